@@ -1,0 +1,87 @@
+/*
+ * Single events as the collector hands them to the store. Times are nanoseconds since the capture began,
+ * above 0, different for every event, and nearly always multiples of MP_TIME_GRID_NS. Ids start at 1.
+ */
+#ifndef MP_STORE_ROWS_H
+#define MP_STORE_ROWS_H
+
+#include <stdint.h>
+
+enum {
+    MP_TIME_GRID_NS = 16,
+    MP_BLOCK_ROWS = 1 << 16, /* an allocation batch never spans two values of id / MP_BLOCK_ROWS */
+    MP_CHANGE_ROWS = 1 << 17,
+    MP_ZONE_ROWS = 1 << 15,
+    MP_ZONE_TEXT_BYTES = 1 << 20,
+};
+
+/* What a run of allocations has in common. */
+struct mp_context_row {
+    uint64_t zone_id; /* 0 outside zones */
+    uint64_t frame;   /* of the main frame set */
+    uint32_t thread_id;
+};
+
+struct mp_allocation_row {
+    uint64_t address;
+    uint64_t size;
+    uint64_t alloc_ns;
+    uint64_t free_ns; /* 0 if still live when the batch was put */
+    uint32_t account_id;
+    uint32_t context; /* index into the batch's contexts */
+    uint32_t free_thread_id;
+};
+
+/* Consecutive allocations: rows[i] has the id first_id + i. */
+struct mp_allocation_batch {
+    uint64_t first_id;
+    uint32_t count, context_count;
+    struct mp_allocation_row rows[MP_BLOCK_ROWS];
+    struct mp_context_row contexts[MP_BLOCK_ROWS];
+};
+
+enum mp_change_kind {
+    MP_CHANGE_FREED,    /* value: the freeing thread's id */
+    MP_CHANGE_MOVED,    /* value: the new account id */
+    MP_CHANGE_LOST,     /* the leak scan's verdict; other live blocks of a scanned process are reachable */
+    MP_CHANGE_INDIRECT, /* likewise */
+};
+
+/* Something that happened to a live block of a batch that is put before this one, or in the same commit. */
+struct mp_change_row {
+    uint64_t allocation_id;
+    uint64_t time_ns;
+    uint32_t kind;
+    uint32_t value;
+};
+
+struct mp_change_batch {
+    uint32_t count;
+    struct mp_change_row rows[MP_CHANGE_ROWS]; /* in order of time */
+};
+
+enum { MP_ZONE_OPEN = 1, MP_ZONE_HAS_VALUE = 2 };
+
+struct mp_zone_row {
+    uint64_t id, parent_id; /* ids rise with start_ns; parent_id is 0 at the root */
+    uint64_t start_ns;
+    uint64_t duration_ns; /* of an open zone: up to the end of its thread */
+    uint64_t self_ns;
+    uint64_t frame; /* at its start */
+    uint64_t alloc_count, alloc_bytes;
+    uint64_t value;
+    uint32_t place_id; /* gives the thread, and the name and colour unless they are set here */
+    uint32_t depth;
+    uint32_t flags;
+    uint32_t color;                /* 0: the place's */
+    uint32_t name_bytes, text_bytes; /* this row's share of the batch's text: the name, then the text */
+};
+
+/* Zones in the order in which they ended. */
+struct mp_zone_batch {
+    uint32_t count, text_bytes;
+    struct mp_zone_row rows[MP_ZONE_ROWS];
+    char text[MP_ZONE_TEXT_BYTES];
+};
+
+#endif

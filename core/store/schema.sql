@@ -1,0 +1,317 @@
+CREATE TABLE capture_info ( -- One row. Read it through the view `capture`.
+  state TEXT NOT NULL,      -- running, complete or interrupted, as the collector last wrote it
+  command TEXT,
+  started_unix REAL,        -- wall-clock time of time 0
+  updated_unix REAL,        -- wall-clock time of the last commit
+  duration_ns INTEGER DEFAULT 0,
+  lost_events INTEGER DEFAULT 0,
+  depth INTEGER,            -- useful frames in a stack, not counting inlined ones
+  sample_bytes INTEGER,     -- NULL: every allocation is recorded. Otherwise bytes and counts are estimates.
+  cpu_hz INTEGER,           -- NULL: the CPU was not sampled
+  paused_ns INTEGER DEFAULT 0, -- time during which allocations were not recorded
+  dropped_before_ns INTEGER,   -- --max-size dropped single events before this time; NULL: none
+  session TEXT              -- how commands reach the collector while it runs
+);
+
+CREATE TABLE processes (    -- One row for each process image: a fork or an exec starts a new one.
+  id INTEGER PRIMARY KEY,
+  pid INTEGER,
+  parent_pid INTEGER,
+  command TEXT,
+  allocator TEXT,           -- file name of the library that serves malloc; NULL when the image was not seen
+  start_ns INTEGER,
+  end_ns INTEGER,           -- NULL while it runs
+  ending TEXT,              -- exit, signal, exec or unknown; NULL while it runs
+  exit_code INTEGER,
+  signal INTEGER,
+  peak_bytes INTEGER,       -- heap bytes; blocks of the program's own allocators are not added again
+  live_bytes INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER,
+  leak_scan TEXT            -- 'done', or why its leaks are of kind unknown; NULL while it runs
+);
+
+CREATE TABLE threads (      -- One row for each thread that recorded something.
+  id INTEGER PRIMARY KEY,
+  process_id INTEGER,
+  thread INTEGER,           -- the kernel's thread id, which the `thread` column of other tables holds
+  name TEXT,
+  start_ns INTEGER
+);
+
+CREATE TABLE modules (      -- Executables and libraries that stacks pass through.
+  id INTEGER PRIMARY KEY,
+  path TEXT,
+  name TEXT,                -- the file name alone
+  build_id TEXT,            -- hexadecimal; NULL when the file has none
+  size INTEGER,
+  modified_ns INTEGER       -- the file's modification time, since 1970
+);
+
+CREATE TABLE locations (    -- A function at an address. Inlining gives one address several rows.
+  id INTEGER PRIMARY KEY,
+  module_id INTEGER,        -- NULL for code outside any file, such as JIT code
+  address INTEGER,          -- as objdump shows it: a byte of the call, or of the sampled instruction
+  function TEXT,            -- module+0xoffset when there is no symbol
+  file TEXT,
+  line INTEGER,
+  inlined INTEGER           -- 1: inlined into the next frame
+);
+
+CREATE TABLE stacks (       -- Call stacks. Of those that differ only in addresses, sites name the first.
+  id INTEGER PRIMARY KEY,
+  function TEXT,            -- the first frame after allocator wrappers
+  file TEXT,
+  line INTEGER,
+  callstack TEXT            -- innermost first: f (a.c:1) <- g (b.c:2)
+);
+
+CREATE TABLE stack_locations ( -- Read it through the view `stack_frames`.
+  stack_id INTEGER,
+  depth INTEGER,
+  location_id INTEGER,
+  PRIMARY KEY (stack_id, depth)
+) WITHOUT ROWID;
+
+CREATE TABLE pool_totals (  -- Read it through the view `pools`.
+  id INTEGER PRIMARY KEY,
+  pool TEXT,
+  live_bytes INTEGER,
+  live_count INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER
+);
+
+CREATE TABLE peak_moments ( -- Read it through the view `peaks`.
+  pool_id INTEGER PRIMARY KEY, -- 0: the whole heap
+  peak_bytes INTEGER,
+  peak_ns INTEGER,
+  allocation_id INTEGER,
+  size INTEGER,
+  account_id INTEGER,
+  thread_id INTEGER,
+  frame INTEGER
+);
+
+CREATE TABLE site_totals (  -- Read it through the view `sites`.
+  id INTEGER PRIMARY KEY,
+  pool_id INTEGER,
+  stack_id INTEGER,
+  tracked INTEGER,          -- 1: blocks of the program's own allocator
+  live_bytes INTEGER,
+  live_count INTEGER,
+  peak_bytes INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER,
+  temporary_count INTEGER,
+  realloc_count INTEGER,
+  realloc_bytes INTEGER,
+  lost_bytes INTEGER,
+  lost_count INTEGER,
+  indirect_bytes INTEGER,
+  indirect_count INTEGER,
+  reachable_bytes INTEGER,
+  reachable_count INTEGER,
+  -- A new peak rewrites no row: a site unchanged since a peak held held_bytes then, any other its saved value.
+  held_bytes INTEGER,
+  changed_ns INTEGER,
+  saved_at_peak INTEGER,
+  saved_at_pool_peak INTEGER,
+  -- The latest unbroken run of frames in which the site allocated.
+  streak_first_frame INTEGER,
+  streak_last_frame INTEGER
+);
+
+CREATE TABLE accounts (     -- A site split by exact call addresses and zone. Each allocation belongs to one.
+  id INTEGER PRIMARY KEY,
+  site_id INTEGER,
+  exact_stack_id INTEGER,   -- the site's frames, with this account's addresses
+  place_id INTEGER,         -- zone_places.id; NULL outside zones
+  live_bytes INTEGER,
+  live_count INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER,
+  lost_bytes INTEGER        -- lost directly or indirectly
+);
+
+CREATE TABLE pool_intervals ( -- Read it through the views `timeline` and `heap_timeline`.
+  pool_id INTEGER,          -- 0: the whole heap
+  time_ns INTEGER,
+  live_bytes INTEGER,
+  peak_bytes INTEGER,
+  PRIMARY KEY (pool_id, time_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE size_buckets ( -- Allocations by pool and size: 0, 1, 2-3, 4-7 and so on.
+  pool_id INTEGER,
+  min_size INTEGER,
+  count INTEGER,
+  bytes INTEGER,
+  PRIMARY KEY (pool_id, min_size)
+) WITHOUT ROWID;
+
+CREATE TABLE zone_places (  -- One row for each thread and place in its zone tree.
+  id INTEGER PRIMARY KEY,
+  parent_id INTEGER,
+  thread_id INTEGER,
+  name TEXT,
+  path TEXT,                -- names from the root, joined by /
+  depth INTEGER,            -- 0 at the root
+  recursive INTEGER,        -- 1: an ancestor has the same name
+  function TEXT,
+  file TEXT,
+  line INTEGER,
+  color INTEGER,            -- 0xRRGGBB; NULL when the program gave none
+  calls INTEGER,
+  open_calls INTEGER,       -- calls that never ended; their time counts up to the end of their thread
+  total_ns INTEGER,
+  self_ns INTEGER,
+  min_ns INTEGER,
+  max_ns INTEGER,
+  alloc_count INTEGER,      -- made while this was the innermost zone
+  alloc_bytes INTEGER,
+  live_bytes INTEGER
+);
+
+CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to each power of two.
+  place_id INTEGER,
+  min_ns INTEGER,
+  count INTEGER,
+  PRIMARY KEY (place_id, min_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE all_frames (   -- Frames of every frame set. The view `frames` has the main set alone.
+  frame_set TEXT,           -- '' for the main set
+  process_id INTEGER,
+  frame INTEGER,            -- from 0
+  start_ns INTEGER,
+  duration_ns INTEGER,
+  alloc_count INTEGER,      -- on all threads of the process
+  alloc_bytes INTEGER,
+  PRIMARY KEY (frame_set, process_id, frame)
+) WITHOUT ROWID;
+
+CREATE TABLE messages (     -- Messages from the program, and marks from `memprof mark`.
+  time_ns INTEGER,
+  kind TEXT,                -- message, mark, pause or resume
+  pid INTEGER,
+  thread INTEGER,
+  text TEXT,
+  color INTEGER
+);
+
+CREATE TABLE plots (        -- Values from memprof_plot.
+  time_ns INTEGER,
+  pid INTEGER,
+  name TEXT,
+  value REAL
+);
+
+CREATE TABLE problem_counts ( -- Read it through the view `problems`.
+  id INTEGER PRIMARY KEY,
+  kind TEXT,
+  count INTEGER,
+  detail TEXT,
+  stack_id INTEGER,
+  time_ns INTEGER
+);
+
+CREATE VIEW capture AS SELECT -- The recording as a whole. Times everywhere are nanoseconds since it began.
+  -- A running collector commits twice a second, so a long silence means that it was killed.
+  CASE WHEN state = 'running' AND strftime('%s', 'now') - updated_unix > 30 THEN 'interrupted'
+       ELSE state END AS state,
+  command, duration_ns, lost_events,
+  coalesce(p.peak_bytes, 0) AS peak_bytes, -- the most heap that all processes held at one time
+  p.peak_ns, started_unix, depth, sample_bytes, cpu_hz, paused_ns, dropped_before_ns
+FROM capture_info LEFT JOIN peak_moments p ON p.pool_id = 0;
+
+CREATE VIEW pools AS SELECT -- One row for each pool.
+  pool,
+  live_bytes,               -- never freed, which includes what ended processes left
+  live_count,
+  coalesce(p.peak_bytes, 0) AS peak_bytes, -- the most held at one time
+  total_bytes, total_count, p.peak_ns, id AS pool_id
+FROM pool_totals LEFT JOIN peak_moments p ON p.pool_id = id;
+
+CREATE VIEW sites AS SELECT -- One row for each pool and call stack.
+  p.pool, s.live_bytes, s.live_count, s.peak_bytes, s.total_bytes, s.total_count,
+  s.stack_id, k.function, k.file, k.line, k.callstack,
+  -- Its share of capture.peak_bytes, to which tracked blocks add nothing.
+  CASE WHEN s.tracked THEN 0
+       WHEN s.changed_ns <= (SELECT peak_ns FROM peak_moments WHERE pool_id = 0) THEN s.held_bytes
+       ELSE s.saved_at_peak END AS bytes_at_peak,
+  -- Its share of its pool's peak_bytes.
+  CASE WHEN s.changed_ns <= (SELECT peak_ns FROM peak_moments WHERE pool_id = s.pool_id) THEN s.held_bytes
+       ELSE s.saved_at_pool_peak END AS bytes_at_pool_peak,
+  s.temporary_count,        -- blocks freed before their thread allocated again
+  s.realloc_count,          -- reallocs here that grew a block
+  s.realloc_bytes,          -- the old sizes of those blocks: what a reserve would save copying
+  s.tracked,                -- 1: blocks of the program's own allocator
+  s.id AS site_id
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id;
+
+CREATE VIEW leaks AS SELECT -- Blocks never freed, by pool, call stack and kind.
+  p.pool,
+  l.kind,                   -- lost, indirect (held only by lost blocks), reachable, or unknown (no scan ran)
+  l.bytes, l.blocks, l.stack_id, k.function, k.file, k.line, k.callstack, l.id AS site_id
+FROM (SELECT id, pool_id, stack_id, 'lost' AS kind, lost_bytes AS bytes, lost_count AS blocks
+        FROM site_totals WHERE lost_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'indirect', indirect_bytes, indirect_count
+        FROM site_totals WHERE indirect_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'reachable', reachable_bytes, reachable_count
+        FROM site_totals WHERE reachable_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'unknown',
+               live_bytes - lost_bytes - indirect_bytes - reachable_bytes,
+               live_count - lost_count - indirect_count - reachable_count
+        FROM site_totals WHERE live_count > lost_count + indirect_count + reachable_count) l
+JOIN pool_totals p ON p.id = l.pool_id JOIN stacks k ON k.id = l.stack_id;
+
+CREATE VIEW peaks AS SELECT -- The moment of each peak, and the allocation that set it.
+  p.pool,                   -- NULL: the whole heap
+  m.peak_bytes, m.peak_ns, m.frame, z.name AS zone, z.path AS zone_path, t.thread, m.allocation_id, m.size,
+  s.stack_id, k.function, k.file, k.line, k.callstack
+FROM peak_moments m LEFT JOIN pool_totals p ON p.id = m.pool_id LEFT JOIN threads t ON t.id = m.thread_id
+LEFT JOIN accounts a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
+LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN stacks k ON k.id = s.stack_id;
+
+CREATE VIEW stack_frames AS SELECT -- One row for each frame of a stack.
+  f.stack_id,
+  f.depth,                  -- 0 is the innermost
+  l.function, l.file, l.line, m.name AS module,
+  l.inlined,                -- 1: inlined into the next frame
+  l.address, l.module_id
+FROM stack_locations f JOIN locations l ON l.id = f.location_id LEFT JOIN modules m ON m.id = l.module_id;
+
+CREATE VIEW timeline AS SELECT -- One row for each interval and pool. Intervals widen as the run grows.
+  i.time_ns,                -- the end of the interval
+  p.pool,
+  i.live_bytes,             -- held by running processes at its end
+  i.peak_bytes              -- the most held during it
+FROM pool_intervals i JOIN pool_totals p ON p.id = i.pool_id;
+
+CREATE VIEW heap_timeline AS SELECT -- As `timeline`, for the whole heap.
+  time_ns, live_bytes, peak_bytes
+FROM pool_intervals WHERE pool_id = 0;
+
+CREATE VIEW zone_stats AS SELECT -- One row for each place in the zone tree, over all threads.
+  name, path, sum(calls) AS calls, sum(total_ns) AS total_ns,
+  sum(self_ns) AS self_ns,  -- total_ns less the time in zones inside it
+  sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes, sum(live_bytes) AS live_bytes,
+  depth, min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(open_calls) AS open_calls
+FROM zone_places GROUP BY path, depth, name;
+
+CREATE VIEW zone_totals AS SELECT -- One row for each zone name. Time under recursion counts once.
+  name, sum(calls) AS calls, sum(CASE WHEN recursive THEN 0 ELSE total_ns END) AS total_ns,
+  sum(self_ns) AS self_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
+  sum(live_bytes) AS live_bytes
+FROM zone_places GROUP BY name;
+
+CREATE VIEW frames AS SELECT -- One row for each finished frame of the main frame set.
+  f.frame, f.start_ns, f.duration_ns, f.alloc_count, f.alloc_bytes, p.pid, f.process_id
+FROM all_frames f JOIN processes p ON p.id = f.process_id WHERE frame_set = '';
+
+CREATE VIEW problems AS SELECT -- Faults of the program, and whatever memprof could not see.
+  p.kind, p.count,
+  p.detail,                 -- about the first time it happened
+  k.callstack, p.stack_id, p.time_ns
+FROM problem_counts p LEFT JOIN stacks k ON k.id = p.stack_id;
