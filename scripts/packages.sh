@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Installs whichever Debian or Ubuntu packages are missing.
+# usage: packages.sh build|test|lint      (each includes the ones before it)
+set -euo pipefail
+
+# Programs that run during the build, then the libraries that memprof is linked with.
+tools=(
+    build-essential
+    cmake
+    ninja-build
+    pkg-config
+    sqlite3
+)
+libraries=(
+    libcapstone-dev
+    libdw-dev
+    libglib2.0-dev
+    libiberty-dev
+    libjemalloc-dev
+    libmicrohttpd-dev
+    libsqlite3-dev
+    libunwind-dev
+    libzstd-dev
+    zlib1g-dev
+)
+testing=(
+    clang
+    git
+    libegl-dev
+    libgl-dev
+    libgl1-mesa-dri
+    libjpeg-dev
+    libmimalloc-dev
+    libpng-dev
+    libtcmalloc-minimal4
+    libvulkan-dev
+    llvm
+    lua5.4
+    mesa-vulkan-drivers
+    python3-pytest
+    python3-selenium
+    redis-server
+    rustc
+    valgrind
+)
+linting=(
+    clang-format
+    clang-tidy
+    flake8
+    libclang-rt-dev
+    mypy
+    shellcheck
+)
+
+# Ubuntu has Chromium only as a snap, which a container cannot run. The browser tests are skipped without it.
+if grep -qx ID=debian /etc/os-release; then
+    testing+=(chromium chromium-driver)
+fi
+
+case "${1:-}" in
+libraries) printf '%s\n' "${libraries[@]}" && exit ;;
+build) wanted=("${tools[@]}" "${libraries[@]}") ;;
+test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
+lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
+*) echo "usage: $0 build|test|lint, or $0 libraries to list those that memprof links" >&2 && exit 2 ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so install the equivalents of these yourself: ${wanted[*]}" >&2
+    exit 0
+fi
+
+# A package also counts as present when a renamed one provides it, as libtcmalloc-minimal4t64 does.
+present=$(dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
+    sed -n 's/^installed //p' | tr -s ' ,' '\n')
+missing=()
+for package in "${wanted[@]}"; do
+    grep -qxF "$package" <<<"$present" || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+echo "Installing ${missing[*]}" >&2
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"

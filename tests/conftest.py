@@ -1,0 +1,28 @@
+"""Fixtures shared by all tests. The product under test is a build tree or an install."""
+import os
+import resource
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, Builder, Memprof
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--prefix", type=Path, default=os.environ.get("MEMPROF_TEST_PREFIX", ROOT / "build"),
+                     help="the build tree or install to test (default: $MEMPROF_TEST_PREFIX, or ./build)")
+
+
+def pytest_configure() -> None:
+    # Several programs crash on purpose.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+@pytest.fixture(scope="session")
+def memprof(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Memprof:
+    return Memprof(Path(request.config.getoption("--prefix")).resolve(), tmp_path_factory.mktemp("captures"))
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory: pytest.TempPathFactory) -> Builder:
+    return Builder(tmp_path_factory.mktemp("programs"))

@@ -1,0 +1,9 @@
+# mp_add_fuzzer(NAME LIBRARY...) builds NAME.c into fuzz/NAME. Seed inputs, if any, lie in seeds/NAME/.
+function(mp_add_fuzzer name)
+  add_executable(fuzz_${name} ${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  set_target_properties(fuzz_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+endfunction()
+
