@@ -1,11 +1,13 @@
 /*
  * Instrumentation for memprof: zones, pools, frames, messages and plots. For C11 and C++, with no link flag.
- * Without the shim each call costs one branch; with -DMEMPROF_DISABLE, nothing.
- * Every string is copied, and names are compared by their text.
+ * Without the shim each call costs one branch. With -DMEMPROF_DISABLE it costs nothing: as with assert,
+ * its arguments are not evaluated. Every string is copied, and names are compared by their text.
+ * Names that end in an underscore are private.
  */
 #ifndef MEMPROF_H
 #define MEMPROF_H
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -64,6 +66,269 @@ struct memprof_api {
     size_t (*read_zones)(memprof_zone_times *zones, size_t capacity);
     size_t (*read_pools)(memprof_pool_totals *pools, size_t capacity);
 };
+
+#ifdef __cplusplus
+#define MEMPROF_NULL_ nullptr
+#define MEMPROF_CAST_(type, value) static_cast<type>(value)
+#else
+#define MEMPROF_NULL_ NULL
+#define MEMPROF_CAST_(type, value) ((type)(value))
+#endif
+
+#ifdef MEMPROF_DISABLE
+#define memprof_shim_ MEMPROF_CAST_(const struct memprof_api *, MEMPROF_NULL_)
+#else
+/* One copy for each executable or library. A weak reference to the shim would be bound to 0 without PIE. */
+extern const struct memprof_api *memprof_shim_;
+extern int memprof_searched_;
+/* NOLINTBEGIN(misc-definitions-in-headers) */
+__attribute__((weak, visibility("hidden"))) const struct memprof_api *memprof_shim_;
+__attribute__((weak, visibility("hidden"))) int memprof_searched_;
+/* NOLINTEND(misc-definitions-in-headers) */
+
+/* Weak, so that neither a static program nor an older C library needs a link flag. */
+static void *memprof_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
+static char *memprof_dlerror_(void) __attribute__((weakref("dlerror")));
+
+__attribute__((constructor(101))) static void memprof_find_shim_(void)
+{
+    if (memprof_searched_ || !memprof_dlsym_ || !memprof_dlerror_)
+        return;
+    const int saved_errno = errno;
+    memprof_searched_ = 1;
+    memprof_shim_ = MEMPROF_CAST_(const struct memprof_api *, memprof_dlsym_(MEMPROF_NULL_, "memprof_api_1"));
+    /* The first call takes the message of a failed search, and the second frees it. */
+    if (!memprof_shim_ && memprof_dlerror_())
+        memprof_dlerror_();
+    errno = saved_errno;
+}
+#endif
+
+/* The shim takes its caller's stack: so the wrappers have no frame, and the empty asm prevents a tail call.
+ */
+#define MEMPROF_INLINE_ static inline __attribute__((always_inline, unused))
+#define MEMPROF_PRESENT_ __builtin_expect(memprof_shim_ != MEMPROF_NULL_, 0)
+#define MEMPROF_CALL_IF_(condition, entry, ...) \
+    do { \
+        if (__builtin_expect(!!(condition), 0)) { \
+            memprof_shim_->entry(__VA_ARGS__); \
+            __asm__ volatile(""); \
+        } \
+    } while (0)
+#define MEMPROF_CALL_(entry, ...) MEMPROF_CALL_IF_(memprof_shim_, entry, __VA_ARGS__)
+#define MEMPROF_ASK_(entry, ...) (MEMPROF_PRESENT_ ? memprof_shim_->entry(__VA_ARGS__) : 0)
+
+/* Whether the program runs under memprof: a way to skip work that only feeds it. */
+MEMPROF_INLINE_ int memprof_present(void)
+{
+    return MEMPROF_PRESENT_ != 0;
+}
+
+/* Ends a zone from MEMPROF_ZONE_BEGIN. A thread ends its own zones, the innermost first. */
+MEMPROF_INLINE_ void memprof_zone_end(memprof_zone zone)
+{
+    MEMPROF_CALL_IF_(zone, zone_end, zone);
+}
+
+/* These describe one call of a running zone, from its own thread. */
+MEMPROF_INLINE_ void memprof_zone_name(memprof_zone zone, const char *name)
+{
+    MEMPROF_CALL_IF_(zone, zone_name, zone, name, MEMPROF_WHOLE);
+}
+
+MEMPROF_INLINE_ void memprof_zone_text(memprof_zone zone, const char *text)
+{
+    MEMPROF_CALL_IF_(zone, zone_text, zone, text, MEMPROF_WHOLE);
+}
+
+MEMPROF_INLINE_ void memprof_zone_value(memprof_zone zone, uint64_t value)
+{
+    MEMPROF_CALL_IF_(zone, zone_value, zone, value);
+}
+
+MEMPROF_INLINE_ void memprof_zone_color(memprof_zone zone, uint32_t color)
+{
+    MEMPROF_CALL_IF_(zone, zone_color, zone, color);
+}
+
+/* Sends this thread's allocations to a pool, until memprof_pool_leave is given the result. */
+MEMPROF_INLINE_ uint32_t memprof_pool_enter(const char *pool)
+{
+    return MEMPROF_ASK_(pool_enter, pool);
+}
+
+MEMPROF_INLINE_ void memprof_pool_leave(uint32_t outer)
+{
+    MEMPROF_CALL_(pool_leave, outer);
+}
+
+/* Moves a live heap block to a pool. */
+MEMPROF_INLINE_ void memprof_tag(const void *block, const char *pool)
+{
+    MEMPROF_CALL_(tag, block, pool);
+}
+
+/* Reports a block of the program's own allocator. One just had from malloc moves, and counts once. */
+MEMPROF_INLINE_ void memprof_track_alloc(const char *pool, const void *block, size_t size)
+{
+    MEMPROF_CALL_(track_alloc, pool, block, size);
+}
+
+MEMPROF_INLINE_ void memprof_track_free(const char *pool, const void *block)
+{
+    MEMPROF_CALL_(track_free, pool, block);
+}
+
+/* Frees every tracked block of a pool, as when an arena is reset. */
+MEMPROF_INLINE_ void memprof_track_discard(const char *pool)
+{
+    MEMPROF_CALL_(track_discard, pool);
+}
+
+/* Ends a frame of a named set, and starts the next. NULL is the main set. */
+MEMPROF_INLINE_ void memprof_frame(const char *set)
+{
+    MEMPROF_CALL_(frame, set, MEMPROF_FRAME_BOUNDARY);
+}
+
+/* For a set whose frames have gaps between them. */
+MEMPROF_INLINE_ void memprof_frame_start(const char *set)
+{
+    MEMPROF_CALL_(frame, set, MEMPROF_FRAME_START);
+}
+
+MEMPROF_INLINE_ void memprof_frame_end(const char *set)
+{
+    MEMPROF_CALL_(frame, set, MEMPROF_FRAME_END);
+}
+
+MEMPROF_INLINE_ void memprof_message(const char *text)
+{
+    MEMPROF_CALL_(message, text, MEMPROF_WHOLE, 0);
+}
+
+MEMPROF_INLINE_ void memprof_message_color(const char *text, uint32_t color)
+{
+    MEMPROF_CALL_(message, text, MEMPROF_WHOLE, color);
+}
+
+MEMPROF_INLINE_ void memprof_plot(const char *name, double value)
+{
+    MEMPROF_CALL_(plot, name, value);
+}
+
+MEMPROF_INLINE_ void memprof_thread_name(const char *name)
+{
+    MEMPROF_CALL_(thread_name, name);
+}
+
+/* These fill up to `capacity` entries and return how many exist. Zones are summed by name over all threads.
+ */
+MEMPROF_INLINE_ size_t memprof_read_zones(memprof_zone_times *zones, size_t capacity)
+{
+    return MEMPROF_ASK_(read_zones, zones, capacity);
+}
+
+MEMPROF_INLINE_ size_t memprof_read_pools(memprof_pool_totals *pools, size_t capacity)
+{
+    return MEMPROF_ASK_(read_pools, pools, capacity);
+}
+
+/* A site holds only what is constant. A name or colour that may vary goes with each call. */
+#define MEMPROF_CONSTANT_OR_(value, otherwise) (__builtin_constant_p(value) ? (value) : (otherwise))
+#define MEMPROF_AT_SITE_(constant_name, color, call) \
+    __extension__({ \
+        static memprof_site memprof_site_ = {constant_name, \
+                                             __func__, \
+                                             __FILE__, \
+                                             __LINE__, \
+                                             MEMPROF_CONSTANT_OR_(MEMPROF_CAST_(uint32_t, color), 0), \
+                                             0}; \
+        call; \
+    })
+
+MEMPROF_INLINE_ memprof_zone memprof_zone_begin_(memprof_site *site, const char *name, size_t length,
+                                                 uint32_t color)
+{
+    if (!MEMPROF_PRESENT_)
+        return 0;
+    const memprof_zone zone =
+        site->name ? memprof_shim_->zone_begin(site) : memprof_shim_->zone_begin_named(site, name, length);
+    if (color && !site->color)
+        memprof_zone_color(zone, color);
+    return zone;
+}
+
+MEMPROF_INLINE_ void memprof_zone_cleanup_(const memprof_zone *zone)
+{
+    memprof_zone_end(*zone);
+}
+
+MEMPROF_INLINE_ void memprof_pool_cleanup_(const uint32_t *outer)
+{
+    memprof_pool_leave(*outer);
+}
+
+#define MEMPROF_PASTE_(left, right) left##right
+#define MEMPROF_JOIN_(left, right) MEMPROF_PASTE_(left, right)
+#define MEMPROF_UNIQUE_ MEMPROF_JOIN_(memprof_scope_, __COUNTER__)
+
+#ifdef MEMPROF_DISABLE
+/* A branch never taken keeps the arguments checked and used, yet leaves no code, even at -O0. */
+#define MEMPROF_SKIP_(call) (0 ? (void)(call) : (void)0)
+#define MEMPROF_ZERO_(call) (0 ? (call) : 0)
+#define MEMPROF_ZONE_BEGIN_COLOR(name, color) \
+    MEMPROF_ZERO_(memprof_zone_begin_(MEMPROF_NULL_, name, 0, color))
+#define MEMPROF_SCOPED_(variable, end, begin) const uint32_t variable __attribute__((unused)) = begin
+#define MEMPROF_UNNAMED_(end, begin) MEMPROF_SKIP_(begin)
+#define memprof_present() 0
+#define memprof_zone_end(...) MEMPROF_SKIP_(memprof_zone_end(__VA_ARGS__))
+#define memprof_zone_name(...) MEMPROF_SKIP_(memprof_zone_name(__VA_ARGS__))
+#define memprof_zone_text(...) MEMPROF_SKIP_(memprof_zone_text(__VA_ARGS__))
+#define memprof_zone_value(...) MEMPROF_SKIP_(memprof_zone_value(__VA_ARGS__))
+#define memprof_zone_color(...) MEMPROF_SKIP_(memprof_zone_color(__VA_ARGS__))
+#define memprof_pool_leave(...) MEMPROF_SKIP_(memprof_pool_leave(__VA_ARGS__))
+#define memprof_tag(...) MEMPROF_SKIP_(memprof_tag(__VA_ARGS__))
+#define memprof_track_alloc(...) MEMPROF_SKIP_(memprof_track_alloc(__VA_ARGS__))
+#define memprof_track_free(...) MEMPROF_SKIP_(memprof_track_free(__VA_ARGS__))
+#define memprof_track_discard(...) MEMPROF_SKIP_(memprof_track_discard(__VA_ARGS__))
+#define memprof_frame(...) MEMPROF_SKIP_(memprof_frame(__VA_ARGS__))
+#define memprof_frame_start(...) MEMPROF_SKIP_(memprof_frame_start(__VA_ARGS__))
+#define memprof_frame_end(...) MEMPROF_SKIP_(memprof_frame_end(__VA_ARGS__))
+#define memprof_message(...) MEMPROF_SKIP_(memprof_message(__VA_ARGS__))
+#define memprof_message_color(...) MEMPROF_SKIP_(memprof_message_color(__VA_ARGS__))
+#define memprof_plot(...) MEMPROF_SKIP_(memprof_plot(__VA_ARGS__))
+#define memprof_thread_name(...) MEMPROF_SKIP_(memprof_thread_name(__VA_ARGS__))
+#define memprof_pool_enter(...) MEMPROF_ZERO_(memprof_pool_enter(__VA_ARGS__))
+#define memprof_read_zones(...) MEMPROF_ZERO_(memprof_read_zones(__VA_ARGS__))
+#define memprof_read_pools(...) MEMPROF_ZERO_(memprof_read_pools(__VA_ARGS__))
+#else
+/* Starts a zone and yields its memprof_zone. The name may be a literal, which is fastest, or any string. */
+#define MEMPROF_ZONE_BEGIN_COLOR(name, color) \
+    MEMPROF_AT_SITE_(MEMPROF_CONSTANT_OR_(name, MEMPROF_CAST_(const char *, MEMPROF_NULL_)), color, \
+                     memprof_zone_begin_(&memprof_site_, name, MEMPROF_WHOLE, color))
+
+/* Declares `variable`, whose `end` runs when the scope is left. */
+#define MEMPROF_SCOPED_(variable, end, begin) \
+    const uint32_t variable __attribute__((cleanup(end), unused)) = begin
+#define MEMPROF_UNNAMED_(end, begin) MEMPROF_SCOPED_(MEMPROF_UNIQUE_, end, begin)
+#endif
+
+#define MEMPROF_ZONE_BEGIN(name) MEMPROF_ZONE_BEGIN_COLOR(name, 0)
+
+/* These time the enclosing scope. MEMPROF_ZONE_AS declares a memprof_zone, for memprof_zone_text and the
+ * like. */
+#define MEMPROF_ZONE(name) MEMPROF_ZONE_COLOR(name, 0)
+#define MEMPROF_ZONE_COLOR(name, color) \
+    MEMPROF_UNNAMED_(memprof_zone_cleanup_, MEMPROF_ZONE_BEGIN_COLOR(name, color))
+#define MEMPROF_ZONE_AS(variable, name) \
+    MEMPROF_SCOPED_(variable, memprof_zone_cleanup_, MEMPROF_ZONE_BEGIN(name))
+
+/* Sends this thread's allocations to a pool, to the end of the scope. */
+#define MEMPROF_POOL(pool) MEMPROF_UNNAMED_(memprof_pool_cleanup_, memprof_pool_enter(pool))
+
+/* A frame of the main set ends here, and the next starts. */
+#define MEMPROF_FRAME() memprof_frame(MEMPROF_NULL_)
 
 #ifdef __cplusplus
 }
