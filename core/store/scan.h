@@ -1,0 +1,134 @@
+/*
+ * Reads single events from their packed chunks, a column at a time. Chunks that a filter cannot match are
+ * skipped, and a column is decoded only when it is asked for.
+ *
+ *     struct mp_filter filter = mp_filter_all();
+ *     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, from_ns, to_ns);
+ *     struct mp_scan *scan = mp_scan_allocations(events, &filter);
+ *     for (struct mp_selection found; mp_scan_next(scan, &found);) {
+ *         const uint64_t *sizes = mp_scan_column(scan, MP_ALLOCATION_SIZE);
+ *         for (uint32_t i = 0; i < found.count; i++)
+ *             total += sizes[found.rows[i]];
+ *     }
+ *     return mp_scan_finish(scan, error);
+ */
+#ifndef MP_STORE_SCAN_H
+#define MP_STORE_SCAN_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/store/rows.h"
+#include "core/store/sqlite.h"
+
+/* The time of something that has not happened. */
+#define MP_NEVER_NS ((uint64_t)INT64_MAX)
+
+enum mp_allocation_column {
+    MP_ALLOCATION_ID,
+    MP_ALLOCATION_ADDRESS,
+    MP_ALLOCATION_SIZE,
+    MP_ALLOCATION_ALLOC_NS,
+    MP_ALLOCATION_FREE_NS,    /* MP_NEVER_NS if never freed */
+    MP_ALLOCATION_END_NS,     /* the first time at which it is not live: freed, or its process is gone */
+    MP_ALLOCATION_ACCOUNT_ID, /* accounts.id, after any move to another pool */
+    MP_ALLOCATION_THREAD_ID,  /* threads.id */
+    MP_ALLOCATION_ZONE_ID,    /* 0 outside zones */
+    MP_ALLOCATION_FRAME,
+    MP_ALLOCATION_FREE_THREAD_ID, /* 0 if never freed */
+    MP_ALLOCATION_VERDICT,        /* MP_CHANGE_LOST, MP_CHANGE_INDIRECT or 0 */
+    MP_ALLOCATION_COLUMNS,
+};
+
+/* The fields of mp_zone_row. */
+enum mp_zone_column {
+    MP_ZONE_ID,
+    MP_ZONE_PARENT_ID,
+    MP_ZONE_START_NS,
+    MP_ZONE_END_NS, /* start_ns + duration_ns */
+    MP_ZONE_DURATION_NS,
+    MP_ZONE_SELF_NS,
+    MP_ZONE_FRAME,
+    MP_ZONE_ALLOC_COUNT,
+    MP_ZONE_ALLOC_BYTES,
+    MP_ZONE_VALUE,
+    MP_ZONE_PLACE_ID,
+    MP_ZONE_DEPTH,
+    MP_ZONE_FLAGS,
+    MP_ZONE_COLOR,
+    MP_ZONE_NAME_END, /* where the row's name and text end in the chunk's text: see mp_scan_zone_name */
+    MP_ZONE_TEXT_END,
+    MP_ZONE_COLUMNS,
+};
+
+enum { MP_MAX_COLUMNS = MP_ZONE_COLUMNS };
+
+/* Both ends are included. */
+struct mp_range {
+    uint64_t min, max;
+};
+
+/* A row matches if each of its columns lies in that column's range. */
+struct mp_filter {
+    struct mp_range ranges[MP_MAX_COLUMNS];
+};
+
+struct mp_filter mp_filter_all(void);
+void mp_filter_narrow(struct mp_filter *filter, int column, uint64_t min, uint64_t max);
+
+/* Keeps the blocks that are live at that time. */
+void mp_filter_live_at(struct mp_filter *filter, uint64_t time_ns);
+
+/* The event tier of one connection, with a cache of decoded chunks. One thread uses it at a time. */
+struct mp_events;
+
+struct mp_events *mp_events_new(sqlite3 *db);
+
+/* Call it after the last scan has finished and before closing the connection. */
+void mp_events_free(struct mp_events *events);
+
+/* Whether a scan since the last call could have matched events that --max-size dropped. */
+bool mp_events_take_dropped(struct mp_events *events, uint64_t *dropped_before_ns);
+
+/*
+ * A scan sees one snapshot of a running capture, and several may be open at once. Allocations come in order
+ * of id; zones in the order in which they ended, so children come before their parent.
+ */
+struct mp_scan;
+
+struct mp_scan *mp_scan_allocations(struct mp_events *events, const struct mp_filter *filter);
+struct mp_scan *mp_scan_zones(struct mp_events *events, const struct mp_filter *filter);
+
+/* The matching rows of one chunk, as rising indexes into its columns. */
+struct mp_selection {
+    uint32_t count;
+    const uint32_t *rows;
+};
+
+/* Moves to the next chunk with a match. False at the end, and after an error. */
+bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found);
+
+/*
+ * A column of the current chunk, valid until the next mp_scan_next. Never NULL: a damaged column reads as
+ * zeros and fails the scan. Ids come from the file, so check them before using them as indexes.
+ */
+const uint64_t *mp_scan_column(struct mp_scan *scan, int column);
+
+/* Not terminated. */
+struct mp_text {
+    const char *bytes;
+    uint32_t length;
+};
+
+/* What the program attached to one zone of the current chunk. The length is 0 if it attached nothing. */
+struct mp_text mp_scan_zone_name(struct mp_scan *scan, uint32_t row);
+struct mp_text mp_scan_zone_text(struct mp_scan *scan, uint32_t row);
+
+/* Why the scan has failed, or NULL. */
+const GError *mp_scan_error(const struct mp_scan *scan);
+
+/* Frees the scan, at any point. False if it failed. */
+bool mp_scan_finish(struct mp_scan *scan, GError **error);
+
+#endif
