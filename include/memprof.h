@@ -28,6 +28,10 @@ typedef struct memprof_site {
 /* A running zone; 0 when it is not being recorded. */
 typedef uint32_t memprof_zone;
 
+/* A GPU queue with its clock, and a zone on it; 0 when not being recorded. */
+typedef uint32_t memprof_gpu;
+typedef uint32_t memprof_gpu_zone;
+
 typedef struct memprof_zone_times {
     char name[64];
     uint64_t calls, total_ns, self_ns;                   /* since the process began */
@@ -65,6 +69,14 @@ struct memprof_api {
     void (*thread_name)(const char *name);
     size_t (*read_zones)(memprof_zone_times *zones, size_t capacity);
     size_t (*read_pools)(memprof_pool_totals *pools, size_t capacity);
+    uint64_t (*monotonic_ns)(void);
+    memprof_gpu (*gpu_create)(const char *name, double tick_ns, uint32_t valid_bits);
+    void (*gpu_name)(memprof_gpu gpu, const char *name, size_t length);
+    void (*gpu_calibrate)(memprof_gpu gpu, uint64_t ticks, uint64_t monotonic_ns);
+    memprof_gpu_zone (*gpu_begin)(memprof_gpu gpu, const void *stream, const char *name, uint32_t color);
+    void (*gpu_end)(memprof_gpu_zone zone);
+    void (*gpu_times)(memprof_gpu_zone zone, uint64_t start_ticks, uint64_t end_ticks);
+    void (*gpu_drop)(memprof_gpu_zone zone);
 };
 
 #ifdef __cplusplus
@@ -76,8 +88,11 @@ struct memprof_api {
 #endif
 
 #ifdef MEMPROF_DISABLE
+#define MEMPROF_ENABLED_ 0
 #define memprof_shim_ MEMPROF_CAST_(const struct memprof_api *, MEMPROF_NULL_)
 #else
+#define MEMPROF_ENABLED_ 1
+
 /* One copy for each executable or library. A weak reference to the shim would be bound to 0 without PIE. */
 extern const struct memprof_api *memprof_shim_;
 extern int memprof_searched_;
@@ -110,7 +125,7 @@ __attribute__((constructor(101))) static void memprof_find_shim_(void)
 #define MEMPROF_PRESENT_ __builtin_expect(memprof_shim_ != MEMPROF_NULL_, 0)
 #define MEMPROF_CALL_IF_(condition, entry, ...) \
     do { \
-        if (__builtin_expect(!!(condition), 0)) { \
+        if (__builtin_expect(MEMPROF_ENABLED_ && (condition), 0)) { \
             memprof_shim_->entry(__VA_ARGS__); \
             __asm__ volatile(""); \
         } \
@@ -234,6 +249,43 @@ MEMPROF_INLINE_ size_t memprof_read_pools(memprof_pool_totals *pools, size_t cap
     return MEMPROF_ASK_(read_pools, pools, capacity);
 }
 
+/* Announces a GPU queue whose clock counts in steps of tick_ns and wraps after valid_bits bits. */
+MEMPROF_INLINE_ memprof_gpu memprof_gpu_create(const char *name, double tick_ns, uint32_t valid_bits)
+{
+    return memprof_shim_ && memprof_shim_->gpu_create ? MEMPROF_ASK_(gpu_create, name, tick_ns, valid_bits)
+                                                      : 0;
+}
+
+/* The GPU's clock read `ticks` when CLOCK_MONOTONIC read monotonic_ns (0: now). Repeat it to follow drift. */
+MEMPROF_INLINE_ void memprof_gpu_calibrate(memprof_gpu gpu, uint64_t ticks, uint64_t monotonic_ns)
+{
+    MEMPROF_CALL_IF_(gpu, gpu_calibrate, gpu, ticks, monotonic_ns);
+}
+
+/* Call these as the commands are issued. Zones nest within a `stream`, such as a command buffer, or NULL. */
+MEMPROF_INLINE_ memprof_gpu_zone memprof_gpu_begin(memprof_gpu gpu, const void *stream, const char *name,
+                                                   uint32_t color)
+{
+    return gpu ? MEMPROF_ASK_(gpu_begin, gpu, stream, name, color) : 0;
+}
+
+MEMPROF_INLINE_ void memprof_gpu_end(memprof_gpu_zone zone)
+{
+    MEMPROF_CALL_IF_(zone, gpu_end, zone);
+}
+
+/* Gives an ended zone its timestamps: at any later time, in any order, from any thread. */
+MEMPROF_INLINE_ void memprof_gpu_times(memprof_gpu_zone zone, uint64_t start_ticks, uint64_t end_ticks)
+{
+    MEMPROF_CALL_IF_(zone, gpu_times, zone, start_ticks, end_ticks);
+}
+
+/* Says that a zone will get no timestamps. */
+MEMPROF_INLINE_ void memprof_gpu_drop(memprof_gpu_zone zone)
+{
+    MEMPROF_CALL_IF_(zone, gpu_drop, zone);
+}
+
 /* A site holds only what is constant. A name or colour that may vary goes with each call. */
 #define MEMPROF_CONSTANT_OR_(value, otherwise) (__builtin_constant_p(value) ? (value) : (otherwise))
 #define MEMPROF_AT_SITE_(constant_name, color, call) \
@@ -299,6 +351,12 @@ MEMPROF_INLINE_ void memprof_pool_cleanup_(const uint32_t *outer)
 #define memprof_message_color(...) MEMPROF_SKIP_(memprof_message_color(__VA_ARGS__))
 #define memprof_plot(...) MEMPROF_SKIP_(memprof_plot(__VA_ARGS__))
 #define memprof_thread_name(...) MEMPROF_SKIP_(memprof_thread_name(__VA_ARGS__))
+#define memprof_gpu_calibrate(...) MEMPROF_SKIP_(memprof_gpu_calibrate(__VA_ARGS__))
+#define memprof_gpu_end(...) MEMPROF_SKIP_(memprof_gpu_end(__VA_ARGS__))
+#define memprof_gpu_times(...) MEMPROF_SKIP_(memprof_gpu_times(__VA_ARGS__))
+#define memprof_gpu_drop(...) MEMPROF_SKIP_(memprof_gpu_drop(__VA_ARGS__))
+#define memprof_gpu_create(...) MEMPROF_ZERO_(memprof_gpu_create(__VA_ARGS__))
+#define memprof_gpu_begin(...) MEMPROF_ZERO_(memprof_gpu_begin(__VA_ARGS__))
 #define memprof_pool_enter(...) MEMPROF_ZERO_(memprof_pool_enter(__VA_ARGS__))
 #define memprof_read_zones(...) MEMPROF_ZERO_(memprof_read_zones(__VA_ARGS__))
 #define memprof_read_pools(...) MEMPROF_ZERO_(memprof_read_pools(__VA_ARGS__))
