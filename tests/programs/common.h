@@ -24,6 +24,9 @@
 #define SITE OPAQUE
 #endif
 
+/* The exit status of a program that this machine does not let do its job. */
+enum { SKIPPED = 77 };
+
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 
 __attribute__((noreturn)) static inline void check_failed(const char *file, int line, const char *condition)

@@ -5,6 +5,7 @@ from .processes import Argument, run
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
+SKIPPED = 77  # as in common.h
 
 
 class Builder:
