@@ -13,4 +13,10 @@ void mp_wrappers_free(struct mp_wrappers *wrappers);
 /* `function` is a name as mp_module_resolve gives it. */
 bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function);
 
+/*
+ * The same for a symbol, mostly without demangling it. It is false for a standard library's trampolines (the
+ * caller of a std::function or a thread's body), whose machine code is often the user's, inlined.
+ */
+bool mp_wrappers_match_symbol(const struct mp_wrappers *wrappers, const char *symbol);
+
 #endif

@@ -1,0 +1,19 @@
+/* Names of functions in DWARF, written as the demangler would write them. */
+#ifndef MP_SYMBOLS_DIE_NAMES_H
+#define MP_SYMBOLS_DIE_NAMES_H
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+struct mp_die_names;
+
+struct mp_die_names *mp_die_names_new(void);
+void mp_die_names_free(struct mp_die_names *names);
+
+/*
+ * The name of a subprogram or an inlined call, or NULL; it lives as long as `names`. gcc gives no symbol for
+ * C++ functions with internal linkage, so with `cxx` those are put together from scopes and parameter types.
+ */
+const char *mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die, bool cxx);
+
+#endif

@@ -1,0 +1,108 @@
+#include "core/symbols/names.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+static const char anonymous_namespace[] = "(anonymous namespace)::";
+
+/* Go, Zig and OpenMP names have dots of their own, so only known suffixes are cut. */
+static bool is_clone_suffix(const char *suffix)
+{
+    static const char *const kinds[] = {"constprop", "part",       "cold",   "isra",        "lto_priv",
+                                        "llvm",      "localalias", "__uniq", "specialized", "__part"};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        size_t length = strlen(kinds[i]);
+        if (strncmp(suffix, kinds[i], length) == 0 && strchr(".@", suffix[length]))
+            return true;
+    }
+    return g_ascii_isdigit(suffix[0]);
+}
+
+int mp_name_symbol_length(const char *symbol)
+{
+    const char *end = symbol + strcspn(symbol, ".@");
+    while (*end == '.' && (end == symbol || end[-1] == '.' || !is_clone_suffix(end + 1)))
+        end += 1 + strcspn(end + 1, ".@");
+    return (int)(end - symbol);
+}
+
+bool mp_name_is_rust_symbol(const char *symbol)
+{
+    if (g_str_has_prefix(symbol, "_R"))
+        return g_ascii_isupper(symbol[2]);
+    /* The older scheme looks like a C++ name whose last part is a hash. */
+    static const int hash_length = sizeof "17h0123456789abcdefE" - 1;
+    int length = mp_name_symbol_length(symbol);
+    return g_str_has_prefix(symbol, "_ZN") && length > hash_length && symbol[length - 1] == 'E' &&
+           g_str_has_prefix(symbol + length - hash_length, "17h");
+}
+
+static void remove_abi_tags(char *name)
+{
+    for (char *tag = strstr(name, "[abi:"); tag; tag = strstr(tag, "[abi:")) {
+        const char *end = strchr(tag, ']');
+        if (!end)
+            return;
+        memmove(tag, end + 1, strlen(end));
+    }
+}
+
+char *mp_name_from_symbol(const char *symbol)
+{
+    g_autofree char *bare = g_strndup(symbol, mp_name_symbol_length(symbol));
+    /* Not cplus_demangle: these two come with a linking exception, and it does not. */
+    char *demangled = mp_name_is_rust_symbol(bare) ? rust_demangle(bare, 0) : NULL;
+    if (!demangled && g_str_has_prefix(bare, "_Z"))
+        demangled = cplus_demangle_v3(bare, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    char *name = g_utf8_make_valid(demangled ? demangled : bare, -1);
+    free(demangled);
+    remove_abi_tags(name);
+    return name;
+}
+
+const char *mp_name_parameters(const char *name)
+{
+    const char *close = strrchr(name, ')');
+    if (!close ||
+        close[1 + strspn(close + 1, " &constvlaie")] != '\0') /* only const, volatile and & follow */
+        return NULL;
+    int depth = 0;
+    for (const char *at = close; at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth == 0)
+            return at;
+    }
+    return NULL;
+}
+
+char *mp_name_plain(const char *name)
+{
+    const char *parameters = mp_name_parameters(name);
+    const char *end = parameters ? parameters : name + strlen(name);
+    GString *plain = g_string_sized_new(end - name);
+    int depth = 0;
+    for (const char *at = name; at < end; at++) {
+        if (g_str_has_prefix(at, anonymous_namespace)) {
+            at += strlen(anonymous_namespace) - 1;
+        } else if (depth == 0 && g_str_has_prefix(at, "operator")) {
+            size_t length = strlen("operator") + strspn(at + strlen("operator"), "<>=-");
+            g_string_append_len(plain, at, (gssize)length);
+            at += length - 1;
+        } else if (*at == '<' && at > name) {
+            depth++;
+        } else if (*at == '>' && depth > 0) {
+            depth -= at[-1] != '-';
+        } else if (depth == 0) {
+            g_string_append_c(plain, *at);
+        }
+    }
+    /* Rust writes f::<T>. */
+    g_string_replace(plain, "::::", "::", 0);
+    if (g_str_has_suffix(plain->str, "::"))
+        g_string_truncate(plain, plain->len - 2);
+    return g_strchomp(g_string_free(plain, FALSE));
+}

@@ -1,0 +1,24 @@
+/* Function names as people read and type them. */
+#ifndef MP_SYMBOLS_NAMES_H
+#define MP_SYMBOLS_NAMES_H
+
+#include <stdbool.h>
+
+/*
+ * The name behind a C, C++ or Rust symbol, in valid UTF-8, without return type, ABI tags, symbol version or
+ * the suffix of a compiler's clone. Free it with g_free.
+ */
+char *mp_name_from_symbol(const char *symbol);
+
+bool mp_name_is_rust_symbol(const char *symbol);
+
+/* The length of a symbol without its version and clone suffix. */
+int mp_name_symbol_length(const char *symbol);
+
+/* The opening parenthesis of a C++ name's parameter list. NULL for C and Rust names, which have none. */
+const char *mp_name_parameters(const char *name);
+
+/* `name` without parameters, template arguments and anonymous namespaces. Free it with g_free. */
+char *mp_name_plain(const char *name);
+
+#endif

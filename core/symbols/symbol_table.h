@@ -1,0 +1,21 @@
+/* The functions of an ELF symbol table by address, with one name for each. */
+#ifndef MP_SYMBOLS_SYMBOL_TABLE_H
+#define MP_SYMBOLS_SYMBOL_TABLE_H
+
+#include "core/symbols/elf_file.h"
+#include "core/symbols/ranges.h"
+
+struct mp_symbol_table {
+    GArray *functions; /* sorted struct mp_range */
+    Elf_Data *symbols;
+    Elf_Data *names;
+};
+
+/* Reads .symtab, or else .dynsym. The table is valid as long as `file`. */
+void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_file *file);
+void mp_symbol_table_clear(struct mp_symbol_table *table);
+
+/* The mangled name of one of the table's functions. */
+const char *mp_symbol_table_name(const struct mp_symbol_table *table, const struct mp_range *function);
+
+#endif

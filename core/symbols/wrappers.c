@@ -1,0 +1,216 @@
+#include "core/symbols/wrappers.h"
+
+#include <glib.h>
+#include <string.h>
+
+#include "core/symbols/globs.h"
+#include "core/symbols/names.h"
+
+/* Separated by spaces. */
+static const char *const known_wrappers[] = {
+    /* glibc, under the names that its symbol tables use */
+    "strdup strndup wcsdup __strdup __strndup reallocarray __libc_reallocarray asprintf vasprintf __asprintf "
+    "___asprintf __asprintf_chk __vasprintf_chk __vasprintf_internal __vasprintf getline getdelim __getdelim",
+    "_obstack_begin _obstack_begin_1 _obstack_newchunk",
+    /* gnulib, libiberty, git and their imitators */
+    "xmalloc xcalloc xrealloc xreallocarray xnmalloc xnrealloc x2realloc x2nrealloc xzalloc ximalloc xpalloc "
+    "xstrdup xstrndup xmemdup xmemdupz xmallocz do_xmalloc do_xmallocz xasprintf xvasprintf xmalloc0 "
+    "emalloc ecalloc erealloc estrdup safe_malloc safe_calloc safe_realloc sh_xmalloc sh_xrealloc",
+    /* GLib */
+    "g_malloc g_malloc0 g_malloc_n g_malloc0_n g_realloc g_realloc_n g_try_malloc g_try_malloc0 "
+    "g_try_malloc_n g_try_malloc0_n g_try_realloc g_try_realloc_n g_aligned_alloc g_aligned_alloc0 g_strdup "
+    "g_strndup g_memdup g_memdup2 g_strdup_printf g_strdup_vprintf g_vasprintf g_slice_alloc g_slice_alloc0",
+    /* Redis and Valkey */
+    "zmalloc zcalloc zrealloc zstrdup zcalloc_num zmalloc_usable zcalloc_usable zrealloc_usable ztrymalloc "
+    "ztrycalloc ztryrealloc ztrymalloc_usable ztrycalloc_usable ztryrealloc_usable valkey_malloc "
+    "ztrymalloc_usable_internal ztrycalloc_usable_internal ztryrealloc_usable_internal valkey_calloc "
+    "valkey_realloc",
+    /* SQLite */
+    "sqlite3Malloc sqlite3MallocZero sqlite3Realloc sqlite3MemMalloc sqlite3MemRealloc mallocWithAlarm "
+    "sqlite3_malloc sqlite3_malloc64 sqlite3_realloc sqlite3_realloc64 sqlite3DbMallocRaw dbMallocRawFinish "
+    "sqlite3DbMallocRawNN sqlite3DbMallocZero sqlite3DbRealloc sqlite3DbReallocOrFree dbReallocFinish "
+    "sqlite3DbStrDup sqlite3DbStrNDup",
+    /* Python, Perl, Ruby and Lua */
+    "PyMem_Malloc PyMem_Calloc PyMem_Realloc PyMem_RawMalloc PyMem_RawCalloc PyMem_RawRealloc "
+    "_PyMem_RawMalloc _PyMem_RawCalloc _PyMem_RawRealloc _PyMem_RawStrdup _PyMem_RawWcsdup _PyMem_Strdup "
+    "PyObject_Malloc PyObject_Calloc PyObject_Realloc _PyObject_Malloc _PyObject_Calloc _PyObject_Realloc",
+    "Perl_safesysmalloc Perl_safesyscalloc Perl_safesysrealloc ruby_xmalloc ruby_xmalloc2 ruby_xcalloc "
+    "ruby_xrealloc ruby_xrealloc2 l_alloc luaM_malloc_ luaM_realloc_ luaM_saferealloc_ luaM_growaux_",
+    /* OpenSSL, nginx, FFmpeg, SDL, libpng, libtiff and zlib */
+    "CRYPTO_malloc CRYPTO_zalloc CRYPTO_realloc CRYPTO_clear_realloc CRYPTO_strdup CRYPTO_strndup "
+    "CRYPTO_memdup ngx_alloc ngx_calloc ngx_memalign",
+    "av_malloc av_mallocz av_calloc av_malloc_array av_realloc av_realloc_f av_realloc_array av_reallocp "
+    "av_strdup av_strndup av_memdup SDL_malloc SDL_calloc SDL_realloc SDL_strdup",
+    "png_malloc png_calloc png_malloc_warn png_malloc_base png_malloc_default png_malloc_array png_zalloc "
+    "_TIFFmalloc _TIFFcalloc _TIFFrealloc zcalloc",
+    /* Rust and the C++ runtime */
+    "__rust_alloc __rust_alloc_zeroed __rust_realloc __rdl_alloc __rdl_alloc_zeroed __rdl_realloc __rg_alloc "
+    "__rg_alloc_zeroed __rg_realloc __cxa_allocate_exception",
+};
+
+static const char *const cxx_libraries[] = {"std::", "__gnu_cxx::", NULL};
+static const char *const rust_libraries[] = {"alloc::", "core::", "std::", "hashbrown::", "__rustc::", NULL};
+
+static const char *const trampolines[] = {
+    /* libstdc++, then libc++ */
+    "_M_invoke", "_M_run", "__invoke", "std::invoke", "std::for_each", "__visit_invoke", "std::call_once",
+    "_Task_setter", "__thread_proxy", "__func::operator()", "__call_impl", "std::__1::for_each",
+    /* Rust */
+    "::call_once", "::call_mut", "::Fn::call", "__rust_begin_short_backtrace",
+    "std::rt::", "std::panicking::", NULL};
+
+/* Every symbol of a C++ trampoline holds one of these. */
+static const char *const trampoline_hints[] = {"invoke",       "_M_run", "for_each", "call_",
+                                               "_Task_setter", "_proxy", "6__func",  NULL};
+
+struct mp_wrappers {
+    GHashTable *names;
+    GStringChunk *name_text;
+    GPtrArray *globs;
+};
+
+struct mp_wrappers *mp_wrappers_new(const char *globs)
+{
+    struct mp_wrappers *wrappers = g_new(struct mp_wrappers, 1);
+    wrappers->names = g_hash_table_new(g_str_hash, g_str_equal);
+    wrappers->name_text = g_string_chunk_new(4096);
+    for (size_t i = 0; i < G_N_ELEMENTS(known_wrappers); i++) {
+        char *names = g_string_chunk_insert(wrappers->name_text, known_wrappers[i]);
+        while (names)
+            g_hash_table_add(wrappers->names, strsep(&names, " "));
+    }
+    wrappers->globs = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
+    g_auto(GStrv) items = mp_globs_split(globs ? globs : "");
+    for (char **item = items; *item; item++)
+        g_ptr_array_add(wrappers->globs, g_pattern_spec_new(*item));
+    return wrappers;
+}
+
+void mp_wrappers_free(struct mp_wrappers *wrappers)
+{
+    if (!wrappers)
+        return;
+    g_hash_table_unref(wrappers->names);
+    g_string_chunk_free(wrappers->name_text);
+    g_ptr_array_unref(wrappers->globs);
+    g_free(wrappers);
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++) {
+        if (g_str_has_prefix(text, *prefixes))
+            return true;
+    }
+    return false;
+}
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+    for (; *parts; parts++) {
+        if (strstr(text, *parts))
+            return true;
+    }
+    return false;
+}
+
+/* In <Type as Trait>::f the type tells whose code it is, unless it is generic or built in. */
+static bool is_rust_library(const char *name)
+{
+    while (name[0] == '<') {
+        const char *type = name + strspn(name, "<&*[(");
+        if (g_str_has_prefix(type, "mut ") || g_str_has_prefix(type, "dyn "))
+            type += strlen("mut ");
+        if (type[strcspn(type, ": <>")] == ':')
+            return starts_with_any(type, rust_libraries);
+        const char *trait = strstr(type, " as ");
+        if (!trait)
+            return true;
+        name = trait + strlen(" as ");
+    }
+    return starts_with_any(name, rust_libraries);
+}
+
+static bool is_known_name(const struct mp_wrappers *wrappers, const char *name, size_t length)
+{
+    char copy[32];
+    if (length >= sizeof copy)
+        return false;
+    memcpy(copy, name, length);
+    copy[length] = '\0';
+    return g_hash_table_contains(wrappers->names, copy);
+}
+
+/* A class's own operator new is as much a wrapper as the global one. */
+static bool is_operator_new(const char *name, size_t length)
+{
+    g_autofree char *head = g_strndup(name, length);
+    return g_str_has_suffix(head, "operator new") || g_str_has_suffix(head, "operator new[]");
+}
+
+static bool is_built_in(const struct mp_wrappers *wrappers, const char *function)
+{
+    /* The parameter list tells Rust's core:: and alloc:: from C++ namespaces of those names. */
+    const char *parameters = mp_name_parameters(function);
+    if (!parameters)
+        return g_hash_table_contains(wrappers->names, function) || is_rust_library(function);
+    return starts_with_any(function, cxx_libraries) || is_operator_new(function, parameters - function) ||
+           is_known_name(wrappers, function, parameters - function);
+}
+
+static bool is_users(const struct mp_wrappers *wrappers, const char *function)
+{
+    if (wrappers->globs->len == 0)
+        return false;
+    struct mp_spellings spellings = mp_spellings_of(function);
+    bool found = false;
+    for (guint i = 0; i < wrappers->globs->len && !found; i++)
+        found = mp_glob_matches_function(wrappers->globs->pdata[i], &spellings);
+    mp_spellings_clear(&spellings);
+    return found;
+}
+
+bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function)
+{
+    return function && (is_built_in(wrappers, function) || is_users(wrappers, function));
+}
+
+static bool is_trampoline(const char *function)
+{
+    g_autofree char *plain = mp_name_plain(function);
+    return contains_any(plain, trampolines);
+}
+
+/* `name` follows the _Z of a symbol. Sa, Sb, Ss, Si, So and Sd abbreviate classes of std. */
+static bool is_mangled_cxx_library(const char *name)
+{
+    name += strspn(name, "Z");
+    if (*name == 'N')
+        name += 1 + strspn(name + 1, "rVKRO");
+    return (name[0] == 'S' && name[1] && strchr("tabsiod", name[1])) || g_str_has_prefix(name, "9__gnu_cxx");
+}
+
+static bool may_be_mangled_wrapper(const struct mp_wrappers *wrappers, const char *name)
+{
+    static const char *const global_new[] = {"nw", "na", NULL};
+    static const char *const member_new[] = {"nwEm", "naEm", NULL};
+    char *identifier = NULL;
+    size_t length = g_ascii_strtoull(name + (*name == 'L'), &identifier, 10);
+    if (length > 0)
+        return strnlen(identifier, length) == length && is_known_name(wrappers, identifier, length);
+    return starts_with_any(name, global_new) || contains_any(name, member_new);
+}
+
+bool mp_wrappers_match_symbol(const struct mp_wrappers *wrappers, const char *symbol)
+{
+    if (wrappers->globs->len == 0 && !mp_name_is_rust_symbol(symbol)) {
+        if (!g_str_has_prefix(symbol, "_Z"))
+            return is_known_name(wrappers, symbol, mp_name_symbol_length(symbol));
+        bool in_library = is_mangled_cxx_library(symbol + 2);
+        if (in_library ? !contains_any(symbol, trampoline_hints)
+                       : !may_be_mangled_wrapper(wrappers, symbol + 2))
+            return in_library;
+    }
+    g_autofree char *function = mp_name_from_symbol(symbol);
+    return is_users(wrappers, function) || (is_built_in(wrappers, function) && !is_trampoline(function));
+}
