@@ -1,0 +1,69 @@
+/* The shared memory that a collector and all the processes it records have in common. */
+#ifndef MP_WIRE_CONTROL_H
+#define MP_WIRE_CONTROL_H
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "wire/mailbox.h"
+#include "wire/names.h"
+#include "wire/session.h"
+
+#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6601)
+
+enum mp_session_state { MP_SESSION_STARTING, MP_SESSION_RUNNING, MP_SESSION_FAILED, MP_SESSION_FINISHED };
+
+enum mp_mode {
+    MP_MODE_RECORDING,
+    MP_MODE_PAUSED,  /* only releases are recorded, so that a pause makes no leaks */
+    MP_MODE_DORMANT, /* paused from the start: there is nothing to release */
+};
+
+enum { MP_MAX_WRAPPER_RANGES = 1 << 19 };
+
+struct mp_wrapper_range {
+    uint32_t start, end;
+};
+
+struct mp_control {
+    uint64_t version;
+    char name[MP_SESSION_NAME_BYTES];
+    _Atomic uint32_t state; /* a futex */
+    _Atomic uint32_t failure_told;
+    pid_t collector_pid;
+    pthread_mutex_t collector_alive; /* robust, and never unlocked: the kernel marks it when its owner dies */
+
+    /* Set by the collector before the state becomes MP_SESSION_RUNNING. */
+    uint32_t depth;
+    uint32_t counter_trusted;
+    uint64_t sample_bytes;
+
+    /* Read on every event. Any change of the epoch sends each thread through its slow path once. */
+    alignas(64) _Atomic uint64_t epoch;
+    _Atomic uint32_t mode;
+
+    alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 when the collector should not sleep */
+    _Atomic uint32_t observers;
+    _Atomic uint32_t open_pipes; /* from popen, whose children cannot be announced */
+    _Atomic uint64_t lost_events;
+
+    char failure[MP_MESSAGE_BYTES];
+    char output[PATH_MAX];
+    struct mp_mailbox mailbox;
+    struct mp_names names;
+    struct mp_wrapper_range wrapper_ranges[MP_MAX_WRAPPER_RANGES];
+};
+
+/* Epochs start above the values that a thread's gate uses for its own states. */
+enum { MP_FIRST_EPOCH = 16 };
+
+bool mp_collector_is_running(const struct mp_control *control);
+void mp_collector_wake(struct mp_control *control);
+
+/* Identifies the caller's pid namespace; 0 without /proc. */
+uint64_t mp_pid_namespace(void);
+
+#endif
