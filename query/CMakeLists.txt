@@ -1,0 +1,5 @@
+add_subdirectory(text)
+add_subdirectory(analysis)
+if(TARGET mp_tables AND TARGET mp_wire)
+  add_subdirectory(cli)
+endif()

@@ -16,6 +16,7 @@ libraries=(
     libdw-dev
     libglib2.0-dev
     libiberty-dev
+    libjansson-dev
     libjemalloc-dev
     libmicrohttpd-dev
     libsqlite3-dev

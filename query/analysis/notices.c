@@ -1,0 +1,62 @@
+#include "query/analysis/notices.h"
+
+#include <string.h>
+
+#include "query/text/units.h"
+
+G_GNUC_PRINTF(2, 3)
+static void add(GPtrArray *notices, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(notices, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static void add_recording_notices(GPtrArray *notices, mp_statement *capture)
+{
+    int64_t lost_events = sqlite3_column_int64(capture, 2);
+    int64_t sample_bytes = sqlite3_column_int64(capture, 3);
+    int64_t paused_ns = sqlite3_column_int64(capture, 4);
+    int64_t dropped_before_ns = sqlite3_column_int64(capture, 5);
+    if (strcmp(mp_sql_text(capture, 0), "interrupted") == 0)
+        add(notices, "the capture was interrupted: it holds only the first %s of the run",
+            mp_duration(sqlite3_column_int64(capture, 1)).text);
+    if (lost_events > 0)
+        add(notices, "%s event%s lost, so the numbers are incomplete", mp_count(lost_events).text,
+            lost_events == 1 ? " was" : "s were");
+    if (sample_bytes > 0)
+        add(notices, "bytes and counts are estimates: about one allocation was sampled for every %s",
+            mp_bytes(sample_bytes).text);
+    if (paused_ns > 0)
+        add(notices, "recording was paused for %s; allocations made then are not counted",
+            mp_duration(paused_ns).text);
+    if (dropped_before_ns > 0)
+        add(notices,
+            "single events before %s were dropped to keep to --max-size: totals and live blocks are exact, "
+            "but filters and queries on single events miss that range",
+            mp_duration(dropped_before_ns).text);
+}
+
+GPtrArray *mp_capture_notices(sqlite3 *db, GError **error)
+{
+    GPtrArray *notices = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(mp_statement) capture = mp_sql_prepare(
+        db, error,
+        "SELECT state, duration_ns, lost_events, sample_bytes, paused_ns, dropped_before_ns FROM capture");
+    if (mp_sql_next(capture, error))
+        add_recording_notices(notices, capture);
+
+    g_autoptr(mp_statement) unseen =
+        mp_sql_prepare(db, error,
+                       "SELECT min(detail), sum(count) - 1 FROM problem_counts"
+                       " WHERE kind IN ('unprofiled', 'own_allocator') GROUP BY kind");
+    while (mp_sql_next(unseen, error)) {
+        int64_t more = sqlite3_column_int64(unseen, 1);
+        if (more > 0)
+            add(notices, "%s (and %s more like it)", mp_sql_text(unseen, 0), mp_count(more).text);
+        else
+            add(notices, "%s", mp_sql_text(unseen, 0));
+    }
+    return notices;
+}

@@ -1,0 +1,113 @@
+#include "query/analysis/window.h"
+
+#include <string.h>
+
+#include "query/text/error.h"
+#include "query/text/units.h"
+
+enum edge { EDGE_START, EDGE_END };
+
+int64_t mp_frame_process(const mp_scope *scope, const char *frame_set, GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "p.id", scope->process_ids);
+    g_autoptr(mp_statement) found = mp_sql_prepare(
+        scope->db, error,
+        "SELECT max(id), count(DISTINCT pid), group_concat(pid, ', ') FROM processes p WHERE EXISTS"
+        " (SELECT 1 FROM all_frames WHERE frame_set = %Q AND process_id = p.id)%s",
+        frame_set, chosen->str);
+    if (!mp_sql_next(found, error))
+        return 0;
+    if (sqlite3_column_int64(found, 1) > 1)
+        mp_fail(error, "several processes have frames: choose among %s with --process",
+                mp_sql_text(found, 2));
+    return sqlite3_column_int64(found, 0);
+}
+
+/* The frame after the last finished one exists too: it was still going on when the capture ended. */
+static int64_t frame_edge(const mp_scope *scope, const char *text, enum edge edge, GError **error)
+{
+    g_autofree char *digits = g_strstrip(g_strdup(text));
+    gint64 frame = 0;
+    if (!g_ascii_string_to_signed(digits, 10, 0, G_MAXINT64, &frame, NULL))
+        mp_fail(error, "'%s' is not a frame number", text);
+    long long process_id = mp_frame_process(scope, "", error);
+    if (process_id == 0)
+        mp_fail(error, "the capture has no frames: the program marks them with MEMPROF_FRAME()");
+    g_autoptr(mp_statement) found =
+        mp_sql_prepare(scope->db, error,
+                       "SELECT frame, start_ns, start_ns + duration_ns FROM all_frames WHERE frame_set = ''"
+                       " AND process_id = %lld AND frame <= %lld ORDER BY frame DESC LIMIT 1",
+                       process_id, (long long)frame);
+    if (mp_sql_next(found, error)) {
+        int64_t last = sqlite3_column_int64(found, 0);
+        if (frame == last)
+            return sqlite3_column_int64(found, edge == EDGE_START ? 1 : 2);
+        if (frame == last + 1)
+            return edge == EDGE_START ? sqlite3_column_int64(found, 2) : INT64_MAX;
+        mp_fail(error, "there is no frame %s; the last finished one is %" G_GINT64_FORMAT, digits, last);
+    }
+    mp_fail(error, "there is no frame %s", digits);
+    return 0;
+}
+
+/* The first one after the window's start, so that one text used twice spans from one use to the next. */
+static int64_t find_mark(const mp_scope *scope, const char *text, GError **error)
+{
+    return mp_sql_integer(scope->db, error,
+                          "SELECT min(time_ns) FROM messages WHERE text = %Q AND time_ns > %lld", text,
+                          (long long)scope->from_ns);
+}
+
+static int64_t require_mark(const mp_scope *scope, const char *text, GError **error)
+{
+    int64_t time_ns = find_mark(scope, text, error);
+    if (time_ns > 0)
+        return time_ns;
+    g_autofree char *known = mp_sql_string(
+        scope->db, error,
+        "SELECT group_concat(quote(text), ', ') FROM (SELECT substr(text, 1, 60) AS text FROM messages"
+        " WHERE text <> '' GROUP BY 1 ORDER BY min(kind), min(time_ns) LIMIT 20)");
+    mp_fail(error, "'%s' is not a time (2.5s), a frame (frame:120) or a mark%s; the capture has %s", text,
+            scope->from_ns > 0 ? " after the window's start" : "", known ? known : "no marks");
+    return 0;
+}
+
+static int64_t resolve_moment(const mp_scope *scope, const char *text, enum edge edge, GError **error)
+{
+    if (g_str_has_prefix(text, "frame:"))
+        return frame_edge(scope, text + strlen("frame:"), edge, error);
+    if (g_str_has_prefix(text, "mark:"))
+        return require_mark(scope, text + strlen("mark:"), error);
+    int64_t time_ns;
+    if (!mp_parse_duration(text, &time_ns, NULL))
+        return require_mark(scope, text, error);
+    if (strspn(text, "0123456789") == strlen(text) && find_mark(scope, text, error) > 0)
+        mp_fail(error, "'%s' could be a time or a mark: write %ss or mark:%s", text, text, text);
+    return time_ns;
+}
+
+static void narrow_to_frames(mp_scope *scope, const char *range, GError **error)
+{
+    g_auto(GStrv) ends = g_regex_split_simple("-|\\.\\.|:", range, 0, 0);
+    guint count = g_strv_length(ends);
+    if (count < 1 || count > 2) {
+        mp_fail(error, "'%s' is not a range of frames: write it like 120, 100-200 or 100-", range);
+        return;
+    }
+    int64_t from_ns = *ends[0] ? frame_edge(scope, ends[0], EDGE_START, error) : 0;
+    int64_t to_ns = *ends[count - 1] ? frame_edge(scope, ends[count - 1], EDGE_END, error) : INT64_MAX;
+    scope->from_ns = MAX(scope->from_ns, from_ns);
+    scope->to_ns = MIN(scope->to_ns, to_ns);
+}
+
+void mp_window_resolve(mp_scope *scope, const struct mp_criteria *criteria, GError **error)
+{
+    scope->from_ns = criteria->from ? resolve_moment(scope, criteria->from, EDGE_START, error) : 0;
+    scope->to_ns = criteria->to ? resolve_moment(scope, criteria->to, EDGE_END, error) : INT64_MAX;
+    if (criteria->frames)
+        narrow_to_frames(scope, criteria->frames, error);
+    if (scope->from_ns >= scope->to_ns)
+        mp_fail(error, "the window is empty: it starts at %s and ends at %s",
+                mp_duration(scope->from_ns).text, mp_duration(scope->to_ns).text);
+}

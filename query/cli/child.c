@@ -1,0 +1,160 @@
+#include "query/cli/child.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "query/text/error.h"
+#include "wire/session.h"
+
+/* Returns as fork does. Each of the two processes gets its own end of a connection. */
+static pid_t fork_connected(int *own_end)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    pid_t pid = fork();
+    *own_end = ends[pid == 0];
+    close(ends[pid != 0]);
+    return pid;
+}
+
+/* Keeps `kept`, which may be any descriptor, and closes the others from `first` on. */
+static void close_others(int first, int kept)
+{
+    for (int descriptor = first; descriptor < kept; descriptor++)
+        close(descriptor);
+    closefrom(MAX(first, kept + 1));
+}
+
+G_NORETURN static void become_program(int socket, char **argv, const char *preload, const sigset_t *mask)
+{
+    char session[MP_SESSION_NAME_BYTES + 1] = {0};
+    if (recv(socket, session, MP_SESSION_NAME_BYTES, 0) > 0) {
+        setenv(MP_SESSION_VARIABLE, session, 1);
+        setenv("LD_PRELOAD", preload, 1);
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvp(argv[0], argv);
+        int cause = errno;
+        send(socket, &cause, sizeof cause, MSG_NOSIGNAL);
+    }
+    _exit(127);
+}
+
+/*
+ * A signal to the whole process group, from a terminal or from killpg, reaches the program by itself, and
+ * siginfo does not tell it from one sent to us alone. This idle member of the group does: asked about a
+ * signal, it says whether it got that too. The kernel signals younger members first.
+ */
+G_NORETURN static void become_witness(int socket)
+{
+    close_others(0, socket);
+    /* Under our name and command line, pkill would make a signal to us look like one to the group. */
+    prctl(PR_SET_NAME, "signal-witness");
+    gsize length = 0;
+    g_autofree char *command_line = NULL;
+    if (g_file_get_contents("/proc/self/cmdline", &command_line, &length, NULL))
+        strncpy(program_invocation_name, "signal-witness", length - 1);
+
+    for (int number; recv(socket, &number, sizeof number, 0) == sizeof number;) {
+        sigset_t wanted;
+        sigemptyset(&wanted);
+        sigaddset(&wanted, number);
+        bool seen = sigtimedwait(&wanted, NULL, &(struct timespec){0}) == number;
+        send(socket, &seen, sizeof seen, MSG_NOSIGNAL);
+    }
+    _exit(0);
+}
+
+bool mp_child_fork(struct mp_child *child, char **argv, const char *preload, GError **error)
+{
+    /* Job control stops and continues us along with the program. */
+    static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    sigset_t original_mask;
+    sigfillset(&child->relayed);
+    for (size_t i = 0; i < G_N_ELEMENTS(job_control); i++)
+        sigdelset(&child->relayed, job_control[i]);
+    sigprocmask(SIG_BLOCK, &child->relayed, &original_mask);
+
+    child->pid = fork_connected(&child->socket);
+    if (child->pid == 0)
+        become_program(child->socket, argv, preload, &original_mask);
+    /* If our parent left it ignored, the program's status would be thrown away. */
+    signal(SIGCHLD, SIG_DFL);
+    child->witness_pid = child->pid < 0 ? -1 : fork_connected(&child->witness_socket);
+    if (child->witness_pid == 0)
+        become_witness(child->witness_socket);
+    return child->witness_pid > 0 || mp_fail(error, "cannot start a process: %s", g_strerror(errno));
+}
+
+int mp_child_release(struct mp_child *child, const char *session)
+{
+    int cause = 0;
+    send(child->socket, session, strlen(session), MSG_NOSIGNAL);
+    recv(child->socket, &cause, sizeof cause, 0);
+    close(child->socket);
+    child->socket = -1;
+    for (int descriptor = STDIN_FILENO; descriptor <= STDOUT_FILENO; descriptor++) {
+        if (descriptor != child->witness_socket)
+            close(descriptor);
+    }
+    close_others(STDERR_FILENO + 1, child->witness_socket);
+    return cause;
+}
+
+static void relay(const struct mp_child *child, const siginfo_t *received)
+{
+    int number = received->si_signo;
+    bool sent_to_group = false;
+    if (send(child->witness_socket, &number, sizeof number, MSG_NOSIGNAL) == sizeof number)
+        recv(child->witness_socket, &sent_to_group, sizeof sent_to_group, 0);
+    if (sent_to_group && getpgid(child->pid) == getpgrp())
+        return;
+    /* A program that signals its parent means the process that started us. */
+    pid_t target = received->si_pid == child->pid ? getppid() : child->pid;
+    if (target > 0 && received->si_code == SI_QUEUE)
+        sigqueue(target, number, received->si_value);
+    else if (target > 0)
+        kill(target, number);
+}
+
+void mp_child_wait(struct mp_child *child)
+{
+    siginfo_t ended = {0};
+    while (waitid(P_PID, (id_t)child->pid, &ended, WEXITED | WNOWAIT | WNOHANG) == 0 && ended.si_pid == 0) {
+        siginfo_t received;
+        if (sigwaitinfo(&child->relayed, &received) > 0 && received.si_signo != SIGCHLD)
+            relay(child, &received);
+    }
+}
+
+int mp_child_reap(struct mp_child *child)
+{
+    int status = 0;
+    kill(child->witness_pid, SIGKILL);
+    waitpid(child->witness_pid, NULL, 0);
+    if (child->socket >= 0)
+        shutdown(child->socket, SHUT_WR);
+    waitpid(child->pid, &status, 0);
+    return status;
+}
+
+void mp_exit_like(int wait_status)
+{
+    if (WIFSIGNALED(wait_status)) {
+        int number = WTERMSIG(wait_status);
+        sigset_t fatal;
+        sigemptyset(&fatal);
+        sigaddset(&fatal, number);
+        /* Our core dump would replace the program's. */
+        prctl(PR_SET_DUMPABLE, 0);
+        signal(number, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+        raise(number);
+        _exit(128 + number);
+    }
+    _exit(WEXITSTATUS(wait_status));
+}

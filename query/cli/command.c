@@ -1,0 +1,165 @@
+#include "query/cli/command.h"
+
+#include <errno.h>
+
+#include "query/analysis/notices.h"
+
+enum { TABLE_ROWS = 20, LIMIT_UNSET = G_MININT };
+
+#define COMMAND_ADDRESS(name) &mp_command_##name,
+const struct mp_command *const mp_commands[] = {MP_COMMANDS(COMMAND_ADDRESS) NULL};
+
+static struct {
+    char *format;
+    int limit;
+    struct mp_criteria criteria;
+    char **operands;
+} typed = {.limit = LIMIT_UNSET};
+
+#define TEXT G_OPTION_ARG_FILENAME
+static const struct {
+    enum mp_command_trait trait;
+    GOptionEntry entry;
+} shared_options[] = {
+    {MP_TAKES_FORMAT,
+     {"format", 0, 0, TEXT, &typed.format, "Print as a table, CSV or JSON", "table|csv|json"}},
+    {MP_TAKES_LIMIT,
+     {"limit", 'n', 0, G_OPTION_ARG_INT, &typed.limit, "Print at most N rows; 0 prints all", "N"}},
+    {MP_TAKES_FILTERS, {"pool", 0, 0, TEXT, &typed.criteria.pool, "Only this pool", "NAME"}},
+    {MP_TAKES_FILTERS, {"thread", 0, 0, TEXT, &typed.criteria.thread, "Only this thread", "TID|NAME"}},
+    {MP_TAKES_FILTERS, {"process", 0, 0, TEXT, &typed.criteria.process, "Only this process", "PID|NAME"}},
+    {MP_TAKES_FILTERS,
+     {"zone", 0, 0, TEXT, &typed.criteria.zone, "Only this zone and those inside it", "NAME|PATH"}},
+    {MP_TAKES_FILTERS,
+     {"function", 0, 0, TEXT, &typed.criteria.function, "Only stacks through this function", "GLOB"}},
+    {MP_TAKES_FILTERS,
+     {"from", 0, 0, TEXT, &typed.criteria.from, "Start at a time (1.5s), frame:N or mark:TEXT", "WHEN"}},
+    {MP_TAKES_FILTERS, {"to", 0, 0, TEXT, &typed.criteria.to, "End at a time, frame or mark", "WHEN"}},
+    {MP_TAKES_FILTERS, {"frames", 0, 0, TEXT, &typed.criteria.frames, "Only these frames", "N[-M]"}},
+};
+
+GArray *mp_command_options(const struct mp_command *command)
+{
+    GArray *options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (const GOptionEntry *own = command->options; own && own->long_name; own++)
+        g_array_append_vals(options, own, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(shared_options); i++) {
+        if (command->traits & shared_options[i].trait)
+            g_array_append_vals(options, &shared_options[i].entry, 1);
+    }
+    return options;
+}
+
+static char *describe(const struct mp_command *command)
+{
+    g_autoptr(GString) example = g_string_new(command->example);
+    g_string_replace(example, "\n", "\n  ", 0);
+    return g_strdup_printf("%s%sExample:\n  %s", command->description ? command->description : "",
+                           command->description ? "\n\n" : "", example->str);
+}
+
+static bool parse_options(const struct mp_command *command, char **argv, GError **error)
+{
+    static const GOptionEntry operands[] = {{G_OPTION_REMAINING, 0, G_OPTION_FLAG_HIDDEN,
+                                             G_OPTION_ARG_FILENAME_ARRAY, &typed.operands, NULL, NULL},
+                                            {0}};
+    g_autofree char *program = g_strconcat("memprof ", command->name, NULL);
+    g_autofree char *description = describe(command);
+    g_autoptr(GArray) options = mp_command_options(command);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
+    g_set_prgname(program);
+    g_option_context_set_summary(context, command->summary);
+    g_option_context_set_description(context, description);
+    g_option_context_set_strict_posix(context, (command->traits & MP_TAKES_PROGRAM) != 0);
+    g_option_context_add_main_entries(context, &g_array_index(options, GOptionEntry, 0), NULL);
+    g_option_context_add_main_entries(context, operands, NULL);
+    int argc = (int)g_strv_length(argv);
+    return g_option_context_parse(context, &argc, &argv, error);
+}
+
+static bool parse(const struct mp_command *command, char **argv, struct mp_invocation *call, GError **error)
+{
+    static char *none[] = {NULL};
+    if (!parse_options(command, argv, error))
+        return false;
+    call->operands = typed.operands ? typed.operands : none;
+    guint count = g_strv_length(call->operands);
+    if (count < command->min_operands)
+        return mp_fail(error, "usage: memprof %s %s", command->name, command->operands);
+    if (count > command->max_operands)
+        return mp_fail(error, "unexpected '%s'; usage: memprof %s %s", call->operands[command->max_operands],
+                       command->name, command->operands);
+    if (typed.format && !mp_format_parse(typed.format, &call->format, error))
+        return false;
+    if (typed.limit == LIMIT_UNSET)
+        typed.limit = call->format == MP_FORMAT_TABLE ? TABLE_ROWS : 0;
+    if (typed.limit < 0)
+        return mp_fail(error, "--limit cannot be negative");
+    call->limit = typed.limit > 0 ? typed.limit : INT64_MAX;
+    call->criteria = typed.criteria;
+    return true;
+}
+
+static int show_query_progress(void *unused G_GNUC_UNUSED)
+{
+    mp_progress("Working", -1);
+    return 0;
+}
+
+struct mp_capture *mp_command_open(const char *path, GError **error)
+{
+    struct mp_capture *capture = mp_capture_open(path, error);
+    if (capture && mp_is_terminal(stderr))
+        sqlite3_progress_handler(mp_capture_db(capture), 100000, show_query_progress, NULL);
+    return capture;
+}
+
+void mp_command_print_notices(struct mp_capture *capture, const char *label)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) notices = mp_capture_notices(mp_capture_db(capture), &error);
+    char *about_queries = mp_capture_take_notice(capture);
+    if (about_queries)
+        g_ptr_array_add(notices, about_queries);
+    if (error)
+        g_ptr_array_add(notices, g_strdup(error->message));
+    for (guint i = 0; i < notices->len; i++)
+        mp_notice("%s%s%s", label ? label : "", label ? ": " : "", (const char *)notices->pdata[i]);
+}
+
+static enum mp_status run_on_capture(const struct mp_command *command, struct mp_invocation *call,
+                                     GError **error)
+{
+    call->capture = mp_command_open(call->operands[0], error);
+    if (!call->capture)
+        return MP_STATUS_ERROR;
+    call->db = mp_capture_db(call->capture);
+    /* One snapshot, so that the parts of an answer about a running program agree. */
+    if (command->traits & MP_TAKES_FILTERS)
+        sqlite3_exec(call->db, "BEGIN", NULL, NULL, NULL);
+    call->scope = mp_scope_new(call->capture, &call->criteria, error);
+    enum mp_status status = call->scope ? command->run(call, error) : MP_STATUS_ERROR;
+    if (!*error)
+        mp_command_print_notices(call->capture, NULL);
+    mp_scope_free(call->scope);
+    mp_capture_close(call->capture);
+    return status;
+}
+
+int mp_command_execute(const struct mp_command *command, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    struct mp_invocation call = {0};
+    if (!parse(command, argv, &call, &error)) {
+        mp_notice("%s (see memprof %s --help)", error->message, command->name);
+        return MP_STATUS_ERROR;
+    }
+    enum mp_status status = command->traits & MP_OPENS_CAPTURE ? run_on_capture(command, &call, &error)
+                                                               : command->run(&call, &error);
+    mp_progress_clear();
+    if (fflush(stdout) != 0 || ferror(stdout))
+        mp_fail(&error, "cannot write the output: %s", g_strerror(errno));
+    if (error)
+        mp_notice("%s", error->message);
+    return error ? MP_STATUS_ERROR : (int)status;
+}

@@ -1,0 +1,77 @@
+/*
+ * A command is one file in query/cli/commands that defines `const struct mp_command mp_command_NAME`, one
+ * line in MP_COMMANDS below, and one in CMakeLists.txt. commands/query.c is a short example.
+ */
+#ifndef MP_CLI_COMMAND_H
+#define MP_CLI_COMMAND_H
+
+#include "query/analysis/scope.h"
+#include "query/tables/capture.h"
+#include "query/text/error.h"
+#include "query/text/rows.h"
+#include "query/text/terminal.h"
+#include "query/text/units.h"
+
+/* In the order of `memprof --help`. */
+#define MP_COMMANDS(X) \
+    X(run) \
+    X(query) \
+    X(expand) \
+    X(pause) \
+    X(resume) \
+    X(mark)
+
+enum mp_status { MP_STATUS_OK, MP_STATUS_OVER_BUDGET, MP_STATUS_ERROR };
+
+enum mp_command_trait {
+    MP_OPENS_CAPTURE = 1 << 0, /* the first operand; its notices go to standard error after the command */
+    MP_TAKES_FORMAT = 1 << 1,  /* --format table|csv|json */
+    MP_TAKES_FILTERS = 1 << 2, /* --pool, --thread, --process, --zone, --function, --from, --to, --frames */
+    MP_TAKES_LIMIT = 1 << 3,   /* -n, --limit */
+    MP_TAKES_PROGRAM = 1 << 4, /* options end at the first operand */
+    MP_ANALYSIS = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT,
+};
+
+struct mp_invocation {
+    char **operands;            /* all of them, ending with NULL */
+    struct mp_capture *capture; /* these three with MP_OPENS_CAPTURE */
+    sqlite3 *db;
+    mp_scope *scope;
+    struct mp_criteria criteria;
+    enum mp_format format;
+    int64_t limit; /* most rows to print. By default 20 in a table, and all (INT64_MAX) in CSV and JSON. */
+};
+
+struct mp_command {
+    const char *name;
+    const char *operands;    /* as the usage line shows them: "FILE [SQL]" */
+    const char *summary;     /* one line, without a full stop */
+    const char *description; /* more for --help, or NULL */
+    const char *example;     /* a whole command line, or several on lines of their own */
+    /* Its own options, or NULL. Take text as G_OPTION_ARG_FILENAME, which passes any bytes in any locale. */
+    const GOptionEntry *options;
+    unsigned traits;
+    unsigned min_operands, max_operands;
+    /* If it sets *error, that is printed and the status is MP_STATUS_ERROR, whatever it returns. */
+    enum mp_status (*run)(const struct mp_invocation *call, GError **error);
+};
+
+#define MP_DECLARE_COMMAND(name) extern const struct mp_command mp_command_##name;
+MP_COMMANDS(MP_DECLARE_COMMAND)
+
+/* Every command, ending with NULL. */
+extern const struct mp_command *const mp_commands[];
+
+/* A command's own options and the shared ones that it takes, as a zero-terminated GArray of GOptionEntry. */
+GArray *mp_command_options(const struct mp_command *command);
+
+/* `argv` begins with the command's name. Prints any error and returns the exit status. */
+int mp_command_execute(const struct mp_command *command, char **argv);
+
+/* Opens a capture whose long queries show progress on a terminal. */
+struct mp_capture *mp_command_open(const char *path, GError **error);
+
+/* Prints what a reader must know about a capture on standard error, after `label` unless that is NULL. */
+void mp_command_print_notices(struct mp_capture *capture, const char *label);
+
+#endif

@@ -1,0 +1,72 @@
+/* pause, resume and mark: requests to the collector of a running capture. */
+#include <string.h>
+
+#include "query/cli/command.h"
+#include "wire/session.h"
+
+enum request { PAUSE, RESUME, MARK };
+
+static enum mp_status send_request(const char *path, enum request request, const char *text, GError **error)
+{
+    struct mp_capture *capture = mp_capture_open(path, error);
+    struct mp_control *session = capture ? mp_capture_session(capture, error) : NULL;
+    if (session) {
+        bool done =
+            request == MARK ? mp_session_mark(session, text) : mp_session_pause(session, request == PAUSE);
+        if (!done || !mp_session_sync(session))
+            mp_fail(error, "%s: the recording has ended", path);
+    }
+    mp_capture_close(capture);
+    return MP_STATUS_OK;
+}
+
+static enum mp_status run_pause(const struct mp_invocation *call, GError **error)
+{
+    return send_request(call->operands[0], PAUSE, NULL, error);
+}
+
+static enum mp_status run_resume(const struct mp_invocation *call, GError **error)
+{
+    return send_request(call->operands[0], RESUME, NULL, error);
+}
+
+static enum mp_status run_mark(const struct mp_invocation *call, GError **error)
+{
+    g_autofree char *text = call->operands[1] ? g_strjoinv(" ", call->operands + 1) : g_strdup("mark");
+    if (strlen(text) < MP_MESSAGE_BYTES)
+        return send_request(call->operands[0], MARK, text, error);
+    mp_fail(error, "a mark holds at most %d bytes of text", MP_MESSAGE_BYTES - 1);
+    return MP_STATUS_ERROR;
+}
+
+const struct mp_command mp_command_pause = {
+    .name = "pause",
+    .operands = "FILE",
+    .summary = "Stop recording a running program's allocations",
+    .description = "Frees are still followed, so a pause creates no false leaks.",
+    .example = "memprof pause server.db",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_pause,
+};
+
+const struct mp_command mp_command_resume = {
+    .name = "resume",
+    .operands = "FILE",
+    .summary = "Record again, after pause or --paused",
+    .example = "memprof run --paused -o server.db -- ./server &\nmemprof resume server.db",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_resume,
+};
+
+const struct mp_command mp_command_mark = {
+    .name = "mark",
+    .operands = "FILE [TEXT...]",
+    .summary = "Name this moment of a running program, for --from and --to",
+    .example = "memprof mark server.db before && ./load-test && memprof mark server.db after\n"
+               "memprof leaks server.db --from before --to after",
+    .min_operands = 1,
+    .max_operands = G_MAXUINT,
+    .run = run_mark,
+};

@@ -1,0 +1,193 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "query/cli/child.h"
+#include "query/cli/command.h"
+#include "query/cli/preload.h"
+#include "wire/session.h"
+
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
+
+static struct {
+    char *output, *depth, *pools_file, *allocator, *sample, *cpu, *max_size;
+    char **skips, **pools;
+    gboolean paused, embed_source, libc_lines, debuginfod, no_leak_scan, quiet;
+} typed;
+
+#define TEXT G_OPTION_ARG_FILENAME
+#define TEXTS G_OPTION_ARG_FILENAME_ARRAY
+#define FLAG G_OPTION_ARG_NONE
+static const GOptionEntry options[] = {
+    {"output", 'o', 0, TEXT, &typed.output, "The capture; by default memprof.%e.%p.db (program, pid)",
+     "FILE"},
+    {"depth", 0, 0, TEXT, &typed.depth, "Frames in each stack: 3 by default, up to 256", "N"},
+    {"skip", 0, 0, TEXTS, &typed.skips, "Look through these allocator wrappers too; repeatable", "GLOB"},
+    {"pool", 0, 0, TEXTS, &typed.pools, "Send matching stacks to a pool; repeatable", "NAME=GLOB"},
+    {"pools-file", 0, 0, TEXT, &typed.pools_file, "Read pool rules from a file", "FILE"},
+    {"allocator", 0, 0, TEXT, &typed.allocator, "Run on jemalloc, mimalloc, tcmalloc or this library",
+     "NAME"},
+    {"sample", 0, 0, TEXT, &typed.sample, "Record one allocation for about every SIZE bytes", "SIZE"},
+    {"cpu", 0, 0, TEXT, &typed.cpu, "Sample the CPU as well, this often a second", "HZ"},
+    {"max-size", 0, 0, TEXT, &typed.max_size, "Cap the file by dropping the oldest single events", "SIZE"},
+    {"paused", 0, 0, FLAG, &typed.paused, "Record nothing until memprof resume", NULL},
+    {"embed-source", 0, 0, FLAG, &typed.embed_source, "Keep source and code in the capture", NULL},
+    {"libc-lines", 0, 0, FLAG, &typed.libc_lines, "Read the C library's debug information too", NULL},
+    {"debuginfod", 0, 0, FLAG, &typed.debuginfod, "Fetch debug information from DEBUGINFOD_URLS", NULL},
+    {"no-leak-scan", 0, 0, FLAG, &typed.no_leak_scan, "Do not tell lost from reachable blocks at exit", NULL},
+    {"quiet", 'q', 0, FLAG, &typed.quiet, "Print no summary line", NULL},
+    {0},
+};
+
+/* The collector checks the values, so that they mean the same with and without this command. */
+static void export_options(void)
+{
+    g_autofree char *skips = typed.skips ? g_strjoinv(",", typed.skips) : NULL;
+    g_autofree char *pools = typed.pools ? g_strjoinv(";", typed.pools) : NULL;
+    const char *const variables[][2] = {
+        {"MEMPROF_OUTPUT", typed.output},
+        {"MEMPROF_DEPTH", typed.depth},
+        {"MEMPROF_SKIP", skips},
+        {"MEMPROF_POOLS", pools},
+        {"MEMPROF_POOLS_FILE", typed.pools_file},
+        {"MEMPROF_SAMPLE", typed.sample},
+        {"MEMPROF_CPU", typed.cpu},
+        {"MEMPROF_MAX_SIZE", typed.max_size},
+        {"MEMPROF_PAUSED", typed.paused ? "1" : NULL},
+        {"MEMPROF_EMBED_SOURCE", typed.embed_source ? "1" : NULL},
+        {"MEMPROF_LIBC_LINES", typed.libc_lines ? "1" : NULL},
+        {"MEMPROF_DEBUGINFOD", typed.debuginfod ? "1" : NULL},
+        {"MEMPROF_LEAK_SCAN", typed.no_leak_scan ? "0" : NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        if (variables[i][1])
+            g_setenv(variables[i][0], variables[i][1], TRUE);
+    }
+}
+
+/* Asked before recording starts, so that a typing mistake does not replace the last capture. */
+static int why_not_runnable(const char *program)
+{
+    g_autofree char *found = g_find_program_in_path(program);
+    if (found)
+        return 0;
+    if (!strchr(program, '/'))
+        return ENOENT;
+    return access(program, X_OK) != 0 ? errno : EISDIR;
+}
+
+static int report_not_runnable(const char *program, int cause)
+{
+    bool is_here = !strchr(program, '/') && g_file_test(program, G_FILE_TEST_IS_REGULAR);
+    if (cause == ENOENT && is_here)
+        mp_notice("cannot run %s: it is not on the PATH; did you mean ./%s?", program, program);
+    else
+        mp_notice("cannot run %s: %s", program, g_strerror(cause));
+    return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+static char *summarize(struct mp_capture *capture, GError **error)
+{
+    g_autoptr(mp_statement) totals = mp_sql_prepare(
+        mp_capture_db(capture), error,
+        "SELECT peak_bytes, sum(total_count), sum(live_bytes), sum(leak_scan IS NOT 'done' AND live_bytes > "
+        "0),"
+        " (SELECT sum(lost_bytes + indirect_bytes) FROM site_totals), sum(allocator IS NOT NULL)"
+        " FROM (SELECT peak_bytes FROM capture), (SELECT total_count, live_bytes, leak_scan, allocator"
+        " FROM processes)");
+    if (!mp_sql_next(totals, error))
+        return NULL;
+    if (sqlite3_column_int64(totals, 5) == 0)
+        return g_strdup("nothing was recorded");
+    int64_t allocations = sqlite3_column_int64(totals, 1);
+    int64_t lost_bytes = sqlite3_column_int64(totals, 4);
+    bool knows_lost = lost_bytes > 0 || sqlite3_column_int64(totals, 3) == 0;
+    return g_strdup_printf("%s allocation%s, peak %s, %s %s%s", mp_count(allocations).text,
+                           mp_plural(allocations), mp_bytes(sqlite3_column_int64(totals, 0)).text,
+                           mp_bytes(knows_lost ? lost_bytes : sqlite3_column_int64(totals, 2)).text,
+                           knows_lost ? "lost" : "not freed",
+                           mp_capture_is_running(capture) ? " so far (some processes still run)" : "");
+}
+
+/* Returns whether processes that the program left behind are still being recorded. */
+static bool report_capture(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    struct mp_capture *capture = mp_capture_open(path, &error);
+    if (!capture) {
+        mp_notice("%s", error->message);
+        return false;
+    }
+    mp_command_print_notices(capture, NULL);
+    g_autofree char *summary = typed.quiet ? NULL : summarize(capture, &error);
+    g_autofree char *here = g_get_current_dir();
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (summary)
+        mp_notice("%s; capture in %s", summary, strcmp(folder, here) == 0 ? strrchr(path, '/') + 1 : path);
+    bool is_running = mp_capture_is_running(capture);
+    mp_capture_close(capture);
+    return is_running;
+}
+
+/* Returns the wait status to end with, unless it sets *error. */
+static int record(char **argv, const mp_preload *preload, bool *still_recording, GError **error)
+{
+    struct mp_child child;
+    if (!mp_child_fork(&child, argv, preload->variable, error))
+        return 0;
+    char message[MP_MESSAGE_BYTES];
+    struct mp_control *session = mp_session_start(preload->shim_path, argv[0], child.pid, message);
+    if (!session) {
+        mp_fail(error, "%s", message);
+        return mp_child_reap(&child);
+    }
+    mp_session_expect(session, child.pid, argv[0]);
+    mp_session_observe(session);
+    int exec_error = mp_child_release(&child, mp_session_name(session));
+    mp_child_wait(&child);
+    mp_session_sync(session);
+    int status = mp_child_reap(&child);
+
+    g_autofree char *path = g_strdup(mp_session_output(session));
+    if (mp_session_failure(session))
+        mp_notice("recording stopped early: %s", mp_session_failure(session));
+    mp_session_leave(session);
+    if (exec_error) {
+        unlink(path);
+        return W_EXITCODE(report_not_runnable(argv[0], exec_error), 0);
+    }
+    *still_recording = report_capture(path);
+    return status;
+}
+
+static enum mp_status run_program(const struct mp_invocation *call, GError **error)
+{
+    int cause = why_not_runnable(call->operands[0]);
+    if (cause)
+        exit(report_not_runnable(call->operands[0], cause));
+    g_autoptr(mp_preload) preload = mp_preload_new(typed.allocator, error);
+    if (!preload)
+        return MP_STATUS_ERROR;
+    export_options();
+    bool still_recording = false;
+    int status = record(call->operands, preload, &still_recording, error);
+    if (!still_recording)
+        mp_preload_remove_link(preload);
+    if (*error)
+        return MP_STATUS_ERROR;
+    mp_exit_like(status);
+}
+
+const struct mp_command mp_command_run = {
+    .name = "run",
+    .operands = "[--] PROGRAM [ARGUMENT...]",
+    .summary = "Run a program and record it, with all the processes it starts",
+    .description = "The program keeps its streams and signals, and this command ends as the program did.",
+    .example = "memprof run -o app.db --depth 16 -- ./app --level 3",
+    .options = options,
+    .traits = MP_TAKES_PROGRAM,
+    .min_operands = 1,
+    .max_operands = G_MAXUINT,
+    .run = run_program,
+};

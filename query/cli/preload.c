@@ -1,0 +1,112 @@
+#include "query/cli/preload.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "query/text/error.h"
+
+/* LD_PRELOAD has no quoting for its separators, nor for the sign that begins $LIB and $ORIGIN. */
+static const char loader_syntax[] = " :$";
+
+static char *find_shim(GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
+    if (!self)
+        return NULL;
+    g_autofree char *folder = g_path_get_dirname(self);
+    g_autofree char *shim = g_canonicalize_filename("../lib/libmemprof.so", folder);
+    if (access(shim, R_OK) == 0)
+        return g_steal_pointer(&shim);
+    mp_fail(error, "cannot read %s: %s", shim, g_strerror(errno));
+    return NULL;
+}
+
+static char *link_to_shim(const char *shim, GError **error)
+{
+    char folder[] = "/tmp/memprof-XXXXXX";
+    /* Others may pass through, for the sake of programs that change their user and then exec. */
+    if (mkdtemp(folder) && chmod(folder, 0711) == 0) {
+        g_autofree char *link = g_build_filename(folder, "libmemprof.so", NULL);
+        if (symlink(shim, link) == 0)
+            return g_steal_pointer(&link);
+    }
+    mp_fail(error, "LD_PRELOAD cannot hold the path '%s', and linking to it from /tmp failed: %s", shim,
+            g_strerror(errno));
+    return NULL;
+}
+
+/* The loader only warns about a missing preload, and jemalloc cannot be opened with dlopen to check. */
+static bool can_preload(const char *library)
+{
+    char *argv[] = {"/bin/sh", "-c", ":", NULL};
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", library, TRUE);
+    g_autofree char *complaint = NULL;
+    g_spawn_sync(NULL, argv, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &complaint, NULL,
+                 NULL);
+    return !complaint || !strstr(complaint, "cannot be preloaded");
+}
+
+static char *find_allocator(const char *name, GError **error)
+{
+    static const struct {
+        const char *name, *library;
+    } known[] = {{"glibc", ""},
+                 {"jemalloc", "libjemalloc.so.2"},
+                 {"mimalloc", "libmimalloc.so.2"},
+                 {"tcmalloc", "libtcmalloc_minimal.so.4"}};
+    g_autofree char *library = strchr(name, '/') ? g_canonicalize_filename(name, NULL) : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(known) && !library; i++) {
+        if (g_ascii_strcasecmp(name, known[i].name) == 0)
+            library = g_strdup(known[i].library);
+    }
+    if (!library)
+        mp_fail(error,
+                "unknown allocator '%s': choose jemalloc, mimalloc, tcmalloc, glibc or a library's path",
+                name);
+    else if (*library && !can_preload(library))
+        mp_fail(error, "cannot load the allocator %s: is it installed?", library);
+    else
+        return g_steal_pointer(&library);
+    return NULL;
+}
+
+mp_preload *mp_preload_new(const char *allocator, GError **error)
+{
+    g_autofree char *library = find_allocator(allocator ? allocator : "glibc", error);
+    g_autoptr(mp_preload) preload = g_new0(mp_preload, 1);
+    if (!library)
+        return NULL;
+    preload->shim_path = find_shim(error);
+    if (preload->shim_path && strpbrk(preload->shim_path, loader_syntax))
+        preload->link_path = link_to_shim(preload->shim_path, error);
+    if (*error)
+        return NULL;
+
+    GString *variable = g_string_new(preload->link_path ? preload->link_path : preload->shim_path);
+    const char *after_shim[] = {library, g_getenv("LD_PRELOAD")};
+    for (size_t i = 0; i < G_N_ELEMENTS(after_shim); i++) {
+        if (after_shim[i] && *after_shim[i])
+            g_string_append_printf(variable, ":%s", after_shim[i]);
+    }
+    preload->variable = g_string_free(variable, FALSE);
+    return g_steal_pointer(&preload);
+}
+
+void mp_preload_remove_link(const mp_preload *preload)
+{
+    if (!preload->link_path)
+        return;
+    g_autofree char *folder = g_path_get_dirname(preload->link_path);
+    unlink(preload->link_path);
+    rmdir(folder);
+}
+
+void mp_preload_free(mp_preload *preload)
+{
+    g_free(preload->shim_path);
+    g_free(preload->link_path);
+    g_free(preload->variable);
+    g_free(preload);
+}
