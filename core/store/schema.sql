@@ -358,3 +358,58 @@ CREATE VIEW problems AS SELECT -- Faults of the program, and whatever memprof co
   p.detail,                 -- about the first time it happened
   k.callstack, p.stack_id, p.time_ns
 FROM problem_counts p LEFT JOIN stacks k ON k.id = p.stack_id;
+
+CREATE TABLE cpu_ticks (    -- Read it through the view `cpu_samples`.
+  time_ns INTEGER,
+  thread_id INTEGER,
+  place_id INTEGER,         -- zone_places.id; NULL outside zones
+  stack_id INTEGER,
+  cycles INTEGER,           -- hardware counts since the previous sample; NULL where the machine has none
+  instructions INTEGER,
+  branches INTEGER,
+  branch_misses INTEGER,
+  cache_references INTEGER,
+  cache_misses INTEGER
+);
+
+CREATE TABLE cpu_totals (   -- Read it through the view `cpu_stacks`.
+  stack_id INTEGER PRIMARY KEY,
+  samples INTEGER,
+  cycles INTEGER,
+  instructions INTEGER,
+  branches INTEGER,
+  branch_misses INTEGER,
+  cache_references INTEGER,
+  cache_misses INTEGER
+);
+
+CREATE VIEW cpu_samples AS SELECT -- One row for each CPU sample, taken with --cpu.
+  s.time_ns, p.pid, t.thread, z.name AS zone, s.stack_id, k.function, k.file, k.line, k.callstack,
+  s.cycles, s.instructions, s.branches, s.branch_misses, s.cache_references, s.cache_misses,
+  z.path AS zone_path, t.name AS thread_name, s.thread_id, t.process_id, s.place_id
+FROM cpu_ticks s JOIN stacks k ON k.id = s.stack_id LEFT JOIN threads t ON t.id = s.thread_id
+LEFT JOIN processes p ON p.id = t.process_id LEFT JOIN zone_places z ON z.id = s.place_id;
+
+CREATE VIEW cpu_stacks AS SELECT -- CPU samples by stack. Each sampled instruction has a stack of its own.
+  c.stack_id, c.samples,
+  c.samples * (1000000000 / (SELECT cpu_hz FROM capture_info)) AS cpu_ns, -- the user time that they stand for
+  k.function, k.file, k.line, k.callstack,
+  c.cycles, c.instructions, c.branches, c.branch_misses, c.cache_references, c.cache_misses
+FROM cpu_totals c JOIN stacks k ON k.id = c.stack_id;
+
+CREATE VIEW cpu_functions AS SELECT -- CPU samples by innermost function.
+  function, sum(samples) AS samples,
+  1.0 * sum(samples) / (SELECT sum(samples) FROM cpu_totals) AS share,
+  1.0 * sum(instructions) / sum(cycles) AS ipc, -- this and the rates are NULL without hardware counters
+  1.0 * sum(branch_misses) / sum(branches) AS branch_miss_rate,
+  1.0 * sum(cache_misses) / sum(cache_references) AS cache_miss_rate
+FROM cpu_stacks GROUP BY function;
+
+CREATE TABLE embedded_files ( -- Code and source, in pieces. Empty unless --embed-source was given.
+  module_id INTEGER,        -- NULL for source
+  kind TEXT,                -- binary, debug or source
+  path TEXT,
+  modified_ns INTEGER,
+  piece INTEGER,            -- from 0
+  content BLOB              -- one zstd frame
+);

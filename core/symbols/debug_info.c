@@ -4,7 +4,7 @@
 
 #include "core/symbols/debug_file.h"
 #include "core/symbols/die_names.h"
-#include "core/symbols/ranges.h"
+#include "core/symbols/extents.h"
 
 enum { MAX_NESTING = 512, NOT_INLINED = -1 };
 
@@ -69,7 +69,7 @@ static bool add_ranges_of(Dwarf_Die *die, GArray *ranges, uint32_t value)
     Dwarf_Addr end = 0;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
         if (start > 0 && start < end)
-            mp_ranges_add(ranges, start, end, value);
+            mp_extents_add(ranges, start, end, value);
     }
     return ranges->len > before;
 }
@@ -89,13 +89,13 @@ struct mp_debug_info *mp_debug_info_open(const struct mp_elf_file *file, bool de
     info->names = mp_die_names_new();
     info->paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     info->units = new_array(sizeof(struct unit), clear_unit);
-    info->unit_ranges = new_array(sizeof(struct mp_range), NULL);
+    info->unit_ranges = new_array(sizeof(struct mp_extent), NULL);
     struct unit unit = {0};
     for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;) {
         if (unit.die.addr && add_ranges_of(&unit.die, info->unit_ranges, info->units->len))
             g_array_append_val(info->units, unit);
     }
-    mp_ranges_sort(info->unit_ranges);
+    mp_extents_sort(info->unit_ranges);
     return info;
 }
 
@@ -149,18 +149,18 @@ static void search_further(struct unit *unit)
                 language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
     clear_unit(unit);
     unit->functions = new_array(sizeof(struct function), clear_function);
-    unit->function_ranges = new_array(sizeof(struct mp_range), NULL);
+    unit->function_ranges = new_array(sizeof(struct mp_extent), NULL);
     unit->searched++;
     collect_functions(unit, root, 0);
-    mp_ranges_sort(unit->function_ranges);
+    mp_extents_sort(unit->function_ranges);
 }
 
 /* Types are most of a unit and seldom hold code, so they are searched only after a miss. */
 static struct function *find_function(struct unit *unit, uint64_t address)
 {
     for (;; search_further(unit)) {
-        const struct mp_range *range =
-            unit->functions ? mp_ranges_find(unit->function_ranges, address) : NULL;
+        const struct mp_extent *range =
+            unit->functions ? mp_extents_find(unit->function_ranges, address) : NULL;
         if (range)
             return &g_array_index(unit->functions, struct function, range->value);
         if (unit->searched == EVERYWHERE)
@@ -191,11 +191,11 @@ static int find_innermost_call(struct function *function, uint64_t address)
 {
     if (!function->calls) {
         function->calls = new_array(sizeof(struct inlined_call), NULL);
-        function->call_ranges = new_array(sizeof(struct mp_range), NULL);
+        function->call_ranges = new_array(sizeof(struct mp_extent), NULL);
         collect_calls(function, &function->die, NOT_INLINED, 0);
     }
     for (guint i = function->call_ranges->len; i-- > 0;) {
-        const struct mp_range *range = &g_array_index(function->call_ranges, struct mp_range, i);
+        const struct mp_extent *range = &g_array_index(function->call_ranges, struct mp_extent, i);
         if (address - range->start < range->size)
             return (int)range->value;
     }
@@ -238,7 +238,7 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const c
                            GArray *frames)
 {
     struct mp_source_frame frame = {0};
-    const struct mp_range *range = mp_ranges_find(info->unit_ranges, address);
+    const struct mp_extent *range = mp_extents_find(info->unit_ranges, address);
     struct unit *unit = range ? &g_array_index(info->units, struct unit, range->value) : NULL;
     Dwarf_Line *line = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
     if (line) {

@@ -64,12 +64,12 @@ static bool read_symbols(struct mp_module *module)
     return true;
 }
 
-static const struct mp_range *function_number(const struct mp_module *module, guint index)
+static const struct mp_extent *function_number(const struct mp_module *module, guint index)
 {
-    return &g_array_index(module->symbols.functions, struct mp_range, index);
+    return &g_array_index(module->symbols.functions, struct mp_extent, index);
 }
 
-static const char *name_of(struct mp_module *module, const struct mp_range *function)
+static const char *name_of(struct mp_module *module, const struct mp_extent *function)
 {
     const char **name = &module->names[function - function_number(module, 0)];
     if (!*name) {
@@ -85,7 +85,7 @@ GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrapp
     if (!read_symbols(module))
         return ranges;
     for (guint i = 0; i < module->symbols.functions->len; i++) {
-        const struct mp_range *function = function_number(module, i);
+        const struct mp_extent *function = function_number(module, i);
         if (function->size == 0 ||
             !mp_wrappers_match_symbol(wrappers, mp_symbol_table_name(&module->symbols, function)))
             continue;
@@ -126,7 +126,7 @@ void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frame
 {
     struct mp_source_frame frame = {0};
     if (read_symbols(module)) {
-        const struct mp_range *function = mp_ranges_find(module->symbols.functions, address);
+        const struct mp_extent *function = mp_extents_find(module->symbols.functions, address);
         frame.function = function ? name_of(module, function) : NULL;
         if (debug_info_of(module)) {
             mp_debug_info_resolve(module->debug_info, address, frame.function, frames);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const char *mp_symbol_table_name(const struct mp_symbol_table *table, const struct mp_range *function)
+const char *mp_symbol_table_name(const struct mp_symbol_table *table, const struct mp_extent *function)
 {
     GElf_Sym symbol;
     gelf_getsym(table->symbols, (int)function->value, &symbol);
@@ -10,7 +10,7 @@ const char *mp_symbol_table_name(const struct mp_symbol_table *table, const stru
 }
 
 /* Among aliases the lowest rank is what the programmer wrote: strdup, not __strdup or __GI___strdup. */
-static size_t alias_rank(const struct mp_symbol_table *table, const struct mp_range *function)
+static size_t alias_rank(const struct mp_symbol_table *table, const struct mp_extent *function)
 {
     GElf_Sym symbol;
     gelf_getsym(table->symbols, (int)function->value, &symbol);
@@ -25,14 +25,14 @@ static size_t alias_rank(const struct mp_symbol_table *table, const struct mp_ra
 
 static void merge_aliases(struct mp_symbol_table *table)
 {
-    struct mp_range *functions = (struct mp_range *)table->functions->data;
+    struct mp_extent *functions = (struct mp_extent *)table->functions->data;
     guint kept = 0;
     for (guint i = 0; i < table->functions->len; i++) {
         if (kept == 0 || functions[kept - 1].start != functions[i].start) {
             functions[kept++] = functions[i];
             continue;
         }
-        struct mp_range *best = &functions[kept - 1];
+        struct mp_extent *best = &functions[kept - 1];
         best->size = MAX(best->size, functions[i].size);
         if (alias_rank(table, &functions[i]) < alias_rank(table, best))
             best->value = functions[i].value;
@@ -43,7 +43,7 @@ static void merge_aliases(struct mp_symbol_table *table)
 /* Start-up code has no sizes. In a full table, such a function reaches to the next one. */
 static void fill_in_sizes(struct mp_symbol_table *table, Elf *elf)
 {
-    struct mp_range *functions = (struct mp_range *)table->functions->data;
+    struct mp_extent *functions = (struct mp_extent *)table->functions->data;
     for (guint i = 0; i < table->functions->len; i++) {
         GElf_Sym symbol;
         GElf_Shdr section;
@@ -65,7 +65,7 @@ static bool is_string_table(const Elf_Data *data)
 
 void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_file *file)
 {
-    table->functions = g_array_new(FALSE, FALSE, sizeof(struct mp_range));
+    table->functions = g_array_new(FALSE, FALSE, sizeof(struct mp_extent));
     Elf_Scn *section = mp_elf_file_section(file, SHT_SYMTAB);
     if (!section)
         section = mp_elf_file_section(file, SHT_DYNSYM);
@@ -82,9 +82,9 @@ void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_fil
         int type = GELF_ST_TYPE(symbol.st_info);
         if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_shndx != SHN_UNDEF &&
             symbol.st_name > 0 && symbol.st_name < table->names->d_size)
-            mp_ranges_add(table->functions, symbol.st_value, symbol.st_value + symbol.st_size, i);
+            mp_extents_add(table->functions, symbol.st_value, symbol.st_value + symbol.st_size, i);
     }
-    mp_ranges_sort(table->functions);
+    mp_extents_sort(table->functions);
     merge_aliases(table);
     if (header.sh_type == SHT_SYMTAB)
         fill_in_sizes(table, file->elf);

@@ -3,10 +3,10 @@
 #define MP_SYMBOLS_SYMBOL_TABLE_H
 
 #include "core/symbols/elf_file.h"
-#include "core/symbols/ranges.h"
+#include "core/symbols/extents.h"
 
 struct mp_symbol_table {
-    GArray *functions; /* sorted struct mp_range */
+    GArray *functions; /* sorted struct mp_extent */
     Elf_Data *symbols;
     Elf_Data *names;
 };
@@ -16,6 +16,6 @@ void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_fil
 void mp_symbol_table_clear(struct mp_symbol_table *table);
 
 /* The mangled name of one of the table's functions. */
-const char *mp_symbol_table_name(const struct mp_symbol_table *table, const struct mp_range *function);
+const char *mp_symbol_table_name(const struct mp_symbol_table *table, const struct mp_extent *function);
 
 #endif
