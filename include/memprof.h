@@ -48,6 +48,9 @@ enum memprof_frame_edge { MEMPROF_FRAME_BOUNDARY, MEMPROF_FRAME_START, MEMPROF_F
 /* As a length: the text ends at its first NUL. */
 #define MEMPROF_WHOLE SIZE_MAX
 
+/* Longer texts are cut. */
+#define MEMPROF_TEXT_LIMIT 8192
+
 /* What the shim offers. Use the functions and macros below instead. */
 struct memprof_api {
     memprof_zone (*zone_begin)(memprof_site *site);
@@ -82,9 +85,15 @@ struct memprof_api {
 #ifdef __cplusplus
 #define MEMPROF_NULL_ nullptr
 #define MEMPROF_CAST_(type, value) static_cast<type>(value)
+/* A call, so that clang does not think that a static keeps the text of a temporary. */
+static constexpr const char *MEMPROF_STRING_(const char *text)
+{
+    return text;
+}
 #else
 #define MEMPROF_NULL_ NULL
 #define MEMPROF_CAST_(type, value) ((type)(value))
+#define MEMPROF_STRING_(text) (text)
 #endif
 
 #ifdef MEMPROF_DISABLE
@@ -177,21 +186,28 @@ MEMPROF_INLINE_ void memprof_pool_leave(uint32_t outer)
     MEMPROF_CALL_(pool_leave, outer);
 }
 
+/* Hides a block's origin: given one fresh from malloc, GCC would warn that it is read uninitialised. */
+MEMPROF_INLINE_ const void *memprof_address_(const void *block)
+{
+    __asm__("" : "+r"(block));
+    return block;
+}
+
 /* Moves a live heap block to a pool. */
 MEMPROF_INLINE_ void memprof_tag(const void *block, const char *pool)
 {
-    MEMPROF_CALL_(tag, block, pool);
+    MEMPROF_CALL_(tag, memprof_address_(block), pool);
 }
 
 /* Reports a block of the program's own allocator. One just had from malloc moves, and counts once. */
 MEMPROF_INLINE_ void memprof_track_alloc(const char *pool, const void *block, size_t size)
 {
-    MEMPROF_CALL_(track_alloc, pool, block, size);
+    MEMPROF_CALL_(track_alloc, pool, memprof_address_(block), size);
 }
 
 MEMPROF_INLINE_ void memprof_track_free(const char *pool, const void *block)
 {
-    MEMPROF_CALL_(track_free, pool, block);
+    MEMPROF_CALL_(track_free, pool, memprof_address_(block));
 }
 
 /* Frees every tracked block of a pool, as when an arena is reset. */
@@ -287,15 +303,12 @@ MEMPROF_INLINE_ void memprof_gpu_drop(memprof_gpu_zone zone)
 }
 
 /* A site holds only what is constant. A name or colour that may vary goes with each call. */
-#define MEMPROF_CONSTANT_OR_(value, otherwise) (__builtin_constant_p(value) ? (value) : (otherwise))
+#define MEMPROF_CONSTANT_COLOR_(color) (__builtin_constant_p(color) ? MEMPROF_CAST_(uint32_t, color) : 0)
+#define MEMPROF_CONSTANT_NAME_(name) (__builtin_constant_p(name) ? MEMPROF_STRING_(name) : MEMPROF_NULL_)
 #define MEMPROF_AT_SITE_(constant_name, color, call) \
     __extension__({ \
-        static memprof_site memprof_site_ = {constant_name, \
-                                             __func__, \
-                                             __FILE__, \
-                                             __LINE__, \
-                                             MEMPROF_CONSTANT_OR_(MEMPROF_CAST_(uint32_t, color), 0), \
-                                             0}; \
+        static memprof_site memprof_site_ = { \
+            constant_name, __func__, __FILE__, __LINE__, MEMPROF_CONSTANT_COLOR_(color), 0}; \
         call; \
     })
 
@@ -363,7 +376,7 @@ MEMPROF_INLINE_ void memprof_pool_cleanup_(const uint32_t *outer)
 #else
 /* Starts a zone and yields its memprof_zone. The name may be a literal, which is fastest, or any string. */
 #define MEMPROF_ZONE_BEGIN_COLOR(name, color) \
-    MEMPROF_AT_SITE_(MEMPROF_CONSTANT_OR_(name, MEMPROF_CAST_(const char *, MEMPROF_NULL_)), color, \
+    MEMPROF_AT_SITE_(MEMPROF_CONSTANT_NAME_(name), color, \
                      memprof_zone_begin_(&memprof_site_, name, MEMPROF_WHOLE, color))
 
 /* Declares `variable`, whose `end` runs when the scope is left. */

@@ -18,7 +18,7 @@ void compute(unsigned microseconds)
     volatile double sum = 0;
     while (now_ns() < until_ns)
         for (int i = 1; i < 500; i++)
-            sum += 1.0 / i;
+            sum = sum + 1.0 / i;
 }
 
 void *filled(void *block, size_t size)

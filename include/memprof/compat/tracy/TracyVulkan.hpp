@@ -1,0 +1,1 @@
+#include "../TracyVulkan.hpp"
