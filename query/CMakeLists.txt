@@ -1,5 +1,6 @@
 add_subdirectory(text)
 add_subdirectory(analysis)
+add_subdirectory(export)
 if(TARGET mp_tables AND TARGET mp_wire)
   add_subdirectory(cli)
 endif()

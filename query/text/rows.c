@@ -37,7 +37,7 @@ static int append_json_piece(const char *piece, size_t length, void *line)
     return 0;
 }
 
-static void append_json_text(GString *line, const char *text, size_t length)
+void mp_append_json_text(GString *line, const char *text, size_t length)
 {
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
     json_t *string = json_string_nocheck(valid);
@@ -73,7 +73,7 @@ static GPtrArray *make_json_keys(const char *const *columns)
         }
         g_hash_table_add(taken, name);
         GString *key = g_string_new(i == 0 ? "{" : ", ");
-        append_json_text(key, name, strlen(name));
+        mp_append_json_text(key, name, strlen(name));
         g_ptr_array_add(keys, g_string_free(g_string_append(key, ": "), FALSE));
     }
     return keys;
@@ -175,7 +175,7 @@ static void write_text(struct mp_rows *rows, const char *text, size_t length)
     if (rows->table)
         mp_table_text(rows->table, text, length);
     else if (rows->format == MP_FORMAT_JSON)
-        append_json_text(rows->line, text, length);
+        mp_append_json_text(rows->line, text, length);
     else
         append_csv_text(rows->line, text, length);
     end_cell(rows);

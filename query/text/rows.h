@@ -25,6 +25,9 @@ enum mp_format {
 /* table, csv or json, in any letter case. */
 bool mp_format_parse(const char *name, enum mp_format *format, GError **error);
 
+/* Appends any bytes as a JSON string. */
+void mp_append_json_text(GString *line, const char *text, size_t length);
+
 struct mp_rows;
 
 /* `columns` ends with NULL and is copied. */

@@ -1,0 +1,54 @@
+#include <unistd.h>
+
+#include "query/cli/command.h"
+#include "query/export/export.h"
+#include "query/export/output.h"
+
+static struct {
+    char *format, *output, *measure;
+} typed;
+
+static const GOptionEntry options[] = {
+    {"format", 0, 0, G_OPTION_ARG_FILENAME, &typed.format,
+     "The format; by default the one that FILE's ending implies", "pprof|folded|flamegraph|chrome|massif"},
+    {"output", 'o', 0, G_OPTION_ARG_FILENAME, &typed.output, "Write to FILE, not to standard output", "FILE"},
+    {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.measure,
+     "What stacks are weighed by: bytes (the default), count, live, lost, leaked, peak, freed, retained or "
+     "cpu",
+     "MEASURE"},
+    {0},
+};
+
+static enum mp_status run_export(const struct mp_invocation *call, GError **error)
+{
+    struct mp_export export = {.scope = call->scope, .measure = MP_MEASURE_BYTES};
+    const struct mp_export_format *format = mp_export_format_find(typed.format, typed.output, error);
+    if (format && typed.measure && !format->takes_measure)
+        mp_fail(error, "--by does not apply to the %s format", format->name);
+    else if (format && typed.measure)
+        mp_measure_parse(typed.measure, &export.measure, error);
+    struct mp_output output;
+    if (!format || *error || !mp_output_open(&output, typed.output, error))
+        return MP_STATUS_ERROR;
+    export.out = output.stream;
+    if (format->binary && isatty(fileno(export.out)))
+        mp_fail(error, "the %s format is binary: name a file with -o", format->name);
+    else
+        format->write(&export, error);
+    mp_output_close(&output, error);
+    return MP_STATUS_OK;
+}
+
+const struct mp_command mp_command_export = {
+    .name = "export",
+    .operands = "FILE",
+    .summary = "Write a capture as pprof, folded stacks, a flame graph, a Chrome trace or massif",
+    .description = "The output file appears only when it is complete.",
+    .example = "memprof export app.db --format pprof -o app.pb.gz\n"
+               "memprof export app.db --by peak -o peak.svg",
+    .options = options,
+    .traits = MP_OPENS_CAPTURE | MP_TAKES_FILTERS,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_export,
+};

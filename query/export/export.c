@@ -1,0 +1,34 @@
+#include "query/export/export.h"
+
+#include "query/text/error.h"
+
+static const struct mp_export_format formats[] = {
+    {.name = "chrome", .suffixes = ".json", .write = mp_export_chrome},
+};
+
+static bool implies(const struct mp_export_format *format, const char *path)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    g_auto(GStrv) suffixes = g_strsplit(format->suffixes, " ", 0);
+    for (char **suffix = suffixes; *suffix; suffix++) {
+        if (g_str_has_suffix(lower, *suffix))
+            return true;
+    }
+    return false;
+}
+
+const struct mp_export_format *mp_export_format_find(const char *name, const char *path, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+        if (name ? g_ascii_strcasecmp(name, formats[i].name) == 0 : path && implies(&formats[i], path))
+            return &formats[i];
+        g_string_append_printf(names, "%s%s", i > 0 ? ", " : "", formats[i].name);
+    }
+    if (name)
+        mp_fail(error, "unknown format '%s': choose among %s; memprof query writes CSV and JSON", name,
+                names->str);
+    else
+        mp_fail(error, "choose a --format among %s", names->str);
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* Captures in other tools' formats. A format is one file that defines a writer, and one row in export.c. */
+#ifndef MP_EXPORT_EXPORT_H
+#define MP_EXPORT_EXPORT_H
+
+#include <stdio.h>
+
+#include "query/analysis/totals.h"
+
+struct mp_export {
+    const mp_scope *scope;
+    enum mp_measure measure; /* for formats that take one */
+    FILE *out;               /* the caller checks it for errors */
+};
+
+struct mp_export_format {
+    const char *name;
+    const char *suffixes; /* of file names that imply it, separated by spaces */
+    bool takes_measure;
+    bool binary;
+    /* Sets *error on failure, and may then have written a part. */
+    void (*write)(const struct mp_export *export, GError **error);
+};
+
+/* By name, in any letter case; if `name` is NULL, by the ending of `path`, which may be NULL too. */
+const struct mp_export_format *mp_export_format_find(const char *name, const char *path, GError **error);
+
+void mp_export_chrome(const struct mp_export *export, GError **error);
+
+#endif

@@ -1,0 +1,130 @@
+#include "query/export/trace_writer.h"
+
+#include <string.h>
+
+#include "query/text/rows.h"
+
+enum { FLUSH_BYTES = 1 << 16 };
+
+/* A trace has millions of numbers, and printf would take most of its time. */
+static void append_digits(GString *out, uint64_t value, int min_digits)
+{
+    char digits[20];
+    char *first = digits + sizeof digits;
+    for (; value > 0 || min_digits > 0; value /= 10, min_digits--)
+        *--first = (char)('0' + value % 10);
+    g_string_append_len(out, first, digits + sizeof digits - first);
+}
+
+static void append_integer(GString *out, int64_t value)
+{
+    if (value < 0)
+        g_string_append_c(out, '-');
+    append_digits(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 1);
+}
+
+static void append_microseconds(GString *out, const char *prefix, int64_t ns)
+{
+    g_string_append(out, prefix);
+    append_digits(out, MAX(ns, 0) / 1000, 1);
+    g_string_append_c(out, '.');
+    append_digits(out, MAX(ns, 0) % 1000, 3);
+}
+
+static void flush(struct mp_trace *trace)
+{
+    fwrite(trace->pending->str, 1, trace->pending->len, trace->out);
+    g_string_truncate(trace->pending, 0);
+}
+
+void mp_trace_open(struct mp_trace *trace, FILE *out)
+{
+    *trace = (struct mp_trace){.out = out, .pending = g_string_new("{\"traceEvents\":[")};
+}
+
+void mp_trace_close(struct mp_trace *trace, const GPtrArray *notices)
+{
+    g_string_append(trace->pending, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"notices\":[");
+    for (guint i = 0; i < notices->len; i++) {
+        g_string_append(trace->pending, i > 0 ? "," : "");
+        mp_append_json_text(trace->pending, notices->pdata[i], strlen(notices->pdata[i]));
+    }
+    g_string_append(trace->pending, "]}}\n");
+    flush(trace);
+    g_string_free(trace->pending, TRUE);
+}
+
+char *mp_trace_quote(const char *text, gssize length)
+{
+    GString *quoted = g_string_new(NULL);
+    mp_append_json_text(quoted, text, length < 0 ? strlen(text) : (size_t)length);
+    return g_string_free(quoted, FALSE);
+}
+
+static void begin(struct mp_trace *trace, char phase, struct mp_track track, const char *category,
+                  const char *quoted_name, int64_t time_ns)
+{
+    GString *out = trace->pending;
+    g_string_append(out, trace->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+    g_string_append_c(out, phase);
+    g_string_append(out, "\",\"cat\":\"");
+    g_string_append(out, category);
+    g_string_append(out, "\",\"name\":");
+    g_string_append(out, quoted_name);
+    append_integer(g_string_append(out, ",\"pid\":"), track.pid);
+    append_integer(g_string_append(out, ",\"tid\":"), track.tid);
+    append_microseconds(out, ",\"ts\":", time_ns);
+    trace->has_events = true;
+    trace->has_arguments = false;
+}
+
+void mp_trace_begin_slice(struct mp_trace *trace, struct mp_track track, const char *category,
+                          const char *quoted_name, int64_t start_ns, int64_t duration_ns)
+{
+    begin(trace, 'X', track, category, quoted_name, start_ns);
+    append_microseconds(trace->pending, ",\"dur\":", duration_ns);
+}
+
+void mp_trace_begin_instant(struct mp_trace *trace, struct mp_track track, const char *category,
+                            const char *quoted_name, int64_t time_ns)
+{
+    begin(trace, 'i', track, category, quoted_name, time_ns);
+    g_string_append(trace->pending, track.tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
+}
+
+void mp_trace_begin_counter(struct mp_trace *trace, int64_t pid, const char *quoted_name, int64_t time_ns)
+{
+    begin(trace, 'C', (struct mp_track){pid, pid}, "counter", quoted_name, time_ns);
+}
+
+static GString *begin_argument(struct mp_trace *trace, const char *key)
+{
+    g_string_append(trace->pending, trace->has_arguments ? ",\"" : ",\"args\":{\"");
+    trace->has_arguments = true;
+    return g_string_append(g_string_append(trace->pending, key), "\":");
+}
+
+void mp_trace_integer(struct mp_trace *trace, const char *key, int64_t value)
+{
+    append_integer(begin_argument(trace, key), value);
+}
+
+void mp_trace_json(struct mp_trace *trace, const char *key, const char *json)
+{
+    g_string_append(begin_argument(trace, key), json);
+}
+
+void mp_trace_end(struct mp_trace *trace)
+{
+    g_string_append(trace->pending, trace->has_arguments ? "}}" : "}");
+    if (trace->pending->len >= FLUSH_BYTES)
+        flush(trace);
+}
+
+void mp_trace_name(struct mp_trace *trace, struct mp_track track, const char *name)
+{
+    g_autofree char *quoted = mp_trace_quote(name, -1);
+    begin(trace, 'M', track, "__metadata", track.tid ? "\"thread_name\"" : "\"process_name\"", 0);
+    mp_trace_json(trace, "name", quoted);
+    mp_trace_end(trace);
+}
