@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs whichever Debian or Ubuntu packages are missing.
-# usage: packages.sh build|test|lint      (each includes the ones before it)
+# usage: packages.sh build|test|lint|bench|cross     installs what that job needs
+#        packages.sh libraries                       lists the libraries that memprof is linked with
 set -euo pipefail
 
 # Programs that run during the build, then the libraries that memprof is linked with.
@@ -41,7 +42,6 @@ testing=(
     python3-pytest
     python3-selenium
     redis-server
-    rustc
     valgrind
 )
 linting=(
@@ -58,12 +58,16 @@ if grep -qx ID=debian /etc/os-release; then
     testing+=(chromium chromium-driver)
 fi
 
+command -v rustc >/dev/null || testing+=(rustc)
+
 case "${1:-}" in
 libraries) printf '%s\n' "${libraries[@]}" && exit ;;
 build) wanted=("${tools[@]}" "${libraries[@]}") ;;
 test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
 lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
-*) echo "usage: $0 build|test|lint, or $0 libraries to list those that memprof links" >&2 && exit 2 ;;
+bench) wanted=("${tools[@]}" "${libraries[@]}" git heaptrack lua5.4 python3 redis-server time) ;;
+cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu qemu-user) ;;
+*) echo "usage: $0 build|test|lint|bench|cross|libraries" >&2 && exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Measures what memprof and heaptrack add to real programs, in one run, and prints Markdown tables."""
+import statistics
+import sys
+from dataclasses import dataclass, field
+
+from measure import (Bench, Cost, Failed, Workload, argument_parser, chosen, megabytes, milliseconds,
+                     open_bench, print_table)
+from workloads import WORKLOADS
+
+MODES: dict[str, list[str]] = {
+    "default": [], "--depth 64": ["MEMPROF_DEPTH=64"], "--sample 512K": ["MEMPROF_SAMPLE=512K"],
+}
+HEAPTRACK_LIMIT_S = 60
+
+
+@dataclass
+class Result:
+    name: str
+    runs: dict[str, list[Cost]] = field(default_factory=dict)
+    deaths: int = 0  # of heaptrack
+
+    def add(self, kind: str, cost: Cost) -> None:
+        self.runs.setdefault(kind, []).append(cost)
+
+    def median(self, kind: str) -> Cost:
+        runs = sorted(self.runs[kind], key=lambda cost: cost.wall_s)
+        return runs[(len(runs) - 1) // 2]
+
+    def added_s(self, kind: str) -> float:
+        return self.median(kind).wall_s - self.median("alone").wall_s
+
+    def ratio(self, mode: str) -> float | None:
+        """How many times more heaptrack adds. None if it always died, or ours is lost in the noise."""
+        if "heaptrack" not in self.runs or min(self.added_s(mode), self.added_s("heaptrack")) <= 0:
+            return None
+        return self.added_s("heaptrack") / self.added_s(mode)
+
+
+def run_heaptrack(bench: Bench, workload: Workload, result: Result) -> None:
+    try:
+        cost = bench.run(workload, ["heaptrack", "-o", "heaptrack"], HEAPTRACK_LIMIT_S)
+    except Failed:
+        result.deaths += 1
+        return
+    (output,) = bench.scratch.glob("heaptrack.*")
+    cost.file_bytes = output.stat().st_size
+    result.add("heaptrack", cost)
+    if "heaptrack_print" not in result.runs:
+        result.add("heaptrack_print", bench.run(Workload(["heaptrack_print", "--print-leaks=1", output])))
+
+
+def measure(bench: Bench, name: str, workload: Workload, repeat: int) -> Result:
+    """Takes turns between the variants, so that a drift in the machine's speed meets them all alike."""
+    print(f"measuring {name}", file=sys.stderr)
+    result, capture = Result(name), bench.scratch / "capture.db"
+    bench.run(workload)  # fills the page cache
+    for _ in range(repeat):
+        result.add("alone", bench.run(workload))
+        for mode, options in MODES.items():
+            result.add(mode, bench.record(workload, capture, options))
+            if not options:
+                result.add("leaks", bench.run(Workload([bench.cli, "leaks", capture])))
+        run_heaptrack(bench, workload, result)
+    return result
+
+
+def fraction(ratio: float | None) -> str:
+    return f"1/{ratio:.1f}" if ratio else "-"
+
+
+def time_row(result: Result) -> dict[str, str]:
+    alone_s = result.median("alone").wall_s
+    heaptrack = [milliseconds(result.added_s("heaptrack"))] if "heaptrack" in result.runs else []
+    if result.deaths:
+        heaptrack.append(f"died in {result.deaths} of {len(result.runs['alone'])} runs")
+    return {
+        "Program": result.name,
+        "Events, M": f"{result.median('default').events / 1e6:.1f}",
+        "Alone, ms": milliseconds(alone_s),
+        "heaptrack adds": "; ".join(heaptrack),
+        "memprof adds": milliseconds(result.added_s("default")),
+        "Ratio": fraction(result.ratio("default")),
+        "`--depth 64` adds": milliseconds(result.added_s("--depth 64")),
+        "Ratio at 64": fraction(result.ratio("--depth 64")),
+        "`--sample 512K` adds": f"{result.added_s('--sample 512K') / alone_s:.1%}",
+    }
+
+
+def mean_row(results: list[Result]) -> dict[str, str]:
+    row = {"Program": "**Geometric mean**"}
+    for column, mode in ("Ratio", "default"), ("Ratio at 64", "--depth 64"):
+        ratios = [ratio for result in results if (ratio := result.ratio(mode))]
+        row[column] = f"**{fraction(statistics.geometric_mean(ratios))}**" if ratios else "-"
+    return row
+
+
+def event_row(result: Result) -> dict[str, str]:
+    alone, recorded = result.median("alone"), result.median("default")
+
+    def per_event(seconds: float) -> str:
+        return f"{seconds * 1e9 / recorded.events:.1f}"
+
+    return {
+        "Program": result.name,
+        "Wall time added, ns": per_event(result.added_s("default")),
+        "CPU added to the program, ns": per_event(recorded.program_cpu_s - alone.program_cpu_s),
+        "Collector's CPU, ns": per_event(recorded.collector_cpu_s),
+        "File, bytes": f"{recorded.file_bytes / recorded.events:.2f}",
+    }
+
+
+def memory_row(result: Result) -> dict[str, str]:
+    alone, recorded = result.median("alone"), result.median("default")
+    return {
+        "Program": result.name,
+        "Alone": megabytes(alone.program_bytes),
+        "Added to the program": megabytes(recorded.program_bytes - alone.program_bytes),
+        "Collector": megabytes(recorded.collector_bytes),
+    }
+
+
+def leaks_row(result: Result) -> dict[str, str]:
+    ours_s, theirs_s = result.median("leaks").wall_s, result.median("heaptrack_print").wall_s
+    return {"Program": result.name, "`heaptrack_print`, ms": milliseconds(theirs_s),
+            "`memprof leaks`, ms": milliseconds(ours_s), "Faster by": f"{theirs_s / ours_s:.0f}x"}
+
+
+def main() -> None:
+    names = [*WORKLOADS, "trivial"]
+    parser = argument_parser(__doc__, names)
+    parser.add_argument("--repeat", type=int, default=3, help="runs of each variant; the median counts")
+    arguments = parser.parse_args()
+    names = chosen(arguments, names)
+    with open_bench(arguments.prefix) as bench:
+        results = [measure(bench, name, WORKLOADS[name](bench), arguments.repeat)
+                   for name in names if name in WORKLOADS]
+        if results:
+            print_table("Wall time added, until the file is complete",
+                        [*map(time_row, results), mean_row(results)])
+        print_table("Cost of one event", [event_row(result) for result in results])
+        print_table("Peak resident memory, MB", [memory_row(result) for result in results])
+        print_table("Listing leaks", [leaks_row(result) for result in results if "heaptrack" in result.runs])
+        if "trivial" in names:
+            workload = Workload([bench.compile("churn.c"), "1", "10"])
+            trivial = measure(bench, "trivial", workload, 5 * arguments.repeat)
+            print_table("Start and finish of a trivial program",
+                        [{"Run": kind, "Wall time, ms": milliseconds(trivial.median(kind).wall_s)}
+                         for kind in ("alone", "default", "heaptrack") if kind in trivial.runs])
+
+
+if __name__ == "__main__":
+    main()

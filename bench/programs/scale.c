@@ -1,0 +1,117 @@
+/* usage: scale events|frames|live|stacks|threads COUNT. Grows in one dimension at a time. */
+#include "include/memprof.h"
+#include "tests/programs/common.h"
+
+enum { SLOTS = 4096, EVENTS_PER_FRAME = 2000, EVENTS_PER_THREAD = 20000 };
+
+SITE void replace_block(void **slot, size_t size)
+{
+    free(*slot);
+    *slot = keep(malloc(size));
+}
+
+static void churn(long events)
+{
+    static _Thread_local void *slots[SLOTS];
+    static _Thread_local uint64_t state;
+    for (long i = 0; i < events / 2; i++) {
+        uint64_t random = next_random(&state);
+        replace_block(&slots[random % SLOTS], 16 + (random >> 32) % 16 * 16);
+    }
+}
+
+static void run_frames(long events)
+{
+    for (long frame = 0; frame < events / EVENTS_PER_FRAME; frame++) {
+        for (int part = 0; part < 4; part++) {
+            MEMPROF_ZONE("update");
+            MEMPROF_POOL("entities");
+            churn(EVENTS_PER_FRAME / 4);
+        }
+        keep(malloc(100));
+        MEMPROF_FRAME();
+    }
+}
+
+static void hold_blocks(long count)
+{
+    void **last = NULL;
+    for (long i = 0; i < count; i++) {
+        void **block = keep(malloc(24));
+        *block = last;
+        last = block;
+    }
+    while (last) {
+        void **next = *last;
+        free(last);
+        last = next;
+    }
+}
+
+/* Three calls among 64 functions, chosen by the digits of `path`, make 262,144 different stacks. */
+typedef void step_function(long path, int depth);
+static step_function *const steps[64];
+
+#define EIGHT(each, high) \
+    each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) each(high##6) \
+        each(high##7)
+#define ALL_STEPS(each) \
+    EIGHT(each, 0) \
+    EIGHT(each, 1) EIGHT(each, 2) EIGHT(each, 3) EIGHT(each, 4) EIGHT(each, 5) EIGHT(each, 6) EIGHT(each, 7)
+#define NAME_STEP(digits) step_##digits,
+#define DEFINE_STEP(digits) \
+    static SITE void step_##digits(long path, int depth) \
+    { \
+        if (depth == 3) \
+            free(keep(malloc(32))); \
+        else \
+            steps[path % 64](path / 64, depth + 1); \
+        keep(&path); \
+    }
+
+ALL_STEPS(DEFINE_STEP)
+static step_function *const steps[64] = {ALL_STEPS(NAME_STEP)};
+
+static void visit_stacks(long count)
+{
+    for (int round = 0; round < 10; round++)
+        for (long path = 0; path < count; path++)
+            steps[path % 64](path / 64, 1);
+}
+
+static pthread_barrier_t all_alive;
+
+static void *work(void *unused)
+{
+    void *block = NULL;
+    for (int i = 0; i < EVENTS_PER_THREAD / 2; i++)
+        replace_block(&block, 64);
+    pthread_barrier_wait(&all_alive);
+    free(block);
+    return unused;
+}
+
+static void start_threads(long count)
+{
+    CHECK(pthread_barrier_init(&all_alive, NULL, count) == 0);
+    run_threads((int)count, work);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(long count);
+    } dimensions[] = {
+        {"events", churn},        {"frames", run_frames},     {"live", hold_blocks},
+        {"stacks", visit_stacks}, {"threads", start_threads},
+    };
+    CHECK(argc == 3);
+    for (size_t i = 0; i < sizeof dimensions / sizeof *dimensions; i++) {
+        if (strcmp(argv[1], dimensions[i].name) == 0) {
+            dimensions[i].run(strtol(argv[2], NULL, 10));
+            return 0;
+        }
+    }
+    return 2;
+}

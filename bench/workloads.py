@@ -1,0 +1,83 @@
+"""The programs whose overhead is measured. Each function prepares its input in the scratch folder."""
+import functools
+import random
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+
+from measure import BENCH, Bench, Failed, Workload
+
+INPUTS = BENCH / "programs"
+CHURN_ALLOCATIONS = 3_000_000
+
+
+def python(bench: Bench) -> Workload:
+    return Workload(["/usr/bin/python3", INPUTS / "json_round_trip.py"], env=["PYTHONMALLOC=malloc"])
+
+
+def sqlite(bench: Bench) -> Workload:
+    return Workload(["sqlite3", ":memory:", f".read '{INPUTS / 'orders.sql'}'"])
+
+
+def lua(bench: Bench) -> Workload:
+    return Workload(["lua5.4", INPUTS / "trees.lua"])
+
+
+def git(bench: Bench) -> Workload:
+    """Prints every patch of a generated history."""
+    generator = random.Random(1)
+    files = [[f"line {generator.random()}\n" for _ in range(150)] for _ in range(40)]
+    stream = []
+    for commit in range(5000):
+        number = generator.randrange(len(files))
+        files[number][generator.randrange(150)] = f"changed by {commit}\n"
+        text = "".join(files[number])
+        stream.append(f"commit refs/heads/main\ncommitter bench <> {commit} +0000\ndata 4\nEdit\n"
+                      f"M 644 inline folder{number % 5}/file{number}\ndata {len(text)}\n{text}\n")
+    command = ["git", f"--git-dir={bench.scratch / 'history'}"]
+    subprocess.run([*command, "init", "--quiet", "--bare", "--initial-branch=main"], check=True)
+    subprocess.run([*command, "fast-import", "--quiet"], input="".join(stream), text=True, check=True)
+    return Workload([*command, "log", "--patch", "--stat", "--patience"])
+
+
+def compiler(bench: Bench) -> Workload:
+    """Runs g++'s compiler proper, since heaptrack does not follow the driver's children."""
+    source = bench.scratch / "containers.ii"
+    subprocess.run(["g++", "-E", "-o", source, INPUTS / "containers.cpp"], check=True)
+    cc1plus = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
+    return Workload([cc1plus, "-fpreprocessed", "-quiet", "-O2", source, "-o", "containers.s"])
+
+
+def redis(bench: Bench) -> Workload:
+    """Sends a fresh server a long pipeline of writes, the last of which shuts it down."""
+    address = bench.scratch / "redis.socket"
+    generator = random.Random(1)
+    commands = ["CLIENT REPLY OFF"]
+    for number in range(80_000):
+        key, value = generator.randrange(20_000), "v" * generator.randrange(1, 100)
+        commands += [f"SET s{key} {value}", f"HSET h{key % 999} {number} {value}", f"DEL s{key + 1}",
+                     f"ZADD z{key % 99} {key} m{number}"]
+    pipeline = "\r\n".join([*commands, "SHUTDOWN NOSAVE", ""]).encode()
+
+    def client() -> None:
+        deadline = time.monotonic() + 30
+        with socket.socket(socket.AF_UNIX) as connection:
+            while connection.connect_ex(str(address)):
+                if time.monotonic() > deadline:
+                    raise Failed("redis-server did not start")
+                time.sleep(0.001)
+            connection.sendall(pipeline)
+            connection.recv(1)
+
+    return Workload(["redis-server", "--port", "0", "--unixsocket", address], client=client)
+
+
+def churn(threads: int, bench: Bench) -> Workload:
+    return Workload([bench.compile("churn.c"), str(threads), str(CHURN_ALLOCATIONS)])
+
+
+WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
+    "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "redis": redis, "lua": lua,
+    **{f"churn{threads}": functools.partial(churn, threads) for threads in (1, 2, 8, 64)},
+}
