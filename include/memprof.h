@@ -51,6 +51,13 @@ enum memprof_frame_edge { MEMPROF_FRAME_BOUNDARY, MEMPROF_FRAME_START, MEMPROF_F
 /* Longer texts are cut. */
 #define MEMPROF_TEXT_LIMIT 8192
 
+/* Without this, GCC warns that a block fresh from malloc is read uninitialised. */
+#if __GNUC__ >= 11 && !defined(__clang__)
+#define MEMPROF_UNREAD_(argument) __attribute__((access(none, argument)))
+#else
+#define MEMPROF_UNREAD_(argument)
+#endif
+
 /* What the shim offers. Use the functions and macros below instead. */
 struct memprof_api {
     memprof_zone (*zone_begin)(memprof_site *site);
@@ -62,9 +69,9 @@ struct memprof_api {
     void (*zone_color)(memprof_zone zone, uint32_t color);
     uint32_t (*pool_enter)(const char *pool);
     void (*pool_leave)(uint32_t outer);
-    void (*tag)(const void *block, const char *pool);
-    void (*track_alloc)(const char *pool, const void *block, size_t size);
-    void (*track_free)(const char *pool, const void *block);
+    void (*tag)(const void *block, const char *pool) MEMPROF_UNREAD_(1);
+    void (*track_alloc)(const char *pool, const void *block, size_t size) MEMPROF_UNREAD_(2);
+    void (*track_free)(const char *pool, const void *block) MEMPROF_UNREAD_(2);
     void (*track_discard)(const char *pool);
     void (*frame)(const char *set, enum memprof_frame_edge edge);
     void (*message)(const char *text, size_t length, uint32_t color);
@@ -186,28 +193,21 @@ MEMPROF_INLINE_ void memprof_pool_leave(uint32_t outer)
     MEMPROF_CALL_(pool_leave, outer);
 }
 
-/* Hides a block's origin: given one fresh from malloc, GCC would warn that it is read uninitialised. */
-MEMPROF_INLINE_ const void *memprof_address_(const void *block)
-{
-    __asm__("" : "+r"(block));
-    return block;
-}
-
 /* Moves a live heap block to a pool. */
-MEMPROF_INLINE_ void memprof_tag(const void *block, const char *pool)
+MEMPROF_INLINE_ MEMPROF_UNREAD_(1) void memprof_tag(const void *block, const char *pool)
 {
-    MEMPROF_CALL_(tag, memprof_address_(block), pool);
+    MEMPROF_CALL_(tag, block, pool);
 }
 
 /* Reports a block of the program's own allocator. One just had from malloc moves, and counts once. */
-MEMPROF_INLINE_ void memprof_track_alloc(const char *pool, const void *block, size_t size)
+MEMPROF_INLINE_ MEMPROF_UNREAD_(2) void memprof_track_alloc(const char *pool, const void *block, size_t size)
 {
-    MEMPROF_CALL_(track_alloc, pool, memprof_address_(block), size);
+    MEMPROF_CALL_(track_alloc, pool, block, size);
 }
 
-MEMPROF_INLINE_ void memprof_track_free(const char *pool, const void *block)
+MEMPROF_INLINE_ MEMPROF_UNREAD_(2) void memprof_track_free(const char *pool, const void *block)
 {
-    MEMPROF_CALL_(track_free, pool, memprof_address_(block));
+    MEMPROF_CALL_(track_free, pool, block);
 }
 
 /* Frees every tracked block of a pool, as when an arena is reset. */
