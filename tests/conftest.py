@@ -26,3 +26,9 @@ def memprof(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFac
 @pytest.fixture(scope="session")
 def build(tmp_path_factory: pytest.TempPathFactory) -> Builder:
     return Builder(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(scope="session")
+def scripted(build: Builder) -> Path:
+    """A program that allocates, waits and ends as its arguments say."""
+    return build("scripted.c", "-pthread")
