@@ -11,7 +11,7 @@ tracked() {
 }
 
 # Sources that CMake does not build are compiled by the tests and benchmarks, with these flags.
-loose_flags=(-Wall -Wextra -D_GNU_SOURCE= -I. -Iinclude -Iinclude/memprof/compat -Itests/programs)
+loose_flags=(-Wall -Wextra -D_GNU_SOURCE -I. -Iinclude -Iinclude/memprof/compat -Itests/programs)
 loose=('tests/programs/*.c' 'bench/*.c')
 loose_cxx=('tests/programs/*.cpp' 'bench/*.cpp')
 

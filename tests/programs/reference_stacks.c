@@ -22,7 +22,7 @@ static void *with_stack_written(void *block)
         return block;
     int saved_errno = errno;
     if (output < 0)
-        output = open(getenv("REFERENCE_STACKS"), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+        output = open(keep(getenv("REFERENCE_STACKS")), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
     void *frames[256];
     int depth = unw_backtrace(frames, 256), length = 0;

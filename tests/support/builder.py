@@ -23,7 +23,7 @@ class Builder:
         """
         path = PROGRAMS / source
         name = name or path.stem
-        command = (compiler or ("g++" if path.suffix == ".cpp" else "gcc"), "-O2", "-g", "-D_GNU_SOURCE=",
+        command = (compiler or ("g++" if path.suffix == ".cpp" else "gcc"), "-O2", "-g", "-D_GNU_SOURCE",
                    f"-I{PROGRAMS}", f"-I{ROOT / 'include'}", str(path), *map(str, flags))
         key = (name, *command)
         if key not in self._built:
