@@ -142,7 +142,7 @@ CREATE TABLE pool_intervals ( -- Read it through the views `timeline` and `heap_
   PRIMARY KEY (pool_id, time_ns)
 ) WITHOUT ROWID;
 
-CREATE TABLE size_buckets ( -- Allocations by pool and size: 0, 1, 2-3, 4-7 and so on.
+CREATE TABLE size_buckets ( -- Read it through the view `size_histogram`.
   pool_id INTEGER,
   min_size INTEGER,
   count INTEGER,
@@ -302,6 +302,28 @@ FROM peak_moments m LEFT JOIN pool_totals p ON p.id = m.pool_id LEFT JOIN thread
 LEFT JOIN accounts a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
 LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN stacks k ON k.id = s.stack_id;
 
+CREATE VIEW temporaries AS SELECT -- Sites whose blocks are freed before their thread allocates again.
+  pool, temporary_count, total_count, 1.0 * temporary_count / total_count AS share, total_bytes,
+  stack_id, function, file, line, callstack
+FROM sites WHERE temporary_count > 0;
+
+CREATE VIEW realloc_chains AS SELECT -- Sites that grow blocks step by step, where a reserve would help.
+  p.pool, s.realloc_count,
+  s.realloc_bytes,          -- the old sizes of those blocks
+  s.stack_id, k.function, k.file, k.line, k.callstack, s.pool_id
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
+WHERE s.realloc_count > 0;
+
+CREATE VIEW size_histogram AS SELECT -- Allocations by pool and size: 0, 1, 2-3, 4-7 and so on.
+  p.pool, b.min_size, max(2 * b.min_size - 1, 0) AS max_size, b.count, b.bytes
+FROM size_buckets b JOIN pool_totals p ON p.id = b.pool_id;
+
+CREATE VIEW frame_streaks AS SELECT -- Each site's latest unbroken run of frames in which it allocated.
+  p.pool, s.streak_first_frame AS first_frame, s.streak_last_frame AS last_frame, s.total_count, s.total_bytes,
+  s.stack_id, k.function, k.file, k.line, k.callstack
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
+WHERE s.streak_last_frame IS NOT NULL;
+
 CREATE VIEW stack_frames AS SELECT -- One row for each frame of a stack.
   f.stack_id,
   f.depth,                  -- 0 is the innermost
@@ -333,6 +355,13 @@ CREATE VIEW zone_totals AS SELECT -- One row for each zone name. Time under recu
   sum(self_ns) AS self_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
   sum(live_bytes) AS live_bytes
 FROM zone_places GROUP BY name;
+
+CREATE VIEW zone_percentiles AS SELECT -- Durations at each place in the zone tree, up to 3% low.
+  path, min(CASE WHEN share >= 0.5 THEN min_ns END) AS p50_ns,
+  min(CASE WHEN share >= 0.9 THEN min_ns END) AS p90_ns, min(CASE WHEN share >= 0.99 THEN min_ns END) AS p99_ns
+FROM (SELECT z.path, b.min_ns, 1.0 * sum(b.count) OVER (PARTITION BY z.path ORDER BY b.min_ns)
+                               / sum(b.count) OVER (PARTITION BY z.path) AS share
+      FROM zone_buckets b JOIN zone_places z ON z.id = b.place_id) GROUP BY path;
 
 CREATE VIEW frames AS SELECT -- One row for each finished frame of the main frame set.
   f.frame, f.start_ns, f.duration_ns, f.alloc_count, f.alloc_bytes, p.pid, f.process_id

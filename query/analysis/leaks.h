@@ -24,6 +24,7 @@ typedef struct mp_leaks {
     GArray *rows;                            /* struct mp_leak: by kind, then largest first */
     struct mp_leak_sum kinds[MP_LEAK_KINDS]; /* without the suppressed */
     struct mp_leak_sum suppressed;
+    int64_t unused_suppressions;
 } mp_leaks;
 
 /* `suppression_files` ends with NULL, or is NULL. Reachable blocks are never suppressed. */

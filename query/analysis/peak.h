@@ -1,3 +1,4 @@
+/* When the most memory was held. */
 #ifndef MP_ANALYSIS_PEAK_H
 #define MP_ANALYSIS_PEAK_H
 
@@ -11,9 +12,12 @@ struct mp_peak {
 };
 
 /*
- * The first moment in the window at which the chosen pools and processes held the most. Without a chosen pool
- * that is the heap, to which tracked blocks add nothing. Threads, zones and functions do not move the moment.
+ * The first moment in the window at which the chosen blocks added up to the most, whenever they were
+ * allocated. Tracked blocks count only if pools are chosen.
  */
 bool mp_peak_find(const mp_scope *scope, struct mp_peak *peak, GError **error);
+
+/* The same for each pool that held anything: a table from GSIZE_TO_POINTER(pool id) to struct mp_peak. */
+GHashTable *mp_pool_peaks(const mp_scope *scope, GError **error);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef MP_ANALYSIS_SCOPE_H
 #define MP_ANALYSIS_SCOPE_H
 
+#include "query/analysis/numbers.h"
 #include "query/analysis/sql.h"
 #include "query/tables/capture.h"
 

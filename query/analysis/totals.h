@@ -2,7 +2,7 @@
 #ifndef MP_ANALYSIS_TOTALS_H
 #define MP_ANALYSIS_TOTALS_H
 
-#include "query/analysis/scope.h"
+#include "query/analysis/peak.h"
 
 /* A window chooses blocks by the time of their allocation, except where noted. */
 enum mp_measure {
@@ -32,5 +32,10 @@ struct mp_stack_total {
 
 /* A GArray of struct mp_stack_total, largest value first. In a sampled capture these are estimates. */
 GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError **error);
+
+/* The same for MP_MEASURE_PEAK, at a peak already found for this scope. */
+GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error);
+
+int64_t mp_totals_sum(const GArray *totals);
 
 #endif

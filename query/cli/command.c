@@ -109,6 +109,7 @@ static int show_query_progress(void *unused G_GNUC_UNUSED)
 struct mp_capture *mp_command_open(const char *path, GError **error)
 {
     struct mp_capture *capture = mp_capture_open(path, error);
+    mp_progress_enable();
     if (capture && mp_is_terminal(stderr))
         sqlite3_progress_handler(mp_capture_db(capture), 100000, show_query_progress, NULL);
     return capture;

@@ -118,7 +118,7 @@ static void end_cell(struct mp_rows *rows)
     if (rows->table)
         return;
     g_string_append_c(rows->line, rows->format == MP_FORMAT_JSON ? '}' : '\n');
-    (void)fwrite(rows->line->str, 1, rows->line->len, rows->out);
+    fwrite(rows->line->str, 1, rows->line->len, rows->out);
     g_string_truncate(rows->line, 0);
 }
 
@@ -229,7 +229,7 @@ int64_t mp_rows_end(struct mp_rows *rows)
     if (rows->table)
         mp_table_end(rows->table);
     if (rows->json_keys) {
-        (void)fputs(count == 0 ? "[]\n" : "]\n", rows->out);
+        fputs(count == 0 ? "[]\n" : "]\n", rows->out);
         g_ptr_array_unref(rows->json_keys);
     }
     g_string_free(rows->line, TRUE);

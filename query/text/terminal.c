@@ -8,6 +8,7 @@
 enum { PROGRESS_DELAY_US = 700000, PROGRESS_INTERVAL_US = 100000 };
 
 static const char erase_line[] = "\033[K";
+static gint64 progress_started_us, progress_due_us;
 static bool progress_shown;
 
 bool mp_is_terminal(FILE *out)
@@ -36,7 +37,7 @@ size_t mp_text_width(const char *text)
 void mp_progress_clear(void)
 {
     if (progress_shown)
-        (void)fputs(erase_line, stderr);
+        fputs(erase_line, stderr);
     progress_shown = false;
 }
 
@@ -49,9 +50,9 @@ void mp_write_line(FILE *out, enum mp_style style, const char *text)
                                         [MP_STYLE_ACCENT] = "36"};
     mp_progress_clear();
     if (style != MP_STYLE_PLAIN && mp_has_color(out))
-        (void)fprintf(out, "\033[%sm%s\033[0m\n", codes[style], text);
+        fprintf(out, "\033[%sm%s\033[0m\n", codes[style], text);
     else
-        (void)fprintf(out, "%s\n", text);
+        fprintf(out, "%s\n", text);
 }
 
 G_GNUC_PRINTF(4, 0)
@@ -76,24 +77,31 @@ void mp_notice(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    (void)fflush(stdout);
+    fflush(stdout);
     print_line(stderr, MP_STYLE_PLAIN, "memprof: ", format, arguments);
     va_end(arguments);
 }
 
+void mp_progress_enable(void)
+{
+    progress_started_us = g_get_monotonic_time();
+    progress_due_us = mp_is_terminal(stderr) ? progress_started_us + PROGRESS_DELAY_US : 0;
+}
+
+bool mp_progress_is_due(void)
+{
+    return progress_due_us > 0 && g_get_monotonic_time() >= progress_due_us;
+}
+
 void mp_progress(const char *activity, double share)
 {
-    static gint64 started_us, next_us;
-    gint64 now_us = g_get_monotonic_time();
-    if (started_us == 0) {
-        started_us = now_us;
-        next_us = mp_is_terminal(stderr) ? now_us + PROGRESS_DELAY_US : G_MAXINT64;
-    }
-    if (now_us < next_us)
+    if (!mp_progress_is_due())
         return;
-    next_us = now_us + PROGRESS_INTERVAL_US;
+    gint64 now_us = g_get_monotonic_time();
+    progress_due_us = now_us + PROGRESS_INTERVAL_US;
+    struct mp_quantity done =
+        share >= 0 && share <= 1 ? mp_percent(share) : mp_duration((now_us - progress_started_us) * 1000);
     /* The cursor goes back to the start of the line, so that any other output covers this. */
-    (void)fprintf(stderr, "%s%s: %s\r", erase_line, activity,
-                  share < 0 ? mp_duration((now_us - started_us) * 1000).text : mp_percent(share).text);
+    fprintf(stderr, "%s%s: %s\r", erase_line, activity, done.text);
     progress_shown = true;
 }

@@ -30,11 +30,15 @@ void mp_say(enum mp_style style, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Prints "memprof: " and one such line on standard error. */
 void mp_notice(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* For a command with one thread and one answer to give; a server never calls it. */
+void mp_progress_enable(void);
+
 /*
- * Shows that work goes on, if standard error is a terminal and the work has taken a while. `share` is from 0
- * to 1, or negative if unknown. Cheap to call often. The next line printed replaces it.
+ * Shows that work goes on, if that is enabled, standard error is a terminal and the work has taken a while.
+ * `share` is from 0 to 1, or negative if unknown. Cheap to call often. The next line printed replaces it.
  */
 void mp_progress(const char *activity, double share);
+bool mp_progress_is_due(void);
 void mp_progress_clear(void);
 
 #endif

@@ -1,0 +1,180 @@
+#include "query/analysis/frames.h"
+
+#include "query/analysis/blocks.h"
+#include "query/analysis/window.h"
+#include "query/text/error.h"
+
+enum { RECENT_FRAMES = 16 };
+
+static struct mp_frame *frame_at(const mp_frames *frames, guint index)
+{
+    return &g_array_index(frames->rows, struct mp_frame, index);
+}
+
+static int64_t end_of(const struct mp_frame *frame)
+{
+    int64_t end_ns = frame->start_ns;
+    mp_add(&end_ns, MAX(frame->duration_ns, 1));
+    return end_ns;
+}
+
+/* The blocks from the frame at `first` to the end of the last. There must be such a frame. */
+static mp_blocks *blocks_from(const mp_frames *frames, guint first, GError **error)
+{
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, frame_at(frames, first)->start_ns,
+                     end_of(frame_at(frames, frames->rows->len - 1)) - 1);
+    return mp_blocks_begin(&frames->scope, &filter, error);
+}
+
+/* Moves to the next block that lies in a frame, and *index to that frame. Named sets may have gaps. */
+static bool next_in_frame(mp_blocks *blocks, const mp_frames *frames, guint *index)
+{
+    while (mp_blocks_next(blocks)) {
+        int64_t alloc_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
+        while (*index + 1 < frames->rows->len && alloc_ns >= end_of(frame_at(frames, *index)))
+            ++*index;
+        if (alloc_ns >= frame_at(frames, *index)->start_ns)
+            return true;
+    }
+    return false;
+}
+
+static void recount(mp_frames *frames, GError **error)
+{
+    for (guint i = 0; i < frames->rows->len; i++)
+        frame_at(frames, i)->allocated = (struct mp_amount){0, 0};
+    g_autoptr(mp_blocks) blocks = blocks_from(frames, 0, error);
+    for (guint index = 0; next_in_frame(blocks, frames, &index);)
+        mp_amount_add(&frame_at(frames, index)->allocated, mp_block_amount(blocks));
+}
+
+static void read_rows(mp_frames *frames, const char *set, long long process_id, GError **error)
+{
+    g_autoptr(GString) window = g_string_new(NULL);
+    mp_where_window(window, &frames->scope, "start_ns");
+    g_autoptr(mp_statement) row =
+        mp_sql_prepare(frames->scope.db, error,
+                       "SELECT frame, start_ns, duration_ns, alloc_bytes, alloc_count FROM all_frames"
+                       " WHERE frame_set = %Q AND process_id = %lld%s ORDER BY frame",
+                       set, process_id, window->str);
+    while (mp_sql_next(row, error)) {
+        struct mp_frame frame = {sqlite3_column_int64(row, 0),
+                                 sqlite3_column_int64(row, 1),
+                                 sqlite3_column_int64(row, 2),
+                                 {sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)}};
+        g_array_append_val(frames->rows, frame);
+    }
+}
+
+mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error)
+{
+    g_autoptr(mp_frames) frames = g_new0(mp_frames, 1);
+    frames->rows = g_array_new(FALSE, FALSE, sizeof(struct mp_frame));
+    long long process_id = mp_frame_process(scope, set ? set : "", error);
+    if (set && process_id == 0) {
+        g_autofree char *known = mp_frame_set_names(scope->db, error);
+        mp_fail(error, "no frame set is named '%s'; the capture has %s", set,
+                known ? known : "no named sets");
+    }
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "id", scope->thread_ids);
+    frames->scope = *scope;
+    frames->scope.thread_ids = mp_sql_string(
+        scope->db, error, "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %lld%s",
+        process_id, chosen->str);
+    read_rows(frames, set ? set : "", process_id, error);
+
+    bool omits_threads =
+        mp_sql_integer(scope->db, error,
+                       "SELECT count(*) FROM threads WHERE process_id = %lld AND id NOT IN (%s)", process_id,
+                       frames->scope.thread_ids) > 0;
+    if (frames->rows->len > 0 && (omits_threads || scope->pool_ids || scope->stack_ids || scope->place_ids))
+        recount(frames, error);
+    frames->is_summarized = !set && mp_scope_fits_sites(scope);
+    return *error ? NULL : g_steal_pointer(&frames);
+}
+
+void mp_frames_free(mp_frames *frames)
+{
+    if (!frames)
+        return;
+    g_array_unref(frames->rows);
+    g_free(frames->scope.thread_ids);
+    g_free(frames);
+}
+
+char *mp_frame_set_names(sqlite3 *db, GError **error)
+{
+    /* Hops from name to name through the primary key, where DISTINCT would read every frame. */
+    return mp_sql_string(
+        db, error,
+        "WITH RECURSIVE sets(name) AS (SELECT '' UNION ALL SELECT (SELECT min(frame_set) FROM"
+        " all_frames WHERE frame_set > name) FROM sets WHERE name NOT NULL LIMIT 21)"
+        " SELECT group_concat(name, ', ') FROM sets WHERE name > ''");
+}
+
+mp_scope mp_frame_scope(const mp_frames *frames, const struct mp_frame *frame)
+{
+    mp_scope scope = frames->scope;
+    scope.from_ns = frame->start_ns;
+    scope.to_ns = end_of(frame);
+    return scope;
+}
+
+struct presence {
+    int64_t pool_id, stack_id, site_id;
+    guint frames, last_frame; /* in how many it allocated, and the last one's index plus 1 */
+    struct mp_amount recent;
+};
+
+static int highest_rate_first(const void *left, const void *right)
+{
+    const struct mp_steady_site *a = left, *b = right;
+    return a->count_per_frame != b->count_per_frame ? MP_COMPARE(b->count_per_frame, a->count_per_frame)
+                                                    : MP_COMPARE(a->stack_id, b->stack_id);
+}
+
+static GArray *read_presence(const mp_frames *frames, guint first, guint first_recent, GError **error)
+{
+    GArray *sites = g_array_new(FALSE, TRUE, sizeof(struct presence));
+    g_autoptr(mp_blocks) blocks = blocks_from(frames, first, error);
+    for (guint index = first; next_in_frame(blocks, frames, &index);) {
+        struct presence *site = mp_block_site_slot(blocks, sites);
+        site->pool_id = blocks->account->pool_id;
+        site->stack_id = blocks->account->stack_id;
+        site->site_id = blocks->account->site_id;
+        site->frames += site->last_frame != index + 1;
+        site->last_frame = index + 1;
+        if (index >= first_recent)
+            mp_amount_add(&site->recent, mp_block_amount(blocks));
+    }
+    return sites;
+}
+
+GArray *mp_steady_sites(const mp_frames *frames, guint warmup, GError **error)
+{
+    g_autoptr(GArray) steady = g_array_new(FALSE, FALSE, sizeof(struct mp_steady_site));
+    guint count = frames->rows->len;
+    if (warmup >= count)
+        return g_steal_pointer(&steady);
+    guint recent = MIN(count - warmup, RECENT_FRAMES);
+    /* Where the streaks can vouch for the earlier frames, only the recent ones are read. */
+    guint first = frames->is_summarized ? count - recent : warmup;
+    g_autoptr(GArray) sites = read_presence(frames, first, count - recent, error);
+    g_autoptr(mp_statement) streak = mp_sql_prepare(
+        frames->scope.db, error, "SELECT 1 FROM site_totals WHERE id = ? AND streak_first_frame <= %lld",
+        (long long)frame_at(frames, warmup)->number);
+    for (guint i = 0; i < sites->len && !*error; i++) {
+        const struct presence *site = &g_array_index(sites, struct presence, i);
+        sqlite3_reset(streak);
+        sqlite3_bind_int64(streak, 1, site->site_id);
+        if (site->frames < count - first || (first > warmup && !mp_sql_next(streak, error)))
+            continue;
+        struct mp_steady_site row = {site->pool_id, site->stack_id, mp_share(site->recent.count, recent),
+                                     mp_share(site->recent.bytes, recent)};
+        g_array_append_val(steady, row);
+    }
+    g_array_sort(steady, highest_rate_first);
+    return *error ? NULL : g_steal_pointer(&steady);
+}

@@ -1,0 +1,38 @@
+#ifndef MP_ANALYSIS_NUMBERS_H
+#define MP_ANALYSIS_NUMBERS_H
+
+#include <math.h>
+#include <stdint.h>
+
+/* Negative, zero or positive, for sorting. */
+#define MP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Sums wrap, since a damaged capture may hold any number. */
+static inline void mp_add(int64_t *sum, int64_t value)
+{
+    *sum = (int64_t)((uint64_t)*sum + (uint64_t)value);
+}
+
+struct mp_amount {
+    int64_t bytes, count;
+};
+
+static inline void mp_amount_add(struct mp_amount *sum, struct mp_amount more)
+{
+    mp_add(&sum->bytes, more.bytes);
+    mp_add(&sum->count, more.count);
+}
+
+/* NaN, which prints as an empty cell, if `whole` is 0. */
+static inline double mp_share(int64_t part, int64_t whole)
+{
+    return whole != 0 ? (double)part / (double)whole : NAN;
+}
+
+/* The place, from 1, of a percentile among `count` sorted values. */
+static inline int64_t mp_percentile_rank(int64_t count, int percent)
+{
+    return count / 100 * percent + (count % 100 * percent + 99) / 100;
+}
+
+#endif

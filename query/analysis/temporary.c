@@ -1,0 +1,121 @@
+#include "query/analysis/temporary.h"
+
+#include "query/analysis/blocks.h"
+#include "query/text/error.h"
+
+/* A thread's latest allocation, while it may still turn out to be temporary. */
+struct candidate {
+    int64_t free_ns, count;
+    uint32_t site;
+};
+
+static void add_from_sites(GArray *sites, const mp_scope *scope, GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_sites(chosen, scope);
+    g_autoptr(mp_statement) row = mp_sql_prepare(scope->db, error,
+                                                 "SELECT pool_id, stack_id, temporary_count, total_bytes,"
+                                                 " total_count FROM site_totals WHERE temporary_count > 0%s",
+                                                 chosen->str);
+    while (mp_sql_next(row, error)) {
+        struct mp_temporary site = {sqlite3_column_int64(row, 0),
+                                    sqlite3_column_int64(row, 1),
+                                    sqlite3_column_int64(row, 2),
+                                    {sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)}};
+        g_array_append_val(sites, site);
+    }
+}
+
+static struct mp_temporary *count_block(mp_blocks *blocks, GArray *sites, struct mp_amount amount)
+{
+    struct mp_temporary *site = mp_block_site_slot(blocks, sites);
+    site->pool_id = blocks->account->pool_id;
+    site->stack_id = blocks->account->stack_id;
+    mp_amount_add(&site->total, amount);
+    return site;
+}
+
+static void add_short_lived(GArray *sites, const mp_scope *scope, int64_t lifetime_ns, GError **error)
+{
+    struct mp_filter filter = mp_filter_window(scope, MP_ALLOCATION_ALLOC_NS);
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    while (mp_blocks_next(blocks)) {
+        struct mp_amount amount = mp_block_amount(blocks);
+        struct mp_temporary *site = count_block(blocks, sites, amount);
+        int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
+        if (free_ns != INT64_MAX && free_ns - mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) < lifetime_ns)
+            mp_add(&site->count, amount.count);
+    }
+}
+
+static void settle(struct candidate *candidate, int64_t next_alloc_ns, GArray *sites)
+{
+    if (candidate->count > 0 && candidate->free_ns < next_alloc_ns)
+        mp_add(&g_array_index(sites, struct mp_temporary, candidate->site).count, candidate->count);
+    candidate->count = 0;
+}
+
+/* A thread's next allocation may be one that the scope leaves out, or come after the window. */
+static void add_freed_at_once(GArray *sites, const mp_scope *scope, GError **error)
+{
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
+    g_autoptr(GHashTable) candidates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    int64_t open_until_ns = scope->to_ns;
+    while (mp_blocks_next_any(blocks) && mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) < open_until_ns) {
+        void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID));
+        struct candidate *candidate = g_hash_table_lookup(candidates, thread);
+        if (!candidate) {
+            candidate = g_new0(struct candidate, 1);
+            g_hash_table_insert(candidates, thread, candidate);
+        }
+        int64_t alloc_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
+        settle(candidate, alloc_ns, sites);
+        if (!blocks->chosen || alloc_ns >= scope->to_ns)
+            continue;
+        struct mp_amount amount = mp_block_amount(blocks);
+        count_block(blocks, sites, amount);
+        *candidate = (struct candidate){mp_block_get(blocks, MP_ALLOCATION_FREE_NS), amount.count,
+                                        blocks->account->site};
+        if (candidate->free_ns != INT64_MAX)
+            open_until_ns = MAX(open_until_ns, candidate->free_ns);
+    }
+    g_autoptr(GList) unsettled = g_hash_table_get_values(candidates);
+    for (GList *item = unsettled; item; item = item->next)
+        settle(item->data, INT64_MAX, sites);
+}
+
+static int highest_count_first(const void *left, const void *right)
+{
+    const struct mp_temporary *a = left, *b = right;
+    return a->count != b->count ? MP_COMPARE(b->count, a->count) : MP_COMPARE(a->stack_id, b->stack_id);
+}
+
+GArray *mp_temporaries(const mp_scope *scope, int64_t lifetime_ns, GError **error)
+{
+    g_autoptr(GArray) sites = g_array_new(FALSE, TRUE, sizeof(struct mp_temporary));
+    if (lifetime_ns > 0)
+        add_short_lived(sites, scope, lifetime_ns, error);
+    else if (mp_scope_fits_sites(scope))
+        add_from_sites(sites, scope, error);
+    else
+        add_freed_at_once(sites, scope, error);
+    g_array_sort(sites, highest_count_first);
+    while (sites->len > 0 && g_array_index(sites, struct mp_temporary, sites->len - 1).count == 0)
+        g_array_set_size(sites, sites->len - 1);
+    return *error ? NULL : g_steal_pointer(&sites);
+}
+
+mp_statement *mp_realloc_chains(const mp_scope *scope, int64_t limit, GError **error)
+{
+    if (!mp_scope_fits_sites(scope))
+        mp_fail(error, "reallocs are counted for each stack, so only --pool and --function can narrow them");
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_sites(chosen, scope);
+    return mp_sql_prepare(
+        scope->db, error,
+        "SELECT pool_id, stack_id, realloc_count, realloc_bytes FROM realloc_chains WHERE 1%s"
+        " ORDER BY realloc_bytes DESC, stack_id LIMIT %lld",
+        chosen->str, (long long)limit);
+}

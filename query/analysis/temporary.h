@@ -1,0 +1,25 @@
+/* Allocations that a stack buffer, a reused buffer or a reserve would save. */
+#ifndef MP_ANALYSIS_TEMPORARY_H
+#define MP_ANALYSIS_TEMPORARY_H
+
+#include "query/analysis/scope.h"
+
+struct mp_temporary {
+    int64_t pool_id, stack_id;
+    int64_t count;
+    struct mp_amount total; /* all allocations of the site */
+};
+
+/*
+ * A GArray of struct mp_temporary, highest count first. It counts blocks freed before their thread allocated
+ * again or, if `lifetime_ns` is not 0, those that lived for less than that.
+ */
+GArray *mp_temporaries(const mp_scope *scope, int64_t lifetime_ns, GError **error);
+
+/*
+ * The chosen rows of the view `realloc_chains`, most bytes copied first: pool_id, stack_id, realloc_count,
+ * realloc_bytes. Single events do not tell a realloc from a free and a malloc, so the scope must fit sites.
+ */
+mp_statement *mp_realloc_chains(const mp_scope *scope, int64_t limit, GError **error);
+
+#endif
