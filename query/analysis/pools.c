@@ -14,25 +14,10 @@ static int highest_peak_first(const void *left, const void *right)
                                           : MP_COMPARE(a->id, b->id);
 }
 
-/* Pool id to struct mp_amount. */
 static GHashTable *sum_by_pool(const mp_scope *scope, enum mp_measure measure, GError **error)
 {
-    GHashTable *sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GArray) totals = mp_stack_totals(scope, measure, error);
-    for (guint i = 0; totals && i < totals->len; i++) {
-        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        void *key = GSIZE_TO_POINTER(total->pool_id);
-        if (!g_hash_table_contains(sums, key))
-            g_hash_table_insert(sums, key, g_new0(struct mp_amount, 1));
-        mp_amount_add(g_hash_table_lookup(sums, key), (struct mp_amount){total->bytes, total->count});
-    }
-    return sums;
-}
-
-static struct mp_amount amount_in(GHashTable *sums, int64_t pool_id)
-{
-    const struct mp_amount *sum = g_hash_table_lookup(sums, GSIZE_TO_POINTER(pool_id));
-    return sum ? *sum : (struct mp_amount){0, 0};
+    return mp_totals_by_pool(totals);
 }
 
 static void narrow_to_scope(GArray *pools, const mp_scope *scope, GError **error)
@@ -43,8 +28,8 @@ static void narrow_to_scope(GArray *pools, const mp_scope *scope, GError **error
     for (guint i = pools->len; i-- > 0;) {
         struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
         const struct mp_peak *peak = g_hash_table_lookup(peaks, GSIZE_TO_POINTER(pool->id));
-        pool->live = amount_in(live, pool->id);
-        pool->total = amount_in(total, pool->id);
+        pool->live = mp_pool_amount(live, pool->id);
+        pool->total = mp_pool_amount(total, pool->id);
         pool->peak_bytes = peak ? peak->bytes : 0;
         pool->peak_ns = peak ? peak->time_ns : 0;
         if (pool->total.count == 0 && pool->peak_bytes == 0)

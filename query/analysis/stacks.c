@@ -1,5 +1,8 @@
 #include "query/analysis/stacks.h"
 
+/* Far above 256 frames with their inlined calls. It bounds recursion over the trees of a damaged capture. */
+enum { MAX_FRAMES = 8192 };
+
 struct mp_stacks {
     mp_statement *stack_query, *location_query;
     GHashTable *locations; /* id to struct mp_stack_frame */
@@ -11,7 +14,8 @@ mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
 {
     g_autoptr(mp_stacks) stacks = g_new0(mp_stacks, 1);
     stacks->stack_query = mp_sql_prepare(
-        db, error, "SELECT location_id FROM stack_locations WHERE stack_id = ? ORDER BY depth");
+        db, error, "SELECT location_id FROM stack_locations WHERE stack_id = ? ORDER BY depth LIMIT %d",
+        MAX_FRAMES);
     stacks->location_query =
         mp_sql_prepare(db, error,
                        "SELECT l.function, l.file, m.path, l.line, l.inlined FROM locations l"

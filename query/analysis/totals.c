@@ -51,6 +51,11 @@ bool mp_measure_is_bytes(enum mp_measure measure)
     return measure != MP_MEASURE_COUNT && measure != MP_MEASURE_CPU;
 }
 
+const char *mp_measure_column(enum mp_measure measure)
+{
+    return mp_measure_is_bytes(measure) ? "bytes" : measure == MP_MEASURE_CPU ? "samples" : "count";
+}
+
 /* `sql` gives pool_id, stack_id, bytes and count. */
 static void add_rows(GArray *totals, sqlite3 *db, const char *sql, GError **error)
 {
@@ -216,4 +221,23 @@ int64_t mp_totals_sum(const GArray *totals)
     for (guint i = 0; i < totals->len; i++)
         mp_add(&sum, g_array_index(totals, struct mp_stack_total, i).value);
     return sum;
+}
+
+GHashTable *mp_totals_by_pool(const GArray *totals)
+{
+    GHashTable *sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = 0; totals && i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        void *key = GSIZE_TO_POINTER(total->pool_id);
+        if (!g_hash_table_contains(sums, key))
+            g_hash_table_insert(sums, key, g_new0(struct mp_amount, 1));
+        mp_amount_add(g_hash_table_lookup(sums, key), (struct mp_amount){total->bytes, total->count});
+    }
+    return sums;
+}
+
+struct mp_amount mp_pool_amount(GHashTable *sums, int64_t pool_id)
+{
+    const struct mp_amount *sum = g_hash_table_lookup(sums, GSIZE_TO_POINTER(pool_id));
+    return sum ? *sum : (struct mp_amount){0, 0};
 }

@@ -22,6 +22,9 @@ bool mp_measure_parse(const char *name, enum mp_measure *measure, GError **error
 const char *mp_measure_name(enum mp_measure measure);
 bool mp_measure_is_bytes(enum mp_measure measure);
 
+/* What to call a column of its values: bytes, count or samples. */
+const char *mp_measure_column(enum mp_measure measure);
+
 struct mp_stack_total {
     int64_t pool_id; /* 0 for CPU samples */
     int64_t stack_id;
@@ -37,5 +40,9 @@ GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError *
 GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error);
 
 int64_t mp_totals_sum(const GArray *totals);
+
+/* Sums `totals`, which may be NULL, for mp_pool_amount to look up. */
+GHashTable *mp_totals_by_pool(const GArray *totals);
+struct mp_amount mp_pool_amount(GHashTable *sums, int64_t pool_id);
 
 #endif

@@ -12,6 +12,7 @@ const struct mp_command *const mp_commands[] = {MP_COMMANDS(COMMAND_ADDRESS) NUL
 static struct {
     char *format;
     int limit;
+    gboolean full;
     struct mp_criteria criteria;
     char **operands;
 } typed = {.limit = LIMIT_UNSET};
@@ -25,6 +26,8 @@ static const struct {
      {"format", 0, 0, TEXT, &typed.format, "Print as a table, CSV or JSON", "table|csv|json"}},
     {MP_TAKES_LIMIT,
      {"limit", 'n', 0, G_OPTION_ARG_INT, &typed.limit, "Print at most N rows; 0 prints all", "N"}},
+    {MP_PRINTS_STACKS,
+     {"full", 0, 0, G_OPTION_ARG_NONE, &typed.full, "Print whole stacks, names and paths", NULL}},
     {MP_TAKES_FILTERS, {"pool", 0, 0, TEXT, &typed.criteria.pool, "Only this pool", "NAME"}},
     {MP_TAKES_FILTERS, {"thread", 0, 0, TEXT, &typed.criteria.thread, "Only this thread", "TID|NAME"}},
     {MP_TAKES_FILTERS, {"process", 0, 0, TEXT, &typed.criteria.process, "Only this process", "PID|NAME"}},
@@ -96,6 +99,7 @@ static bool parse(const struct mp_command *command, char **argv, struct mp_invoc
     if (typed.limit < 0)
         return mp_fail(error, "--limit cannot be negative");
     call->limit = typed.limit > 0 ? typed.limit : INT64_MAX;
+    call->stack_style = typed.full || call->format != MP_FORMAT_TABLE ? MP_STACK_FULL : MP_STACK_SHORT;
     call->criteria = typed.criteria;
     return true;
 }

@@ -15,6 +15,16 @@
 /* In the order of `memprof --help`. */
 #define MP_COMMANDS(X) \
     X(run) \
+    X(report) \
+    X(watch) \
+    X(pools) \
+    X(leaks) \
+    X(peak) \
+    X(top) \
+    X(temporary) \
+    X(histogram) \
+    X(zones) \
+    X(frames) \
     X(query) \
     X(expand) \
     X(pause) \
@@ -29,8 +39,11 @@ enum mp_command_trait {
     MP_TAKES_FILTERS = 1 << 2, /* --pool, --thread, --process, --zone, --function, --from, --to, --frames */
     MP_TAKES_LIMIT = 1 << 3,   /* -n, --limit */
     MP_TAKES_PROGRAM = 1 << 4, /* options end at the first operand */
+    MP_PRINTS_STACKS = 1 << 5, /* --full */
     MP_ANALYSIS = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT,
 };
+
+enum mp_stack_style { MP_STACK_SHORT, MP_STACK_FULL, MP_STACK_ONE_LINE };
 
 struct mp_invocation {
     char **operands;            /* all of them, ending with NULL */
@@ -39,6 +52,7 @@ struct mp_invocation {
     mp_scope *scope;
     struct mp_criteria criteria;
     enum mp_format format;
+    enum mp_stack_style stack_style;
     int64_t limit; /* most rows to print. By default 20 in a table, and all (INT64_MAX) in CSV and JSON. */
 };
 

@@ -1,0 +1,22 @@
+#include "query/analysis/pools.h"
+#include "query/cli/sections.h"
+
+static enum mp_status run_pools(const struct mp_invocation *call, GError **error)
+{
+    g_autoptr(GArray) pools = mp_pool_totals(call->scope, error);
+    if (pools)
+        mp_print_pools(call, pools);
+    return MP_STATUS_OK;
+}
+
+const struct mp_command mp_command_pools = {
+    .name = "pools",
+    .operands = "FILE",
+    .summary = "Show live, peak and total memory for each pool",
+    .description = "Live means never freed. Each pool peaks at its own moment, so the peaks do not add up.",
+    .example = "memprof pools app.db\nmemprof pools app.db --thread loader --frames 100-200",
+    .traits = MP_ANALYSIS,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_pools,
+};

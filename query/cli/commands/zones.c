@@ -1,0 +1,147 @@
+#include "query/analysis/frames.h"
+#include "query/analysis/zone_tree.h"
+#include "query/cli/command.h"
+
+static struct {
+    gboolean per_thread, per_frame;
+} typed;
+
+static const GOptionEntry options[] = {
+    {"per-thread", 0, 0, G_OPTION_ARG_NONE, &typed.per_thread, "A tree for each thread, not one for all",
+     NULL},
+    {"per-frame", 0, 0, G_OPTION_ARG_NONE, &typed.per_frame,
+     "Calls, times and allocations as means over the frames", NULL},
+    {0},
+};
+
+/* `frames` is 0 for overall sums. */
+static void write_sum(struct mp_rows *rows, int64_t sum, int64_t frames)
+{
+    if (frames > 0)
+        mp_rows_real(rows, mp_share(sum, frames));
+    else
+        mp_rows_integer(rows, sum);
+}
+
+static void write_times(struct mp_rows *rows, const struct mp_zone_node *node, int64_t frames)
+{
+    write_sum(rows, node->calls, frames);
+    write_sum(rows, node->total_ns, frames);
+    write_sum(rows, node->self_ns, frames);
+    mp_rows_real(rows, node->parent_share);
+    const int64_t of_one_call[] = {node->calls > 0 ? node->total_ns / node->calls : 0, node->p50_ns,
+                                   node->p90_ns, node->p99_ns, node->max_ns};
+    for (size_t i = 0; i < G_N_ELEMENTS(of_one_call); i++) {
+        if (node->calls > 0)
+            mp_rows_integer(rows, of_one_call[i]);
+        else
+            mp_rows_null(rows);
+    }
+    write_sum(rows, node->alloc_count, frames);
+    write_sum(rows, node->alloc_bytes, frames);
+    write_sum(rows, node->live_bytes, frames);
+}
+
+#define TIME_COLUMNS \
+    "calls", "total_ns", "self_ns", "parent_share", "mean_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"
+
+static void print_rows(const struct mp_invocation *call, const GArray *nodes, int64_t frames)
+{
+    struct mp_rows *rows = mp_rows_begin(stdout, call->format,
+                                         MP_COLUMNS("name", "path", "depth", TIME_COLUMNS, "alloc_count",
+                                                    "alloc_bytes", "live_bytes", "open_calls",
+                                                    typed.per_thread ? "thread" : NULL, "thread_name"));
+    for (guint i = 0; i < nodes->len; i++) {
+        const struct mp_zone_node *node = &g_array_index(nodes, struct mp_zone_node, i);
+        mp_rows_text(rows, node->name);
+        mp_rows_text(rows, node->path);
+        mp_rows_integer(rows, node->depth);
+        write_times(rows, node, frames);
+        mp_rows_integer(rows, node->open_calls);
+        if (typed.per_thread) {
+            mp_rows_integer(rows, node->thread);
+            mp_rows_text(rows, node->thread_name);
+        }
+    }
+    mp_rows_end(rows);
+}
+
+static void print_table(const GArray *nodes, int64_t frames)
+{
+    enum { DEEPEST_INDENT = 24 };
+    struct mp_rows *rows = NULL;
+    g_autoptr(GString) label = g_string_new(NULL);
+    for (guint i = 0; i < nodes->len; i++) {
+        const struct mp_zone_node *node = &g_array_index(nodes, struct mp_zone_node, i);
+        if (i == 0 || node->thread != node[-1].thread) {
+            if (rows) {
+                mp_rows_end(rows);
+                putchar('\n');
+            }
+            if (typed.per_thread)
+                mp_say(MP_STYLE_HEADING, "Thread %" G_GINT64_FORMAT " %s", node->thread,
+                       node->thread_name ? node->thread_name : "");
+            rows = mp_rows_begin(
+                stdout, MP_FORMAT_TABLE,
+                MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "allocated_bytes", "live_bytes"));
+        }
+        g_string_printf(label, "%*s%s", 2 * MIN(node->depth, DEEPEST_INDENT), "", node->name);
+        if (node->depth > DEEPEST_INDENT)
+            g_string_append_printf(label, " [depth %d]", node->depth);
+        if (node->open_calls > 0)
+            g_string_append_printf(label, " [%s open]", mp_count(node->open_calls).text);
+        mp_rows_text(rows, label->str);
+        write_times(rows, node, frames);
+    }
+    mp_rows_end(rows);
+}
+
+/* What happened before the first frame or after the last belongs to none. */
+static GArray *tree_of_frames(const struct mp_invocation *call, int64_t *count, GError **error)
+{
+    g_autoptr(mp_frames) frames = mp_frames_read(call->scope, NULL, error);
+    if (!frames || frames->rows->len == 0) {
+        mp_fail(error, "--per-frame needs frames, which the program marks with MEMPROF_FRAME()");
+        return NULL;
+    }
+    *count = frames->rows->len;
+    const struct mp_frame *first = &g_array_index(frames->rows, struct mp_frame, 0);
+    mp_scope scope = mp_frame_scope(frames, first + *count - 1);
+    scope.from_ns = first->start_ns;
+    return mp_zone_tree(&scope, typed.per_thread, error);
+}
+
+static enum mp_status run_zones(const struct mp_invocation *call, GError **error)
+{
+    int64_t frames = 0;
+    g_autoptr(GArray) nodes = typed.per_frame ? tree_of_frames(call, &frames, error)
+                                              : mp_zone_tree(call->scope, typed.per_thread, error);
+    if (!nodes)
+        return MP_STATUS_ERROR;
+    if (call->format != MP_FORMAT_TABLE) {
+        print_rows(call, nodes, frames);
+    } else if (nodes->len == 0) {
+        mp_say(MP_STYLE_PLAIN,
+               mp_scope_is_everything(call->scope)
+                   ? "The capture has no zones: the program marks them with MEMPROF_ZONE(\"name\")."
+                   : "No zone passes the filters.");
+    } else {
+        if (frames > 0)
+            mp_say(MP_STYLE_HEADING, "Means over %s frame%s", mp_count(frames).text, mp_plural(frames));
+        print_table(nodes, frames);
+    }
+    return MP_STATUS_OK;
+}
+
+const struct mp_command mp_command_zones = {
+    .name = "zones",
+    .operands = "FILE",
+    .summary = "Show the tree of timed zones, with their allocations",
+    .description = "The mean, percentiles and max are of one call. Allocations count in the innermost zone.",
+    .example = "memprof zones app.db --per-thread\nmemprof zones app.db --per-frame --frames 100-",
+    .options = options,
+    .traits = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_zones,
+};

@@ -1,0 +1,141 @@
+#include "query/cli/site_list.h"
+
+#include <string.h>
+
+enum { NAME_WIDTH = 60, STACK_LINES = 8, ONE_LINE_WIDTH = 72 };
+
+/* Drops what lies inside more than `kept_depth` brackets. A leading bracket is Rust's, and holds the name. */
+static void append_to_depth(GString *out, const char *name, int kept_depth)
+{
+    int depth = name[0] == '<' || name[0] == '(' ? -1 : 0;
+    for (const char *at = name; *at; at++) {
+        if (g_str_has_prefix(at, "operator")) {
+            size_t length = strlen("operator") + strspn(at + strlen("operator"), "<>=-");
+            g_string_append_len(out, at, depth <= kept_depth ? (gssize)length : 0);
+            at += length - 1;
+            continue;
+        }
+        depth -= depth > 0 && (*at == '>' || *at == ')');
+        if (depth <= kept_depth)
+            g_string_append_c(out, *at);
+        if ((*at == '<' || *at == '(') && depth++ == kept_depth && at[1] != ')')
+            g_string_append(out, "…");
+    }
+}
+
+void mp_append_function(GString *out, const char *function, enum mp_stack_style style)
+{
+    size_t start = out->len;
+    g_string_append(out, function);
+    for (int depth = 2; style != MP_STACK_FULL && depth >= 0 && out->len - start > NAME_WIDTH; depth--)
+        append_to_depth(g_string_truncate(out, start), function, depth);
+}
+
+static const char *file_name(const char *path, enum mp_stack_style style)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && style != MP_STACK_FULL ? slash + 1 : path;
+}
+
+static void append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style)
+{
+    mp_append_function(out, frame->function, style);
+    if (*frame->file)
+        g_string_append_printf(out, " (%s:%d)", file_name(frame->file, style), frame->line);
+    else if (*frame->module_path && !strstr(frame->function, "+0x"))
+        g_string_append_printf(out, " (%s)", file_name(frame->module_path, style));
+}
+
+mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns, GError **error)
+{
+    mp_site_list *list = g_new0(mp_site_list, 1);
+    list->own_columns = g_strv_length((char **)columns);
+    list->format = call->format;
+    list->style = call->stack_style;
+    list->stacks = mp_stacks_open(call->db, error);
+    list->site_query =
+        mp_sql_prepare(call->db, error,
+                       "SELECT (SELECT pool FROM pool_totals WHERE id = ?1), ?2, function, file, line,"
+                       " callstack FROM (SELECT 1) LEFT JOIN stacks ON id = ?2");
+    list->error = error;
+
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_strv_builder_addv(names, (const char **)columns);
+    if (call->format == MP_FORMAT_TABLE)
+        g_strv_builder_add_many(names, "pool", "where", NULL);
+    else
+        g_strv_builder_add_many(names, "pool", "stack_id", "function", "file", "line", "callstack", NULL);
+    g_auto(GStrv) all_columns = g_strv_builder_end(names);
+    list->rows = mp_rows_begin(stdout, call->format, (const char *const *)all_columns);
+    return list;
+}
+
+static void write_on_one_line(mp_site_list *list, const GPtrArray *frames)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    append_frame(line, frames->pdata[0], list->style);
+    for (guint i = 1; i < frames->len; i++) {
+        size_t fitting = line->len;
+        const struct mp_stack_frame *frame = frames->pdata[i];
+        mp_append_function(g_string_append(line, " <- "), frame->function, list->style);
+        if (line->len > ONE_LINE_WIDTH) {
+            g_string_truncate(line, fitting);
+            break;
+        }
+    }
+    mp_rows_text(list->rows, line->str);
+}
+
+static void write_frame_by_frame(mp_site_list *list, const GPtrArray *frames)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    bool is_cut = list->style != MP_STACK_FULL && frames->len > STACK_LINES + 1;
+    for (guint i = 0; i < (is_cut ? STACK_LINES + 1 : frames->len); i++) {
+        for (guint column = 0; i > 0 && column <= list->own_columns; column++)
+            mp_rows_null(list->rows);
+        g_string_assign(line, i > 0 ? "<- " : "");
+        if (is_cut && i == STACK_LINES)
+            g_string_append_printf(line, "%u more frames (--full)", frames->len - i);
+        else
+            append_frame(line, frames->pdata[i], list->style);
+        mp_rows_text(list->rows, line->str);
+    }
+}
+
+void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id)
+{
+    mp_statement *site = list->site_query;
+    sqlite3_reset(site);
+    sqlite3_bind_int64(site, 1, pool_id);
+    sqlite3_bind_int64(site, 2, stack_id);
+    mp_sql_next(site, list->error);
+    if (list->format != MP_FORMAT_TABLE) {
+        for (int column = 0; column < sqlite3_column_count(site); column++)
+            mp_rows_column(list->rows, site, column);
+        return;
+    }
+    mp_rows_column(list->rows, site, 0);
+    const GPtrArray *frames = list->stacks ? mp_stacks_frames(list->stacks, stack_id, list->error) : NULL;
+    if (!frames || frames->len == 0)
+        mp_rows_text(list->rows, "[no stack]");
+    else if (list->style == MP_STACK_ONE_LINE)
+        write_on_one_line(list, frames);
+    else
+        write_frame_by_frame(list, frames);
+}
+
+void mp_site_list_end(mp_site_list *list)
+{
+    mp_rows_end(list->rows);
+    mp_stacks_free(list->stacks);
+    sqlite3_finalize(list->site_query);
+    g_free(list);
+}
+
+void mp_say_omitted(const struct mp_invocation *call, int64_t count, const char *noun)
+{
+    int64_t omitted = count - call->limit;
+    if (call->format == MP_FORMAT_TABLE && call->stack_style != MP_STACK_ONE_LINE && omitted > 0)
+        mp_say(MP_STYLE_FAINT, "and %s more %s%s (-n 0 prints all)", mp_count(omitted).text, noun,
+               mp_plural(omitted));
+}
