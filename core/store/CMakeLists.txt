@@ -1,0 +1,28 @@
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+
+# The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
+set(reader_sources
+  allocation_source.c allocation_unpack.c change_codec.c chunk.c packer.c scan.c statements.c unpacker.c
+  zone_codec.c zone_source.c)
+
+add_library(mp_store STATIC ${reader_sources}
+  allocation_pack.c chunk_writer.c claim.c expand.c format.c histograms.c row_queue.c size_cap.c store.c
+  writer.c)
+target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::ZSTD m)
+
+add_library(mp_store_for_extension STATIC ${reader_sources})
+target_compile_definitions(mp_store_for_extension PUBLIC MP_SQLITE_EXTENSION)
+target_include_directories(mp_store_for_extension PUBLIC ${SQLITE_INCLUDE_DIRS})
+target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgConfig::ZSTD)
+
+# The loops over columns are written to be vectorised.
+set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c unpacker.c
+  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+
+foreach(name schema expanded)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.sql)
+  file(READ ${name}.sql hex HEX)
+  string(REGEX REPLACE ".." "\\\\x\\0" escaped "${hex}")
+  file(CONFIGURE OUTPUT ${name}_sql.c CONTENT [[const char mp_@name@_sql[] = "@escaped@";]] @ONLY)
+  target_sources(mp_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}_sql.c)
+endforeach()

@@ -69,6 +69,14 @@ struct mp_range {
     uint64_t min, max;
 };
 
+#define MP_EMPTY_RANGE ((struct mp_range){UINT64_MAX, 0})
+
+static inline void mp_range_widen(struct mp_range *range, uint64_t value)
+{
+    range->min = MIN(range->min, value);
+    range->max = MAX(range->max, value);
+}
+
 /* A row matches if each of its columns lies in that column's range. */
 struct mp_filter {
     struct mp_range ranges[MP_MAX_COLUMNS];
@@ -90,6 +98,9 @@ void mp_events_free(struct mp_events *events);
 
 /* Whether a scan since the last call could have matched events that --max-size dropped. */
 bool mp_events_take_dropped(struct mp_events *events, uint64_t *dropped_before_ns);
+
+/* Differs from its last value if the file has changed by the time of the latest scan's snapshot. */
+unsigned mp_events_version(const struct mp_events *events);
 
 /*
  * A scan sees one snapshot of a running capture, and several may be open at once. Allocations come in order

@@ -1,0 +1,244 @@
+#include <string.h>
+
+#include "core/store/allocation_layout.h"
+
+/* One column of one part, on its way into the chunk. */
+struct source {
+    uint32_t count;
+    const uint64_t *codes;
+    const uint32_t *positions;
+};
+
+typedef void restore_function(struct mp_chunk *chunk, struct source source, uint64_t *restrict values);
+
+static void restore_accounts(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
+                             uint64_t *restrict values)
+{
+    for (uint32_t i = 0; i < source.count; i++)
+        values[source.positions[i]] = source.codes[i];
+}
+
+static void restore_sizes(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
+{
+    const uint64_t *accounts = mp_chunk_column(chunk, MP_ALLOCATION_FIRST_ACCOUNT_ID);
+    uint64_t last[MP_ACCOUNT_SLOTS] = {0};
+    for (uint32_t i = 0; i < source.count; i++) {
+        uint32_t row = source.positions[i];
+        uint64_t *size = &last[accounts[row] % MP_ACCOUNT_SLOTS];
+        values[row] = *size = mp_swap_with_zero(source.codes[i], *size);
+    }
+}
+
+static void restore_addresses(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
+{
+    const uint64_t *accounts = mp_chunk_column(chunk, MP_ALLOCATION_FIRST_ACCOUNT_ID);
+    uint64_t last[MP_ACCOUNT_SLOTS] = {0};
+    for (uint32_t i = 0; i < source.count; i++) {
+        uint32_t row = source.positions[i];
+        values[row] =
+            mp_words_to_address(mp_undelta(&last[accounts[row] % MP_ACCOUNT_SLOTS], source.codes[i]));
+    }
+}
+
+static void restore_alloc_times(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
+                                uint64_t *restrict values)
+{
+    uint64_t ticks = 0;
+    for (uint32_t i = 0; i < source.count; i++) {
+        ticks += source.codes[i];
+        values[source.positions[i]] = mp_ticks_to_ns(ticks);
+    }
+}
+
+static void restore_contexts(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
+                             uint64_t *restrict values)
+{
+    uint64_t context = 0;
+    for (uint32_t i = 0; i < source.count; i++)
+        values[source.positions[i]] = mp_undelta(&context, source.codes[i]);
+}
+
+static void restore_free_times(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
+{
+    const uint64_t *alloc_ns = mp_chunk_column(chunk, MP_ALLOCATION_ALLOC_NS);
+    uint64_t neighbour = 0;
+    for (uint32_t i = 0; i < source.count; i++) {
+        uint32_t row = source.positions[i];
+        uint64_t code = source.codes[i], alloc_ticks = mp_ticks(alloc_ns[row]);
+        uint64_t ticks = code % 2 ? neighbour + mp_unzigzag(code / 2) : alloc_ticks + code / 2;
+        neighbour = ticks - alloc_ticks < MP_BRIEF_LIFETIME_CODES / 2 ? neighbour : ticks;
+        values[row] = mp_ticks_to_ns(ticks);
+    }
+}
+
+static void restore_free_threads(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
+{
+    const uint64_t *threads = mp_chunk_column(chunk, MP_ALLOCATION_THREAD_ID);
+    for (uint32_t i = 0; i < source.count; i++)
+        values[source.positions[i]] = mp_swap_with_zero(source.codes[i], threads[source.positions[i]]);
+}
+
+static bool restore_part(struct mp_allocation_chunk *chunk, int part, int packed_column,
+                         restore_function *restore, uint64_t *values)
+{
+    if (chunk->parts[part].rows == 0)
+        return true;
+    uint64_t *codes = mp_unpacker_borrow(chunk->chunk.unpacker);
+    bool valid = mp_unpack_column(chunk->chunk.unpacker, &chunk->parts[part], packed_column, codes);
+    if (valid)
+        restore(&chunk->chunk, (struct source){chunk->parts[part].rows, codes, chunk->positions[part]},
+                values);
+    mp_unpacker_return(chunk->chunk.unpacker, codes);
+    return valid;
+}
+
+static bool restore_both(struct mp_allocation_chunk *chunk, int packed_column, restore_function *restore,
+                         uint64_t *values)
+{
+    return restore_part(chunk, MP_SURVIVORS, packed_column, restore, values) &&
+           restore_part(chunk, MP_FREED, packed_column, restore, values);
+}
+
+static bool restore_freed(struct mp_allocation_chunk *chunk, int packed_column, restore_function *restore,
+                          uint64_t for_survivors, uint64_t *values)
+{
+    for (uint32_t i = 0; i < chunk->parts[MP_SURVIVORS].rows; i++)
+        values[chunk->positions[MP_SURVIVORS][i]] = for_survivors;
+    return restore_part(chunk, MP_FREED, packed_column, restore, values);
+}
+
+static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int packed_column, uint64_t *values)
+{
+    uint32_t count = chunk->contexts.rows;
+    uint64_t *fields = mp_unpacker_borrow(chunk->chunk.unpacker);
+    bool valid = mp_unpack_column(chunk->chunk.unpacker, &chunk->contexts, packed_column, fields);
+    uint64_t previous = 0;
+    for (uint32_t i = 0; valid && i < count; i++) {
+        if (packed_column != MP_PACKED_ZONE)
+            fields[i] = mp_undelta(&previous, fields[i]);
+        else if (fields[i])
+            fields[i] = mp_undelta(&previous, fields[i] - 1);
+    }
+    const uint64_t *contexts = mp_chunk_column(&chunk->chunk, MP_ALLOCATION_CONTEXT);
+    for (uint32_t row = 0; valid && row < chunk->chunk.rows; row++) {
+        valid = contexts[row] < count;
+        values[row] = valid ? fields[contexts[row]] : 0;
+    }
+    mp_unpacker_return(chunk->chunk.unpacker, fields);
+    return valid;
+}
+
+/* The survivors' distances from first_id, which rise and stay below `limit`. */
+static bool restore_id_offsets(struct mp_allocation_chunk *chunk, uint64_t limit, uint64_t *offsets)
+{
+    if (!mp_unpack_column(chunk->chunk.unpacker, &chunk->parts[MP_SURVIVORS], MP_PACKED_ID_GAP, offsets))
+        return false;
+    uint64_t next = 0;
+    for (uint32_t i = 0; i < chunk->parts[MP_SURVIVORS].rows; i++) {
+        if (offsets[i] >= limit - next)
+            return false;
+        offsets[i] += next;
+        next = offsets[i] + 1;
+    }
+    return true;
+}
+
+static bool restore_ids(struct mp_allocation_chunk *chunk, uint64_t *ids)
+{
+    if (!chunk->has_freed && !restore_id_offsets(chunk, MP_BLOCK_ROWS, ids))
+        return false;
+    for (uint32_t row = 0; row < chunk->chunk.rows; row++)
+        ids[row] = chunk->first_id + (chunk->has_freed ? row : ids[row]);
+    return true;
+}
+
+bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *values)
+{
+    struct mp_allocation_chunk *chunk = (struct mp_allocation_chunk *)base;
+    switch (column) {
+    case MP_ALLOCATION_ID:
+        return restore_ids(chunk, values);
+    case MP_ALLOCATION_ADDRESS:
+        return restore_both(chunk, MP_PACKED_ADDRESS, restore_addresses, values);
+    case MP_ALLOCATION_SIZE:
+        return restore_both(chunk, MP_PACKED_SIZE, restore_sizes, values);
+    case MP_ALLOCATION_ALLOC_NS:
+        return restore_both(chunk, MP_PACKED_ALLOC, restore_alloc_times, values);
+    case MP_ALLOCATION_FIRST_ACCOUNT_ID:
+        return restore_both(chunk, MP_PACKED_ACCOUNT, restore_accounts, values);
+    case MP_ALLOCATION_CONTEXT:
+        return restore_both(chunk, MP_PACKED_CONTEXT, restore_contexts, values);
+    case MP_ALLOCATION_FREE_NS:
+        return restore_freed(chunk, MP_PACKED_FREE, restore_free_times, MP_NEVER_NS, values);
+    case MP_ALLOCATION_FREE_THREAD_ID:
+        return restore_freed(chunk, MP_PACKED_FREE_THREAD, restore_free_threads, 0, values);
+    case MP_ALLOCATION_THREAD_ID:
+        return restore_from_contexts(chunk, MP_PACKED_THREAD, values);
+    case MP_ALLOCATION_ZONE_ID:
+        return restore_from_contexts(chunk, MP_PACKED_ZONE, values);
+    case MP_ALLOCATION_FRAME:
+        return restore_from_contexts(chunk, MP_PACKED_FRAME, values);
+    case MP_ALLOCATION_ACCOUNT_ID:
+        memcpy(values, mp_chunk_column(base, MP_ALLOCATION_FIRST_ACCOUNT_ID), base->rows * sizeof *values);
+        return true;
+    case MP_ALLOCATION_END_NS:
+        memcpy(values, mp_chunk_column(base, MP_ALLOCATION_FREE_NS), base->rows * sizeof *values);
+        return true;
+    default:
+        memset(values, 0, base->rows * sizeof *values);
+        return true;
+    }
+}
+
+/* Interleaves the two parts by id. */
+static bool place_rows(struct mp_allocation_chunk *chunk)
+{
+    uint32_t survivor_count = chunk->parts[MP_SURVIVORS].rows;
+    uint32_t *survivors = chunk->positions[MP_SURVIVORS] = mp_unpacker_borrow(chunk->chunk.unpacker);
+    uint32_t *freed = chunk->positions[MP_FREED] = survivors + survivor_count;
+    if (!chunk->has_freed) {
+        for (uint32_t row = 0; row < survivor_count; row++)
+            survivors[row] = row;
+        return true;
+    }
+
+    uint64_t *offsets = mp_unpacker_borrow(chunk->chunk.unpacker);
+    bool valid = restore_id_offsets(chunk, chunk->chunk.rows, offsets);
+    uint32_t row = 0;
+    for (uint32_t i = 0; valid && i <= survivor_count; i++) {
+        uint32_t next_survivor = i < survivor_count ? offsets[i] : chunk->chunk.rows;
+        while (row < next_survivor)
+            *freed++ = row++;
+        if (i < survivor_count)
+            survivors[i] = row++;
+    }
+    mp_unpacker_return(chunk->chunk.unpacker, offsets);
+    return valid;
+}
+
+bool mp_allocation_chunk_open(struct mp_allocation_chunk *chunk, struct mp_unpacker *unpacker,
+                              uint64_t first_id, struct mp_input survivors, struct mp_input freed)
+{
+    *chunk = (struct mp_allocation_chunk){
+        .chunk = {.unpacker = unpacker, .decode = mp_allocation_chunk_decode},
+        .first_id = first_id,
+    };
+    if (!mp_part_parse(&chunk->parts[MP_SURVIVORS], &mp_allocation_layouts[MP_SURVIVORS], &survivors) ||
+        !mp_part_parse(&chunk->contexts, &mp_context_layout, &survivors))
+        return false;
+    if (freed.next != freed.end &&
+        !mp_part_parse(&chunk->parts[MP_FREED], &mp_allocation_layouts[MP_FREED], &freed))
+        return false;
+    uint32_t rows = chunk->parts[MP_SURVIVORS].rows + chunk->parts[MP_FREED].rows;
+    if (rows > MP_PART_ROWS)
+        return false;
+    chunk->chunk.rows = rows;
+    chunk->has_freed = chunk->parts[MP_FREED].rows > 0;
+    return place_rows(chunk);
+}
+
+void mp_allocation_chunk_close(struct mp_allocation_chunk *chunk)
+{
+    mp_chunk_clear(&chunk->chunk);
+    mp_unpacker_return(chunk->chunk.unpacker, chunk->positions[MP_SURVIVORS]);
+}

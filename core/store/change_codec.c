@@ -1,0 +1,52 @@
+#include "core/store/change_codec.h"
+
+enum { PACKED_SLOT = MP_CHANGE_VALUE + 1, PACKED_COLUMNS };
+
+static const struct mp_part_layout layout = {PACKED_COLUMNS, {[MP_CHANGE_TIME_NS] = MP_COLUMN_NOISE}};
+
+struct mp_range mp_pack_changes(struct mp_packer *packer, const struct mp_change_row *changes,
+                                const uint32_t *picked, uint32_t count, GByteArray *out)
+{
+    struct mp_tile *restrict tile = mp_packer_tile(packer);
+    struct mp_range times = MP_EMPTY_RANGE;
+    uint64_t slot = 0, previous_ticks = 0, value = 0;
+    for (uint32_t first = 0; first < count; first += MP_TILE_ROWS) {
+        uint32_t rows = MIN(MP_TILE_ROWS, count - first);
+        for (uint32_t i = 0; i < rows; i++) {
+            const struct mp_change_row *change = &changes[picked[first + i]];
+            uint64_t ticks = mp_ticks(change->time_ns);
+            tile->columns[MP_CHANGE_TIME_NS][i] = ticks - previous_ticks;
+            previous_ticks = ticks;
+            tile->columns[MP_CHANGE_VALUE][i] =
+                mp_delta(&value, change->kind < MP_FILED_VERDICT ? change->value : change->kind);
+            tile->columns[PACKED_SLOT][i] = mp_delta(&slot, change->allocation_id % MP_BLOCK_ROWS);
+            mp_range_widen(&times, change->time_ns);
+        }
+        mp_packer_add(packer, 0, &layout, rows);
+    }
+    mp_packer_finish(packer, 0, &layout, out);
+    return times;
+}
+
+bool mp_unpack_changes(struct mp_unpacker *unpacker, struct mp_input input, enum mp_change_field field,
+                       uint64_t *by_slot)
+{
+    struct mp_part part;
+    uint64_t *slots = mp_unpacker_borrow(unpacker), *codes = mp_unpacker_borrow(unpacker);
+    bool valid = mp_part_parse(&part, &layout, &input) &&
+                 mp_unpack_column(unpacker, &part, PACKED_SLOT, slots) &&
+                 mp_unpack_column(unpacker, &part, field, codes);
+    uint64_t slot = 0, previous = 0;
+    for (uint32_t i = 0; valid && i < part.rows; i++) {
+        uint64_t *target = &by_slot[mp_undelta(&slot, slots[i]) % MP_BLOCK_ROWS];
+        if (field == MP_CHANGE_TIME_NS) {
+            previous += codes[i];
+            *target = mp_ticks_to_ns(previous);
+        } else {
+            *target = mp_undelta(&previous, codes[i]);
+        }
+    }
+    mp_unpacker_return(unpacker, codes);
+    mp_unpacker_return(unpacker, slots);
+    return valid;
+}

@@ -1,0 +1,68 @@
+CREATE TABLE allocation_rows ( -- Read it through the view `allocations`.
+  id INTEGER PRIMARY KEY,
+  address INTEGER,
+  size INTEGER,
+  alloc_ns INTEGER,
+  free_ns INTEGER,
+  account_id INTEGER,
+  thread_id INTEGER,
+  free_thread_id INTEGER,
+  zone_id INTEGER,
+  frame INTEGER,
+  verdict INTEGER           -- of the leak scan: 2 lost, 3 indirect
+);
+
+CREATE TABLE zone_rows (    -- Read it through the view `zones`.
+  id INTEGER PRIMARY KEY,
+  parent_id INTEGER,
+  start_ns INTEGER,
+  duration_ns INTEGER,
+  self_ns INTEGER,
+  frame INTEGER,
+  alloc_count INTEGER,
+  alloc_bytes INTEGER,
+  value INTEGER,
+  place_id INTEGER,
+  depth INTEGER,
+  flags INTEGER,            -- 1: it never ended; 2: it has a value
+  color INTEGER,
+  name TEXT,
+  text TEXT
+);
+
+CREATE VIEW allocations AS SELECT -- One row for each allocation.
+  r.id, p.pid, t.thread, r.address, r.size, o.pool, s.stack_id, k.function, k.file, k.line, k.callstack,
+  z.name AS zone,           -- the innermost
+  r.zone_id,
+  CASE WHEN t.process_id IN (SELECT id FROM processes WHERE EXISTS (
+         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id)) THEN r.frame END AS frame,
+  r.alloc_ns,
+  r.free_ns,                -- NULL if it was never freed
+  f.thread AS free_thread,
+  CASE WHEN r.free_ns IS NOT NULL THEN NULL WHEN r.verdict = 2 THEN 'lost' WHEN r.verdict = 3 THEN 'indirect'
+       WHEN p.leak_scan = 'done' THEN 'reachable' ELSE 'unknown' END AS kind, -- as in `leaks`
+  s.tracked,                -- 1: a block of the program's own allocator
+  z.path AS zone_path, t.name AS thread_name, r.thread_id, t.process_id, a.site_id, r.account_id
+FROM allocation_rows r LEFT JOIN accounts a ON a.id = r.account_id LEFT JOIN site_totals s ON s.id = a.site_id
+LEFT JOIN pool_totals o ON o.id = s.pool_id LEFT JOIN stacks k ON k.id = s.stack_id
+LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = r.thread_id
+LEFT JOIN processes p ON p.id = t.process_id LEFT JOIN threads f ON f.id = r.free_thread_id;
+
+CREATE VIEW live_allocations AS SELECT -- The allocations that were never freed.
+  * FROM allocations WHERE free_ns IS NULL;
+
+CREATE VIEW zones AS SELECT -- One row for each time that a zone was entered.
+  r.id, r.parent_id, coalesce(r.name, z.name) AS name, t.thread,
+  CASE WHEN t.process_id IN (SELECT id FROM processes WHERE EXISTS (
+         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id)) THEN r.frame END AS frame,
+  r.start_ns,
+  CASE WHEN NOT r.flags & 1 THEN r.duration_ns END AS duration_ns, -- NULL if it never ended, as is self_ns
+  CASE WHEN NOT r.flags & 1 THEN r.self_ns END AS self_ns,
+  r.alloc_count,            -- made while it was the innermost zone
+  r.alloc_bytes,
+  r.start_ns + r.duration_ns AS end_ns, -- if it never ended, the end of its thread
+  r.flags & 1 AS open, z.path, r.depth, r.text,
+  CASE WHEN r.flags & 2 THEN r.value END AS value,
+  coalesce(r.color, z.color) AS color, p.pid, t.name AS thread_name, z.thread_id, t.process_id, r.place_id
+FROM zone_rows r LEFT JOIN zone_places z ON z.id = r.place_id LEFT JOIN threads t ON t.id = z.thread_id
+LEFT JOIN processes p ON p.id = t.process_id;

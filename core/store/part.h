@@ -1,0 +1,128 @@
+/*
+ * A part is a table of unsigned integers, packed so that each column can be unpacked alone. Small numbers
+ * take little room and zeros at the end of a column none. docs/format.md has the layout.
+ */
+#ifndef MP_STORE_PART_H
+#define MP_STORE_PART_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/store/rows.h"
+
+enum {
+    MP_PART_ROWS = MP_BLOCK_ROWS,
+    MP_PART_COLUMNS = 16,
+    MP_TILE_ROWS = 256, /* rows are turned into columns this many at a time, within the first-level cache */
+};
+
+struct mp_tile {
+    uint64_t columns[MP_PART_COLUMNS][MP_TILE_ROWS];
+};
+
+/* What pays for a column's bytes. */
+enum mp_column_style {
+    MP_COLUMN_PATTERNS, /* sequences repeat */
+    MP_COLUMN_NOISE,    /* some magnitudes are commoner than others, and that is all: times */
+};
+
+struct mp_part_layout {
+    int column_count;
+    enum mp_column_style styles[MP_PART_COLUMNS];
+};
+
+/* Packs up to MP_PACKER_PARTS parts side by side. */
+struct mp_packer;
+enum { MP_PACKER_PARTS = 2 };
+
+struct mp_packer *mp_packer_new(void);
+void mp_packer_free(struct mp_packer *packer);
+
+/* Room for the rows of the next mp_packer_add. */
+struct mp_tile *mp_packer_tile(struct mp_packer *packer);
+
+/* Adds the first `rows` of the tile to a part, which may grow to MP_PART_ROWS. */
+void mp_packer_add(struct mp_packer *packer, int part, const struct mp_part_layout *layout, uint32_t rows);
+
+/* Appends the part to `out` and empties it. */
+void mp_packer_finish(struct mp_packer *packer, int part, const struct mp_part_layout *layout,
+                      GByteArray *out);
+
+/* Appends bytes that are no column. */
+void mp_packer_bytes(struct mp_packer *packer, const void *bytes, uint32_t size, GByteArray *out);
+
+/* The bytes that are still to be parsed. */
+struct mp_input {
+    const uint8_t *next, *end;
+};
+
+struct mp_stream {
+    const uint8_t *bytes;
+    size_t size;
+    bool compressed;
+};
+
+/* Points into the input that it was parsed from. */
+struct mp_part {
+    uint32_t rows;
+    struct {
+        struct mp_stream heads, tails;
+    } columns[MP_PART_COLUMNS];
+};
+
+/* These four trust nothing in the input, and return false if it is malformed. */
+bool mp_stream_parse(struct mp_stream *stream, struct mp_input *input);
+bool mp_part_parse(struct mp_part *part, const struct mp_part_layout *layout, struct mp_input *input);
+
+struct mp_unpacker;
+
+bool mp_unpack_stream(struct mp_unpacker *unpacker, const struct mp_stream *stream, void *bytes,
+                      size_t capacity, size_t *size);
+bool mp_unpack_column(struct mp_unpacker *unpacker, const struct mp_part *part, int column, uint64_t *values);
+
+struct mp_unpacker *mp_unpacker_new(void);
+void mp_unpacker_free(struct mp_unpacker *unpacker);
+
+/* Room for MP_PART_ROWS values. It is reused, since fresh pages cost more than unpacking into them. */
+void *mp_unpacker_borrow(struct mp_unpacker *unpacker);
+void mp_unpacker_return(struct mp_unpacker *unpacker, void *buffer);
+
+/* Folds a difference so that it is small whichever its sign. */
+static inline uint64_t mp_zigzag(uint64_t difference)
+{
+    return (difference << 1) ^ (uint64_t)((int64_t)difference >> 63);
+}
+
+static inline uint64_t mp_unzigzag(uint64_t folded)
+{
+    return (folded >> 1) ^ -(folded & 1);
+}
+
+/* The folded difference from *previous, which then becomes the value. */
+static inline uint64_t mp_delta(uint64_t *previous, uint64_t value)
+{
+    uint64_t folded = mp_zigzag(value - *previous);
+    *previous = value;
+    return folded;
+}
+
+static inline uint64_t mp_undelta(uint64_t *previous, uint64_t folded)
+{
+    return *previous += mp_unzigzag(folded);
+}
+
+/* A time below 2^60 in steps of the grid. The rare remainder goes to the high bits, so nothing is lost. */
+enum { MP_TICK_BITS = 56 };
+
+static inline uint64_t mp_ticks(uint64_t time_ns)
+{
+    return time_ns / MP_TIME_GRID_NS | time_ns % MP_TIME_GRID_NS << MP_TICK_BITS;
+}
+
+static inline uint64_t mp_ticks_to_ns(uint64_t ticks)
+{
+    return ticks % (1ULL << MP_TICK_BITS) * MP_TIME_GRID_NS | (ticks >> MP_TICK_BITS) % MP_TIME_GRID_NS;
+}
+
+#endif

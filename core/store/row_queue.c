@@ -1,0 +1,81 @@
+#include "core/store/row_queue.h"
+
+#include <string.h>
+
+struct header {
+    const char *sql;
+    size_t argument_count;
+};
+
+/* The bytes of a text follow it. */
+struct argument {
+    int type;
+    union {
+        int64_t integer; /* or the length of a text */
+        double real;
+    };
+};
+
+static void append(GByteArray *queue, const void *bytes, size_t size)
+{
+    g_byte_array_append(queue, bytes, size);
+}
+
+void mp_row_queue_add(GByteArray *queue, const char *sql, const char *types, va_list arguments)
+{
+    struct header header = {sql, strlen(types)};
+    append(queue, &header, sizeof header);
+    for (const char *type = types; *type; type++) {
+        struct argument argument = {.type = SQLITE_NULL};
+        const char *text = NULL;
+        if (*type == 'f') {
+            argument = (struct argument){SQLITE_FLOAT, .real = va_arg(arguments, double)};
+        } else if (*type == 't') {
+            text = va_arg(arguments, const char *);
+            if (text)
+                argument = (struct argument){SQLITE_TEXT, .integer = strlen(text)};
+        } else {
+            int64_t value = va_arg(arguments, int64_t);
+            if (!(*type == 'z' && value == 0) && !(*type == 'n' && value < 0))
+                argument = (struct argument){SQLITE_INTEGER, .integer = value};
+        }
+        append(queue, &argument, sizeof argument);
+        if (text)
+            append(queue, text, argument.integer);
+    }
+}
+
+/* Gives the position after the argument. */
+static const uint8_t *bind_argument(sqlite3_stmt *statement, int index, const uint8_t *next)
+{
+    struct argument argument;
+    memcpy(&argument, next, sizeof argument);
+    next += sizeof argument;
+    switch (argument.type) {
+    case SQLITE_INTEGER:
+        sqlite3_bind_int64(statement, index, argument.integer);
+        return next;
+    case SQLITE_FLOAT:
+        sqlite3_bind_double(statement, index, argument.real);
+        return next;
+    case SQLITE_TEXT:
+        sqlite3_bind_text(statement, index, (const char *)next, argument.integer, SQLITE_STATIC);
+        return next + argument.integer;
+    default:
+        sqlite3_bind_null(statement, index);
+        return next;
+    }
+}
+
+void mp_row_queue_run(const GByteArray *queue, struct mp_statements *statements)
+{
+    for (const uint8_t *next = queue->data; next < queue->data + queue->len && !statements->error;) {
+        struct header header;
+        memcpy(&header, next, sizeof header);
+        next += sizeof header;
+        sqlite3_stmt *statement = mp_statements_bind(statements, header.sql, NULL, 0);
+        for (size_t i = 1; i <= header.argument_count; i++)
+            next = bind_argument(statement, i, next);
+        mp_statements_run(statements, statement);
+    }
+}

@@ -1,0 +1,271 @@
+#include "core/store/events.h"
+
+enum {
+    CACHED_CHUNKS = 16,
+    LOOKUP_CHUNKS = 4, /* a scan of more chunks than this is unlikely to be repeated, and is not cached */
+};
+
+struct mp_scan {
+    struct mp_events *events;
+    const struct mp_source *source;
+    struct mp_filter filter;
+    GArray *candidates;
+    guint next_candidate;
+    struct mp_loaded_chunk *current;
+    uint32_t *rows;
+    GError *error;
+};
+
+struct mp_filter mp_filter_all(void)
+{
+    struct mp_filter filter;
+    for (int column = 0; column < MP_MAX_COLUMNS; column++)
+        filter.ranges[column] = (struct mp_range){0, UINT64_MAX};
+    return filter;
+}
+
+void mp_filter_narrow(struct mp_filter *filter, int column, uint64_t min, uint64_t max)
+{
+    struct mp_range *range = &filter->ranges[column];
+    range->min = MAX(range->min, min);
+    range->max = MIN(range->max, max);
+}
+
+void mp_filter_live_at(struct mp_filter *filter, uint64_t time_ns)
+{
+    time_ns = MIN(time_ns, MP_NEVER_NS - 1);
+    mp_filter_narrow(filter, MP_ALLOCATION_ALLOC_NS, 0, time_ns);
+    mp_filter_narrow(filter, MP_ALLOCATION_END_NS, time_ns + 1, UINT64_MAX);
+}
+
+static bool is_impossible(const struct mp_filter *filter)
+{
+    for (int column = 0; column < MP_MAX_COLUMNS; column++)
+        if (filter->ranges[column].min > filter->ranges[column].max)
+            return true;
+    return false;
+}
+
+struct mp_input mp_copy_blob(sqlite3_stmt *statement, int column, void **copy)
+{
+    const void *bytes = sqlite3_column_blob(statement, column);
+    int size = sqlite3_column_bytes(statement, column);
+    const uint8_t *start = *copy = g_memdup2(bytes, size);
+    return (struct mp_input){start, start ? start + size : NULL};
+}
+
+static void free_if_unused(struct mp_loaded_chunk *loaded)
+{
+    if (loaded->users > 0 || loaded->cached)
+        return;
+    loaded->source->close(loaded);
+    for (size_t i = 0; i < G_N_ELEMENTS(loaded->blobs); i++)
+        g_free(loaded->blobs[i]);
+    g_free(loaded);
+}
+
+static void trim_cache(struct mp_events *events, guint length)
+{
+    while (events->cache.length > length) {
+        struct mp_loaded_chunk *oldest = g_queue_pop_tail(&events->cache);
+        oldest->cached = false;
+        free_if_unused(oldest);
+    }
+}
+
+static void forget_version(struct mp_events *events)
+{
+    trim_cache(events, 0);
+    mp_chunk_clear(&events->changes.chunk);
+    g_clear_pointer(&events->thread_ends, g_hash_table_destroy);
+}
+
+struct mp_events *mp_events_new(sqlite3 *db)
+{
+    struct mp_events *events = g_new0(struct mp_events, 1);
+    mp_statements_init(&events->statements, db);
+    return events;
+}
+
+void mp_events_free(struct mp_events *events)
+{
+    forget_version(events);
+    g_clear_pointer(&events->unpacker, mp_unpacker_free);
+    mp_statements_clear(&events->statements);
+    g_free(events);
+}
+
+bool mp_events_take_dropped(struct mp_events *events, uint64_t *dropped_before_ns)
+{
+    bool touched = events->touched_dropped;
+    events->touched_dropped = false;
+    *dropped_before_ns = events->dropped_before_ns;
+    return touched;
+}
+
+unsigned mp_events_version(const struct mp_events *events)
+{
+    return events->version;
+}
+
+static void begin_snapshot(struct mp_events *events)
+{
+    struct mp_statements *statements = &events->statements;
+    events->snapshot = mp_statements_bind(statements, "SELECT dropped_before_ns FROM capture_info", NULL, 0);
+    if (!mp_statements_step(statements, events->snapshot)) {
+        mp_statements_fail(statements, SQLITE_CORRUPT, "the capture is damaged: capture_info is empty");
+        return;
+    }
+    events->dropped_before_ns = sqlite3_column_int64(events->snapshot, 0);
+    unsigned version = 0;
+    sqlite3_file_control(statements->db, "main", SQLITE_FCNTL_DATA_VERSION, &version);
+    if (version != events->version)
+        forget_version(events);
+    events->version = version;
+}
+
+/* Moves what has gone wrong since the last call to the scan. */
+static bool check(struct mp_scan *scan)
+{
+    struct mp_statements *statements = &scan->events->statements;
+    if (scan->current && scan->current->chunk.damaged)
+        mp_statements_fail(statements, SQLITE_CORRUPT,
+                           "the capture is damaged: a chunk of events is unreadable");
+    mp_statements_check(statements, scan->error ? NULL : &scan->error);
+    return !scan->error;
+}
+
+static struct mp_scan *new_scan(struct mp_events *events, const struct mp_source *source,
+                                const struct mp_filter *filter)
+{
+    if (!events->unpacker)
+        events->unpacker = mp_unpacker_new();
+    struct mp_scan *scan = g_new(struct mp_scan, 1);
+    *scan = (struct mp_scan){
+        .events = events,
+        .source = source,
+        .filter = *filter,
+        .candidates = g_array_new(false, false, sizeof(struct mp_candidate)),
+        .rows = mp_unpacker_borrow(events->unpacker),
+    };
+    if (events->open_scans++ == 0)
+        begin_snapshot(events);
+    if (!is_impossible(filter)) {
+        events->touched_dropped |= source->earliest_end_ns(filter) < events->dropped_before_ns;
+        source->find(events, filter, scan->candidates);
+    }
+    check(scan);
+    return scan;
+}
+
+struct mp_scan *mp_scan_allocations(struct mp_events *events, const struct mp_filter *filter)
+{
+    return new_scan(events, &mp_allocation_source, filter);
+}
+
+struct mp_scan *mp_scan_zones(struct mp_events *events, const struct mp_filter *filter)
+{
+    return new_scan(events, &mp_zone_source, filter);
+}
+
+static struct mp_loaded_chunk *find_cached(struct mp_scan *scan, struct mp_candidate key)
+{
+    GQueue *cache = &scan->events->cache;
+    for (GList *link = cache->head; link; link = link->next) {
+        struct mp_loaded_chunk *loaded = link->data;
+        if (loaded->source == scan->source && loaded->key.rowid == key.rowid &&
+            loaded->key.survivors_only == key.survivors_only && !loaded->chunk.damaged) {
+            g_queue_unlink(cache, link);
+            g_queue_push_head_link(cache, link);
+            return loaded;
+        }
+    }
+    return NULL;
+}
+
+static struct mp_loaded_chunk *load(struct mp_scan *scan, struct mp_candidate key)
+{
+    struct mp_loaded_chunk *loaded = g_new0(struct mp_loaded_chunk, 1);
+    loaded->events = scan->events;
+    loaded->source = scan->source;
+    loaded->key = key;
+    if (!scan->source->load(loaded)) {
+        loaded->chunk.damaged = true;
+    } else if (scan->candidates->len <= LOOKUP_CHUNKS) {
+        loaded->cached = true;
+        g_queue_push_head(&scan->events->cache, loaded);
+        trim_cache(scan->events, CACHED_CHUNKS);
+    }
+    return loaded;
+}
+
+static void leave_chunk(struct mp_scan *scan)
+{
+    if (scan->current) {
+        scan->current->users--;
+        free_if_unused(g_steal_pointer(&scan->current));
+    }
+}
+
+bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found)
+{
+    while (!scan->error && scan->next_candidate < scan->candidates->len) {
+        leave_chunk(scan);
+        struct mp_candidate key =
+            g_array_index(scan->candidates, struct mp_candidate, scan->next_candidate++);
+        struct mp_loaded_chunk *loaded = find_cached(scan, key);
+        scan->current = loaded ? loaded : load(scan, key);
+        scan->current->users++;
+        if (!check(scan))
+            break;
+        *found = (struct mp_selection){mp_chunk_select(&scan->current->chunk, &scan->filter, scan->rows),
+                                       scan->rows};
+        if (check(scan) && found->count > 0)
+            return true;
+    }
+    return false;
+}
+
+const uint64_t *mp_scan_column(struct mp_scan *scan, int column)
+{
+    const uint64_t *values = mp_chunk_column(&scan->current->chunk, column);
+    check(scan);
+    return values;
+}
+
+static struct mp_text zone_text(struct mp_scan *scan, int column, uint32_t row)
+{
+    struct mp_text text = mp_zone_chunk_text(&scan->current->zones, column, row);
+    check(scan);
+    return text;
+}
+
+struct mp_text mp_scan_zone_name(struct mp_scan *scan, uint32_t row)
+{
+    return zone_text(scan, MP_ZONE_NAME_END, row);
+}
+
+struct mp_text mp_scan_zone_text(struct mp_scan *scan, uint32_t row)
+{
+    return zone_text(scan, MP_ZONE_TEXT_END, row);
+}
+
+const GError *mp_scan_error(const struct mp_scan *scan)
+{
+    return scan->error;
+}
+
+bool mp_scan_finish(struct mp_scan *scan, GError **error)
+{
+    struct mp_events *events = scan->events;
+    bool succeeded = !scan->error;
+    if (!succeeded)
+        g_propagate_error(error, scan->error);
+    leave_chunk(scan);
+    if (--events->open_scans == 0)
+        sqlite3_reset(events->snapshot);
+    mp_unpacker_return(events->unpacker, scan->rows);
+    g_array_unref(scan->candidates);
+    g_free(scan);
+    return succeeded;
+}

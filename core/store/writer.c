@@ -1,0 +1,243 @@
+#include "core/store/writer.h"
+
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/store/chunk_writer.h"
+#include "core/store/claim.h"
+#include "core/store/expand.h"
+#include "core/store/format.h"
+#include "core/store/histograms.h"
+#include "core/store/row_queue.h"
+#include "core/store/size_cap.h"
+#include "core/store/sql_files.h"
+
+enum {
+    EXPANDED_ROWS = 200000,
+    OTHER_WRITER_WAIT_MS = 30000,
+    READER_WAIT_AT_FINISH_MS = 50, /* the program's exit waits for this */
+    READER_WAIT_AT_CLOSE_MS = 10000,
+};
+
+struct mp_writer {
+    char *path;
+    int lock_fd;
+    struct mp_statements statements;
+    struct mp_chunk_writer *chunks;
+    struct mp_histograms *histograms;
+    struct mp_size_cap *cap; /* NULL without --max-size */
+    GArray *moves;           /* held until the commit, by when their blocks can be read back */
+    bool blocked_by_reader;
+};
+
+static void make_room(void *data, uint64_t size_bytes)
+{
+    struct mp_writer *writer = data;
+    if (writer->cap)
+        mp_size_cap_make_room(writer->cap, size_bytes);
+}
+
+static void create_schema(struct mp_statements *statements)
+{
+    mp_statements_script(
+        statements,
+        "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
+        "PRAGMA page_size = " G_STRINGIFY(
+            MP_PAGE_BYTES) ";"
+                           "PRAGMA journal_mode = OFF; BEGIN;"
+                           "PRAGMA application_id = " G_STRINGIFY(
+                               MP_APPLICATION_ID) ";"
+                                                  "PRAGMA user_version = " G_STRINGIFY(MP_FORMAT_VERSION));
+    mp_statements_script(statements, mp_schema_sql);
+    mp_statements_script(
+        statements,
+        "INSERT INTO capture_info (state, updated_unix) VALUES ('running', strftime('%s', 'now'));"
+        "COMMIT; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;"
+        "SELECT 1 FROM capture_info");
+}
+
+struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError **error)
+{
+    int lock_fd = mp_claim_path(path, error);
+    if (lock_fd < 0)
+        return NULL;
+
+    struct mp_writer *writer = g_new0(struct mp_writer, 1);
+    /* SQLite gives some relative names, such as :memory:, a meaning of their own. */
+    writer->path = g_path_is_absolute(path) ? g_strdup(path) : g_strconcat("./", path, NULL);
+    writer->lock_fd = lock_fd;
+    sqlite3 *db = NULL;
+    int status = sqlite3_open_v2(writer->path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    mp_statements_init(&writer->statements, db);
+    if (status != SQLITE_OK)
+        mp_statements_fail(&writer->statements, status, sqlite3_errstr(status));
+    else
+        sqlite3_busy_timeout(db, OTHER_WRITER_WAIT_MS);
+    create_schema(&writer->statements);
+
+    writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
+    writer->histograms = mp_histograms_new(&writer->statements);
+    writer->cap = max_bytes ? mp_size_cap_new(&writer->statements, max_bytes) : NULL;
+    writer->moves = g_array_new(false, false, sizeof(struct mp_change_row));
+
+    g_autofree char *failure = mp_writer_failure(writer);
+    if (!failure)
+        return writer;
+    g_set_error_literal(error, MP_STORE_ERROR, writer->statements.error->code, failure);
+    mp_remove_logs(path);
+    unlink(path);
+    mp_writer_close(writer);
+    return NULL;
+}
+
+char *mp_writer_failure(const struct mp_writer *writer)
+{
+    const GError *error = writer->statements.error;
+    if (!error)
+        return NULL;
+    const char *reason = error->code == SQLITE_FULL ? "the disk is full" : error->message;
+    return g_strdup_printf("cannot write %s: %s", writer->path, reason);
+}
+
+static bool in_transaction(const struct mp_writer *writer)
+{
+    return !sqlite3_get_autocommit(writer->statements.db);
+}
+
+static bool begin(struct mp_writer *writer)
+{
+    if (!in_transaction(writer))
+        mp_statements_run_sql(&writer->statements, "BEGIN IMMEDIATE");
+    return !writer->statements.error;
+}
+
+void mp_writer_rows(struct mp_writer *writer, const GByteArray *row_queue)
+{
+    if (!begin(writer))
+        return;
+    make_room(writer, 0);
+    mp_row_queue_run(row_queue, &writer->statements);
+}
+
+void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_batch *batch)
+{
+    if (batch->count == 0 || !begin(writer))
+        return;
+    mp_write_allocations(writer->chunks, batch, NULL);
+    mp_histograms_add_allocations(writer->histograms, batch);
+}
+
+void mp_writer_changes(struct mp_writer *writer, struct mp_change_batch *batch)
+{
+    if (batch->count == 0 || !begin(writer))
+        return;
+    uint32_t others = 0;
+    for (uint32_t i = 0; i < batch->count; i++) {
+        if (G_UNLIKELY(batch->rows[i].kind == MP_CHANGE_MOVED))
+            g_array_append_val(writer->moves, batch->rows[i]);
+        else if (others++ != i)
+            batch->rows[others - 1] = batch->rows[i];
+    }
+    mp_write_changes(writer->chunks, batch->rows, others);
+}
+
+void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch)
+{
+    if (batch->count == 0 || !begin(writer))
+        return;
+    mp_write_zones(writer->chunks, batch);
+    mp_histograms_add_zones(writer->histograms, batch);
+}
+
+static void write_moves(struct mp_writer *writer)
+{
+    for (guint first = 0; first < writer->moves->len; first += MP_CHANGE_ROWS) {
+        const struct mp_change_row *moves = &g_array_index(writer->moves, struct mp_change_row, first);
+        uint32_t count = MIN(writer->moves->len - first, MP_CHANGE_ROWS);
+        mp_histograms_move(writer->histograms, moves, count);
+        mp_write_changes(writer->chunks, moves, count);
+    }
+    g_array_set_size(writer->moves, 0);
+}
+
+void mp_writer_commit(struct mp_writer *writer)
+{
+    if (writer->statements.error || !in_transaction(writer))
+        return;
+    write_moves(writer);
+    mp_histograms_flush(writer->histograms);
+    mp_statements_run_sql(&writer->statements, "COMMIT");
+    if (writer->cap && !writer->statements.error)
+        sqlite3_wal_checkpoint_v2(writer->statements.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+}
+
+static void roll_back(struct mp_writer *writer)
+{
+    if (in_transaction(writer))
+        sqlite3_exec(writer->statements.db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+/* The capture is whole without it, so if there is no room it is left out. */
+static void expand_if_small(struct mp_writer *writer)
+{
+    sqlite3 *db = writer->statements.db;
+    int64_t rows;
+    if (!mp_expand_count(db, &rows, NULL) || rows > EXPANDED_ROWS)
+        return;
+    if (writer->cap && !mp_size_cap_has_room(writer->cap, 0))
+        return;
+    if (begin(writer) && mp_expand(db, NULL) && (!writer->cap || mp_size_cap_has_room(writer->cap, 0)))
+        sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
+    roll_back(writer);
+}
+
+/* Leaves WAL mode, which any other open connection prevents. */
+static void become_single_file(struct mp_writer *writer, int wait_ms)
+{
+    sqlite3 *db = writer->statements.db;
+    int64_t deadline_us = g_get_monotonic_time() + wait_ms * G_TIME_SPAN_MILLISECOND;
+    sqlite3_busy_timeout(db, 0);
+    for (;;) {
+        /* If the path now names another capture, the log that SQLite would delete is that one's. */
+        int moved = 0;
+        sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+        writer->blocked_by_reader =
+            !moved && sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) == SQLITE_BUSY;
+        if (!writer->blocked_by_reader)
+            return;
+        sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        if (g_get_monotonic_time() >= deadline_us)
+            return;
+        g_usleep(CLAMP(wait_ms / 20, 1, 20) * G_TIME_SPAN_MILLISECOND);
+    }
+}
+
+void mp_writer_finish(struct mp_writer *writer, bool complete)
+{
+    mp_writer_commit(writer);
+    roll_back(writer);
+    if (!writer->statements.error)
+        expand_if_small(writer);
+    if (complete)
+        mp_statements_run_sql(&writer->statements, "UPDATE capture_info SET state = 'complete'");
+    if (!complete || writer->statements.error)
+        sqlite3_exec(writer->statements.db, "UPDATE capture_info SET state = 'interrupted'", NULL, NULL,
+                     NULL);
+    become_single_file(writer, READER_WAIT_AT_FINISH_MS);
+    flock(writer->lock_fd, LOCK_UN);
+}
+
+void mp_writer_close(struct mp_writer *writer)
+{
+    if (writer->blocked_by_reader)
+        become_single_file(writer, READER_WAIT_AT_CLOSE_MS);
+    g_array_unref(writer->moves);
+    g_clear_pointer(&writer->cap, mp_size_cap_free);
+    mp_histograms_free(writer->histograms);
+    mp_chunk_writer_free(writer->chunks);
+    mp_statements_clear(&writer->statements);
+    sqlite3_close(writer->statements.db);
+    close(writer->lock_fd); /* last, since closing any descriptor of the file drops SQLite's locks */
+    g_free(writer->path);
+    g_free(writer);
+}

@@ -1,0 +1,264 @@
+#include "query/tables/capture.h"
+
+#include "core/store/expand.h"
+#include "core/store/statements.h"
+#include "query/tables/capture_file.h"
+#include "query/tables/event_tables.h"
+#include "query/tables/guard.h"
+#include "wire/session.h"
+
+enum {
+    BUSY_WAIT_MS = 10000,
+    UNREACHABLE_WAIT_MS = 5000, /* for a collector that holds the lock but does not answer */
+    POLL_US = 5000,
+};
+
+struct mp_capture {
+    char *path;
+    struct mp_capture_file *file;
+    sqlite3 *db;
+    struct mp_events *events;
+    struct mp_guard guard;
+    struct mp_control *session;
+    bool running;
+};
+
+static bool fail(const char *path, int status, const char *message, GError **error)
+{
+    bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
+    if (status == SQLITE_READONLY && g_str_has_prefix(message, "attempt"))
+        message = "it or its folder is read-only, or an earlier `memprof expand` has to be run again";
+    g_set_error(error, MP_STORE_ERROR, status, damaged ? "%s is damaged: %s" : "cannot use %s: %s", path,
+                message);
+    return false;
+}
+
+static bool fail_as_sqlite_did(const char *path, sqlite3 *db, GError **error)
+{
+    return fail(path, sqlite3_errcode(db), sqlite3_errmsg(db), error);
+}
+
+/* Opens it with the options of a SQLite URI. Close *db even after a failure. */
+static bool open_database(const char *path, const char *options, sqlite3 **db, GError **error)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, NULL, false);
+    g_autofree char *uri =
+        g_strconcat(g_path_is_absolute(path) ? "file:" : "file:./", escaped, "?", options, NULL);
+    if (sqlite3_open_v2(uri, db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
+        return fail_as_sqlite_did(path, *db, error);
+    sqlite3_busy_timeout(*db, BUSY_WAIT_MS);
+    mp_guard_against_file(*db);
+    return true;
+}
+
+static struct mp_control *join_session(const char *path)
+{
+    struct mp_control *session = NULL;
+    sqlite3 *db = NULL;
+    sqlite3_stmt *query = NULL;
+    struct mp_guard guard = {.deadline_us = g_get_monotonic_time() + BUSY_WAIT_MS * G_TIME_SPAN_MILLISECOND};
+    if (open_database(path, "mode=ro", &db, NULL)) {
+        mp_guard_against_statements(db, &guard);
+        sqlite3_prepare_v2(db, "SELECT session FROM capture_info WHERE session NOT NULL", -1, &query, NULL);
+    }
+    if (query && sqlite3_step(query) == SQLITE_ROW)
+        session = mp_session_join((const char *)sqlite3_column_text(query, 0));
+    if (session)
+        mp_session_observe(session);
+    sqlite3_finalize(query);
+    sqlite3_close(db);
+    return session;
+}
+
+/* Holds no connection meanwhile, since one would keep a finishing capture from becoming a single file. */
+static void catch_up(struct mp_capture *capture)
+{
+    int64_t deadline_us = g_get_monotonic_time() + UNREACHABLE_WAIT_MS * G_TIME_SPAN_MILLISECOND;
+    while ((capture->running = mp_capture_file_is_recording(capture->file))) {
+        if (mp_capture_file_header(capture->file).uses_wal)
+            capture->session = join_session(capture->path);
+        if (capture->session && mp_session_sync(capture->session)) {
+            capture->running = mp_capture_file_is_recording(capture->file);
+            return;
+        }
+        g_clear_pointer(&capture->session, mp_session_leave);
+        if (!mp_capture_file_is_ours(capture->file) || g_get_monotonic_time() > deadline_us)
+            return;
+        g_usleep(POLL_US);
+    }
+}
+
+/* SQLite would make or change files beside a capture left in WAL mode, and fail in a read-only folder. */
+static bool open_for_reading(struct mp_capture *capture, GError **error)
+{
+    if (capture->running || !mp_capture_file_header(capture->file).uses_wal)
+        return open_database(capture->path, "mode=ro", &capture->db, error);
+    if (!mp_capture_file_has_log(capture->path))
+        return open_database(capture->path, "mode=ro&immutable=1", &capture->db, error);
+
+    /* Without locks and in exclusive mode, it keeps the log's index in memory. */
+    if (!open_database(capture->path, "mode=ro&vfs=unix-none", &capture->db, error))
+        return false;
+    sqlite3_db_config(capture->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return sqlite3_exec(capture->db, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL) == SQLITE_OK ||
+           fail_as_sqlite_did(capture->path, capture->db, error);
+}
+
+/* The file's own view can tell that the collector has died only after a long silence. */
+static void show_as_interrupted(struct mp_statements *statements)
+{
+    sqlite3_stmt *view = mp_statements_bind(statements, "SELECT * FROM main.capture", NULL, 0);
+    if (!view)
+        return;
+    sqlite3_str *sql = sqlite3_str_new(statements->db);
+    sqlite3_str_appendall(sql, "CREATE TEMP VIEW capture AS SELECT 'interrupted' AS state");
+    for (int i = 1; i < sqlite3_column_count(view); i++)
+        sqlite3_str_appendf(sql, ", \"%w\"", sqlite3_column_name(view, i));
+    sqlite3_str_appendall(sql, " FROM main.capture");
+    char *text = sqlite3_str_finish(sql);
+    mp_statements_script(statements, text);
+    sqlite3_free(text);
+}
+
+static bool read_state(struct mp_capture *capture, GError **error)
+{
+    struct mp_statements statements;
+    mp_statements_init(&statements, capture->db);
+    mp_capture_limit_time(capture, BUSY_WAIT_MS);
+    if (mp_statements_run_sql(&statements, "SELECT count(*) FROM capture_info") != 1)
+        mp_statements_fail(&statements, SQLITE_CORRUPT, "capture_info does not have one row");
+    if (!capture->running && mp_statements_run_sql(&statements, "SELECT state = 'running' FROM capture_info"))
+        show_as_interrupted(&statements);
+    mp_capture_limit_time(capture, 0);
+    g_autoptr(GError) cause = NULL;
+    return mp_statements_end(&statements, &cause) || fail(capture->path, cause->code, cause->message, error);
+}
+
+static bool open_capture(struct mp_capture *capture, GError **error)
+{
+    capture->file = mp_capture_file_acquire(capture->path, error);
+    if (!capture->file)
+        return false;
+    catch_up(capture);
+    if (!mp_capture_file_check(capture->file, capture->path, error) || !open_for_reading(capture, error))
+        return false;
+    mp_guard_against_statements(capture->db, &capture->guard);
+    capture->events = mp_events_new(capture->db);
+    if (mp_event_tables_register(capture->db, capture->events, NULL) != SQLITE_OK)
+        return fail_as_sqlite_did(capture->path, capture->db, error);
+    return read_state(capture, error);
+}
+
+struct mp_capture *mp_capture_open(const char *path, GError **error)
+{
+    struct mp_capture *capture = g_new0(struct mp_capture, 1);
+    capture->path = g_strdup(path);
+    if (!open_capture(capture, error))
+        g_clear_pointer(&capture, mp_capture_close);
+    return capture;
+}
+
+void mp_capture_close(struct mp_capture *capture)
+{
+    if (!capture)
+        return;
+    g_clear_pointer(&capture->events, mp_events_free);
+    sqlite3_close(capture->db);
+    g_clear_pointer(&capture->session, mp_session_leave);
+    g_clear_pointer(&capture->file, mp_capture_file_release);
+    g_free(capture->path);
+    g_free(capture);
+}
+
+const char *mp_capture_path(const struct mp_capture *capture)
+{
+    return capture->path;
+}
+
+sqlite3 *mp_capture_db(const struct mp_capture *capture)
+{
+    return capture->db;
+}
+
+struct mp_events *mp_capture_events(const struct mp_capture *capture)
+{
+    return capture->events;
+}
+
+bool mp_capture_is_running(const struct mp_capture *capture)
+{
+    return capture->running;
+}
+
+struct mp_control *mp_capture_session(struct mp_capture *capture, GError **error)
+{
+    if (capture->running && capture->session)
+        return capture->session;
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+                capture->running ? "%s is being recorded by another user or in another container"
+                                 : "%s is not being recorded: the program is no longer running",
+                capture->path);
+    return NULL;
+}
+
+void mp_capture_limit_time(struct mp_capture *capture, int64_t limit_ms)
+{
+    capture->guard.deadline_us = limit_ms ? g_get_monotonic_time() + limit_ms * G_TIME_SPAN_MILLISECOND : 0;
+    capture->guard.cancelled = false;
+}
+
+void mp_capture_cancel(struct mp_capture *capture)
+{
+    capture->guard.cancelled = true;
+}
+
+char *mp_capture_take_notice(struct mp_capture *capture)
+{
+    uint64_t before_ns;
+    if (!mp_events_take_dropped(capture->events, &before_ns))
+        before_ns = 0;
+    if (capture->guard.read_capped_table) {
+        struct mp_statements statements;
+        mp_statements_init(&statements, capture->db);
+        before_ns = mp_statements_run_sql(&statements, "SELECT dropped_before_ns FROM capture_info");
+        mp_statements_clear(&statements);
+        capture->guard.read_capped_table = false;
+    }
+    return before_ns ? mp_dropped_notice(before_ns) : NULL;
+}
+
+static bool expand_database(const char *path, sqlite3 *db, int64_t *rows, GError **error)
+{
+    if (sqlite3_exec(db, "PRAGMA cache_size = -65536; BEGIN IMMEDIATE", NULL, NULL, NULL) != SQLITE_OK)
+        return fail_as_sqlite_did(path, db, error);
+    g_autoptr(GError) cause = NULL;
+    if (!mp_expand_count(db, rows, &cause) || !mp_expand(db, &cause))
+        return fail(path, cause->code, cause->message, error);
+    if (sqlite3_exec(db, "UPDATE capture_info SET state = 'interrupted' WHERE state = 'running'; COMMIT",
+                     NULL, NULL, NULL) != SQLITE_OK)
+        return fail_as_sqlite_did(path, db, error);
+    return true;
+}
+
+bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
+{
+    struct mp_capture capture = {.path = (char *)path, .file = mp_capture_file_acquire(path, error)};
+    if (!capture.file)
+        return false;
+    catch_up(&capture);
+    g_clear_pointer(&capture.session, mp_session_leave);
+
+    bool expanded = false;
+    if (capture.running) {
+        fail(path, SQLITE_BUSY, "it is still being recorded", error);
+    } else if (mp_capture_file_check(capture.file, path, error) &&
+               open_database(path, "mode=rw", &capture.db, error)) {
+        /* An interrupted capture becomes a single file, unless someone has it open. */
+        sqlite3_exec(capture.db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+        expanded = expand_database(path, capture.db, rows, error);
+    }
+    sqlite3_close(capture.db);
+    mp_capture_file_release(capture.file);
+    return expanded;
+}

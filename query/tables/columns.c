@@ -1,0 +1,89 @@
+#include "query/tables/columns.h"
+
+#define NUMBER(name_, rule_, source_, filtering_) \
+    { \
+        .name = (name_), .type = "INTEGER", .rule = (rule_), .source = (source_), .filtering = (filtering_) \
+    }
+#define TEXT(name_, rule_) \
+    { \
+        .name = (name_), .type = "TEXT", .rule = (rule_) \
+    }
+#define NAME(name_, type_, source_, names_, field_) \
+    { \
+        .name = (name_), .type = (type_), .rule = MP_VALUE_NAME, .source = (source_), .names = (names_), \
+        .field = (field_) \
+    }
+
+#define OF_THREAD(name, type, field) NAME(name, type, MP_ALLOCATION_THREAD_ID, MP_NAMES_OF_THREAD, field)
+#define OF_ACCOUNT(name, type, field) NAME(name, type, MP_ALLOCATION_ACCOUNT_ID, MP_NAMES_OF_ACCOUNT, field)
+#define OF_PLACE(name, type, field) NAME(name, type, MP_ZONE_PLACE_ID, MP_NAMES_OF_PLACE, field)
+
+static const struct mp_event_column allocation_columns[] = {
+    NUMBER("id", MP_VALUE_PLAIN, MP_ALLOCATION_ID, MP_FILTERS_CHUNKS),
+    OF_THREAD("pid", "INTEGER", MP_NAME_PID),
+    OF_THREAD("thread", "INTEGER", MP_NAME_THREAD),
+    NUMBER("address", MP_VALUE_PLAIN, MP_ALLOCATION_ADDRESS, MP_FILTERS_EQUAL_ROWS),
+    NUMBER("size", MP_VALUE_PLAIN, MP_ALLOCATION_SIZE, MP_FILTERS_ROWS),
+    OF_ACCOUNT("pool", "TEXT", MP_NAME_POOL),
+    OF_ACCOUNT("stack_id", "INTEGER", MP_NAME_STACK_ID),
+    OF_ACCOUNT("function", "TEXT", MP_NAME_FUNCTION),
+    OF_ACCOUNT("file", "TEXT", MP_NAME_FILE),
+    OF_ACCOUNT("line", "INTEGER", MP_NAME_LINE),
+    OF_ACCOUNT("callstack", "TEXT", MP_NAME_CALLSTACK),
+    OF_ACCOUNT("zone", "TEXT", MP_NAME_ZONE),
+    NUMBER("zone_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_ZONE_ID, MP_FILTERS_CHUNKS),
+    NUMBER("frame", MP_VALUE_FRAME, MP_ALLOCATION_FRAME, MP_FILTERS_CHUNKS),
+    NUMBER("alloc_ns", MP_VALUE_PLAIN, MP_ALLOCATION_ALLOC_NS, MP_FILTERS_CHUNKS),
+    NUMBER("free_ns", MP_VALUE_NULL_IF_NEVER, MP_ALLOCATION_FREE_NS, MP_FILTERS_CHUNKS),
+    NAME("free_thread", "INTEGER", MP_ALLOCATION_FREE_THREAD_ID, MP_NAMES_OF_THREAD, MP_NAME_THREAD),
+    TEXT("kind", MP_VALUE_LEAK_KIND),
+    OF_ACCOUNT("tracked", "INTEGER", MP_NAME_TRACKED),
+    OF_ACCOUNT("zone_path", "TEXT", MP_NAME_ZONE_PATH),
+    OF_THREAD("thread_name", "TEXT", MP_NAME_THREAD_NAME),
+    NUMBER("thread_id", MP_VALUE_PLAIN, MP_ALLOCATION_THREAD_ID, MP_FILTERS_ROWS),
+    OF_THREAD("process_id", "INTEGER", MP_NAME_PROCESS_ID),
+    OF_ACCOUNT("site_id", "INTEGER", MP_NAME_SITE_ID),
+    NUMBER("account_id", MP_VALUE_PLAIN, MP_ALLOCATION_ACCOUNT_ID, MP_FILTERS_ROWS),
+};
+
+static const struct mp_event_column zone_columns[] = {
+    NUMBER("id", MP_VALUE_PLAIN, MP_ZONE_ID, MP_FILTERS_CHUNKS),
+    NUMBER("parent_id", MP_VALUE_NULL_IF_ZERO, MP_ZONE_PARENT_ID, MP_FILTERS_CHUNKS),
+    TEXT("name", MP_VALUE_ZONE_NAME),
+    OF_PLACE("thread", "INTEGER", MP_NAME_THREAD),
+    NUMBER("frame", MP_VALUE_FRAME, MP_ZONE_FRAME, MP_FILTERS_CHUNKS),
+    NUMBER("start_ns", MP_VALUE_PLAIN, MP_ZONE_START_NS, MP_FILTERS_CHUNKS),
+    NUMBER("duration_ns", MP_VALUE_NULL_IF_OPEN, MP_ZONE_DURATION_NS, MP_FILTERS_ROWS),
+    NUMBER("self_ns", MP_VALUE_NULL_IF_OPEN, MP_ZONE_SELF_NS, MP_FILTERS_ROWS),
+    NUMBER("alloc_count", MP_VALUE_PLAIN, MP_ZONE_ALLOC_COUNT, MP_FILTERS_ROWS),
+    NUMBER("alloc_bytes", MP_VALUE_PLAIN, MP_ZONE_ALLOC_BYTES, MP_FILTERS_ROWS),
+    NUMBER("end_ns", MP_VALUE_PLAIN, MP_ZONE_END_NS, MP_FILTERS_CHUNKS),
+    NUMBER("open", MP_VALUE_IS_OPEN, MP_ZONE_FLAGS, MP_FILTERS_NOTHING),
+    OF_PLACE("path", "TEXT", MP_NAME_PLACE_PATH),
+    NUMBER("depth", MP_VALUE_PLAIN, MP_ZONE_DEPTH, MP_FILTERS_ROWS),
+    TEXT("text", MP_VALUE_ZONE_TEXT),
+    NUMBER("value", MP_VALUE_ZONE_VALUE, MP_ZONE_VALUE, MP_FILTERS_NOTHING),
+    NUMBER("color", MP_VALUE_ZONE_COLOR, MP_ZONE_COLOR, MP_FILTERS_NOTHING),
+    OF_PLACE("pid", "INTEGER", MP_NAME_PID),
+    OF_PLACE("thread_name", "TEXT", MP_NAME_THREAD_NAME),
+    OF_PLACE("thread_id", "INTEGER", MP_NAME_THREAD_ID),
+    OF_PLACE("process_id", "INTEGER", MP_NAME_PROCESS_ID),
+    NUMBER("place_id", MP_VALUE_PLAIN, MP_ZONE_PLACE_ID, MP_FILTERS_ROWS),
+};
+
+const struct mp_event_kind mp_allocation_kind = {
+    .scan = mp_scan_allocations,
+    .ordered_by_id = true,
+    .owner_source = MP_ALLOCATION_THREAD_ID,
+    .owner_names = MP_NAMES_OF_THREAD,
+    .column_count = G_N_ELEMENTS(allocation_columns),
+    .columns = allocation_columns,
+};
+
+const struct mp_event_kind mp_zone_kind = {
+    .scan = mp_scan_zones,
+    .owner_source = MP_ZONE_PLACE_ID,
+    .owner_names = MP_NAMES_OF_PLACE,
+    .column_count = G_N_ELEMENTS(zone_columns),
+    .columns = zone_columns,
+};

@@ -1,0 +1,80 @@
+#include "query/tables/names.h"
+
+#include <string.h>
+
+#define THREAD_FIELDS \
+    "t.id, t.thread, t.name, t.process_id, p.pid," \
+    " EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = p.id), p.leak_scan IS 'done'"
+
+static const char *const queries[MP_NAME_KINDS] = {
+    [MP_NAMES_OF_THREAD] = ("SELECT " THREAD_FIELDS " FROM threads t"
+                            " LEFT JOIN processes p ON p.id = t.process_id WHERE t.id = ?"),
+    [MP_NAMES_OF_PLACE] = ("SELECT " THREAD_FIELDS ", z.name, z.path, z.color FROM zone_places z"
+                           " LEFT JOIN threads t ON t.id = z.thread_id"
+                           " LEFT JOIN processes p ON p.id = t.process_id WHERE z.id = ?"),
+    [MP_NAMES_OF_ACCOUNT] =
+        ("SELECT a.site_id, s.tracked, o.pool, s.stack_id, k.function, k.file, k.line, k.callstack, z.name,"
+         " z.path FROM accounts a LEFT JOIN site_totals s ON s.id = a.site_id"
+         " LEFT JOIN pool_totals o ON o.id = s.pool_id LEFT JOIN stacks k ON k.id = s.stack_id"
+         " LEFT JOIN zone_places z ON z.id = a.place_id WHERE a.id = ?"),
+};
+
+enum { TEXT_BLOCK_BYTES = 64 << 10 };
+
+void mp_names_init(struct mp_names *names, sqlite3 *db)
+{
+    mp_statements_init(&names->statements, db);
+    names->texts = g_string_chunk_new(TEXT_BLOCK_BYTES);
+    for (int kind = 0; kind < MP_NAME_KINDS; kind++)
+        names->rows[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    mp_names_forget(names);
+}
+
+void mp_names_clear(struct mp_names *names)
+{
+    for (int kind = 0; kind < MP_NAME_KINDS; kind++)
+        g_hash_table_destroy(names->rows[kind]);
+    g_string_chunk_free(names->texts);
+    mp_statements_clear(&names->statements);
+}
+
+void mp_names_forget(struct mp_names *names)
+{
+    for (int kind = 0; kind < MP_NAME_KINDS; kind++)
+        g_hash_table_remove_all(names->rows[kind]);
+    memset(names->recent, 0, sizeof names->recent);
+}
+
+static struct mp_cell read_cell(struct mp_names *names, sqlite3_stmt *row, int column)
+{
+    int type = sqlite3_column_type(row, column);
+    if (type == SQLITE_INTEGER)
+        return (struct mp_cell){type, .integer = sqlite3_column_int64(row, column)};
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    if (!text)
+        return (struct mp_cell){.type = SQLITE_NULL};
+    return (struct mp_cell){SQLITE_TEXT, strlen(text),
+                            .text = g_string_chunk_insert_const(names->texts, text)};
+}
+
+static struct mp_name_row *read_row(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
+{
+    sqlite3_stmt *query = MP_BIND(&names->statements, queries[kind], id);
+    int known = mp_statements_step(&names->statements, query) ? sqlite3_column_count(query) : 0;
+    struct mp_name_row *row = g_new(struct mp_name_row, 1);
+    row->id = id;
+    for (int i = 0; i < MP_NAME_FIELDS; i++)
+        row->cells[i] = i < known ? read_cell(names, query, i) : (struct mp_cell){.type = SQLITE_NULL};
+    sqlite3_reset(query);
+    return row;
+}
+
+const struct mp_name_row *mp_names_find(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
+{
+    struct mp_name_row *row = g_hash_table_lookup(names->rows[kind], GSIZE_TO_POINTER(id));
+    if (!row) {
+        row = read_row(names, kind, id);
+        g_hash_table_insert(names->rows[kind], GSIZE_TO_POINTER(id), row);
+    }
+    return names->recent[kind][id % MP_RECENT_NAMES] = row;
+}

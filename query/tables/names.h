@@ -1,0 +1,75 @@
+/* The names and other details behind the ids in events, read on first use and kept. */
+#ifndef MP_TABLES_NAMES_H
+#define MP_TABLES_NAMES_H
+
+#include "core/store/statements.h"
+
+enum mp_name_kind { MP_NAMES_OF_THREAD, MP_NAMES_OF_PLACE, MP_NAMES_OF_ACCOUNT, MP_NAME_KINDS };
+
+/* A place has the details of its thread, and then its own. */
+enum {
+    MP_NAME_THREAD_ID,
+    MP_NAME_THREAD,
+    MP_NAME_THREAD_NAME,
+    MP_NAME_PROCESS_ID,
+    MP_NAME_PID,
+    MP_NAME_HAS_FRAMES,
+    MP_NAME_WAS_SCANNED,
+    MP_NAME_PLACE,
+    MP_NAME_PLACE_PATH,
+    MP_NAME_PLACE_COLOR,
+    MP_NAME_FIELDS,
+};
+
+enum {
+    MP_NAME_SITE_ID,
+    MP_NAME_TRACKED,
+    MP_NAME_POOL,
+    MP_NAME_STACK_ID,
+    MP_NAME_FUNCTION,
+    MP_NAME_FILE,
+    MP_NAME_LINE,
+    MP_NAME_CALLSTACK,
+    MP_NAME_ZONE,
+    MP_NAME_ZONE_PATH,
+};
+
+struct mp_cell {
+    int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_NULL */
+    int length;
+    union {
+        int64_t integer;
+        const char *text; /* lasts until mp_names_clear, so SQLite needs no copy */
+    };
+};
+
+struct mp_name_row {
+    uint64_t id;
+    struct mp_cell cells[MP_NAME_FIELDS];
+};
+
+enum { MP_RECENT_NAMES = 4096 };
+
+struct mp_names {
+    struct mp_statements statements; /* holds the error after a failed look-up */
+    GStringChunk *texts;
+    GHashTable *rows[MP_NAME_KINDS];
+    const struct mp_name_row *recent[MP_NAME_KINDS][MP_RECENT_NAMES];
+};
+
+void mp_names_init(struct mp_names *names, sqlite3 *db);
+void mp_names_clear(struct mp_names *names);
+
+/* For when the capture has changed. */
+void mp_names_forget(struct mp_names *names);
+
+const struct mp_name_row *mp_names_find(struct mp_names *names, enum mp_name_kind kind, uint64_t id);
+
+/* The cells of an unknown id are NULL. They last until mp_names_forget. */
+static inline const struct mp_cell *mp_names_get(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
+{
+    const struct mp_name_row *row = names->recent[kind][id % MP_RECENT_NAMES];
+    return (row && row->id == id ? row : mp_names_find(names, kind, id))->cells;
+}
+
+#endif

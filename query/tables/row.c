@@ -1,0 +1,92 @@
+#include "query/tables/row.h"
+
+static void give_cell(sqlite3_context *context, const struct mp_cell *cell)
+{
+    if (cell->type == SQLITE_INTEGER)
+        sqlite3_result_int64(context, cell->integer);
+    else if (cell->type == SQLITE_TEXT)
+        sqlite3_result_text(context, cell->text, cell->length, SQLITE_STATIC);
+}
+
+/* A column is NULL unless it is given a value. */
+static void give_if(sqlite3_context *context, bool known, uint64_t value)
+{
+    if (known)
+        sqlite3_result_int64(context, value);
+}
+
+static bool give_text(struct mp_event_row *row, sqlite3_context *context, struct mp_text text)
+{
+    row->has_read = true;
+    if (text.length > 0)
+        sqlite3_result_text(context, text.bytes, text.length, SQLITE_TRANSIENT);
+    return text.length > 0;
+}
+
+static const struct mp_cell *owner(struct mp_event_row *row, int field)
+{
+    uint64_t id = mp_event_row_source(row, row->kind->owner_source);
+    return &mp_names_get(row->names, row->kind->owner_names, id)[field];
+}
+
+static const char *leak_kind(struct mp_event_row *row)
+{
+    if (mp_event_row_source(row, MP_ALLOCATION_FREE_NS) != MP_NEVER_NS)
+        return NULL;
+    switch (mp_event_row_source(row, MP_ALLOCATION_VERDICT)) {
+    case MP_CHANGE_LOST:
+        return "lost";
+    case MP_CHANGE_INDIRECT:
+        return "indirect";
+    default:
+        return owner(row, MP_NAME_WAS_SCANNED)->integer ? "reachable" : "unknown";
+    }
+}
+
+void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column *column,
+                         sqlite3_context *context)
+{
+    uint64_t value = mp_event_row_source(row, column->source);
+    switch (column->rule) {
+    case MP_VALUE_PLAIN:
+        sqlite3_result_int64(context, value);
+        break;
+    case MP_VALUE_NULL_IF_ZERO:
+        give_if(context, value != 0, value);
+        break;
+    case MP_VALUE_NULL_IF_NEVER:
+        give_if(context, value != MP_NEVER_NS, value);
+        break;
+    case MP_VALUE_NAME:
+        give_cell(context, &mp_names_get(row->names, column->names, value)[column->field]);
+        break;
+    case MP_VALUE_FRAME:
+        give_if(context, owner(row, MP_NAME_HAS_FRAMES)->integer, value);
+        break;
+    case MP_VALUE_LEAK_KIND:
+        sqlite3_result_text(context, leak_kind(row), -1, SQLITE_STATIC);
+        break;
+    case MP_VALUE_NULL_IF_OPEN:
+        give_if(context, !(mp_event_row_source(row, MP_ZONE_FLAGS) & MP_ZONE_OPEN), value);
+        break;
+    case MP_VALUE_IS_OPEN:
+        sqlite3_result_int(context, (value & MP_ZONE_OPEN) != 0);
+        break;
+    case MP_VALUE_ZONE_NAME:
+        if (!give_text(row, context, mp_scan_zone_name(row->scan, row->index)))
+            give_cell(context, owner(row, MP_NAME_PLACE));
+        break;
+    case MP_VALUE_ZONE_TEXT:
+        give_text(row, context, mp_scan_zone_text(row->scan, row->index));
+        break;
+    case MP_VALUE_ZONE_VALUE:
+        give_if(context, mp_event_row_source(row, MP_ZONE_FLAGS) & MP_ZONE_HAS_VALUE, value);
+        break;
+    case MP_VALUE_ZONE_COLOR:
+        if (value)
+            sqlite3_result_int64(context, value);
+        else
+            give_cell(context, owner(row, MP_NAME_PLACE_COLOR));
+        break;
+    }
+}
