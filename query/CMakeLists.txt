@@ -1,3 +1,4 @@
+add_subdirectory(tables)
 add_subdirectory(text)
 add_subdirectory(analysis)
 add_subdirectory(export)

@@ -30,12 +30,13 @@ CREATE TABLE zone_rows (    -- Read it through the view `zones`.
   text TEXT
 );
 
+-- The casts give computed columns the affinity that the virtual tables declare, so that frame = '7' matches.
 CREATE VIEW allocations AS SELECT -- One row for each allocation.
   r.id, p.pid, t.thread, r.address, r.size, o.pool, s.stack_id, k.function, k.file, k.line, k.callstack,
   z.name AS zone,           -- the innermost
   r.zone_id,
-  CASE WHEN t.process_id IN (SELECT id FROM processes WHERE EXISTS (
-         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id)) THEN r.frame END AS frame,
+  CAST(CASE WHEN t.process_id IN (SELECT id FROM processes WHERE EXISTS (
+         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id)) THEN r.frame END AS INTEGER) AS frame,
   r.alloc_ns,
   r.free_ns,                -- NULL if it was never freed
   f.thread AS free_thread,
@@ -52,17 +53,18 @@ CREATE VIEW live_allocations AS SELECT -- The allocations that were never freed.
   * FROM allocations WHERE free_ns IS NULL;
 
 CREATE VIEW zones AS SELECT -- One row for each time that a zone was entered.
-  r.id, r.parent_id, coalesce(r.name, z.name) AS name, t.thread,
-  CASE WHEN t.process_id IN (SELECT id FROM processes WHERE EXISTS (
-         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id)) THEN r.frame END AS frame,
+  r.id, r.parent_id, CAST(coalesce(r.name, z.name) AS TEXT) AS name, t.thread,
+  CAST(CASE WHEN t.process_id IN (SELECT id FROM processes WHERE EXISTS (
+         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id)) THEN r.frame END AS INTEGER) AS frame,
   r.start_ns,
-  CASE WHEN NOT r.flags & 1 THEN r.duration_ns END AS duration_ns, -- NULL if it never ended, as is self_ns
-  CASE WHEN NOT r.flags & 1 THEN r.self_ns END AS self_ns,
+  CAST(CASE WHEN NOT r.flags & 1 THEN r.duration_ns END AS INTEGER) AS duration_ns, -- NULL if it never ended
+  CAST(CASE WHEN NOT r.flags & 1 THEN r.self_ns END AS INTEGER) AS self_ns,
   r.alloc_count,            -- made while it was the innermost zone
   r.alloc_bytes,
-  r.start_ns + r.duration_ns AS end_ns, -- if it never ended, the end of its thread
-  r.flags & 1 AS open, z.path, r.depth, r.text,
-  CASE WHEN r.flags & 2 THEN r.value END AS value,
-  coalesce(r.color, z.color) AS color, p.pid, t.name AS thread_name, z.thread_id, t.process_id, r.place_id
+  CAST(r.start_ns + r.duration_ns AS INTEGER) AS end_ns, -- if it never ended, the end of its thread
+  CAST(r.flags & 1 AS INTEGER) AS open, z.path, r.depth, r.text,
+  CAST(CASE WHEN r.flags & 2 THEN r.value END AS INTEGER) AS value,
+  CAST(coalesce(r.color, z.color) AS INTEGER) AS color,
+  p.pid, t.name AS thread_name, z.thread_id, t.process_id, r.place_id
 FROM zone_rows r LEFT JOIN zone_places z ON z.id = r.place_id LEFT JOIN threads t ON t.id = z.thread_id
 LEFT JOIN processes p ON p.id = t.process_id;

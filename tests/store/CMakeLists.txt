@@ -1,0 +1,3 @@
+add_executable(made_up_capture made_up_capture.c)
+target_link_libraries(made_up_capture PRIVATE mp_store)
+set_target_properties(made_up_capture PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

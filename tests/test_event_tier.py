@@ -1,0 +1,188 @@
+"""The store and the virtual tables, against a plain copy of a made-up history."""
+import json
+import random
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support import ROOT, Capture, Memprof, run
+
+MEGABYTE = 1 << 20
+
+
+@dataclass
+class History:
+    """`capture` holds packed events. `plain` has the model's rows behind the views of an expanded capture."""
+
+    capture: Capture
+    plain: Capture
+
+    def assert_same(self, *queries: str | tuple[str, str]) -> None:
+        """Each query, or each pair of one for the capture and one for the model, gives the same rows."""
+        pairs = [(query, query) if isinstance(query, str) else query for query in queries]
+        found = answers(self.capture, [packed for packed, _ in pairs])
+        expected = answers(self.plain, [plain for _, plain in pairs])
+        assert dict(zip(pairs, found, strict=True)) == dict(zip(pairs, expected, strict=True))
+
+
+def answers(capture: Capture, queries: list[str]) -> list[Any]:
+    """A digest of each query's rows, through the extension."""
+    script = "".join(f"SELECT json_quote(hex(sha3_query('{query.replace(chr(39), chr(39) * 2)}')));\n"
+                     for query in [f"SELECT * FROM temp.q{i}" for i in range(len(queries))])
+    views = "".join(f"CREATE TEMP VIEW q{i} AS {query};\n" for i, query in enumerate(queries))
+    output = run(["sqlite3", "-bail", "-readonly", "-cmd", f".load {capture.memprof.extension}", capture.path],
+                 input=views + script).stdout
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def made_up_capture(memprof: Memprof) -> Path:
+    program = memprof.prefix / "tests" / "made_up_capture"
+    if not program.exists():
+        pytest.skip("needs a build tree")
+    return program
+
+
+def make_history(memprof: Memprof, seed: int, steps: int, max_bytes: int = 0) -> History:
+    capture, plain = memprof.new_capture(), memprof.new_capture()
+    model = plain.path.with_name("model.db")
+    run([made_up_capture(memprof), capture.path, model, seed, steps, max_bytes])
+    shutil.copy(capture.path, plain.path)
+    expanded = capture.sqlite("SELECT 1 FROM sqlite_schema WHERE name = 'allocation_rows'")
+    tables = ("DELETE FROM allocation_rows; DELETE FROM zone_rows;" if expanded
+              else (ROOT / "core" / "store" / "expanded.sql").read_text())
+    run(["sqlite3", "-bail", plain.path], input=f"""
+        PRAGMA synchronous = OFF; {tables} ATTACH '{model}' AS model;
+        DELETE FROM allocation_chunks; DELETE FROM change_chunks; DELETE FROM zone_chunks;
+        INSERT INTO allocation_rows SELECT * FROM model.allocations;
+        INSERT INTO zone_rows SELECT * FROM model.zones;""")
+    return History(capture, plain)
+
+
+@pytest.fixture(scope="module")
+def large(memprof: Memprof) -> History:
+    history = make_history(memprof, seed=1, steps=450_000)
+    assert history.capture.sqlite("SELECT 1 FROM sqlite_schema WHERE name = 'allocations'") == []
+    return history
+
+
+def live_at(time: object) -> tuple[str, str]:
+    return (f"SELECT * FROM live_at({time}) ORDER BY id",
+            f"""SELECT * FROM allocations WHERE alloc_ns <= {time} AND (free_ns IS NULL OR free_ns > {time})
+                AND (process_id = 1 OR {time} <= (SELECT end_ns FROM processes WHERE id = 2)) ORDER BY id""")
+
+
+EVERYTHING = [f"SELECT * FROM {table} ORDER BY id" for table in ("allocations", "live_allocations", "zones")]
+
+
+def test_virtual_tables_hold_every_value(large: History) -> None:
+    large.assert_same(*EVERYTHING)
+    for table in ("allocations", "zones"):
+        query = f"SELECT * FROM {table} WHERE id = 1"
+        assert list(large.capture.query(query)[0].items()) == list(large.plain.sqlite(query)[0].items())
+
+
+@pytest.mark.parametrize("steps", [0, 1, 300, 30_000])
+def test_a_small_capture_is_expanded(memprof: Memprof, steps: int) -> None:
+    history = make_history(memprof, seed=steps, steps=steps)
+    history.assert_same(*EVERYTHING, live_at(1e18))
+    count = "SELECT count(*) FROM allocations"
+    assert history.capture.sqlite(count) == history.plain.sqlite(count)
+
+
+def test_expand_writes_the_same_rows(memprof: Memprof, large: History) -> None:
+    copy = memprof.new_capture()
+    shutil.copy(large.capture.path, copy.path)
+    for _ in range(2):
+        memprof.command("expand", copy.path)
+    assert copy.sqlite("SELECT count(*) > 150000 AS many FROM allocations") == [{"many": 1}]
+    History(copy, large.plain).assert_same(*EVERYTHING)
+
+
+@pytest.mark.parametrize("table, columns", [
+    ("allocations", "id address size zone_id frame alloc_ns free_ns thread_id account_id"),
+    ("zones", "id parent_id frame start_ns end_ns duration_ns self_ns alloc_bytes depth place_id")])
+def test_conditions_lose_no_row(large: History, table: str, columns: str) -> None:
+    chance = random.Random(2)
+    rows = large.plain.sqlite(f"SELECT * FROM {table} WHERE id % 997 = 0 OR id % 65536 IN (0, 1)")
+
+    def condition(column: str) -> str:
+        value = chance.choice(rows)[column] or 0
+        literal = chance.choice([value, value, f"{value}.5", f"'{value}'", -1, "NULL", "'text'", "1e30"])
+        return chance.choice([f"{column} {operator} {literal}" for operator in ("=", "<", "<=", ">", ">=")] + [
+            f"{column} BETWEEN {value} AND {value} + 9000", f"{column} = {value}",
+            f"{column} IN ({value}, 2, 1)", f"{column} IS NULL", f"{column} IS NOT NULL"])
+
+    names = columns.split()
+    conditions = [condition(column) for column in names for _ in range(4)]
+    conditions += [chance.choice([" AND ", " AND ", " OR "]).join(map(condition, chance.sample(names, 2)))
+                   for _ in range(30)]
+    large.assert_same(*(f"SELECT count(*), sum(id) FROM {table} WHERE {text}" for text in conditions))
+
+
+def test_live_at(large: History) -> None:
+    (block,) = large.plain.sqlite("SELECT alloc_ns, free_ns FROM allocations WHERE free_ns AND id > 70000 LIMIT 1")
+    ends = large.capture.column("SELECT end_ns FROM processes")
+    times = [time + step for time in (*block.values(), *ends) for step in (-1, 0, 1)]
+    large.assert_same(*map(live_at, [*times, 0, -5, "NULL", 1e6 + 0.5, 1e30]))
+    assert large.capture.value("SELECT count(*) FROM live_at(1e30) WHERE size = 1 OR id < 100") > 0
+
+
+@pytest.mark.parametrize("source", ["live_at", "live_at('soon')"])
+def test_live_at_needs_a_time(memprof: Memprof, large: History, source: str) -> None:
+    assert "live_at needs a time" in memprof.command("query", large.capture.path, f"SELECT * FROM {source}",
+                                                     status=2).stderr
+
+
+def test_joins(large: History) -> None:
+    times = "(SELECT alloc_ns AS t FROM allocations WHERE id % 40000 = 0)"
+    large.assert_same(
+        "SELECT z.name, sum(a.size) FROM allocations a JOIN zones z ON z.id = a.zone_id GROUP BY 1",
+        "SELECT sum(a.id) FROM zones z CROSS JOIN allocations a ON a.zone_id = z.id WHERE z.id % 9 = 0",
+        "SELECT sum(c.id * p.depth) FROM zones c JOIN zones p ON p.id = c.parent_id",
+        "SELECT sum((SELECT size FROM allocations WHERE id = z.id * 3)) FROM zones z",
+        (f"SELECT t, count(*) FROM {times}, live_at(t) WHERE pid = 100 GROUP BY t",
+         f"""SELECT t, count(*) FROM {times}, allocations
+             WHERE pid = 100 AND alloc_ns <= t AND coalesce(free_ns > t, 1) GROUP BY t"""))
+
+
+def test_histograms_count_every_event(large: History) -> None:
+    large.assert_same(
+        ("SELECT * FROM size_buckets ORDER BY 1, 2",
+         """SELECT s.pool_id, iif(size = 0, 0, 1 << floor(log2(size + 0.5))), count(*), sum(size)
+            FROM allocations JOIN site_totals s ON s.id = site_id GROUP BY 1, 2"""),
+        ("SELECT * FROM zone_buckets ORDER BY 1, 2",
+         """SELECT place_id, d >> shift << shift, count(*) FROM (SELECT place_id, duration_ns AS d,
+                   max(floor(log2(duration_ns + 0.5)) - 5, 0) AS shift FROM zone_rows) GROUP BY 1, 2"""))
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_max_size_keeps_whatever_outlived_the_horizon(memprof: Memprof, seed: int) -> None:
+    cap = 3 * MEGABYTE // 2
+    history = make_history(memprof, seed, steps=600_000, max_bytes=cap)
+    capture = history.capture
+    assert capture.path.stat().st_size <= cap
+    horizon, end = capture.tuples("SELECT dropped_before_ns, duration_ns FROM capture")[0]
+    assert 0 < horizon < end * 0.95
+    history.assert_same(
+        "SELECT * FROM live_allocations ORDER BY id", live_at(horizon), live_at((horizon + end) // 2),
+        f"SELECT * FROM allocations WHERE free_ns >= {horizon} ORDER BY id",
+        f"SELECT * FROM zones WHERE end_ns >= {horizon} ORDER BY id")
+    assert capture.sqlite("SELECT * FROM problems") == []
+
+    for sql, warned in [("SELECT count(*) FROM allocations", True), ("SELECT count(*) FROM zones", True),
+                        ("SELECT count(*) FROM messages", True), ("SELECT count(*) FROM frames", True),
+                        (f"SELECT count(*) FROM live_at({horizon - 16})", True),
+                        (f"SELECT max(frame) FROM allocations WHERE alloc_ns >= {horizon}", False),
+                        ("SELECT count(*) FROM live_allocations", False), ("SELECT * FROM pools", False)]:
+        assert ("--max-size dropped" in memprof.command("query", capture.path, sql).stderr) == warned, sql
+    assert "--max-size dropped" in run(["sqlite3", "-cmd", f".load {memprof.extension}", capture.path,
+                                        "SELECT count(*) FROM allocations"]).stderr
+
+
+def test_a_cap_too_small_for_the_live_blocks_is_a_problem(memprof: Memprof) -> None:
+    history = make_history(memprof, seed=5, steps=100_000, max_bytes=100_000)
+    history.assert_same("SELECT * FROM live_allocations ORDER BY id")
+    assert history.capture.column("SELECT kind FROM problems") == ["max_size_exceeded"]
