@@ -393,7 +393,8 @@ CREATE TABLE cpu_ticks (    -- Read it through the view `cpu_samples`.
   thread_id INTEGER,
   place_id INTEGER,         -- zone_places.id; NULL outside zones
   stack_id INTEGER,
-  cycles INTEGER,           -- hardware counts since the previous sample; NULL where the machine has none
+  samples INTEGER,          -- 1, or 0 for a hardware counter's sample, whose stack is one address
+  cycles INTEGER,           -- how many events that sample stands for, in one of these columns
   instructions INTEGER,
   branches INTEGER,
   branch_misses INTEGER,
@@ -401,7 +402,7 @@ CREATE TABLE cpu_ticks (    -- Read it through the view `cpu_samples`.
   cache_misses INTEGER
 );
 
-CREATE TABLE cpu_totals (   -- Read it through the view `cpu_stacks`.
+CREATE TABLE cpu_totals (   -- Read it through the views `cpu_stacks` and `cpu_functions`.
   stack_id INTEGER PRIMARY KEY,
   samples INTEGER,
   cycles INTEGER,
@@ -414,17 +415,16 @@ CREATE TABLE cpu_totals (   -- Read it through the view `cpu_stacks`.
 
 CREATE VIEW cpu_samples AS SELECT -- One row for each CPU sample, taken with --cpu.
   s.time_ns, p.pid, t.thread, z.name AS zone, s.stack_id, k.function, k.file, k.line, k.callstack,
-  s.cycles, s.instructions, s.branches, s.branch_misses, s.cache_references, s.cache_misses,
   z.path AS zone_path, t.name AS thread_name, s.thread_id, t.process_id, s.place_id
 FROM cpu_ticks s JOIN stacks k ON k.id = s.stack_id LEFT JOIN threads t ON t.id = s.thread_id
-LEFT JOIN processes p ON p.id = t.process_id LEFT JOIN zone_places z ON z.id = s.place_id;
+LEFT JOIN processes p ON p.id = t.process_id LEFT JOIN zone_places z ON z.id = s.place_id
+WHERE s.samples > 0;
 
 CREATE VIEW cpu_stacks AS SELECT -- CPU samples by stack. Each sampled instruction has a stack of its own.
   c.stack_id, c.samples,
   c.samples * (1000000000 / (SELECT cpu_hz FROM capture_info)) AS cpu_ns, -- the user time that they stand for
-  k.function, k.file, k.line, k.callstack,
-  c.cycles, c.instructions, c.branches, c.branch_misses, c.cache_references, c.cache_misses
-FROM cpu_totals c JOIN stacks k ON k.id = c.stack_id;
+  k.function, k.file, k.line, k.callstack
+FROM cpu_totals c JOIN stacks k ON k.id = c.stack_id WHERE c.samples > 0;
 
 CREATE VIEW cpu_functions AS SELECT -- CPU samples by innermost function.
   function, sum(samples) AS samples,
@@ -432,7 +432,7 @@ CREATE VIEW cpu_functions AS SELECT -- CPU samples by innermost function.
   1.0 * sum(instructions) / sum(cycles) AS ipc, -- this and the rates are NULL without hardware counters
   1.0 * sum(branch_misses) / sum(branches) AS branch_miss_rate,
   1.0 * sum(cache_misses) / sum(cache_references) AS cache_miss_rate
-FROM cpu_stacks GROUP BY function;
+FROM cpu_totals JOIN stacks ON id = stack_id GROUP BY function;
 
 CREATE TABLE embedded_files ( -- Code and source, in pieces. Empty unless --embed-source was given.
   module_id INTEGER,        -- NULL for source

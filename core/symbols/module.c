@@ -3,21 +3,8 @@
 #include <string.h>
 
 #include "core/symbols/debug_file.h"
-#include "core/symbols/debug_info.h"
+#include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
-#include "core/symbols/symbol_table.h"
-
-/* All but the binary is read when first needed. */
-struct mp_module {
-    struct mp_symbol_options options;
-    struct mp_elf_file *binary;
-    struct mp_elf_file *debug_file;
-    struct mp_symbol_table symbols;
-    const char **names; /* demangled, one for each of symbols.functions */
-    GStringChunk *name_text;
-    struct mp_debug_info *debug_info;
-    bool debug_info_tried;
-};
 
 struct mp_module *mp_module_open(int fd, const char *path, const struct mp_symbol_options *options)
 {
@@ -37,6 +24,9 @@ void mp_module_free(struct mp_module *module)
         return;
     mp_debug_info_free(module->debug_info);
     mp_symbol_table_clear(&module->symbols);
+    g_clear_pointer(&module->imports, g_hash_table_unref);
+    g_clear_pointer(&module->frame_rules, g_hash_table_unref);
+    g_clear_pointer(&module->unwind_tables, dwarf_cfi_end);
     g_free(module->names);
     g_string_chunk_free(module->name_text);
     mp_elf_file_free(module->debug_file);
@@ -49,14 +39,13 @@ const char *mp_module_build_id(const struct mp_module *module)
     return module->binary->build_id;
 }
 
-/* False if the module can no longer be read. */
-static bool read_symbols(struct mp_module *module)
+bool mp_module_read_symbols(struct mp_module *module)
 {
     if (mp_elf_file_overwritten(module->binary) || mp_elf_file_overwritten(module->debug_file))
         return false;
     if (module->symbols.functions)
         return true;
-    if (!mp_elf_file_has_dwarf(module->binary))
+    if (!module->debug_file && !mp_elf_file_has_dwarf(module->binary))
         module->debug_file = mp_debug_file_find(module->binary, module->options.debuginfod);
     bool separate = module->debug_file && mp_elf_file_section(module->debug_file, SHT_SYMTAB);
     mp_symbol_table_read(&module->symbols, separate ? module->debug_file : module->binary);
@@ -69,7 +58,7 @@ static const struct mp_extent *function_number(const struct mp_module *module, g
     return &g_array_index(module->symbols.functions, struct mp_extent, index);
 }
 
-static const char *name_of(struct mp_module *module, const struct mp_extent *function)
+const char *mp_module_name_of(struct mp_module *module, const struct mp_extent *function)
 {
     const char **name = &module->names[function - function_number(module, 0)];
     if (!*name) {
@@ -82,7 +71,7 @@ static const char *name_of(struct mp_module *module, const struct mp_extent *fun
 GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrappers *wrappers)
 {
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct mp_address_range));
-    if (!read_symbols(module))
+    if (!mp_module_read_symbols(module))
         return ranges;
     for (guint i = 0; i < module->symbols.functions->len; i++) {
         const struct mp_extent *function = function_number(module, i);
@@ -125,9 +114,9 @@ static struct mp_debug_info *debug_info_of(struct mp_module *module)
 void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frames)
 {
     struct mp_source_frame frame = {0};
-    if (read_symbols(module)) {
+    if (mp_module_read_symbols(module)) {
         const struct mp_extent *function = mp_extents_find(module->symbols.functions, address);
-        frame.function = function ? name_of(module, function) : NULL;
+        frame.function = function ? mp_module_name_of(module, function) : NULL;
         if (debug_info_of(module)) {
             mp_debug_info_resolve(module->debug_info, address, frame.function, frames);
             return;

@@ -24,7 +24,7 @@
  * COST is {own: AMOUNTS, total: AMOUNTS}, where total includes callees. AMOUNTS is
  *   {alloc_bytes, alloc_count, live_bytes, leaked_bytes?, samples?, cpu_share?, ipc?, branch_miss_rate?,
  *    cache_miss_rate?}
- * leaked_bytes is absent when no leak scan ran. Shares and rates are from 0 to 1.
+ * leaked_bytes is absent when no leak scan ran. Only `own` has ipc and the rates. Shares and rates are from 0 to 1.
  */
 #ifndef MP_ANNOTATE_ANNOTATE_H
 #define MP_ANNOTATE_ANNOTATE_H
@@ -52,7 +52,7 @@ struct mp_annotate_request {
     const char *const *path_maps;
 };
 
-/* Free the result with json_decref. An unknown or ambiguous name is an error that lists candidates. */
+/* Free the result with json_decref. `error` may not be NULL; for an ambiguous name it lists candidates. */
 json_t *mp_annotate(struct mp_capture *capture, const struct mp_annotate_request *request, GError **error);
 
 struct mp_listing_style {

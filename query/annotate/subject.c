@@ -1,0 +1,245 @@
+#include "query/annotate/subject.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/symbols/globs.h"
+#include "core/symbols/names.h"
+#include "query/text/error.h"
+
+enum { MAX_LISTED = 12 };
+
+enum fit { NO_FIT, WITHOUT_SCOPE, BY_SPELLING, EXACT };
+
+/* Keeps the names that fit best so far. */
+struct search {
+    const char *wanted;
+    GPatternSpec *glob, *scoped_glob;
+    enum fit fit;
+    GHashTable *modules_by_name; /* the first module in which each was seen */
+};
+
+static void consider(struct search *search, const char *name, int64_t module_id)
+{
+    struct mp_spellings spellings = mp_spellings_of(name);
+    enum fit fit = NO_FIT;
+    if (strcmp(name, search->wanted) == 0)
+        fit = EXACT;
+    else if (mp_glob_matches_function(search->glob, &spellings))
+        fit = BY_SPELLING;
+    else if (mp_glob_matches_function(search->scoped_glob, &spellings))
+        fit = WITHOUT_SCOPE;
+    mp_spellings_clear(&spellings);
+    if (fit == NO_FIT || fit < search->fit)
+        return;
+    if (fit > search->fit)
+        g_hash_table_remove_all(search->modules_by_name);
+    search->fit = fit;
+    if (!g_hash_table_contains(search->modules_by_name, name))
+        g_hash_table_insert(search->modules_by_name, g_strdup(name), GSIZE_TO_POINTER(module_id));
+}
+
+/* A part of a name that its symbol holds letter for letter, so that other symbols need no demangling. */
+static char *symbol_hint(const char *name)
+{
+    g_autofree char *plain = mp_name_plain(name);
+    char *operator_name = strstr(plain, "operator");
+    if (operator_name)
+        *operator_name = '\0';
+    g_auto(GStrv) words = g_strsplit_set(plain, ":*?~ {}()#<>,&[]", -1);
+    for (guint i = g_strv_length(words); i-- > 0;) {
+        if (g_ascii_isalpha(words[i][0]) || words[i][0] == '_')
+            return g_strdup(strcmp(words[i], "std") == 0 ? "" : words[i]);
+    }
+    return g_strdup("");
+}
+
+/* `file`, unless NULL, is the base name of a source file that the function must be in. */
+static void search_stacks(struct search *search, sqlite3 *db, int64_t module_id, const char *file, GError **error)
+{
+    g_autoptr(mp_statement) rows =
+        mp_sql_prepare(db, error,
+                       "SELECT function, module_id FROM locations WHERE module_id IS NOT NULL"
+                       " AND %lld IN (0, module_id) AND (%Q IS NULL OR '/' || file LIKE '%%/' || %Q)"
+                       " GROUP BY 1, 2 ORDER BY count(*) DESC",
+                       module_id, file, file);
+    while (mp_sql_next(rows, error))
+        consider(search, mp_sql_text(rows, 0), sqlite3_column_int64(rows, 1));
+}
+
+static void search_symbols(struct search *search, sqlite3 *db, const struct mp_annotate_request *request,
+                           GError **error)
+{
+    g_autofree char *hint = symbol_hint(search->wanted);
+    g_autoptr(mp_statement) rows = mp_sql_prepare(
+        db, error, "SELECT id FROM modules WHERE %lld IN (0, id) ORDER BY name GLOB '*.so*', id", request->module_id);
+    while (search->fit == NO_FIT && mp_sql_next(rows, error)) {
+        g_autoptr(mp_binary) binary = mp_binary_open(db, sqlite3_column_int64(rows, 0), request->path_maps, error);
+        g_autoptr(GArray) functions = binary && binary->module ? mp_module_functions(binary->module, hint) : NULL;
+        for (guint i = 0; functions && i < functions->len; i++)
+            consider(search, g_array_index(functions, struct mp_function, i).name, binary->module_id);
+    }
+}
+
+static void aim(struct search *search, const char *wanted)
+{
+    g_autofree char *scoped = g_strconcat("*::", wanted, NULL);
+    g_clear_pointer(&search->glob, g_pattern_spec_free);
+    g_clear_pointer(&search->scoped_glob, g_pattern_spec_free);
+    search->wanted = wanted;
+    search->glob = g_pattern_spec_new(wanted);
+    search->scoped_glob = g_pattern_spec_new(scoped);
+}
+
+static void search_zones(struct search *search, sqlite3 *db, const struct mp_annotate_request *request,
+                         GError **error)
+{
+    g_autoptr(mp_statement) zone = mp_sql_prepare(
+        db, error, "SELECT function, file FROM zone_places WHERE %Q IN (name, path) AND function <> ''",
+        request->function);
+    if (!mp_sql_next(zone, error))
+        return;
+    g_autofree char *file = g_path_get_basename(mp_sql_text(zone, 1));
+    aim(search, mp_sql_text(zone, 0));
+    search_stacks(search, db, request->module_id, file, error);
+    search_symbols(search, db, request, error);
+    aim(search, request->function);
+}
+
+static void report_ambiguity(const struct search *search, GError **error)
+{
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(search->modules_by_name), (GCompareFunc)strcmp);
+    g_autoptr(GString) list = g_string_new(NULL);
+    int listed = 0;
+    for (GList *name = names; name && listed <= MAX_LISTED; name = name->next, listed++)
+        g_string_append_printf(list, "%s%s", listed ? "; " : "", listed < MAX_LISTED ? (char *)name->data : "...");
+    mp_fail(error, "'%s' fits %u functions: %s", search->wanted, g_list_length(names), list->str);
+}
+
+static char *find_name(sqlite3 *db, const struct mp_annotate_request *request, int64_t *module_id, GError **error)
+{
+    struct search search = {.modules_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    aim(&search, request->function);
+    search_stacks(&search, db, request->module_id, NULL, error);
+    if (search.fit == NO_FIT)
+        search_zones(&search, db, request, error);
+    search_symbols(&search, db, request, error);
+
+    char *name = NULL;
+    if (search.fit == NO_FIT) {
+        mp_fail(error, "no function or zone named '%s' is in the capture or its binaries", request->function);
+    } else if (g_hash_table_size(search.modules_by_name) > 1) {
+        report_ambiguity(&search, error);
+    } else {
+        g_autoptr(GList) names = g_hash_table_get_keys(search.modules_by_name);
+        name = g_strdup(names->data);
+        *module_id = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(search.modules_by_name, name));
+    }
+    g_hash_table_unref(search.modules_by_name);
+    g_pattern_spec_free(search.glob);
+    g_pattern_spec_free(search.scoped_glob);
+    return name;
+}
+
+static int compare_bodies(const void *left, const void *right)
+{
+    uint64_t first = ((const struct mp_function *)left)->start;
+    uint64_t second = ((const struct mp_function *)right)->start;
+    return (first > second) - (first < second);
+}
+
+static void add_body(mp_subject *subject, GHashTable *starts, const struct mp_function *body)
+{
+    if (g_hash_table_add(starts, GSIZE_TO_POINTER(body->start)))
+        g_array_append_val(subject->bodies, *body);
+}
+
+static void find_bodies(mp_subject *subject, sqlite3 *db, uint64_t known_address, GError **error)
+{
+    struct mp_module *module = subject->binary->module;
+    g_autoptr(GHashTable) starts = g_hash_table_new(NULL, NULL);
+    struct mp_function body;
+    if (known_address && mp_module_function_at(module, known_address, &body)) {
+        add_body(subject, starts, &body);
+        subject->unnamed = !body.name;
+    }
+    g_autoptr(mp_statement) frames =
+        mp_sql_prepare(db, error, "SELECT address, file FROM locations WHERE module_id = %lld AND function = %Q",
+                       subject->binary->module_id, subject->name);
+    while (mp_sql_next(frames, error)) {
+        if (!mp_module_function_at(module, sqlite3_column_int64(frames, 0), &body))
+            continue;
+        add_body(subject, starts, &body);
+        subject->unnamed = !body.name && !*mp_sql_text(frames, 1);
+    }
+    g_autofree char *hint = symbol_hint(subject->name);
+    g_autoptr(GArray) symbols = mp_module_functions(module, hint);
+    for (guint i = 0; i < symbols->len; i++) {
+        if (strcmp(g_array_index(symbols, struct mp_function, i).name, subject->name) == 0)
+            add_body(subject, starts, &g_array_index(symbols, struct mp_function, i));
+    }
+    g_array_sort(subject->bodies, compare_bodies);
+}
+
+static char *name_at(const mp_binary *binary, uint64_t address, GError **error)
+{
+    struct mp_function function;
+    if (!binary->module) {
+        mp_fail(error, "%s", binary->absence);
+        return NULL;
+    }
+    if (!mp_module_function_at(binary->module, address, &function)) {
+        mp_fail(error, "%s has no function at 0x%" PRIx64, binary->path, address);
+        return NULL;
+    }
+    g_autofree char *file = g_path_get_basename(binary->path);
+    return function.name ? g_strdup(function.name) : g_strdup_printf("%s+0x%" PRIx64, file, function.start);
+}
+
+static void find_frames(mp_subject *subject, sqlite3 *db, GError **error)
+{
+    struct mp_function range = {0};
+    if (subject->unnamed)
+        range = g_array_index(subject->bodies, struct mp_function, 0);
+    subject->location_ids = mp_sql_string(db, error,
+                                          "SELECT group_concat(id) FROM locations WHERE module_id = %lld"
+                                          " AND (function = %Q OR (address >= %lld AND address < %lld))",
+                                          subject->binary->module_id, subject->name, range.start, range.end);
+    subject->other_modules = mp_sql_string(db, error,
+                                           "SELECT group_concat(path, ', ') FROM modules WHERE id <> %lld"
+                                           " AND id IN (SELECT module_id FROM locations WHERE function = %Q)",
+                                           subject->binary->module_id, subject->name);
+}
+
+mp_subject *mp_subject_find(sqlite3 *db, const struct mp_annotate_request *request, GError **error)
+{
+    g_autoptr(mp_subject) subject = g_new0(mp_subject, 1);
+    subject->bodies = g_array_new(FALSE, FALSE, sizeof(struct mp_function));
+    int64_t module_id = request->module_id;
+    if (request->function && *request->function)
+        subject->name = find_name(db, request, &module_id, error);
+    else if (!module_id)
+        mp_fail(error, "no function was named");
+    if (*error)
+        return NULL;
+    subject->binary = mp_binary_open(db, module_id, request->path_maps, error);
+    uint64_t address = subject->name ? 0 : request->address;
+    if (subject->binary && !subject->name)
+        subject->name = name_at(subject->binary, address, error);
+    if (*error || !subject->binary || !subject->name)
+        return NULL;
+    if (subject->binary->module)
+        find_bodies(subject, db, address, error);
+    find_frames(subject, db, error);
+    return *error ? NULL : g_steal_pointer(&subject);
+}
+
+void mp_subject_free(mp_subject *subject)
+{
+    g_free(subject->name);
+    mp_binary_free(subject->binary);
+    g_array_unref(subject->bodies);
+    g_free(subject->location_ids);
+    g_free(subject->other_modules);
+    g_free(subject);
+}

@@ -1,0 +1,21 @@
+/* Works out which function a request means, and where its code is. */
+#ifndef MP_ANNOTATE_SUBJECT_H
+#define MP_ANNOTATE_SUBJECT_H
+
+#include "query/annotate/annotate.h"
+#include "query/annotate/files.h"
+
+typedef struct mp_subject {
+    char *name;
+    mp_binary *binary;
+    bool unnamed;       /* stripped: it is the one function in `bodies`, whatever its frames are called */
+    GArray *bodies;     /* struct mp_function by address: its own copies, and functions it is inlined into */
+    char *location_ids; /* of its frames in the capture, for IN (...) */
+    char *other_modules; /* the paths of those that have a function of this name too, or NULL */
+} mp_subject;
+
+mp_subject *mp_subject_find(sqlite3 *db, const struct mp_annotate_request *request, GError **error);
+void mp_subject_free(mp_subject *subject);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_subject, mp_subject_free)
+
+#endif
