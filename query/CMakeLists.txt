@@ -1,6 +1,7 @@
 add_subdirectory(tables)
 add_subdirectory(text)
 add_subdirectory(analysis)
+add_subdirectory(annotate)
 add_subdirectory(export)
 if(TARGET mp_tables AND TARGET mp_wire)
   add_subdirectory(cli)

@@ -15,7 +15,8 @@ static bool next_segment(const struct mp_module *module, int *index, GElf_Word t
     return false;
 }
 
-static const uint8_t *bytes_at(const struct mp_module *module, uint64_t address, uint64_t size, GElf_Word flag)
+static const uint8_t *bytes_at(const struct mp_module *module, uint64_t address, uint64_t size,
+                               GElf_Word flag)
 {
     size_t file_size = 0;
     const uint8_t *file = (const uint8_t *)elf_rawfile(module->binary->elf, &file_size);
@@ -56,7 +57,8 @@ static int32_t word_at(const struct mp_module *module, uint64_t address)
 }
 
 /* A stripped file still has .eh_frame_hdr, a sorted table of functions, which libdw does not expose. */
-static bool find_in_unwind_table(const struct mp_module *module, uint64_t address, struct mp_function *function)
+static bool find_in_unwind_table(const struct mp_module *module, uint64_t address,
+                                 struct mp_function *function)
 {
     enum { COUNT_OFFSET = 8, TABLE_OFFSET = 12, ENTRY_BYTES = 8, FDE_SIZE_OFFSET = 12 };
     static const uint8_t usual_header[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
@@ -88,7 +90,8 @@ static bool find_in_unwind_table(const struct mp_module *module, uint64_t addres
 
 static struct mp_function function_of(struct mp_module *module, const struct mp_extent *symbol)
 {
-    return (struct mp_function){symbol->start, symbol->start + symbol->size, mp_module_name_of(module, symbol)};
+    return (struct mp_function){symbol->start, symbol->start + symbol->size,
+                                mp_module_name_of(module, symbol)};
 }
 
 bool mp_module_function_at(struct mp_module *module, uint64_t address, struct mp_function *function)

@@ -26,11 +26,13 @@ static void read_rule(Dwarf_Frame *frame, int frame_pointer, struct mp_frame_rul
 {
     Dwarf_Op *base = NULL;
     size_t count = 0;
-    enum place caller = find_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &rule->return_address_offset);
+    enum place caller =
+        find_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &rule->return_address_offset);
     if (caller == NOWHERE) {
         rule->kind = MP_RULE_OUTERMOST;
     } else if (dwarf_frame_cfa(frame, &base, &count) != 0 || count != 1 || base->atom != DW_OP_bregx ||
-               caller == COMPUTED || find_register(frame, frame_pointer, &rule->frame_pointer_offset) == COMPUTED) {
+               caller == COMPUTED ||
+               find_register(frame, frame_pointer, &rule->frame_pointer_offset) == COMPUTED) {
         rule->kind = MP_RULE_COMPLEX;
     } else {
         rule->kind = MP_RULE_SIMPLE;
@@ -39,11 +41,13 @@ static void read_rule(Dwarf_Frame *frame, int frame_pointer, struct mp_frame_rul
     }
 }
 
-const struct mp_frame_rule *mp_module_frame_rule(struct mp_module *module, uint64_t address, int frame_pointer)
+const struct mp_frame_rule *mp_module_frame_rule(struct mp_module *module, uint64_t address,
+                                                 int frame_pointer)
 {
     if (!module->frame_rules) {
         module->frame_rules = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        module->unwind_tables = mp_elf_file_overwritten(module->binary) ? NULL : dwarf_getcfi_elf(module->binary->elf);
+        module->unwind_tables =
+            mp_elf_file_overwritten(module->binary) ? NULL : dwarf_getcfi_elf(module->binary->elf);
     }
     struct mp_frame_rule *rule = g_hash_table_lookup(module->frame_rules, GSIZE_TO_POINTER(address));
     if (rule)
@@ -51,7 +55,8 @@ const struct mp_frame_rule *mp_module_frame_rule(struct mp_module *module, uint6
     rule = g_new0(struct mp_frame_rule, 1);
     g_hash_table_insert(module->frame_rules, GSIZE_TO_POINTER(address), rule);
     Dwarf_Frame *frame = NULL;
-    if (!mp_elf_file_overwritten(module->binary) && dwarf_cfi_addrframe(module->unwind_tables, address, &frame) == 0)
+    if (!mp_elf_file_overwritten(module->binary) &&
+        dwarf_cfi_addrframe(module->unwind_tables, address, &frame) == 0)
         read_rule(frame, frame_pointer, rule);
     free(frame);
     return rule;

@@ -19,6 +19,7 @@ struct mp_frame_rule {
 };
 
 /* The rule lives as long as the module. `frame_pointer` is that register's DWARF number. */
-const struct mp_frame_rule *mp_module_frame_rule(struct mp_module *module, uint64_t address, int frame_pointer);
+const struct mp_frame_rule *mp_module_frame_rule(struct mp_module *module, uint64_t address,
+                                                 int frame_pointer);
 
 #endif

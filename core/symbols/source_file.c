@@ -9,10 +9,11 @@
 
 static bool is_source_name(const char *path)
 {
-    static const char *const endings[] = {
-        "c",   "h",  "cc", "hh",  "cpp", "hpp", "cxx", "hxx", "c++", "h++", "cppm", "ixx", "inc", "inl", "ipp",
-        "tcc", "tpp", "def", "cu", "cuh", "m",   "mm",  "s",   "asm", "y",   "yy",   "l",   "ll",  "rs",  "go",
-        "zig", "d",  "nim", "f",  "f90", "adb", "ads", "pas", "swift", "ispc", "pyx", "odin", "vala", NULL};
+    static const char *const endings[] = {"c",   "h",    "cc",    "hh",   "cpp", "hpp",  "cxx",  "hxx", "c++",
+                                          "h++", "cppm", "ixx",   "inc",  "inl", "ipp",  "tcc",  "tpp", "def",
+                                          "cu",  "cuh",  "m",     "mm",   "s",   "asm",  "y",    "yy",  "l",
+                                          "ll",  "rs",   "go",    "zig",  "d",   "nim",  "f",    "f90", "adb",
+                                          "ads", "pas",  "swift", "ispc", "pyx", "odin", "vala", NULL};
     const char *dot = strrchr(strrchr(path, '/'), '.');
     if (!dot) /* <vector> and its kin */
         return strstr(path, "/include/c++/") != NULL;

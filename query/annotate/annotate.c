@@ -21,7 +21,8 @@ static json_t *bytes_json(const struct mp_instruction *instruction)
     static const char digits[] = "0123456789abcdef";
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < instruction->size; i++) {
-        const char byte[] = {digits[instruction->bytes[i] / 16], digits[instruction->bytes[i] % 16], ' ', '\0'};
+        const char byte[] = {digits[instruction->bytes[i] / 16], digits[instruction->bytes[i] % 16], ' ',
+                             '\0'};
         g_string_append(text, byte);
     }
     return json_string_nocheck(g_strchomp(text->str));
@@ -47,16 +48,21 @@ static json_t *instruction_json(const struct mp_annotation *annotation, guint in
         "reads", words_json(instruction->reads), "writes", words_json(instruction->writes), "inlined",
         instruction->inlined, "target", target_json(instruction));
     const struct mp_instruction *before = index > 0 ? instruction - 1 : NULL;
-    if (!before || before->body != instruction->body || before->address + before->size != instruction->address)
-        json_object_set_new(object, "label", mp_json_text(instruction->body->name ? instruction->body->name : annotation->subject->name));
+    if (!before || before->body != instruction->body ||
+        before->address + before->size != instruction->address)
+        json_object_set_new(
+            object, "label",
+            mp_json_text(instruction->body->name ? instruction->body->name : annotation->subject->name));
     if (instruction->file) {
         json_object_set_new(object, "file", json_string(instruction->file));
         json_object_set_new(object, "line", json_integer(instruction->line));
     }
     if (instruction->jump != MP_NO_JUMP)
-        json_object_set_new(object, "jump", json_pack("{si si}", "to", instruction->jump, "lane", instruction->lane));
+        json_object_set_new(object, "jump",
+                            json_pack("{si si}", "to", instruction->jump, "lane", instruction->lane));
     struct mp_cost cost;
-    if (mp_costs_of_code(annotation->costs, instruction->address, instruction->address + instruction->size, &cost))
+    if (mp_costs_of_code(annotation->costs, instruction->address, instruction->address + instruction->size,
+                         &cost))
         json_object_set_new(object, "cost", mp_cost_json(annotation->costs, &cost));
     return object;
 }
@@ -68,7 +74,8 @@ static void add_timings(const struct mp_annotation *annotation, json_t *instruct
         (*error)->domain != G_SPAWN_ERROR)
         return;
     g_clear_error(error);
-    mp_annotation_notice(annotation, g_strdup("Latency and throughput need llvm-mca, which is in the package llvm."));
+    mp_annotation_notice(annotation,
+                         g_strdup("Latency and throughput need llvm-mca, which is in the package llvm."));
 }
 
 static void add_assembly(const struct mp_annotation *annotation, GError **error)
@@ -95,26 +102,31 @@ static void add_notices(const struct mp_annotation *annotation, GError **error)
     else if (!annotation->code->architecture)
         mp_annotation_notice(annotation, g_strdup("Only x86-64 and aarch64 code can be disassembled."));
     if (annotation->code->cut_short)
-        mp_annotation_notice(annotation, g_strdup_printf("Only the first %d instructions are shown.", MP_MAX_INSTRUCTIONS));
+        mp_annotation_notice(
+            annotation, g_strdup_printf("Only the first %d instructions are shown.", MP_MAX_INSTRUCTIONS));
     if (subject->other_modules)
-        mp_annotation_notice(annotation, g_strdup_printf("A function of this name is also in %s.", subject->other_modules));
+        mp_annotation_notice(
+            annotation, g_strdup_printf("A function of this name is also in %s.", subject->other_modules));
     if (mp_sql_integer(annotation->db, error, "SELECT sample_bytes FROM capture_info"))
-        mp_annotation_notice(annotation, g_strdup("Allocations were sampled: bytes and counts are estimates."));
+        mp_annotation_notice(annotation,
+                             g_strdup("Allocations were sampled: bytes and counts are estimates."));
 }
 
 json_t *mp_annotate(struct mp_capture *capture, const struct mp_annotate_request *request, GError **error)
 {
     sqlite3 *db = mp_capture_db(capture);
-    g_autoptr(mp_subject) subject = mp_path_maps_check(request->path_maps, error) ? mp_subject_find(db, request, error) : NULL;
+    g_autoptr(mp_subject) subject =
+        mp_path_maps_check(request->path_maps, error) ? mp_subject_find(db, request, error) : NULL;
     g_autoptr(mp_costs) costs = subject ? mp_costs_read(capture, subject, request, error) : NULL;
     if (!costs)
         return NULL;
     g_autoptr(mp_disassembly) code = mp_disassemble(subject, request->att_syntax, request->inlined_own_lines);
-    json_auto_t *result = json_pack(
-        "{so so sI ss* s[] so* so s[] si}", "function", mp_json_text(subject->name), "module",
-        mp_json_text(subject->binary->path), "module_id", (json_int_t)subject->binary->module_id, "architecture",
-        code->architecture, "notices", "cpu_samples", costs->cpu_samples < 0 ? NULL : json_integer(costs->cpu_samples),
-        "cost", mp_cost_json(costs, &costs->function), "instructions", "lanes", code->lanes);
+    json_auto_t *result =
+        json_pack("{so so sI ss* s[] so* so s[] si}", "function", mp_json_text(subject->name), "module",
+                  mp_json_text(subject->binary->path), "module_id", (json_int_t)subject->binary->module_id,
+                  "architecture", code->architecture, "notices", "cpu_samples",
+                  costs->cpu_samples < 0 ? NULL : json_integer(costs->cpu_samples), "cost",
+                  mp_cost_json(costs, &costs->function), "instructions", "lanes", code->lanes);
     struct mp_annotation annotation = {db, request, subject, costs, code, result};
     add_notices(&annotation, error);
     if (mp_source_view_add(&annotation, error) && request->assembly)

@@ -24,7 +24,8 @@
  * COST is {own: AMOUNTS, total: AMOUNTS}, where total includes callees. AMOUNTS is
  *   {alloc_bytes, alloc_count, live_bytes, leaked_bytes?, samples?, cpu_share?, ipc?, branch_miss_rate?,
  *    cache_miss_rate?}
- * leaked_bytes is absent when no leak scan ran. Only `own` has ipc and the rates. Shares and rates are from 0 to 1.
+ * leaked_bytes is absent when no leak scan ran. Only `own` has ipc and the rates. Shares and rates are from 0
+ * to 1.
  */
 #ifndef MP_ANNOTATE_ANNOTATE_H
 #define MP_ANNOTATE_ANNOTATE_H

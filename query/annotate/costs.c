@@ -4,7 +4,8 @@
 
 enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
 
-/* A row is a stack id and then `count` amounts from `first` on. Stacks that are not listed are passed over. */
+/* A row is a stack id and then `count` amounts from `first` on. Stacks that are not listed are passed over.
+ */
 static void add_row(GHashTable *stacks, mp_statement *row, enum mp_amount first, int count)
 {
     uint64_t *amounts = g_hash_table_lookup(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0)));
@@ -12,8 +13,8 @@ static void add_row(GHashTable *stacks, mp_statement *row, enum mp_amount first,
         amounts[first + i] += sqlite3_column_int64(row, 1 + i);
 }
 
-static void read_amounts(GHashTable *stacks, sqlite3 *db,
-                         const struct mp_annotate_request *request, mp_costs *costs, GError **error)
+static void read_amounts(GHashTable *stacks, sqlite3 *db, const struct mp_annotate_request *request,
+                         mp_costs *costs, GError **error)
 {
     int64_t from_ns = request->from_ns;
     int64_t to_ns = request->to_ns ? request->to_ns : INT64_MAX;
@@ -99,7 +100,7 @@ static void charge_stack(mp_costs *costs, mp_statement *frames, int64_t stack_id
     enum { IS_SUBJECT, ADDRESS, PATH, LINE, INLINED };
     g_autoptr(GString) path = g_string_new(NULL);
     int line = 0;
-    bool own = true;      /* no real call lies between this frame and the innermost */
+    bool own = true;       /* no real call lies between this frame and the innermost */
     bool innermost = true; /* of the frames at its address */
     sqlite3_reset(frames);
     sqlite3_bind_int64(frames, 1, stack_id);
@@ -137,7 +138,8 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     g_autoptr(mp_statement) ids = mp_sql_prepare(
         db, error, "SELECT DISTINCT stack_id FROM stack_locations WHERE location_id IN (%s)", locations);
     while (mp_sql_next(ids, error))
-        g_hash_table_insert(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(ids, 0)), g_new0(uint64_t, MP_AMOUNTS));
+        g_hash_table_insert(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(ids, 0)),
+                            g_new0(uint64_t, MP_AMOUNTS));
     read_amounts(stacks, db, request, costs, error);
     if (!mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info"))
         costs->cpu_samples = -1;
@@ -150,9 +152,11 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     GHashTableIter each;
     void *stack_id = NULL;
     void *amounts = NULL;
-    for (g_hash_table_iter_init(&each, stacks); !*error && g_hash_table_iter_next(&each, &stack_id, &amounts);) {
+    for (g_hash_table_iter_init(&each, stacks);
+         !*error && g_hash_table_iter_next(&each, &stack_id, &amounts);) {
         if (!is_nothing(amounts))
-            charge_stack(costs, frames, (int64_t)GPOINTER_TO_SIZE(stack_id), amounts, request->inlined_own_lines, error);
+            charge_stack(costs, frames, (int64_t)GPOINTER_TO_SIZE(stack_id), amounts,
+                         request->inlined_own_lines, error);
     }
     return *error ? NULL : g_steal_pointer(&costs);
 }

@@ -39,7 +39,8 @@ static struct register_name x86_family(const char *name)
         return family;
     }
     bool vector = g_str_has_prefix(name + 1, "mm");
-    g_strlcpy(family.text, name + (vector || ((name[0] == 'r' || name[0] == 'e') && strlen(name) > 2)), sizeof family.text);
+    g_strlcpy(family.text, name + (vector || ((name[0] == 'r' || name[0] == 'e') && strlen(name) > 2)),
+              sizeof family.text);
     size_t length = strlen(family.text);
     if (length > 1 && strchr("xlh", family.text[length - 1]))
         family.text[length - 1] = '\0';
@@ -49,7 +50,11 @@ static struct register_name x86_family(const char *name)
 static struct register_name arm_family(const char *name)
 {
     struct register_name family;
-    g_strlcpy(family.text, strcmp(name, "fp") == 0 ? "x29" : strcmp(name, "lr") == 0 ? "x30" : name, sizeof family.text);
+    g_strlcpy(family.text,
+              strcmp(name, "fp") == 0   ? "x29"
+              : strcmp(name, "lr") == 0 ? "x30"
+                                        : name,
+              sizeof family.text);
     if (g_ascii_isdigit(name[1]))
         family.text[0] = name[0] == 'w' || name[0] == 'x' ? 'x' : 'v';
     return family;
@@ -86,7 +91,8 @@ static bool reads(const struct graph *graph, const struct mp_instruction *instru
 
 static bool writes(const struct graph *graph, const struct mp_instruction *instruction, const char *name)
 {
-    return holds(graph, instruction->flow == MP_FLOW_CALL ? graph->convention->clobbered : instruction->writes, name);
+    return holds(
+        graph, instruction->flow == MP_FLOW_CALL ? graph->convention->clobbered : instruction->writes, name);
 }
 
 static bool falls_through(const struct graph *graph, int index)
@@ -95,7 +101,8 @@ static bool falls_through(const struct graph *graph, int index)
         return false;
     const struct mp_instruction *instruction = mp_instruction_at(graph->code, index);
     return instruction->flow != MP_FLOW_JUMP && instruction->flow != MP_FLOW_RETURN &&
-           instruction[1].body == instruction->body && instruction[1].address == instruction->address + instruction->size;
+           instruction[1].body == instruction->body &&
+           instruction[1].address == instruction->address + instruction->size;
 }
 
 static void push_neighbours(const struct graph *graph, int index, bool forward, GQueue *pending)
@@ -110,7 +117,8 @@ static void push_neighbours(const struct graph *graph, int index, bool forward, 
 }
 
 /* Each path ends where the register is written. */
-static void trace_register(const struct graph *graph, int start, const char *name, bool forward, json_t *found)
+static void trace_register(const struct graph *graph, int start, const char *name, bool forward,
+                           json_t *found)
 {
     g_autofree bool *seen = g_new0(bool, graph->code->instructions->len);
     g_autoptr(GQueue) pending = g_queue_new();

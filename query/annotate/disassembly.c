@@ -65,7 +65,9 @@ static const char *import_through_slot(const struct decoder *decoder)
 static const char *import_through_stub(struct decoder *decoder, uint64_t address)
 {
     enum { STUB_BYTES = 16, SHORT_STUB_BYTES = 8 };
-    uint64_t end = address + (mp_module_code(decoder->module, address, address + STUB_BYTES) ? STUB_BYTES : SHORT_STUB_BYTES);
+    uint64_t end =
+        address +
+        (mp_module_code(decoder->module, address, address + STUB_BYTES) ? STUB_BYTES : SHORT_STUB_BYTES);
     const cs_insn *decoded = decoder->decoded;
     uint64_t page = 0;
     for (; address < end && decode_at(decoder, address, end); address += decoded->size) {
@@ -89,7 +91,8 @@ static const char *register_names(const struct decoder *decoder, const uint16_t 
     return g_string_chunk_insert_const(decoder->result->text, names->str);
 }
 
-/* Capstone 4 leaves out the implicit registers of some instructions, and has ARM comparisons write an operand. */
+/* Capstone 4 leaves out the implicit registers of some instructions, and has ARM comparisons write an
+ * operand. */
 static void correct_registers(const struct decoder *decoder, struct mp_instruction *instruction)
 {
     unsigned id = decoder->decoded->id;
@@ -231,16 +234,18 @@ static int compare_arrows(const void *left, const void *right)
 static void assign_lanes(mp_disassembly *disassembly)
 {
     int count = (int)disassembly->instructions->len;
+    if (count <= 0)
+        return;
     g_autofree struct arrow *arrows = g_new(struct arrow, count);
     for (int i = 0; i < count; i++)
         arrows[i] = (struct arrow){i, i, i};
     for (int i = 0; i < count; i++) {
         int target = mp_instruction_at(disassembly, i)->jump;
         if (target != MP_NO_JUMP)
-            arrows[target] = (struct arrow){target, MIN(arrows[target].first, i), MAX(arrows[target].last, i)};
+            arrows[target] =
+                (struct arrow){target, MIN(arrows[target].first, i), MAX(arrows[target].last, i)};
     }
-    if (count > 0)
-        qsort(arrows, count, sizeof *arrows, compare_arrows);
+    qsort(arrows, count, sizeof *arrows, compare_arrows);
 
     g_autofree uint64_t *taken = g_new0(uint64_t, count);
     g_autofree int *lane_of_target = g_new0(int, count);
@@ -273,7 +278,8 @@ mp_disassembly *mp_disassemble(const mp_subject *subject, bool att_syntax, bool 
     int machine = decoder.module ? mp_module_machine(decoder.module) : EM_NONE;
     decoder.x86 = machine == EM_X86_64;
     if ((!decoder.x86 && machine != EM_AARCH64) ||
-        cs_open(decoder.x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, decoder.x86 ? CS_MODE_64 : CS_MODE_ARM, &decoder.handle))
+        cs_open(decoder.x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, decoder.x86 ? CS_MODE_64 : CS_MODE_ARM,
+                &decoder.handle))
         return result;
     result->architecture = decoder.x86 ? "x86-64" : "aarch64";
     cs_option(decoder.handle, CS_OPT_DETAIL, CS_OPT_ON);
@@ -282,7 +288,8 @@ mp_disassembly *mp_disassemble(const mp_subject *subject, bool att_syntax, bool 
     decoder.decoded = cs_malloc(decoder.handle);
 
     for (guint i = 0; i < subject->bodies->len; i++)
-        decode_body(&decoder, subject, &g_array_index(subject->bodies, struct mp_function, i), inlined_own_lines);
+        decode_body(&decoder, subject, &g_array_index(subject->bodies, struct mp_function, i),
+                    inlined_own_lines);
     for (guint i = 0; i < result->instructions->len; i++) {
         if (mp_instruction_at(result, i)->target)
             follow_target(&decoder, mp_instruction_at(result, i));

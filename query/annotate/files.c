@@ -142,7 +142,8 @@ bool mp_source_open(sqlite3 *db, const char *path, bool vouched, const char *con
 {
     g_autoptr(mp_statement) rows = mp_sql_prepare(
         db, error,
-        "SELECT content, modified_ns FROM embedded_files WHERE kind = 'source' AND path = %Q ORDER BY piece", path);
+        "SELECT content, modified_ns FROM embedded_files WHERE kind = 'source' AND path = %Q ORDER BY piece",
+        path);
     int fd = unpack(rows, MP_MAX_SOURCE_BYTES, &source->modified_ns, error);
     source->embedded = fd >= 0;
     if (source->embedded) {

@@ -15,11 +15,16 @@ static const struct column {
     const char *title, *part, *key;
     enum unit unit;
 } all_columns[] = {
-    {"cpu", "total", "cpu_share", SHARE},       {"own cpu", "own", "cpu_share", SHARE},
-    {"ipc", "own", "ipc", RATIO},               {"br miss", "own", "branch_miss_rate", SHARE},
-    {"cache miss", "own", "cache_miss_rate", SHARE}, {"allocated", "total", "alloc_bytes", BYTES},
-    {"own", "own", "alloc_bytes", BYTES},       {"count", "total", "alloc_count", COUNT},
-    {"live", "total", "live_bytes", BYTES},     {"leaked", "total", "leaked_bytes", BYTES},
+    {"cpu", "total", "cpu_share", SHARE},
+    {"own cpu", "own", "cpu_share", SHARE},
+    {"ipc", "own", "ipc", RATIO},
+    {"br miss", "own", "branch_miss_rate", SHARE},
+    {"cache miss", "own", "cache_miss_rate", SHARE},
+    {"allocated", "total", "alloc_bytes", BYTES},
+    {"own", "own", "alloc_bytes", BYTES},
+    {"count", "total", "alloc_count", COUNT},
+    {"live", "total", "live_bytes", BYTES},
+    {"leaked", "total", "leaked_bytes", BYTES},
 };
 
 struct listing {
@@ -85,25 +90,29 @@ static void write_cost(const struct listing *listing, const json_t *owner)
     for (guint i = 0; i < listing->columns->len; i++) {
         const struct column *column = listing->columns->pdata[i];
         int width = column->unit == BYTES ? CELL_WIDTH : MAX((int)strlen(column->title), 7);
-        g_string_append_printf(listing->out, "%*s ", width, format_amount(amount_of(owner, column), column->unit).text);
+        g_string_append_printf(listing->out, "%*s ", width,
+                               format_amount(amount_of(owner, column), column->unit).text);
     }
     g_string_append_c(listing->out, ' ');
 }
 
 static void write_heading(const struct listing *listing)
 {
-    g_autofree char *title = g_strdup_printf("%s in %s", text_at(listing->annotation, "function"), text_at(listing->annotation, "module"));
+    g_autofree char *title = g_strdup_printf("%s in %s", text_at(listing->annotation, "function"),
+                                             text_at(listing->annotation, "module"));
     write_text(listing, BOLD, title);
     end_row(listing);
     size_t i = 0;
     json_t *each = NULL;
-    json_array_foreach(json_object_get(listing->annotation, "files"), i, each) {
+    json_array_foreach(json_object_get(listing->annotation, "files"), i, each)
+    {
         bool shown = g_strcmp0(text_at(each, "path"), text_at(listing->source, "path")) == 0;
         g_string_append(listing->out, shown ? "Source: " : "Also in: ");
         write_text(listing, shown ? NULL : FAINT, text_at(each, "path"));
         end_row(listing);
     }
-    json_array_foreach(json_object_get(listing->annotation, "notices"), i, each) {
+    json_array_foreach(json_object_get(listing->annotation, "notices"), i, each)
+    {
         write_text(listing, "33", json_string_value(each));
         end_row(listing);
     }
@@ -120,7 +129,7 @@ static void write_heading(const struct listing *listing)
 
 static const char *color_of_span(const char *kind)
 {
-    static const char *const colors[][2] = {{"keyword", "35"}, {"type", "36"},    {"number", "33"},
+    static const char *const colors[][2] = {{"keyword", "35"}, {"type", "36"},     {"number", "33"},
                                             {"string", "32"},  {"comment", FAINT}, {"directive", "34"}};
     for (size_t i = 0; i < G_N_ELEMENTS(colors); i++) {
         if (strcmp(kind, colors[i][0]) == 0)
@@ -139,9 +148,11 @@ static int write_source(const struct listing *listing, const json_t *line, int m
     int width = 0;
     size_t i = 0;
     json_t *span = NULL;
-    json_array_foreach(json_object_get(line, "spans"), i, span) {
+    json_array_foreach(json_object_get(line, "spans"), i, span)
+    {
         g_autoptr(GString) text = g_string_new(NULL);
-        for (const char *at = json_string_value(json_array_get(span, 1)); *at && width < max_width; at = g_utf8_next_char(at)) {
+        for (const char *at = json_string_value(json_array_get(span, 1)); *at && width < max_width;
+             at = g_utf8_next_char(at)) {
             gunichar character = g_utf8_get_char(at);
             do {
                 g_string_append_unichar(text, character == '\t' ? ' ' : character);
@@ -158,7 +169,8 @@ static void write_source_view(const struct listing *listing)
     json_int_t previous = 0;
     size_t i = 0;
     json_t *line = NULL;
-    json_array_foreach(json_object_get(listing->source, "lines"), i, line) {
+    json_array_foreach(json_object_get(listing->source, "lines"), i, line)
+    {
         if (i > 0 && number_at(line, "line") != previous + 1) {
             write_cost(listing, NULL);
             write_text(listing, FAINT, "  ...");
@@ -183,7 +195,8 @@ static struct gutter *draw_arrows(const struct listing *listing)
     struct gutter *rows = g_new0(struct gutter, json_array_size(listing->instructions));
     size_t from = 0;
     json_t *instruction = NULL;
-    json_array_foreach(listing->instructions, from, instruction) {
+    json_array_foreach(listing->instructions, from, instruction)
+    {
         const json_t *jump = json_object_get(instruction, "jump");
         size_t to = number_at(jump, "to");
         json_int_t lane = number_at(jump, "lane");
@@ -206,7 +219,8 @@ static struct gutter *draw_arrows(const struct listing *listing)
 /* A row `between` instructions only carries on the arrows that come from above. */
 static void write_gutter(const struct listing *listing, const struct gutter *row, bool between)
 {
-    static const char *const glyphs[] = {" ", "│", "│", "│", "─", "└", "┌", "├", "─", "┘", "┐", "┤", "─", "┴", "┬", "┼"};
+    static const char *const glyphs[] = {" ", "│", "│", "│", "─", "└", "┌", "├",
+                                         "─", "┘", "┐", "┤", "─", "┴", "┬", "┼"};
     g_autoptr(GString) text = g_string_new(NULL);
     for (int lane = listing->lanes; lane-- > 0;)
         g_string_append(text, glyphs[row->strokes[lane] & (between ? UP : 0xf)]);
@@ -229,11 +243,12 @@ static void write_relations(const struct listing *listing, size_t index)
         json_t *each = NULL;
         if ((size_t)number_at(selection, "index") == index) {
             g_string_append_printf(text, part ? "; %s" : "  <== %s", parts[part][2]);
-            json_array_foreach(json_object_get(json_array_get(listing->instructions, index), parts[part][2]), i, each)
-                g_string_append_printf(text, " %s", json_string_value(each));
+            json_array_foreach(json_object_get(json_array_get(listing->instructions, index), parts[part][2]),
+                               i, each) g_string_append_printf(text, " %s", json_string_value(each));
             g_string_append(text, i == 0 ? " none" : "");
         }
-        json_array_foreach(json_object_get(selection, parts[part][0]), i, each) {
+        json_array_foreach(json_object_get(selection, parts[part][0]), i, each)
+        {
             if ((size_t)number_at(each, "index") == index && (size_t)number_at(selection, "index") != index)
                 g_string_append_printf(text, "  <-- %s %s", parts[part][1], text_at(each, "register"));
         }
@@ -246,7 +261,8 @@ static void write_instruction(const struct listing *listing, size_t index)
 {
     const json_t *instruction = json_array_get(listing->instructions, index);
     const char *sign = listing->style->relative_addresses ? "+" : "";
-    g_autofree char *address = g_strdup_printf("%s%0*llx  ", sign, listing->address_width, shown_address(listing, instruction));
+    g_autofree char *address =
+        g_strdup_printf("%s%0*llx  ", sign, listing->address_width, shown_address(listing, instruction));
     write_text(listing, FAINT, address);
     if (listing->style->bytes)
         g_string_append_printf(listing->out, "%-*s  ", listing->bytes_width, text_at(instruction, "bytes"));
@@ -257,9 +273,12 @@ static void write_instruction(const struct listing *listing, size_t index)
         g_string_append_printf(listing->out, "%-17s", "");
     const json_t *jump = json_object_get(instruction, "jump");
     const char *target = text_at(json_object_get(instruction, "target"), "function");
-    g_string_append_printf(listing->out, "%-7s %s", text_at(instruction, "mnemonic"), text_at(instruction, "operands"));
+    g_string_append_printf(listing->out, "%-7s %s", text_at(instruction, "mnemonic"),
+                           text_at(instruction, "operands"));
     if (jump && listing->style->relative_addresses)
-        g_string_append_printf(listing->out, " <+%llx>", shown_address(listing, json_array_get(listing->instructions, number_at(jump, "to"))));
+        g_string_append_printf(
+            listing->out, " <+%llx>",
+            shown_address(listing, json_array_get(listing->instructions, number_at(jump, "to"))));
     g_autofree char *bracketed = target ? g_strdup_printf(" <%s>", target) : NULL;
     if (bracketed)
         write_text(listing, "32", bracketed);
@@ -270,8 +289,10 @@ static void write_instruction(const struct listing *listing, size_t index)
 static int write_location(const struct listing *listing, const json_t *instruction, int max_width)
 {
     const char *file = text_at(instruction, "file");
-    const json_t *line = g_hash_table_lookup(listing->lines, GSIZE_TO_POINTER(number_at(instruction, "line")));
-    if (listing->style->source && json_object_get(line, "text") && g_strcmp0(file, text_at(listing->source, "path")) == 0)
+    const json_t *line =
+        g_hash_table_lookup(listing->lines, GSIZE_TO_POINTER(number_at(instruction, "line")));
+    if (listing->style->source && json_object_get(line, "text") &&
+        g_strcmp0(file, text_at(listing->source, "path")) == 0)
         return (int)strlen("12345  ") + write_source(listing, line, max_width - (int)strlen("12345  "));
     g_autofree char *name = g_path_get_basename(file);
     g_autofree char *place = g_strdup_printf("%s:%lld", name, number_at(instruction, "line"));
@@ -284,8 +305,9 @@ static void write_assembly_row(const struct listing *listing, size_t index, cons
     const json_t *instruction = json_array_get(listing->instructions, index);
     const json_t *before = json_array_get(listing->instructions, index - 1);
     const char *label = text_at(instruction, "label");
-    bool new_line = text_at(instruction, "file") && (label || number_at(before, "line") != number_at(instruction, "line") ||
-                    g_strcmp0(text_at(before, "file"), text_at(instruction, "file")) != 0);
+    bool new_line = text_at(instruction, "file") &&
+                    (label || number_at(before, "line") != number_at(instruction, "line") ||
+                     g_strcmp0(text_at(before, "file"), text_at(instruction, "file")) != 0);
     bool beside = listing->style->side_by_side;
     if (label) {
         write_cost(listing, NULL);
@@ -317,8 +339,10 @@ static void write_assembly_view(struct listing *listing)
     json_t *each = NULL;
     json_array_foreach(json_object_get(listing->source, "lines"), i, each)
         g_hash_table_insert(listing->lines, GSIZE_TO_POINTER(number_at(each, "line")), each);
-    json_array_foreach(listing->instructions, i, each) {
-        listing->address_width = MAX(listing->address_width, (int)(g_bit_storage(shown_address(listing, each)) + 3) / 4);
+    json_array_foreach(listing->instructions, i, each)
+    {
+        listing->address_width =
+            MAX(listing->address_width, (int)(g_bit_storage(shown_address(listing, each)) + 3) / 4);
         listing->bytes_width = MAX(listing->bytes_width, (int)strlen(text_at(each, "bytes")));
         listing->timed |= json_object_get(each, "latency") != NULL;
     }

@@ -21,7 +21,8 @@ static GPtrArray *list_files(const struct mp_annotation *annotation)
                 g_ptr_array_add(paths, (char *)instruction->file);
         }
     }
-    g_autoptr(GList) charged = g_list_sort(g_hash_table_get_keys(annotation->costs->files), (GCompareFunc)strcmp);
+    g_autoptr(GList) charged =
+        g_list_sort(g_hash_table_get_keys(annotation->costs->files), (GCompareFunc)strcmp);
     for (GList *path = charged; path; path = path->next) {
         if (g_hash_table_add(seen, path->data))
             g_ptr_array_add(paths, path->data);
@@ -46,7 +47,8 @@ static const char *choose_file(const GPtrArray *paths, const char *wanted, GErro
 
 static int compare_numbers(const void *left, const void *right)
 {
-    return (GPOINTER_TO_SIZE(left) > GPOINTER_TO_SIZE(right)) - (GPOINTER_TO_SIZE(left) < GPOINTER_TO_SIZE(right));
+    return (GPOINTER_TO_SIZE(left) > GPOINTER_TO_SIZE(right)) -
+           (GPOINTER_TO_SIZE(left) < GPOINTER_TO_SIZE(right));
 }
 
 /* Reads a text forwards, a line at a time. */
@@ -92,8 +94,10 @@ static json_t *lines_json(const struct mp_annotation *annotation, GHashTable *co
         int64_t gap = each->next ? GPOINTER_TO_UINT(each->next->data) - anchor - 1 : INT64_MAX;
         int64_t last = anchor == 0 ? 0 : anchor + (gap <= max_gap ? gap : LINES_AFTER);
         for (next = MAX(next, anchor - LINES_BEFORE); next <= last; next++) {
-            json_t *cost = mp_cost_json(annotation->costs, file ? g_hash_table_lookup(file->lines, GSIZE_TO_POINTER(next)) : NULL);
-            json_auto_t *line = json_pack("{sI sb so*}", "line", (json_int_t)next, "has_code", next == anchor, "cost", cost);
+            json_t *cost = mp_cost_json(
+                annotation->costs, file ? g_hash_table_lookup(file->lines, GSIZE_TO_POINTER(next)) : NULL);
+            json_auto_t *line =
+                json_pack("{sI sb so*}", "line", (json_int_t)next, "has_code", next == anchor, "cost", cost);
             if (read_line(&reader, next, line) || next == anchor)
                 json_array_append(lines, line);
         }
@@ -122,11 +126,15 @@ static json_t *source_json(const struct mp_annotation *annotation, const char *p
     if (mp_source_open(annotation->db, path, vouched, annotation->request->path_maps, &source, &absence))
         origin = source.embedded ? "embedded" : "disk";
     else
-        mp_annotation_notice(annotation, g_strdup_printf("No source is shown from %s: %s. If it has moved, give --map OLD=NEW.", path, absence->message));
+        mp_annotation_notice(
+            annotation,
+            g_strdup_printf("No source is shown from %s: %s. If it has moved, give --map OLD=NEW.", path,
+                            absence->message));
     g_autoptr(GBytes) text = source.text;
     bool stale = text && source.modified_ns > binary->modified_ns;
     if (stale)
-        mp_annotation_notice(annotation, g_strdup_printf("%s is newer than the binary, so its lines may not match.", path));
+        mp_annotation_notice(
+            annotation, g_strdup_printf("%s is newer than the binary, so its lines may not match.", path));
     return json_pack("{so ss* sb so}", "path", mp_json_text(path), "origin", origin, "stale", stale, "lines",
                      lines_json(annotation, code_lines, file, text));
 }

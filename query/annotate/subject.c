@@ -55,7 +55,8 @@ static char *symbol_hint(const char *name)
 }
 
 /* `file`, unless NULL, is the base name of a source file that the function must be in. */
-static void search_stacks(struct search *search, sqlite3 *db, int64_t module_id, const char *file, GError **error)
+static void search_stacks(struct search *search, sqlite3 *db, int64_t module_id, const char *file,
+                          GError **error)
 {
     g_autoptr(mp_statement) rows =
         mp_sql_prepare(db, error,
@@ -72,10 +73,13 @@ static void search_symbols(struct search *search, sqlite3 *db, const struct mp_a
 {
     g_autofree char *hint = symbol_hint(search->wanted);
     g_autoptr(mp_statement) rows = mp_sql_prepare(
-        db, error, "SELECT id FROM modules WHERE %lld IN (0, id) ORDER BY name GLOB '*.so*', id", request->module_id);
+        db, error, "SELECT id FROM modules WHERE %lld IN (0, id) ORDER BY name GLOB '*.so*', id",
+        request->module_id);
     while (search->fit == NO_FIT && mp_sql_next(rows, error)) {
-        g_autoptr(mp_binary) binary = mp_binary_open(db, sqlite3_column_int64(rows, 0), request->path_maps, error);
-        g_autoptr(GArray) functions = binary && binary->module ? mp_module_functions(binary->module, hint) : NULL;
+        g_autoptr(mp_binary) binary =
+            mp_binary_open(db, sqlite3_column_int64(rows, 0), request->path_maps, error);
+        g_autoptr(GArray) functions =
+            binary && binary->module ? mp_module_functions(binary->module, hint) : NULL;
         for (guint i = 0; functions && i < functions->len; i++)
             consider(search, g_array_index(functions, struct mp_function, i).name, binary->module_id);
     }
@@ -108,15 +112,18 @@ static void search_zones(struct search *search, sqlite3 *db, const struct mp_ann
 
 static void report_ambiguity(const struct search *search, GError **error)
 {
-    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(search->modules_by_name), (GCompareFunc)strcmp);
+    g_autoptr(GList) names =
+        g_list_sort(g_hash_table_get_keys(search->modules_by_name), (GCompareFunc)strcmp);
     g_autoptr(GString) list = g_string_new(NULL);
     int listed = 0;
     for (GList *name = names; name && listed <= MAX_LISTED; name = name->next, listed++)
-        g_string_append_printf(list, "%s%s", listed ? "; " : "", listed < MAX_LISTED ? (char *)name->data : "...");
+        g_string_append_printf(list, "%s%s", listed ? "; " : "",
+                               listed < MAX_LISTED ? (char *)name->data : "...");
     mp_fail(error, "'%s' fits %u functions: %s", search->wanted, g_list_length(names), list->str);
 }
 
-static char *find_name(sqlite3 *db, const struct mp_annotate_request *request, int64_t *module_id, GError **error)
+static char *find_name(sqlite3 *db, const struct mp_annotate_request *request, int64_t *module_id,
+                       GError **error)
 {
     struct search search = {.modules_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     aim(&search, request->function);
@@ -163,9 +170,9 @@ static void find_bodies(mp_subject *subject, sqlite3 *db, uint64_t known_address
         add_body(subject, starts, &body);
         subject->unnamed = !body.name;
     }
-    g_autoptr(mp_statement) frames =
-        mp_sql_prepare(db, error, "SELECT address, file FROM locations WHERE module_id = %lld AND function = %Q",
-                       subject->binary->module_id, subject->name);
+    g_autoptr(mp_statement) frames = mp_sql_prepare(
+        db, error, "SELECT address, file FROM locations WHERE module_id = %lld AND function = %Q",
+        subject->binary->module_id, subject->name);
     while (mp_sql_next(frames, error)) {
         if (!mp_module_function_at(module, sqlite3_column_int64(frames, 0), &body))
             continue;

@@ -8,9 +8,9 @@
 typedef struct mp_subject {
     char *name;
     mp_binary *binary;
-    bool unnamed;       /* stripped: it is the one function in `bodies`, whatever its frames are called */
-    GArray *bodies;     /* struct mp_function by address: its own copies, and functions it is inlined into */
-    char *location_ids; /* of its frames in the capture, for IN (...) */
+    bool unnamed;        /* stripped: it is the one function in `bodies`, whatever its frames are called */
+    GArray *bodies;      /* struct mp_function by address: its own copies, and functions it is inlined into */
+    char *location_ids;  /* of its frames in the capture, for IN (...) */
     char *other_modules; /* the paths of those that have a function of this name too, or NULL */
 } mp_subject;
 

@@ -32,41 +32,53 @@ static void read_regions(struct model *model, const json_t *regions)
 {
     size_t i = 0;
     json_t *region = NULL;
-    json_array_foreach(regions, i, region) {
+    json_array_foreach(regions, i, region)
+    {
         const char *name = NULL;
         json_t *list = NULL;
         guint64 index = 0;
-        if (json_unpack(region, "{ss s{so}}", "Name", &name, "InstructionInfoView", "InstructionList", &list) != 0 ||
+        if (json_unpack(region, "{ss s{so}}", "Name", &name, "InstructionInfoView", "InstructionList",
+                        &list) != 0 ||
             !g_ascii_string_to_unsigned(name, 10, 0, model->texts->len - 1, &index, NULL))
             continue;
         /* A prefix may be listed as an instruction of its own. */
         json_t *last = json_array_get(list, json_array_size(list) - 1);
         g_hash_table_insert(model->timings, model->texts->pdata[index],
-                            json_pack("{sO* sO* sO*}", "latency", json_object_get(last, "Latency"), "throughput",
-                                      json_object_get(last, "RThroughput"), "uops", json_object_get(last, "NumMicroOpcodes")));
+                            json_pack("{sO* sO* sO*}", "latency", json_object_get(last, "Latency"),
+                                      "throughput", json_object_get(last, "RThroughput"), "uops",
+                                      json_object_get(last, "NumMicroOpcodes")));
     }
 }
 
-/* llvm-mca gives up on the whole input if the processor lacks one instruction, so that is found by halving. */
+/* llvm-mca gives up on the whole input if the processor lacks one instruction, so that is found by halving.
+ */
 static bool look_up(struct model *model, guint first, guint end, GError **error)
 {
     if (first == end || model->runs++ >= MAX_RUNS)
         return true;
-    const char *argv[] = {"llvm-mca", model->triple_option, model->processor_option, "-instruction-tables",
-                          "-json",    model->input_path,    NULL};
+    const char *argv[] = {"llvm-mca",
+                          model->triple_option,
+                          model->processor_option,
+                          "-instruction-tables",
+                          "-json",
+                          model->input_path,
+                          NULL};
     g_autofree char *output = NULL;
     g_autofree char *complaints = NULL;
     if (!write_input(model, first, end, error) ||
-        !g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &complaints, NULL, error))
+        !g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, &complaints, NULL,
+                      error))
         return false;
-    if (strstr(complaints, "not a recognized processor") || strstr(complaints, "unable to find instruction-level"))
+    if (strstr(complaints, "not a recognized processor") ||
+        strstr(complaints, "unable to find instruction-level"))
         return mp_fail(error, "llvm-mca has no model of '%s'; llvm-mca -mcpu=help lists the processors",
                        strchr(model->processor_option, '=') + 1);
     json_auto_t *report = json_loads(output, 0, NULL);
     const json_t *regions = json_object_get(report, "CodeRegions");
     read_regions(model, regions);
     guint middle = first + (end - first) / 2;
-    return regions || middle == first || (look_up(model, first, middle, error) && look_up(model, middle, end, error));
+    return regions || middle == first ||
+           (look_up(model, first, middle, error) && look_up(model, middle, end, error));
 }
 
 static char *text_of(const struct mp_instruction *instruction)
@@ -96,7 +108,8 @@ bool mp_timings_add(json_t *instructions, const mp_disassembly *disassembly, con
 
     g_autofree char *processor_option = g_strconcat("-mcpu=", processor, NULL);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) timings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)json_decref);
+    g_autoptr(GHashTable) timings =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)json_decref);
     for (guint i = 0; i < disassembly->instructions->len; i++) {
         g_autofree char *text = text_of(mp_instruction_at(disassembly, i));
         if (mp_instruction_at(disassembly, i)->decoded && !g_hash_table_contains(timings, text)) {
@@ -105,7 +118,8 @@ bool mp_timings_add(json_t *instructions, const mp_disassembly *disassembly, con
         }
     }
     bool x86 = strcmp(disassembly->architecture, "x86-64") == 0;
-    struct model model = {processor_option, x86 ? "-mtriple=x86_64" : "-mtriple=aarch64", input_path, texts, timings, 0};
+    struct model model = {
+        processor_option, x86 ? "-mtriple=x86_64" : "-mtriple=aarch64", input_path, texts, timings, 0};
     bool done = look_up(&model, 0, texts->len, error);
     g_unlink(input_path);
     for (guint i = 0; i < disassembly->instructions->len; i++) {

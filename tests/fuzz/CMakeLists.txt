@@ -7,3 +7,4 @@ function(mp_add_fuzzer name)
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
 endfunction()
 
+mp_add_fuzzer(pool_rules mp_symbols)

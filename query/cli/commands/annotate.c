@@ -2,6 +2,7 @@
 
 #include "query/annotate/annotate.h"
 #include "query/cli/command.h"
+#include "query/export/output.h"
 
 static gboolean show_assembly, show_source, side_by_side, att_syntax, show_bytes, relative, own_lines;
 static char *file, *module, *from, *to, *microarchitecture, *selected, *output;
@@ -10,17 +11,21 @@ static char **path_maps;
 static const GOptionEntry options[] = {
     {"asm", 0, 0, G_OPTION_ARG_NONE, &show_assembly, "Show the instructions", NULL},
     {"source", 0, 0, G_OPTION_ARG_NONE, &show_source, "With --asm, show source lines among them", NULL},
-    {"side-by-side", 0, 0, G_OPTION_ARG_NONE, &side_by_side, "Show source and instructions side by side", NULL},
+    {"side-by-side", 0, 0, G_OPTION_ARG_NONE, &side_by_side, "Show source and instructions side by side",
+     NULL},
     {"file", 0, 0, G_OPTION_ARG_FILENAME, &file, "The file to show, if the function spans several", "NAME"},
     {"module", 0, 0, G_OPTION_ARG_FILENAME, &module, "Look only in this executable or library", "NAME"},
     {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Count from a time (1.5s), frame:N or a mark", "WHEN"},
     {"to", 0, 0, G_OPTION_ARG_FILENAME, &to, "Count up to a time, frame:N or a mark", "WHEN"},
-    {"inlined", 0, 0, G_OPTION_ARG_NONE, &own_lines, "Charge inlined code to its own lines, not its call", NULL},
+    {"inlined", 0, 0, G_OPTION_ARG_NONE, &own_lines, "Charge inlined code to its own lines, not its call",
+     NULL},
     {"att", 0, 0, G_OPTION_ARG_NONE, &att_syntax, "Use AT&T syntax", NULL},
     {"bytes", 0, 0, G_OPTION_ARG_NONE, &show_bytes, "Show each instruction's bytes", NULL},
     {"relative", 0, 0, G_OPTION_ARG_NONE, &relative, "Show addresses from the function's start", NULL},
-    {"mcpu", 0, 0, G_OPTION_ARG_FILENAME, &microarchitecture, "Show llvm-mca's latency and throughput", "NAME"},
-    {"select", 0, 0, G_OPTION_ARG_FILENAME, &selected, "Mark what feeds and uses this instruction", "ADDRESS"},
+    {"mcpu", 0, 0, G_OPTION_ARG_FILENAME, &microarchitecture, "Show llvm-mca's latency and throughput",
+     "NAME"},
+    {"select", 0, 0, G_OPTION_ARG_FILENAME, &selected, "Mark what feeds and uses this instruction",
+     "ADDRESS"},
     {"map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &path_maps, "Look for files of folder OLD in NEW", "OLD=NEW"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Save the listing", "OUT"},
     G_OPTION_ENTRY_NULL,
@@ -43,7 +48,8 @@ static void write_cell(struct mp_rows *rows, const json_t *value)
 }
 
 /* A column is a key of the row, or else an amount: with callees unless its name begins with own_. */
-static void write_column(struct mp_rows *rows, const json_t *annotation, const json_t *row, const char *column)
+static void write_column(struct mp_rows *rows, const json_t *annotation, const json_t *row,
+                         const char *column)
 {
     bool own = g_str_has_prefix(column, "own_");
     const char *part = own ? "own" : "total";
@@ -94,15 +100,17 @@ static void write_annotation(FILE *out, enum mp_format format, const json_t *ann
         write_rows(out, format, annotation);
         return;
     }
-    struct mp_listing_style style = {show_source || side_by_side, side_by_side, show_bytes, relative, mp_has_color(out)};
+    struct mp_listing_style style = {show_source || side_by_side, side_by_side, show_bytes, relative,
+                                     mp_has_color(out)};
     g_autofree char *text = mp_annotation_text(annotation, &style);
     fputs(text, out);
 }
 
 static int64_t find_module(sqlite3 *db, GError **error)
 {
-    int64_t id = mp_sql_integer(db, error, "SELECT id FROM modules WHERE path = %Q OR name GLOB %Q OR name GLOB %Q || '.*'",
-                                module, module, module);
+    int64_t id = mp_sql_integer(
+        db, error, "SELECT id FROM modules WHERE path = %Q OR name GLOB %Q OR name GLOB %Q || '.*'", module,
+        module, module);
     if (!id)
         mp_fail(error, "the capture has no module named '%s'", module);
     return id;
@@ -120,7 +128,8 @@ static uint64_t parse_address(const char *text, GError **error)
 static enum mp_status run_annotate(const struct mp_invocation *call, GError **error)
 {
     show_assembly |= side_by_side || att_syntax || show_bytes || relative || microarchitecture || selected;
-    g_autoptr(mp_scope) window = mp_scope_new(call->capture, &(struct mp_criteria){.from = from, .to = to}, error);
+    g_autoptr(mp_scope) window =
+        mp_scope_new(call->capture, &(struct mp_criteria){.from = from, .to = to}, error);
     if (!window)
         return MP_STATUS_ERROR;
     struct mp_annotate_request request = {
@@ -137,9 +146,11 @@ static enum mp_status run_annotate(const struct mp_invocation *call, GError **er
         .path_maps = (const char *const *)path_maps,
     };
     json_auto_t *annotation = *error ? NULL : mp_annotate(call->capture, &request, error);
-    if (!annotation)
+    struct mp_output saved;
+    if (!annotation || !mp_output_open(&saved, output, error))
         return MP_STATUS_ERROR;
-    write_annotation(stdout, call->format, annotation);
+    write_annotation(saved.stream, call->format, annotation);
+    mp_output_close(&saved, error);
     return MP_STATUS_OK;
 }
 
@@ -147,8 +158,9 @@ const struct mp_command mp_command_annotate = {
     .name = "annotate",
     .operands = "FILE FUNCTION",
     .summary = "Show a function's source or assembly, with the cost of each line",
-    .description = "FUNCTION is a name, with or without scope and parameters; a glob that fits one function; or\n"
-                   "the name of a zone. Columns include callees unless they say own.",
+    .description =
+        "FUNCTION is a name, with or without scope and parameters; a glob that fits one function; or\n"
+        "the name of a zone. Columns include callees unless they say own.",
     .example = "memprof annotate app.db load_texture\n"
                "memprof annotate app.db Mesh::build --asm --source --mcpu native",
     .options = options,
