@@ -27,7 +27,11 @@ libraries=(
 )
 testing=(
     clang
+    dwz
     git
+    libc++-dev
+    libc6-dbg
+    libdebuginfod1
     libegl-dev
     libgl-dev
     libgl1-mesa-dri

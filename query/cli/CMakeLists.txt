@@ -6,6 +6,7 @@ add_executable(memprof
   preload.c
   sections.c
   site_list.c
+  commands/annotate.c
   commands/control.c
   commands/expand.c
   commands/frames.c
@@ -21,5 +22,5 @@ add_executable(memprof
   commands/watch.c
   commands/zones.c
 )
-target_link_libraries(memprof PRIVATE mp_analysis mp_tables mp_wire)
+target_link_libraries(memprof PRIVATE mp_analysis mp_annotate mp_export mp_tables mp_wire)
 install(TARGETS memprof DESTINATION bin)

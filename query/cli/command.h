@@ -25,6 +25,7 @@
     X(histogram) \
     X(zones) \
     X(frames) \
+    X(annotate) \
     X(query) \
     X(expand) \
     X(pause) \
