@@ -157,7 +157,7 @@ static void add_cpu_samples(GArray *totals, const mp_scope *scope, GError **erro
     g_autoptr(GString) sql = g_string_new(NULL);
     mp_sql_append(sql, "SELECT 0, stack_id, 0 AS bytes, %s WHERE 1",
                   mp_scope_fits_sites(scope) ? "samples AS count FROM cpu_totals"
-                                             : "count(*) AS count FROM cpu_ticks");
+                                             : "sum(samples) AS count FROM cpu_ticks");
     mp_where_in(sql, "thread_id", scope->thread_ids);
     mp_where_in(sql, "place_id", scope->place_ids);
     mp_where_in(sql, "stack_id", scope->stack_ids);

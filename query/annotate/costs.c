@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "query/analysis/blocks.h"
+
 enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
 
 /* A row is a stack id and then `count` amounts from `first` on. Stacks that are not listed are passed over.
@@ -13,40 +15,58 @@ static void add_row(GHashTable *stacks, mp_statement *row, enum mp_amount first,
         amounts[first + i] += sqlite3_column_int64(row, 1 + i);
 }
 
-static void read_amounts(GHashTable *stacks, sqlite3 *db, const struct mp_annotate_request *request,
-                         mp_costs *costs, GError **error)
+static void read_allocation_totals(GHashTable *stacks, sqlite3 *db, GError **error)
 {
-    int64_t from_ns = request->from_ns;
-    int64_t to_ns = request->to_ns ? request->to_ns : INT64_MAX;
-    g_autoptr(mp_statement) allocations = NULL;
-    g_autoptr(mp_statement) samples = NULL;
-    if (from_ns <= 0 && to_ns == INT64_MAX) {
-        allocations = mp_sql_prepare(db, error,
-                                     "SELECT exact_stack_id, total_bytes, total_count, live_bytes, lost_bytes"
-                                     " FROM accounts");
-        samples = mp_sql_prepare(db, error,
-                                 "SELECT stack_id, samples, cycles, instructions, branches, branch_misses,"
-                                 " cache_references, cache_misses FROM cpu_totals");
-    } else {
-        allocations = mp_sql_prepare(
-            db, error,
-            "SELECT a.exact_stack_id, e.size, 1, e.size * (e.free_ns IS NULL OR e.free_ns >= %lld),"
-            " e.size * (e.kind IN ('lost', 'indirect'))"
-            " FROM allocations e CROSS JOIN accounts a ON a.id = e.account_id"
-            " WHERE e.alloc_ns >= %lld AND e.alloc_ns < %lld",
-            to_ns, from_ns, to_ns);
-        samples = mp_sql_prepare(db, error,
-                                 "SELECT stack_id, samples, cycles, instructions, branches, branch_misses,"
-                                 " cache_references, cache_misses FROM cpu_ticks"
-                                 " WHERE time_ns >= %lld AND time_ns < %lld",
-                                 from_ns, to_ns);
+    g_autoptr(mp_statement) rows = mp_sql_prepare(
+        db, error, "SELECT exact_stack_id, total_bytes, total_count, live_bytes, lost_bytes FROM accounts");
+    while (mp_sql_next(rows, error))
+        add_row(stacks, rows, MP_ALLOC_BYTES, ALLOCATION_AMOUNTS);
+}
+
+static void read_single_allocations(GHashTable *stacks, const mp_scope *window, GError **error)
+{
+    g_autoptr(GHashTable) accounts = g_hash_table_new(NULL, NULL);
+    g_autoptr(mp_statement) rows =
+        mp_sql_prepare(window->db, error, "SELECT id, exact_stack_id FROM accounts");
+    while (mp_sql_next(rows, error)) {
+        uint64_t *amounts = g_hash_table_lookup(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
+        if (amounts)
+            g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)), amounts);
     }
-    while (mp_sql_next(allocations, error))
-        add_row(stacks, allocations, MP_ALLOC_BYTES, ALLOCATION_AMOUNTS);
-    while (mp_sql_next(samples, error)) {
-        costs->cpu_samples += sqlite3_column_int64(samples, 1);
-        add_row(stacks, samples, MP_SAMPLES, CPU_AMOUNTS);
+    struct mp_filter filter = mp_filter_window(window, MP_ALLOCATION_ALLOC_NS);
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(window, &filter, error);
+    while (mp_blocks_next(blocks)) {
+        uint64_t *amounts =
+            g_hash_table_lookup(accounts, GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID)));
+        if (!amounts)
+            continue;
+        struct mp_amount amount = mp_block_amount(blocks);
+        int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
+        amounts[MP_ALLOC_BYTES] += amount.bytes;
+        amounts[MP_ALLOC_COUNT] += amount.count;
+        if (free_ns >= window->to_ns)
+            amounts[MP_LIVE_BYTES] += amount.bytes;
+        if (free_ns == MP_NEVER_NS && mp_block_leak_kind(blocks) <= MP_LEAK_INDIRECT)
+            amounts[MP_LEAKED_BYTES] += amount.bytes;
     }
+}
+
+/* Returns how many samples there are in all stacks. */
+static int64_t read_samples(GHashTable *stacks, const mp_scope *window, GError **error)
+{
+    g_autoptr(GString) source =
+        g_string_new(mp_scope_has_window(window) ? "cpu_ticks WHERE 1" : "cpu_totals");
+    mp_where_window(source, window, "time_ns");
+    g_autoptr(mp_statement) rows = mp_sql_prepare(window->db, error,
+                                                  "SELECT stack_id, samples, cycles, instructions, branches, "
+                                                  "branch_misses, cache_references, cache_misses FROM %s",
+                                                  source->str);
+    uint64_t samples = 0;
+    while (mp_sql_next(rows, error)) {
+        samples += sqlite3_column_int64(rows, 1);
+        add_row(stacks, rows, MP_SAMPLES, CPU_AMOUNTS);
+    }
+    return (int64_t)samples;
 }
 
 static void charge(struct mp_cost *cost, int64_t stack_id, const uint64_t *amounts, bool own)
@@ -140,9 +160,16 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     while (mp_sql_next(ids, error))
         g_hash_table_insert(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(ids, 0)),
                             g_new0(uint64_t, MP_AMOUNTS));
-    read_amounts(stacks, db, request, costs, error);
-    if (!mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info"))
-        costs->cpu_samples = -1;
+    mp_scope window = {.capture = capture,
+                       .db = db,
+                       .from_ns = request->from_ns,
+                       .to_ns = request->to_ns ? request->to_ns : INT64_MAX};
+    if (mp_scope_has_window(&window))
+        read_single_allocations(stacks, &window, error);
+    else
+        read_allocation_totals(stacks, db, error);
+    bool sampled = mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info");
+    costs->cpu_samples = sampled ? read_samples(stacks, &window, error) : -1;
 
     g_autoptr(mp_statement) frames =
         mp_sql_prepare(db, error,
