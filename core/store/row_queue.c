@@ -7,11 +7,11 @@ struct header {
     size_t argument_count;
 };
 
-/* The bytes of a text follow it. */
+/* The bytes of a text or blob follow it. */
 struct argument {
     int type;
     union {
-        int64_t integer; /* or the length of a text */
+        int64_t integer; /* or the length of a text or blob */
         double real;
     };
 };
@@ -34,6 +34,9 @@ void mp_row_queue_add(GByteArray *queue, const char *sql, const char *types, va_
             text = va_arg(arguments, const char *);
             if (text)
                 argument = (struct argument){SQLITE_TEXT, .integer = strlen(text)};
+        } else if (*type == 'b') {
+            text = va_arg(arguments, const char *);
+            argument = (struct argument){SQLITE_BLOB, .integer = va_arg(arguments, size_t)};
         } else {
             int64_t value = va_arg(arguments, int64_t);
             if (!(*type == 'z' && value == 0) && !(*type == 'n' && value < 0))
@@ -60,6 +63,9 @@ static const uint8_t *bind_argument(sqlite3_stmt *statement, int index, const ui
         return next;
     case SQLITE_TEXT:
         sqlite3_bind_text(statement, index, (const char *)next, argument.integer, SQLITE_STATIC);
+        return next + argument.integer;
+    case SQLITE_BLOB:
+        sqlite3_bind_blob(statement, index, next, argument.integer, SQLITE_STATIC);
         return next + argument.integer;
     default:
         sqlite3_bind_null(statement, index);

@@ -20,7 +20,7 @@ struct mp_store *mp_store_create(const char *path, uint64_t max_bytes, GError **
 /*
  * Queues one statement. `sql` must be a literal: it is prepared once and known by its address. Each letter
  * of `types` takes an argument: i int64_t, z int64_t (0 is NULL), n int64_t (negative is NULL), f double,
- * t const char * (copied; NULL is NULL).
+ * t const char * (copied; NULL is NULL), b const void * and size_t (copied).
  */
 void mp_store_row(struct mp_store *store, const char *sql, const char *types, ...);
 

@@ -4,7 +4,7 @@
 
 #include "query/annotate/subject.h"
 
-enum mp_amount {
+enum mp_cost_part {
     MP_ALLOC_BYTES,
     MP_ALLOC_COUNT,
     MP_LIVE_BYTES,
