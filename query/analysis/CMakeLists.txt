@@ -16,4 +16,4 @@ add_library(mp_analysis STATIC
   window.c
   zone_tree.c
 )
-target_link_libraries(mp_analysis PUBLIC mp_text m)
+target_link_libraries(mp_analysis PUBLIC mp_tables mp_text m)

@@ -8,3 +8,4 @@ function(mp_add_fuzzer name)
 endfunction()
 
 mp_add_fuzzer(pool_rules mp_symbols)
+mp_add_fuzzer(suppressions mp_analysis)
