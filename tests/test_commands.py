@@ -76,8 +76,10 @@ def test_suppressions(game: Capture, tmp_path: Path, content: bytes, left: set[s
     assert {row["function"] for row in rows(game, "leaks", "--suppressions", tmp_path / "lsan.supp")} == left
 
 
-@pytest.mark.parametrize("content, cause", [(b"leak:a\n\nlose_list\n", "lsan.supp:3"), (b"leak:\n", "lsan.supp:1"),
-                                            ("leak:a".encode("utf-16"), "UTF-16")])
+@pytest.mark.parametrize("content, cause", [
+    (b"leak:a\n\nlose_list\n", "lsan.supp:3"), (b"leak:\n", "lsan.supp:1"),
+    ("leak:a".encode("utf-16"), "UTF-16"),
+])
 def test_malformed_suppressions(game: Capture, tmp_path: Path, content: bytes, cause: str) -> None:
     (tmp_path / "lsan.supp").write_bytes(content)
     result = game.memprof.command("leaks", game.path, "--suppressions", tmp_path / "lsan.supp", status=2)
@@ -112,12 +114,14 @@ def test_top(game: Capture) -> None:
 
 
 def test_top_functions_and_trees(game: Capture) -> None:
-    functions = pick(rows(game, "top", "--functions", "--pool", "image"), "function", "self_bytes", "total_bytes")
-    assert functions == [("decode_image", 1000000, 1000000), ("scale_image", 500000, 500000),
-                         ("hitch", 0, 1500000), ("update", 0, 1500000)]
+    functions = rows(game, "top", "--functions", "--pool", "image")
+    assert pick(functions, "function", "self_bytes", "total_bytes") == [
+        ("decode_image", 1000000, 1000000), ("scale_image", 500000, 500000), ("hitch", 0, 1500000),
+        ("update", 0, 1500000)]
     callees = rows(game, "top", "--tree", "callees", "--pool", "image")
     assert pick(callees, "depth", "function", "bytes") == [
-        (0, "update", 1500000), (1, "hitch", 1500000), (2, "decode_image", 1000000), (2, "scale_image", 500000)]
+        (0, "update", 1500000), (1, "hitch", 1500000), (2, "decode_image", 1000000),
+        (2, "scale_image", 500000)]
     callers = rows(game, "top", "--tree", "callers", "--by", "count", "--function", "scratch", "-n", "2")
     assert pick(callers, "depth", "function", "count") == [
         (0, "scratch", 46), (1, "every_frame", 40), (2, "update", 40), (1, "mix_audio", 4), (2, "main", 4),
@@ -139,7 +143,8 @@ def test_temporary(game: Capture) -> None:
 def test_histograms(game: Capture) -> None:
     assert pick(rows(game, "histogram", "--pool", "image"), "min_size", "max_size", "count", "bytes") == [
         (262144, 524287, 1, 500000), (524288, 1048575, 1, 1000000)]
-    assert pick(rows(game, "histogram", "--by", "lifetime", "--pool", "vertex"), "min_ns", "count") == [(None, 20)]
+    never_freed = rows(game, "histogram", "--by", "lifetime", "--pool", "vertex")
+    assert pick(never_freed, "min_ns", "count") == [(None, 20)]
     lifetimes = rows(game, "histogram", "--by", "lifetime", "--pool", "image")
     assert sum(row["count"] for row in lifetimes if row["max_ns"] >= 400_000_000) == 2
 
@@ -154,8 +159,8 @@ def test_zones(game: Capture) -> None:
         durations = sorted(game.column(f"SELECT duration_ns FROM zones WHERE name = '{zone['name']}'"))
         assert (zone["total_ns"], zone["max_ns"]) == (sum(durations), durations[-1])
         assert zone["p50_ns"] == pytest.approx(durations[(len(durations) - 1) // 2], rel=0.02)
-        assert game.value(f"SELECT p50_ns FROM zone_percentiles WHERE path = '{zone['path']}'") == pytest.approx(
-            zone["p50_ns"], rel=0.04)
+        in_sql = game.value(f"SELECT p50_ns FROM zone_percentiles WHERE path = '{zone['path']}'")
+        assert in_sql == pytest.approx(zone["p50_ns"], rel=0.04)
     assert zones[1]["parent_share"] == zones[1]["total_ns"] / zones[0]["total_ns"]
     assert rows(game, "zones", "--from", "loaded") == zones
 
@@ -201,17 +206,18 @@ def test_report(game: Capture) -> None:
 
 @pytest.mark.parametrize("option, value, hint", [
     ("--pool", "imag", "image"), ("--thread", "7x", "loader"), ("--process", "other", "answers"),
-    ("--zone", "physic", "physics"), ("--function", "nothing", "decode_image"), ("--from", "lodaed", "'loaded'"),
-    ("--frames", "50", "19"), ("--frames", "1-2-3", "100-200"), ("--frames", "9-3", "empty"),
-    ("--by", "size", "bytes"), ("--by", "cpu", "--cpu"), ("--format", "xml", "json"), ("-n", "-1", "negative"),
+    ("--zone", "physic", "physics"), ("--function", "nothing", "decode_image"),
+    ("--from", "lodaed", "'loaded'"), ("--frames", "50", "19"), ("--frames", "1-2-3", "100-200"),
+    ("--frames", "9-3", "empty"), ("--by", "size", "bytes"), ("--by", "cpu", "--cpu"),
+    ("--format", "xml", "json"), ("-n", "-1", "negative"),
 ])
 def test_a_mistake_is_named_with_what_would_work(game: Capture, option: str, value: str, hint: str) -> None:
     result = game.memprof.command("top", game.path, option, value, status=2)
     assert hint in result.stderr and result.stdout == ""
 
 
-@pytest.mark.parametrize("command", ["report", "pools", "leaks", "peak", "top", "temporary", "histogram", "zones",
-                                     "frames", "watch"])
+@pytest.mark.parametrize("command", ["report", "pools", "leaks", "peak", "top", "temporary", "histogram",
+                                     "zones", "frames", "watch"])
 def test_every_command(game: Capture, memprof: Memprof, scripted: Path, command: str) -> None:
     assert "\033" not in text(game, command)
     empty = memprof.record([scripted])

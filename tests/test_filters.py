@@ -69,7 +69,7 @@ def by_site(rows: list[Row], value: Callable[[Row], int]) -> Counter[tuple[str, 
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_commands_agree_with_the_blocks(memprof: Memprof, capture: Capture, blocks: list[Row], seed: int) -> None:
+def test_commands_agree_with_blocks(memprof: Memprof, capture: Capture, blocks: list[Row], seed: int) -> None:
     choice = Choice(capture, blocks, seed)
 
     def ask(*command: str) -> list[Row]:

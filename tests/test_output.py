@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Capture, Memprof, started
+from support import Capture, Memprof, run, started
 
 AWKWARD = "'a,\"b\"' || char(10, 27) || '[2J' || char(155) || '日本' || CAST(x'ff' AS TEXT)"
 
@@ -50,28 +50,30 @@ def test_long_results_stream_whole(capture: Capture) -> None:
 
 
 def test_several_statements_and_standard_input(memprof: Memprof, capture: Capture) -> None:
-    sql = "\ufeff-- a script\r\nCREATE TEMP VIEW two AS SELECT 2 AS n;\r\nSELECT n FROM two; SELECT 3 AS m; -- end"
+    sql = "\ufeff-- notes\r\nCREATE TEMP VIEW v AS SELECT 2 AS n;\r\nSELECT n FROM v; SELECT 3 AS m; -- end"
     result = memprof.command("query", "--format", "json", capture.path, "-", input=sql)
     assert [json.loads(line) for line in result.stdout.splitlines()] == [[{"n": 2}], [{"m": 3}]]
 
 
 @pytest.mark.parametrize("sql, cause", [("SELEC 1", "SELEC"), ("SELECT * FROM nothing", "nothing"),
-                                        ("SELECT abs(-9223372036854775808)", "overflow"), (" ", "no statement")])
+                                        ("SELECT abs(-9223372036854775808)", "overflow"),
+                                        (" ", "no statement")])
 def test_bad_sql(memprof: Memprof, capture: Capture, sql: str, cause: str) -> None:
     result = memprof.command("query", capture.path, sql, status=2)
     assert cause in result.stderr and result.stdout == ""
 
 
 def test_a_full_disk_is_an_error(memprof: Memprof, capture: Capture) -> None:
-    with open("/dev/full", "w") as full, started([memprof.cli, "pools", capture.path], stdout=full) as process:
-        assert process.wait() == 2
+    result = run(["sh", "-c", '"$@" >/dev/full', "sh", memprof.cli, "pools", capture.path], status=2)
+    assert "No space left" in result.stderr
 
 
 @pytest.mark.parametrize("environment, coloured", [({"NO_COLOR": ""}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_on_a_terminal(memprof: Memprof, capture: Capture, environment: dict[str, str],
                               coloured: bool) -> None:
     terminal, line = pty.openpty()
-    with started([memprof.cli, "pools", capture.path], {"TERM": "xterm", **environment}, stdout=line) as process:
+    argv = [memprof.cli, "pools", capture.path]
+    with started(argv, {"TERM": "xterm", **environment}, stdout=line) as process:
         assert process.wait() == 0
     assert (b"\033[" in os.read(terminal, 4096)) == coloured
     os.close(terminal)

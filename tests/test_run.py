@@ -25,15 +25,16 @@ def test_summary_line(memprof: Memprof, scripted: Path) -> None:
 
 
 def test_default_output_and_the_programs_own_options(memprof: Memprof, tmp_path: Path) -> None:
-    result = memprof.command("run", "sh", "-c", 'echo $$ "$@"', "sh", "--depth", "--", "-o", "é", cwd=tmp_path)
+    argv = ["sh", "-c", 'echo $$ "$@"', "sh", "--depth", "--", "-o", "é"]
+    result = memprof.command("run", *argv, cwd=tmp_path)
     pid, arguments = result.stdout.strip().split(" ", 1)
     assert arguments == "--depth -- -o é"
     assert [path.name for path in tmp_path.iterdir()] == [f"memprof.sh.{pid}.db"]
 
 
 def test_options_become_variables(memprof: Memprof) -> None:
-    capture = memprof.run(["env"], "--depth=9", "--pool", "a=f*", "--pool", "b=g*,h*", "--skip", "x", "--skip",
-                          "y", "--no-leak-scan", env={"LD_PRELOAD": "libm.so.6"})
+    capture = memprof.run(["env"], "--depth=9", "--pool", "a=f*", "--pool", "b=g*,h*", "--skip", "x",
+                          "--skip", "y", "--no-leak-scan", env={"LD_PRELOAD": "libm.so.6"})
     assert {"MEMPROF_DEPTH=9", "MEMPROF_POOLS=a=f*;b=g*,h*", "MEMPROF_SKIP=x,y", "MEMPROF_LEAK_SCAN=0",
             f"LD_PRELOAD={memprof.shim}:libm.so.6"} <= set(capture.result.stdout.splitlines())
     assert capture.value("SELECT depth FROM capture") == 9
@@ -83,7 +84,8 @@ def test_signal_masks_and_descriptors_are_the_callers(memprof: Memprof) -> None:
 
 def test_a_pipe_ends_when_the_program_closes_it(memprof: Memprof) -> None:
     output = memprof.new_capture().path
-    with started([memprof.cli, "run", "-q", "-o", output, "sh", "-c", "echo last; exec >&-; read x"]) as process:
+    script = "echo last; exec >&-; read line"
+    with started([memprof.cli, "run", "-q", "-o", output, "sh", "-c", script]) as process:
         assert process.stdout and process.stdout.read() == "last\n"
         assert process.poll() is None
 
@@ -119,7 +121,7 @@ def test_a_bad_option_runs_nothing(memprof: Memprof, tmp_path: Path, option: str
     assert list(tmp_path.iterdir()) == []
 
 
-def test_an_install_whose_path_the_loader_would_split(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
+def test_an_install_path_that_the_loader_splits(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
     moved = Memprof(tmp_path / "my tools: new", tmp_path)
     for folder in ("bin", "lib"):
         shutil.copytree(memprof.prefix / folder, moved.prefix / folder)

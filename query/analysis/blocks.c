@@ -188,7 +188,10 @@ struct mp_amount mp_block_amount(mp_blocks *blocks)
     if (blocks->sample_bytes <= 0 || blocks->account->tracked)
         return (struct mp_amount){size, 1};
     double weight = -1 / expm1(-(double)MAX(size, 1) / blocks->sample_bytes);
-    return (struct mp_amount){llround((double)size * weight), llround(weight)};
+    /* Rounding each count up or down by a fraction spread evenly over the ids keeps their sums unbiased. */
+    double fraction =
+        (double)((uint64_t)mp_block_get(blocks, MP_ALLOCATION_ID) * 0x9e3779b97f4a7c15) / 0x1p64;
+    return (struct mp_amount){llround((double)size * weight), llround(floor(weight + fraction))};
 }
 
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks)

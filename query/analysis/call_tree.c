@@ -62,7 +62,7 @@ static void link_children(mp_call_tree *tree)
 mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree_direction direction,
                                  GError **error)
 {
-    g_autoptr(mp_call_tree) tree = g_new0(mp_call_tree, 1);
+    mp_call_tree *tree = g_new0(mp_call_tree, 1);
     tree->nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL);
     tree->stacks = mp_stacks_open(db, error);
     for (guint i = 0; !*error && i < totals->len; i++) {
@@ -78,7 +78,9 @@ mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree
         mp_add(&node->self, total->value);
     }
     link_children(tree);
-    return *error ? NULL : g_steal_pointer(&tree);
+    if (*error)
+        g_clear_pointer(&tree, mp_call_tree_free);
+    return tree;
 }
 
 const struct mp_call_node *mp_call_tree_root(const mp_call_tree *tree)

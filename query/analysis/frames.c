@@ -69,7 +69,7 @@ static void read_rows(mp_frames *frames, const char *set, long long process_id, 
 
 mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error)
 {
-    g_autoptr(mp_frames) frames = g_new0(mp_frames, 1);
+    mp_frames *frames = g_new0(mp_frames, 1);
     frames->rows = g_array_new(FALSE, FALSE, sizeof(struct mp_frame));
     long long process_id = mp_frame_process(scope, set ? set : "", error);
     if (set && process_id == 0) {
@@ -92,7 +92,9 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
     if (frames->rows->len > 0 && (omits_threads || scope->pool_ids || scope->stack_ids || scope->place_ids))
         recount(frames, error);
     frames->is_summarized = !set && mp_scope_fits_sites(scope);
-    return *error ? NULL : g_steal_pointer(&frames);
+    if (*error)
+        g_clear_pointer(&frames, mp_frames_free);
+    return frames;
 }
 
 void mp_frames_free(mp_frames *frames)

@@ -95,7 +95,7 @@ static int by_kind_then_size(const void *left, const void *right)
 
 mp_leaks *mp_leaks_find(const mp_scope *scope, char *const *suppression_files, GError **error)
 {
-    g_autoptr(mp_leaks) leaks = g_new0(mp_leaks, 1);
+    mp_leaks *leaks = g_new0(mp_leaks, 1);
     leaks->rows = g_array_new(FALSE, FALSE, sizeof(struct mp_leak));
     if (mp_scope_fits_sites(scope))
         add_from_sites(leaks->rows, scope, error);
@@ -111,7 +111,9 @@ mp_leaks *mp_leaks_find(const mp_scope *scope, char *const *suppression_files, G
         mp_add(&sum->blocks, leak->blocks);
         sum->sites++;
     }
-    return *error ? NULL : g_steal_pointer(&leaks);
+    if (*error)
+        g_clear_pointer(&leaks, mp_leaks_free);
+    return leaks;
 }
 
 void mp_leaks_free(mp_leaks *leaks)

@@ -111,7 +111,7 @@ mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *cri
     if (!criteria)
         criteria = &everything;
     sqlite3 *db = mp_capture_db(capture);
-    g_autoptr(mp_scope) scope = g_new0(mp_scope, 1);
+    mp_scope *scope = g_new0(mp_scope, 1);
     scope->capture = capture;
     scope->db = db;
     if (criteria->pool)
@@ -129,7 +129,9 @@ mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *cri
     if (criteria->function)
         scope->stack_ids = find_stacks(db, criteria->function, error);
     mp_window_resolve(scope, criteria, error);
-    return *error ? NULL : g_steal_pointer(&scope);
+    if (*error)
+        g_clear_pointer(&scope, mp_scope_free);
+    return scope;
 }
 
 void mp_scope_free(mp_scope *scope)

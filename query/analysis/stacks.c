@@ -12,7 +12,7 @@ struct mp_stacks {
 
 mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
 {
-    g_autoptr(mp_stacks) stacks = g_new0(mp_stacks, 1);
+    mp_stacks *stacks = g_new0(mp_stacks, 1);
     stacks->stack_query = mp_sql_prepare(
         db, error, "SELECT location_id FROM stack_locations WHERE stack_id = ? ORDER BY depth LIMIT %d",
         MAX_FRAMES);
@@ -23,7 +23,9 @@ mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
     stacks->locations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     stacks->strings = g_string_chunk_new(1 << 16);
     stacks->frames = g_ptr_array_new();
-    return *error ? NULL : g_steal_pointer(&stacks);
+    if (*error)
+        g_clear_pointer(&stacks, mp_stacks_free);
+    return stacks;
 }
 
 void mp_stacks_free(mp_stacks *stacks)

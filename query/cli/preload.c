@@ -75,23 +75,20 @@ static char *find_allocator(const char *name, GError **error)
 mp_preload *mp_preload_new(const char *allocator, GError **error)
 {
     g_autofree char *library = find_allocator(allocator ? allocator : "glibc", error);
-    g_autoptr(mp_preload) preload = g_new0(mp_preload, 1);
-    if (!library)
-        return NULL;
-    preload->shim_path = find_shim(error);
-    if (preload->shim_path && strpbrk(preload->shim_path, loader_syntax))
-        preload->link_path = link_to_shim(preload->shim_path, error);
+    g_autofree char *shim = library ? find_shim(error) : NULL;
+    char *link = shim && strpbrk(shim, loader_syntax) ? link_to_shim(shim, error) : NULL;
     if (*error)
         return NULL;
 
-    GString *variable = g_string_new(preload->link_path ? preload->link_path : preload->shim_path);
+    GString *variable = g_string_new(link ? link : shim);
     const char *after_shim[] = {library, g_getenv("LD_PRELOAD")};
     for (size_t i = 0; i < G_N_ELEMENTS(after_shim); i++) {
         if (after_shim[i] && *after_shim[i])
             g_string_append_printf(variable, ":%s", after_shim[i]);
     }
-    preload->variable = g_string_free(variable, FALSE);
-    return g_steal_pointer(&preload);
+    mp_preload *preload = g_new(mp_preload, 1);
+    *preload = (mp_preload){g_steal_pointer(&shim), link, g_string_free(variable, FALSE)};
+    return preload;
 }
 
 void mp_preload_remove_link(const mp_preload *preload)

@@ -7,6 +7,7 @@
 
 #include "query/text/error.h"
 #include "query/text/table.h"
+#include "query/text/terminal.h"
 
 struct mp_rows {
     FILE *out;
@@ -118,6 +119,7 @@ static void end_cell(struct mp_rows *rows)
     if (rows->table)
         return;
     g_string_append_c(rows->line, rows->format == MP_FORMAT_JSON ? '}' : '\n');
+    mp_progress_clear();
     fwrite(rows->line->str, 1, rows->line->len, rows->out);
     g_string_truncate(rows->line, 0);
 }
@@ -244,10 +246,11 @@ int64_t mp_rows_write(FILE *out, enum mp_format format, sqlite3_stmt *statement,
     int column_count = sqlite3_column_count(statement);
     int64_t count = 0;
     if (column_count > 0 && (result == SQLITE_ROW || result == SQLITE_DONE)) {
-        g_autofree const char **columns = g_new0(const char *, column_count + 1);
+        const char **columns = g_new0(const char *, column_count + 1);
         for (int i = 0; i < column_count; i++)
             columns[i] = sqlite3_column_name(statement, i);
         struct mp_rows *rows = mp_rows_begin(out, format, columns);
+        g_free(columns);
         for (; result == SQLITE_ROW && !ferror(out); result = sqlite3_step(statement)) {
             for (int i = 0; i < column_count; i++)
                 mp_rows_column(rows, statement, i);
