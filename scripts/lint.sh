@@ -23,6 +23,8 @@ xargs -0 clang-format --dry-run --Werror < <(tracked '*.c' '*.h' '*.cpp' '*.hpp'
 flake8
 mypy
 xargs -0 shellcheck < <(tracked '*.sh' '*.bash' .ci/run)
+npm --prefix viewer ci --silent
+npm --prefix viewer run --silent check
 
 # The sanitizer build is the one that includes the fuzzers, and building makes the generated headers.
 scripts/build.sh build-sanitize -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \

@@ -64,6 +64,8 @@ fi
 
 command -v rustc >/dev/null || testing+=(rustc)
 
+command -v npm >/dev/null || linting+=(npm)
+
 case "${1:-}" in
 libraries) printf '%s\n' "${libraries[@]}" && exit ;;
 build) wanted=("${tools[@]}" "${libraries[@]}") ;;

@@ -4,6 +4,7 @@
 
 #include "query/annotate/costs.h"
 #include "query/annotate/disassembly.h"
+#include "query/text/json_text.h"
 
 struct mp_annotation {
     sqlite3 *db;
@@ -13,13 +14,6 @@ struct mp_annotation {
     const mp_disassembly *code;
     json_t *result;
 };
-
-/* Text from a capture or a file may be any bytes. NULL for NULL. */
-static inline json_t *mp_json_text(const char *text)
-{
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return json_string(valid);
-}
 
 /* Takes over `text`. */
 static inline void mp_annotation_notice(const struct mp_annotation *annotation, char *text)

@@ -19,8 +19,9 @@ add_executable(memprof
   commands/run.c
   commands/temporary.c
   commands/top.c
+  commands/view.c
   commands/watch.c
   commands/zones.c
 )
-target_link_libraries(memprof PRIVATE mp_analysis mp_annotate mp_export mp_tables mp_wire)
+target_link_libraries(memprof PRIVATE mp_analysis mp_annotate mp_export mp_server mp_tables mp_wire)
 install(TARGETS memprof DESTINATION bin)

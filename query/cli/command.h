@@ -16,6 +16,7 @@
 #define MP_COMMANDS(X) \
     X(run) \
     X(report) \
+    X(view) \
     X(watch) \
     X(pools) \
     X(leaks) \

@@ -4,6 +4,7 @@
 
 static const struct mp_export_format formats[] = {
     {.name = "chrome", .suffixes = ".json", .write = mp_export_chrome},
+    {.name = "html", .suffixes = ".html .htm", .write = mp_export_html},
 };
 
 static bool implies(const struct mp_export_format *format, const char *path)

@@ -25,5 +25,6 @@ struct mp_export_format {
 const struct mp_export_format *mp_export_format_find(const char *name, const char *path, GError **error);
 
 void mp_export_chrome(const struct mp_export *export, GError **error);
+void mp_export_html(const struct mp_export *export, GError **error);
 
 #endif

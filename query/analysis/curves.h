@@ -1,0 +1,39 @@
+/* Values over time, with at most one point for each pixel. A curve is a GArray of struct mp_point. */
+#ifndef MP_ANALYSIS_CURVES_H
+#define MP_ANALYSIS_CURVES_H
+
+#include "query/analysis/series.h"
+#include "query/tables/capture.h"
+
+/* `last` holds until the next point. The first point may lie before the view, to give its starting value. */
+struct mp_point {
+    int64_t time_ns;
+    double last, low, high;
+};
+
+GArray *mp_plot_curve(const struct mp_series_owner *plot, const struct mp_viewport *view);
+
+enum { MP_CURVE_POOLS = 24 };
+
+/* The heap, the resident size, and the pools with the highest peaks, the highest first. */
+typedef struct mp_memory_curves {
+    GArray *heap, *rss;
+    guint pool_count;
+    struct mp_pool_curve {
+        int64_t id;
+        char *name;
+        GArray *curve;
+    } pools[MP_CURVE_POOLS];
+} mp_memory_curves;
+
+/* From the summary tier: quick, with a point for each of its intervals. */
+mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_viewport *view, GError **error);
+
+/* From single events. NULL without an error if the view holds too many, or the capture does not have all. */
+mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
+                                         GError **error);
+
+void mp_memory_curves_free(mp_memory_curves *curves);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_memory_curves, mp_memory_curves_free)
+
+#endif

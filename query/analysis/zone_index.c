@@ -1,0 +1,193 @@
+#include "query/analysis/zone_index.h"
+
+#include "query/analysis/sql.h"
+
+enum { SLICE_STEPS = 128 };
+
+/* The zones that end after `after_ns` and by `until_ns`. */
+struct slice {
+    int64_t after_ns, until_ns;
+};
+
+struct place {
+    int64_t id, thread_id;
+    uint32_t label;
+};
+
+struct mp_zone_index {
+    mp_lanes *summary;
+    mp_labels *labels;
+    GArray *slices;
+    GHashTable *places; /* struct place, by id */
+    int64_t last_place_id;
+    int64_t until_ns;
+};
+
+/* Sorts the zones of a scan into lanes. */
+struct reader {
+    mp_zone_index *index;
+    struct mp_scan *scan;
+    mp_lanes *lanes;
+    GHashTable *owners; /* NULL for all */
+    /* Spares two hash look-ups for each zone. */
+    struct route {
+        const struct place *place;
+        int64_t depth;
+        struct mp_lane *lane; /* NULL if the thread is not wanted */
+    } routes[1024];
+};
+
+mp_zone_index *mp_zone_index_new(void)
+{
+    mp_zone_index *index = g_new0(mp_zone_index, 1);
+    index->summary = mp_lanes_new();
+    index->labels = mp_labels_new();
+    index->slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
+    index->places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return index;
+}
+
+void mp_zone_index_free(mp_zone_index *index)
+{
+    mp_lanes_free(index->summary);
+    mp_labels_free(index->labels);
+    g_array_unref(index->slices);
+    g_hash_table_unref(index->places);
+    g_free(index);
+}
+
+const mp_labels *mp_zone_index_labels(const mp_zone_index *index)
+{
+    return index->labels;
+}
+
+static int64_t slice_resolution_ns(const struct slice *slice)
+{
+    return (slice->until_ns - slice->after_ns) / SLICE_STEPS;
+}
+
+static void read_new_places(mp_zone_index *index, sqlite3 *db, GError **error)
+{
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        db, error,
+        "SELECT id, thread_id, name, coalesce(color, -1) FROM zone_places WHERE id > %lld ORDER BY id",
+        (long long)index->last_place_id);
+    while (mp_sql_next(row, error)) {
+        struct place *place = g_new(struct place, 1);
+        place->id = index->last_place_id = sqlite3_column_int64(row, 0);
+        place->thread_id = sqlite3_column_int64(row, 1);
+        place->label = mp_labels_intern(index->labels, mp_sql_text(row, 2), -1, sqlite3_column_int64(row, 3));
+        g_hash_table_add(index->places, place);
+    }
+}
+
+/* NULL for a place that the capture lacks. */
+static const struct route *find_route(struct reader *reader, int64_t place_id, int64_t depth)
+{
+    struct route *route = &reader->routes[(uint64_t)place_id % G_N_ELEMENTS(reader->routes)];
+    if (route->place && route->place->id == place_id && route->depth == depth)
+        return route;
+    const struct place *place = g_hash_table_lookup(reader->index->places, &place_id);
+    if (!place)
+        return NULL;
+    bool wanted = !reader->owners || g_hash_table_contains(reader->owners, &place->thread_id);
+    *route =
+        (struct route){place, depth, wanted ? mp_lanes_get(reader->lanes, place->thread_id, depth) : NULL};
+    return route;
+}
+
+/* The place's label, unless the program named or coloured this one zone. */
+static uint32_t zone_label(struct reader *reader, const struct place *place, uint32_t row)
+{
+    struct mp_text name = mp_scan_zone_name(reader->scan, row);
+    int64_t color = (int64_t)mp_scan_column(reader->scan, MP_ZONE_COLOR)[row];
+    if (name.length == 0 && color == 0)
+        return place->label;
+    mp_labels *labels = reader->index->labels;
+    const struct mp_label *usual = mp_labels_get(labels, place->label);
+    return mp_labels_intern(labels, name.length ? name.bytes : usual->name,
+                            name.length ? (gssize)name.length : -1, color ? color : usual->color);
+}
+
+static void read_chunk(struct reader *reader, const struct mp_selection *found, int64_t resolution_ns,
+                       int64_t barrier_ns)
+{
+    const uint64_t *starts = mp_scan_column(reader->scan, MP_ZONE_START_NS);
+    const uint64_t *ends = mp_scan_column(reader->scan, MP_ZONE_END_NS);
+    const uint64_t *places = mp_scan_column(reader->scan, MP_ZONE_PLACE_ID);
+    const uint64_t *depths = mp_scan_column(reader->scan, MP_ZONE_DEPTH);
+    const uint64_t *ids = mp_scan_column(reader->scan, MP_ZONE_ID);
+    for (uint32_t i = 0; i < found->count; i++) {
+        uint32_t row = found->rows[i];
+        const struct route *route = find_route(reader, (int64_t)places[row], (int64_t)depths[row]);
+        if (!route || !route->lane)
+            continue;
+        struct mp_span zone = {.start_ns = (int64_t)starts[row],
+                               .end_ns = (int64_t)ends[row],
+                               .busy_ns = (int64_t)(ends[row] - starts[row]),
+                               .id = (int64_t)ids[row],
+                               .count = 1};
+        struct mp_span *added = mp_lane_add(route->lane, &zone, resolution_ns, barrier_ns);
+        if (added)
+            added->label = zone_label(reader, route->place, row);
+    }
+}
+
+void mp_zone_index_update(mp_zone_index *index, struct mp_capture *capture, GError **error)
+{
+    read_new_places(index, mp_capture_db(capture), error);
+    if (*error)
+        return;
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ZONE_END_NS, (uint64_t)index->until_ns + 1, MP_NEVER_NS);
+    struct reader reader = {
+        .index = index, .scan = mp_scan_zones(mp_capture_events(capture), &filter), .lanes = index->summary};
+    for (struct mp_selection found; mp_scan_next(reader.scan, &found);) {
+        const uint64_t *ends = mp_scan_column(reader.scan, MP_ZONE_END_NS);
+        struct slice slice = {index->until_ns, index->until_ns};
+        for (uint32_t i = 0; i < found.count; i++)
+            slice.until_ns = MAX(slice.until_ns, (int64_t)ends[found.rows[i]]);
+        read_chunk(&reader, &found, slice_resolution_ns(&slice), slice.after_ns);
+        g_array_append_val(index->slices, slice);
+        index->until_ns = slice.until_ns;
+    }
+    mp_scan_finish(reader.scan, error);
+}
+
+/* Whether the summary of a slice is too coarse for a view that may show some of its small zones. */
+static bool needs_reading(const struct slice *slice, const struct mp_viewport *view)
+{
+    int64_t resolution_ns = slice_resolution_ns(slice);
+    return resolution_ns > mp_viewport_resolution_ns(view) && slice->until_ns >= view->from_ns &&
+           slice->after_ns - resolution_ns <= view->to_ns;
+}
+
+static void read_slice(struct reader *reader, struct mp_capture *capture, const struct slice *slice,
+                       const struct mp_viewport *view, GError **error)
+{
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ZONE_END_NS, (uint64_t)MAX(slice->after_ns + 1, view->from_ns),
+                     (uint64_t)slice->until_ns);
+    mp_filter_narrow(&filter, MP_ZONE_START_NS, 0, (uint64_t)view->to_ns);
+    reader->scan = mp_scan_zones(mp_capture_events(capture), &filter);
+    for (struct mp_selection found; mp_scan_next(reader->scan, &found);)
+        read_chunk(reader, &found, mp_viewport_resolution_ns(view), INT64_MIN);
+    mp_scan_finish(reader->scan, error);
+}
+
+mp_lanes *mp_zone_index_show(mp_zone_index *index, struct mp_capture *capture, GHashTable *owners,
+                             const struct mp_viewport *view, GError **error)
+{
+    struct reader reader = {.index = index, .lanes = mp_lanes_new(), .owners = owners};
+    int64_t shown_until_ns = 0;
+    for (guint i = 0; i < index->slices->len && !*error; i++) {
+        const struct slice *slice = &g_array_index(index->slices, struct slice, i);
+        if (!needs_reading(slice, view))
+            continue;
+        mp_lanes_show(reader.lanes, index->summary, owners, view, shown_until_ns + 1, slice->after_ns);
+        read_slice(&reader, capture, slice, view, error);
+        shown_until_ns = slice->until_ns;
+    }
+    mp_lanes_show(reader.lanes, index->summary, owners, view, shown_until_ns + 1, INT64_MAX);
+    return reader.lanes;
+}

@@ -1,0 +1,72 @@
+#include "query/analysis/zone_search.h"
+
+#include <string.h>
+
+#include "query/analysis/sql.h"
+
+enum { FIRST_REACH_NS = 1000000, REACH_GROWTH = 8 };
+
+struct search {
+    struct mp_events *events;
+    const char *text;
+    enum mp_zone_wish wish;
+    GHashTable *places; /* the ids of those whose name matches */
+    int64_t best_id, best_score;
+};
+
+static bool matches(const struct search *search, struct mp_scan *scan, uint32_t row)
+{
+    struct mp_text name = mp_scan_zone_name(scan, row);
+    g_autofree char *own_name = name.length ? g_strndup(name.bytes, name.length) : NULL;
+    return (own_name && strcasestr(own_name, search->text)) ||
+           g_hash_table_contains(search->places, &mp_scan_column(scan, MP_ZONE_PLACE_ID)[row]);
+}
+
+static void search_starts(struct search *search, int64_t from_ns, int64_t to_ns, GError **error)
+{
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ZONE_START_NS, (uint64_t)MAX(from_ns, 0), (uint64_t)MAX(to_ns, 0));
+    struct mp_scan *scan = mp_scan_zones(search->events, &filter);
+    int column = search->wish == MP_ZONE_LONGEST ? MP_ZONE_DURATION_NS : MP_ZONE_START_NS;
+    for (struct mp_selection found; mp_scan_next(scan, &found);) {
+        const uint64_t *values = mp_scan_column(scan, column);
+        for (uint32_t i = 0; i < found.count; i++) {
+            uint32_t row = found.rows[i];
+            int64_t score = (int64_t)(search->wish == MP_ZONE_NEXT ? -values[row] : values[row]);
+            if (score > search->best_score && matches(search, scan, row)) {
+                search->best_score = score;
+                search->best_id = (int64_t)mp_scan_column(scan, MP_ZONE_ID)[row];
+            }
+        }
+    }
+    mp_scan_finish(scan, error);
+}
+
+int64_t mp_zone_search(struct mp_capture *capture, const char *text, enum mp_zone_wish wish, int64_t time_ns,
+                       GError **error)
+{
+    sqlite3 *db = mp_capture_db(capture);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(mp_statement) row =
+        mp_sql_prepare(db, error, "SELECT id FROM zone_places WHERE instr(lower(name), lower(%Q))", text);
+    while (mp_sql_next(row, error)) {
+        int64_t id = sqlite3_column_int64(row, 0);
+        g_hash_table_add(places, g_memdup2(&id, sizeof id));
+    }
+    int64_t end_ns = mp_sql_integer(db, error, "SELECT min(duration_ns, 1 << 56) FROM capture");
+    struct search search = {mp_capture_events(capture), text, wish, places, 0, INT64_MIN};
+    if (wish == MP_ZONE_LONGEST && !*error) {
+        search_starts(&search, 0, INT64_MAX, error);
+        return search.best_id;
+    }
+    /* Zones are stored by their end, so only a bounded stretch shows which one starts nearest. */
+    for (int64_t searched_ns = 0; searched_ns <= end_ns && !search.best_id && !*error;) {
+        int64_t reach_ns = MAX(searched_ns * REACH_GROWTH, FIRST_REACH_NS);
+        if (wish == MP_ZONE_NEXT)
+            search_starts(&search, time_ns + searched_ns + 1, time_ns + reach_ns, error);
+        else
+            search_starts(&search, time_ns - reach_ns, time_ns - searched_ns - 1, error);
+        searched_ns = reach_ns;
+    }
+    return search.best_id;
+}

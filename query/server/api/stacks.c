@@ -1,0 +1,161 @@
+/* Totals by call stack: the flame graph, functions with their callers and callees, and time ranges. */
+#include <string.h>
+
+#include "query/analysis/flows.h"
+#include "query/analysis/neighbours.h"
+#include "query/server/routes.h"
+
+enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
+
+json_t *mp_api_stack(struct mp_request *request)
+{
+    return MP_ROWS(request,
+                   "SELECT function, file, line, module, inlined FROM stack_frames WHERE stack_id = %lld"
+                   " ORDER BY depth",
+                   (long long)mp_request_integer(request, "id", 0, INT64_MAX));
+}
+
+/* NULL on failure. */
+static GArray *requested_totals(struct mp_request *request)
+{
+    enum mp_measure measure;
+    if (!mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
+        return NULL;
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    return scope ? mp_stack_totals(scope, measure, &request->error) : NULL;
+}
+
+static json_t *frame_json(const struct mp_stack_frame *frame)
+{
+    return json_pack("{s:o, s:o, s:i}", "function", mp_json_text(frame->function), "file",
+                     mp_json_text(frame->file), "line", frame->line);
+}
+
+/* The node after this one, depth first, without those below `least`; NULL at the end. */
+static const struct mp_call_node *next_node(const struct mp_call_node *node, int64_t least, int *depth)
+{
+    if (node->first_child && node->first_child->value >= least) {
+        ++*depth;
+        return node->first_child;
+    }
+    for (; node->parent; node = node->parent, --*depth) {
+        if (node->next_sibling && node->next_sibling->value >= least)
+            return node->next_sibling;
+    }
+    return NULL;
+}
+
+static int64_t count_nodes(const struct mp_call_node *root, int64_t least)
+{
+    int64_t count = 0;
+    int depth = 0;
+    for (const struct mp_call_node *node = root; node; node = next_node(node, least, &depth))
+        count++;
+    return count;
+}
+
+static json_t *flame_json(const struct mp_call_node *root)
+{
+    int64_t least = 1, all = count_nodes(root, least);
+    while (least <= root->value / 2 && count_nodes(root, least) > MOST_FLAME_NODES)
+        least *= 2;
+    json_t *frames = json_pack("[{s:s}]", "function", "all"), *nodes = json_array();
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    int depth = 0;
+    for (const struct mp_call_node *node = root; node; node = next_node(node, least, &depth)) {
+        gsize index = GPOINTER_TO_SIZE(g_hash_table_lookup(indexes, node->frame));
+        if (node->frame && index == 0) {
+            index = json_array_size(frames);
+            json_array_append_new(frames, frame_json(node->frame));
+            g_hash_table_insert(indexes, (void *)node->frame, GSIZE_TO_POINTER(index));
+        }
+        json_array_append_new(nodes, json_pack("[i, I, I, I]", depth, (json_int_t)index,
+                                               (json_int_t)node->value, (json_int_t)node->self));
+    }
+    json_int_t omitted = all - (int64_t)json_array_size(nodes);
+    return json_pack("{s:o, s:o, s:I}", "frames", frames, "nodes", nodes, "omitted", omitted);
+}
+
+json_t *mp_api_flame(struct mp_request *request)
+{
+    g_autoptr(GArray) totals = requested_totals(request);
+    enum mp_tree_direction direction =
+        mp_request_text(request, "inverted") ? MP_TREE_CALLERS : MP_TREE_CALLEES;
+    g_autoptr(mp_call_tree) tree =
+        totals ? mp_call_tree_build(request->db, totals, direction, &request->error) : NULL;
+    return tree ? flame_json(mp_call_tree_root(tree)) : NULL;
+}
+
+/* Takes the array, which may be NULL. `search` may be NULL too. */
+static json_t *functions_json(GArray *functions, const char *search)
+{
+    json_t *rows = json_array();
+    json_int_t count = 0;
+    for (guint i = 0; functions && i < functions->len; i++) {
+        const struct mp_function_total *total = &g_array_index(functions, struct mp_function_total, i);
+        if ((search && !strcasestr(total->frame->function, search)) || count++ >= LISTED_FUNCTIONS)
+            continue;
+        json_t *row = frame_json(total->frame);
+        json_object_set_new(row, "value", json_integer(total->value));
+        json_object_set_new(row, "self", json_integer(total->self));
+        json_array_append_new(rows, row);
+    }
+    g_clear_pointer(&functions, g_array_unref);
+    return json_pack("{s:o, s:I}", "rows", rows, "count", count);
+}
+
+json_t *mp_api_functions(struct mp_request *request)
+{
+    g_autoptr(GArray) totals = requested_totals(request);
+    g_autoptr(mp_stacks) stacks = mp_stacks_open(request->db, &request->error);
+    if (request->error)
+        return NULL;
+    return functions_json(mp_function_totals(stacks, totals, &request->error),
+                          mp_request_text(request, "search"));
+}
+
+json_t *mp_api_calls(struct mp_request *request)
+{
+    const char *function = mp_request_required(request, "function");
+    g_autoptr(GArray) totals = requested_totals(request);
+    g_autoptr(mp_stacks) stacks = mp_stacks_open(request->db, &request->error);
+    if (request->error)
+        return NULL;
+    GArray *callers = mp_function_neighbours(stacks, totals, function, MP_TREE_CALLERS, &request->error);
+    GArray *callees = mp_function_neighbours(stacks, totals, function, MP_TREE_CALLEES, &request->error);
+    return json_pack("{s:o, s:o}", "callers", functions_json(callers, NULL), "callees",
+                     functions_json(callees, NULL));
+}
+
+static json_t *flows_json(struct mp_request *request, const GArray *flows)
+{
+    static const char *const keys[MP_FLOW_KINDS][2] = {
+        [MP_FLOW_ALLOCATED] = {"allocated_bytes", "allocated_count"},
+        [MP_FLOW_LEFT_LIVE] = {"live_bytes", "live_count"},
+        [MP_FLOW_FREED] = {"freed_bytes", "freed_count"},
+    };
+    json_t *rows = json_array();
+    for (guint i = 0; i < MIN(flows->len, LISTED_FLOWS); i++) {
+        const struct mp_flow *flow = &g_array_index(flows, struct mp_flow, i);
+        json_t *row = mp_request_name_site(request, json_object(), flow->pool_id, flow->stack_id);
+        for (int kind = 0; kind < MP_FLOW_KINDS; kind++) {
+            json_object_set_new(row, keys[kind][0], json_integer(flow->amounts[kind].bytes));
+            json_object_set_new(row, keys[kind][1], json_integer(flow->amounts[kind].count));
+        }
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}
+
+json_t *mp_api_range(struct mp_request *request)
+{
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    bool with_frees = mp_request_integer(request, "frees", 1, 1);
+    g_autoptr(mp_flows) flows = scope ? mp_flows_find(scope, with_frees, &request->error) : NULL;
+    if (!flows)
+        return NULL;
+    g_autofree char *notice = mp_capture_take_notice(request->capture);
+    return json_pack("{s:o, s:o, s:I, s:o?}", "pools", flows_json(request, flows->pools), "sites",
+                     flows_json(request, flows->sites), "site_count", (json_int_t)flows->sites->len, "notice",
+                     mp_json_text(notice));
+}

@@ -1,0 +1,205 @@
+/* What the timeline draws. The size of each answer is bounded by the pixels and tracks that it is for. */
+#include "query/analysis/curves.h"
+#include "query/server/cache.h"
+#include "query/server/routes.h"
+
+enum { FRAME_BAR_PIXELS = 3, MOST_BARS = 4096 };
+
+static json_t *describe_owners(struct mp_request *request, enum mp_series_kind kind)
+{
+    const mp_series *series = mp_cache_take_series(request, kind);
+    json_t *rows = json_array();
+    for (guint i = 0; i < series->owners->len; i++) {
+        const struct mp_series_owner *owner = series->owners->pdata[i];
+        json_t *row = json_pack("{s:I, s:o, s:I, s:I, s:I, s:I}", "id", (json_int_t)owner->id, "name",
+                                mp_json_text(owner->name), "pid", (json_int_t)owner->pid, "count",
+                                (json_int_t)owner->count, "depth", (json_int_t)owner->deepest, "first_ns",
+                                (json_int_t)owner->first_ns);
+        if (owner->thread_id)
+            json_object_update_new(
+                row, MP_FIRST_ROW(request, "SELECT thread, name AS thread_name FROM threads WHERE id = %lld",
+                                  (long long)owner->thread_id));
+        json_array_append_new(rows, row);
+    }
+    mp_cache_give_series(request, kind);
+    return rows;
+}
+
+json_t *mp_api_tracks(struct mp_request *request)
+{
+    static const char *const keys[MP_SERIES_KINDS] = {[MP_SERIES_GPU] = "gpu",
+                                                      [MP_SERIES_FRAMES] = "frame_sets",
+                                                      [MP_SERIES_MESSAGES] = "messages",
+                                                      [MP_SERIES_PLOTS] = "plots"};
+    json_t *answer = json_pack("{s:o}", "threads",
+                               MP_ROWS(request, "SELECT t.id, t.thread, t.name, p.pid, max(z.depth) AS depth"
+                                                " FROM zone_places z JOIN threads t ON t.id = z.thread_id"
+                                                " JOIN processes p ON p.id = t.process_id"
+                                                " GROUP BY t.id ORDER BY p.id, t.thread"));
+    for (int kind = 0; kind < MP_SERIES_KINDS; kind++)
+        json_object_set_new(answer, keys[kind], describe_owners(request, kind));
+    return answer;
+}
+
+/* Only the labels in use are sent, numbered anew. */
+struct label_list {
+    const mp_labels *all;
+    GHashTable *numbers; /* from 1 */
+    json_t *used;
+};
+
+static int64_t label_index(struct label_list *list, uint32_t label)
+{
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(list->numbers, GUINT_TO_POINTER(label)));
+    if (number == 0) {
+        const struct mp_label *found = mp_labels_get(list->all, label);
+        json_t *color = found->color < 0 ? json_null() : json_integer(found->color & 0xffffff);
+        json_array_append_new(list->used, json_pack("[o, o]", mp_json_text(found->name), color));
+        number = (guint)json_array_size(list->used);
+        g_hash_table_insert(list->numbers, GUINT_TO_POINTER(label), GUINT_TO_POINTER(number));
+    }
+    return number - 1;
+}
+
+static json_t *lanes_json(const mp_lanes *lanes, const mp_labels *labels)
+{
+    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+    struct label_list list = {labels, numbers, json_array()};
+    json_t *rows = json_array();
+    for (guint i = 0; i < lanes->all->len; i++) {
+        const struct mp_lane *lane = lanes->all->pdata[i];
+        json_t *spans = json_array();
+        for (guint k = 0; k < lane->spans->len; k++) {
+            const struct mp_span *span = &g_array_index(lane->spans, struct mp_span, k);
+            int64_t fields[] = {span->start_ns, span->end_ns - span->start_ns,  span->count, span->busy_ns,
+                                span->id,       label_index(&list, span->label)};
+            for (size_t field = 0; field < G_N_ELEMENTS(fields); field++)
+                json_array_append_new(spans, json_integer(fields[field]));
+        }
+        json_array_append_new(rows, json_pack("{s:I, s:I, s:o}", "owner", (json_int_t)lane->owner, "depth",
+                                              (json_int_t)lane->depth, "spans", spans));
+    }
+    return json_pack("{s:o, s:o}", "labels", list.used, "lanes", rows);
+}
+
+json_t *mp_api_zones(struct mp_request *request)
+{
+    struct mp_viewport view = mp_request_viewport(request);
+    g_autoptr(GHashTable) owners = mp_request_owners(request);
+    mp_zone_index *index = mp_cache_take_zones(request);
+    g_autoptr(mp_lanes) lanes = mp_zone_index_show(index, request->capture, owners, &view, &request->error);
+    json_t *answer = lanes_json(lanes, mp_zone_index_labels(index));
+    mp_cache_give_zones(request);
+    return answer;
+}
+
+static json_t *show_series(struct mp_request *request, enum mp_series_kind kind)
+{
+    struct mp_viewport view = mp_request_viewport(request);
+    g_autoptr(GHashTable) owners = mp_request_owners(request);
+    g_autoptr(mp_lanes) lanes = mp_lanes_new();
+    const mp_series *series = mp_cache_take_series(request, kind);
+    mp_lanes_show(lanes, series->lanes, owners, &view, 0, INT64_MAX);
+    json_t *answer = lanes_json(lanes, series->labels);
+    mp_cache_give_series(request, kind);
+    return answer;
+}
+
+json_t *mp_api_gpu_zones(struct mp_request *request)
+{
+    return show_series(request, MP_SERIES_GPU);
+}
+
+json_t *mp_api_frames(struct mp_request *request)
+{
+    return show_series(request, MP_SERIES_FRAMES);
+}
+
+json_t *mp_api_messages(struct mp_request *request)
+{
+    return show_series(request, MP_SERIES_MESSAGES);
+}
+
+/* One bar for several frames, which stands for the longest. */
+static json_t *frame_bar(const GArray *frames, guint first, guint count)
+{
+    const struct mp_span *group = &g_array_index(frames, struct mp_span, first), *longest = group;
+    for (guint i = 1; i < count; i++)
+        longest = group[i].busy_ns > longest->busy_ns ? &group[i] : longest;
+    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "index", (json_int_t)first, "count",
+                     (json_int_t)count, "from_ns", (json_int_t)group->start_ns, "to_ns",
+                     (json_int_t)group[count - 1].end_ns, "frame", (json_int_t)longest->id, "start_ns",
+                     (json_int_t)longest->start_ns, "duration_ns", (json_int_t)longest->busy_ns);
+}
+
+/* Here `from` and `to` count frames. */
+json_t *mp_api_frame_bars(struct mp_request *request)
+{
+    struct mp_lane wanted = {.owner = mp_request_integer(request, "owners", 0, INT64_MAX)};
+    const mp_series *series = mp_cache_take_series(request, MP_SERIES_FRAMES);
+    const struct mp_lane *lane = g_hash_table_lookup(series->lanes->by_position, &wanted);
+    guint to = (guint)mp_request_integer(request, "to", INT64_MAX, lane ? lane->spans->len : 0);
+    guint from = (guint)mp_request_integer(request, "from", 0, to);
+    guint pixels = (guint)mp_request_integer(request, "pixels", 0, MOST_BARS * FRAME_BAR_PIXELS);
+    guint step = (to - from) / MAX(pixels / FRAME_BAR_PIXELS, 1) + 1;
+    json_t *bars = json_array();
+    for (guint first = from - from % step; lane && first < to; first += step)
+        json_array_append_new(bars, frame_bar(lane->spans, first, MIN(step, lane->spans->len - first)));
+    mp_cache_give_series(request, MP_SERIES_FRAMES);
+    return bars;
+}
+
+static json_t *curve_json(const GArray *curve)
+{
+    json_t *points = json_array();
+    for (guint i = 0; i < curve->len; i++) {
+        const struct mp_point *point = &g_array_index(curve, struct mp_point, i);
+        json_array_append_new(points, json_pack("[I, o, o, o]", (json_int_t)point->time_ns,
+                                                mp_json_number(point->last), mp_json_number(point->low),
+                                                mp_json_number(point->high)));
+    }
+    return points;
+}
+
+json_t *mp_api_plots(struct mp_request *request)
+{
+    struct mp_viewport view = mp_request_viewport(request);
+    g_autoptr(GHashTable) owners = mp_request_owners(request);
+    const mp_series *series = mp_cache_take_series(request, MP_SERIES_PLOTS);
+    json_t *plots = json_array();
+    for (guint i = 0; i < series->owners->len; i++) {
+        const struct mp_series_owner *plot = series->owners->pdata[i];
+        if (!g_hash_table_contains(owners, &plot->id))
+            continue;
+        g_autoptr(GArray) curve = mp_plot_curve(plot, &view);
+        json_array_append_new(plots, json_pack("[I, o]", (json_int_t)plot->id, curve_json(curve)));
+    }
+    mp_cache_give_series(request, MP_SERIES_PLOTS);
+    return plots;
+}
+
+static json_t *memory_json(const mp_memory_curves *curves)
+{
+    json_t *pools = json_array();
+    for (guint i = 0; i < curves->pool_count; i++) {
+        const struct mp_pool_curve *pool = &curves->pools[i];
+        json_array_append_new(pools, json_pack("{s:I, s:o, s:o}", "pool_id", (json_int_t)pool->id, "pool",
+                                               mp_json_text(pool->name), "points", curve_json(pool->curve)));
+    }
+    return json_pack("{s:o, s:o, s:o}", "pools", pools, "heap", curve_json(curves->heap), "rss",
+                     curve_json(curves->rss));
+}
+
+json_t *mp_api_memory(struct mp_request *request)
+{
+    struct mp_viewport view = mp_request_viewport(request);
+    g_autoptr(mp_memory_curves) curves = mp_memory_curves_by_interval(request->db, &view, &request->error);
+    return memory_json(curves);
+}
+
+json_t *mp_api_exact_memory(struct mp_request *request)
+{
+    struct mp_viewport view = mp_request_viewport(request);
+    g_autoptr(mp_memory_curves) curves = mp_memory_curves_exact(request->capture, &view, &request->error);
+    return curves ? memory_json(curves) : json_null();
+}

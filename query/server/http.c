@@ -1,0 +1,280 @@
+#include "query/server/http.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "query/server/assets.h"
+#include "query/server/cache.h"
+#include "query/server/routes.h"
+#include "query/server/watch.h"
+
+enum {
+    TOKEN_DIGITS = 32,
+    MOST_CONNECTIONS = 64,
+    MOST_REQUEST_BYTES = 256 << 10,
+    MOST_SQLITE_BYTES = 1 << 30,
+    IDLE_SECONDS = 300,
+    CSV_PIECE_BYTES = 64 << 10,
+    DOWNLOAD_TIME_FACTOR = 30,
+};
+
+struct mp_server {
+    struct mp_server_options options;
+    struct MHD_Daemon *daemon;
+    struct mp_cache *cache;
+    char token[TOKEN_DIGITS + 1], launch_token[TOKEN_DIGITS + 1];
+    gint launched;
+};
+
+/* A request that reads the capture. It has a handle of its own: one held while idle would hinder a recording.
+ */
+struct exchange {
+    struct mp_request request;
+    struct mp_watch *watch;
+    struct mp_csv *csv;
+};
+
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
+                               struct MHD_Response *response)
+{
+    static const char *const headers[][2] = {
+        {"Content-Security-Policy",
+         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"X-Content-Type-Options", "nosniff"},
+        {"Referrer-Policy", "no-referrer"},
+        {"Cache-Control", "no-store"},
+    };
+    if (!response)
+        return MHD_NO;
+    g_autofree char *full_type = g_strconcat(type, "; charset=utf-8", NULL);
+    MHD_add_response_header(response, "Content-Type", full_type);
+    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
+        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static struct MHD_Response *copy_of(const char *text)
+{
+    return MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *reason)
+{
+    return respond(connection, status, "text/plain", copy_of(reason));
+}
+
+static enum MHD_Result add_argument(void *arguments, enum MHD_ValueKind kind G_GNUC_UNUSED, const char *name,
+                                    const char *value)
+{
+    g_hash_table_insert(arguments, g_strdup(name), g_strdup(value));
+    return MHD_YES;
+}
+
+static struct exchange *begin_exchange(struct mp_server *server, struct MHD_Connection *connection,
+                                       int64_t time_limit_ms)
+{
+    struct exchange *exchange = g_new0(struct exchange, 1);
+    struct mp_request *request = &exchange->request;
+    request->cache = server->cache;
+    request->path_maps = server->options.path_maps;
+    request->arguments = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, request->arguments);
+    request->capture = mp_capture_open(server->options.capture_path, &request->error);
+    if (!request->capture)
+        return exchange;
+    request->db = mp_capture_db(request->capture);
+    sqlite3_exec(request->db, "BEGIN", NULL, NULL, NULL);
+    mp_capture_limit_time(request->capture, time_limit_ms);
+    int socket_fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    exchange->watch = mp_watch_begin(socket_fd, request->capture, &request->error);
+    return exchange;
+}
+
+static void end_exchange(void *data)
+{
+    struct exchange *exchange = data;
+    g_clear_pointer(&exchange->csv, mp_csv_end);
+    g_clear_pointer(&exchange->watch, mp_watch_end);
+    mp_capture_close(exchange->request.capture);
+    g_hash_table_unref(exchange->request.arguments);
+    g_clear_error(&exchange->request.error);
+    g_free(exchange);
+}
+
+static enum MHD_Result serve_answer(struct mp_server *server, struct MHD_Connection *connection,
+                                    const char *name)
+{
+    int64_t limit_ms = server->options.time_limit_ms;
+    int64_t deadline_us = g_get_monotonic_time() + limit_ms * 1000;
+    struct exchange *exchange = begin_exchange(server, connection, limit_ms);
+    json_t *answer = exchange->request.error ? NULL : mp_route_answer(name, &exchange->request);
+    g_autoptr(GError) error = g_steal_pointer(&exchange->request.error);
+    end_exchange(exchange);
+    if (error && limit_ms > 0 && g_get_monotonic_time() >= deadline_us)
+        return refuse(connection, MHD_HTTP_BAD_REQUEST,
+                      "This ran past the time limit. Narrow it, or raise memprof view --time-limit.");
+    if (error)
+        return refuse(connection, MHD_HTTP_BAD_REQUEST, error->message);
+    char *text = json_dumps(answer, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_decref(answer);
+    return respond(connection, MHD_HTTP_OK, "application/json",
+                   text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL);
+}
+
+/* A failure breaks the connection, so that the browser does not take a part of the file for the whole. */
+static ssize_t read_csv(void *data, uint64_t position G_GNUC_UNUSED, char *buffer, size_t size)
+{
+    struct exchange *exchange = data;
+    size_t length = mp_csv_read(exchange->csv, buffer, size);
+    if (length > 0)
+        return (ssize_t)length;
+    return exchange->request.error ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static enum MHD_Result serve_csv(struct mp_server *server, struct MHD_Connection *connection)
+{
+    struct exchange *exchange =
+        begin_exchange(server, connection, server->options.time_limit_ms * DOWNLOAD_TIME_FACTOR);
+    if (!exchange->request.error)
+        exchange->csv = mp_csv_begin(&exchange->request);
+    if (exchange->request.error) {
+        enum MHD_Result result = refuse(connection, MHD_HTTP_BAD_REQUEST, exchange->request.error->message);
+        end_exchange(exchange);
+        return result;
+    }
+    struct MHD_Response *response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, CSV_PIECE_BYTES,
+                                                                      read_csv, exchange, end_exchange);
+    MHD_add_response_header(response, "Content-Disposition", "attachment; filename=\"query.csv\"");
+    return respond(connection, MHD_HTTP_OK, "text/csv", response);
+}
+
+static enum MHD_Result serve_asset(struct MHD_Connection *connection, const char *path)
+{
+    const char *text = mp_asset_text("viewer", *path ? path : "index.html");
+    if (!text)
+        return refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.");
+    const char *type = g_str_has_suffix(path, ".js")    ? "text/javascript"
+                       : g_str_has_suffix(path, ".css") ? "text/css"
+                                                        : "text/html";
+    return respond(connection, MHD_HTTP_OK, type, copy_of(text));
+}
+
+static enum MHD_Result lead_to_viewer(const struct mp_server *server, struct MHD_Connection *connection)
+{
+    g_autofree char *location = g_strconcat("/", server->token, "/", NULL);
+    struct MHD_Response *response = copy_of("");
+    MHD_add_response_header(response, "Location", location);
+    return respond(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
+}
+
+/* What follows /TOKEN in a URL, or NULL. The time that it takes tells nothing about the token. */
+static const char *after_token(const char *url, const char *token)
+{
+    if (strlen(url) <= TOKEN_DIGITS)
+        return NULL;
+    unsigned differences = 0;
+    for (int i = 0; i < TOKEN_DIGITS; i++)
+        differences |= (unsigned char)(url[i + 1] ^ token[i]);
+    return differences == 0 ? url + 1 + TOKEN_DIGITS : NULL;
+}
+
+/* Keeps out a site whose name was pointed at this machine. Any port will do, for the sake of SSH tunnels. */
+static bool names_this_machine(const char *host)
+{
+    return host && g_regex_match_simple("^(127\\.0\\.0\\.1|localhost|\\[::1\\])(:[0-9]+)?\\z", host,
+                                        G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *url,
+                             const char *method, const char *version G_GNUC_UNUSED,
+                             const char *body G_GNUC_UNUSED, size_t *body_bytes, void **seen)
+{
+    struct mp_server *server = data;
+    if (!names_this_machine(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "The viewer answers only as 127.0.0.1 or localhost.");
+    if (!g_str_equal(method, MHD_HTTP_METHOD_GET))
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "The viewer answers only GET.");
+    /* An answer given in the first call would close the connection. */
+    if (!*seen) {
+        *seen = server;
+        return MHD_YES;
+    }
+    if (*body_bytes > 0)
+        return MHD_NO;
+
+    const char *path = after_token(url, server->token);
+    if (path ? !*path
+             : after_token(url, server->launch_token) &&
+                   g_atomic_int_compare_and_exchange(&server->launched, 0, 1))
+        return lead_to_viewer(server, connection);
+    if (!path || *path++ != '/')
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "Open the address that memprof view printed.");
+    if (g_str_equal(path, "api/csv"))
+        return serve_csv(server, connection);
+    if (g_str_has_prefix(path, "api/"))
+        return serve_answer(server, connection, path + strlen("api/"));
+    return serve_asset(connection, path);
+}
+
+static bool make_token(char *token, GError **error)
+{
+    uint8_t random[TOKEN_DIGITS / 2];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return mp_fail(error, "cannot make a random token: %s", g_strerror(errno));
+    for (size_t i = 0; i < sizeof random; i++)
+        g_snprintf(token + 2 * i, 3, "%02x", random[i]);
+    return true;
+}
+
+static bool start_daemon(struct mp_server *server, GError **error)
+{
+    uint16_t port = server->options.port;
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    server->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, port, NULL, NULL, serve,
+        server, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MOST_REQUEST_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    if (!server->daemon)
+        return mp_fail(error, "cannot listen on port %u: %s", port, g_strerror(errno));
+    server->options.port = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
+    return true;
+}
+
+struct mp_server *mp_server_start(const struct mp_server_options *options, GError **error)
+{
+    struct mp_server *server = g_new0(struct mp_server, 1);
+    server->options = *options;
+    server->cache = mp_cache_new();
+    sqlite3_hard_heap_limit64(MOST_SQLITE_BYTES);
+    if (make_token(server->token, error) && make_token(server->launch_token, error) &&
+        start_daemon(server, error))
+        return server;
+    mp_server_stop(server);
+    return NULL;
+}
+
+void mp_server_stop(struct mp_server *server)
+{
+    g_clear_pointer(&server->daemon, MHD_stop_daemon);
+    mp_cache_free(server->cache);
+    g_free(server);
+}
+
+char *mp_server_url(const struct mp_server *server)
+{
+    return g_strdup_printf("http://127.0.0.1:%u/%s/", server->options.port, server->token);
+}
+
+char *mp_server_launch_url(const struct mp_server *server)
+{
+    return g_strdup_printf("http://127.0.0.1:%u/%s", server->options.port, server->launch_token);
+}

@@ -1,0 +1,18 @@
+/* Values from a capture as JSON. None of these returns NULL. */
+#ifndef MP_SERVER_JSON_H
+#define MP_SERVER_JSON_H
+
+#include "query/analysis/sql.h"
+#include "query/text/json_text.h"
+
+/* Whole numbers are written without a fraction. */
+json_t *mp_json_number(double value);
+
+/* What JavaScript cannot hold as a number becomes text, as does a blob. Very long text is cut. */
+json_t *mp_json_column(mp_statement *statement, int column);
+
+/* An object for each row, or for the first row alone (null if none). Both finalize the statement. */
+json_t *mp_json_rows(mp_statement *statement, GError **error);
+json_t *mp_json_first_row(mp_statement *statement, GError **error);
+
+#endif

@@ -1,0 +1,103 @@
+#include "query/server/report.h"
+
+#include "query/server/assets.h"
+#include "query/server/routes.h"
+
+/* `question` is spelt exactly as the page will ask it. */
+static void add_answer(json_t *answers, struct mp_request *request, const char *question)
+{
+    size_t name_length = strcspn(question, "?");
+    g_autofree char *name = g_strndup(question, name_length);
+    const char *query = question + name_length + (question[name_length] == '?');
+    g_autoptr(GHashTable) arguments = g_uri_parse_params(query, -1, "&", G_URI_PARAMS_NONE, NULL);
+    request->arguments = arguments;
+    if (!request->error)
+        json_object_set_new(answers, question, mp_route_answer(name, request));
+    request->arguments = NULL;
+}
+
+static json_t *gather_answers(struct mp_request *request)
+{
+    static const char *const metrics[] = {"peak", "leaked", "live", "total", "count", "cpu"};
+    bool has_cpu = mp_sql_integer(request->db, &request->error, "SELECT cpu_hz FROM capture");
+    json_t *answers = json_object();
+    add_answer(answers, request, "status");
+    add_answer(answers, request, "overview");
+    add_answer(answers, request, "memory");
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics) - !has_cpu; i++) {
+        g_autofree char *upright = g_strconcat("flame?metric=", metrics[i], NULL);
+        g_autofree char *inverted = g_strconcat(upright, "&inverted=1", NULL);
+        add_answer(answers, request, upright);
+        add_answer(answers, request, inverted);
+    }
+    return answers;
+}
+
+struct importer {
+    json_t *imports;
+    const char *folder;
+};
+
+static void add_module(json_t *imports, const char *path);
+
+/* A module in a data: URL has no folder, so its imports go by bare names that the import map resolves. */
+static gboolean rewrite_import(const GMatchInfo *match, GString *result, gpointer data)
+{
+    const struct importer *importer = data;
+    g_autofree char *relative = g_match_info_fetch(match, 1);
+    g_autofree char *rooted = g_canonicalize_filename(relative, importer->folder);
+    g_string_append_printf(result, "from '%s'", rooted + 1);
+    add_module(importer->imports, rooted + 1);
+    return FALSE;
+}
+
+static void add_module(json_t *imports, const char *path)
+{
+    if (json_object_get(imports, path))
+        return;
+    json_object_set_new(imports, path, json_null());
+    g_autofree char *rooted = g_strconcat("/", path, NULL);
+    g_autofree char *folder = g_path_get_dirname(rooted);
+    g_autoptr(GRegex) import = g_regex_new("from '(\\.[^']*\\.js)'", 0, 0, NULL);
+    g_autofree char *code = g_regex_replace_eval(import, mp_asset_text("viewer", path), -1, 0, 0,
+                                                 rewrite_import, &(struct importer){imports, folder}, NULL);
+    g_autofree char *encoded = g_base64_encode((const guchar *)code, strlen(code));
+    json_object_set_new(imports, path,
+                        json_pack("s+", "data:text/javascript;charset=utf-8;base64,", encoded));
+}
+
+/* Takes the value. With no < in it, no name from the program can end the element. */
+static void write_script(FILE *out, const char *attributes, json_t *value)
+{
+    g_autofree char *dumped = json_dumps(value, JSON_COMPACT);
+    g_auto(GStrv) pieces = g_strsplit(dumped, "<", -1);
+    g_autofree char *text = g_strjoinv("\\u003c", pieces);
+    fprintf(out, "<script %s>%s</script>\n", attributes, text);
+    json_decref(value);
+}
+
+void mp_report_write(struct mp_capture *capture, FILE *out, GError **error)
+{
+    struct mp_request request = {.capture = capture, .db = mp_capture_db(capture)};
+    json_t *answers = gather_answers(&request);
+    if (request.error) {
+        json_decref(answers);
+        g_propagate_error(error, request.error);
+        return;
+    }
+    json_t *imports = json_object();
+    add_module(imports, "report.js");
+    fprintf(out,
+            "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; "
+            "style-src 'unsafe-inline'; script-src 'unsafe-inline' data:\">\n"
+            "<title>memprof</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>\n%s%s%s</style>\n",
+            mp_asset_text("viewer", "styles/theme.css"), mp_asset_text("viewer", "styles/base.css"),
+            mp_asset_text("viewer", "styles/views.css"));
+    write_script(out, "type=\"application/json\" id=\"answers\"", answers);
+    write_script(out, "type=\"importmap\"", json_pack("{s:o}", "imports", imports));
+    fputs("<script type=\"module\">import 'report.js';</script>\n</head>\n"
+          "<body><noscript>This memprof report needs JavaScript.</noscript></body>\n</html>\n",
+          out);
+}

@@ -1,0 +1,11 @@
+#ifndef MP_SERVER_REPORT_H
+#define MP_SERVER_REPORT_H
+
+#include <stdio.h>
+
+#include "query/tables/capture.h"
+
+/* Writes the viewer's overview and flame graph as one HTML file that needs no server. */
+void mp_report_write(struct mp_capture *capture, FILE *out, GError **error);
+
+#endif

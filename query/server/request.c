@@ -1,0 +1,98 @@
+#include "query/server/request.h"
+
+enum { USUAL_PIXELS = 2000, MOST_PIXELS = 16384, MOST_OWNERS = 512 };
+
+const char *mp_request_text(const struct mp_request *request, const char *name)
+{
+    const char *text = g_hash_table_lookup(request->arguments, name);
+    return text && *text ? text : NULL;
+}
+
+const char *mp_request_required(struct mp_request *request, const char *name)
+{
+    const char *text = mp_request_text(request, name);
+    if (!text)
+        mp_fail(&request->error, "the request lacks '%s'", name);
+    return text ? text : "";
+}
+
+static int64_t parse_integer(struct mp_request *request, const char *name, const char *text)
+{
+    bool hexadecimal = g_str_has_prefix(text, "0x");
+    gint64 value = 0;
+    if (!g_ascii_string_to_signed(text + (hexadecimal ? 2 : 0), hexadecimal ? 16 : 10, INT64_MIN, INT64_MAX,
+                                  &value, NULL))
+        mp_fail(&request->error, "'%s' must be a whole number, not '%s'", name, text);
+    return value;
+}
+
+int64_t mp_request_integer(struct mp_request *request, const char *name, int64_t fallback, int64_t most)
+{
+    const char *text = mp_request_text(request, name);
+    int64_t value = text ? parse_integer(request, name, text) : fallback;
+    return CLAMP(value, 0, most);
+}
+
+struct mp_viewport mp_request_viewport(struct mp_request *request)
+{
+    int64_t duration_ns =
+        mp_sql_integer(request->db, &request->error, "SELECT duration_ns FROM capture_info");
+    int64_t from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS);
+    int64_t to_ns = mp_request_integer(request, "to", duration_ns, MP_LATEST_NS);
+    int64_t pixels = mp_request_integer(request, "pixels", USUAL_PIXELS, MOST_PIXELS);
+    int64_t pixel_ns = (to_ns - from_ns) / MAX(pixels, 1);
+    return (struct mp_viewport){from_ns, MAX(from_ns, to_ns), MAX(pixel_ns, 1)};
+}
+
+GHashTable *mp_request_owners(struct mp_request *request)
+{
+    GHashTable *owners = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_auto(GStrv) words = g_strsplit(mp_request_required(request, "owners"), ",", -1);
+    if (g_strv_length(words) > MOST_OWNERS)
+        mp_fail(&request->error, "a request may name %d tracks at most", MOST_OWNERS);
+    for (char **word = words; *word && !request->error; word++) {
+        int64_t owner = parse_integer(request, "owners", *word);
+        g_hash_table_add(owners, g_memdup2(&owner, sizeof owner));
+    }
+    return owners;
+}
+
+/* A pid would not do: it stays the same across exec. */
+static void narrow_to_process(mp_scope *scope, int64_t process_id, GError **error)
+{
+    g_autoptr(GString) conditions = g_string_new(NULL);
+    mp_where_in(conditions, "id", scope->thread_ids);
+    g_free(scope->thread_ids);
+    scope->process_ids = g_strdup_printf("%lld", (long long)process_id);
+    scope->thread_ids = mp_sql_string(
+        scope->db, error, "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %s%s",
+        scope->process_ids, conditions->str);
+}
+
+mp_scope *mp_request_scope(struct mp_request *request)
+{
+    struct mp_criteria criteria = {.pool = mp_request_text(request, "pool"),
+                                   .thread = mp_request_text(request, "thread"),
+                                   .zone = mp_request_text(request, "zone"),
+                                   .function = mp_request_text(request, "through")};
+    g_autoptr(mp_scope) scope = mp_scope_new(request->capture, &criteria, &request->error);
+    if (!scope)
+        return NULL;
+    scope->from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS);
+    int64_t to_ns = mp_request_integer(request, "to", INT64_MAX, INT64_MAX);
+    scope->to_ns = MAX(to_ns, scope->from_ns + 1);
+    int64_t process_id = mp_request_integer(request, "process", 0, INT64_MAX);
+    if (process_id)
+        narrow_to_process(scope, process_id, &request->error);
+    return request->error ? NULL : g_steal_pointer(&scope);
+}
+
+json_t *mp_request_name_site(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id)
+{
+    json_object_update_new(row, MP_FIRST_ROW(request,
+                                             "SELECT pool, k.id AS stack_id, function, file, line, callstack"
+                                             " FROM pool_totals p LEFT JOIN stacks k ON k.id = %lld"
+                                             " WHERE p.id = %lld",
+                                             (long long)stack_id, (long long)pool_id));
+    return row;
+}

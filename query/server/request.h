@@ -1,0 +1,49 @@
+/* One question from the viewer. */
+#ifndef MP_SERVER_REQUEST_H
+#define MP_SERVER_REQUEST_H
+
+#include "query/analysis/scope.h"
+#include "query/analysis/spans.h"
+#include "query/server/json.h"
+#include "query/text/error.h"
+
+/* Later than any capture ends, and far from overflowing. */
+#define MP_LATEST_NS (INT64_C(1) << 58)
+
+struct mp_request {
+    struct mp_capture *capture;
+    sqlite3 *db; /* in a read transaction */
+    GHashTable *arguments;
+    struct mp_cache *cache;
+    const char *const *path_maps;
+    /* Once it is set, the answer is thrown away. So a run of steps needs no check after each. */
+    GError *error;
+};
+
+/* NULL if it is absent or empty. */
+const char *mp_request_text(const struct mp_request *request, const char *name);
+
+/* Fails if it is absent, and then gives "". */
+const char *mp_request_required(struct mp_request *request, const char *name);
+
+/* Decimal, or hexadecimal after 0x. It is brought into the range from 0 to `most`. */
+int64_t mp_request_integer(struct mp_request *request, const char *name, int64_t fallback, int64_t most);
+
+/* From `from`, `to` and `pixels`. By default the whole capture. */
+struct mp_viewport mp_request_viewport(struct mp_request *request);
+
+/* The ids that `owners` lists, as a set made by g_int64_hash. */
+GHashTable *mp_request_owners(struct mp_request *request);
+
+/* From `pool`, `thread`, `zone`, `through`, `process` (a processes.id), `from` and `to`. NULL on failure. */
+mp_scope *mp_request_scope(struct mp_request *request);
+
+#define MP_ROWS(request, ...) \
+    mp_json_rows(mp_sql_prepare((request)->db, &(request)->error, __VA_ARGS__), &(request)->error)
+#define MP_FIRST_ROW(request, ...) \
+    mp_json_first_row(mp_sql_prepare((request)->db, &(request)->error, __VA_ARGS__), &(request)->error)
+
+/* Adds `pool`, and `stack_id` with its place and call stack, to a row. Returns the row. */
+json_t *mp_request_name_site(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id);
+
+#endif

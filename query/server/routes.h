@@ -1,0 +1,51 @@
+/* The questions that the viewer can ask, each at api/NAME. Their answers are in query/server/api. */
+#ifndef MP_SERVER_ROUTES_H
+#define MP_SERVER_ROUTES_H
+
+#include "query/server/request.h"
+
+#define MP_ROUTES(X) \
+    X(status) \
+    X(overview) \
+    X(processes) \
+    X(tracks) \
+    X(zones) \
+    X(gpu_zones) \
+    X(frames) \
+    X(frame_bars) \
+    X(messages) \
+    X(plots) \
+    X(memory) \
+    X(exact_memory) \
+    X(zone) \
+    X(gpu_zone) \
+    X(find_zone) \
+    X(zone_matches) \
+    X(zone_tree) \
+    X(stack) \
+    X(flame) \
+    X(functions) \
+    X(calls) \
+    X(range) \
+    X(allocations) \
+    X(address_map) \
+    X(annotation) \
+    X(listing) \
+    X(schema) \
+    X(sql)
+
+/* With request->error set, these may return NULL. */
+#define MP_DECLARE_ROUTE(name) json_t *mp_api_##name(struct mp_request *request);
+MP_ROUTES(MP_DECLARE_ROUTE)
+
+/* NULL, with request->error set, on failure. */
+json_t *mp_route_answer(const char *name, struct mp_request *request);
+
+/* The rows of the query `q` as CSV, made while they are sent. The request must outlive it. */
+struct mp_csv *mp_csv_begin(struct mp_request *request);
+
+/* Gives 0 at the end, and after a failure, which sets the request's error. */
+size_t mp_csv_read(struct mp_csv *csv, char *buffer, size_t size);
+void mp_csv_end(struct mp_csv *csv);
+
+#endif

@@ -1,0 +1,74 @@
+// Requests to the server or, in an exported report, look-ups in the answers that the file holds.
+
+const embedded = document.getElementById('answers')?.textContent;
+
+/** @type {Record<string, unknown> | null} */
+const answers = embedded ? JSON.parse(embedded) : null;
+
+export const isReport = answers !== null;
+
+/**
+ * @param {string} path
+ * @param {Arguments} values
+ */
+export function withArguments(path, values) {
+  const given = Object.entries(values).filter(([, value]) => (value ?? '') !== '');
+  const text = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+/**
+ * Aborting the signal closes the connection, which stops the server's work too.
+ * @param {string} name
+ * @param {Arguments} values
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any>}
+ */
+export async function ask(name, values = {}, signal = undefined) {
+  const request = withArguments(name, values);
+  if (answers) {
+    if (!(request in answers)) throw new Error('This report does not hold that. Open the capture itself.');
+    return answers[request];
+  }
+  const response = await fetch(`api/${request}`, { signal }).catch((error) => {
+    throw signal?.aborted ? error : new Error('The server does not answer. Is memprof view still running?');
+  });
+  if (response.status === 414 || response.status === 431) throw new Error('The request is too long.');
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/**
+ * Makes a function that starts `work`, or once more after it if it is under way. Zooming then keeps one
+ * request in flight, and the last one is always for the latest view.
+ * @param {() => Promise<void>} work
+ * @param {(error: unknown) => void} onerror
+ */
+export function oneAtATime(work, onerror) {
+  let running = false;
+  let wanted = false;
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    while (wanted) {
+      wanted = false;
+      await work().catch(onerror);
+    }
+    running = false;
+  };
+}
+
+/**
+ * Makes a function that gives a new signal and aborts the one it gave before.
+ * @param {AbortSignal} parent aborts the latest too
+ */
+export function superseding(parent) {
+  let controller = new AbortController();
+  parent.addEventListener('abort', () => controller.abort());
+  return () => {
+    controller.abort();
+    controller = new AbortController();
+    return controller.signal;
+  };
+}

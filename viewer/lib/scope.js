@@ -1,0 +1,89 @@
+// The controls that choose which allocations a view counts, and how.
+import { isReport } from './api.js';
+import { button, choice, el, segments } from './dom.js';
+import { bytes, count, moment } from './format.js';
+
+const SCOPE_NAMES = ['pool', 'thread', 'zone', 'through', 'from', 'to'];
+
+/** @type {Record<string, {label: string, format: (value: number) => string, nothing: string}>} */
+const METRICS = {
+  peak: { label: 'At the peak', format: bytes, nothing: 'Nothing was live at the peak.' },
+  leaked: { label: 'Leaked', format: bytes, nothing: 'Nothing was leaked.' },
+  live: { label: 'Never freed', format: bytes, nothing: 'Every block was freed.' },
+  total: { label: 'Total bytes', format: bytes, nothing: 'Nothing was allocated.' },
+  count: { label: 'Count', format: count, nothing: 'Nothing was allocated.' },
+  cpu: { label: 'CPU samples', format: count, nothing: 'No CPU sample was taken.' },
+};
+
+/**
+ * The URL's filters, as the server takes them.
+ * @param {Page} page
+ */
+export function scopeOf(page) {
+  return Object.fromEntries(SCOPE_NAMES.map((name) => [name, page.get(name)]));
+}
+
+/** @param {Page} page */
+export function metricOf(page) {
+  const name = Object.hasOwn(METRICS, page.get('metric')) ? page.get('metric') : 'peak';
+  return { name, ...METRICS[name] };
+}
+
+/** @param {Page} page */
+export function metricButtons(page) {
+  const names = Object.keys(METRICS).filter((name) => name !== 'cpu' || page.status.capture.cpu_hz);
+  /** @type {[string, string][]} */
+  const options = names.map((name) => [name, METRICS[name].label]);
+  return segments(options, metricOf(page).name, (metric) =>
+    page.go({ metric, ...(metric === 'cpu' && { pool: '' }) }),
+  );
+}
+
+/**
+ * @param {Page} page
+ * @param {string} everything what no choice means
+ */
+export function poolChoice(page, everything = 'all') {
+  /** @type {[string, string][]} */
+  const pools = page.status.pools.map(({ pool }) => [pool, pool]);
+  return choice('Pool', [['', everything], ...pools], page.get('pool'), (pool) => page.go({ pool }));
+}
+
+/**
+ * A filter that a link has set, with a click to take it off.
+ * @param {Page} page
+ * @param {string} label
+ * @param {string[]} names
+ */
+export function chip(page, label, ...names) {
+  if (!names.some((name) => page.get(name))) return null;
+  const clear = () => page.go(Object.fromEntries(names.map((name) => [name, ''])));
+  return el('button', { className: 'chip', title: 'Remove this filter', onclick: clear }, `✕ ${label}`);
+}
+
+/** @param {Page} page */
+export function windowChip(page) {
+  const [from, to] = [Number(page.get('from')), Number(page.get('to')) || page.status.capture.duration_ns];
+  return chip(page, `${moment(from)} to ${moment(to)}`, 'from', 'to');
+}
+
+/** @param {Page} page */
+export function scopeControls(page) {
+  if (isReport) return [];
+  return [
+    poolChoice(page),
+    chip(page, `thread ${page.get('thread')}`, 'thread'),
+    chip(page, `zone ${page.get('zone')}`, 'zone'),
+    chip(page, `through ${page.get('through')}`, 'through'),
+    windowChip(page),
+    refreshButton(page),
+  ];
+}
+
+/**
+ * For views that would jump under the pointer if they followed a running capture by themselves.
+ * @param {Page} page
+ */
+export function refreshButton(page) {
+  return page.status.capture.state === 'running' && button('Refresh', () => page.go({}));
+}

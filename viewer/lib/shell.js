@@ -1,0 +1,134 @@
+// The frame around the views: navigation, the URL, the theme, and following a running capture.
+import { ask, isReport, withArguments } from './api.js';
+import { isDark, setDark } from './colors.js';
+import { button, el, fill, notice, showError } from './dom.js';
+import { duration } from './format.js';
+import { hideTooltip } from './pointer.js';
+
+const POLL_MS = 1000;
+// Browsers refuse rapid changes to the URL, as zooming would make.
+const URL_DELAY_MS = 150;
+
+function themeButton() {
+  const system = matchMedia('(prefers-color-scheme: dark)');
+  const chosen = isReport ? null : localStorage.getItem('theme');
+  setDark(chosen ? chosen === 'dark' : system.matches);
+  system.onchange = () => setDark(system.matches);
+  const toggle = () => {
+    setDark(!isDark());
+    if (!isReport) localStorage.setItem('theme', isDark() ? 'dark' : 'light');
+  };
+  return button('◐', toggle, 'Light or dark');
+}
+
+class Shell {
+  #navigation = el('nav');
+  #summary = el('span', 'summary');
+  #notices = el('div', 'notices');
+  #main = el('main');
+  #visit = new AbortController();
+  #growth = new EventTarget();
+  /** Each view's latest URL, so that its tab leads back to where the user was. */
+  #tabs;
+  #views;
+  /** @type {Status} */
+  #status = { file: '', capture: {}, pools: [], notices: [] };
+
+  /** @param {View[]} views */
+  constructor(views) {
+    this.#views = views;
+    this.#tabs = new Map(views.map((view) => [view, el('a', { href: `#${view.name}` }, view.title)]));
+    fill(this.#navigation, ...this.#tabs.values());
+    const header = el('header', {}, el('b', {}, 'memprof'), this.#navigation, this.#summary, themeButton());
+    fill(document.body, header, this.#notices, this.#main);
+  }
+
+  async run() {
+    try {
+      await this.#readStatus();
+    } catch (error) {
+      showError(this.#main, error);
+      return;
+    }
+    window.onhashchange = () => this.#show();
+    this.#show();
+    while (!isReport && this.#status.capture.state === 'running') {
+      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+      if (document.hidden) continue;
+      await this.#readStatus().then(
+        () => this.#growth.dispatchEvent(new Event('growth')),
+        (error) => showError(this.#notices, error),
+      );
+    }
+  }
+
+  async #readStatus() {
+    Object.assign(this.#status, await ask('status'));
+    const { file, capture, notices } = this.#status;
+    document.title = `${file} · memprof`;
+    fill(
+      this.#summary,
+      el('span', { className: 'command', title: `${file}: ${capture.command}` }, capture.command),
+      el('span', 'dim', duration(capture.duration_ns)),
+      el('span', `state ${capture.state}`, capture.state),
+    );
+    fill(this.#notices, ...notices.map(notice));
+  }
+
+  async #show() {
+    this.#visit.abort();
+    this.#visit = new AbortController();
+    hideTooltip();
+    const [, name, query] = /^#?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+    const view = this.#views.find((candidate) => candidate.name === name) ?? this.#views[0];
+    for (const [other, tab] of this.#tabs) tab.ariaCurrent = other === view ? 'page' : null;
+    const root = el('div', `view ${view.name}`, el('p', 'loading', 'Loading…'));
+    fill(this.#main, root);
+    try {
+      await view.mount(this.#page(view, root, Object.fromEntries(new URLSearchParams(query))));
+    } catch (error) {
+      showError(root, error);
+    }
+  }
+
+  /**
+   * @param {View} view
+   * @param {HTMLElement} root
+   * @param {Arguments} values
+   * @returns {Page}
+   */
+  #page(view, root, values) {
+    const { signal } = this.#visit;
+    let timer = 0;
+    signal.addEventListener('abort', () => clearTimeout(timer));
+    /** @param {Arguments} changes */
+    const note = (changes) => {
+      const url = withArguments(`#${view.name}`, Object.assign(values, changes));
+      this.#tabs.get(view)?.setAttribute('href', url);
+      clearTimeout(timer);
+      return url;
+    };
+    note({});
+    return {
+      root,
+      signal,
+      status: this.#status,
+      get: (name) => String(values[name] ?? ''),
+      set: (changes) => {
+        if (signal.aborted) return;
+        const url = note(changes);
+        timer = setTimeout(() => history.replaceState(null, '', url), URL_DELAY_MS);
+      },
+      go: (changes) => {
+        history.pushState(null, '', note(changes));
+        this.#show();
+      },
+      onGrowth: (callback) => this.#growth.addEventListener('growth', callback, { signal }),
+    };
+  }
+}
+
+/** @param {View[]} views the first is shown by default */
+export function start(views) {
+  new Shell(views).run();
+}

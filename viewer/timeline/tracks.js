@@ -1,0 +1,287 @@
+// The timeline's tracks, and the requests that fill them.
+import { ask } from '../lib/api.js';
+import { boxColors, poolColor, theme } from '../lib/colors.js';
+import { drawCurve, MemoryChart, sample } from '../lib/curves.js';
+import { el, facts } from '../lib/dom.js';
+import { bytes, count, duration, moment } from '../lib/format.js';
+import { drawSpans, mergedHit, ROW_HEIGHT, spanAt, unpackLanes } from './spans.js';
+
+const MEMORY_HEIGHT = 96;
+const CURVE_HEIGHT = 44;
+const PLOT_COLOR = '#3fa7a0';
+
+/**
+ * @typedef {import('./state.js').TimelineState} TimelineState
+ * @typedef {import('../lib/curves.js').Point} Point
+ * @typedef {import('../lib/curves.js').Memory} Memory
+ * @typedef {{threads: Row[], gpu: Row[], plots: Row[], frame_sets: Row[], messages: Row[]}} Layout
+ */
+
+export class Tracks {
+  /** @type {Record<'zones' | 'gpu' | 'messages' | 'frames', Lane[]>} */
+  lanes = { zones: [], gpu: [], messages: [], frames: [] };
+  /** From the summary tier, which is quick but has one value for each interval. @type {Memory} */
+  #intervals = { pools: [], heap: [], rss: [] };
+  /** From single events, where the view holds few enough. @type {Memory & {from: number, to: number} | null} */
+  #exact = null;
+  /** @type {Map<number, Point[]>} */
+  plots = new Map();
+  /** For each GPU zone that was pointed at. @type {Map<number, Hit['link']>} */
+  #submissions = new Map();
+
+  /**
+   * @param {TimelineState} state
+   * @param {Layout} layout
+   */
+  constructor(state, layout) {
+    this.state = state;
+    this.layout = layout;
+  }
+
+  get memory() {
+    const { from, to } = this.state.axis;
+    return this.#exact && this.#exact.from <= from && this.#exact.to >= to ? this.#exact : this.#intervals;
+  }
+
+  frameSet() {
+    const { frame_sets: sets } = this.layout;
+    return sets.find((set) => String(set.id) === this.state.page.get('frames')) ?? sets.at(0);
+  }
+
+  /**
+   * By how much a GPU context's times are stretched from its first zone on, as the user set it.
+   * @param {Row} lane
+   */
+  #drift(lane) {
+    const rate = 1 + Math.max(-0.5, (Number(this.state.page.get(`drift:${lane.name}`)) || 0) / 1e6);
+    return {
+      toView: (/** @type {number} */ time) => lane.first_ns + (time - lane.first_ns) * rate,
+      fromView: (/** @type {number} */ time) => Math.round(lane.first_ns + (time - lane.first_ns) / rate),
+    };
+  }
+
+  /**
+   * One function for each kind of data, so that a slow one holds up no other.
+   * @param {() => Set<string>} visible gives the keys of the tracks on screen
+   * @returns {(() => Promise<void>)[]}
+   */
+  loaders(visible) {
+    const { state } = this;
+    /** @type {(name: string, values?: Arguments) => Promise<any>} */
+    const inWindow = (name, values) => ask(name, { ...state.window(), ...values }, state.page.signal);
+    /** @type {(kind: string, rows: Row[]) => Row[]} */
+    const shown = (kind, rows) => {
+      const keys = visible();
+      return rows.filter((row) => keys.has(`${kind}:${row.id}`));
+    };
+    /** @param {Row[]} rows */
+    const owners = (rows) => rows.map((row) => row.id).join(',');
+
+    const loadZones = async () => {
+      const threads = shown('thread', this.layout.threads);
+      if (!threads.length) return;
+      this.lanes.zones = unpackLanes(await inWindow('zones', { owners: owners(threads) }));
+    };
+    const loadGpu = async () => {
+      const { from, to } = state.window();
+      const answers = shown('gpu', this.layout.gpu).map(async (lane) => {
+        const { toView, fromView } = this.#drift(lane);
+        const values = { owners: lane.id, from: fromView(from), to: fromView(to) };
+        return unpackLanes(await inWindow('gpu_zones', values), toView);
+      });
+      this.lanes.gpu = (await Promise.all(answers)).flat();
+    };
+    const loadMarks = async () => {
+      const set = this.frameSet();
+      if (set) this.lanes.frames = unpackLanes(await inWindow('frames', { owners: set.id }));
+      if (this.layout.messages.length)
+        this.lanes.messages = unpackLanes(await inWindow('messages', { owners: 0 }));
+    };
+    const loadMemory = async () => {
+      this.#intervals = await inWindow('memory');
+    };
+    const loadExactMemory = async () => {
+      const { from, to } = state.window();
+      const memory = await inWindow('exact_memory');
+      this.#exact = memory && { ...memory, from, to: Math.min(to, state.axis.limit + 1) };
+    };
+    const loadPlots = async () => {
+      const plots = shown('plot', this.layout.plots);
+      if (plots.length) this.plots = new Map(await inWindow('plots', { owners: owners(plots) }));
+    };
+    return [loadZones, loadGpu, loadMarks, loadMemory, loadPlots, loadExactMemory];
+  }
+
+  /** @returns {Track[]} */
+  all() {
+    const { threads, gpu, plots, messages } = this.layout;
+    const pools = this.memory.pools.map(({ pool, pool_id: id, points }) =>
+      this.#curve({ key: `pool:${id}`, title: pool, note: 'pool' }, points, poolColor(id), bytes),
+    );
+    const values = plots.map(({ id, name, pid }) => {
+      const heading = { key: `plot:${id}`, title: name, note: `plot · process ${pid}` };
+      return this.#curve(heading, this.plots.get(id) ?? [], PLOT_COLOR, count);
+    });
+    return [
+      this.#memory(),
+      ...(messages.length ? [this.#messages()] : []),
+      ...gpu.map((lane) => this.#gpu(lane)),
+      ...threads.map((thread) => this.#thread(thread)),
+      ...pools,
+      ...values,
+    ];
+  }
+
+  /** @returns {Track} */
+  #memory() {
+    const chart = () => new MemoryChart({ ...this.memory, rss: [] }, this.state.axis);
+    return {
+      key: 'memory',
+      title: 'Memory',
+      note: this.memory === this.#exact ? 'all pools' : 'all pools, by interval',
+      height: MEMORY_HEIGHT,
+      draw: (context) => chart().draw(context, MEMORY_HEIGHT, 2),
+      hit: (x) => ({ tooltip: new MemoryChart(this.memory, this.state.axis).describe(x) }),
+    };
+  }
+
+  /**
+   * @param {{key: string, title: string, note: string}} heading
+   * @param {Point[]} points
+   * @param {string} color
+   * @param {(value: number) => string} format
+   * @returns {Track}
+   */
+  #curve(heading, points, color, format) {
+    const { axis } = this.state;
+    return {
+      ...heading,
+      height: CURVE_HEIGHT,
+      draw: (context) => drawCurve(context, sample(points, axis), CURVE_HEIGHT, color, format),
+      hit: (x) => {
+        const here = sample(points, axis)[Math.floor(x)];
+        if (!here) return null;
+        const range = here.low < here.high && `${format(here.low)} to ${format(here.high)}`;
+        const time = moment(axis.at(x), axis.perPixel);
+        const details = facts([
+          ['Value', format(here.last)],
+          ['In this pixel', range],
+          ['At', time],
+        ]);
+        return { tooltip: [el('b', {}, heading.title), details] };
+      },
+    };
+  }
+
+  /** @returns {Track} */
+  #messages() {
+    const { state } = this;
+    const spans = this.lanes.messages[0]?.spans ?? [];
+    // A message has no length, so its text takes the room up to the next one.
+    const flags = spans.map((span, i) => {
+      const room = Math.min(span.start + 240 * state.axis.perPixel, spans[i + 1]?.start ?? Infinity);
+      return span.count > 1 ? span : { ...span, end: room };
+    });
+    return {
+      key: 'messages',
+      title: 'Messages',
+      note: count(this.layout.messages[0].count),
+      height: ROW_HEIGHT,
+      draw: (context) => {
+        const colors = () => ({ fill: 'transparent', text: theme('text') });
+        drawSpans(context, state.axis, flags, 0, { colors, search: state.search });
+        for (const span of spans.filter((item) => item.count === 1)) {
+          context.fillStyle = span.color === null ? theme('accent') : boxColors('', span.color).fill;
+          context.fillRect(state.axis.x(span.start) - 1, 0, 2, ROW_HEIGHT - 1);
+        }
+      },
+      hit: (x) => {
+        const span = spanAt(state.axis, flags, x);
+        if (!span) return null;
+        if (span.count > 1) return mergedHit(state, span, 'message');
+        return { tooltip: [el('b', {}, span.name), el('div', 'dim', moment(span.start))] };
+      },
+    };
+  }
+
+  /** @param {Row} thread */
+  #thread({ id, name, thread, pid, depth }) {
+    const heading = {
+      key: `thread:${id}`,
+      title: name || 'Thread',
+      note: `thread ${thread} · process ${pid}`,
+    };
+    return this.#zones(
+      heading,
+      'zone',
+      this.lanes.zones.filter((lane) => lane.owner === id),
+      depth,
+    );
+  }
+
+  /** @param {Row} lane */
+  #gpu({ id, name: context, thread, thread_name: name, depth }) {
+    const note = `GPU · submitted by ${name || 'thread'} ${thread}`;
+    const lanes = this.lanes.gpu.filter((lane) => lane.owner === id);
+    return this.#zones({ key: `gpu:${id}`, title: context, note }, 'gpu', lanes, depth);
+  }
+
+  /**
+   * @param {{key: string, title: string, note: string}} heading
+   * @param {'zone' | 'gpu'} kind
+   * @param {Lane[]} lanes
+   * @param {number} deepest
+   * @returns {Track}
+   */
+  #zones(heading, kind, lanes, deepest) {
+    const { state } = this;
+    const [selectedKind, selectedId] = state.selected.split(':');
+    const style = {
+      search: state.search,
+      selectedId: selectedKind === kind ? Number(selectedId) : undefined,
+    };
+    return {
+      ...heading,
+      height: (deepest + 1) * ROW_HEIGHT,
+      draw: (context) => {
+        for (const lane of lanes) drawSpans(context, state.axis, lane.spans, lane.depth * ROW_HEIGHT, style);
+      },
+      hit: (x, y) => {
+        const lane = lanes.find(({ depth }) => depth === Math.floor(y / ROW_HEIGHT));
+        const span = lane && spanAt(state.axis, lane.spans, x);
+        if (!span) return null;
+        if (span.count > 1) return mergedHit(state, span, 'zone');
+        const details = facts([
+          ['Time', duration(span.end - span.start)],
+          ['Starts at', moment(span.start, state.axis.perPixel)],
+          [kind === 'gpu' ? 'GPU context' : 'Thread', heading.title],
+        ]);
+        return {
+          tooltip: [el('b', {}, span.name), details],
+          click: () => state.select(`${kind}:${span.id}`),
+          extent: [span.start, span.end],
+          link: kind === 'gpu' ? this.#submission(span.id) : undefined,
+        };
+      },
+    };
+  }
+
+  /**
+   * The stretch of CPU time in which a GPU zone was submitted, once the server has said.
+   * @param {number} id
+   */
+  #submission(id) {
+    if (!this.#submissions.has(id)) {
+      this.#submissions.set(id, undefined);
+      ask('gpu_zone', { id }, this.state.page.signal).then(
+        ({ zone }) => {
+          const { thread_id: thread, submit_ns: start, submit_end_ns: end } = zone;
+          this.#submissions.set(id, { track: `thread:${thread}`, start, end });
+          this.state.send('paint');
+        },
+        () => this.#submissions.delete(id),
+      );
+    }
+    return this.#submissions.get(id);
+  }
+}

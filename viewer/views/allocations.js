@@ -1,0 +1,84 @@
+import { ask } from '../lib/api.js';
+import { button, choice, el, empty, fill, load, toolbar } from '../lib/dom.js';
+import { bytes, count, duration, moment } from '../lib/format.js';
+import { chip, scopeControls, scopeOf } from '../lib/scope.js';
+import { link, siteTable } from '../lib/sites.js';
+
+const PAGE_ROWS = 200;
+
+/** @type {[string, string][]} */
+const STATES = [
+  ['', 'all'],
+  ['live', 'never freed'],
+  ['lost', 'lost'],
+  ['freed', 'freed'],
+];
+/** @type {[string, string][]} */
+const ORDERS = [
+  ['', 'oldest first'],
+  ['size', 'largest first'],
+  ['lifetime', 'longest lived first'],
+];
+
+/** @type {Column[]} */
+const COLUMNS = [
+  { title: 'Size', key: 'size', format: bytes, bar: true },
+  { title: 'Allocated at', key: 'alloc_ns', format: moment, cell: timeLink },
+  { title: 'Lived for', key: 'lifetime_ns', format: duration, cell: lifetime },
+  { title: 'Address', key: 'address', cell: (row) => el('code', {}, row.address) },
+  { title: 'Thread', key: 'thread', cell: (row) => `${row.thread_name ?? ''} ${row.thread}` },
+  { title: 'Frame', key: 'frame', format: String },
+  { title: 'Zone', key: 'zone' },
+];
+
+/** @type {View} */
+export const allocations = {
+  name: 'allocations',
+  title: 'Allocations',
+  mount(page) {
+    const names = ['state', 'order', 'least', 'at', 'process', 'low', 'high'];
+    const filters = { ...scopeOf(page), ...Object.fromEntries(names.map((name) => [name, page.get(name)])) };
+    // A page number holds only for the filters that it was reached with.
+    const paging = { ...page, go: (/** @type {Arguments} */ changes) => page.go({ skip: '', ...changes }) };
+    const skip = Number(page.get('skip')) || 0;
+    const least = el('input', { name: 'least', size: 7, placeholder: '0', value: page.get('least') });
+    least.onchange = () => paging.go({ least: least.value.trim() });
+
+    const body = load(el('div', 'body'), async () => {
+      /** @type {Row[]} */
+      const rows = await ask('allocations', { ...filters, skip, limit: PAGE_ROWS + 1 }, page.signal);
+      if (!rows.length) return [empty('No allocation matches.')];
+      const shown = rows.slice(0, PAGE_ROWS);
+      const pager = el(
+        'p',
+        'buttons',
+        el('span', 'dim', `${count(skip + 1)} to ${count(skip + shown.length)}`),
+        skip > 0 && button('Previous', () => page.go({ skip: Math.max(skip - PAGE_ROWS, 0) })),
+        rows.length > PAGE_ROWS && button('Next', () => page.go({ skip: skip + PAGE_ROWS })),
+      );
+      return [pager, siteTable(page.status, COLUMNS, shown)];
+    });
+    const controls = toolbar(
+      choice('Blocks', STATES, page.get('state'), (state) => paging.go({ state })),
+      choice('Order', ORDERS, page.get('order'), (order) => paging.go({ order })),
+      el('label', { title: 'A size such as 4096 or 64K' }, 'At least', least),
+      ...scopeControls(paging),
+      chip(paging, `live at ${moment(Number(page.get('at')))}`, 'at'),
+      chip(paging, `${page.get('low')} to ${page.get('high')}`, 'low', 'high', 'process'),
+    );
+    fill(page.root, controls, body);
+  },
+};
+
+/** @param {Row} row */
+function timeLink(row) {
+  const margin = Math.max(row.lifetime_ns ?? 1e6, 1e4);
+  const view = `${Math.max(row.alloc_ns - margin, 0)}-${row.alloc_ns + 2 * margin}`;
+  return link(moment(row.alloc_ns), 'timeline', { view, selected: row.zone_id && `zone:${row.zone_id}` });
+}
+
+/** @param {Row} row */
+function lifetime(row) {
+  if (row.lifetime_ns !== null) return duration(row.lifetime_ns);
+  return el('span', `kind ${row.kind}`, row.kind === 'unknown' ? 'not freed' : row.kind);
+}

@@ -1,0 +1,77 @@
+import { ask } from '../lib/api.js';
+import { el, empty, fill, load, searchBox, section, toolbar } from '../lib/dom.js';
+import { place } from '../lib/format.js';
+import { metricButtons, metricOf, scopeControls, scopeOf } from '../lib/scope.js';
+import { link, sourceLink } from '../lib/sites.js';
+import { table } from '../lib/table.js';
+
+/** @type {Column} */
+const FUNCTION_COLUMN = {
+  title: 'Function',
+  key: 'function',
+  wide: true,
+  cell: (row) => el('span', { title: row.function }, row.function, el('span', 'dim', ` ${place(row)}`)),
+};
+
+/** @type {View} */
+export const functions = {
+  name: 'functions',
+  title: 'Functions',
+  mount(page) {
+    const metric = metricOf(page);
+    const scope = { ...scopeOf(page), metric: metric.name };
+    const search = searchBox('Search functions', page.get('search'));
+    const [list, panel] = [el('div', 'body'), el('aside', 'details')];
+    /** @type {(title: string, key: string) => Column} */
+    const amount = (title, key) => ({ title, key, format: metric.format, bar: true });
+
+    /** @param {Row} frame */
+    const select = (frame) => {
+      page.set({ function: frame.function });
+      load(panel, async () => {
+        const { callers, callees } = await ask('calls', { ...scope, function: frame.function }, page.signal);
+        /** @type {(rows: Row[], none: string) => Child} */
+        const neighbours = (rows, none) =>
+          rows.length
+            ? table([amount(metric.label, 'value'), FUNCTION_COLUMN], rows, { select })
+            : empty(none);
+        return [
+          el('h1', {}, frame.function),
+          el(
+            'p',
+            'buttons',
+            sourceLink('Source', frame),
+            link('Flame graph', 'flame', { ...scope, through: frame.function }),
+            link('Allocations', 'allocations', { ...scopeOf(page), through: frame.function }),
+          ),
+          section('Callers', neighbours(callers.rows, 'None within the recorded depth.')),
+          section('Callees', neighbours(callees.rows, 'None: it is the innermost frame.')),
+        ];
+      });
+    };
+
+    const showList = () =>
+      load(list, async () => {
+        /** @type {{rows: Row[], count: number}} */
+        const { rows, count } = await ask('functions', { ...scope, search: search.value }, page.signal);
+        if (!rows.length) return [empty(search.value ? 'No function matches.' : metric.nothing)];
+        if (!page.get('function')) select(rows[0]);
+        return [
+          table([amount('With callees', 'value'), amount('Own', 'self'), FUNCTION_COLUMN], rows, { select }),
+          count > rows.length &&
+            el('p', 'dim', `The ${rows.length} largest of ${count}. Search finds the rest.`),
+        ];
+      });
+    search.oninput = () => {
+      page.set({ search: search.value });
+      showList();
+    };
+    fill(
+      page.root,
+      toolbar(metricButtons(page), ...scopeControls(page), search),
+      el('div', 'split', list, panel),
+    );
+    if (page.get('function')) select({ function: page.get('function') });
+    showList();
+  },
+};
