@@ -28,6 +28,8 @@ find_package(Threads REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
+include(cmake/embed.cmake)
+
 add_subdirectory(wire)
 add_subdirectory(preload)
 add_subdirectory(core/store)

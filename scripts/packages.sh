@@ -10,6 +10,7 @@ tools=(
     cmake
     ninja-build
     pkg-config
+    protobuf-c-compiler
     sqlite3
 )
 libraries=(
@@ -20,6 +21,7 @@ libraries=(
     libjansson-dev
     libjemalloc-dev
     libmicrohttpd-dev
+    libprotobuf-c-dev
     libsqlite3-dev
     libunwind-dev
     libzstd-dev
@@ -29,6 +31,8 @@ testing=(
     clang
     dwz
     git
+    golang-go
+    groff-base
     libc++-dev
     libc6-dbg
     libdebuginfod1
@@ -47,6 +51,7 @@ testing=(
     python3-selenium
     redis-server
     valgrind
+    zsh
 )
 linting=(
     clang-format

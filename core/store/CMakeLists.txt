@@ -19,10 +19,4 @@ target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgC
 set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c unpacker.c
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
-foreach(name schema expanded)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name}.sql)
-  file(READ ${name}.sql hex HEX)
-  string(REGEX REPLACE ".." "\\\\x\\0" escaped "${hex}")
-  file(CONFIGURE OUTPUT ${name}_sql.c CONTENT [[const char mp_@name@_sql[] = "@escaped@";]] @ONLY)
-  target_sources(mp_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}_sql.c)
-endforeach()
+mp_embed_text(mp_store schema.sql expanded.sql)

@@ -1,8 +1,11 @@
 add_library(mp_analysis STATIC
   address_map.c
   blocks.c
+  budgets.c
+  busiest.c
   call_tree.c
   curves.c
+  diff.c
   flows.c
   frames.c
   histogram.c
@@ -13,8 +16,11 @@ add_library(mp_analysis STATIC
   pools.c
   scope.c
   series.c
+  site_table.c
+  soundness.c
   spans.c
   sql.c
+  stack_keys.c
   stacks.c
   suppressions.c
   temporary.c
@@ -24,4 +30,4 @@ add_library(mp_analysis STATIC
   zone_search.c
   zone_tree.c
 )
-target_link_libraries(mp_analysis PUBLIC mp_tables mp_text m)
+target_link_libraries(mp_analysis PUBLIC mp_tables mp_text m PRIVATE mp_symbols)

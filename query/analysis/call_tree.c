@@ -28,6 +28,12 @@ static gboolean same_node(const void *left, const void *right)
     return a->parent == b->parent && a->frame->function == b->frame->function;
 }
 
+static gboolean same_line(const void *left, const void *right)
+{
+    const struct mp_call_node *a = left, *b = right;
+    return same_node(a, b) && a->frame->line == b->frame->line && a->frame->file == b->frame->file;
+}
+
 static struct mp_call_node *child_for(mp_call_tree *tree, struct mp_call_node *parent,
                                       const struct mp_stack_frame *frame)
 {
@@ -63,7 +69,8 @@ mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree
                                  GError **error)
 {
     mp_call_tree *tree = g_new0(mp_call_tree, 1);
-    tree->nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL);
+    tree->nodes = g_hash_table_new_full(hash_node, direction == MP_TREE_CALL_SITES ? same_line : same_node,
+                                        g_free, NULL);
     tree->stacks = mp_stacks_open(db, error);
     for (guint i = 0; !*error && i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
@@ -71,7 +78,7 @@ mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree
         struct mp_call_node *node = &tree->root;
         mp_add(&node->value, total->value);
         for (guint step = 0; step < MAX(frames->len, 1); step++) {
-            guint depth = direction == MP_TREE_CALLERS ? step : frames->len - 1 - step;
+            guint depth = direction == MP_TREE_CALLEES ? frames->len - 1 - step : step;
             node = child_for(tree, node, frame_at(frames, depth));
             mp_add(&node->value, total->value);
         }

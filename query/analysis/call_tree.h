@@ -6,8 +6,9 @@
 #include "query/analysis/totals.h"
 
 enum mp_tree_direction {
-    MP_TREE_CALLERS, /* from the allocating functions outwards: children are callers */
-    MP_TREE_CALLEES, /* from the outermost recorded frames inwards, as in a flame graph */
+    MP_TREE_CALLERS,    /* from the allocating functions outwards: children are callers */
+    MP_TREE_CALL_SITES, /* the same, with a node for each line of a function */
+    MP_TREE_CALLEES,    /* from the outermost recorded frames inwards, as in a flame graph */
 };
 
 struct mp_call_node {

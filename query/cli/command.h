@@ -27,11 +27,15 @@
     X(zones) \
     X(frames) \
     X(annotate) \
+    X(diff) \
+    X(check) \
+    X(export) \
     X(query) \
     X(expand) \
     X(pause) \
     X(resume) \
-    X(mark)
+    X(mark) \
+    X(generate)
 
 enum mp_status { MP_STATUS_OK, MP_STATUS_OVER_BUDGET, MP_STATUS_ERROR };
 

@@ -46,17 +46,30 @@ static void append_frame(GString *out, const struct mp_stack_frame *frame, enum 
         g_string_append_printf(out, " (%s)", file_name(frame->module_path, style));
 }
 
+struct mp_site_source mp_site_source_open(sqlite3 *db, GError **error)
+{
+    struct mp_site_source source;
+    source.stacks = mp_stacks_open(db, error);
+    source.site_query =
+        mp_sql_prepare(db, error,
+                       "SELECT (SELECT pool FROM pool_totals WHERE id = ?1), ?2, function, file, line,"
+                       " callstack FROM (SELECT 1) LEFT JOIN stacks ON id = ?2");
+    return source;
+}
+
+void mp_site_source_close(struct mp_site_source *source)
+{
+    mp_stacks_free(source->stacks);
+    sqlite3_finalize(source->site_query);
+}
+
 mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns, GError **error)
 {
     mp_site_list *list = g_new0(mp_site_list, 1);
     list->own_columns = g_strv_length((char **)columns);
     list->format = call->format;
     list->style = call->stack_style;
-    list->stacks = mp_stacks_open(call->db, error);
-    list->site_query =
-        mp_sql_prepare(call->db, error,
-                       "SELECT (SELECT pool FROM pool_totals WHERE id = ?1), ?2, function, file, line,"
-                       " callstack FROM (SELECT 1) LEFT JOIN stacks ON id = ?2");
+    list->source = mp_site_source_open(call->db, error);
     list->error = error;
 
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
@@ -104,7 +117,13 @@ static void write_frame_by_frame(mp_site_list *list, const GPtrArray *frames)
 
 void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id)
 {
-    mp_statement *site = list->site_query;
+    mp_site_list_add_from(list, &list->source, pool_id, stack_id);
+}
+
+void mp_site_list_add_from(mp_site_list *list, const struct mp_site_source *source, int64_t pool_id,
+                           int64_t stack_id)
+{
+    mp_statement *site = source->site_query;
     sqlite3_reset(site);
     sqlite3_bind_int64(site, 1, pool_id);
     sqlite3_bind_int64(site, 2, stack_id);
@@ -115,7 +134,7 @@ void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id)
         return;
     }
     mp_rows_column(list->rows, site, 0);
-    const GPtrArray *frames = list->stacks ? mp_stacks_frames(list->stacks, stack_id, list->error) : NULL;
+    const GPtrArray *frames = source->stacks ? mp_stacks_frames(source->stacks, stack_id, list->error) : NULL;
     if (!frames || frames->len == 0)
         mp_rows_text(list->rows, "[no stack]");
     else if (list->style == MP_STACK_ONE_LINE)
@@ -127,8 +146,7 @@ void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id)
 void mp_site_list_end(mp_site_list *list)
 {
     mp_rows_end(list->rows);
-    mp_stacks_free(list->stacks);
-    sqlite3_finalize(list->site_query);
+    mp_site_source_close(&list->source);
     g_free(list);
 }
 

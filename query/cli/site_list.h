@@ -8,13 +8,21 @@
 #include "query/analysis/stacks.h"
 #include "query/cli/command.h"
 
+/* The capture that pool and stack ids refer to. */
+struct mp_site_source {
+    mp_stacks *stacks;
+    mp_statement *site_query;
+};
+
+struct mp_site_source mp_site_source_open(sqlite3 *db, GError **error);
+void mp_site_source_close(struct mp_site_source *source);
+
 typedef struct mp_site_list {
     struct mp_rows *rows; /* takes the caller's cells */
     guint own_columns;
     enum mp_format format;
     enum mp_stack_style style;
-    mp_stacks *stacks;
-    mp_statement *site_query;
+    struct mp_site_source source; /* the invocation's */
     GError **error;
 } mp_site_list;
 
@@ -24,6 +32,8 @@ mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *c
 
 /* Completes a row. */
 void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id);
+void mp_site_list_add_from(mp_site_list *list, const struct mp_site_source *source, int64_t pool_id,
+                           int64_t stack_id);
 
 void mp_site_list_end(mp_site_list *list);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_site_list, mp_site_list_end)

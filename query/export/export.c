@@ -3,8 +3,16 @@
 #include "query/text/error.h"
 
 static const struct mp_export_format formats[] = {
+    {.name = "pprof",
+     .suffixes = ".pb.gz .pprof",
+     .takes_measure = true,
+     .binary = true,
+     .write = mp_export_pprof},
+    {.name = "folded", .suffixes = ".folded", .takes_measure = true, .write = mp_export_folded},
+    {.name = "flamegraph", .suffixes = ".svg", .takes_measure = true, .write = mp_export_flamegraph},
     {.name = "chrome", .suffixes = ".json", .write = mp_export_chrome},
     {.name = "html", .suffixes = ".html .htm", .write = mp_export_html},
+    {.name = "massif", .suffixes = ".massif", .write = mp_export_massif},
 };
 
 static bool implies(const struct mp_export_format *format, const char *path)

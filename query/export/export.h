@@ -24,6 +24,10 @@ struct mp_export_format {
 /* By name, in any letter case; if `name` is NULL, by the ending of `path`, which may be NULL too. */
 const struct mp_export_format *mp_export_format_find(const char *name, const char *path, GError **error);
 
+void mp_export_pprof(const struct mp_export *export, GError **error);
+void mp_export_folded(const struct mp_export *export, GError **error);
+void mp_export_flamegraph(const struct mp_export *export, GError **error);
+void mp_export_massif(const struct mp_export *export, GError **error);
 void mp_export_chrome(const struct mp_export *export, GError **error);
 void mp_export_html(const struct mp_export *export, GError **error);
 

@@ -170,6 +170,12 @@ void mp_rows_null(struct mp_rows *rows)
     end_cell(rows);
 }
 
+void mp_rows_skip_rest(struct mp_rows *rows)
+{
+    while (rows->column > 0)
+        mp_rows_null(rows);
+}
+
 /* text[length] is NUL, and so may be bytes before it. */
 static void write_text(struct mp_rows *rows, const char *text, size_t length)
 {

@@ -39,6 +39,7 @@ void mp_rows_integer(struct mp_rows *rows, int64_t value);
 void mp_rows_real(struct mp_rows *rows, double value);
 void mp_rows_text(struct mp_rows *rows, const char *text); /* any bytes, or NULL */
 void mp_rows_null(struct mp_rows *rows);
+void mp_rows_skip_rest(struct mp_rows *rows); /* nulls, to the end of a row that has begun */
 void mp_rows_column(struct mp_rows *rows, sqlite3_stmt *statement, int column);
 
 /* Writes what is pending, frees `rows` and returns how many there were. */

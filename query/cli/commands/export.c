@@ -10,7 +10,7 @@ static struct {
 
 static const GOptionEntry options[] = {
     {"format", 0, 0, G_OPTION_ARG_FILENAME, &typed.format,
-     "The format; by default the one that FILE's ending implies", "pprof|folded|flamegraph|chrome|massif"},
+     "The format; by default the one that FILE's ending implies", "pprof|folded|flamegraph|chrome|massif|html"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &typed.output, "Write to FILE, not to standard output", "FILE"},
     {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.measure,
      "What stacks are weighed by: bytes (the default), count, live, lost, leaked, peak, freed, retained or "

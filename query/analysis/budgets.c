@@ -1,0 +1,281 @@
+#include "query/analysis/budgets.h"
+
+#include <string.h>
+
+#include "query/analysis/busiest.h"
+#include "query/analysis/diff.h"
+#include "query/analysis/leaks.h"
+#include "query/analysis/peak.h"
+#include "query/text/error.h"
+#include "query/text/units.h"
+
+struct budget {
+    const struct mp_check *check;
+    const char *name; /* what stood before the =, or NULL */
+    const char *amount;
+    enum mp_measure measure;
+    GArray *verdicts;
+};
+
+static void clear_verdict(void *data)
+{
+    struct mp_verdict *verdict = data;
+    g_free(verdict->subject);
+    g_free(verdict->detail);
+    g_clear_pointer(&verdict->culprits, g_array_unref);
+}
+
+GArray *mp_verdicts_new(void)
+{
+    GArray *verdicts = g_array_new(FALSE, TRUE, sizeof(struct mp_verdict));
+    g_array_set_clear_func(verdicts, clear_verdict);
+    return verdicts;
+}
+
+/* Takes `subject`. The result lasts until the next is added. */
+static struct mp_verdict *add_verdict(const struct budget *budget, char *subject)
+{
+    struct mp_verdict verdict = {.subject = subject, .is_bytes = mp_measure_is_bytes(budget->measure)};
+    g_array_append_val(budget->verdicts, verdict);
+    return &g_array_index(budget->verdicts, struct mp_verdict, budget->verdicts->len - 1);
+}
+
+static bool parse_limit(const struct budget *budget, int64_t *limit, GError **error)
+{
+    if (mp_measure_is_bytes(budget->measure))
+        return mp_parse_bytes(budget->amount, limit, error);
+    return g_ascii_string_to_signed(budget->amount, 10, 0, G_MAXINT64, limit, NULL) ||
+           mp_fail(error, "'%s' is not a whole number", budget->amount);
+}
+
+/* What was lost and is not suppressed. `*unknown` is set to why there may be more. */
+static GArray *lost_totals(const struct mp_check *check, const mp_scope *scope, char **unknown,
+                           struct mp_leak_sum *suppressed, GError **error)
+{
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, check->suppression_files, error);
+    if (!leaks)
+        return NULL;
+    *suppressed = leaks->suppressed;
+    if (leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0) {
+        g_autofree char *reason = mp_leaks_unknown_reason(scope, error);
+        *unknown =
+            g_strdup_printf("it is not known whether %s never freed in %s were lost: %s",
+                            mp_bytes(leaks->kinds[MP_LEAK_UNKNOWN].bytes).text,
+                            mp_capture_path(scope->capture), reason ? reason : "the scan did not cover them");
+    }
+    g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
+    for (guint i = 0; i < leaks->rows->len; i++) {
+        const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
+        struct mp_stack_total total = {leak->pool_id, leak->stack_id, leak->bytes, leak->bytes, leak->blocks};
+        if (leak->kind <= MP_LEAK_INDIRECT && !leak->suppressed)
+            g_array_append_val(totals, total);
+    }
+    return g_steal_pointer(&totals);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct mp_stack_total *)right)->value,
+                      ((const struct mp_stack_total *)left)->value);
+}
+
+static void judge_lost(const struct budget *budget, GError **error)
+{
+    struct mp_verdict *verdict = add_verdict(budget, g_strdup("lost"));
+    if (!parse_limit(budget, &verdict->limit, error))
+        return;
+    g_autofree char *unknown = NULL;
+    struct mp_leak_sum suppressed;
+    g_autoptr(GArray) totals = lost_totals(budget->check, budget->check->scope, &unknown, &suppressed, error);
+    if (!totals)
+        return;
+    verdict->actual = mp_totals_sum(totals);
+    if (verdict->actual > verdict->limit) {
+        g_array_sort(totals, largest_first);
+        verdict->culprits = g_steal_pointer(&totals);
+        verdict->detail = g_steal_pointer(&unknown);
+    } else if (unknown) {
+        mp_fail(error, "%s", unknown);
+    }
+    if (!verdict->detail && suppressed.blocks > 0)
+        verdict->detail = g_strdup_printf("%s more suppressed", mp_bytes(suppressed.bytes).text);
+}
+
+/* The check's scope, with the budget's name as its pool or zone. */
+static mp_scope *named_scope(const struct budget *budget, bool is_zone, GError **error)
+{
+    struct mp_criteria criteria = *budget->check->criteria;
+    const char **field = is_zone ? &criteria.zone : &criteria.pool;
+    if (*field && budget->name) {
+        mp_fail(error, "it cannot be combined with --%s", is_zone ? "zone" : "pool");
+        return NULL;
+    }
+    *field = budget->name ? budget->name : *field;
+    return mp_scope_new(budget->check->scope->capture, &criteria, error);
+}
+
+static void judge_peak(const struct budget *budget, GError **error)
+{
+    struct mp_verdict *verdict = add_verdict(
+        budget, budget->name ? g_strconcat("peak of pool ", budget->name, NULL) : g_strdup("peak"));
+    g_autoptr(mp_scope) scope =
+        parse_limit(budget, &verdict->limit, error) ? named_scope(budget, false, error) : NULL;
+    struct mp_peak peak;
+    if (!scope || !mp_peak_find(scope, &peak, error))
+        return;
+    verdict->actual = peak.bytes;
+    if (verdict->actual > verdict->limit) {
+        verdict->detail = g_strdup_printf("at %s", mp_duration(peak.time_ns).text);
+        verdict->culprits = mp_peak_totals(scope, &peak, error);
+    }
+}
+
+/* Per call of the zone, if the budget names one; otherwise per frame. */
+static void judge_busiest(const struct budget *budget, GError **error)
+{
+    const char *unit = budget->name ? "call" : "frame";
+    struct mp_verdict *verdict = add_verdict(
+        budget,
+        g_strdup_printf("%s per %s%s%s", budget->measure == MP_MEASURE_COUNT ? "allocations" : "bytes", unit,
+                        budget->name ? " of zone " : "", budget->name ? budget->name : ""));
+    g_autoptr(mp_scope) scope =
+        parse_limit(budget, &verdict->limit, error) ? named_scope(budget, true, error) : NULL;
+    struct mp_busiest busiest = {.limit = verdict->limit};
+    if (!scope || !(budget->name ? mp_busiest_zone : mp_busiest_frame)(
+                      scope, budget->measure, budget->check->warm_up_frames, &busiest, error))
+        return;
+    verdict->actual = busiest.value;
+    if (busiest.over == 0) {
+        verdict->detail =
+            g_strdup_printf("%s %s%s", mp_count(busiest.count).text, unit, mp_plural(busiest.count));
+        return;
+    }
+    g_autofree char *worst = budget->name ? g_strconcat("at ", mp_duration(busiest.start_ns).text, NULL)
+                                          : g_strdup_printf("frame %" G_GINT64_FORMAT, busiest.frame);
+    verdict->detail = g_strdup_printf("%s of %s %s%s over; the worst is %s", mp_count(busiest.over).text,
+                                      mp_count(busiest.count).text, unit, mp_plural(busiest.count), worst);
+    verdict->culprits = mp_busiest_totals(scope, budget->measure, &busiest, error);
+}
+
+static bool parse_growth_limit(const struct budget *budget, int64_t baseline, int64_t *limit, GError **error)
+{
+    if (!g_str_has_suffix(budget->amount, "%"))
+        return parse_limit(budget, limit, error);
+    char *end;
+    long double percent = strtold(budget->amount, &end);
+    if (strspn(budget->amount, "0123456789.") != (size_t)(end - budget->amount) || end == budget->amount ||
+        !g_str_equal(end + strspn(end, " "), "%"))
+        return mp_fail(error, "'%s' is not a percentage: write it like 5%% or 0.5%%", budget->amount);
+    *limit = (int64_t)MIN((long double)MAX(baseline, 0) * percent / 100, 0x1p62L);
+    return true;
+}
+
+/* Adds one side's totals to `table`, and returns their sum. */
+static int64_t measure_side(const struct budget *budget, const mp_scope *scope, mp_site_table *table,
+                            GError **error)
+{
+    g_autofree char *unknown = NULL;
+    struct mp_leak_sum suppressed;
+    g_autoptr(GArray) totals = budget->measure == MP_MEASURE_LOST
+                                   ? lost_totals(budget->check, scope, &unknown, &suppressed, error)
+                                   : mp_stack_totals(scope, budget->measure, error);
+    if (unknown)
+        mp_fail(error, "%s", unknown);
+    mp_site_table_add(table, totals);
+    return totals ? mp_totals_sum(totals) : 0;
+}
+
+static GArray *grown_stacks(const struct mp_diff_request *request, GError **error)
+{
+    g_autoptr(GArray) changes = mp_diff(request, error);
+    GArray *grown = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
+    for (guint i = 0; changes && i < changes->len; i++) {
+        const struct mp_change *change = &g_array_index(changes, struct mp_change, i);
+        struct mp_stack_total total = {
+            .pool_id = change->pool_id, .stack_id = change->stack_id, .value = mp_change_delta(change, 0)};
+        if (total.value > 0 && change->side == MP_NEW)
+            g_array_append_val(grown, total);
+    }
+    return grown;
+}
+
+static void judge_growth_of_measure(const struct budget *budget, GError **error)
+{
+    const struct mp_check *check = budget->check;
+    struct mp_verdict *verdict =
+        add_verdict(budget, g_strconcat("growth of ", mp_measure_name(budget->measure), NULL));
+    g_autoptr(mp_site_table) old_sites = mp_site_table_new();
+    g_autoptr(mp_site_table) new_sites = mp_site_table_new();
+    int64_t before = measure_side(budget, check->baseline, old_sites, error);
+    int64_t after = measure_side(budget, check->scope, new_sites, error);
+    if (*error || !parse_growth_limit(budget, before, &verdict->limit, error))
+        return;
+    struct mp_quantity (*show)(int64_t) = verdict->is_bytes ? mp_bytes : mp_count;
+    verdict->detail = g_strdup_printf("from %s to %s", show(before).text, show(after).text);
+    verdict->actual = (int64_t)((uint64_t)after - (uint64_t)before);
+    struct mp_diff_request request = {.dbs = {check->baseline->db, check->scope->db},
+                                      .tables = {old_sites, new_sites},
+                                      .measures = &budget->measure};
+    if (verdict->actual > verdict->limit)
+        verdict->culprits = grown_stacks(&request, error);
+}
+
+static void judge_growth(const struct budget *budget, GError **error)
+{
+    struct budget one = *budget;
+    if (budget->name && !mp_measure_parse(budget->name, &one.measure, error))
+        return;
+    judge_growth_of_measure(&one, error);
+    one.measure = MP_MEASURE_LIVE;
+    if (!budget->name && !*error)
+        judge_growth_of_measure(&one, error);
+}
+
+enum naming { NAME_NONE, NAME_OPTIONAL, NAME_NEEDED };
+
+static const struct {
+    void (*judge)(const struct budget *budget, GError **error);
+    enum mp_measure measure;
+    enum naming naming;
+} kinds[] = {
+    [MP_BUDGET_LOST] = {judge_lost, MP_MEASURE_LOST, NAME_NONE},
+    [MP_BUDGET_PEAK] = {judge_peak, MP_MEASURE_PEAK, NAME_OPTIONAL},
+    [MP_BUDGET_FRAME_ALLOCS] = {judge_busiest, MP_MEASURE_COUNT, NAME_NONE},
+    [MP_BUDGET_FRAME_BYTES] = {judge_busiest, MP_MEASURE_BYTES, NAME_NONE},
+    [MP_BUDGET_ZONE_ALLOCS] = {judge_busiest, MP_MEASURE_COUNT, NAME_NEEDED},
+    [MP_BUDGET_ZONE_BYTES] = {judge_busiest, MP_MEASURE_BYTES, NAME_NEEDED},
+    [MP_BUDGET_GROWTH] = {judge_growth, MP_MEASURE_PEAK, NAME_OPTIONAL},
+};
+
+/* Single events that --max-size dropped could have broken a budget that the rest keep. */
+static void require_no_gap(const mp_scope *scope, GError **error)
+{
+    g_autofree char *gap = scope ? mp_capture_take_notice(scope->capture) : NULL;
+    if (gap)
+        mp_fail(error, "%s: %s", mp_capture_path(scope->capture), gap);
+}
+
+bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
+                     GArray *verdicts, GError **error)
+{
+    g_autofree char *copy = g_strdup(text);
+    char *equals = kinds[kind].naming == NAME_NONE ? NULL : strrchr(copy, '=');
+    if (!equals && kinds[kind].naming == NAME_NEEDED)
+        return mp_fail(error, "name the zone, as in update=%s", text);
+    if (equals)
+        *equals = '\0';
+    struct budget budget = {.check = check,
+                            .name = equals ? g_strstrip(copy) : NULL,
+                            .amount = g_strstrip(equals ? equals + 1 : copy),
+                            .measure = kinds[kind].measure,
+                            .verdicts = verdicts};
+    kinds[kind].judge(&budget, error);
+    if (*error)
+        return false;
+    require_no_gap(check->baseline, error);
+    if (g_array_index(verdicts, struct mp_verdict, verdicts->len - 1).culprits)
+        g_free(mp_capture_take_notice(check->scope->capture));
+    else
+        require_no_gap(check->scope, error);
+    return !*error;
+}

@@ -1,0 +1,41 @@
+/* Budgets as users type them, and whether a capture keeps to them. */
+#ifndef MP_ANALYSIS_BUDGETS_H
+#define MP_ANALYSIS_BUDGETS_H
+
+#include "query/analysis/totals.h"
+
+enum mp_budget_kind {
+    MP_BUDGET_LOST,         /* SIZE */
+    MP_BUDGET_PEAK,         /* [POOL=]SIZE */
+    MP_BUDGET_FRAME_ALLOCS, /* N */
+    MP_BUDGET_FRAME_BYTES,  /* SIZE */
+    MP_BUDGET_ZONE_ALLOCS,  /* ZONE=N */
+    MP_BUDGET_ZONE_BYTES,   /* ZONE=SIZE */
+    MP_BUDGET_GROWTH,       /* [MEASURE=]AMOUNT, or a percentage */
+    MP_BUDGET_KINDS,
+};
+
+struct mp_check {
+    const mp_scope *scope;
+    const struct mp_criteria *criteria; /* from which the scope was made */
+    const mp_scope *baseline;           /* NULL unless growth is judged */
+    char *const *suppression_files;     /* as for mp_leaks_find */
+    int64_t warm_up_frames;
+};
+
+struct mp_verdict {
+    char *subject; /* what was measured: "peak of pool image" */
+    char *detail;  /* or NULL */
+    bool is_bytes;
+    int64_t limit, actual;
+    GArray *culprits; /* struct mp_stack_total, largest first; NULL if the budget was kept */
+};
+
+/* An empty GArray of struct mp_verdict that owns what they point to. */
+GArray *mp_verdicts_new(void);
+
+/* Adds the verdicts on one budget. It fails if the capture cannot show whether the budget was kept. */
+bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
+                     GArray *verdicts, GError **error);
+
+#endif

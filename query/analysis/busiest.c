@@ -1,0 +1,173 @@
+#include "query/analysis/busiest.h"
+
+#include "query/analysis/blocks.h"
+#include "query/text/error.h"
+
+/* Counts one more frame or call. True if it is the busiest so far. */
+static bool consider(struct mp_busiest *busiest, int64_t value)
+{
+    busiest->over += value > busiest->limit;
+    if (busiest->count++ > 0 && value <= busiest->value)
+        return false;
+    busiest->value = value;
+    return true;
+}
+
+static char *threads_of(const mp_scope *scope, int64_t process_id, GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "id", scope->thread_ids);
+    return mp_sql_string(scope->db, error,
+                         "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %lld%s",
+                         (long long)process_id, chosen->str);
+}
+
+/* Allocations and frames are both in order of time, so one walk serves all frames of a process. */
+struct frame_walk {
+    mp_blocks *blocks;
+    bool has_block;
+};
+
+static int64_t sum_frame(struct frame_walk *walk, int64_t frame, enum mp_measure measure)
+{
+    struct mp_amount sum = {0};
+    for (; walk->has_block && mp_block_get(walk->blocks, MP_ALLOCATION_FRAME) <= frame;
+         walk->has_block = mp_blocks_next(walk->blocks)) {
+        if (mp_block_get(walk->blocks, MP_ALLOCATION_FRAME) == frame)
+            mp_amount_add(&sum, mp_block_amount(walk->blocks));
+    }
+    return measure == MP_MEASURE_COUNT ? sum.count : sum.bytes;
+}
+
+static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_measure measure,
+                            int64_t first_frame, struct mp_busiest *busiest, GError **error)
+{
+    g_autoptr(GString) window = g_string_new(NULL);
+    mp_where_window(window, scope, "start_ns");
+    g_autoptr(mp_statement) frames = mp_sql_prepare(
+        scope->db, error,
+        "SELECT frame, start_ns, start_ns + duration_ns, %s FROM all_frames WHERE frame_set = ''"
+        " AND process_id = %lld AND frame >= %lld%s ORDER BY frame",
+        measure == MP_MEASURE_COUNT ? "alloc_count" : "alloc_bytes", (long long)process_id,
+        (long long)first_frame, window->str);
+    mp_scope own = *scope;
+    g_autofree char *thread_ids = own.thread_ids = threads_of(scope, process_id, error);
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
+    mp_filter_narrow(&filter, MP_ALLOCATION_FRAME, first_frame, INT64_MAX);
+    bool filtered = scope->pool_ids || scope->stack_ids || scope->place_ids || scope->thread_ids;
+    g_autoptr(mp_blocks) blocks = filtered ? mp_blocks_begin(&own, &filter, error) : NULL;
+    struct frame_walk walk = {blocks, blocks && mp_blocks_next(blocks)};
+    while (mp_sql_next(frames, error)) {
+        int64_t frame = sqlite3_column_int64(frames, 0);
+        if (consider(busiest,
+                     filtered ? sum_frame(&walk, frame, measure) : sqlite3_column_int64(frames, 3))) {
+            busiest->frame = frame;
+            busiest->start_ns = sqlite3_column_int64(frames, 1);
+            busiest->end_ns = sqlite3_column_int64(frames, 2);
+            busiest->process_id = process_id;
+        }
+    }
+}
+
+bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
+                      struct mp_busiest *busiest, GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "id", scope->process_ids);
+    g_autoptr(mp_statement) processes =
+        mp_sql_prepare(scope->db, error,
+                       "SELECT id FROM processes WHERE EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' "
+                       "AND process_id = id)%s",
+                       chosen->str);
+    if (!mp_sql_next(processes, error))
+        return mp_fail(error, "the capture has no frames: the program marks them with MEMPROF_FRAME()");
+    do
+        consider_frames(scope, sqlite3_column_int64(processes, 0), measure, first_frame, busiest, error);
+    while (mp_sql_next(processes, error));
+    if (busiest->count == 0)
+        mp_fail(error, "the warm-up and the window leave no frame");
+    return !*error;
+}
+
+struct chosen_place {
+    int64_t thread_id;
+    bool outermost; /* of the chosen ones */
+    int64_t *sum;   /* of its thread, since the last outermost call ended */
+};
+
+/* By id. `sums` owns what they point to. */
+static GHashTable *read_places(const mp_scope *scope, GPtrArray *sums, GError **error)
+{
+    GHashTable *places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(mp_statement) rows = mp_sql_prepare(scope->db, error,
+                                                  "SELECT id, thread_id, coalesce(parent_id, 0) NOT IN (%s) "
+                                                  "FROM zone_places WHERE id IN (%s) ORDER BY 2",
+                                                  scope->place_ids, scope->place_ids);
+    struct chosen_place place = {0};
+    while (mp_sql_next(rows, error)) {
+        if (!place.sum || place.thread_id != sqlite3_column_int64(rows, 1))
+            g_ptr_array_add(sums, place.sum = g_new0(int64_t, 1));
+        place.thread_id = sqlite3_column_int64(rows, 1);
+        place.outermost = sqlite3_column_int(rows, 2);
+        g_hash_table_insert(places, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            g_memdup2(&place, sizeof place));
+    }
+    return places;
+}
+
+static int64_t zone_field(struct mp_scan *scan, enum mp_zone_column column, uint32_t row)
+{
+    return (int64_t)(mp_scan_column(scan, column)[row] & INT64_MAX);
+}
+
+bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
+                     struct mp_busiest *busiest, GError **error)
+{
+    if (scope->pool_ids || scope->stack_ids)
+        return mp_fail(error,
+                       "a zone's budget counts all its allocations, so --pool and --function do not apply");
+    g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) places = read_places(scope, sums, error);
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns, MP_NEVER_NS);
+    struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
+    for (struct mp_selection found; !*error && mp_scan_next(scan, &found);) {
+        const uint64_t *place_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+        const uint64_t *amounts =
+            mp_scan_column(scan, measure == MP_MEASURE_COUNT ? MP_ZONE_ALLOC_COUNT : MP_ZONE_ALLOC_BYTES);
+        for (uint32_t i = 0; i < found.count; i++) {
+            uint32_t row = found.rows[i];
+            const struct chosen_place *place = g_hash_table_lookup(places, GSIZE_TO_POINTER(place_ids[row]));
+            if (place)
+                mp_add(place->sum, (int64_t)amounts[row]);
+            if (!place || !place->outermost)
+                continue;
+            int64_t start_ns = zone_field(scan, MP_ZONE_START_NS, row),
+                    frame = zone_field(scan, MP_ZONE_FRAME, row);
+            if (start_ns >= scope->from_ns && start_ns < scope->to_ns && frame >= first_frame &&
+                consider(busiest, *place->sum)) {
+                busiest->frame = frame;
+                busiest->start_ns = start_ns;
+                busiest->end_ns = zone_field(scan, MP_ZONE_END_NS, row);
+                busiest->thread_id = place->thread_id;
+            }
+            *place->sum = 0;
+        }
+    }
+    if (mp_scan_finish(scan, *error ? NULL : error) && busiest->count == 0)
+        mp_fail(error, "the warm-up and the filters leave no call of the zone");
+    return !*error;
+}
+
+GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_busiest *busiest,
+                          GError **error)
+{
+    mp_scope own = *scope;
+    g_autofree char *thread_ids = own.thread_ids =
+        busiest->thread_id ? g_strdup_printf("%" G_GINT64_FORMAT, busiest->thread_id)
+                           : threads_of(scope, busiest->process_id, error);
+    own.from_ns = busiest->start_ns;
+    own.to_ns = busiest->end_ns;
+    return mp_stack_totals(&own, measure, error);
+}

@@ -1,0 +1,31 @@
+/* What changed between two captures, by pool and calling functions. */
+#ifndef MP_ANALYSIS_DIFF_H
+#define MP_ANALYSIS_DIFF_H
+
+#include "query/analysis/site_table.h"
+#include "query/analysis/stack_keys.h"
+
+struct mp_diff_request {
+    sqlite3 *dbs[MP_SIDES];
+    const mp_site_table *tables[MP_SIDES];
+    const enum mp_measure *measures; /* what each slot of both tables holds */
+    int64_t depth;                   /* as for mp_stack_keys_new */
+};
+
+struct mp_change {
+    int64_t values[MP_SIDES][MP_SITE_SLOTS];
+    /* A site that changed, of those merged here; from the new capture if it has one. */
+    enum mp_side side;
+    int64_t pool_id, stack_id;
+};
+
+/* A GArray of struct mp_change, without what is the same: the largest first, by the first slot, then the
+ * next. */
+GArray *mp_diff(const struct mp_diff_request *request, GError **error);
+
+static inline int64_t mp_change_delta(const struct mp_change *change, unsigned slot)
+{
+    return (int64_t)((uint64_t)change->values[MP_NEW][slot] - (uint64_t)change->values[MP_OLD][slot]);
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* Keys by which a call stack of one capture is found in another, from another run or build. */
+#ifndef MP_ANALYSIS_STACK_KEYS_H
+#define MP_ANALYSIS_STACK_KEYS_H
+
+#include "query/analysis/sql.h"
+
+enum mp_side { MP_OLD, MP_NEW, MP_SIDES };
+
+typedef struct mp_stack_keys mp_stack_keys;
+
+/* Keys hold at most `depth` functions, or with 0 as many as both captures have in every stack. */
+mp_stack_keys *mp_stack_keys_new(sqlite3 *const dbs[MP_SIDES], int64_t depth, GError **error);
+void mp_stack_keys_free(mp_stack_keys *keys);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_stack_keys, mp_stack_keys_free)
+
+/* For g_bytes_hash and g_bytes_equal, among the keys from one `keys`. */
+GBytes *mp_stack_key(mp_stack_keys *keys, enum mp_side side, const char *pool, int64_t stack_id,
+                     GError **error);
+
+#endif

@@ -1,0 +1,168 @@
+#include "query/analysis/budgets.h"
+#include "query/analysis/soundness.h"
+#include "query/cli/site_list.h"
+
+static struct {
+    char **budgets[MP_BUDGET_KINDS];
+    char **suppressions;
+    char *baseline;
+    int warm_up;
+} typed;
+
+#define TEXTS G_OPTION_ARG_FILENAME_ARRAY
+static const GOptionEntry options[] = {
+    [MP_BUDGET_LOST] = {"max-lost", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_LOST],
+                        "Most bytes lost, directly or indirectly", "SIZE"},
+    [MP_BUDGET_PEAK] = {"max-peak", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_PEAK],
+                        "Highest peak of the heap or of a pool", "[POOL=]SIZE"},
+    [MP_BUDGET_FRAME_ALLOCS] = {"max-frame-allocs", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_FRAME_ALLOCS],
+                                "Most allocations in any one frame", "N"},
+    [MP_BUDGET_FRAME_BYTES] = {"max-frame-bytes", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_FRAME_BYTES],
+                               "Most bytes allocated in any one frame", "SIZE"},
+    [MP_BUDGET_ZONE_ALLOCS] = {"max-zone-allocs", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_ZONE_ALLOCS],
+                               "Most allocations in one call of a zone, inner zones included", "ZONE=N"},
+    [MP_BUDGET_ZONE_BYTES] = {"max-zone-bytes", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_ZONE_BYTES],
+                              "Most bytes allocated in one call of a zone", "ZONE=SIZE"},
+    [MP_BUDGET_GROWTH] =
+        {"max-growth", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_GROWTH],
+         "Most growth over the baseline, such as 1M or 5%; by default of peak and live bytes",
+         "[MEASURE=]AMOUNT"},
+    {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &typed.baseline, "The capture that --max-growth compares with",
+     "FILE"},
+    {"warm-up", 0, 0, G_OPTION_ARG_INT, &typed.warm_up, "Frame and zone budgets skip the first N frames",
+     "N"},
+    {"suppressions", 0, 0, TEXTS, &typed.suppressions,
+     "Leaks that this LeakSanitizer file matches do not count", "FILE"},
+    {0},
+};
+
+static bool check_options(GError **error)
+{
+    bool has_budget = false;
+    for (int kind = 0; kind < MP_BUDGET_KINDS; kind++)
+        has_budget |= typed.budgets[kind] != NULL;
+    if (!typed.baseline != !typed.budgets[MP_BUDGET_GROWTH])
+        return mp_fail(error,
+                       "--baseline and --max-growth go together, as in --baseline old.db --max-growth 5%%");
+    if (!has_budget)
+        return mp_fail(error, "give at least one budget, such as --max-lost 0 (see memprof check --help)");
+    return typed.warm_up >= 0 || mp_fail(error, "--warm-up cannot be negative");
+}
+
+static void judge_all(const struct mp_check *check, GArray *verdicts, GError **error)
+{
+    for (int kind = 0; kind < MP_BUDGET_KINDS; kind++) {
+        for (char **text = typed.budgets[kind]; text && *text && !*error; text++) {
+            if (!mp_budget_judge(check, kind, *text, verdicts, error))
+                g_prefix_error(error, "--%s %s: ", options[kind].long_name, *text);
+        }
+    }
+}
+
+static void judge(const struct mp_invocation *call, GArray *verdicts, GError **error)
+{
+    struct mp_capture *baseline = typed.baseline ? mp_command_open(typed.baseline, error) : NULL;
+    mp_scope *baseline_scope = baseline ? mp_scope_new(baseline, &call->criteria, error) : NULL;
+    g_prefix_error(error, "the baseline: ");
+    struct mp_check check = {.scope = call->scope,
+                             .criteria = &call->criteria,
+                             .baseline = baseline_scope,
+                             .suppression_files = typed.suppressions,
+                             .warm_up_frames = typed.warm_up};
+    if (mp_require_sound(call->scope, error) && (!baseline_scope || mp_require_sound(baseline_scope, error)))
+        judge_all(&check, verdicts, error);
+    mp_scope_free(baseline_scope);
+    mp_capture_close(baseline);
+}
+
+static void say_verdict(const struct mp_verdict *verdict)
+{
+    struct mp_quantity (*show)(int64_t) = verdict->is_bytes ? mp_bytes : mp_count;
+    const char *unit = "";
+    if (verdict->culprits && g_str_equal(show(verdict->actual).text, show(verdict->limit).text)) {
+        show = mp_count;
+        unit = " B";
+    }
+    g_autofree char *detail = verdict->detail ? g_strdup_printf(" (%s)", verdict->detail) : NULL;
+    mp_say(verdict->culprits ? MP_STYLE_BAD : MP_STYLE_GOOD, "%-5s %s: %s%s, budget %s%s%s",
+           verdict->culprits ? "OVER" : "ok", verdict->subject, show(verdict->actual).text, unit,
+           show(verdict->limit).text, unit, detail ? detail : "");
+}
+
+static void print_table(const struct mp_invocation *call, const struct mp_verdict *verdict, GError **error)
+{
+    say_verdict(verdict);
+    if (!verdict->culprits || verdict->culprits->len == 0)
+        return;
+    putchar('\n');
+    mp_site_list *list = mp_site_list_begin(call, MP_COLUMNS(verdict->is_bytes ? "bytes" : "count"), error);
+    for (guint i = 0; i < MIN(verdict->culprits->len, call->limit); i++) {
+        const struct mp_stack_total *culprit = &g_array_index(verdict->culprits, struct mp_stack_total, i);
+        mp_rows_integer(list->rows, culprit->value);
+        mp_site_list_add(list, culprit->pool_id, culprit->stack_id);
+    }
+    mp_site_list_end(list);
+    mp_say_omitted(call, verdict->culprits->len, "stack");
+    putchar('\n');
+}
+
+/* One row for each responsible stack, or one without a stack. */
+static void write_rows(mp_site_list *list, const struct mp_verdict *verdict, int64_t limit)
+{
+    guint count = verdict->culprits ? MIN(verdict->culprits->len, limit) : 0;
+    for (guint i = 0; i < MAX(count, 1); i++) {
+        mp_rows_text(list->rows, verdict->subject);
+        mp_rows_text(list->rows, verdict->culprits ? "over" : "ok");
+        mp_rows_integer(list->rows, verdict->limit);
+        mp_rows_integer(list->rows, verdict->actual);
+        mp_rows_text(list->rows, verdict->detail);
+        if (count == 0) {
+            mp_rows_skip_rest(list->rows);
+            continue;
+        }
+        const struct mp_stack_total *culprit = &g_array_index(verdict->culprits, struct mp_stack_total, i);
+        mp_rows_integer(list->rows, culprit->value);
+        mp_site_list_add(list, culprit->pool_id, culprit->stack_id);
+    }
+}
+
+static enum mp_status run_check(const struct mp_invocation *call, GError **error)
+{
+    g_autoptr(GArray) verdicts = mp_verdicts_new();
+    if (check_options(error))
+        judge(call, verdicts, error);
+    if (*error)
+        return MP_STATUS_ERROR;
+    const char *const *columns = MP_COLUMNS("budget", "status", "limit", "actual", "detail", "amount");
+    g_autoptr(mp_site_list) list =
+        call->format == MP_FORMAT_TABLE ? NULL : mp_site_list_begin(call, columns, error);
+    enum mp_status status = MP_STATUS_OK;
+    for (guint i = 0; i < verdicts->len; i++) {
+        const struct mp_verdict *verdict = &g_array_index(verdicts, struct mp_verdict, i);
+        if (verdict->actual > verdict->limit)
+            status = MP_STATUS_OVER_BUDGET;
+        if (list)
+            write_rows(list, verdict, call->limit);
+        else
+            print_table(call, verdict, error);
+    }
+    return status;
+}
+
+const struct mp_command mp_command_check = {
+    .name = "check",
+    .operands = "FILE",
+    .summary = "Hold a capture to budgets, for CI",
+    .description =
+        "Any budget may be repeated. The status is 0 if all are kept, 1 if one is exceeded, and 2 if\n"
+        "the capture cannot tell: it is damaged, unfinished, sampled or paused, the program crashed\n"
+        "or could not be seen, or a pool or zone is unknown.",
+    .example = "memprof check app.db --max-lost 0 --max-peak 512M --max-peak image=64M\n"
+               "memprof check game.db --warm-up 60 --max-frame-allocs 0\n"
+               "memprof check new.db --baseline old.db --max-growth 5%",
+    .options = options,
+    .traits = MP_ANALYSIS | MP_PRINTS_STACKS,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_check,
+};

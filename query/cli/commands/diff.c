@@ -1,0 +1,226 @@
+#include "query/analysis/diff.h"
+#include "query/analysis/leaks.h"
+#include "query/analysis/peak.h"
+#include "query/cli/site_list.h"
+
+static struct {
+    char *by;
+    int depth;
+} typed;
+
+static const GOptionEntry options[] = {
+    {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.by,
+     "Compare only bytes, count, peak, live, lost, leaked, freed, retained or cpu", "MEASURE"},
+    {"depth", 0, 0, G_OPTION_ARG_INT, &typed.depth, "Tell stacks apart by their innermost N functions only",
+     "N"},
+    {0},
+};
+
+static const struct {
+    const char *column, *caption;
+} labels[] = {
+    [MP_MEASURE_BYTES] = {"total_bytes", "Allocated"}, [MP_MEASURE_COUNT] = {"total_count", "Allocations"},
+    [MP_MEASURE_LIVE] = {"live_bytes", "Never freed"}, [MP_MEASURE_LOST] = {"lost_bytes", "Lost"},
+    [MP_MEASURE_LEAKED] = {"leaked_bytes", "Leaked"},  [MP_MEASURE_PEAK] = {"peak_bytes", "Peak"},
+    [MP_MEASURE_FREED] = {"freed_bytes", "Freed"},     [MP_MEASURE_RETAINED] = {"retained_bytes", "Retained"},
+    [MP_MEASURE_CPU] = {"cpu_samples", "CPU samples"},
+};
+
+static const char *const side_names[] = {"old", "new"};
+
+struct comparison {
+    const struct mp_invocation *call;
+    struct mp_capture *captures[MP_SIDES];
+    mp_scope *scopes[MP_SIDES]; /* NULL for a side that lacks what the filters name */
+    mp_site_table *tables[MP_SIDES];
+    enum mp_measure measures[MP_SITE_SLOTS];
+    unsigned measure_count;
+    int64_t sums[MP_SITE_SLOTS][MP_SIDES];
+};
+
+/* A pool, zone or function that only one capture has is a difference, and no mistake. */
+static void choose_scopes(struct comparison *comparison, GError **error)
+{
+    struct mp_criteria common = comparison->call->criteria;
+    common.pool = common.zone = common.function = NULL;
+    g_autoptr(GError) lack = NULL;
+    for (int side = 0; side < MP_SIDES && !*error; side++) {
+        const char *path = mp_capture_path(comparison->captures[side]);
+        mp_scope_free(mp_scope_new(comparison->captures[side], &common, error));
+        g_autoptr(GError) own_lack = NULL;
+        comparison->scopes[side] =
+            mp_scope_new(comparison->captures[side], &comparison->call->criteria, &own_lack);
+        if (own_lack && lack)
+            mp_fail(error, "%s", own_lack->message);
+        g_prefix_error(error, "%s: ", path);
+        g_prefix_error(&own_lack, "%s: ", path);
+        if (!lack)
+            lack = g_steal_pointer(&own_lack);
+    }
+    if (lack && !*error)
+        mp_notice("%s", lack->message);
+}
+
+/* Why lost bytes cannot be compared, or NULL. */
+static char *why_unscanned(const struct comparison *comparison, GError **error)
+{
+    for (int side = 0; side < MP_SIDES; side++) {
+        const mp_scope *scope = comparison->scopes[side];
+        g_autofree char *reason = scope ? mp_leaks_unknown_reason(scope, error) : NULL;
+        if (reason)
+            return g_strdup_printf("what %s lost is not known: %s", mp_capture_path(scope->capture), reason);
+    }
+    return NULL;
+}
+
+/* Shares of the peak are left out unless asked for: when its moment moves, those of unchanged sites do too.
+ */
+static void choose_measures(struct comparison *comparison, GError **error)
+{
+    g_autofree char *unscanned = why_unscanned(comparison, error);
+    enum mp_measure *next = comparison->measures;
+    if (!typed.by) {
+        *next++ = MP_MEASURE_LIVE;
+        if (!unscanned)
+            *next++ = MP_MEASURE_LOST;
+        *next++ = MP_MEASURE_BYTES;
+        *next++ = MP_MEASURE_COUNT;
+    } else if (mp_measure_parse(typed.by, next, error) && *next++ == MP_MEASURE_LOST && unscanned) {
+        mp_fail(error, "%s", unscanned);
+    }
+    comparison->measure_count = next - comparison->measures;
+}
+
+static void measure(struct comparison *comparison, enum mp_side side, GError **error)
+{
+    const mp_scope *scope = comparison->scopes[side];
+    comparison->tables[side] = mp_site_table_new();
+    for (unsigned slot = 0; slot < comparison->measure_count && !*error; slot++) {
+        g_autoptr(GArray) totals = scope ? mp_stack_totals(scope, comparison->measures[slot], error) : NULL;
+        mp_site_table_add(comparison->tables[side], totals);
+        comparison->sums[slot][side] = totals ? mp_totals_sum(totals) : 0;
+    }
+}
+
+static void say_sums(enum mp_measure measure, const int64_t sums[MP_SIDES], const char *remark)
+{
+    struct mp_quantity (*show)(int64_t) = mp_measure_is_bytes(measure) ? mp_bytes : mp_count;
+    int64_t delta = (int64_t)((uint64_t)sums[MP_NEW] - (uint64_t)sums[MP_OLD]);
+    g_autofree char *change =
+        delta == 0 ? g_strdup("the same") : g_strconcat(delta > 0 ? "+" : "", show(delta).text, remark, NULL);
+    enum mp_style style = delta > 0 ? MP_STYLE_BAD : MP_STYLE_GOOD;
+    mp_say(delta == 0 ? MP_STYLE_PLAIN : style, "%-12s %10s -> %-10s %s", labels[measure].caption,
+           show(sums[MP_OLD]).text, show(sums[MP_NEW]).text, change);
+}
+
+static void say_summary(const struct comparison *comparison, GError **error)
+{
+    int64_t peaks[MP_SIDES] = {0};
+    for (int side = 0; side < MP_SIDES && !typed.by; side++) {
+        struct mp_peak peak;
+        if (comparison->scopes[side] && mp_peak_find(comparison->scopes[side], &peak, error))
+            peaks[side] = peak.bytes;
+    }
+    if (!typed.by && !*error)
+        say_sums(MP_MEASURE_PEAK, peaks, " (--by peak shows where)");
+    for (unsigned slot = 0; slot < comparison->measure_count; slot++)
+        say_sums(comparison->measures[slot], comparison->sums[slot], "");
+    putchar('\n');
+}
+
+static char **name_columns(const struct comparison *comparison, bool both_values)
+{
+    g_autoptr(GPtrArray) columns = g_ptr_array_new();
+    for (unsigned slot = 0; slot < comparison->measure_count; slot++) {
+        const char *column = labels[comparison->measures[slot]].column;
+        for (int side = 0; side < MP_SIDES && both_values; side++)
+            g_ptr_array_add(columns, g_strconcat(side_names[side], "_", column, NULL));
+        g_ptr_array_add(columns, g_strconcat("delta_", column, NULL));
+    }
+    if (comparison->call->format != MP_FORMAT_TABLE)
+        g_ptr_array_add(columns, g_strdup("stack_from"));
+    g_ptr_array_add(columns, NULL);
+    return (char **)g_ptr_array_steal(columns, NULL);
+}
+
+static void print_changes(const struct comparison *comparison, const GArray *changes, GError **error)
+{
+    struct mp_invocation call = *comparison->call;
+    call.db = mp_capture_db(comparison->captures[MP_NEW]);
+    bool both_values = call.format != MP_FORMAT_TABLE || comparison->measure_count == 1;
+    g_auto(GStrv) columns = name_columns(comparison, both_values);
+    struct mp_site_source old = mp_site_source_open(mp_capture_db(comparison->captures[MP_OLD]), error);
+    mp_site_list *list = mp_site_list_begin(&call, (const char *const *)columns, error);
+    for (guint i = 0; i < MIN(changes->len, call.limit) && !*error; i++) {
+        const struct mp_change *change = &g_array_index(changes, struct mp_change, i);
+        for (unsigned slot = 0; slot < comparison->measure_count; slot++) {
+            for (int side = 0; side < MP_SIDES && both_values; side++)
+                mp_rows_integer(list->rows, change->values[side][slot]);
+            mp_rows_integer(list->rows, mp_change_delta(change, slot));
+        }
+        if (call.format != MP_FORMAT_TABLE)
+            mp_rows_text(list->rows, side_names[change->side]);
+        mp_site_list_add_from(list, change->side == MP_OLD ? &old : &list->source, change->pool_id,
+                              change->stack_id);
+    }
+    mp_site_list_end(list);
+    mp_site_source_close(&old);
+    mp_say_omitted(&call, changes->len, "change");
+}
+
+static void compare(struct comparison *comparison, GError **error)
+{
+    choose_scopes(comparison, error);
+    choose_measures(comparison, error);
+    struct mp_diff_request request = {.measures = comparison->measures, .depth = typed.depth};
+    for (int side = 0; side < MP_SIDES; side++) {
+        measure(comparison, side, error);
+        request.dbs[side] = mp_capture_db(comparison->captures[side]);
+        request.tables[side] = comparison->tables[side];
+    }
+    g_autoptr(GArray) changes = *error ? NULL : mp_diff(&request, error);
+    if (!changes)
+        return;
+    if (comparison->call->format == MP_FORMAT_TABLE)
+        say_summary(comparison, error);
+    if (comparison->call->format == MP_FORMAT_TABLE && changes->len == 0)
+        mp_say(MP_STYLE_PLAIN, "No call stack differs.");
+    else
+        print_changes(comparison, changes, error);
+}
+
+static enum mp_status run_diff(const struct mp_invocation *call, GError **error)
+{
+    struct comparison comparison = {.call = call};
+    if (typed.depth < 0)
+        mp_fail(error, "--depth cannot be negative");
+    for (int side = 0; side < MP_SIDES && !*error; side++) {
+        comparison.captures[side] = mp_command_open(call->operands[side], error);
+        if (comparison.captures[side])
+            sqlite3_exec(mp_capture_db(comparison.captures[side]), "BEGIN", NULL, NULL, NULL);
+    }
+    if (!*error)
+        compare(&comparison, error);
+    for (int side = 0; side < MP_SIDES; side++) {
+        if (!*error)
+            mp_command_print_notices(comparison.captures[side], call->operands[side]);
+        g_clear_pointer(&comparison.tables[side], mp_site_table_free);
+        mp_scope_free(comparison.scopes[side]);
+        mp_capture_close(comparison.captures[side]);
+    }
+    return MP_STATUS_OK;
+}
+
+const struct mp_command mp_command_diff = {
+    .name = "diff",
+    .operands = "OLD NEW",
+    .summary = "Show what changed between two captures",
+    .description = "Stacks are matched by pool and function names, so moved lines, load addresses, inlining\n"
+                   "and a rebuild make no difference.",
+    .example = "memprof diff before.db after.db\nmemprof diff before.db after.db --by peak --pool image",
+    .options = options,
+    .traits = MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT | MP_PRINTS_STACKS,
+    .min_operands = 2,
+    .max_operands = 2,
+    .run = run_diff,
+};

@@ -1,0 +1,194 @@
+#include "query/export/pprof_writer.h"
+
+#include <zlib.h>
+
+#include "query/analysis/stacks.h"
+#include "query/text/error.h"
+#include "query/text/units.h"
+
+enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, GZIP_MEMORY_LEVEL = 8 };
+
+struct mp_pprof {
+    FILE *out;
+    GError **error;
+    z_stream gzip;
+    mp_stacks *stacks;
+    mp_statement *address_query;
+    GHashTable *strings, *functions, *locations; /* to their numbers in the profile */
+    GByteArray *packed;
+};
+
+static void deflate_bytes(struct mp_pprof *pprof, guint8 *bytes, size_t length, int flush)
+{
+    unsigned char piece[1 << 14];
+    pprof->gzip.next_in = bytes;
+    pprof->gzip.avail_in = length;
+    do {
+        pprof->gzip.next_out = piece;
+        pprof->gzip.avail_out = sizeof piece;
+        deflate(&pprof->gzip, flush);
+        fwrite(piece, 1, sizeof piece - pprof->gzip.avail_out, pprof->out);
+    } while (pprof->gzip.avail_out == 0);
+}
+
+void mp_pprof_write(struct mp_pprof *pprof, const Pprof__Profile *part)
+{
+    g_byte_array_set_size(pprof->packed, pprof__profile__get_packed_size(part));
+    pprof__profile__pack(part, pprof->packed->data);
+    deflate_bytes(pprof, pprof->packed->data, pprof->packed->len, Z_NO_FLUSH);
+}
+
+/* Writes a Profile that holds just one element of a repeated field. */
+#define WRITE_ONE(pprof, field, element) \
+    do { \
+        __auto_type only = (element); \
+        Pprof__Profile part = PPROF__PROFILE__INIT; \
+        part.n_##field = 1; \
+        part.field = &only; \
+        mp_pprof_write(pprof, &part); \
+    } while (0)
+
+/* Numbers keys from 1. True if `key` is new. */
+static bool number_key(GHashTable *numbers, const char *key, uint64_t *number)
+{
+    *number = GPOINTER_TO_SIZE(g_hash_table_lookup(numbers, key));
+    if (*number > 0)
+        return false;
+    *number = g_hash_table_size(numbers) + 1;
+    g_hash_table_insert(numbers, g_strdup(key), GSIZE_TO_POINTER(*number));
+    return true;
+}
+
+int64_t mp_pprof_string(struct mp_pprof *pprof, const char *text)
+{
+    uint64_t number;
+    if (number_key(pprof->strings, text, &number)) {
+        g_autofree char *printable = mp_printable(text);
+        WRITE_ONE(pprof, string_table, printable);
+    }
+    return number - 1;
+}
+
+static void write_mappings(struct mp_pprof *pprof, sqlite3 *db)
+{
+    /* pprof takes the first for the program. */
+    g_autoptr(mp_statement) modules = mp_sql_prepare(
+        db, pprof->error, "SELECT id, path, build_id FROM modules ORDER BY name GLOB '*.so*', id");
+    while (mp_sql_next(modules, pprof->error)) {
+        Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+        mapping.id = sqlite3_column_int64(modules, 0);
+        mapping.filename = mp_pprof_string(pprof, mp_sql_text(modules, 1));
+        mapping.build_id = mp_pprof_string(pprof, mp_sql_text(modules, 2));
+        /* To pprof, a mapping of the whole address space means that addresses are the file's own. */
+        mapping.memory_limit = UINT64_MAX;
+        mapping.has_functions = mapping.has_filenames = true;
+        mapping.has_line_numbers = mapping.has_inline_frames = true;
+        WRITE_ONE(pprof, mapping, &mapping);
+    }
+}
+
+struct mp_pprof *mp_pprof_open(FILE *out, sqlite3 *db, GError **error)
+{
+    struct mp_pprof *pprof = g_new0(struct mp_pprof, 1);
+    pprof->out = out;
+    pprof->error = error;
+    if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        mp_fail(error, "cannot start compressing");
+    pprof->stacks = mp_stacks_open(db, error);
+    pprof->address_query = mp_sql_prepare(db, error, "SELECT module_id, address FROM locations WHERE id = ?");
+    pprof->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pprof->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    pprof->locations = g_hash_table_new(NULL, NULL);
+    pprof->packed = g_byte_array_new();
+    mp_pprof_string(pprof, "");
+    write_mappings(pprof, db);
+    return pprof;
+}
+
+void mp_pprof_close(struct mp_pprof *pprof)
+{
+    /* A stream without its end cannot be taken for a whole profile. */
+    if (!*pprof->error)
+        deflate_bytes(pprof, NULL, 0, Z_FINISH);
+    deflateEnd(&pprof->gzip);
+    mp_stacks_free(pprof->stacks);
+    sqlite3_finalize(pprof->address_query);
+    g_hash_table_unref(pprof->strings);
+    g_hash_table_unref(pprof->functions);
+    g_hash_table_unref(pprof->locations);
+    g_byte_array_unref(pprof->packed);
+    g_free(pprof);
+}
+
+static uint64_t function_id(struct mp_pprof *pprof, const struct mp_stack_frame *frame)
+{
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.name = function.system_name = mp_pprof_string(pprof, frame->function);
+    function.filename = mp_pprof_string(pprof, frame->file);
+    g_autofree char *key =
+        g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT, function.name, function.filename);
+    if (number_key(pprof->functions, key, &function.id))
+        WRITE_ONE(pprof, function, &function);
+    return function.id;
+}
+
+/* `frames` are those of one address: inlined calls, then the function that holds them. */
+static uint64_t location_id(struct mp_pprof *pprof, void *const *frames, size_t count)
+{
+    const struct mp_stack_frame *innermost = frames[0];
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = GPOINTER_TO_SIZE(g_hash_table_lookup(pprof->locations, innermost));
+    if (location.id > 0)
+        return location.id;
+    location.id = g_hash_table_size(pprof->locations) + 1;
+    g_hash_table_insert(pprof->locations, frames[0], GSIZE_TO_POINTER(location.id));
+
+    sqlite3_bind_int64(pprof->address_query, 1, innermost->location_id);
+    if (mp_sql_next(pprof->address_query, pprof->error)) {
+        location.mapping_id = sqlite3_column_int64(pprof->address_query, 0);
+        location.address = sqlite3_column_int64(pprof->address_query, 1);
+    }
+    sqlite3_reset(pprof->address_query);
+
+    g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
+    g_autofree Pprof__Line **pointers = g_new(Pprof__Line *, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct mp_stack_frame *frame = frames[i];
+        pointers[i] = &lines[i];
+        pprof__line__init(&lines[i]);
+        lines[i].function_id = function_id(pprof, frame);
+        lines[i].line = frame->line;
+    }
+    location.n_line = count;
+    location.line = pointers;
+    WRITE_ONE(pprof, location, &location);
+    return location.id;
+}
+
+void mp_pprof_write_sample(struct mp_pprof *pprof, int64_t stack_id, const char *pool, int64_t *values,
+                           size_t value_count)
+{
+    const GPtrArray *frames = mp_stacks_frames(pprof->stacks, stack_id, pprof->error);
+    g_autofree uint64_t *location_ids = g_new(uint64_t, frames->len + 1);
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.location_id = location_ids;
+    for (guint first = 0, last = 0; last < frames->len; last++) {
+        const struct mp_stack_frame *frame = frames->pdata[last];
+        if (frame->inlined && last + 1 < frames->len)
+            continue;
+        location_ids[sample.n_location_id++] = location_id(pprof, frames->pdata + first, last + 1 - first);
+        first = last + 1;
+    }
+    sample.n_value = value_count;
+    sample.value = values;
+
+    Pprof__Label label = PPROF__LABEL__INIT, *labels = &label;
+    if (pool) {
+        label.key = mp_pprof_string(pprof, "pool");
+        label.str = mp_pprof_string(pprof, pool);
+        sample.n_label = 1;
+        sample.label = &labels;
+    }
+    WRITE_ONE(pprof, sample, &sample);
+}

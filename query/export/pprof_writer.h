@@ -1,0 +1,28 @@
+/*
+ * Streams a gzipped pprof profile. Messages that follow each other read as one, so each string, function,
+ * location and sample is written as a Profile of its own when it is first needed.
+ */
+#ifndef MP_EXPORT_PPROF_WRITER_H
+#define MP_EXPORT_PPROF_WRITER_H
+
+#include <profile.pb-c.h>
+#include <stdio.h>
+
+#include "query/analysis/sql.h"
+
+struct mp_pprof;
+
+/* Writes the capture's modules. Failures, also later ones, go to `error`. */
+struct mp_pprof *mp_pprof_open(FILE *out, sqlite3 *db, GError **error);
+void mp_pprof_close(struct mp_pprof *pprof);
+
+void mp_pprof_write(struct mp_pprof *pprof, const Pprof__Profile *part);
+
+/* The index of a string, which may hold any bytes. */
+int64_t mp_pprof_string(struct mp_pprof *pprof, const char *text);
+
+/* `pool` may be NULL. */
+void mp_pprof_write_sample(struct mp_pprof *pprof, int64_t stack_id, const char *pool, int64_t *values,
+                           size_t value_count);
+
+#endif
