@@ -33,7 +33,6 @@ testing=(
     git
     golang-go
     groff-base
-    libc++-dev
     libc6-dbg
     libdebuginfod1
     libegl-dev
