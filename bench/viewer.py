@@ -62,7 +62,8 @@ def explore(session: Session) -> None:
     zone = session.step("Find the next zone", find_zone={"name": "job", "which": "next", "at": middle_ns})
     session.step("Find the longest zone", find_zone={"name": "job", "which": "longest"})
     inside = {"from": zone["start_ns"], "to": zone["start_ns"] + zone["duration_ns"]}
-    session.step("Click a zone", zone={"id": zone["id"]}, range={**inside, "thread": zone["thread"], "frees": 0})
+    session.step("Click a zone", zone={"id": zone["id"]},
+                 range={**inside, "thread": zone["thread"], "frees": 0})
     session.step("Select a thousandth of the run",
                  range={"from": middle_ns, "to": middle_ns + duration_ns // 1000})
     session.step("Flame graph", flame={"metric": "total"})

@@ -146,7 +146,7 @@ static void add_block(mp_address_map *map, struct extent block, int64_t pool_id)
 mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_request *request,
                                     GError **error)
 {
-    g_autoptr(mp_address_map) map = g_new(mp_address_map, 1);
+    mp_address_map *map = g_new(mp_address_map, 1);
     map->cell_bytes = LEAST_CELL_BYTES;
     map->regions = g_array_new(FALSE, FALSE, sizeof(struct mp_map_region));
     g_autoptr(GArray) extents = find_extents(scope, request, error);
@@ -155,7 +155,7 @@ mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_r
     g_autoptr(mp_blocks) blocks = live_blocks(scope, request, error);
     for (struct extent block; next_extent(blocks, scope, request, &block);)
         add_block(map, block, blocks->account->pool_id);
-    return *error ? NULL : g_steal_pointer(&map);
+    return map;
 }
 
 void mp_address_map_free(mp_address_map *map)

@@ -32,7 +32,7 @@ struct mp_map_request {
 
 /*
  * The scope should choose one process. Blocks of the program's own allocators lie inside others, so they
- * show only when a pool is chosen.
+ * show only when a pool is chosen. After a failure the map is incomplete.
  */
 mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_request *request,
                                     GError **error);

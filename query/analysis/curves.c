@@ -193,11 +193,12 @@ mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struc
     if (!everything)
         return NULL;
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(everything, &filter, error);
-    g_autoptr(mp_memory_curves) curves = begin_curves(db, view, error);
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
-    struct replay replay = {.curves = curves, .view = view, .changes = changes};
-    if (!collect_changes(&replay, blocks) || *error)
+    struct replay replay = {.curves = begin_curves(db, view, error), .view = view, .changes = changes};
+    if (!collect_changes(&replay, blocks) || *error) {
+        mp_memory_curves_free(replay.curves);
         return NULL;
+    }
     draw_changes(&replay);
-    return g_steal_pointer(&curves);
+    return replay.curves;
 }

@@ -58,7 +58,7 @@ class Browser:
         self.settle()
 
     def actions(self) -> Any:
-        return ActionChains(self.driver, duration=0)
+        return ActionChains(self.driver, duration=0)  # type: ignore[no-untyped-call]
 
     def point(self, selector: str, x: float, y: float) -> Any:
         """Actions that begin by moving to a place, measured from an element's top left corner."""
@@ -98,7 +98,7 @@ def open_browser(folder: Path) -> Iterator[Browser]:
         pytest.skip("needs chromium and chromedriver")
     downloads = folder / "downloads"
     downloads.mkdir()
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in [*FLAGS, f"--user-data-dir={folder / 'profile'}"]:
         options.add_argument(flag)
