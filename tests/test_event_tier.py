@@ -52,7 +52,7 @@ def make_history(memprof: Memprof, seed: int, steps: int, max_bytes: int = 0) ->
     shutil.copy(capture.path, plain.path)
     expanded = capture.sqlite("SELECT 1 FROM sqlite_schema WHERE name = 'allocation_rows'")
     tables = ("DELETE FROM allocation_rows; DELETE FROM zone_rows;" if expanded
-              else (ROOT / "core" / "store" / "expanded.sql").read_text())
+              else "".join(path.read_text() for path in sorted(ROOT.glob("core/store/expanded_*.sql"))))
     run(["sqlite3", "-bail", plain.path], input=f"""
         PRAGMA synchronous = OFF; {tables} ATTACH '{model}' AS model;
         DELETE FROM allocation_chunks; DELETE FROM change_chunks; DELETE FROM zone_chunks;
@@ -98,6 +98,7 @@ def test_expand_writes_the_same_rows(memprof: Memprof, large: History) -> None:
     for _ in range(2):
         memprof.command("expand", copy.path)
     assert copy.sqlite("SELECT count(*) > 150000 AS many FROM allocations") == [{"many": 1}]
+    assert copy.sqlite("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     History(copy, large.plain).assert_same(*EVERYTHING)
 
 

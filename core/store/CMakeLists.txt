@@ -7,7 +7,7 @@ set(reader_sources
 
 add_library(mp_store STATIC ${reader_sources}
   allocation_pack.c chunk_writer.c claim.c expand.c format.c histograms.c row_queue.c size_cap.c store.c
-  writer.c)
+  table_pages.c writer.c)
 target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::ZSTD m)
 
 add_library(mp_store_for_extension STATIC ${reader_sources})
@@ -16,7 +16,14 @@ target_include_directories(mp_store_for_extension PUBLIC ${SQLITE_INCLUDE_DIRS})
 target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgConfig::ZSTD)
 
 # The loops over columns are written to be vectorised.
-set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c unpacker.c
+set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c table_pages.c unpacker.c
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
-mp_embed_text(mp_store schema.sql expanded.sql)
+# Copying a ready-made capture takes a fraction of the time that running the schema does.
+find_program(SQLITE_SHELL sqlite3 REQUIRED)
+set(empty_capture ${CMAKE_CURRENT_BINARY_DIR}/empty.db)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql schema.sql)
+file(REMOVE ${empty_capture})
+execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read empty.sql"
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+mp_embed_text(mp_store ${empty_capture} expanded_tables.sql expanded_views.sql)

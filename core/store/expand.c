@@ -1,8 +1,8 @@
 #include "core/store/expand.h"
 
+#include "core/store/built_in.h"
 #include "core/store/scan.h"
-#include "core/store/sql_files.h"
-#include "core/store/statements.h"
+#include "core/store/table_pages.h"
 
 /* More rows to a statement save little and take longer to prepare. */
 enum { STATEMENT_ROWS = 16 };
@@ -82,6 +82,11 @@ static char *insert_sql(const struct table *table, int rows)
     return g_string_free(sql, false);
 }
 
+static bool is_null(const struct field *field, uint64_t value)
+{
+    return field->nullable && value == field->null_value;
+}
+
 static void bind_text(sqlite3_stmt *insert, int index, struct mp_text text)
 {
     sqlite3_bind_text(insert, index, text.length ? text.bytes : NULL, text.length, SQLITE_STATIC);
@@ -91,7 +96,7 @@ static void bind_row(const struct table *table, struct mp_scan *scan, const uint
                      uint32_t row, sqlite3_stmt *insert, int index)
 {
     for (int i = 0; i < table->field_count; i++, index++) {
-        if (table->fields[i].nullable && columns[i][row] == table->fields[i].null_value)
+        if (is_null(&table->fields[i], columns[i][row]))
             sqlite3_bind_null(insert, index);
         else
             sqlite3_bind_int64(insert, index, columns[i][row]);
@@ -102,27 +107,67 @@ static void bind_row(const struct table *table, struct mp_scan *scan, const uint
     }
 }
 
-static bool expand_table(sqlite3 *db, struct mp_events *events, const struct table *table, GError **error)
+static struct mp_scan *scan_all(struct mp_events *events, const struct table *table)
+{
+    struct mp_filter all = mp_filter_all();
+    return table->scan(events, &all);
+}
+
+static bool next_chunk(struct mp_scan *scan, const struct table *table, uint32_t *rows,
+                       const uint64_t **columns)
+{
+    struct mp_selection found;
+    if (!mp_scan_next(scan, &found))
+        return false;
+    *rows = found.count;
+    for (int i = 0; i < table->field_count; i++)
+        columns[i] = mp_scan_column(scan, table->fields[i].column);
+    return true;
+}
+
+static void insert_rows(struct mp_statements *outer, struct mp_events *events, const struct table *table)
 {
     g_autofree char *one_row = insert_sql(table, 1), *many_rows = insert_sql(table, STATEMENT_ROWS);
     struct mp_statements statements;
-    mp_statements_init(&statements, db);
-    struct mp_filter all = mp_filter_all();
-    struct mp_scan *scan = table->scan(events, &all);
-    for (struct mp_selection found; !statements.error && mp_scan_next(scan, &found);) {
-        const uint64_t *columns[MP_MAX_COLUMNS];
-        for (int i = 0; i < table->field_count; i++)
-            columns[i] = mp_scan_column(scan, table->fields[i].column);
-        for (uint32_t done = 0; done < found.count && !statements.error;) {
-            int rows = found.count - done >= STATEMENT_ROWS ? STATEMENT_ROWS : 1;
+    mp_statements_init(&statements, outer->db);
+    struct mp_scan *scan = scan_all(events, table);
+    const uint64_t *columns[MP_MAX_COLUMNS];
+    for (uint32_t count; !outer->error && !statements.error && next_chunk(scan, table, &count, columns);) {
+        for (uint32_t row = 0; row < count && !statements.error;) {
+            int rows = count - row >= STATEMENT_ROWS ? STATEMENT_ROWS : 1;
             sqlite3_stmt *insert = mp_statements_bind(&statements, rows == 1 ? one_row : many_rows, NULL, 0);
             for (int i = 0; i < rows; i++)
-                bind_row(table, scan, columns, found.rows[done++], insert, 1 + i * width_of(table));
+                bind_row(table, scan, columns, row++, insert, 1 + i * width_of(table));
             mp_statements_run(&statements, insert);
         }
     }
     mp_scan_finish(scan, mp_statements_error_slot(&statements));
-    return mp_statements_end(&statements, error);
+    mp_statements_end(&statements, mp_statements_error_slot(outer));
+}
+
+static void write_allocations(struct mp_statements *statements, struct mp_events *events)
+{
+    const struct table *table = &allocations;
+    struct mp_table_pages *pages = mp_table_pages_new(statements, table->name);
+    if (!pages) {
+        insert_rows(statements, events, table);
+        return;
+    }
+    struct mp_scan *scan = scan_all(events, table);
+    const uint64_t *columns[MP_MAX_COLUMNS];
+    for (uint32_t count; !statements->error && next_chunk(scan, table, &count, columns);) {
+        for (uint32_t row = 0; row < count; row++) {
+            int64_t values[MP_MAX_COLUMNS];
+            uint32_t nulls = 0;
+            for (int i = 0; i < table->field_count; i++) {
+                values[i] = columns[i][row];
+                nulls |= is_null(&table->fields[i], columns[i][row]) << i;
+            }
+            mp_table_pages_add(pages, values, table->field_count, nulls);
+        }
+    }
+    mp_scan_finish(scan, mp_statements_error_slot(statements));
+    mp_table_pages_finish(pages);
 }
 
 bool mp_expand_count(sqlite3 *db, int64_t *rows, GError **error)
@@ -136,17 +181,27 @@ bool mp_expand_count(sqlite3 *db, int64_t *rows, GError **error)
 
 bool mp_expand(sqlite3 *db, GError **error)
 {
-    if (sqlite3_table_column_metadata(db, "main", allocations.name, NULL, NULL, NULL, NULL, NULL, NULL) ==
-        SQLITE_OK)
-        return true;
+    static const char drop_tables[] = "DROP TABLE IF EXISTS allocation_rows; DROP TABLE IF EXISTS zone_rows";
     struct mp_statements statements;
     mp_statements_init(&statements, db);
-    mp_statements_script(&statements, mp_expanded_sql);
-    if (!mp_statements_end(&statements, error))
-        return false;
+    if (mp_statements_run_sql(&statements, "SELECT 1 FROM sqlite_schema WHERE name = 'allocations'"))
+        return mp_statements_end(&statements, error);
 
+    /* The views come last, so tables without them are what an earlier attempt left. */
     struct mp_events *events = mp_events_new(db);
-    bool expanded = expand_table(db, events, &allocations, error) && expand_table(db, events, &zones, error);
+    mp_statements_script(&statements, "BEGIN IMMEDIATE");
+    mp_statements_script(&statements, drop_tables);
+    mp_statements_script(&statements, mp_expanded_tables_sql);
+    insert_rows(&statements, events, &zones);
+    mp_statements_script(&statements, "COMMIT; BEGIN IMMEDIATE");
+    write_allocations(&statements, events);
+    mp_statements_script(&statements, "COMMIT; BEGIN IMMEDIATE");
+    mp_statements_script(&statements, mp_expanded_views_sql);
+    mp_statements_script(&statements, "COMMIT");
     mp_events_free(events);
-    return expanded;
+    if (statements.error) {
+        sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_exec(db, drop_tables, NULL, NULL, NULL);
+    }
+    return mp_statements_end(&statements, error);
 }

@@ -11,7 +11,10 @@
 /* How many allocations and zones there are to write. */
 bool mp_expand_count(sqlite3 *db, int64_t *rows, GError **error);
 
-/* Does nothing to an expanded capture. The caller holds a write transaction. */
+/*
+ * Does nothing to an expanded capture. Call it outside a transaction. Readers see all of the events or none,
+ * whatever goes wrong. It is fastest on a database that is not in WAL mode.
+ */
 bool mp_expand(sqlite3 *db, GError **error);
 
 #endif

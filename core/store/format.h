@@ -1,4 +1,4 @@
-/* What makes a file a capture. */
+/* What makes a file a capture. empty.sql gives a new one these values. */
 #ifndef MP_STORE_FORMAT_H
 #define MP_STORE_FORMAT_H
 

@@ -57,9 +57,19 @@ static uint64_t used_bytes(struct mp_size_cap *cap)
     return pages * MP_PAGE_BYTES;
 }
 
-bool mp_size_cap_has_room(struct mp_size_cap *cap, uint64_t size_bytes)
+static bool has_room(struct mp_size_cap *cap, uint64_t size_bytes)
 {
     return used_bytes(cap) + size_bytes <= normal_limit(cap);
+}
+
+bool mp_size_cap_forbid_growth(struct mp_size_cap *cap, uint64_t size_bytes)
+{
+    if (!has_room(cap, size_bytes))
+        return false;
+    g_autofree char *limit =
+        g_strdup_printf("PRAGMA max_page_count = %d", (int)MIN(cap->max_bytes / MP_PAGE_BYTES, INT32_MAX));
+    mp_statements_script(cap->statements, limit);
+    return true;
 }
 
 static void keep_rows(struct mp_size_cap *cap, struct mp_scan *scan, struct mp_selection found)
@@ -224,7 +234,7 @@ void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes)
     /* Some more than is needed, so that the cost of a round is spread over many chunks. */
     uint64_t wanted_bytes = size_bytes + cap->max_bytes / RESERVE_SHARE;
     int64_t end_ns = latest_ns(cap) + 1;
-    for (int step = 1; cap->dropped_before_ns < end_ns && !mp_size_cap_has_room(cap, wanted_bytes); step++)
+    for (int step = 1; cap->dropped_before_ns < end_ns && !has_room(cap, wanted_bytes); step++)
         drop_before(cap, step < MAX_STEPS ? next_horizon(cap, end_ns) : end_ns);
 
     uint64_t needed_bytes = used_bytes(cap) + size_bytes;

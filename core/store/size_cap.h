@@ -12,10 +12,11 @@ struct mp_size_cap;
 struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t max_bytes);
 void mp_size_cap_free(struct mp_size_cap *cap);
 
-/* Whether the file can take that much more without dropping anything. */
-bool mp_size_cap_has_room(struct mp_size_cap *cap, uint64_t size_bytes);
+/* False unless the file can take that much more. From then on, a write that would pass the cap fails. */
+bool mp_size_cap_forbid_growth(struct mp_size_cap *cap, uint64_t size_bytes);
 
-/* Drops the oldest events until it can. If what must stay is too large, adds a problem instead. */
+/* Drops the oldest events until the file can take that much more. If what must stay is too large, adds a
+ * problem instead. */
 void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes);
 
 #endif

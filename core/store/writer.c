@@ -1,20 +1,22 @@
 #include "core/store/writer.h"
 
+#include <errno.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/store/built_in.h"
 #include "core/store/chunk_writer.h"
 #include "core/store/claim.h"
 #include "core/store/expand.h"
-#include "core/store/format.h"
 #include "core/store/histograms.h"
 #include "core/store/row_queue.h"
 #include "core/store/size_cap.h"
-#include "core/store/sql_files.h"
 
 enum {
     EXPANDED_ROWS = 200000,
-    OTHER_WRITER_WAIT_MS = 30000,
+    QUICKLY_EXPANDED_ROWS = 2000,
+    LEAST_EXPANDED_ROW_BYTES = 32,
+    LOCK_WAIT_MS = 30000,
     READER_WAIT_AT_FINISH_MS = 50, /* the program's exit waits for this */
     READER_WAIT_AT_CLOSE_MS = 10000,
 };
@@ -37,23 +39,34 @@ static void make_room(void *data, uint64_t size_bytes)
         mp_size_cap_make_room(writer->cap, size_bytes);
 }
 
-static void create_schema(struct mp_statements *statements)
+/* Sets errno on failure. */
+static bool write_empty_capture(int fd)
 {
+    for (size_t done = 0; done < mp_empty_db_bytes;) {
+        ssize_t count = write(fd, mp_empty_db + done, mp_empty_db_bytes - done);
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += MAX(count, 0);
+    }
+    return true;
+}
+
+static void open_database(struct mp_writer *writer)
+{
+    int write_error = write_empty_capture(writer->lock_fd) ? 0 : errno;
+    sqlite3 *db = NULL;
+    int status = sqlite3_open_v2(writer->path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    mp_statements_init(&writer->statements, db);
+    if (write_error)
+        mp_statements_fail(&writer->statements, SQLITE_IOERR, g_strerror(write_error));
+    if (status != SQLITE_OK)
+        mp_statements_fail(&writer->statements, status, sqlite3_errstr(status));
+    else
+        sqlite3_busy_timeout(db, LOCK_WAIT_MS);
     mp_statements_script(
-        statements,
-        "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
-        "PRAGMA page_size = " G_STRINGIFY(
-            MP_PAGE_BYTES) ";"
-                           "PRAGMA journal_mode = OFF; BEGIN;"
-                           "PRAGMA application_id = " G_STRINGIFY(
-                               MP_APPLICATION_ID) ";"
-                                                  "PRAGMA user_version = " G_STRINGIFY(MP_FORMAT_VERSION));
-    mp_statements_script(statements, mp_schema_sql);
-    mp_statements_script(
-        statements,
-        "INSERT INTO capture_info (state, updated_unix) VALUES ('running', strftime('%s', 'now'));"
-        "COMMIT; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;"
-        "SELECT 1 FROM capture_info");
+        &writer->statements,
+        "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 16777216;"
+        "UPDATE capture_info SET updated_unix = strftime('%s', 'now')");
 }
 
 struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError **error)
@@ -66,14 +79,7 @@ struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError 
     /* SQLite gives some relative names, such as :memory:, a meaning of their own. */
     writer->path = g_path_is_absolute(path) ? g_strdup(path) : g_strconcat("./", path, NULL);
     writer->lock_fd = lock_fd;
-    sqlite3 *db = NULL;
-    int status = sqlite3_open_v2(writer->path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-    mp_statements_init(&writer->statements, db);
-    if (status != SQLITE_OK)
-        mp_statements_fail(&writer->statements, status, sqlite3_errstr(status));
-    else
-        sqlite3_busy_timeout(db, OTHER_WRITER_WAIT_MS);
-    create_schema(&writer->statements);
+    open_database(writer);
 
     writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
     writer->histograms = mp_histograms_new(&writer->statements);
@@ -177,20 +183,6 @@ static void roll_back(struct mp_writer *writer)
         sqlite3_exec(writer->statements.db, "ROLLBACK", NULL, NULL, NULL);
 }
 
-/* The capture is whole without it, so if there is no room it is left out. */
-static void expand_if_small(struct mp_writer *writer)
-{
-    sqlite3 *db = writer->statements.db;
-    int64_t rows;
-    if (!mp_expand_count(db, &rows, NULL) || rows > EXPANDED_ROWS)
-        return;
-    if (writer->cap && !mp_size_cap_has_room(writer->cap, 0))
-        return;
-    if (begin(writer) && mp_expand(db, NULL) && (!writer->cap || mp_size_cap_has_room(writer->cap, 0)))
-        sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
-    roll_back(writer);
-}
-
 /* Leaves WAL mode, which any other open connection prevents. */
 static void become_single_file(struct mp_writer *writer, int wait_ms)
 {
@@ -204,12 +196,27 @@ static void become_single_file(struct mp_writer *writer, int wait_ms)
         writer->blocked_by_reader =
             !moved && sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) == SQLITE_BUSY;
         if (!writer->blocked_by_reader)
-            return;
+            break;
         sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
         if (g_get_monotonic_time() >= deadline_us)
-            return;
+            break;
         g_usleep(CLAMP(wait_ms / 20, 1, 20) * G_TIME_SPAN_MILLISECOND);
     }
+    sqlite3_busy_timeout(db, LOCK_WAIT_MS);
+}
+
+/* The capture is whole without it, so if there is no room it is left out. */
+static void expand_if_small(struct mp_writer *writer)
+{
+    int64_t rows;
+    if (!mp_expand_count(writer->statements.db, &rows, NULL) || rows > EXPANDED_ROWS)
+        return;
+    if (writer->cap && !mp_size_cap_forbid_growth(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES))
+        return;
+    /* Outside WAL mode it is several times as fast, but readers can find the file locked. */
+    if (rows > QUICKLY_EXPANDED_ROWS)
+        become_single_file(writer, READER_WAIT_AT_FINISH_MS);
+    mp_expand(writer->statements.db, NULL);
 }
 
 void mp_writer_finish(struct mp_writer *writer, bool complete)

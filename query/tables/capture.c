@@ -1,5 +1,7 @@
 #include "query/tables/capture.h"
 
+#include <unistd.h>
+
 #include "core/store/expand.h"
 #include "core/store/statements.h"
 #include "query/tables/capture_file.h"
@@ -26,8 +28,9 @@ struct mp_capture {
 static bool fail(const char *path, int status, const char *message, GError **error)
 {
     bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
-    if (status == SQLITE_READONLY && g_str_has_prefix(message, "attempt"))
-        message = "it or its folder is read-only, or an earlier `memprof expand` has to be run again";
+    g_autofree char *journal = g_strconcat(path, "-journal", NULL);
+    if (status == SQLITE_READONLY && g_file_test(journal, G_FILE_TEST_EXISTS))
+        message = "`memprof expand` was cut short; run it again";
     g_set_error(error, MP_STORE_ERROR, status, damaged ? "%s is damaged: %s" : "cannot use %s: %s", path,
                 message);
     return false;
@@ -121,13 +124,18 @@ static void show_as_interrupted(struct mp_statements *statements)
     sqlite3_free(text);
 }
 
+static void check_info(struct mp_statements *statements)
+{
+    if (mp_statements_run_sql(statements, "SELECT count(*) FROM capture_info") != 1)
+        mp_statements_fail(statements, SQLITE_CORRUPT, "capture_info does not have one row");
+}
+
 static bool read_state(struct mp_capture *capture, GError **error)
 {
     struct mp_statements statements;
     mp_statements_init(&statements, capture->db);
     mp_capture_limit_time(capture, BUSY_WAIT_MS);
-    if (mp_statements_run_sql(&statements, "SELECT count(*) FROM capture_info") != 1)
-        mp_statements_fail(&statements, SQLITE_CORRUPT, "capture_info does not have one row");
+    check_info(&statements);
     if (!capture->running && mp_statements_run_sql(&statements, "SELECT state = 'running' FROM capture_info"))
         show_as_interrupted(&statements);
     mp_capture_limit_time(capture, 0);
@@ -228,17 +236,26 @@ char *mp_capture_take_notice(struct mp_capture *capture)
     return before_ns ? mp_dropped_notice(before_ns) : NULL;
 }
 
+static bool check_writable(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return (access(path, W_OK) == 0 && access(folder, W_OK) == 0) ||
+           fail(path, SQLITE_PERM, "it or its folder is read-only", error);
+}
+
 static bool expand_database(const char *path, sqlite3 *db, int64_t *rows, GError **error)
 {
-    if (sqlite3_exec(db, "PRAGMA cache_size = -65536; BEGIN IMMEDIATE", NULL, NULL, NULL) != SQLITE_OK)
-        return fail_as_sqlite_did(path, db, error);
+    /* An interrupted capture becomes a single file, unless someone has it open. */
+    sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    struct mp_statements statements;
+    mp_statements_init(&statements, db);
+    check_info(&statements);
+    mp_statements_script(&statements,
+                         "UPDATE capture_info SET state = 'interrupted' WHERE state = 'running'");
     g_autoptr(GError) cause = NULL;
-    if (!mp_expand_count(db, rows, &cause) || !mp_expand(db, &cause))
-        return fail(path, cause->code, cause->message, error);
-    if (sqlite3_exec(db, "UPDATE capture_info SET state = 'interrupted' WHERE state = 'running'; COMMIT",
-                     NULL, NULL, NULL) != SQLITE_OK)
-        return fail_as_sqlite_did(path, db, error);
-    return true;
+    return (mp_statements_end(&statements, &cause) && mp_expand_count(db, rows, &cause) &&
+            mp_expand(db, &cause)) ||
+           fail(path, cause->code, cause->message, error);
 }
 
 bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
@@ -252,10 +269,8 @@ bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
     bool expanded = false;
     if (capture.running) {
         fail(path, SQLITE_BUSY, "it is still being recorded", error);
-    } else if (mp_capture_file_check(capture.file, path, error) &&
+    } else if (mp_capture_file_check(capture.file, path, error) && check_writable(path, error) &&
                open_database(path, "mode=rw", &capture.db, error)) {
-        /* An interrupted capture becomes a single file, unless someone has it open. */
-        sqlite3_exec(capture.db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
         expanded = expand_database(path, capture.db, rows, error);
     }
     sqlite3_close(capture.db);

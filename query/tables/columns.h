@@ -1,4 +1,5 @@
-/* The columns of the event tier's tables. core/store/expanded.sql gives the same ones to an expanded capture.
+/* The columns of the event tier's tables. core/store/expanded_views.sql gives the same ones to an expanded
+ * capture.
  */
 #ifndef MP_TABLES_COLUMNS_H
 #define MP_TABLES_COLUMNS_H

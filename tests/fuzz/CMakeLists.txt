@@ -9,3 +9,4 @@ endfunction()
 
 mp_add_fuzzer(pool_rules mp_symbols)
 mp_add_fuzzer(suppressions mp_analysis)
+mp_add_fuzzer(chunks mp_store)

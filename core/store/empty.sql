@@ -1,0 +1,9 @@
+-- For the sqlite3 shell: makes the file that every capture starts as. format.h names these numbers.
+.output /dev/null
+PRAGMA synchronous = OFF;
+PRAGMA page_size = 8192;
+PRAGMA application_id = 0x6d707266;
+PRAGMA user_version = 1;
+.read schema.sql
+INSERT INTO capture_info (state) VALUES ('running');
+PRAGMA journal_mode = WAL;
