@@ -1,4 +1,5 @@
 #include "core/store/allocation_layout.h"
+#include "core/store/hot.h"
 
 /* What the previous rows of one part lead us to expect. */
 struct history {
@@ -14,8 +15,9 @@ struct picked {
     uint32_t rows[MP_TILE_ROWS + 1];
 };
 
-static void split_tile(const struct mp_allocation_batch *batch, uint32_t first,
-                       struct picked picked[MP_ALLOCATION_PARTS], struct mp_allocation_summary *summary)
+MP_HOT static void split_tile(const struct mp_allocation_batch *batch, uint32_t first,
+                              struct picked picked[MP_ALLOCATION_PARTS],
+                              struct mp_allocation_summary *summary)
 {
     struct mp_allocation_summary seen = *summary;
     uint32_t end = MIN(first + MP_TILE_ROWS, batch->count), survivors = 0, freed = 0;
@@ -34,8 +36,8 @@ static void split_tile(const struct mp_allocation_batch *batch, uint32_t first,
     *summary = seen;
 }
 
-static void fill_shared(struct mp_tile *restrict tile, const struct mp_allocation_batch *batch,
-                        const struct picked *picked, struct history *restrict history)
+MP_HOT static void fill_shared(struct mp_tile *restrict tile, const struct mp_allocation_batch *batch,
+                               const struct picked *picked, struct history *restrict history)
 {
     for (uint32_t i = 0; i < picked->count; i++) {
         const struct mp_allocation_row *row = &batch->rows[picked->rows[i]];
@@ -63,8 +65,8 @@ static void fill_id_gaps(struct mp_tile *restrict tile, const uint32_t *id_offse
 }
 
 /* A block is freed soon after it was made, or along with its neighbours. The low bit says which is nearer. */
-static void fill_frees(struct mp_tile *restrict tile, const struct mp_allocation_batch *batch,
-                       const struct picked *picked, struct history *restrict history)
+MP_HOT static void fill_frees(struct mp_tile *restrict tile, const struct mp_allocation_batch *batch,
+                              const struct picked *picked, struct history *restrict history)
 {
     for (uint32_t i = 0; i < picked->count; i++) {
         const struct mp_allocation_row *row = &batch->rows[picked->rows[i]];

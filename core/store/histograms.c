@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/store/hot.h"
 #include "core/store/scan.h"
 
 enum { RECENT_BITS = 12, BUCKET_BITS = 16, DURATION_STEP_BITS = 5 };
@@ -122,7 +123,8 @@ static inline void add_block(struct mp_histograms *histograms, uint64_t account_
     add(&histograms->sizes, account_id, size_bucket(size), sign * count, sign * bytes);
 }
 
-void mp_histograms_add_allocations(struct mp_histograms *histograms, const struct mp_allocation_batch *batch)
+MP_HOT void mp_histograms_add_allocations(struct mp_histograms *histograms,
+                                          const struct mp_allocation_batch *batch)
 {
     histograms->sample_bytes =
         mp_statements_run_sql(histograms->statements, "SELECT sample_bytes FROM capture_info");
@@ -130,7 +132,7 @@ void mp_histograms_add_allocations(struct mp_histograms *histograms, const struc
         add_block(histograms, batch->rows[i].account_id, batch->rows[i].size, 1);
 }
 
-void mp_histograms_add_zones(struct mp_histograms *histograms, const struct mp_zone_batch *batch)
+MP_HOT void mp_histograms_add_zones(struct mp_histograms *histograms, const struct mp_zone_batch *batch)
 {
     for (uint32_t i = 0; i < batch->count; i++)
         add(&histograms->durations, batch->rows[i].place_id, duration_bucket(batch->rows[i].duration_ns), 1,

@@ -1,6 +1,7 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for ZSTD_c_literalCompressionMode */
 #include <zstd.h>
 
+#include "core/store/hot.h"
 #include "core/store/number.h"
 #include "core/store/part.h"
 
@@ -62,8 +63,8 @@ static struct column *new_column(void)
     return column;
 }
 
-static void add_values(struct column *column, uint32_t first_row, const uint64_t *restrict values,
-                       uint32_t count)
+MP_HOT static void add_values(struct column *column, uint32_t first_row, const uint64_t *restrict values,
+                              uint32_t count)
 {
     uint64_t all_bits = 0;
     for (uint32_t i = 0; i < count; i++)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/store/format.h"
+#include "core/store/hot.h"
 
 enum { INTERIOR_PAGE = 5, LEAF_PAGE = 13 };
 enum { PAGE_TYPE = 0, PAGE_CELL_COUNT = 3, PAGE_CONTENT_START = 5, PAGE_LAST_CHILD = 8 };
@@ -137,7 +138,7 @@ static uint8_t put_integer(uint8_t **next, int64_t value)
     return by_needed_bytes[needed_bytes].type;
 }
 
-void mp_table_pages_add(struct mp_table_pages *pages, const int64_t *values, int count, uint32_t nulls)
+MP_HOT void mp_table_pages_add(struct mp_table_pages *pages, const int64_t *values, int count, uint32_t nulls)
 {
     if (values[0] <= pages->last_key || values[0] >> 56) {
         check(pages, SQLITE_CORRUPT);

@@ -1,5 +1,6 @@
 #include <zstd.h>
 
+#include "core/store/hot.h"
 #include "core/store/number.h"
 #include "core/store/part.h"
 
@@ -94,8 +95,8 @@ bool mp_unpack_stream(struct mp_unpacker *unpacker, const struct mp_stream *stre
 }
 
 /* True if the heads use up exactly the tails. */
-static bool join_heads_and_tails(const struct mp_unpacker *unpacker, size_t count, size_t tail_bytes,
-                                 uint64_t *restrict values)
+MP_HOT static bool join_heads_and_tails(const struct mp_unpacker *unpacker, size_t count, size_t tail_bytes,
+                                        uint64_t *restrict values)
 {
     const uint8_t *restrict heads = unpacker->heads;
     if (tail_bytes == 0) {

@@ -1,5 +1,7 @@
 #include "core/store/zone_codec.h"
 
+#include "core/store/hot.h"
+
 /* The packed columns stand in the places of the chunk's. START_NS stays empty: it follows from two others. */
 static const struct mp_part_layout layout = {
     MP_ZONE_COLUMNS,
@@ -16,8 +18,8 @@ struct history {
     uint64_t parent_ids[DEPTH_SLOTS];
 };
 
-static void fill_tile(struct mp_tile *restrict tile, const struct mp_zone_row *rows, uint32_t count,
-                      struct history *restrict history, struct mp_zone_summary *restrict summary)
+MP_HOT static void fill_tile(struct mp_tile *restrict tile, const struct mp_zone_row *rows, uint32_t count,
+                             struct history *restrict history, struct mp_zone_summary *restrict summary)
 {
     for (uint32_t i = 0; i < count; i++) {
         const struct mp_zone_row *row = &rows[i];
