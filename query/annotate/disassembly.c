@@ -91,27 +91,31 @@ static const char *register_names(const struct decoder *decoder, const uint16_t 
     return g_string_chunk_insert_const(decoder->result->text, names->str);
 }
 
-/* Capstone 4 leaves out the implicit registers of some instructions, and has ARM comparisons write an
- * operand. */
-static void correct_registers(const struct decoder *decoder, struct mp_instruction *instruction)
+/* Capstone 4 leaves out some implicit registers. */
+static void correct_x86_registers(const cs_insn *decoded, struct mp_instruction *instruction)
 {
-    unsigned id = decoder->decoded->id;
-    g_autofree char *text = NULL;
-    if (decoder->x86 && id == X86_INS_SYSCALL) {
+    if (decoded->id == X86_INS_SYSCALL) {
         instruction->reads = "rax rdi rsi rdx r10 r8 r9";
         instruction->writes = "rax rcx r11";
-    } else if (decoder->x86 && id == X86_INS_CMPXCHG && !strstr(instruction->writes, "flags")) {
+    } else if (decoded->id == X86_INS_CMPXCHG && !strstr(instruction->writes, "flags")) {
         instruction->writes = "rax rflags";
-    } else if (decoder->x86 && id == X86_INS_TEST) {
+    } else if (decoded->id == X86_INS_TEST) {
         instruction->writes = "rflags";
-    } else if (!decoder->x86 && (id == ARM64_INS_CMP || id == ARM64_INS_CMN || id == ARM64_INS_TST)) {
-        const char *first = cs_reg_name(decoder->handle, decoder->decoded->detail->arm64.operands[0].reg);
-        if (first && !strstr(instruction->reads, first)) {
-            text = g_strchomp(g_strconcat(first, " ", instruction->reads, NULL));
-            instruction->reads = g_string_chunk_insert_const(decoder->result->text, text);
-        }
-        instruction->writes = "nzcv";
     }
+}
+
+/* Capstone 4 often has the first operand both read and written, when it is only one of these. */
+static void correct_arm_operands(cs_insn *decoded)
+{
+    cs_arm64_op *first = &decoded->detail->arm64.operands[0];
+    unsigned id = decoded->id;
+    bool general = decoded->op_str[0] == 'x' || decoded->op_str[0] == 'w';
+    bool keeps_bits =
+        id == ARM64_INS_MOVK || id == ARM64_INS_BFI || id == ARM64_INS_BFXIL || id == ARM64_INS_BFM;
+    if (id == ARM64_INS_CMP || id == ARM64_INS_CMN || id == ARM64_INS_TST)
+        first->access = CS_AC_READ;
+    else if (general && !keeps_bits && first->access == (CS_AC_READ | CS_AC_WRITE))
+        first->access = CS_AC_WRITE;
 }
 
 static void describe(struct decoder *decoder, struct mp_instruction *instruction)
@@ -123,10 +127,13 @@ static void describe(struct decoder *decoder, struct mp_instruction *instruction
     cs_regs writes;
     uint8_t read_count = 0;
     uint8_t write_count = 0;
+    if (!decoder->x86)
+        correct_arm_operands(decoder->decoded);
     cs_regs_access(decoder->handle, decoder->decoded, reads, &read_count, writes, &write_count);
     instruction->reads = register_names(decoder, reads, read_count);
     instruction->writes = register_names(decoder, writes, write_count);
-    correct_registers(decoder, instruction);
+    if (decoder->x86)
+        correct_x86_registers(decoder->decoded, instruction);
     instruction->flow = flow_of(decoder);
     if (instruction->flow != MP_FLOW_NEXT && instruction->flow != MP_FLOW_RETURN) {
         instruction->target = last_constant(decoder);

@@ -21,11 +21,11 @@ struct model {
 static bool write_input(const struct model *model, guint first, guint end, GError **error)
 {
     g_autoptr(GString) input = g_string_new(NULL);
-    const char *comment = strstr(model->triple_option, "x86") ? "#" : "//";
     for (guint i = first; i < end; i++)
-        g_string_append_printf(input, "%s LLVM-MCA-BEGIN %u\n%s\n%s LLVM-MCA-END\n", comment, i,
-                               (char *)model->texts->pdata[i], comment);
-    return g_file_set_contents_full(model->input_path, input->str, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+        g_string_append_printf(input, "# LLVM-MCA-BEGIN %u\n%s\n# LLVM-MCA-END\n", i,
+                               (char *)model->texts->pdata[i]);
+    return g_file_set_contents_full(model->input_path, input->str, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0600,
+                                    error);
 }
 
 static void read_regions(struct model *model, const json_t *regions)
