@@ -73,7 +73,8 @@ static bool look_up(struct model *model, guint first, guint end, GError **error)
         strstr(complaints, "unable to find instruction-level"))
         return mp_fail(error, "llvm-mca has no model of '%s'; llvm-mca -mcpu=help lists the processors",
                        strchr(model->processor_option, '=') + 1);
-    json_auto_t *report = json_loads(output, 0, NULL);
+    /* The names of execution units can hold a NUL. */
+    json_auto_t *report = json_loads(output, JSON_ALLOW_NUL, NULL);
     const json_t *regions = json_object_get(report, "CodeRegions");
     read_regions(model, regions);
     guint middle = first + (end - first) / 2;
