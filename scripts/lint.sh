@@ -25,6 +25,7 @@ mypy
 xargs -0 shellcheck < <(tracked '*.sh' '*.bash' .ci/run)
 npm --prefix viewer ci --silent
 npm --prefix viewer run --silent check
+viewer/node_modules/.bin/eslint --config viewer/eslint.config.mjs query/export
 
 # The sanitizer build is the one that includes the fuzzers, and building makes the generated headers.
 scripts/build.sh build-sanitize -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ \

@@ -51,7 +51,8 @@ static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_m
         measure == MP_MEASURE_COUNT ? "alloc_count" : "alloc_bytes", (long long)process_id,
         (long long)first_frame, window->str);
     mp_scope own = *scope;
-    g_autofree char *thread_ids = own.thread_ids = threads_of(scope, process_id, error);
+    g_autofree char *thread_ids = threads_of(scope, process_id, error);
+    own.thread_ids = thread_ids;
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
     mp_filter_narrow(&filter, MP_ALLOCATION_FRAME, first_frame, INT64_MAX);
@@ -164,9 +165,10 @@ GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const 
                           GError **error)
 {
     mp_scope own = *scope;
-    g_autofree char *thread_ids = own.thread_ids =
-        busiest->thread_id ? g_strdup_printf("%" G_GINT64_FORMAT, busiest->thread_id)
-                           : threads_of(scope, busiest->process_id, error);
+    g_autofree char *thread_ids = busiest->thread_id
+                                      ? g_strdup_printf("%" G_GINT64_FORMAT, busiest->thread_id)
+                                      : threads_of(scope, busiest->process_id, error);
+    own.thread_ids = thread_ids;
     own.from_ns = busiest->start_ns;
     own.to_ns = busiest->end_ns;
     return mp_stack_totals(&own, measure, error);

@@ -1,7 +1,8 @@
 // Zoom and search for the exported flame graph. Boxes stand in depth-first order.
 const MIN_LABELLED_SHARE = 0.01;
 
-const boxes = [.../** @type {NodeListOf<SVGElement>} */ (document.querySelectorAll('.box'))].map((element) => ({
+const elements = /** @type {NodeListOf<SVGElement>} */ (document.querySelectorAll('.box'));
+const boxes = [...elements].map((element) => ({
   element,
   name: element.querySelector('text')?.textContent ?? '',
   depth: Number(element.dataset.depth),

@@ -29,8 +29,7 @@ static const GOptionEntry options[] = {
          "[MEASURE=]AMOUNT"},
     {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &typed.baseline, "The capture that --max-growth compares with",
      "FILE"},
-    {"warm-up", 0, 0, G_OPTION_ARG_INT, &typed.warm_up, "Frame and zone budgets skip the first N frames",
-     "N"},
+    {"warmup", 0, 0, G_OPTION_ARG_INT, &typed.warm_up, "Frame and zone budgets skip the first N frames", "N"},
     {"suppressions", 0, 0, TEXTS, &typed.suppressions,
      "Leaks that this LeakSanitizer file matches do not count", "FILE"},
     {0},
@@ -46,7 +45,7 @@ static bool check_options(GError **error)
                        "--baseline and --max-growth go together, as in --baseline old.db --max-growth 5%%");
     if (!has_budget)
         return mp_fail(error, "give at least one budget, such as --max-lost 0 (see memprof check --help)");
-    return typed.warm_up >= 0 || mp_fail(error, "--warm-up cannot be negative");
+    return typed.warm_up >= 0 || mp_fail(error, "--warmup cannot be negative");
 }
 
 static void judge_all(const struct mp_check *check, GArray *verdicts, GError **error)
@@ -158,7 +157,7 @@ const struct mp_command mp_command_check = {
         "the capture cannot tell: it is damaged, unfinished, sampled or paused, the program crashed\n"
         "or could not be seen, or a pool or zone is unknown.",
     .example = "memprof check app.db --max-lost 0 --max-peak 512M --max-peak image=64M\n"
-               "memprof check game.db --warm-up 60 --max-frame-allocs 0\n"
+               "memprof check game.db --warmup 60 --max-frame-allocs 0\n"
                "memprof check new.db --baseline old.db --max-growth 5%",
     .options = options,
     .traits = MP_ANALYSIS | MP_PRINTS_STACKS,

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "query/analysis/leaks.h"
 #include "query/cli/command.h"
 #include "query/export/export.h"
 #include "query/export/output.h"
@@ -10,7 +11,8 @@ static struct {
 
 static const GOptionEntry options[] = {
     {"format", 0, 0, G_OPTION_ARG_FILENAME, &typed.format,
-     "The format; by default the one that FILE's ending implies", "pprof|folded|flamegraph|chrome|massif|html"},
+     "The format; by default the one that FILE's ending implies",
+     "pprof|folded|flamegraph|chrome|massif|html"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &typed.output, "Write to FILE, not to standard output", "FILE"},
     {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.measure,
      "What stacks are weighed by: bytes (the default), count, live, lost, leaked, peak, freed, retained or "
@@ -19,6 +21,15 @@ static const GOptionEntry options[] = {
     {0},
 };
 
+static void choose_measure(struct mp_export *export, GError **error)
+{
+    if (!mp_measure_parse(typed.measure, &export->measure, error) || export->measure != MP_MEASURE_LOST)
+        return;
+    g_autofree char *unscanned = mp_leaks_unknown_reason(export->scope, error);
+    if (unscanned)
+        mp_fail(error, "what was lost is not known: %s; --by leaked takes in all that may be", unscanned);
+}
+
 static enum mp_status run_export(const struct mp_invocation *call, GError **error)
 {
     struct mp_export export = {.scope = call->scope, .measure = MP_MEASURE_BYTES};
@@ -26,7 +37,7 @@ static enum mp_status run_export(const struct mp_invocation *call, GError **erro
     if (format && typed.measure && !format->takes_measure)
         mp_fail(error, "--by does not apply to the %s format", format->name);
     else if (format && typed.measure)
-        mp_measure_parse(typed.measure, &export.measure, error);
+        choose_measure(&export, error);
     struct mp_output output;
     if (!format || *error || !mp_output_open(&output, typed.output, error))
         return MP_STATUS_ERROR;
