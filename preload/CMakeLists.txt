@@ -1,0 +1,32 @@
+find_library(UNWIND_LIBRARY unwind-${CMAKE_SYSTEM_PROCESSOR} REQUIRED)
+
+add_library(memprof_shim SHARED
+  api.c
+  environment.c
+  exit.c
+  hooks_exec.c
+  hooks_jemalloc.c
+  hooks_malloc.c
+  hooks_new.c
+  lock.c
+  modules.c
+  note.c
+  process.c
+  real.c
+  rules.c
+  sampling.c
+  stack.c
+  startup.c
+  thread.c
+  unwinder.c
+)
+set_target_properties(memprof_shim PROPERTIES OUTPUT_NAME memprof)
+# It is always optimised and never sanitised, since it runs inside other programs. Without -fno-builtin the
+# compiler would turn one allocation function into a call of another.
+target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-malloc -fno-builtin-calloc
+                       -fno-builtin-realloc -fno-builtin-free -fno-plt -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+# libgcc_s comes first, or libunwind would take over the program's C++ exceptions. Lazy binding would use the
+# program's stack and the loader's lock at a bad moment.
+target_link_options(memprof_shim PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
+target_link_libraries(memprof_shim PRIVATE mp_wire -Wl,--no-as-needed gcc_s ${UNWIND_LIBRARY})
+install(TARGETS memprof_shim LIBRARY DESTINATION lib)

@@ -6,10 +6,10 @@
 
 #include "wire/arch.h"
 
-enum mp_clock {
-    MP_CLOCK_COUNTER,        /* for events that no other thread's can depend on */
-    MP_CLOCK_FENCED_COUNTER, /* for blocks that may have come from another thread */
-    MP_CLOCK_SYSTEM,         /* where the kernel does not trust the counter */
+/* Flags for mp_stamp. With none, it is a bare read of the cycle counter. */
+enum {
+    MP_CLOCK_FENCED = 1, /* for blocks that may have come from another thread */
+    MP_CLOCK_SYSTEM = 2, /* where the kernel does not trust the counter */
 };
 
 /* A stamp's low bits are 0, to hold a record's kind. Stamps wrap, so compare them by their difference. */
@@ -22,10 +22,10 @@ static inline uint64_t mp_monotonic_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-MP_INLINE uint64_t mp_stamp(enum mp_clock clock)
+MP_INLINE uint64_t mp_stamp(unsigned clock)
 {
-    if (clock != MP_CLOCK_COUNTER) {
-        if (MP_UNLIKELY(clock == MP_CLOCK_SYSTEM))
+    if (clock) {
+        if (MP_UNLIKELY(clock & MP_CLOCK_SYSTEM))
             return mp_monotonic_ns() << MP_STAMP_SHIFT;
         mp_counter_fence();
     }

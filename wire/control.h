@@ -57,13 +57,7 @@ struct mp_control {
     struct mp_wrapper_range wrapper_ranges[MP_MAX_WRAPPER_RANGES];
 };
 
-/* Epochs start above the values that a thread's gate uses for its own states. */
-enum { MP_FIRST_EPOCH = 16 };
-
 bool mp_collector_is_running(const struct mp_control *control);
 void mp_collector_wake(struct mp_control *control);
-
-/* Identifies the caller's pid namespace; 0 without /proc. */
-uint64_t mp_pid_namespace(void);
 
 #endif

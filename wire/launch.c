@@ -126,7 +126,6 @@ struct mp_control *mp_session_start(const char *shim_path, const char *program, 
     MP_JOIN(control->name, mp_decimal(&id_digits, (uint64_t)id), ".",
             mp_decimal(&serial_digits, mp_monotonic_ns()));
     control->version = MP_WIRE_VERSION;
-    control->epoch = MP_FIRST_EPOCH;
 
     struct launch launch = {.control = control};
     char *slash = strrchr(MP_JOIN(launch.path, shim_path), '/');

@@ -11,7 +11,7 @@ struct mp_control;
 
 enum mp_request_kind {
     /* Answered at once. */
-    MP_REQUEST_HELLO,       /* a process image begins; text: its command line */
+    MP_REQUEST_HELLO,       /* a process image begins; text: its program */
     MP_REQUEST_RINGS,       /* it has made more rings */
     MP_REQUEST_MODULE,      /* text: the loader's name for it */
     MP_REQUEST_EXPECT,      /* `pid` is about to exec; text: the program */
@@ -52,7 +52,6 @@ struct mp_request_body {
     union {
         struct {
             struct mp_ring_segment rings;
-            uint64_t pid_namespace;
             pid_t parent_pid;
             bool forked;
             bool malloc_replaced; /* another malloc comes before the shim's */

@@ -53,7 +53,7 @@ struct mp_origin_record {
 
 enum mp_note_kind {
     MP_NOTE_THREAD,      /* a thread takes over the ring: tid, whether it is a signal handler's; text: name */
-    MP_NOTE_THREAD_NAME, /* tid; text */
+    MP_NOTE_THREAD_NAME, /* tid (0: the writer); text */
     MP_NOTE_RESIZE_FAILED, /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
     MP_NOTE_TAG,           /* address, pool */
     MP_NOTE_TRACK_FREE,    /* address, pool */

@@ -1,18 +1,10 @@
 #include "wire/session.h"
 
-#include <sys/shm.h>
-#include <sys/stat.h>
+#include <string.h>
 
 #include "wire/control.h"
 #include "wire/futex.h"
 #include "wire/segment.h"
-#include "wire/text.h"
-
-uint64_t mp_pid_namespace(void)
-{
-    struct stat status;
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
-}
 
 bool mp_collector_is_running(const struct mp_control *control)
 {

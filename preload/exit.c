@@ -1,0 +1,85 @@
+/* The end of a process: it waits until the collector has all its events, so the file is whole when it is
+ * gone. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/process.h"
+#include "preload/real.h"
+#include "preload/startup.h"
+
+void __cxa_finalize(void *library); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static int (*real_on_exit)(void (*)(int, void *), void *);
+
+/* False in the child of a vfork, which shares its parent's memory. */
+static bool is_recorded_process(void)
+{
+    return mp_process_is_recording() && mp_process->id && mp_process->pid == getpid();
+}
+
+static void report_exit(int code, bool ran_handlers)
+{
+    mp_shelter_enter();
+    /* From here other threads stop at their next event, which would otherwise miss the capture. */
+    if (atomic_exchange(&mp_process->exiting, true))
+        for (;;)
+            syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+    mp_control->epoch++;
+
+    struct mp_request *request = mp_process_request(MP_REQUEST_EXIT, NULL);
+    if (request) {
+        request->body.exit.code = code & 0xff;
+        request->body.exit.ran_handlers = ran_handlers;
+        if (mp_request_send(mp_control, request) && request->text[0])
+            mp_process_say(request->text, "");
+        mp_request_end(request);
+    }
+    /* Tells of a failure in the last write. */
+    mp_process_is_recording();
+}
+
+static _Noreturn void end_process(int code)
+{
+    for (;;)
+        syscall(SYS_exit_group, code);
+}
+
+/*
+ * Registered first, so it runs last. It does what is left of exit() itself, because a thread that stops for
+ * the exit may hold a lock that flushing the streams needs.
+ */
+static void last_exit_handler(int code, void *unused)
+{
+    (void)unused;
+    if (!is_recorded_process())
+        return;
+    __cxa_finalize(NULL);
+    fcloseall();
+    report_exit(code, true);
+    end_process(code);
+}
+
+void mp_exit_install(void)
+{
+    real_on_exit = mp_real_next("on_exit");
+    real_on_exit(last_exit_handler, NULL);
+}
+
+/* Makes sure that ours is registered before any of the program's. */
+MP_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
+{
+    mp_startup();
+    return real_on_exit(handler, argument);
+}
+
+MP_EXPORT void _exit(int code) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+{
+    if (is_recorded_process())
+        report_exit(code, false);
+    end_process(code);
+}
+
+MP_EXPORT void _Exit(int code) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+    __attribute__((alias("_exit")));

@@ -1,0 +1,51 @@
+/* The cache of unwind rules, shared by all threads and read without a lock. */
+#ifndef MP_PRELOAD_RULES_H
+#define MP_PRELOAD_RULES_H
+
+#include <link.h>
+#include <stdatomic.h>
+
+#include "preload/rule.h"
+
+enum { MP_RULE_TABLE_BITS = 16, MP_RULE_TABLE_SIZE = 1 << MP_RULE_TABLE_BITS };
+
+/* `check` is the address xor the rule, so an entry that is read while it changes matches nothing. */
+struct mp_rule_entry {
+    _Atomic uint64_t check, rule;
+};
+
+extern struct mp_rule_entry *mp_rule_table;
+
+bool mp_rules_init(void);
+
+/* The entry that has `ip`, or the empty one where it belongs. */
+MP_INLINE struct mp_rule_entry *mp_rules_probe(uintptr_t ip, union mp_rule *rule, bool *found)
+{
+    /* Nearby code shares pages of the table, so a small program touches few of them. */
+    size_t index = ((ip >> 2) + (ip >> 12) * 0x9e5) % MP_RULE_TABLE_SIZE;
+    for (;; index = (index + 1) % MP_RULE_TABLE_SIZE) {
+        struct mp_rule_entry *entry = &mp_rule_table[index];
+        uint64_t check = atomic_load_explicit(&entry->check, memory_order_relaxed);
+        rule->bits = atomic_load_explicit(&entry->rule, memory_order_relaxed);
+        *found = (check ^ rule->bits) == ip;
+        if (MP_LIKELY(*found) || check == 0)
+            return entry;
+    }
+}
+
+/* From the cache, or else from libunwind. */
+union mp_rule mp_rules_get(uintptr_t ip);
+
+void mp_rules_drop_unloaded(void);
+
+/*
+ * Call on every free. The loader frees a library's records after unmapping it and before it lets anything
+ * else be loaded, so this sees every unload in time, libc's own among them.
+ */
+MP_INLINE void mp_rules_watch_loader(void)
+{
+    if (MP_UNLIKELY(_r_debug.r_state == RT_DELETE))
+        mp_rules_drop_unloaded();
+}
+
+#endif

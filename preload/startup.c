@@ -1,0 +1,78 @@
+#include "preload/startup.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "preload/environment.h"
+#include "preload/real.h"
+#include "preload/rules.h"
+#include "preload/sampling.h"
+#include "preload/thread.h"
+#include "preload/unwinder.h"
+
+bool mp_started;
+
+static void after_fork_in_child(void)
+{
+    struct mp_shelter shelter = mp_shelter_enter();
+    mp_unwinder_after_fork_in_child();
+    mp_process_after_fork();
+    mp_sampling_reseed();
+    mp_thread_introduce();
+    mp_shelter_leave(&shelter);
+}
+
+static struct mp_control *find_session(void)
+{
+    const char *name = mp_environment_inherited_session();
+    if (name)
+        return mp_session_join(name);
+    char message[MP_MESSAGE_BYTES];
+    struct mp_control *control =
+        mp_session_start(mp_environment_shim_path(), (const char *)getauxval(AT_EXECFN), getpid(), message);
+    if (!control)
+        mp_process_say(message, "; the program runs unrecorded");
+    mp_environment_set_session(control ? mp_session_name(control) : NULL);
+    return control;
+}
+
+static void begin_recording(struct mp_control *control)
+{
+    if (!mp_rules_init() || !mp_unwinder_init() || !mp_sampling_init(control->sample_bytes) ||
+        !mp_process_join(control)) {
+        control->lost_events++;
+        mp_process_say("out of memory", "; the program runs unrecorded");
+        return;
+    }
+    mp_thread_introduce();
+    pthread_atfork(mp_unwinder_before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
+}
+
+void mp_start(void)
+{
+    mp_started = true;
+    struct mp_shelter shelter = mp_shelter_enter();
+    mp_real_resolve();
+    mp_hooks_new_resolve();
+    mp_hooks_jemalloc_resolve();
+    mp_hooks_exec_resolve();
+    mp_api_resolve();
+    /* Last among the look-ups, since its success clears the error that a failed one left for dlerror. */
+    mp_exit_install();
+
+    mp_process_remember_stderr();
+    mp_environment_read();
+    struct mp_control *control = find_session();
+    if (control)
+        begin_recording(control);
+    mp_environment_publish();
+    mp_shelter_leave(&shelter);
+}
+
+__attribute__((constructor)) static void start_with_library(void)
+{
+    mp_startup();
+    /* If a hook started the shim before libc's constructor, that has since put the first environment back. */
+    mp_environment_publish();
+}
