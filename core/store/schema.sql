@@ -390,7 +390,9 @@ FROM problem_counts p LEFT JOIN stacks k ON k.id = p.stack_id;
 
 CREATE TABLE cpu_ticks (    -- Read it through the view `cpu_samples`.
   time_ns INTEGER,
-  thread_id INTEGER,
+  pid INTEGER,
+  thread INTEGER,
+  thread_id INTEGER,        -- NULL while the shim is not in the process
   place_id INTEGER,         -- zone_places.id; NULL outside zones
   stack_id INTEGER,
   samples INTEGER,          -- 1, or 0 for a hardware counter's sample, whose stack is one address
@@ -405,7 +407,7 @@ CREATE TABLE cpu_ticks (    -- Read it through the view `cpu_samples`.
 CREATE TABLE cpu_totals (   -- Read it through the views `cpu_stacks` and `cpu_functions`.
   stack_id INTEGER PRIMARY KEY,
   samples INTEGER,
-  cycles INTEGER,
+  cycles INTEGER,           -- this and the rest are 0 without hardware counters
   instructions INTEGER,
   branches INTEGER,
   branch_misses INTEGER,
@@ -414,11 +416,10 @@ CREATE TABLE cpu_totals (   -- Read it through the views `cpu_stacks` and `cpu_f
 );
 
 CREATE VIEW cpu_samples AS SELECT -- One row for each CPU sample, taken with --cpu.
-  s.time_ns, p.pid, t.thread, z.name AS zone, s.stack_id, k.function, k.file, k.line, k.callstack,
+  s.time_ns, s.pid, s.thread, z.name AS zone, s.stack_id, k.function, k.file, k.line, k.callstack,
   z.path AS zone_path, t.name AS thread_name, s.thread_id, t.process_id, s.place_id
 FROM cpu_ticks s JOIN stacks k ON k.id = s.stack_id LEFT JOIN threads t ON t.id = s.thread_id
-LEFT JOIN processes p ON p.id = t.process_id LEFT JOIN zone_places z ON z.id = s.place_id
-WHERE s.samples > 0;
+LEFT JOIN zone_places z ON z.id = s.place_id WHERE s.samples > 0;
 
 CREATE VIEW cpu_stacks AS SELECT -- CPU samples by stack. Each sampled instruction has a stack of its own.
   c.stack_id, c.samples,

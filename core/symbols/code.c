@@ -163,6 +163,8 @@ const char *mp_module_image(struct mp_module *module, bool debug_file, size_t *s
     if (!mp_module_read_symbols(module))
         return NULL;
     const struct mp_elf_file *file = debug_file ? module->debug_file : module->binary;
+    if (debug_file && !module->debug_info)
+        return NULL;
     return file ? elf_rawfile(file->elf, size) : NULL;
 }
 

@@ -26,7 +26,7 @@ bool mp_module_address_of_offset(const struct mp_module *module, uint64_t offset
 /* The function whose address the loader writes into a slot of the global offset table, or NULL. */
 const char *mp_module_import(struct mp_module *module, uint64_t slot_address);
 
-/* The whole binary, or the separate debug file in use; NULL without one. */
+/* The whole binary, or the separate debug file that lines were read from; NULL without one. */
 const char *mp_module_image(struct mp_module *module, bool debug_file, size_t *size);
 
 /* Takes over `fd` as the separate debug file. Call it straight after mp_module_open. */
