@@ -32,6 +32,7 @@ include(cmake/embed.cmake)
 
 add_subdirectory(wire)
 add_subdirectory(preload)
+add_subdirectory(core/units)
 add_subdirectory(core/store)
 add_subdirectory(core/symbols)
 add_subdirectory(core/collector)

@@ -84,9 +84,10 @@ MP_INLINE void *mp_heap_after_resize(struct mp_thread *thread, const void *old, 
         return mp_heap_after_allocation(candidate ? mp_heap_before_allocation(size) : NULL, block, size,
                                         flavor);
     }
-    const void *recorded = block;
+    bool paused = thread->open_gate == MP_GATE_CLOSED;
+    const void *recorded = paused ? NULL : block;
     if (MP_UNLIKELY(mp_sampled_counts)) {
-        if (block && (mp_sampling_skips(size) || !mp_sampling_chooses(size)))
+        if (recorded && (mp_sampling_skips(size) || !mp_sampling_chooses(size)))
             recorded = NULL;
         if (recorded || (!block && size))
             mp_sampling_remember(block ? block : old);

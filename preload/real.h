@@ -30,7 +30,7 @@ void mp_real_resolve(void);
 /* The next definition of a function, or NULL. Only for start-up: dlsym erases a pending dlerror. */
 void *mp_real_next(const char *name);
 
-/* Whether the program's calls of a function reach a definition before the shim's. Only for start-up. */
+/* Whether the program's calls of a function reach a definition before the shim's. */
 bool mp_real_is_shadowed(const char *name);
 
 bool mp_is_allocator_code(const void *address);

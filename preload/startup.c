@@ -1,6 +1,5 @@
 #include "preload/startup.h"
 
-#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -58,7 +57,6 @@ void mp_start(void)
     mp_hooks_jemalloc_resolve();
     mp_hooks_exec_resolve();
     mp_api_resolve();
-    /* Last among the look-ups, since its success clears the error that a failed one left for dlerror. */
     mp_exit_install();
 
     mp_process_remember_stderr();

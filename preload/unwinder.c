@@ -46,7 +46,7 @@ static void (*current_job)(void *);
 static void *current_argument;
 
 static mp_lock lock;
-static bool unusable;  /* a fork copied libunwind in mid-step */
+static bool unusable; /* a fork copied libunwind in mid-step */
 static _Atomic int forks_under_way;
 static __thread bool forking;
 

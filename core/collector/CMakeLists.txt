@@ -1,0 +1,37 @@
+add_library(mp_collector STATIC
+  accounts.c
+  collector.c
+  exit_status.c
+  frames.c
+  heap.c
+  intake.c
+  ledger.c
+  maps.c
+  modules.c
+  names.c
+  notes.c
+  options.c
+  origins.c
+  problems.c
+  processes.c
+  requests.c
+  ring_reader.c
+  stacks.c
+  table.c
+  timebase.c
+  timeline.c
+  tracked.c
+  tree.c
+  zones.c
+)
+target_link_libraries(mp_collector PUBLIC mp_store mp_symbols mp_units mp_wire PkgConfig::GLIB Threads::Threads m)
+
+add_executable(collector main.c)
+target_link_libraries(collector PRIVATE mp_collector)
+# A sanitizer brings its own allocator.
+if(NOT MEMPROF_SANITIZE)
+  pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(collector PRIVATE PkgConfig::JEMALLOC)
+endif()
+set_target_properties(collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/memprof)
+install(TARGETS collector RUNTIME DESTINATION lib/memprof)

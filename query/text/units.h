@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/units/parse.h"
+
 /* Returned by value, so that mp_bytes(size).text can stand in a printf call. */
 struct mp_quantity {
     char text[32];
@@ -18,12 +20,6 @@ struct mp_quantity mp_percent(double share); /* 12.5% for 0.125 */
 
 /* "s" unless `count` is 1. */
 const char *mp_plural(int64_t count);
-
-/* 4096, 64K, 1.5 MiB, 2gb: every multiple is a power of 1024. */
-bool mp_parse_bytes(const char *text, int64_t *bytes, GError **error);
-
-/* 90, 1.5s, 250ms, 10us, 500ns, 2m, 1h: a bare number is in seconds. */
-bool mp_parse_duration(const char *text, int64_t *ns, GError **error);
 
 /* Appends text from a capture as one line that cannot steer a terminal. A negative length means up to NUL. */
 void mp_append_printable(GString *out, const char *text, gssize length);

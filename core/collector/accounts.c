@@ -1,0 +1,196 @@
+#include "core/collector/accounts.h"
+
+#include "core/collector/zones.h"
+
+/* An account's key packs an origin, a place, a pool and a kind. */
+enum { KIND_BITS = 2, POOL_BITS = 16, MAX_POOLS = (1 << POOL_BITS) - 1 };
+
+void mp_accounts_init(struct mp_ledger *ledger)
+{
+    mp_table_init(&ledger->accounts_by_key);
+    mp_table_init(&ledger->sites_by_key);
+    ledger->pools_by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    ledger->pools = g_ptr_array_new();
+    ledger->accounts = g_ptr_array_new();
+    g_ptr_array_add(ledger->accounts, NULL);
+    ledger->changed_accounts = g_ptr_array_new();
+    ledger->changed_sites = g_ptr_array_new();
+}
+
+struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name)
+{
+    struct mp_pool *pool = g_hash_table_lookup(ledger->pools_by_name, name);
+    if (pool)
+        return pool;
+    /* Names, arenas and rules cannot reach this; an overwritten ring can. */
+    if (ledger->pools->len == MAX_POOLS)
+        return ledger->pools->pdata[0];
+    pool = g_new0(struct mp_pool, 1);
+    pool->name = g_intern_string(name);
+    g_ptr_array_add(ledger->pools, pool);
+    pool->id = ledger->pools->len;
+    g_hash_table_insert(ledger->pools_by_name, (char *)pool->name, pool);
+    return pool;
+}
+
+static struct mp_pool *pool_of_origin(struct mp_ledger *ledger, const struct mp_origin *origin)
+{
+    if (origin->pool)
+        return mp_accounts_pool(ledger, mp_name_text(ledger->names, origin->pool));
+    if (origin->rule_pool)
+        return mp_accounts_pool(ledger, origin->rule_pool);
+    if (origin->flavor < MP_FLAVOR_ARENA)
+        return mp_accounts_pool(ledger, origin->flavor == MP_FLAVOR_ALIGNED ? "aligned" : "heap");
+    g_autofree char *name = g_strdup_printf("arena %d", origin->flavor - MP_FLAVOR_ARENA);
+    return mp_accounts_pool(ledger, name);
+}
+
+static struct mp_site *find_site(struct mp_ledger *ledger, uint32_t stack_id, struct mp_pool *pool,
+                                 bool tracked)
+{
+    uint64_t key = (uint64_t)stack_id << 32 | pool->id << 1 | tracked;
+    struct mp_slot *slot = mp_table_probe(&ledger->sites_by_key, key);
+    if (slot->key)
+        return slot->pointer;
+    struct mp_site *site = g_new(struct mp_site, 1);
+    *site = (struct mp_site){.pool = pool,
+                             .id = ++ledger->site_count,
+                             .stack_id = stack_id,
+                             .tracked = tracked,
+                             .streak_last_frame = -2};
+    mp_table_fill(&ledger->sites_by_key, slot, (struct mp_slot){.key = key, .pointer = site});
+    return site;
+}
+
+static struct mp_account *add_account(struct mp_ledger *ledger, struct mp_origin *origin,
+                                      struct mp_place *place, struct mp_pool *pool, enum mp_account_kind kind)
+{
+    mp_stacks_identify(ledger->stacks, origin);
+    struct mp_account *account = g_new0(struct mp_account, 1);
+    account->site = find_site(ledger, origin->stack_id, pool, kind == MP_ACCOUNT_TRACKED);
+    account->id = ledger->accounts->len;
+    account->kind = (uint8_t)kind;
+    account->origin = origin;
+    account->place = place;
+    g_ptr_array_add(ledger->accounts, account);
+    return account;
+}
+
+struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *origin,
+                                    struct mp_place *place, struct mp_pool *pool, enum mp_account_kind kind)
+{
+    uint64_t key = (uint64_t)origin->id << MP_PLACE_BITS | place->id;
+    key = (key << POOL_BITS | (pool ? pool->id : 0)) << KIND_BITS | kind;
+    struct mp_slot *slot = mp_table_probe(&ledger->accounts_by_key, key);
+    if (MP_LIKELY(slot->key))
+        return slot->pointer;
+    struct mp_account *account =
+        pool ? add_account(ledger, origin, place, pool, kind)
+             : mp_accounts_find(ledger, origin, place, pool_of_origin(ledger, origin), kind);
+    mp_table_fill(&ledger->accounts_by_key, mp_table_probe(&ledger->accounts_by_key, key),
+                  (struct mp_slot){.key = key, .pointer = account});
+    return account;
+}
+
+static void add_difference(struct mp_counts *sum, const struct mp_counts *now, const struct mp_counts *before)
+{
+    sum->total.count += now->total.count - before->total.count;
+    sum->total.bytes += now->total.bytes - before->total.bytes;
+    sum->live.count += now->live.count - before->live.count;
+    sum->live.bytes += now->live.bytes - before->live.bytes;
+}
+
+void mp_accounts_gather(struct mp_ledger *ledger)
+{
+    for (guint i = 0; i < ledger->changed_accounts->len; i++) {
+        struct mp_account *account = ledger->changed_accounts->pdata[i];
+        struct mp_site *site = account->site;
+        add_difference(&site->counts, &account->counts, &account->gathered);
+        add_difference(&site->pool->counts, &account->counts, &account->gathered);
+        add_difference(&account->place->counts, &account->counts, &account->gathered);
+        account->gathered = account->counts;
+        mp_zones_touch(ledger, account->place);
+        site->pool->changed = true;
+        if (!site->changed)
+            g_ptr_array_add(ledger->changed_sites, site);
+        site->changed = true;
+    }
+}
+
+static void write_account(struct mp_store *store, const struct mp_account *account)
+{
+    const struct mp_counts *counts = &account->counts;
+    mp_store_row(store, "REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiziiiii",
+                 (int64_t)account->id, (int64_t)account->site->id, (int64_t)account->origin->exact_stack_id,
+                 (int64_t)account->place->id, counts->live.bytes, counts->live.count, counts->total.bytes,
+                 counts->total.count, account->lost_bytes);
+}
+
+static void write_site(struct mp_store *store, const struct mp_site *site)
+{
+    const struct mp_counts *counts = &site->counts;
+    const struct mp_amount *leaks = site->leaks;
+    if (!counts->total.count) {
+        /* Every block from here was moved to another pool. */
+        mp_store_row(store, "DELETE FROM site_totals WHERE id = ?", "i", (int64_t)site->id);
+        return;
+    }
+    mp_store_row(store,
+                 "REPLACE INTO site_totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                 "?, ?, ?, ?, ?)",
+                 "iiiiiiiiiiiiiiiiiiiiiinn", (int64_t)site->id, (int64_t)site->pool->id,
+                 (int64_t)site->stack_id, (int64_t)site->tracked, counts->live.bytes, counts->live.count,
+                 MAX(site->peak, site->held), counts->total.bytes, counts->total.count, site->temporary_count,
+                 site->regrown.count, site->regrown.bytes, leaks[MP_LEAK_LOST].bytes,
+                 leaks[MP_LEAK_LOST].count, leaks[MP_LEAK_INDIRECT].bytes, leaks[MP_LEAK_INDIRECT].count,
+                 leaks[MP_LEAK_REACHABLE].bytes, leaks[MP_LEAK_REACHABLE].count, site->held, site->changed_ns,
+                 site->saved_at_peak, site->saved_at_pool_peak, site->streak_first_frame,
+                 site->streak_last_frame);
+}
+
+static void write_peak(struct mp_store *store, uint32_t pool_id, struct mp_gauge *gauge)
+{
+    mp_gauge_settle(gauge);
+    const struct mp_rise *rise = &gauge->at_peak;
+    if (gauge->peak)
+        mp_store_row(store, "REPLACE INTO peak_moments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiiii",
+                     (int64_t)pool_id, gauge->peak, rise->time_ns, rise->allocation_id, rise->size,
+                     (int64_t)rise->account_id, (int64_t)rise->thread_id, rise->frame);
+}
+
+static void write_pool(struct mp_store *store, struct mp_pool *pool)
+{
+    const struct mp_counts *counts = &pool->counts;
+    if (!counts->total.count) {
+        mp_store_row(store, "DELETE FROM pool_totals WHERE id = ?", "i", (int64_t)pool->id);
+        return;
+    }
+    mp_store_row(store, "REPLACE INTO pool_totals VALUES (?, ?, ?, ?, ?, ?)", "itiiii", (int64_t)pool->id,
+                 pool->name, counts->live.bytes, counts->live.count, counts->total.bytes,
+                 counts->total.count);
+    write_peak(store, pool->id, &pool->gauge);
+}
+
+void mp_accounts_write(struct mp_ledger *ledger)
+{
+    mp_accounts_gather(ledger);
+    for (guint i = 0; i < ledger->changed_accounts->len; i++) {
+        struct mp_account *account = ledger->changed_accounts->pdata[i];
+        account->changed = false;
+        write_account(ledger->store, account);
+    }
+    for (guint i = 0; i < ledger->changed_sites->len; i++) {
+        struct mp_site *site = ledger->changed_sites->pdata[i];
+        site->changed = false;
+        write_site(ledger->store, site);
+    }
+    for (guint i = 0; i < ledger->pools->len; i++) {
+        struct mp_pool *pool = ledger->pools->pdata[i];
+        if (pool->changed)
+            write_pool(ledger->store, pool);
+        pool->changed = false;
+    }
+    write_peak(ledger->store, 0, &ledger->heap);
+    g_ptr_array_set_size(ledger->changed_accounts, 0);
+    g_ptr_array_set_size(ledger->changed_sites, 0);
+}

@@ -1,0 +1,98 @@
+/*
+ * Where allocations are counted. An event touches only its account and the levels that have peaks; the totals
+ * of sites, pools and zones are gathered from the accounts that changed, when they are needed.
+ */
+#ifndef MP_COLLECTOR_ACCOUNTS_H
+#define MP_COLLECTOR_ACCOUNTS_H
+
+#include "core/collector/ledger.h"
+
+struct mp_amount {
+    uint64_t count, bytes;
+};
+
+struct mp_counts {
+    struct mp_amount total, live;
+};
+
+struct mp_pool {
+    struct mp_gauge gauge;
+    struct mp_counts counts;
+    const char *name;
+    uint32_t id;
+    bool changed;
+};
+
+enum mp_leak_kind { MP_LEAK_LOST, MP_LEAK_INDIRECT, MP_LEAK_REACHABLE, MP_LEAK_KINDS };
+
+struct mp_site {
+    struct mp_pool *pool;
+    uint64_t held, peak; /* by running processes */
+    uint64_t changed_ns, saved_at_peak, saved_at_pool_peak;
+    uint64_t temporary_count;
+    int64_t streak_last_frame, streak_first_frame;
+
+    struct mp_counts counts;
+    struct mp_amount regrown;
+    struct mp_amount leaks[MP_LEAK_KINDS];
+    uint32_t id, stack_id;
+    bool tracked, changed;
+};
+
+enum mp_account_kind {
+    MP_ACCOUNT_HEAP,
+    MP_ACCOUNT_ADOPTED, /* heap blocks that the program reports through memprof_track_alloc */
+    MP_ACCOUNT_TRACKED, /* blocks of its own allocator */
+};
+
+struct mp_account {
+    struct mp_site *site;
+    struct mp_counts counts;
+    uint32_t id;
+    uint8_t kind;
+    bool changed;
+
+    struct mp_counts gathered; /* what its site, pool and zone already include */
+    struct mp_origin *origin;
+    struct mp_place *place;
+    uint64_t lost_bytes;
+};
+
+void mp_accounts_init(struct mp_ledger *ledger);
+
+struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name);
+
+/* `pool` is NULL for the origin's own. */
+struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *origin,
+                                    struct mp_place *place, struct mp_pool *pool, enum mp_account_kind kind);
+
+MP_INLINE struct mp_account *mp_accounts_get(const struct mp_ledger *ledger, uint32_t id)
+{
+    return ledger->accounts->pdata[id];
+}
+
+/* Call on any change to an account or its site. */
+MP_INLINE void mp_accounts_touch(struct mp_ledger *ledger, struct mp_account *account)
+{
+    if (MP_UNLIKELY(!account->changed)) {
+        account->changed = true;
+        g_ptr_array_add(ledger->changed_accounts, account);
+    }
+}
+
+/* Call before a site's level changes. The first change after a peak saves what the site held at that peak. */
+MP_INLINE void mp_site_will_change(const struct mp_ledger *ledger, struct mp_site *site, uint64_t time_ns)
+{
+    if (MP_UNLIKELY(site->changed_ns <= ledger->heap.at_peak.time_ns))
+        site->saved_at_peak = site->held;
+    if (MP_UNLIKELY(site->changed_ns <= site->pool->gauge.at_peak.time_ns))
+        site->saved_at_pool_peak = site->held;
+    site->changed_ns = time_ns;
+}
+
+/* Brings the counts of sites, pools and zones up to date. */
+void mp_accounts_gather(struct mp_ledger *ledger);
+
+void mp_accounts_write(struct mp_ledger *ledger);
+
+#endif

@@ -1,0 +1,44 @@
+/* What passes from the rings to the ledger: checked, in order of time, and in the collector's own memory. */
+#ifndef MP_COLLECTOR_EVENT_H
+#define MP_COLLECTOR_EVENT_H
+
+#include "wire/ring.h"
+
+struct mp_origin;
+struct mp_process;
+struct mp_thread;
+
+/* A ring, as the ledger sees it. */
+struct mp_source {
+    struct mp_process *process;
+    struct mp_thread *thread; /* whichever owns the ring at present */
+};
+
+/* Beyond enum mp_record_kind. */
+enum { MP_EVENT_CALL = MP_RECORD_KIND_MASK + 1, MP_EVENT_CORRUPT };
+
+struct mp_note {
+    enum mp_note_kind kind;
+    uint64_t values[MP_NOTE_VALUES];
+    char *text; /* valid UTF-8 */
+};
+
+/* Runs in the ledger's order of events. */
+typedef void mp_ordered_call(void *data, uint64_t time_ns);
+
+struct mp_event {
+    uint64_t time_ns;
+    uint64_t kind : 8, size : 56;
+    struct mp_source *source;
+    union {
+        uint64_t value; /* the record's second word: an address or a token */
+        mp_ordered_call *call;
+    };
+    union {
+        struct mp_origin *origin;
+        struct mp_note *note; /* the ledger frees it */
+        void *data;
+    };
+};
+
+#endif

@@ -1,0 +1,63 @@
+#include "core/collector/maps.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DELETED " (deleted)"
+
+static void clear_mapping(void *mapping)
+{
+    g_free(((struct mp_mapping *)mapping)->path);
+}
+
+static void read_file(const char *path, GArray *maps)
+{
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct mp_mapping mapping;
+        char mode[5];
+        int path_offset = 0;
+        /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &mapping.start,
+                   &mapping.end, mode, &mapping.offset, &mapping.inode, &path_offset) != 5)
+            continue;
+        mapping.readable = mode[0] == 'r';
+        mapping.writable = mode[1] == 'w';
+        mapping.executable = mode[2] == 'x';
+        mapping.shared = mode[3] == 's';
+        const char *name = line + path_offset;
+        mapping.deleted = g_str_has_suffix(name, DELETED);
+        mapping.path = g_strndup(name, strlen(name) - (mapping.deleted ? strlen(DELETED) : 0));
+        g_array_append_val(maps, mapping);
+    }
+}
+
+GArray *mp_maps_read(pid_t pid)
+{
+    GArray *maps = g_array_new(false, false, sizeof(struct mp_mapping));
+    g_array_set_clear_func(maps, clear_mapping);
+    /* A thread that has ended shows none, and the first thread may have. */
+    g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
+    for (const char *task; tasks && maps->len == 0 && (task = g_dir_read_name(tasks));) {
+        g_autofree char *path = g_build_filename(tasks_path, task, "maps", NULL);
+        read_file(path, maps);
+    }
+    return maps;
+}
+
+static int compare_address(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct mp_mapping *mapping = element;
+    return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct mp_mapping *mp_maps_find(const GArray *maps, uint64_t address)
+{
+    return maps->len ? bsearch(&address, maps->data, maps->len, sizeof(struct mp_mapping), compare_address)
+                     : NULL;
+}

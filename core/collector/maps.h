@@ -1,0 +1,22 @@
+/* A process's mappings, as /proc shows them. */
+#ifndef MP_COLLECTOR_MAPS_H
+#define MP_COLLECTOR_MAPS_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct mp_mapping {
+    uint64_t start, end, offset, inode;
+    bool readable, writable, executable, shared, deleted;
+    char *path; /* empty when anonymous */
+};
+
+/* An array of struct mp_mapping in order of address; empty if they may not be read. */
+GArray *mp_maps_read(pid_t pid);
+
+/* NULL if nothing is mapped there. */
+const struct mp_mapping *mp_maps_find(const GArray *maps, uint64_t address);
+
+#endif

@@ -1,0 +1,22 @@
+/* The MEMPROF_* variables. */
+#ifndef MP_COLLECTOR_OPTIONS_H
+#define MP_COLLECTOR_OPTIONS_H
+
+#include <glib.h>
+
+#include "core/symbols/pool_rules.h"
+
+struct mp_options {
+    char *output; /* absolute, with %e and %p filled in */
+    uint32_t depth;
+    uint32_t cpu_hz;
+    uint64_t sample_bytes, max_bytes;
+    bool paused, embed_source, leak_scan;
+    struct mp_symbol_options symbols;
+    struct mp_wrappers *wrappers;
+    struct mp_pool_rules *pool_rules;
+};
+
+bool mp_options_read(struct mp_options *options, const char *program, const char *pid, GError **error);
+
+#endif

@@ -1,0 +1,139 @@
+#include "core/collector/stacks.h"
+
+#include <string.h>
+
+struct mp_stacks {
+    struct mp_store *store;
+    GHashTable *lines;        /* from a location to its line_id */
+    GHashTable *by_addresses; /* sets of origins */
+    GHashTable *by_lines;
+    GString *text;
+    uint32_t location_count;
+};
+
+static guint hash_line(const void *key)
+{
+    const struct mp_location *location = key;
+    return g_str_hash(location->source.function) + (guint)location->source.line;
+}
+
+/* A compiler may copy one call to several addresses. Without line information there is no telling. */
+static gboolean same_line(const void *left, const void *right)
+{
+    const struct mp_location *a = left, *b = right;
+    return a->source.line == b->source.line && a->source.inlined == b->source.inlined &&
+           (a->source.file || a->address == b->address) &&
+           strcmp(a->source.function, b->source.function) == 0 &&
+           g_strcmp0(a->source.file, b->source.file) == 0 &&
+           (a->module == b->module ||
+            (a->module && b->module && strcmp(a->module->path, b->module->path) == 0));
+}
+
+static guint hash_stack(const void *key)
+{
+    const struct mp_origin *origin = key;
+    guint hash = 0;
+    for (uint32_t i = 0; i < origin->location_count; i++)
+        hash = (hash + origin->locations[i]->line_id) * 2654435761U + 1;
+    return hash;
+}
+
+static gboolean same_addresses(const void *left, const void *right)
+{
+    const struct mp_origin *a = left, *b = right;
+    return a->location_count == b->location_count &&
+           (!a->location_count ||
+            memcmp(a->locations, b->locations, a->location_count * sizeof(void *)) == 0);
+}
+
+static gboolean same_lines(const void *left, const void *right)
+{
+    const struct mp_origin *a = left, *b = right;
+    if (a->location_count != b->location_count)
+        return false;
+    for (uint32_t i = 0; i < a->location_count; i++)
+        if (a->locations[i]->line_id != b->locations[i]->line_id)
+            return false;
+    return true;
+}
+
+struct mp_stacks *mp_stacks_new(struct mp_store *store)
+{
+    struct mp_stacks *stacks = g_new0(struct mp_stacks, 1);
+    stacks->store = store;
+    stacks->lines = g_hash_table_new(hash_line, same_line);
+    stacks->by_addresses = g_hash_table_new(hash_stack, same_addresses);
+    stacks->by_lines = g_hash_table_new(hash_stack, same_lines);
+    stacks->text = g_string_new(NULL);
+    return stacks;
+}
+
+static void write_module(struct mp_stacks *stacks, struct mp_module_file *module)
+{
+    module->written = true;
+    mp_store_row(stacks->store,
+                 "INSERT INTO modules(id, path, name, build_id, size, modified_ns) VALUES (?, ?, ?, ?, ?, ?)",
+                 "itttzz", (int64_t)module->id, module->path, module->name, module->build_id,
+                 module->size_bytes, module->modified_ns);
+}
+
+static void write_location(struct mp_stacks *stacks, struct mp_location *location)
+{
+    struct mp_module_file *module = location->module;
+    if (module && !module->written)
+        write_module(stacks, module);
+    location->id = ++stacks->location_count;
+    const struct mp_location *first = g_hash_table_lookup(stacks->lines, location);
+    if (!first)
+        g_hash_table_add(stacks->lines, location);
+    location->line_id = first ? first->id : location->id;
+    const struct mp_source_frame *source = &location->source;
+    mp_store_row(stacks->store, "INSERT INTO locations VALUES (?, ?, ?, ?, ?, ?, ?)", "izittzi",
+                 (int64_t)location->id, (int64_t)(module ? module->id : 0), (int64_t)location->address,
+                 source->function, source->file, (int64_t)source->line, (int64_t)source->inlined);
+}
+
+static void write_stack(struct mp_stacks *stacks, const struct mp_origin *origin)
+{
+    GString *text = g_string_truncate(stacks->text, 0);
+    for (uint32_t depth = 0; depth < origin->location_count; depth++) {
+        const struct mp_location *location = origin->locations[depth];
+        const struct mp_source_frame *source = &location->source;
+        g_string_append(depth ? g_string_append(text, " <- ") : text, source->function);
+        if (source->file) {
+            const char *slash = strrchr(source->file, '/');
+            g_string_append_printf(text, " (%s:%d)", slash ? slash + 1 : source->file, source->line);
+        }
+        mp_store_row(stacks->store, "INSERT INTO stack_locations VALUES (?, ?, ?)", "iii",
+                     (int64_t)origin->exact_stack_id, (int64_t)depth, (int64_t)location->id);
+    }
+    struct mp_source_frame first = {.function = "(unknown)"};
+    if (origin->location_count)
+        first = origin->locations[0]->source;
+    mp_store_row(stacks->store, "INSERT INTO stacks VALUES (?, ?, ?, ?, ?)", "ittzt",
+                 (int64_t)origin->exact_stack_id, first.function, first.file, (int64_t)first.line,
+                 text->len ? text->str : first.function);
+}
+
+void mp_stacks_identify(struct mp_stacks *stacks, struct mp_origin *origin)
+{
+    if (origin->stack_id)
+        return;
+    for (uint32_t i = 0; i < origin->location_count; i++)
+        if (!origin->locations[i]->id)
+            write_location(stacks, origin->locations[i]);
+
+    const struct mp_origin *twin = g_hash_table_lookup(stacks->by_addresses, origin);
+    if (twin) {
+        origin->exact_stack_id = twin->exact_stack_id;
+        origin->stack_id = twin->stack_id;
+        return;
+    }
+    g_hash_table_add(stacks->by_addresses, origin);
+    origin->exact_stack_id = g_hash_table_size(stacks->by_addresses);
+    twin = g_hash_table_lookup(stacks->by_lines, origin);
+    if (!twin)
+        g_hash_table_add(stacks->by_lines, origin);
+    origin->stack_id = twin ? twin->stack_id : origin->exact_stack_id;
+    write_stack(stacks, origin);
+}
