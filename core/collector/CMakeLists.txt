@@ -1,6 +1,13 @@
+pkg_check_modules(EMBEDDING REQUIRED IMPORTED_TARGET libzstd)
 add_library(mp_collector STATIC
   accounts.c
   collector.c
+  cpu/address_spaces.c
+  cpu/perf_events.c
+  cpu/perf_record.c
+  cpu/sample_stack.c
+  cpu/sampler.c
+  embedding.c
   exit_status.c
   frames.c
   heap.c
@@ -25,6 +32,7 @@ add_library(mp_collector STATIC
   zones.c
 )
 target_link_libraries(mp_collector PUBLIC mp_store mp_symbols mp_units mp_wire PkgConfig::GLIB Threads::Threads m)
+target_link_libraries(mp_collector PRIVATE PkgConfig::EMBEDDING)
 
 add_executable(collector main.c)
 target_link_libraries(collector PRIVATE mp_collector)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/collector/cpu/sampler.h"
+#include "core/collector/embedding.h"
 #include "core/collector/problems.h"
 #include "core/collector/requests.h"
 #include "core/collector/tree.h"
@@ -41,6 +43,8 @@ bool mp_collector_open(struct mp_collector *collector, const char *program, cons
     collector->tree = mp_tree_new(collector);
     collector->requests = mp_requests_new(collector);
     collector->after_pass = g_array_new(false, false, sizeof(struct ordered_call));
+    if (options->cpu_hz)
+        collector->sampler = mp_sampler_start(collector, (pid_t)g_ascii_strtoll(pid, NULL, 10));
 
     control->depth = options->depth;
     control->sample_bytes = options->sample_bytes;
@@ -83,6 +87,7 @@ static void count_lost_events(struct mp_collector *collector, uint64_t time_ns)
 void mp_collector_commit(struct mp_collector *collector, uint64_t time_ns)
 {
     count_lost_events(collector, time_ns);
+    mp_sampler_write(collector->sampler);
     mp_ledger_write(collector->ledger, time_ns);
     mp_store_commit(collector->store);
 }
@@ -120,6 +125,9 @@ void mp_collector_finish(struct mp_collector *collector, const char *failure, ui
         mp_process_end(ledger, ledger->processes->pdata[0], (struct mp_exit_status){MP_ENDING_NONE, 0}, true,
                        time_ns);
     report_unused_rules(collector, time_ns);
+    if (collector->options.embed_source)
+        mp_embed_files(ledger, time_ns);
+    mp_sampler_write(collector->sampler);
     mp_ledger_write(ledger, time_ns);
     mp_store_finish(collector->store, !failure && !ledger->lost_events);
     if (!failure && mp_store_failure(collector->store))

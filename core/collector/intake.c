@@ -16,6 +16,8 @@ struct mp_intake {
     struct mp_ring_pass pass;
     mp_event_sink *sink;
     void *context;
+    mp_other_source *other_source;
+    void *other_context;
     GPtrArray *readers;
     GPtrArray *heap; /* the readers that have events, earliest first */
     GQueue waiting, spare;
@@ -150,12 +152,9 @@ static void merge(struct mp_intake *intake, struct mp_ring_reader **heap, size_t
     }
 }
 
-size_t mp_intake_pass(struct mp_intake *intake)
+static void read_until(struct mp_intake *intake, uint64_t stamp)
 {
-    intake->event_count = 0;
-    intake->horizon = mp_timebase_now(intake->pass.timebase);
-    /* The rings may not be looked at before the clock is read. */
-    mp_counter_fence();
+    intake->horizon = stamp;
     struct mp_ring_reader **readers = (struct mp_ring_reader **)intake->readers->pdata;
     g_ptr_array_set_size(intake->heap, 0);
     for (guint i = 0; i < intake->readers->len; i++)
@@ -172,5 +171,28 @@ size_t mp_intake_pass(struct mp_intake *intake)
             append(intake, (struct mp_event){.kind = MP_EVENT_CORRUPT, .source = &reader->source});
         }
     }
+}
+
+void mp_intake_set_other_source(struct mp_intake *intake, mp_other_source *source, void *context)
+{
+    intake->other_source = source;
+    intake->other_context = context;
+}
+
+void mp_intake_call_at(struct mp_intake *intake, int64_t time_ns, mp_ordered_call *call, void *data)
+{
+    read_until(intake, mp_timebase_stamp(intake->pass.timebase, time_ns));
+    mp_intake_call(intake, call, data);
+}
+
+size_t mp_intake_pass(struct mp_intake *intake)
+{
+    intake->event_count = 0;
+    uint64_t now = mp_timebase_now(intake->pass.timebase);
+    /* The rings may not be looked at before the clock is read. */
+    mp_counter_fence();
+    if (intake->other_source)
+        intake->other_source(intake->other_context, mp_timebase_ns(intake->pass.timebase, now));
+    read_until(intake, now);
     return intake->event_count;
 }

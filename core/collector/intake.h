@@ -21,6 +21,14 @@ size_t mp_intake_pass(struct mp_intake *intake);
 /* Queues a call behind the events of the latest pass. It may not call the intake. */
 void mp_intake_call(struct mp_intake *intake, mp_ordered_call *call, void *data);
 
+/*
+ * Has each pass begin with `source`, which queues its own events up to `until_ns` with mp_intake_call_at, in
+ * order of time. Each is then called between the events of the rings that came before and after it.
+ */
+typedef void mp_other_source(void *context, int64_t until_ns);
+void mp_intake_set_other_source(struct mp_intake *intake, mp_other_source *source, void *context);
+void mp_intake_call_at(struct mp_intake *intake, int64_t time_ns, mp_ordered_call *call, void *data);
+
 /* Hands the sink what is ready. True if nothing is left waiting. */
 bool mp_intake_deliver(struct mp_intake *intake);
 

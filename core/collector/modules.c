@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/collector/maps.h"
 #include "wire/ring.h"
 
 enum { MAX_MODULES = 1 << (64 - MP_MODULE_SHIFT) };
@@ -112,23 +111,20 @@ static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_m
     return file;
 }
 
-struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
-                                     const char *loader_name)
+/* Closes `fd`, which is -1 if the file could not be opened. */
+static struct mp_module_file *find_or_add(struct mp_modules *modules, int fd, const char *path,
+                                          const struct stat *status)
 {
-    g_autofree char *path = NULL;
-    struct stat status = {0};
-    int fd = open_module(pid, address, loader_name, &path, &status);
-
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
     struct mp_module *symbols = fd < 0 ? NULL : mp_module_open(fd, path, &modules->options->symbols);
     /* The build id tells apart files written over each other within one tick of the file system's clock. */
     const char *build_id = symbols ? mp_module_build_id(symbols) : NULL;
     char *identity =
-        g_strdup_printf("%ju %jd %" PRId64 " %s %s", (uintmax_t)status.st_ino, (intmax_t)status.st_size,
-                        nanoseconds(status.st_ctim), build_id ? build_id : "", path);
+        g_strdup_printf("%ju %jd %" PRId64 " %s %s", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
+                        nanoseconds(status->st_ctim), build_id ? build_id : "", path);
     struct mp_module_file *file = g_hash_table_lookup(modules->by_identity, identity);
     if (!file && modules->count + 1 < MAX_MODULES) {
-        file = add_module(modules, symbols, path, &status);
+        file = add_module(modules, symbols, path, status);
         g_hash_table_insert(modules->by_identity, identity, file);
         return file;
     }
@@ -136,4 +132,21 @@ struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint
     if (symbols)
         mp_module_free(symbols);
     return file;
+}
+
+struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
+                                     const char *loader_name)
+{
+    g_autofree char *path = NULL;
+    struct stat status = {0};
+    int fd = open_module(pid, address, loader_name, &path, &status);
+    return find_or_add(modules, fd, path, &status);
+}
+
+struct mp_module_file *mp_modules_of(struct mp_modules *modules, pid_t pid, const struct mp_mapping *mapping,
+                                     int *fd)
+{
+    struct stat status = {0};
+    *fd = mapping->inode ? open_mapped(pid, mapping, &status) : -1;
+    return find_or_add(modules, *fd < 0 ? -1 : fcntl(*fd, F_DUPFD_CLOEXEC, 0), mapping->path, &status);
 }

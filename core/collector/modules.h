@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "core/collector/maps.h"
 #include "core/collector/options.h"
 #include "wire/control.h"
 
@@ -25,6 +26,10 @@ struct mp_modules *mp_modules_new(const struct mp_options *options, struct mp_co
 /* The file that `pid` has mapped at `address`, which the loader calls `loader_name`. NULL past the limit. */
 struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
                                      const char *loader_name);
+
+/* The same for a mapping that `pid` has or had. The caller closes `fd`, which is the file or -1. */
+struct mp_module_file *mp_modules_of(struct mp_modules *modules, pid_t pid, const struct mp_mapping *mapping,
+                                     int *fd);
 
 /* NULL if there is no such module. */
 struct mp_module_file *mp_modules_get(struct mp_modules *modules, uint32_t id);

@@ -116,28 +116,46 @@ static void end_thread(struct mp_ledger *ledger, struct mp_thread *thread, uint6
     g_hash_table_remove(process->threads, thread);
 }
 
+static struct mp_thread *new_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid,
+                                    const char *name, uint64_t time_ns)
+{
+    struct mp_thread *thread = g_new(struct mp_thread, 1);
+    *thread = (struct mp_thread){.process = process, .id = ++ledger->thread_count, .tid = tid};
+    mp_zones_init_thread(thread);
+    g_hash_table_add(process->threads, thread);
+    g_hash_table_insert(process->threads_by_tid, GINT_TO_POINTER(tid), thread);
+    const char *given_name = g_hash_table_lookup(process->early_names, GINT_TO_POINTER(tid));
+    mp_store_row(ledger->store, "INSERT INTO threads VALUES (?, ?, ?, ?, ?)", "iiiti", (int64_t)thread->id,
+                 (int64_t)process->id, (int64_t)tid, given_name ? given_name : name, time_ns);
+    g_hash_table_remove(process->early_names, GINT_TO_POINTER(tid));
+    return thread;
+}
+
 void mp_process_add_thread(struct mp_ledger *ledger, struct mp_source *source, pid_t tid, bool interrupting,
                            const char *name, uint64_t time_ns)
 {
     struct mp_process *process = source->process;
     if (source->thread && --source->thread->ring_count == 0)
         end_thread(ledger, source->thread, time_ns);
-    struct mp_thread *thread =
-        interrupting ? g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid)) : NULL;
-    if (!thread) {
-        thread = g_new(struct mp_thread, 1);
-        *thread = (struct mp_thread){.process = process, .id = ++ledger->thread_count, .tid = tid};
-        mp_zones_init_thread(thread);
-        g_hash_table_add(process->threads, thread);
-        g_hash_table_insert(process->threads_by_tid, GINT_TO_POINTER(tid), thread);
-        const char *given_name = g_hash_table_lookup(process->early_names, GINT_TO_POINTER(tid));
-        mp_store_row(ledger->store, "INSERT INTO threads VALUES (?, ?, ?, ?, ?)", "iiiti",
-                     (int64_t)thread->id, (int64_t)process->id, (int64_t)tid, given_name ? given_name : name,
-                     time_ns);
-        g_hash_table_remove(process->early_names, GINT_TO_POINTER(tid));
-    }
+    /* One without a ring has so far only been sampled. */
+    struct mp_thread *thread = g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid));
+    if (!thread || (!interrupting && thread->ring_count > 0))
+        thread = new_thread(ledger, process, tid, name, time_ns);
     thread->ring_count++;
     source->thread = thread;
+}
+
+struct mp_thread *mp_process_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid,
+                                    uint64_t time_ns)
+{
+    struct mp_thread *thread = g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid));
+    if (thread)
+        return thread;
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", process->pid, tid);
+    g_autofree char *bytes = NULL;
+    g_autofree char *name =
+        g_file_get_contents(path, &bytes, NULL, NULL) ? g_utf8_make_valid(g_strchomp(bytes), -1) : NULL;
+    return new_thread(ledger, process, tid, name, time_ns);
 }
 
 void mp_process_name_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid, const char *name)

@@ -73,6 +73,10 @@ void mp_process_add_thread(struct mp_ledger *ledger, struct mp_source *source, p
 void mp_process_name_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid,
                             const char *name);
 
+/* The thread with that id, which is added if it has recorded nothing yet. */
+struct mp_thread *mp_process_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid,
+                                    uint64_t time_ns);
+
 void mp_processes_write(struct mp_ledger *ledger);
 
 #endif

@@ -137,3 +137,8 @@ void mp_stacks_identify(struct mp_stacks *stacks, struct mp_origin *origin)
     origin->stack_id = twin ? twin->stack_id : origin->exact_stack_id;
     write_stack(stacks, origin);
 }
+
+GList *mp_stacks_lines(const struct mp_stacks *stacks)
+{
+    return g_hash_table_get_keys(stacks->lines);
+}

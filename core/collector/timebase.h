@@ -33,6 +33,14 @@ MP_INLINE int64_t mp_timebase_ns(const struct mp_timebase *timebase, uint64_t st
     return timebase->anchor.ns + (int64_t)((__int128)since_anchor * timebase->ns_per_stamp >> 40);
 }
 
+/* The inverse, once mp_timebase_now has been called. */
+static inline uint64_t mp_timebase_stamp(const struct mp_timebase *timebase, int64_t ns)
+{
+    __int128 since_anchor = (__int128)(ns - timebase->anchor.ns) * (INT64_C(1) << 40);
+    return timebase->anchor.stamp +
+           (uint64_t)(timebase->ns_per_stamp ? since_anchor / timebase->ns_per_stamp : 0);
+}
+
 /*
  * The time of the next event. The grid makes times compress; rising strictly makes them a total order. An
  * event that was published late moves up to a moment at which its call was still in progress.
