@@ -33,6 +33,7 @@ static bool find_room(struct mp_thread *thread)
         mp_collector_wake(mp_control);
 
     if (same_lap && cursor_offset(thread) >= thread->ring_bytes) {
+        *thread->cursor = MP_RECORD_LAP_END;
         thread->cursor = thread->ring->words;
         thread->lap += MP_RING_LAP;
         same_lap = false;

@@ -25,6 +25,7 @@ enum mp_record_kind {
     MP_RECORD_ZONE_END,     /* token */
     MP_RECORD_ORIGIN,       /* struct mp_origin_record; it has no stamp */
     MP_RECORD_NOTE,         /* struct mp_note_record */
+    MP_RECORD_LAP_END,      /* one word, with no stamp: the next record is at the ring's start */
 };
 
 enum {
@@ -80,8 +81,8 @@ struct mp_note_record {
 };
 
 /*
- * A position is lap << 32 | byte offset. A record may start anywhere before the ring's size and run on into
- * the reserve behind it; the next one then starts a new lap.
+ * A position is lap << 32 | byte offset. A hook that begins before the ring's size may run on into the
+ * reserve behind it; the next one ends the lap.
  */
 struct mp_ring {
     alignas(64) _Atomic uint64_t written;

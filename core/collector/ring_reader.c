@@ -101,24 +101,26 @@ MP_INLINE size_t read_event(struct mp_ring_reader *reader, struct mp_event *even
     return MP_LIKELY(reader->introduced) ? length : 0;
 }
 
-enum outcome { LAP_DONE, EVENTS_REMAIN, BAD_RECORD };
+enum outcome { REACHED_BOUND, LAP_ENDED, EVENTS_REMAIN, BAD_RECORD };
 
-/* Reads records that start before `stop` and end by `bound`. */
+/* Reads records that end by `bound`. */
 static enum outcome read_lap(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp,
-                             const uint64_t *stop, const uint64_t *bound)
+                             const uint64_t *bound)
 {
     const uint64_t *first = reader->ring->words + (uint32_t)reader->position / 8, *words = first;
     struct mp_timebase timebase = *pass->timebase;
     struct mp_event *event = pass->next;
-    enum outcome outcome = LAP_DONE;
-    while (words < stop) {
+    enum outcome outcome = REACHED_BOUND;
+    while (words < bound) {
         __builtin_prefetch(words + PREFETCH_WORDS);
         size_t available = (size_t)(bound - words), length = 0;
         uint64_t head = word_at(words), stamp = head & ~(uint64_t)MP_RECORD_KIND_MASK;
         unsigned kind = head & MP_RECORD_KIND_MASK;
-        if (MP_UNLIKELY(available < 2)) {
-            length = 0;
-        } else if (MP_UNLIKELY(kind == MP_RECORD_ORIGIN)) {
+        if (MP_UNLIKELY(kind == MP_RECORD_LAP_END || available < 2)) {
+            outcome = head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
+            break;
+        }
+        if (MP_UNLIKELY(kind == MP_RECORD_ORIGIN)) {
             length = read_origin(reader, pass->origins, words, available);
         } else if (MP_UNLIKELY((int64_t)(stamp - last_stamp) > 0 || event == pass->end)) {
             reader->next_stamp = stamp;
@@ -141,19 +143,16 @@ static enum outcome read_lap(struct mp_ring_reader *reader, struct mp_ring_pass 
 
 bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp)
 {
-    const uint64_t *words = reader->ring->words;
     while (reader->position != reader->written && !reader->corrupt) {
         bool last_lap = reader->position >> 32 == reader->written >> 32;
-        if (!last_lap && (uint32_t)reader->position >= reader->ring_bytes) {
-            reader->position = reader->written & ~(MP_RING_LAP - 1);
-            continue;
-        }
-        const uint64_t *stop = words + (last_lap ? (uint32_t)reader->written : reader->ring_bytes) / 8;
-        enum outcome outcome =
-            read_lap(reader, pass, last_stamp, stop, last_lap ? stop : stop + MP_RING_RESERVE_BYTES / 8);
+        uint32_t bound_bytes =
+            last_lap ? (uint32_t)reader->written : reader->ring_bytes + MP_RING_RESERVE_BYTES;
+        enum outcome outcome = read_lap(reader, pass, last_stamp, reader->ring->words + bound_bytes / 8);
         if (outcome == EVENTS_REMAIN)
             return true;
-        reader->corrupt = outcome == BAD_RECORD;
+        reader->corrupt = outcome != (last_lap ? REACHED_BOUND : LAP_ENDED);
+        if (!last_lap)
+            reader->position = reader->written & ~(MP_RING_LAP - 1);
     }
     return false;
 }
