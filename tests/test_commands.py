@@ -9,7 +9,7 @@ from support import Argument, Builder, Capture, Memprof, Row
 
 @pytest.fixture(scope="module")
 def game(memprof: Memprof, build: Builder) -> Capture:
-    return memprof.record([build("answers.c", "-pthread")])
+    return memprof.record([build("answers.c", "-pthread", "-fno-optimize-sibling-calls")])
 
 
 def rows(capture: Capture, command: str, *options: Argument) -> list[Row]:
@@ -187,8 +187,8 @@ def test_frames(game: Capture) -> None:
 
 def test_who_allocates_in_every_frame(game: Capture) -> None:
     def steady(*options: Argument) -> list[tuple[object, ...]]:
-        return pick(rows(game, "frames", "--show", "steady", *options), "function", "per_frame_count",
-                    "per_frame_size")
+        return pick(rows(game, "frames", "--show", "steady", *options), "function", "count_per_frame",
+                    "bytes_per_frame")
 
     assert steady() == steady("--zone", "frame") == [("scratch", 2, 128), ("grow_cache", 1, 256)]
     assert ("scratch", 1, 3000) in steady("--frames", "0-1", "--warmup", "0")

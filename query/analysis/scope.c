@@ -42,6 +42,8 @@ static char *find_pools(sqlite3 *db, const char *name, GError **error)
     return require(db, ids, "pool", name, "SELECT pool FROM pool_totals ORDER BY total_bytes DESC", error);
 }
 
+#define PROGRAM "substr(command, 1, instr(command || ' ', ' ') - 1)"
+
 static char *find_processes(sqlite3 *db, const char *name, GError **error)
 {
     g_autofree char *glob = to_glob(name);
@@ -53,7 +55,7 @@ static char *find_processes(sqlite3 *db, const char *name, GError **error)
                       " OR program GLOB '*/' || %Q",
                       name, glob, glob, glob);
     return require(db, ids, "process", name,
-                   "SELECT pid || ' (' || substr(coalesce(command, ''), 1, 40) || ')' FROM processes", error);
+                   "SELECT pid || coalesce(' (' || " PROGRAM " || ')', '') FROM processes", error);
 }
 
 /* `name` may be NULL, for all threads of the chosen processes. */

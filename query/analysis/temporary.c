@@ -78,8 +78,11 @@ static void add_freed_at_once(GArray *sites, const mp_scope *scope, GError **err
         count_block(blocks, sites, amount);
         *candidate = (struct candidate){mp_block_get(blocks, MP_ALLOCATION_FREE_NS), amount.count,
                                         blocks->account->site};
-        if (candidate->free_ns != INT64_MAX)
+        if (mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID) ==
+            mp_block_get(blocks, MP_ALLOCATION_THREAD_ID))
             open_until_ns = MAX(open_until_ns, candidate->free_ns);
+        else
+            candidate->count = 0;
     }
     g_autoptr(GList) unsettled = g_hash_table_get_values(candidates);
     for (GList *item = unsettled; item; item = item->next)

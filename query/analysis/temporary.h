@@ -11,8 +11,8 @@ struct mp_temporary {
 };
 
 /*
- * A GArray of struct mp_temporary, highest count first. It counts blocks freed before their thread allocated
- * again or, if `lifetime_ns` is not 0, those that lived for less than that.
+ * A GArray of struct mp_temporary, highest count first. It counts blocks that their thread freed before it
+ * allocated again or, if `lifetime_ns` is not 0, those that lived for less than that.
  */
 GArray *mp_temporaries(const mp_scope *scope, int64_t lifetime_ns, GError **error);
 

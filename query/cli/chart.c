@@ -40,26 +40,13 @@ static void raise_span(struct chart *chart, int64_t from_ns, int64_t to_ns, int6
     chart->top_bytes = MAX(chart->top_bytes, bytes);
 }
 
-/* An interval in which a pool did not change may have no row: the level before it goes on. */
 static void fill(struct chart *chart, sqlite3 *db, const char *pool_id, GError **error)
 {
-    int64_t interval_ns =
-        mp_sql_integer(db, error, "SELECT max(min(time_ns), 1) FROM pool_intervals WHERE pool_id = 0");
-    g_autoptr(mp_statement) interval =
-        mp_sql_prepare(db, error,
-                       "SELECT time_ns, live_bytes, peak_bytes FROM pool_intervals WHERE pool_id = %s AND "
-                       "time_ns > 0 ORDER BY 1",
-                       pool_id);
-    int64_t level_ns = 0, level_bytes = 0;
-    while (mp_sql_next(interval, error)) {
-        int64_t end_ns = sqlite3_column_int64(interval, 0);
-        int64_t start_ns = MAX(level_ns, end_ns - interval_ns);
-        raise_span(chart, level_ns, start_ns, level_bytes);
-        raise_span(chart, start_ns, end_ns, sqlite3_column_int64(interval, 2));
-        level_ns = end_ns;
-        level_bytes = sqlite3_column_int64(interval, 1);
-    }
-    raise_span(chart, level_ns, chart->to_ns, level_bytes);
+    g_autoptr(mp_statement) interval = mp_sql_prepare(
+        db, error, "SELECT time_ns, peak_bytes FROM pool_intervals WHERE pool_id = %s ORDER BY time_ns",
+        pool_id);
+    for (int64_t start_ns = 0; mp_sql_next(interval, error); start_ns = sqlite3_column_int64(interval, 0))
+        raise_span(chart, start_ns, sqlite3_column_int64(interval, 0), sqlite3_column_int64(interval, 1));
 }
 
 void mp_print_heap_chart(const mp_scope *scope, GError **error)

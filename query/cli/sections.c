@@ -108,3 +108,10 @@ void mp_say_unknown(const mp_scope *scope, const mp_leaks *leaks, GError **error
     mp_say(MP_STYLE_PLAIN, "No scan told lost from reachable: %s",
            reason ? reason : "they come from the program's own allocator");
 }
+
+void mp_notice_unscanned(const mp_scope *scope, GError **error)
+{
+    g_autofree char *reason = mp_leaks_unknown_reason(scope, error);
+    if (reason)
+        mp_notice("blocks of unknown kind may be lost too, since no scan ran: %s", reason);
+}

@@ -30,6 +30,9 @@ void mp_say_lost(const mp_leaks *leaks);
 /* How much is of unknown kind, and why. Nothing if there is none. */
 void mp_say_unknown(const mp_scope *scope, const mp_leaks *leaks, GError **error);
 
+/* The same on standard error, for answers that list only rows. */
+void mp_notice_unscanned(const mp_scope *scope, GError **error);
+
 /* "700 B in 7 blocks from 1 site". Free it with g_free. */
 char *mp_describe_leak_sum(struct mp_leak_sum sum);
 

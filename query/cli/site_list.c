@@ -83,11 +83,32 @@ mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *c
     return list;
 }
 
+/* What calls main, or a thread's function, is the same in every stack. */
+static guint count_telling_frames(const GPtrArray *frames, enum mp_stack_style style)
+{
+    static const char *const start_up[] = {"_start",
+                                           "__libc_start_main",
+                                           "__libc_start_main_impl",
+                                           "__libc_start_call_main",
+                                           "start_thread",
+                                           "thread_start",
+                                           "clone",
+                                           "clone3",
+                                           "__clone",
+                                           "__clone3",
+                                           NULL};
+    guint count = frames->len;
+    while (style != MP_STACK_FULL && count > 1 &&
+           g_strv_contains(start_up, ((const struct mp_stack_frame *)frames->pdata[count - 1])->function))
+        count--;
+    return count;
+}
+
 static void write_on_one_line(mp_site_list *list, const GPtrArray *frames)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     append_frame(line, frames->pdata[0], list->style);
-    for (guint i = 1; i < frames->len; i++) {
+    for (guint i = 1, count = count_telling_frames(frames, list->style); i < count; i++) {
         size_t fitting = line->len;
         const struct mp_stack_frame *frame = frames->pdata[i];
         mp_append_function(g_string_append(line, " <- "), frame->function, list->style);
@@ -102,13 +123,14 @@ static void write_on_one_line(mp_site_list *list, const GPtrArray *frames)
 static void write_frame_by_frame(mp_site_list *list, const GPtrArray *frames)
 {
     g_autoptr(GString) line = g_string_new(NULL);
-    bool is_cut = list->style != MP_STACK_FULL && frames->len > STACK_LINES + 1;
-    for (guint i = 0; i < (is_cut ? STACK_LINES + 1 : frames->len); i++) {
+    guint count = count_telling_frames(frames, list->style);
+    bool is_cut = list->style != MP_STACK_FULL && count > STACK_LINES + 1;
+    for (guint i = 0; i < (is_cut ? STACK_LINES + 1 : count); i++) {
         for (guint column = 0; i > 0 && column <= list->own_columns; column++)
             mp_rows_null(list->rows);
         g_string_assign(line, i > 0 ? "<- " : "");
         if (is_cut && i == STACK_LINES)
-            g_string_append_printf(line, "%u more frames (--full)", frames->len - i);
+            g_string_append_printf(line, "%u more frames (--full)", count - i);
         else
             append_frame(line, frames->pdata[i], list->style);
         mp_rows_text(list->rows, line->str);

@@ -5,6 +5,7 @@
  *   ending in ns                16.7 ms
  *   ending in count, blocks, calls or samples    1,234
  *   ending in share             12.5% (the value is 0.125)
+ * A name may also begin with bytes_ or count_.
  */
 #ifndef MP_TEXT_ROWS_H
 #define MP_TEXT_ROWS_H

@@ -39,14 +39,17 @@ static enum unit unit_of(const char *name)
         if (strcmp(last_word, endings[i].word) == 0)
             return endings[i].unit;
     }
-    return g_str_has_prefix(name, "bytes_") ? UNIT_BYTES : UNIT_NONE;
+    return g_str_has_prefix(name, "bytes_")   ? UNIT_BYTES
+           : g_str_has_prefix(name, "count_") ? UNIT_COUNT
+                                              : UNIT_NONE;
 }
 
-/* The cells show their unit, so live_bytes is titled "live". */
+/* The cells show their unit, so live_bytes is titled "live". A bare "alloc" would say too little. */
 static char *title_of(const char *name)
 {
     char *title = g_strdup(name);
-    if (g_str_has_suffix(title, "_bytes") || g_str_has_suffix(title, "_ns"))
+    if ((g_str_has_suffix(title, "_bytes") && !g_str_has_suffix(title, "alloc_bytes")) ||
+        g_str_has_suffix(title, "_ns"))
         *strrchr(title, '_') = '\0';
     return g_strdelimit(title, "_", ' ');
 }

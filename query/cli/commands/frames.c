@@ -143,7 +143,7 @@ static void print_steady(const struct answer *answer, GError **error)
             return;
     }
     mp_site_list *list =
-        mp_site_list_begin(answer->call, MP_COLUMNS("per_frame_count", "per_frame_size"), error);
+        mp_site_list_begin(answer->call, MP_COLUMNS("count_per_frame", "bytes_per_frame"), error);
     for (guint i = 0; i < MIN(sites->len, answer->call->limit); i++) {
         const struct mp_steady_site *site = &g_array_index(sites, struct mp_steady_site, i);
         mp_rows_real(list->rows, site->count_per_frame);

@@ -34,14 +34,19 @@ static unsigned parse_kinds(const char *text, GError **error)
 
 static void list(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds, GError **error)
 {
+    int64_t listed = 0, later = leaks->suppressed.sites + leaks->unused_suppressions;
     for (int kind = 0; kind < MP_LEAK_KINDS; kind++) {
-        if (kinds & 1U << kind && leaks->kinds[kind].sites > 0) {
-            putchar('\n');
-            mp_print_leaks(call, leaks, kinds, error);
-            putchar('\n');
-            return;
-        }
+        if (kinds & 1U << kind)
+            listed += leaks->kinds[kind].sites;
+        else if (1U << kind > kinds)
+            later += leaks->kinds[kind].sites;
     }
+    if (listed == 0)
+        return;
+    putchar('\n');
+    mp_print_leaks(call, leaks, kinds, error);
+    if (later > 0)
+        putchar('\n');
 }
 
 static void say_suppressed(const struct mp_invocation *call, const mp_leaks *leaks, GError **error)
@@ -84,10 +89,12 @@ static enum mp_status run_leaks(const struct mp_invocation *call, GError **error
     g_autoptr(mp_leaks) leaks = mp_leaks_find(call->scope, typed.suppressions, error);
     if (!leaks)
         return MP_STATUS_ERROR;
-    if (call->format == MP_FORMAT_TABLE)
+    if (call->format == MP_FORMAT_TABLE) {
         print_report(call, leaks, kinds, error);
-    else
+    } else {
         mp_print_leaks(call, leaks, kinds, error);
+        mp_notice_unscanned(call->scope, error);
+    }
     return MP_STATUS_OK;
 }
 

@@ -73,6 +73,7 @@ struct pool_peak {
     char *name;
     const struct mp_peak *peak;
     int64_t bytes_at_peak;
+    bool is_tracked; /* some of its blocks are of the program's own allocator */
 };
 
 static void clear_pool_peak(void *element)
@@ -92,11 +93,13 @@ static GArray *rank_pools(sqlite3 *db, GHashTable *peaks, const GArray *totals, 
     g_autoptr(GHashTable) shares = mp_totals_by_pool(totals);
     GArray *pools = g_array_new(FALSE, FALSE, sizeof(struct pool_peak));
     g_array_set_clear_func(pools, clear_pool_peak);
-    g_autoptr(mp_statement) row = mp_sql_prepare(db, error, "SELECT id, pool FROM pool_totals");
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        db, error, "SELECT id, pool, id IN (SELECT pool_id FROM site_totals WHERE tracked) FROM pool_totals");
     while (mp_sql_next(row, error)) {
         int64_t id = sqlite3_column_int64(row, 0);
         struct pool_peak pool = {.peak = g_hash_table_lookup(peaks, GSIZE_TO_POINTER(id)),
-                                 .bytes_at_peak = mp_pool_amount(shares, id).bytes};
+                                 .bytes_at_peak = mp_pool_amount(shares, id).bytes,
+                                 .is_tracked = sqlite3_column_int(row, 2)};
         if (pool.peak) {
             pool.name = g_strdup(mp_sql_text(row, 1));
             g_array_append_val(pools, pool);
@@ -133,8 +136,13 @@ static void print_pools(const struct mp_invocation *call, const struct mp_peak *
         const struct pool_peak *pool = &g_array_index(pools, struct pool_peak, i);
         g_autoptr(mp_statement) moment = read_moment(call->db, pool->peak, error);
         mp_rows_text(rows, pool->name);
-        mp_rows_integer(rows, pool->bytes_at_peak);
-        mp_rows_real(rows, mp_share(pool->bytes_at_peak, overall->bytes));
+        if (pool->is_tracked && pool->bytes_at_peak == 0 && !call->scope->pool_ids) {
+            mp_rows_text(rows, "not heap");
+            mp_rows_null(rows);
+        } else {
+            mp_rows_integer(rows, pool->bytes_at_peak);
+            mp_rows_real(rows, mp_share(pool->bytes_at_peak, overall->bytes));
+        }
         mp_rows_integer(rows, pool->peak->bytes);
         mp_rows_integer(rows, pool->peak->time_ns);
         mp_rows_column(rows, moment, MOMENT_FRAME);

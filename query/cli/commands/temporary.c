@@ -2,6 +2,8 @@
 #include "query/cli/sections.h"
 #include "query/cli/site_list.h"
 
+enum { SAMPLED_LIFETIME_NS = 100000 };
+
 static struct {
     char *lifetime;
     gboolean reallocs;
@@ -72,6 +74,12 @@ static enum mp_status run_temporary(const struct mp_invocation *call, GError **e
     int64_t lifetime_ns = 0;
     if (typed.lifetime && mp_parse_duration(typed.lifetime, &lifetime_ns, error) && lifetime_ns == 0)
         mp_fail(error, "--shorter-than needs a time above 0");
+    if (!typed.reallocs && !typed.lifetime &&
+        mp_sql_integer(call->db, error, "SELECT sample_bytes FROM capture_info")) {
+        lifetime_ns = SAMPLED_LIFETIME_NS;
+        mp_notice(
+            "a sampled capture lacks each block's next allocation, so lifetimes decide (--shorter-than)");
+    }
     if (!typed.reallocs)
         print_temporaries(call, lifetime_ns, error);
     bool has_room = call->format == MP_FORMAT_TABLE && !typed.lifetime && mp_scope_fits_sites(call->scope);

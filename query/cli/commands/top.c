@@ -19,7 +19,7 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static void say_sum(const GArray *totals, enum mp_measure measure)
+static void say_sum(const mp_scope *scope, const GArray *totals, enum mp_measure measure, GError **error)
 {
     static const char *const meanings[] = {
         [MP_MEASURE_BYTES] = "allocated",
@@ -33,8 +33,13 @@ static void say_sum(const GArray *totals, enum mp_measure measure)
         [MP_MEASURE_CPU] = "CPU samples",
     };
     int64_t sum = mp_totals_sum(totals);
-    mp_say(MP_STYLE_HEADING, "%s %s", (mp_measure_is_bytes(measure) ? mp_bytes(sum) : mp_count(sum)).text,
-           meanings[measure]);
+    bool exceeds_heap =
+        !scope->pool_ids && measure <= MP_MEASURE_COUNT &&
+        mp_sql_integer(
+            scope->db, error,
+            "SELECT (SELECT sum(total_count) FROM pool_totals) > (SELECT sum(total_count) FROM processes)");
+    mp_say(MP_STYLE_HEADING, "%s %s%s", (mp_measure_is_bytes(measure) ? mp_bytes(sum) : mp_count(sum)).text,
+           meanings[measure], exceeds_heap ? ", counting the program's own allocators too" : "");
     if (totals->len > 0)
         putchar('\n');
 }
@@ -155,7 +160,9 @@ static enum mp_status run_top(const struct mp_invocation *call, GError **error)
         return MP_STATUS_ERROR;
 
     if (call->format == MP_FORMAT_TABLE)
-        say_sum(totals, measure);
+        say_sum(call->scope, totals, measure, error);
+    if (measure == MP_MEASURE_LOST)
+        mp_notice_unscanned(call->scope, error);
     if (call->format == MP_FORMAT_TABLE && totals->len == 0)
         return MP_STATUS_OK;
     if (typed.tree)

@@ -36,7 +36,7 @@ struct watcher {
 };
 
 #define POOL_COLUMNS \
-    "pool", "live_bytes", "live_count", "peak_bytes", "total_count", "growth_per_s_bytes", "per_s_count"
+    "pool", "live_bytes", "live_count", "peak_bytes", "total_count", "growth_per_s_bytes", "count_per_s"
 
 /* A rate needs two updates. A pool that the last one lacked has grown from nothing. */
 static void write_pool(struct mp_rows *rows, const struct watcher *watcher, const struct mp_pool_total *pool,

@@ -81,9 +81,9 @@ static void print_table(const GArray *nodes, int64_t frames)
             if (typed.per_thread)
                 mp_say(MP_STYLE_HEADING, "Thread %" G_GINT64_FORMAT " %s", node->thread,
                        node->thread_name ? node->thread_name : "");
-            rows = mp_rows_begin(
-                stdout, MP_FORMAT_TABLE,
-                MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "allocated_bytes", "live_bytes"));
+            rows =
+                mp_rows_begin(stdout, MP_FORMAT_TABLE,
+                              MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "alloc_bytes", "live_bytes"));
         }
         g_string_printf(label, "%*s%s", 2 * MIN(node->depth, DEEPEST_INDENT), "", node->name);
         if (node->depth > DEEPEST_INDENT)
