@@ -268,8 +268,7 @@ MEMPROF_INLINE_ size_t memprof_read_pools(memprof_pool_totals *pools, size_t cap
 /* Announces a GPU queue whose clock counts in steps of tick_ns and wraps after valid_bits bits. */
 MEMPROF_INLINE_ memprof_gpu memprof_gpu_create(const char *name, double tick_ns, uint32_t valid_bits)
 {
-    return memprof_shim_ && memprof_shim_->gpu_create ? MEMPROF_ASK_(gpu_create, name, tick_ns, valid_bits)
-                                                      : 0;
+    return MEMPROF_ASK_(gpu_create, name, tick_ns, valid_bits);
 }
 
 /* The GPU's clock read `ticks` when CLOCK_MONOTONIC read monotonic_ns (0: now). Repeat it to follow drift. */

@@ -2,6 +2,7 @@ find_library(UNWIND_LIBRARY unwind-${CMAKE_SYSTEM_PROCESSOR} REQUIRED)
 
 add_library(memprof_shim SHARED
   api.c
+  api_gpu.c
   environment.c
   exit.c
   hooks_exec.c
@@ -21,6 +22,8 @@ add_library(memprof_shim SHARED
   unwinder.c
 )
 set_target_properties(memprof_shim PROPERTIES OUTPUT_NAME memprof)
+# The shim needs the public header's types, but must not search for itself.
+target_compile_definitions(memprof_shim PRIVATE MEMPROF_DISABLE)
 # It is always optimised and never sanitised, since it runs inside other programs. Without -fno-builtin the
 # compiler would turn one allocation function into a call of another.
 target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-malloc -fno-builtin-calloc

@@ -3,7 +3,10 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "preload/api_gpu.h"
 #include "preload/heap.h"
+
+_Static_assert(MEMPROF_TEXT_LIMIT == MP_MAX_TEXT_BYTES, "the header states the limit");
 
 static int (*real_pthread_setname_np)(pthread_t, const char *);
 
@@ -232,4 +235,12 @@ MP_EXPORT const struct memprof_api memprof_api_1 = {
     .thread_name = thread_name,
     .read_zones = read_zones,
     .read_pools = read_pools,
+    .monotonic_ns = mp_monotonic_ns,
+    .gpu_create = mp_api_gpu_create,
+    .gpu_name = mp_api_gpu_name,
+    .gpu_calibrate = mp_api_gpu_calibrate,
+    .gpu_begin = mp_api_gpu_begin,
+    .gpu_end = mp_api_gpu_end,
+    .gpu_times = mp_api_gpu_times,
+    .gpu_drop = mp_api_gpu_drop,
 };

@@ -50,6 +50,7 @@ testing=(
     python3-selenium
     redis-server
     valgrind
+    vulkan-validationlayers
     zsh
 )
 linting=(

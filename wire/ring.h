@@ -10,6 +10,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -67,6 +68,13 @@ enum mp_note_kind {
     MP_NOTE_MESSAGE,       /* colour; text */
     MP_NOTE_PLOT,          /* name, the bits of a double */
     MP_NOTE_PROBLEM,       /* enum mp_shim_problem; text: the detail */
+    MP_NOTE_GPU_CREATE,    /* context, the bits of a double (ns a tick), valid bits; text: name */
+    MP_NOTE_GPU_NAME,      /* context; text */
+    MP_NOTE_GPU_CALIBRATE, /* context, ticks, CLOCK_MONOTONIC */
+    MP_NOTE_GPU_BEGIN,     /* zone, context, stream, colour; text: name */
+    MP_NOTE_GPU_END,       /* zone */
+    MP_NOTE_GPU_TIMES,     /* zone, start ticks, end ticks */
+    MP_NOTE_GPU_DROP,      /* zone */
     MP_NOTE_KINDS
 };
 
@@ -101,6 +109,11 @@ _Static_assert(sizeof(struct mp_origin_record) == 16 && sizeof(struct mp_note_re
 static inline size_t mp_ring_stride(size_t ring_bytes)
 {
     return sizeof(struct mp_ring) + ring_bytes + MP_RING_RESERVE_BYTES;
+}
+
+static inline bool mp_gpu_clock_is_usable(double tick_ns, uint64_t valid_bits)
+{
+    return tick_ns >= 1e-6 && tick_ns <= 1e9 && valid_bits >= 1 && valid_bits <= 64;
 }
 
 static inline size_t mp_note_words(size_t text_bytes)

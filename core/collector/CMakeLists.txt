@@ -10,6 +10,8 @@ add_library(mp_collector STATIC
   embedding.c
   exit_status.c
   frames.c
+  gpu.c
+  gpu_clock.c
   heap.c
   intake.c
   ledger.c

@@ -1,5 +1,6 @@
 #include "core/collector/ledger.h"
 
+#include "core/collector/gpu.h"
 #include "core/collector/heap.h"
 #include "core/collector/notes.h"
 #include "core/collector/problems.h"
@@ -116,6 +117,7 @@ void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns)
 {
     mp_accounts_write(ledger);
     mp_zones_write(ledger);
+    mp_gpu_write(ledger, time_ns);
     mp_heap_write(ledger);
     mp_timeline_write(ledger, time_ns);
     mp_processes_write(ledger);

@@ -42,7 +42,8 @@ struct mp_ledger {
     GPtrArray *pools;
     GPtrArray *processes; /* those that have not ended */
     GPtrArray *changed_accounts, *changed_sites, *changed_places;
-    uint32_t site_count, place_count, thread_count;
+    uint32_t site_count, place_count, thread_count, gpu_context_count;
+    uint64_t gpu_zone_count;
 
     uint64_t interval_ns, interval_count, intervals_written;
     uint64_t paused_ns, paused_since_ns, resumed_ns;

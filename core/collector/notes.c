@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/collector/frames.h"
+#include "core/collector/gpu.h"
 #include "core/collector/problems.h"
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
@@ -68,6 +69,9 @@ void mp_notes_apply(struct mp_ledger *ledger, struct mp_source *source, const st
         break;
     case MP_NOTE_PROBLEM:
         mp_problem_about(ledger, problem_kinds[values[0] % MP_SHIM_PROBLEMS], time_ns, note->text);
+        break;
+    case MP_NOTE_GPU_CREATE ... MP_NOTE_GPU_DROP:
+        mp_gpu_apply(ledger, thread, note, time_ns);
         break;
     case MP_NOTE_KINDS:
         break;

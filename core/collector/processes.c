@@ -1,5 +1,6 @@
 #include "core/collector/processes.h"
 
+#include "core/collector/gpu.h"
 #include "core/collector/heap.h"
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
@@ -75,6 +76,7 @@ void mp_process_stop(struct mp_ledger *ledger, struct mp_process *process, uint6
         return;
     process->ended = true;
     mp_tracked_settle(ledger, process, time_ns);
+    mp_gpu_stop(ledger, process, time_ns);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, process->threads);
     for (void *thread; g_hash_table_iter_next(&iterator, &thread, NULL);)

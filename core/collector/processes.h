@@ -43,6 +43,7 @@ struct mp_process {
     GHashTable *frame_sets;  /* by name */
     GHashTable *early_names; /* of threads that have not recorded anything yet */
     GPtrArray *places;
+    struct mp_gpu *gpu; /* NULL until it uses one */
 
     uint32_t id;
     pid_t pid, parent_pid;

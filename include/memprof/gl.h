@@ -83,7 +83,7 @@ static inline memprof_gl *memprof_gl_create_with(const char *name, const memprof
         gl->call = *call;
         gl->embedded = memprof_gl_is_embedded_(call);
         memprof_gl_was_disjoint_(gl);
-        memprof_slots_calibrate_(&gl->slots, memprof_gl_read_ticks_);
+        memprof_slots_calibrate_(&gl->slots, memprof_gl_read_ticks_, gl);
     }
     return gl;
 }
@@ -163,7 +163,7 @@ static inline void memprof_gl_collect(memprof_gl *gl)
     }
     if (disjoint)
         slots->calibrated_ns = 0;
-    memprof_slots_calibrate_(slots, memprof_gl_read_ticks_);
+    memprof_slots_calibrate_(slots, memprof_gl_read_ticks_, gl);
     pthread_mutex_unlock(&slots->lock);
 }
 

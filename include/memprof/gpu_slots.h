@@ -90,14 +90,15 @@ static inline void memprof_slots_release_(memprof_slots_ *slots, uint32_t slot)
  * A reading can be preempted, so the quickest of three counts. It is paired with the time just after it,
  * so that no zone seems to run before it was issued.
  */
-static inline void memprof_slots_calibrate_(memprof_slots_ *slots, int (*read_ticks)(void *, uint64_t *))
+static inline void memprof_slots_calibrate_(memprof_slots_ *slots, int (*read_ticks)(void *, uint64_t *),
+                                            void *context)
 {
     uint64_t before_ns = MEMPROF_ASK_(monotonic_ns, );
     if (slots->calibrated_ns && before_ns - slots->calibrated_ns < MEMPROF_CALIBRATION_NS_)
         return;
     uint64_t ticks = 0, best_ticks = 0, best_ns = UINT64_MAX;
     for (int i = 0; i < 3; i++) {
-        if (!read_ticks(slots, &ticks))
+        if (!read_ticks(context, &ticks))
             return;
         const uint64_t after_ns = MEMPROF_ASK_(monotonic_ns, );
         if (after_ns - before_ns < best_ns) {

@@ -17,8 +17,8 @@ typedef struct memprof_vk_setup {
     float timestamp_period;        /* from VkPhysicalDeviceLimits */
     uint32_t timestamp_valid_bits; /* from VkQueueFamilyProperties */
     /*
-     * Creation records `commands`, submits it to `queue` and waits for it, once. With the hostQueryReset
-     * feature enabled, both may be null.
+     * Creation records `commands` up to three times, submits it to `queue` and waits for it. With the
+     * hostQueryReset feature enabled, both may be null.
      */
     VkQueue queue;
     VkCommandBuffer commands;
@@ -26,7 +26,7 @@ typedef struct memprof_vk_setup {
 
 typedef struct memprof_vk {
     memprof_slots_ slots;
-    VkDevice device;
+    memprof_vk_setup setup;
     VkQueryPool pool;
     PFN_vkCmdWriteTimestamp write_timestamp;
     PFN_vkCmdResetQueryPool reset_in_commands;
@@ -60,19 +60,22 @@ static inline int memprof_vk_read_ticks_(void *context, uint64_t *ticks)
     MEMPROF_VK_STRUCT_(VkCalibratedTimestampInfoEXT, wanted, VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT);
     wanted.timeDomain = VK_TIME_DOMAIN_DEVICE_EXT;
     uint64_t deviation_ns = 0;
-    return vk->read_clocks && vk->read_clocks(vk->device, 1, &wanted, ticks, &deviation_ns) == VK_SUCCESS;
+    return vk->read_clocks &&
+           vk->read_clocks(vk->setup.device, 1, &wanted, ticks, &deviation_ns) == VK_SUCCESS;
 }
 
 /* Whether all of `count` queries have their timestamps. */
 static inline int memprof_vk_read_(const memprof_vk *vk, uint32_t first, uint32_t count, uint64_t *ticks)
 {
-    return vk->get_results(vk->device, vk->pool, first, count, count * sizeof *ticks, ticks, sizeof *ticks,
-                           VK_QUERY_RESULT_64_BIT) == VK_SUCCESS;
+    return vk->get_results(vk->setup.device, vk->pool, first, count, count * sizeof *ticks, ticks,
+                           sizeof *ticks, VK_QUERY_RESULT_64_BIT) == VK_SUCCESS;
 }
 
-/* Resets the pool on the queue. Where the clock cannot be read directly, a timestamp calibrates it. */
-static inline int memprof_vk_first_submit_(memprof_vk *vk, const memprof_vk_setup *setup)
+/* Resets the pool, and takes a timestamp, on the queue. */
+static inline int memprof_vk_submit_and_wait_(void *context, uint64_t *ticks)
 {
+    const memprof_vk *vk = MEMPROF_CAST_(const memprof_vk *, context);
+    const memprof_vk_setup *setup = &vk->setup;
     MEMPROF_VK_STRUCT_(VkCommandBufferBeginInfo, begin, VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO);
     begin.flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
     MEMPROF_VK_STRUCT_(VkSubmitInfo, submit, VK_STRUCTURE_TYPE_SUBMIT_INFO);
@@ -83,14 +86,25 @@ static inline int memprof_vk_first_submit_(memprof_vk *vk, const memprof_vk_setu
         return 0;
     vk->reset_in_commands(setup->commands, vk->pool, 0, 2 * MEMPROF_SLOT_COUNT_);
     vk->write_timestamp(setup->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, vk->pool, 0);
-    if (MEMPROF_VK_LOAD_(setup, vkEndCommandBuffer)(setup->commands) != VK_SUCCESS ||
-        MEMPROF_VK_LOAD_(setup, vkQueueSubmit)(setup->queue, 1, &submit, VK_NULL_HANDLE) != VK_SUCCESS ||
-        MEMPROF_VK_LOAD_(setup, vkQueueWaitIdle)(setup->queue) != VK_SUCCESS)
-        return 0;
+    return MEMPROF_VK_LOAD_(setup, vkEndCommandBuffer)(setup->commands) == VK_SUCCESS &&
+           MEMPROF_VK_LOAD_(setup, vkQueueSubmit)(setup->queue, 1, &submit, VK_NULL_HANDLE) == VK_SUCCESS &&
+           MEMPROF_VK_LOAD_(setup, vkQueueWaitIdle)(setup->queue) == VK_SUCCESS &&
+           memprof_vk_read_(vk, 0, 1, ticks);
+}
+
+/* Whether the new pool could be reset. Where the clock cannot be read directly, the queue calibrates it. */
+static inline int memprof_vk_reset_pool_(memprof_vk *vk)
+{
     uint64_t ticks = 0;
-    if (!vk->read_clocks && memprof_vk_read_(vk, 0, 1, &ticks))
-        memprof_gpu_calibrate(vk->slots.gpu, ticks, 0);
-    return 1;
+    if (!vk->setup.commands) {
+        if (vk->reset_on_host)
+            vk->reset_on_host(vk->setup.device, vk->pool, 0, 2 * MEMPROF_SLOT_COUNT_);
+        return vk->reset_on_host != MEMPROF_NULL_;
+    }
+    if (vk->read_clocks)
+        return memprof_vk_submit_and_wait_(vk, &ticks);
+    memprof_slots_calibrate_(&vk->slots, memprof_vk_submit_and_wait_, vk);
+    return vk->slots.calibrated_ns != 0;
 }
 
 static inline int memprof_vk_create_pool_(memprof_vk *vk, const memprof_vk_setup *setup)
@@ -98,16 +112,12 @@ static inline int memprof_vk_create_pool_(memprof_vk *vk, const memprof_vk_setup
     MEMPROF_VK_STRUCT_(VkQueryPoolCreateInfo, wanted, VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO);
     wanted.queryType = VK_QUERY_TYPE_TIMESTAMP;
     wanted.queryCount = 2 * MEMPROF_SLOT_COUNT_;
-    if (MEMPROF_VK_LOAD_(setup, vkCreateQueryPool)(vk->device, &wanted, MEMPROF_NULL_, &vk->pool) !=
+    if (MEMPROF_VK_LOAD_(setup, vkCreateQueryPool)(vk->setup.device, &wanted, MEMPROF_NULL_, &vk->pool) !=
         VK_SUCCESS)
         return 0;
-    if (setup->commands && memprof_vk_first_submit_(vk, setup))
+    if (memprof_vk_reset_pool_(vk))
         return 1;
-    if (!setup->commands && vk->reset_on_host) {
-        vk->reset_on_host(vk->device, vk->pool, 0, wanted.queryCount);
-        return 1;
-    }
-    vk->destroy_pool(vk->device, vk->pool, MEMPROF_NULL_);
+    vk->destroy_pool(vk->setup.device, vk->pool, MEMPROF_NULL_);
     return 0;
 }
 
@@ -122,7 +132,7 @@ static inline memprof_vk *memprof_vk_create(const memprof_vk_setup *setup)
                                                           setup->timestamp_valid_bits));
     if (!vk)
         return MEMPROF_NULL_;
-    vk->device = setup->device;
+    vk->setup = *setup;
     vk->write_timestamp = MEMPROF_VK_LOAD_(setup, vkCmdWriteTimestamp);
     vk->reset_in_commands = MEMPROF_VK_LOAD_(setup, vkCmdResetQueryPool);
     vk->reset_on_host = MEMPROF_VK_LOAD_(setup, vkResetQueryPool);
@@ -136,7 +146,7 @@ static inline memprof_vk *memprof_vk_create(const memprof_vk_setup *setup)
         memprof_slots_destroy_(&vk->slots);
         return MEMPROF_NULL_;
     }
-    memprof_slots_calibrate_(&vk->slots, memprof_vk_read_ticks_);
+    memprof_slots_calibrate_(&vk->slots, memprof_vk_read_ticks_, vk);
     return vk;
 }
 
@@ -198,10 +208,10 @@ static inline void memprof_vk_collect(memprof_vk *vk, VkCommandBuffer commands)
         if (finished && commands)
             vk->reset_in_commands(commands, vk->pool, 2 * (slot + 1), 2 * finished);
         else if (finished && vk->reset_on_host)
-            vk->reset_on_host(vk->device, vk->pool, 2 * (slot + 1), 2 * finished);
+            vk->reset_on_host(vk->setup.device, vk->pool, 2 * (slot + 1), 2 * finished);
         finished = 0;
     }
-    memprof_slots_calibrate_(&vk->slots, memprof_vk_read_ticks_);
+    memprof_slots_calibrate_(&vk->slots, memprof_vk_read_ticks_, vk);
     pthread_mutex_unlock(&vk->slots.lock);
 }
 
@@ -213,8 +223,8 @@ static inline void memprof_vk_destroy(memprof_vk *vk)
     for (uint32_t slot = 1; slot <= vk->slots.highest; slot++)
         memprof_vk_report_(vk, slot);
     vk->slots.calibrated_ns = 0;
-    memprof_slots_calibrate_(&vk->slots, memprof_vk_read_ticks_);
-    vk->destroy_pool(vk->device, vk->pool, MEMPROF_NULL_);
+    memprof_slots_calibrate_(&vk->slots, memprof_vk_read_ticks_, vk);
+    vk->destroy_pool(vk->setup.device, vk->pool, MEMPROF_NULL_);
     memprof_slots_destroy_(&vk->slots);
 }
 
