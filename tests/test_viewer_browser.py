@@ -159,7 +159,7 @@ def test_selecting_a_range(browser: Browser, viewer: Viewer, scene: Capture) -> 
     blocks = scene.value(f"SELECT sum(size = 48) FROM allocations WHERE alloc_ns BETWEEN {start} AND {end}")
     assert blocks > 0 and f" {blocks} " in browser.find(".details tr", "make_particle").text
     browser.click(".details a", "Allocations")
-    assert sum("make_particle" in row.text for row in browser.all("tbody tr")) == blocks
+    assert browser.find("tbody").text.count("make_particle") == blocks
 
 
 def test_a_gpu_zone_shows_its_submission(browser: Browser, memprof: Memprof) -> None:
@@ -210,7 +210,9 @@ def test_the_zone_tree(browser: Browser, viewer: Viewer) -> None:
 
 def test_the_allocation_list_and_the_address_map(browser: Browser, viewer: Viewer) -> None:
     browser.open(f"{viewer.url}#allocations")
-    browser.click("option", "largest first")
+    browser.find("select[name=Order]").send_keys("la")
+    wait_until(lambda: browser.argument("order") == "size")
+    browser.settle()
     assert browser.all("tbody tr")[0].text.startswith("3.00 MiB")
     browser.find("input[name=least]").send_keys("1G", Keys.ENTER)
     browser.find(".empty", "No allocation matches")

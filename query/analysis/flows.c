@@ -13,9 +13,9 @@ static gint by_site(gconstpointer a, gconstpointer b)
                                              : MP_COMPARE(first->stack_id, second->stack_id);
 }
 
-static double traffic_bytes(const struct mp_flow *flow)
+static int64_t traffic_bytes(const struct mp_flow *flow)
 {
-    return (double)flow->amounts[MP_FLOW_ALLOCATED].bytes + (double)flow->amounts[MP_FLOW_FREED].bytes;
+    return MAX(flow->amounts[MP_FLOW_ALLOCATED].bytes, flow->amounts[MP_FLOW_FREED].bytes);
 }
 
 static gint busiest_first(gconstpointer a, gconstpointer b)

@@ -14,7 +14,7 @@ struct mp_flow {
     struct mp_amount amounts[MP_FLOW_KINDS];
 };
 
-/* Each array holds struct mp_flow, the most bytes allocated and freed first. */
+/* Each array holds struct mp_flow, the most bytes allocated or freed first. */
 typedef struct mp_flows {
     GArray *pools, *sites;
 } mp_flows;

@@ -34,9 +34,9 @@ export function theme(name) {
   return value;
 }
 
-/** @param {number | null} poolId null for the small pools taken together */
+/** @param {number} poolId */
 export function poolColor(poolId) {
-  return poolId ? POOL_COLORS[(poolId - 1) % POOL_COLORS.length] : '#8a93a0';
+  return POOL_COLORS[(poolId - 1) % POOL_COLORS.length];
 }
 
 /**

@@ -79,8 +79,20 @@ export function drawCurve(context, samples, height, color, format) {
   samples.forEach((item, x) => {
     if (item) context.fillRect(x, y(item.high) - 0.75, 1, y(item.low) - y(item.high) + 1.5);
   });
-  drawScale(context, format(high), 8);
+  const alike = high > low && format(high) === format(low);
+  drawScale(context, alike ? `+${format(high - low)}` : format(high), 8);
   if (high > low) drawScale(context, format(low), height - 9);
+}
+
+/**
+ * The pools of the program's own allocators come last, because they add nothing to the heap.
+ * @param {Memory} memory
+ * @param {Status} status
+ */
+export function stackingOrder(memory, status) {
+  const tracked = new Set(status.pools.filter((row) => row.tracked).map((row) => row.pool_id));
+  const pools = memory.pools.map((pool) => ({ ...pool, tracked: tracked.has(pool.pool_id) }));
+  return pools.sort((a, b) => Number(a.tracked) - Number(b.tracked));
 }
 
 /** The pools stacked on each other, under the heap's highest value and the resident size. */
@@ -88,10 +100,14 @@ export class MemoryChart {
   /**
    * @param {Memory} memory
    * @param {Axis} axis
+   * @param {Status} status
    */
-  constructor(memory, axis) {
+  constructor(memory, axis, status) {
     this.axis = axis;
-    this.pools = memory.pools.map((pool) => ({ ...pool, samples: sample(pool.points, axis) }));
+    this.pools = stackingOrder(memory, status).map((pool) => ({
+      ...pool,
+      samples: sample(pool.points, axis),
+    }));
     this.heap = sample(memory.heap, axis);
     this.rss = sample(memory.rss, axis);
   }
@@ -115,13 +131,17 @@ export class MemoryChart {
     context.fillStyle = theme('line');
     for (const level of levels) context.fillRect(0, Math.round(y(level)), this.axis.width, 1);
 
-    for (const { pool_id: id, samples } of [...this.pools].reverse()) {
+    for (const { pool_id: id, samples, tracked } of [...this.pools].reverse()) {
       context.beginPath();
-      stacked.forEach((top, x) => context.rect(x, y(top), 1, height - y(top)));
+      stacked.forEach((top, x) =>
+        context.rect(x, y(top), 1, y(top - (samples[x]?.last ?? 0)) - y(top) + 0.5),
+      );
       context.fillStyle = poolColor(id);
+      context.globalAlpha = tracked ? 0.45 : 1;
       context.fill();
       samples.forEach((item, x) => (stacked[x] -= item?.last ?? 0));
     }
+    context.globalAlpha = 1;
     drawLine(context, lines[0], y, theme('heap'));
     context.setLineDash([5, 3]);
     drawLine(context, lines[1], y, theme('rss'));

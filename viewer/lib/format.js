@@ -11,7 +11,7 @@ const TIME_UNITS = [
 /** @param {number} value */
 function threeDigits(value) {
   const size = Math.abs(value);
-  return value.toFixed(size >= 100 ? 0 : size >= 10 ? 1 : 2);
+  return value.toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
 }
 
 /** @param {number} ns */

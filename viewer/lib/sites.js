@@ -37,7 +37,7 @@ export function poolColumn(status) {
 }
 
 /** @type {Column} */
-export const SITE_COLUMN = {
+const SITE_COLUMN = {
   title: 'Allocated by',
   key: 'function',
   wide: true,
@@ -78,4 +78,17 @@ export async function stackDetail(row) {
  */
 export function siteTable(status, columns, rows) {
   return table([...columns, poolColumn(status), SITE_COLUMN], rows, { detail: stackDetail });
+}
+
+/**
+ * The same for a narrow panel, with the pool on a second line.
+ * @param {Status} status
+ * @param {Column[]} columns
+ * @param {Row[]} rows
+ */
+export function narrowSiteTable(status, columns, rows) {
+  const pools = poolColumn(status);
+  /** @param {Row} row */
+  const cell = (row) => el('span', {}, SITE_COLUMN.cell?.(row), el('div', 'dim', pools.cell?.(row)));
+  return table([...columns, { ...SITE_COLUMN, cell }], rows, { detail: stackDetail });
 }

@@ -43,9 +43,10 @@ export class Costs {
    * @param {Row[]} items
    */
   costliest(items) {
-    /** @param {Row | undefined} item */
-    const weight = (item) => item?.cost?.[this.side][this.columns[0]?.key] ?? 0;
-    return items.reduce((best, item) => (weight(item) > weight(best) ? item : best), items[0]);
+    /** @param {Row} item */
+    const weight = (item) => item.cost?.[this.side][this.columns[0]?.key] ?? 0;
+    const most = items.reduce((best, item) => Math.max(best, weight(item)), 0);
+    return items.find((item) => most && weight(item) === most);
   }
 
   summary() {

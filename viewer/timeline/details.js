@@ -2,7 +2,7 @@
 import { ask, superseding } from '../lib/api.js';
 import { button, el, empty, facts, fill, load, notice, section } from '../lib/dom.js';
 import { bytes, count, counted, duration, moment, percent, place } from '../lib/format.js';
-import { link, poolColumn, siteTable, sourceLink } from '../lib/sites.js';
+import { link, narrowSiteTable, poolColumn, sourceLink } from '../lib/sites.js';
 import { table } from '../lib/table.js';
 
 /** @typedef {import('./state.js').TimelineState} TimelineState */
@@ -57,7 +57,7 @@ async function zoneDetails(state, kind, id, signal) {
     if (!sites.length) return [notice(gap) || empty('None.')];
     const columns = [FLOW_COLUMNS[0], FLOW_COLUMNS[1], FLOW_COLUMNS[3]];
     const list = link('List them', 'allocations', { from, to, thread: zone.thread });
-    return [notice(gap), siteTable(state.page.status, columns, sites), el('p', {}, list)];
+    return [notice(gap), narrowSiteTable(state.page.status, columns, sites), el('p', {}, list)];
   };
   return [
     el('h1', {}, zone.name),
@@ -103,7 +103,7 @@ function rangeDetails(state, [from, to], signal) {
     return [
       notice(gap),
       section('By pool', table([...FLOW_COLUMNS, { ...poolColumn(status), wide: true }], pools)),
-      section('By stack', siteTable(status, FLOW_COLUMNS, sites)),
+      section('By stack', narrowSiteTable(status, FLOW_COLUMNS, sites)),
       cut && el('p', 'dim', `The ${sites.length} largest of ${counted(siteCount, 'stack')}.`),
       el('p', 'dim', 'Left live: allocated in the range and not freed by its end.'),
     ];

@@ -134,14 +134,15 @@ export class Tracks {
 
   /** @returns {Track} */
   #memory() {
-    const chart = () => new MemoryChart({ ...this.memory, rss: [] }, this.state.axis);
+    const { axis, page } = this.state;
+    const chart = () => new MemoryChart({ ...this.memory, rss: [] }, axis, page.status);
     return {
       key: 'memory',
       title: 'Memory',
       note: this.memory === this.#exact ? 'all pools' : 'all pools, by interval',
       height: MEMORY_HEIGHT,
       draw: (context) => chart().draw(context, MEMORY_HEIGHT, 2),
-      hit: (x) => ({ tooltip: new MemoryChart(this.memory, this.state.axis).describe(x) }),
+      hit: (x) => ({ tooltip: new MemoryChart(this.memory, axis, page.status).describe(x) }),
     };
   }
 

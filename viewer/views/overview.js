@@ -2,7 +2,7 @@ import { ask, isReport, oneAtATime } from '../lib/api.js';
 import { Axis, drawTimeTicks } from '../lib/axis.js';
 import { Surface } from '../lib/canvas.js';
 import { poolColor, theme } from '../lib/colors.js';
-import { MemoryChart } from '../lib/curves.js';
+import { MemoryChart, stackingOrder } from '../lib/curves.js';
 import { checkbox, el, empty, facts, fill, section, showError, swatch } from '../lib/dom.js';
 import { bytes, count, counted, duration, moment, place } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
@@ -63,7 +63,7 @@ class Chart {
     const omitted = page.status.pools.length - memory.pools.length;
     fill(
       this.#legend,
-      ...memory.pools.map((pool) => el('span', {}, swatch(poolColor(pool.pool_id)), pool.pool)),
+      ...stackingOrder(memory, page.status).map(poolKey),
       omitted > 0 && el('span', 'dim', `${counted(omitted, 'smaller pool')} not drawn`),
       el('span', 'heap-key', 'Heap, at most'),
       memory.rss.length > 0 && rss,
@@ -77,7 +77,7 @@ class Chart {
 
   #chart() {
     const rss = this.page.get('rss') === 'off' ? [] : this.#memory.rss;
-    return new MemoryChart({ ...this.#memory, rss }, this.#axis());
+    return new MemoryChart({ ...this.#memory, rss }, this.#axis(), this.page.status);
   }
 
   /** @param {CanvasRenderingContext2D} context */
@@ -93,6 +93,12 @@ class Chart {
     context.fillRect(x, 0, 1, height);
     context.fillText('peak', x > axis.width - 40 ? x - 32 : x + 4, 7);
   }
+}
+
+/** @param {Row} pool */
+function poolKey({ pool, pool_id: id, tracked }) {
+  const note = tracked > 0 && el('span', 'dim', ' (own allocator)');
+  return el('span', tracked ? 'tracked' : '', swatch(poolColor(id)), pool, note);
 }
 
 /**

@@ -70,7 +70,7 @@ function question(page) {
 
 /** @param {Page} page */
 function processorInput(page) {
-  const input = el('input', { name: 'cpu', size: 9, placeholder: 'native', value: page.get('cpu') });
+  const input = el('input', { name: 'cpu', size: 9, placeholder: 'processor', value: page.get('cpu') });
   input.onchange = () => page.go({ cpu: input.value.trim() });
   return el(
     'label',

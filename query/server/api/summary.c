@@ -15,7 +15,9 @@ json_t *mp_api_status(struct mp_request *request)
         json_array_append_new(notices, mp_json_text(sentences->pdata[i]));
     return json_pack("{s:o, s:o, s:o, s:o}", "file", mp_json_text(file), "notices", notices, "capture",
                      MP_FIRST_ROW(request, "SELECT * FROM capture"), "pools",
-                     MP_ROWS(request, "SELECT * FROM pools ORDER BY peak_bytes DESC, pool"));
+                     MP_ROWS(request,
+                             "SELECT *, pool_id NOT IN (SELECT pool_id FROM site_totals WHERE NOT tracked)"
+                             " AS tracked FROM pools ORDER BY peak_bytes DESC, pool"));
 }
 
 static json_t *largest_processes(struct mp_request *request, int limit)
