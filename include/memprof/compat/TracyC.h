@@ -44,6 +44,12 @@ MEMPROF_INLINE_ void ___tracy_emit_zone_end(TracyCZoneCtx context)
 }
 #endif
 
+/* A call, since programs may ignore the result. */
+static inline int memprof_tracy_not_sampling_(void)
+{
+    return 0;
+}
+
 #define MEMPROF_TRACY_C_(...) MEMPROF_TRACY_DO_(__VA_ARGS__);
 #define MEMPROF_TRACY_C_ZONE_(context, begin) \
     MEMPROF_TRACY_DECLARE_(TracyCZoneCtx context = memprof_tracy_context_(begin);)
@@ -133,7 +139,7 @@ MEMPROF_INLINE_ void ___tracy_emit_zone_end(TracyCZoneCtx context)
     MEMPROF_TRACY_IGNORE_(((void)(name), (void)(format), (void)(step), (void)(fill), (void)(color)));
 #define TracyCFiberEnter(fiber) MEMPROF_TRACY_IGNORE_(fiber);
 #define TracyCFiberLeave ((void)0);
-#define TracyCBeginSamplingProfiling() __extension__({ 0; })
+#define TracyCBeginSamplingProfiling() memprof_tracy_not_sampling_()
 #define TracyCEndSamplingProfiling() ((void)0)
 
 #endif
