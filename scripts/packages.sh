@@ -63,8 +63,9 @@ linting=(
 )
 
 # Ubuntu has Chromium only as a snap, which a container cannot run. The browser tests are skipped without it.
+# Its perf comes with a kernel. The comparison with perf is skipped too.
 if grep -qx ID=debian /etc/os-release; then
-    testing+=(chromium chromium-driver)
+    testing+=(chromium chromium-driver linux-perf)
 fi
 
 command -v rustc >/dev/null || testing+=(rustc)

@@ -1,6 +1,9 @@
 """Fixtures shared by all tests. The product under test is a build tree or an install."""
 import os
 import resource
+import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -32,3 +35,14 @@ def build(tmp_path_factory: pytest.TempPathFactory) -> Builder:
 def scripted(build: Builder) -> Path:
     """A program that allocates, waits and ends as its arguments say."""
     return build("scripted.c", "-pthread")
+
+
+@pytest.fixture
+def moved(memprof: Memprof) -> Iterator[Memprof]:
+    """A copy of the product, in a folder that any user can use."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        for part in "bin", "lib":
+            shutil.copytree(memprof.prefix / part, folder / part, copy_function=shutil.copy)
+        yield Memprof(folder, folder)

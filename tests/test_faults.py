@@ -4,8 +4,6 @@ import resource
 import shutil
 import signal
 import stat
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -36,17 +34,6 @@ def check_whole_or_flagged(capture: Capture, leaked: int) -> None:
 def check_one_line(errors: str, cause: str) -> None:
     (line,) = errors.splitlines()
     assert line.startswith("memprof: ") and cause in line
-
-
-@pytest.fixture
-def moved(memprof: Memprof) -> Iterator[Memprof]:
-    """A copy of the product, in a folder that any user can use."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        folder.chmod(0o777)
-        for part in "bin", "lib":
-            shutil.copytree(memprof.prefix / part, folder / part, copy_function=shutil.copy)
-        yield Memprof(folder, folder)
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

@@ -93,20 +93,32 @@ static void write_location(struct mp_stacks *stacks, struct mp_location *locatio
                  source->function, source->file, (int64_t)source->line, (int64_t)source->inlined);
 }
 
-static void write_stack(struct mp_stacks *stacks, const struct mp_origin *origin)
+/* Most CPU samples have a deep stack of their own, whose whole text would be most of the capture. */
+enum { SAMPLE_TEXT_BYTES = 1000 };
+
+static void describe_stack(GString *text, const struct mp_origin *origin)
 {
-    GString *text = g_string_truncate(stacks->text, 0);
     for (uint32_t depth = 0; depth < origin->location_count; depth++) {
-        const struct mp_location *location = origin->locations[depth];
-        const struct mp_source_frame *source = &location->source;
+        if (origin->flavor == MP_FLAVOR_BARE_STACK && text->len > SAMPLE_TEXT_BYTES) {
+            g_string_append(text, " <- ...");
+            return;
+        }
+        const struct mp_source_frame *source = &origin->locations[depth]->source;
         g_string_append(depth ? g_string_append(text, " <- ") : text, source->function);
         if (source->file) {
             const char *slash = strrchr(source->file, '/');
             g_string_append_printf(text, " (%s:%d)", slash ? slash + 1 : source->file, source->line);
         }
-        mp_store_row(stacks->store, "INSERT INTO stack_locations VALUES (?, ?, ?)", "iii",
-                     (int64_t)origin->exact_stack_id, (int64_t)depth, (int64_t)location->id);
     }
+}
+
+static void write_stack(struct mp_stacks *stacks, const struct mp_origin *origin)
+{
+    GString *text = g_string_truncate(stacks->text, 0);
+    describe_stack(text, origin);
+    for (uint32_t depth = 0; depth < origin->location_count; depth++)
+        mp_store_row(stacks->store, "INSERT INTO stack_locations VALUES (?, ?, ?)", "iii",
+                     (int64_t)origin->exact_stack_id, (int64_t)depth, (int64_t)origin->locations[depth]->id);
     struct mp_source_frame first = {.function = "(unknown)"};
     if (origin->location_count)
         first = origin->locations[0]->source;

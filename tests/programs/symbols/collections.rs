@@ -1,0 +1,30 @@
+use std::collections::HashMap;
+use std::hint::black_box;
+
+struct Level;
+
+impl Level {
+    #[inline(never)]
+    fn load(size: usize) -> usize {
+        black_box(vec![1u8; size]).len()
+    }
+}
+
+impl Clone for Level {
+    #[inline(never)]
+    fn clone(&self) -> Level {
+        black_box("x".repeat(3002));
+        Level
+    }
+}
+
+#[inline(never)]
+fn index() -> usize {
+    let mut map = HashMap::new();
+    map.insert(1, [0u8; 5000]);
+    black_box(map).len()
+}
+
+fn main() {
+    black_box((Level::load(3001), black_box(Level).clone(), index()));
+}

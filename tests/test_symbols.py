@@ -1,0 +1,137 @@
+"""Names, lines, inlined calls and allocator wrappers, for each way of building a program."""
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, Builder, Capture, Memprof, run
+from support.source_lines import line_of
+
+FRAMES = "symbols/frames.cpp"
+WRAPPED = "symbols/wrapped.c"
+CXX_BUILDS = ["g++ -O0", "g++ -O2", "g++ -O2 -flto", "g++ -O2 -gdwarf-4 -gz", "g++ -O2 -gsplit-dwarf",
+              "clang++ -O0", "clang++ -O2"]
+
+
+def stack_of(capture: Capture, size: int, columns: str = "function") -> list[str]:
+    """The frames of the only site that allocated `size` bytes in all."""
+    stack_id = capture.value(f"SELECT stack_id FROM sites WHERE total_bytes = {size}")
+    return capture.column(f"SELECT {columns} FROM stack_frames WHERE stack_id = {stack_id} ORDER BY depth")
+
+
+@pytest.mark.parametrize("command", CXX_BUILDS)
+def test_cxx_stacks_begin_in_the_users_code(memprof: Memprof, build: Builder, command: str) -> None:
+    compiler, *flags = command.split()
+    capture = memprof.record([build(FRAMES, "-pthread", *flags, compiler=compiler)])
+    assert stack_of(capture, 1001) == ["core::Mesh::grow(int)", "level_two(core::Mesh&)", "level_one()"]
+    assert stack_of(capture, 1001,
+                    "file || ':' || line")[0] == f"{PROGRAMS / FRAMES}:{line_of(FRAMES, 'grow')}"
+    assert stack_of(capture, 1002)[0] == "core::Mesh::make<char>(char)"
+    assert stack_of(capture, 1004)[0] == "tagged_name(int)"
+    assert stack_of(capture, 1007)[0] == "level_two(core::Mesh&)"
+    for size in (1005, 1006):
+        assert re.fullmatch(r"main::.*::operator\(\)\((int)?\) const", stack_of(capture, size)[0])
+
+    assert stack_of(capture, 1003)[:3] == [
+        "(anonymous namespace)::Hidden::fill(unsigned long, char const*) const",
+        "local_helper(unsigned long)", "level_two(core::Mesh&)"
+    ]
+    assert stack_of(capture, 1003, "line || ' ' || inlined")[:3] == [
+        f"{line_of(FRAMES, 'fill')} 1", f"{line_of(FRAMES, 'local_helper')} 1",
+        f"{line_of(FRAMES, 'level_two')} 0"
+    ]
+
+
+@pytest.mark.parametrize("flags", ["-Copt-level=0", "-Copt-level=2", "-Csymbol-mangling-version=v0"])
+def test_rust_stacks_begin_in_the_users_code(memprof: Memprof, tmp_path: Path, flags: str) -> None:
+    run([
+        "rustc", "-g", flags, "--crate-name", "game", PROGRAMS / "symbols/collections.rs", "-o",
+        tmp_path / "game"
+    ])
+    capture = memprof.record([tmp_path / "game"])
+    assert stack_of(capture, 3001)[0] in ("game::Level::load", "<game::Level>::load")
+    assert stack_of(capture, 3002)[:2] == ["<game::Level as core::clone::Clone>::clone", "game::main"]
+    assert capture.column("SELECT function FROM sites WHERE total_bytes > 20000") == ["game::index"]
+
+
+def test_known_wrappers_use_up_no_depth(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build(WRAPPED)])
+    assert stack_of(capture, 2001) == stack_of(capture, 2004) == ["user", "caller", "main"]
+    assert stack_of(capture, 2002) == ["arena_take", "user", "caller"]
+    assert stack_of(capture, 2003) == ["forward_malloc", "user", "caller"]
+
+
+def test_skip_adds_wrappers(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([build(WRAPPED)], "--skip", "arena_*, forward_malloc")
+    assert stack_of(capture, 2002) == stack_of(capture, 2003) == ["user", "caller", "main"]
+    capture = memprof.run([build(FRAMES, "-pthread", "-O0")], "--skip", "core::Mesh::make")
+    assert stack_of(capture, 1002) == ["level_two(core::Mesh&)", "level_one()", "main"]
+
+
+def test_clones_and_aliases_have_the_name_that_was_written(memprof: Memprof, build: Builder) -> None:
+    program = build(WRAPPED, "-g0", "-O3")
+    assert "cloned.constprop" in run(["nm", program]).stdout
+    capture = memprof.record([program])
+    assert stack_of(capture, 2006)[0] == "cloned"
+    assert capture.value("SELECT count(*) FROM stack_frames WHERE function GLOB '*@*'"
+                         " OR function GLOB '__GI_*' OR function GLOB '_IO_new_fopen'") == 0
+
+
+def split_off_debug_file(program: Path, folder: Path, place: str = ".") -> tuple[Path, Path]:
+    stripped, debug = folder / program.name, folder / place / f"{program.name}.debug"
+    debug.parent.mkdir(exist_ok=True)
+    run(["objcopy", "--only-keep-debug", program, debug])
+    run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program, stripped])
+    return stripped, debug
+
+
+def cloned_site(capture: Capture) -> str:
+    return stack_of(capture, 2006, "function || ':' || coalesce(line, '')")[0]
+
+
+RESOLVED = f"cloned:{line_of(WRAPPED, 'cloned')}"
+UNRESOLVED = r"wrapped\+0x[0-9a-f]+:"
+
+
+@pytest.mark.parametrize("place, build_id", [(".", "sha1"), (".debug", "none")])
+def test_debuglink_is_followed_only_to_the_same_build(memprof: Memprof, build: Builder, tmp_path: Path,
+                                                      place: str, build_id: str) -> None:
+    stripped, debug = split_off_debug_file(build(WRAPPED, f"-Wl,--build-id={build_id}"), tmp_path, place)
+    assert cloned_site(memprof.record([stripped])) == RESOLVED
+    run(["objcopy", "--only-keep-debug", build(WRAPPED, f"-Wl,--build-id={build_id}", "-O1"), debug])
+    assert re.fullmatch(UNRESOLVED, cloned_site(memprof.record([stripped])))
+
+
+def test_dwz(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    for name in ("one", "two"):
+        shutil.copy(build(FRAMES, "-pthread", "-O2"), tmp_path / name)
+    run(["dwz", "-m", "shared.debug", "-r", "one", "two"], cwd=tmp_path)
+    assert (tmp_path / "shared.debug").exists()
+    assert stack_of(memprof.record([tmp_path / "one"]), 1003)[1] == "local_helper(unsigned long)"
+
+
+def test_zstd_sections_still_give_names(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    run(["objcopy", "--compress-debug-sections=zstd", build(WRAPPED), tmp_path / "packed"])
+    assert cloned_site(memprof.record([tmp_path / "packed"])) in ("cloned:", RESOLVED)
+
+
+def test_debuginfod_is_asked_only_on_request(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    build_id = "0123456789abcdef0123456789abcdef01234567"
+    stripped, debug = split_off_debug_file(build(WRAPPED, f"-Wl,--build-id=0x{build_id}"), tmp_path)
+    served = tmp_path / "server" / "buildid" / build_id
+    served.mkdir(parents=True)
+    debug.rename(served / "debuginfo")
+    env = {
+        "DEBUGINFOD_URLS": (tmp_path / "server").as_uri(),
+        "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")
+    }
+    assert re.fullmatch(UNRESOLVED, cloned_site(memprof.record([stripped], env)))
+    assert not (tmp_path / "cache").exists()
+    assert cloned_site(memprof.record([stripped], {**env, "MEMPROF_DEBUGINFOD": "1"})) == RESOLVED
+
+
+def test_glibc_lines_are_read_only_on_request(memprof: Memprof, build: Builder) -> None:
+    lines = "SELECT count(line) FROM stack_frames WHERE module GLOB 'libc.so*'"
+    assert memprof.record([build(WRAPPED)]).value(lines) == 0
+    assert memprof.record([build(WRAPPED)], {"MEMPROF_LIBC_LINES": "1"}).value(lines) > 0
