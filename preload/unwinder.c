@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <libunwind.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "preload/process.h"
 #include "wire/futex.h"
@@ -138,6 +139,20 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     return 0;
 }
 
+/*
+ * On first use libunwind opens a pipe for its local address space, which would take the program's lowest
+ * descriptors. Refused one, it asks again only if that address space is used.
+ */
+static bool configure_without_pipe(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = 0, .rlim_max = limit.rlim_max});
+    int error = unw_set_caching_policy(address_space, UNW_CACHE_NONE);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return !error;
+}
+
 bool mp_unwinder_init(void)
 {
     static unw_accessors_t accessors = {
@@ -149,7 +164,7 @@ bool mp_unwinder_init(void)
     };
     own_stack = mp_private_pages(STACK_BYTES);
     address_space = unw_create_addr_space(&accessors, 0);
-    return own_stack && address_space && unw_set_caching_policy(address_space, UNW_CACHE_NONE) == 0;
+    return own_stack && address_space && configure_without_pipe();
 }
 
 static void take_lock(void)
