@@ -104,7 +104,7 @@ def test_exhausted_shared_memory(memprof: Memprof, scripted: Path, segments: int
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=8", "--nofile=16", "--nofile=40", "--as=30000000",
+@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=8", "--nofile=24", "--nofile=40", "--as=30000000",
                                    "--as=400000000", "--stack=131072", "--fsize=4000"])
 def test_tight_limits(memprof: Memprof, scripted: Path, limit: str) -> None:
     capture = memprof.new_capture()

@@ -14,6 +14,8 @@
 /* Read by jemalloc. Memory that a burst needed goes back to the system soon. */
 __attribute__((visibility("default"))) const char *malloc_conf = "narenas:2,dirty_decay_ms:1000";
 
+enum { MIN_DESCRIPTORS = 24 };
+
 /* Every signal stays blocked, as it was inherited: the collector ends after the program, not with it. */
 static void prepare_process(void)
 {
@@ -28,6 +30,17 @@ static void prepare_process(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(resources[i], &limit);
     }
+}
+
+/* With fewer, libraries could not be opened and their functions would silently lose their names. */
+static bool check_descriptors(GError **error)
+{
+    if (getdtablesize() >= MIN_DESCRIPTORS)
+        return true;
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_MFILE,
+                "the collector needs %d file descriptors, and the hard limit (ulimit -Hn) is %d",
+                MIN_DESCRIPTORS, getdtablesize());
+    return false;
 }
 
 static void hold_until_death(pthread_mutex_t *mutex)
@@ -63,7 +76,7 @@ int main(int argc, char **argv)
     hold_until_death(&control->collector_alive);
 
     g_autoptr(GError) error = NULL;
-    if (!mp_collector_open(&collector, argv[2], argv[3], &error)) {
+    if (!check_descriptors(&error) || !mp_collector_open(&collector, argv[2], argv[3], &error)) {
         g_strlcpy(control->failure, error->message, sizeof control->failure);
         announce(control, MP_SESSION_FAILED);
         return 2;

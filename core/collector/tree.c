@@ -59,13 +59,23 @@ static struct watch *find_watch(const struct mp_tree *tree, pid_t pid)
     return g_hash_table_lookup(tree->watches, GINT_TO_POINTER(pid));
 }
 
+/* -1 once half the descriptors are taken, since reading symbols needs some. Such a pid is polled. */
+static int open_pidfd(pid_t pid)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < getdtablesize() / 2)
+        return pidfd;
+    close(pidfd);
+    return -1;
+}
+
 static struct watch *watch_pid(struct mp_tree *tree, pid_t pid)
 {
     struct watch *watch = find_watch(tree, pid);
     if (!watch) {
         watch = g_new0(struct watch, 1);
         watch->pid = pid;
-        watch->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+        watch->pidfd = open_pidfd(pid);
         epoll_ctl(tree->epoll_fd, EPOLL_CTL_ADD, watch->pidfd,
                   &(struct epoll_event){.events = EPOLLIN, .data.ptr = watch});
         g_hash_table_insert(tree->watches, GINT_TO_POINTER(pid), watch);
