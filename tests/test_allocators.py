@@ -97,7 +97,7 @@ def test_an_executables_own_malloc_is_reported(memprof: Memprof, build: Builder)
 def test_an_allocator_listed_before_the_shim_is_reported(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.record([scripted, "leak=7"], {"LD_PRELOAD": f"libjemalloc.so.2 {memprof.shim}"})
     assert problems(capture) == ["own_allocator"]
-    assert "jemalloc" in capture.value("SELECT detail FROM problems")
+    assert "preloaded before memprof" in capture.result.stderr
 
 
 def test_bad_frees_are_problems_and_recording_goes_on(memprof: Memprof, build: Builder) -> None:

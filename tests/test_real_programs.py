@@ -21,13 +21,13 @@ COMMANDS = {
     "git": ["git", "diff", "--no-index", "--patience", "/usr/include/stdio.h", "/usr/include/stdlib.h"],
     "ninja": ["ninja", "-t", "list"],
 }
-each_command = pytest.mark.parametrize("argv", COMMANDS.values(), ids=COMMANDS)
-
 Stack = tuple[tuple[str, int], ...]
 
 
-@each_command
-def test_totals_equal_valgrinds(memprof: Memprof, tmp_path: Path, argv: list[str]) -> None:
+# git is left out because it copies its environment, to which each tool adds its own variables.
+@pytest.mark.parametrize("name", ["sqlite3", "lua", "ninja"])
+def test_totals_equal_valgrinds(memprof: Memprof, tmp_path: Path, name: str) -> None:
+    argv = COMMANDS[name]
     checked = run(["valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", "--undef-value-errors=no",
                    *argv], cwd=tmp_path, status=None)
     summary = checked.stderr.replace(",", "")
@@ -49,7 +49,7 @@ def reference_stacks(path: Path, program: str) -> Counter[Stack]:
     return stacks
 
 
-@each_command
+@pytest.mark.parametrize("argv", COMMANDS.values(), ids=COMMANDS)
 def test_stacks_equal_plain_libunwinds(memprof: Memprof, build: Builder, tmp_path: Path,
                                        argv: list[str]) -> None:
     reference = build.library("reference_stacks.c", "-fno-builtin", "-Wl,--no-as-needed,-lgcc_s,-lunwind")
@@ -67,7 +67,8 @@ def test_stacks_equal_plain_libunwinds(memprof: Memprof, build: Builder, tmp_pat
     expected = Counter[Stack]()
     for stack, count in reference_stacks(tmp_path / "stacks", shutil.which(argv[0]) or "").items():
         tails = [stack[skipped:] for skipped in range(len(stack)) if stack[skipped:] in recorded]
-        if tails:
+        # The shim starts inside the first allocation, and what libunwind allocates then is not the program's.
+        if tails and not any(module.startswith("libunwind") for module, _ in stack):
             expected[tails[0]] += count
     assert recorded and recorded == expected
 
