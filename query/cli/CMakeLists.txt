@@ -39,7 +39,7 @@ function(install_generated what folder name)
     COMMAND ${CMAKE_COMMAND} -E make_directory ${what}
     COMMAND memprof generate ${what} > ${what}/${name}
     DEPENDS memprof)
-  add_custom_target(memprof_${what} ALL DEPENDS ${what}/${name})
+  add_custom_target(memprof_${what} ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${what}/${name})
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${what}/${name} DESTINATION share/${folder})
 endfunction()
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
