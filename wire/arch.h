@@ -35,7 +35,7 @@ MP_INLINE void mp_counter_fence(void)
 
 MP_INLINE void mp_prefetch_for_write(const void *address)
 {
-    __asm__("prefetchw %a0" : : "p"(address));
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
 }
 
 /* Where a walk of the stack starts: the caller of the function that this is inlined into. */
