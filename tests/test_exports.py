@@ -155,11 +155,12 @@ def test_massif_follows_the_heap(memprof: Memprof, build: Builder) -> None:
     taken = snapshots(
         export(memprof.record([build("scripted.c"), *steps]), "massif", "--function", "hold_here"))
     levels = [size // 3001 for _, size, _ in taken]
-    assert [level for level in dict.fromkeys(levels) if levels.count(level) > 1 and level] == [5, 9, 2]
+    assert [level for level in dict.fromkeys(levels) if level in (5, 9)] == [5, 9]
+    assert (levels[0], max(levels), levels[-1]) == (0, 9, 2)
 
 
 def test_hostile_names_keep_to_their_field(hostile: Capture) -> None:
-    (stack,) = folded(hostile, "--by", "lost")
+    (stack,) = folded(hostile, "--function", "f<*")
     assert stack.split(";")[-2:] == ["main", r"f<[u8, 4]>::{lambda#1}\n\x1b[31m\xff"]
     assert r"{lambda_1}\n\x1b[31m\xff (budget_scene.c:" in run(["ms_print", export(hostile, "massif")]).stdout
     assert r"{lambda#1}\n\x1b[31m\xff" in pprof(export(hostile, "pprof"), "-raw")

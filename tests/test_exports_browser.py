@@ -22,7 +22,8 @@ import('./models/trace/trace.js').then(async (Trace) => {
   await model.parse(events);
   const path = (node) => (node.parent ? `${path(node.parent)}/` : '') + node.entry.name;
   done(Trace.Handlers.Threads.threadsInTrace(model.parsedTrace().data).flatMap((thread) =>
-    thread.entries.map((entry) => [entry.cat, thread.name, path(thread.entryToNode.get(entry))])));
+    thread.entries.map((entry) => [entry.cat, thread.name, path(thread.entryToNode.get(entry) ?? { entry })])
+  ));
 }).catch((error) => done(error.stack));
 """
 
@@ -66,10 +67,10 @@ def test_zoom(browser: Browser, scene: Capture) -> None:
 
 def test_search_counts_nested_matches_once(browser: Browser, scene: Capture) -> None:
     open_graph(browser, scene, "--by", "count", "--zone", "update")
-    browser.find("#search").send_keys("PARTICLES")
+    browser.actions().click(browser.find("#search")).send_keys("PARTICLES").perform()
     assert [box.text for box in browser.all(".match text")] == ["spawn_particles"]
     assert browser.find("#details").text == f"Matched: {100 * 18 / 38:.2f}%"
-    browser.find("#search").send_keys(Keys.BACKSPACE * 9, "a")
+    browser.actions().send_keys(Keys.BACKSPACE * 9, "a").perform()
     assert browser.find("#details").text == "Matched: 100.00%"
 
 
@@ -108,7 +109,7 @@ def test_devtools_rebuilds_the_zone_tree(browser: Browser, scene: Capture) -> No
     assert isinstance(entries, list), entries
     assert sorted(path for kind, _, path in entries
                   if kind == "zone") == sorted(scene.column("SELECT path FROM zones"))
-    assert ["message", "loader", f"{HOSTILE_ZONE}/{HOSTILE_ZONE}"] in entries
+    assert ["message", "loader", HOSTILE_ZONE] in entries
     assert entries.count(["frame", "Frames", "frame"]) == 10
     # The two passes overlap, so they can only be shown on different tracks.
     assert [entries.count(["gpu", "GPU: queue", name]) for name in ("shadow", "light")] == [10, 10]

@@ -23,9 +23,10 @@ static void require_whole_recording(sqlite3 *db, GError **error)
 
 static void require_program_seen(sqlite3 *db, GError **error)
 {
-    g_autofree char *unseen = mp_sql_string(
-        db, error,
-        "SELECT coalesce(detail, kind) FROM problem_counts WHERE kind IN ('unprofiled', 'own_allocator')");
+    g_autofree char *unseen =
+        mp_sql_string(db, error,
+                      "SELECT coalesce(detail, kind) FROM problem_counts WHERE kind IN"
+                      " ('unprofiled', 'own_allocator', 'lost_events', 'corrupt_ring', 'limit')");
     if (unseen)
         mp_fail(error, "%s", unseen);
     if (!mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE allocator IS NOT NULL"))

@@ -13,7 +13,7 @@ struct mp_stack_keys {
     struct side sides[MP_SIDES];
     GHashTable *build_sides; /* for each build id, a bit for each side that has it */
     GStringChunk *strings;
-    GRegex *no_symbol, *library_version, *ordinals;
+    GRegex *no_symbol, *library_version, *lambda_details;
     int64_t depth;
 };
 
@@ -46,8 +46,10 @@ mp_stack_keys *mp_stack_keys_new(sqlite3 *const dbs[MP_SIDES], int64_t depth, GE
     keys->strings = g_string_chunk_new(1 << 16);
     keys->no_symbol = g_regex_new("(?:^|\\+)(0x[0-9a-f]+)$", G_REGEX_RAW, 0, NULL);
     keys->library_version = g_regex_new("(-[0-9.]+)?\\.so(\\.[0-9]+)*$", G_REGEX_RAW, 0, NULL);
-    /* Compilers number lambdas and closures in the order of the source: {lambda#2}, $_2, {closure#2}. */
-    keys->ordinals = g_regex_new("(?<=#|\\$_|lambda)[0-9]+", G_REGEX_RAW, 0, NULL);
+    /* Lambdas are numbered in the order of the source, as in f(int)::{lambda(int)#2} or $_2, unless inlined.
+     */
+    keys->lambda_details = g_regex_new("#[0-9]+|(?<=\\$_|lambda)[0-9]+|(\\((?:[^()]++|(?1))*\\))( const)?",
+                                       G_REGEX_RAW, 0, NULL);
     for (int side = 0; side < MP_SIDES; side++)
         read_side(keys, side, dbs[side], error);
     return *error ? NULL : g_steal_pointer(&keys);
@@ -64,7 +66,7 @@ void mp_stack_keys_free(mp_stack_keys *keys)
     g_string_chunk_free(keys->strings);
     g_regex_unref(keys->no_symbol);
     g_regex_unref(keys->library_version);
-    g_regex_unref(keys->ordinals);
+    g_regex_unref(keys->lambda_details);
     g_free(keys);
 }
 
@@ -90,7 +92,7 @@ static char *make_lasting_name(const mp_stack_keys *keys, enum mp_side side,
         return name_for_offset(keys, side, frame->module_path, offset);
     }
     g_autofree char *plain = mp_name_plain(frame->function);
-    return g_regex_replace_literal(keys->ordinals, plain, -1, 0, "", 0, NULL);
+    return g_regex_replace_literal(keys->lambda_details, plain, -1, 0, "", 0, NULL);
 }
 
 static char *lasting_name(mp_stack_keys *keys, enum mp_side side, struct mp_stack_frame *frame)
