@@ -82,6 +82,7 @@ def test_calls_carry_the_cost_and_name_their_targets(capture: Capture) -> None:
 def test_zones_and_functions_without_cost_are_found(capture: Capture) -> None:
     assert annotate(capture, "loading") == annotate(capture, "subject") == annotate(capture, "subj*")
     assert "first * second + 7" in annotate(capture, "no_cost")
+    assert "no function" in annotate(capture, os.fsdecode(b"*a*\xe4b"), status=2)
     assert "'nowhere'" in annotate(capture, "nowhere", status=2)
 
 

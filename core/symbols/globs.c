@@ -31,6 +31,12 @@ char **mp_globs_split(const char *list)
     return g_strv_builder_end(items);
 }
 
+GPatternSpec *mp_glob_new(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return g_pattern_spec_new(valid);
+}
+
 struct mp_spellings mp_spellings_of(const char *function)
 {
     const char *parameters = mp_name_parameters(function);
@@ -49,7 +55,7 @@ void mp_spellings_clear(struct mp_spellings *spellings)
 
 static bool matches(GPatternSpec *glob, const char *text)
 {
-    return text && g_pattern_spec_match_string(glob, text);
+    return text && g_utf8_validate(text, -1, NULL) && g_pattern_spec_match_string(glob, text);
 }
 
 bool mp_glob_matches_function(GPatternSpec *glob, const struct mp_spellings *function)

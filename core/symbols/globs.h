@@ -8,6 +8,9 @@
 /* The trimmed, non-empty items of a list. A comma in f(a, b) or T<a, b> does not split. For g_strfreev. */
 char **mp_globs_split(const char *list);
 
+/* Unlike with GLib's own functions, globs and what they are matched with may be any bytes. */
+GPatternSpec *mp_glob_new(const char *text);
+
 /* The ways to write one function, worked out once for any number of globs. */
 struct mp_spellings {
     const char *full;

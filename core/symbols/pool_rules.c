@@ -77,8 +77,8 @@ static const char *add_glob(struct mp_pool_rules *rules, const char *pool, const
         return "a glob is empty";
     if (strchr(glob, '=') && !strstr(glob, "operator"))
         return "it has a second '='; separate rules with ';'";
-    struct rule rule = {g_strdup(pool), g_strdup_printf("%s=%s", pool, text), g_pattern_spec_new(glob),
-                        subjects, false};
+    struct rule rule = {g_strdup(pool), g_strdup_printf("%s=%s", pool, text), mp_glob_new(glob), subjects,
+                        false};
     g_array_append_val(rules->rules, rule);
     return NULL;
 }

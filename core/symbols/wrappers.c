@@ -82,7 +82,7 @@ struct mp_wrappers *mp_wrappers_new(const char *globs)
     wrappers->globs = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
     g_auto(GStrv) items = mp_globs_split(globs ? globs : "");
     for (char **item = items; *item; item++)
-        g_ptr_array_add(wrappers->globs, g_pattern_spec_new(*item));
+        g_ptr_array_add(wrappers->globs, mp_glob_new(*item));
     return wrappers;
 }
 

@@ -34,7 +34,7 @@ static const char *choose_file(const GPtrArray *paths, const char *wanted, GErro
 {
     if (!wanted || !*wanted)
         return paths->len > 0 ? paths->pdata[0] : NULL;
-    g_autoptr(GPatternSpec) glob = g_pattern_spec_new(wanted);
+    g_autoptr(GPatternSpec) glob = mp_glob_new(wanted);
     g_autoptr(GString) known = g_string_new(NULL);
     for (guint i = 0; i < paths->len; i++) {
         if (mp_glob_matches_path(glob, paths->pdata[i]))

@@ -91,8 +91,8 @@ static void aim(struct search *search, const char *wanted)
     g_clear_pointer(&search->glob, g_pattern_spec_free);
     g_clear_pointer(&search->scoped_glob, g_pattern_spec_free);
     search->wanted = wanted;
-    search->glob = g_pattern_spec_new(wanted);
-    search->scoped_glob = g_pattern_spec_new(scoped);
+    search->glob = mp_glob_new(wanted);
+    search->scoped_glob = mp_glob_new(scoped);
 }
 
 static void search_zones(struct search *search, sqlite3 *db, const struct mp_annotate_request *request,
