@@ -16,6 +16,19 @@ static const struct mp_stack_frame *frame_at(const GPtrArray *frames, guint dept
     return frames->len > 0 ? frames->pdata[depth] : &unknown_frame;
 }
 
+static int by_stack(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct mp_stack_total *)left)->stack_id, ((const struct mp_stack_total *)right)->stack_id);
+}
+
+/* Stacks are read fastest in the order of their ids. */
+static GArray *in_stack_order(const GArray *totals)
+{
+    GArray *sorted = g_array_copy((GArray *)totals);
+    g_array_sort(sorted, by_stack);
+    return sorted;
+}
+
 static guint hash_node(const void *key)
 {
     const struct mp_call_node *node = key;
@@ -72,8 +85,9 @@ mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree
     tree->nodes = g_hash_table_new_full(hash_node, direction == MP_TREE_CALL_SITES ? same_line : same_node,
                                         g_free, NULL);
     tree->stacks = mp_stacks_open(db, error);
-    for (guint i = 0; !*error && i < totals->len; i++) {
-        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+    g_autoptr(GArray) sorted = *error ? NULL : in_stack_order(totals);
+    for (guint i = 0; !*error && i < sorted->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(sorted, struct mp_stack_total, i);
         const GPtrArray *frames = mp_stacks_frames(tree->stacks, total->stack_id, error);
         struct mp_call_node *node = &tree->root;
         mp_add(&node->value, total->value);
@@ -117,8 +131,9 @@ GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **err
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct mp_function_total));
     g_autoptr(GArray) last_stacks = g_array_new(FALSE, TRUE, sizeof(guint)); /* for each function, from 1 */
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);            /* of each function, from 1 */
-    for (guint i = 0; !*error && i < totals->len; i++) {
-        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+    g_autoptr(GArray) sorted = *error ? NULL : in_stack_order(totals);
+    for (guint i = 0; !*error && i < sorted->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(sorted, struct mp_stack_total, i);
         const GPtrArray *frames = mp_stacks_frames(stacks, total->stack_id, error);
         for (guint depth = 0; depth < MAX(frames->len, 1); depth++) {
             const struct mp_stack_frame *frame = frame_at(frames, depth);

@@ -49,8 +49,7 @@ static char *find_processes(sqlite3 *db, const char *name, GError **error)
     g_autofree char *glob = to_glob(name);
     char *ids =
         mp_sql_string(db, error,
-                      "SELECT group_concat(id) FROM (SELECT *, substr(command, 1, instr(command || ' ', ' ') "
-                      "- 1) AS program"
+                      "SELECT group_concat(id) FROM (SELECT *, " PROGRAM " AS program"
                       " FROM processes) WHERE CAST(pid AS TEXT) = %Q OR command GLOB %Q OR program GLOB %Q"
                       " OR program GLOB '*/' || %Q",
                       name, glob, glob, glob);

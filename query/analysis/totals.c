@@ -70,12 +70,13 @@ static void add_rows(GArray *totals, sqlite3 *db, const char *sql, GError **erro
     }
 }
 
-static void add_from_sites(GArray *totals, const mp_scope *scope, const char *columns, GError **error)
+/* `ending` is what follows the WHERE clause. */
+static void add_from_sites(GArray *totals, const mp_scope *scope, const char *columns, const char *ending, GError **error)
 {
     g_autoptr(GString) sql = g_string_new(NULL);
     mp_sql_append(sql, "SELECT pool_id, stack_id, %s FROM site_totals WHERE 1", columns);
     mp_where_sites(sql, scope);
-    add_rows(totals, scope->db, sql->str, error);
+ add_rows(totals, scope->db, g_string_append(sql, ending)->str, error);
 }
 
 static void add_from_accounts(GArray *totals, const mp_scope *scope, const char *columns, GError **error)
@@ -130,7 +131,7 @@ static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measur
     return filter;
 }
 
-static void add_at_peak(GArray *totals, const mp_scope *scope, const struct mp_peak *peak, GError **error)
+static void add_at_peak(GArray *totals, const mp_scope *scope, const struct mp_peak *peak, const char *ending, GError **error)
 {
     if (peak->summary_id < 0) {
         struct mp_filter filter = mp_filter_all();
@@ -145,7 +146,7 @@ static void add_at_peak(GArray *totals, const mp_scope *scope, const struct mp_p
         "CASE WHEN %s THEN 0 WHEN changed_ns <= %lld THEN held_bytes ELSE %s END AS bytes, -1 AS count",
         peak->summary_id ? "0" : "tracked", (long long)peak->time_ns,
         peak->summary_id ? "saved_at_pool_peak" : "saved_at_peak");
-    add_from_sites(totals, scope, columns->str, error);
+    add_from_sites(totals, scope, columns->str, ending, error);
 }
 
 static void add_cpu_samples(GArray *totals, const mp_scope *scope, GError **error)
@@ -191,7 +192,7 @@ static GArray *rank(GArray *totals, enum mp_measure measure, GError **error)
 GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error)
 {
     GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
-    add_at_peak(totals, scope, peak, error);
+    add_at_peak(totals, scope, peak, "", error);
     return rank(totals, MP_MEASURE_PEAK, error);
 }
 
@@ -205,13 +206,26 @@ GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError *
     if (measure == MP_MEASURE_CPU) {
         add_cpu_samples(totals, scope, error);
     } else if (mp_scope_fits_sites(scope)) {
-        add_from_sites(totals, scope, measures[measure].site_columns, error);
+        add_from_sites(totals, scope, measures[measure].site_columns, "", error);
     } else if (scope->place_ids && !mp_scope_has_window(scope) && measures[measure].account_columns) {
         add_from_accounts(totals, scope, measures[measure].account_columns, error);
     } else {
         struct mp_filter filter = filter_for(scope, measure);
         add_from_blocks(totals, scope, measure, &filter, error);
     }
+    return rank(totals, measure, error);
+}
+
+GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak, guint count, GError **error)
+{
+    if (measure != MP_MEASURE_PEAK && !(mp_scope_fits_sites(scope) && measures[measure].site_columns))
+        return mp_stack_totals(scope, measure, error);
+    GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
+    g_autofree char *ending = g_strdup_printf(" ORDER BY %s DESC LIMIT %u", mp_measure_column(measure), count);
+    if (measure == MP_MEASURE_PEAK)
+        add_at_peak(totals, scope, peak, ending, error);
+    else
+        add_from_sites(totals, scope, measures[measure].site_columns, ending, error);
     return rank(totals, measure, error);
 }
 

@@ -39,6 +39,9 @@ GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError *
 /* The same for MP_MEASURE_PEAK, at a peak already found for this scope. */
 GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error);
 
+/* The same, but it may stop after the first `count`, which is faster. Only MP_MEASURE_PEAK reads `peak`. */
+GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak, guint count, GError **error);
+
 int64_t mp_totals_sum(const GArray *totals);
 
 /* Sums `totals`, which may be NULL, for mp_pool_amount to look up. */

@@ -263,7 +263,7 @@ static GArray *flatten(struct builder *builder)
     return nodes;
 }
 
-GArray *mp_zone_tree(const mp_scope *scope, bool per_thread, GError **error)
+static GArray *build(const mp_scope *scope, bool per_thread, bool with_allocations, GError **error)
 {
     g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(free_branch);
     g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
@@ -273,9 +273,19 @@ GArray *mp_zone_tree(const mp_scope *scope, bool per_thread, GError **error)
         read_summaries(&builder, error);
     } else if (branches->len > 0) {
         scan_zones(&builder, error);
-        scan_allocations(&builder, error);
+        if (with_allocations) scan_allocations(&builder, error);
     }
     mark_shown(&builder);
     g_autoptr(GArray) nodes = flatten(&builder);
     return *error ? NULL : g_steal_pointer(&nodes);
+}
+
+GArray *mp_zone_tree(const mp_scope *scope, bool per_thread, GError **error)
+{
+    return build(scope, per_thread, true, error);
+}
+
+GArray *mp_zone_times(const mp_scope *scope, GError **error)
+{
+    return build(scope, false, false, error);
 }

@@ -23,4 +23,7 @@ struct mp_zone_node {
  */
 GArray *mp_zone_tree(const mp_scope *scope, bool per_thread, GError **error);
 
+/* The merged tree, for a caller that reads no allocation column, which makes a window much cheaper. */
+GArray *mp_zone_times(const mp_scope *scope, GError **error);
+
 #endif

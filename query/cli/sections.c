@@ -35,14 +35,13 @@ void mp_print_pools(const struct mp_invocation *call, const GArray *pools)
     mp_say_omitted(call, pools->len, "pool");
 }
 
-void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
+void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure, int64_t sum,
                      GError **error)
 {
     bool has_second = measure != MP_MEASURE_CPU && measure != MP_MEASURE_PEAK;
     const char *columns[] = {mp_measure_column(measure), "share", NULL, NULL};
     if (has_second)
         columns[2] = measure == MP_MEASURE_COUNT ? "bytes" : "count";
-    int64_t sum = mp_totals_sum(totals);
     mp_site_list *list = mp_site_list_begin(call, columns, error);
     for (guint i = 0; i < MIN(totals->len, call->limit); i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);

@@ -15,8 +15,8 @@ void mp_say_heading(const char *heading);
 /* `pools` is from mp_pool_totals. */
 void mp_print_pools(const struct mp_invocation *call, const GArray *pools);
 
-/* `totals` is from mp_stack_totals. */
-void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
+/* `totals` is from mp_stack_totals, and shares are of `sum`. */
+void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure, int64_t sum,
                      GError **error);
 
 /* The leaks that are not suppressed, of the kinds whose bits (1 << kind) are set, largest first. */

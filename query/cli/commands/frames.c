@@ -84,7 +84,7 @@ static int most_self_time_first(const void *left, const void *right)
 
 static void write_busiest_zones(struct mp_rows *rows, const mp_scope *scope, GError **error)
 {
-    g_autoptr(GArray) zones = mp_zone_tree(scope, false, error);
+    g_autoptr(GArray) zones = mp_zone_times(scope, error);
     g_autoptr(GString) text = g_string_new(NULL);
     if (zones)
         g_array_sort(zones, most_self_time_first);

@@ -94,7 +94,7 @@ static GArray *rank_pools(sqlite3 *db, GHashTable *peaks, const GArray *totals, 
     GArray *pools = g_array_new(FALSE, FALSE, sizeof(struct pool_peak));
     g_array_set_clear_func(pools, clear_pool_peak);
     g_autoptr(mp_statement) row = mp_sql_prepare(
-        db, error, "SELECT id, pool, id IN (SELECT pool_id FROM site_totals WHERE tracked) FROM pool_totals");
+        db, error, "SELECT id, pool, iif(%d, id IN (SELECT pool_id FROM site_totals WHERE tracked), 0) FROM pool_totals", g_hash_table_size(shares) < g_hash_table_size(peaks));
     while (mp_sql_next(row, error)) {
         int64_t id = sqlite3_column_int64(row, 0);
         struct pool_peak pool = {.peak = g_hash_table_lookup(peaks, GSIZE_TO_POINTER(id)),
@@ -160,7 +160,7 @@ static enum mp_status run_peak(const struct mp_invocation *call, GError **error)
     if (!totals)
         return MP_STATUS_ERROR;
     if (call->format != MP_FORMAT_TABLE && !wants_moments) {
-        mp_print_totals(call, totals, MP_MEASURE_PEAK, error);
+        mp_print_totals(call, totals, MP_MEASURE_PEAK, peak.bytes, error);
         return MP_STATUS_OK;
     }
     g_autoptr(GHashTable) peaks = mp_pool_peaks(call->scope, error);
@@ -174,7 +174,7 @@ static enum mp_status run_peak(const struct mp_invocation *call, GError **error)
         if (pools->len > 1)
             print_pools(call, &peak, pools, error);
         mp_say_heading("What it was made of");
-        mp_print_totals(call, totals, MP_MEASURE_PEAK, error);
+        mp_print_totals(call, totals, MP_MEASURE_PEAK, peak.bytes, error);
     }
     return MP_STATUS_OK;
 }

@@ -13,18 +13,21 @@ struct figures {
     mp_leaks *leaks;
 };
 
-/* Without filters these are the heap's, to which the program's own allocators add nothing. */
-static struct mp_amount sum_allocated(const mp_scope *scope, const GArray *pools, GError **error)
+static struct mp_amount sum_pools(const GArray *pools)
 {
     struct mp_amount sum = {0, 0};
-    if (mp_scope_is_everything(scope)) {
-        sum.bytes = mp_sql_integer(scope->db, error, "SELECT sum(total_bytes) FROM processes");
-        sum.count = mp_sql_integer(scope->db, error, "SELECT sum(total_count) FROM processes");
-        return sum;
-    }
     for (guint i = 0; i < pools->len; i++)
         mp_amount_add(&sum, g_array_index(pools, struct mp_pool_total, i).total);
     return sum;
+}
+
+/* Without filters these are the heap's, to which the program's own allocators add nothing. */
+static struct mp_amount sum_allocated(const mp_scope *scope, const GArray *pools, GError **error)
+{
+    if (!mp_scope_is_everything(scope))
+        return sum_pools(pools);
+    return (struct mp_amount){mp_sql_integer(scope->db, error, "SELECT sum(total_bytes) FROM processes"),
+                              mp_sql_integer(scope->db, error, "SELECT sum(total_count) FROM processes")};
 }
 
 static void say_program(sqlite3 *db, GError **error)
@@ -76,14 +79,14 @@ static void print_problems(sqlite3 *db, GError **error)
         mp_say(MP_STYLE_FAINT, "and %s more (SELECT * FROM problems)", mp_count(count - PROBLEM_ROWS).text);
 }
 
-static void print_largest(const struct mp_invocation *call, const char *heading, GArray *totals,
-                          enum mp_measure measure, GError **error)
+static void print_leaders(const struct mp_invocation *call, const struct figures *figures, enum mp_measure measure, GError **error)
 {
-    if (totals && totals->len > 0) {
-        mp_say_heading(heading);
-        mp_print_totals(call, totals, measure, error);
-    }
-    g_clear_pointer(&totals, g_array_unref);
+    bool at_peak = measure == MP_MEASURE_PEAK;
+    g_autoptr(GArray) totals = mp_leading_totals(call->scope, measure, &figures->peak, SITE_ROWS, error);
+    if (!totals || totals->len == 0)
+        return;
+    mp_say_heading(at_peak ? "Largest at the peak" : "Most allocations");
+    mp_print_totals(call, totals, measure, at_peak ? figures->peak.bytes : sum_pools(figures->pools).count, error);
 }
 
 static void print_screen(const struct mp_invocation *call, const struct figures *figures, GError **error)
@@ -117,10 +120,8 @@ static void print_screen(const struct mp_invocation *call, const struct figures 
     mp_print_pools(&pools, figures->pools);
     if (figures->pools->len > POOL_ROWS)
         mp_say(MP_STYLE_FAINT, "and %u more (memprof pools)", figures->pools->len - POOL_ROWS);
-    print_largest(&sites, "Largest at the peak", mp_peak_totals(call->scope, &figures->peak, error),
-                  MP_MEASURE_PEAK, error);
-    print_largest(&sites, "Most allocations", mp_stack_totals(call->scope, MP_MEASURE_COUNT, error),
-                  MP_MEASURE_COUNT, error);
+    print_leaders(&sites, figures, MP_MEASURE_PEAK, error);
+    print_leaders(&sites, figures, MP_MEASURE_COUNT, error);
 }
 
 static void print_row(const struct mp_invocation *call, const struct figures *figures, GError **error)

@@ -170,7 +170,7 @@ static enum mp_status run_top(const struct mp_invocation *call, GError **error)
     else if (typed.functions || measure == MP_MEASURE_CPU)
         print_functions(call, totals, measure, error);
     else
-        mp_print_totals(call, totals, measure, error);
+        mp_print_totals(call, totals, measure, mp_totals_sum(totals), error);
     return MP_STATUS_OK;
 }
 

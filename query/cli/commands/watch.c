@@ -93,7 +93,7 @@ static void draw(const struct mp_invocation *call, const struct watcher *watcher
     g_autofree char *heading = g_strconcat("Top sites by ", mp_measure_name(watcher->measure), NULL);
     struct mp_invocation brief = mp_briefly(call, room_for_sites(pool_rows + notices->len));
     mp_say_heading(heading);
-    mp_print_totals(&brief, totals, watcher->measure, error);
+    mp_print_totals(&brief, totals, watcher->measure, mp_totals_sum(totals), error);
 }
 
 static void show(const struct mp_invocation *call, struct watcher *watcher, GError **error)
