@@ -1,9 +1,9 @@
 #include "core/collector/heap.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "core/collector/problems.h"
+#include "core/store/estimate.h"
 
 static void take_allocations(struct mp_ledger *ledger, uint64_t first_id)
 {
@@ -48,10 +48,8 @@ void mp_heap_write(struct mp_ledger *ledger)
 
 struct mp_amount mp_heap_estimate(const struct mp_ledger *ledger, uint64_t id, uint64_t size)
 {
-    double blocks = size ? -1 / expm1(-(double)size / (double)ledger->sample_bytes) : 1;
-    /* Rounded up or down by the id, so that it is unbiased and comes out the same when the block is freed. */
-    double dither = (double)(id * UINT64_C(0x9e3779b97f4a7c15) >> 11) / 0x1p53;
-    return (struct mp_amount){(uint64_t)(blocks + dither), (uint64_t)(blocks * (double)size + 0.5)};
+    struct mp_estimate estimate = mp_estimate_block(ledger->sample_bytes, id, size);
+    return (struct mp_amount){estimate.count, estimate.bytes};
 }
 
 const struct mp_account *mp_heap_recently_freed(const struct mp_ledger *ledger,

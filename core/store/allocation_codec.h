@@ -6,6 +6,7 @@
 #define MP_STORE_ALLOCATION_CODEC_H
 
 #include "core/store/chunk.h"
+#include "core/store/packer.h"
 
 struct mp_allocation_summary {
     uint32_t survivor_count;

@@ -29,8 +29,8 @@ static const struct mp_part_layout mp_context_layout = {.column_count = MP_PACKE
 /* A row resembles the last one of its account. Accounts share this many memories of it. */
 enum { MP_ACCOUNT_SLOTS = 1024 };
 
-/* A free within this many codes of its allocation says nothing about when the next row is freed. */
-enum { MP_BRIEF_LIFETIME_CODES = 128 };
+/* A free within this many ticks of its allocation says nothing about when the next row is freed. */
+enum { MP_BRIEF_LIFETIME_TICKS = 64 };
 
 /* Swaps the expected value with 0. It is its own inverse. */
 static inline uint64_t mp_swap_with_zero(uint64_t value, uint64_t expected)

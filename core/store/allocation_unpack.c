@@ -66,7 +66,7 @@ static void restore_free_times(struct mp_chunk *chunk, struct source source, uin
         uint32_t row = source.positions[i];
         uint64_t code = source.codes[i], alloc_ticks = mp_ticks(alloc_ns[row]);
         uint64_t ticks = code % 2 ? neighbour + mp_unzigzag(code / 2) : alloc_ticks + code / 2;
-        neighbour = ticks - alloc_ticks < MP_BRIEF_LIFETIME_CODES / 2 ? neighbour : ticks;
+        neighbour = ticks - alloc_ticks < MP_BRIEF_LIFETIME_TICKS ? neighbour : ticks;
         values[row] = mp_ticks_to_ns(ticks);
     }
 }
@@ -75,7 +75,7 @@ static void restore_free_threads(struct mp_chunk *chunk, struct source source, u
 {
     const uint64_t *threads = mp_chunk_column(chunk, MP_ALLOCATION_THREAD_ID);
     for (uint32_t i = 0; i < source.count; i++)
-        values[source.positions[i]] = mp_swap_with_zero(source.codes[i], threads[source.positions[i]]);
+        values[source.positions[i]] = source.codes[i] ^ threads[source.positions[i]];
 }
 
 static bool restore_part(struct mp_allocation_chunk *chunk, int part, int packed_column,

@@ -1,30 +1,28 @@
 #include "core/store/change_codec.h"
 
+#include "core/store/hot.h"
+
 enum { PACKED_SLOT = MP_CHANGE_VALUE + 1, PACKED_COLUMNS };
 
 static const struct mp_part_layout layout = {PACKED_COLUMNS, {[MP_CHANGE_TIME_NS] = MP_COLUMN_NOISE}};
 
-struct mp_range mp_pack_changes(struct mp_packer *packer, const struct mp_change_row *changes,
-                                const uint32_t *picked, uint32_t count, GByteArray *out)
+MP_HOT struct mp_range mp_pack_changes(struct mp_packer *packer, const struct mp_change_row *changes,
+                                       const uint32_t *picked, uint32_t count, GByteArray *out)
 {
-    struct mp_tile *restrict tile = mp_packer_tile(packer);
+    struct mp_part_builder *part = mp_packer_begin(packer, 0, &layout);
     struct mp_range times = MP_EMPTY_RANGE;
     uint64_t slot = 0, previous_ticks = 0, value = 0;
-    for (uint32_t first = 0; first < count; first += MP_TILE_ROWS) {
-        uint32_t rows = MIN(MP_TILE_ROWS, count - first);
-        for (uint32_t i = 0; i < rows; i++) {
-            const struct mp_change_row *change = &changes[picked[first + i]];
-            uint64_t ticks = mp_ticks(change->time_ns);
-            tile->columns[MP_CHANGE_TIME_NS][i] = ticks - previous_ticks;
-            previous_ticks = ticks;
-            tile->columns[MP_CHANGE_VALUE][i] =
-                mp_delta(&value, change->kind < MP_FILED_VERDICT ? change->value : change->kind);
-            tile->columns[PACKED_SLOT][i] = mp_delta(&slot, change->allocation_id % MP_BLOCK_ROWS);
-            mp_range_widen(&times, change->time_ns);
-        }
-        mp_packer_add(packer, 0, &layout, rows);
+    for (size_t i = 0; i < count; i++) {
+        const struct mp_change_row change = changes[picked[i]];
+        uint64_t ticks = mp_ticks(change.time_ns);
+        mp_put(part, MP_CHANGE_TIME_NS, i, ticks - previous_ticks);
+        previous_ticks = ticks;
+        mp_range_widen(&times, change.time_ns);
+        mp_put(part, MP_CHANGE_VALUE, i,
+               mp_delta(&value, change.kind < MP_FILED_VERDICT ? change.value : change.kind));
+        mp_put_any(part, PACKED_SLOT, i, mp_delta(&slot, change.allocation_id % MP_BLOCK_ROWS));
     }
-    mp_packer_finish(packer, 0, &layout, out);
+    mp_packer_append_part(packer, part, &layout, count, out);
     return times;
 }
 

@@ -2,7 +2,7 @@
 #ifndef MP_STORE_CHANGE_CODEC_H
 #define MP_STORE_CHANGE_CODEC_H
 
-#include "core/store/part.h"
+#include "core/store/packer.h"
 #include "core/store/scan.h"
 
 /* The values of change_chunks.kind. A verdict's value is MP_CHANGE_LOST or MP_CHANGE_INDIRECT. */

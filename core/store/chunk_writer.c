@@ -14,7 +14,7 @@ struct mp_chunk_writer {
     void *make_room_data;
     struct mp_packer *packer;
     GByteArray *blobs[2];
-    uint32_t *orders[2];
+    uint32_t *run_starts, *order, *spare_order;
 };
 
 struct mp_chunk_writer *mp_chunk_writer_new(struct mp_statements *statements,
@@ -27,7 +27,9 @@ struct mp_chunk_writer *mp_chunk_writer_new(struct mp_statements *statements,
         .make_room_data = data,
         .packer = mp_packer_new(),
         .blobs = {g_byte_array_new(), g_byte_array_new()},
-        .orders = {g_new(uint32_t, MP_CHANGE_ROWS), g_new(uint32_t, MP_CHANGE_ROWS)},
+        .run_starts = g_new(uint32_t, MP_CHANGE_ROWS + 1),
+        .order = g_new(uint32_t, MP_CHANGE_ROWS),
+        .spare_order = g_new(uint32_t, MP_CHANGE_ROWS),
     };
     return writer;
 }
@@ -35,10 +37,11 @@ struct mp_chunk_writer *mp_chunk_writer_new(struct mp_statements *statements,
 void mp_chunk_writer_free(struct mp_chunk_writer *writer)
 {
     mp_packer_free(writer->packer);
-    for (int i = 0; i < 2; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(writer->blobs); i++)
         g_byte_array_unref(writer->blobs[i]);
-        g_free(writer->orders[i]);
-    }
+    g_free(writer->run_starts);
+    g_free(writer->order);
+    g_free(writer->spare_order);
     g_free(writer);
 }
 
@@ -101,44 +104,80 @@ static uint64_t file_of(const struct mp_change_row *change)
     return change->allocation_id / MP_BLOCK_ROWS * MP_FILED_KINDS + MIN(change->kind, MP_FILED_VERDICT);
 }
 
-/* A radix sort, which keeps the order of time within a file. One pass is nearly always enough. */
-static const uint32_t *sort_by_file(struct mp_chunk_writer *writer, const struct mp_change_row *changes,
-                                    uint32_t count)
+/* Splits the changes into runs of one file, which are long where blocks are freed in the order of their
+ * making. */
+static uint32_t find_runs(const struct mp_change_row *changes, uint32_t count, uint32_t *starts,
+                          struct mp_range *range)
 {
-    uint32_t *order = writer->orders[0], *sorted = writer->orders[1];
     struct mp_range files = MP_EMPTY_RANGE;
+    uint64_t previous = UINT64_MAX;
+    uint32_t run_count = 0;
     for (uint32_t i = 0; i < count; i++) {
-        order[i] = i;
-        mp_range_widen(&files, file_of(&changes[i]));
+        uint64_t file = file_of(&changes[i]);
+        starts[run_count] = i;
+        run_count += file != previous;
+        previous = file;
+        mp_range_widen(&files, file);
     }
-    for (int shift = 0; count > 0 && (files.max - files.min) >> shift; shift += DIGIT_BITS) {
-        uint32_t starts[DIGITS + 1] = {0};
-        for (uint32_t i = 0; i < count; i++)
-            starts[((file_of(&changes[i]) - files.min) >> shift) % DIGITS + 1]++;
+    starts[run_count] = count;
+    *range = files;
+    return run_count;
+}
+
+/* A radix sort of runs, which keeps the order of time within a file. One pass is nearly always enough. */
+static void sort_runs(struct mp_chunk_writer *writer, const struct mp_change_row *changes, uint32_t run_count,
+                      struct mp_range files)
+{
+    const uint32_t *starts = writer->run_starts;
+    for (uint32_t run = 0; run < run_count; run++)
+        writer->order[run] = run;
+    for (int shift = 0; (files.max - files.min) >> shift; shift += DIGIT_BITS) {
+        uint32_t *order = writer->order, *sorted = writer->spare_order;
+        uint32_t places[DIGITS + 1] = {0};
+        for (uint32_t run = 0; run < run_count; run++)
+            places[((file_of(&changes[starts[run]]) - files.min) >> shift) % DIGITS + 1]++;
         for (int digit = 1; digit < DIGITS; digit++)
-            starts[digit] += starts[digit - 1];
-        for (uint32_t i = 0; i < count; i++)
-            sorted[starts[((file_of(&changes[order[i]]) - files.min) >> shift) % DIGITS]++] = order[i];
-        uint32_t *spare = order;
-        order = sorted;
-        sorted = spare;
+            places[digit] += places[digit - 1];
+        for (uint32_t i = 0; i < run_count; i++)
+            sorted[places[((file_of(&changes[starts[order[i]]]) - files.min) >> shift) % DIGITS]++] =
+                order[i];
+        writer->order = sorted;
+        writer->spare_order = order;
     }
-    return order;
+}
+
+static void write_file(struct mp_chunk_writer *writer, const struct mp_change_row *changes,
+                       const uint32_t *picked, uint32_t count)
+{
+    uint64_t file = file_of(&changes[picked[0]]);
+    for (uint32_t first = 0; first < count; first += MP_PART_ROWS) {
+        uint32_t rows = MIN(count - first, MP_PART_ROWS);
+        struct mp_range times =
+            mp_pack_changes(writer->packer, changes, picked + first, rows, writer->blobs[0]);
+        const int64_t values[] = {file / MP_FILED_KINDS, file % MP_FILED_KINDS, times.min, times.max, rows};
+        insert(writer, "INSERT INTO change_chunks VALUES (?, ?, ?, ?, ?, ?)", values, G_N_ELEMENTS(values),
+               1);
+    }
 }
 
 void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_row *changes, uint32_t count)
 {
-    const uint32_t *order = sort_by_file(writer, changes, count);
-    for (uint32_t first = 0, end = 0; first < count; first = end) {
-        uint64_t file = file_of(&changes[order[first]]);
-        uint32_t limit = MIN(count, first + MP_PART_ROWS);
-        while (end < limit && file_of(&changes[order[end]]) == file)
-            end++;
-        struct mp_range times =
-            mp_pack_changes(writer->packer, changes, order + first, end - first, writer->blobs[0]);
-        const int64_t values[] = {file / MP_FILED_KINDS, file % MP_FILED_KINDS, times.min, times.max,
-                                  end - first};
-        insert(writer, "INSERT INTO change_chunks VALUES (?, ?, ?, ?, ?, ?)", values, G_N_ELEMENTS(values),
-               1);
+    if (count == 0)
+        return;
+    const uint32_t *starts = writer->run_starts;
+    struct mp_range files;
+    uint32_t run_count = find_runs(changes, count, writer->run_starts, &files);
+    sort_runs(writer, changes, run_count, files);
+
+    uint32_t *picked = writer->spare_order, picked_count = 0;
+    for (uint32_t i = 0; i < run_count; i++) {
+        uint32_t first = starts[writer->order[i]], end = starts[writer->order[i] + 1];
+        if (picked_count > 0 && file_of(&changes[first]) != file_of(&changes[picked[0]])) {
+            write_file(writer, changes, picked, picked_count);
+            picked_count = 0;
+        }
+        while (first < end)
+            picked[picked_count++] = first++;
     }
+    write_file(writer, changes, picked, picked_count);
 }

@@ -1,15 +1,14 @@
 #include "core/store/histograms.h"
 
-#include <math.h>
-
+#include "core/store/estimate.h"
 #include "core/store/hot.h"
 #include "core/store/scan.h"
 
 enum { RECENT_BITS = 12, BUCKET_BITS = 16, DURATION_STEP_BITS = 5 };
 
 struct tally {
-    uint64_t key; /* the owner, which is an account, pool or place, above the bucket */
-    int64_t count, bytes;
+    uint64_t key;          /* the owner, which is an account, pool or place, above the bucket */
+    uint64_t count, bytes; /* a move subtracts, so they may wrap */
 };
 
 /* A hash table is too slow to visit for each event, so a small table of recent keys stands before it. */
@@ -21,12 +20,10 @@ struct tallies {
 struct mp_histograms {
     struct mp_statements *statements;
     struct tallies sizes, durations;
+    struct tallies estimates; /* under --sample, these count in place of `sizes`, except for tracked blocks */
     GHashTable *pool_of_account;
-    double sample_bytes;
+    uint64_t sample_bytes;
 };
-
-/* In a sampled capture a block stands for a fraction more than a whole number of them. */
-enum { WEIGHT_OF_ONE = 1 << 12 };
 
 static GHashTable *new_tally_table(void)
 {
@@ -38,6 +35,7 @@ struct mp_histograms *mp_histograms_new(struct mp_statements *statements)
     struct mp_histograms *histograms = g_new0(struct mp_histograms, 1);
     histograms->statements = statements;
     histograms->sizes.others = new_tally_table();
+    histograms->estimates.others = new_tally_table();
     histograms->durations.others = new_tally_table();
     histograms->pool_of_account = g_hash_table_new(NULL, NULL);
     return histograms;
@@ -46,6 +44,7 @@ struct mp_histograms *mp_histograms_new(struct mp_statements *statements)
 void mp_histograms_free(struct mp_histograms *histograms)
 {
     g_hash_table_destroy(histograms->sizes.others);
+    g_hash_table_destroy(histograms->estimates.others);
     g_hash_table_destroy(histograms->durations.others);
     g_hash_table_destroy(histograms->pool_of_account);
     g_free(histograms);
@@ -58,13 +57,13 @@ static void add_to_table(GHashTable *table, struct tally addition)
     struct tally *tally = g_hash_table_lookup(table, GSIZE_TO_POINTER(addition.key));
     if (tally) {
         tally->count += addition.count;
-        tally->bytes = (uint64_t)tally->bytes + addition.bytes;
+        tally->bytes += addition.bytes;
     } else {
         g_hash_table_insert(table, GSIZE_TO_POINTER(addition.key), g_memdup2(&addition, sizeof addition));
     }
 }
 
-static inline void add(struct tallies *tallies, uint64_t owner, unsigned bucket, int64_t count,
+static inline void add(struct tallies *tallies, uint64_t owner, unsigned bucket, uint64_t count,
                        uint64_t bytes)
 {
     uint64_t key = owner << BUCKET_BITS | bucket;
@@ -74,7 +73,7 @@ static inline void add(struct tallies *tallies, uint64_t owner, unsigned bucket,
         *tally = (struct tally){.key = key};
     }
     tally->count += count;
-    tally->bytes = tally->bytes + bytes;
+    tally->bytes += bytes;
 }
 
 /* Leaves everything in `others`. */
@@ -111,16 +110,15 @@ static int64_t bucket_min_ns(unsigned bucket)
     return (uint64_t)(bucket - (shift << DURATION_STEP_BITS)) << shift;
 }
 
-static inline void add_block(struct mp_histograms *histograms, uint64_t account_id, uint64_t size, int sign)
+static void add_block(struct mp_histograms *histograms, uint64_t id, uint64_t account_id, uint64_t size,
+                      int sign)
 {
-    int64_t count = WEIGHT_OF_ONE;
-    uint64_t bytes = size;
-    if (G_UNLIKELY(histograms->sample_bytes > 0 && size > 0)) {
-        double weight = -1 / expm1(-(double)size / histograms->sample_bytes);
-        count = llround(weight * WEIGHT_OF_ONE);
-        bytes = llround(weight * size);
+    add(&histograms->sizes, account_id, size_bucket(size), sign, sign * size);
+    if (G_UNLIKELY(histograms->sample_bytes)) {
+        struct mp_estimate estimate = mp_estimate_block(histograms->sample_bytes, id, size);
+        add(&histograms->estimates, account_id, size_bucket(size), sign * estimate.count,
+            sign * estimate.bytes);
     }
-    add(&histograms->sizes, account_id, size_bucket(size), sign * count, sign * bytes);
 }
 
 MP_HOT void mp_histograms_add_allocations(struct mp_histograms *histograms,
@@ -128,8 +126,10 @@ MP_HOT void mp_histograms_add_allocations(struct mp_histograms *histograms,
 {
     histograms->sample_bytes =
         mp_statements_run_sql(histograms->statements, "SELECT sample_bytes FROM capture_info");
-    for (uint32_t i = 0; i < batch->count; i++)
-        add_block(histograms, batch->rows[i].account_id, batch->rows[i].size, 1);
+    for (size_t i = 0, count = batch->count; i < count; i++) {
+        mp_prefetch_ahead(&batch->rows[i]);
+        add_block(histograms, batch->first_id + i, batch->rows[i].account_id, batch->rows[i].size, 1);
+    }
 }
 
 MP_HOT void mp_histograms_add_zones(struct mp_histograms *histograms, const struct mp_zone_batch *batch)
@@ -153,8 +153,8 @@ static void move_in_block(struct mp_histograms *histograms, struct mp_events *ev
             if (!new_account)
                 continue;
             uint64_t size = mp_scan_column(scan, MP_ALLOCATION_SIZE)[row];
-            add_block(histograms, mp_scan_column(scan, MP_ALLOCATION_ACCOUNT_ID)[row], size, -1);
-            add_block(histograms, GPOINTER_TO_SIZE(new_account), size, 1);
+            add_block(histograms, ids[row], mp_scan_column(scan, MP_ALLOCATION_ACCOUNT_ID)[row], size, -1);
+            add_block(histograms, ids[row], GPOINTER_TO_SIZE(new_account), size, 1);
         }
     }
     mp_scan_finish(scan, mp_statements_error_slot(histograms->statements));
@@ -177,18 +177,19 @@ void mp_histograms_move(struct mp_histograms *histograms, const struct mp_change
     mp_events_free(events);
 }
 
+/* Gives the pool's id times two, plus one if the account's blocks are tracked. */
 static uint64_t pool_of(struct mp_histograms *histograms, uint64_t account_id)
 {
-    void *pool_id = g_hash_table_lookup(histograms->pool_of_account, GSIZE_TO_POINTER(account_id));
-    if (!pool_id) {
-        sqlite3_stmt *query =
-            MP_BIND(histograms->statements,
-                    "SELECT s.pool_id FROM accounts a JOIN site_totals s ON s.id = a.site_id WHERE a.id = ?",
-                    account_id);
-        pool_id = GSIZE_TO_POINTER(mp_statements_run(histograms->statements, query));
-        g_hash_table_insert(histograms->pool_of_account, GSIZE_TO_POINTER(account_id), pool_id);
+    void *pool = g_hash_table_lookup(histograms->pool_of_account, GSIZE_TO_POINTER(account_id));
+    if (!pool) {
+        sqlite3_stmt *query = MP_BIND(histograms->statements,
+                                      "SELECT s.pool_id * 2 + s.tracked FROM accounts a"
+                                      " JOIN site_totals s ON s.id = a.site_id WHERE a.id = ?",
+                                      account_id);
+        pool = GSIZE_TO_POINTER(mp_statements_run(histograms->statements, query));
+        g_hash_table_insert(histograms->pool_of_account, GSIZE_TO_POINTER(account_id), pool);
     }
-    return GPOINTER_TO_SIZE(pool_id);
+    return GPOINTER_TO_SIZE(pool);
 }
 
 static unsigned bucket_of(const struct tally *tally)
@@ -196,31 +197,42 @@ static unsigned bucket_of(const struct tally *tally)
     return tally->key % (1 << BUCKET_BITS);
 }
 
+static void add_by_pool(struct mp_histograms *histograms, struct tallies *by_account, GHashTable *by_pool)
+{
+    GHashTableIter iterator;
+    struct tally *tally;
+    gather(by_account);
+    g_hash_table_iter_init(&iterator, by_account->others);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
+        uint64_t pool = pool_of(histograms, tally->key >> BUCKET_BITS);
+        bool is_estimated = histograms->sample_bytes && pool % 2 == 0;
+        tally->key = pool / 2 << BUCKET_BITS | bucket_of(tally);
+        if (is_estimated == (by_account == &histograms->estimates))
+            add_to_table(by_pool, *tally);
+    }
+    g_hash_table_remove_all(by_account->others);
+}
+
 static void flush_sizes(struct mp_histograms *histograms)
 {
     struct mp_statements *statements = histograms->statements;
     g_autoptr(GHashTable) by_pool = new_tally_table();
+    add_by_pool(histograms, &histograms->sizes, by_pool);
+    if (histograms->sample_bytes)
+        add_by_pool(histograms, &histograms->estimates, by_pool);
+
     GHashTableIter iterator;
     struct tally *tally;
-
-    gather(&histograms->sizes);
-    g_hash_table_iter_init(&iterator, histograms->sizes.others);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
-        tally->key = pool_of(histograms, tally->key >> BUCKET_BITS) << BUCKET_BITS | bucket_of(tally);
-        add_to_table(by_pool, *tally);
-    }
-    g_hash_table_remove_all(histograms->sizes.others);
-
     bool lowered = false;
     g_hash_table_iter_init(&iterator, by_pool);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
-        lowered |= tally->count <= 0;
+        lowered |= (int64_t)tally->count < 0;
         mp_statements_run(statements,
                           MP_BIND(statements,
                                   "INSERT INTO size_buckets VALUES (?1, ?2, ?3, ?4)"
                                   " ON CONFLICT DO UPDATE SET count = count + ?3, bytes = bytes + ?4",
-                                  tally->key >> BUCKET_BITS, bucket_min_size(bucket_of(tally)),
-                                  llround((double)tally->count / WEIGHT_OF_ONE), tally->bytes));
+                                  tally->key >> BUCKET_BITS, bucket_min_size(bucket_of(tally)), tally->count,
+                                  tally->bytes));
     }
     if (lowered)
         mp_statements_run_sql(statements, "DELETE FROM size_buckets WHERE count <= 0");

@@ -1,4 +1,4 @@
-/* Marks a function whose loops run once for each event. */
+/* For the loops that run once for each event. */
 #ifndef MP_STORE_HOT_H
 #define MP_STORE_HOT_H
 
@@ -8,5 +8,11 @@
 #else
 #define MP_HOT
 #endif
+
+/* For a loop that walks a batch, which is too large for this core's cache and was filled on another. */
+static inline void mp_prefetch_ahead(const void *row)
+{
+    __builtin_prefetch((const char *)row + 1024);
+}
 
 #endif

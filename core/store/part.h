@@ -11,15 +11,7 @@
 
 #include "core/store/rows.h"
 
-enum {
-    MP_PART_ROWS = MP_BLOCK_ROWS,
-    MP_PART_COLUMNS = 16,
-    MP_TILE_ROWS = 256, /* rows are turned into columns this many at a time, within the first-level cache */
-};
-
-struct mp_tile {
-    uint64_t columns[MP_PART_COLUMNS][MP_TILE_ROWS];
-};
+enum { MP_PART_ROWS = MP_BLOCK_ROWS, MP_PART_COLUMNS = 16 };
 
 /* What pays for a column's bytes. */
 enum mp_column_style {
@@ -31,26 +23,6 @@ struct mp_part_layout {
     int column_count;
     enum mp_column_style styles[MP_PART_COLUMNS];
 };
-
-/* Packs up to MP_PACKER_PARTS parts side by side. */
-struct mp_packer;
-enum { MP_PACKER_PARTS = 2 };
-
-struct mp_packer *mp_packer_new(void);
-void mp_packer_free(struct mp_packer *packer);
-
-/* Room for the rows of the next mp_packer_add. */
-struct mp_tile *mp_packer_tile(struct mp_packer *packer);
-
-/* Adds the first `rows` of the tile to a part, which may grow to MP_PART_ROWS. */
-void mp_packer_add(struct mp_packer *packer, int part, const struct mp_part_layout *layout, uint32_t rows);
-
-/* Appends the part to `out` and empties it. */
-void mp_packer_finish(struct mp_packer *packer, int part, const struct mp_part_layout *layout,
-                      GByteArray *out);
-
-/* Appends bytes that are no column. */
-void mp_packer_bytes(struct mp_packer *packer, const void *bytes, uint32_t size, GByteArray *out);
 
 /* The bytes that are still to be parsed. */
 struct mp_input {

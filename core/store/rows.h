@@ -32,7 +32,7 @@ struct mp_allocation_row {
     uint32_t free_thread_id;
 };
 
-/* Consecutive allocations: rows[i] has the id first_id + i. */
+/* Consecutive allocations: rows[i] has the id first_id + i, and their times rise. */
 struct mp_allocation_batch {
     uint64_t first_id;
     uint32_t count, context_count;
@@ -73,7 +73,7 @@ struct mp_zone_row {
     uint32_t place_id; /* gives the thread, and the name and colour unless they are set here */
     uint32_t depth;
     uint32_t flags;
-    uint32_t color;                /* 0: the place's */
+    uint32_t color;                  /* 0: the place's */
     uint32_t name_bytes, text_bytes; /* this row's share of the batch's text: the name, then the text */
 };
 

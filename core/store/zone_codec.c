@@ -18,30 +18,32 @@ struct history {
     uint64_t parent_ids[DEPTH_SLOTS];
 };
 
-MP_HOT static void fill_tile(struct mp_tile *restrict tile, const struct mp_zone_row *rows, uint32_t count,
-                             struct history *restrict history, struct mp_zone_summary *restrict summary)
+MP_HOT static void put_rows(struct mp_part_builder *part, const struct mp_zone_row *restrict rows,
+                            uint32_t count, struct history *restrict history,
+                            struct mp_zone_summary *restrict summary)
 {
-    for (uint32_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const struct mp_zone_row *row = &rows[i];
+        mp_prefetch_ahead(row);
         uint64_t end_ns = row->start_ns + row->duration_ns, end_ticks = mp_ticks(end_ns);
-        tile->columns[MP_ZONE_ID][i] = mp_delta(&history->id, row->id);
-        tile->columns[MP_ZONE_PARENT_ID][i] =
-            mp_delta(&history->parent_ids[row->depth % DEPTH_SLOTS], row->parent_id);
-        tile->columns[MP_ZONE_START_NS][i] = 0;
-        tile->columns[MP_ZONE_END_NS][i] = end_ticks - history->end_ticks;
+        mp_put(part, MP_ZONE_ID, i, mp_delta(&history->id, row->id));
+        mp_put(part, MP_ZONE_PARENT_ID, i,
+               mp_delta(&history->parent_ids[row->depth % DEPTH_SLOTS], row->parent_id));
+        mp_put(part, MP_ZONE_START_NS, i, 0);
+        mp_put(part, MP_ZONE_END_NS, i, end_ticks - history->end_ticks);
         history->end_ticks = end_ticks;
-        tile->columns[MP_ZONE_DURATION_NS][i] = mp_ticks(row->duration_ns);
-        tile->columns[MP_ZONE_SELF_NS][i] = row->self_ns == row->duration_ns ? 0 : mp_ticks(row->self_ns) + 1;
-        tile->columns[MP_ZONE_FRAME][i] = mp_delta(&history->frame, row->frame);
-        tile->columns[MP_ZONE_ALLOC_COUNT][i] = row->alloc_count;
-        tile->columns[MP_ZONE_ALLOC_BYTES][i] = row->alloc_bytes;
-        tile->columns[MP_ZONE_VALUE][i] = row->value;
-        tile->columns[MP_ZONE_PLACE_ID][i] = row->place_id;
-        tile->columns[MP_ZONE_DEPTH][i] = row->depth;
-        tile->columns[MP_ZONE_FLAGS][i] = row->flags;
-        tile->columns[MP_ZONE_COLOR][i] = row->color;
-        tile->columns[MP_ZONE_NAME_END][i] = row->name_bytes;
-        tile->columns[MP_ZONE_TEXT_END][i] = row->text_bytes;
+        mp_put_any(part, MP_ZONE_DURATION_NS, i, mp_ticks(row->duration_ns));
+        mp_put(part, MP_ZONE_SELF_NS, i, row->self_ns == row->duration_ns ? 0 : mp_ticks(row->self_ns) + 1);
+        mp_put(part, MP_ZONE_FRAME, i, mp_delta(&history->frame, row->frame));
+        mp_put(part, MP_ZONE_ALLOC_COUNT, i, row->alloc_count);
+        mp_put(part, MP_ZONE_ALLOC_BYTES, i, row->alloc_bytes);
+        mp_put(part, MP_ZONE_VALUE, i, row->value);
+        mp_put(part, MP_ZONE_PLACE_ID, i, row->place_id);
+        mp_put(part, MP_ZONE_DEPTH, i, row->depth);
+        mp_put(part, MP_ZONE_FLAGS, i, row->flags);
+        mp_put(part, MP_ZONE_COLOR, i, row->color);
+        mp_put(part, MP_ZONE_NAME_END, i, row->name_bytes);
+        mp_put(part, MP_ZONE_TEXT_END, i, row->text_bytes);
 
         mp_range_widen(&summary->id, row->id);
         mp_range_widen(&summary->parent_id, row->parent_id);
@@ -58,13 +60,10 @@ struct mp_zone_summary mp_pack_zones(struct mp_packer *packer, const struct mp_z
     const struct mp_range empty = MP_EMPTY_RANGE;
     struct mp_zone_summary summary = {empty, empty, empty, empty, empty, 0};
     struct history history = {0};
-    for (uint32_t first = 0; first < batch->count; first += MP_TILE_ROWS) {
-        uint32_t count = MIN(MP_TILE_ROWS, batch->count - first);
-        fill_tile(mp_packer_tile(packer), batch->rows + first, count, &history, &summary);
-        mp_packer_add(packer, 0, &layout, count);
-    }
-    mp_packer_finish(packer, 0, &layout, out);
-    mp_packer_bytes(packer, batch->text, batch->text_bytes, out);
+    struct mp_part_builder *part = mp_packer_begin(packer, 0, &layout);
+    put_rows(part, batch->rows, batch->count, &history, &summary);
+    mp_packer_append_part(packer, part, &layout, batch->count, out);
+    mp_packer_append_bytes(packer, batch->text, batch->text_bytes, out);
     return summary;
 }
 

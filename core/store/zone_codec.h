@@ -3,6 +3,7 @@
 #define MP_STORE_ZONE_CODEC_H
 
 #include "core/store/chunk.h"
+#include "core/store/packer.h"
 
 struct mp_zone_summary {
     struct mp_range id, parent_id, start_ns, end_ns, frame;

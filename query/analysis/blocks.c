@@ -1,8 +1,8 @@
 #include "query/analysis/blocks.h"
 
-#include <math.h>
 #include <string.h>
 
+#include "core/store/estimate.h"
 #include "query/text/error.h"
 #include "query/text/terminal.h"
 
@@ -55,7 +55,7 @@ mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter
     mp_blocks *blocks = g_new0(mp_blocks, 1);
     struct mp_block_lookup *lookup = blocks->lookup = g_new0(struct mp_block_lookup, 1);
     blocks->scan = mp_scan_allocations(mp_capture_events(scope->capture), filter);
-    blocks->sample_bytes = (double)mp_sql_integer(scope->db, error, "SELECT sample_bytes FROM capture_info");
+    blocks->sample_bytes = mp_sql_integer(scope->db, error, "SELECT sample_bytes FROM capture_info");
     lookup->error = error;
     lookup->pools = parse_ids(scope->pool_ids);
     lookup->stacks = parse_ids(scope->stack_ids);
@@ -187,11 +187,9 @@ struct mp_amount mp_block_amount(mp_blocks *blocks)
     int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
     if (blocks->sample_bytes <= 0 || blocks->account->tracked)
         return (struct mp_amount){size, 1};
-    double weight = -1 / expm1(-(double)MAX(size, 1) / blocks->sample_bytes);
-    /* Rounding each count up or down by a fraction spread evenly over the ids keeps their sums unbiased. */
-    double fraction =
-        (double)((uint64_t)mp_block_get(blocks, MP_ALLOCATION_ID) * 0x9e3779b97f4a7c15) / 0x1p64;
-    return (struct mp_amount){llround((double)size * weight), llround(floor(weight + fraction))};
+    struct mp_estimate estimate =
+        mp_estimate_block(blocks->sample_bytes, mp_block_get(blocks, MP_ALLOCATION_ID), size);
+    return (struct mp_amount){estimate.bytes, estimate.count};
 }
 
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks)

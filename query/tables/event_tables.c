@@ -247,11 +247,17 @@ static int has_ended(sqlite3_vtab_cursor *base)
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
 {
     struct cursor *cursor = (struct cursor *)base;
-    if (index == cursor->row.kind->column_count)
+    struct mp_event_row *row = &cursor->row;
+    if (index == row->kind->column_count) {
         sqlite3_result_int64(context, cursor->time_ns);
+        return SQLITE_OK;
+    }
+    const struct mp_event_column *column = &row->kind->columns[index];
+    if (column->rule == MP_VALUE_PLAIN)
+        sqlite3_result_int64(context, mp_event_row_source(row, column->source));
     else
-        mp_event_row_result(&cursor->row, &cursor->row.kind->columns[index], context);
-    return cursor->row.has_read || cursor->row.names->statements.error ? check(cursor) : SQLITE_OK;
+        mp_event_row_result(row, column, context);
+    return row->has_read || row->names->statements.error ? check(cursor) : SQLITE_OK;
 }
 
 static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
