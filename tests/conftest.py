@@ -46,3 +46,10 @@ def moved(memprof: Memprof) -> Iterator[Memprof]:
         for part in "bin", "lib":
             shutil.copytree(memprof.prefix / part, folder / part, copy_function=shutil.copy)
         yield Memprof(folder, folder)
+
+
+@pytest.fixture(scope="session")
+def engine_program(build: Builder) -> Path:
+    """The example engine. Its argument is the number of frames."""
+    first, *others = sorted((ROOT / "examples" / "engine").glob("*.c"))
+    return build(first, *others, "-pthread", name="example-engine")

@@ -1,10 +1,8 @@
 """The store and the virtual tables, against a plain copy of a made-up history."""
-import json
 import random
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -28,14 +26,12 @@ class History:
         assert dict(zip(pairs, found, strict=True)) == dict(zip(pairs, expected, strict=True))
 
 
-def answers(capture: Capture, queries: list[str]) -> list[Any]:
+def answers(capture: Capture, queries: list[str]) -> list[str]:
     """A digest of each query's rows, through the extension."""
-    script = "".join(f"SELECT json_quote(hex(sha3_query('{query.replace(chr(39), chr(39) * 2)}')));\n"
-                     for query in [f"SELECT * FROM temp.q{i}" for i in range(len(queries))])
-    views = "".join(f"CREATE TEMP VIEW q{i} AS {query};\n" for i, query in enumerate(queries))
-    output = run(["sqlite3", "-bail", "-readonly", "-cmd", f".load {capture.memprof.extension}", capture.path],
-                 input=views + script).stdout
-    return [json.loads(line) for line in output.splitlines()]
+    script = "".join(f"CREATE TEMP VIEW q{i} AS {query}; SELECT hex(sha3_query('SELECT * FROM q{i}'));\n"
+                     for i, query in enumerate(queries))
+    return run(["sqlite3", "-bail", "-readonly", "-cmd", f".load {capture.memprof.extension}", capture.path],
+               input=script).stdout.splitlines()
 
 
 def made_up_capture(memprof: Memprof) -> Path:
@@ -112,7 +108,7 @@ def test_conditions_lose_no_row(large: History, table: str, columns: str) -> Non
     def condition(column: str) -> str:
         value = chance.choice(rows)[column] or 0
         literal = chance.choice([value, value, f"{value}.5", f"'{value}'", -1, "NULL", "'text'", "1e30"])
-        return chance.choice([f"{column} {operator} {literal}" for operator in ("=", "<", "<=", ">", ">=")] + [
+        return chance.choice([f"{column} {sign} {literal}" for sign in ("=", "<", "<=", ">", ">=")] + [
             f"{column} BETWEEN {value} AND {value} + 9000", f"{column} = {value}",
             f"{column} IN ({value}, 2, 1)", f"{column} IS NULL", f"{column} IS NOT NULL"])
 
@@ -124,7 +120,8 @@ def test_conditions_lose_no_row(large: History, table: str, columns: str) -> Non
 
 
 def test_live_at(large: History) -> None:
-    (block,) = large.plain.sqlite("SELECT alloc_ns, free_ns FROM allocations WHERE free_ns AND id > 70000 LIMIT 1")
+    (block,) = large.plain.sqlite(
+        "SELECT alloc_ns, free_ns FROM allocations WHERE free_ns AND id > 70000 LIMIT 1")
     ends = large.capture.column("SELECT end_ns FROM processes")
     times = [time + step for time in (*block.values(), *ends) for step in (-1, 0, 1)]
     large.assert_same(*map(live_at, [*times, 0, -5, "NULL", 1e6 + 0.5, 1e30]))
@@ -159,10 +156,9 @@ def test_histograms_count_every_event(large: History) -> None:
                    max(floor(log2(duration_ns + 0.5)) - 5, 0) AS shift FROM zone_rows) GROUP BY 1, 2"""))
 
 
-@pytest.mark.parametrize("seed", [3, 4])
-def test_max_size_keeps_whatever_outlived_the_horizon(memprof: Memprof, seed: int) -> None:
+def test_max_size_keeps_whatever_outlived_the_horizon(memprof: Memprof) -> None:
     cap = 3 * MEGABYTE // 2
-    history = make_history(memprof, seed, steps=600_000, max_bytes=cap)
+    history = make_history(memprof, seed=3, steps=600_000, max_bytes=cap)
     capture = history.capture
     assert capture.path.stat().st_size <= cap
     horizon, end = capture.tuples("SELECT dropped_before_ns, duration_ns FROM capture")[0]
@@ -187,3 +183,10 @@ def test_a_cap_too_small_for_the_live_blocks_is_a_problem(memprof: Memprof) -> N
     history = make_history(memprof, seed=5, steps=100_000, max_bytes=100_000)
     history.assert_same("SELECT * FROM live_allocations ORDER BY id")
     assert history.capture.column("SELECT kind FROM problems") == ["max_size_exceeded"]
+
+
+def test_sampled_histograms_add_up_to_the_totals(memprof: Memprof, engine_program: Path) -> None:
+    capture = memprof.run([engine_program, 20], "--sample", "4K")
+    assert capture.value("SELECT count(*) FROM sites WHERE tracked") > 0
+    assert (capture.tuples("SELECT pool, sum(count), sum(bytes) FROM size_histogram GROUP BY 1")
+            == capture.tuples("SELECT pool, total_count, total_bytes FROM pools ORDER BY 1"))

@@ -1,0 +1,48 @@
+"""docs/schema.md and docs/cookbook.md, against a capture of the example engine."""
+import re
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, Capture, Memprof
+
+SCHEMA = (ROOT / "docs" / "schema.md").read_text()
+COOKBOOK = (ROOT / "docs" / "cookbook.md").read_text()
+RECIPES = dict(re.findall(r"^## (.+)\n\n```sql\n([^`]+)```", COOKBOOK, re.M))
+
+
+@pytest.fixture(scope="module")
+def engine(memprof: Memprof, engine_program: Path) -> Capture:
+    return memprof.record([engine_program, 30])
+
+
+def columns_of(capture: Capture, table: str) -> set[str]:
+    return set(capture.column(f"SELECT name FROM pragma_table_info('{table}')"))
+
+
+def names_in(text: str) -> set[str]:
+    return set(re.findall(r"`(\w+)`", text))
+
+
+def test_every_section_of_the_cookbook_is_a_recipe() -> None:
+    assert len(RECIPES) == COOKBOOK.count("\n## ") > 0
+
+
+@pytest.mark.parametrize("title", RECIPES)
+def test_recipe(engine: Capture, title: str) -> None:
+    rows = engine.query(RECIPES[title])
+    assert rows
+    assert len(engine.sqlite(RECIPES[title], extension="live_at" in RECIPES[title])) == len(rows)
+
+
+def test_documented_summary_columns_exist(engine: Capture) -> None:
+    tables = re.findall(r"^\| `(\w+)` \| [^|]+ \| (`.+`) \|$", SCHEMA, re.M)
+    assert len(tables) > 20
+    for table, columns in tables:
+        assert names_in(columns) <= columns_of(engine, table), table
+
+
+@pytest.mark.parametrize("table", ["allocations", "zones"])
+def test_every_event_column_is_documented(engine: Capture, table: str) -> None:
+    section = SCHEMA.split(f"### `{table}`")[1].split("\n#")[0]
+    assert names_in(" ".join(re.findall(r"^\| ([^|]+) \|", section, re.M))) == columns_of(engine, table)
