@@ -47,6 +47,7 @@ static void measure_zones(void)
     MEASURE("two reads of the cycle counter", MANY, mp_counter(); mp_counter());
     MEASURE("MEMPROF_ZONE", MANY, MEMPROF_ZONE("literal"));
     MEASURE("MEMPROF_ZONE, run-time name", MANY, MEMPROF_ZONE(name));
+    MEASURE("MEMPROF_ZONE, changing name", MANY, name[0] = (char)('A' + i % 16); MEMPROF_ZONE(name));
     MEASURE("MEMPROF_ZONE_BEGIN, memprof_zone_end", MANY, memprof_zone_end(MEMPROF_ZONE_BEGIN("begun")));
     MEASURE("zone with memprof_zone_name", FEW, MEMPROF_ZONE_AS(zone, "named");
             memprof_zone_name(zone, name));

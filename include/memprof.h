@@ -61,7 +61,7 @@ enum memprof_frame_edge { MEMPROF_FRAME_BOUNDARY, MEMPROF_FRAME_START, MEMPROF_F
 /* What the shim offers. Use the functions and macros below instead. */
 struct memprof_api {
     memprof_zone (*zone_begin)(memprof_site *site);
-    memprof_zone (*zone_begin_named)(const memprof_site *site, const char *name, size_t length);
+    memprof_zone (*zone_begin_named)(memprof_site *site, const char *name, size_t length);
     void (*zone_end)(memprof_zone zone);
     void (*zone_name)(memprof_zone zone, const char *name, size_t length);
     void (*zone_text)(memprof_zone zone, const char *text, size_t length);

@@ -61,9 +61,24 @@ static memprof_zone zone_begin(memprof_site *site)
     return begin_zone(id);
 }
 
-static memprof_zone zone_begin_named(const memprof_site *site, const char *name, size_t length)
+static bool site_has_name(uint32_t id, const char *name)
 {
-    return begin_zone(site_id(site, name, length));
+    uint16_t known_bytes;
+    const char *known = id && name && mp_control ? mp_names_find(&mp_control->names, id, &known_bytes) : NULL;
+    return known && known_bytes > sizeof(struct mp_site_name) &&
+           strncmp(known + sizeof(struct mp_site_name), name, known_bytes - sizeof(struct mp_site_name)) == 0;
+}
+
+/* Most names that are not literals never change, so a site remembers its first. */
+static memprof_zone zone_begin_named(memprof_site *site, const char *name, size_t length)
+{
+    uint32_t first_id = __atomic_load_n(&site->id, __ATOMIC_RELAXED);
+    if (length == MEMPROF_WHOLE && site_has_name(first_id, name))
+        return begin_zone(first_id);
+    uint32_t id = site_id(site, name, length);
+    if (!first_id)
+        __atomic_store_n(&site->id, id, __ATOMIC_RELAXED);
+    return begin_zone(id);
 }
 
 static void zone_end(memprof_zone zone)

@@ -46,7 +46,8 @@ def read_colors(path: Path) -> dict[str, int]:
 
 
 def main() -> None:
-    entries = " ".join(f"{name}=0x{value:06x}," for name, value in sorted(read_colors(Path(sys.argv[1])).items()))
+    colors = sorted(read_colors(Path(sys.argv[1])).items())
+    entries = " ".join(f"{name}=0x{value:06x}," for name, value in colors)
     print(HEADER.format(textwrap.indent(textwrap.fill(entries, width=92), " " * 8).replace("=", " = ")))
 
 

@@ -1,10 +1,10 @@
-"""GPU zones: the neutral core on made-up clocks, and the OpenGL and Vulkan headers on Mesa's software drivers."""
+"""GPU zones: the neutral core on made-up clocks, and the OpenGL and Vulkan headers on Mesa."""
 import json
 from pathlib import Path
 
 import pytest
 
-from support import Builder, Capture, Memprof, run
+from support import Builder, Capture, Memprof, run, started
 from support.graphics import GL_LIBRARIES, SOFTWARE_GL, lavapipe
 
 PROBLEMS = "SELECT kind, sum(count) FROM problems GROUP BY kind"
@@ -65,8 +65,25 @@ def test_zones_nest_within_their_queue_and_stream(memprof: Memprof, build: Build
 
 def test_misuse_is_reported_and_recording_goes_on(memprof: Memprof, build: Builder) -> None:
     capture = made_up(memprof, build, "misuse")
-    assert capture.tuples("SELECT name, frame FROM gpu_zones") == [("reported twice", None), ("afterwards", None)]
+    assert capture.tuples("SELECT name, frame FROM gpu_zones") == [
+        ("reported twice", None), ("afterwards", None)]
     assert capture.tuples(PROBLEMS) == [("gpu_misuse", 4), ("gpu_zone_lost", 3)]
+
+
+def test_a_context_made_while_paused_works_after_a_resume(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.new_capture()
+    with started([build("gpu/made_up_clock.c"), "on_demand"],
+                 {**memprof.preload(capture.path), "MEMPROF_PAUSED": "1"}) as process:
+        assert process.stdin and process.stdout
+        for command in ("resume", "pause"):
+            process.stdout.readline()
+            memprof.command(command, capture.path)
+            print(file=process.stdin, flush=True)
+        assert process.wait() == 0
+    assert capture.finished().tuples("SELECT name, context, duration_ns FROM gpu_zones") == [
+        ("during", "queue", 500)]
+    assert capture.value("SELECT calibrations FROM gpu_contexts") == 1
+    assert capture.tuples(PROBLEMS) == []
 
 
 def check_twenty_frames(capture: Capture) -> None:
@@ -103,7 +120,8 @@ def test_vulkan(memprof: Memprof, build: Builder, device: str) -> None:
 
 
 def test_the_chrome_export_has_the_zones(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
-    memprof.command("export", made_up(memprof, build, "nesting").path, "--format", "chrome", "-o", tmp_path / "t")
+    capture = made_up(memprof, build, "nesting")
+    memprof.command("export", capture.path, "--format", "chrome", "-o", tmp_path / "t")
     events = json.loads((tmp_path / "t").read_text())["traceEvents"]
     assert {"scene", "other queue"} <= {event["name"] for event in events}
 

@@ -1,10 +1,9 @@
 """memprof.h: how it builds and links, and what its calls record."""
 import signal
-from pathlib import Path
 
 import pytest
 
-from support import Builder, Capture, Memprof, run
+from support import ROOT, Builder, Capture, Memprof, run
 
 STRICT = ("-U_GNU_SOURCE", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror")
 PROBLEMS = "SELECT kind, count FROM problems ORDER BY kind"
@@ -23,7 +22,7 @@ def check_portable(capture: Capture, rounds: int) -> None:
     assert capture.tuples(TREE) == [(f"first{path}", rounds) for path in (
         "", "/second", "/second/begun", "/second/name 0", "/second/name 0/one", "/second/name 1",
         "/second/name 1/two")]
-    assert capture.tuples("SELECT DISTINCT name, color FROM zones WHERE name IN ('one', 'two') ORDER BY 1") == [
+    assert capture.tuples("SELECT DISTINCT name, color FROM zones WHERE color < 3 ORDER BY 1") == [
         ("one", 1), ("two", 2)]
     assert capture.tuples("""SELECT pool, sum(total_bytes), function LIKE 'use_pools%' FROM sites
                              WHERE pool <> 'heap' AND total_count GROUP BY 1, 3""") == [
@@ -35,8 +34,9 @@ def check_portable(capture: Capture, rounds: int) -> None:
     ("gcc", "-std=c11"), ("gcc", "-std=c11 -O0 -fno-pie -no-pie"), ("gcc", "-std=c17 -flto"),
     ("clang", "-std=c11"), ("clang", "-std=c11 -O0 -fno-pie -no-pie"),
     ("g++", "-std=c++11 -O0"), ("g++", "-std=c++20 -Wold-style-cast -fno-pie -no-pie"),
-    ("clang++", "-std=c++11 -Wno-deprecated"), ("clang++", "-std=c++20 -Wno-deprecated -Wold-style-cast -O0")])
-def test_it_builds_cleanly_and_finds_the_shim(memprof: Memprof, build: Builder, compiler: str, flags: str) -> None:
+    ("clang++", "-std=c++11 -Wno-deprecated"),
+    ("clang++", "-std=c++20 -Wno-deprecated -Wold-style-cast -O0")])
+def test_it_builds_and_finds_the_shim(memprof: Memprof, build: Builder, compiler: str, flags: str) -> None:
     program = build("header/portable.c", *STRICT, *flags.split(), compiler=compiler)
     assert run([program]).stdout == "absent\n"
     capture = memprof.record([program])
@@ -71,13 +71,16 @@ def test_disabled_it_leaves_no_code(build: Builder, compiler: str, optimisation:
 def test_cxx_scopes(memprof: Memprof, build: Builder, compiler: str) -> None:
     capture = memprof.record([build("header/scopes.cpp", "-Wall", "-Werror", compiler=compiler)])
     assert capture.tuples(TREE) == [
-        ("before main", 1), ("caught in a temporary", 1), ("template", 2), ("template/lambda", 2), ("throws", 1)]
-    assert capture.tuples("SELECT pool, zone FROM allocations WHERE size = 777") == [("heap", "caught in a temporary")]
+        ("before main", 1), ("caught in a temporary", 1), ("template", 2), ("template/lambda", 2),
+        ("throws", 1)]
+    assert capture.tuples("SELECT pool, zone FROM allocations WHERE size = 777") == [
+        ("heap", "caught in a temporary")]
 
 
 def test_the_tree_is_right_under_recursion_and_threads(memprof: Memprof, build: Builder) -> None:
     capture = zones(memprof, build, "tree")
-    assert capture.tuples("SELECT path, calls, alloc_count, alloc_bytes, live_bytes FROM zone_stats ORDER BY 1") == [
+    assert capture.tuples(
+        "SELECT path, calls, alloc_count, alloc_bytes, live_bytes FROM zone_stats ORDER BY 1") == [
         ("job", 300, 300, 300000, 300000), ("job/descend", 300, 300, 3000, 0),
         ("job/descend/descend", 600, 600, 6000, 0), ("job/descend/descend/descend", 1200, 1200, 12000, 0)]
     assert capture.tuples("SELECT t.name, count(*) FROM zones JOIN threads t USING (thread) GROUP BY 1") == [
@@ -123,11 +126,12 @@ def test_the_tree_recovers_from_an_unbalanced_zone(memprof: Memprof, build: Buil
 
 def test_zones_running_at_a_crash_are_open(memprof: Memprof, build: Builder) -> None:
     capture = zones(memprof, build, "crash", status=-signal.SIGSEGV)
-    assert capture.tuples("SELECT name, open FROM zones ORDER BY id") == [("outer", 1), ("finished", 0), ("fatal", 1)]
+    assert capture.tuples("SELECT name, open FROM zones ORDER BY id") == [
+        ("outer", 1), ("finished", 0), ("fatal", 1)]
 
 
 @pytest.mark.parametrize("scenario, kind", [("null_names", "null_name"), ("long_texts", "long_text")])
-def test_bad_text_is_a_problem_and_no_crash(memprof: Memprof, build: Builder, scenario: str, kind: str) -> None:
+def test_bad_text_is_only_a_problem(memprof: Memprof, build: Builder, scenario: str, kind: str) -> None:
     capture = zones(memprof, build, scenario)
     assert capture.column("SELECT DISTINCT kind FROM problems") == [kind]
     assert ("afterwards", 1) in capture.tuples(TREE)
@@ -137,7 +141,8 @@ def test_bad_text_is_a_problem_and_no_crash(memprof: Memprof, build: Builder, sc
 
 def test_a_program_reads_its_own_figures(memprof: Memprof, build: Builder) -> None:
     capture = zones(memprof, build, "read_back")
-    read = {name: tuple(map(int, numbers)) for name, *numbers in map(str.split, capture.result.stdout.splitlines())}
+    lines = map(str.split, capture.result.stdout.splitlines())
+    read = {name: tuple(map(int, numbers)) for name, *numbers in lines}
     assert read["mine"] == (600, 6, 650, 900, 12)
     for name, calls, frame_calls in (("tick", 7, 3), ("descend", 18, 6)):
         (overall,) = capture.tuples(f"SELECT total_ns, self_ns FROM zone_totals WHERE name = '{name}'")
@@ -171,9 +176,18 @@ def test_an_arena_does_not_double_the_total(memprof: Memprof, build: Builder) ->
 
 def test_a_reported_heap_block_counts_once(memprof: Memprof, build: Builder) -> None:
     capture = pools(memprof, build, "reported_heap_blocks")
-    assert capture.tuples("SELECT pool, total_count, peak_bytes, live_bytes FROM pools WHERE total_count") == [
+    assert capture.tuples(
+        "SELECT pool, total_count, peak_bytes, live_bytes FROM pools WHERE total_count") == [
         ("image", 3, 100000, 100000)]
-    assert capture.tuples("SELECT peak_bytes, live_bytes, total_count FROM processes") == [(100000, 100000, 3)]
+    assert capture.tuples("SELECT peak_bytes, live_bytes, total_count FROM processes") == [
+        (100000, 100000, 3)]
+    assert capture.tuples(PROBLEMS) == []
+
+
+def test_a_heap_block_reported_twice_is_in_the_last_pool(memprof: Memprof, build: Builder) -> None:
+    capture = pools(memprof, build, "reported_by_two")
+    assert capture.tuples("SELECT pool, total_bytes, live_bytes FROM pools WHERE total_count") == [
+        ("vertex", 1000, 0)]
     assert capture.tuples(PROBLEMS) == []
 
 
@@ -194,11 +208,13 @@ def test_misused_pools(memprof: Memprof, build: Builder, scenario: str, kind: st
 
 
 def test_the_example_engine(memprof: Memprof, build: Builder) -> None:
-    first, *others = sorted((Path(__file__).parents[1] / "examples" / "engine").glob("*.c"))
+    first, *others = sorted((ROOT / "examples" / "engine").glob("*.c"))
     capture = memprof.record([build(first, *others, name="example-engine"), 60, "overlay"])
     assert "zone physics" in capture.result.stdout and "pool vertex" in capture.result.stdout
-    assert {"aligned", "image", "volume", "vertex"} <= set(capture.column("SELECT pool FROM pools WHERE peak_bytes"))
-    assert capture.tuples("SELECT pool, function, bytes FROM leaks WHERE pool <> 'heap'") == [
+    assert set(capture.column("SELECT pool FROM pools WHERE peak_bytes")) == {
+        "heap", "aligned", "image", "volume", "vertex", "gpu_buffer"}
+    assert capture.tuples(
+        "SELECT pool, function, sum(bytes) FROM leaks WHERE pool <> 'heap' GROUP BY 1, 2") == [
         ("image", "make_thumbnail", 6 * 16384)]
     assert capture.value("SELECT count(*) FROM frames") == 60
     assert capture.value("SELECT count(*) FROM gpu_zones") == 4 * 60

@@ -39,15 +39,16 @@ def test_every_cxx_macro(memprof: Memprof, build: Builder, compiler: str) -> Non
     program = build("tracy/every_macro.cpp", *ENABLED, "-std=c++17", compiler=compiler)
     run([program], status=1)
     capture = memprof.record([program], status=7)
-    transient = [zone for name in ("transient 1", "transient 2")
-                 for zone in plain(("transient", None), ("transient", None), (name, None), (name, 8), (name, None))]
+    transient = [zone for name in ("transient 1", "transient 2") for zone in plain(
+        ("transient", None), ("transient", None), (name, None), (name, 8), (name, None))]
     assert capture.tuples(ZONES) == [
         *plain(("scoped", None), ("scoped", 1), ("scoped", None), ("scoped", 2)),
         *plain(("N", None), ("NC", 0xFF0000), ("NS", None), ("NCS", 3)),
         *plain(("named", None), ("named", 4), ("named", None), ("named", 5)),
         *plain(("named N", None), ("named NC", 6), ("named NS", None), ("named NCS", 7)),
         *transient,
-        ("F name 1", None, "F text", None), ("VF name 2", None, "VF text 3.0", None), ("by hand", 13, None, None),
+        ("F name 1", None, "F text", None), ("VF name 2", None, "VF text 3.0", None),
+        ("by hand", 13, None, None),
         ("renamed", 9, "text", 10), ("V name", 11, "V text", 12)]
     check_all_but_zones(capture)
 

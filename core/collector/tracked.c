@@ -148,8 +148,11 @@ void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct 
         make_ghost(ledger, thread, block, time_ns);
         return;
     }
-    /* Some programs call free first. */
+    /* A block that operator new reported, and its owner again, is freed from both pools. */
     bool is_ghost = block->key && !mp_block_id(block);
+    if (is_ghost && mp_accounts_get(ledger, block->account_id)->site->pool != pool)
+        return;
+    /* Some programs call free first. */
     account = mp_heap_recently_freed(ledger, process, address);
     if (!is_ghost && account && account->kind == MP_ACCOUNT_ADOPTED && account->site->pool == pool)
         return;

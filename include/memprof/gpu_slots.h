@@ -26,7 +26,8 @@ static inline void *memprof_slots_create_(size_t size, const char *name, double 
 {
     const memprof_gpu gpu = memprof_gpu_create(name, tick_ns, valid_bits);
     MEMPROF_POOL("memprof");
-    memprof_slots_ *slots = MEMPROF_CAST_(memprof_slots_ *, gpu ? calloc(1, size) : MEMPROF_NULL_);
+    memprof_slots_ *slots =
+        MEMPROF_CAST_(memprof_slots_ *, gpu && valid_bits ? calloc(1, size) : MEMPROF_NULL_);
     if (slots) {
         slots->gpu = gpu;
         pthread_mutex_init(&slots->lock, MEMPROF_NULL_);

@@ -3,7 +3,8 @@ import platform
 from pathlib import Path
 
 GL_LIBRARIES = ("-lEGL", "-lGL")
-SOFTWARE_GL = {"LIBGL_ALWAYS_SOFTWARE": "1", "GALLIUM_DRIVER": "llvmpipe", "MESA_SHADER_CACHE_DISABLE": "true"}
+SOFTWARE_GL = {"LIBGL_ALWAYS_SOFTWARE": "1", "GALLIUM_DRIVER": "llvmpipe",
+               "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
 def lavapipe() -> dict[str, str]:

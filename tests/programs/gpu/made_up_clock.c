@@ -135,6 +135,20 @@ static void nesting(void)
     memprof_gpu_times(pass, 1000, 1500);
 }
 
+/* The test starts it paused, resumes at the first checkpoint and pauses at the second. */
+static void on_demand(void)
+{
+    const memprof_gpu gpu = memprof_gpu_create("queue", 1, 64);
+    memprof_gpu_calibrate(gpu, 0, 0);
+    const memprof_gpu_zone early = memprof_gpu_begin(gpu, NULL, "before", 0);
+    checkpoint("paused");
+    finish(early);
+    const memprof_gpu_zone zone = memprof_gpu_begin(gpu, NULL, "during", 0);
+    checkpoint("recording");
+    finish(zone);
+    finish(memprof_gpu_begin(gpu, NULL, "after", 0));
+}
+
 static void misuse(void)
 {
     CHECK(memprof_gpu_create("no timer", 1, 0) == 0 && memprof_gpu_create("no period", 0, 64) == 0);
@@ -152,4 +166,4 @@ static void misuse(void)
 }
 
 SCENARIOS({"drifting", drifting}, {"uncalibrated", uncalibrated}, {"restarted", restarted},
-          {"nesting", nesting}, {"misuse", misuse})
+          {"nesting", nesting}, {"on_demand", on_demand}, {"misuse", misuse})

@@ -67,6 +67,16 @@ static void reported_heap_blocks(void)
     memprof_tag(NULL, "image");
 }
 
+/* As when operator new reports every block, and some owners report theirs again. */
+static void reported_by_two(void)
+{
+    void *block = allocate_and_report(1000);
+    memprof_track_alloc("vertex", block, 1000);
+    memprof_track_free("vertex", block);
+    memprof_track_free("image", block);
+    free(block);
+}
+
 static void nested_allocators(void)
 {
     static char memory[4096];
@@ -104,5 +114,6 @@ static void unknown_tag(void)
 }
 
 SCENARIOS({"precedence", precedence}, {"arena", arena}, {"reported_heap_blocks", reported_heap_blocks},
-          {"nested_allocators", nested_allocators}, {"wrong_pool", wrong_pool}, {"freed_twice", freed_twice},
-          {"reported_twice", reported_twice}, {"unknown_tag", unknown_tag})
+          {"reported_by_two", reported_by_two}, {"nested_allocators", nested_allocators},
+          {"wrong_pool", wrong_pool}, {"freed_twice", freed_twice}, {"reported_twice", reported_twice},
+          {"unknown_tag", unknown_tag})

@@ -15,7 +15,7 @@ template <class Number> inline Number twice(Number number)
 {
     MEMPROF_ZONE("template");
     return [&] {
-        MEMPROF_ZONE("lambda");
+        MEMPROF_ZONE("lambda"); // NOLINT(bugprone-lambda-function-name)
         return number + number;
     }();
 }

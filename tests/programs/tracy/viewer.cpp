@@ -3,7 +3,10 @@
 
 #include "common.h"
 
-#if TRACY_ENABLE
+#ifndef TRACY_ENABLE
+#define TRACY_ENABLE 1
+#endif
+
 #include "Tracy.hpp"
 #define VIEWER_TIMER(name) ZoneScopedN(#name)
 #define VIEWER_LOG(text) TracyMessage((text).c_str(), (text).size())
@@ -14,7 +17,6 @@
 #define VIEWER_FREE(block, pool) \
     if (block) \
     TracyFreeN(block, pool)
-#endif
 
 extern const char *aligned_pool;
 extern const char *image_pool;
