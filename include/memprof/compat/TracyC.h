@@ -45,7 +45,7 @@ MEMPROF_INLINE_ void ___tracy_emit_zone_end(TracyCZoneCtx context)
 #endif
 
 /* A call, since programs may ignore the result. */
-static inline int memprof_tracy_not_sampling_(void)
+static inline __attribute__((always_inline)) int memprof_tracy_not_sampling_(void)
 {
     return 0;
 }
