@@ -104,7 +104,7 @@ def test_peak_of_a_part(game: Capture) -> None:
 
 
 def test_top(game: Capture) -> None:
-    assert pick(rows(game, "top", "-n", "1"), "function", "bytes", "count") == [("decode_image", 1000000, 1)]
+    assert pick(rows(game, "top", "-n1"), "function", "bytes", "count") == [("decode_image", 1000000, 1)]
     assert pick(rows(game, "top", "--by", "count", "-n", "2"), "function", "count") == [
         ("scratch", 40), ("grow_cache", 20)]
     assert pick(rows(game, "top", "--by", "lost"), "function", "bytes") == [
@@ -126,7 +126,15 @@ def test_top_functions_and_trees(game: Capture) -> None:
     assert pick(callers, "depth", "function", "count") == [
         (0, "scratch", 46), (1, "every_frame", 40), (2, "update", 40), (1, "mix_audio", 4), (2, "main", 4),
         (1, "[1 more]", 2)]
-    assert "└ hitch" in text(game, "top", "--tree", "callees")
+    assert "├ hitch" in text(game, "top", "--tree", "callees")
+
+
+@pytest.mark.parametrize("name", ["insert", "Cache::insert", "app::Cache::ins*", "*::Cache<…>::insert(…)"])
+def test_cxx_names_as_people_type_them(memprof: Memprof, build: Builder, name: str) -> None:
+    capture = memprof.record([build("long_names.cpp", "-O0")])
+    assert pick(rows(capture, "top", "--function", name), "bytes") == [(111,)]
+    assert "app::(…)::Cache<…>::operator<<(…) (long_names.cpp:" in text(capture, "top")
+    assert "basic_string<char" in text(capture, "top", "--full")
 
 
 def test_temporary(game: Capture) -> None:

@@ -1,9 +1,8 @@
 #include "query/analysis/scope.h"
 
-#include <string.h>
-
 #include "query/analysis/window.h"
 #include "query/text/error.h"
+#include "query/text/names.h"
 
 enum { LISTED_NAMES = 20 };
 
@@ -90,18 +89,26 @@ static char *find_places(const mp_scope *scope, const char *name, GError **error
                          conditions->str);
 }
 
+static void sql_plain_name(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
+{
+    const char *name = (const char *)sqlite3_value_text(values[0]);
+    sqlite3_result_text(context, mp_plain_name(name ? name : ""), -1, g_free);
+}
+
+/* A name may be whole, shortened as tables print it, or plain and without its outer namespaces. */
 static char *find_stacks(sqlite3 *db, const char *name, GError **error)
 {
+    sqlite3_create_function(db, "plain_name", 1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL, sql_plain_name, NULL,
+                            NULL);
     g_autofree char *glob = to_glob(name);
-    char *ids =
-        mp_sql_string(db, error,
-                      "SELECT group_concat(stack_id) FROM (SELECT DISTINCT stack_id FROM stack_locations "
-                      "WHERE location_id IN"
-                      " (SELECT id FROM locations WHERE function GLOB %Q OR function GLOB %Q || '[(<]*'"
-                      "  OR function GLOB '*::' || %Q OR function GLOB '*::' || %Q || '[(<]*'))",
-                      glob, glob, glob, glob);
+    char *ids = mp_sql_string(
+        db, error,
+        "SELECT group_concat(stack_id) FROM (SELECT DISTINCT stack_id FROM stack_locations WHERE"
+        " location_id IN (SELECT id FROM locations WHERE function GLOB replace(%Q, '…', '*')"
+        " OR '::' || plain_name(function) GLOB '*::' || %Q))",
+        glob, glob);
     return require(db, ids, "function", name,
-                   "SELECT function FROM sites WHERE function IS NOT NULL GROUP BY function"
+                   "SELECT plain_name(function) FROM sites WHERE function NOT NULL GROUP BY 1"
                    " ORDER BY sum(total_bytes) DESC",
                    error);
 }

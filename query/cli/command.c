@@ -77,6 +77,11 @@ static bool parse_options(const struct mp_command *command, char **argv, GError 
     g_option_context_add_main_entries(context, &g_array_index(options, GOptionEntry, 0), NULL);
     g_option_context_add_main_entries(context, operands, NULL);
     int argc = (int)g_strv_length(argv);
+    /* GOption does not know -n5. Like argv itself, the new word lasts as long as the process. */
+    for (int i = 1; i < argc && command->traits & MP_TAKES_LIMIT; i++) {
+        if (g_str_has_prefix(argv[i], "-n") && g_ascii_isdigit(argv[i][2]))
+            argv[i] = g_strconcat("--limit=", argv[i] + 2, NULL);
+    }
     return g_option_context_parse(context, &argc, &argv, error);
 }
 

@@ -2,33 +2,16 @@
 
 #include <string.h>
 
-enum { NAME_WIDTH = 60, STACK_LINES = 8, ONE_LINE_WIDTH = 72 };
+#include "query/text/names.h"
 
-/* Drops what lies inside more than `kept_depth` brackets. A leading bracket is Rust's, and holds the name. */
-static void append_to_depth(GString *out, const char *name, int kept_depth)
-{
-    int depth = name[0] == '<' || name[0] == '(' ? -1 : 0;
-    for (const char *at = name; *at; at++) {
-        if (g_str_has_prefix(at, "operator")) {
-            size_t length = strlen("operator") + strspn(at + strlen("operator"), "<>=-");
-            g_string_append_len(out, at, depth <= kept_depth ? (gssize)length : 0);
-            at += length - 1;
-            continue;
-        }
-        depth -= depth > 0 && (*at == '>' || *at == ')');
-        if (depth <= kept_depth)
-            g_string_append_c(out, *at);
-        if ((*at == '<' || *at == '(') && depth++ == kept_depth && at[1] != ')')
-            g_string_append(out, "…");
-    }
-}
+enum { STACK_LINES = 8, ONE_LINE_WIDTH = 72 };
 
 void mp_append_function(GString *out, const char *function, enum mp_stack_style style)
 {
-    size_t start = out->len;
-    g_string_append(out, function);
-    for (int depth = 2; style != MP_STACK_FULL && depth >= 0 && out->len - start > NAME_WIDTH; depth--)
-        append_to_depth(g_string_truncate(out, start), function, depth);
+    if (style == MP_STACK_FULL)
+        g_string_append(out, function);
+    else
+        mp_append_short_name(out, function);
 }
 
 static const char *file_name(const char *path, enum mp_stack_style style)
