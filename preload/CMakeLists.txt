@@ -1,15 +1,18 @@
 find_library(UNWIND_LIBRARY unwind-${CMAKE_SYSTEM_PROCESSOR} REQUIRED)
 
 add_library(memprof_shim SHARED
+  allocator_stats.c
   api.c
   api_gpu.c
   environment.c
   exit.c
+  exit_state.c
   hooks_exec.c
   hooks_jemalloc.c
   hooks_malloc.c
   hooks_new.c
   lock.c
+  mappings.c
   modules.c
   note.c
   process.c

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/allocator_stats.h"
+#include "preload/exit_state.h"
 #include "preload/process.h"
 #include "preload/real.h"
 #include "preload/startup.h"
@@ -19,7 +21,7 @@ static bool is_recorded_process(void)
     return mp_process_is_recording() && mp_process->id && mp_process->pid == getpid();
 }
 
-static void report_exit(int code, bool ran_handlers)
+static void report_exit(int code)
 {
     mp_shelter_enter();
     /* From here other threads stop at their next event, which would otherwise miss the capture. */
@@ -31,7 +33,7 @@ static void report_exit(int code, bool ran_handlers)
     struct mp_request *request = mp_process_request(MP_REQUEST_EXIT, NULL);
     if (request) {
         request->body.exit.code = code & 0xff;
-        request->body.exit.ran_handlers = ran_handlers;
+        mp_exit_state_fill(&request->body.exit.state);
         if (mp_request_send(mp_control, request) && request->text[0])
             mp_process_say(request->text, "");
         mp_request_end(request);
@@ -57,7 +59,8 @@ static void last_exit_handler(int code, void *unused)
         return;
     __cxa_finalize(NULL);
     fcloseall();
-    report_exit(code, true);
+    mp_allocator_stats_at_exit();
+    report_exit(code);
     end_process(code);
 }
 
@@ -77,7 +80,7 @@ MP_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
 MP_EXPORT void _exit(int code) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 {
     if (is_recorded_process())
-        report_exit(code, false);
+        report_exit(code);
     end_process(code);
 }
 

@@ -28,7 +28,7 @@ MP_INLINE void mp_heap_write(struct mp_thread *thread, enum mp_record_kind kind,
 /* Before the real call, for a block that mp_sampling_skips did not pass over. NULL: it is not recorded. */
 MP_INLINE struct mp_thread *mp_heap_before_allocation(size_t size)
 {
-    struct mp_thread *thread = mp_thread_enter(MP_TO_ACQUIRE);
+    struct mp_thread *thread = mp_thread_enter(MP_TO_ALLOCATE);
     if (MP_UNLIKELY(mp_sampled_counts) && thread && !mp_sampling_chooses(size)) {
         mp_thread_leave(thread);
         return NULL;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "preload/mappings.h"
 #include "wire/futex.h"
 
 __thread bool mp_sheltered;
@@ -49,5 +50,8 @@ void *mp_private_pages(uint64_t size_bytes)
 {
     long pages = syscall(SYS_mmap, NULL, size_bytes, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return pages == -1 ? NULL : (void *)pages;
+    if (pages == -1)
+        return NULL;
+    mp_mappings_own((void *)pages, size_bytes, MP_MAPPING_SHIM);
+    return (void *)pages;
 }

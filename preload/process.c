@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "preload/mappings.h"
 #include "preload/real.h"
 #include "wire/futex.h"
 #include "wire/segment.h"
@@ -42,6 +43,7 @@ bool mp_process_join(struct mp_control *control)
         .clock = control->counter_trusted ? 0 : MP_CLOCK_SYSTEM,
     };
     mp_control = control;
+    mp_mappings_own(control, sizeof *control, MP_MAPPING_SHIM);
     return true;
 }
 
@@ -121,6 +123,7 @@ static bool add_rings(void)
         shmdt(rings);
         return false;
     }
+    mp_mappings_own(rings, stride * segment.ring_count, MP_MAPPING_RINGS);
     uint64_t *origins = (uint64_t *)(threads + segment.ring_count);
     for (size_t i = 0; i < segment.ring_count; i++) {
         struct mp_thread *thread = &threads[i];

@@ -40,6 +40,8 @@ struct mp_process {
     uint32_t id; /* the collector's; 0 until it knows of this process */
     pid_t pid;
     _Atomic bool exiting, unwinder_checked;
+    bool may_ask_allocator;
+    _Atomic uint32_t fork_count;
     uint64_t retry_ns; /* shared memory ran out: when to ask for more */
     uint32_t thread_count;
     struct mp_thread *threads, *next_to_probe;

@@ -3,7 +3,11 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "preload/allocator_stats.h"
 #include "preload/environment.h"
+#include "preload/exit_state.h"
+#include "preload/mappings.h"
+#include "preload/note.h"
 #include "preload/real.h"
 #include "preload/rules.h"
 #include "preload/sampling.h"
@@ -11,6 +15,17 @@
 #include "preload/unwinder.h"
 
 bool mp_started;
+
+/* By this the collector knows what a child has inherited. */
+static __thread uint64_t fork_number;
+
+static void before_fork(void)
+{
+    fork_number = (uint64_t)mp_process->id << 32 | ++mp_process->fork_count;
+    mp_note(MP_TO_NAME, MP_NOTE_FORKING, MP_VALUES(fork_number), NULL, 0);
+    mp_allocator_stats_before_fork();
+    mp_unwinder_before_fork();
+}
 
 static void after_fork_in_child(void)
 {
@@ -20,6 +35,8 @@ static void after_fork_in_child(void)
     mp_sampling_reseed();
     mp_thread_introduce();
     mp_shelter_leave(&shelter);
+    mp_note(MP_TO_NAME, MP_NOTE_FORKED, MP_VALUES(fork_number), NULL, 0);
+    mp_allocator_stats_allow();
 }
 
 static struct mp_control *find_session(void)
@@ -45,7 +62,8 @@ static void begin_recording(struct mp_control *control)
         return;
     }
     mp_thread_introduce();
-    pthread_atfork(mp_unwinder_before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
+    mp_allocator_stats_allow();
+    pthread_atfork(before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
 }
 
 void mp_start(void)
@@ -57,6 +75,9 @@ void mp_start(void)
     mp_hooks_jemalloc_resolve();
     mp_hooks_exec_resolve();
     mp_api_resolve();
+    mp_mappings_resolve();
+    mp_allocator_stats_resolve();
+    mp_exit_state_resolve();
     mp_exit_install();
 
     mp_process_remember_stderr();

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "preload/allocator_stats.h"
+#include "preload/mappings.h"
 #include "preload/modules.h"
 #include "preload/note.h"
 #include "preload/real.h"
@@ -90,6 +92,8 @@ static struct mp_thread *claim_ring(struct mp_thread **home)
             prctl(PR_GET_NAME, name);
             mp_note_write(thread, MP_NOTE_THREAD, MP_VALUES((uint64_t)thread->tid, interrupting), name,
                           strlen(name));
+            while (occupy(thread) && mp_mappings_write_remembered(thread)) {
+            }
             thread->gate = MP_GATE_CLOSED;
             *home = thread;
         } else {
@@ -138,7 +142,10 @@ static struct mp_thread *enter_ring(uint64_t epoch, bool paused)
     }
     if (!occupy(thread))
         return NULL;
-    stop_if_exiting();
+    if (mp_process->exiting && mp_process->pid == getpid()) {
+        thread->gate = MP_GATE_CLOSED;
+        stop_if_exiting();
+    }
     thread->open_gate = paused ? MP_GATE_CLOSED : epoch + MP_GATE_OFFSET;
     thread->seed = mp_modules_generation;
     return thread;
@@ -157,9 +164,12 @@ struct mp_thread *mp_thread_enter_slowly(enum mp_purpose purpose, const void *ca
     uint32_t mode = mp_control->mode;
     if (!mp_process_is_recording() || is_allocators_own_call(caller) ||
         (mode == MP_MODE_DORMANT && purpose != MP_TO_NAME) ||
-        (mode == MP_MODE_PAUSED && purpose == MP_TO_ACQUIRE))
+        (mode == MP_MODE_PAUSED && purpose <= MP_TO_ACQUIRE))
         return NULL;
-    return enter_ring(epoch, mode != MP_MODE_RECORDING);
+    struct mp_thread *thread = enter_ring(epoch, mode != MP_MODE_RECORDING);
+    if (thread && mode == MP_MODE_RECORDING)
+        mp_allocator_stats_answer(thread, purpose);
+    return thread;
 }
 
 void mp_thread_introduce(void)

@@ -16,9 +16,10 @@ enum { MP_GATE_CLOSED, MP_GATE_BUSY, MP_PREFETCH_BYTES = 768 };
 #define MP_GATE_OFFSET 0x4d656d50
 
 enum mp_purpose {
-    MP_TO_ACQUIRE, /* anything that a pause leaves out */
-    MP_TO_RELEASE, /* ends what began before a pause */
-    MP_TO_NAME,    /* names what may be recorded after a resume */
+    MP_TO_ALLOCATE, /* just before a call of the allocator */
+    MP_TO_ACQUIRE,  /* anything else that a pause leaves out */
+    MP_TO_RELEASE,  /* ends what began before a pause */
+    MP_TO_NAME,     /* names what may be recorded after a resume */
 };
 
 extern __thread struct mp_thread *mp_self;

@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 
 #include "preload/process.h"
+#include "preload/real.h"
+#include "wire/arch_threads.h"
 #include "wire/futex.h"
 
 /* Exported for tools that find the unwind tables themselves, but declared in no public header. */
@@ -308,4 +310,44 @@ size_t mp_unwinder_walk(uintptr_t first_sp, uint64_t *addresses, size_t capacity
     walk.addresses = addresses;
     mp_unwinder_run(walk_caller, &walk);
     return walk.count;
+}
+
+struct exit_search {
+    struct dl_find_object libc;
+    struct mp_exit_caller *caller;
+};
+
+static void find_exit_caller(void *argument)
+{
+    static const int saved[] = {MP_CALLEE_SAVED_REGISTERS};
+    struct exit_search *search = argument;
+    struct mp_exit_caller *caller = search->caller;
+    caller->sp = mp_context_register(&caller_context, MP_REGISTER_SP);
+    for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
+        caller->registers[i] = mp_context_register(&caller_context, saved[i]);
+
+    struct subject subject = {.context = &caller_context};
+    unw_cursor_t cursor;
+    if (unusable || unw_init_remote(&cursor, address_space, &subject) != 0)
+        return;
+    /* A signal frame stays in view: it holds the registers of what was interrupted. */
+    for (int steps = 0; steps < MAX_SHIM_FRAMES && unw_step(&cursor) > 0 && unw_is_signal_frame(&cursor) <= 0;
+         steps++) {
+        unw_word_t ip;
+        unw_get_reg(&cursor, UNW_REG_IP, &ip);
+        unw_get_reg(&cursor, UNW_REG_SP, &caller->sp);
+        for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
+            unw_get_reg(&cursor, saved[i], &caller->registers[i]);
+        const void *code = (void *)(mp_plain_return_address(ip) - 1);
+        if (!mp_is_shim_code(code) &&
+            (code < search->libc.dlfo_map_start || code >= search->libc.dlfo_map_end))
+            return;
+    }
+}
+
+void mp_unwinder_find_exit_caller(void *libc, struct mp_exit_caller *caller)
+{
+    struct exit_search search = {.caller = caller};
+    _dl_find_object(libc, &search.libc);
+    mp_unwinder_run(find_exit_caller, &search);
 }

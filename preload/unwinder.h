@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #include "preload/rule.h"
+#include "wire/exit_state.h"
 
 bool mp_unwinder_init(void);
 
@@ -20,6 +21,9 @@ union mp_rule mp_unwinder_learn(uintptr_t ip);
 /* Walks the calling thread's stack, and stores the return addresses from the frame whose sp is `first_sp` on.
  */
 size_t mp_unwinder_walk(uintptr_t first_sp, uint64_t *addresses, size_t capacity);
+
+/* The calling thread's first frame beyond the shim and the C library, in which `libc` is an address. */
+void mp_unwinder_find_exit_caller(void *libc, struct mp_exit_caller *caller);
 
 /* Asks the kernel. It may change errno. */
 bool mp_is_readable(uintptr_t address);

@@ -22,7 +22,7 @@ enum mp_mode {
     MP_MODE_DORMANT, /* paused from the start: there is nothing to release */
 };
 
-enum { MP_MAX_WRAPPER_RANGES = 1 << 19 };
+enum { MP_MAX_WRAPPER_RANGES = 1 << 19, MP_LARGE_HEAP_FLAGS = 2048 };
 
 struct mp_wrapper_range {
     uint32_t start, end;
@@ -44,11 +44,13 @@ struct mp_control {
     /* Read on every event. Any change of the epoch sends each thread through its slow path once. */
     alignas(64) _Atomic uint64_t epoch;
     _Atomic uint32_t mode;
+    _Atomic uint32_t stats_round; /* rises when the collector wants the allocators' figures */
 
     alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 when the collector should not sleep */
     _Atomic uint32_t observers;
     _Atomic uint32_t open_pipes; /* from popen, whose children cannot be announced */
     _Atomic uint64_t lost_events;
+    _Atomic bool large_heaps[MP_LARGE_HEAP_FLAGS]; /* by process id, wrapping round */
 
     char failure[MP_MESSAGE_BYTES];
     char output[PATH_MAX];

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "wire/exit_state.h"
+
 struct mp_control;
 
 enum mp_request_kind {
@@ -64,7 +66,7 @@ struct mp_request_body {
         } module;
         struct {
             int32_t code;
-            bool ran_handlers; /* exit rather than _exit */
+            struct mp_exit_state state;
         } exit;
         struct {
             uint32_t first, total; /* the text holds as many rows from `first` on as fit */

@@ -56,27 +56,46 @@ struct mp_origin_record {
 enum mp_note_kind {
     MP_NOTE_THREAD,      /* a thread takes over the ring: tid, whether it is a signal handler's; text: name */
     MP_NOTE_THREAD_NAME, /* tid (0: the writer); text */
-    MP_NOTE_RESIZE_FAILED, /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
-    MP_NOTE_TAG,           /* address, pool */
-    MP_NOTE_TRACK_FREE,    /* address, pool */
-    MP_NOTE_TRACK_DISCARD, /* pool */
-    MP_NOTE_ZONE_NAME,     /* token; text */
-    MP_NOTE_ZONE_TEXT,     /* token; text */
-    MP_NOTE_ZONE_VALUE,    /* token, value */
-    MP_NOTE_ZONE_COLOR,    /* token, colour */
-    MP_NOTE_FRAME,         /* set (0 for the main one), enum memprof_frame_edge */
-    MP_NOTE_MESSAGE,       /* colour; text */
-    MP_NOTE_PLOT,          /* name, the bits of a double */
-    MP_NOTE_PROBLEM,       /* enum mp_shim_problem; text: the detail */
-    MP_NOTE_GPU_CREATE,    /* context, the bits of a double (ns a tick), valid bits; text: name */
-    MP_NOTE_GPU_NAME,      /* context; text */
-    MP_NOTE_GPU_CALIBRATE, /* context, ticks, CLOCK_MONOTONIC */
-    MP_NOTE_GPU_BEGIN,     /* zone, context, stream, colour; text: name */
-    MP_NOTE_GPU_END,       /* zone */
-    MP_NOTE_GPU_TIMES,     /* zone, start ticks, end ticks */
-    MP_NOTE_GPU_DROP,      /* zone */
+    MP_NOTE_RESIZE_FAILED,   /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
+    MP_NOTE_TAG,             /* address, pool */
+    MP_NOTE_TRACK_FREE,      /* address, pool */
+    MP_NOTE_TRACK_DISCARD,   /* pool */
+    MP_NOTE_ZONE_NAME,       /* token; text */
+    MP_NOTE_ZONE_TEXT,       /* token; text */
+    MP_NOTE_ZONE_VALUE,      /* token, value */
+    MP_NOTE_ZONE_COLOR,      /* token, colour */
+    MP_NOTE_FRAME,           /* set (0 for the main one), enum memprof_frame_edge */
+    MP_NOTE_MESSAGE,         /* colour; text */
+    MP_NOTE_PLOT,            /* name, the bits of a double */
+    MP_NOTE_PROBLEM,         /* enum mp_shim_problem; text: the detail */
+    MP_NOTE_GPU_CREATE,      /* context, the bits of a double (ns a tick), valid bits; text: name */
+    MP_NOTE_GPU_NAME,        /* context; text */
+    MP_NOTE_GPU_CALIBRATE,   /* context, ticks, CLOCK_MONOTONIC */
+    MP_NOTE_GPU_BEGIN,       /* zone, context, stream, colour; text: name */
+    MP_NOTE_GPU_END,         /* zone */
+    MP_NOTE_GPU_TIMES,       /* zone, start ticks, end ticks */
+    MP_NOTE_GPU_DROP,        /* zone */
+    MP_NOTE_MAP,             /* address, size, stamp, enum mp_mapping_kind << MP_SLOT_BITS | origin slot */
+    MP_NOTE_UNMAP,           /* the same, for what was mapped before the stamp */
+    MP_NOTE_FORKING,         /* a number for the fork, unique in the session */
+    MP_NOTE_FORKED,          /* from the child: that number */
+    MP_NOTE_ALLOCATOR_STATS, /* by enum mp_allocator_stat; UINT64_MAX where it has no such figure */
     MP_NOTE_KINDS
 };
+
+enum mp_mapping_kind {
+    MP_MAPPING_ANONYMOUS,
+    MP_MAPPING_SHARED, /* to unmap: the whole System V segment at that address */
+    MP_MAPPING_FILE,
+    MP_MAPPING_BREAK,
+    MP_MAPPING_MOVED, /* both halves of an mremap: the new mapping is of the old one's kind */
+    /* These have no origin. */
+    MP_MAPPING_SHIM,
+    MP_MAPPING_RINGS, /* which no child inherits */
+    MP_MAPPING_KINDS
+};
+
+enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP_STAT_RETAINED };
 
 enum mp_shim_problem { MP_PROBLEM_NULL_NAME, MP_PROBLEM_LONG_TEXT, MP_PROBLEM_LIMIT, MP_SHIM_PROBLEMS };
 

@@ -10,12 +10,19 @@ add_library(mp_collector STATIC
   embedding.c
   exit_status.c
   frames.c
+  growth.c
   gpu.c
   gpu_clock.c
   heap.c
   intake.c
   ledger.c
   maps.c
+  memory/forks.c
+  memory/layout.c
+  memory/mappings.c
+  memory/remote.c
+  memory/rss.c
+  memory/survey.c
   modules.c
   names.c
   notes.c
@@ -25,12 +32,18 @@ add_library(mp_collector STATIC
   processes.c
   requests.c
   ring_reader.c
+  scan/block_index.c
+  scan/graph.c
+  scan/roots.c
+  scan/scan.c
+  scan/threads.c
   stacks.c
   table.c
   timebase.c
   timeline.c
   tracked.c
   tree.c
+  trend.c
   zones.c
 )
 target_link_libraries(mp_collector PUBLIC mp_store mp_symbols mp_units mp_wire PkgConfig::GLIB Threads::Threads m)

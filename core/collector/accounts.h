@@ -35,6 +35,7 @@ struct mp_site {
     struct mp_counts counts;
     struct mp_amount regrown;
     struct mp_amount leaks[MP_LEAK_KINDS];
+    struct mp_history *history; /* for growth; NULL until it has held something at a sample */
     uint32_t id, stack_id;
     bool tracked, changed;
 };

@@ -4,6 +4,7 @@
 
 #include "core/collector/cpu/sampler.h"
 #include "core/collector/embedding.h"
+#include "core/collector/memory/survey.h"
 #include "core/collector/problems.h"
 #include "core/collector/requests.h"
 #include "core/collector/tree.h"
@@ -42,6 +43,7 @@ bool mp_collector_open(struct mp_collector *collector, const char *program, cons
     collector->intake = mp_intake_new(&collector->timebase, collector->origins, apply_events, collector);
     collector->tree = mp_tree_new(collector);
     collector->requests = mp_requests_new(collector);
+    collector->survey = mp_survey_new(collector);
     collector->after_pass = g_array_new(false, false, sizeof(struct ordered_call));
     if (options->cpu_hz)
         collector->sampler = mp_sampler_start(collector, (pid_t)g_ascii_strtoll(pid, NULL, 10));
@@ -173,6 +175,7 @@ void mp_collector_run(struct mp_collector *collector)
         mp_tree_poll(collector->tree);
         mp_requests_take(collector->requests, posted);
         uint64_t now_ns = mp_monotonic_ns();
+        mp_survey_poll(collector->survey, now_ns);
         if (now_ns >= next_tick_ns || !control_is_intact(control) || mp_tree_is_over(collector->tree)) {
             next_tick_ns = now_ns + COMMIT_INTERVAL_NS;
             mp_tree_check_images(collector->tree);

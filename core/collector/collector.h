@@ -17,6 +17,7 @@ struct mp_collector {
     struct mp_ledger *ledger;
     struct mp_tree *tree;
     struct mp_requests *requests;
+    struct mp_survey *survey;
     struct mp_sampler *sampler; /* NULL unless the CPU is sampled */
 
     GArray *after_pass;

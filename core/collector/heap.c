@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/collector/memory/forks.h"
 #include "core/collector/problems.h"
 #include "core/store/estimate.h"
 
@@ -65,6 +66,7 @@ void mp_heap_unknown_free(struct mp_ledger *ledger, const struct mp_process *pro
 {
     if (ledger->has_gaps)
         return;
+    mp_heritage_release(process->heritage, address);
     const struct mp_account *account = mp_heap_recently_freed(ledger, process, address);
     if (account)
         mp_problem_at(ledger, "double_free", account->site->stack_id, time_ns,

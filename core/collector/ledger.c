@@ -1,7 +1,9 @@
 #include "core/collector/ledger.h"
 
 #include "core/collector/gpu.h"
+#include "core/collector/growth.h"
 #include "core/collector/heap.h"
+#include "core/collector/memory/forks.h"
 #include "core/collector/notes.h"
 #include "core/collector/problems.h"
 #include "core/collector/timeline.h"
@@ -23,6 +25,8 @@ struct mp_ledger *mp_ledger_new(struct mp_store *store, const struct mp_options 
     ledger->names = mp_name_cache_new(names);
     ledger->stacks = mp_stacks_new(store);
     ledger->problems = mp_problems_new();
+    ledger->forks = mp_forks_new();
+    ledger->growth = mp_growth_new();
     ledger->processes = g_ptr_array_new();
     mp_accounts_init(ledger);
     mp_heap_init(ledger);
@@ -120,6 +124,7 @@ void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns)
     mp_gpu_write(ledger, time_ns);
     mp_heap_write(ledger);
     mp_timeline_write(ledger, time_ns);
+    mp_growth_write(ledger);
     mp_processes_write(ledger);
     mp_problems_write(ledger);
     uint64_t paused_ns = ledger->paused_ns + (ledger->paused ? time_ns - ledger->paused_since_ns : 0);

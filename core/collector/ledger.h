@@ -36,12 +36,15 @@ struct mp_ledger {
     struct mp_name_cache *names;
     struct mp_stacks *stacks;
     struct mp_problems *problems;
+    struct mp_forks *forks;
+    struct mp_growth *growth;
 
     struct mp_table accounts_by_key, sites_by_key, places_by_key;
     GHashTable *pools_by_name;
     GPtrArray *pools;
     GPtrArray *processes; /* those that have not ended */
     GPtrArray *changed_accounts, *changed_sites, *changed_places;
+    uint32_t mapping_site_count;
     uint32_t site_count, place_count, thread_count, gpu_context_count;
     uint64_t gpu_zone_count;
 

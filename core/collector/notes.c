@@ -4,6 +4,9 @@
 
 #include "core/collector/frames.h"
 #include "core/collector/gpu.h"
+#include "core/collector/memory/forks.h"
+#include "core/collector/memory/mappings.h"
+#include "core/collector/memory/rss.h"
 #include "core/collector/problems.h"
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
@@ -72,6 +75,21 @@ void mp_notes_apply(struct mp_ledger *ledger, struct mp_source *source, const st
         break;
     case MP_NOTE_GPU_CREATE ... MP_NOTE_GPU_DROP:
         mp_gpu_apply(ledger, thread, note, time_ns);
+        break;
+    case MP_NOTE_MAP:
+        mp_mappings_map(ledger, thread, note);
+        break;
+    case MP_NOTE_UNMAP:
+        mp_mappings_unmap(thread, note);
+        break;
+    case MP_NOTE_FORKING:
+        mp_forks_begin(ledger, process, values[0], time_ns);
+        break;
+    case MP_NOTE_FORKED:
+        mp_forks_inherit(ledger, process, values[0]);
+        break;
+    case MP_NOTE_ALLOCATOR_STATS:
+        mp_rss_note_stats(process, values);
         break;
     case MP_NOTE_KINDS:
         break;

@@ -2,6 +2,9 @@
 
 #include "core/collector/gpu.h"
 #include "core/collector/heap.h"
+#include "core/collector/memory/forks.h"
+#include "core/collector/memory/mappings.h"
+#include "core/collector/memory/rss.h"
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
 
@@ -27,6 +30,9 @@ struct mp_process *mp_process_new(uint32_t id, pid_t pid, pid_t parent_pid, char
     process->frame_sets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     process->early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     process->places = g_ptr_array_new();
+    process->mappings = mp_mappings_new();
+    process->heritage = mp_heritage_new();
+    process->rss = mp_rss_new();
     return process;
 }
 
@@ -39,6 +45,9 @@ void mp_process_free(struct mp_process *process)
     g_hash_table_destroy(process->frame_sets);
     g_hash_table_destroy(process->early_names);
     g_ptr_array_free(process->places, true);
+    mp_mappings_free(process->mappings);
+    mp_heritage_free(process->heritage);
+    mp_rss_free(process->rss);
     g_free(process->command);
     g_free(process->allocator);
     g_free(process);
@@ -102,6 +111,7 @@ void mp_process_end(struct mp_ledger *ledger, struct mp_process *process, struct
     if (!process->leak_scan)
         process->leak_scan = why_no_scan(status.ending);
     write_process(ledger, process);
+    mp_mappings_write(ledger, process);
     g_ptr_array_remove_fast(ledger->processes, process);
     if (ends_capture)
         return;
@@ -174,6 +184,7 @@ void mp_processes_write(struct mp_ledger *ledger)
 {
     for (guint i = 0; i < ledger->processes->len; i++) {
         struct mp_process *process = ledger->processes->pdata[i];
+        mp_mappings_write(ledger, process);
         if (process->total.count != process->count_written || process->held != process->held_written)
             write_process(ledger, process);
     }

@@ -26,6 +26,7 @@ struct mp_thread {
     struct mp_open_zone *zones, *zones_end;
     uint32_t zones_skipped; /* past the deepest nesting */
     uint32_t ring_count;
+    enum mp_mapping_kind moving_kind; /* of the mapping that it has passed to mremap */
     pid_t tid;
 };
 
@@ -43,10 +44,14 @@ struct mp_process {
     GHashTable *frame_sets;  /* by name */
     GHashTable *early_names; /* of threads that have not recorded anything yet */
     GPtrArray *places;
+    struct mp_mappings *mappings;
+    struct mp_heritage *heritage;
+    struct mp_rss *rss;
     struct mp_gpu *gpu; /* NULL until it uses one */
 
     uint32_t id;
     pid_t pid, parent_pid;
+    pid_t proc_pid; /* in the collector's pid namespace; 0 if the shim never entered it */
     char *command, *allocator;
     bool forked, malloc_replaced, used_malloc, has_ghosts;
     uint64_t start_ns, end_ns, count_written, held_written;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/collector/memory/survey.h"
+#include "core/collector/scan/scan.h"
 #include "core/collector/tree.h"
 #include "core/collector/zones.h"
 #include "wire/futex.h"
@@ -20,6 +22,7 @@ struct job {
     char *text;
     struct mp_image *image; /* the sender's, if known. Only ordered calls may follow it. */
     pid_t pid;              /* the image's */
+    GArray *threads;        /* from mp_scan_prepare */
 };
 
 static void answer(struct job *job, bool granted)
@@ -28,6 +31,8 @@ static void answer(struct job *job, bool granted)
     job->slot->body = job->body;
     job->slot->state = MP_REQUEST_DONE;
     mp_futex_wake(&job->slot->state);
+    if (job->threads)
+        g_array_unref(job->threads);
     g_free(job->text);
     g_free(job);
 }
@@ -94,6 +99,13 @@ static void give_rows(struct job *job, GArray *rows)
 static void report_exit(struct job *job, uint64_t time_ns)
 {
     struct mp_image *image = job->image;
+    if (!image->over) {
+        struct mp_ledger *ledger = job->collector->ledger;
+        g_autoptr(mp_layout) layout = mp_layout_read(job->pid);
+        mp_process_stop(ledger, image->process, time_ns);
+        mp_survey_at_exit(ledger, image->process, layout, time_ns);
+        mp_scan(job->collector, image->process, layout, &job->body.exit.state, job->threads, time_ns);
+    }
     mp_tree_exit(image, job->body.exit.code, time_ns);
     /* `memprof run` says it itself. */
     if (image->message && !job->collector->control->observers)
@@ -166,6 +178,9 @@ static void dispatch(struct mp_requests *requests, struct job *job)
         answer(job, true);
         return;
     default:
+        if (job->body.kind == MP_REQUEST_EXIT && job->image)
+            job->threads =
+                mp_scan_prepare(requests->collector->ledger, job->image->process, &job->body.exit.state);
         if (job->body.kind > MP_REQUEST_MARK ||
             (!job->image && (job->body.kind == MP_REQUEST_EXIT || job->body.kind == MP_REQUEST_READ_ZONES)))
             answer(job, false);

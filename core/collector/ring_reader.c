@@ -59,6 +59,7 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
     event->note = g_new(struct mp_note, 1);
     event->note->kind = record.kind;
     event->note->text = g_utf8_make_valid(text, -1);
+    event->note->origin = reader->slots[(uint16_t)record.values[3] % reader->slot_count];
     memcpy(event->note->values, record.values, sizeof record.values);
     return length;
 }

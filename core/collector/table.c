@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     FIRST_CAPACITY = 512,
@@ -44,4 +45,13 @@ void mp_table_grow(struct mp_table *table)
                 *mp_table_probe(table, slot->key) = *slot;
         munmap(old.slots + first, count * sizeof *old.slots);
     }
+}
+
+void mp_table_truncate(struct mp_table *table)
+{
+    size_t page_bytes = (size_t)getpagesize(), size_bytes = table->capacity * sizeof *table->slots;
+    size_t kept_bytes = (table->count * sizeof *table->slots + page_bytes - 1) & -page_bytes;
+    if (kept_bytes < size_bytes)
+        munmap((char *)table->slots + kept_bytes, size_bytes - kept_bytes);
+    table->capacity = table->count;
 }

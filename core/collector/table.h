@@ -29,6 +29,9 @@ void mp_table_init(struct mp_table *table);
 void mp_table_destroy(struct mp_table *table);
 void mp_table_grow(struct mp_table *table);
 
+/* For a table whose entries have been moved to its front: gives the rest of its memory back. */
+void mp_table_truncate(struct mp_table *table);
+
 MP_INLINE struct mp_slot *mp_table_home(const struct mp_table *table, uint64_t key)
 {
     uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);

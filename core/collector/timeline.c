@@ -1,6 +1,7 @@
 #include "core/collector/timeline.h"
 
 #include "core/collector/accounts.h"
+#include "core/collector/growth.h"
 
 enum { FIRST_INTERVAL_NS = 1000000, MAX_INTERVALS = 1024, MIN_INTERVALS = 32, MAX_ROWS = 32768 };
 
@@ -46,6 +47,7 @@ void mp_timeline_advance(struct mp_ledger *ledger, uint64_t time_ns)
 {
     uint64_t limit = CLAMP(MAX_ROWS / (ledger->pools->len + 1), MIN_INTERVALS, MAX_INTERVALS);
     while (time_ns > ledger->interval_end_ns) {
+        mp_growth_advance(ledger, ledger->interval_end_ns);
         for (guint pool_id = 0; pool_id <= ledger->pools->len; pool_id++) {
             struct mp_gauge *gauge = gauge_of(ledger, pool_id);
             struct level level = current_level(gauge);

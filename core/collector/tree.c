@@ -376,6 +376,7 @@ struct mp_image *mp_tree_hello(struct mp_tree *tree, const struct mp_request_bod
     struct mp_process *process =
         mp_process_new(++tree->process_count, hello->pid, watch->parent_pid, command_of(watch->pid, program),
                        g_utf8_make_valid(allocator, -1));
+    process->proc_pid = watch->pid;
     process->forked = hello->hello.forked;
     process->malloc_replaced = hello->hello.malloc_replaced;
     watch->image = new_image(tree, watch->pid, process);

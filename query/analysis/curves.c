@@ -71,7 +71,8 @@ static mp_memory_curves *begin_curves(sqlite3 *db, const struct mp_viewport *vie
     mp_memory_curves *curves = g_new0(mp_memory_curves, 1);
     curves->heap = new_curve();
     curves->rss = new_curve();
-    read_curve(curves->rss, db, "SELECT 0 AS time_ns, 0 AS value, 0 AS high WHERE 0", view, error);
+    read_curve(curves->rss, db, "SELECT time_ns, rss_bytes AS value, rss_bytes AS high FROM rss_timeline",
+               view, error);
     g_autoptr(mp_statement) row =
         mp_sql_prepare(db, error, "SELECT pool_id, pool FROM pools ORDER BY peak_bytes DESC, pool_id");
     while (curves->pool_count < MP_CURVE_POOLS && mp_sql_next(row, error))

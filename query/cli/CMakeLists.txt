@@ -14,12 +14,14 @@ add_executable(memprof
   commands/export.c
   commands/frames.c
   commands/generate.c
+  commands/growth.c
   commands/histogram.c
   commands/leaks.c
   commands/peak.c
   commands/pools.c
   commands/query.c
   commands/report.c
+  commands/rss.c
   commands/run.c
   commands/temporary.c
   commands/top.c

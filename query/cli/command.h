@@ -22,6 +22,8 @@
     X(leaks) \
     X(peak) \
     X(top) \
+    X(growth) \
+    X(rss) \
     X(temporary) \
     X(histogram) \
     X(zones) \

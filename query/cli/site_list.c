@@ -46,10 +46,12 @@ void mp_site_source_close(struct mp_site_source *source)
     sqlite3_finalize(source->site_query);
 }
 
-mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns, GError **error)
+static mp_site_list *begin(const struct mp_invocation *call, const char *const *columns, bool has_pool,
+                           GError **error)
 {
     mp_site_list *list = g_new0(mp_site_list, 1);
     list->own_columns = g_strv_length((char **)columns);
+    list->has_pool = has_pool;
     list->format = call->format;
     list->style = call->stack_style;
     list->source = mp_site_source_open(call->db, error);
@@ -57,13 +59,26 @@ mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *c
 
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     g_strv_builder_addv(names, (const char **)columns);
+    if (has_pool)
+        g_strv_builder_add(names, "pool");
     if (call->format == MP_FORMAT_TABLE)
-        g_strv_builder_add_many(names, "pool", "where", NULL);
+        g_strv_builder_add(names, "where");
     else
-        g_strv_builder_add_many(names, "pool", "stack_id", "function", "file", "line", "callstack", NULL);
+        g_strv_builder_add_many(names, "stack_id", "function", "file", "line", "callstack", NULL);
     g_auto(GStrv) all_columns = g_strv_builder_end(names);
     list->rows = mp_rows_begin(stdout, call->format, (const char *const *)all_columns);
     return list;
+}
+
+mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns, GError **error)
+{
+    return begin(call, columns, true, error);
+}
+
+mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *const *columns,
+                                  GError **error)
+{
+    return begin(call, columns, false, error);
 }
 
 /* What calls main, or a thread's function, is the same in every stack. */
@@ -109,7 +124,7 @@ static void write_frame_by_frame(mp_site_list *list, const GPtrArray *frames)
     guint count = count_telling_frames(frames, list->style);
     bool is_cut = list->style != MP_STACK_FULL && count > STACK_LINES + 1;
     for (guint i = 0; i < (is_cut ? STACK_LINES + 1 : count); i++) {
-        for (guint column = 0; i > 0 && column <= list->own_columns; column++)
+        for (guint column = 0; i > 0 && column < list->own_columns + list->has_pool; column++)
             mp_rows_null(list->rows);
         g_string_assign(line, i > 0 ? "<- " : "");
         if (is_cut && i == STACK_LINES)
@@ -134,11 +149,12 @@ void mp_site_list_add_from(mp_site_list *list, const struct mp_site_source *sour
     sqlite3_bind_int64(site, 2, stack_id);
     mp_sql_next(site, list->error);
     if (list->format != MP_FORMAT_TABLE) {
-        for (int column = 0; column < sqlite3_column_count(site); column++)
+        for (int column = !list->has_pool; column < sqlite3_column_count(site); column++)
             mp_rows_column(list->rows, site, column);
         return;
     }
-    mp_rows_column(list->rows, site, 0);
+    if (list->has_pool)
+        mp_rows_column(list->rows, site, 0);
     const GPtrArray *frames = source->stacks ? mp_stacks_frames(source->stacks, stack_id, list->error) : NULL;
     if (!frames || frames->len == 0)
         mp_rows_text(list->rows, "[no stack]");

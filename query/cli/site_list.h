@@ -20,6 +20,7 @@ void mp_site_source_close(struct mp_site_source *source);
 typedef struct mp_site_list {
     struct mp_rows *rows; /* takes the caller's cells */
     guint own_columns;
+    bool has_pool;
     enum mp_format format;
     enum mp_stack_style style;
     struct mp_site_source source; /* the invocation's */
@@ -29,6 +30,10 @@ typedef struct mp_site_list {
 /* `columns` are the caller's, which come first. Failures, also later ones, go to `error`. */
 mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns,
                                  GError **error);
+
+/* The same without the pool. */
+mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *const *columns,
+                                  GError **error);
 
 /* Completes a row. */
 void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id);

@@ -1,0 +1,29 @@
+/* Where a process keeps its globals and stacks at this moment. */
+#ifndef MP_COLLECTOR_LAYOUT_H
+#define MP_COLLECTOR_LAYOUT_H
+
+#include "core/collector/maps.h"
+#include "core/collector/memory/remote.h"
+
+/* A writable segment of a loaded file. */
+struct mp_data_segment {
+    struct mp_span span;
+    uint64_t changing_start; /* what lies before it was made read-only after relocation */
+    const char *path;
+};
+
+typedef struct mp_layout {
+    struct mp_remote remote;
+    GArray *maps;     /* empty if the process is gone or may not be looked at */
+    GArray *segments; /* of struct mp_data_segment */
+    GArray *stacks;   /* of struct mp_span: the first thread's, and whatever looks like another's */
+} mp_layout;
+
+mp_layout *mp_layout_read(pid_t pid);
+void mp_layout_free(mp_layout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_layout, mp_layout_free)
+
+/* The path of the file mapped at `address`, or "". */
+const char *mp_layout_path_at(const mp_layout *layout, uint64_t address);
+
+#endif

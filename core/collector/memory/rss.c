@@ -1,0 +1,158 @@
+#include "core/collector/memory/rss.h"
+
+#include <string.h>
+
+#include "core/collector/memory/forks.h"
+#include "core/collector/memory/mappings.h"
+
+enum { MAX_POINTS = 512, FIRST_BUCKET_NS = 1000000, STALE_SHARE = 16 };
+
+struct point {
+    uint64_t time_ns, rss_bytes;
+};
+
+struct mp_rss {
+    GArray *points; /* the highest in each bucket of time, and the latest */
+    uint64_t bucket_ns;
+    int64_t stats[MP_NOTE_VALUES];
+    uint64_t held_at_stats;
+    bool has_stats;
+};
+
+struct mp_rss *mp_rss_new(void)
+{
+    struct mp_rss *rss = g_new0(struct mp_rss, 1);
+    rss->points = g_array_new(false, false, sizeof(struct point));
+    rss->bucket_ns = FIRST_BUCKET_NS;
+    return rss;
+}
+
+void mp_rss_free(struct mp_rss *rss)
+{
+    g_array_unref(rss->points);
+    g_free(rss);
+}
+
+static int compare_with_piece(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct mp_piece *piece = element;
+    return address < piece->span.start ? -1 : address >= piece->span.end;
+}
+
+static void count_unless_piece(mp_layout *layout, const GArray *pieces, struct mp_span span,
+                               struct mp_residence *sum)
+{
+    span.start &= -layout->remote.page_bytes;
+    if (!pieces->len ||
+        !bsearch(&span.start, pieces->data, pieces->len, sizeof(struct mp_piece), compare_with_piece))
+        mp_remote_count_pages(&layout->remote, span, sum);
+}
+
+/* The kernel's totals lag a little behind its page tables, and the parts must add up to them. */
+static uint64_t take(uint64_t *left_bytes, uint64_t bytes)
+{
+    bytes = MIN(bytes, *left_bytes);
+    *left_bytes -= bytes;
+    return bytes;
+}
+
+struct mp_rss_reading mp_rss_measure(mp_layout *layout, GArray *pieces)
+{
+    struct mp_rss_reading reading = {.footprint = layout->remote.footprint};
+    if (layout->remote.pagemap_fd < 0 || !layout->maps->len)
+        return reading;
+    struct mp_residence own = {0}, mapped = {0}, statics = {0};
+    for (guint i = 0; i < pieces->len; i++) {
+        struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
+        struct mp_residence found = {0}, *sum = piece->kind >= MP_MAPPING_SHIM ? &own : &mapped;
+        mp_remote_count_pages(&layout->remote, piece->span, &found);
+        piece->resident_bytes = found.private_bytes + found.backed_bytes;
+        sum->private_bytes += found.private_bytes;
+        sum->backed_bytes += piece->kind == MP_MAPPING_FILE ? 0 : found.backed_bytes;
+    }
+    for (guint i = 0; i < layout->segments->len; i++)
+        count_unless_piece(layout, pieces, g_array_index(layout->segments, struct mp_data_segment, i).span,
+                           &statics);
+    for (guint i = 0; i < layout->stacks->len; i++)
+        count_unless_piece(layout, pieces, g_array_index(layout->stacks, struct mp_span, i), &statics);
+
+    reading.is_split = true;
+    reading.file_bytes = reading.footprint.resident;
+    reading.allocator_bytes = take(&reading.file_bytes, reading.footprint.anonymous);
+    uint64_t *anonymous = &reading.allocator_bytes, *backed = &reading.file_bytes;
+    reading.memprof_bytes = take(anonymous, own.private_bytes) + take(backed, own.backed_bytes);
+    reading.static_bytes = take(anonymous, statics.private_bytes);
+    reading.mapped_bytes = take(anonymous, mapped.private_bytes) + take(backed, mapped.backed_bytes);
+    return reading;
+}
+
+void mp_rss_note_stats(struct mp_process *process, const uint64_t *values)
+{
+    struct mp_rss *rss = process->rss;
+    memcpy(rss->stats, values, sizeof rss->stats);
+    rss->held_at_stats = process->held;
+    rss->has_stats = true;
+}
+
+/* Of two points in one bucket, the lower goes. */
+static void thin(struct mp_ledger *ledger, const struct mp_process *process, guint first)
+{
+    struct mp_rss *rss = process->rss;
+    struct point *points = (struct point *)rss->points->data;
+    guint last = first;
+    for (guint i = first + 1; i < rss->points->len; i++) {
+        if (points[i].time_ns / rss->bucket_ns != points[last].time_ns / rss->bucket_ns) {
+            points[++last] = points[i];
+            continue;
+        }
+        bool rises = points[i].rss_bytes > points[last].rss_bytes;
+        mp_store_row(ledger->store, "DELETE FROM rss_points WHERE process_id = ? AND time_ns = ?", "ii",
+                     (int64_t)process->id, points[rises ? last : i].time_ns);
+        if (rises)
+            points[last] = points[i];
+    }
+    g_array_set_size(rss->points, MIN(last + 1, rss->points->len));
+}
+
+static void add_point(struct mp_ledger *ledger, const struct mp_process *process, struct point point)
+{
+    struct mp_rss *rss = process->rss;
+    thin(ledger, process, MAX(rss->points->len, 2) - 2);
+    while (rss->points->len >= MAX_POINTS) {
+        rss->bucket_ns *= 2;
+        thin(ledger, process, 0);
+    }
+    g_array_append_val(rss->points, point);
+}
+
+void mp_rss_record(struct mp_ledger *ledger, struct mp_process *process, const struct mp_rss_reading *reading,
+                   const GArray *pieces, uint64_t time_ns)
+{
+    const struct mp_footprint *footprint = &reading->footprint;
+    const struct mp_rss *rss = process->rss;
+    if (!footprint->resident)
+        return;
+    add_point(ledger, process, (struct point){time_ns, footprint->resident});
+    if (reading->is_split)
+        mp_mappings_set_resident(process->mappings, pieces);
+
+    /* The allocator answers only when the program allocates, and the heap may have moved on since. */
+    uint64_t drift_bytes = MAX(process->held, rss->held_at_stats) - MIN(process->held, rss->held_at_stats);
+    int64_t stats[MP_NOTE_VALUES] = {-1, -1, -1, -1};
+    if (rss->has_stats && drift_bytes <= process->held / STALE_SHARE)
+        memcpy(stats, rss->stats, sizeof stats);
+    int64_t unsplit = reading->is_split ? 0 : -1;
+    if (g_str_has_prefix(process->allocator, "libc.so"))
+        stats[MP_STAT_RESIDENT] = (int64_t)reading->allocator_bytes | unsplit;
+
+    uint64_t live_bytes = process->held + process->heritage->bytes;
+    uint64_t heap_bytes = MIN(live_bytes, reading->allocator_bytes);
+    mp_store_row(
+        ledger->store, "REPLACE INTO rss_points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "iiinnnnnniiinnnn", (int64_t)process->id, time_ns, footprint->resident, heap_bytes | unsplit,
+        (reading->allocator_bytes - heap_bytes) | unsplit, reading->mapped_bytes | unsplit,
+        reading->static_bytes | unsplit, reading->file_bytes | unsplit, reading->memprof_bytes | unsplit,
+        live_bytes, footprint->peak, footprint->swapped, stats[MP_STAT_ALLOCATED], stats[MP_STAT_ACTIVE],
+        stats[MP_STAT_RESIDENT], stats[MP_STAT_RETAINED]);
+}

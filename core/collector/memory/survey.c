@@ -1,0 +1,129 @@
+#include "core/collector/memory/survey.h"
+
+#include <time.h>
+
+#include "core/collector/memory/mappings.h"
+#include "core/collector/memory/rss.h"
+#include "core/collector/tree.h"
+
+enum {
+    MIN_INTERVAL_NS = 10000000,
+    MAX_INTERVAL_NS = 1000000000,
+    INTERVALS_A_RUN = 64,
+    REST_FACTOR = 50,            /* the least pause after a round, in multiples of its processor time */
+    SMALL_HEAP_BLOCKS = 1 << 15, /* the most that were ever live, which bounds the free chunks */
+};
+
+struct visit {
+    uint32_t process_id;
+    pid_t pid;
+    GArray *pieces;
+    struct mp_rss_reading reading;
+};
+
+/* A round passes from the main loop to the ledger, the surveyor, the main loop and the ledger again. */
+enum stage { RESTING, UNDER_WAY, MEASURED };
+
+struct mp_survey {
+    struct mp_collector *collector;
+    GThreadPool *surveyor;
+    _Atomic enum stage stage;
+    GArray *visits;
+    uint64_t due_ns, cost_ns;
+};
+
+static uint64_t thread_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+}
+
+static void measure(void *data, void *unused)
+{
+    (void)unused;
+    struct mp_survey *survey = data;
+    uint64_t start_ns = thread_cpu_ns();
+    for (guint i = 0; i < survey->visits->len; i++) {
+        struct visit *visit = &g_array_index(survey->visits, struct visit, i);
+        g_autoptr(mp_layout) layout = mp_layout_read(visit->pid);
+        visit->reading = mp_rss_measure(layout, visit->pieces);
+    }
+    survey->cost_ns = thread_cpu_ns() - start_ns;
+    survey->stage = MEASURED;
+    mp_collector_wake(survey->collector->control);
+}
+
+static void clear_visit(void *visit)
+{
+    g_array_unref(((struct visit *)visit)->pieces);
+}
+
+struct mp_survey *mp_survey_new(struct mp_collector *collector)
+{
+    struct mp_survey *survey = g_new0(struct mp_survey, 1);
+    survey->collector = collector;
+    survey->visits = g_array_new(false, false, sizeof(struct visit));
+    g_array_set_clear_func(survey->visits, clear_visit);
+    survey->due_ns = mp_monotonic_ns() + MIN_INTERVAL_NS;
+    return survey;
+}
+
+static void plan(void *data, uint64_t time_ns)
+{
+    (void)time_ns;
+    struct mp_survey *survey = data;
+    const struct mp_ledger *ledger = survey->collector->ledger;
+    struct mp_control *control = survey->collector->control;
+    for (guint i = 0; i < ledger->processes->len; i++) {
+        const struct mp_process *process = ledger->processes->pdata[i];
+        if (!process->proc_pid)
+            continue;
+        struct visit visit = {process->id, process->proc_pid, .pieces = mp_mappings_copy(process->mappings)};
+        g_array_append_val(survey->visits, visit);
+        if (process->blocks.max_count > SMALL_HEAP_BLOCKS || ledger->has_gaps)
+            control->large_heaps[process->id % MP_LARGE_HEAP_FLAGS] = true;
+    }
+    control->stats_round++;
+    control->epoch++;
+    /* Many runs are over before this, and need no thread. */
+    if (!survey->surveyor)
+        survey->surveyor = g_thread_pool_new(measure, NULL, 1, true, NULL);
+    g_thread_pool_push(survey->surveyor, survey, NULL);
+}
+
+static void record(void *data, uint64_t time_ns)
+{
+    struct mp_survey *survey = data;
+    struct mp_ledger *ledger = survey->collector->ledger;
+    for (guint i = 0; i < survey->visits->len; i++) {
+        const struct visit *visit = &g_array_index(survey->visits, struct visit, i);
+        const struct mp_image *image = mp_tree_image(survey->collector->tree, visit->process_id);
+        if (image && !image->process->ended)
+            mp_rss_record(ledger, image->process, &visit->reading, visit->pieces, time_ns);
+    }
+    g_array_set_size(survey->visits, 0);
+    survey->stage = RESTING;
+}
+
+void mp_survey_poll(struct mp_survey *survey, uint64_t monotonic_ns)
+{
+    if (survey->stage == MEASURED) {
+        uint64_t elapsed_ns = monotonic_ns - survey->collector->timebase.zero_monotonic_ns;
+        uint64_t interval_ns = CLAMP(elapsed_ns / INTERVALS_A_RUN, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
+        survey->due_ns = monotonic_ns + MAX(interval_ns, survey->cost_ns * REST_FACTOR);
+        survey->stage = UNDER_WAY;
+        mp_collector_after_events(survey->collector, record, survey);
+    } else if (survey->stage == RESTING && monotonic_ns >= survey->due_ns) {
+        survey->stage = UNDER_WAY;
+        mp_collector_after_events(survey->collector, plan, survey);
+    }
+}
+
+void mp_survey_at_exit(struct mp_ledger *ledger, struct mp_process *process, mp_layout *layout,
+                       uint64_t time_ns)
+{
+    g_autoptr(GArray) pieces = mp_mappings_copy(process->mappings);
+    struct mp_rss_reading reading = mp_rss_measure(layout, pieces);
+    mp_rss_record(ledger, process, &reading, pieces, time_ns);
+}

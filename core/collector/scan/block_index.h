@@ -1,0 +1,67 @@
+/* An ended process's live blocks in order of address, and which of them a word points into. */
+#ifndef MP_COLLECTOR_BLOCK_INDEX_H
+#define MP_COLLECTOR_BLOCK_INDEX_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "core/collector/table.h"
+
+#define MP_NO_BLOCK UINT32_MAX
+
+/* Blocks that start close together. Their addresses are cut into buckets of 1 << shift bytes. */
+struct mp_cluster {
+    uint64_t start, size_bytes;
+    uint32_t first_bucket, last_bucket, shift;
+};
+
+struct mp_block_index {
+    const struct mp_slot *blocks;
+    uint32_t count;
+    uint64_t start, size_bytes;
+    GArray *clusters;
+    GArray *buckets; /* for each, the first block that starts in it or later */
+};
+
+/* Sorts a table that is not empty in place. Afterwards it can be walked, but not probed. */
+void mp_block_index_init(struct mp_block_index *index, struct mp_table *table);
+void mp_block_index_destroy(struct mp_block_index *index);
+
+/* A block of no bytes still has its address. */
+MP_INLINE uint64_t mp_block_end(const struct mp_slot *block)
+{
+    return block->key + MAX(mp_block_size(block), 1);
+}
+
+/* The first of the blocks from `low` up to `high` that starts after `address`, or `high`. */
+MP_INLINE uint32_t mp_block_index_after(const struct mp_block_index *index, uint32_t low, uint32_t high,
+                                        uint64_t address)
+{
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (index->blocks[middle].key <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The block that holds `address`, or MP_NO_BLOCK. */
+MP_INLINE uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t address)
+{
+    if (address - index->start >= index->size_bytes)
+        return MP_NO_BLOCK;
+    const struct mp_cluster *cluster = (const struct mp_cluster *)index->clusters->data;
+    for (guint count = index->clusters->len; count > 1; count -= count / 2)
+        cluster += cluster[count / 2].start <= address ? count / 2 : 0;
+    uint64_t offset = address - cluster->start;
+    if (offset >= cluster->size_bytes)
+        return MP_NO_BLOCK;
+    const uint32_t *bucket = (const uint32_t *)index->buckets->data +
+                             MIN(cluster->first_bucket + (offset >> cluster->shift), cluster->last_bucket);
+    uint32_t block = mp_block_index_after(index, bucket[0], bucket[1], address) - 1;
+    return address < mp_block_end(&index->blocks[block]) ? block : MP_NO_BLOCK;
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* Which blocks can be reached from which. */
+#ifndef MP_COLLECTOR_GRAPH_H
+#define MP_COLLECTOR_GRAPH_H
+
+#include "core/collector/accounts.h"
+#include "core/collector/memory/remote.h"
+#include "core/collector/scan/block_index.h"
+
+struct mp_graph {
+    struct mp_block_index index;
+    struct mp_remote *remote;
+    enum mp_page_choice pages; /* that can hold a pointer to one of the blocks */
+    uint8_t *kinds;            /* an enum mp_leak_kind for each block; MP_LEAK_LOST until it is reached */
+    uint32_t unreached;
+
+    /* Small blocks are read once, in order of address, and what they point to is kept. */
+    uint32_t *edges, *edge_ends;
+    size_t edge_count, edge_capacity;
+    uint32_t linked_count; /* of the blocks that this covers */
+
+    enum mp_leak_kind marking;
+    uint32_t leader; /* the lost block whose followers are being marked */
+    GArray *small_to_visit, *large_to_visit;
+    uint64_t *buffer;
+};
+
+/* Takes the table as mp_block_index_init does. */
+void mp_graph_init(struct mp_graph *graph, struct mp_table *blocks, struct mp_remote *remote,
+                   enum mp_page_choice pages);
+void mp_graph_destroy(struct mp_graph *graph);
+
+void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count);
+
+/* Blocks that lie in `span` do not become roots by that. */
+void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span);
+
+/* The same for many small spans, which it sorts. */
+void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans);
+
+/* Marks all that the roots so far lead to. */
+void mp_graph_follow(struct mp_graph *graph);
+
+/* After the last mp_graph_follow: tells indirect blocks from lost ones. Of a cycle, one stays lost. */
+void mp_graph_classify(struct mp_graph *graph);
+
+#endif
