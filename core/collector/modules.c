@@ -115,7 +115,7 @@ static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_m
 static struct mp_module_file *find_or_add(struct mp_modules *modules, int fd, const char *path,
                                           const struct stat *status)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
     struct mp_module *symbols = fd < 0 ? NULL : mp_module_open(fd, path, &modules->options->symbols);
     /* The build id tells apart files written over each other within one tick of the file system's clock. */
     const char *build_id = symbols ? mp_module_build_id(symbols) : NULL;

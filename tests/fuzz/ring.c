@@ -1,0 +1,100 @@
+/*
+ * Gives a real collector one process whose ring holds the input, and applies whatever decodes to the ledger.
+ * The input is LEB128 numbers, which reach meaningful words far sooner than raw bytes do. The first is mixed
+ * into the ring's position, and each of the others is one word.
+ */
+#include <glib/gstdio.h>
+#include <stdlib.h>
+
+#include "core/collector/collector.h"
+#include "core/collector/processes.h"
+
+enum { RING_BYTES = 4096, SLOT_COUNT = 8, PID = 100 };
+
+static struct mp_collector collector;
+static char *folder;
+
+/* The ledger keeps its zone places and accounts until the collector exits. */
+int __lsan_is_turned_off(void)
+{
+    return 1;
+}
+
+static void remove_capture(void)
+{
+    mp_collector_finish(&collector, NULL, collector.timebase.last_ns + 1);
+    mp_store_close(collector.store);
+    g_remove(collector.options.output);
+    g_rmdir(folder);
+}
+
+static void open_collector(void)
+{
+    folder = g_dir_make_tmp("memprof-fuzz.XXXXXX", NULL);
+    g_autofree char *output = g_build_filename(folder, "capture.db", NULL);
+    g_setenv("MEMPROF_OUTPUT", output, true);
+    collector.control = g_aligned_alloc0(1, sizeof *collector.control, alignof(struct mp_control));
+    if (!mp_collector_open(&collector, "fuzz", "100", NULL))
+        abort();
+    atexit(remove_capture);
+}
+
+static uint64_t take_number(const uint8_t **at, const uint8_t *end)
+{
+    uint64_t number = 0;
+    for (int shift = 0; *at < end && shift < 64; shift += 7) {
+        uint8_t byte = *(*at)++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (!(byte & 0x80))
+            break;
+    }
+    return number;
+}
+
+static struct mp_ring *fill_ring(const uint8_t *at, const uint8_t *end)
+{
+    /* A thread introduces itself, and gives slot 0 a stack of one frame. */
+    static const uint64_t opening[] = {
+        MP_RECORD_NOTE, MP_NOTE_THREAD, PID, 0, 0, 0, MP_RECORD_ORIGIN, 1 << 16, 0x1000,
+    };
+    struct mp_ring *ring = g_aligned_alloc0(1, mp_ring_stride(RING_BYTES), alignof(struct mp_ring));
+    memcpy(ring->words, opening, sizeof opening);
+    uint64_t damage = take_number(&at, end);
+    size_t count = G_N_ELEMENTS(opening);
+    while (at < end && count < (RING_BYTES + MP_RING_RESERVE_BYTES) / 8)
+        ring->words[count++] = take_number(&at, end);
+    ring->written = count * 8 ^ damage;
+    return ring;
+}
+
+static void end_process(void *process, uint64_t time_ns)
+{
+    mp_process_end(collector.ledger, process, (struct mp_exit_status){MP_ENDING_EXIT, 0}, false, time_ns);
+    mp_ledger_write(collector.ledger, time_ns);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static uint32_t process_count;
+    if (!folder)
+        open_collector();
+    struct mp_process *process = mp_process_new(++process_count, PID, 1, g_strdup("fuzz"), g_strdup("libc"));
+    mp_process_start(collector.ledger, process, collector.timebase.last_ns);
+    struct mp_ring *ring = fill_ring(data, data + size);
+    struct mp_ring_reader reader;
+    mp_ring_reader_init(&reader, process, ring, RING_BYTES, SLOT_COUNT);
+
+    mp_intake_add(collector.intake, &reader);
+    mp_intake_pass(collector.intake);
+    mp_intake_remove(collector.intake, &reader);
+    mp_intake_call(collector.intake, end_process, process);
+    while (!mp_intake_deliver(collector.intake))
+        g_usleep(20);
+    if (mp_store_failure(collector.store))
+        g_error("the store refused what the ledger wrote: %s", mp_store_failure(collector.store));
+
+    mp_ring_reader_destroy(&reader);
+    g_aligned_free(ring);
+    mp_process_free(process);
+    return 0;
+}
