@@ -17,13 +17,13 @@ EXPECTED_GPU_ZONES = [("queue", name, depth, color) for depth, (name, color) in 
     ("named CS", 4), ("transient", None), ("transient S", None)])]
 
 
-def check_all_but_zones(capture: Capture) -> None:
+def check_all_but_zones(capture: Capture, *more_messages: tuple[str, int | None]) -> None:
     assert capture.tuples("""SELECT pool, total_bytes, total_count, peak_bytes, live_bytes FROM pools
                              WHERE pool <> 'heap' AND total_count ORDER BY pool""") == [
         ("arena", 400, 4, 100, 0), ("default", 15, 4, 15, 0), ("named", 150, 4, 150, 0)]
     assert capture.tuples("SELECT text, color FROM messages ORDER BY time_ns") == [
         ("plain", None), ("L", None), ("C", 1), ("LC", 2), ("S", None), ("LS", None), ("CS", 3), ("LCS", 4),
-        ("info", None)]
+        ("info", None), *more_messages]
     assert capture.column("SELECT value FROM plots WHERE name = 'plot' ORDER BY time_ns") == [1, 2.5, 3.5]
     assert capture.column("SELECT frame_set FROM all_frames ORDER BY 1") == ["", "gaps", "set"]
     assert capture.column("SELECT name FROM threads") == ["tracy thread"]
@@ -50,7 +50,7 @@ def test_every_cxx_macro(memprof: Memprof, build: Builder, compiler: str) -> Non
         ("F name 1", None, "F text", None), ("VF name 2", None, "VF text 3.0", None),
         ("by hand", 13, None, None),
         ("renamed", 9, "text", 10), ("V name", 11, "V text", 12)]
-    check_all_but_zones(capture)
+    check_all_but_zones(capture, ("log", 5), ("sized", None))
 
 
 @pytest.mark.parametrize("compiler, language", [("gcc", "c11"), ("clang", "c11"), ("g++", "c++11")])

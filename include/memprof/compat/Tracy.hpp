@@ -5,6 +5,8 @@
 #include "memprof_tracy.h"
 #include "memprof_tracy_colors.hpp"
 
+enum { TracyParamTypeInt, TracyParamTypeBool, TracyParamTypeTrigger };
+
 namespace tracy
 {
 enum class PlotFormatType : uint8_t { Number, Memory, Percentage, Watt };
@@ -26,6 +28,21 @@ inline void StartupProfiler()
 }
 inline void ShutdownProfiler()
 {
+}
+
+MEMPROF_INLINE_ void LogString(MessageSeverity, uint32_t color, int32_t, size_t length, const char *text)
+{
+    memprof_tracy_message_(text, length, color);
+}
+
+MEMPROF_INLINE_ void LogString(MessageSeverity severity, uint32_t color, int32_t depth, const char *text)
+{
+    LogString(severity, color, depth, MEMPROF_WHOLE, text);
+}
+
+template <class... Arguments> uint32_t IgnoreSection(const Arguments &...)
+{
+    return 0;
 }
 
 template <class Mutex> using Lockable = Mutex;
@@ -158,6 +175,7 @@ class ScopedZone
 #define TracyMessageLCS(text, color, depth) TracyMessageLC(text, color)
 #define TracyMessageLS(text, depth) TracyMessageL(text)
 #define TracyAppInfo TracyMessage
+#define TracyLogString(...) MEMPROF_TRACY_DO_(tracy::LogString(__VA_ARGS__))
 
 #define TracyAllocN(block, size, pool) MEMPROF_TRACY_DO_(memprof_track_alloc(pool, block, size))
 #define TracyFreeN(block, pool) MEMPROF_TRACY_DO_(memprof_track_free(pool, block))
@@ -207,6 +225,10 @@ class ScopedZone
 #define TracySetProgramName(name) MEMPROF_TRACY_IGNORE_(name)
 #define TracyFiberEnter(fiber) MEMPROF_TRACY_IGNORE_(fiber)
 #define TracyFiberEnterHint(fiber, group) MEMPROF_TRACY_IGNORE_(((void)(fiber), (void)(group)))
+#define TracySectionEnter(...) MEMPROF_TRACY_ASK_(0, tracy::IgnoreSection(__VA_ARGS__))
+#define TracySectionEnterCategory TracySectionEnter
+#define TracySectionSetup(...) MEMPROF_TRACY_DO_((void)tracy::IgnoreSection(__VA_ARGS__))
+#define TracySectionLeave TracySectionSetup
 #define TracyFiberLeave ((void)0)
 #define TracyNoop ((void)0)
 

@@ -11,6 +11,9 @@
 #ifndef TracyLine
 #define TracyLine __LINE__
 #endif
+#ifndef TRACY_CALLSTACK
+#define TRACY_CALLSTACK 0
+#endif
 #ifndef TracyConcat
 #define TracyConcat(left, right) MEMPROF_TRACY_PASTE_(left, right)
 #define MEMPROF_TRACY_PASTE_(left, right) left##right

@@ -132,6 +132,8 @@ static void messages_plots_and_frames()
     TracyMessageCS("CS", 2, 3, 5);
     TracyMessageLCS("LCS", 4, 5);
     TracyAppInfo("info", 4);
+    TracyLogString(tracy::MessageSeverity::Warning, 5, TRACY_CALLSTACK, "log");
+    TracyLogString(tracy::MessageSeverity::Info, 0, 0, 5, "sized, not this");
     TracyPlot("plot", int64_t{1});
     TracyPlot("plot", 2.5F);
     TracyPlot("plot", 3.5);
@@ -162,13 +164,17 @@ static void without_meaning()
     FrameImage(pixels, 4, 4, 0, false);
     TracyPlotConfig("plot", tracy::PlotFormatType::Memory, true, false, tracy::Color::Aqua);
     TracyParameterRegister(callback, nullptr);
-    TracyParameterSetup(0, "parameter", true, 1);
+    TracyParameterSetup(0, "parameter", TracyParamTypeBool, 1);
     TracySourceCallbackRegister(nullptr, nullptr);
     TracySetProgramName("name");
     TracyFiberEnter("fiber");
     TracyFiberEnterHint("fiber", 1);
     TracyFiberLeave;
     TracyNoop;
+    TracySectionSetup(1, "category");
+    [[maybe_unused]] const uint32_t section =
+        TracySectionEnter("%d", 1) + TracySectionEnterCategory(1, "name");
+    TracySectionLeave(section);
 }
 
 /* The status says which of the queries were true. */
