@@ -22,7 +22,7 @@ import('./models/trace/trace.js').then(async (Trace) => {
   await model.parse(events);
   const path = (node) => (node.parent ? `${path(node.parent)}/` : '') + node.entry.name;
   done(Trace.Handlers.Threads.threadsInTrace(model.parsedTrace().data).flatMap((thread) =>
-    thread.entries.map((entry) => [entry.cat, thread.name, path(thread.entryToNode.get(entry) ?? { entry })])
+    thread.entries.map((entry) => [entry.cat, thread.name, path(thread.entryToNode.get(entry))])
   ));
 }).catch((error) => done(error.stack));
 """
@@ -109,7 +109,7 @@ def test_devtools_rebuilds_the_zone_tree(browser: Browser, scene: Capture) -> No
     assert isinstance(entries, list), entries
     assert sorted(path for kind, _, path in entries
                   if kind == "zone") == sorted(scene.column("SELECT path FROM zones"))
-    assert ["message", "loader", HOSTILE_ZONE] in entries
+    assert ["message", "loader", f"{HOSTILE_ZONE}/{HOSTILE_ZONE}"] in entries
     assert entries.count(["frame", "Frames", "frame"]) == 10
     # The two passes overlap, so they can only be shown on different tracks.
     assert [entries.count(["gpu", "GPU: queue", name]) for name in ("shadow", "light")] == [10, 10]

@@ -88,7 +88,8 @@ void mp_trace_begin_slice(struct mp_trace *trace, struct mp_track track, const c
 void mp_trace_begin_instant(struct mp_trace *trace, struct mp_track track, const char *category,
                             const char *quoted_name, int64_t time_ns)
 {
-    begin(trace, 'i', track, category, quoted_name, time_ns);
+    /* The format allows i too, but DevTools shows only I. */
+    begin(trace, 'I', track, category, quoted_name, time_ns);
     g_string_append(trace->pending, track.tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
 }
 
