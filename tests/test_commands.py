@@ -129,7 +129,7 @@ def test_top_functions_and_trees(game: Capture) -> None:
     assert "├ hitch" in text(game, "top", "--tree", "callees")
 
 
-@pytest.mark.parametrize("name", ["insert", "Cache::insert", "app::Cache::ins*", "*::Cache<…>::insert(…)"])
+@pytest.mark.parametrize("name", ["insert", "Cache::insert", "app::Cache::ins*", "*<…>::insert(…) const"])
 def test_cxx_names_as_people_type_them(memprof: Memprof, build: Builder, name: str) -> None:
     capture = memprof.record([build("long_names.cpp", "-O0")])
     assert pick(rows(capture, "top", "--function", name), "bytes") == [(111,)]
@@ -146,6 +146,15 @@ def test_temporary(game: Capture) -> None:
     assert rows(game, "temporary", "--pool", "image", "--shorter-than", "300ms") == []
     assert pick(rows(game, "temporary", "--reallocs"), "function", "realloc_count", "realloc_bytes") == [
         ("grow_by_steps", 9, 4500)]
+
+
+def test_the_views_match_the_commands(game: Capture) -> None:
+    assert game.sqlite("SELECT function, realloc_count, realloc_bytes FROM realloc_chains") == [
+        {"function": "grow_by_steps", "realloc_count": 9, "realloc_bytes": 4500}]
+    assert game.value("SELECT sum(temporary_count) FROM temporaries WHERE function = 'scratch'") == 46
+    assert game.tuples("SELECT min_size, max_size, count FROM size_histogram WHERE pool = 'vertex'") == [
+        (256, 511, 20)]
+    assert game.tuples("SELECT first_frame, last_frame FROM frame_streaks WHERE pool = 'vertex'") == [(0, 19)]
 
 
 def test_histograms(game: Capture) -> None:

@@ -94,6 +94,6 @@ def test_commands_agree_with_blocks(memprof: Memprof, capture: Capture, blocks: 
 
 def test_both_tiers_give_one_answer(memprof: Memprof, capture: Capture) -> None:
     for command in [["leaks", "--all"], ["top", "--by", "lost"], ["top", "--by", "leaked"], ["temporary"],
-                    ["pools"], ["histogram"]]:
+                    ["temporary", "--reallocs"], ["pools"], ["histogram"]]:
         from_summary = memprof.rows(*command, capture.path)
         assert from_summary == memprof.rows(*command, capture.path, "--from", "1ns"), command

@@ -310,7 +310,7 @@ FROM sites WHERE temporary_count > 0;
 CREATE VIEW realloc_chains AS SELECT -- Sites that grow blocks step by step, where a reserve would help.
   p.pool, s.realloc_count,
   s.realloc_bytes,          -- the old sizes of those blocks
-  s.stack_id, k.function, k.file, k.line, k.callstack, s.pool_id
+  s.stack_id, k.function, k.file, k.line, k.callstack
 FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
 WHERE s.realloc_count > 0;
 

@@ -1,44 +1,12 @@
 #include "query/analysis/peak.h"
 
 #include "query/analysis/blocks.h"
+#include "query/analysis/releases.h"
 
 struct level {
     struct mp_peak peak; /* first, so that a level can be handed out as its peak */
     int64_t bytes;
 };
-
-struct release {
-    int64_t time_ns, bytes;
-    struct level *level;
-};
-
-/* `queue` is a binary heap with the earliest release first; GLib's ordered containers are ten times slower.
- */
-static void push_release(GArray *queue, struct release release)
-{
-    size_t hole = queue->len;
-    g_array_append_val(queue, release);
-    struct release *heap = (struct release *)queue->data;
-    for (; hole > 0 && heap[(hole - 1) / 2].time_ns > release.time_ns; hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = release;
-}
-
-static void apply_releases(GArray *queue, int64_t now_ns)
-{
-    struct release *heap = (struct release *)queue->data;
-    while (queue->len > 0 && heap[0].time_ns <= now_ns) {
-        mp_add(&heap[0].level->bytes, -heap[0].bytes);
-        size_t count = --queue->len, hole = 0;
-        for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
-            child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
-            if (heap[count].time_ns <= heap[child].time_ns)
-                break;
-            heap[hole] = heap[child];
-        }
-        heap[hole] = heap[count];
-    }
-}
 
 static struct level *level_for(GHashTable *levels, int64_t pool_id)
 {
@@ -57,7 +25,7 @@ static void replay(const mp_scope *scope, bool by_pool, GHashTable *levels, GErr
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ALLOCATION_END_NS, scope->from_ns + 1, MP_NEVER_NS);
-    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct release));
+    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct mp_release));
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     struct level *level = NULL;
     for (int64_t level_id = 0; mp_blocks_next(blocks);) {
@@ -71,10 +39,11 @@ static void replay(const mp_scope *scope, bool by_pool, GHashTable *levels, GErr
         int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
         int64_t end_ns = mp_block_get(blocks, MP_ALLOCATION_END_NS);
         int64_t bytes = mp_block_amount(blocks).bytes;
-        apply_releases(queue, now_ns);
+        for (struct mp_release due; mp_releases_pop(queue, now_ns, &due);)
+            mp_add(&((struct level *)due.owner)->bytes, -due.bytes);
         mp_add(&level->bytes, bytes);
         if (end_ns < scope->to_ns)
-            push_release(queue, (struct release){end_ns, bytes, level});
+            mp_releases_push(queue, (struct mp_release){end_ns, bytes, level});
         if (level->bytes > level->peak.bytes) {
             level->peak.bytes = level->bytes;
             level->peak.time_ns = MAX(now_ns, scope->from_ns);

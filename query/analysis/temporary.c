@@ -1,7 +1,6 @@
 #include "query/analysis/temporary.h"
 
 #include "query/analysis/blocks.h"
-#include "query/text/error.h"
 
 /* A thread's latest allocation, while it may still turn out to be temporary. */
 struct candidate {
@@ -50,7 +49,8 @@ static void add_short_lived(GArray *sites, const mp_scope *scope, int64_t lifeti
 
 static void settle(struct candidate *candidate, int64_t next_alloc_ns, GArray *sites)
 {
-    if (candidate->count > 0 && candidate->free_ns < next_alloc_ns)
+    /* A realloc ends one block and starts the next at the same time. */
+    if (candidate->count > 0 && candidate->free_ns <= next_alloc_ns)
         mp_add(&g_array_index(sites, struct mp_temporary, candidate->site).count, candidate->count);
     candidate->count = 0;
 }
@@ -63,7 +63,7 @@ static void add_freed_at_once(GArray *sites, const mp_scope *scope, GError **err
     g_autoptr(GHashTable) candidates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     int64_t open_until_ns = scope->to_ns;
-    while (mp_blocks_next_any(blocks) && mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) < open_until_ns) {
+    while (mp_blocks_next_any(blocks) && mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) <= open_until_ns) {
         void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID));
         struct candidate *candidate = g_hash_table_lookup(candidates, thread);
         if (!candidate) {
@@ -108,17 +108,4 @@ GArray *mp_temporaries(const mp_scope *scope, int64_t lifetime_ns, GError **erro
     while (sites->len > 0 && g_array_index(sites, struct mp_temporary, sites->len - 1).count == 0)
         g_array_set_size(sites, sites->len - 1);
     return *error ? NULL : g_steal_pointer(&sites);
-}
-
-mp_statement *mp_realloc_chains(const mp_scope *scope, int64_t limit, GError **error)
-{
-    if (!mp_scope_fits_sites(scope))
-        mp_fail(error, "reallocs are counted for each stack, so only --pool and --function can narrow them");
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_sites(chosen, scope);
-    return mp_sql_prepare(
-        scope->db, error,
-        "SELECT pool_id, stack_id, realloc_count, realloc_bytes FROM realloc_chains WHERE 1%s"
-        " ORDER BY realloc_bytes DESC, stack_id LIMIT %lld",
-        chosen->str, (long long)limit);
 }

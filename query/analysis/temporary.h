@@ -16,10 +16,4 @@ struct mp_temporary {
  */
 GArray *mp_temporaries(const mp_scope *scope, int64_t lifetime_ns, GError **error);
 
-/*
- * The chosen rows of the view `realloc_chains`, most bytes copied first: pool_id, stack_id, realloc_count,
- * realloc_bytes. Single events do not tell a realloc from a free and a malloc, so the scope must fit sites.
- */
-mp_statement *mp_realloc_chains(const mp_scope *scope, int64_t limit, GError **error);
-
 #endif

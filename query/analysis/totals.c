@@ -2,6 +2,7 @@
 
 #include "query/analysis/blocks.h"
 #include "query/analysis/peak.h"
+#include "query/analysis/releases.h"
 #include "query/text/error.h"
 
 static const struct {
@@ -71,12 +72,13 @@ static void add_rows(GArray *totals, sqlite3 *db, const char *sql, GError **erro
 }
 
 /* `ending` is what follows the WHERE clause. */
-static void add_from_sites(GArray *totals, const mp_scope *scope, const char *columns, const char *ending, GError **error)
+static void add_from_sites(GArray *totals, const mp_scope *scope, const char *columns, const char *ending,
+                           GError **error)
 {
     g_autoptr(GString) sql = g_string_new(NULL);
     mp_sql_append(sql, "SELECT pool_id, stack_id, %s FROM site_totals WHERE 1", columns);
     mp_where_sites(sql, scope);
- add_rows(totals, scope->db, g_string_append(sql, ending)->str, error);
+    add_rows(totals, scope->db, g_string_append(sql, ending)->str, error);
 }
 
 static void add_from_accounts(GArray *totals, const mp_scope *scope, const char *columns, GError **error)
@@ -99,25 +101,55 @@ static bool counts_for(mp_blocks *blocks, const mp_scope *scope, enum mp_measure
     return measure != MP_MEASURE_PEAK || scope->pool_ids || !blocks->account->tracked;
 }
 
+static void add_block(GArray *totals, const mp_blocks *blocks, struct mp_amount amount)
+{
+    struct mp_stack_total *total = mp_block_site_slot(blocks, totals);
+    total->pool_id = blocks->account->pool_id;
+    total->stack_id = blocks->account->stack_id;
+    mp_add(&total->bytes, amount.bytes);
+    mp_add(&total->count, amount.count);
+}
+
+static void drop_empty(GArray *totals)
+{
+    for (guint i = totals->len; i-- > 0;) {
+        if (g_array_index(totals, struct mp_stack_total, i).count == 0)
+            g_array_remove_index_fast(totals, i);
+    }
+}
+
 /* `totals` is empty. */
 static void add_from_blocks(GArray *totals, const mp_scope *scope, enum mp_measure measure,
                             const struct mp_filter *filter, GError **error)
 {
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, filter, error);
     while (mp_blocks_next(blocks)) {
-        if (!counts_for(blocks, scope, measure))
-            continue;
-        struct mp_stack_total *total = mp_block_site_slot(blocks, totals);
-        struct mp_amount amount = mp_block_amount(blocks);
-        total->pool_id = blocks->account->pool_id;
-        total->stack_id = blocks->account->stack_id;
-        mp_add(&total->bytes, amount.bytes);
-        mp_add(&total->count, amount.count);
+        if (counts_for(blocks, scope, measure))
+            add_block(totals, blocks, mp_block_amount(blocks));
     }
-    for (guint i = totals->len; i-- > 0;) {
-        if (g_array_index(totals, struct mp_stack_total, i).count == 0)
-            g_array_remove_index_fast(totals, i);
+    drop_empty(totals);
+}
+
+/* Only a realloc ends one block and starts another at the very same time. */
+static void add_reallocs_from_blocks(GArray *totals, const mp_scope *scope, GError **error)
+{
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
+    mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->from_ns, MP_NEVER_NS);
+    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct mp_release));
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    while (mp_blocks_next_any(blocks)) {
+        int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
+        int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
+        int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
+        for (struct mp_release old; mp_releases_pop(queue, now_ns, &old);) {
+            if (old.time_ns == now_ns && old.bytes < size && blocks->chosen)
+                add_block(totals, blocks, (struct mp_amount){old.bytes, 1});
+        }
+        if (free_ns < scope->to_ns)
+            mp_releases_push(queue, (struct mp_release){free_ns, size, NULL});
     }
+    drop_empty(totals);
 }
 
 static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measure)
@@ -131,7 +163,8 @@ static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measur
     return filter;
 }
 
-static void add_at_peak(GArray *totals, const mp_scope *scope, const struct mp_peak *peak, const char *ending, GError **error)
+static void add_at_peak(GArray *totals, const mp_scope *scope, const struct mp_peak *peak, const char *ending,
+                        GError **error)
 {
     if (peak->summary_id < 0) {
         struct mp_filter filter = mp_filter_all();
@@ -216,17 +249,29 @@ GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError *
     return rank(totals, measure, error);
 }
 
-GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak, guint count, GError **error)
+GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak,
+                          guint count, GError **error)
 {
     if (measure != MP_MEASURE_PEAK && !(mp_scope_fits_sites(scope) && measures[measure].site_columns))
         return mp_stack_totals(scope, measure, error);
     GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
-    g_autofree char *ending = g_strdup_printf(" ORDER BY %s DESC LIMIT %u", mp_measure_column(measure), count);
+    g_autofree char *ending =
+        g_strdup_printf(" ORDER BY %s DESC LIMIT %u", mp_measure_column(measure), count);
     if (measure == MP_MEASURE_PEAK)
         add_at_peak(totals, scope, peak, ending, error);
     else
         add_from_sites(totals, scope, measures[measure].site_columns, ending, error);
     return rank(totals, measure, error);
+}
+
+GArray *mp_realloc_totals(const mp_scope *scope, GError **error)
+{
+    GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
+    if (mp_scope_fits_sites(scope))
+        add_from_sites(totals, scope, "realloc_bytes AS bytes, realloc_count AS count", "", error);
+    else
+        add_reallocs_from_blocks(totals, scope, error);
+    return rank(totals, MP_MEASURE_BYTES, error);
 }
 
 int64_t mp_totals_sum(const GArray *totals)

@@ -40,7 +40,11 @@ GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError *
 GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error);
 
 /* The same, but it may stop after the first `count`, which is faster. Only MP_MEASURE_PEAK reads `peak`. */
-GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak, guint count, GError **error);
+GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak,
+                          guint count, GError **error);
+
+/* The same for the view `realloc_chains`: reallocs that grew a block, ranked by the sum of the old sizes. */
+GArray *mp_realloc_totals(const mp_scope *scope, GError **error);
 
 int64_t mp_totals_sum(const GArray *totals);
 

@@ -47,26 +47,27 @@ static void print_temporaries(const struct mp_invocation *call, int64_t lifetime
 
 static void print_reallocs(const struct mp_invocation *call, GError **error)
 {
-    g_autoptr(mp_statement) chain = mp_realloc_chains(call->scope, call->limit, error);
-    bool has_row = mp_sql_next(chain, error);
-    if (*error)
+    g_autoptr(GArray) chains = mp_realloc_totals(call->scope, error);
+    if (!chains)
         return;
     if (call->format == MP_FORMAT_TABLE) {
         if (!typed.reallocs)
             putchar('\n');
-        mp_say(MP_STYLE_HEADING, has_row
+        mp_say(MP_STYLE_HEADING, chains->len > 0
                                      ? "Blocks grown by realloc, and the copying that a reserve could save"
                                      : "No block was grown by realloc");
-        if (!has_row)
+        if (chains->len == 0)
             return;
     }
-    g_autoptr(mp_site_list) list =
-        mp_site_list_begin(call, MP_COLUMNS("realloc_count", "realloc_bytes"), error);
-    for (; has_row; has_row = mp_sql_next(chain, error)) {
-        mp_rows_column(list->rows, chain, 2);
-        mp_rows_column(list->rows, chain, 3);
-        mp_site_list_add(list, sqlite3_column_int64(chain, 0), sqlite3_column_int64(chain, 1));
+    mp_site_list *list = mp_site_list_begin(call, MP_COLUMNS("realloc_count", "realloc_bytes"), error);
+    for (guint i = 0; i < MIN(chains->len, call->limit); i++) {
+        const struct mp_stack_total *chain = &g_array_index(chains, struct mp_stack_total, i);
+        mp_rows_integer(list->rows, chain->count);
+        mp_rows_integer(list->rows, chain->bytes);
+        mp_site_list_add(list, chain->pool_id, chain->stack_id);
     }
+    mp_site_list_end(list);
+    mp_say_omitted(call, chains->len, "site");
 }
 
 static enum mp_status run_temporary(const struct mp_invocation *call, GError **error)
@@ -74,16 +75,17 @@ static enum mp_status run_temporary(const struct mp_invocation *call, GError **e
     int64_t lifetime_ns = 0;
     if (typed.lifetime && mp_parse_duration(typed.lifetime, &lifetime_ns, error) && lifetime_ns == 0)
         mp_fail(error, "--shorter-than needs a time above 0");
-    if (!typed.reallocs && !typed.lifetime &&
-        mp_sql_integer(call->db, error, "SELECT sample_bytes FROM capture_info")) {
+    bool is_sampled = mp_sql_integer(call->db, error, "SELECT sample_bytes FROM capture_info") > 0;
+    if (is_sampled && typed.reallocs)
+        mp_fail(error, "a sampled capture does not hold both ends of each realloc: record without --sample");
+    if (is_sampled && !typed.lifetime && !*error) {
         lifetime_ns = SAMPLED_LIFETIME_NS;
         mp_notice(
             "a sampled capture lacks each block's next allocation, so lifetimes decide (--shorter-than)");
     }
     if (!typed.reallocs)
         print_temporaries(call, lifetime_ns, error);
-    bool has_room = call->format == MP_FORMAT_TABLE && !typed.lifetime && mp_scope_fits_sites(call->scope);
-    if (typed.reallocs || has_room)
+    if (typed.reallocs || (call->format == MP_FORMAT_TABLE && lifetime_ns == 0))
         print_reallocs(call, error);
     return MP_STATUS_OK;
 }
