@@ -89,7 +89,7 @@ def test_a_huge_graph_keeps_its_widest_boxes(memprof: Memprof, scene: Capture, t
     numbers = "FROM generate_series(10001, 40000)"
     run(["sqlite3", huge], input=f"""
         INSERT INTO locations (id, function) SELECT value, 'f' || value {numbers};
-        INSERT INTO stack_locations SELECT value, 0, value {numbers};
+        INSERT INTO stack_rows (id, locations) SELECT value, json_array(value) {numbers};
         INSERT INTO site_totals (pool_id, stack_id, total_bytes) SELECT 1, value, value {numbers};""")
     graph = ElementTree.fromstring(memprof.command("export", huge, "--format", "flamegraph").stdout)
     texts = [element.text or "" for element in graph.findall(".//{*}text")]

@@ -84,8 +84,8 @@ def test_an_oversized_request_is_refused(viewer: Viewer) -> None:
 def test_sql_can_write_and_read_no_file(viewer: Viewer, crowd: Capture, tmp_path: Path) -> None:
     before = crowd.path.read_bytes()
     other = shutil.copy(crowd.path, tmp_path / "other.db")
-    for sql in ["DELETE FROM stacks", "DROP VIEW pools", f"VACUUM INTO '{tmp_path}/copy.db'",
-                f"ATTACH '{other}' AS other", "PRAGMA journal_mode = WAL", "SELECT 1; DELETE FROM stacks",
+    for sql in ["DELETE FROM stack_rows", "DROP VIEW pools", f"VACUUM INTO '{tmp_path}/copy.db'",
+                f"ATTACH '{other}' AS other", "PRAGMA journal_mode = WAL", "SELECT 1; DELETE FROM stack_rows",
                 f"SELECT load_extension('{crowd.memprof.extension}')", f"SELECT readfile('{other}')"]:
         assert viewer.refusal("sql", q=sql)
     assert viewer.refusal("csv", q=f"VACUUM INTO '{tmp_path}/copy.db'")

@@ -17,7 +17,11 @@ struct mp_location {
     struct mp_source_frame source; /* its function is never NULL */
     bool is_wrapper;
     const char *rule_pool;
-    uint32_t id, line_id; /* the capture's, once written. Locations on the same line share a line_id. */
+
+    /* Set when it is written to the capture. */
+    uint32_t id, line_id; /* locations on the same line share a line_id */
+    const char *text;
+    char id_text[11];
 };
 
 /* A flavor beyond those on the wire: a stack that is wanted whole, wrappers and all. */

@@ -2,12 +2,16 @@
 
 #include <string.h>
 
+#define UNKNOWN "(unknown)"
+
+enum { MAX_FRAMES_AS_TEXT = 12 };
+
 struct mp_stacks {
     struct mp_store *store;
     GHashTable *lines;        /* from a location to its line_id */
     GHashTable *by_addresses; /* sets of origins */
     GHashTable *by_lines;
-    GString *text;
+    GString *text, *list;
     uint32_t location_count;
 };
 
@@ -65,6 +69,7 @@ struct mp_stacks *mp_stacks_new(struct mp_store *store)
     stacks->by_addresses = g_hash_table_new(hash_stack, same_addresses);
     stacks->by_lines = g_hash_table_new(hash_stack, same_lines);
     stacks->text = g_string_new(NULL);
+    stacks->list = g_string_new(NULL);
     return stacks;
 }
 
@@ -88,43 +93,48 @@ static void write_location(struct mp_stacks *stacks, struct mp_location *locatio
         g_hash_table_add(stacks->lines, location);
     location->line_id = first ? first->id : location->id;
     const struct mp_source_frame *source = &location->source;
-    mp_store_row(stacks->store, "INSERT INTO locations VALUES (?, ?, ?, ?, ?, ?, ?)", "izittzi",
+    const char *slash = source->file ? strrchr(source->file, '/') : NULL;
+    location->text = source->file ? g_strdup_printf("%s (%s:%d)", source->function, slash ? slash + 1 : source->file, source->line)
+                                  : source->function;
+    g_snprintf(location->id_text, sizeof location->id_text, "%u", location->id);
+    mp_store_row(stacks->store, "INSERT INTO locations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "izittzit",
                  (int64_t)location->id, (int64_t)(module ? module->id : 0), (int64_t)location->address,
-                 source->function, source->file, (int64_t)source->line, (int64_t)source->inlined);
+                 source->function, source->file, (int64_t)source->line, (int64_t)source->inlined, location->text);
 }
 
-/* Most CPU samples have a deep stack of their own, whose whole text would be most of the capture. */
-enum { SAMPLE_TEXT_BYTES = 1000 };
-
-static void describe_stack(GString *text, const struct mp_origin *origin)
+/* NULL for a deep stack: there are many of those, and their texts would be most of the capture. */
+static const char *stack_text(GString *text, const struct mp_origin *origin)
 {
+    if (origin->location_count > MAX_FRAMES_AS_TEXT)
+        return NULL;
+    g_string_assign(text, origin->location_count ? origin->locations[0]->text : UNKNOWN);
+    for (uint32_t depth = 1; depth < origin->location_count; depth++)
+        g_string_append(g_string_append(text, " <- "), origin->locations[depth]->text);
+    return text->str;
+}
+
+static const char *location_list(GString *list, const struct mp_origin *origin)
+{
+    /* An id's text has room for its comma. */
+    char *end = g_string_set_size(list, 2 + origin->location_count * sizeof origin->locations[0]->id_text)->str;
+    *end++ = '[';
     for (uint32_t depth = 0; depth < origin->location_count; depth++) {
-        if (origin->flavor == MP_FLAVOR_BARE_STACK && text->len > SAMPLE_TEXT_BYTES) {
-            g_string_append(text, " <- ...");
-            return;
-        }
-        const struct mp_source_frame *source = &origin->locations[depth]->source;
-        g_string_append(depth ? g_string_append(text, " <- ") : text, source->function);
-        if (source->file) {
-            const char *slash = strrchr(source->file, '/');
-            g_string_append_printf(text, " (%s:%d)", slash ? slash + 1 : source->file, source->line);
-        }
+        if (depth)
+            *end++ = ',';
+        end = stpcpy(end, origin->locations[depth]->id_text);
     }
+    stpcpy(end, "]");
+    return list->str;
 }
 
 static void write_stack(struct mp_stacks *stacks, const struct mp_origin *origin)
 {
-    GString *text = g_string_truncate(stacks->text, 0);
-    describe_stack(text, origin);
-    for (uint32_t depth = 0; depth < origin->location_count; depth++)
-        mp_store_row(stacks->store, "INSERT INTO stack_locations VALUES (?, ?, ?)", "iii",
-                     (int64_t)origin->exact_stack_id, (int64_t)depth, (int64_t)origin->locations[depth]->id);
-    struct mp_source_frame first = {.function = "(unknown)"};
+    struct mp_source_frame first = {.function = UNKNOWN};
     if (origin->location_count)
         first = origin->locations[0]->source;
-    mp_store_row(stacks->store, "INSERT INTO stacks VALUES (?, ?, ?, ?, ?)", "ittzt",
+    mp_store_row(stacks->store, "INSERT INTO stack_rows VALUES (?, ?, ?, ?, ?, ?)", "ittztt",
                  (int64_t)origin->exact_stack_id, first.function, first.file, (int64_t)first.line,
-                 text->len ? text->str : first.function);
+                 stack_text(stacks->text, origin), location_list(stacks->list, origin));
 }
 
 void mp_stacks_identify(struct mp_stacks *stacks, struct mp_origin *origin)

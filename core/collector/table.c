@@ -18,7 +18,7 @@ static void allocate(struct mp_table *table, size_t capacity)
         g_error("out of memory for %zu live blocks", table->count);
     madvise(table->slots, size_bytes, MADV_HUGEPAGE);
     table->capacity = capacity;
-    table->max_count = capacity < SPARSE_CAPACITY ? capacity / 4 : capacity / 4 * 3;
+    table->max_count = capacity < SPARSE_CAPACITY ? capacity / 5 * 2 : capacity / 4 * 3;
 }
 
 void mp_table_init(struct mp_table *table)
@@ -36,7 +36,7 @@ void mp_table_destroy(struct mp_table *table)
 void mp_table_grow(struct mp_table *table)
 {
     struct mp_table old = *table;
-    allocate(table, old.capacity < SPARSE_CAPACITY ? old.capacity * 4 : old.capacity / 2 * 3);
+    allocate(table, old.capacity < SPARSE_CAPACITY ? old.capacity * 2 : old.capacity / 2 * 3);
     /* Entries keep their order, so the new table fills as fast as the old one is given back. */
     for (size_t first = 0; first < old.capacity; first += RELEASE_SLOTS) {
         size_t count = MIN(old.capacity - first, (size_t)RELEASE_SLOTS);

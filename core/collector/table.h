@@ -34,8 +34,8 @@ void mp_table_truncate(struct mp_table *table);
 
 MP_INLINE struct mp_slot *mp_table_home(const struct mp_table *table, uint64_t key)
 {
-    uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    /* The shift breaks up runs of evenly spaced addresses, some of which a bare product would crowd together. */
+    uint64_t hash = (key ^ key >> 7) * UINT64_C(0x9e3779b97f4a7c15);
     return table->slots + (size_t)((unsigned __int128)hash * table->capacity >> 64);
 }
 

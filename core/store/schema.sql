@@ -55,23 +55,18 @@ CREATE TABLE locations (    -- A function at an address. Inlining gives one addr
   function TEXT,            -- module+0xoffset when there is no symbol
   file TEXT,
   line INTEGER,
-  inlined INTEGER           -- 1: inlined into the next frame
+  inlined INTEGER,          -- 1: inlined into the next frame
+  text TEXT                 -- as a callstack shows it
 );
 
-CREATE TABLE stacks (       -- Call stacks. Of those that differ only in addresses, sites name the first.
+CREATE TABLE stack_rows (   -- Read it through the views `stacks` and `stack_frames`.
   id INTEGER PRIMARY KEY,
-  function TEXT,            -- the first frame after allocator wrappers
+  function TEXT,
   file TEXT,
   line INTEGER,
-  callstack TEXT            -- innermost first: f (a.c:1) <- g (b.c:2)
+  text TEXT,                -- NULL for a deep stack, whose text is put together when it is asked for
+  locations TEXT            -- a JSON array of their ids, innermost first
 );
-
-CREATE TABLE stack_locations ( -- Read it through the view `stack_frames`.
-  stack_id INTEGER,
-  depth INTEGER,
-  location_id INTEGER,
-  PRIMARY KEY (stack_id, depth)
-) WITHOUT ROWID;
 
 CREATE TABLE pool_totals (  -- Read it through the view `pools`.
   id INTEGER PRIMARY KEY,
@@ -243,6 +238,19 @@ CREATE TABLE problem_counts ( -- Read it through the view `problems`.
   stack_id INTEGER,
   time_ns INTEGER
 );
+
+CREATE VIEW stacks AS SELECT -- Call stacks. Of those that differ only in addresses, sites name the first.
+  id,
+  function,                 -- the first frame after allocator wrappers
+  file, line,
+  -- Innermost first: f (a.c:1) <- g (b.c:2)
+  coalesce(text, (SELECT group_concat(l.text, ' <- ')
+                  FROM json_each(locations) f CROSS JOIN locations l ON l.id = f.value)) AS callstack
+FROM stack_rows;
+
+CREATE VIEW stack_locations AS SELECT -- The frames of each stack, by id alone.
+  s.id AS stack_id, f.key AS depth, f.value AS location_id
+FROM stack_rows s CROSS JOIN json_each(s.locations) f;
 
 CREATE VIEW capture AS SELECT -- The recording as a whole. Times everywhere are nanoseconds since it began.
   -- A running collector commits twice a second, so a long silence means that it was killed.

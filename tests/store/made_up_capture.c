@@ -19,7 +19,7 @@ static const char *const tables[] = {
     " (3, 2, 200, 'child')",
     "INSERT INTO all_frames VALUES ('', 1, 0, 0, 16, 0, 0)",
     "INSERT INTO pool_totals (id, pool) VALUES (1, 'heap'), (2, 'image'), (3, 'it''s')",
-    "INSERT INTO stacks VALUES (1, 'f', 'a.c', 1, 'f (a.c:1)'), (2, 'g', NULL, NULL, 'g')",
+    "INSERT INTO stack_rows VALUES (1, 'f', 'a.c', 1, 'f (a.c:1)', '[]'), (2, 'g', NULL, NULL, 'g', '[]')",
     "INSERT INTO site_totals (id, pool_id, stack_id, tracked) VALUES (1, 1, 1, 0), (2, 2, 2, 0), (3, 3, 1, "
     "1)",
     "INSERT INTO zone_places (id, thread_id, name, path, color) VALUES (1, 1, 'a', 'a', NULL),"
