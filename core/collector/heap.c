@@ -93,7 +93,7 @@ static struct mp_thread *thread_resizing(const struct mp_process *process, const
 void mp_heap_displace(struct mp_ledger *ledger, const struct mp_event *event)
 {
     struct mp_process *process = event->source->process;
-    struct mp_slot *block = mp_table_probe(&process->blocks, event->value);
+    struct mp_slot *block = mp_blocks_probe(&process->blocks, event->value);
     const struct mp_thread *resizer = thread_resizing(process, block);
     if (!resizer && !ledger->has_gaps)
         mp_problem_at(ledger, "double_alloc", mp_accounts_get(ledger, block->account_id)->site->stack_id,
@@ -106,7 +106,7 @@ void mp_heap_displace(struct mp_ledger *ledger, const struct mp_event *event)
 void mp_heap_begin_resize(const struct mp_event *event)
 {
     struct mp_thread *thread = event->source->thread;
-    const struct mp_slot *block = mp_table_probe(&thread->process->blocks, event->value);
+    const struct mp_slot *block = mp_blocks_probe(&thread->process->blocks, event->value);
     thread->resizing = block->key ? *block : mp_block(event->value, 0, 0, 0);
 }
 
@@ -116,7 +116,7 @@ void mp_heap_end_resize(struct mp_ledger *ledger, const struct mp_event *event)
     struct mp_slot old = thread->resizing;
     thread->resizing = (struct mp_slot){0};
     if (old.account_id) {
-        struct mp_slot *block = mp_table_probe(&thread->process->blocks, old.key);
+        struct mp_slot *block = mp_blocks_probe(&thread->process->blocks, old.key);
         if (block->key && block->id_and_size == old.id_and_size)
             mp_heap_release(ledger, thread, block, event->time_ns);
     } else if (old.key) {

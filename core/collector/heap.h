@@ -175,7 +175,7 @@ MP_INLINE void mp_heap_release(struct mp_ledger *ledger, const struct mp_thread 
     process->held -= weight.bytes;
     if (MP_LIKELY(mp_block_id(block)))
         mp_heap_end_block(ledger, thread, block, weight, time_ns);
-    mp_table_remove(&process->blocks, block);
+    mp_blocks_remove(&process->blocks, mp_blocks_region(&process->blocks, block->key), block);
 }
 
 MP_INLINE struct mp_account *mp_heap_account(struct mp_ledger *ledger, const struct mp_thread *thread,
@@ -193,15 +193,15 @@ MP_INLINE void mp_heap_allocate_in(struct mp_ledger *ledger, const struct mp_eve
                                    struct mp_account *account)
 {
     struct mp_thread *thread = event->source->thread;
-    struct mp_table *blocks = &thread->process->blocks;
-    struct mp_slot *slot = mp_table_probe(blocks, event->value);
+    struct mp_table *region = mp_blocks_region(&thread->process->blocks, event->value);
+    struct mp_slot *slot = mp_table_probe(region, event->value);
     if (MP_UNLIKELY(slot->key)) {
         mp_heap_displace(ledger, event);
-        slot = mp_table_probe(blocks, event->value);
+        slot = mp_table_probe(region, event->value);
     }
     thread->process->used_malloc |= event->origin->flavor == MP_FLAVOR_HEAP;
-    mp_table_fill(
-        blocks, slot,
+    mp_blocks_fill(
+        &thread->process->blocks, region, slot,
         mp_heap_begin_block(ledger, thread, account, event->value, event->size, event->time_ns, true));
 }
 
@@ -213,7 +213,7 @@ MP_INLINE void mp_heap_allocate(struct mp_ledger *ledger, const struct mp_event 
 MP_INLINE void mp_heap_free(struct mp_ledger *ledger, const struct mp_event *event)
 {
     const struct mp_thread *thread = event->source->thread;
-    struct mp_slot *block = mp_table_probe(&thread->process->blocks, event->value);
+    struct mp_slot *block = mp_blocks_probe(&thread->process->blocks, event->value);
     if (MP_LIKELY(block->key))
         mp_heap_release(ledger, thread, block, event->time_ns);
     else

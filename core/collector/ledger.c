@@ -10,7 +10,7 @@
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
 
-enum { PREFETCH_EVENTS = 8, CACHED_SLOTS = 8192 };
+enum { PREFETCH_EVENTS = 8, CACHED_BLOCKS = 8192 };
 
 struct mp_ledger *mp_ledger_new(struct mp_store *store, const struct mp_options *options,
                                 const struct mp_timebase *timebase, const struct mp_names *names)
@@ -69,7 +69,8 @@ static void prefetch_blocks(const struct mp_event *events, size_t count)
     for (const struct mp_event *event = events; event != events + count; event++) {
         if (event->kind > MP_RECORD_RESIZE_BEGIN)
             continue;
-        const char *slot = (const char *)mp_table_home(&event->source->process->blocks, event->value);
+        const char *slot = (const char *)mp_table_home(
+            mp_blocks_region(&event->source->process->blocks, event->value), event->value);
         __builtin_prefetch(slot, 1);
         __builtin_prefetch(slot + 2 * sizeof(struct mp_slot) - 1, 1);
     }
@@ -80,7 +81,7 @@ void mp_ledger_apply(void *context, const struct mp_event *events, size_t count)
     struct mp_ledger *ledger = context;
     for (const struct mp_event *event = events, *end = events + count; event != end; event++) {
         if ((event - events) % PREFETCH_EVENTS == 0 && end - event >= 2 * PREFETCH_EVENTS && event->source &&
-            event->source->process->blocks.capacity > CACHED_SLOTS)
+            event->source->process->blocks.count > CACHED_BLOCKS)
             prefetch_blocks(event + PREFETCH_EVENTS, PREFETCH_EVENTS);
         if (MP_UNLIKELY(event->time_ns > ledger->interval_end_ns))
             mp_timeline_advance(ledger, event->time_ns);

@@ -23,7 +23,7 @@ struct mp_process *mp_process_new(uint32_t id, pid_t pid, pid_t parent_pid, char
     process->parent_pid = parent_pid;
     process->command = command;
     process->allocator = allocator;
-    mp_table_init(&process->blocks);
+    mp_blocks_init(&process->blocks);
     process->tracked = g_hash_table_new_full(NULL, NULL, NULL, mp_tracked_pool_free);
     process->threads = g_hash_table_new_full(NULL, NULL, free_thread, NULL);
     process->threads_by_tid = g_hash_table_new(NULL, NULL);
@@ -38,7 +38,7 @@ struct mp_process *mp_process_new(uint32_t id, pid_t pid, pid_t parent_pid, char
 
 void mp_process_free(struct mp_process *process)
 {
-    mp_table_destroy(&process->blocks);
+    mp_blocks_destroy(&process->blocks);
     g_hash_table_destroy(process->tracked);
     g_hash_table_destroy(process->threads);
     g_hash_table_destroy(process->threads_by_tid);
@@ -115,7 +115,8 @@ void mp_process_end(struct mp_ledger *ledger, struct mp_process *process, struct
     g_ptr_array_remove_fast(ledger->processes, process);
     if (ends_capture)
         return;
-    mp_heap_retire(ledger, &process->blocks, time_ns);
+    MP_TABLE_EACH (&process->blocks.regions, region)
+        mp_heap_retire(ledger, region->pointer, time_ns);
     mp_tracked_retire(ledger, process, time_ns);
 }
 
@@ -185,7 +186,9 @@ void mp_processes_write(struct mp_ledger *ledger)
     for (guint i = 0; i < ledger->processes->len; i++) {
         struct mp_process *process = ledger->processes->pdata[i];
         mp_mappings_write(ledger, process);
-        if (process->total.count != process->count_written || process->held != process->held_written)
+        if (process->total.count != process->count_written || process->held != process->held_written) {
             write_process(ledger, process);
+            mp_blocks_trim(&process->blocks);
+        }
     }
 }

@@ -3,6 +3,7 @@
 #define MP_COLLECTOR_PROCESSES_H
 
 #include "core/collector/accounts.h"
+#include "core/collector/blocks.h"
 #include "core/collector/exit_status.h"
 
 /* A zone that has begun. */
@@ -32,7 +33,6 @@ struct mp_thread {
 
 /* A process image. */
 struct mp_process {
-    struct mp_table blocks;
     struct mp_amount total;
     uint64_t held, peak;
     uint64_t frame; /* of the main frame set */
@@ -57,6 +57,7 @@ struct mp_process {
     uint64_t start_ns, end_ns, count_written, held_written;
     struct mp_exit_status status;
     const char *leak_scan;
+    struct mp_blocks blocks;
 };
 
 /* Takes over the strings. The ledger learns of it by mp_process_start. */

@@ -94,12 +94,14 @@ static void write_location(struct mp_stacks *stacks, struct mp_location *locatio
     location->line_id = first ? first->id : location->id;
     const struct mp_source_frame *source = &location->source;
     const char *slash = source->file ? strrchr(source->file, '/') : NULL;
-    location->text = source->file ? g_strdup_printf("%s (%s:%d)", source->function, slash ? slash + 1 : source->file, source->line)
+    location->text = source->file ? g_strdup_printf("%s (%s:%d)", source->function,
+                                                    slash ? slash + 1 : source->file, source->line)
                                   : source->function;
     g_snprintf(location->id_text, sizeof location->id_text, "%u", location->id);
     mp_store_row(stacks->store, "INSERT INTO locations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "izittzit",
                  (int64_t)location->id, (int64_t)(module ? module->id : 0), (int64_t)location->address,
-                 source->function, source->file, (int64_t)source->line, (int64_t)source->inlined, location->text);
+                 source->function, source->file, (int64_t)source->line, (int64_t)source->inlined,
+                 location->text);
 }
 
 /* NULL for a deep stack: there are many of those, and their texts would be most of the capture. */
@@ -116,7 +118,8 @@ static const char *stack_text(GString *text, const struct mp_origin *origin)
 static const char *location_list(GString *list, const struct mp_origin *origin)
 {
     /* An id's text has room for its comma. */
-    char *end = g_string_set_size(list, 2 + origin->location_count * sizeof origin->locations[0]->id_text)->str;
+    char *end =
+        g_string_set_size(list, 2 + origin->location_count * sizeof origin->locations[0]->id_text)->str;
     *end++ = '[';
     for (uint32_t depth = 0; depth < origin->location_count; depth++) {
         if (depth)

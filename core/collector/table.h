@@ -1,10 +1,8 @@
-/*
- * A hash table from non-zero 64-bit keys, for live blocks and whatever else is looked up on every event.
- * Slots can be prefetched, and a large table costs at most 48 bytes an entry, even while it grows.
- */
+/* A hash table from non-zero 64-bit keys, for live blocks and whatever else is looked up on every event. */
 #ifndef MP_COLLECTOR_TABLE_H
 #define MP_COLLECTOR_TABLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "wire/arch.h"
@@ -22,21 +20,22 @@ struct mp_slot {
 
 struct mp_table {
     struct mp_slot *slots;
-    size_t capacity, count, max_count;
+    uint32_t capacity, count, max_count;
+    bool dense; /* from its next growth on, room matters more than speed */
 };
 
 void mp_table_init(struct mp_table *table);
 void mp_table_destroy(struct mp_table *table);
 void mp_table_grow(struct mp_table *table);
 
-/* For a table whose entries have been moved to its front: gives the rest of its memory back. */
-void mp_table_truncate(struct mp_table *table);
+/* Gives back room that its entries do not need. */
+void mp_table_shrink(struct mp_table *table);
 
 MP_INLINE struct mp_slot *mp_table_home(const struct mp_table *table, uint64_t key)
 {
-    /* The shift breaks up runs of evenly spaced addresses, some of which a bare product would crowd together. */
-    uint64_t hash = (key ^ key >> 7) * UINT64_C(0x9e3779b97f4a7c15);
-    return table->slots + (size_t)((unsigned __int128)hash * table->capacity >> 64);
+    /* Addresses step by 16. Without that factor, the golden ratio spreads a run of them evenly. */
+    uint64_t hash = (key >> 4 | key << 60) * UINT64_C(0x9e3779b97f4a7c15);
+    return table->slots + ((hash >> 32) * table->capacity >> 32);
 }
 
 MP_INLINE struct mp_slot *mp_table_next(const struct mp_table *table, struct mp_slot *slot)

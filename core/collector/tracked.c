@@ -57,7 +57,7 @@ static void move_to_pool(struct mp_ledger *ledger, struct mp_thread *thread, str
 void mp_tracked_tag(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
                     uint64_t address, uint64_t time_ns)
 {
-    struct mp_slot *block = mp_table_probe(&thread->process->blocks, address);
+    struct mp_slot *block = mp_blocks_probe(&thread->process->blocks, address);
     if (block->key)
         move_to_pool(ledger, thread, block, pool, MP_ACCOUNT_HEAP, time_ns);
     else if (!ledger->has_gaps && !thread->process->forked)
@@ -84,7 +84,7 @@ void mp_tracked_allocate(struct mp_ledger *ledger, const struct mp_event *event)
     struct mp_thread *thread = event->source->thread;
     struct mp_pool *pool = mp_accounts_pool(ledger, mp_name_text(ledger->names, event->origin->pool));
     struct mp_tracked_pool *tracked = tracked_pool(thread->process, pool);
-    struct mp_slot *heap_block = mp_table_probe(&thread->process->blocks, event->value);
+    struct mp_slot *heap_block = mp_blocks_probe(&thread->process->blocks, event->value);
     /* Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
      */
     if (is_whole_block(heap_block, event->size) && !ledger->sample_bytes) {
@@ -128,7 +128,7 @@ static const struct mp_account *account_in_any_pool(const struct mp_ledger *ledg
         if (block->key)
             return mp_accounts_get(ledger, block->account_id);
     }
-    return adopting_account(ledger, mp_table_probe(&process->blocks, address));
+    return adopting_account(ledger, mp_blocks_probe(&process->blocks, address));
 }
 
 void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
@@ -142,7 +142,7 @@ void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct 
         mp_table_remove(blocks, block);
         return;
     }
-    block = mp_table_probe(&process->blocks, address);
+    block = mp_blocks_probe(&process->blocks, address);
     const struct mp_account *account = adopting_account(ledger, block);
     if (account && account->site->pool == pool) {
         make_ghost(ledger, thread, block, time_ns);
@@ -174,16 +174,14 @@ void mp_tracked_discard(struct mp_ledger *ledger, struct mp_thread *thread, stru
         release_tracked(ledger, thread, block, time_ns);
         block->key = 0;
     }
-    tracked->blocks.count = 0;
     /* An arena that was once large must not make every later reset slow. */
-    if (tracked->blocks.capacity > 1024 + 64 * count) {
-        mp_table_destroy(&tracked->blocks);
-        mp_table_init(&tracked->blocks);
-    }
+    tracked->blocks.count = 0;
+    if (tracked->blocks.capacity > 1024 + 64 * count)
+        mp_table_shrink(&tracked->blocks);
     if (!tracked->has_adopted)
         return;
     tracked->has_adopted = false;
-    MP_TABLE_EACH (&thread->process->blocks, block) {
+    MP_BLOCKS_EACH (&thread->process->blocks, block) {
         const struct mp_account *account = adopting_account(ledger, block);
         if (account && account->site->pool == pool)
             make_ghost(ledger, thread, block, time_ns);
@@ -198,7 +196,7 @@ void mp_tracked_settle(struct mp_ledger *ledger, struct mp_process *process, uin
     if (!process->has_ghosts || !g_hash_table_iter_next(&iterator, &any_thread, NULL))
         return;
     struct mp_thread *thread = any_thread;
-    MP_TABLE_EACH (&process->blocks, block) {
+    MP_BLOCKS_EACH (&process->blocks, block) {
         if (!mp_block_id(block))
             revive(ledger, thread, block,
                    mp_heap_account(ledger, thread, mp_accounts_get(ledger, block->account_id)->origin),

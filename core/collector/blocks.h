@@ -1,0 +1,65 @@
+/*
+ * A process's live heap blocks, in one small table for each region of addresses. A program works in a few
+ * regions at a time, so these stay in the cache where one large table would miss it on every event.
+ */
+#ifndef MP_COLLECTOR_BLOCKS_H
+#define MP_COLLECTOR_BLOCKS_H
+
+#include "core/collector/table.h"
+
+enum { MP_REGION_SHIFT = 16, MP_REGION_CACHE_SIZE = 256, MP_DENSE_BLOCKS = 600000 };
+
+struct mp_blocks {
+    size_t count;
+    struct mp_table regions; /* of struct mp_table */
+    struct {
+        uint64_t key;
+        struct mp_table *table;
+    } recent[MP_REGION_CACHE_SIZE];
+};
+
+void mp_blocks_init(struct mp_blocks *blocks);
+void mp_blocks_destroy(struct mp_blocks *blocks);
+
+/* Gives back room, if there is much more than the blocks need. It costs time for each region. */
+void mp_blocks_trim(struct mp_blocks *blocks);
+
+struct mp_table *mp_blocks_add_region(struct mp_blocks *blocks, uint64_t key);
+
+/* The table in which the block at `address` is, or belongs. */
+MP_INLINE struct mp_table *mp_blocks_region(struct mp_blocks *blocks, uint64_t address)
+{
+    uint64_t key = (address >> MP_REGION_SHIFT) + 1;
+    size_t index = (key ^ key >> 10) % MP_REGION_CACHE_SIZE;
+    if (MP_UNLIKELY(blocks->recent[index].key != key)) {
+        const struct mp_slot *slot = mp_table_probe(&blocks->regions, key << 4);
+        blocks->recent[index].table = slot->key ? slot->pointer : mp_blocks_add_region(blocks, key << 4);
+        blocks->recent[index].key = key;
+    }
+    return blocks->recent[index].table;
+}
+
+/* As mp_table_probe. */
+MP_INLINE struct mp_slot *mp_blocks_probe(struct mp_blocks *blocks, uint64_t address)
+{
+    return mp_table_probe(mp_blocks_region(blocks, address), address);
+}
+
+MP_INLINE void mp_blocks_fill(struct mp_blocks *blocks, struct mp_table *region, struct mp_slot *slot,
+                              struct mp_slot entry)
+{
+    region->dense = ++blocks->count > MP_DENSE_BLOCKS;
+    mp_table_fill(region, slot, entry);
+}
+
+MP_INLINE void mp_blocks_remove(struct mp_blocks *blocks, struct mp_table *region, struct mp_slot *slot)
+{
+    blocks->count--;
+    mp_table_remove(region, slot);
+}
+
+#define MP_BLOCKS_EACH(blocks, block) \
+    MP_TABLE_EACH (&(blocks)->regions, region_) \
+        MP_TABLE_EACH ((struct mp_table *)region_->pointer, block)
+
+#endif
