@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-enum { SPARE_SLOTS = 1 << 20 };
+enum { SPARE_SLOTS = 1 << 20, FEW_BLOCKS = 16000, MANY_BLOCKS = 300000 };
 
 void mp_blocks_init(struct mp_blocks *blocks)
 {
@@ -22,6 +22,13 @@ void mp_blocks_destroy(struct mp_blocks *blocks)
     MP_TABLE_EACH (&blocks->regions, slot)
         free_region(slot->pointer);
     mp_table_destroy(&blocks->regions);
+}
+
+enum mp_packing mp_blocks_packing(const struct mp_blocks *blocks)
+{
+    if (blocks->count < FEW_BLOCKS)
+        return MP_PACKING_LOOSE;
+    return blocks->count < MANY_BLOCKS ? MP_PACKING_USUAL : MP_PACKING_TIGHT;
 }
 
 struct mp_table *mp_blocks_add_region(struct mp_blocks *blocks, uint64_t key)
@@ -47,7 +54,7 @@ void mp_blocks_trim(struct mp_blocks *blocks)
     MP_TABLE_EACH (&old, slot) {
         struct mp_table *region = slot->pointer;
         if (region->count) {
-            region->dense = true;
+            region->packing = MP_PACKING_TIGHT;
             mp_table_shrink(region);
             mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, slot->key), *slot);
         } else {

@@ -7,7 +7,7 @@
 
 #include "core/collector/table.h"
 
-enum { MP_REGION_SHIFT = 16, MP_REGION_CACHE_SIZE = 256, MP_DENSE_BLOCKS = 600000 };
+enum { MP_REGION_SHIFT = 16, MP_REGION_CACHE_SIZE = 256 };
 
 struct mp_blocks {
     size_t count;
@@ -24,6 +24,7 @@ void mp_blocks_destroy(struct mp_blocks *blocks);
 /* Gives back room, if there is much more than the blocks need. It costs time for each region. */
 void mp_blocks_trim(struct mp_blocks *blocks);
 
+enum mp_packing mp_blocks_packing(const struct mp_blocks *blocks);
 struct mp_table *mp_blocks_add_region(struct mp_blocks *blocks, uint64_t key);
 
 /* The table in which the block at `address` is, or belongs. */
@@ -48,7 +49,9 @@ MP_INLINE struct mp_slot *mp_blocks_probe(struct mp_blocks *blocks, uint64_t add
 MP_INLINE void mp_blocks_fill(struct mp_blocks *blocks, struct mp_table *region, struct mp_slot *slot,
                               struct mp_slot entry)
 {
-    region->dense = ++blocks->count > MP_DENSE_BLOCKS;
+    if (MP_UNLIKELY(region->count == region->max_count))
+        region->packing = mp_blocks_packing(blocks);
+    blocks->count++;
     mp_table_fill(region, slot, entry);
 }
 

@@ -10,7 +10,7 @@
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
 
-enum { PREFETCH_EVENTS = 8, CACHED_BLOCKS = 8192 };
+enum { PREFETCH_EVENTS = 8, CACHED_BLOCKS = 1024 };
 
 struct mp_ledger *mp_ledger_new(struct mp_store *store, const struct mp_options *options,
                                 const struct mp_timebase *timebase, const struct mp_names *names)

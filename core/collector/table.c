@@ -4,12 +4,17 @@
 
 enum { FIRST_CAPACITY = 4 };
 
+/* How full a table is, in percent, after it has grown and before it grows again. */
+static const struct {
+    uint64_t least, most;
+} fullness[] = {[MP_PACKING_USUAL] = {22, 45}, [MP_PACKING_LOOSE] = {10, 25}, [MP_PACKING_TIGHT] = {54, 74}};
+
 static void resize(struct mp_table *table, uint32_t capacity)
 {
     struct mp_table old = *table;
     table->slots = g_new0(struct mp_slot, capacity);
     table->capacity = capacity;
-    table->max_count = table->dense ? capacity - capacity / 4 - 1 : capacity / 2;
+    table->max_count = (uint32_t)(capacity * fullness[table->packing].most / 100);
     if (old.count)
         MP_TABLE_EACH (&old, slot)
             *mp_table_probe(table, slot->key) = *slot;
@@ -30,7 +35,7 @@ void mp_table_destroy(struct mp_table *table)
 
 static uint32_t roomy_capacity(const struct mp_table *table)
 {
-    return FIRST_CAPACITY + (table->dense ? table->count * 2 - table->count / 8 : table->count * 4);
+    return FIRST_CAPACITY + (uint32_t)(table->count * UINT64_C(100) / fullness[table->packing].least);
 }
 
 void mp_table_grow(struct mp_table *table)

@@ -2,7 +2,6 @@
 #ifndef MP_COLLECTOR_TABLE_H
 #define MP_COLLECTOR_TABLE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "wire/arch.h"
@@ -18,10 +17,13 @@ struct mp_slot {
     };
 };
 
+/* Emptier tables have fewer collisions, each of which is a mispredicted branch. */
+enum mp_packing { MP_PACKING_USUAL, MP_PACKING_LOOSE, MP_PACKING_TIGHT };
+
 struct mp_table {
     struct mp_slot *slots;
     uint32_t capacity, count, max_count;
-    bool dense; /* from its next growth on, room matters more than speed */
+    uint8_t packing; /* an enum mp_packing, from its next growth on */
 };
 
 void mp_table_init(struct mp_table *table);
