@@ -1,9 +1,14 @@
 #include "core/collector/blocks.h"
 
 #include <glib.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { SPARE_SLOTS = 1 << 20, FEW_BLOCKS = 16000, MANY_BLOCKS = 300000 };
+/* jemalloc's; a build with a sanitizer has none. */
+__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_bytes, void *value,
+                                  size_t value_bytes);
+
+enum { PURGE_BLOCKS = 1 << 19, SPARE_SLOTS = 1 << 20, FEW_BLOCKS = 16000, MANY_BLOCKS = 300000 };
 
 void mp_blocks_init(struct mp_blocks *blocks)
 {
@@ -24,11 +29,13 @@ void mp_blocks_destroy(struct mp_blocks *blocks)
     mp_table_destroy(&blocks->regions);
 }
 
-enum mp_packing mp_blocks_packing(const struct mp_blocks *blocks)
+void mp_blocks_before_growth(struct mp_blocks *blocks, struct mp_table *region)
 {
+    blocks->most = MAX(blocks->most, blocks->count);
     if (blocks->count < FEW_BLOCKS)
-        return MP_PACKING_LOOSE;
-    return blocks->count < MANY_BLOCKS ? MP_PACKING_USUAL : MP_PACKING_TIGHT;
+        region->packing = MP_PACKING_LOOSE;
+    else
+        region->packing = blocks->count < MANY_BLOCKS ? MP_PACKING_USUAL : MP_PACKING_TIGHT;
 }
 
 struct mp_table *mp_blocks_add_region(struct mp_blocks *blocks, uint64_t key)
@@ -62,4 +69,48 @@ void mp_blocks_trim(struct mp_blocks *blocks)
         }
     }
     mp_table_destroy(&old);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = ((const struct mp_slot *)left)->key, b = ((const struct mp_slot *)right)->key;
+    return a < b ? -1 : a > b;
+}
+
+/* Gives the end. It may write one slot past that. */
+static struct mp_slot *copy_entries(const struct mp_table *table, struct mp_slot *next)
+{
+    for (const struct mp_slot *slot = table->slots; slot != table->slots + table->capacity; slot++) {
+        struct mp_slot entry = *slot;
+        *next = entry;
+        next += entry.key != 0;
+    }
+    return next;
+}
+
+struct mp_slot *mp_blocks_flatten(struct mp_blocks *blocks)
+{
+    struct mp_table regions = blocks->regions;
+    copy_entries(&regions, regions.slots);
+    qsort(regions.slots, regions.count, sizeof *regions.slots, compare_keys);
+
+    struct mp_slot *all = g_new(struct mp_slot, blocks->count + 1), *next = all, *purged = all;
+    for (uint32_t i = 0; i < regions.count; i++) {
+        next = copy_entries(regions.slots[i].pointer, next);
+        free_region(regions.slots[i].pointer);
+        /* The tables go back to the system as the array fills, or the two would add up. */
+        if (next - purged > PURGE_BLOCKS && mallctl) {
+            mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+            purged = next;
+        }
+    }
+    mp_table_destroy(&regions);
+
+    uint32_t count = (uint32_t)blocks->count;
+    mp_blocks_init(blocks);
+    blocks->count = count;
+    struct mp_table *only = mp_blocks_region(blocks, 0);
+    mp_table_destroy(only);
+    *only = (struct mp_table){.slots = all, .capacity = count, .count = count};
+    return all;
 }

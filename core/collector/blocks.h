@@ -11,6 +11,7 @@ enum { MP_REGION_SHIFT = 16, MP_REGION_CACHE_SIZE = 256 };
 
 struct mp_blocks {
     size_t count;
+    size_t most;             /* about the highest count so far */
     struct mp_table regions; /* of struct mp_table */
     struct {
         uint64_t key;
@@ -24,7 +25,11 @@ void mp_blocks_destroy(struct mp_blocks *blocks);
 /* Gives back room, if there is much more than the blocks need. It costs time for each region. */
 void mp_blocks_trim(struct mp_blocks *blocks);
 
-enum mp_packing mp_blocks_packing(const struct mp_blocks *blocks);
+/* Moves all blocks into one array, in order of region, and returns it. Afterwards they can be walked, not
+ * probed. */
+struct mp_slot *mp_blocks_flatten(struct mp_blocks *blocks);
+
+void mp_blocks_before_growth(struct mp_blocks *blocks, struct mp_table *region);
 struct mp_table *mp_blocks_add_region(struct mp_blocks *blocks, uint64_t key);
 
 /* The table in which the block at `address` is, or belongs. */
@@ -50,7 +55,7 @@ MP_INLINE void mp_blocks_fill(struct mp_blocks *blocks, struct mp_table *region,
                               struct mp_slot entry)
 {
     if (MP_UNLIKELY(region->count == region->max_count))
-        region->packing = mp_blocks_packing(blocks);
+        mp_blocks_before_growth(blocks, region);
     blocks->count++;
     mp_table_fill(region, slot, entry);
 }

@@ -60,7 +60,8 @@ static GArray *list_blocks(struct mp_forks *forks, const struct mp_process *proc
 {
     const struct mp_heritage *heritage = process->heritage;
     size_t inherited = heritage->blocks ? heritage->blocks->len : 0;
-    uint64_t slots_visited = forks->slots_visited + process->blocks.capacity + 4 * inherited;
+    uint64_t slots_visited =
+        forks->slots_visited + 4 * (process->blocks.count + process->blocks.regions.count + inherited);
     if ((process->forked && !heritage->blocks) || process->blocks.count + inherited > MAX_LISTED_BLOCKS ||
         slots_visited > FIRST_SLOTS + time_ns / NS_A_SLOT)
         return NULL;
@@ -69,7 +70,7 @@ static GArray *list_blocks(struct mp_forks *forks, const struct mp_process *proc
         g_array_sized_new(false, false, sizeof(struct mp_span), process->blocks.count + inherited);
     g_array_set_size(blocks, process->blocks.count);
     struct mp_span *next = (struct mp_span *)blocks->data;
-    MP_TABLE_EACH (&process->blocks, block)
+    MP_BLOCKS_EACH (&process->blocks, block)
         *next++ = (struct mp_span){block->key, block->key + mp_block_size(block)};
     mp_heritage_list(heritage, blocks);
     return blocks;

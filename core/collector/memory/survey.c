@@ -81,7 +81,7 @@ static void plan(void *data, uint64_t time_ns)
             continue;
         struct visit visit = {process->id, process->proc_pid, .pieces = mp_mappings_copy(process->mappings)};
         g_array_append_val(survey->visits, visit);
-        if (process->blocks.max_count > SMALL_HEAP_BLOCKS || ledger->has_gaps)
+        if (process->blocks.most > SMALL_HEAP_BLOCKS || ledger->has_gaps)
             control->large_heaps[process->id % MP_LARGE_HEAP_FLAGS] = true;
     }
     control->stats_round++;

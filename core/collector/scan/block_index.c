@@ -58,15 +58,14 @@ static void sort(struct mp_slot *blocks, uint32_t count)
         sort(blocks + start, ends[digit] - start);
 }
 
-static void compact(struct mp_table *table)
+static void sort_each_region(struct mp_slot *blocks, uint32_t count)
 {
-    struct mp_slot *next = table->slots;
-    for (struct mp_slot *slot = table->slots; slot != table->slots + table->capacity; slot++) {
-        struct mp_slot entry = *slot;
-        *next = entry;
-        next += entry.key != 0;
+    for (uint32_t first = 0, end = 1; end <= count; end++) {
+        if (end == count || (blocks[end].key ^ blocks[first].key) >> MP_REGION_SHIFT) {
+            sort(blocks + first, end - first);
+            first = end;
+        }
     }
-    mp_table_truncate(table);
 }
 
 static void add_cluster(struct mp_block_index *index, uint32_t first, uint32_t end)
@@ -89,12 +88,11 @@ static void add_cluster(struct mp_block_index *index, uint32_t first, uint32_t e
     g_array_append_val(index->clusters, cluster);
 }
 
-void mp_block_index_init(struct mp_block_index *index, struct mp_table *table)
+void mp_block_index_init(struct mp_block_index *index, struct mp_blocks *table)
 {
     uint32_t count = (uint32_t)table->count;
-    compact(table);
-    sort(table->slots, count);
-    const struct mp_slot *blocks = table->slots;
+    struct mp_slot *blocks = mp_blocks_flatten(table);
+    sort_each_region(blocks, count);
     *index = (struct mp_block_index){
         .blocks = blocks,
         .count = count,

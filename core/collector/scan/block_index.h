@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "core/collector/table.h"
+#include "core/collector/blocks.h"
 
 #define MP_NO_BLOCK UINT32_MAX
 
@@ -23,8 +23,8 @@ struct mp_block_index {
     GArray *buckets; /* for each, the first block that starts in it or later */
 };
 
-/* Sorts a table that is not empty in place. Afterwards it can be walked, but not probed. */
-void mp_block_index_init(struct mp_block_index *index, struct mp_table *table);
+/* Takes a table that is not empty, as mp_blocks_flatten does. */
+void mp_block_index_init(struct mp_block_index *index, struct mp_blocks *table);
 void mp_block_index_destroy(struct mp_block_index *index);
 
 /* A block of no bytes still has its address. */

@@ -9,7 +9,7 @@ enum {
     MAX_EDGES = 1 << 30,
 };
 
-void mp_graph_init(struct mp_graph *graph, struct mp_table *blocks, struct mp_remote *remote,
+void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, struct mp_remote *remote,
                    enum mp_page_choice pages)
 {
     _Static_assert(MP_LEAK_LOST == 0, "zeroed kinds must be unreached");

@@ -25,7 +25,7 @@ struct mp_graph {
 };
 
 /* Takes the table as mp_block_index_init does. */
-void mp_graph_init(struct mp_graph *graph, struct mp_table *blocks, struct mp_remote *remote,
+void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, struct mp_remote *remote,
                    enum mp_page_choice pages);
 void mp_graph_destroy(struct mp_graph *graph);
 
