@@ -29,6 +29,7 @@ void mp_heap_init(struct mp_ledger *ledger)
 void mp_heap_next_allocations(struct mp_ledger *ledger)
 {
     uint64_t next_id = ledger->allocations->first_id + ledger->allocations->count;
+    mp_heap_next_changes(ledger);
     mp_store_put_allocations(ledger->store, ledger->allocations);
     take_allocations(ledger, next_id);
 }

@@ -168,20 +168,22 @@ static bool decode(struct mp_chunk *chunk, int column, uint64_t *values)
 static bool load(struct mp_loaded_chunk *loaded)
 {
     struct mp_events *events = loaded->events;
-    sqlite3_stmt *row =
-        MP_BIND(&events->statements,
-                "SELECT first_id, survivors, CASE WHEN NOT ?1 THEN freed END,"
-                " CASE WHEN ?1 THEN survivor_count ELSE count END FROM allocation_chunks WHERE rowid = ?2",
-                loaded->key.survivors_only, loaded->key.rowid);
+    sqlite3_stmt *row = MP_BIND(&events->statements,
+                                "SELECT first_id, survivors, CASE WHEN NOT ?1 THEN freed END,"
+                                " CASE WHEN ?1 THEN survivor_count ELSE count END, first_ns, last_ns"
+                                " FROM allocation_chunks WHERE rowid = ?2",
+                                loaded->key.survivors_only, loaded->key.rowid);
     if (!mp_statements_step(&events->statements, row))
         return false;
     uint64_t first_id = sqlite3_column_int64(row, 0);
     struct mp_input survivors = mp_copy_blob(row, 1, &loaded->blobs[MP_SURVIVORS]);
     struct mp_input freed = mp_copy_blob(row, 2, &loaded->blobs[MP_FREED]);
     int64_t count = sqlite3_column_int64(row, 3);
+    struct mp_range alloc_ns = {sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
     sqlite3_reset(row);
     bool valid = mp_allocation_chunk_open(&loaded->allocations, events->unpacker, first_id, survivors, freed);
     loaded->chunk.decode = decode;
+    loaded->chunk.columns[MP_ALLOCATION_ALLOC_NS].known = alloc_ns;
     return valid && loaded->chunk.rows == count;
 }
 

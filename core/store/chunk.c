@@ -29,9 +29,10 @@ void mp_chunk_clear(struct mp_chunk *chunk)
     chunk->damaged = false;
 }
 
-static bool is_narrowed(struct mp_range range)
+static bool can_exclude_rows(const struct mp_chunk *chunk, int column, struct mp_range range)
 {
-    return range.min > 0 || range.max < UINT64_MAX;
+    struct mp_range known = chunk->columns[column].known;
+    return range.min > known.min || range.max < (known.max ? known.max : UINT64_MAX);
 }
 
 static int compare_values(const void *a, const void *b, void *column)
@@ -89,7 +90,7 @@ static uint32_t find_candidates(struct mp_chunk *chunk, const struct mp_filter *
 {
     struct mp_selection fewest = {.count = chunk->rows};
     for (int column = 0; column < MP_MAX_COLUMNS; column++) {
-        if (!is_narrowed(filter->ranges[column]))
+        if (!can_exclude_rows(chunk, column, filter->ranges[column]))
             continue;
         struct mp_selection found = search(chunk, column, filter->ranges[column]);
         if (found.count < fewest.count)
@@ -109,7 +110,7 @@ uint32_t mp_chunk_select(struct mp_chunk *chunk, const struct mp_filter *filter,
     uint32_t count = chunk->rows ? find_candidates(chunk, filter, rows) : 0;
     for (int column = 0; column < MP_MAX_COLUMNS && count > 0; column++) {
         struct mp_range range = filter->ranges[column];
-        if (!is_narrowed(range))
+        if (!can_exclude_rows(chunk, column, range))
             continue;
         const uint64_t *values = mp_chunk_column(chunk, column);
         uint32_t kept = 0;

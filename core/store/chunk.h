@@ -16,6 +16,7 @@ struct mp_chunk {
     bool (*decode)(struct mp_chunk *chunk, int column, uint64_t *values);
 
     struct {
+        struct mp_range known; /* holds every value; all zeros if nothing is known */
         uint64_t *values;
         uint32_t searches;
         uint32_t *order; /* rows by value, made once the column has been searched often */

@@ -47,7 +47,10 @@ enum mp_change_kind {
     MP_CHANGE_INDIRECT, /* likewise */
 };
 
-/* Something that happened to a live block of a batch that is put before this one, or in the same commit. */
+/*
+ * Something that happened to a live block of a batch that was put earlier; for a verdict, the same commit is
+ * enough. The capture is smallest if changes are put just before each batch of allocations.
+ */
 struct mp_change_row {
     uint64_t allocation_id;
     uint64_t time_ns;

@@ -24,6 +24,12 @@ struct mp_store {
     GByteArray *rows; /* not yet queued */
     char *failure;    /* set once, atomically */
 
+    /*
+     * The writer's thread keeps the latest allocations unpacked until the next ones come. Most of their
+     * survivors are freed meanwhile, and a free costs least, to write and to read, in its block's own row.
+     */
+    struct mp_allocation_batch *held;
+
     GMutex mutex;
     GCond job_added, job_done;
     GQueue jobs; /* the first is being done */
@@ -37,23 +43,42 @@ static void note_failure(struct mp_store *store)
         g_atomic_pointer_set(&store->failure, mp_writer_failure(store->writer));
 }
 
+static void recycle(struct mp_store *store, enum job_kind kind, void *batch)
+{
+    g_mutex_lock(&store->mutex);
+    g_queue_push_head(&store->spare_batches[kind], batch);
+    g_mutex_unlock(&store->mutex);
+}
+
+static void write_held(struct mp_store *store)
+{
+    if (store->held) {
+        mp_writer_allocations(store->writer, store->held);
+        recycle(store, JOB_ALLOCATIONS, g_steal_pointer(&store->held));
+    }
+}
+
 static void do_job(struct mp_store *store, const struct job *job)
 {
     switch (job->kind) {
     case JOB_ALLOCATIONS:
-        mp_writer_allocations(store->writer, job->payload);
+        write_held(store);
+        store->held = job->payload;
         break;
     case JOB_CHANGES:
-        mp_writer_changes(store->writer, job->payload);
+        mp_writer_changes(store->writer, job->payload, store->held);
+        recycle(store, job->kind, job->payload);
         break;
     case JOB_ZONES:
         mp_writer_zones(store->writer, job->payload);
+        recycle(store, job->kind, job->payload);
         break;
     case JOB_ROWS:
         mp_writer_rows(store->writer, job->payload);
         g_byte_array_unref(job->payload);
         break;
     default:
+        write_held(store);
         mp_writer_commit(store->writer);
     }
     note_failure(store);
@@ -75,8 +100,6 @@ static void *write_jobs(void *data)
         g_mutex_lock(&store->mutex);
         g_queue_pop_head(&store->jobs);
         store->queued[job->kind]--;
-        if ((int)job->kind < BATCH_KINDS)
-            g_queue_push_head(&store->spare_batches[job->kind], job->payload);
         g_mutex_unlock(&store->mutex);
         g_cond_signal(&store->job_done);
     }

@@ -9,6 +9,7 @@
 #include "core/store/claim.h"
 #include "core/store/expand.h"
 #include "core/store/histograms.h"
+#include "core/store/hot.h"
 #include "core/store/row_queue.h"
 #include "core/store/size_cap.h"
 
@@ -27,8 +28,9 @@ struct mp_writer {
     struct mp_statements statements;
     struct mp_chunk_writer *chunks;
     struct mp_histograms *histograms;
-    struct mp_size_cap *cap; /* NULL without --max-size */
-    GArray *moves;           /* held until the commit, by when their blocks can be read back */
+    struct mp_size_cap *cap;         /* NULL without --max-size */
+    struct mp_change_batch *changes; /* gathered, so that each block of ids gets fewer and larger chunks */
+    GArray *moves;                   /* held until the commit, by when their blocks can be read back */
     bool blocked_by_reader;
 };
 
@@ -84,6 +86,8 @@ struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError 
     writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
     writer->histograms = mp_histograms_new(&writer->statements);
     writer->cap = max_bytes ? mp_size_cap_new(&writer->statements, max_bytes) : NULL;
+    writer->changes = g_new(struct mp_change_batch, 1);
+    writer->changes->count = 0;
     writer->moves = g_array_new(false, false, sizeof(struct mp_change_row));
 
     g_autofree char *failure = mp_writer_failure(writer);
@@ -133,18 +137,35 @@ void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_
     mp_histograms_add_allocations(writer->histograms, batch);
 }
 
-void mp_writer_changes(struct mp_writer *writer, struct mp_change_batch *batch)
+static void write_changes(struct mp_writer *writer)
+{
+    mp_write_changes(writer->chunks, writer->changes->rows, writer->changes->count);
+    writer->changes->count = 0;
+}
+
+void mp_writer_changes(struct mp_writer *writer, const struct mp_change_batch *batch,
+                       struct mp_allocation_batch *unwritten)
 {
     if (batch->count == 0 || !begin(writer))
         return;
-    uint32_t others = 0;
-    for (uint32_t i = 0; i < batch->count; i++) {
-        if (G_UNLIKELY(batch->rows[i].kind == MP_CHANGE_MOVED))
-            g_array_append_val(writer->moves, batch->rows[i]);
-        else if (others++ != i)
-            batch->rows[others - 1] = batch->rows[i];
+    uint64_t first_id = unwritten ? unwritten->first_id : 0, id_count = unwritten ? unwritten->count : 0;
+    for (const struct mp_change_row *change = batch->rows, *end = change + batch->count; change < end;
+         change++) {
+        mp_prefetch_ahead(change);
+        uint64_t index = change->allocation_id - first_id;
+        if (index < id_count && change->kind == MP_CHANGE_FREED) {
+            unwritten->rows[index].free_ns = change->time_ns;
+            unwritten->rows[index].free_thread_id = change->value;
+        } else if (change->kind != MP_CHANGE_MOVED) {
+            writer->changes->rows[writer->changes->count++] = *change;
+            if (writer->changes->count == MP_CHANGE_ROWS)
+                write_changes(writer);
+        } else if (index < id_count) {
+            unwritten->rows[index].account_id = change->value;
+        } else {
+            g_array_append_vals(writer->moves, change, 1);
+        }
     }
-    mp_write_changes(writer->chunks, batch->rows, others);
 }
 
 void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch)
@@ -170,6 +191,7 @@ void mp_writer_commit(struct mp_writer *writer)
 {
     if (writer->statements.error || !in_transaction(writer))
         return;
+    write_changes(writer);
     write_moves(writer);
     mp_histograms_flush(writer->histograms);
     mp_statements_run_sql(&writer->statements, "COMMIT");
@@ -238,6 +260,7 @@ void mp_writer_close(struct mp_writer *writer)
 {
     if (writer->blocked_by_reader)
         become_single_file(writer, READER_WAIT_AT_CLOSE_MS);
+    g_free(writer->changes);
     g_array_unref(writer->moves);
     g_clear_pointer(&writer->cap, mp_size_cap_free);
     mp_histograms_free(writer->histograms);

@@ -14,9 +14,12 @@ struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError 
 /* These add to the current transaction, and do nothing after a failure. */
 void mp_writer_rows(struct mp_writer *writer, const GByteArray *row_queue);
 void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_batch *batch);
-void mp_writer_changes(struct mp_writer *writer, struct mp_change_batch *batch);
 void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch);
 void mp_writer_commit(struct mp_writer *writer);
+
+/* Likewise. Frees and moves go into the rows of `unwritten`, which may be NULL, where they can. */
+void mp_writer_changes(struct mp_writer *writer, const struct mp_change_batch *batch,
+                       struct mp_allocation_batch *unwritten);
 
 /* Why writing stopped, or NULL. The caller frees it. */
 char *mp_writer_failure(const struct mp_writer *writer);
