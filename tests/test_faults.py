@@ -67,6 +67,19 @@ def test_collector_killed_while_threads_wait_for_it(memprof: Memprof, scripted: 
     check_interrupted(capture)
 
 
+def test_children_killed_while_they_wait_for_the_collector(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    with waiting(capture, [scripted, "wait", "kill_children=60", "wait", "threads=2", "leak=5"]) as program:
+        collector = collector_pid(capture)
+        os.kill(collector, signal.SIGSTOP)
+        try:
+            program.advance()
+        finally:
+            os.kill(collector, signal.SIGCONT)
+        program.finish()
+    assert blocks(capture.finished(), "leak_here") == (7, 7)
+
+
 def test_full_disk(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
     capture = memprof.new_capture()
     script = f"""mount -t tmpfs -o size=2m tmpfs {tmp_path} || exit

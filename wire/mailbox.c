@@ -2,17 +2,19 @@
 
 #include <string.h>
 
+#include "wire/clock.h"
 #include "wire/control.h"
 #include "wire/futex.h"
 #include "wire/text.h"
 
 struct mp_request *mp_request_begin(struct mp_control *control, enum mp_request_kind kind, const char *text)
 {
+    uint64_t claim = mp_monotonic_ns() << 32 | (uint32_t)getpid();
     while (mp_collector_is_running(control)) {
         for (int i = 0; i < MP_MAILBOX_SLOTS; i++) {
             struct mp_request *request = &control->mailbox.slots[i];
-            uint32_t expected = MP_REQUEST_FREE;
-            if (!atomic_compare_exchange_strong(&request->state, &expected, MP_REQUEST_FILLING))
+            uint64_t unclaimed = 0;
+            if (!atomic_compare_exchange_strong(&request->claim, &unclaimed, claim))
                 continue;
             memset(&request->body, 0, sizeof request->body);
             request->body.kind = kind;
@@ -39,7 +41,8 @@ bool mp_request_send(struct mp_control *control, struct mp_request *request)
 
 void mp_request_end(struct mp_request *request)
 {
-    request->state = MP_REQUEST_FREE;
+    request->state = MP_REQUEST_FILLING;
+    request->claim = 0;
 }
 
 bool mp_request_simple(struct mp_control *control, enum mp_request_kind kind, pid_t pid, const char *text)

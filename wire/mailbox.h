@@ -30,13 +30,7 @@ enum mp_request_kind {
     MP_REQUEST_MARK, /* text */
 };
 
-enum mp_request_state {
-    MP_REQUEST_FREE,
-    MP_REQUEST_FILLING,
-    MP_REQUEST_POSTED,
-    MP_REQUEST_TAKEN,
-    MP_REQUEST_DONE
-};
+enum mp_request_state { MP_REQUEST_FILLING, MP_REQUEST_POSTED, MP_REQUEST_TAKEN, MP_REQUEST_DONE };
 
 enum { MP_MAILBOX_SLOTS = 32, MP_REQUEST_TEXT_BYTES = 60 << 10 };
 
@@ -75,6 +69,7 @@ struct mp_request_body {
 };
 
 struct mp_request {
+    _Atomic uint64_t claim; /* 0 while the slot is free; else a serial number << 32 | the sender's pid */
     _Atomic uint32_t state; /* a futex */
     struct mp_request_body body;
     char text[MP_REQUEST_TEXT_BYTES];

@@ -1,7 +1,8 @@
 #include "core/collector/exit_status.h"
 
+#include <errno.h>
 #include <glib.h>
-#include <stdbool.h>
+#include <signal.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -40,6 +41,20 @@ static bool read_zombie(pid_t pid, int *wait_status)
         return false;
     *wait_status = (int)g_ascii_strtoll(fields[STAT_EXIT_CODE_FIELD - STAT_STATE_FIELD], NULL, 10);
     return true;
+}
+
+/* A process whose main thread has ended looks like a zombie while other threads run on. */
+static bool has_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
+    return tasks && g_dir_read_name(tasks) && g_dir_read_name(tasks);
+}
+
+bool mp_has_exited(pid_t pid)
+{
+    int wait_status;
+    return (kill(pid, 0) != 0 && errno == ESRCH) || (read_zombie(pid, &wait_status) && !has_threads(pid));
 }
 
 struct mp_exit_status mp_exit_status_read(pid_t pid, int pidfd)

@@ -12,6 +12,7 @@ struct mp_requests {
     struct mp_collector *collector;
     GThreadPool *module_opener; /* reading a symbol table may take long */
     GPtrArray *hellos;          /* to answer once their starts are queued */
+    uint64_t claims_seen[MP_MAILBOX_SLOTS];
 };
 
 /* Our copy of a request. */
@@ -53,7 +54,7 @@ static void open_module(void *data, void *unused)
 
 struct mp_requests *mp_requests_new(struct mp_collector *collector)
 {
-    struct mp_requests *requests = g_new(struct mp_requests, 1);
+    struct mp_requests *requests = g_new0(struct mp_requests, 1);
     requests->collector = collector;
     requests->module_opener = g_thread_pool_new(open_module, NULL, 1, true, NULL);
     requests->hellos = g_ptr_array_new();
@@ -211,18 +212,28 @@ void mp_requests_take(struct mp_requests *requests, uint32_t posted)
     }
 }
 
+/* A sender can be killed at any step, also before it has an image. */
+static bool is_abandoned(const struct mp_requests *requests, const struct mp_request *slot, pid_t sender)
+{
+    uint32_t state = slot->state, process = slot->body.process;
+    if (state == MP_REQUEST_POSTED || state == MP_REQUEST_TAKEN)
+        return false;
+    return mp_has_exited(sender) ||
+           (state == MP_REQUEST_DONE && process && !mp_tree_image(requests->collector->tree, process));
+}
+
 void mp_requests_tidy(struct mp_requests *requests)
 {
     struct mp_mailbox *mailbox = &requests->collector->control->mailbox;
     for (int i = 0; i < MP_MAILBOX_SLOTS; i++) {
         struct mp_request *slot = &mailbox->slots[i];
-        uint32_t state = slot->state, process = slot->body.process;
-        bool orphaned =
-            state == MP_REQUEST_DONE && process && !mp_tree_image(requests->collector->tree, process);
-        if (orphaned || state > MP_REQUEST_DONE)
-            atomic_compare_exchange_strong(&slot->state, &state, MP_REQUEST_FREE);
-        else if (state == MP_REQUEST_POSTED)
+        uint64_t claim = slot->claim;
+        bool overdue = claim && claim == requests->claims_seen[i];
+        requests->claims_seen[i] = claim;
+        if (slot->state == MP_REQUEST_POSTED)
             mailbox->posted |= UINT32_C(1) << i;
+        else if (overdue && is_abandoned(requests, slot, (pid_t)claim) && slot->claim == claim)
+            mp_request_end(slot);
     }
 }
 

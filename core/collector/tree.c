@@ -1,7 +1,5 @@
 #include "core/collector/tree.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -270,7 +268,7 @@ void mp_tree_check_images(struct mp_tree *tree)
     g_autoptr(GList) watches = g_hash_table_get_values(tree->watches);
     for (const GList *item = watches; item; item = item->next) {
         struct watch *watch = item->data;
-        if (watch->pidfd < 0 && kill(watch->pid, 0) != 0 && errno == ESRCH) {
+        if (watch->pidfd < 0 && mp_has_exited(watch->pid)) {
             note_death(tree, watch);
         } else if (watch->image && !watch->image->over &&
                    mp_segment_users(watch->image->first_segment_id) == 1) {

@@ -78,6 +78,17 @@ static void work_in_children(int count)
         CHECK(status == 0);
 }
 
+static void kill_new_children(int count)
+{
+    pid_t children[100];
+    for (int i = 0; i < count; i++)
+        if ((children[i] = fork()) == 0)
+            _exit(pause());
+    sleep_ms(300);
+    for (int i = 0; i < count; i++)
+        CHECK(children[i] > 0 && kill(children[i], SIGKILL) == 0);
+}
+
 static void raise_signal(int number)
 {
     raise(number);
@@ -147,6 +158,7 @@ static const struct {
     {"threads", work_on_threads},
     {"busy_threads", start_busy_threads},
     {"children", work_in_children},
+    {"kill_children", kill_new_children},
     {"exit", exit},
     {"_exit", _exit},
     {"quick_exit", quick_exit},
