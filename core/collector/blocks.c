@@ -98,7 +98,8 @@ struct mp_slot *mp_blocks_flatten(struct mp_blocks *blocks)
     for (uint32_t i = 0; i < regions.count; i++) {
         next = copy_entries(regions.slots[i].pointer, next);
         free_region(regions.slots[i].pointer);
-        /* The tables go back to the system as the array fills, or the two would add up. */
+        /* The tables go back to the system as the array fills, or the two would add up. 4096 is all arenas.
+         */
         if (next - purged > PURGE_BLOCKS && mallctl) {
             mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
             purged = next;
