@@ -42,11 +42,11 @@ class Session:
 
 
 def explore(session: Session) -> None:
-    capture = session.step("First paint: the overview", status={}, overview={}, memory={})["capture"]
+    capture = session.step("First paint", status={}, overview={}, memory={}, rss={})["capture"]
     length_ns = duration_ns = capture["duration_ns"]
     whole: dict[str, object] = {"from": 0, "to": duration_ns, "pixels": PIXELS, "owners": 0}
     threads = ",".join(str(row["id"]) for row in session.step("List the tracks", tracks={})["threads"])
-    session.step("First paint: the zones", zones={**whole, "owners": threads})
+    session.step("First view of the zones", zones={**whole, "owners": threads})
 
     chance = random.Random(1)
     while length_ns > 1000:

@@ -40,43 +40,46 @@ GArray *mp_plot_curve(const struct mp_series_owner *plot, const struct mp_viewpo
     return curve;
 }
 
-/* `source` gives time_ns, value and high. */
-static void read_curve(GArray *curve, sqlite3 *db, const char *source, const struct mp_viewport *view,
-                       GError **error)
+/* Takes the statement, which gives a time, the value then, and the highest since the row before. */
+static void read_points(GArray *curve, mp_statement *row, const struct mp_viewport *view, GError **error)
 {
-    g_autoptr(mp_statement) row = mp_sql_prepare(
-        db, error,
-        "WITH s AS NOT MATERIALIZED (%s) SELECT time_ns, value, high FROM s WHERE time_ns BETWEEN"
-        " coalesce((SELECT max(time_ns) FROM s WHERE time_ns < %lld), 0) AND"
-        " coalesce((SELECT min(time_ns) FROM s WHERE time_ns > %lld), %lld) ORDER BY time_ns",
-        source, (long long)view->from_ns, (long long)view->to_ns, (long long)view->to_ns);
     while (mp_sql_next(row, error))
-        add_point(curve, view, MIN(sqlite3_column_int64(row, 0), view->to_ns), sqlite3_column_double(row, 1),
+        add_point(curve, view, sqlite3_column_int64(row, 0), sqlite3_column_double(row, 1),
                   sqlite3_column_double(row, 2));
+    sqlite3_finalize(row);
 }
 
-static void read_intervals(GArray *curve, sqlite3 *db, int64_t pool_id, const struct mp_viewport *view,
-                           GError **error)
+GArray *mp_rss_curve(sqlite3 *db, const struct mp_viewport *view, GError **error)
 {
-    g_autofree char *source = g_strdup_printf(
-        "SELECT time_ns, live_bytes AS value, peak_bytes AS high FROM pool_intervals WHERE pool_id = %lld",
-        (long long)pool_id);
-    add_point(curve, view, 0, 0, 0);
-    read_curve(curve, db, source, view, error);
+    GArray *curve = new_curve();
+    read_points(
+        curve, mp_sql_prepare(db, error, "SELECT time_ns, rss_bytes, rss_bytes FROM rss_timeline ORDER BY 1"),
+        view, error);
+    return curve;
 }
 
-/* With the resident size, and empty curves for the rest. */
-static mp_memory_curves *begin_curves(sqlite3 *db, const struct mp_viewport *view, GError **error)
+/* Whole intervals of the summary: from_ns < t <= to_ns. */
+struct stretch {
+    int64_t from_ns, to_ns;
+};
+
+static struct stretch stretch_around(sqlite3 *db, const struct mp_viewport *view, GError **error)
+{
+    static const char last_by[] = "SELECT max(time_ns) FROM heap_timeline WHERE time_ns <= %lld";
+    static const char first_from[] = "SELECT min(time_ns) FROM heap_timeline WHERE time_ns >= %lld";
+    int64_t to_ns = mp_sql_integer(db, error, first_from, (long long)view->to_ns);
+    return (struct stretch){mp_sql_integer(db, error, last_by, (long long)view->from_ns),
+                            to_ns ? to_ns : mp_sql_integer(db, error, last_by, (long long)view->to_ns)};
+}
+
+static mp_memory_curves *empty_curves(sqlite3 *db, GError **error)
 {
     mp_memory_curves *curves = g_new0(mp_memory_curves, 1);
-    curves->heap = new_curve();
-    curves->rss = new_curve();
-    read_curve(curves->rss, db, "SELECT time_ns, rss_bytes AS value, rss_bytes AS high FROM rss_timeline",
-               view, error);
+    curves->pools[curves->count++] = (struct mp_pool_curve){.curve = new_curve()};
     g_autoptr(mp_statement) row =
         mp_sql_prepare(db, error, "SELECT pool_id, pool FROM pools ORDER BY peak_bytes DESC, pool_id");
-    while (curves->pool_count < MP_CURVE_POOLS && mp_sql_next(row, error))
-        curves->pools[curves->pool_count++] =
+    while (curves->count < MP_CURVE_POOLS && mp_sql_next(row, error))
+        curves->pools[curves->count++] =
             (struct mp_pool_curve){sqlite3_column_int64(row, 0), g_strdup(mp_sql_text(row, 1)), new_curve()};
     return curves;
 }
@@ -85,121 +88,130 @@ void mp_memory_curves_free(mp_memory_curves *curves)
 {
     if (!curves)
         return;
-    for (guint i = 0; i < curves->pool_count; i++) {
+    for (guint i = 0; i < curves->count; i++) {
         g_free(curves->pools[i].name);
         g_array_unref(curves->pools[i].curve);
     }
-    g_array_unref(curves->heap);
-    g_array_unref(curves->rss);
     g_free(curves);
 }
 
 mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_viewport *view, GError **error)
 {
-    mp_memory_curves *curves = begin_curves(db, view, error);
-    read_intervals(curves->heap, db, 0, view, error);
-    for (guint i = 0; i < curves->pool_count; i++)
-        read_intervals(curves->pools[i].curve, db, curves->pools[i].id, view, error);
+    mp_memory_curves *curves = empty_curves(db, error);
+    struct stretch stretch = stretch_around(db, view, error);
+    for (struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++) {
+        add_point(pool->curve, view, 0, 0, 0);
+        read_points(pool->curve,
+                    mp_sql_prepare(db, error,
+                                   "SELECT time_ns, live_bytes, peak_bytes FROM pool_intervals"
+                                   " WHERE pool_id = %lld AND time_ns BETWEEN %lld AND %lld ORDER BY 1",
+                                   (long long)pool->id, (long long)stretch.from_ns, (long long)stretch.to_ns),
+                    view, error);
+    }
     return curves;
 }
 
 struct change {
     int64_t time_ns, bytes;
-    const struct mp_account *account;
+    uint32_t curve; /* the index of its pool's; past the last if that has none */
+    bool tracked;
 };
 
-struct replay {
-    mp_memory_curves *curves;
-    const struct mp_viewport *view;
-    GArray *changes;
-    int64_t heap_bytes, pool_bytes[MP_CURVE_POOLS];
-};
-
-/* Gives the pool's index among the curves, or pool_count if it has none. */
-static guint apply(struct replay *replay, const struct mp_account *account, int64_t bytes)
+/* Adds the starts or the ends of blocks, by the column of their time. False if there are too many. */
+static bool collect_changes(GArray *changes, const mp_memory_curves *curves, const mp_scope *everything,
+                            struct stretch stretch, enum mp_allocation_column column, GError **error)
 {
-    guint pool = 0;
-    while (pool < replay->curves->pool_count && replay->curves->pools[pool].id != account->pool_id)
-        pool++;
-    if (pool < replay->curves->pool_count)
-        mp_add(&replay->pool_bytes[pool], bytes);
-    if (!account->tracked)
-        mp_add(&replay->heap_bytes, bytes);
-    return pool;
-}
-
-/* Applies what came before the view, and lists what happens in it. False if that is too much. */
-static bool collect_changes(struct replay *replay, mp_blocks *blocks)
-{
-    const struct mp_viewport *view = replay->view;
-    while (replay->changes->len <= MOST_EXACT_CHANGES && mp_blocks_next(blocks)) {
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, column, (uint64_t)stretch.from_ns + 1, (uint64_t)stretch.to_ns);
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(everything, &filter, error);
+    while (changes->len <= MOST_EXACT_CHANGES && mp_blocks_next(blocks)) {
         int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
-        struct change start = {mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS), size, blocks->account};
-        struct change end = {mp_block_get(blocks, MP_ALLOCATION_END_NS), -size, blocks->account};
-        if (start.time_ns <= view->from_ns)
-            apply(replay, start.account, size);
-        else
-            g_array_append_val(replay->changes, start);
-        if (end.time_ns <= view->to_ns)
-            g_array_append_val(replay->changes, end);
+        struct change change = {.time_ns = mp_block_get(blocks, column),
+                                .bytes = column == MP_ALLOCATION_ALLOC_NS ? size : -size,
+                                .curve = 1,
+                                .tracked = blocks->account->tracked};
+        while (change.curve < curves->count && curves->pools[change.curve].id != blocks->account->pool_id)
+            change.curve++;
+        g_array_append_val(changes, change);
     }
-    return replay->changes->len <= MOST_EXACT_CHANGES;
+    return changes->len <= MOST_EXACT_CHANGES;
 }
 
 static gint compare_changes(gconstpointer a, gconstpointer b)
 {
-    const struct change *first = a, *second = b;
-    return MP_COMPARE(first->time_ns, second->time_ns);
+    return MP_COMPARE(((const struct change *)a)->time_ns, ((const struct change *)b)->time_ns);
 }
 
-static void add_level(GArray *curve, const struct mp_viewport *view, int64_t time_ns, int64_t bytes)
+static int64_t summary_level(sqlite3 *db, const struct mp_pool_curve *pool, int64_t time_ns, GError **error)
 {
-    add_point(curve, view, time_ns, (double)bytes, (double)bytes);
+    return mp_sql_integer(db, error,
+                          "SELECT live_bytes FROM pool_intervals WHERE pool_id = %lld AND time_ns = %lld",
+                          (long long)pool->id, (long long)time_ns);
 }
 
-static void draw_changes(struct replay *replay)
+static void move_level(struct mp_pool_curve *pool, int64_t *level, const struct change *change,
+                       const struct mp_viewport *view)
 {
-    mp_memory_curves *curves = replay->curves;
-    const struct mp_viewport *view = replay->view;
-    add_level(curves->heap, view, view->from_ns, replay->heap_bytes);
-    for (guint pool = 0; pool < curves->pool_count; pool++)
-        add_level(curves->pools[pool].curve, view, view->from_ns, replay->pool_bytes[pool]);
-    g_array_sort(replay->changes, compare_changes);
-    for (guint i = 0; i < replay->changes->len; i++) {
-        const struct change *change = &g_array_index(replay->changes, struct change, i);
-        guint pool = apply(replay, change->account, change->bytes);
-        add_level(curves->heap, view, change->time_ns, replay->heap_bytes);
-        if (pool < curves->pool_count)
-            add_level(curves->pools[pool].curve, view, change->time_ns, replay->pool_bytes[pool]);
+    mp_add(level, change->bytes);
+    if (change->time_ns <= view->to_ns)
+        add_point(pool->curve, view, change->time_ns, (double)*level, (double)*level);
+}
+
+/*
+ * Starts from the summary's levels, which spares a look at every live block, and tells whether the changes
+ * lead to its levels at the other end. They do not where a tag moved an older block, since single events
+ * know only a block's last pool.
+ */
+static bool replay(mp_memory_curves *curves, GArray *changes, struct stretch stretch, sqlite3 *db,
+                   const struct mp_viewport *view, GError **error)
+{
+    int64_t levels[MP_CURVE_POOLS] = {0};
+    for (guint i = 0; i < curves->count; i++) {
+        struct change start = {stretch.from_ns, summary_level(db, &curves->pools[i], stretch.from_ns, error),
+                               i, false};
+        move_level(&curves->pools[i], &levels[i], &start, view);
     }
+    g_array_sort(changes, compare_changes);
+    for (guint i = 0; i < changes->len; i++) {
+        const struct change *change = &g_array_index(changes, struct change, i);
+        if (!change->tracked)
+            move_level(&curves->pools[0], &levels[0], change, view);
+        if (change->curve < curves->count)
+            move_level(&curves->pools[change->curve], &levels[change->curve], change, view);
+    }
+    for (guint i = 0; i < curves->count; i++) {
+        if (levels[i] != summary_level(db, &curves->pools[i], stretch.to_ns, error))
+            return false;
+    }
+    return true;
 }
 
 mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
                                          GError **error)
 {
     sqlite3 *db = mp_capture_db(capture);
+    struct stretch stretch = stretch_around(db, view, error);
     /* At the run's mean rate: this only spares a scan that would be given up. */
     bool promising = mp_sql_integer(
         db, error,
         "SELECT sample_bytes IS NULL AND coalesce(dropped_before_ns, 0) <= %lld AND"
-        " (SELECT 2 * total(total_count) FROM pools) * min(%lld, duration_ns)"
+        " (SELECT 2 * total(total_count) FROM pools) * (%lld - %lld)"
         " <= 1.0 * %d * duration_ns FROM capture",
-        (long long)view->from_ns, (long long)(view->to_ns - view->from_ns), MOST_EXACT_CHANGES);
-    if (!promising)
-        return NULL;
-    struct mp_filter filter = mp_filter_all();
-    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, (uint64_t)view->to_ns);
-    mp_filter_narrow(&filter, MP_ALLOCATION_END_NS, (uint64_t)view->from_ns + 1, MP_NEVER_NS);
-    g_autoptr(mp_scope) everything = mp_scope_new(capture, NULL, error);
+        (long long)stretch.from_ns, (long long)stretch.to_ns, (long long)stretch.from_ns, MOST_EXACT_CHANGES);
+    g_autoptr(mp_scope) everything = promising ? mp_scope_new(capture, NULL, error) : NULL;
     if (!everything)
         return NULL;
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(everything, &filter, error);
+    /* Frees are far quicker to find, but the blocks of a process that ends go without one. */
+    bool process_ends =
+        mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE end_ns >= %lld AND end_ns < %lld",
+                       (long long)stretch.from_ns, (long long)stretch.to_ns);
+    enum mp_allocation_column ending = process_ends ? MP_ALLOCATION_END_NS : MP_ALLOCATION_FREE_NS;
+    mp_memory_curves *curves = empty_curves(db, error);
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
-    struct replay replay = {.curves = begin_curves(db, view, error), .view = view, .changes = changes};
-    if (!collect_changes(&replay, blocks) || *error) {
-        mp_memory_curves_free(replay.curves);
-        return NULL;
-    }
-    draw_changes(&replay);
-    return replay.curves;
+    if (collect_changes(changes, curves, everything, stretch, MP_ALLOCATION_ALLOC_NS, error) &&
+        collect_changes(changes, curves, everything, stretch, ending, error) &&
+        replay(curves, changes, stretch, db, view, error))
+        return curves;
+    mp_memory_curves_free(curves);
+    return NULL;
 }

@@ -12,13 +12,13 @@ struct mp_point {
 };
 
 GArray *mp_plot_curve(const struct mp_series_owner *plot, const struct mp_viewport *view);
+GArray *mp_rss_curve(sqlite3 *db, const struct mp_viewport *view, GError **error);
 
-enum { MP_CURVE_POOLS = 24 };
+enum { MP_CURVE_POOLS = 25 };
 
-/* The heap, the resident size, and the pools with the highest peaks, the highest first. */
+/* The whole heap, with id 0 and no name, and then the pools with the highest peaks, the highest first. */
 typedef struct mp_memory_curves {
-    GArray *heap, *rss;
-    guint pool_count;
+    guint count;
     struct mp_pool_curve {
         int64_t id;
         char *name;
@@ -29,7 +29,7 @@ typedef struct mp_memory_curves {
 /* From the summary tier: quick, with a point for each of its intervals. */
 mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_viewport *view, GError **error);
 
-/* From single events. NULL without an error if the view holds too many, or the capture does not have all. */
+/* From single events. NULL without an error if the view holds too many, or they do not tell it all. */
 mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
                                          GError **error);
 

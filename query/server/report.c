@@ -24,6 +24,7 @@ static json_t *gather_answers(struct mp_request *request)
     add_answer(answers, request, "status");
     add_answer(answers, request, "overview");
     add_answer(answers, request, "memory");
+    add_answer(answers, request, "rss");
     for (size_t i = 0; i < G_N_ELEMENTS(metrics) - !has_cpu; i++) {
         g_autofree char *upright = g_strconcat("flame?metric=", metrics[i], NULL);
         g_autofree char *inverted = g_strconcat(upright, "&inverted=1", NULL);

@@ -17,6 +17,7 @@
     X(plots) \
     X(memory) \
     X(exact_memory) \
+    X(rss) \
     X(zone) \
     X(gpu_zone) \
     X(find_zone) \

@@ -9,7 +9,7 @@ import { bytes, moment } from './format.js';
  * @typedef {[time: number, last: number, low: number, high: number]} Point `last` holds until the next
  * @typedef {{last: number, low: number, high: number}} Sample
  * @typedef {{pool: string, pool_id: number, points: Point[]}} PoolCurve
- * @typedef {{pools: PoolCurve[], heap: Point[], rss: Point[]}} Memory
+ * @typedef {{pools: PoolCurve[], heap: Point[], rss?: Point[]}} Memory
  */
 
 /**
@@ -109,7 +109,7 @@ export class MemoryChart {
       samples: sample(pool.points, axis),
     }));
     this.heap = sample(memory.heap, axis);
-    this.rss = sample(memory.rss, axis);
+    this.rss = sample(memory.rss ?? [], axis);
   }
 
   /**

@@ -21,11 +21,18 @@ export class Tracks {
   /** @type {Record<'zones' | 'gpu' | 'messages' | 'frames', Lane[]>} */
   lanes = { zones: [], gpu: [], messages: [], frames: [] };
   /** From the summary tier, which is quick but has one value for each interval. @type {Memory} */
-  #intervals = { pools: [], heap: [], rss: [] };
-  /** From single events, where the view holds few enough. @type {Memory & {from: number, to: number} | null} */
+  #intervals = { pools: [], heap: [] };
+  /**
+   * From single events, where the view holds few enough.
+   * @type {Memory & {from: number, to: number} | null}
+   */
   #exact = null;
   /** @type {Map<number, Point[]>} */
   plots = new Map();
+  /** @type {Point[]} */
+  #rss = [];
+  /** The capture's length when the resident size was loaded: it has few points, so all are loaded at once. */
+  #rssUntil = -1;
   /** For each GPU zone that was pointed at. @type {Map<number, Hit['link']>} */
   #submissions = new Map();
 
@@ -105,11 +112,16 @@ export class Tracks {
       const memory = await inWindow('exact_memory');
       this.#exact = memory && { ...memory, from, to: Math.min(to, state.axis.limit + 1) };
     };
+    const loadRss = async () => {
+      if (this.#rssUntil === state.axis.limit) return;
+      this.#rssUntil = state.axis.limit;
+      this.#rss = await ask('rss', {}, state.page.signal);
+    };
     const loadPlots = async () => {
       const plots = shown('plot', this.layout.plots);
       if (plots.length) this.plots = new Map(await inWindow('plots', { owners: owners(plots) }));
     };
-    return [loadZones, loadGpu, loadMarks, loadMemory, loadPlots, loadExactMemory];
+    return [loadZones, loadGpu, loadMarks, loadMemory, loadPlots, loadRss, loadExactMemory];
   }
 
   /** @returns {Track[]} */
@@ -122,12 +134,14 @@ export class Tracks {
       const heading = { key: `plot:${id}`, title: name, note: `plot · process ${pid}` };
       return this.#curve(heading, this.plots.get(id) ?? [], PLOT_COLOR, count);
     });
+    const resident = { key: 'rss', title: 'Resident', note: 'RSS of all processes' };
     return [
       this.#memory(),
       ...(messages.length ? [this.#messages()] : []),
       ...gpu.map((lane) => this.#gpu(lane)),
       ...threads.map((thread) => this.#thread(thread)),
       ...pools,
+      ...(this.#rss.length ? [this.#curve(resident, this.#rss, theme('rss'), bytes)] : []),
       ...values,
     ];
   }
@@ -135,14 +149,14 @@ export class Tracks {
   /** @returns {Track} */
   #memory() {
     const { axis, page } = this.state;
-    const chart = () => new MemoryChart({ ...this.memory, rss: [] }, axis, page.status);
+    const chart = () => new MemoryChart(this.memory, axis, page.status);
     return {
       key: 'memory',
       title: 'Memory',
       note: this.memory === this.#exact ? 'all pools' : 'all pools, by interval',
       height: MEMORY_HEIGHT,
       draw: (context) => chart().draw(context, MEMORY_HEIGHT, 2),
-      hit: (x) => ({ tooltip: new MemoryChart(this.memory, axis, page.status).describe(x) }),
+      hit: (x) => ({ tooltip: chart().describe(x) }),
     };
   }
 

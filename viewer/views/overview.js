@@ -19,8 +19,10 @@ export const overview = {
     const chart = new Chart(page);
     const [top, bottom] = [el('div', 'cards'), el('div', 'columns')];
     const refresh = async () => {
-      const [data, memory] = await Promise.all(['overview', 'memory'].map((n) => ask(n, {}, page.signal)));
-      chart.update(memory);
+      const [data, memory, rss] = await Promise.all(
+        ['overview', 'memory', 'rss'].map((n) => ask(n, {}, page.signal)),
+      );
+      chart.update({ ...memory, rss });
       fill(top, ...cards(page.status, data));
       // An open stack is being read, and would close.
       if (!bottom.querySelector('.detail')) fill(bottom, ...sections(page.status, data));
@@ -33,7 +35,7 @@ export const overview = {
 
 class Chart {
   /** @type {import('../lib/curves.js').Memory} */
-  #memory = { pools: [], heap: [], rss: [] };
+  #memory = { pools: [], heap: [] };
   #legend = el('div', 'legend');
 
   /** @param {Page} page */
@@ -66,7 +68,7 @@ class Chart {
       ...stackingOrder(memory, page.status).map(poolKey),
       omitted > 0 && el('span', 'dim', `${counted(omitted, 'smaller pool')} not drawn`),
       el('span', 'heap-key', 'Heap, at most'),
-      memory.rss.length > 0 && rss,
+      Boolean(memory.rss?.length) && rss,
     );
     this.surface.redraw();
   }

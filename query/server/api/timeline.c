@@ -181,13 +181,12 @@ json_t *mp_api_plots(struct mp_request *request)
 static json_t *memory_json(const mp_memory_curves *curves)
 {
     json_t *pools = json_array();
-    for (guint i = 0; i < curves->pool_count; i++) {
+    for (guint i = 1; i < curves->count; i++) {
         const struct mp_pool_curve *pool = &curves->pools[i];
         json_array_append_new(pools, json_pack("{s:I, s:o, s:o}", "pool_id", (json_int_t)pool->id, "pool",
                                                mp_json_text(pool->name), "points", curve_json(pool->curve)));
     }
-    return json_pack("{s:o, s:o, s:o}", "pools", pools, "heap", curve_json(curves->heap), "rss",
-                     curve_json(curves->rss));
+    return json_pack("{s:o, s:o}", "pools", pools, "heap", curve_json(curves->pools[0].curve));
 }
 
 json_t *mp_api_memory(struct mp_request *request)
@@ -202,4 +201,11 @@ json_t *mp_api_exact_memory(struct mp_request *request)
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_exact(request->capture, &view, &request->error);
     return curves ? memory_json(curves) : json_null();
+}
+
+json_t *mp_api_rss(struct mp_request *request)
+{
+    struct mp_viewport view = mp_request_viewport(request);
+    g_autoptr(GArray) curve = mp_rss_curve(request->db, &view, &request->error);
+    return curve_json(curve);
 }
