@@ -107,10 +107,12 @@ def test_conditions_lose_no_row(large: History, table: str, columns: str) -> Non
 
     def condition(column: str) -> str:
         value = chance.choice(rows)[column] or 0
-        literal = chance.choice([value, value, f"{value}.5", f"'{value}'", -1, "NULL", "'text'", "1e30"])
+        literal = chance.choice([value, value, f"{value}.5", f"'{value}'", -1, -0.5, 0,
+                                 "NULL", "'text'", "1e30"])
         return chance.choice([f"{column} {sign} {literal}" for sign in ("=", "<", "<=", ">", ">=")] + [
             f"{column} BETWEEN {value} AND {value} + 9000", f"{column} = {value}",
-            f"{column} IN ({value}, 2, 1)", f"{column} IS NULL", f"{column} IS NOT NULL"])
+            f"{column} IN ({value}, {literal}, 1)", f"{column} IS NULL",
+            f"{column} IS NOT NULL"])
 
     names = columns.split()
     conditions = [condition(column) for column in names for _ in range(4)]

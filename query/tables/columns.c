@@ -29,7 +29,7 @@ static const struct mp_event_column allocation_columns[] = {
     OF_ACCOUNT("function", "TEXT", MP_NAME_FUNCTION),
     OF_ACCOUNT("file", "TEXT", MP_NAME_FILE),
     OF_ACCOUNT("line", "INTEGER", MP_NAME_LINE),
-    OF_ACCOUNT("callstack", "TEXT", MP_NAME_CALLSTACK),
+    NAME("callstack", "TEXT", MP_ALLOCATION_ACCOUNT_ID, MP_CALLSTACK_OF_ACCOUNT, 0),
     OF_ACCOUNT("zone", "TEXT", MP_NAME_ZONE),
     NUMBER("zone_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_ZONE_ID, MP_FILTERS_CHUNKS),
     NUMBER("frame", MP_VALUE_FRAME, MP_ALLOCATION_FRAME, MP_FILTERS_CHUNKS),

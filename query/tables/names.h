@@ -4,7 +4,13 @@
 
 #include "core/store/statements.h"
 
-enum mp_name_kind { MP_NAMES_OF_THREAD, MP_NAMES_OF_PLACE, MP_NAMES_OF_ACCOUNT, MP_NAME_KINDS };
+enum mp_name_kind {
+    MP_NAMES_OF_THREAD,
+    MP_NAMES_OF_PLACE,
+    MP_NAMES_OF_ACCOUNT,
+    MP_CALLSTACK_OF_ACCOUNT, /* one field, apart from the rest because a deep stack's text is costly */
+    MP_NAME_KINDS,
+};
 
 /* A place has the details of its thread, and then its own. */
 enum {
@@ -29,7 +35,6 @@ enum {
     MP_NAME_FUNCTION,
     MP_NAME_FILE,
     MP_NAME_LINE,
-    MP_NAME_CALLSTACK,
     MP_NAME_ZONE,
     MP_NAME_ZONE_PATH,
 };

@@ -1,29 +1,35 @@
 #include "query/tables/plan.h"
 
 /* A plan has two letters for each condition: the column, counted from A, and one of these. */
-enum { EQUAL = '=', AT_LEAST = '>', AT_MOST = '<', IS_NULL = 'n', NOT_NULL = 'v', FIRST_COLUMN = 'A' };
+enum { EQUAL = '=', ABOVE = '>', AT_LEAST = '[', BELOW = '<', AT_MOST = ']', IS_NULL = 'n', NOT_NULL = 'v' };
+enum { FIRST_COLUMN = 'A' };
 
 /* In SQLite's units, which are about one row of an ordinary table. */
 static const double SCAN_START_COST = 100;
 
-/* Strict comparisons count as loose ones. */
+static bool has_null_value(const struct mp_event_column *column)
+{
+    return column->rule == MP_VALUE_NULL_IF_ZERO || column->rule == MP_VALUE_NULL_IF_NEVER;
+}
+
 static char comparison_of(const struct mp_event_column *column, unsigned char op)
 {
     bool ranges = column->filtering >= MP_FILTERS_ROWS;
-    bool has_null_value = column->rule == MP_VALUE_NULL_IF_ZERO || column->rule == MP_VALUE_NULL_IF_NEVER;
     switch (op) {
     case SQLITE_INDEX_CONSTRAINT_EQ:
         return column->filtering != MP_FILTERS_NOTHING ? EQUAL : 0;
     case SQLITE_INDEX_CONSTRAINT_GT:
+        return ranges ? ABOVE : 0;
     case SQLITE_INDEX_CONSTRAINT_GE:
         return ranges ? AT_LEAST : 0;
     case SQLITE_INDEX_CONSTRAINT_LT:
+        return ranges ? BELOW : 0;
     case SQLITE_INDEX_CONSTRAINT_LE:
         return ranges ? AT_MOST : 0;
     case SQLITE_INDEX_CONSTRAINT_ISNULL:
-        return has_null_value ? IS_NULL : 0;
+        return has_null_value(column) ? IS_NULL : 0;
     case SQLITE_INDEX_CONSTRAINT_ISNOTNULL:
-        return has_null_value ? NOT_NULL : 0;
+        return has_null_value(column) ? NOT_NULL : 0;
     default:
         return 0;
     }
@@ -50,13 +56,16 @@ void mp_plan_choose(const struct mp_event_kind *kind, sqlite3_index_info *info, 
         int index = MAX(constraint->iColumn, 0); /* the rowid is the id */
         if (!constraint->usable || index >= kind->column_count)
             continue;
-        char comparison = comparison_of(&kind->columns[index], constraint->op);
+        const struct mp_event_column *column = &kind->columns[index];
+        char comparison = comparison_of(column, constraint->op);
         if (!comparison)
             continue;
         sqlite3_str_appendf(plan, "%c%c", FIRST_COLUMN + index, comparison);
-        if (takes_argument(comparison))
+        if (takes_argument(comparison)) {
             info->aConstraintUsage[i].argvIndex = ++taken;
-        rows = index == 0 && comparison == EQUAL ? 1 : rows * share_left(&kind->columns[index], comparison);
+            info->aConstraintUsage[i].omit = column->rule == MP_VALUE_PLAIN || has_null_value(column);
+        }
+        rows = index == 0 && comparison == EQUAL ? 1 : rows * share_left(column, comparison);
     }
     info->idxStr = sqlite3_str_finish(plan);
     info->needToFreeIdxStr = true;
@@ -86,19 +95,26 @@ static void match_nothing(struct mp_filter *filter)
 static void compare(const struct mp_event_column *column, char comparison, sqlite3_value *argument,
                     struct mp_filter *filter)
 {
+    bool is_upper_limit = comparison == BELOW || comparison == AT_MOST;
     int64_t below, above;
     if (!mp_plan_integers(argument, &below, &above)) {
         /* Nothing compares with NULL, and every number is less than a text. */
-        if (sqlite3_value_type(argument) == SQLITE_NULL || comparison != AT_MOST)
+        if (sqlite3_value_type(argument) == SQLITE_NULL || !is_upper_limit)
             match_nothing(filter);
     } else if (comparison == EQUAL) {
-        mp_filter_narrow(filter, column->source, above, below);
-    } else if (comparison == AT_LEAST) {
-        mp_filter_narrow(filter, column->source, MAX(above, 0), UINT64_MAX);
-    } else if (below < 0) {
-        match_nothing(filter);
-    } else {
-        mp_filter_narrow(filter, column->source, 0, below);
+        if (below == above)
+            mp_filter_narrow(filter, column->source, below, below);
+        else
+            match_nothing(filter);
+    } else if (is_upper_limit) {
+        int64_t max = comparison == AT_MOST ? below : MAX(above, 0) - 1;
+        if (max >= 0)
+            mp_filter_narrow(filter, column->source, 0, max);
+        else
+            match_nothing(filter);
+    } else if (below >= 0) {
+        mp_filter_narrow(filter, column->source, comparison == ABOVE ? below + 1ULL : (uint64_t)above,
+                         UINT64_MAX);
     }
 }
 

@@ -1,7 +1,4 @@
-/*
- * Turns a query's conditions into a scan's filter. The filter may let too much through, since SQLite tests
- * each row again.
- */
+/* Turns a query's conditions into a scan's filter. Where that is not exact, SQLite tests each row again. */
 #ifndef MP_TABLES_PLAN_H
 #define MP_TABLES_PLAN_H
 
