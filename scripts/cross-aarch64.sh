@@ -31,3 +31,19 @@ make_sysroot() {
 
 [[ -d $sysroot && ! -d $folder/apt ]] || make_sysroot
 scripts/build.sh "$folder" --toolchain "$PWD/cmake/aarch64.cmake" -DCMAKE_SYSROOT="$sysroot" -DMEMPROF_WERROR=ON
+
+# The shim starts the collector with a plain exec, so a script that runs it under the emulator stands in for it.
+prefix=$folder/prefix
+emulate=(qemu-aarch64 -L "$sysroot")
+rm -rf "$prefix"
+cmake --install "$folder" --prefix "$prefix" >/dev/null
+collector=$prefix/lib/memprof/collector
+mv "$collector" "$collector.aarch64"
+printf '#!/bin/sh\nexec %s -L "%s" "%s" "$@"\n' \
+    "$(command -v qemu-aarch64)" "$sysroot" "$collector.aarch64" >"$collector"
+chmod +x "$collector"
+
+"${emulate[@]}" -E LD_PRELOAD="$prefix/lib/libmemprof.so" -E MEMPROF_OUTPUT="$prefix/engine.db" \
+    "$folder/bin/example-engine"
+"${emulate[@]}" "$prefix/bin/memprof" pools "$prefix/engine.db"
+"${emulate[@]}" "$prefix/bin/memprof" leaks "$prefix/engine.db" | grep -A2 make_thumbnail
