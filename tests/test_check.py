@@ -151,14 +151,19 @@ def test_the_recorded_stretch_of_a_paused_capture(memprof: Memprof, build: Build
         memprof.command("resume", capture.path)
         memprof.command("mark", capture.path, "start")
         program.finish()
-    assert "paused" in check(capture.finished(), "--max-lost", "1007", status=2)
-    assert verdicts(capture, "--max-lost", "1007", "--from", "start", status=0)[0]["actual"] == 1007
+    counted = "--baseline", capture.finished().path, "--max-growth", "count=0"
+    assert "paused" in check(capture, *counted, status=2)
+    assert "from 1 to 1" in check(capture, *counted, "--from", "start", status=0)
+    assert "paused" in check(capture, *GENEROUS, "--from", "start", status=2)
 
 
 def test_dropped_events_never_pass(memprof: Memprof, scene: Capture, tmp_path: Path) -> None:
     capped = Capture(memprof, Path(shutil.copy(scene.path, tmp_path)))
-    run(["sqlite3", capped.path, "UPDATE capture_info SET dropped_before_ns = duration_ns / 2"])
-    check(capped, *GENEROUS, "--max-lost", "700", "--max-frame-allocs", "99", status=0)
+    run(["sqlite3", capped.path, "UPDATE capture_info SET dropped_before_ns ="
+                                 " (SELECT start_ns FROM frames WHERE frame = 2)"])
+    check(capped, *GENEROUS, "--max-lost", "700", status=0)
+    check(capped, "--max-frame-allocs", "11", "--max-zone-allocs", "update=11", "--frames", "2-", status=0)
+    assert "dropped" in check(capped, "--max-frame-allocs", "99", status=2)
     assert "dropped" in check(capped, "--max-zone-allocs", "update=99", status=2)
     assert "dropped" in check(capped, *GENEROUS, "--thread", "loader", status=2)
 

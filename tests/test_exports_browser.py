@@ -115,6 +115,16 @@ def test_devtools_rebuilds_the_zone_tree(browser: Browser, scene: Capture) -> No
     assert [entries.count(["gpu", "GPU: queue", name]) for name in ("shadow", "light")] == [10, 10]
 
 
+def test_touching_slices_do_not_overlap_as_doubles(memprof: Memprof, scene: Capture, tmp_path: Path) -> None:
+    long_run = Capture(memprof, Path(shutil.copy(scene.path, tmp_path)))
+    run(["sqlite3", long_run.path], input="""
+        INSERT INTO all_frames SELECT '', 1, value, value * 16666672, 16666672, 0, 0
+        FROM generate_series(200000, 201000)""")
+    frames = [event for event in trace(long_run) if event["cat"] == "frame"]
+    assert len(frames) == 1011
+    assert all(one["ts"] + one["dur"] <= other["ts"] for one, other in zip(frames, frames[1:]))
+
+
 @pytest.mark.parametrize("category, table", [("zone", "zones"), ("gpu", "gpu_zones"), ("frame", "frames")])
 def test_trace_times_are_exact(scene: Capture, category: str, table: str) -> None:
     times = [(round(event["ts"] * 1000), round(event["dur"] * 1000)) for event in trace(scene)

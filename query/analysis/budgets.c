@@ -114,6 +114,15 @@ static mp_scope *named_scope(const struct budget *budget, bool is_zone, GError *
     return mp_scope_new(budget->check->scope->capture, &criteria, error);
 }
 
+/* A window can leave a pause out, but not the blocks from it that are still held. */
+static bool require_whole_heap(const mp_scope *scope, GError **error)
+{
+    if (mp_sql_integer(scope->db, error, "SELECT paused_ns FROM capture") > 0)
+        mp_fail(error, "the peak of %s lacks what was allocated while recording was paused",
+                mp_capture_path(scope->capture));
+    return !*error;
+}
+
 static void judge_peak(const struct budget *budget, GError **error)
 {
     struct mp_verdict *verdict = add_verdict(
@@ -121,7 +130,7 @@ static void judge_peak(const struct budget *budget, GError **error)
     g_autoptr(mp_scope) scope =
         parse_limit(budget, &verdict->limit, error) ? named_scope(budget, false, error) : NULL;
     struct mp_peak peak;
-    if (!scope || !mp_peak_find(scope, &peak, error))
+    if (!scope || !require_whole_heap(scope, error) || !mp_peak_find(scope, &peak, error))
         return;
     verdict->actual = peak.bytes;
     if (verdict->actual > verdict->limit) {
@@ -181,6 +190,8 @@ static int64_t measure_side(const struct budget *budget, const mp_scope *scope, 
                                    : mp_stack_totals(scope, budget->measure, error);
     if (unknown)
         mp_fail(error, "%s", unknown);
+    if (budget->measure == MP_MEASURE_PEAK)
+        require_whole_heap(scope, error);
     mp_site_table_add(table, totals);
     return totals ? mp_totals_sum(totals) : 0;
 }
@@ -247,17 +258,25 @@ static const struct {
     [MP_BUDGET_GROWTH] = {judge_growth, MP_MEASURE_PEAK, NAME_OPTIONAL},
 };
 
+static void forget_gap(const mp_scope *scope)
+{
+    if (scope)
+        g_free(mp_capture_take_notice(scope->capture));
+}
+
 /* Single events that --max-size dropped could have broken a budget that the rest keep. */
 static void require_no_gap(const mp_scope *scope, GError **error)
 {
     g_autofree char *gap = scope ? mp_capture_take_notice(scope->capture) : NULL;
-    if (gap)
+    if (gap && scope->from_ns < mp_sql_integer(scope->db, error, "SELECT dropped_before_ns FROM capture"))
         mp_fail(error, "%s: %s", mp_capture_path(scope->capture), gap);
 }
 
 bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
                      GArray *verdicts, GError **error)
 {
+    forget_gap(check->scope);
+    forget_gap(check->baseline);
     g_autofree char *copy = g_strdup(text);
     char *equals = kinds[kind].naming == NAME_NONE ? NULL : strrchr(copy, '=');
     if (!equals && kinds[kind].naming == NAME_NEEDED)
@@ -273,9 +292,7 @@ bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, con
     if (*error)
         return false;
     require_no_gap(check->baseline, error);
-    if (g_array_index(verdicts, struct mp_verdict, verdicts->len - 1).culprits)
-        g_free(mp_capture_take_notice(check->scope->capture));
-    else
+    if (!g_array_index(verdicts, struct mp_verdict, verdicts->len - 1).culprits)
         require_no_gap(check->scope, error);
     return !*error;
 }

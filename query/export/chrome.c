@@ -106,7 +106,8 @@ static void write_zone(struct mp_trace *trace, struct mp_scan *scan, uint32_t ro
     uint64_t alloc_count = mp_scan_column(scan, MP_ZONE_ALLOC_COUNT)[row];
     mp_trace_begin_slice(trace, place->track, "zone", name ? name : place->quoted_name,
                          mp_scan_column(scan, MP_ZONE_START_NS)[row],
-                         mp_scan_column(scan, MP_ZONE_DURATION_NS)[row]);
+                         mp_scan_column(scan, MP_ZONE_DURATION_NS)[row],
+                         flags & MP_ZONE_OPEN ? mp_scan_column(scan, MP_ZONE_DEPTH)[row] : 0);
     if (alloc_count > 0) {
         mp_trace_integer(trace, "alloc_count", alloc_count);
         mp_trace_integer(trace, "alloc_bytes", mp_scan_column(scan, MP_ZONE_ALLOC_BYTES)[row]);
@@ -193,7 +194,7 @@ static void write_gpu_zones(struct chrome *chrome, GError **error)
         }
         g_autofree char *name = quote_column(rows, 3);
         mp_trace_begin_slice(&chrome->trace, lanes[lane].track, "gpu", name, integer(rows, 4),
-                             integer(rows, 5));
+                             integer(rows, 5), lanes[lane].depth);
         mp_trace_integer(&chrome->trace, "submit_ns", integer(rows, 7));
         mp_trace_integer(&chrome->trace, "thread", integer(rows, 8));
         if (sqlite3_column_type(rows, 9) != SQLITE_NULL)
@@ -218,7 +219,7 @@ static void write_frames(struct chrome *chrome, GError **error)
         if (integer(rows, 0) != process_id || !g_str_equal(title->str, mp_sql_text(rows, 2)))
             track = add_track(chrome, integer(rows, 1), g_string_assign(title, mp_sql_text(rows, 2))->str);
         g_autofree char *name = quote_column(rows, 3);
-        mp_trace_begin_slice(&chrome->trace, track, "frame", name, integer(rows, 4), integer(rows, 5));
+        mp_trace_begin_slice(&chrome->trace, track, "frame", name, integer(rows, 4), integer(rows, 5), 1);
         for (int column = 6; column < sqlite3_column_count(rows); column++)
             mp_trace_integer(&chrome->trace, sqlite3_column_name(rows, column), integer(rows, column));
         mp_trace_end(&chrome->trace);

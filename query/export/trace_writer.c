@@ -79,10 +79,13 @@ static void begin(struct mp_trace *trace, char phase, struct mp_track track, con
 }
 
 void mp_trace_begin_slice(struct mp_trace *trace, struct mp_track track, const char *category,
-                          const char *quoted_name, int64_t start_ns, int64_t duration_ns)
+                          const char *quoted_name, int64_t start_ns, int64_t duration_ns, uint64_t inset)
 {
     begin(trace, 'X', track, category, quoted_name, start_ns);
-    append_microseconds(trace->pending, ",\"dur\":", duration_ns);
+    bool is_cut = inset > 0 && duration_ns > 0;
+    append_microseconds(trace->pending, ",\"dur\":", duration_ns - is_cut);
+    if (is_cut)
+        append_digits(trace->pending, 100 - MIN(inset, 49), 2);
 }
 
 void mp_trace_begin_instant(struct mp_trace *trace, struct mp_track track, const char *category,
