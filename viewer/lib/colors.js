@@ -58,7 +58,7 @@ function scatter(name) {
 export function boxColors(name, rgb = null, hues = [0, 360]) {
   if (rgb === null) {
     const hue = hues[0] + scatter(name) * (hues[1] - hues[0]);
-    return { fill: isDark() ? `hsl(${hue} 40% 36%)` : `hsl(${hue} 62% 77%)`, text: theme('text') };
+    return { fill: isDark() ? `hsl(${hue} 52% 37%)` : `hsl(${hue} 62% 77%)`, text: theme('text') };
   }
   const [red, green, blue] = [(rgb >> 16) & 255, (rgb >> 8) & 255, rgb & 255];
   const bright = 0.3 * red + 0.59 * green + 0.11 * blue > 140;

@@ -17,10 +17,15 @@ export function link(text, view, values = {}) {
 
 /**
  * @param {string} text
- * @param {Row} frame with `function`, `file` and `line`
+ * @param {Row} frame with `function`, `file`, `line` and perhaps `module_id`
  */
 export function sourceLink(text, frame) {
-  return link(text, 'source', { function: frame.function, file: frame.file, line: frame.line });
+  return link(text, 'source', {
+    function: frame.function,
+    module: frame.module_id,
+    file: frame.file,
+    line: frame.line,
+  });
 }
 
 /**

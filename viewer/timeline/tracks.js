@@ -7,6 +7,7 @@ import { bytes, count, duration, moment } from '../lib/format.js';
 import { drawSpans, mergedHit, ROW_HEIGHT, spanAt, unpackLanes } from './spans.js';
 
 const MEMORY_HEIGHT = 96;
+const MEMORY_HEIGHT_WITHOUT_ZONES = 320;
 const CURVE_HEIGHT = 44;
 const PLOT_COLOR = '#3fa7a0';
 
@@ -149,13 +150,14 @@ export class Tracks {
   /** @returns {Track} */
   #memory() {
     const { axis, page } = this.state;
+    const height = this.layout.threads.length ? MEMORY_HEIGHT : MEMORY_HEIGHT_WITHOUT_ZONES;
     const chart = () => new MemoryChart(this.memory, axis, page.status);
     return {
       key: 'memory',
       title: 'Memory',
       note: this.memory === this.#exact ? 'all pools' : 'all pools, by interval',
-      height: MEMORY_HEIGHT,
-      draw: (context) => chart().draw(context, MEMORY_HEIGHT, 2),
+      height,
+      draw: (context) => chart().draw(context, height, Math.round(height / 50)),
       hit: (x) => ({ tooltip: chart().describe(x) }),
     };
   }

@@ -89,7 +89,7 @@ function content(page, values, { cell_bytes: cellBytes, regions }) {
     ...page.status.pools
       .filter((row) => used.has(row.pool_id))
       .map((row) => el('span', {}, swatch(poolColor(row.pool_id)), row.pool)),
-    el('span', 'dim', `A cell is ${bytes(cellBytes)}, and paler the emptier it is. Click to zoom.`),
+    el('span', 'dim', `A cell is ${bytes(cellBytes)}, and fainter the emptier it is. Click to zoom.`),
     link('List the blocks', 'allocations', { ...values, order: 'size' }),
   );
   return [legend, ...regions.map((region) => regionView(page, region, cellBytes, values))];

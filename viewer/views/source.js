@@ -137,6 +137,7 @@ function show(page, annotation, content) {
   /** @param {Row} chosen */
   const selectInstruction = (chosen) => {
     instructions?.mark('selected', (item) => item === chosen);
+    instructions?.reveal();
     lines?.mark('selected', (item) => item.line === chosen.line && chosen.file === path);
     lines?.reveal();
     ask('annotation', { ...question(page), cpu: '', selected: chosen.address }, nextSignal()).then(
@@ -168,5 +169,7 @@ function show(page, annotation, content) {
     ),
   );
   const first = Number(page.get('line')) || costs.costliest(annotation.source?.lines ?? [])?.line;
+  const costliest = costs.costliest(annotation.instructions);
   if (first) selectLine(first);
+  else if (costliest) selectInstruction(costliest);
 }

@@ -9,10 +9,11 @@ enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
 
 json_t *mp_api_stack(struct mp_request *request)
 {
-    return MP_ROWS(request,
-                   "SELECT function, file, line, module, inlined FROM stack_frames WHERE stack_id = %lld"
-                   " ORDER BY depth",
-                   (long long)mp_request_integer(request, "id", 0, INT64_MAX));
+    return MP_ROWS(
+        request,
+        "SELECT function, file, line, module, module_id, inlined FROM stack_frames WHERE stack_id = %lld"
+        " ORDER BY depth",
+        (long long)mp_request_integer(request, "id", 0, INT64_MAX));
 }
 
 /* NULL on failure. */
