@@ -64,9 +64,13 @@ static void last_exit_handler(int code, void *unused)
     end_process(code);
 }
 
-void mp_exit_install(void)
+void mp_exit_resolve(void)
 {
     real_on_exit = mp_real_next("on_exit");
+}
+
+void mp_exit_install(void)
+{
     real_on_exit(last_exit_handler, NULL);
 }
 

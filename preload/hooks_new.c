@@ -65,7 +65,8 @@ void mp_hooks_new_resolve(void)
                     (next[form] && !mp_is_allocator_code(next[form]) && !is_standard_library(next[form]));
     }
     for (int form = 0; form < FORM_COUNT; form++)
-        direct[form] = !next[form] || mp_is_allocator_code(next[form]) || !replaced;
+        direct[form] =
+            !next[form] || (!mp_real.is_sanitizer && (mp_is_allocator_code(next[form]) || !replaced));
 }
 
 /* A C program may have loaded the C++ library since, and privately. */

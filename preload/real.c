@@ -103,5 +103,6 @@ void mp_real_resolve(void)
     mp_shim_path = shim_object.dlfo_link_map->l_name;
     mp_real.library = allocator_object.dlfo_link_map->l_name;
     mp_real.is_libc = mp_is_allocator_code(mp_real_next("gnu_get_libc_version"));
+    mp_real.is_sanitizer = defines(allocator_object.dlfo_link_map, "__sanitizer_print_stack_trace");
     mp_real.replaced = mp_real_is_shadowed("malloc");
 }

@@ -19,7 +19,8 @@ struct mp_real {
 
     const char *library; /* its path */
     bool is_libc;
-    bool replaced; /* the program's calls reach another malloc first */
+    bool is_sanitizer; /* it calls malloc before it can serve the calls that starting a session makes */
+    bool replaced;     /* the program's calls reach another malloc first */
 };
 
 extern struct mp_real mp_real;

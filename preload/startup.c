@@ -1,5 +1,6 @@
 #include "preload/startup.h"
 
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -66,6 +67,17 @@ static void begin_recording(struct mp_control *control)
     pthread_atfork(before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
 }
 
+static void enter_session(void)
+{
+    mp_exit_install();
+    mp_process_remember_stderr();
+    mp_environment_read();
+    struct mp_control *control = find_session();
+    if (control)
+        begin_recording(control);
+    mp_environment_publish();
+}
+
 void mp_start(void)
 {
     mp_started = true;
@@ -78,20 +90,29 @@ void mp_start(void)
     mp_mappings_resolve();
     mp_allocator_stats_resolve();
     mp_exit_state_resolve();
-    mp_exit_install();
-
-    mp_process_remember_stderr();
-    mp_environment_read();
-    struct mp_control *control = find_session();
-    if (control)
-        begin_recording(control);
-    mp_environment_publish();
+    mp_exit_resolve();
+    if (!mp_real.is_sanitizer)
+        enter_session();
     mp_shelter_leave(&shelter);
+}
+
+/* Otherwise AddressSanitizer ends the program for having a library ahead of its own. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+MP_EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
 }
 
 __attribute__((constructor)) static void start_with_library(void)
 {
     mp_startup();
+    if (mp_real.is_sanitizer) {
+        /* Within a session, the collector reports it. */
+        mp_process_remember_stderr();
+        if (!getenv(MP_SESSION_VARIABLE))
+            mp_process_say("a sanitizer owns this program's heap", "; the program runs unrecorded");
+        return;
+    }
     /* If a hook started the shim before libc's constructor, that has since put the first environment back. */
     mp_environment_publish();
 }

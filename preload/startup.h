@@ -22,6 +22,8 @@ void mp_hooks_new_resolve(void);
 void mp_hooks_jemalloc_resolve(void);
 void mp_hooks_exec_resolve(void);
 void mp_api_resolve(void);
+void mp_exit_resolve(void);
+
 void mp_exit_install(void);
 
 #endif

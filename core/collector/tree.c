@@ -213,10 +213,10 @@ void mp_tree_after_pass(struct mp_tree *tree)
 static void report_unseen_in_order(void *data, uint64_t time_ns)
 {
     const struct mp_image *image = data;
-    g_autofree char *detail =
-        g_strdup_printf("%s was not recorded: it is static or setuid, runs as another user, or "
-                        "could not load the shim",
-                        image->process->command);
+    g_autofree char *detail = g_strdup_printf(
+        "%s was not recorded: it is static, setuid or built with a sanitizer, runs as another user, or "
+        "could not load the shim",
+        image->process->command);
     mp_problem_about(image->tree->collector->ledger, "unprofiled", time_ns, detail);
 }
 
