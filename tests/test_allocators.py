@@ -109,3 +109,11 @@ def test_bad_frees_are_problems_and_recording_goes_on(memprof: Memprof, build: B
     assert blocks(capture, "free_twice") == (3, 0)
     assert blocks(capture, "free_interior") == (1, 1)
     assert blocks(capture, "leak_here") == (7, 7)
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_a_sanitized_program_runs_unrecorded(memprof: Memprof, build: Builder, sanitizer: str) -> None:
+    program = build("known/tls_destructors.cpp" if sanitizer == "address" else "known/alone.c", "-pthread",
+                    f"-fsanitize={sanitizer}")
+    capture = memprof.run([program], env={"LSAN_OPTIONS": "detect_leaks=0"})
+    assert problems(capture) == ["unprofiled"] and "sanitizer" in capture.result.stderr

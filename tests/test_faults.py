@@ -231,3 +231,16 @@ def test_standard_streams_closed_at_start(memprof: Memprof, scripted: Path) -> N
     run(["sh", "-c", f"LD_PRELOAD={memprof.shim} {scripted} leak=7 <&- >&- 2>&-"],
         {"MEMPROF_OUTPUT": capture.path})
     assert blocks(capture.finished(), "leak_here") == (7, 7)
+
+
+def test_a_segment_whose_maker_was_killed_at_once_is_removed(memprof: Memprof) -> None:
+    def exists(key: int) -> bool:
+        return any(line.split()[0] == str(key) for line in Path("/proc/sysvipc/shm").read_text().splitlines())
+
+    ours, foreign = 0x6D70AABC, 0x6D71AABC
+    for key in ours, foreign:
+        run(["perl", "-e", f"shmget({key}, 4096, 01600) // die"])
+    memprof.record(["true"])
+    wait_until(lambda: not exists(ours))
+    assert exists(foreign)
+    run(["ipcrm", "-M", str(foreign)])

@@ -5,10 +5,16 @@
 #ifndef MP_WIRE_SEGMENT_H
 #define MP_WIRE_SEGMENT_H
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <unistd.h>
+
+/* A segment has such a key only until it is marked for removal. It identifies one whose maker was killed
+ * first. */
+enum { MP_SEGMENT_KEY = 0x6d70a000, MP_SEGMENT_SERIAL_MASK = 0xfff };
 
 /* NULL unless the segment has exactly that size. */
 static inline void *mp_segment_attach(int id, size_t size_bytes)
@@ -25,7 +31,13 @@ static inline void *mp_segment_attach(int id, size_t size_bytes)
 
 static inline void *mp_segment_create(size_t size_bytes, int *id)
 {
-    *id = shmget(IPC_PRIVATE, size_bytes, IPC_CREAT | SHM_NORESERVE | 0600);
+    unsigned serial = (unsigned)getpid();
+    for (int attempts = 0; attempts <= MP_SEGMENT_SERIAL_MASK; attempts++) {
+        key_t key = (key_t)(MP_SEGMENT_KEY | (serial++ & MP_SEGMENT_SERIAL_MASK));
+        *id = shmget(key, size_bytes, IPC_CREAT | IPC_EXCL | SHM_NORESERVE | 0600);
+        if (*id >= 0 || errno != EEXIST)
+            break;
+    }
     if (*id < 0)
         return NULL;
     void *memory = mp_segment_attach(*id, size_bytes);
