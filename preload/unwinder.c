@@ -45,6 +45,7 @@ struct subject {
 static unw_addr_space_t address_space;
 static char *own_stack;
 static ucontext_t caller_context, own_context;
+static ucontext_t caller_registers; /* on aarch64, no walk gets out of what swapcontext saves */
 static void (*current_job)(void *);
 static void *current_argument;
 
@@ -204,6 +205,7 @@ void mp_unwinder_run(void (*job)(void *), void *argument)
     own_context.uc_stack = (stack_t){.ss_sp = own_stack, .ss_size = STACK_BYTES};
     own_context.uc_link = &caller_context;
     makecontext(&own_context, run_current_job, 0);
+    getcontext(&caller_registers);
     swapcontext(&caller_context, &own_context);
     mp_lock_release(&lock);
     mp_shelter_leave(&shelter);
@@ -286,7 +288,7 @@ struct walk {
 static void walk_caller(void *argument)
 {
     struct walk *walk = argument;
-    struct subject subject = {.context = &caller_context};
+    struct subject subject = {.context = &caller_registers};
     unw_cursor_t cursor;
     if (unusable || unw_init_remote(&cursor, address_space, &subject) != 0)
         return;
@@ -326,7 +328,7 @@ static void find_exit_caller(void *argument)
     for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
         caller->registers[i] = mp_context_register(&caller_context, saved[i]);
 
-    struct subject subject = {.context = &caller_context};
+    struct subject subject = {.context = &caller_registers};
     unw_cursor_t cursor;
     if (unusable || unw_init_remote(&cursor, address_space, &subject) != 0)
         return;
