@@ -27,8 +27,8 @@ struct mp_block_lookup {
 static GHashTable *parse_ids(const char *ids)
 {
     GHashTable *set = ids ? g_hash_table_new(NULL, NULL) : NULL;
-    for (const char *id = ids; id && *id; id += strcspn(id, ","), id += *id == ',')
-        g_hash_table_add(set, GSIZE_TO_POINTER(g_ascii_strtoll(id, NULL, 10)));
+    for (int64_t id; ids && mp_next_id(&ids, &id);)
+        g_hash_table_add(set, GSIZE_TO_POINTER(id));
     return set;
 }
 

@@ -1,5 +1,7 @@
 #include "query/analysis/sql.h"
 
+#include <string.h>
+
 #include "query/text/error.h"
 
 static mp_statement *prepare(sqlite3 *db, GError **error, const char *format, va_list arguments)
@@ -65,4 +67,11 @@ void mp_sql_append(GString *sql, const char *format, ...)
     va_end(arguments);
     g_string_append(sql, text);
     sqlite3_free(text);
+}
+
+bool mp_next_id(const char **list, int64_t *id)
+{
+    const char *start = *list + strspn(*list, "[, ");
+    *id = g_ascii_strtoll(start, (char **)list, 10);
+    return *list != start;
 }

@@ -8,14 +8,12 @@ struct mp_stacks {
     GHashTable *locations; /* id to struct mp_stack_frame */
     GStringChunk *strings;
     GPtrArray *frames;
-    bool has_row; /* stack_query rests on the first frame of the next stack, which then needs no search */
 };
 
 mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
 {
     mp_stacks *stacks = g_new0(mp_stacks, 1);
-    stacks->stack_query = mp_sql_prepare(
-        db, error, "SELECT stack_id, location_id FROM stack_locations WHERE stack_id >= ? ORDER BY stack_id, depth");
+    stacks->stack_query = mp_sql_prepare(db, error, "SELECT locations FROM stack_rows WHERE id = ?");
     stacks->location_query =
         mp_sql_prepare(db, error,
                        "SELECT l.function, l.file, m.path, l.line, l.inlined FROM locations l"
@@ -62,24 +60,14 @@ static struct mp_stack_frame *find_location(mp_stacks *stacks, int64_t id, GErro
     return frame;
 }
 
-static int64_t advance(mp_stacks *stacks, GError **error)
-{
-    stacks->has_row = mp_sql_next(stacks->stack_query, error);
-    return sqlite3_column_int64(stacks->stack_query, 0);
-}
-
 const GPtrArray *mp_stacks_frames(mp_stacks *stacks, int64_t stack_id, GError **error)
 {
-    mp_statement *query = stacks->stack_query;
-    int64_t row_id = stacks->has_row ? sqlite3_column_int64(query, 0) : 0;
-    if (!stacks->has_row || row_id != stack_id || stacks->frames->len == MAX_FRAMES) {
-        sqlite3_reset(query);
-        sqlite3_bind_int64(query, 1, stack_id);
-        row_id = advance(stacks, error);
-    }
     g_ptr_array_set_size(stacks->frames, 0);
-    for (; stacks->has_row && row_id == stack_id && stacks->frames->len < MAX_FRAMES; row_id = advance(stacks, error))
-        g_ptr_array_add(stacks->frames, find_location(stacks, sqlite3_column_int64(query, 1), error));
+    sqlite3_bind_int64(stacks->stack_query, 1, stack_id);
+    const char *ids = mp_sql_next(stacks->stack_query, error) ? mp_sql_text(stacks->stack_query, 0) : "";
+    for (int64_t id; stacks->frames->len < MAX_FRAMES && mp_next_id(&ids, &id);)
+        g_ptr_array_add(stacks->frames, find_location(stacks, id, error));
+    sqlite3_reset(stacks->stack_query);
     if (*error)
         g_ptr_array_set_size(stacks->frames, 0);
     return stacks->frames;

@@ -130,24 +130,36 @@ static void add_from_blocks(GArray *totals, const mp_scope *scope, enum mp_measu
     drop_empty(totals);
 }
 
-/* Only a realloc ends one block and starts another at the very same time. */
+/*
+ * Only a realloc ends a block at the very time of an allocation: its own, or that of another thread that got
+ * the old address first. Either way, the freeing thread's next block is the new one.
+ */
 static void add_reallocs_from_blocks(GArray *totals, const mp_scope *scope, GError **error)
 {
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->from_ns, MP_NEVER_NS);
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct mp_release));
+    g_autoptr(GHashTable) old_sizes = g_hash_table_new(NULL, NULL); /* by the thread that is in a realloc */
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     while (mp_blocks_next_any(blocks)) {
         int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
         int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
         int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
         for (struct mp_release old; mp_releases_pop(queue, now_ns, &old);) {
-            if (old.time_ns == now_ns && old.bytes < size && blocks->chosen)
-                add_block(totals, blocks, (struct mp_amount){old.bytes, 1});
+            if (old.time_ns == now_ns)
+                g_hash_table_insert(old_sizes, old.owner, GSIZE_TO_POINTER(old.bytes));
         }
+        void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID)), *old_size;
+        if (g_hash_table_size(old_sizes) > 0 &&
+            g_hash_table_steal_extended(old_sizes, thread, NULL, &old_size) && blocks->chosen &&
+            (int64_t)GPOINTER_TO_SIZE(old_size) < size)
+            add_block(totals, blocks, (struct mp_amount){(int64_t)GPOINTER_TO_SIZE(old_size), 1});
         if (free_ns < scope->to_ns)
-            mp_releases_push(queue, (struct mp_release){free_ns, size, NULL});
+            mp_releases_push(
+                queue,
+                (struct mp_release){free_ns, size,
+                                    GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID))});
     }
     drop_empty(totals);
 }
