@@ -169,13 +169,14 @@ MP_INLINE void mp_heap_release(struct mp_ledger *ledger, const struct mp_thread 
                                struct mp_slot *block, uint64_t time_ns)
 {
     struct mp_process *process = thread->process;
+    struct mp_table *region = mp_blocks_region(&process->blocks, block->key);
     struct mp_amount weight = mp_heap_weight(ledger, block, false);
     mp_gauge_lower(&ledger->heap, weight.bytes);
     process->peak = MAX(process->peak, process->held);
     process->held -= weight.bytes;
     if (MP_LIKELY(mp_block_id(block)))
         mp_heap_end_block(ledger, thread, block, weight, time_ns);
-    mp_blocks_remove(&process->blocks, mp_blocks_region(&process->blocks, block->key), block);
+    mp_blocks_remove(&process->blocks, region, block);
 }
 
 MP_INLINE struct mp_account *mp_heap_account(struct mp_ledger *ledger, const struct mp_thread *thread,
@@ -199,7 +200,8 @@ MP_INLINE void mp_heap_allocate_in(struct mp_ledger *ledger, const struct mp_eve
         mp_heap_displace(ledger, event);
         slot = mp_table_probe(region, event->value);
     }
-    thread->process->used_malloc |= event->origin->flavor == MP_FLAVOR_HEAP;
+    if (MP_UNLIKELY(!thread->process->used_malloc))
+        thread->process->used_malloc = event->origin->flavor == MP_FLAVOR_HEAP;
     mp_blocks_fill(
         &thread->process->blocks, region, slot,
         mp_heap_begin_block(ledger, thread, account, event->value, event->size, event->time_ns, true));

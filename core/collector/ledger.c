@@ -67,7 +67,7 @@ static void apply_rare(struct mp_ledger *ledger, const struct mp_event *event)
 static void prefetch_blocks(const struct mp_event *events, size_t count)
 {
     for (const struct mp_event *event = events; event != events + count; event++) {
-        if (event->kind > MP_RECORD_RESIZE_BEGIN)
+        if (event->kind > MP_RECORD_RESIZE_BEGIN || event->source->process->ended)
             continue;
         const char *slot = (const char *)mp_table_home(
             mp_blocks_region(&event->source->process->blocks, event->value), event->value);
@@ -76,33 +76,43 @@ static void prefetch_blocks(const struct mp_event *events, size_t count)
     }
 }
 
+static __attribute__((noinline)) void apply_other(struct mp_ledger *ledger, const struct mp_event *event)
+{
+    if (event->kind == MP_RECORD_ZONE_BEGIN)
+        mp_zones_begin(ledger, event);
+    else if (event->kind == MP_RECORD_ZONE_END)
+        mp_zones_end(ledger, event);
+    else if (event->kind == MP_RECORD_RESIZE_BEGIN)
+        mp_heap_begin_resize(event);
+    else if (event->kind == MP_RECORD_RESIZE_END)
+        mp_heap_end_resize(ledger, event);
+    else
+        apply_rare(ledger, event);
+}
+
+MP_INLINE void apply(struct mp_ledger *ledger, const struct mp_event *event)
+{
+    if (MP_UNLIKELY(event->time_ns > ledger->interval_end_ns))
+        mp_timeline_advance(ledger, event->time_ns);
+    /* What another thread slipped in while its process was exiting. */
+    if (MP_UNLIKELY(event->kind < MP_RECORD_NOTE && event->source->process->ended))
+        return;
+    if (event->kind == MP_RECORD_ALLOC)
+        mp_heap_allocate(ledger, event);
+    else if (MP_LIKELY(event->kind == MP_RECORD_FREE))
+        mp_heap_free(ledger, event);
+    else
+        apply_other(ledger, event);
+}
+
 void mp_ledger_apply(void *context, const struct mp_event *events, size_t count)
 {
-    struct mp_ledger *ledger = context;
-    for (const struct mp_event *event = events, *end = events + count; event != end; event++) {
-        if ((event - events) % PREFETCH_EVENTS == 0 && end - event >= 2 * PREFETCH_EVENTS && event->source &&
-            event->source->process->blocks.count > CACHED_BLOCKS)
-            prefetch_blocks(event + PREFETCH_EVENTS, PREFETCH_EVENTS);
-        if (MP_UNLIKELY(event->time_ns > ledger->interval_end_ns))
-            mp_timeline_advance(ledger, event->time_ns);
-        /* What another thread slipped in while its process was exiting. */
-        if (MP_UNLIKELY(event->kind < MP_RECORD_NOTE && event->source->process->ended))
-            continue;
-
-        if (event->kind == MP_RECORD_ALLOC)
-            mp_heap_allocate(ledger, event);
-        else if (event->kind == MP_RECORD_FREE)
-            mp_heap_free(ledger, event);
-        else if (event->kind == MP_RECORD_ZONE_BEGIN)
-            mp_zones_begin(ledger, event);
-        else if (event->kind == MP_RECORD_ZONE_END)
-            mp_zones_end(ledger, event);
-        else if (event->kind == MP_RECORD_RESIZE_BEGIN)
-            mp_heap_begin_resize(event);
-        else if (event->kind == MP_RECORD_RESIZE_END)
-            mp_heap_end_resize(ledger, event);
-        else
-            apply_rare(ledger, event);
+    for (const struct mp_event *event = events, *end = events + count; event != end;) {
+        const struct mp_event *group_end = event + MIN(end - event, PREFETCH_EVENTS);
+        if (event->source && event->source->process->blocks.count > CACHED_BLOCKS)
+            prefetch_blocks(group_end, (size_t)MIN(end - group_end, PREFETCH_EVENTS));
+        for (; event != group_end; event++)
+            apply(context, event);
     }
 }
 
