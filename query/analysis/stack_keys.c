@@ -40,7 +40,7 @@ static void read_side(mp_stack_keys *keys, enum mp_side side, sqlite3 *db, GErro
 
 mp_stack_keys *mp_stack_keys_new(sqlite3 *const dbs[MP_SIDES], int64_t depth, GError **error)
 {
-    g_autoptr(mp_stack_keys) keys = g_new0(mp_stack_keys, 1);
+    mp_stack_keys *keys = g_new0(mp_stack_keys, 1);
     keys->depth = depth > 0 ? depth : INT64_MAX;
     keys->build_sides = g_hash_table_new(NULL, NULL);
     keys->strings = g_string_chunk_new(1 << 16);
@@ -52,7 +52,7 @@ mp_stack_keys *mp_stack_keys_new(sqlite3 *const dbs[MP_SIDES], int64_t depth, GE
                                        G_REGEX_RAW, 0, NULL);
     for (int side = 0; side < MP_SIDES; side++)
         read_side(keys, side, dbs[side], error);
-    return *error ? NULL : g_steal_pointer(&keys);
+    return keys;
 }
 
 void mp_stack_keys_free(mp_stack_keys *keys)

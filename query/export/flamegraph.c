@@ -108,7 +108,7 @@ static void write_box(const struct graph *graph, const struct mp_call_node *node
 
 static void write_boxes(const struct graph *graph, int y)
 {
-    g_autofree int64_t *offsets = g_new0(int64_t, graph->row_count + 1); /* of the next box in each row */
+    int64_t *offsets = g_new0(int64_t, graph->row_count + 1); /* of the next box in each row */
     int depth = 0;
     for (const struct mp_call_node *node = graph->root; node; node = mp_call_node_next(node, &depth)) {
         if (depth > 0 && node->value <= graph->omitted_value)
@@ -117,6 +117,7 @@ static void write_boxes(const struct graph *graph, int y)
         offsets[depth + 1] = offsets[depth];
         mp_add(&offsets[depth], node->value);
     }
+    g_free(offsets);
 }
 
 static GPtrArray *gather_notes(const struct graph *graph, GError **error)
