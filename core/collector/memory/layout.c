@@ -123,3 +123,26 @@ const char *mp_layout_path_at(const mp_layout *layout, uint64_t address)
     const struct mp_mapping *mapping = mp_maps_find(layout->maps, address);
     return mapping ? mapping->path : "";
 }
+
+const struct mp_mapping *mp_layout_take_readable(const mp_layout *layout, struct mp_span *rest,
+                                                 struct mp_span *part)
+{
+    guint index = 0;
+    for (guint end = layout->maps->len; index < end;) {
+        guint middle = index + (end - index) / 2;
+        if (mapping_at(layout, middle)->end <= rest->start)
+            index = middle + 1;
+        else
+            end = middle;
+    }
+    for (; index < layout->maps->len; index++) {
+        const struct mp_mapping *mapping = mapping_at(layout, index);
+        *part = (struct mp_span){MAX(rest->start, mapping->start), MIN(rest->end, mapping->end)};
+        if (part->start >= part->end)
+            break;
+        rest->start = part->end;
+        if (mapping->readable)
+            return mapping;
+    }
+    return NULL;
+}

@@ -23,6 +23,10 @@ mp_layout *mp_layout_read(pid_t pid);
 void mp_layout_free(mp_layout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_layout, mp_layout_free)
 
+/* Moves the first readable part of `rest` to `part`, and returns its mapping. NULL if there is none left. */
+const struct mp_mapping *mp_layout_take_readable(const mp_layout *layout, struct mp_span *rest,
+                                                 struct mp_span *part);
+
 /* The path of the file mapped at `address`, or "". */
 const char *mp_layout_path_at(const mp_layout *layout, uint64_t address);
 

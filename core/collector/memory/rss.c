@@ -66,7 +66,8 @@ struct mp_rss_reading mp_rss_measure(mp_layout *layout, GArray *pieces)
     for (guint i = 0; i < pieces->len; i++) {
         struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
         struct mp_residence found = {0}, *sum = piece->kind >= MP_MAPPING_SHIM ? &own : &mapped;
-        mp_remote_count_pages(&layout->remote, piece->span, &found);
+        for (struct mp_span rest = piece->span, part; mp_layout_take_readable(layout, &rest, &part);)
+            mp_remote_count_pages(&layout->remote, part, &found);
         piece->resident_bytes = found.private_bytes + found.backed_bytes;
         sum->private_bytes += found.private_bytes;
         sum->backed_bytes += piece->kind == MP_MAPPING_FILE ? 0 : found.backed_bytes;

@@ -9,11 +9,11 @@ enum {
     MAX_EDGES = 1 << 30,
 };
 
-void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, struct mp_remote *remote,
+void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *layout,
                    enum mp_page_choice pages)
 {
     _Static_assert(MP_LEAK_LOST == 0, "zeroed kinds must be unreached");
-    *graph = (struct mp_graph){.remote = remote,
+    *graph = (struct mp_graph){.layout = layout,
                                .pages = pages,
                                .marking = MP_LEAK_REACHABLE,
                                .leader = MP_NO_BLOCK,
@@ -80,14 +80,14 @@ void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size
 
 static bool is_settled(const struct mp_graph *graph)
 {
-    return !graph->unreached || graph->remote->error;
+    return !graph->unreached || graph->layout->remote.error;
 }
 
 static void reach_from_all(struct mp_graph *graph, struct mp_span span)
 {
     for (uint64_t address = span.start; address < span.end && !is_settled(graph); address += BUFFER_BYTES) {
         size_t size_bytes = MIN(span.end - address, (uint64_t)BUFFER_BYTES);
-        mp_remote_read(graph->remote, address, graph->buffer, size_bytes);
+        mp_remote_read(&graph->layout->remote, address, graph->buffer, size_bytes);
         mp_graph_add_root_words(graph, graph->buffer, size_bytes / WORD_BYTES);
     }
 }
@@ -100,7 +100,8 @@ static void reach_from(struct mp_graph *graph, struct mp_span span)
         return;
     }
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct mp_span));
-    mp_remote_find_pages(graph->remote, span, graph->pages, parts);
+    for (struct mp_span part; mp_layout_take_readable(graph->layout, &span, &part);)
+        mp_remote_find_pages(&graph->layout->remote, part, graph->pages, parts);
     for (guint i = 0; i < parts->len; i++)
         reach_from_all(graph, g_array_index(parts, struct mp_span, i));
 }
@@ -143,7 +144,7 @@ void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans)
         }
         for (; span != end && span->end - span->start < LARGE_BYTES && joins(window, *span); span++)
             window.end = MAX(window.end, span->end);
-        mp_remote_read(graph->remote, window.start, graph->buffer, window.end - window.start);
+        mp_remote_read(&graph->layout->remote, window.start, graph->buffer, window.end - window.start);
         for (; first != span; first++)
             mp_graph_add_root_words(graph, graph->buffer + (first->start - window.start) / WORD_BYTES,
                                     (first->end - first->start) / WORD_BYTES);
@@ -174,7 +175,7 @@ static struct mp_span read_window(struct mp_graph *graph, uint32_t first)
             break;
         window.end = MAX(window.end, next.end);
     }
-    mp_remote_read(graph->remote, window.start, graph->buffer, window.end - window.start);
+    mp_remote_read(&graph->layout->remote, window.start, graph->buffer, window.end - window.start);
     return window;
 }
 

@@ -3,12 +3,12 @@
 #define MP_COLLECTOR_GRAPH_H
 
 #include "core/collector/accounts.h"
-#include "core/collector/memory/remote.h"
+#include "core/collector/memory/layout.h"
 #include "core/collector/scan/block_index.h"
 
 struct mp_graph {
     struct mp_block_index index;
-    struct mp_remote *remote;
+    mp_layout *layout;
     enum mp_page_choice pages; /* that can hold a pointer to one of the blocks */
     uint8_t *kinds;            /* an enum mp_leak_kind for each block; MP_LEAK_LOST until it is reached */
     uint32_t unreached;
@@ -25,7 +25,7 @@ struct mp_graph {
 };
 
 /* Takes the table as mp_block_index_init does. */
-void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, struct mp_remote *remote,
+void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *layout,
                    enum mp_page_choice pages);
 void mp_graph_destroy(struct mp_graph *graph);
 

@@ -149,23 +149,19 @@ static bool may_hold_pointers(const struct mp_mapping *mapping)
 {
     bool is_device = g_str_has_prefix(mapping->path, "/dev/") && strcmp(mapping->path, "/dev/zero") != 0 &&
                      !g_str_has_prefix(mapping->path, "/dev/shm/");
-    return mapping->readable && (mapping->writable || !mapping->inode) && !is_device;
+    return (mapping->writable || !mapping->inode) && !is_device;
 }
 
 static void add_mappings(const struct mp_roots *roots)
 {
-    const GArray *maps = roots->layout->maps;
     g_autoptr(GArray) pieces = mp_mappings_copy(roots->process->mappings);
-    for (guint p = 0, m = 0; p < pieces->len && m < maps->len;) {
-        const struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, p);
-        const struct mp_mapping *mapping = &g_array_index(maps, struct mp_mapping, m);
-        struct mp_span both = {MAX(piece->span.start, mapping->start), MIN(piece->span.end, mapping->end)};
-        if (both.start < both.end && piece->kind < MP_MAPPING_SHIM && may_hold_pointers(mapping))
-            mp_graph_add_root_span(roots->graph, both);
-        if (piece->span.end <= mapping->end)
-            p++;
-        else
-            m++;
+    for (guint i = 0; i < pieces->len; i++) {
+        const struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
+        const struct mp_mapping *mapping;
+        for (struct mp_span rest = piece->span, part;
+             (mapping = mp_layout_take_readable(roots->layout, &rest, &part));)
+            if (piece->kind < MP_MAPPING_SHIM && may_hold_pointers(mapping))
+                mp_graph_add_root_span(roots->graph, part);
     }
 }
 

@@ -117,8 +117,7 @@ void mp_scan(const struct mp_collector *collector, struct mp_process *process, m
         /* A pointer to a child's block was written after the fork, which gave it a page of its own. */
         bool is_last_fork = process->forked && !process->heritage->has_forked;
         struct mp_graph graph;
-        mp_graph_init(&graph, &process->blocks, &layout->remote,
-                      is_last_fork ? MP_PAGES_UNSHARED : MP_PAGES_USED);
+        mp_graph_init(&graph, &process->blocks, layout, is_last_fork ? MP_PAGES_UNSHARED : MP_PAGES_USED);
         failure = judge(&(struct mp_roots){collector, process, layout, state, threads, &graph}, time_ns);
         mp_graph_destroy(&graph);
     }

@@ -1,0 +1,130 @@
+"""The exit scan: known answers, a reference model, and valgrind's verdicts on real programs."""
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+from support import SKIPPED, Builder, Capture, Memprof, run
+from test_real_programs import COMMANDS
+
+ALLOCATORS = [(), ("libjemalloc.so.2",)]
+KINDS = "SELECT function, kind, sum(blocks) FROM leaks GROUP BY 1, 2"
+
+
+def named_kinds(capture: Capture) -> Counter[str]:
+    """Checks each function whose name gives a kind, and counts its blocks."""
+    blocks = Counter[str]()
+    for function, kind, count in capture.tuples(KINDS):
+        if function.split("_")[0] in ("lost", "indirect", "reachable"):
+            assert function.startswith(kind), (function, kind)
+            blocks[function] = count
+    return blocks
+
+
+def lost_and_indirect(capture: Capture) -> list[tuple[int, int]]:
+    return [capture.tuples(f"SELECT coalesce(sum(bytes), 0), coalesce(sum(blocks), 0) FROM leaks "
+                           f"WHERE kind = '{kind}'")[0] for kind in ("lost", "indirect")]
+
+
+@pytest.mark.parametrize("libraries", [*ALLOCATORS, ("libmimalloc.so.2",), ("libtcmalloc_minimal.so.4",)])
+@pytest.mark.parametrize("ending, extra", [("return", 0), ("exit", 2), ("_exit", 2), ("threads", 7)])
+def test_known_kinds(memprof: Memprof, build: Builder, libraries: tuple[str], ending: str, extra: int) -> None:
+    capture = memprof.record([build("leak_kinds.c", "-pthread"), ending], libraries=libraries)
+    assert capture.result.stderr == ""
+    blocks = named_kinds(capture)
+    assert (len(blocks), blocks["indirect_list_node"], blocks["reachable_chain"]) == (23 + extra, 9, 1000)
+    assert capture.tuples("SELECT kind, blocks FROM leaks WHERE function = 'cycle_member' ORDER BY 1") in (
+        [("indirect", 2), ("lost", 1)], [("indirect", 1), ("indirect", 1), ("lost", 1)])
+    assert capture.column("SELECT DISTINCT kind FROM leaks WHERE function NOT GLOB '[lic][ony][sdc]*'") == [
+        "reachable"]
+
+
+def test_exit_after_the_first_thread_has_ended(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("leak_kinds.c", "-pthread"), "main_gone"])
+    kinds = {function: kind for function, kind, _ in capture.tuples(KINDS)}
+    assert (kinds["lost_plain"], kinds["reachable_global"], kinds["reachable_key"]) == (
+        "lost", "reachable", "lost")
+
+
+@pytest.mark.parametrize("libraries", ALLOCATORS)
+@pytest.mark.parametrize("hazard", ["child", "grandchild", "outlived", "linking", "traced", "carved", "guarded",
+                                    "early"])
+def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard: str) -> None:
+    capture = memprof.record([build("leak_hazards.c", "-pthread"), hazard], libraries=libraries, status=None)
+    if capture.result.returncode == SKIPPED:
+        pytest.skip("this machine does not overcommit memory")
+    assert (capture.result.returncode, capture.result.stderr) == (0, "")
+    assert capture.column("SELECT DISTINCT leak_scan FROM processes") == ["done"]
+    blocks = named_kinds(capture)
+    assert blocks["lost_here"] == 1 and blocks["reachable_here"] > 0
+    assert lost_and_indirect(capture) == [(4096, 1), (64, 1) if hazard == "carved" else (0, 0)]
+
+
+@pytest.mark.parametrize("program, argument, variables, reason", [
+    ("leak_kinds.c", "kill", {}, "signal"), ("leak_kinds.c", "return", {"MEMPROF_LEAK_SCAN": "0"}, "turned off"),
+    ("leak_kinds.c", "return", {"MEMPROF_SAMPLE": "4K"}, "sampled"),
+    ("leak_hazards.c", "no_handlers", {}, "forked")])
+def test_no_verdict_without_the_whole_picture(memprof: Memprof, build: Builder, program: str, argument: str,
+                                              variables: dict[str, str], reason: str) -> None:
+    capture = memprof.record([build(program, "-pthread"), argument], variables, status=None)
+    assert capture.column("SELECT DISTINCT kind FROM leaks WHERE function != 'inherited'") == ["unknown"]
+    assert reason in memprof.command("leaks", capture.path).stdout
+
+
+def reached_from(starts: list[int], edges: dict[int, list[int]]) -> set[int]:
+    reached, waiting = set(), list(starts)
+    while waiting:
+        if (block := waiting.pop()) not in reached:
+            reached.add(block)
+            waiting += edges[block]
+    return reached
+
+
+@pytest.mark.parametrize("libraries", ALLOCATORS)
+@pytest.mark.parametrize("seed, count", [(1, 1), (2, 30), (3, 400), (4, 2000)])
+def test_random_graphs(memprof: Memprof, build: Builder, libraries: tuple[str], seed: int, count: int) -> None:
+    capture = memprof.record([build("leak_graph.c"), seed, count], libraries=libraries)
+    lines = defaultdict(list)
+    for word, *numbers in map(str.split, capture.result.stdout.splitlines()):
+        lines[word].append([int(number) for number in numbers])
+    edges = defaultdict(list)
+    for source, target in lines["edge"]:
+        edges[source].append(target)
+    reachable = reached_from([root for (root,) in lines["root"]], edges)
+    unreached = set(range(count)) - reachable
+    for source in unreached:
+        edges[source] = [target for target in edges[source] if target in unreached]
+    led = {block: reached_from([block], edges) for block in unreached}
+    followers = {other for block in unreached for other in led[block] if block not in led[other]}
+    lost_count = len({min(other for other in led[block] if block in led[other])
+                      for block in unreached - followers})
+
+    found = Counter({kind: blocks for function, kind, blocks in capture.tuples(KINDS) if function == "node"})
+    assert found == Counter(reachable=len(reachable), lost=lost_count, indirect=len(unreached) - lost_count)
+    assert capture.value("SELECT sum(bytes) FROM leaks WHERE function = 'node' AND kind = 'reachable'") == sum(
+        lines["block"][block][0] for block in reachable)
+    # A window makes the command read the verdicts of single blocks.
+    assert memprof.rows("leaks", capture.path, "--all") == memprof.rows("leaks", capture.path, "--from", "1ns")
+
+
+@pytest.mark.parametrize("libraries", ALLOCATORS)
+def test_a_leak_free_program_loses_nothing(memprof: Memprof, build: Builder, libraries: tuple[str]) -> None:
+    capture = memprof.record([build("leak_free.cpp", "-pthread")], libraries=libraries)
+    assert capture.column("SELECT DISTINCT kind FROM leaks") == ["reachable"]
+
+
+def test_the_engine_loses_only_its_planted_leak(memprof: Memprof, engine_program: Path) -> None:
+    capture = memprof.record([engine_program, 200])
+    assert capture.tuples("SELECT DISTINCT kind, file LIKE '%assets.c' FROM leaks WHERE kind != 'reachable'") == [
+        ("lost", 1)]
+
+
+@pytest.mark.parametrize("name", ["known", "ninja", "perl", "sort"])
+def test_verdicts_equal_memchecks(memprof: Memprof, build: Builder, name: str) -> None:
+    argv = {"known": [build("leak_kinds.c", "-pthread"), "exit"], "ninja": COMMANDS["ninja"],
+            "perl": ["perl", "-e", "print 1"], "sort": ["sort", "--parallel=1", "/dev/null"]}[name]
+    summary = run(["valgrind", "--run-libc-freeres=no", "--undef-value-errors=no", *argv], status=None).stderr
+    expected = [tuple(map(int, re.findall(kind + r" lost: (\d+) bytes in (\d+)", summary.replace(",", ""))[0]))
+                for kind in ("definitely", "indirectly")]
+    assert lost_and_indirect(memprof.record(argv, status=None)) == expected
