@@ -29,15 +29,14 @@ def lost_and_indirect(capture: Capture) -> list[tuple[int, int]]:
 
 @pytest.mark.parametrize("libraries", [*ALLOCATORS, ("libmimalloc.so.2",), ("libtcmalloc_minimal.so.4",)])
 @pytest.mark.parametrize("ending, extra", [("return", 0), ("exit", 2), ("_exit", 2), ("threads", 7)])
-def test_known_kinds(memprof: Memprof, build: Builder, libraries: tuple[str], ending: str, extra: int) -> None:
+def test_known_kinds(memprof: Memprof, build: Builder, libraries: tuple[str], ending: str,
+                     extra: int) -> None:
     capture = memprof.record([build("leak_kinds.c", "-pthread"), ending], libraries=libraries)
     assert capture.result.stderr == ""
     blocks = named_kinds(capture)
     assert (len(blocks), blocks["indirect_list_node"], blocks["reachable_chain"]) == (23 + extra, 9, 1000)
-    assert capture.tuples("SELECT kind, blocks FROM leaks WHERE function = 'cycle_member' ORDER BY 1") in (
-        [("indirect", 2), ("lost", 1)], [("indirect", 1), ("indirect", 1), ("lost", 1)])
-    assert capture.column("SELECT DISTINCT kind FROM leaks WHERE function NOT GLOB '[lic][ony][sdc]*'") == [
-        "reachable"]
+    assert sorted(row for row in capture.tuples(KINDS) if row[1] != "reachable" and row[0] not in blocks) == [
+        ("cycle_member", "indirect", 2), ("cycle_member", "lost", 1)]
 
 
 def test_exit_after_the_first_thread_has_ended(memprof: Memprof, build: Builder) -> None:
@@ -48,8 +47,8 @@ def test_exit_after_the_first_thread_has_ended(memprof: Memprof, build: Builder)
 
 
 @pytest.mark.parametrize("libraries", ALLOCATORS)
-@pytest.mark.parametrize("hazard", ["child", "grandchild", "outlived", "linking", "traced", "carved", "guarded",
-                                    "early"])
+@pytest.mark.parametrize("hazard", ["child", "grandchild", "outlived", "linking", "traced", "carved",
+                                    "guarded", "library", "early"])
 def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard: str) -> None:
     capture = memprof.record([build("leak_hazards.c", "-pthread"), hazard], libraries=libraries, status=None)
     if capture.result.returncode == SKIPPED:
@@ -62,7 +61,8 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
 
 
 @pytest.mark.parametrize("program, argument, variables, reason", [
-    ("leak_kinds.c", "kill", {}, "signal"), ("leak_kinds.c", "return", {"MEMPROF_LEAK_SCAN": "0"}, "turned off"),
+    ("leak_kinds.c", "kill", {}, "signal"),
+    ("leak_kinds.c", "return", {"MEMPROF_LEAK_SCAN": "0"}, "turned off"),
     ("leak_kinds.c", "return", {"MEMPROF_SAMPLE": "4K"}, "sampled"),
     ("leak_hazards.c", "no_handlers", {}, "forked")])
 def test_no_verdict_without_the_whole_picture(memprof: Memprof, build: Builder, program: str, argument: str,
@@ -83,7 +83,8 @@ def reached_from(starts: list[int], edges: dict[int, list[int]]) -> set[int]:
 
 @pytest.mark.parametrize("libraries", ALLOCATORS)
 @pytest.mark.parametrize("seed, count", [(1, 1), (2, 30), (3, 400), (4, 2000)])
-def test_random_graphs(memprof: Memprof, build: Builder, libraries: tuple[str], seed: int, count: int) -> None:
+def test_random_graphs(memprof: Memprof, build: Builder, libraries: tuple[str], seed: int,
+                       count: int) -> None:
     capture = memprof.record([build("leak_graph.c"), seed, count], libraries=libraries)
     lines = defaultdict(list)
     for word, *numbers in map(str.split, capture.result.stdout.splitlines()):
@@ -102,10 +103,11 @@ def test_random_graphs(memprof: Memprof, build: Builder, libraries: tuple[str], 
 
     found = Counter({kind: blocks for function, kind, blocks in capture.tuples(KINDS) if function == "node"})
     assert found == Counter(reachable=len(reachable), lost=lost_count, indirect=len(unreached) - lost_count)
-    assert capture.value("SELECT sum(bytes) FROM leaks WHERE function = 'node' AND kind = 'reachable'") == sum(
-        lines["block"][block][0] for block in reachable)
+    assert sum(lines["block"][block][0] for block in reachable) == capture.value(
+        "SELECT sum(bytes) FROM leaks WHERE function = 'node' AND kind = 'reachable'")
     # A window makes the command read the verdicts of single blocks.
-    assert memprof.rows("leaks", capture.path, "--all") == memprof.rows("leaks", capture.path, "--from", "1ns")
+    by_block = memprof.rows("leaks", capture.path, "--from", "1ns")
+    assert by_block == memprof.rows("leaks", capture.path, "--all")
 
 
 @pytest.mark.parametrize("libraries", ALLOCATORS)
@@ -116,8 +118,8 @@ def test_a_leak_free_program_loses_nothing(memprof: Memprof, build: Builder, lib
 
 def test_the_engine_loses_only_its_planted_leak(memprof: Memprof, engine_program: Path) -> None:
     capture = memprof.record([engine_program, 200])
-    assert capture.tuples("SELECT DISTINCT kind, file LIKE '%assets.c' FROM leaks WHERE kind != 'reachable'") == [
-        ("lost", 1)]
+    assert capture.tuples("SELECT DISTINCT kind, file LIKE '%assets.c' FROM leaks "
+                          "WHERE kind != 'reachable'") == [("lost", 1)]
 
 
 @pytest.mark.parametrize("name", ["known", "ninja", "perl", "sort"])
@@ -125,6 +127,7 @@ def test_verdicts_equal_memchecks(memprof: Memprof, build: Builder, name: str) -
     argv = {"known": [build("leak_kinds.c", "-pthread"), "exit"], "ninja": COMMANDS["ninja"],
             "perl": ["perl", "-e", "print 1"], "sort": ["sort", "--parallel=1", "/dev/null"]}[name]
     summary = run(["valgrind", "--run-libc-freeres=no", "--undef-value-errors=no", *argv], status=None).stderr
-    expected = [tuple(map(int, re.findall(kind + r" lost: (\d+) bytes in (\d+)", summary.replace(",", ""))[0]))
+    summary = summary.replace(",", "")
+    expected = [tuple(map(int, re.findall(kind + r" lost: (\d+) bytes in (\d+)", summary)[0]))
                 for kind in ("definitely", "indirectly")]
     assert lost_and_indirect(memprof.record(argv, status=None)) == expected

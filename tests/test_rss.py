@@ -18,10 +18,10 @@ def resident(request: pytest.FixtureRequest, memprof: Memprof, build: Builder) -
 def test_mappings_are_the_programs_alone(resident: Capture) -> None:
     assert resident.tuples(f"SELECT function, kind, live_bytes / {MIB}.0, total_bytes / {MIB}.0, total_count "
                            "FROM mappings ORDER BY 1") == [
-        ("before_move", "file", 0, 1, 1), ("churned", "anonymous", 0, 2000, 2000), ("cut_up", "anonymous", 7, 10, 1),
-        ("from_break", "brk", 2, 3, 1), ("half_touched", "anonymous", 32, 32, 1),
-        ("laid_over", "anonymous", 2, 2, 1), ("moved", "file", 3, 3, 1), ("of_file", "file", 20, 20, 1),
-        ("shared", "shared", 2, 2, 1)]
+        ("before_move", "file", 0, 1, 1), ("churned", "anonymous", 0, 2000, 2000),
+        ("cut_up", "anonymous", 7, 10, 1), ("from_break", "brk", 2, 3, 1),
+        ("half_touched", "anonymous", 32, 32, 1), ("laid_over", "anonymous", 2, 2, 1),
+        ("moved", "file", 3, 3, 1), ("of_file", "file", 20, 20, 1), ("shared", "shared", 2, 2, 1)]
     assert resident.value("SELECT peak_bytes FROM capture") == pytest.approx(24 * MIB, abs=MIB)
 
 

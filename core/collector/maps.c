@@ -1,11 +1,11 @@
 #include "core/collector/maps.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DELETED " (deleted)"
+
+enum { END, MODE, OFFSET, DEVICE, INODE, FIELDS };
 
 static void clear_mapping(void *mapping)
 {
@@ -17,18 +17,23 @@ static void read_file(const char *path, GArray *maps)
     g_autofree char *text = NULL;
     g_file_get_contents(path, &text, NULL, NULL);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        /* Every exit waits for this, and sscanf would double its cost. */
         struct mp_mapping mapping;
-        char mode[5];
-        int path_offset = 0;
-        /* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n", &mapping.start,
-                   &mapping.end, mode, &mapping.offset, &mapping.inode, &path_offset) != 5)
+        mapping.start = strtoull(strsep(&line, "-"), NULL, 16);
+        const char *fields[FIELDS];
+        for (size_t i = 0; i < FIELDS; i++)
+            fields[i] = strsep(&line, " ");
+        if (!fields[INODE])
             continue;
+        mapping.end = strtoull(fields[END], NULL, 16);
+        mapping.offset = strtoull(fields[OFFSET], NULL, 16);
+        mapping.inode = strtoull(fields[INODE], NULL, 10);
+        const char *mode = fields[MODE];
         mapping.readable = mode[0] == 'r';
         mapping.writable = mode[1] == 'w';
         mapping.executable = mode[2] == 'x';
         mapping.shared = mode[3] == 's';
-        const char *name = line + path_offset;
+        const char *name = line ? line + strspn(line, " ") : "";
         mapping.deleted = g_str_has_suffix(name, DELETED);
         mapping.path = g_strndup(name, strlen(name) - (mapping.deleted ? strlen(DELETED) : 0));
         g_array_append_val(maps, mapping);
@@ -39,6 +44,10 @@ GArray *mp_maps_read(pid_t pid)
 {
     GArray *maps = g_array_new(false, false, sizeof(struct mp_mapping));
     g_array_set_clear_func(maps, clear_mapping);
+    g_autofree char *first_path = g_strdup_printf("/proc/%d/maps", pid);
+    read_file(first_path, maps);
+    if (maps->len)
+        return maps;
     /* A thread that has ended shows none, and the first thread may have. */
     g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", pid);
     g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);

@@ -180,8 +180,7 @@ static void dispatch(struct mp_requests *requests, struct job *job)
         return;
     default:
         if (job->body.kind == MP_REQUEST_EXIT && job->image)
-            job->threads =
-                mp_scan_prepare(requests->collector->ledger, job->image->process, &job->body.exit.state);
+            job->threads = mp_scan_prepare(requests->collector, job->image->process, &job->body.exit.state);
         if (job->body.kind > MP_REQUEST_MARK ||
             (!job->image && (job->body.kind == MP_REQUEST_EXIT || job->body.kind == MP_REQUEST_READ_ZONES)))
             answer(job, false);

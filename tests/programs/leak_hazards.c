@@ -1,5 +1,7 @@
 /* Situations in which a leak scan could be wrong. The argument names one; functions name their blocks' kind.
  */
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 
@@ -147,6 +149,22 @@ SITE void guard_and_reserve(void)
     lost_here();
 }
 
+/* As a symbolizer does. The copy may land right beside the library that was loaded last. */
+SITE void map_library_again(void)
+{
+    void *library = dlopen("libsqlite3.so.0", RTLD_NOW);
+    int (*initialize)(void) = dlsym(library, "sqlite3_initialize");
+    int (*extend)(void (*)(void)) = dlsym(library, "sqlite3_auto_extension");
+    Dl_info loaded;
+    CHECK(initialize && extend && dladdr((void *)initialize, &loaded));
+    int fd = open(loaded.dli_fname, O_RDONLY);
+    size_t size = (size_t)lseek(fd, 0, SEEK_END) & -(size_t)getpagesize();
+    CHECK(mmap((char *)loaded.dli_fbase - size, size, PROT_READ, MAP_PRIVATE, fd, 0) != MAP_FAILED);
+    CHECK(initialize() == 0 && extend(carve) == 0);
+    held[0] = reachable_here(80);
+    lost_here();
+}
+
 /* This runs before the shim has started. */
 static void map_early(void)
 {
@@ -181,6 +199,8 @@ int main(int argc, char **argv)
         carve();
     else if (strcmp(argv[1], "guarded") == 0)
         guard_and_reserve();
+    else if (strcmp(argv[1], "library") == 0)
+        map_library_again();
     else
         use_early_mapping();
     return 0;

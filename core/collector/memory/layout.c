@@ -3,7 +3,12 @@
 #include <elf.h>
 #include <string.h>
 
-enum { MAX_PROGRAM_HEADERS = 64, MAX_GUARD_BYTES = 1 << 20, GLIBC_ARENA_BYTES = 64 << 20 };
+enum {
+    MAX_PROGRAM_HEADERS = 64,
+    MAPPINGS_BEFORE_CODE = 3,
+    MAX_GUARD_BYTES = 1 << 20,
+    GLIBC_ARENA_BYTES = 64 << 20
+};
 
 static const struct mp_mapping *mapping_at(const mp_layout *layout, guint index)
 {
@@ -17,61 +22,87 @@ static bool is_anonymous(const struct mp_mapping *mapping)
 
 static size_t read_program_headers(mp_layout *layout, uint64_t base, Elf64_Phdr *headers)
 {
-    Elf64_Ehdr file;
-    mp_remote_read(&layout->remote, base, &file, sizeof file);
-    if (memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_phentsize != sizeof *headers)
+    struct {
+        Elf64_Ehdr file;
+        Elf64_Phdr usual_place[MAX_PROGRAM_HEADERS];
+    } start;
+    mp_remote_read(&layout->remote, base, &start, sizeof start);
+    if (memcmp(start.file.e_ident, ELFMAG, SELFMAG) != 0 || start.file.e_phentsize != sizeof *headers)
         return 0;
-    size_t count = MIN(file.e_phnum, MAX_PROGRAM_HEADERS);
-    mp_remote_read(&layout->remote, base + file.e_phoff, headers, count * sizeof *headers);
+    size_t count = MIN(start.file.e_phnum, MAX_PROGRAM_HEADERS);
+    if (start.file.e_phoff == sizeof start.file)
+        memcpy(headers, start.usual_place, count * sizeof *headers);
+    else
+        mp_remote_read(&layout->remote, base + start.file.e_phoff, headers, count * sizeof *headers);
     return count;
 }
 
-/* Only the headers tell where zeroed data ends: the kernel merges it with any anonymous neighbour. */
-static bool add_segments(mp_layout *layout, const struct mp_mapping *first)
+/* A program may also map a library as a plain file, even right beside the loaded one. */
+static bool is_loaded(const mp_layout *layout, const Elf64_Phdr *header, uint64_t bias, uint64_t inode)
+{
+    if (header->p_type != PT_LOAD || !header->p_filesz || !(header->p_flags & (PF_W | PF_X)))
+        return true;
+    uint64_t address = bias + header->p_vaddr;
+    const struct mp_mapping *mapping = mp_maps_find(layout->maps, address);
+    if (!mapping || !(header->p_flags & PF_W))
+        return mapping && mapping->executable;
+    return mapping->inode == inode && mapping->offset + (address - mapping->start) == header->p_offset;
+}
+
+/*
+ * Only the headers tell where zeroed data ends: the kernel merges it with any anonymous neighbour. Returns
+ * the end of the file loaded at `first`, or 0.
+ */
+static uint64_t add_segments(mp_layout *layout, const struct mp_mapping *first)
 {
     Elf64_Phdr headers[MAX_PROGRAM_HEADERS];
-    size_t count = read_program_headers(layout, first->start, headers);
-    uint64_t lowest = UINT64_MAX, constant_end = 0;
-    for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
+    const Elf64_Phdr *headers_end = headers + read_program_headers(layout, first->start, headers);
+    uint64_t lowest = UINT64_MAX, constant_end = 0, end = 0;
+    for (const Elf64_Phdr *header = headers; header < headers_end; header++) {
         if (header->p_type == PT_LOAD)
             lowest = MIN(lowest, header->p_vaddr & -layout->remote.page_bytes);
         else if (header->p_type == PT_GNU_RELRO)
             constant_end = header->p_vaddr + header->p_memsz;
     }
     uint64_t bias = first->start - lowest;
-    for (const Elf64_Phdr *header = headers; header < headers + count; header++) {
+    for (const Elf64_Phdr *header = headers; header < headers_end; header++)
+        if (!is_loaded(layout, header, bias, first->inode))
+            return 0;
+    for (const Elf64_Phdr *header = headers; header < headers_end; header++) {
         struct mp_span span = {bias + header->p_vaddr, bias + header->p_vaddr + header->p_memsz};
-        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W) || span.end <= span.start)
+        if (header->p_type != PT_LOAD || span.end <= span.start)
             continue;
         struct mp_data_segment segment = {span, CLAMP(bias + constant_end, span.start, span.end),
                                           first->path};
-        g_array_append_val(layout->segments, segment);
+        if (header->p_flags & PF_W)
+            g_array_append_val(layout->segments, segment);
+        end = MAX(end, span.end);
     }
-    return count > 0;
+    return end;
 }
 
-/* The mappings of one loaded file begin with its header, and include code and data. */
-static void add_file(mp_layout *layout, guint first)
+static bool may_begin_module(const mp_layout *layout, guint index)
 {
-    const struct mp_mapping *header = mapping_at(layout, first);
-    bool has_code = false;
-    guint end = first;
-    for (; end < layout->maps->len; end++) {
-        const struct mp_mapping *mapping = mapping_at(layout, end);
-        if (mapping->inode && mapping->inode != header->inode)
-            break;
-        has_code |= mapping->executable;
-    }
-    if (has_code && add_segments(layout, header))
+    const struct mp_mapping *mapping = mapping_at(layout, index);
+    if (!mapping->inode || mapping->offset || !mapping->readable || mapping->shared)
+        return false;
+    for (guint i = index; i < MIN(index + MAPPINGS_BEFORE_CODE + 1, layout->maps->len); i++)
+        if (mapping_at(layout, i)->executable)
+            return true;
+    return false;
+}
+
+/* Without headers: a file's private pages, and the anonymous ones straight after, may be its data. */
+static void guess_segment(mp_layout *layout, guint index)
+{
+    const struct mp_mapping *mapping = mapping_at(layout, index);
+    if (!mapping->inode || !mapping->writable || mapping->shared)
         return;
-    for (guint i = first; i < end; i++) {
-        const struct mp_mapping *mapping = mapping_at(layout, i);
-        bool follows_data =
-            i > first && mapping_at(layout, i - 1)->inode && mapping_at(layout, i - 1)->end == mapping->start;
-        struct mp_data_segment segment = {{mapping->start, mapping->end}, mapping->start, header->path};
-        if (mapping->writable && (mapping->inode || (has_code && follows_data)))
-            g_array_append_val(layout->segments, segment);
-    }
+    struct mp_data_segment segment = {{mapping->start, mapping->end}, mapping->start, mapping->path};
+    const struct mp_mapping *next = mp_maps_find(layout->maps, mapping->end);
+    if (layout->remote.error && next && next->writable && is_anonymous(next))
+        segment.span.end = next->end;
+    g_array_append_val(layout->segments, segment);
 }
 
 static bool is_stack(const mp_layout *layout, guint index)
@@ -82,10 +113,8 @@ static bool is_stack(const mp_layout *layout, guint index)
     if (index == 0 || !mapping->writable || !is_anonymous(mapping) || mapping->start % GLIBC_ARENA_BYTES == 0)
         return false;
     const struct mp_mapping *guard = mapping_at(layout, index - 1);
-    /* From Linux 6.13 a guard page need not be a mapping of its own, and glibc may name the stack. */
-    return strstr(mapping->path, "pthread stack") ||
-           (is_anonymous(guard) && !guard->readable && guard->end == mapping->start &&
-            guard->end - guard->start <= MAX_GUARD_BYTES);
+    return is_anonymous(guard) && !guard->readable && guard->end == mapping->start &&
+           guard->end - guard->start <= MAX_GUARD_BYTES;
 }
 
 mp_layout *mp_layout_read(pid_t pid)
@@ -95,14 +124,13 @@ mp_layout *mp_layout_read(pid_t pid)
     layout->maps = mp_maps_read(pid);
     layout->segments = g_array_new(false, false, sizeof(struct mp_data_segment));
     layout->stacks = g_array_new(false, false, sizeof(struct mp_span));
-    uint64_t last_inode = 0;
+    uint64_t module_end = 0;
     for (guint i = 0; i < layout->maps->len; i++) {
         const struct mp_mapping *mapping = mapping_at(layout, i);
-        /* A small file's first page may be mapped again for its data. */
-        bool continues = mapping->inode == last_inode && mapping->start == mapping_at(layout, i - !!i)->end;
-        if (mapping->inode && !continues && mapping->offset == 0 && mapping->readable && !mapping->shared)
-            add_file(layout, i);
-        last_inode = mapping->inode;
+        if (mapping->start >= module_end && may_begin_module(layout, i))
+            module_end = add_segments(layout, mapping);
+        if (mapping->start >= module_end)
+            guess_segment(layout, i);
         if (is_stack(layout, i))
             g_array_append_vals(layout->stacks, &(struct mp_span){mapping->start, mapping->end}, 1);
     }

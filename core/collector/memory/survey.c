@@ -10,7 +10,7 @@ enum {
     MIN_INTERVAL_NS = 10000000,
     MAX_INTERVAL_NS = 1000000000,
     INTERVALS_A_RUN = 64,
-    REST_FACTOR = 50,            /* the least pause after a round, in multiples of its processor time */
+    REST_FACTOR = 100,           /* the least pause after a round, in multiples of its processor time */
     SMALL_HEAP_BLOCKS = 1 << 15, /* the most that were ever live, which bounds the free chunks */
 };
 

@@ -5,7 +5,7 @@ enum {
     BUFFER_BYTES = 128 << 10,
     LARGE_BYTES = 16 << 10,   /* such a block is worth a read of its own, and only if that can matter */
     SKIPPED_GAP_BYTES = 4096, /* a longer gap costs more to read than a system call */
-    SPARSE_BYTES = 32 << 10,  /* from here it pays to ask which pages are used */
+    SPARSE_BYTES = 16 << 10,  /* from here it pays to ask which pages are used */
     MAX_EDGES = 1 << 30,
 };
 
@@ -17,12 +17,12 @@ void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *
                                .pages = pages,
                                .marking = MP_LEAK_REACHABLE,
                                .leader = MP_NO_BLOCK,
-                               .small_to_visit = g_array_new(false, false, sizeof(uint32_t)),
                                .large_to_visit = g_array_new(false, false, sizeof(uint32_t)),
                                .buffer = g_malloc(BUFFER_BYTES)};
     mp_block_index_init(&graph->index, blocks);
     graph->unreached = graph->index.count;
     graph->kinds = g_malloc0(graph->index.count);
+    graph->to_visit = g_new(uint32_t, graph->index.count);
 }
 
 void mp_graph_destroy(struct mp_graph *graph)
@@ -31,7 +31,7 @@ void mp_graph_destroy(struct mp_graph *graph)
     g_free(graph->kinds);
     g_free(graph->edges);
     g_free(graph->edge_ends);
-    g_array_unref(graph->small_to_visit);
+    g_free(graph->to_visit);
     g_array_unref(graph->large_to_visit);
     g_free(graph->buffer);
 }
@@ -55,10 +55,10 @@ static bool has_edges(const struct mp_graph *graph, uint32_t block)
 
 static void visit_later(struct mp_graph *graph, uint32_t block)
 {
-    if (is_large(graph, block) || (graph->edge_count >= MAX_EDGES && block >= graph->linked_count))
+    if (block < graph->linked_count && has_edges(graph, block))
+        graph->to_visit[graph->small_count++] = block;
+    else if (is_large(graph, block) || (graph->edge_count >= MAX_EDGES && block >= graph->linked_count))
         g_array_append_val(graph->large_to_visit, block);
-    else if (block < graph->linked_count && has_edges(graph, block))
-        g_array_append_val(graph->small_to_visit, block);
 }
 
 MP_INLINE void reach(struct mp_graph *graph, uint32_t block)
@@ -216,9 +216,9 @@ void mp_graph_follow(struct mp_graph *graph)
 {
     if (!graph->edge_ends)
         link_small_blocks(graph);
-    while (!is_settled(graph) && (graph->small_to_visit->len || graph->large_to_visit->len)) {
-        if (graph->small_to_visit->len) {
-            uint32_t block = pop(graph->small_to_visit);
+    while (!is_settled(graph) && (graph->small_count || graph->large_to_visit->len)) {
+        if (graph->small_count) {
+            uint32_t block = graph->to_visit[--graph->small_count];
             for (uint32_t edge = graph->edge_ends[block]; edge < graph->edge_ends[block + 1]; edge++)
                 reach(graph, graph->edges[edge]);
         } else {

@@ -20,7 +20,8 @@ struct mp_graph {
 
     enum mp_leak_kind marking;
     uint32_t leader; /* the lost block whose followers are being marked */
-    GArray *small_to_visit, *large_to_visit;
+    uint32_t *to_visit, small_count;
+    GArray *large_to_visit;
     uint64_t *buffer;
 };
 

@@ -6,7 +6,7 @@
 #include "core/collector/memory/mappings.h"
 #include "wire/arch_threads.h"
 
-enum { MAX_ENVIRONMENT_WORDS = 1 << 20, MAX_LIBC_DATA_BYTES = 64 << 10 };
+enum { MAX_ENVIRONMENT_WORDS = 1 << 20, MAX_LIBC_DATA_BYTES = 12 << 10 };
 
 /* The file of an allocator whose globals are known to be nothing but its bookkeeping, or NULL. */
 static const char *dedicated_allocator(const struct mp_roots *roots)

@@ -8,21 +8,22 @@
 #include "core/collector/tracked.h"
 
 /* A block that was not recorded may hold the only pointer to one that was. */
-static const char *why_not_wanted(const struct mp_ledger *ledger)
+static const char *why_not_wanted(const struct mp_collector *collector)
 {
+    const struct mp_ledger *ledger = collector->ledger;
     if (!ledger->options->leak_scan)
         return "the leak scan was turned off";
     if (ledger->sample_bytes)
         return "allocations were sampled";
-    if (ledger->lost_events)
+    if (ledger->lost_events || collector->control->lost_events)
         return "events were lost";
     return ledger->has_gaps ? "recording was paused" : NULL;
 }
 
-GArray *mp_scan_prepare(const struct mp_ledger *ledger, const struct mp_process *process,
+GArray *mp_scan_prepare(const struct mp_collector *collector, const struct mp_process *process,
                         const struct mp_exit_state *state)
 {
-    return why_not_wanted(ledger) || state->single_threaded ? NULL : mp_threads_stop(process, state);
+    return why_not_wanted(collector) || state->single_threaded ? NULL : mp_threads_stop(process, state);
 }
 
 static bool is_inside_realloc(const struct mp_process *process)
@@ -110,7 +111,7 @@ static const char *judge(const struct mp_roots *roots, uint64_t time_ns)
 void mp_scan(const struct mp_collector *collector, struct mp_process *process, mp_layout *layout,
              const struct mp_exit_state *state, const GArray *threads, uint64_t time_ns)
 {
-    const char *failure = why_not_wanted(collector->ledger);
+    const char *failure = why_not_wanted(collector);
     if (!failure && !process->blocks.count) {
         judge_tracked(collector->ledger, process, NULL, time_ns);
     } else if (!failure && !(failure = why_unreadable(layout))) {

@@ -11,7 +11,7 @@
  * Stops the other threads, if that is needed, and returns them or NULL. Call it before the last events are
  * read: a running thread could still put a block that we do not know at the head of a list.
  */
-GArray *mp_scan_prepare(const struct mp_ledger *ledger, const struct mp_process *process,
+GArray *mp_scan_prepare(const struct mp_collector *collector, const struct mp_process *process,
                         const struct mp_exit_state *state);
 
 /* After mp_process_stop. Gives every live block its kind, or says in process->leak_scan why not. */
