@@ -99,11 +99,18 @@ void mp_zones_begin(struct mp_ledger *ledger, const struct mp_event *event)
         return;
     }
     place->active++;
-    *++thread->zone = (struct mp_open_zone){.place = place,
-                                            .id = ++ledger->zone_count,
-                                            .start_ns = event->time_ns,
-                                            .frame = thread->process->frame,
-                                            .token = (uint32_t)(event->value >> 32)};
+    /* Field by field: for a literal, compilers first clear it all with a slow string instruction. */
+    struct mp_open_zone *zone = ++thread->zone;
+    zone->place = place;
+    zone->id = ++ledger->zone_count;
+    zone->start_ns = event->time_ns;
+    zone->inner_ns = 0;
+    zone->frame = thread->process->frame;
+    zone->allocated = (struct mp_amount){0};
+    zone->token = (uint32_t)(event->value >> 32);
+    zone->flags = zone->color = 0;
+    zone->value = 0;
+    zone->name = zone->text = NULL;
     thread->context_epoch = 0;
 }
 
@@ -161,19 +168,22 @@ MP_INLINE void close_zone(struct mp_ledger *ledger, struct mp_thread *thread, ui
                     ledger->zones->text_bytes > MP_ZONE_TEXT_BYTES - 2 * MAX_ZONE_TEXT_BYTES))
         next_batch(ledger);
     struct mp_zone_row *row = &ledger->zones->rows[ledger->zones->count++];
-    *row = (struct mp_zone_row){.id = zone->id,
-                                .parent_id = thread->zone->id,
-                                .start_ns = zone->start_ns,
-                                .duration_ns = duration_ns,
-                                .self_ns = self_ns,
-                                .frame = zone->frame,
-                                .alloc_count = zone->allocated.count,
-                                .alloc_bytes = zone->allocated.bytes,
-                                .value = zone->value,
-                                .place_id = zone->place->id,
-                                .depth = (uint32_t)(thread->zone - thread->zones),
-                                .flags = zone->flags | flags,
-                                .color = zone->color};
+    __builtin_prefetch(row + 6, 1);
+    __builtin_prefetch(&row[6].value, 1);
+    row->id = zone->id;
+    row->parent_id = thread->zone->id;
+    row->start_ns = zone->start_ns;
+    row->duration_ns = duration_ns;
+    row->self_ns = self_ns;
+    row->frame = zone->frame;
+    row->alloc_count = zone->allocated.count;
+    row->alloc_bytes = zone->allocated.bytes;
+    row->value = zone->value;
+    row->place_id = zone->place->id;
+    row->depth = (uint32_t)(thread->zone - thread->zones);
+    row->flags = zone->flags | flags;
+    row->color = zone->color;
+    row->name_bytes = row->text_bytes = 0;
     if (MP_UNLIKELY(zone->name || zone->text)) {
         row->name_bytes = move_text(ledger->zones, zone->name);
         row->text_bytes = move_text(ledger->zones, zone->text);

@@ -1,5 +1,7 @@
 #include "core/store/zone_codec.h"
 
+#include <string.h>
+
 #include "core/store/hot.h"
 
 /* The packed columns stand in the places of the chunk's. START_NS stays empty: it follows from two others. */
@@ -29,21 +31,24 @@ MP_HOT static void put_rows(struct mp_part_builder *part, const struct mp_zone_r
         mp_put(part, MP_ZONE_ID, i, mp_delta(&history->id, row->id));
         mp_put(part, MP_ZONE_PARENT_ID, i,
                mp_delta(&history->parent_ids[row->depth % DEPTH_SLOTS], row->parent_id));
-        mp_put(part, MP_ZONE_START_NS, i, 0);
         mp_put(part, MP_ZONE_END_NS, i, end_ticks - history->end_ticks);
         history->end_ticks = end_ticks;
         mp_put_any(part, MP_ZONE_DURATION_NS, i, mp_ticks(row->duration_ns));
         mp_put(part, MP_ZONE_SELF_NS, i, row->self_ns == row->duration_ns ? 0 : mp_ticks(row->self_ns) + 1);
         mp_put(part, MP_ZONE_FRAME, i, mp_delta(&history->frame, row->frame));
-        mp_put(part, MP_ZONE_ALLOC_COUNT, i, row->alloc_count);
-        mp_put(part, MP_ZONE_ALLOC_BYTES, i, row->alloc_bytes);
-        mp_put(part, MP_ZONE_VALUE, i, row->value);
         mp_put(part, MP_ZONE_PLACE_ID, i, row->place_id);
         mp_put(part, MP_ZONE_DEPTH, i, row->depth);
-        mp_put(part, MP_ZONE_FLAGS, i, row->flags);
-        mp_put(part, MP_ZONE_COLOR, i, row->color);
-        mp_put(part, MP_ZONE_NAME_END, i, row->name_bytes);
-        mp_put(part, MP_ZONE_TEXT_END, i, row->text_bytes);
+        if (row->alloc_count) {
+            mp_put(part, MP_ZONE_ALLOC_COUNT, i, row->alloc_count);
+            mp_put(part, MP_ZONE_ALLOC_BYTES, i, row->alloc_bytes);
+        }
+        if (row->flags | row->color | row->name_bytes | row->text_bytes) {
+            mp_put(part, MP_ZONE_VALUE, i, row->value);
+            mp_put(part, MP_ZONE_FLAGS, i, row->flags);
+            mp_put(part, MP_ZONE_COLOR, i, row->color);
+            mp_put(part, MP_ZONE_NAME_END, i, row->name_bytes);
+            mp_put(part, MP_ZONE_TEXT_END, i, row->text_bytes);
+        }
 
         mp_range_widen(&summary->id, row->id);
         mp_range_widen(&summary->parent_id, row->parent_id);
@@ -61,6 +66,12 @@ struct mp_zone_summary mp_pack_zones(struct mp_packer *packer, const struct mp_z
     struct mp_zone_summary summary = {empty, empty, empty, empty, empty, 0};
     struct history history = {0};
     struct mp_part_builder *part = mp_packer_begin(packer, 0, &layout);
+    /* Most rows have nothing for these. */
+    static const int sparse[] = {MP_ZONE_START_NS, MP_ZONE_ALLOC_COUNT, MP_ZONE_ALLOC_BYTES,
+                                 MP_ZONE_VALUE,    MP_ZONE_FLAGS,       MP_ZONE_COLOR,
+                                 MP_ZONE_NAME_END, MP_ZONE_TEXT_END};
+    for (size_t i = 0; i < G_N_ELEMENTS(sparse); i++)
+        memset(part->heads[sparse[i]], 0, batch->count);
     put_rows(part, batch->rows, batch->count, &history, &summary);
     mp_packer_append_part(packer, part, &layout, batch->count, out);
     mp_packer_append_bytes(packer, batch->text, batch->text_bytes, out);
