@@ -18,7 +18,8 @@ static const struct mp_stack_frame *frame_at(const GPtrArray *frames, guint dept
 
 static int by_stack(const void *left, const void *right)
 {
-    return MP_COMPARE(((const struct mp_stack_total *)left)->stack_id, ((const struct mp_stack_total *)right)->stack_id);
+    return MP_COMPARE(((const struct mp_stack_total *)left)->stack_id,
+                      ((const struct mp_stack_total *)right)->stack_id);
 }
 
 /* Stacks are read fastest in the order of their ids. */

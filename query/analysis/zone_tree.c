@@ -273,7 +273,8 @@ static GArray *build(const mp_scope *scope, bool per_thread, bool with_allocatio
         read_summaries(&builder, error);
     } else if (branches->len > 0) {
         scan_zones(&builder, error);
-        if (with_allocations) scan_allocations(&builder, error);
+        if (with_allocations)
+            scan_allocations(&builder, error);
     }
     mark_shown(&builder);
     g_autoptr(GArray) nodes = flatten(&builder);

@@ -35,8 +35,8 @@ void mp_print_pools(const struct mp_invocation *call, const GArray *pools)
     mp_say_omitted(call, pools->len, "pool");
 }
 
-void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure, int64_t sum,
-                     GError **error)
+void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
+                     int64_t sum, GError **error)
 {
     bool has_second = measure != MP_MEASURE_CPU && measure != MP_MEASURE_PEAK;
     const char *columns[] = {mp_measure_column(measure), "share", NULL, NULL};

@@ -16,8 +16,8 @@ void mp_say_heading(const char *heading);
 void mp_print_pools(const struct mp_invocation *call, const GArray *pools);
 
 /* `totals` is from mp_stack_totals, and shares are of `sum`. */
-void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure, int64_t sum,
-                     GError **error);
+void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
+                     int64_t sum, GError **error);
 
 /* The leaks that are not suppressed, of the kinds whose bits (1 << kind) are set, largest first. */
 void mp_print_leaks(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds, GError **error);

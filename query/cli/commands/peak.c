@@ -94,7 +94,9 @@ static GArray *rank_pools(sqlite3 *db, GHashTable *peaks, const GArray *totals, 
     GArray *pools = g_array_new(FALSE, FALSE, sizeof(struct pool_peak));
     g_array_set_clear_func(pools, clear_pool_peak);
     g_autoptr(mp_statement) row = mp_sql_prepare(
-        db, error, "SELECT id, pool, iif(%d, id IN (SELECT pool_id FROM site_totals WHERE tracked), 0) FROM pool_totals", g_hash_table_size(shares) < g_hash_table_size(peaks));
+        db, error,
+        "SELECT id, pool, iif(%d, id IN (SELECT pool_id FROM site_totals WHERE tracked), 0) FROM pool_totals",
+        g_hash_table_size(shares) < g_hash_table_size(peaks));
     while (mp_sql_next(row, error)) {
         int64_t id = sqlite3_column_int64(row, 0);
         struct pool_peak pool = {.peak = g_hash_table_lookup(peaks, GSIZE_TO_POINTER(id)),

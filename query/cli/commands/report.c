@@ -79,14 +79,16 @@ static void print_problems(sqlite3 *db, GError **error)
         mp_say(MP_STYLE_FAINT, "and %s more (SELECT * FROM problems)", mp_count(count - PROBLEM_ROWS).text);
 }
 
-static void print_leaders(const struct mp_invocation *call, const struct figures *figures, enum mp_measure measure, GError **error)
+static void print_leaders(const struct mp_invocation *call, const struct figures *figures,
+                          enum mp_measure measure, GError **error)
 {
     bool at_peak = measure == MP_MEASURE_PEAK;
     g_autoptr(GArray) totals = mp_leading_totals(call->scope, measure, &figures->peak, SITE_ROWS, error);
     if (!totals || totals->len == 0)
         return;
     mp_say_heading(at_peak ? "Largest at the peak" : "Most allocations");
-    mp_print_totals(call, totals, measure, at_peak ? figures->peak.bytes : sum_pools(figures->pools).count, error);
+    mp_print_totals(call, totals, measure, at_peak ? figures->peak.bytes : sum_pools(figures->pools).count,
+                    error);
 }
 
 static void print_screen(const struct mp_invocation *call, const struct figures *figures, GError **error)
