@@ -18,14 +18,11 @@ export function link(text, view, values = {}) {
 /**
  * @param {string} text
  * @param {Row} frame with `function`, `file`, `line` and perhaps `module_id`
+ * @param {Arguments} window its `from` and `to` narrow the costs
  */
-export function sourceLink(text, frame) {
-  return link(text, 'source', {
-    function: frame.function,
-    module: frame.module_id,
-    file: frame.file,
-    line: frame.line,
-  });
+export function sourceLink(text, frame, { from, to } = {}) {
+  const { module_id: module, file, line } = frame;
+  return link(text, 'source', { function: frame.function, module, file, line, from, to });
 }
 
 /**

@@ -115,8 +115,10 @@ function rangeDetails(state, [from, to], signal) {
       'buttons',
       button('Zoom to range', () => state.zoomTo(from, to)),
       link('Flame graph', 'flame', { metric: 'total', from, to }),
+      link('Functions', 'functions', { metric: 'total', from, to }),
+      link('Zones', 'zones', { from, to }),
       link('Allocations', 'allocations', { from, to }),
-      link('Address map at its end', 'map', { at: to }),
+      link('Address map', 'map', { at: to }),
     ),
     load(el('div'), totals),
   ];

@@ -155,7 +155,7 @@ class FlameGraph {
     const share = `${this.format(node.value)}, ${percent(node.value / this.root.value)}`;
     const scope = { ...scopeOf(page), metric: page.get('metric') };
     const links = [
-      sourceLink('Source', node.frame),
+      sourceLink('Source', node.frame, scope),
       link('Callers and callees', 'functions', { ...scope, function: name }),
       link('Only stacks through it', 'flame', { ...scope, through: name }),
     ];

@@ -40,7 +40,7 @@ export const functions = {
           el(
             'p',
             'buttons',
-            sourceLink('Source', frame),
+            sourceLink('Source', frame, scope),
             link('Flame graph', 'flame', { ...scope, through: frame.function }),
             link('Allocations', 'allocations', { ...scopeOf(page), through: frame.function }),
           ),

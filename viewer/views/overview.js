@@ -130,13 +130,16 @@ function cards({ capture }, { totals, leaks: { kinds } }) {
   const [lost, unknown] = [ofKinds('lost', 'indirect'), ofKinds('unknown')];
   const running = capture.state === 'running';
   const unjudged = unknown.length > 0 && `${bytes(sum(unknown, 'bytes'))} not scanned`;
-  const lostNote = [lost.length > 0 && counted(sum(lost, 'blocks'), 'block'), unjudged].filter(Boolean);
+  const unseen = !totals.total_count && 'nothing was recorded';
+  const lostNote = [lost.length > 0 && counted(sum(lost, 'blocks'), 'block'), unjudged, unseen].filter(
+    Boolean,
+  );
   return [
     card('Peak heap', bytes(capture.peak_bytes), capture.peak_ns ? `at ${moment(capture.peak_ns, 1e5)}` : ''),
     card(running ? 'Live now' : 'Never freed', bytes(totals.live_bytes), counted(totals.live_count, 'block')),
     card(
       'Lost',
-      !lost.length && unjudged ? 'unknown' : bytes(sum(lost, 'bytes')),
+      !lost.length && (unjudged || unseen) ? 'unknown' : bytes(sum(lost, 'bytes')),
       lostNote.join(', ') || 'no leaks',
       lost.length ? 'bad' : '',
     ),

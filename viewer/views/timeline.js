@@ -24,7 +24,7 @@ export const timeline = {
     const tracks = new Tracks(state, await ask('tracks', {}, page.signal));
     const board = new Board(state, tracks);
     const strip = new FrameStrip(state, tracks);
-    const problem = el('div');
+    const problem = el('div', 'problem');
     const search = searchControls(state, board);
     const follow = button('Follow', () => {
       state.following = true;
@@ -51,7 +51,10 @@ export const timeline = {
 
     const main = el('div', 'board', strip.surface.element, board.ruler.element, board.scroller);
     keepLoaded(state, main, [...tracks.loaders(() => board.visible()), () => strip.load()], onerror);
-    state.addEventListener('view', () => (follow.ariaPressed = String(state.following)));
+    state.addEventListener('view', () => {
+      follow.ariaPressed = String(state.following);
+      fill(problem);
+    });
     window.addEventListener('keydown', (event) => onKey(event, state, board, search.input), page);
 
     const hasZones = tracks.layout.threads.length > 0;
