@@ -60,13 +60,10 @@ static void learn(void *argument)
     lesson->rule = rule;
 }
 
-union mp_rule mp_rules_get(uintptr_t ip)
+union mp_rule mp_rules_learn(uintptr_t ip)
 {
-    struct lesson lesson = {.ip = ip};
-    bool found;
-    mp_rules_probe(ip, &lesson.rule, &found);
-    if (found)
-        return lesson.rule;
+    struct lesson lesson;
+    lesson.ip = ip;
     /* Generated code is not cached: nothing would tell us when a library takes its place. */
     if (_dl_find_object((void *)(ip - 1), &lesson.object) != 0)
         return (union mp_rule){.flags = MP_RULE_GUESS};

@@ -33,8 +33,16 @@ MP_INLINE struct mp_rule_entry *mp_rules_probe(uintptr_t ip, union mp_rule *rule
     }
 }
 
+union mp_rule mp_rules_learn(uintptr_t ip);
+
 /* From the cache, or else from libunwind. */
-union mp_rule mp_rules_get(uintptr_t ip);
+MP_INLINE union mp_rule mp_rules_get(uintptr_t ip)
+{
+    union mp_rule rule;
+    bool found;
+    mp_rules_probe(ip, &rule, &found);
+    return MP_LIKELY(found) ? rule : mp_rules_learn(ip);
+}
 
 void mp_rules_drop_unloaded(void);
 

@@ -85,7 +85,7 @@ MP_INLINE bool step_simple(struct mp_thread *thread, struct mp_frame *frame, uni
            read_stack(thread, sp - (uintptr_t)rule.return_slot * 8, &frame->ip, careful);
 }
 
-static bool step_carefully(struct mp_thread *thread, struct mp_frame *frame, union mp_rule rule)
+MP_INLINE bool step_carefully(struct mp_thread *thread, struct mp_frame *frame, union mp_rule rule)
 {
     uintptr_t fp = frame->fp;
     if (rule.flags & MP_RULE_SIMPLE)
@@ -130,7 +130,7 @@ struct trace {
     uint32_t count;
 };
 
-static bool add_frame(struct trace *trace, uintptr_t ip, union mp_rule rule)
+MP_INLINE bool add_frame(struct trace *trace, uintptr_t ip, union mp_rule rule)
 {
     if (!(rule.flags & MP_RULE_SHIM))
         trace->frames[trace->count++] = mp_modules_frame(rule.module, ip - 1);

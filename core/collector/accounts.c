@@ -5,6 +5,10 @@
 /* An account's key packs an origin, a place, a pool and a kind. */
 enum { KIND_BITS = 2, POOL_BITS = 16, MAX_POOLS = (1 << POOL_BITS) - 1 };
 
+/* Rewriting a row takes a few microseconds. This keeps it to about a tenth of a core, however many sites
+ * there are. */
+enum { NS_BETWEEN_ROWS = 25000 };
+
 void mp_accounts_init(struct mp_ledger *ledger)
 {
     mp_table_init(&ledger->accounts_by_key);
@@ -13,6 +17,7 @@ void mp_accounts_init(struct mp_ledger *ledger)
     ledger->pools = g_ptr_array_new();
     ledger->accounts = g_ptr_array_new();
     g_ptr_array_add(ledger->accounts, NULL);
+    ledger->accounts_written = 1;
     ledger->changed_accounts = g_ptr_array_new();
     ledger->changed_sites = g_ptr_array_new();
 }
@@ -171,9 +176,8 @@ static void write_pool(struct mp_store *store, struct mp_pool *pool)
     write_peak(store, pool->id, &pool->gauge);
 }
 
-void mp_accounts_write(struct mp_ledger *ledger)
+static void write_changed(struct mp_ledger *ledger)
 {
-    mp_accounts_gather(ledger);
     for (guint i = 0; i < ledger->changed_accounts->len; i++) {
         struct mp_account *account = ledger->changed_accounts->pdata[i];
         account->changed = false;
@@ -184,6 +188,31 @@ void mp_accounts_write(struct mp_ledger *ledger)
         site->changed = false;
         write_site(ledger->store, site);
     }
+    g_ptr_array_set_size(ledger->changed_accounts, 0);
+    g_ptr_array_set_size(ledger->changed_sites, 0);
+}
+
+/* Events refer to their accounts, so those at least must be there. */
+static void write_new(struct mp_ledger *ledger)
+{
+    for (guint id = ledger->accounts_written; id < ledger->accounts->len; id++) {
+        const struct mp_account *account = mp_accounts_get(ledger, id);
+        write_account(ledger->store, account);
+        write_site(ledger->store, account->site);
+    }
+}
+
+void mp_accounts_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
+{
+    mp_accounts_gather(ledger);
+    uint64_t row_count = ledger->changed_accounts->len + ledger->changed_sites->len;
+    if (thorough || row_count * NS_BETWEEN_ROWS <= time_ns - ledger->sites_written_ns) {
+        write_changed(ledger);
+        ledger->sites_written_ns = time_ns;
+    } else {
+        write_new(ledger);
+    }
+    ledger->accounts_written = ledger->accounts->len;
     for (guint i = 0; i < ledger->pools->len; i++) {
         struct mp_pool *pool = ledger->pools->pdata[i];
         if (pool->changed)
@@ -191,6 +220,4 @@ void mp_accounts_write(struct mp_ledger *ledger)
         pool->changed = false;
     }
     write_peak(ledger->store, 0, &ledger->heap);
-    g_ptr_array_set_size(ledger->changed_accounts, 0);
-    g_ptr_array_set_size(ledger->changed_sites, 0);
 }

@@ -94,6 +94,7 @@ MP_INLINE void mp_site_will_change(const struct mp_ledger *ledger, struct mp_sit
 /* Brings the counts of sites, pools and zones up to date. */
 void mp_accounts_gather(struct mp_ledger *ledger);
 
-void mp_accounts_write(struct mp_ledger *ledger);
+/* Unless it is `thorough`, it puts off the rows of sites when very many have changed. */
+void mp_accounts_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough);
 
 #endif

@@ -86,11 +86,11 @@ static void count_lost_events(struct mp_collector *collector, uint64_t time_ns)
                      "a thread could get no shared memory for its events");
 }
 
-void mp_collector_commit(struct mp_collector *collector, uint64_t time_ns)
+void mp_collector_commit(struct mp_collector *collector, uint64_t time_ns, bool thorough)
 {
     count_lost_events(collector, time_ns);
     mp_sampler_write(collector->sampler);
-    mp_ledger_write(collector->ledger, time_ns);
+    mp_ledger_write(collector->ledger, time_ns, thorough);
     mp_store_commit(collector->store);
 }
 
@@ -130,7 +130,7 @@ void mp_collector_finish(struct mp_collector *collector, const char *failure, ui
     if (collector->options.embed_source)
         mp_embed_files(ledger, time_ns);
     mp_sampler_write(collector->sampler);
-    mp_ledger_write(ledger, time_ns);
+    mp_ledger_write(ledger, time_ns, true);
     mp_store_finish(collector->store, !failure && !ledger->lost_events);
     if (!failure && mp_store_failure(collector->store))
         announce_failure(collector->control, mp_store_failure(collector->store));
@@ -148,7 +148,7 @@ static void tick(void *data, uint64_t time_ns)
     else if (mp_tree_is_over(collector->tree))
         mp_collector_finish(collector, NULL, time_ns);
     else
-        mp_collector_commit(collector, time_ns);
+        mp_collector_commit(collector, time_ns, false);
 }
 
 static size_t run_pass(struct mp_collector *collector)

@@ -35,7 +35,7 @@ void mp_collector_run(struct mp_collector *collector);
 void mp_collector_after_events(struct mp_collector *collector, mp_ordered_call *call, void *data);
 
 /* These are for ordered calls. */
-void mp_collector_commit(struct mp_collector *collector, uint64_t time_ns);
+void mp_collector_commit(struct mp_collector *collector, uint64_t time_ns, bool thorough);
 
 /* `failure` is NULL, or why recording stops early. */
 void mp_collector_finish(struct mp_collector *collector, const char *failure, uint64_t time_ns);

@@ -10,7 +10,7 @@
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
 
-enum { PREFETCH_EVENTS = 8, CACHED_BLOCKS = 1024 };
+enum { PREFETCH_EVENTS = 8, CACHED_BLOCKS = 1024, CACHED_ACCOUNTS = 3000 };
 
 struct mp_ledger *mp_ledger_new(struct mp_store *store, const struct mp_options *options,
                                 const struct mp_timebase *timebase, const struct mp_names *names)
@@ -76,6 +76,28 @@ static void prefetch_blocks(const struct mp_event *events, size_t count)
     }
 }
 
+/* With very many stacks, each step from an origin to its site misses the cache. One step is taken for each
+ * group. */
+static void prefetch_accounts(const struct mp_event *events, const struct mp_event *end)
+{
+    for (int steps = 0; steps < 3; steps++) {
+        const struct mp_event *event = events + MIN(end - events, (3 - steps) * PREFETCH_EVENTS);
+        for (const struct mp_event *group_end = event + MIN(end - event, PREFETCH_EVENTS); event != group_end;
+             event++) {
+            if (event->kind != MP_RECORD_ALLOC)
+                continue;
+            if (steps == 0) {
+                __builtin_prefetch(event->origin);
+            } else if (steps == 1) {
+                __builtin_prefetch(event->origin->account, 1);
+            } else if (event->origin->account) {
+                __builtin_prefetch(event->origin->account->site, 1);
+                __builtin_prefetch(&event->origin->account->site->streak_last_frame, 1);
+            }
+        }
+    }
+}
+
 static __attribute__((noinline)) void apply_other(struct mp_ledger *ledger, const struct mp_event *event)
 {
     if (event->kind == MP_RECORD_ZONE_BEGIN)
@@ -107,12 +129,15 @@ MP_INLINE void apply(struct mp_ledger *ledger, const struct mp_event *event)
 
 void mp_ledger_apply(void *context, const struct mp_event *events, size_t count)
 {
+    struct mp_ledger *ledger = context;
     for (const struct mp_event *event = events, *end = events + count; event != end;) {
+        if (ledger->changed_accounts->len > CACHED_ACCOUNTS)
+            prefetch_accounts(event, end);
         const struct mp_event *group_end = event + MIN(end - event, PREFETCH_EVENTS);
         if (event->source && event->source->process->blocks.count > CACHED_BLOCKS)
             prefetch_blocks(group_end, (size_t)MIN(end - group_end, PREFETCH_EVENTS));
         for (; event != group_end; event++)
-            apply(context, event);
+            apply(ledger, event);
     }
 }
 
@@ -137,9 +162,9 @@ void mp_ledger_set_paused(struct mp_ledger *ledger, bool paused, uint64_t time_n
     mp_ledger_mark(ledger, paused ? "pause" : "resume", paused ? "paused" : "resumed", time_ns);
 }
 
-void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns)
+void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
 {
-    mp_accounts_write(ledger);
+    mp_accounts_write(ledger, time_ns, thorough);
     mp_zones_write(ledger);
     mp_gpu_write(ledger, time_ns);
     mp_heap_write(ledger);

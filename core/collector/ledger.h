@@ -45,7 +45,8 @@ struct mp_ledger {
     GPtrArray *processes; /* those that have not ended */
     GPtrArray *changed_accounts, *changed_sites, *changed_places;
     uint32_t mapping_site_count;
-    uint32_t site_count, place_count, thread_count, gpu_context_count;
+    uint64_t sites_written_ns;
+    uint32_t accounts_written, site_count, place_count, thread_count, gpu_context_count;
     uint64_t gpu_zone_count;
 
     uint64_t interval_ns, interval_count, intervals_written;
@@ -66,7 +67,7 @@ void mp_ledger_set_paused(struct mp_ledger *ledger, bool paused, uint64_t time_n
 /* A row of `messages` that no thread wrote. */
 void mp_ledger_mark(struct mp_ledger *ledger, const char *kind, const char *text, uint64_t time_ns);
 
-/* Queues all that has changed; the caller commits. */
-void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns);
+/* Queues what has changed, as mp_accounts_write does; the caller commits. */
+void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough);
 
 #endif

@@ -147,7 +147,7 @@ static void answer_in_order(void *data, uint64_t time_ns)
         if (mp_tree_is_over(collector->tree)) {
             mp_collector_finish(collector, NULL, time_ns);
         } else {
-            mp_collector_commit(collector, time_ns);
+            mp_collector_commit(collector, time_ns, true);
             mp_store_wait(collector->store);
         }
     }

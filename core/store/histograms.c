@@ -21,7 +21,8 @@ struct mp_histograms {
     struct mp_statements *statements;
     struct tallies sizes, durations;
     struct tallies estimates; /* under --sample, these count in place of `sizes`, except for tracked blocks */
-    GHashTable *pool_of_account;
+    GHashTable *pool_of_account, *first_account_of_pool;
+    GArray *stand_ins; /* by account, once its pool is known: that pool's first, which keeps tallies few */
     uint64_t sample_bytes;
 };
 
@@ -38,6 +39,8 @@ struct mp_histograms *mp_histograms_new(struct mp_statements *statements)
     histograms->estimates.others = new_tally_table();
     histograms->durations.others = new_tally_table();
     histograms->pool_of_account = g_hash_table_new(NULL, NULL);
+    histograms->first_account_of_pool = g_hash_table_new(NULL, NULL);
+    histograms->stand_ins = g_array_new(false, true, sizeof(uint32_t));
     return histograms;
 }
 
@@ -47,6 +50,8 @@ void mp_histograms_free(struct mp_histograms *histograms)
     g_hash_table_destroy(histograms->estimates.others);
     g_hash_table_destroy(histograms->durations.others);
     g_hash_table_destroy(histograms->pool_of_account);
+    g_hash_table_destroy(histograms->first_account_of_pool);
+    g_array_unref(histograms->stand_ins);
     g_free(histograms);
 }
 
@@ -113,6 +118,9 @@ static int64_t bucket_min_ns(unsigned bucket)
 static void add_block(struct mp_histograms *histograms, uint64_t id, uint64_t account_id, uint64_t size,
                       int sign)
 {
+    const GArray *stand_ins = histograms->stand_ins;
+    if (account_id < stand_ins->len && g_array_index(stand_ins, uint32_t, account_id))
+        account_id = g_array_index(stand_ins, uint32_t, account_id);
     add(&histograms->sizes, account_id, size_bucket(size), sign, sign * size);
     if (G_UNLIKELY(histograms->sample_bytes)) {
         struct mp_estimate estimate = mp_estimate_block(histograms->sample_bytes, id, size);
@@ -177,6 +185,16 @@ void mp_histograms_move(struct mp_histograms *histograms, const struct mp_change
     mp_events_free(events);
 }
 
+static void choose_stand_in(struct mp_histograms *histograms, uint32_t account_id, void *pool)
+{
+    if (!g_hash_table_contains(histograms->first_account_of_pool, pool))
+        g_hash_table_insert(histograms->first_account_of_pool, pool, GUINT_TO_POINTER(account_id));
+    if (account_id >= histograms->stand_ins->len)
+        g_array_set_size(histograms->stand_ins, account_id + 1);
+    g_array_index(histograms->stand_ins, uint32_t, account_id) =
+        GPOINTER_TO_UINT(g_hash_table_lookup(histograms->first_account_of_pool, pool));
+}
+
 /* Gives the pool's id times two, plus one if the account's blocks are tracked. */
 static uint64_t pool_of(struct mp_histograms *histograms, uint64_t account_id)
 {
@@ -188,6 +206,8 @@ static uint64_t pool_of(struct mp_histograms *histograms, uint64_t account_id)
                                       account_id);
         pool = GSIZE_TO_POINTER(mp_statements_run(histograms->statements, query));
         g_hash_table_insert(histograms->pool_of_account, GSIZE_TO_POINTER(account_id), pool);
+        if (pool)
+            choose_stand_in(histograms, account_id, pool);
     }
     return GPOINTER_TO_SIZE(pool);
 }

@@ -1,6 +1,7 @@
 /*
  * Single events as the collector hands them to the store. Times are nanoseconds since the capture began,
- * above 0, different for every event, and nearly always multiples of MP_TIME_GRID_NS. Ids start at 1.
+ * above 0, different for every event (a realloc is one), and nearly always multiples of MP_TIME_GRID_NS. Ids
+ * start at 1.
  */
 #ifndef MP_STORE_ROWS_H
 #define MP_STORE_ROWS_H

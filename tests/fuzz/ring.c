@@ -70,7 +70,7 @@ static struct mp_ring *fill_ring(const uint8_t *at, const uint8_t *end)
 static void end_process(void *process, uint64_t time_ns)
 {
     mp_process_end(collector.ledger, process, (struct mp_exit_status){MP_ENDING_EXIT, 0}, false, time_ns);
-    mp_ledger_write(collector.ledger, time_ns);
+    mp_ledger_write(collector.ledger, time_ns, true);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
