@@ -5,7 +5,7 @@
 #include "core/store/number.h"
 #include "core/store/part.h"
 
-/* Rows are put in order, each with a value for every column of the layout. */
+/* Rows are put in order. A row may leave out a column only if its head has been set to 0. */
 struct mp_part_builder {
     uint8_t *tails[MP_PART_COLUMNS], *tail_ends[MP_PART_COLUMNS];
     /* The extra cache line keeps the heads of one row from competing for a place in the cache. */

@@ -38,7 +38,7 @@ MP_HOT static void put_rows(struct mp_part_builder *part, const struct mp_zone_r
         mp_put(part, MP_ZONE_FRAME, i, mp_delta(&history->frame, row->frame));
         mp_put(part, MP_ZONE_PLACE_ID, i, row->place_id);
         mp_put(part, MP_ZONE_DEPTH, i, row->depth);
-        if (row->alloc_count) {
+        if (row->alloc_count | row->alloc_bytes) {
             mp_put(part, MP_ZONE_ALLOC_COUNT, i, row->alloc_count);
             mp_put(part, MP_ZONE_ALLOC_BYTES, i, row->alloc_bytes);
         }
