@@ -42,7 +42,7 @@ MP_HOT static void put_rows(struct mp_part_builder *part, const struct mp_zone_r
             mp_put(part, MP_ZONE_ALLOC_COUNT, i, row->alloc_count);
             mp_put(part, MP_ZONE_ALLOC_BYTES, i, row->alloc_bytes);
         }
-        if (row->flags | row->color | row->name_bytes | row->text_bytes) {
+        if (row->value | row->flags | row->color | row->name_bytes | row->text_bytes) {
             mp_put(part, MP_ZONE_VALUE, i, row->value);
             mp_put(part, MP_ZONE_FLAGS, i, row->flags);
             mp_put(part, MP_ZONE_COLOR, i, row->color);
