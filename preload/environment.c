@@ -12,7 +12,7 @@
 /* After a session's name: the parent wanted no preload, so the child hides both variables from itself. */
 #define HIDDEN_MARK "+"
 
-extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern void *__libc_stack_end;
 
 static char shim_path[PATH_MAX];
 static char session[MP_SESSION_NAME_BYTES];
@@ -56,7 +56,7 @@ static void hide_variables(void)
     char *list = getenv(PRELOAD);
     char *others = list ? strchr(list, ':') : NULL;
     if (others)
-        memmove(list, others + 1, strlen(others));
+        memmove(list, others + 1, strlen(others + 1) + 1);
     else
         unsetenv(PRELOAD);
 }
@@ -164,7 +164,7 @@ char **mp_environment_complete(char *const *variables, char **room)
     if (!preloaded) {
         char *entry = (char *)(end + 2);
         *end++ = mp_join(entry, SIZE_MAX / 2,
-                         (const char *const[]){PRELOAD "=", shim_path, list ? ":" : "", list, NULL});
+                         (const char *const[]){PRELOAD, "=", shim_path, list ? ":" : "", list, NULL});
     }
     *end = NULL;
     return room;

@@ -11,7 +11,7 @@
 #include "preload/real.h"
 #include "preload/startup.h"
 
-void __cxa_finalize(void *library); /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void __cxa_finalize(void *library);
 
 static int (*real_on_exit)(void (*)(int, void *), void *);
 
@@ -81,12 +81,11 @@ MP_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
     return real_on_exit(handler, argument);
 }
 
-MP_EXPORT void _exit(int code) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+MP_EXPORT void _exit(int code)
 {
     if (is_recorded_process())
         report_exit(code);
     end_process(code);
 }
 
-MP_EXPORT void _Exit(int code) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-    __attribute__((alias("_exit")));
+MP_EXPORT void _Exit(int code) __attribute__((alias("_exit")));

@@ -54,7 +54,7 @@ void mp_exit_state_fill(struct mp_exit_state *state)
     state->thread_pointer = (uintptr_t)__builtin_thread_pointer();
     state->environment = (uintptr_t)environ;
     state->tid = gettid();
-    state->single_threaded = __libc_single_threaded;
+    state->single_threaded = __libc_single_threaded != 0;
     state->mappings_missed = mp_mappings_missed;
     mp_unwinder_find_exit_caller((void *)state->libc, &state->caller);
     /* Under Yama only an ancestor could look otherwise. */

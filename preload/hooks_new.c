@@ -136,7 +136,5 @@ MP_INLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum 
         hook_delete(block, second, third, FORM##symbol); \
     }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 NEW_FORMS(DEFINE_NEW)
 DELETE_FORMS(DEFINE_DELETE)
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

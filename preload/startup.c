@@ -97,7 +97,6 @@ void mp_start(void)
 }
 
 /* Otherwise AddressSanitizer ends the program for having a library ahead of its own. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 MP_EXPORT const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
