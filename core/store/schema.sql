@@ -304,7 +304,10 @@ JOIN pool_totals p ON p.id = l.pool_id JOIN stacks k ON k.id = l.stack_id;
 
 CREATE VIEW peaks AS SELECT -- The moment of each peak, and the allocation that set it.
   p.pool,                   -- NULL: the whole heap
-  m.peak_bytes, m.peak_ns, m.frame, z.name AS zone, z.path AS zone_path, t.thread, m.allocation_id, m.size,
+  m.peak_bytes, m.peak_ns,
+  CASE WHEN EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = t.process_id)
+       THEN m.frame END AS frame,
+  z.name AS zone, z.path AS zone_path, t.thread, m.allocation_id, m.size,
   s.stack_id, k.function, k.file, k.line, k.callstack
 FROM peak_moments m LEFT JOIN pool_totals p ON p.id = m.pool_id LEFT JOIN threads t ON t.id = m.thread_id
 LEFT JOIN accounts a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
