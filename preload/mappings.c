@@ -186,6 +186,7 @@ MP_EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, .
 {
     va_list rest;
     va_start(rest, flags);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it is started just above */
     void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     uint64_t stamp = stamp_before_unmap();

@@ -22,14 +22,15 @@ def test_mappings_are_the_programs_alone(resident: Capture) -> None:
         ("cut_up", "anonymous", 7, 10, 1), ("from_break", "brk", 2, 3, 1),
         ("half_touched", "anonymous", 32, 32, 1), ("laid_over", "anonymous", 2, 2, 1),
         ("moved", "file", 3, 3, 1), ("of_file", "file", 20, 20, 1), ("shared", "shared", 2, 2, 1)]
-    assert resident.value("SELECT peak_bytes FROM capture") == pytest.approx(24 * MIB, abs=MIB)
+    assert resident.value("SELECT peak_bytes FROM capture") == pytest.approx(88 * MIB, abs=MIB)
 
 
 def test_parts_of_the_resident_memory(resident: Capture) -> None:
     assert resident.query(f"SELECT * FROM rss WHERE rss_bytes IS NOT {PARTS}") == []
     (last,) = resident.query(LATEST)
+    assert last["live_bytes"] == resident.value("SELECT live_bytes FROM processes")
     # Huge pages may round any part up.
-    for part, low, high in [("heap", 12, 12.5), ("slack", 11.5, 24), ("mapped", 18, 22), ("static", 4, 12),
+    for part, low, high in [("heap", 13.9, 16.5), ("slack", 11.5, 24), ("mapped", 18, 22), ("static", 4, 12),
                             ("file", 20, 32), ("memprof", 0.5, 6)]:
         assert low <= last[f"{part}_bytes"] / MIB <= high, part
     assert 16 * MIB <= resident.value(
@@ -42,7 +43,7 @@ def test_the_allocators_figures(resident: Capture) -> None:
         assert last["allocated_bytes"] is None
         return
     # glibc counts the program's own sbrk as well.
-    assert 12 <= last["allocated_bytes"] / MIB <= 15 and 24 <= last["active_bytes"] / MIB <= 27
+    assert 76 <= last["allocated_bytes"] / MIB <= 79 and 88 <= last["active_bytes"] / MIB <= 91
     assert last["resident_bytes"] >= 23 * MIB and last["retained_bytes"] >= 0
 
 

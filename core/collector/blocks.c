@@ -115,3 +115,18 @@ struct mp_slot *mp_blocks_flatten(struct mp_blocks *blocks)
     *only = (struct mp_table){.slots = all, .capacity = count, .count = count};
     return all;
 }
+
+void mp_blocks_each_large(const struct mp_blocks *blocks, void (*visit)(const struct mp_slot *, void *),
+                          void *context)
+{
+    MP_TABLE_EACH (&blocks->regions, region) {
+        /* No other block can start in the region after such a block's. */
+        const struct mp_slot *next = mp_table_probe(&blocks->regions, region->key + (1 << 4));
+        const struct mp_table *table = region->pointer;
+        if (!table->count || (next->key && ((const struct mp_table *)next->pointer)->count))
+            continue;
+        MP_TABLE_EACH (table, block)
+            if (mp_block_size(block) >> MP_REGION_SHIFT >= 2)
+                visit(block, context);
+    }
+}

@@ -29,6 +29,10 @@ void mp_blocks_trim(struct mp_blocks *blocks);
  * probed. */
 struct mp_slot *mp_blocks_flatten(struct mp_blocks *blocks);
 
+/* Calls `visit` for each block that spans two regions or more. It costs time for each region. */
+void mp_blocks_each_large(const struct mp_blocks *blocks, void (*visit)(const struct mp_slot *, void *),
+                          void *context);
+
 void mp_blocks_before_growth(struct mp_blocks *blocks, struct mp_table *region);
 struct mp_table *mp_blocks_add_region(struct mp_blocks *blocks, uint64_t key);
 

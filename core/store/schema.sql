@@ -491,8 +491,8 @@ CREATE TABLE rss_points (   -- Read it through the view `rss`.
 CREATE VIEW rss AS SELECT -- Each process's resident memory over time, in at most 512 rows.
   r.time_ns, p.pid,
   r.rss_bytes,              -- the sum of the next six, which are NULL where it could not be split
-  r.heap_bytes,             -- live blocks, as far as the allocator's resident memory can hold them
-  r.slack_bytes,            -- the rest of that memory: free blocks, padding and bookkeeping
+  r.heap_bytes,             -- the resident part of live blocks
+  r.slack_bytes,            -- the allocator's other resident memory: free blocks, padding and bookkeeping
   r.mapped_bytes,           -- the program's own mappings, but for unchanged pages of files
   r.static_bytes,           -- stacks and globals
   r.file_bytes,             -- code and other mapped files

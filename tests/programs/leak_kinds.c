@@ -12,8 +12,10 @@
 
 enum { PAGE = 4096, LARGE = 1 << 20 };
 
+typedef void **words;
+
 #define BLOCK(name, size) \
-    SITE void **name(void) \
+    SITE words name(void) \
     { \
         return keep(calloc(1, size)); \
     }

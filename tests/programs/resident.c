@@ -62,6 +62,7 @@ int main(void)
     from_break();
     run_threads(4, churn);
 
+    touch(malloc(64 * MIB), 2 * MIB);
     for (int i = 0; i < BLOCKS; i++)
         blocks[i] = touch(malloc(BLOCK_BYTES), BLOCK_BYTES);
     for (int i = 0; i < BLOCKS; i += 2)

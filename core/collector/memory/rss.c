@@ -57,18 +57,48 @@ static uint64_t take(uint64_t *left_bytes, uint64_t bytes)
     return bytes;
 }
 
-struct mp_rss_reading mp_rss_measure(mp_layout *layout, GArray *pieces)
+static void add_large_block(const struct mp_slot *block, void *blocks)
 {
-    struct mp_rss_reading reading = {.footprint = layout->remote.footprint};
+    struct mp_piece piece = {.span = {block->key, block->key + mp_block_size(block)}};
+    g_array_append_val(blocks, piece);
+}
+
+struct mp_rss_reading mp_rss_begin(const struct mp_process *process)
+{
+    struct mp_rss_reading reading = {.pieces = mp_mappings_copy(process->mappings),
+                                     .large_blocks = g_array_new(false, false, sizeof(struct mp_piece))};
+    mp_blocks_each_large(&process->blocks, add_large_block, reading.large_blocks);
+    return reading;
+}
+
+void mp_rss_reading_clear(struct mp_rss_reading *reading)
+{
+    g_array_unref(reading->pieces);
+    g_array_unref(reading->large_blocks);
+}
+
+static struct mp_residence measure_piece(mp_layout *layout, struct mp_piece *piece)
+{
+    struct mp_residence found = {0};
+    for (struct mp_span rest = piece->span, part; mp_layout_take_readable(layout, &rest, &part);)
+        mp_remote_count_pages(&layout->remote, part, &found);
+    piece->resident_bytes = found.private_bytes + found.backed_bytes;
+    return found;
+}
+
+void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
+{
+    GArray *pieces = reading->pieces;
+    reading->footprint = layout->remote.footprint;
     if (layout->remote.pagemap_fd < 0 || !layout->maps->len)
-        return reading;
+        return;
+    for (guint i = 0; i < reading->large_blocks->len; i++)
+        measure_piece(layout, &g_array_index(reading->large_blocks, struct mp_piece, i));
     struct mp_residence own = {0}, mapped = {0}, statics = {0};
     for (guint i = 0; i < pieces->len; i++) {
         struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
-        struct mp_residence found = {0}, *sum = piece->kind >= MP_MAPPING_SHIM ? &own : &mapped;
-        for (struct mp_span rest = piece->span, part; mp_layout_take_readable(layout, &rest, &part);)
-            mp_remote_count_pages(&layout->remote, part, &found);
-        piece->resident_bytes = found.private_bytes + found.backed_bytes;
+        struct mp_residence found = measure_piece(layout, piece);
+        struct mp_residence *sum = piece->kind >= MP_MAPPING_SHIM ? &own : &mapped;
         sum->private_bytes += found.private_bytes;
         sum->backed_bytes += piece->kind == MP_MAPPING_FILE ? 0 : found.backed_bytes;
     }
@@ -78,14 +108,13 @@ struct mp_rss_reading mp_rss_measure(mp_layout *layout, GArray *pieces)
     for (guint i = 0; i < layout->stacks->len; i++)
         count_unless_piece(layout, pieces, g_array_index(layout->stacks, struct mp_span, i), &statics);
 
-    reading.is_split = true;
-    reading.file_bytes = reading.footprint.resident;
-    reading.allocator_bytes = take(&reading.file_bytes, reading.footprint.anonymous);
-    uint64_t *anonymous = &reading.allocator_bytes, *backed = &reading.file_bytes;
-    reading.memprof_bytes = take(anonymous, own.private_bytes) + take(backed, own.backed_bytes);
-    reading.static_bytes = take(anonymous, statics.private_bytes);
-    reading.mapped_bytes = take(anonymous, mapped.private_bytes) + take(backed, mapped.backed_bytes);
-    return reading;
+    reading->is_split = true;
+    reading->file_bytes = reading->footprint.resident;
+    reading->allocator_bytes = take(&reading->file_bytes, reading->footprint.anonymous);
+    uint64_t *anonymous = &reading->allocator_bytes, *backed = &reading->file_bytes;
+    reading->memprof_bytes = take(anonymous, own.private_bytes) + take(backed, own.backed_bytes);
+    reading->static_bytes = take(anonymous, statics.private_bytes);
+    reading->mapped_bytes = take(anonymous, mapped.private_bytes) + take(backed, mapped.backed_bytes);
 }
 
 void mp_rss_note_stats(struct mp_process *process, const uint64_t *values)
@@ -127,8 +156,27 @@ static void add_point(struct mp_ledger *ledger, const struct mp_process *process
     g_array_append_val(rss->points, point);
 }
 
+static uint64_t live_bytes(const struct mp_process *process)
+{
+    return process->held + process->heritage->bytes;
+}
+
+/* Small blocks are taken to be resident. */
+static uint64_t resident_live_bytes(struct mp_process *process, const struct mp_rss_reading *reading)
+{
+    uint64_t bytes = live_bytes(process);
+    for (guint i = 0; i < reading->large_blocks->len; i++) {
+        const struct mp_piece *piece = &g_array_index(reading->large_blocks, struct mp_piece, i);
+        const struct mp_slot *block = mp_blocks_probe(&process->blocks, piece->span.start);
+        uint64_t size = piece->span.end - piece->span.start;
+        if (block->key && mp_block_size(block) == size)
+            take(&bytes, size - MIN(size, piece->resident_bytes));
+    }
+    return bytes;
+}
+
 void mp_rss_record(struct mp_ledger *ledger, struct mp_process *process, const struct mp_rss_reading *reading,
-                   const GArray *pieces, uint64_t time_ns)
+                   uint64_t time_ns)
 {
     const struct mp_footprint *footprint = &reading->footprint;
     const struct mp_rss *rss = process->rss;
@@ -136,7 +184,7 @@ void mp_rss_record(struct mp_ledger *ledger, struct mp_process *process, const s
         return;
     add_point(ledger, process, (struct point){time_ns, footprint->resident});
     if (reading->is_split)
-        mp_mappings_set_resident(process->mappings, pieces);
+        mp_mappings_set_resident(process->mappings, reading->pieces);
 
     /* The allocator answers only when the program allocates, and the heap may have moved on since. */
     uint64_t drift_bytes = MAX(process->held, rss->held_at_stats) - MIN(process->held, rss->held_at_stats);
@@ -147,13 +195,12 @@ void mp_rss_record(struct mp_ledger *ledger, struct mp_process *process, const s
     if (g_str_has_prefix(process->allocator, "libc.so"))
         stats[MP_STAT_RESIDENT] = (int64_t)reading->allocator_bytes | unsplit;
 
-    uint64_t live_bytes = process->held + process->heritage->bytes;
-    uint64_t heap_bytes = MIN(live_bytes, reading->allocator_bytes);
+    uint64_t heap_bytes = MIN(resident_live_bytes(process, reading), reading->allocator_bytes);
     mp_store_row(
         ledger->store, "REPLACE INTO rss_points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         "iiinnnnnniiinnnn", (int64_t)process->id, time_ns, footprint->resident, heap_bytes | unsplit,
         (reading->allocator_bytes - heap_bytes) | unsplit, reading->mapped_bytes | unsplit,
         reading->static_bytes | unsplit, reading->file_bytes | unsplit, reading->memprof_bytes | unsplit,
-        live_bytes, footprint->peak, footprint->swapped, stats[MP_STAT_ALLOCATED], stats[MP_STAT_ACTIVE],
+        live_bytes(process), footprint->peak, footprint->swapped, stats[MP_STAT_ALLOCATED], stats[MP_STAT_ACTIVE],
         stats[MP_STAT_RESIDENT], stats[MP_STAT_RETAINED]);
 }

@@ -2,7 +2,6 @@
 
 #include <time.h>
 
-#include "core/collector/memory/mappings.h"
 #include "core/collector/memory/rss.h"
 #include "core/collector/tree.h"
 
@@ -17,7 +16,6 @@ enum {
 struct visit {
     uint32_t process_id;
     pid_t pid;
-    GArray *pieces;
     struct mp_rss_reading reading;
 };
 
@@ -47,16 +45,16 @@ static void measure(void *data, void *unused)
     for (guint i = 0; i < survey->visits->len; i++) {
         struct visit *visit = &g_array_index(survey->visits, struct visit, i);
         g_autoptr(mp_layout) layout = mp_layout_read(visit->pid);
-        visit->reading = mp_rss_measure(layout, visit->pieces);
+        mp_rss_measure(&visit->reading, layout);
     }
-    survey->cost_ns = thread_cpu_ns() - start_ns;
+    survey->cost_ns += thread_cpu_ns() - start_ns;
     survey->stage = MEASURED;
     mp_collector_wake(survey->collector->control);
 }
 
 static void clear_visit(void *visit)
 {
-    g_array_unref(((struct visit *)visit)->pieces);
+    mp_rss_reading_clear(&((struct visit *)visit)->reading);
 }
 
 struct mp_survey *mp_survey_new(struct mp_collector *collector)
@@ -75,15 +73,17 @@ static void plan(void *data, uint64_t time_ns)
     struct mp_survey *survey = data;
     const struct mp_ledger *ledger = survey->collector->ledger;
     struct mp_control *control = survey->collector->control;
+    uint64_t start_ns = thread_cpu_ns();
     for (guint i = 0; i < ledger->processes->len; i++) {
         const struct mp_process *process = ledger->processes->pdata[i];
         if (!process->proc_pid)
             continue;
-        struct visit visit = {process->id, process->proc_pid, .pieces = mp_mappings_copy(process->mappings)};
+        struct visit visit = {process->id, process->proc_pid, mp_rss_begin(process)};
         g_array_append_val(survey->visits, visit);
         if (process->blocks.most > SMALL_HEAP_BLOCKS || ledger->has_gaps)
             control->large_heaps[process->id % MP_LARGE_HEAP_FLAGS] = true;
     }
+    survey->cost_ns = thread_cpu_ns() - start_ns;
     control->stats_round++;
     control->epoch++;
     /* Many runs are over before this, and need no thread. */
@@ -100,7 +100,7 @@ static void record(void *data, uint64_t time_ns)
         const struct visit *visit = &g_array_index(survey->visits, struct visit, i);
         const struct mp_image *image = mp_tree_image(survey->collector->tree, visit->process_id);
         if (image && !image->process->ended)
-            mp_rss_record(ledger, image->process, &visit->reading, visit->pieces, time_ns);
+            mp_rss_record(ledger, image->process, &visit->reading, time_ns);
     }
     g_array_set_size(survey->visits, 0);
     survey->stage = RESTING;
@@ -123,7 +123,8 @@ void mp_survey_poll(struct mp_survey *survey, uint64_t monotonic_ns)
 void mp_survey_at_exit(struct mp_ledger *ledger, struct mp_process *process, mp_layout *layout,
                        uint64_t time_ns)
 {
-    g_autoptr(GArray) pieces = mp_mappings_copy(process->mappings);
-    struct mp_rss_reading reading = mp_rss_measure(layout, pieces);
-    mp_rss_record(ledger, process, &reading, pieces, time_ns);
+    struct mp_rss_reading reading = mp_rss_begin(process);
+    mp_rss_measure(&reading, layout);
+    mp_rss_record(ledger, process, &reading, time_ns);
+    mp_rss_reading_clear(&reading);
 }

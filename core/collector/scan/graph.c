@@ -182,8 +182,7 @@ static struct mp_span read_window(struct mp_graph *graph, uint32_t first)
 /* Following pointers one read at a time would cost a system call for each node of a list. */
 static void link_small_blocks(struct mp_graph *graph)
 {
-    graph->edge_ends = g_new(uint32_t, graph->index.count + (size_t)1);
-    graph->edge_ends[0] = 0;
+    graph->edge_ends = g_new0(uint32_t, graph->index.count + (size_t)1);
     struct mp_span window = {0};
     uint32_t block = 0;
     for (; block < graph->index.count && graph->edge_count < MAX_EDGES && !is_settled(graph); block++) {

@@ -128,7 +128,7 @@ static void add_runtime_blocks(const struct mp_roots *roots)
     const char *loader = mp_layout_path_at(roots->layout, roots->state->loader);
     const char *allocator = dedicated_allocator(roots);
     struct mp_graph *graph = roots->graph;
-    g_autofree uint8_t *owners = g_malloc0(ledger->accounts->len);
+    uint8_t *owners = g_malloc0(ledger->accounts->len);
     for (uint32_t i = 0; i < graph->index.count; i++) {
         const struct mp_slot *block = &graph->index.blocks[i];
         uint8_t *owner = &owners[block->account_id];
@@ -143,6 +143,7 @@ static void add_runtime_blocks(const struct mp_roots *roots)
         if (*owner == RUNTIMES)
             mp_graph_add_root_words(graph, &block->key, 1);
     }
+    g_free(owners);
 }
 
 static bool may_hold_pointers(const struct mp_mapping *mapping)

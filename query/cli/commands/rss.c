@@ -40,7 +40,7 @@ static mp_statement *find_point(sqlite3 *db, const char *chosen, const char *ord
 static void print_parts(mp_statement *highest, mp_statement *latest)
 {
     static const char *const names[PART_COUNT][2] = {
-        {"live heap", "blocks that have not been freed"},
+        {"live heap", "the resident part of blocks not freed"},
         {"allocator slack", "free blocks, padding and bookkeeping"},
         {"other mappings", "the program's own mmap and sbrk"},
         {"stacks and globals", ""},
@@ -65,8 +65,7 @@ static void say_remarks(mp_statement *highest, mp_statement *latest)
     int64_t notable = MAX(number(highest, RSS) / NOTABLE_SHARE, NOTABLE_BYTES);
     int64_t absent = number(highest, LIVE) - number(highest, FIRST_PART);
     if (!is_null(highest, FIRST_PART) && absent > notable)
-        mp_say(MP_STYLE_PLAIN, "At least %s more was allocated but not resident, which hides any slack.",
-               mp_bytes(absent).text);
+        mp_say(MP_STYLE_PLAIN, "Another %s of live blocks was not resident.", mp_bytes(absent).text);
     if (number(latest, HIGH_WATER) - number(highest, RSS) > notable)
         mp_say(MP_STYLE_PLAIN, "At a moment that was not measured it reached %s.",
                mp_bytes(number(latest, HIGH_WATER)).text);
