@@ -195,3 +195,9 @@ def test_the_extension_in_another_client(capture: Capture) -> None:
         database.executescript("UPDATE pool_totals SET pool = 'renamed'")
         assert database.execute("SELECT DISTINCT pool FROM allocations").fetchall() == [("renamed",)]
     assert "libsqlite3" not in run(["readelf", "-d", capture.memprof.extension]).stdout
+
+
+@pytest.mark.parametrize("command", ["report", "pools", "leaks", "peak", "top", "growth", "temporary", "rss",
+                                     "zones", "frames", "histogram"])
+def test_every_report_reads_the_first_format(memprof: Memprof, capture: Capture, command: str) -> None:
+    assert memprof.command(command, capture.path).stdout.strip()

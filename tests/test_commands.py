@@ -97,6 +97,12 @@ def test_peak(game: Capture) -> None:
     assert ("vertex", 5120, 19, "grow_cache") in moments
 
 
+def test_a_program_without_frames_has_no_frame_at_its_peak(memprof: Memprof) -> None:
+    capture = memprof.record(["ls"])
+    assert set(capture.column("SELECT frame FROM peaks")) == {None}
+    assert "in frame 0" not in text(capture, "peak")
+
+
 def test_peak_of_a_part(game: Capture) -> None:
     assert pick(rows(game, "peak", "--pool", "vertex"), "function", "bytes") == [("grow_cache", 5120)]
     assert "90,000 bytes" in text(game, "peak", "--thread", "loader")

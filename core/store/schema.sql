@@ -308,7 +308,7 @@ CREATE VIEW peaks AS SELECT -- The moment of each peak, and the allocation that 
   CASE WHEN EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = t.process_id)
        THEN m.frame END AS frame,
   z.name AS zone, z.path AS zone_path, t.thread, m.allocation_id, m.size,
-  s.stack_id, k.function, k.file, k.line, k.callstack
+  s.stack_id, k.function, k.file, k.line, k.callstack, m.pool_id, m.thread_id, m.account_id
 FROM peak_moments m LEFT JOIN pool_totals p ON p.id = m.pool_id LEFT JOIN threads t ON t.id = m.thread_id
 LEFT JOIN accounts a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
 LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN stacks k ON k.id = s.stack_id;

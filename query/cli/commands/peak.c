@@ -17,7 +17,7 @@ static mp_statement *read_moment(sqlite3 *db, const struct mp_peak *peak, GError
 {
     g_autoptr(GString) source = g_string_new(NULL);
     if (peak->summary_id >= 0)
-        mp_sql_append(source, "peak_moments WHERE pool_id = %lld", (long long)peak->summary_id);
+        mp_sql_append(source, "peaks WHERE pool_id = %lld", (long long)peak->summary_id);
     else
         mp_sql_append(source, "allocations WHERE id = %lld", (long long)peak->allocation_id);
     mp_statement *moment = mp_sql_prepare(
