@@ -201,6 +201,6 @@ void mp_rss_record(struct mp_ledger *ledger, struct mp_process *process, const s
         "iiinnnnnniiinnnn", (int64_t)process->id, time_ns, footprint->resident, heap_bytes | unsplit,
         (reading->allocator_bytes - heap_bytes) | unsplit, reading->mapped_bytes | unsplit,
         reading->static_bytes | unsplit, reading->file_bytes | unsplit, reading->memprof_bytes | unsplit,
-        live_bytes(process), footprint->peak, footprint->swapped, stats[MP_STAT_ALLOCATED], stats[MP_STAT_ACTIVE],
-        stats[MP_STAT_RESIDENT], stats[MP_STAT_RETAINED]);
+        live_bytes(process), footprint->peak, footprint->swapped, stats[MP_STAT_ALLOCATED],
+        stats[MP_STAT_ACTIVE], stats[MP_STAT_RESIDENT], stats[MP_STAT_RETAINED]);
 }
