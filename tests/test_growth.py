@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Builder, Memprof, run, started, wait_until
+from support import ROOT, Builder, Memprof, run, started, wait_until
 
 
 def test_only_leaks_grow(memprof: Memprof, build: Builder) -> None:
@@ -20,6 +20,15 @@ def test_only_leaks_grow(memprof: Memprof, build: Builder) -> None:
     assert memprof.rows("growth", capture.path, "--function", "slow_leak") == [rows[1]]
     assert "only --pool and --function" in memprof.command("growth", capture.path, "--from", "1ms",
                                                            status=2).stderr
+
+
+@pytest.mark.parametrize("shape, is_growth", [
+    ("leak", True), ("noisy_leak", True), ("leak_after_spike", True),
+    ("warm_up", False), ("steps", False), ("saw", False), ("noise", False)])
+def test_random_series(build: Builder, shape: str, is_growth: bool) -> None:
+    trials = build("trend_trials.c", f"-I{ROOT}", ROOT / "core" / "collector" / "trend.c", "-lm")
+    steady_share, recent_share = map(float, run([trials, shape]).stdout.split())
+    assert (steady_share, recent_share) == (is_growth, 0)
 
 
 def test_a_short_program_has_no_growth(memprof: Memprof) -> None:

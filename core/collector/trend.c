@@ -1,8 +1,9 @@
 #include "core/collector/trend.h"
 
-#include <glib.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { PARTS = 6, RISING_PARTS = 4, RECENT_SHARE = 3 };
 
@@ -12,7 +13,7 @@ void mp_trend_floor(uint64_t *levels, uint32_t count)
         levels[i - 1] = MIN(levels[i - 1], levels[i]);
 }
 
-static int faster_first(const void *left, const void *right)
+static int larger_first(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
     return (a < b) - (a > b);
@@ -31,17 +32,22 @@ static double steady_rate(const struct mp_series *series, const uint64_t *floor,
         rates[part] = (double)(floor[to] - floor[from]) * 1e9 / (double)duration_ns;
     }
     double last_rate = rates[PARTS - 1];
-    qsort(rates, PARTS, sizeof *rates, faster_first);
+    qsort(rates, PARTS, sizeof *rates, larger_first);
     return MIN(rates[RISING_PARTS - 1], 2 * last_rate);
 }
 
-/* The last tooth of a saw also ends in a rise, but it has been about as high before. */
-static gboolean is_new_height(const struct mp_series *series, const uint64_t *floor, uint32_t first)
+/*
+ * By chance the floor of a saw-tooth rises a little too, and its last tooth never falls. Growth must outweigh
+ * what the site held above its floor, leaving out the `spared` highest samples.
+ */
+static bool outweighs_swings(const struct mp_series *series, const uint64_t *floor, double grown_bytes,
+                             uint32_t spared)
 {
-    uint64_t given_back = 0;
+    double swings[MP_TREND_POINTS];
     for (uint32_t i = 0; i < series->count; i++)
-        given_back = MAX(given_back, series->bytes[i] - floor[i]);
-    return given_back < (floor[series->count - 1] - floor[first]) / 2;
+        swings[i] = (double)(series->bytes[i] - floor[i]);
+    qsort(swings, series->count, sizeof *swings, larger_first);
+    return grown_bytes > 2 * swings[spared];
 }
 
 struct mp_trend mp_trend_find(const struct mp_series *series)
@@ -52,10 +58,12 @@ struct mp_trend mp_trend_find(const struct mp_series *series)
     uint32_t last = series->count - 1, first = 0;
     const char *name = "steady";
     double rate = steady_rate(series, floor, first);
-    if (rate <= 0) {
+    if (!outweighs_swings(series, floor, rate * (double)series->busy_ns[last] / 1e9, last / 4)) {
         name = "recent";
         first = last - last / RECENT_SHARE;
-        rate = is_new_height(series, floor, first) ? steady_rate(series, floor, first) : 0;
+        rate = outweighs_swings(series, floor, (double)(floor[last] - floor[first]), 0)
+                   ? steady_rate(series, floor, first)
+                   : 0;
     }
     if (rate <= 0)
         return (struct mp_trend){0};

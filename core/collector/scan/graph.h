@@ -35,7 +35,7 @@ void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size
 /* Blocks that lie in `span` do not become roots by that. */
 void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span);
 
-/* The same for many small spans, which it sorts. */
+/* The same for one or more small spans, which it sorts. */
 void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans);
 
 /* Marks all that the roots so far lead to. */
