@@ -65,7 +65,7 @@ static void hide_variables(void)
 static void make_preload_absolute(void)
 {
     static char entry[2 * PATH_MAX];
-    for (char **variable = environ; *variable; variable++) {
+    for (char **variable = environ; variable && *variable; variable++) {
         char *list = mp_entry_value(*variable, PRELOAD);
         size_t length = strlen(mp_shim_path);
         if (list && strncmp(list, mp_shim_path, length) == 0 && strlen(list) < PATH_MAX &&

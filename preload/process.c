@@ -145,7 +145,7 @@ static struct mp_thread *find_unused_ring(const void *owner)
     for (struct mp_thread *thread = mp_process->threads; thread; thread = thread->next)
         if (thread->tid == 0 || (owner && thread->owner == owner))
             return thread;
-    for (uint32_t i = 0; i < PROBES_A_CLAIM && i < mp_process->thread_count; i++) {
+    for (uint32_t i = 0; mp_process->threads && i < PROBES_A_CLAIM && i < mp_process->thread_count; i++) {
         struct mp_thread *thread =
             mp_process->next_to_probe ? mp_process->next_to_probe : mp_process->threads;
         mp_process->next_to_probe = thread->next;

@@ -134,7 +134,7 @@ void mp_ledger_apply(void *context, const struct mp_event *events, size_t count)
         if (ledger->changed_accounts->len > CACHED_ACCOUNTS)
             prefetch_accounts(event, end);
         const struct mp_event *group_end = event + MIN(end - event, PREFETCH_EVENTS);
-        if (event->source && event->source->process->blocks.count > CACHED_BLOCKS)
+        if (event->kind < MP_RECORD_NOTE && event->source->process->blocks.count > CACHED_BLOCKS)
             prefetch_blocks(group_end, (size_t)MIN(end - group_end, PREFETCH_EVENTS));
         for (; event != group_end; event++)
             apply(ledger, event);

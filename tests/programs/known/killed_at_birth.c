@@ -12,8 +12,8 @@ int main(void)
     for (int i = 0; i < 400; i++) {
         pid_t pid = fork();
         CHECK(pid >= 0);
-        while (pid == 0)
-            pause();
+        if (pid == 0)
+            _exit(pause());
         usleep(i % 20 * 10);
         CHECK(kill(pid, SIGKILL) == 0);
     }
