@@ -133,6 +133,8 @@ static int compare_starts(const void *left, const void *right)
 
 void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans)
 {
+    if (!spans->len)
+        return;
     g_array_sort(spans, compare_starts);
     const struct mp_span *span = (const struct mp_span *)spans->data, *end = span + spans->len;
     while (span != end && !is_settled(graph)) {
