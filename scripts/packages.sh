@@ -47,6 +47,7 @@ testing=(
     lua5.4
     mesa-vulkan-drivers
     python3-pytest
+    python3-pytest-xdist
     python3-selenium
     redis-server
     valgrind

@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 scripts/packages.sh test
 scripts/build.sh
 # The system's interpreter is the one that sees the packaged pytest.
-exec /usr/bin/python3 -m pytest "$@"
+exec /usr/bin/python3 -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile "$@"

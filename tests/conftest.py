@@ -1,6 +1,7 @@
 """Fixtures shared by all tests. The product under test is a build tree or an install."""
 import os
 import resource
+import signal
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +20,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure() -> None:
     # Several programs crash on purpose.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # A shell starts background jobs with SIGINT ignored, which the programs would inherit.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
