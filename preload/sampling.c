@@ -2,7 +2,7 @@
 
 #include "preload/process.h"
 
-enum { BUCKETS = 1 << MP_SAMPLE_BUCKET_BITS, BUCKET_SLOTS = 4, OVERFLOWED = 0x80 };
+enum { BUCKETS = 1 << MP_SAMPLE_BUCKET_BITS, BUCKET_SLOTS = 32, OVERFLOWED = 0x80 };
 
 __thread uint64_t mp_bytes_to_sample;
 static __thread uint64_t random_state;

@@ -12,7 +12,8 @@
 
 #include "wire/arch.h"
 
-enum { MP_SAMPLE_BUCKET_BITS = 16 };
+/* Every free reads its bucket's count, so they all have to fit the first-level cache. */
+enum { MP_SAMPLE_BUCKET_BITS = 13 };
 
 /* Bytes up to this thread's next sample point; 0 when every allocation is recorded. */
 extern __thread uint64_t mp_bytes_to_sample;

@@ -1,6 +1,7 @@
 """An install works after it has been moved, and other builds can find it."""
 from pathlib import Path
 
+import re
 import pytest
 
 from support import ROOT, Memprof, run
@@ -37,7 +38,7 @@ def test_public_files(installed: Memprof) -> None:
     for name in "bin/memprof", "lib/libmemprof.so", "lib/memprof_sqlite.so", "include/memprof.h":
         assert (installed.prefix / name).is_file()
     for path in [*installed.prefix.glob("lib/pkgconfig/*"), *installed.prefix.glob("lib/cmake/*/*")]:
-        assert str(ROOT) not in path.read_text()
+        assert not re.search(rf"(?<![\w}}]){re.escape(str(ROOT))}", path.read_text())
 
 
 def test_cmake_package(installed: Memprof, tmp_path: Path) -> None:

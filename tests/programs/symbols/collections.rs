@@ -1,5 +1,11 @@
 use std::collections::HashMap;
-use std::hint::black_box;
+
+// Makes a value look used. Debian's rustc is older than std::hint::black_box.
+#[inline(always)]
+fn black_box<T>(value: T) -> T {
+    unsafe { std::arch::asm!("/* {0} */", in(reg) &value as *const T) };
+    value
+}
 
 struct Level;
 
