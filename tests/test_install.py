@@ -1,7 +1,7 @@
 """An install works after it has been moved, and other builds can find it."""
+import re
 from pathlib import Path
 
-import re
 import pytest
 
 from support import ROOT, Memprof, run
