@@ -7,6 +7,7 @@
 
 #include "preload/mappings.h"
 #include "preload/real.h"
+#include "preload/shortcut.h"
 #include "wire/futex.h"
 #include "wire/segment.h"
 #include "wire/text.h"
@@ -114,8 +115,9 @@ static bool add_rings(void)
     if (!rings)
         return false;
     madvise(rings, stride * segment.ring_count, MADV_DONTFORK);
-    size_t private_bytes =
-        segment.ring_count * (sizeof(struct mp_thread) + segment.slot_count * sizeof(uint64_t));
+    size_t shortcut_bytes = mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH ? segment.ring_bytes / 4 : 0;
+    size_t table_bytes = segment.slot_count * sizeof(uint64_t) + shortcut_bytes;
+    size_t private_bytes = segment.ring_count * (sizeof(struct mp_thread) + table_bytes);
     struct mp_thread *threads = pages_wiped_on_fork(private_bytes);
     if (!threads || !announce(&segment)) {
         if (threads)
@@ -124,13 +126,15 @@ static bool add_rings(void)
         return false;
     }
     mp_mappings_own(rings, stride * segment.ring_count, MP_MAPPING_RINGS);
-    uint64_t *origins = (uint64_t *)(threads + segment.ring_count);
+    char *tables = (char *)(threads + segment.ring_count);
     for (size_t i = 0; i < segment.ring_count; i++) {
         struct mp_thread *thread = &threads[i];
         thread->ring = (struct mp_ring *)(rings + i * stride);
         thread->ring_bytes = segment.ring_bytes;
         thread->cursor = thread->ring->words;
-        thread->origins = origins + i * segment.slot_count;
+        thread->origins = (uint64_t *)(tables + i * table_bytes);
+        thread->shortcuts = (char *)(thread->origins + segment.slot_count);
+        thread->shortcut_count = (uint32_t)(shortcut_bytes / mp_shortcut_bytes(mp_settings.depth));
         thread->origin_shift = 64 - (uint32_t)__builtin_ctz(segment.slot_count);
         thread->next = mp_process->threads;
         mp_process->threads = thread;

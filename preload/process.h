@@ -26,6 +26,8 @@ struct mp_thread {
     uint32_t zone_token;
     uint64_t seed;                    /* for keys: it changes when addresses change their meaning */
     uintptr_t stack_low, stack_bytes; /* memory known to be readable */
+    char *shortcuts;
+    uint32_t shortcut_count; /* 0 at the usual depths, where a walk is as quick */
 
     uint64_t lap;
     uint32_t ring_bytes;

@@ -4,6 +4,7 @@
 
 #include "preload/modules.h"
 #include "preload/rules.h"
+#include "preload/shortcut.h"
 #include "preload/thread.h"
 #include "preload/unwinder.h"
 
@@ -101,8 +102,9 @@ MP_INLINE bool step_carefully(struct mp_thread *thread, struct mp_frame *frame, 
            read_stack(thread, fp + sizeof(uintptr_t), &frame->ip, true);
 }
 
-/* The key alone, from cached simple rules alone. */
-MP_INLINE bool walk_quickly(struct mp_thread *thread, struct mp_frame frame, struct tally *tally)
+/* The key alone, from cached simple rules alone. `maker` may be NULL. */
+MP_INLINE bool walk_quickly(struct mp_thread *thread, struct mp_frame frame, struct tally *tally,
+                            struct mp_shortcut_maker *maker)
 {
     while (frame.ip) {
         union mp_rule rule = {0};
@@ -117,10 +119,37 @@ MP_INLINE bool walk_quickly(struct mp_thread *thread, struct mp_frame frame, str
             break;
         if (MP_UNLIKELY(!(rule.flags & MP_RULE_SIMPLE)))
             return !(rule.flags & (MP_RULE_REALIGNED | MP_RULE_GUESS | MP_RULE_COMPLEX));
+        uintptr_t fp = frame.fp;
         if (MP_UNLIKELY(!step_simple(thread, &frame, rule, false)))
             return false;
+        if (maker)
+            mp_shortcut_add_step(maker, rule, fp, frame);
         frame.ip = mp_plain_return_address(frame.ip);
     }
+    return true;
+}
+
+/* As walk_quickly, through the thread's shortcut for this place, which it renews if that does not hold. */
+MP_INLINE bool walk_deep(struct mp_thread *thread, struct mp_frame frame, struct tally *tally)
+{
+    uint64_t start = mix(mix(tally->key, frame.ip), frame.sp) | 1;
+    size_t index = (start >> 32) * thread->shortcut_count >> 32;
+    struct mp_shortcut *shortcut = (void *)(thread->shortcuts + index * mp_shortcut_bytes(mp_settings.depth));
+    if (shortcut->start == start && in_window(thread, frame.sp) &&
+        in_window(thread, frame.sp + shortcut->top_bytes) && mp_shortcut_holds(shortcut, frame)) {
+        tally->key = shortcut->key;
+        return true;
+    }
+    shortcut->start = shortcut->fp_mask = 0;
+    shortcut->fp = frame.fp;
+    struct mp_shortcut_maker maker = {
+        .shortcut = shortcut, .first_sp = frame.sp, .capacity = mp_shortcut_capacity(mp_settings.depth)};
+    if (!walk_quickly(thread, frame, tally, &maker))
+        return false;
+    shortcut->key = tally->key;
+    shortcut->count = maker.count;
+    shortcut->top_bytes = (uint32_t)maker.top_bytes;
+    shortcut->start = maker.failed ? 0 : start;
     return true;
 }
 
@@ -197,13 +226,28 @@ static __attribute__((noinline)) uint32_t find_slot_slowly(struct mp_thread *thr
     return slot;
 }
 
+MP_INLINE uint32_t slot_of_stack(struct mp_thread *thread, struct mp_frame frame, uint32_t pool,
+                                 uint32_t flavor, bool deep)
+{
+    struct tally tally = start_tally(thread, pool, flavor);
+    bool walked = deep ? walk_deep(thread, frame, &tally) : walk_quickly(thread, frame, &tally, NULL);
+    uint32_t slot;
+    if (MP_LIKELY(walked && find_slot(thread, tally.key, &slot)))
+        return slot;
+    return find_slot_slowly(thread, frame.ip, frame.sp, frame.fp, pool, flavor);
+}
+
+static __attribute__((noinline)) uint32_t slot_of_deep_stack(struct mp_thread *thread, uintptr_t ip,
+                                                             uintptr_t sp, uintptr_t fp, uint32_t pool,
+                                                             uint32_t flavor)
+{
+    return slot_of_stack(thread, (struct mp_frame){ip, sp, fp}, pool, flavor, true);
+}
+
 uint32_t mp_stack_slot(struct mp_thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp, uint32_t pool,
                        uint32_t flavor)
 {
-    struct tally tally = start_tally(thread, pool, flavor);
-    uint32_t slot;
-    if (MP_LIKELY(walk_quickly(thread, (struct mp_frame){ip, sp, fp}, &tally) &&
-                  find_slot(thread, tally.key, &slot)))
-        return slot;
-    return find_slot_slowly(thread, ip, sp, fp, pool, flavor);
+    if (thread->shortcut_count)
+        return slot_of_deep_stack(thread, ip, sp, fp, pool, flavor);
+    return slot_of_stack(thread, (struct mp_frame){ip, sp, fp}, pool, flavor, false);
 }
