@@ -9,6 +9,7 @@ add_library(memprof_shim SHARED
   exit_state.c
   hooks_exec.c
   hooks_jemalloc.c
+  hooks_loader.c
   hooks_malloc.c
   hooks_new.c
   lock.c

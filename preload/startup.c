@@ -86,6 +86,7 @@ void mp_start(void)
     mp_hooks_new_resolve();
     mp_hooks_jemalloc_resolve();
     mp_hooks_exec_resolve();
+    mp_hooks_loader_resolve();
     mp_api_resolve();
     mp_mappings_resolve();
     mp_allocator_stats_resolve();

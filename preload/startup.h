@@ -21,6 +21,7 @@ MP_INLINE void mp_startup(void)
 void mp_hooks_new_resolve(void);
 void mp_hooks_jemalloc_resolve(void);
 void mp_hooks_exec_resolve(void);
+void mp_hooks_loader_resolve(void);
 void mp_api_resolve(void);
 void mp_exit_resolve(void);
 

@@ -97,7 +97,13 @@ enum mp_mapping_kind {
 
 enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP_STAT_RETAINED };
 
-enum mp_shim_problem { MP_PROBLEM_NULL_NAME, MP_PROBLEM_LONG_TEXT, MP_PROBLEM_LIMIT, MP_SHIM_PROBLEMS };
+enum mp_shim_problem {
+    MP_PROBLEM_NULL_NAME,
+    MP_PROBLEM_LONG_TEXT,
+    MP_PROBLEM_LIMIT,
+    MP_PROBLEM_UNSEEN_LIBRARY,
+    MP_SHIM_PROBLEMS
+};
 
 /* Any event that is too rare to earn a record kind. */
 struct mp_note_record {

@@ -28,7 +28,8 @@ static void add_plot(struct mp_ledger *ledger, const struct mp_process *process,
 void mp_notes_apply(struct mp_ledger *ledger, struct mp_source *source, const struct mp_note *note,
                     uint64_t time_ns)
 {
-    static const char *const problem_kinds[MP_SHIM_PROBLEMS] = {"null_name", "long_text", "limit"};
+    static const char *const problem_kinds[MP_SHIM_PROBLEMS] = {"null_name", "long_text", "limit",
+                                                                "unseen_library"};
     struct mp_process *process = source->process;
     struct mp_thread *thread = source->thread;
     const uint64_t *values = note->values;
