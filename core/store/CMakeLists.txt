@@ -22,7 +22,7 @@ set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer
 # Copying a ready-made capture takes a fraction of the time that running the schema does.
 find_program(SQLITE_SHELL sqlite3 REQUIRED)
 set(empty_capture ${CMAKE_CURRENT_BINARY_DIR}/empty.db)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql schema.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql tables.sql views.sql)
 file(REMOVE ${empty_capture})
 execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read empty.sql"
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
