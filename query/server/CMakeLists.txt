@@ -6,13 +6,14 @@ file(GLOB assets CONFIGURE_DEPENDS
   ${viewer}/lib/*.js ${viewer}/source/*.js ${viewer}/timeline/*.js ${viewer}/views/*.js
   ${PROJECT_SOURCE_DIR}/docs/cookbook.md
 )
-add_custom_command(
-  OUTPUT asset_table.c
-  COMMAND ${CMAKE_COMMAND} "-DFILES=${assets}" -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=asset_table.c
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
-  DEPENDS ${assets} embed.cmake
-  VERBATIM
-)
+foreach(asset IN LISTS assets)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${asset})
+  mp_read_as_literal(text ${asset})
+  string(APPEND asset_rows "{\"${path}\", ${text}},\n")
+endforeach()
+file(CONFIGURE OUTPUT asset_table.c CONTENT [[
+  #include "query/server/assets.h"
+  const struct mp_asset mp_assets[] = {@asset_rows@ {0}};]] @ONLY)
 
 add_library(mp_server STATIC
   api/blocks.c
@@ -22,7 +23,7 @@ add_library(mp_server STATIC
   api/summary.c
   api/timeline.c
   api/zones.c
-  asset_table.c
+  ${CMAKE_CURRENT_BINARY_DIR}/asset_table.c
   assets.c
   cache.c
   http.c
