@@ -130,6 +130,19 @@ def test_an_install_path_that_the_loader_splits(memprof: Memprof, scripted: Path
     assert not Path(capture.result.stdout.strip()).parent.exists()
 
 
+def test_options_before_the_command(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
+    memprof.command("-o", tmp_path / "a.db", "run", scripted, "leak=2")
+    assert [row["blocks"] for row in memprof.rows("leaks", tmp_path / "a.db")] == [2]
+
+
+def test_a_command_copied_without_its_install(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
+    alone = Memprof(tmp_path, tmp_path)
+    shutil.copytree(memprof.prefix / "bin", tmp_path / "bin")
+    capture = memprof.record([scripted, "leak=2"])
+    assert "leak_here" in alone.command("leaks", capture.path).stdout
+    assert "lib/memprof/full" in alone.command("annotate", capture.path, "main", status=2).stderr
+
+
 def test_marks_and_watch_on_a_running_program(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
     steps = ["leak=1", "wait", "leak=3", "wait", "leak=5"]

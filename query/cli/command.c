@@ -6,9 +6,6 @@
 
 enum { TABLE_ROWS = 20, LIMIT_UNSET = G_MININT };
 
-#define COMMAND_ADDRESS(name) &mp_command_##name,
-const struct mp_command *const mp_commands[] = {MP_COMMANDS(COMMAND_ADDRESS) NULL};
-
 static struct {
     char *format;
     int limit;
@@ -61,6 +58,12 @@ static char *describe(const struct mp_command *command)
                            command->description ? "\n\n" : "", example->str);
 }
 
+/* GLib would convert --help to the locale's encoding, and no locale is set. */
+static void print_unconverted(const char *text)
+{
+    fputs(text, stdout);
+}
+
 static bool parse_options(const struct mp_command *command, char **argv, GError **error)
 {
     static const GOptionEntry operands[] = {{G_OPTION_REMAINING, 0, G_OPTION_FLAG_HIDDEN,
@@ -70,6 +73,7 @@ static bool parse_options(const struct mp_command *command, char **argv, GError 
     g_autofree char *description = describe(command);
     g_autoptr(GArray) options = mp_command_options(command);
     g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
+    g_set_print_handler(print_unconverted);
     g_set_prgname(program);
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, description);

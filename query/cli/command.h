@@ -12,32 +12,32 @@
 #include "query/text/terminal.h"
 #include "query/text/units.h"
 
-/* In the order of `memprof --help`. */
-#define MP_COMMANDS(X) \
-    X(run) \
-    X(report) \
-    X(view) \
-    X(watch) \
-    X(pools) \
-    X(leaks) \
-    X(peak) \
-    X(top) \
-    X(growth) \
-    X(rss) \
-    X(temporary) \
-    X(histogram) \
-    X(zones) \
-    X(frames) \
-    X(annotate) \
-    X(diff) \
-    X(check) \
-    X(export) \
-    X(query) \
-    X(expand) \
-    X(pause) \
-    X(resume) \
-    X(mark) \
-    X(generate)
+/* In the order of `memprof --help`. main.c says what sets the heavy ones apart. */
+#define MP_COMMANDS(LIGHT, HEAVY) \
+    LIGHT(run) \
+    LIGHT(report) \
+    HEAVY(view) \
+    LIGHT(watch) \
+    LIGHT(pools) \
+    LIGHT(leaks) \
+    LIGHT(peak) \
+    LIGHT(top) \
+    LIGHT(growth) \
+    LIGHT(rss) \
+    LIGHT(temporary) \
+    LIGHT(histogram) \
+    LIGHT(zones) \
+    LIGHT(frames) \
+    HEAVY(annotate) \
+    LIGHT(diff) \
+    LIGHT(check) \
+    LIGHT(export) \
+    LIGHT(query) \
+    LIGHT(expand) \
+    LIGHT(pause) \
+    LIGHT(resume) \
+    LIGHT(mark) \
+    HEAVY(generate)
 
 enum mp_status { MP_STATUS_OK, MP_STATUS_OVER_BUDGET, MP_STATUS_ERROR };
 
@@ -79,9 +79,11 @@ struct mp_command {
 };
 
 #define MP_DECLARE_COMMAND(name) extern const struct mp_command mp_command_##name;
-MP_COMMANDS(MP_DECLARE_COMMAND)
+MP_COMMANDS(MP_DECLARE_COMMAND, MP_DECLARE_COMMAND)
 
-/* Every command, ending with NULL. */
+#define MP_COMMAND_ADDRESS(name) &mp_command_##name,
+
+/* Every command, ending with NULL. Only the heavy commands may use it. */
 extern const struct mp_command *const mp_commands[];
 
 /* A command's own options and the shared ones that it takes, as a zero-terminated GArray of GOptionEntry. */

@@ -1,62 +1,34 @@
+/*
+ * bin/memprof. Loading the web server's and the disassembler's libraries takes longer than most commands do,
+ * so this program is linked without them. It hands all but the light commands to lib/memprof/full, which has
+ * both.
+ */
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "query/cli/command.h"
+#include "query/cli/install.h"
 
-static void print_usage(FILE *out)
-{
-    fputs(
-        "Usage: memprof COMMAND [OPTION...] ARGUMENT...\n\n"
-        "Records every allocation of a native program in a SQLite file, and answers questions about it.\n\n",
-        out);
-    for (const struct mp_command *const *command = mp_commands; *command; command++)
-        fprintf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
-    fputs("\nExample:\n  memprof run -o app.db -- ./app\n  memprof report app.db\n\n"
-          "memprof COMMAND --help shows a command's options, and --version the version.\n",
-          out);
-}
+const char mp_prefix_from_program[] = "..";
 
-static const struct mp_command *find_command(const char *name)
-{
-    const struct mp_command *const *command = mp_commands;
-    while (*command && strcmp((*command)->name, name) != 0)
-        command++;
-    return *command;
-}
-
-/* GLib would convert --help to the locale's encoding, and no locale is set. */
-static void print_unconverted(const char *text)
-{
-    fputs(text, stdout);
-}
+#define LEAVE_OUT(name)
+static const struct mp_command *const light_commands[] = {MP_COMMANDS(MP_COMMAND_ADDRESS, LEAVE_OUT)};
 
 int main(int argc, char **argv)
 {
-    g_set_print_handler(print_unconverted);
-    if (argc < 2) {
-        print_usage(stderr);
-        return MP_STATUS_ERROR;
+    /* Only the viewer limits SQLite's memory, and counting it takes a lock for each allocation. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(light_commands); i++) {
+        if (strcmp(argv[1], light_commands[i]->name) == 0)
+            return mp_command_execute(light_commands[i], argv + 1);
     }
-    if (strcmp(argv[1], "--version") == 0) {
-        puts("memprof " MEMPROF_VERSION);
-        return MP_STATUS_OK;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *full = mp_installed_file("lib/memprof/full", &error);
+    if (full) {
+        execv(full, argv);
+        mp_fail(&error, "cannot run %s: %s", full, g_strerror(errno));
     }
-    bool wants_help = g_strv_contains(MP_COLUMNS("help", "--help", "-h"), argv[1]);
-    if (wants_help && argc == 2) {
-        print_usage(stdout);
-        return MP_STATUS_OK;
-    }
-    char *help_argv[] = {argv[2], "--help", NULL};
-    char **words = wants_help ? help_argv : argv + 1;
-
-    /* Options may stand before the command too. */
-    char **name = words;
-    while (words[0][0] == '-' && name[1] && !find_command(*name))
-        name++;
-    const struct mp_command *command = find_command(*name);
-    if (!command) {
-        mp_notice("unknown command '%s' (see memprof --help)", words[0]);
-        return MP_STATUS_ERROR;
-    }
-    memmove(words + 1, words, (size_t)(name - words) * sizeof *words);
-    return mp_command_execute(command, words);
+    mp_notice("%s", error->message);
+    return MP_STATUS_ERROR;
 }

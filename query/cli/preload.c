@@ -5,23 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "query/cli/install.h"
 #include "query/text/error.h"
 
 /* LD_PRELOAD has no quoting for its separators, nor for the sign that begins $LIB and $ORIGIN. */
 static const char loader_syntax[] = " :$";
-
-static char *find_shim(GError **error)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", error);
-    if (!self)
-        return NULL;
-    g_autofree char *folder = g_path_get_dirname(self);
-    g_autofree char *shim = g_canonicalize_filename("../lib/libmemprof.so", folder);
-    if (access(shim, R_OK) == 0)
-        return g_steal_pointer(&shim);
-    mp_fail(error, "cannot read %s: %s", shim, g_strerror(errno));
-    return NULL;
-}
 
 static char *link_to_shim(const char *shim, GError **error)
 {
@@ -75,7 +63,7 @@ static char *find_allocator(const char *name, GError **error)
 mp_preload *mp_preload_new(const char *allocator, GError **error)
 {
     g_autofree char *library = find_allocator(allocator ? allocator : "glibc", error);
-    g_autofree char *shim = library ? find_shim(error) : NULL;
+    g_autofree char *shim = library ? mp_installed_file("lib/libmemprof.so", error) : NULL;
     char *link = shim && strpbrk(shim, loader_syntax) ? link_to_shim(shim, error) : NULL;
     if (*error)
         return NULL;

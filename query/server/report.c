@@ -3,16 +3,19 @@
 #include "query/server/assets.h"
 #include "query/server/routes.h"
 
-/* `question` is spelt exactly as the page will ask it. */
-static void add_answer(json_t *answers, struct mp_request *request, const char *question)
+/*
+ * `question` is spelt exactly as the page will ask it. Going through the table of routes would link every
+ * answer into bin/memprof, the disassembler's too.
+ */
+static void add_answer(json_t *answers, struct mp_request *request, const char *question,
+                       json_t *(*answer)(struct mp_request *request))
 {
-    size_t name_length = strcspn(question, "?");
-    g_autofree char *name = g_strndup(question, name_length);
-    const char *query = question + name_length + (question[name_length] == '?');
-    g_autoptr(GHashTable) arguments = g_uri_parse_params(query, -1, "&", G_URI_PARAMS_NONE, NULL);
+    const char *query = strchr(question, '?');
+    g_autoptr(GHashTable) arguments =
+        g_uri_parse_params(query ? query + 1 : "", -1, "&", G_URI_PARAMS_NONE, NULL);
     request->arguments = arguments;
     if (!request->error)
-        json_object_set_new(answers, question, mp_route_answer(name, request));
+        json_object_set_new(answers, question, answer(request));
     request->arguments = NULL;
 }
 
@@ -21,15 +24,15 @@ static json_t *gather_answers(struct mp_request *request)
     static const char *const metrics[] = {"peak", "leaked", "live", "total", "count", "cpu"};
     bool has_cpu = mp_sql_integer(request->db, &request->error, "SELECT cpu_hz FROM capture");
     json_t *answers = json_object();
-    add_answer(answers, request, "status");
-    add_answer(answers, request, "overview");
-    add_answer(answers, request, "memory");
-    add_answer(answers, request, "rss");
+    add_answer(answers, request, "status", mp_api_status);
+    add_answer(answers, request, "overview", mp_api_overview);
+    add_answer(answers, request, "memory", mp_api_memory);
+    add_answer(answers, request, "rss", mp_api_rss);
     for (size_t i = 0; i < G_N_ELEMENTS(metrics) - !has_cpu; i++) {
         g_autofree char *upright = g_strconcat("flame?metric=", metrics[i], NULL);
         g_autofree char *inverted = g_strconcat(upright, "&inverted=1", NULL);
-        add_answer(answers, request, upright);
-        add_answer(answers, request, inverted);
+        add_answer(answers, request, upright, mp_api_flame);
+        add_answer(answers, request, inverted, mp_api_flame);
     }
     return answers;
 }
