@@ -60,21 +60,36 @@ static void find(struct mp_events *events, const struct mp_filter *filter, GArra
     }
 }
 
+/* A chunk that fills its block is the only one to ask, and its survivors are often few. */
+static void clear_slots(struct mp_loaded_chunk *asker, uint64_t *by_slot)
+{
+    if (!asker->fills_block) {
+        memset(by_slot, 0, MP_BLOCK_ROWS * sizeof *by_slot);
+        return;
+    }
+    const struct mp_allocation_chunk *chunk = &asker->allocations;
+    const uint64_t *ids = mp_chunk_column(&asker->chunk, MP_ALLOCATION_ID);
+    for (uint32_t i = 0, count = chunk->parts[MP_SURVIVORS].rows; i < count; i++)
+        by_slot[ids[chunk->positions[MP_SURVIVORS][i]] % MP_BLOCK_ROWS] = 0;
+}
+
 static bool decode_changes(struct mp_chunk *chunk, int column, uint64_t *by_slot)
 {
     struct mp_block_changes *changes = (struct mp_block_changes *)chunk;
-    struct mp_statements *statements = &changes->events->statements;
+    struct mp_statements *statements = &changes->asker->events->statements;
     int kind = column == MP_ALLOCATION_ACCOUNT_ID ? MP_FILED_MOVED
                : column == MP_ALLOCATION_VERDICT  ? MP_FILED_VERDICT
                                                   : MP_FILED_FREED;
     enum mp_change_field field = column == MP_ALLOCATION_FREE_NS ? MP_CHANGE_TIME_NS : MP_CHANGE_VALUE;
-    memset(by_slot, 0, MP_BLOCK_ROWS * sizeof *by_slot);
 
     sqlite3_stmt *blobs =
         MP_BIND(statements, "SELECT data FROM change_chunks WHERE block = ? AND kind = ? ORDER BY first_ns",
                 changes->block, kind);
     bool valid = true;
     while (valid && mp_statements_step(statements, blobs)) {
+        if (!changes->has_any[column])
+            clear_slots(changes->asker, by_slot);
+        changes->has_any[column] = true;
         const uint8_t *data = sqlite3_column_blob(blobs, 0);
         valid = data && mp_unpack_changes(chunk->unpacker,
                                           (struct mp_input){data, data + sqlite3_column_bytes(blobs, 0)},
@@ -91,20 +106,22 @@ static bool apply_changes(struct mp_loaded_chunk *loaded, int column, uint64_t *
         return true;
     struct mp_block_changes *changes = &loaded->events->changes;
     int64_t block = chunk->first_id / MP_BLOCK_ROWS;
-    if (!changes->events || changes->block != block || changes->chunk.damaged) {
+    if (!changes->chunk.decode || changes->block != block || changes->chunk.damaged) {
         mp_chunk_clear(&changes->chunk);
         *changes = (struct mp_block_changes){
             .chunk = {.unpacker = loaded->events->unpacker, .rows = MP_BLOCK_ROWS, .decode = decode_changes},
-            .events = loaded->events,
             .block = block,
         };
     }
+    changes->asker = loaded;
     const uint64_t *by_slot = mp_chunk_column(&changes->chunk, column);
-    const uint64_t *ids = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_ID);
-    for (uint32_t i = 0; i < chunk->parts[MP_SURVIVORS].rows; i++) {
-        uint32_t row = chunk->positions[MP_SURVIVORS][i];
-        uint64_t changed = by_slot[ids[row] % MP_BLOCK_ROWS];
-        values[row] = changed ? changed : values[row];
+    if (changes->has_any[column]) {
+        const uint64_t *ids = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_ID);
+        const uint32_t *rows = chunk->positions[MP_SURVIVORS];
+        for (uint32_t i = 0, count = chunk->parts[MP_SURVIVORS].rows; i < count; i++) {
+            uint64_t changed = by_slot[ids[rows[i]] % MP_BLOCK_ROWS], unchanged = values[rows[i]];
+            values[rows[i]] = changed ? changed : unchanged;
+        }
     }
     return !changes->chunk.damaged;
 }
@@ -170,7 +187,7 @@ static bool load(struct mp_loaded_chunk *loaded)
     struct mp_events *events = loaded->events;
     sqlite3_stmt *row = MP_BIND(&events->statements,
                                 "SELECT first_id, survivors, CASE WHEN NOT ?1 THEN freed END,"
-                                " CASE WHEN ?1 THEN survivor_count ELSE count END, first_ns, last_ns"
+                                " CASE WHEN ?1 THEN survivor_count ELSE count END, first_ns, last_ns, count"
                                 " FROM allocation_chunks WHERE rowid = ?2",
                                 loaded->key.survivors_only, loaded->key.rowid);
     if (!mp_statements_step(&events->statements, row))
@@ -180,6 +197,7 @@ static bool load(struct mp_loaded_chunk *loaded)
     struct mp_input freed = mp_copy_blob(row, 2, &loaded->blobs[MP_FREED]);
     int64_t count = sqlite3_column_int64(row, 3);
     struct mp_range alloc_ns = {sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
+    loaded->fills_block = sqlite3_column_int64(row, 6) == MP_BLOCK_ROWS;
     sqlite3_reset(row);
     bool valid = mp_allocation_chunk_open(&loaded->allocations, events->unpacker, first_id, survivors, freed);
     loaded->chunk.decode = decode;

@@ -24,6 +24,7 @@ struct mp_loaded_chunk {
     void *blobs[2];
     int users;
     bool cached;
+    bool fills_block; /* of allocation ids */
 };
 
 struct mp_source {
@@ -43,8 +44,9 @@ extern const struct mp_source mp_allocation_source, mp_zone_source;
 /* What happened to the survivors of one block of ids, as allocation columns indexed by id % MP_BLOCK_ROWS. */
 struct mp_block_changes {
     struct mp_chunk chunk;
-    struct mp_events *events;
     int64_t block;
+    bool has_any[MP_ALLOCATION_COLUMNS]; /* a column without any change is not filled in */
+    struct mp_loaded_chunk *asker;       /* while a column is being decoded */
 };
 
 struct mp_events {
@@ -59,8 +61,8 @@ struct mp_events {
     unsigned version;
     GQueue cache; /* of mp_loaded_chunk, most recently used first */
     struct mp_block_changes changes;
-    GHashTable
-        *thread_ends; /* threads.id to its process's end, for those that ended early; NULL until read */
+    /* threads.id to its process's end, for those that ended early; NULL until read */
+    GHashTable *thread_ends;
 };
 
 /* A range's end as SQLite compares it. */

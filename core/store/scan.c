@@ -77,6 +77,7 @@ static void forget_version(struct mp_events *events)
 {
     trim_cache(events, 0);
     mp_chunk_clear(&events->changes.chunk);
+    events->changes = (struct mp_block_changes){0};
     g_clear_pointer(&events->thread_ends, g_hash_table_destroy);
 }
 
