@@ -159,6 +159,15 @@ def test_massif_follows_the_heap(memprof: Memprof, build: Builder) -> None:
     assert (levels[0], max(levels), levels[-1]) == (0, 9, 2)
 
 
+def test_massif_over_many_chunks(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("viewer_scene.c", "-pthread"), "crowd"])
+    assert capture.value("SELECT count(*) FROM allocation_chunks") > 1
+    last_ns = capture.value("SELECT min(end_ns, duration_ns) FROM processes, capture")
+    sizes = [size for _, size, tree in snapshots(export(capture, "massif")) if tree != "peak"]
+    moments = ", ".join(f"({last_ns - last_ns // 99 * left})" for left in range(99, -1, -1))
+    assert sizes == capture.column(f"SELECT (SELECT total(size) FROM live_at(column1)) FROM (VALUES {moments})")
+
+
 def test_hostile_names_keep_to_their_field(hostile: Capture) -> None:
     (stack,) = folded(hostile, "--function", "f<*")
     assert stack.split(";")[-2:] == ["main", r"f<[u8, 4]>::{lambda#1}\n\x1b[31m\xff"]

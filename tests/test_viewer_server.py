@@ -238,6 +238,18 @@ def test_the_address_map(viewer: Viewer, crowd: Capture) -> None:
     assert sum(region["live_bytes"] for region in answer["regions"]) == peak_bytes
 
 
+def test_a_large_heap_with_a_realloc(memprof: Memprof, build: Builder) -> None:
+    pile = memprof.record([build("viewer_scene.c", "-pthread"), "pile"])
+    ((at, peak_bytes),) = pile.tuples("SELECT peak_ns, peak_bytes FROM capture")
+    with viewing(memprof, pile.path) as viewer:
+        regions = viewer.ask("address_map", at=at, cells=100, process=1)["regions"]
+        assert sum(region["blocks"] for region in regions) == 1_100_001
+        assert sum(sum(region["cells"][::3]) for region in regions) == peak_bytes
+        # Neither both blocks of the realloc at once, nor a moment without either.
+        points = viewer.ask("exact_memory", from_=at, to=at + 1000)["heap"]
+        assert points[-1] == [at, peak_bytes, peak_bytes, peak_bytes]
+
+
 def test_recursion_counts_once_among_callers(viewer: Viewer, crowd: Capture) -> None:
     callers = viewer.ask("calls", metric="count", function="wander")["callers"]["rows"]
     assert {row["function"]: row["value"] for row in callers}["wander"] == crowd.value(

@@ -6,6 +6,7 @@ add_library(mp_analysis STATIC
   call_tree.c
   curves.c
   diff.c
+  exact_curves.c
   flows.c
   frames.c
   histogram.c
@@ -14,6 +15,7 @@ add_library(mp_analysis STATIC
   notices.c
   peak.c
   pools.c
+  releases.c
   scope.c
   series.c
   site_table.c

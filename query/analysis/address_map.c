@@ -1,21 +1,26 @@
-/* One pass over the live blocks finds the regions and a second fills their cells, so none is kept. */
 #include "query/analysis/address_map.h"
 
 #include "query/analysis/blocks.h"
 #include "query/analysis/numbers.h"
 
-enum { LEAST_CELL_BYTES = 16, LEAST_GAP_BYTES = 1 << 20, MOST_REGIONS = 48 };
+enum { LEAST_CELL_BYTES = 16, LEAST_GAP_BYTES = 1 << 20, MOST_REGIONS = 48, MOST_KEPT_BLOCKS = 1 << 20 };
 
 struct extent {
     uint64_t start, end;
 };
 
-static mp_blocks *live_blocks(const mp_scope *scope, const struct mp_map_request *request, GError **error)
-{
-    struct mp_filter filter = mp_filter_all();
-    mp_filter_live_at(&filter, (uint64_t)request->time_ns);
-    return mp_blocks_begin(scope, &filter, error);
-}
+struct kept_block {
+    struct extent extent;
+    int64_t pool_id;
+};
+
+/* One pass finds the regions and a second fills their cells. It reads again only what the first did not keep.
+ */
+struct first_pass {
+    GArray *extents; /* for each stretch of LEAST_GAP_BYTES in which blocks start, how far they reach */
+    GArray *kept;
+    uint64_t first_unkept_id; /* 0 if all were kept */
+};
 
 static bool next_extent(mp_blocks *blocks, const mp_scope *scope, const struct mp_map_request *request,
                         struct extent *extent)
@@ -40,24 +45,25 @@ static gint widest_first(gconstpointer a, gconstpointer b)
     return MP_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
-/* For each stretch of LEAST_GAP_BYTES in which blocks start, how far they reach. By address. */
-static GArray *find_extents(const mp_scope *scope, const struct mp_map_request *request, GError **error)
+static void find_extents(struct first_pass *pass, mp_blocks *blocks, const mp_scope *scope,
+                         const struct mp_map_request *request)
 {
-    GArray *extents = g_array_new(FALSE, FALSE, sizeof(struct extent));
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL); /* from 1 */
-    g_autoptr(mp_blocks) blocks = live_blocks(scope, request, error);
     for (struct extent block; next_extent(blocks, scope, request, &block);) {
         gpointer stretch = GSIZE_TO_POINTER(block.start / LEAST_GAP_BYTES);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, stretch));
         if (number == 0) {
-            number = g_array_append_val(extents, block)->len;
+            number = g_array_append_val(pass->extents, block)->len;
             g_hash_table_insert(numbers, stretch, GUINT_TO_POINTER(number));
         }
-        struct extent *known = &g_array_index(extents, struct extent, number - 1);
+        struct extent *known = &g_array_index(pass->extents, struct extent, number - 1);
         *known = (struct extent){MIN(known->start, block.start), MAX(known->end, block.end)};
+        if (pass->kept->len < MOST_KEPT_BLOCKS)
+            g_array_append_vals(pass->kept, &(struct kept_block){block, blocks->account->pool_id}, 1);
+        else if (pass->first_unkept_id == 0)
+            pass->first_unkept_id = mp_block_get(blocks, MP_ALLOCATION_ID);
     }
-    g_array_sort(extents, by_start);
-    return extents;
+    g_array_sort(pass->extents, by_start);
 }
 
 /* Joins the extents that are at most that far apart. */
@@ -149,10 +155,24 @@ mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_r
     mp_address_map *map = g_new(mp_address_map, 1);
     map->cell_bytes = LEAST_CELL_BYTES;
     map->regions = g_array_new(FALSE, FALSE, sizeof(struct mp_map_region));
-    g_autoptr(GArray) extents = find_extents(scope, request, error);
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_live_at(&filter, (uint64_t)request->time_ns);
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct extent));
+    g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(struct kept_block));
+    struct first_pass pass = {.extents = extents, .kept = kept};
+    find_extents(&pass, blocks, scope, request);
     join_into_regions(extents);
     lay_out(map, extents, MAX(request->cells, 1));
-    g_autoptr(mp_blocks) blocks = live_blocks(scope, request, error);
+
+    for (guint i = 0; i < kept->len; i++) {
+        const struct kept_block *block = &g_array_index(kept, struct kept_block, i);
+        add_block(map, block->extent, block->pool_id);
+    }
+    if (pass.first_unkept_id == 0)
+        return map;
+    mp_filter_narrow(&filter, MP_ALLOCATION_ID, pass.first_unkept_id, UINT64_MAX);
+    mp_blocks_restart(blocks, &filter);
     for (struct extent block; next_extent(blocks, scope, request, &block);)
         add_block(map, block, blocks->account->pool_id);
     return map;

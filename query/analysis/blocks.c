@@ -2,25 +2,27 @@
 
 #include <string.h>
 
-#include "core/store/estimate.h"
 #include "query/text/error.h"
 #include "query/text/terminal.h"
 
-enum { MAX_ID = 1 << 26 };
+enum { MAX_THREAD_ID = 1 << 26 };
+
+enum account_state { UNSEEN, LEFT_OUT, CHOSEN };
 
 struct block_thread {
     bool loaded, chosen, scanned;
 };
 
-/* Accounts and threads are read when first met, so that a narrow window costs little in a large capture. */
-struct mp_block_lookup {
+/* Which accounts and threads the scope chooses. Each is judged when it is first met. */
+struct mp_block_choice {
     GError **error;
+    struct mp_capture *capture;
     GHashTable *pools, *stacks, *places, *chosen_threads; /* NULL: all are chosen */
-    GHashTable *site_numbers;
-    mp_statement *account_query, *thread_query;
-    struct mp_account *accounts;
-    struct block_thread *threads;
-    int64_t account_limit, thread_limit;
+    struct mp_accounts *accounts;
+    uint8_t *account_states; /* by id */
+    mp_statement *thread_query;
+    struct block_thread *threads; /* by id */
+    uint64_t thread_limit;
     int64_t first_ns, last_ns; /* for showing progress */
 };
 
@@ -44,152 +46,144 @@ struct mp_filter mp_filter_window(const mp_scope *scope, int column)
     return filter;
 }
 
-static int64_t id_limit(sqlite3 *db, const char *table, GError **error)
+void mp_blocks_restart(mp_blocks *blocks, const struct mp_filter *filter)
 {
-    int64_t last = mp_sql_integer(db, error, "SELECT max(id) FROM %s", table);
-    return CLAMP(last, 0, MAX_ID) + 1;
+    /* The new scan starts first, so that both see one snapshot. */
+    struct mp_scan *previous = blocks->scan;
+    blocks->scan = mp_scan_allocations(mp_capture_events(blocks->choice->capture), filter);
+    if (previous)
+        mp_scan_finish(previous, NULL);
+    blocks->next = blocks->chunk.count = 0;
 }
 
 mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter, GError **error)
 {
     mp_blocks *blocks = g_new0(mp_blocks, 1);
-    struct mp_block_lookup *lookup = blocks->lookup = g_new0(struct mp_block_lookup, 1);
-    blocks->scan = mp_scan_allocations(mp_capture_events(scope->capture), filter);
-    blocks->sample_bytes = mp_sql_integer(scope->db, error, "SELECT sample_bytes FROM capture_info");
-    lookup->error = error;
-    lookup->pools = parse_ids(scope->pool_ids);
-    lookup->stacks = parse_ids(scope->stack_ids);
-    lookup->places = parse_ids(scope->place_ids);
-    lookup->chosen_threads = parse_ids(scope->thread_ids);
-    lookup->site_numbers = g_hash_table_new(NULL, NULL);
-    lookup->account_query =
-        mp_sql_prepare(scope->db, error,
-                       "SELECT s.id, s.pool_id, s.stack_id, a.place_id, s.tracked, s.reachable_count > 0"
-                       " FROM accounts a JOIN site_totals s ON s.id = a.site_id WHERE a.id = ?");
-    lookup->thread_query = mp_sql_prepare(
+    struct mp_block_choice *choice = blocks->choice = g_new0(struct mp_block_choice, 1);
+    choice->error = error;
+    choice->capture = scope->capture;
+    mp_blocks_restart(blocks, filter);
+
+    choice->pools = parse_ids(scope->pool_ids);
+    choice->stacks = parse_ids(scope->stack_ids);
+    choice->places = parse_ids(scope->place_ids);
+    choice->chosen_threads = parse_ids(scope->thread_ids);
+    choice->accounts = mp_capture_accounts(scope->capture);
+    choice->account_states = g_malloc0(choice->accounts->id_limit);
+    choice->thread_query = mp_sql_prepare(
         scope->db, error,
         "SELECT p.leak_scan = 'done' FROM threads t JOIN processes p ON p.id = t.process_id WHERE t.id = ?");
-    lookup->account_limit = id_limit(scope->db, "accounts", error);
-    lookup->thread_limit = id_limit(scope->db, "threads", error);
-    lookup->accounts = g_new0(struct mp_account, lookup->account_limit);
-    lookup->threads = g_new0(struct block_thread, lookup->thread_limit);
+    int64_t last_thread_id = mp_sql_integer(scope->db, error, "SELECT max(id) FROM threads");
+    choice->thread_limit = CLAMP(last_thread_id, 0, MAX_THREAD_ID) + 1;
+    choice->threads = g_new0(struct block_thread, choice->thread_limit);
+
     const struct mp_range *range = &filter->ranges[MP_ALLOCATION_ALLOC_NS];
     uint64_t duration_ns = mp_sql_integer(scope->db, error, "SELECT duration_ns FROM capture_info");
-    lookup->first_ns = (int64_t)range->min;
-    lookup->last_ns = (int64_t)MIN(range->max, duration_ns);
+    choice->first_ns = (int64_t)range->min;
+    choice->last_ns = (int64_t)MIN(range->max, duration_ns);
+    blocks->accounts = choice->accounts->by_id;
+    blocks->chosen_rows = g_new(bool, MP_BLOCK_ROWS);
+    blocks->sample_bytes = mp_sql_integer(scope->db, error, "SELECT max(sample_bytes, 0) FROM capture_info");
     return blocks;
 }
 
 void mp_blocks_end(mp_blocks *blocks)
 {
-    struct mp_block_lookup *lookup = blocks->lookup;
+    struct mp_block_choice *choice = blocks->choice;
     mp_scan_finish(blocks->scan, NULL);
-    GHashTable *tables[] = {lookup->pools, lookup->stacks, lookup->places, lookup->chosen_threads,
-                            lookup->site_numbers};
+    GHashTable *tables[] = {choice->pools, choice->stacks, choice->places, choice->chosen_threads};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
-    sqlite3_finalize(lookup->account_query);
-    sqlite3_finalize(lookup->thread_query);
-    g_free(lookup->accounts);
-    g_free(lookup->threads);
-    g_free(lookup);
+    sqlite3_finalize(choice->thread_query);
+    g_free(choice->account_states);
+    g_free(choice->threads);
+    g_free(choice);
+    g_free(blocks->chosen_rows);
     g_free(blocks);
 }
 
-static bool look_up(mp_statement *query, int64_t id, GError **error)
+static bool judge_account(struct mp_block_choice *choice, int64_t id)
 {
-    sqlite3_reset(query);
-    sqlite3_bind_int64(query, 1, id);
-    return mp_sql_next(query, error) ||
-           mp_fail(error, "the capture is damaged: an allocation has no account or no thread");
+    const struct mp_account *account = &choice->accounts->by_id[id];
+    g_autoptr(GError) failure = NULL;
+    if (!account->loaded && !mp_accounts_load(choice->accounts, id, &failure))
+        return mp_fail(choice->error, "%s", failure->message);
+    bool chosen = allows(choice->pools, account->pool_id) && allows(choice->stacks, account->stack_id) &&
+                  allows(choice->places, account->place_id);
+    choice->account_states[id] = chosen ? CHOSEN : LEFT_OUT;
+    return true;
 }
 
-static void load_account(struct mp_block_lookup *lookup, int64_t id, struct mp_account *account)
+static void load_thread(struct mp_block_choice *choice, uint64_t id, struct block_thread *thread)
 {
-    mp_statement *query = lookup->account_query;
-    account->loaded = true;
-    if (!look_up(query, id, lookup->error))
-        return;
-    account->site_id = sqlite3_column_int64(query, 0);
-    gpointer site_id = GSIZE_TO_POINTER(account->site_id);
-    gpointer number = GUINT_TO_POINTER(g_hash_table_size(lookup->site_numbers));
-    if (!g_hash_table_contains(lookup->site_numbers, site_id))
-        g_hash_table_insert(lookup->site_numbers, site_id, number);
-    account->site = GPOINTER_TO_UINT(g_hash_table_lookup(lookup->site_numbers, site_id));
-    account->pool_id = sqlite3_column_int64(query, 1);
-    account->stack_id = sqlite3_column_int64(query, 2);
-    account->place_id = sqlite3_column_int64(query, 3);
-    account->tracked = sqlite3_column_int(query, 4);
-    account->has_reachable = sqlite3_column_int(query, 5);
-    account->chosen = allows(lookup->pools, account->pool_id) && allows(lookup->stacks, account->stack_id) &&
-                      allows(lookup->places, account->place_id);
+    thread->loaded = true;
+    thread->chosen = allows(choice->chosen_threads, (int64_t)id);
+    sqlite3_reset(choice->thread_query);
+    sqlite3_bind_int64(choice->thread_query, 1, (int64_t)id);
+    if (mp_sql_next(choice->thread_query, choice->error))
+        thread->scanned = sqlite3_column_int(choice->thread_query, 0);
+    else
+        mp_fail(choice->error, "the capture is damaged: an allocation has no thread");
 }
 
-static const struct block_thread *current_thread(mp_blocks *blocks)
+static inline const struct block_thread *thread_for(struct mp_block_choice *choice, uint64_t id)
 {
-    struct mp_block_lookup *lookup = blocks->lookup;
-    int64_t id = mp_block_get(blocks, MP_ALLOCATION_THREAD_ID);
-    struct block_thread *thread = &lookup->threads[id < lookup->thread_limit ? id : 0];
-    if (G_UNLIKELY(!thread->loaded)) {
-        thread->loaded = true;
-        thread->chosen = allows(lookup->chosen_threads, id);
-        thread->scanned =
-            look_up(lookup->thread_query, id, lookup->error) && sqlite3_column_int(lookup->thread_query, 0);
-    }
+    struct block_thread *thread = &choice->threads[id < choice->thread_limit ? id : 0];
+    if (G_UNLIKELY(!thread->loaded))
+        load_thread(choice, id, thread);
     return thread;
 }
 
-static bool next_chunk(mp_blocks *blocks)
+/* Afterwards every row of the chunk has an account that is loaded. */
+static bool choose_by_account(mp_blocks *blocks)
 {
-    const struct mp_block_lookup *lookup = blocks->lookup;
-    if (*lookup->error)
-        return false;
-    if (!mp_scan_next(blocks->scan, &blocks->chunk)) {
-        const GError *failure = mp_scan_error(blocks->scan);
-        return failure && mp_fail(lookup->error, "%s", failure->message);
+    struct mp_block_choice *choice = blocks->choice;
+    const struct mp_selection chunk = blocks->chunk;
+    const uint64_t *ids = blocks->columns[MP_ALLOCATION_ACCOUNT_ID] =
+        mp_scan_column(blocks->scan, MP_ALLOCATION_ACCOUNT_ID);
+    uint64_t id_limit = choice->accounts->id_limit;
+    const uint8_t *states = choice->account_states;
+    bool *chosen = blocks->chosen_rows;
+    for (uint32_t i = 0; i < chunk.count; i++) {
+        uint64_t id = ids[chunk.rows[i]] < id_limit ? ids[chunk.rows[i]] : 0;
+        if (G_UNLIKELY(states[id] == UNSEEN) && !judge_account(choice, (int64_t)id))
+            return false;
+        chosen[i] = states[id] == CHOSEN;
     }
+    return true;
+}
+
+static void choose_by_thread(mp_blocks *blocks)
+{
+    const struct mp_selection chunk = blocks->chunk;
+    const uint64_t *ids = mp_scan_column(blocks->scan, MP_ALLOCATION_THREAD_ID);
+    for (uint32_t i = 0; i < chunk.count; i++)
+        blocks->chosen_rows[i] &= thread_for(blocks->choice, ids[chunk.rows[i]])->chosen;
+}
+
+static void show_progress(mp_blocks *blocks)
+{
+    const struct mp_block_choice *choice = blocks->choice;
+    blocks->row = blocks->chunk.rows[0];
+    double done_ns = (double)(mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) - choice->first_ns);
+    mp_progress("Reading allocations", done_ns / ((double)choice->last_ns - (double)choice->first_ns));
+}
+
+bool mp_blocks_next_chunk(mp_blocks *blocks)
+{
+    const struct mp_block_choice *choice = blocks->choice;
     memset(blocks->columns, 0, sizeof blocks->columns);
     blocks->next = 0;
-    if (mp_progress_is_due()) {
-        blocks->row = blocks->chunk.rows[0];
-        double done_ns = (double)(mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) - lookup->first_ns);
-        mp_progress("Reading allocations", done_ns / ((double)lookup->last_ns - (double)lookup->first_ns));
+    if (*choice->error || !mp_scan_next(blocks->scan, &blocks->chunk) || !choose_by_account(blocks)) {
+        blocks->chunk.count = 0;
+        const GError *failure = mp_scan_error(blocks->scan);
+        return failure && mp_fail(choice->error, "%s", failure->message);
     }
+    if (choice->chosen_threads)
+        choose_by_thread(blocks);
+    if (mp_progress_is_due())
+        show_progress(blocks);
     return true;
-}
-
-bool mp_blocks_next_any(mp_blocks *blocks)
-{
-    struct mp_block_lookup *lookup = blocks->lookup;
-    if (G_UNLIKELY(blocks->next == blocks->chunk.count) && !next_chunk(blocks))
-        return false;
-    blocks->row = blocks->chunk.rows[blocks->next++];
-    int64_t id = mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID);
-    struct mp_account *account = &lookup->accounts[id < lookup->account_limit ? id : 0];
-    if (G_UNLIKELY(!account->loaded))
-        load_account(lookup, id, account);
-    blocks->account = account;
-    blocks->chosen = account->chosen && (!lookup->chosen_threads || current_thread(blocks)->chosen);
-    return true;
-}
-
-bool mp_blocks_next(mp_blocks *blocks)
-{
-    while (mp_blocks_next_any(blocks)) {
-        if (blocks->chosen)
-            return true;
-    }
-    return false;
-}
-
-struct mp_amount mp_block_amount(mp_blocks *blocks)
-{
-    int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
-    if (blocks->sample_bytes <= 0 || blocks->account->tracked)
-        return (struct mp_amount){size, 1};
-    struct mp_estimate estimate =
-        mp_estimate_block(blocks->sample_bytes, mp_block_get(blocks, MP_ALLOCATION_ID), size);
-    return (struct mp_amount){estimate.bytes, estimate.count};
 }
 
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks)
@@ -199,14 +193,7 @@ enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks)
         return MP_LEAK_LOST;
     if (verdict == MP_CHANGE_INDIRECT)
         return MP_LEAK_INDIRECT;
-    return blocks->account->has_reachable && current_thread(blocks)->scanned ? MP_LEAK_REACHABLE
-                                                                             : MP_LEAK_UNKNOWN;
-}
-
-void *mp_block_site_slot(const mp_blocks *blocks, GArray *per_site)
-{
-    uint32_t site = blocks->account->site;
-    if (G_UNLIKELY(site >= per_site->len))
-        g_array_set_size(per_site, site + 1);
-    return per_site->data + (size_t)site * g_array_get_element_size(per_site);
+    bool is_reachable = blocks->account->has_reachable &&
+                        thread_for(blocks->choice, mp_block_get(blocks, MP_ALLOCATION_THREAD_ID))->scanned;
+    return is_reachable ? MP_LEAK_REACHABLE : MP_LEAK_UNKNOWN;
 }

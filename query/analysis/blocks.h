@@ -2,28 +2,26 @@
 #ifndef MP_ANALYSIS_BLOCKS_H
 #define MP_ANALYSIS_BLOCKS_H
 
+#include "core/store/estimate.h"
 #include "query/analysis/leaks.h"
 #include "query/analysis/scope.h"
-
-struct mp_account {
-    int64_t site_id, pool_id, stack_id, place_id;
-    uint32_t site; /* counts from 0, in the order in which this walk met the sites */
-    bool tracked, has_reachable;
-    bool loaded, chosen;
-};
+#include "query/tables/accounts.h"
 
 typedef struct mp_blocks {
     /* The current block. */
     const struct mp_account *account;
     bool chosen;
+
+    /* The rest is for the functions below, which are inline where they run once for each block. */
     uint32_t row;
     const uint64_t *columns[MP_ALLOCATION_COLUMNS];
-
     struct mp_scan *scan;
     struct mp_selection chunk;
     uint32_t next;
-    double sample_bytes;
-    struct mp_block_lookup *lookup;
+    const struct mp_account *accounts; /* by id */
+    bool *chosen_rows;                 /* one for each of `chunk` */
+    uint64_t sample_bytes;
+    struct mp_block_choice *choice;
 } mp_blocks;
 
 /* Matches the times in the scope's window in that column. */
@@ -31,14 +29,35 @@ struct mp_filter mp_filter_window(const mp_scope *scope, int column);
 
 /* The scope's window plays no part except through `filter`. Failures, also later ones, go to `error`. */
 mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter, GError **error);
+
+/* Starts again with another filter, which costs less than a new walk. */
+void mp_blocks_restart(mp_blocks *blocks, const struct mp_filter *filter);
+
 void mp_blocks_end(mp_blocks *blocks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_blocks, mp_blocks_end)
 
+bool mp_blocks_next_chunk(mp_blocks *blocks);
+
 /* Moves to the next block, whether the scope chooses it or not. */
-bool mp_blocks_next_any(mp_blocks *blocks);
+static inline bool mp_blocks_next_any(mp_blocks *blocks)
+{
+    if (G_UNLIKELY(blocks->next == blocks->chunk.count) && !mp_blocks_next_chunk(blocks))
+        return false;
+    blocks->chosen = blocks->chosen_rows[blocks->next];
+    blocks->row = blocks->chunk.rows[blocks->next++];
+    blocks->account = &blocks->accounts[blocks->columns[MP_ALLOCATION_ACCOUNT_ID][blocks->row]];
+    return true;
+}
 
 /* Moves to the next chosen block. */
-bool mp_blocks_next(mp_blocks *blocks);
+static inline bool mp_blocks_next(mp_blocks *blocks)
+{
+    while (mp_blocks_next_any(blocks)) {
+        if (blocks->chosen)
+            return true;
+    }
+    return false;
+}
 
 static inline int64_t mp_block_get(mp_blocks *blocks, enum mp_allocation_column column)
 {
@@ -48,12 +67,29 @@ static inline int64_t mp_block_get(mp_blocks *blocks, enum mp_allocation_column 
 }
 
 /* What a block stands for: itself, or more in a sampled capture. */
-struct mp_amount mp_block_amount(mp_blocks *blocks);
+static inline struct mp_amount mp_block_amount(mp_blocks *blocks)
+{
+    int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
+    if (blocks->sample_bytes == 0 || blocks->account->tracked)
+        return (struct mp_amount){size, 1};
+    struct mp_estimate estimate =
+        mp_estimate_block(blocks->sample_bytes, mp_block_get(blocks, MP_ALLOCATION_ID), size);
+    return (struct mp_amount){estimate.bytes, estimate.count};
+}
 
 /* For a block that was never freed. */
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks);
 
 /* The element for the current block's site, in an array made with g_array_new(FALSE, TRUE, ...). */
-void *mp_block_site_slot(const mp_blocks *blocks, GArray *per_site);
+#define MP_BLOCK_SITE_SLOT(blocks, per_site, type) \
+    ((type *)mp_block_site_slot(blocks, per_site, sizeof(type)))
+
+static inline void *mp_block_site_slot(const mp_blocks *blocks, GArray *per_site, size_t element_bytes)
+{
+    uint32_t site = blocks->account->site;
+    if (G_UNLIKELY(site >= per_site->len))
+        g_array_set_size(per_site, site + 1);
+    return per_site->data + site * element_bytes;
+}
 
 #endif

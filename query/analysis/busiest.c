@@ -13,15 +13,6 @@ static bool consider(struct mp_busiest *busiest, int64_t value)
     return true;
 }
 
-static char *threads_of(const mp_scope *scope, int64_t process_id, GError **error)
-{
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_in(chosen, "id", scope->thread_ids);
-    return mp_sql_string(scope->db, error,
-                         "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %lld%s",
-                         (long long)process_id, chosen->str);
-}
-
 /* Allocations and frames are both in order of time, so one walk serves all frames of a process. */
 struct frame_walk {
     mp_blocks *blocks;
@@ -51,7 +42,7 @@ static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_m
         measure == MP_MEASURE_COUNT ? "alloc_count" : "alloc_bytes", (long long)process_id,
         (long long)first_frame, window->str);
     mp_scope own = *scope;
-    g_autofree char *thread_ids = threads_of(scope, process_id, error);
+    g_autofree char *thread_ids = mp_scope_threads_of(scope, process_id, error);
     own.thread_ids = thread_ids;
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
@@ -167,7 +158,7 @@ GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const 
     mp_scope own = *scope;
     g_autofree char *thread_ids = busiest->thread_id
                                       ? g_strdup_printf("%" G_GINT64_FORMAT, busiest->thread_id)
-                                      : threads_of(scope, busiest->process_id, error);
+                                      : mp_scope_threads_of(scope, busiest->process_id, error);
     own.thread_ids = thread_ids;
     own.from_ns = busiest->start_ns;
     own.to_ns = busiest->end_ns;

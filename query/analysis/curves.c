@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-#include "query/analysis/blocks.h"
-#include "query/analysis/numbers.h"
-
-enum { MOST_EXACT_CHANGES = 1 << 20 };
-
 static GArray *new_curve(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(struct mp_point));
@@ -58,21 +53,16 @@ GArray *mp_rss_curve(sqlite3 *db, const struct mp_viewport *view, GError **error
     return curve;
 }
 
-/* Whole intervals of the summary: from_ns < t <= to_ns. */
-struct stretch {
-    int64_t from_ns, to_ns;
-};
-
-static struct stretch stretch_around(sqlite3 *db, const struct mp_viewport *view, GError **error)
+struct mp_stretch mp_stretch_around(sqlite3 *db, const struct mp_viewport *view, GError **error)
 {
     static const char last_by[] = "SELECT max(time_ns) FROM heap_timeline WHERE time_ns <= %lld";
     static const char first_from[] = "SELECT min(time_ns) FROM heap_timeline WHERE time_ns >= %lld";
     int64_t to_ns = mp_sql_integer(db, error, first_from, (long long)view->to_ns);
-    return (struct stretch){mp_sql_integer(db, error, last_by, (long long)view->from_ns),
-                            to_ns ? to_ns : mp_sql_integer(db, error, last_by, (long long)view->to_ns)};
+    return (struct mp_stretch){mp_sql_integer(db, error, last_by, (long long)view->from_ns),
+                               to_ns ? to_ns : mp_sql_integer(db, error, last_by, (long long)view->to_ns)};
 }
 
-static mp_memory_curves *empty_curves(sqlite3 *db, GError **error)
+mp_memory_curves *mp_memory_curves_new(sqlite3 *db, GError **error)
 {
     mp_memory_curves *curves = g_new0(mp_memory_curves, 1);
     curves->pools[curves->count++] = (struct mp_pool_curve){.curve = new_curve()};
@@ -97,8 +87,8 @@ void mp_memory_curves_free(mp_memory_curves *curves)
 
 mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_viewport *view, GError **error)
 {
-    mp_memory_curves *curves = empty_curves(db, error);
-    struct stretch stretch = stretch_around(db, view, error);
+    mp_memory_curves *curves = mp_memory_curves_new(db, error);
+    struct mp_stretch stretch = mp_stretch_around(db, view, error);
     for (struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++) {
         add_point(pool->curve, view, 0, 0, 0);
         read_points(pool->curve,
@@ -109,109 +99,4 @@ mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_view
                     view, error);
     }
     return curves;
-}
-
-struct change {
-    int64_t time_ns, bytes;
-    uint32_t curve; /* the index of its pool's; past the last if that has none */
-    bool tracked;
-};
-
-/* Adds the starts or the ends of blocks, by the column of their time. False if there are too many. */
-static bool collect_changes(GArray *changes, const mp_memory_curves *curves, const mp_scope *everything,
-                            struct stretch stretch, enum mp_allocation_column column, GError **error)
-{
-    struct mp_filter filter = mp_filter_all();
-    mp_filter_narrow(&filter, column, (uint64_t)stretch.from_ns + 1, (uint64_t)stretch.to_ns);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(everything, &filter, error);
-    while (changes->len <= MOST_EXACT_CHANGES && mp_blocks_next(blocks)) {
-        int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
-        struct change change = {.time_ns = mp_block_get(blocks, column),
-                                .bytes = column == MP_ALLOCATION_ALLOC_NS ? size : -size,
-                                .curve = 1,
-                                .tracked = blocks->account->tracked};
-        while (change.curve < curves->count && curves->pools[change.curve].id != blocks->account->pool_id)
-            change.curve++;
-        g_array_append_val(changes, change);
-    }
-    return changes->len <= MOST_EXACT_CHANGES;
-}
-
-static gint compare_changes(gconstpointer a, gconstpointer b)
-{
-    return MP_COMPARE(((const struct change *)a)->time_ns, ((const struct change *)b)->time_ns);
-}
-
-static int64_t summary_level(sqlite3 *db, const struct mp_pool_curve *pool, int64_t time_ns, GError **error)
-{
-    return mp_sql_integer(db, error,
-                          "SELECT live_bytes FROM pool_intervals WHERE pool_id = %lld AND time_ns = %lld",
-                          (long long)pool->id, (long long)time_ns);
-}
-
-static void move_level(struct mp_pool_curve *pool, int64_t *level, const struct change *change,
-                       const struct mp_viewport *view)
-{
-    mp_add(level, change->bytes);
-    if (change->time_ns <= view->to_ns)
-        add_point(pool->curve, view, change->time_ns, (double)*level, (double)*level);
-}
-
-/*
- * Starts from the summary's levels, which spares a look at every live block, and tells whether the changes
- * lead to its levels at the other end. They do not where a tag moved an older block, since single events
- * know only a block's last pool.
- */
-static bool replay(mp_memory_curves *curves, GArray *changes, struct stretch stretch, sqlite3 *db,
-                   const struct mp_viewport *view, GError **error)
-{
-    int64_t levels[MP_CURVE_POOLS] = {0};
-    for (guint i = 0; i < curves->count; i++) {
-        struct change start = {stretch.from_ns, summary_level(db, &curves->pools[i], stretch.from_ns, error),
-                               i, false};
-        move_level(&curves->pools[i], &levels[i], &start, view);
-    }
-    g_array_sort(changes, compare_changes);
-    for (guint i = 0; i < changes->len; i++) {
-        const struct change *change = &g_array_index(changes, struct change, i);
-        if (!change->tracked)
-            move_level(&curves->pools[0], &levels[0], change, view);
-        if (change->curve < curves->count)
-            move_level(&curves->pools[change->curve], &levels[change->curve], change, view);
-    }
-    for (guint i = 0; i < curves->count; i++) {
-        if (levels[i] != summary_level(db, &curves->pools[i], stretch.to_ns, error))
-            return false;
-    }
-    return true;
-}
-
-mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
-                                         GError **error)
-{
-    sqlite3 *db = mp_capture_db(capture);
-    struct stretch stretch = stretch_around(db, view, error);
-    /* At the run's mean rate: this only spares a scan that would be given up. */
-    bool promising = mp_sql_integer(
-        db, error,
-        "SELECT sample_bytes IS NULL AND coalesce(dropped_before_ns, 0) <= %lld AND"
-        " (SELECT 2 * total(total_count) FROM pools) * (%lld - %lld)"
-        " <= 1.0 * %d * duration_ns FROM capture",
-        (long long)stretch.from_ns, (long long)stretch.to_ns, (long long)stretch.from_ns, MOST_EXACT_CHANGES);
-    g_autoptr(mp_scope) everything = promising ? mp_scope_new(capture, NULL, error) : NULL;
-    if (!everything)
-        return NULL;
-    /* Frees are far quicker to find, but the blocks of a process that ends go without one. */
-    bool process_ends =
-        mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE end_ns >= %lld AND end_ns < %lld",
-                       (long long)stretch.from_ns, (long long)stretch.to_ns);
-    enum mp_allocation_column ending = process_ends ? MP_ALLOCATION_END_NS : MP_ALLOCATION_FREE_NS;
-    mp_memory_curves *curves = empty_curves(db, error);
-    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
-    if (collect_changes(changes, curves, everything, stretch, MP_ALLOCATION_ALLOC_NS, error) &&
-        collect_changes(changes, curves, everything, stretch, ending, error) &&
-        replay(curves, changes, stretch, db, view, error))
-        return curves;
-    mp_memory_curves_free(curves);
-    return NULL;
 }

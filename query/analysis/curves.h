@@ -3,7 +3,6 @@
 #define MP_ANALYSIS_CURVES_H
 
 #include "query/analysis/series.h"
-#include "query/tables/capture.h"
 
 /* `last` holds until the next point. The first point may lie before the view, to give its starting value. */
 struct mp_point {
@@ -26,13 +25,18 @@ typedef struct mp_memory_curves {
     } pools[MP_CURVE_POOLS];
 } mp_memory_curves;
 
+/* Whole intervals of the summary tier: from_ns < t <= to_ns. */
+struct mp_stretch {
+    int64_t from_ns, to_ns;
+};
+
+struct mp_stretch mp_stretch_around(sqlite3 *db, const struct mp_viewport *view, GError **error);
+
 /* From the summary tier: quick, with a point for each of its intervals. */
 mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_viewport *view, GError **error);
 
-/* From single events. NULL without an error if the view holds too many, or they do not tell it all. */
-mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
-                                         GError **error);
-
+/* With the pools, but no points. */
+mp_memory_curves *mp_memory_curves_new(sqlite3 *db, GError **error);
 void mp_memory_curves_free(mp_memory_curves *curves);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_memory_curves, mp_memory_curves_free)
 

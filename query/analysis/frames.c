@@ -77,12 +77,8 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
         mp_fail(error, "no frame set is named '%s'; the capture has %s", set,
                 known ? known : "no named sets");
     }
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_in(chosen, "id", scope->thread_ids);
     frames->scope = *scope;
-    frames->scope.thread_ids = mp_sql_string(
-        scope->db, error, "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %lld%s",
-        process_id, chosen->str);
+    frames->scope.thread_ids = mp_scope_threads_of(scope, process_id, error);
     read_rows(frames, set ? set : "", process_id, error);
 
     bool omits_threads =
@@ -142,7 +138,7 @@ static GArray *read_presence(const mp_frames *frames, guint first, guint first_r
     GArray *sites = g_array_new(FALSE, TRUE, sizeof(struct presence));
     g_autoptr(mp_blocks) blocks = blocks_from(frames, first, error);
     for (guint index = first; next_in_frame(blocks, frames, &index);) {
-        struct presence *site = mp_block_site_slot(blocks, sites);
+        struct presence *site = MP_BLOCK_SITE_SLOT(blocks, sites, struct presence);
         site->pool_id = blocks->account->pool_id;
         site->stack_id = blocks->account->stack_id;
         site->site_id = blocks->account->site_id;
@@ -169,9 +165,11 @@ GArray *mp_steady_sites(const mp_frames *frames, guint warmup, GError **error)
         (long long)frame_at(frames, warmup)->number);
     for (guint i = 0; i < sites->len && !*error; i++) {
         const struct presence *site = &g_array_index(sites, struct presence, i);
+        if (site->frames < count - first)
+            continue;
         sqlite3_reset(streak);
         sqlite3_bind_int64(streak, 1, site->site_id);
-        if (site->frames < count - first || (first > warmup && !mp_sql_next(streak, error)))
+        if (first > warmup && !mp_sql_next(streak, error))
             continue;
         struct mp_steady_site row = {site->pool_id, site->stack_id, mp_share(site->recent.count, recent),
                                      mp_share(site->recent.bytes, recent)};

@@ -57,7 +57,7 @@ static void add_from_blocks(GArray *rows, const mp_scope *scope, GError **error)
     g_autoptr(GArray) sites = g_array_new(FALSE, TRUE, sizeof(struct site_leaks));
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     while (mp_blocks_next(blocks)) {
-        struct site_leaks *site = mp_block_site_slot(blocks, sites);
+        struct site_leaks *site = MP_BLOCK_SITE_SLOT(blocks, sites, struct site_leaks);
         site->pool_id = blocks->account->pool_id;
         site->stack_id = blocks->account->stack_id;
         mp_amount_add(&site->kinds[mp_block_leak_kind(blocks)], mp_block_amount(blocks));

@@ -25,7 +25,7 @@ static void replay(const mp_scope *scope, bool by_pool, GHashTable *levels, GErr
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ALLOCATION_END_NS, scope->from_ns + 1, MP_NEVER_NS);
-    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct mp_release));
+    g_autoptr(mp_releases) queue = mp_releases_new();
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     struct level *level = NULL;
     for (int64_t level_id = 0; mp_blocks_next(blocks);) {

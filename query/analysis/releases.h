@@ -1,4 +1,7 @@
-/* Blocks that wait for their end while allocations are replayed in order of time. */
+/*
+ * Blocks that wait for their end while allocations are replayed in order of time. Time only moves forward, so
+ * this is a timing wheel, whose cost does not grow with the number that wait.
+ */
 #ifndef MP_ANALYSIS_RELEASES_H
 #define MP_ANALYSIS_RELEASES_H
 
@@ -11,33 +14,16 @@ struct mp_release {
     void *owner; /* the caller's */
 };
 
-/* `queue` is a GArray of them, kept as a binary heap: GLib's ordered containers allocate for each element. */
-static inline void mp_releases_push(GArray *queue, struct mp_release release)
-{
-    size_t hole = queue->len;
-    g_array_append_val(queue, release);
-    struct mp_release *heap = (struct mp_release *)queue->data;
-    for (; hole > 0 && heap[(hole - 1) / 2].time_ns > release.time_ns; hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = release;
-}
+typedef struct mp_releases mp_releases;
+
+mp_releases *mp_releases_new(void);
+void mp_releases_free(mp_releases *releases);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_releases, mp_releases_free)
+
+/* One whose time has already passed is due at once. */
+void mp_releases_push(mp_releases *releases, struct mp_release release);
 
 /* Takes the earliest, if its time is not after `now_ns`. */
-static inline bool mp_releases_pop(GArray *queue, int64_t now_ns, struct mp_release *due)
-{
-    struct mp_release *heap = (struct mp_release *)queue->data;
-    if (queue->len == 0 || heap[0].time_ns > now_ns)
-        return false;
-    *due = heap[0];
-    size_t count = --queue->len, hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
-        child += child + 1 < count && heap[child + 1].time_ns < heap[child].time_ns;
-        if (heap[count].time_ns <= heap[child].time_ns)
-            break;
-        heap[hole] = heap[child];
-    }
-    heap[hole] = heap[count];
-    return true;
-}
+bool mp_releases_pop(mp_releases *releases, int64_t now_ns, struct mp_release *due);
 
 #endif

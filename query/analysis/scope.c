@@ -169,6 +169,15 @@ bool mp_scope_is_everything(const mp_scope *scope)
     return mp_scope_fits_sites(scope) && !scope->pool_ids && !scope->stack_ids;
 }
 
+char *mp_scope_threads_of(const mp_scope *scope, int64_t process_id, GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "id", scope->thread_ids);
+    return mp_sql_string(scope->db, error,
+                         "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %lld%s",
+                         (long long)process_id, chosen->str);
+}
+
 void mp_where_in(GString *sql, const char *column, const char *ids)
 {
     if (ids)

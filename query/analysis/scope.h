@@ -42,6 +42,9 @@ bool mp_scope_is_everything(const mp_scope *scope);
 /* True if only pools and stacks are chosen, so that the view `sites` can answer. */
 bool mp_scope_fits_sites(const mp_scope *scope);
 
+/* The chosen threads of that processes.id, for a scope's thread_ids. The caller frees it. */
+char *mp_scope_threads_of(const mp_scope *scope, int64_t process_id, GError **error);
+
 /* Each of these appends conditions, each beginning with " AND ". */
 
 /* `column` IN (ids), unless `ids` is NULL. */

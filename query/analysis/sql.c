@@ -1,7 +1,5 @@
 #include "query/analysis/sql.h"
 
-#include <string.h>
-
 #include "query/text/error.h"
 
 static mp_statement *prepare(sqlite3 *db, GError **error, const char *format, va_list arguments)
@@ -71,7 +69,12 @@ void mp_sql_append(GString *sql, const char *format, ...)
 
 bool mp_next_id(const char **list, int64_t *id)
 {
-    const char *start = *list + strspn(*list, "[, ");
-    *id = g_ascii_strtoll(start, (char **)list, 10);
+    const char *start = *list;
+    while (*start == '[' || *start == ',' || *start == ' ')
+        start++;
+    uint64_t value = 0;
+    for (*list = start; g_ascii_isdigit(**list); ++*list)
+        value = value * 10 + (uint64_t)(**list - '0');
+    *id = (int64_t)value;
     return *list != start;
 }

@@ -27,7 +27,7 @@ static void add_from_sites(GArray *sites, const mp_scope *scope, GError **error)
 
 static struct mp_temporary *count_block(mp_blocks *blocks, GArray *sites, struct mp_amount amount)
 {
-    struct mp_temporary *site = mp_block_site_slot(blocks, sites);
+    struct mp_temporary *site = MP_BLOCK_SITE_SLOT(blocks, sites, struct mp_temporary);
     site->pool_id = blocks->account->pool_id;
     site->stack_id = blocks->account->stack_id;
     mp_amount_add(&site->total, amount);

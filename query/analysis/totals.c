@@ -103,7 +103,7 @@ static bool counts_for(mp_blocks *blocks, const mp_scope *scope, enum mp_measure
 
 static void add_block(GArray *totals, const mp_blocks *blocks, struct mp_amount amount)
 {
-    struct mp_stack_total *total = mp_block_site_slot(blocks, totals);
+    struct mp_stack_total *total = MP_BLOCK_SITE_SLOT(blocks, totals, struct mp_stack_total);
     total->pool_id = blocks->account->pool_id;
     total->stack_id = blocks->account->stack_id;
     mp_add(&total->bytes, amount.bytes);
@@ -139,7 +139,7 @@ static void add_reallocs_from_blocks(GArray *totals, const mp_scope *scope, GErr
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->from_ns, MP_NEVER_NS);
-    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct mp_release));
+    g_autoptr(mp_releases) queue = mp_releases_new();
     g_autoptr(GHashTable) old_sizes = g_hash_table_new(NULL, NULL); /* by the thread that is in a realloc */
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     while (mp_blocks_next_any(blocks)) {

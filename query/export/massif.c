@@ -51,28 +51,41 @@ static int64_t moment_ns(const struct massif *massif, int moment)
     return massif->first_ns + moment * massif->step_ns;
 }
 
+/* Adds a block whose first moment that is. */
+static void add_block(struct massif *massif, mp_blocks *blocks, int first)
+{
+    int end = moment_from(massif, mp_block_get(blocks, MP_ALLOCATION_END_NS));
+    int64_t bytes = mp_block_amount(blocks).bytes;
+    struct site_history *site = MP_BLOCK_SITE_SLOT(blocks, massif->sites, struct site_history);
+    site->pool_id = blocks->account->pool_id;
+    site->stack_id = blocks->account->stack_id;
+    mp_add(&massif->bytes[first], bytes);
+    mp_add(&massif->bytes[end], -bytes);
+    mp_add(&site->bytes[first / MOMENTS_PER_TREE], bytes);
+    mp_add(&site->bytes[end / MOMENTS_PER_TREE], -bytes);
+}
+
+/* Most blocks come and go between two moments. Asking for each moment's new ones skips their chunks. */
 static void replay(struct massif *massif, GError **error)
 {
     const mp_scope *scope = massif->export->scope;
     struct mp_filter filter = mp_filter_all();
-    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, moment_ns(massif, MOMENTS - 1));
     mp_filter_narrow(&filter, MP_ALLOCATION_END_NS, MAX(massif->first_ns, 0) + 1, MP_NEVER_NS);
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
-    for (int first = 0; mp_blocks_next(blocks);) {
-        while (first < MOMENTS - 1 && moment_ns(massif, first) < mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS))
-            first++;
-        int64_t end_ns = mp_block_get(blocks, MP_ALLOCATION_END_NS);
-        if (end_ns <= moment_ns(massif, first) || (blocks->account->tracked && !scope->pool_ids))
+    int64_t unread_ns = 0;
+    for (int moment = 0; moment < MOMENTS; moment++) {
+        int64_t now_ns = moment_ns(massif, moment);
+        if (now_ns < 0)
             continue;
-        int end = moment_from(massif, end_ns);
-        int64_t bytes = mp_block_amount(blocks).bytes;
-        struct site_history *site = mp_block_site_slot(blocks, massif->sites);
-        site->pool_id = blocks->account->pool_id;
-        site->stack_id = blocks->account->stack_id;
-        mp_add(&massif->bytes[first], bytes);
-        mp_add(&massif->bytes[end], -bytes);
-        mp_add(&site->bytes[first / MOMENTS_PER_TREE], bytes);
-        mp_add(&site->bytes[end / MOMENTS_PER_TREE], -bytes);
+        filter = mp_filter_all();
+        mp_filter_live_at(&filter, now_ns);
+        mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, unread_ns, now_ns);
+        unread_ns = now_ns;
+        mp_add(&unread_ns, 1);
+        for (mp_blocks_restart(blocks, &filter); mp_blocks_next(blocks);) {
+            if (!blocks->account->tracked || scope->pool_ids)
+                add_block(massif, blocks, moment);
+        }
     }
 }
 

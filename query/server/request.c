@@ -60,13 +60,13 @@ GHashTable *mp_request_owners(struct mp_request *request)
 /* A pid would not do: it stays the same across exec. */
 static void narrow_to_process(mp_scope *scope, int64_t process_id, GError **error)
 {
-    g_autoptr(GString) conditions = g_string_new(NULL);
-    mp_where_in(conditions, "id", scope->thread_ids);
+    /* Choosing all there is need not cost a look at each block's thread. */
+    if (mp_sql_integer(scope->db, error, "SELECT min(id = %lld) FROM processes", (long long)process_id))
+        return;
+    char *thread_ids = mp_scope_threads_of(scope, process_id, error);
     g_free(scope->thread_ids);
+    scope->thread_ids = thread_ids;
     scope->process_ids = g_strdup_printf("%lld", (long long)process_id);
-    scope->thread_ids = mp_sql_string(
-        scope->db, error, "SELECT coalesce(group_concat(id), '') FROM threads WHERE process_id = %s%s",
-        scope->process_ids, conditions->str);
 }
 
 mp_scope *mp_request_scope(struct mp_request *request)

@@ -1,6 +1,6 @@
 set(table_sources columns.c event_tables.c names.c plan.c row.c)
 
-add_library(mp_tables STATIC ${table_sources} capture.c capture_file.c guard.c)
+add_library(mp_tables STATIC ${table_sources} accounts.c capture.c capture_file.c guard.c)
 target_link_libraries(mp_tables PUBLIC mp_store mp_wire)
 
 add_library(memprof_sqlite MODULE ${table_sources} extension.c)

@@ -4,6 +4,7 @@
 
 #include "core/store/expand.h"
 #include "core/store/statements.h"
+#include "query/tables/accounts.h"
 #include "query/tables/capture_file.h"
 #include "query/tables/event_tables.h"
 #include "query/tables/guard.h"
@@ -20,6 +21,8 @@ struct mp_capture {
     struct mp_capture_file *file;
     sqlite3 *db;
     struct mp_events *events;
+    struct mp_accounts *accounts; /* NULL until asked for */
+    unsigned accounts_version;
     struct mp_guard guard;
     struct mp_control *session;
     bool running;
@@ -171,6 +174,7 @@ void mp_capture_close(struct mp_capture *capture)
 {
     if (!capture)
         return;
+    g_clear_pointer(&capture->accounts, mp_accounts_free);
     g_clear_pointer(&capture->events, mp_events_free);
     sqlite3_close(capture->db);
     g_clear_pointer(&capture->session, mp_session_leave);
@@ -192,6 +196,17 @@ sqlite3 *mp_capture_db(const struct mp_capture *capture)
 struct mp_events *mp_capture_events(const struct mp_capture *capture)
 {
     return capture->events;
+}
+
+struct mp_accounts *mp_capture_accounts(struct mp_capture *capture)
+{
+    unsigned version = mp_events_version(capture->events);
+    if (capture->accounts_version != version)
+        g_clear_pointer(&capture->accounts, mp_accounts_free);
+    capture->accounts_version = version;
+    if (!capture->accounts)
+        capture->accounts = mp_accounts_new(capture->db);
+    return capture->accounts;
 }
 
 bool mp_capture_is_running(const struct mp_capture *capture)

@@ -13,6 +13,7 @@
 
 #include "core/store/scan.h"
 
+struct mp_accounts;
 struct mp_capture;
 struct mp_control;
 
@@ -28,6 +29,9 @@ void mp_capture_close(struct mp_capture *capture);
 const char *mp_capture_path(const struct mp_capture *capture);
 sqlite3 *mp_capture_db(const struct mp_capture *capture);
 struct mp_events *mp_capture_events(const struct mp_capture *capture);
+
+/* Those that the open scans can meet. Call it after starting a scan; they last as long as that. */
+struct mp_accounts *mp_capture_accounts(struct mp_capture *capture);
 
 /*
  * Whether it was being recorded when it was opened. Such a handle sees later commits, but not the death of

@@ -78,12 +78,28 @@ static void *crowd(void *index)
     return NULL;
 }
 
+/* More live blocks than the address map keeps between its passes, and then a realloc that sets the peak. */
+static void pile_up(void)
+{
+    for (int i = 0; i < 1100000; i++)
+        keep(malloc(8));
+    usleep(50000);
+    void *volatile block = malloc(1 << 20);
+    block = realloc(block, 3 << 20);
+    usleep(50000);
+    free(block);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
     memprof_thread_name("main");
     if (strcmp(mode, "crowd") == 0) {
         run_threads(2, crowd);
+        return 0;
+    }
+    if (strcmp(mode, "pile") == 0) {
+        pile_up();
         return 0;
     }
     play();

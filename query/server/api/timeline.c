@@ -1,5 +1,5 @@
 /* What the timeline draws. The size of each answer is bounded by the pixels and tracks that it is for. */
-#include "query/analysis/curves.h"
+#include "query/analysis/exact_curves.h"
 #include "query/server/cache.h"
 #include "query/server/routes.h"
 
