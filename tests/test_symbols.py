@@ -1,4 +1,6 @@
 """Names, lines, inlined calls and allocator wrappers, for each way of building a program."""
+import json
+import random
 import re
 import shutil
 from pathlib import Path
@@ -43,6 +45,38 @@ def test_cxx_stacks_begin_in_the_users_code(memprof: Memprof, build: Builder, co
     ]
 
 
+@pytest.mark.parametrize("command", ["g++ -gdwarf-2 -gz=zlib-gnu", "g++ -gdwarf-5 -gno-as-loc-support",
+                                     "clang++ -gdwarf-4", "clang++ -gdwarf-5 -gdwarf64"])
+def test_lines_agree_with_llvm_symbolizer(memprof: Memprof, build: Builder, command: str) -> None:
+    compiler, *flags = command.split()
+    program = build(FRAMES, "-pthread", *flags, compiler=compiler)
+    capture = memprof.record([program], {"MEMPROF_DEPTH": "64"})
+    ours = capture.tuples("SELECT address, file, line FROM locations JOIN modules ON modules.id = module_id"
+                          " WHERE name = 'frames' AND file IS NOT NULL")
+    answers = json.loads(run(["llvm-symbolizer", "--output-style=JSON", "-e", program,
+                              *(hex(address) for address, _, _ in ours)]).stdout)
+    theirs = {(int(answer["Address"], 16), Path(frame["FileName"]).resolve(), frame["Line"])
+              for answer in answers for frame in answer["Symbol"]}
+    assert len(ours) > 15
+    assert {(address, Path(file).resolve(), line) for address, file, line in ours} <= theirs
+
+
+def test_discarded_code_gives_no_lines(memprof: Memprof, build: Builder) -> None:
+    source = "symbols/discarded.c"
+    capture = memprof.record([build(source, "-ffunction-sections", "-Wl,--gc-sections")])
+    assert stack_of(capture, 4001, "line || ''")[0] == str(line_of(source, "kept"))
+
+
+def test_a_damaged_line_table_costs_only_lines(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    section, damaged = tmp_path / "lines", tmp_path / "damaged"
+    run(["objcopy", f"--dump-section=.debug_line={section}", build(WRAPPED), damaged])
+    whole = section.read_bytes()
+    for kept in (0, 5, 14, 33, 60, len(whole) // 2):
+        section.write_bytes(whole[:kept] + random.Random(kept).randbytes(len(whole) - kept))
+        run(["objcopy", f"--update-section=.debug_line={section}", build(WRAPPED), damaged])
+        assert stack_of(memprof.record([damaged]), 2002) == ["arena_take", "user", "caller"]
+
+
 @pytest.mark.parametrize("flags", ["-Copt-level=0", "-Copt-level=2", "-Csymbol-mangling-version=v0"])
 def test_rust_stacks_begin_in_the_users_code(memprof: Memprof, tmp_path: Path, flags: str) -> None:
     run([
@@ -65,8 +99,10 @@ def test_known_wrappers_use_up_no_depth(memprof: Memprof, build: Builder) -> Non
 def test_skip_adds_wrappers(memprof: Memprof, build: Builder) -> None:
     capture = memprof.run([build(WRAPPED)], "--skip", "arena_*, forward_malloc")
     assert stack_of(capture, 2002) == stack_of(capture, 2003) == ["user", "caller", "main"]
-    capture = memprof.run([build(FRAMES, "-pthread", "-O0")], "--skip", "core::Mesh::make")
-    assert stack_of(capture, 1002) == ["level_two(core::Mesh&)", "level_one()", "main"]
+    # The second glob has no word that is in the function's symbol.
+    for glob in ("core::Mesh::make", "*<char>(char)"):
+        capture = memprof.run([build(FRAMES, "-pthread", "-O0")], "--skip", glob)
+        assert stack_of(capture, 1002) == ["level_two(core::Mesh&)", "level_one()", "main"]
 
 
 def test_clones_and_aliases_have_the_name_that_was_written(memprof: Memprof, build: Builder) -> None:

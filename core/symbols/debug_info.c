@@ -5,28 +5,29 @@
 #include "core/symbols/debug_file.h"
 #include "core/symbols/die_names.h"
 #include "core/symbols/extents.h"
+#include "core/symbols/line_table.h"
 
-enum { MAX_NESTING = 512, NOT_INLINED = -1 };
+enum { MAX_NESTING = 512 };
 
-struct inlined_call {
-    Dwarf_Die die;
-    int caller; /* index of the call that this one is inside, or NOT_INLINED */
+/* The code in a unit, a function or an inlined call: its functions, or the calls inlined directly into it. */
+struct parts {
+    GArray *bodies; /* struct body; NULL until needed */
+    GArray *ranges;
 };
 
-struct function {
+struct body {
     Dwarf_Die die;
-    GArray *calls;       /* struct inlined_call; NULL until needed */
-    GArray *call_ranges; /* in tree order, so the last one that holds an address is the innermost */
+    struct parts calls;
 };
 
-enum search { NOT_SEARCHED, NAMESPACES, EVERYWHERE };
+enum search { NOT_SEARCHED, LIKELY_PLACES, EVERYWHERE };
 
 struct unit {
     Dwarf_Die die; /* has the line table, also when the rest is in a .dwo file */
     enum search searched;
     bool cxx;
-    GArray *functions;
-    GArray *function_ranges;
+    struct mp_line_table *lines; /* NULL until needed */
+    struct parts functions;
 };
 
 struct mp_debug_info {
@@ -36,7 +37,7 @@ struct mp_debug_info {
     GArray *units;
     GArray *unit_ranges; /* our own, since clang writes no .debug_aranges */
     struct mp_die_names *names;
-    GHashTable *paths; /* by the address of libdw's string */
+    struct mp_line_sections line_sections;
 };
 
 static GArray *new_array(guint item_size, GDestroyNotify clear)
@@ -46,18 +47,28 @@ static GArray *new_array(guint item_size, GDestroyNotify clear)
     return array;
 }
 
-static void clear_function(void *data)
+static void clear_parts(struct parts *parts)
 {
-    struct function *function = data;
-    g_clear_pointer(&function->calls, g_array_unref);
-    g_clear_pointer(&function->call_ranges, g_array_unref);
+    g_clear_pointer(&parts->bodies, g_array_unref);
+    g_clear_pointer(&parts->ranges, g_array_unref);
+}
+
+static void clear_body(void *body)
+{
+    clear_parts(&((struct body *)body)->calls);
+}
+
+static struct parts new_parts(void)
+{
+    return (struct parts){new_array(sizeof(struct body), clear_body),
+                          new_array(sizeof(struct mp_extent), NULL)};
 }
 
 static void clear_unit(void *data)
 {
     struct unit *unit = data;
-    g_clear_pointer(&unit->functions, g_array_unref);
-    g_clear_pointer(&unit->function_ranges, g_array_unref);
+    clear_parts(&unit->functions);
+    g_clear_pointer(&unit->lines, mp_line_table_free);
 }
 
 /* False if `die` has no code. The linker leaves code that it discarded at address 0. */
@@ -74,6 +85,16 @@ static bool add_ranges_of(Dwarf_Die *die, GArray *ranges, uint32_t value)
     return ranges->len > before;
 }
 
+/* libdw has by now uncompressed the sections that it can. */
+static struct mp_dwarf_reader section_bytes(const struct mp_elf_file *file, const char *name)
+{
+    Elf_Scn *section = mp_elf_file_dwarf_section(file, name);
+    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    if (!data || !data->d_buf || data->d_type == ELF_T_CHDR)
+        return (struct mp_dwarf_reader){0};
+    return (struct mp_dwarf_reader){data->d_buf, (const uint8_t *)data->d_buf + data->d_size};
+}
+
 struct mp_debug_info *mp_debug_info_open(const struct mp_elf_file *file, bool debuginfod)
 {
     Dwarf *dwarf = mp_elf_file_has_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
@@ -87,7 +108,9 @@ struct mp_debug_info *mp_debug_info_open(const struct mp_elf_file *file, bool de
         dwarf_setalt(dwarf, info->shared_dwarf);
     }
     info->names = mp_die_names_new();
-    info->paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    info->line_sections = (struct mp_line_sections){.tables = section_bytes(file, "debug_line"),
+                                                    .line_strings = section_bytes(file, "debug_line_str"),
+                                                    .strings = section_bytes(file, "debug_str")};
     info->units = new_array(sizeof(struct unit), clear_unit);
     info->unit_ranges = new_array(sizeof(struct mp_extent), NULL);
     struct unit unit = {0};
@@ -105,7 +128,6 @@ void mp_debug_info_free(struct mp_debug_info *info)
         return;
     g_array_unref(info->units);
     g_array_unref(info->unit_ranges);
-    g_hash_table_unref(info->paths);
     mp_die_names_free(info->names);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared_dwarf);
@@ -113,13 +135,28 @@ void mp_debug_info_free(struct mp_debug_info *info)
     g_free(info);
 }
 
-static bool may_hold_functions(int tag, enum search search)
+static void add_part(struct parts *parts, Dwarf_Die *die)
 {
+    struct body body = {.die = *die};
+    if (add_ranges_of(die, parts->ranges, parts->bodies->len))
+        g_array_append_val(parts->bodies, body);
+}
+
+static struct body *find_part(const struct parts *parts, uint64_t address)
+{
+    const struct mp_extent *range = parts->bodies ? mp_extents_find(parts->ranges, address) : NULL;
+    return range ? &g_array_index(parts->bodies, struct body, range->value) : NULL;
+}
+
+static bool may_hold_functions(Dwarf_Die *die, int tag, enum search search)
+{
+    /* gcc, which says where each entry's sibling is, defines functions outside their namespaces. */
     if (tag == DW_TAG_namespace || tag == DW_TAG_module)
-        return true;
+        return search == EVERYWHERE || !dwarf_hasattr(die, DW_AT_sibling);
     return search == EVERYWHERE &&
            (tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
-            tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block);
+            tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block ||
+            (tag == DW_TAG_subprogram && !dwarf_hasattr(die, DW_AT_declaration)));
 }
 
 static void collect_functions(struct unit *unit, Dwarf_Die *scope, int nesting)
@@ -128,12 +165,9 @@ static void collect_functions(struct unit *unit, Dwarf_Die *scope, int nesting)
     for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram &&
-            (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)) &&
-            add_ranges_of(&die, unit->function_ranges, unit->functions->len)) {
-            struct function function = {.die = die};
-            g_array_append_val(unit->functions, function);
-        }
-        if (nesting < MAX_NESTING && may_hold_functions(tag, unit->searched))
+            (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+            add_part(&unit->functions, &die);
+        if (nesting < MAX_NESTING && may_hold_functions(&die, tag, unit->searched))
             collect_functions(unit, &die, nesting + 1);
     }
 }
@@ -147,114 +181,92 @@ static void search_further(struct unit *unit)
     int language = dwarf_srclang(root);
     unit->cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
                 language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
-    clear_unit(unit);
-    unit->functions = new_array(sizeof(struct function), clear_function);
-    unit->function_ranges = new_array(sizeof(struct mp_extent), NULL);
+    clear_parts(&unit->functions);
+    unit->functions = new_parts();
     unit->searched++;
     collect_functions(unit, root, 0);
-    mp_extents_sort(unit->function_ranges);
+    mp_extents_sort(unit->functions.ranges);
 }
 
 /* Types are most of a unit and seldom hold code, so they are searched only after a miss. */
-static struct function *find_function(struct unit *unit, uint64_t address)
+static struct body *find_function(struct unit *unit, uint64_t address)
 {
-    for (;; search_further(unit)) {
-        const struct mp_extent *range =
-            unit->functions ? mp_extents_find(unit->function_ranges, address) : NULL;
-        if (range)
-            return &g_array_index(unit->functions, struct function, range->value);
-        if (unit->searched == EVERYWHERE)
-            return NULL;
-    }
+    struct body *function;
+    while (!(function = find_part(&unit->functions, address)) && unit->searched != EVERYWHERE)
+        search_further(unit);
+    return function;
 }
 
-static void collect_calls(struct function *function, Dwarf_Die *scope, int caller, int nesting)
+static void collect_calls(struct parts *calls, Dwarf_Die *scope, int nesting)
 {
     Dwarf_Die die;
-    if (nesting >= MAX_NESTING)
-        return;
     for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_inlined_subroutine) {
-            struct inlined_call call = {die, caller};
-            guint index = function->calls->len;
-            g_array_append_val(function->calls, call);
-            add_ranges_of(&die, function->call_ranges, index);
-            collect_calls(function, &die, (int)index, nesting + 1);
-        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block) {
-            collect_calls(function, &die, caller, nesting + 1);
-        }
+        if (tag == DW_TAG_inlined_subroutine)
+            add_part(calls, &die);
+        else if (nesting < MAX_NESTING &&
+                 (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block))
+            collect_calls(calls, &die, nesting + 1);
     }
 }
 
-static int find_innermost_call(struct function *function, uint64_t address)
+static struct body *find_call(struct body *caller, uint64_t address)
 {
-    if (!function->calls) {
-        function->calls = new_array(sizeof(struct inlined_call), NULL);
-        function->call_ranges = new_array(sizeof(struct mp_extent), NULL);
-        collect_calls(function, &function->die, NOT_INLINED, 0);
+    if (!caller->calls.bodies) {
+        caller->calls = new_parts();
+        collect_calls(&caller->calls, &caller->die, 0);
+        mp_extents_sort(caller->calls.ranges);
     }
-    for (guint i = function->call_ranges->len; i-- > 0;) {
-        const struct mp_extent *range = &g_array_index(function->call_ranges, struct mp_extent, i);
-        if (address - range->start < range->size)
-            return (int)range->value;
-    }
-    return NOT_INLINED;
+    return find_part(&caller->calls, address);
 }
 
-static const char *full_path(struct mp_debug_info *info, struct unit *unit, const char *file)
+/* `absent` if `die` has no such attribute. */
+static uint64_t number_in(Dwarf_Die *die, unsigned attribute_name, uint64_t absent)
 {
-    if (!file)
-        return NULL;
-    char *path = g_hash_table_lookup(info->paths, file);
-    if (path)
-        return path;
     Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-    if (folder && !g_path_is_absolute(folder))
-        folder = NULL;
-    g_autofree char *absolute =
-        folder || g_path_is_absolute(file) ? g_canonicalize_filename(file, folder) : NULL;
-    path = g_utf8_make_valid(absolute ? absolute : file, -1);
-    g_hash_table_insert(info->paths, (void *)file, path);
-    return path;
-}
-
-static struct mp_source_frame call_site(struct mp_debug_info *info, struct unit *unit, Dwarf_Die *call)
-{
-    struct mp_source_frame frame = {0};
-    Dwarf_Attribute attribute;
-    Dwarf_Files *files = NULL;
     Dwarf_Word number = 0;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) == 0 &&
-        dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
-        frame.file = full_path(info, unit, dwarf_filesrc(files, number, NULL, NULL));
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
-        frame.line = (int)number;
-    return frame;
+    return dwarf_formudata(dwarf_attr(die, attribute_name, &attribute), &number) == 0 ? number : absent;
+}
+
+static struct mp_line_table *lines_of(struct mp_debug_info *info, struct unit *unit)
+{
+    Dwarf_Attribute attribute;
+    if (!unit->lines)
+        unit->lines =
+            mp_line_table_new(&info->line_sections, number_in(&unit->die, DW_AT_stmt_list, UINT64_MAX),
+                              dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute)));
+    return unit->lines;
 }
 
 void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const char *symbol_name,
                            GArray *frames)
 {
-    struct mp_source_frame frame = {0};
+    struct mp_source_frame frame = {.function = symbol_name};
     const struct mp_extent *range = mp_extents_find(info->unit_ranges, address);
-    struct unit *unit = range ? &g_array_index(info->units, struct unit, range->value) : NULL;
-    Dwarf_Line *line = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
-    if (line) {
-        frame.file = full_path(info, unit, dwarf_linesrc(line, NULL, NULL));
-        dwarf_lineno(line, &frame.line);
+    if (!range) {
+        g_array_append_val(frames, frame);
+        return;
     }
-    struct function *function = unit ? find_function(unit, address) : NULL;
-    for (int index = function ? find_innermost_call(function, address) : NOT_INLINED; index != NOT_INLINED;) {
-        struct inlined_call *call = &g_array_index(function->calls, struct inlined_call, index);
+    struct unit *unit = &g_array_index(info->units, struct unit, range->value);
+    struct mp_line_table *lines = lines_of(info, unit);
+    uint64_t file_number = 0;
+    if (mp_line_table_find(lines, address, &file_number, &frame.line))
+        frame.file = mp_line_table_file(lines, file_number);
+    struct body *function = find_function(unit, address);
+    struct body *calls[MAX_NESTING];
+    int count = 0;
+    for (struct body *body = function; body && count < MAX_NESTING && (body = find_call(body, address));)
+        calls[count++] = body;
+    while (count > 0) {
+        struct body *call = calls[--count];
         frame.function = mp_die_names_function(info->names, &call->die, unit->cxx);
         frame.inlined = true;
         g_array_append_val(frames, frame);
-        frame = call_site(info, unit, &call->die);
-        index = call->caller;
+        frame = (struct mp_source_frame){
+            .function = symbol_name,
+            .file = mp_line_table_file(lines, number_in(&call->die, DW_AT_call_file, UINT64_MAX)),
+            .line = (int)number_in(&call->die, DW_AT_call_line, 0)};
     }
-    frame.function = symbol_name;
     if (!symbol_name && function)
         frame.function = mp_die_names_function(info->names, &function->die, unit->cxx);
     g_array_append_val(frames, frame);

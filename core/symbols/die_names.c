@@ -231,8 +231,7 @@ static void write_function(struct writer *writer, Dwarf_Die *die)
     Dwarf_Die declaration = declaration_of(die);
     size_t start = writer->text->len;
     write_qualified(writer, &declaration);
-    /* An external function with no mangled name is main or extern "C", unless it is a member or a template.
-     */
+    /* An external function with no mangled name is main or extern "C", unless a member or a template. */
     if (!dwarf_hasattr(&declaration, DW_AT_external) || strpbrk(writer->text->str + start, ":<"))
         write_parameters(writer, &declaration);
 }

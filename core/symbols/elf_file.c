@@ -31,7 +31,7 @@ struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path)
         file->mapped = !worth_copying(path, &file->status);
         file->elf = elf_begin(fd, file->mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
     }
-    bool usable = elf_kind(file->elf) == ELF_K_ELF && elf_cntl(file->elf, ELF_C_FDREAD) == 0;
+    bool usable = gelf_getclass(file->elf) == ELFCLASS64 && elf_cntl(file->elf, ELF_C_FDREAD) == 0;
     close(fd);
     if (!usable) {
         mp_elf_file_free(file);
@@ -85,16 +85,23 @@ Elf_Scn *mp_elf_file_section(const struct mp_elf_file *file, GElf_Word type)
     return NULL;
 }
 
-bool mp_elf_file_has_dwarf(const struct mp_elf_file *file)
+Elf_Scn *mp_elf_file_dwarf_section(const struct mp_elf_file *file, const char *name)
 {
     size_t names = 0;
     GElf_Shdr header;
     elf_getshdrstrndx(file->elf, &names);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        const char *name =
+        const char *found =
             gelf_getshdr(section, &header) ? elf_strptr(file->elf, names, header.sh_name) : NULL;
-        if (name && header.sh_type != SHT_NOBITS && g_str_has_suffix(name, "debug_info"))
-            return true;
+        /* An older way to mark a compressed section is to call it .zdebug_info. */
+        if (found && header.sh_type != SHT_NOBITS && found[0] == '.' &&
+            strcmp(found + 1 + (found[1] == 'z'), name) == 0)
+            return section;
     }
-    return false;
+    return NULL;
+}
+
+bool mp_elf_file_has_dwarf(const struct mp_elf_file *file)
+{
+    return mp_elf_file_dwarf_section(file, "debug_info") != NULL;
 }

@@ -14,7 +14,7 @@ struct mp_elf_file {
     struct stat status;
 };
 
-/* Closes `fd`. Both return NULL unless it is a regular file in ELF format. */
+/* Closes `fd`. Both return NULL unless it is a regular file in 64-bit ELF format. */
 struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path);
 struct mp_elf_file *mp_elf_file_open(const char *path);
 void mp_elf_file_free(struct mp_elf_file *file);
@@ -24,6 +24,9 @@ bool mp_elf_file_overwritten(const struct mp_elf_file *file);
 
 /* The first section of that type, or NULL. */
 Elf_Scn *mp_elf_file_section(const struct mp_elf_file *file, GElf_Word type);
+
+/* `name` is like "debug_line". NULL if there is none. */
+Elf_Scn *mp_elf_file_dwarf_section(const struct mp_elf_file *file, const char *name);
 
 bool mp_elf_file_has_dwarf(const struct mp_elf_file *file);
 

@@ -1,8 +1,9 @@
 #include "core/symbols/extents.h"
 
+#include <stdbool.h>
 #include <string.h>
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, MAX_NESTED = 8 };
+enum { DIGIT_BITS = 9, DIGITS = 1 << DIGIT_BITS, MAX_NESTED = 8 };
 
 void mp_extents_add(GArray *ranges, uint64_t start, uint64_t end, uint32_t value)
 {
@@ -13,21 +14,32 @@ void mp_extents_add(GArray *ranges, uint64_t start, uint64_t end, uint32_t value
 /* A radix sort, because the program waits while a symbol table is sorted. */
 void mp_extents_sort(GArray *ranges)
 {
-    struct mp_extent *items = (struct mp_extent *)ranges->data;
+    const guint count = ranges->len;
+    struct mp_extent *from = (struct mp_extent *)ranges->data;
     uint64_t varying = 0;
-    for (guint i = 0; i < ranges->len; i++)
-        varying |= items[i].start ^ items[0].start;
-    g_autofree struct mp_extent *sorted = g_new(struct mp_extent, ranges->len);
+    bool in_order = true;
+    for (guint i = 1; i < count; i++) {
+        varying |= from[i].start ^ from[0].start;
+        in_order &= from[i - 1].start <= from[i].start;
+    }
+    if (in_order)
+        return;
+    g_autofree struct mp_extent *spare = g_new(struct mp_extent, count);
+    struct mp_extent *to = spare;
     for (int shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
         guint next[DIGITS + 1] = {0};
-        for (guint i = 0; i < ranges->len; i++)
-            next[(items[i].start >> shift) % DIGITS + 1]++;
+        for (guint i = 0; i < count; i++)
+            next[(from[i].start >> shift) % DIGITS + 1]++;
         for (int digit = 1; digit < DIGITS; digit++)
             next[digit] += next[digit - 1];
-        for (guint i = 0; i < ranges->len; i++)
-            sorted[next[(items[i].start >> shift) % DIGITS]++] = items[i];
-        memcpy(items, sorted, ranges->len * sizeof *items);
+        for (guint i = 0; i < count; i++)
+            to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
+        struct mp_extent *sorted = to;
+        to = from;
+        from = sorted;
     }
+    if (from == spare)
+        memcpy(ranges->data, spare, count * sizeof *spare);
 }
 
 const struct mp_extent *mp_extents_find(const GArray *sorted, uint64_t address)

@@ -1,10 +1,10 @@
 #include "core/symbols/module.h"
 
-#include <string.h>
-
 #include "core/symbols/debug_file.h"
 #include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
+
+enum { PREFETCH_AHEAD = 8 };
 
 struct mp_module *mp_module_open(int fd, const char *path, const struct mp_symbol_options *options)
 {
@@ -75,6 +75,9 @@ GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrapp
         return ranges;
     for (guint i = 0; i < module->symbols.functions->len; i++) {
         const struct mp_extent *function = function_number(module, i);
+        /* Names lie in another order than their functions. */
+        if (i + PREFETCH_AHEAD < module->symbols.functions->len)
+            __builtin_prefetch(mp_symbol_table_name(&module->symbols, function + PREFETCH_AHEAD));
         if (function->size == 0 ||
             !mp_wrappers_match_symbol(wrappers, mp_symbol_table_name(&module->symbols, function)))
             continue;

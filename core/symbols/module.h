@@ -1,5 +1,4 @@
-/* One executable or library on disk: its names, lines and inlined calls. Addresses are as objdump shows them.
- */
+/* One executable or library: its names, lines and inlined calls. Addresses are as objdump shows them. */
 #ifndef MP_SYMBOLS_MODULE_H
 #define MP_SYMBOLS_MODULE_H
 

@@ -86,9 +86,9 @@ char *mp_name_plain(const char *name)
     GString *plain = g_string_sized_new(end - name);
     int depth = 0;
     for (const char *at = name; at < end; at++) {
-        if (g_str_has_prefix(at, anonymous_namespace)) {
+        if (*at == '(' && g_str_has_prefix(at, anonymous_namespace)) {
             at += strlen(anonymous_namespace) - 1;
-        } else if (depth == 0 && g_str_has_prefix(at, "operator")) {
+        } else if (depth == 0 && *at == 'o' && g_str_has_prefix(at, "operator")) {
             size_t length = strlen("operator") + strspn(at + strlen("operator"), "<>=-");
             g_string_append_len(plain, at, (gssize)length);
             at += length - 1;

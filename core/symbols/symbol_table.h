@@ -6,9 +6,8 @@
 #include "core/symbols/extents.h"
 
 struct mp_symbol_table {
-    GArray *functions; /* sorted struct mp_extent */
-    Elf_Data *symbols;
-    Elf_Data *names;
+    GArray *functions; /* sorted struct mp_extent, whose values are offsets into `names` */
+    const char *names;
 };
 
 /* Reads .symtab, or else .dynsym. The table is valid as long as `file`. */
@@ -16,6 +15,10 @@ void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_fil
 void mp_symbol_table_clear(struct mp_symbol_table *table);
 
 /* The mangled name of one of the table's functions. */
-const char *mp_symbol_table_name(const struct mp_symbol_table *table, const struct mp_extent *function);
+static inline const char *mp_symbol_table_name(const struct mp_symbol_table *table,
+                                               const struct mp_extent *function)
+{
+    return table->names + function->value;
+}
 
 #endif

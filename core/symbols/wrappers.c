@@ -1,9 +1,11 @@
 #include "core/symbols/wrappers.h"
 
 #include <glib.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "core/symbols/globs.h"
+#include "core/symbols/mangling.h"
 #include "core/symbols/names.h"
 
 /* Separated by spaces. */
@@ -49,7 +51,7 @@ static const char *const known_wrappers[] = {
 };
 
 static const char *const cxx_libraries[] = {"std::", "__gnu_cxx::", NULL};
-static const char *const rust_libraries[] = {"alloc::", "core::", "std::", "hashbrown::", "__rustc::", NULL};
+static const char *const rust_libraries[] = {"alloc", "core", "std", "hashbrown", "__rustc", NULL};
 
 static const char *const trampolines[] = {
     /* libstdc++, then libc++ */
@@ -59,30 +61,56 @@ static const char *const trampolines[] = {
     "::call_once", "::call_mut", "::Fn::call", "__rust_begin_short_backtrace",
     "std::rt::", "std::panicking::", NULL};
 
-/* Every symbol of a C++ trampoline holds one of these. */
-static const char *const trampoline_hints[] = {"invoke",       "_M_run", "for_each", "call_",
-                                               "_Task_setter", "_proxy", "6__func",  NULL};
+/* The symbol of every trampoline holds one of these. */
+static const char *const trampoline_hints[] = {
+    "invoke", "_M_run", "for_each", "call_", "_Task_setter", "_proxy", "6__func",
+    /* Rust */
+    "4call", "short_backtrace", "std2rt", "_2rt", "..rt..", "panicking", NULL};
+
+enum { KEY_BYTES = 4, FILTER_BITS = 13 };
+
+/* Tells at once that a text starts with none of a set of words, each of which has at least KEY_BYTES. */
+struct filter {
+    bool taken[1 << FILTER_BITS];
+};
 
 struct mp_wrappers {
     GHashTable *names;
     GStringChunk *name_text;
+    struct filter name_filter, hint_filter;
     GPtrArray *globs;
+    GPtrArray *glob_hints;
 };
+
+static size_t filter_slot(const char *text)
+{
+    uint32_t key;
+    memcpy(&key, text, KEY_BYTES);
+    return key * UINT32_C(2654435761) >> (32 - FILTER_BITS);
+}
 
 struct mp_wrappers *mp_wrappers_new(const char *globs)
 {
-    struct mp_wrappers *wrappers = g_new(struct mp_wrappers, 1);
+    struct mp_wrappers *wrappers = g_new0(struct mp_wrappers, 1);
     wrappers->names = g_hash_table_new(g_str_hash, g_str_equal);
     wrappers->name_text = g_string_chunk_new(4096);
     for (size_t i = 0; i < G_N_ELEMENTS(known_wrappers); i++) {
         char *names = g_string_chunk_insert(wrappers->name_text, known_wrappers[i]);
-        while (names)
+        while (names) {
+            wrappers->name_filter.taken[filter_slot(names)] = true;
             g_hash_table_add(wrappers->names, strsep(&names, " "));
+        }
     }
+    for (const char *const *hint = trampoline_hints; *hint; hint++)
+        wrappers->hint_filter.taken[filter_slot(*hint)] = true;
     wrappers->globs = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
+    wrappers->glob_hints = g_ptr_array_new_with_free_func(g_free);
     g_auto(GStrv) items = mp_globs_split(globs ? globs : "");
-    for (char **item = items; *item; item++)
+    for (char **item = items; *item; item++) {
         g_ptr_array_add(wrappers->globs, mp_glob_new(*item));
+        g_ptr_array_add(wrappers->glob_hints, mp_symbol_hint(*item));
+    }
+    g_ptr_array_add(wrappers->glob_hints, NULL);
     return wrappers;
 }
 
@@ -93,13 +121,14 @@ void mp_wrappers_free(struct mp_wrappers *wrappers)
     g_hash_table_unref(wrappers->names);
     g_string_chunk_free(wrappers->name_text);
     g_ptr_array_unref(wrappers->globs);
+    g_ptr_array_unref(wrappers->glob_hints);
     g_free(wrappers);
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
     for (; *prefixes; prefixes++) {
-        if (g_str_has_prefix(text, *prefixes))
+        if (*text == **prefixes && g_str_has_prefix(text, *prefixes))
             return true;
     }
     return false;
@@ -114,6 +143,15 @@ static bool contains_any(const char *text, const char *const *parts)
     return false;
 }
 
+static bool is_library_crate(const char *name, size_t length)
+{
+    for (const char *const *crate = rust_libraries; *crate; crate++) {
+        if (*name == **crate && strncmp(*crate, name, length) == 0 && !(*crate)[length])
+            return true;
+    }
+    return false;
+}
+
 /* In <Type as Trait>::f the type tells whose code it is, unless it is generic or built in. */
 static bool is_rust_library(const char *name)
 {
@@ -121,20 +159,27 @@ static bool is_rust_library(const char *name)
         const char *type = name + strspn(name, "<&*[(");
         if (g_str_has_prefix(type, "mut ") || g_str_has_prefix(type, "dyn "))
             type += strlen("mut ");
-        if (type[strcspn(type, ": <>")] == ':')
-            return starts_with_any(type, rust_libraries);
+        size_t length = strcspn(type, ": <>");
+        if (type[length] == ':')
+            return is_library_crate(type, length);
         const char *trait = strstr(type, " as ");
         if (!trait)
             return true;
         name = trait + strlen(" as ");
     }
-    return starts_with_any(name, rust_libraries);
+    const char *colon = strchr(name, ':');
+    return colon && is_library_crate(name, (size_t)(colon - name));
+}
+
+static bool may_be_known_name(const struct mp_wrappers *wrappers, const char *name)
+{
+    return name[0] && name[1] && name[2] && wrappers->name_filter.taken[filter_slot(name)];
 }
 
 static bool is_known_name(const struct mp_wrappers *wrappers, const char *name, size_t length)
 {
     char copy[32];
-    if (length >= sizeof copy)
+    if (length >= sizeof copy || !may_be_known_name(wrappers, name))
         return false;
     memcpy(copy, name, length);
     copy[length] = '\0';
@@ -181,36 +226,62 @@ static bool is_trampoline(const char *function)
     return contains_any(plain, trampolines);
 }
 
-/* `name` follows the _Z of a symbol. Sa, Sb, Ss, Si, So and Sd abbreviate classes of std. */
-static bool is_mangled_cxx_library(const char *name)
+enum answer { NO, YES, DEMANGLE };
+
+static enum answer judge_library_symbol(const struct mp_wrappers *wrappers, const char *symbol)
 {
-    name += strspn(name, "Z");
-    if (*name == 'N')
-        name += 1 + strspn(name + 1, "rVKRO");
-    return (name[0] == 'S' && name[1] && strchr("tabsiod", name[1])) || g_str_has_prefix(name, "9__gnu_cxx");
+    for (size_t i = 0, length = strlen(symbol); i + KEY_BYTES <= length; i++) {
+        if (wrappers->hint_filter.taken[filter_slot(symbol + i)] &&
+            starts_with_any(symbol + i, trampoline_hints))
+            return DEMANGLE;
+    }
+    return YES;
 }
 
-static bool may_be_mangled_wrapper(const struct mp_wrappers *wrappers, const char *name)
+/* The global operator new is _Znw, and that of a class has nwEm. For arrays it is na. */
+static enum answer judge_operator_new(const char *symbol)
 {
-    static const char *const global_new[] = {"nw", "na", NULL};
-    static const char *const member_new[] = {"nwEm", "naEm", NULL};
-    char *identifier = NULL;
-    size_t length = g_ascii_strtoull(name + (*name == 'L'), &identifier, 10);
-    if (length > 0)
-        return strnlen(identifier, length) == length && is_known_name(wrappers, identifier, length);
-    return starts_with_any(name, global_new) || contains_any(name, member_new);
+    for (const char *at = strchr(symbol + 2, 'm'); at; at = strchr(at + 1, 'm')) {
+        if (at[-1] == 'E' && (at[-2] == 'w' || at[-2] == 'a') && at[-3] == 'n')
+            return DEMANGLE;
+    }
+    return symbol[2] == 'n' ? DEMANGLE : NO;
+}
+
+/* The answer of is_built_in && !is_trampoline, where the symbol's look is enough. */
+static enum answer judge_symbol(const struct mp_wrappers *wrappers, const char *symbol)
+{
+    struct mp_symbol_start start = mp_symbol_start(symbol);
+    switch (start.kind) {
+    case MP_START_UNMANGLED:
+        return may_be_known_name(wrappers, symbol) &&
+                       is_known_name(wrappers, symbol, mp_name_symbol_length(symbol))
+                   ? YES
+                   : NO;
+    case MP_START_CXX_LIBRARY:
+        return judge_library_symbol(wrappers, symbol);
+    case MP_START_CXX_GLOBAL:
+        return is_known_name(wrappers, start.name, start.length) ? DEMANGLE : NO;
+    case MP_START_SCOPE:
+        if (is_library_crate(start.name, start.length) && mp_name_is_rust_symbol(symbol))
+            return judge_library_symbol(wrappers, symbol);
+        return judge_operator_new(symbol);
+    case MP_START_CXX_OTHER:
+        return judge_operator_new(symbol);
+    case MP_START_RUST_CRATE:
+        return is_library_crate(start.name, start.length) ? judge_library_symbol(wrappers, symbol) : NO;
+    default:
+        return DEMANGLE;
+    }
 }
 
 bool mp_wrappers_match_symbol(const struct mp_wrappers *wrappers, const char *symbol)
 {
-    if (wrappers->globs->len == 0 && !mp_name_is_rust_symbol(symbol)) {
-        if (!g_str_has_prefix(symbol, "_Z"))
-            return is_known_name(wrappers, symbol, mp_name_symbol_length(symbol));
-        bool in_library = is_mangled_cxx_library(symbol + 2);
-        if (in_library ? !contains_any(symbol, trampoline_hints)
-                       : !may_be_mangled_wrapper(wrappers, symbol + 2))
-            return in_library;
-    }
+    enum answer answer = judge_symbol(wrappers, symbol);
+    if (answer == YES)
+        return true;
+    if (answer == NO && !contains_any(symbol, (const char *const *)wrappers->glob_hints->pdata))
+        return false;
     g_autofree char *function = mp_name_from_symbol(symbol);
     return is_users(wrappers, function) || (is_built_in(wrappers, function) && !is_trampoline(function));
 }

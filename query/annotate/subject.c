@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/symbols/globs.h"
-#include "core/symbols/names.h"
+#include "core/symbols/mangling.h"
 #include "query/text/error.h"
 
 enum { MAX_LISTED = 12 };
@@ -39,21 +39,6 @@ static void consider(struct search *search, const char *name, int64_t module_id)
         g_hash_table_insert(search->modules_by_name, g_strdup(name), GSIZE_TO_POINTER(module_id));
 }
 
-/* A part of a name that its symbol holds letter for letter, so that other symbols need no demangling. */
-static char *symbol_hint(const char *name)
-{
-    g_autofree char *plain = mp_name_plain(name);
-    char *operator_name = strstr(plain, "operator");
-    if (operator_name)
-        *operator_name = '\0';
-    g_auto(GStrv) words = g_strsplit_set(plain, ":*?~ {}()#<>,&[]", -1);
-    for (guint i = g_strv_length(words); i-- > 0;) {
-        if (g_ascii_isalpha(words[i][0]) || words[i][0] == '_')
-            return g_strdup(strcmp(words[i], "std") == 0 ? "" : words[i]);
-    }
-    return g_strdup("");
-}
-
 /* `file`, unless NULL, is the base name of a source file that the function must be in. */
 static void search_stacks(struct search *search, sqlite3 *db, int64_t module_id, const char *file,
                           GError **error)
@@ -71,7 +56,7 @@ static void search_stacks(struct search *search, sqlite3 *db, int64_t module_id,
 static void search_symbols(struct search *search, sqlite3 *db, const struct mp_annotate_request *request,
                            GError **error)
 {
-    g_autofree char *hint = symbol_hint(search->wanted);
+    g_autofree char *hint = mp_symbol_hint(search->wanted);
     g_autoptr(mp_statement) rows = mp_sql_prepare(
         db, error, "SELECT id FROM modules WHERE %lld IN (0, id) ORDER BY name GLOB '*.so*', id",
         request->module_id);
@@ -179,7 +164,7 @@ static void find_bodies(mp_subject *subject, sqlite3 *db, uint64_t known_address
         add_body(subject, starts, &body);
         subject->unnamed = !body.name && !*mp_sql_text(frames, 1);
     }
-    g_autofree char *hint = symbol_hint(subject->name);
+    g_autofree char *hint = mp_symbol_hint(subject->name);
     g_autoptr(GArray) symbols = mp_module_functions(module, hint);
     for (guint i = 0; i < symbols->len; i++) {
         if (strcmp(g_array_index(symbols, struct mp_function, i).name, subject->name) == 0)
