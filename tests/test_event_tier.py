@@ -148,6 +148,15 @@ def test_joins(large: History) -> None:
              WHERE pid = 100 AND alloc_ns <= t AND coalesce(free_ns > t, 1) GROUP BY t"""))
 
 
+def test_long_scans_that_nest_and_stop_early(large: History) -> None:
+    """From its third large chunk on, a scan has the next one unpacked on another thread."""
+    assert large.capture.value("SELECT count(*) FROM allocation_chunks WHERE count >= 8192") > 4
+    large.assert_same(
+        "SELECT * FROM allocations WHERE size > 8 ORDER BY id LIMIT 5 OFFSET 120000",
+        """SELECT a.id, (SELECT sum(b.address % 1000) FROM allocations b WHERE b.size < a.size), a.address
+           FROM allocations a WHERE a.size > 0 AND a.id % 30000 = 0 ORDER BY a.id""")
+
+
 def test_histograms_count_every_event(large: History) -> None:
     large.assert_same(
         ("SELECT * FROM size_buckets ORDER BY 1, 2",

@@ -2,8 +2,8 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 # The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
 set(reader_sources
-  allocation_source.c allocation_unpack.c change_codec.c chunk.c packer.c scan.c statements.c unpacker.c
-  zone_codec.c zone_source.c)
+  allocation_source.c allocation_unpack.c change_codec.c chunk.c packer.c read_ahead.c scan.c statements.c
+  unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
   allocation_pack.c chunk_writer.c claim.c estimate.c expand.c format.c histograms.c row_queue.c size_cap.c store.c

@@ -31,7 +31,7 @@ static void find(struct mp_events *events, const struct mp_filter *filter, GArra
     struct mp_range free_ns = {earliest_end_ns(filter), filter->ranges[MP_ALLOCATION_FREE_NS].max};
     sqlite3_stmt *chunks =
         MP_BIND(&events->statements,
-                "SELECT rowid, first_id, survivor_count, last_free_ns >= ?1 FROM allocation_chunks"
+                "SELECT rowid, first_id, survivor_count, last_free_ns >= ?1, count FROM allocation_chunks"
                 " WHERE first_ns <= ?2 AND first_id >= ?3 AND last_id >= ?4 AND first_id <= ?5"
                 " AND last_ns >= ?6 AND first_ns <= ?7 AND max_size >= ?8 AND min_size <= ?9"
                 " AND max_zone_id >= ?10 AND (min_zone_id <= ?11 OR ?10 = 0)"
@@ -45,9 +45,11 @@ static void find(struct mp_events *events, const struct mp_filter *filter, GArra
     int64_t judged_block = -1;
     bool block_can_match = false;
     while (mp_statements_step(&events->statements, chunks)) {
-        struct mp_candidate candidate = {sqlite3_column_int64(chunks, 0), !sqlite3_column_int(chunks, 3)};
-        if (candidate.survivors_only) {
-            if (sqlite3_column_int64(chunks, 2) == 0)
+        bool survivors_only = !sqlite3_column_int(chunks, 3);
+        struct mp_candidate candidate = {sqlite3_column_int64(chunks, 0), survivors_only,
+                                         sqlite3_column_int64(chunks, survivors_only ? 2 : 4)};
+        if (survivors_only) {
+            if (candidate.rows == 0)
                 continue;
             int64_t block = sqlite3_column_int64(chunks, 1) / MP_BLOCK_ROWS;
             if (block != judged_block)
@@ -63,11 +65,11 @@ static void find(struct mp_events *events, const struct mp_filter *filter, GArra
 /* A chunk that fills its block is the only one to ask, and its survivors are often few. */
 static void clear_slots(struct mp_loaded_chunk *asker, uint64_t *by_slot)
 {
-    if (!asker->fills_block) {
+    const struct mp_allocation_chunk *chunk = &asker->allocations;
+    if (!asker->fills_block || chunk->parts[MP_SURVIVORS].rows > MP_BLOCK_ROWS / 8) {
         memset(by_slot, 0, MP_BLOCK_ROWS * sizeof *by_slot);
         return;
     }
-    const struct mp_allocation_chunk *chunk = &asker->allocations;
     const uint64_t *ids = mp_chunk_column(&asker->chunk, MP_ALLOCATION_ID);
     for (uint32_t i = 0, count = chunk->parts[MP_SURVIVORS].rows; i < count; i++)
         by_slot[ids[chunk->positions[MP_SURVIVORS][i]] % MP_BLOCK_ROWS] = 0;
@@ -164,45 +166,44 @@ static bool apply_process_ends(struct mp_loaded_chunk *loaded, uint64_t *end_ns)
     return true;
 }
 
+/* What can happen to a survivor after its chunk was written. */
+enum {
+    CHANGING_COLUMNS = 1 << MP_ALLOCATION_FREE_NS | 1 << MP_ALLOCATION_FREE_THREAD_ID |
+                       1 << MP_ALLOCATION_ACCOUNT_ID | 1 << MP_ALLOCATION_VERDICT,
+};
+
 static bool decode(struct mp_chunk *chunk, int column, uint64_t *values)
 {
     struct mp_loaded_chunk *loaded = (struct mp_loaded_chunk *)chunk;
     if (!mp_allocation_chunk_decode(chunk, column, values))
         return false;
-    switch (column) {
-    case MP_ALLOCATION_FREE_NS:
-    case MP_ALLOCATION_FREE_THREAD_ID:
-    case MP_ALLOCATION_ACCOUNT_ID:
-    case MP_ALLOCATION_VERDICT:
+    if (CHANGING_COLUMNS >> column & 1)
         return apply_changes(loaded, column, values);
-    case MP_ALLOCATION_END_NS:
-        return apply_process_ends(loaded, values);
-    default:
-        return true;
-    }
+    return column != MP_ALLOCATION_END_NS || apply_process_ends(loaded, values);
 }
 
-static bool load(struct mp_loaded_chunk *loaded)
+static bool load(struct mp_loaded_chunk *loaded, struct mp_unpacker *unpacker)
 {
     struct mp_events *events = loaded->events;
-    sqlite3_stmt *row = MP_BIND(&events->statements,
-                                "SELECT first_id, survivors, CASE WHEN NOT ?1 THEN freed END,"
-                                " CASE WHEN ?1 THEN survivor_count ELSE count END, first_ns, last_ns, count"
-                                " FROM allocation_chunks WHERE rowid = ?2",
-                                loaded->key.survivors_only, loaded->key.rowid);
+    sqlite3_stmt *row =
+        MP_BIND(&events->statements,
+                "SELECT first_id, survivors, CASE WHEN NOT ?1 THEN freed END, count, first_ns,"
+                " last_ns FROM allocation_chunks WHERE rowid = ?2",
+                loaded->key.survivors_only, loaded->key.rowid);
     if (!mp_statements_step(&events->statements, row))
         return false;
     uint64_t first_id = sqlite3_column_int64(row, 0);
     struct mp_input survivors = mp_copy_blob(row, 1, &loaded->blobs[MP_SURVIVORS]);
     struct mp_input freed = mp_copy_blob(row, 2, &loaded->blobs[MP_FREED]);
-    int64_t count = sqlite3_column_int64(row, 3);
+    loaded->fills_block = sqlite3_column_int64(row, 3) == MP_BLOCK_ROWS;
     struct mp_range alloc_ns = {sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
-    loaded->fills_block = sqlite3_column_int64(row, 6) == MP_BLOCK_ROWS;
     sqlite3_reset(row);
-    bool valid = mp_allocation_chunk_open(&loaded->allocations, events->unpacker, first_id, survivors, freed);
+    bool valid = mp_allocation_chunk_open(&loaded->allocations, unpacker, first_id, survivors, freed);
     loaded->chunk.decode = decode;
+    loaded->chunk.columns[MP_ALLOCATION_ID].known =
+        (struct mp_range){first_id, first_id | (MP_BLOCK_ROWS - 1)};
     loaded->chunk.columns[MP_ALLOCATION_ALLOC_NS].known = alloc_ns;
-    return valid && loaded->chunk.rows == count;
+    return valid && loaded->chunk.rows == loaded->key.rows;
 }
 
 static void close_chunk(struct mp_loaded_chunk *loaded)
@@ -210,4 +211,5 @@ static void close_chunk(struct mp_loaded_chunk *loaded)
     mp_allocation_chunk_close(&loaded->allocations);
 }
 
-const struct mp_source mp_allocation_source = {find, load, close_chunk, earliest_end_ns};
+const struct mp_source mp_allocation_source = {find, load, close_chunk, earliest_end_ns,
+                                               CHANGING_COLUMNS | 1 << MP_ALLOCATION_END_NS};

@@ -8,6 +8,7 @@ enum { SEARCHES_BEFORE_SORTING = 32 };
 
 const uint64_t *mp_chunk_column(struct mp_chunk *chunk, int column)
 {
+    chunk->asked_columns |= 1U << column;
     if (!chunk->columns[column].values) {
         uint64_t *values = mp_unpacker_borrow(chunk->unpacker);
         if (!chunk->decode(chunk, column, values)) {

@@ -11,6 +11,7 @@ struct mp_chunk {
     struct mp_unpacker *unpacker;
     uint32_t rows;
     bool damaged;
+    uint32_t asked_columns; /* a bit for each */
 
     /* Fills `values` for all rows, or returns false. It may ask for other columns. */
     bool (*decode)(struct mp_chunk *chunk, int column, uint64_t *values);

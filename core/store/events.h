@@ -3,6 +3,7 @@
 #define MP_STORE_EVENTS_H
 
 #include "core/store/allocation_codec.h"
+#include "core/store/read_ahead.h"
 #include "core/store/statements.h"
 #include "core/store/zone_codec.h"
 
@@ -10,6 +11,7 @@
 struct mp_candidate {
     int64_t rowid;
     bool survivors_only;
+    int64_t rows;
 };
 
 struct mp_loaded_chunk {
@@ -32,11 +34,14 @@ struct mp_source {
     void (*find)(struct mp_events *events, const struct mp_filter *filter, GArray *candidates);
 
     /* Reads and opens the chunk of loaded->key. False if it is damaged. */
-    bool (*load)(struct mp_loaded_chunk *loaded);
+    bool (*load)(struct mp_loaded_chunk *loaded, struct mp_unpacker *unpacker);
     void (*close)(struct mp_loaded_chunk *loaded);
 
     /* The earliest time at which a matching row can have ended. */
     uint64_t (*earliest_end_ns)(const struct mp_filter *filter);
+
+    /* A bit for each column whose decoding reads more than the chunk itself. */
+    uint32_t columns_using_sql;
 };
 
 extern const struct mp_source mp_allocation_source, mp_zone_source;
@@ -52,6 +57,7 @@ struct mp_block_changes {
 struct mp_events {
     struct mp_statements statements;
     struct mp_unpacker *unpacker;
+    struct mp_read_ahead *read_ahead; /* NULL until a scan needs it, and while one has it */
     int open_scans;
     sqlite3_stmt *snapshot; /* stays on its row while scans are open, which holds the read transaction */
     uint64_t dropped_before_ns;

@@ -3,6 +3,7 @@
 enum {
     CACHED_CHUNKS = 16,
     LOOKUP_CHUNKS = 4, /* a scan of more chunks than this is unlikely to be repeated, and is not cached */
+    LEAST_ROWS_AHEAD = 8192, /* fewer are unpacked sooner than another thread wakes */
 };
 
 struct mp_scan {
@@ -12,6 +13,9 @@ struct mp_scan {
     GArray *candidates;
     guint next_candidate;
     struct mp_loaded_chunk *current;
+    uint32_t asked_columns; /* of the last chunk */
+    struct mp_read_ahead *read_ahead;
+    struct mp_loaded_chunk *ahead; /* the next candidate, if read_ahead has it */
     uint32_t *rows;
     GError *error;
 };
@@ -91,6 +95,7 @@ struct mp_events *mp_events_new(sqlite3 *db)
 void mp_events_free(struct mp_events *events)
 {
     forget_version(events);
+    g_clear_pointer(&events->read_ahead, mp_read_ahead_free);
     g_clear_pointer(&events->unpacker, mp_unpacker_free);
     mp_statements_clear(&events->statements);
     g_free(events);
@@ -184,13 +189,14 @@ static struct mp_loaded_chunk *find_cached(struct mp_scan *scan, struct mp_candi
     return NULL;
 }
 
-static struct mp_loaded_chunk *load(struct mp_scan *scan, struct mp_candidate key)
+static struct mp_loaded_chunk *load(struct mp_scan *scan, struct mp_candidate key,
+                                    struct mp_unpacker *unpacker)
 {
     struct mp_loaded_chunk *loaded = g_new0(struct mp_loaded_chunk, 1);
     loaded->events = scan->events;
     loaded->source = scan->source;
     loaded->key = key;
-    if (!scan->source->load(loaded)) {
+    if (!scan->source->load(loaded, unpacker)) {
         loaded->chunk.damaged = true;
     } else if (scan->candidates->len <= LOOKUP_CHUNKS) {
         loaded->cached = true;
@@ -203,8 +209,50 @@ static struct mp_loaded_chunk *load(struct mp_scan *scan, struct mp_candidate ke
 static void leave_chunk(struct mp_scan *scan)
 {
     if (scan->current) {
+        scan->asked_columns = scan->current->chunk.asked_columns;
         scan->current->users--;
         free_if_unused(g_steal_pointer(&scan->current));
+    }
+}
+
+static void enter_next_chunk(struct mp_scan *scan)
+{
+    struct mp_candidate key = g_array_index(scan->candidates, struct mp_candidate, scan->next_candidate++);
+    if (scan->ahead)
+        mp_read_ahead_wait(scan->read_ahead);
+    struct mp_loaded_chunk *loaded = scan->ahead ? g_steal_pointer(&scan->ahead) : find_cached(scan, key);
+    scan->current = loaded ? loaded : load(scan, key, scan->events->unpacker);
+    scan->current->users++;
+}
+
+/* The next chunk will most likely be asked for the same columns as the last one. */
+static void read_ahead(struct mp_scan *scan)
+{
+    uint32_t columns = scan->asked_columns & ~scan->source->columns_using_sql;
+    if (!columns || scan->candidates->len <= LOOKUP_CHUNKS || scan->next_candidate == scan->candidates->len)
+        return;
+    struct mp_candidate key = g_array_index(scan->candidates, struct mp_candidate, scan->next_candidate);
+    if (key.rows < LEAST_ROWS_AHEAD)
+        return;
+    if (!scan->read_ahead)
+        scan->read_ahead =
+            scan->events->read_ahead ? g_steal_pointer(&scan->events->read_ahead) : mp_read_ahead_new();
+    if (!scan->read_ahead)
+        return;
+    scan->ahead = load(scan, key, mp_read_ahead_unpacker(scan->read_ahead));
+    mp_read_ahead_start(scan->read_ahead, &scan->ahead->chunk, scan->ahead->chunk.damaged ? 0 : columns);
+}
+
+/* Leaves the thread to the next scan. The current chunk may use one of its unpackers, so leave that first. */
+static void stop_reading_ahead(struct mp_scan *scan)
+{
+    if (scan->ahead) {
+        mp_read_ahead_wait(scan->read_ahead);
+        free_if_unused(scan->ahead);
+    }
+    if (scan->read_ahead) {
+        g_clear_pointer(&scan->events->read_ahead, mp_read_ahead_free);
+        scan->events->read_ahead = scan->read_ahead;
     }
 }
 
@@ -212,11 +260,8 @@ bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found)
 {
     while (!scan->error && scan->next_candidate < scan->candidates->len) {
         leave_chunk(scan);
-        struct mp_candidate key =
-            g_array_index(scan->candidates, struct mp_candidate, scan->next_candidate++);
-        struct mp_loaded_chunk *loaded = find_cached(scan, key);
-        scan->current = loaded ? loaded : load(scan, key);
-        scan->current->users++;
+        enter_next_chunk(scan);
+        read_ahead(scan);
         if (!check(scan))
             break;
         *found = (struct mp_selection){mp_chunk_select(&scan->current->chunk, &scan->filter, scan->rows),
@@ -263,6 +308,7 @@ bool mp_scan_finish(struct mp_scan *scan, GError **error)
     if (!succeeded)
         g_propagate_error(error, scan->error);
     leave_chunk(scan);
+    stop_reading_ahead(scan);
     if (--events->open_scans == 0)
         sqlite3_reset(events->snapshot);
     mp_unpacker_return(events->unpacker, scan->rows);
