@@ -2,33 +2,17 @@
 
 #include <string.h>
 
+#include "query/text/digits.h"
 #include "query/text/rows.h"
 
 enum { FLUSH_BYTES = 1 << 16 };
 
-/* A trace has millions of numbers, and printf would take most of its time. */
-static void append_digits(GString *out, uint64_t value, int min_digits)
-{
-    char digits[20];
-    char *first = digits + sizeof digits;
-    for (; value > 0 || min_digits > 0; value /= 10, min_digits--)
-        *--first = (char)('0' + value % 10);
-    g_string_append_len(out, first, digits + sizeof digits - first);
-}
-
-static void append_integer(GString *out, int64_t value)
-{
-    if (value < 0)
-        g_string_append_c(out, '-');
-    append_digits(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 1);
-}
-
 static void append_microseconds(GString *out, const char *prefix, int64_t ns)
 {
     g_string_append(out, prefix);
-    append_digits(out, MAX(ns, 0) / 1000, 1);
+    mp_append_digits(out, MAX(ns, 0) / 1000, 1);
     g_string_append_c(out, '.');
-    append_digits(out, MAX(ns, 0) % 1000, 3);
+    mp_append_digits(out, MAX(ns, 0) % 1000, 3);
 }
 
 static void flush(struct mp_trace *trace)
@@ -71,8 +55,8 @@ static void begin(struct mp_trace *trace, char phase, struct mp_track track, con
     g_string_append(out, category);
     g_string_append(out, "\",\"name\":");
     g_string_append(out, quoted_name);
-    append_integer(g_string_append(out, ",\"pid\":"), track.pid);
-    append_integer(g_string_append(out, ",\"tid\":"), track.tid);
+    mp_append_integer(g_string_append(out, ",\"pid\":"), track.pid);
+    mp_append_integer(g_string_append(out, ",\"tid\":"), track.tid);
     append_microseconds(out, ",\"ts\":", time_ns);
     trace->has_events = true;
     trace->has_arguments = false;
@@ -85,7 +69,7 @@ void mp_trace_begin_slice(struct mp_trace *trace, struct mp_track track, const c
     bool is_cut = inset > 0 && duration_ns > 0;
     append_microseconds(trace->pending, ",\"dur\":", duration_ns - is_cut);
     if (is_cut)
-        append_digits(trace->pending, 100 - MIN(inset, 49), 2);
+        mp_append_digits(trace->pending, 100 - MIN(inset, 49), 2);
 }
 
 void mp_trace_begin_instant(struct mp_trace *trace, struct mp_track track, const char *category,
@@ -110,7 +94,7 @@ static GString *begin_argument(struct mp_trace *trace, const char *key)
 
 void mp_trace_integer(struct mp_trace *trace, const char *key, int64_t value)
 {
-    append_integer(begin_argument(trace, key), value);
+    mp_append_integer(begin_argument(trace, key), value);
 }
 
 void mp_trace_json(struct mp_trace *trace, const char *key, const char *json)

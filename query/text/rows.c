@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "query/text/digits.h"
 #include "query/text/error.h"
 #include "query/text/table.h"
 #include "query/text/terminal.h"
@@ -38,8 +39,22 @@ static int append_json_piece(const char *piece, size_t length, void *line)
     return 0;
 }
 
+static bool needs_no_escape(const char *text, size_t length)
+{
+    size_t plain = 0;
+    while (plain < length && g_ascii_isprint(text[plain]) && text[plain] != '"' && text[plain] != '\\')
+        plain++;
+    return plain == length;
+}
+
 void mp_append_json_text(GString *line, const char *text, size_t length)
 {
+    if (needs_no_escape(text, length)) {
+        g_string_append_c(line, '"');
+        g_string_append_len(line, text, (gssize)length);
+        g_string_append_c(line, '"');
+        return;
+    }
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
     json_t *string = json_string_nocheck(valid);
     json_dump_callback(string, append_json_piece, line, JSON_ENCODE_ANY);
@@ -127,12 +142,11 @@ static void end_cell(struct mp_rows *rows)
 void mp_rows_integer(struct mp_rows *rows, int64_t value)
 {
     begin_cell(rows);
-    char digits[24];
-    sqlite3_snprintf(sizeof digits, digits, "%lld", (long long)value);
-    if (rows->table)
-        mp_table_number(rows->table, (double)value, value, digits);
-    else
-        g_string_append(rows->line, digits);
+    mp_append_integer(rows->line, value);
+    if (rows->table) {
+        mp_table_number(rows->table, (double)value, value, rows->line->str);
+        g_string_truncate(rows->line, 0);
+    }
     end_cell(rows);
 }
 

@@ -25,7 +25,9 @@ bool mp_has_color(FILE *out)
 size_t mp_text_width(const char *text)
 {
     size_t width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
+    while (g_ascii_isprint(text[width]))
+        width++;
+    for (text += width; *text; text = g_utf8_next_char(text)) {
         if (g_ascii_isprint(*text))
             width++;
         else if (!g_unichar_iszerowidth(g_utf8_get_char(text)))
