@@ -239,6 +239,12 @@ def test_a_mistake_is_named_with_what_would_work(game: Capture, option: str, val
     assert hint in result.stderr and result.stdout == ""
 
 
+@pytest.mark.parametrize("command, option, value", [("leaks", "--kind", ""), ("frames", "--warmup", "-3")])
+def test_a_value_that_means_nothing(game: Capture, command: str, option: str, value: str) -> None:
+    result = game.memprof.command(command, game.path, option, value, "--format", "csv", status=2)
+    assert option in result.stderr and result.stdout == ""
+
+
 @pytest.mark.parametrize("command", ["report", "pools", "leaks", "peak", "top", "temporary", "histogram",
                                      "zones", "frames", "watch"])
 def test_every_command(game: Capture, memprof: Memprof, scripted: Path, command: str) -> None:

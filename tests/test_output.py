@@ -63,6 +63,11 @@ def test_bad_sql(memprof: Memprof, capture: Capture, sql: str, cause: str) -> No
     assert cause in result.stderr and result.stdout == ""
 
 
+def test_sql_that_is_not_utf8_text(memprof: Memprof, capture: Capture) -> None:
+    result = memprof.command("query", capture.path, "-", input="SELECT 1;\0SELECT 2", status=2)
+    assert "UTF-16" in result.stderr and result.stdout == ""
+
+
 def test_a_full_disk_is_an_error(memprof: Memprof, capture: Capture) -> None:
     result = run(["sh", "-c", '"$@" >/dev/full', "sh", memprof.cli, "pools", capture.path], status=2)
     assert "No space left" in result.stderr

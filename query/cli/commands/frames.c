@@ -4,12 +4,12 @@
 #include "query/cli/sections.h"
 #include "query/cli/site_list.h"
 
-enum { BUCKETS = 10, SLOWEST_FRAMES = 5, ZONES_OF_A_FRAME = 3 };
+enum { BUCKETS = 10, SLOWEST_FRAMES = 5, ZONES_OF_A_FRAME = 3, WARMUP_UNSET = G_MININT };
 
 static struct {
     char *set, *show;
     int warmup;
-} typed = {.warmup = -1};
+} typed = {.warmup = WARMUP_UNSET};
 
 static const GOptionEntry options[] = {
     {"set", 0, 0, G_OPTION_ARG_FILENAME, &typed.set, "A named frame set, not the main one", "NAME"},
@@ -215,10 +215,12 @@ static enum mp_status run_frames(const struct mp_invocation *call, GError **erro
     size_t part = 0;
     while (typed.show && part < G_N_ELEMENTS(parts) && g_ascii_strcasecmp(typed.show, parts[part].name) != 0)
         part++;
-    if (part == G_N_ELEMENTS(parts)) {
+    if (part == G_N_ELEMENTS(parts))
         mp_fail(error, "unknown part '%s': choose list, distribution, slowest or steady", typed.show);
+    if (typed.warmup < 0 && typed.warmup != WARMUP_UNSET)
+        mp_fail(error, "--warmup cannot be negative");
+    if (*error)
         return MP_STATUS_ERROR;
-    }
     g_autoptr(mp_frames) frames = mp_frames_read(call->scope, typed.set, error);
     if (!frames)
         return MP_STATUS_ERROR;

@@ -29,6 +29,8 @@ static unsigned parse_kinds(const char *text, GError **error)
             mp_fail(error, "unknown kind '%s': choose lost, indirect, reachable or unknown", *name);
         kinds |= 1U << kind;
     }
+    if (!kinds)
+        mp_fail(error, "--kind is empty: choose lost, indirect, reachable or unknown");
     return kinds;
 }
 

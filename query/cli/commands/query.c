@@ -1,20 +1,26 @@
+#include <errno.h>
 #include <string.h>
 
 #include "query/cli/command.h"
 
-static char *read_standard_input(void)
+static char *read_standard_input(GError **error)
 {
     GString *text = g_string_new(NULL);
     char piece[4096];
     for (size_t length; (length = fread(piece, 1, sizeof piece, stdin)) > 0;)
         g_string_append_len(text, piece, (gssize)length);
+    if (ferror(stdin))
+        mp_fail(error, "cannot read the SQL: %s", g_strerror(errno));
+    /* SQLite would stop there, and the statements after it would silently not run. */
+    if (strlen(text->str) < text->len)
+        mp_fail(error, "the SQL holds a NUL byte; if it is UTF-16, save it as UTF-8");
     return g_string_free(text, FALSE);
 }
 
 static enum mp_status run_query(const struct mp_invocation *call, GError **error)
 {
     const char *sql = call->operands[1];
-    g_autofree char *input = strcmp(sql, "-") == 0 ? read_standard_input() : NULL;
+    g_autofree char *input = strcmp(sql, "-") == 0 ? read_standard_input(error) : NULL;
     enum mp_format format = call->format == MP_FORMAT_TABLE ? MP_FORMAT_RAW_TABLE : call->format;
     int statements = 0, results = 0;
     for (const char *rest = input ? input : sql; *rest && !*error;) {
