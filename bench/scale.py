@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Shows how time and memory grow with the work, and times every command on a small and a large capture."""
+"""Shows how time and memory grow with the work, and times every command on captures of several shapes."""
 import shutil
 import subprocess
 import sys
@@ -8,9 +8,11 @@ from pathlib import Path
 from measure import Bench, Workload, argument_parser, chosen, megabytes, milliseconds, open_bench, print_table
 
 FULL_SIZES = {"events": 1_000_000_000, "live": 10_000_000, "stacks": 100_000, "threads": 1000}
-SMALL_EVENTS, LARGE_EVENTS = 2_000_000, 100_000_000
+# A heading, and what scale.c takes.
+CAPTURES = [("{:,} events", "frames", 2_000_000), ("{:,} events", "frames", 100_000_000),
+            ("{:,} events, long-lived", "leaks", 100_000_000), ("{:,} stacks", "stacks", 100_000)]
 REPORTS = ["report", "pools", "leaks", "peak", "top", "growth", "temporary", "rss", "zones", "frames"]
-EXPORTS = ["pprof", "folded", "flamegraph", "chrome", "massif"]
+EXPORTS = ["pprof", "folded", "flamegraph", "chrome", "massif", "html"]
 FULL_SCAN = "SELECT count(*), sum(size) FROM allocations WHERE size > 100"
 
 
@@ -33,8 +35,12 @@ def growth_row(bench: Bench, dimension: str, count: int) -> dict[str, str]:
     }
 
 
-def commands(bench: Bench, capture: Path) -> dict[str, list[str | Path]]:
-    middle_ns = int(subprocess.check_output(["sqlite3", capture, "SELECT duration_ns / 2 FROM capture"]))
+def commands(capture: Path) -> dict[str, list[str | Path]]:
+    def ask(sql: str) -> str:
+        return subprocess.check_output(["sqlite3", capture, sql], text=True).strip()
+
+    middle_ns = int(ask("SELECT duration_ns / 2 FROM capture"))
+    busiest = ask("SELECT function FROM sites ORDER BY total_count DESC LIMIT 1")
     queries = {
         "full scan": FULL_SCAN,
         "one millisecond": f"SELECT count(*) FROM allocations WHERE alloc_ns BETWEEN {middle_ns} "
@@ -44,33 +50,36 @@ def commands(bench: Bench, capture: Path) -> dict[str, list[str | Path]]:
     }
     return {
         **{f"`{report}`": [report, capture] for report in REPORTS},
+        "`report`, a tenth of the run": ["report", capture, "--from", f"{middle_ns}ns",
+                                         "--to", f"{middle_ns * 6 // 5}ns"],
         "`diff`": ["diff", capture, capture],
         "`check`": ["check", capture, "--max-peak", "100G"],
-        "`annotate`": ["annotate", capture, "replace_block"],
+        "`annotate`": ["annotate", capture, busiest],
         **{f"`export`, {form}": ["export", capture, "--format", form, "-o", f"{capture.stem}.{form}"]
            for form in EXPORTS},
         **{f"`query`, {name}": ["query", capture, sql] for name, sql in queries.items()},
     }
 
 
-def time_commands(bench: Bench, sizes: list[int]) -> None:
+def time_commands(bench: Bench, shapes: list[tuple[str, str, int]]) -> None:
     def timed(*argv: str | Path) -> str:
         return milliseconds(bench.run(Workload(argv)).wall_s)
 
     rows: dict[str, dict[str, str]] = {}
-    captures = [bench.scratch / f"{events}.db" for events in sizes]
-    for events, capture in zip(sizes, captures):
-        print(f"timing commands on {events:,} events", file=sys.stderr)
-        bench.record(workload(bench, "frames", events), capture)
-        for name, arguments in commands(bench, capture).items():
-            rows.setdefault(name, {"Command": name})[f"{events:,} events"] = timed(bench.cli, *arguments)
+    captures = [bench.scratch / f"{index}.db" for index in range(len(shapes))]
+    for (heading, dimension, count), capture in zip(shapes, captures):
+        column = heading.format(count)
+        print(f"timing commands on {column}", file=sys.stderr)
+        bench.record(workload(bench, dimension, count), capture)
+        for name, arguments in commands(capture).items():
+            rows.setdefault(name, {"Command": name})[column] = timed(bench.cli, *arguments)
     print_table("Commands, ms", list(rows.values()))
 
     expanded = shutil.copy(captures[0], bench.scratch / "expanded.db")
     steps = {"`memprof expand`": timed(bench.cli, "expand", expanded),
              "Full scan of the packed events": timed(bench.cli, "query", captures[0], FULL_SCAN),
              "Full scan of the plain table, in `sqlite3`": timed("sqlite3", expanded, FULL_SCAN)}
-    print_table(f"Packed events against a plain table, {sizes[0]:,} events",
+    print_table(f"Packed events against a plain table, {shapes[0][2]:,} events",
                 [{"Step": step, "Wall time, ms": time} for step, time in steps.items()])
 
 
@@ -89,7 +98,7 @@ def main() -> None:
                     [growth_row(bench, name, scaled(FULL_SIZES[name] * share))
                      for name in names if name in FULL_SIZES for share in (0.1, 1)])
         if "commands" in names:
-            time_commands(bench, [scaled(SMALL_EVENTS), scaled(LARGE_EVENTS)])
+            time_commands(bench, [(heading, shape, scaled(count)) for heading, shape, count in CAPTURES])
 
 
 if __name__ == "__main__":

@@ -69,6 +69,8 @@ def explore(session: Session) -> None:
     session.step("Flame graph", flame={"metric": "total"})
     session.step("Zone tree", zone_tree={})
     session.step("Allocation list", allocations={"limit": 201})
+    session.step("List the largest", allocations={"limit": 201, "order": "size"})
+    session.step("List the longest lived", allocations={"limit": 201, "order": "lifetime"})
     session.step("Address map", address_map={"at": middle_ns, "cells": 12000, "process": 1})
 
 

@@ -1,8 +1,9 @@
-/* usage: scale events|frames|live|stacks|threads COUNT. Grows in one dimension at a time. */
+/* usage: scale events|frames|leaks|live|stacks|threads COUNT. Grows in one dimension at a time. */
 #include "include/memprof.h"
 #include "tests/programs/common.h"
 
 enum { SLOTS = 4096, EVENTS_PER_FRAME = 2000, EVENTS_PER_THREAD = 20000 };
+enum { LONG_LIVED_SLOTS = 1 << 17, LEAKED_EVERY = 500 };
 
 SITE void replace_block(void **slot, size_t size)
 {
@@ -30,6 +31,19 @@ static void run_frames(long events)
         }
         keep(malloc(100));
         MEMPROF_FRAME();
+    }
+}
+
+/* Most blocks outlive their chunk, and every chunk has some that are never freed: the worst for live_at. */
+static void leak_throughout(long events)
+{
+    static void *slots[LONG_LIVED_SLOTS];
+    uint64_t state = 0;
+    for (long i = 0; i < events / 2; i++) {
+        uint64_t random = next_random(&state);
+        if (i % LEAKED_EVERY == 0)
+            slots[random % LONG_LIVED_SLOTS] = NULL;
+        replace_block(&slots[random % LONG_LIVED_SLOTS], 16 + (random >> 32) % 16 * 16);
     }
 }
 
@@ -74,9 +88,11 @@ static step_function *const steps[64] = {ALL_STEPS(NAME_STEP)};
 
 static void visit_stacks(long count)
 {
-    for (int round = 0; round < 10; round++)
+    for (int round = 0; round < 10; round++) {
         for (long path = 0; path < count; path++)
             steps[path % 64](path / 64, 1);
+        MEMPROF_FRAME();
+    }
 }
 
 static pthread_barrier_t all_alive;
@@ -103,8 +119,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long count);
     } dimensions[] = {
-        {"events", churn},        {"frames", run_frames},     {"live", hold_blocks},
-        {"stacks", visit_stacks}, {"threads", start_threads},
+        {"events", churn},     {"frames", run_frames},   {"leaks", leak_throughout},
+        {"live", hold_blocks}, {"stacks", visit_stacks}, {"threads", start_threads},
     };
     CHECK(argc == 3);
     for (size_t i = 0; i < sizeof dimensions / sizeof *dimensions; i++) {
