@@ -165,7 +165,8 @@ def test_massif_over_many_chunks(memprof: Memprof, build: Builder) -> None:
     last_ns = capture.value("SELECT min(end_ns, duration_ns) FROM processes, capture")
     sizes = [size for _, size, tree in snapshots(export(capture, "massif")) if tree != "peak"]
     moments = ", ".join(f"({last_ns - last_ns // 99 * left})" for left in range(99, -1, -1))
-    assert sizes == capture.column(f"SELECT (SELECT total(size) FROM live_at(column1)) FROM (VALUES {moments})")
+    assert sizes == capture.column(
+        f"SELECT (SELECT total(size) FROM live_at(column1)) FROM (VALUES {moments})")
 
 
 def test_hostile_names_keep_to_their_field(hostile: Capture) -> None:

@@ -213,6 +213,25 @@ def test_a_range(viewer: Viewer, crowd: Capture) -> None:
         assert sum(row["freed_bytes"] for row in answer["pools"]) == sum(row[3] for row in expected)
 
 
+@pytest.mark.parametrize("order, sql", [
+    ("time", "id"), ("size", "size DESC, id"),
+    ("lifetime", "coalesce(free_ns, (SELECT duration_ns FROM capture)) - alloc_ns DESC, id")])
+def test_the_allocation_list(viewer: Viewer, crowd: Capture, order: str, sql: str) -> None:
+    ((at, low),) = crowd.tuples("SELECT alloc_ns, address FROM allocations WHERE id = 70000")
+    choices: list[tuple[dict[str, object], str]] = [
+        ({}, "allocations"),
+        ({"state": "freed", "pool": "rare"}, "allocations WHERE free_ns NOT NULL AND pool = 'rare'"),
+        ({"state": "live", "least": "1K"}, "live_allocations WHERE size >= 1024"),
+        ({"state": "lost"}, "allocations WHERE kind IN ('lost', 'indirect')"),
+        ({"at": at}, f"live_at({at})"),
+        ({"from_": at, "low": low, "high": low + 9000},
+         f"allocations WHERE alloc_ns >= {at} AND address < {low + 9000} AND address + size > {low}")]
+    for arguments, source in choices:
+        expected = crowd.column(f"SELECT id FROM {source} ORDER BY {sql} LIMIT 50 OFFSET 7")
+        page = viewer.ask("allocations", order=order, skip=7, limit=50, **arguments)
+        assert [row["id"] for row in page] == expected != [], source
+
+
 def test_exact_memory_curves(viewer: Viewer, crowd: Capture) -> None:
     for start, end in windows(crowd, 4):
         for curve in viewer.ask("exact_memory", from_=start, to=end, pixels=200)["pools"]:

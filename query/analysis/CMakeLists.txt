@@ -1,5 +1,6 @@
 add_library(mp_analysis STATIC
   address_map.c
+  block_list.c
   blocks.c
   budgets.c
   busiest.c
@@ -10,6 +11,7 @@ add_library(mp_analysis STATIC
   flows.c
   frames.c
   histogram.c
+  labels.c
   leaks.c
   neighbours.c
   notices.c

@@ -83,7 +83,7 @@ static void release_until(struct replay *replay, int64_t now_ns, const struct sh
 {
     for (struct mp_release due; mp_releases_pop(replay->releases, now_ns, &due);) {
         const struct share *share = due.owner;
-        bool is_shown = due.time_ns < now_ns || share != starting;
+        bool is_shown = !starting || due.time_ns < now_ns || share != starting;
         move_level(replay, share->heap, due.time_ns, -due.bytes, is_shown);
         move_level(replay, share->pool, due.time_ns, -due.bytes, is_shown);
     }

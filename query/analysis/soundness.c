@@ -54,8 +54,8 @@ static void require_no_pause(const mp_scope *scope, GError **error)
         "WITH switches AS (SELECT time_ns, kind FROM messages WHERE kind IN ('pause', 'resume'))"
         " SELECT paused_ns > 0 AND (EXISTS"
         "  (SELECT 1 FROM switches WHERE kind = 'pause' AND time_ns > %lld AND time_ns < %lld)"
-        "  OR coalesce((SELECT kind = 'pause' FROM switches WHERE time_ns <= %lld ORDER BY time_ns DESC "
-        "LIMIT 1),"
+        "  OR coalesce("
+        "   (SELECT kind = 'pause' FROM switches WHERE time_ns <= %lld ORDER BY time_ns DESC LIMIT 1),"
         "   (SELECT kind = 'resume' FROM switches ORDER BY time_ns LIMIT 1), 1)) FROM capture",
         (long long)scope->from_ns, (long long)scope->to_ns, (long long)scope->from_ns);
     if (paused)

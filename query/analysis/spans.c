@@ -55,27 +55,6 @@ struct mp_lane *mp_lanes_get(mp_lanes *lanes, int64_t owner, int64_t depth)
     return lane;
 }
 
-static bool is_small(const struct mp_span *span, int64_t resolution_ns)
-{
-    return span->count > 1 || span->end_ns - span->start_ns < resolution_ns;
-}
-
-struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_span *span, int64_t resolution_ns,
-                            int64_t barrier_ns)
-{
-    GArray *spans = lane->spans;
-    struct mp_span *last = spans->len > 0 ? &g_array_index(spans, struct mp_span, spans->len - 1) : NULL;
-    if (last && last->end_ns > barrier_ns && span->start_ns - last->end_ns < resolution_ns &&
-        is_small(last, resolution_ns) && is_small(span, resolution_ns)) {
-        last->end_ns = MAX(last->end_ns, span->end_ns);
-        last->busy_ns += span->busy_ns;
-        last->count += span->count;
-        return NULL;
-    }
-    g_array_append_vals(spans, span, 1);
-    return &g_array_index(spans, struct mp_span, spans->len - 1);
-}
-
 static guint first_ending_from(const GArray *spans, int64_t time_ns)
 {
     guint low = 0, high = spans->len;
@@ -106,61 +85,4 @@ void mp_lanes_show(mp_lanes *shown, const mp_lanes *lanes, GHashTable *owners, c
             mp_lane_add(out, span, resolution_ns, INT64_MIN);
         }
     }
-}
-
-struct mp_labels {
-    GPtrArray *all;     /* struct mp_label */
-    GHashTable *places; /* from a label to its index */
-    GStringChunk *names;
-    GString *scratch;
-};
-
-static guint hash_label(gconstpointer key)
-{
-    const struct mp_label *label = key;
-    return g_str_hash(label->name) ^ (guint)label->color;
-}
-
-static gboolean same_label(gconstpointer a, gconstpointer b)
-{
-    const struct mp_label *first = a, *second = b;
-    return first->color == second->color && g_str_equal(first->name, second->name);
-}
-
-mp_labels *mp_labels_new(void)
-{
-    mp_labels *labels = g_new(mp_labels, 1);
-    labels->all = g_ptr_array_new_with_free_func(g_free);
-    labels->places = g_hash_table_new(hash_label, same_label);
-    labels->names = g_string_chunk_new(1 << 16);
-    labels->scratch = g_string_new(NULL);
-    return labels;
-}
-
-void mp_labels_free(mp_labels *labels)
-{
-    g_hash_table_unref(labels->places);
-    g_ptr_array_unref(labels->all);
-    g_string_chunk_free(labels->names);
-    g_string_free(labels->scratch, TRUE);
-    g_free(labels);
-}
-
-uint32_t mp_labels_intern(mp_labels *labels, const char *name, gssize length, int64_t color)
-{
-    g_string_append_len(g_string_truncate(labels->scratch, 0), name, length);
-    struct mp_label wanted = {labels->scratch->str, color};
-    gpointer index;
-    if (g_hash_table_lookup_extended(labels->places, &wanted, NULL, &index))
-        return GPOINTER_TO_UINT(index);
-    wanted.name = g_string_chunk_insert(labels->names, wanted.name);
-    struct mp_label *label = g_memdup2(&wanted, sizeof wanted);
-    g_hash_table_insert(labels->places, label, GUINT_TO_POINTER(labels->all->len));
-    g_ptr_array_add(labels->all, label);
-    return labels->all->len - 1;
-}
-
-const struct mp_label *mp_labels_get(const mp_labels *labels, uint32_t label)
-{
-    return labels->all->pdata[label];
 }

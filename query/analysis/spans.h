@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "query/analysis/labels.h"
+
 /* A stretch of time on a screen. Both ends are included. */
 struct mp_viewport {
     int64_t from_ns, to_ns;
@@ -31,11 +33,6 @@ struct mp_lane {
     GArray *spans;
 };
 
-struct mp_label {
-    const char *name;
-    int64_t color; /* negative if there is none */
-};
-
 typedef struct mp_lanes {
     GPtrArray *all; /* struct mp_lane */
     GHashTable *by_position;
@@ -48,12 +45,30 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_lanes, mp_lanes_free)
 /* Adds the lane if it is new. */
 struct mp_lane *mp_lanes_get(mp_lanes *lanes, int64_t owner, int64_t depth);
 
+static inline bool mp_span_is_small(const struct mp_span *span, int64_t resolution_ns)
+{
+    return span->count > 1 || span->end_ns - span->start_ns < resolution_ns;
+}
+
 /*
  * Adds a span after the others. Returns its copy, or NULL if it was merged into the last one, which it
  * never is if that one ended by `barrier_ns`.
  */
-struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_span *span, int64_t resolution_ns,
-                            int64_t barrier_ns);
+static inline struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_span *span,
+                                          int64_t resolution_ns, int64_t barrier_ns)
+{
+    GArray *spans = lane->spans;
+    struct mp_span *last = spans->len > 0 ? &g_array_index(spans, struct mp_span, spans->len - 1) : NULL;
+    if (last && last->end_ns > barrier_ns && span->start_ns - last->end_ns < resolution_ns &&
+        mp_span_is_small(last, resolution_ns) && mp_span_is_small(span, resolution_ns)) {
+        last->end_ns = MAX(last->end_ns, span->end_ns);
+        last->busy_ns += span->busy_ns;
+        last->count += span->count;
+        return NULL;
+    }
+    g_array_append_vals(spans, span, 1);
+    return &g_array_index(spans, struct mp_span, spans->len - 1);
+}
 
 /*
  * Adds to `shown` those spans of `lanes` that are in view, end between the two times (both included), and
@@ -61,15 +76,5 @@ struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_span *span, in
  */
 void mp_lanes_show(mp_lanes *shown, const mp_lanes *lanes, GHashTable *owners, const struct mp_viewport *view,
                    int64_t first_end_ns, int64_t last_end_ns);
-
-/* Names with colours, each kept once. */
-typedef struct mp_labels mp_labels;
-
-mp_labels *mp_labels_new(void);
-void mp_labels_free(mp_labels *labels);
-
-/* A negative length means up to the NUL. */
-uint32_t mp_labels_intern(mp_labels *labels, const char *name, gssize length, int64_t color);
-const struct mp_label *mp_labels_get(const mp_labels *labels, uint32_t label);
 
 #endif

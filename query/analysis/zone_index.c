@@ -112,8 +112,8 @@ static uint32_t zone_label(struct reader *reader, const struct place *place, uin
 static void read_chunk(struct reader *reader, const struct mp_selection *found, int64_t resolution_ns,
                        int64_t barrier_ns)
 {
-    const uint64_t *starts = mp_scan_column(reader->scan, MP_ZONE_START_NS);
     const uint64_t *ends = mp_scan_column(reader->scan, MP_ZONE_END_NS);
+    const uint64_t *durations = mp_scan_column(reader->scan, MP_ZONE_DURATION_NS);
     const uint64_t *places = mp_scan_column(reader->scan, MP_ZONE_PLACE_ID);
     const uint64_t *depths = mp_scan_column(reader->scan, MP_ZONE_DEPTH);
     const uint64_t *ids = mp_scan_column(reader->scan, MP_ZONE_ID);
@@ -122,9 +122,9 @@ static void read_chunk(struct reader *reader, const struct mp_selection *found, 
         const struct route *route = find_route(reader, (int64_t)places[row], (int64_t)depths[row]);
         if (!route || !route->lane)
             continue;
-        struct mp_span zone = {.start_ns = (int64_t)starts[row],
+        struct mp_span zone = {.start_ns = (int64_t)(ends[row] - durations[row]),
                                .end_ns = (int64_t)ends[row],
-                               .busy_ns = (int64_t)(ends[row] - starts[row]),
+                               .busy_ns = (int64_t)durations[row],
                                .id = (int64_t)ids[row],
                                .count = 1};
         struct mp_span *added = mp_lane_add(route->lane, &zone, resolution_ns, barrier_ns);

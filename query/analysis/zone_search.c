@@ -22,12 +22,13 @@ static bool matches(const struct search *search, struct mp_scan *scan, uint32_t 
            g_hash_table_contains(search->places, &mp_scan_column(scan, MP_ZONE_PLACE_ID)[row]);
 }
 
-static void search_starts(struct search *search, int64_t from_ns, int64_t to_ns, GError **error)
+/* Looks at the zones whose start lies in the range or, for the longest, whose duration does. */
+static void search_range(struct search *search, int64_t from_ns, int64_t to_ns, GError **error)
 {
-    struct mp_filter filter = mp_filter_all();
-    mp_filter_narrow(&filter, MP_ZONE_START_NS, (uint64_t)MAX(from_ns, 0), (uint64_t)MAX(to_ns, 0));
-    struct mp_scan *scan = mp_scan_zones(search->events, &filter);
     int column = search->wish == MP_ZONE_LONGEST ? MP_ZONE_DURATION_NS : MP_ZONE_START_NS;
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, column, (uint64_t)MAX(from_ns, 0), (uint64_t)MAX(to_ns, 0));
+    struct mp_scan *scan = mp_scan_zones(search->events, &filter);
     for (struct mp_selection found; mp_scan_next(scan, &found);) {
         const uint64_t *values = mp_scan_column(scan, column);
         for (uint32_t i = 0; i < found.count; i++) {
@@ -47,25 +48,30 @@ int64_t mp_zone_search(struct mp_capture *capture, const char *text, enum mp_zon
 {
     sqlite3 *db = mp_capture_db(capture);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    g_autoptr(mp_statement) row =
-        mp_sql_prepare(db, error, "SELECT id FROM zone_places WHERE instr(lower(name), lower(%Q))", text);
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        db, error, "SELECT id, max_ns FROM zone_places WHERE instr(lower(name), lower(%Q))", text);
+    int64_t longest_ns = 0;
     while (mp_sql_next(row, error)) {
+        longest_ns = MAX(longest_ns, sqlite3_column_int64(row, 1));
         int64_t id = sqlite3_column_int64(row, 0);
         g_hash_table_add(places, g_memdup2(&id, sizeof id));
     }
     int64_t end_ns = mp_sql_integer(db, error, "SELECT min(duration_ns, 1 << 56) FROM capture");
     struct search search = {mp_capture_events(capture), text, wish, places, 0, INT64_MIN};
     if (wish == MP_ZONE_LONGEST && !*error) {
-        search_starts(&search, 0, INT64_MAX, error);
+        /* The summary spares most chunks, unless --max-size has dropped the call that it speaks of. */
+        search_range(&search, longest_ns, INT64_MAX, error);
+        if (!search.best_id && longest_ns > 0 && !*error)
+            search_range(&search, 0, longest_ns, error);
         return search.best_id;
     }
     /* Zones are stored by their end, so only a bounded stretch shows which one starts nearest. */
     for (int64_t searched_ns = 0; searched_ns <= end_ns && !search.best_id && !*error;) {
         int64_t reach_ns = MAX(searched_ns * REACH_GROWTH, FIRST_REACH_NS);
         if (wish == MP_ZONE_NEXT)
-            search_starts(&search, time_ns + searched_ns + 1, time_ns + reach_ns, error);
+            search_range(&search, time_ns + searched_ns + 1, time_ns + reach_ns, error);
         else
-            search_starts(&search, time_ns - reach_ns, time_ns - searched_ns - 1, error);
+            search_range(&search, time_ns - reach_ns, time_ns - searched_ns - 1, error);
         searched_ns = reach_ns;
     }
     return search.best_id;

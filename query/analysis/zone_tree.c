@@ -88,12 +88,12 @@ static void read_places(struct builder *builder, bool per_thread, GError **error
     g_autoptr(GString) chosen = g_string_new(NULL);
     mp_where_in(chosen, "z.id", scope->place_ids);
     mp_where_in(chosen, "z.thread_id", scope->thread_ids);
-    g_autoptr(mp_statement) place = mp_sql_prepare(scope->db, error,
-                                                   "SELECT z.id, parent_id, thread_id, z.name, path, "
-                                                   "t.thread, t.name, calls, open_calls, total_ns, self_ns,"
-                                                   " min_ns, max_ns FROM zone_places z LEFT JOIN threads t "
-                                                   "ON t.id = thread_id WHERE 1%s ORDER BY depth, z.id",
-                                                   chosen->str);
+    g_autoptr(mp_statement) place =
+        mp_sql_prepare(scope->db, error,
+                       "SELECT z.id, parent_id, thread_id, z.name, path, t.thread, t.name,"
+                       " calls, open_calls, total_ns, self_ns, min_ns, max_ns FROM zone_places z"
+                       " LEFT JOIN threads t ON t.id = thread_id WHERE 1%s ORDER BY depth, z.id",
+                       chosen->str);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     while (mp_sql_next(place, error)) {
         struct branch *parent = branch_of(builder, sqlite3_column_int64(place, 1));

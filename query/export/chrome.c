@@ -170,9 +170,9 @@ static void write_gpu_zones(struct chrome *chrome, GError **error)
     const mp_scope *scope = chrome->scope;
     g_autoptr(GString) sql = g_string_new(
         "SELECT context_id, pid, 'GPU: ' || coalesce(context, ''), name, start_ns, duration_ns,"
-        " start_ns + duration_ns, submit_ns, thread, frame FROM gpu_zones JOIN (SELECT c.id AS context_id, "
-        "pid"
-        " FROM gpu_contexts c JOIN processes p ON p.id = process_id) USING (context_id) WHERE 1");
+        " start_ns + duration_ns, submit_ns, thread, frame FROM gpu_zones"
+        " JOIN (SELECT c.id AS context_id, pid FROM gpu_contexts c JOIN processes p ON p.id = process_id)"
+        " USING (context_id) WHERE 1");
     mp_where_in(sql, "thread_id", scope->thread_ids);
     if (scope->place_ids)
         mp_sql_append(sql, " AND zone_id IN (SELECT id FROM zones WHERE place_id IN (%s))", scope->place_ids);
@@ -265,8 +265,8 @@ static void write_plots(struct chrome *chrome, GError **error)
 static void write_messages(struct chrome *chrome, GError **error)
 {
     const mp_scope *scope = chrome->scope;
-    g_autoptr(GString) sql = g_string_new("SELECT kind = 'message', pid, thread, coalesce(nullif(text, ''), "
-                                          "kind), time_ns FROM messages WHERE 1");
+    g_autoptr(GString) sql = g_string_new("SELECT kind = 'message', pid, thread,"
+                                          " coalesce(nullif(text, ''), kind), time_ns FROM messages WHERE 1");
     where_pid(sql, scope);
     if (scope->thread_ids)
         mp_sql_append(sql,

@@ -53,7 +53,7 @@ static enum mp_status run_export(const struct mp_invocation *call, GError **erro
 const struct mp_command mp_command_export = {
     .name = "export",
     .operands = "FILE",
-    .summary = "Write a capture as pprof, folded stacks, a flame graph, a Chrome trace or massif",
+    .summary = "Write a capture as pprof, folded stacks, a flame graph, a Chrome trace, massif or HTML",
     .description = "The output file appears only when it is complete.",
     .example = "memprof export app.db --format pprof -o app.pb.gz\n"
                "memprof export app.db --by peak -o peak.svg",

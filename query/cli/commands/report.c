@@ -129,13 +129,12 @@ static void print_screen(const struct mp_invocation *call, const struct figures 
 static void print_row(const struct mp_invocation *call, const struct figures *figures, GError **error)
 {
     const struct mp_leak_sum *kinds = figures->leaks->kinds;
-    g_autoptr(mp_statement) row = mp_sql_prepare(
-        call->db, error,
-        "SELECT command, state, duration_ns, lost_events, sample_bytes,"
-        " (SELECT coalesce(sum(count), 0) FROM problem_counts) AS problem_count, ? AS peak_bytes, ? AS "
-        "peak_ns,"
-        " ? AS total_bytes, ? AS total_count, ? AS lost_bytes, ? AS indirect_bytes, ? AS reachable_bytes,"
-        " ? AS unknown_bytes FROM capture");
+    g_autoptr(mp_statement) row =
+        mp_sql_prepare(call->db, error,
+                       "SELECT command, state, duration_ns, lost_events, sample_bytes,"
+                       " (SELECT coalesce(sum(count), 0) FROM problem_counts) AS problem_count,"
+                       " ? AS peak_bytes, ? AS peak_ns, ? AS total_bytes, ? AS total_count, ? AS lost_bytes,"
+                       " ? AS indirect_bytes, ? AS reachable_bytes, ? AS unknown_bytes FROM capture");
     const int64_t values[] = {figures->peak.bytes,
                               figures->peak.time_ns,
                               figures->allocated.bytes,

@@ -91,8 +91,8 @@ static char *summarize(struct mp_capture *capture, GError **error)
 {
     g_autoptr(mp_statement) totals = mp_sql_prepare(
         mp_capture_db(capture), error,
-        "SELECT peak_bytes, sum(total_count), sum(live_bytes), sum(leak_scan IS NOT 'done' AND live_bytes > "
-        "0),"
+        "SELECT peak_bytes, sum(total_count), sum(live_bytes),"
+        " sum(leak_scan IS NOT 'done' AND live_bytes > 0),"
         " (SELECT sum(lost_bytes + indirect_bytes) FROM site_totals), sum(allocator IS NOT NULL)"
         " FROM (SELECT peak_bytes FROM capture), (SELECT total_count, live_bytes, leak_scan, allocator"
         " FROM processes)");

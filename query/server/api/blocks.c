@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "query/analysis/address_map.h"
+#include "query/analysis/block_list.h"
 #include "query/server/routes.h"
 #include "query/text/units.h"
 
@@ -11,69 +12,61 @@ struct option {
     const char *name, *sql;
 };
 
-/* The first option is the default. */
-static const char *choose(struct mp_request *request, const char *argument, const struct option *options)
+/* The index of the chosen option. The first is the default. */
+static int choose(struct mp_request *request, const char *argument, const struct option *options)
 {
     const char *name = mp_request_text(request, argument);
-    for (const struct option *option = options; option->name; option++) {
-        if (!name || g_str_equal(name, option->name))
-            return option->sql;
+    for (int i = 0; options[i].name; i++) {
+        if (!name || g_str_equal(name, options[i].name))
+            return i;
     }
     mp_fail(&request->error, "'%s' is no choice of %s", name, argument);
-    return "";
+    return 0;
 }
 
-static void where_scope(GString *sql, const mp_scope *scope)
+static int64_t integer_if_given(struct mp_request *request, const char *name, int64_t most)
 {
-    mp_where_window(sql, scope, "alloc_ns");
-    mp_where_in(sql, "thread_id", scope->thread_ids);
-    if (!scope->pool_ids && !scope->stack_ids && !scope->place_ids)
-        return;
-    g_string_append(sql,
-                    " AND +account_id IN (SELECT a.id FROM accounts a JOIN site_totals s ON s.id = a.site_id"
-                    " WHERE 1");
-    mp_where_sites(sql, scope);
-    mp_where_in(sql, "a.place_id", scope->place_ids);
-    g_string_append(sql, ")");
+    return mp_request_text(request, name) ? mp_request_integer(request, name, 0, most) : -1;
 }
 
 json_t *mp_api_allocations(struct mp_request *request)
 {
-    static const struct option states[] = {{"all", "1"},
-                                           {"live", "free_ns IS NULL"},
-                                           {"lost", "free_ns IS NULL AND kind IN ('lost', 'indirect')"},
-                                           {"freed", "free_ns IS NOT NULL"},
+    /* The ids settle the rows. These conditions, like live_at, only spare unpacking the freed ones. */
+    static const struct option states[] = {[MP_STATE_ANY] = {"all", "1"},
+                                           [MP_STATE_NEVER_FREED] = {"live", "free_ns IS NULL"},
+                                           [MP_STATE_LOST] = {"lost", "free_ns IS NULL"},
+                                           [MP_STATE_FREED] = {"freed", "1"},
                                            {0}};
     static const struct option orders[] = {
-        {"time", "id"},
-        {"size", "size DESC, id"},
-        {"lifetime", "coalesce(free_ns, (SELECT duration_ns FROM capture_info)) - alloc_ns DESC, id"},
+        [MP_OLDEST_FIRST] = {"time", "id"},
+        [MP_LARGEST_FIRST] = {"size", "size DESC, id"},
+        [MP_LONGEST_LIVED_FIRST] =
+            {"lifetime", "coalesce(free_ns, (SELECT duration_ns FROM capture_info)) - alloc_ns DESC, id"},
         {0}};
+    struct mp_list_request wanted = {
+        .state = choose(request, "state", states),
+        .order = choose(request, "order", orders),
+        .live_at_ns = integer_if_given(request, "at", MP_LATEST_NS),
+        .low = mp_request_integer(request, "low", 0, INT64_MAX),
+        .high = integer_if_given(request, "high", INT64_MAX),
+        .skip = (guint)mp_request_integer(request, "skip", 0, MOST_SKIPPED),
+        .limit = (guint)mp_request_integer(request, "limit", MOST_ROWS, MOST_ROWS),
+    };
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     const char *least = mp_request_text(request, "least");
-    int64_t least_bytes = 0;
-    if (!scope || (least && !mp_parse_bytes(least, &least_bytes, &request->error)))
+    if (!scope || (least && !mp_parse_bytes(least, &wanted.least_bytes, &request->error)))
         return NULL;
 
-    g_autoptr(GString) source = g_string_new("allocations");
-    if (mp_request_text(request, "at"))
-        g_string_printf(source, "live_at(%" PRId64 ")", mp_request_integer(request, "at", 0, MP_LATEST_NS));
-    mp_sql_append(source, " WHERE %s", choose(request, "state", states));
-    where_scope(source, scope);
-    if (least_bytes > 0)
-        mp_sql_append(source, " AND size >= %lld", (long long)least_bytes);
-    if (mp_request_text(request, "high"))
-        mp_sql_append(source, " AND address < %lld AND address + size > %lld",
-                      (long long)mp_request_integer(request, "high", 0, INT64_MAX),
-                      (long long)mp_request_integer(request, "low", 0, INT64_MAX));
+    g_autofree char *ids = mp_block_list_ids(scope, &wanted, &request->error);
+    g_autofree char *source = wanted.live_at_ns < 0
+                                  ? g_strdup("allocations")
+                                  : g_strdup_printf("live_at(%" PRId64 ")", wanted.live_at_ns);
     return MP_ROWS(
         request,
         "SELECT id, format('0x%%x', address) AS address, size, alloc_ns, free_ns - alloc_ns AS lifetime_ns,"
         " kind, pool, thread, thread_name, frame, zone, zone_id, stack_id, function, file, line, callstack"
-        " FROM %s ORDER BY %s LIMIT %lld OFFSET %lld",
-        source->str, choose(request, "order", orders),
-        (long long)mp_request_integer(request, "limit", MOST_ROWS, MOST_ROWS),
-        (long long)mp_request_integer(request, "skip", 0, MOST_SKIPPED));
+        " FROM %s WHERE id IN (%s) AND %s ORDER BY %s",
+        source, ids, states[wanted.state].sql, orders[wanted.order].sql);
 }
 
 static json_t *region_json(const struct mp_map_region *region, uint64_t cell_bytes)

@@ -59,10 +59,9 @@ json_t *mp_api_gpu_zone(struct mp_request *request)
 {
     json_t *zone =
         MP_FIRST_ROW(request,
-                     "SELECT g.*, t.name AS thread_name, max(0, duration_ns - (SELECT total(c.duration_ns) "
-                     "FROM gpu_zone_times c"
-                     " WHERE c.parent_id = g.id AND c.start_ns BETWEEN g.start_ns AND g.start_ns + "
-                     "g.duration_ns)) AS self_ns"
+                     "SELECT g.*, t.name AS thread_name, max(0, duration_ns - (SELECT total(c.duration_ns)"
+                     "  FROM gpu_zone_times c WHERE c.parent_id = g.id"
+                     "  AND c.start_ns BETWEEN g.start_ns AND g.start_ns + g.duration_ns)) AS self_ns"
                      " FROM gpu_zones g LEFT JOIN threads t ON t.id = g.thread_id WHERE g.id = %lld",
                      (long long)mp_request_integer(request, "id", 0, INT64_MAX));
     json_t *answer = with_relatives(request, gpu_zones, zone);

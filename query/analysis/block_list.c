@@ -1,0 +1,131 @@
+/* Once the list is full, only a block that beats its last can enter, and most chunks have none. */
+#include "query/analysis/block_list.h"
+
+#include "query/analysis/blocks.h"
+
+enum { SLICE_GROWTH = 2 };
+
+struct entry {
+    int64_t score, id;
+};
+
+struct ranking {
+    const struct mp_list_request *request;
+    int64_t duration_ns;
+    guint wanted;
+    GArray *entries;
+    int64_t score_to_beat; /* negative until the list is full */
+    int64_t now_ns;        /* no block still to come is older */
+};
+
+static int best_first(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return a->score != b->score ? MP_COMPARE(b->score, a->score) : MP_COMPARE(a->id, b->id);
+}
+
+static void keep_the_best(struct ranking *ranking)
+{
+    g_array_sort(ranking->entries, best_first);
+    if (ranking->entries->len < ranking->wanted)
+        return;
+    g_array_set_size(ranking->entries, ranking->wanted);
+    ranking->score_to_beat = g_array_index(ranking->entries, struct entry, ranking->wanted - 1).score;
+}
+
+static int64_t score_of(struct ranking *ranking, mp_blocks *blocks)
+{
+    if (ranking->request->order == MP_OLDEST_FIRST)
+        return 0;
+    if (ranking->request->order == MP_LARGEST_FIRST)
+        return mp_block_get(blocks, MP_ALLOCATION_SIZE);
+    int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
+    ranking->now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
+    return MAX((free_ns == INT64_MAX ? ranking->duration_ns : free_ns) - ranking->now_ns, 0);
+}
+
+/* What a filter cannot say. */
+static bool matches(const struct mp_list_request *request, mp_blocks *blocks)
+{
+    if (request->state == MP_STATE_LOST && mp_block_leak_kind(blocks) > MP_LEAK_INDIRECT)
+        return false;
+    if (request->high < 0)
+        return true;
+    int64_t address = mp_block_get(blocks, MP_ALLOCATION_ADDRESS);
+    return address < request->high && mp_block_get(blocks, MP_ALLOCATION_SIZE) > request->low - address;
+}
+
+static bool is_settled(const struct ranking *ranking)
+{
+    return ranking->request->order == MP_OLDEST_FIRST && ranking->entries->len >= ranking->wanted;
+}
+
+static void rank_blocks(struct ranking *ranking, mp_blocks *blocks)
+{
+    while (!is_settled(ranking) && mp_blocks_next(blocks)) {
+        int64_t score = score_of(ranking, blocks);
+        if (score <= ranking->score_to_beat || !matches(ranking->request, blocks))
+            continue;
+        struct entry entry = {score, mp_block_get(blocks, MP_ALLOCATION_ID)};
+        if (g_array_append_val(ranking->entries, entry)->len == 2 * ranking->wanted)
+            keep_the_best(ranking);
+    }
+    keep_the_best(ranking);
+}
+
+static struct mp_filter filter_for(const mp_scope *scope, const struct mp_list_request *request)
+{
+    struct mp_filter filter = mp_filter_window(scope, MP_ALLOCATION_ALLOC_NS);
+    mp_filter_narrow(&filter, MP_ALLOCATION_SIZE, request->least_bytes, UINT64_MAX);
+    if (request->live_at_ns >= 0)
+        mp_filter_live_at(&filter, request->live_at_ns);
+    if (request->state == MP_STATE_FREED)
+        mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, 0, MP_NEVER_NS - 1);
+    else if (request->state != MP_STATE_ANY)
+        mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, MP_NEVER_NS, MP_NEVER_NS);
+    return filter;
+}
+
+static void narrow_to_contenders(struct mp_filter *filter, const struct ranking *ranking)
+{
+    if (ranking->score_to_beat < 0)
+        return;
+    uint64_t least_score = (uint64_t)ranking->score_to_beat + 1;
+    if (ranking->request->order == MP_LARGEST_FIRST)
+        mp_filter_narrow(filter, MP_ALLOCATION_SIZE, least_score, UINT64_MAX);
+    else
+        mp_filter_narrow(filter, MP_ALLOCATION_FREE_NS, MIN(ranking->now_ns + least_score, MP_NEVER_NS),
+                         UINT64_MAX);
+}
+
+char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *request, GError **error)
+{
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    struct ranking ranking = {
+        .request = request,
+        .duration_ns = mp_sql_integer(scope->db, error, "SELECT max(duration_ns, 0) FROM capture_info"),
+        .wanted = MAX(request->skip + request->limit, 1),
+        .entries = entries,
+        .score_to_beat = -1,
+    };
+    struct mp_filter filter = filter_for(scope, request);
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+
+    /* Each slice of ids is read with a filter that the slices before it have narrowed. */
+    uint64_t first_id = 0, slice_ids = MP_BLOCK_ROWS;
+    uint64_t last_id = mp_sql_integer(scope->db, error,
+                                      "SELECT max(last_id, 0) FROM allocation_chunks"
+                                      " ORDER BY first_id DESC LIMIT 1");
+    for (; first_id <= last_id && !is_settled(&ranking); first_id += slice_ids, slice_ids *= SLICE_GROWTH) {
+        narrow_to_contenders(&filter, &ranking);
+        filter.ranges[MP_ALLOCATION_ID] = (struct mp_range){first_id, first_id + slice_ids - 1};
+        mp_blocks_restart(blocks, &filter);
+        rank_blocks(&ranking, blocks);
+    }
+
+    GString *ids = g_string_new(NULL);
+    for (guint i = request->skip; i < MIN(entries->len, request->skip + request->limit); i++)
+        g_string_append_printf(ids, "%s%" G_GINT64_FORMAT, ids->len > 0 ? "," : "",
+                               g_array_index(entries, struct entry, i).id);
+    return g_string_free(ids, FALSE);
+}
