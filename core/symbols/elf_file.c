@@ -16,11 +16,24 @@ char *mp_elf_format_build_id(const void *bytes, size_t size)
     return g_string_free(text, FALSE);
 }
 
-/* A plug-in may be rebuilt in place before its addresses are resolved. Packages replace files by renaming. */
-static bool worth_copying(const char *path, const struct stat *status)
+static bool is_program(Elf *elf)
 {
-    return status->st_size <= MAX_COPIED_BYTES && !g_str_has_prefix(path, "/usr/") &&
-           !g_str_has_prefix(path, "/lib");
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_INTERP)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A plug-in may be rebuilt in place before its addresses are resolved. Packages replace files by renaming,
+ * and the kernel lets nobody write to a running program.
+ */
+static bool worth_copying(const struct mp_elf_file *file, const char *path)
+{
+    return file->status.st_size <= MAX_COPIED_BYTES && !g_str_has_prefix(path, "/usr/") &&
+           !g_str_has_prefix(path, "/lib") && !is_program(file->elf);
 }
 
 struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path)
@@ -28,8 +41,12 @@ struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path)
     struct mp_elf_file *file = g_new0(struct mp_elf_file, 1);
     elf_version(EV_CURRENT);
     if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode)) {
-        file->mapped = !worth_copying(path, &file->status);
-        file->elf = elf_begin(fd, file->mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+        file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        file->mapped = !worth_copying(file, path);
+        if (!file->mapped) {
+            elf_end(file->elf);
+            file->elf = elf_begin(fd, ELF_C_READ, NULL);
+        }
     }
     bool usable = gelf_getclass(file->elf) == ELFCLASS64 && elf_cntl(file->elf, ELF_C_FDREAD) == 0;
     close(fd);
