@@ -1,5 +1,7 @@
 """The viewer in a real browser, by real clicks."""
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -90,6 +92,16 @@ def test_source_and_assembly(browser: Browser, viewer: Viewer) -> None:
 
     browser.open(f"{viewer.url}#source?function=absent")
     browser.find(".error", "absent")
+
+
+def test_the_source_shows_the_counters_ratios(browser: Browser, memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("viewer_scene.c", "-pthread")])
+    with closing(sqlite3.connect(capture.path)) as db, db:
+        db.execute("UPDATE capture_info SET cpu_hz = 1000")
+        db.execute("INSERT INTO cpu_totals SELECT id, 1, 1000, 2500, 0, 0, 0, 0 FROM stacks")
+    with viewing(memprof, capture.path) as viewer:
+        browser.open(f"{viewer.url}#source?function=lose_block")
+        assert "IPC 2.50" in browser.find(".heading").text
 
 
 def test_a_frame_and_its_zones(browser: Browser, viewer: Viewer, scene: Capture) -> None:
@@ -208,6 +220,8 @@ def test_the_zone_tree(browser: Browser, viewer: Viewer) -> None:
     assert len(browser.all("tbody tr")) == 2
     browser.click("tbody tr:last-child a", "longest")
     browser.find(".details dl", "Frame12Thread")
+    browser.open(f"{viewer.url}#zones?to=1")
+    assert "in this range" in browser.find(".empty").text
 
 
 def test_the_allocation_list_and_the_address_map(browser: Browser, viewer: Viewer) -> None:
@@ -226,6 +240,29 @@ def test_the_allocation_list_and_the_address_map(browser: Browser, viewer: Viewe
     browser.find(".legend b", "13.7 KiB in 20 blocks")
     browser.point(".region", 4, 4).click().perform()
     browser.find("tr", "lose_block")
+
+
+def test_the_address_map_lets_go_of_old_canvases(browser: Browser, viewer: Viewer) -> None:
+    browser.open(f"{viewer.url}#map")
+    browser.driver.execute_script("""window.watched = new Set();
+        window.ResizeObserver = class extends ResizeObserver {
+            observe(element) { watched.add(this); super.observe(element); }
+            disconnect() { watched.delete(this); super.disconnect(); }
+        };""")
+    for time, live in [("End", "13.7 KiB"), ("Peak", "3.01 MiB")] * 2:
+        browser.click("button", time)
+        browser.find(".legend b", live)
+    assert browser.driver.execute_script("return watched.size") == len(browser.all(".region"))
+
+
+def test_a_link_is_followed_while_the_url_is_being_updated(browser: Browser, viewer: Viewer) -> None:
+    browser.open(f"{viewer.url}#map")
+    # Like a click, the task goes ahead of the timer that has come due.
+    browser.driver.execute_script("""document.querySelector('[type=range]').oninput();
+        for (const due = performance.now() + 300; performance.now() < due;);
+        scheduler.postTask(() => (location.hash = '#zones'), {priority: 'user-blocking'});""")
+    browser.settle()
+    assert browser.all(".view.zones")
 
 
 def test_the_sql_console(browser: Browser, viewer: Viewer) -> None:

@@ -109,6 +109,14 @@ class Shell {
       return url;
     };
     note({});
+    let { hash } = location;
+    /** @param {string} url */
+    const replace = (url) => {
+      // A link may have been followed whose event has yet to come.
+      if (location.hash !== hash) return;
+      history.replaceState(null, '', url);
+      hash = location.hash;
+    };
     return {
       root,
       signal,
@@ -117,7 +125,7 @@ class Shell {
       set: (changes) => {
         if (signal.aborted) return;
         const url = note(changes);
-        timer = setTimeout(() => history.replaceState(null, '', url), URL_DELAY_MS);
+        timer = setTimeout(() => replace(url), URL_DELAY_MS);
       },
       go: (changes) => {
         history.pushState(null, '', note(changes));

@@ -22,8 +22,17 @@ export class Costs {
    */
   constructor(annotation, own) {
     this.side = own ? 'own' : 'total';
-    this.whole = annotation.cost[this.side];
+    this.whole = this.#amounts(annotation);
     this.columns = COLUMNS.filter(({ key }) => this.whole[key]);
+  }
+
+  /**
+   * The counters' ratios are only ever the code's own, so they show on both sides.
+   * @param {Row} item
+   * @returns {Row}
+   */
+  #amounts({ cost }) {
+    return { ...cost?.own, ...cost?.[this.side] };
   }
 
   titles() {
@@ -32,7 +41,7 @@ export class Costs {
 
   /** @param {Row} item a line or an instruction */
   cells(item) {
-    const amounts = item.cost?.[this.side] ?? {};
+    const amounts = this.#amounts(item);
     return this.columns.map((column) =>
       cell(column, { [column.key]: amounts[column.key] || null }, this.whole[column.key]),
     );
@@ -44,7 +53,7 @@ export class Costs {
    */
   costliest(items) {
     /** @param {Row} item */
-    const weight = (item) => item.cost?.[this.side][this.columns[0]?.key] ?? 0;
+    const weight = (item) => this.#amounts(item)[this.columns[0]?.key] ?? 0;
     const most = items.reduce((best, item) => Math.max(best, weight(item)), 0);
     return items.find((item) => most && weight(item) === most);
   }

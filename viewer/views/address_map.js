@@ -1,4 +1,4 @@
-import { ask, oneAtATime } from '../lib/api.js';
+import { ask, oneAtATime, superseding } from '../lib/api.js';
 import { Surface } from '../lib/canvas.js';
 import { poolColor, theme } from '../lib/colors.js';
 import { button, choice, el, empty, facts, fill, showError, swatch, toolbar } from '../lib/dom.js';
@@ -27,6 +27,7 @@ export const addressMap = {
     const process = page.get('process') || String(processes[0]?.id ?? '');
     const slider = el('input', { type: 'range', ariaLabel: 'Time', max: String(capture.duration_ns) });
 
+    const nextSignal = superseding(page.signal);
     const refresh = oneAtATime(
       async () => {
         const values = {
@@ -36,10 +37,9 @@ export const addressMap = {
           low: page.get('low'),
           high: page.get('high'),
         };
-        fill(
-          body,
-          ...content(page, values, await ask('address_map', { ...values, cells: CELLS }, page.signal)),
-        );
+        const map = await ask('address_map', { ...values, cells: CELLS }, page.signal);
+        // Each move of the slider makes new canvases, and the signal lets go of the old ones.
+        fill(body, ...content({ ...page, signal: nextSignal() }, values, map));
       },
       (error) => showError(body, error),
     );

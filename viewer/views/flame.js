@@ -58,12 +58,9 @@ export const flame = {
  */
 function hint(page, omitted) {
   const { depth } = page.status.capture;
+  const limit = metricOf(page).name === 'cpu' ? '' : ` Stacks hold up to ${depth} frames: --depth sets that.`;
   const narrow = omitted ? ` ${omitted} boxes are too narrow to be drawn or searched.` : '';
-  return el(
-    'p',
-    'dim',
-    `Click a box to zoom. Stacks hold up to ${depth} frames: --depth sets that.${narrow}`,
-  );
+  return el('p', 'dim', `Click a box to zoom.${limit}${narrow}`);
 }
 
 /**

@@ -30,6 +30,7 @@ export const zoneTree = {
     const threads = page.get('threads');
     const body = load(el('div', 'body'), async () => {
       const { rows, count: all } = await ask('zone_tree', { ...scopeOf(page), threads }, page.signal);
+      if (!rows.length && (page.get('from') || page.get('to'))) return [empty('No zone is in this range.')];
       if (!rows.length) return [empty('This capture has no zones. MEMPROF_ZONE marks them in a program.')];
       const tree = new Tree(rows);
       search.oninput = () => {
