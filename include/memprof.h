@@ -135,8 +135,7 @@ __attribute__((constructor(101))) static void memprof_find_shim_(void)
 }
 #endif
 
-/* The shim takes its caller's stack: so the wrappers have no frame, and the empty asm prevents a tail call.
- */
+/* The shim takes its caller's stack, so the wrappers have no frame and the empty asm bars a tail call. */
 #define MEMPROF_INLINE_ static inline __attribute__((always_inline, unused))
 #define MEMPROF_PRESENT_ __builtin_expect(memprof_shim_ != MEMPROF_NULL_, 0)
 #define MEMPROF_CALL_IF_(condition, entry, ...) \
@@ -253,8 +252,7 @@ MEMPROF_INLINE_ void memprof_thread_name(const char *name)
     MEMPROF_CALL_(thread_name, name);
 }
 
-/* These fill up to `capacity` entries and return how many exist. Zones are summed by name over all threads.
- */
+/* These fill up to `capacity` entries and return how many exist. Zones are summed by name over threads. */
 MEMPROF_INLINE_ size_t memprof_read_zones(memprof_zone_times *zones, size_t capacity)
 {
     return MEMPROF_ASK_(read_zones, zones, capacity);
@@ -386,8 +384,7 @@ MEMPROF_INLINE_ void memprof_pool_cleanup_(const uint32_t *outer)
 
 #define MEMPROF_ZONE_BEGIN(name) MEMPROF_ZONE_BEGIN_COLOR(name, 0)
 
-/* These time the enclosing scope. MEMPROF_ZONE_AS declares a memprof_zone, for memprof_zone_text and the
- * like. */
+/* These time the enclosing scope. MEMPROF_ZONE_AS declares a memprof_zone, as for memprof_zone_text. */
 #define MEMPROF_ZONE(name) MEMPROF_ZONE_COLOR(name, 0)
 #define MEMPROF_ZONE_COLOR(name, color) \
     MEMPROF_UNNAMED_(memprof_zone_cleanup_, MEMPROF_ZONE_BEGIN_COLOR(name, color))

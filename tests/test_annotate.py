@@ -34,12 +34,7 @@ def test_each_line_has_its_cost(capture: Capture) -> None:
     assert costs(capture, "own_alloc_bytes", "subject") == own
     assert costs(capture, "alloc_bytes", "subject") == {**own, "call": 4500}
     assert costs(capture, "alloc_count", "subject") == {
-        "churn": 15,
-        "call": 15,
-        "held": 2,
-        "inlined": 2,
-        "lost": 2
-    }
+        "churn": 15, "call": 15, "held": 2, "inlined": 2, "lost": 2}
     assert costs(capture, "live_bytes", "subject") == {"held": 2000, "lost": 14}
     assert costs(capture, "leaked_bytes", "subject") == {"held": 1000, "lost": 14}
 
@@ -70,13 +65,10 @@ def test_inlined_code_can_keep_its_own_lines(capture: Capture) -> None:
 
 def test_calls_carry_the_cost_and_name_their_targets(capture: Capture) -> None:
     rows = capture.memprof.rows("annotate", capture.path, "subject", "--asm")
+    calls = [("churn", "malloc", 1500), ("call", "callee", 4500), ("held", "malloc", 2000),
+             ("inlined", "malloc", 80), ("lost", "malloc", 14)]
     assert sorted((row["line"], row["target"], row["alloc_bytes"]) for row in rows if row["alloc_bytes"]) == [
-        (line_of(COSTS, comment), target, size)
-        for comment, target, size in [("churn", "malloc", 1500), ("call", "callee",
-                                                                  4500), ("held", "malloc",
-                                                                          2000), ("inlined", "malloc",
-                                                                                  80), ("lost", "malloc", 14)]
-    ]
+        (line_of(COSTS, comment), target, size) for comment, target, size in calls]
 
 
 def test_zones_and_functions_without_cost_are_found(capture: Capture) -> None:

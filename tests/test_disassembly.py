@@ -26,9 +26,7 @@ def instructions(capture: Capture, function: str, *options: Argument) -> list[Ro
     return capture.memprof.rows("annotate", capture.path, function, "--asm", *options)
 
 
-def objdump(binary: str | Path,
-            rows: list[Row],
-            tool: str = "objdump",
+def objdump(binary: str | Path, rows: list[Row], tool: str = "objdump",
             *options: str) -> dict[int, tuple[str, str]]:
     """The bytes and text of each instruction from the first row to the last."""
     end = rows[-1]["address"] + len(rows[-1]["bytes"].split())
@@ -37,6 +35,10 @@ def objdump(binary: str | Path,
     ]).stdout
     return {int(address, 16): (code.strip(), words)
             for address, code, words in re.findall(r"^ *([0-9a-f]+):\t([0-9a-f ]+)\t(.*)$", text, re.M)}
+
+
+def check_bytes(rows: list[Row], expected: dict[int, tuple[str, str]]) -> None:
+    assert {row["address"]: row["bytes"] for row in rows} == {at: code for at, (code, _) in expected.items()}
 
 
 def mnemonic(text: str) -> str:
@@ -57,9 +59,7 @@ def test_agrees_with_objdump_on_libpng(capture: Capture) -> None:
     for name in [*random.Random(1).sample(names, 30), "png_write_row", "png_read_info"]:
         rows = instructions(capture, name)
         expected = objdump(library, rows, "objdump", "-Mintel")
-        assert {row["address"]: row["bytes"]
-                for row in rows} == {at: code
-                                     for at, (code, _) in expected.items()}
+        check_bytes(rows, expected)
         for row in rows:
             text = expected[row["address"]][1]
             assert mnemonic(row["mnemonic"]) == mnemonic(text)
@@ -89,7 +89,7 @@ def known(memprof: Memprof, build: Builder) -> Capture:
 def test_unknown_bytes_keep_the_listing_in_step(known: Capture) -> None:
     rows = instructions(known, "recent_instructions")
     expected = objdump(known.value("SELECT path FROM modules WHERE name = 'costs'"), rows)
-    assert {row["address"]: row["bytes"] for row in rows} == {at: code for at, (code, _) in expected.items()}
+    check_bytes(rows, expected)
     assert (rows[-2]["mnemonic"], rows[-2]["operands"], rows[-1]["mnemonic"]) == (".byte", "0x06", "ret")
 
 
@@ -103,10 +103,10 @@ def test_registers_are_followed_through_jumps(known: Capture) -> None:
     assert (add["reads"], add["writes"]) == ("rax rdi", "rflags rax")
     listing = known.memprof.command("annotate", known.path, "sum_down", "--select",
                                     hex(add["address"])).stdout
-    assert re.findall(r"(\w+) +[^<\n]*<-- (\w+ \w+)", re.sub(r"^.*?[0-9a-f]{4}  ", "", listing,
-                                                             flags=re.M)) == [("xor", "feeds rax"),
-                                                                              ("dec", "feeds rdi"),
-                                                                              ("mov", "uses rax")]
+    code = re.sub(r"^.*?[0-9a-f]{4}  ", "", listing, flags=re.M)
+    assert re.findall(r"(\w+) +[^<\n]*<-- (\w+ \w+)", code) == [
+        ("xor", "feeds rax"), ("dec", "feeds rdi"), ("mov", "uses rax")]
+    assert "<== reads rax rdi; writes rflags rax" in listing
 
 
 @pytest.mark.skipif(not shutil.which("llvm-mca"), reason="needs llvm-mca")
@@ -120,11 +120,7 @@ def test_latency_and_throughput(known: Capture) -> None:
 
 
 def test_a_missing_llvm_mca_is_a_notice(known: Capture) -> None:
-    listing = known.memprof.command("annotate",
-                                    known.path,
-                                    "sum_down",
-                                    "--mcpu",
-                                    "skylake",
+    listing = known.memprof.command("annotate", known.path, "sum_down", "--mcpu", "skylake",
                                     env={"PATH": "/none"})
     assert "need llvm-mca" in listing.stdout and "imul" in listing.stdout
 

@@ -1,9 +1,10 @@
 """memprof.h: how it builds and links, and what its calls record."""
 import signal
+from pathlib import Path
 
 import pytest
 
-from support import ROOT, Builder, Capture, Memprof, run
+from support import Builder, Capture, Memprof, run
 
 STRICT = ("-U_GNU_SOURCE", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror")
 PROBLEMS = "SELECT kind, count FROM problems ORDER BY kind"
@@ -207,9 +208,8 @@ def test_misused_pools(memprof: Memprof, build: Builder, scenario: str, kind: st
     assert capture.value("SELECT total(live_bytes) FROM pools") == live_bytes
 
 
-def test_the_example_engine(memprof: Memprof, build: Builder) -> None:
-    first, *others = sorted((ROOT / "examples" / "engine").glob("*.c"))
-    capture = memprof.record([build(first, *others, name="example-engine"), 60, "overlay"])
+def test_the_example_engine(memprof: Memprof, engine_program: Path) -> None:
+    capture = memprof.record([engine_program, 60, "overlay"])
     assert "zone physics" in capture.result.stdout and "pool vertex" in capture.result.stdout
     assert set(capture.column("SELECT pool FROM pools WHERE peak_bytes")) == {
         "heap", "aligned", "image", "volume", "vertex", "gpu_buffer"}

@@ -19,35 +19,14 @@ def pools_by_size(capture: Capture) -> dict[int, str]:
 
 
 @pytest.mark.parametrize("rules, expected", [
-    ("mesh=core::Mesh::*", {
-        1001: "mesh",
-        1002: "mesh"
-    }),
+    ("mesh=core::Mesh::*", {1001: "mesh", 1002: "mesh"}),
     ("mesh=Mesh::*", {}),
-    ("a=core::Mesh::grow;b=core::Mesh::make", {
-        1001: "a",
-        1002: "b"
-    }),
-    ("a=core::Mesh::grow(int),tagged_name", {
-        1001: "a",
-        1004: "a"
-    }),
-    ("a=*::fill(unsigned long, char const*) const", {
-        1003: "a"
-    }),
-    ("inlined=Hidden::fill", {
-        1003: "inlined"
-    }),
-    ("outer=level_two;inner=*grow", {
-        1001: "inner",
-        1002: "outer",
-        1003: "outer",
-        1004: "outer",
-        1007: "outer"
-    }),
-    ("first=*grow;second=core::Mesh::g*", {
-        1001: "first"
-    }),
+    ("a=core::Mesh::grow;b=core::Mesh::make", {1001: "a", 1002: "b"}),
+    ("a=core::Mesh::grow(int),tagged_name", {1001: "a", 1004: "a"}),
+    ("a=*::fill(unsigned long, char const*) const", {1003: "a"}),
+    ("inlined=Hidden::fill", {1003: "inlined"}),
+    ("outer=level_two;inner=*grow", {1001: "inner", **dict.fromkeys([1002, 1003, 1004, 1007], "outer")}),
+    ("first=*grow;second=core::Mesh::g*", {1001: "first"}),
     ("source=symbols/*.cpp", dict.fromkeys(SIZES, "source")),
     ("source=function:frames.cpp", {}),
     (" my pool = Library: frames ;", dict.fromkeys(SIZES, "my pool")),
@@ -91,13 +70,10 @@ def test_a_rule_that_matched_nothing_is_reported(memprof: Memprof, program: Path
     assert "mesh=*grwo" in detail
 
 
-@pytest.mark.parametrize("env", [{
-    "MEMPROF_POOLS_FILE": str(ROOT / "examples" / "images.pools")
-}, {
-    "MEMPROF_POOLS": "image=png_*,jpeg_*",
-    "MEMPROF_DEPTH": "8"
-}],
-                         ids=["example", "names"])
+@pytest.mark.parametrize("env", [
+    {"MEMPROF_POOLS_FILE": str(ROOT / "examples" / "images.pools")},
+    {"MEMPROF_POOLS": "image=png_*,jpeg_*", "MEMPROF_DEPTH": "8"},
+], ids=["example", "names"])
 def test_libpng_and_libjpeg_go_to_image(memprof: Memprof, build: Builder, env: dict[str, str]) -> None:
     capture = memprof.record([build("symbols/images.c", "-lpng", "-ljpeg")], env)
     assert capture.column("SELECT total_bytes FROM sites WHERE pool <> 'image'") == [256 * 256 * 3]

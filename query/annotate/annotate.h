@@ -11,9 +11,9 @@
  *             lines: [{line, has_code, text?, spans?: [[kind, text]], cost?}]}
  *       Line numbers rise, with gaps. The spans make up the text, and their kinds are plain, keyword, type,
  *       number, string, comment and directive.
- *   instructions: [{address, offset, bytes, mnemonic, operands, decoded, reads: [register], writes:
- * [register], label?, file?, line?, inlined?, jump?: {to, lane}, target?: {address, function, linked},
- *                   latency?, throughput?, uops?, cost?}]
+ *   instructions: [{address, offset, bytes, mnemonic, operands, decoded, reads: [register],
+ *                   writes: [register], label?, file?, line?, inlined?, jump?: {to, lane},
+ *                   target?: {address, function, linked}, latency?, throughput?, uops?, cost?}]
  *       offset: from the start of its symbol. label: that symbol, where the listing enters it or resumes
  *       after a gap. inlined: the innermost function, if it is another one. jump.to: an index into
  *       `instructions`; lanes count from 0, nearest the code, and jumps to one place share one. A linked

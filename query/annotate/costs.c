@@ -6,8 +6,7 @@
 
 enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
 
-/* A row is a stack id and then `count` amounts from `first` on. Stacks that are not listed are passed over.
- */
+/* A row is a stack id and then `count` amounts from `first` on. Other stacks are passed over. */
 static void add_row(GHashTable *stacks, mp_statement *row, enum mp_cost_part first, int count)
 {
     uint64_t *amounts = g_hash_table_lookup(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0)));

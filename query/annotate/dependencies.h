@@ -3,8 +3,7 @@
 
 #include "query/annotate/disassembly.h"
 
-/* `selection` in annotate.h: along every direct jump, who writes what an instruction reads, and the reverse.
- */
+/* `selection` in annotate.h: along direct jumps, who writes what an instruction reads, and the reverse. */
 json_t *mp_dependencies_json(const mp_disassembly *disassembly, int index);
 
 #endif

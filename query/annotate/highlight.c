@@ -4,14 +4,13 @@
 #include <string.h>
 
 static const char keywords[] =
-    " alignas alignof as asm async auto await break case catch class co_await co_return co_yield concept "
-    "const"
-    " consteval constexpr continue crate decltype default delete do dyn else enum explicit extern false final"
-    " fn for friend goto if impl in inline let loop match mod move mut mutable namespace new noexcept nullptr"
-    " operator override private protected pub public requires restrict return self sizeof static "
-    "static_assert"
-    " static_cast const_cast dynamic_cast reinterpret_cast struct switch template this throw trait true try"
-    " typedef typename union unsafe use using virtual volatile where while NULL ";
+    " alignas alignof as asm async auto await break case catch class co_await co_return co_yield concept"
+    " const const_cast consteval constexpr continue crate decltype default delete do dyn dynamic_cast else"
+    " enum explicit extern false final fn for friend goto if impl in inline let loop match mod move mut"
+    " mutable namespace new noexcept nullptr operator override private protected pub public"
+    " reinterpret_cast requires restrict return self sizeof static static_assert static_cast struct switch"
+    " template this throw trait true try typedef typename union unsafe use using virtual volatile where"
+    " while NULL ";
 static const char types[] =
     " bool char double float int long short signed unsigned void f32 f64 i8 i16 i32 i64"
     " isize str u8 u16 u32 u64 usize ";

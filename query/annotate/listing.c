@@ -4,7 +4,7 @@
 #include "query/text/terminal.h"
 #include "query/text/units.h"
 
-enum { MAX_DRAWN_LANES = 8, SOURCE_PANE_WIDTH = 56, CELL_WIDTH = 10, TAB_WIDTH = 4 };
+enum { MAX_DRAWN_LANES = 8, SOURCE_PANE_WIDTH = 56, BYTES_WIDTH = 10, MIN_WIDTH = 7, TAB_WIDTH = 4 };
 
 #define FAINT "2"
 #define BOLD "1"
@@ -84,13 +84,17 @@ static struct mp_quantity format_amount(const json_t *amount, enum unit unit)
     return quantity;
 }
 
+static int width_of(const struct column *column)
+{
+    return MAX((int)strlen(column->title), column->unit == BYTES ? BYTES_WIDTH : MIN_WIDTH);
+}
+
 /* `owner` has the cost, or is NULL for empty cells. */
 static void write_cost(const struct listing *listing, const json_t *owner)
 {
     for (guint i = 0; i < listing->columns->len; i++) {
         const struct column *column = listing->columns->pdata[i];
-        int width = column->unit == BYTES ? CELL_WIDTH : MAX((int)strlen(column->title), 7);
-        g_string_append_printf(listing->out, "%*s ", width,
+        g_string_append_printf(listing->out, "%*s ", width_of(column),
                                format_amount(amount_of(owner, column), column->unit).text);
     }
     g_string_append_c(listing->out, ' ');
@@ -119,7 +123,7 @@ static void write_heading(const struct listing *listing)
     end_row(listing);
     for (i = 0; i < listing->columns->len; i++) {
         const struct column *column = listing->columns->pdata[i];
-        g_string_append_printf(listing->out, "%*s ", column->unit == BYTES ? CELL_WIDTH : 7, column->title);
+        g_string_append_printf(listing->out, "%*s ", width_of(column), column->title);
     }
     end_row(listing);
     write_cost(listing, listing->annotation);
@@ -233,25 +237,39 @@ static json_int_t shown_address(const struct listing *listing, const json_t *ins
     return number_at(instruction, listing->style->relative_addresses ? "offset" : "address");
 }
 
+static void append_registers(GString *text, const json_t *instruction, const char *key)
+{
+    const json_t *names = json_object_get(instruction, key);
+    g_string_append(text, key);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        g_string_append_printf(text, " %s", json_string_value(json_array_get(names, i)));
+    if (json_array_size(names) == 0)
+        g_string_append(text, " none");
+}
+
+static void append_relations(GString *text, const json_t *relations, size_t index, const char *verb)
+{
+    for (size_t i = 0; i < json_array_size(relations); i++) {
+        const json_t *relation = json_array_get(relations, i);
+        if ((size_t)number_at(relation, "index") == index)
+            g_string_append_printf(text, "  <-- %s %s", verb, text_at(relation, "register"));
+    }
+}
+
+/* What an instruction has to do with the selected one. */
 static void write_relations(const struct listing *listing, size_t index)
 {
     const json_t *selection = json_object_get(listing->annotation, "selection");
+    if (!selection)
+        return;
     g_autoptr(GString) text = g_string_new(NULL);
-    static const char *const parts[][3] = {{"sources", "feeds", "reads"}, {"users", "uses", "writes"}};
-    for (size_t part = 0; selection && part < G_N_ELEMENTS(parts); part++) {
-        size_t i = 0;
-        json_t *each = NULL;
-        if ((size_t)number_at(selection, "index") == index) {
-            g_string_append_printf(text, part ? "; %s" : "  <== %s", parts[part][2]);
-            json_array_foreach(json_object_get(json_array_get(listing->instructions, index), parts[part][2]),
-                               i, each) g_string_append_printf(text, " %s", json_string_value(each));
-            g_string_append(text, i == 0 ? " none" : "");
-        }
-        json_array_foreach(json_object_get(selection, parts[part][0]), i, each)
-        {
-            if ((size_t)number_at(each, "index") == index && (size_t)number_at(selection, "index") != index)
-                g_string_append_printf(text, "  <-- %s %s", parts[part][1], text_at(each, "register"));
-        }
+    if ((size_t)number_at(selection, "index") == index) {
+        const json_t *instruction = json_array_get(listing->instructions, index);
+        append_registers(g_string_append(text, "  <== "), instruction, "reads");
+        append_registers(g_string_append(text, "; "), instruction, "writes");
+    } else {
+        append_relations(text, json_object_get(selection, "sources"), index, "feeds");
+        append_relations(text, json_object_get(selection, "users"), index, "uses");
     }
     if (text->len > 0)
         write_text(listing, "1;33", text->str);

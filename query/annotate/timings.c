@@ -50,8 +50,7 @@ static void read_regions(struct model *model, const json_t *regions)
     }
 }
 
-/* llvm-mca gives up on the whole input if the processor lacks one instruction, so that is found by halving.
- */
+/* llvm-mca gives up on the whole input if the processor lacks one instruction; halving finds it. */
 static bool look_up(struct model *model, guint first, guint end, GError **error)
 {
     if (first == end || model->runs++ >= MAX_RUNS)

@@ -82,6 +82,16 @@ static inline void run_threads(int count, void *(*work)(void *))
         CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+/* Runs `work` on a new thread, and then in a forked child. */
+static inline void run_in_thread_and_child(void *(*work)(void *))
+{
+    run_threads(1, work);
+    pid_t pid = fork();
+    if (pid == 0)
+        exit(work(NULL) != NULL);
+    reap(pid);
+}
+
 /* Prints `word` on a line, then waits for a line or the end of standard input: the test acts in between. */
 static inline void checkpoint(const char *word)
 {

@@ -102,8 +102,7 @@ static inline void CollectVkContext(VkCtx *context, VkCommandBuffer commands)
 using TracyVkCtx = tracy::VkCtx *;
 #endif
 
-/* Whichever macro makes it, a context is calibrated if the device has VK_EXT_calibrated_timestamps enabled.
- */
+/* Whichever macro makes it, a context is calibrated if VK_EXT_calibrated_timestamps is enabled. */
 #define MEMPROF_TRACY_VK_CREATE_(unused, ...) \
     MEMPROF_TRACY_ASK_(nullptr, MEMPROF_TRACY_IGNORE_(unused), tracy::CreateVkContext(__VA_ARGS__)) \
     MEMPROF_TRACY_DECLARE_(;)

@@ -23,10 +23,6 @@ int main(void)
         return SKIPPED;
     CHECK(chdir("/") == 0 && setgid(65534) == 0 && setuid(65534) == 0);
     work(NULL);
-    run_threads(1, work);
-    pid_t pid = fork();
-    if (pid == 0)
-        exit(work(NULL) != NULL);
-    reap(pid);
+    run_in_thread_and_child(work);
     return 0;
 }

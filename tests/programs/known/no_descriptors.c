@@ -24,10 +24,6 @@ int main(void)
         CHECK(fcntl(descriptor, F_GETFD) == -1);
     const struct rlimit none = {0, 0};
     CHECK(setrlimit(RLIMIT_NOFILE, &none) == 0 && setrlimit(RLIMIT_FSIZE, &none) == 0);
-    run_threads(1, work);
-    pid_t pid = fork();
-    if (pid == 0)
-        exit(work(NULL) != NULL);
-    reap(pid);
+    run_in_thread_and_child(work);
     return 0;
 }
