@@ -1,6 +1,7 @@
 #include "query/server/http.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
 #include <sys/random.h>
@@ -16,6 +17,8 @@ enum {
     MOST_CONNECTIONS = 64,
     MOST_REQUEST_BYTES = 256 << 10,
     MOST_SQLITE_BYTES = 1 << 30,
+    LEAST_MAPPED_BYTES = 4 << 20,
+    MOST_SPARE_BYTES = 32 << 20,
     IDLE_SECONDS = 300,
     CSV_PIECE_BYTES = 64 << 10,
     DOWNLOAD_TIME_FACTOR = 30,
@@ -255,6 +258,9 @@ struct mp_server *mp_server_start(const struct mp_server_options *options, GErro
     server->options = *options;
     server->cache = mp_cache_new();
     sqlite3_hard_heap_limit64(MOST_SQLITE_BYTES);
+    /* Each request unpacks into a few megabytes, and reusing them costs far less than fresh pages do. */
+    mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MOST_SPARE_BYTES);
     if (make_token(server->token, error) && make_token(server->launch_token, error) &&
         start_daemon(server, error))
         return server;
