@@ -3,14 +3,36 @@
 #include <string.h>
 
 #include "query/analysis/blocks.h"
+#include "query/analysis/stacks.h"
 
 enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
 
-/* A row is a stack id and then `count` amounts from `first` on. Other stacks are passed over. */
+/* The entry for `key`, which starts as `size` bytes of zeros. */
+static void *entry_in(GHashTable *table, uint64_t key, size_t size)
+{
+    void *entry = g_hash_table_lookup(table, GSIZE_TO_POINTER(key));
+    if (!entry) {
+        entry = g_malloc0(size);
+        g_hash_table_insert(table, GSIZE_TO_POINTER(key), entry);
+    }
+    return entry;
+}
+
+static uint64_t *amounts_of(GHashTable *stacks, int64_t stack_id)
+{
+    return entry_in(stacks, stack_id, sizeof(uint64_t[MP_AMOUNTS]));
+}
+
+static struct mp_cost *cost_in(GHashTable *table, uint64_t key)
+{
+    return entry_in(table, key, sizeof(struct mp_cost));
+}
+
+/* A row is a stack id and then `count` amounts from `first` on. */
 static void add_row(GHashTable *stacks, mp_statement *row, enum mp_cost_part first, int count)
 {
-    uint64_t *amounts = g_hash_table_lookup(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(row, 0)));
-    for (int i = 0; amounts && i < count; i++)
+    uint64_t *amounts = amounts_of(stacks, sqlite3_column_int64(row, 0));
+    for (int i = 0; i < count; i++)
         amounts[first + i] += sqlite3_column_int64(row, 1 + i);
 }
 
@@ -27,11 +49,9 @@ static void read_single_allocations(GHashTable *stacks, const mp_scope *window, 
     g_autoptr(GHashTable) accounts = g_hash_table_new(NULL, NULL);
     g_autoptr(mp_statement) rows =
         mp_sql_prepare(window->db, error, "SELECT id, exact_stack_id FROM accounts");
-    while (mp_sql_next(rows, error)) {
-        uint64_t *amounts = g_hash_table_lookup(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
-        if (amounts)
-            g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)), amounts);
-    }
+    while (mp_sql_next(rows, error))
+        g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            amounts_of(stacks, sqlite3_column_int64(rows, 1)));
     struct mp_filter filter = mp_filter_window(window, MP_ALLOCATION_ALLOC_NS);
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(window, &filter, error);
     while (mp_blocks_next(blocks)) {
@@ -79,16 +99,6 @@ static void charge(struct mp_cost *cost, int64_t stack_id, const uint64_t *amoun
         cost->own_stack_id = stack_id;
 }
 
-static struct mp_cost *cost_in(GHashTable *table, uint64_t key)
-{
-    struct mp_cost *cost = g_hash_table_lookup(table, GSIZE_TO_POINTER(key));
-    if (!cost) {
-        cost = g_new0(struct mp_cost, 1);
-        g_hash_table_insert(table, GSIZE_TO_POINTER(key), cost);
-    }
-    return cost;
-}
-
 static struct mp_file_cost *cost_of_file(mp_costs *costs, const char *path)
 {
     struct mp_file_cost *file = g_hash_table_lookup(costs->files, path);
@@ -113,33 +123,50 @@ static bool is_nothing(const uint64_t *amounts)
     return memcmp(amounts, nothing, sizeof nothing) == 0;
 }
 
-static void charge_stack(mp_costs *costs, mp_statement *frames, int64_t stack_id, const uint64_t *amounts,
-                         bool inlined_own_lines, GError **error)
+struct charging {
+    mp_costs *costs;
+    GHashTable *addresses; /* of the subject's frames, by location id */
+    bool inlined_own_lines;
+};
+
+static void charge_stack(const struct charging *charging, int64_t stack_id, const GPtrArray *frames,
+                         const uint64_t *amounts)
 {
-    enum { IS_SUBJECT, ADDRESS, PATH, LINE, INLINED };
-    g_autoptr(GString) path = g_string_new(NULL);
-    int line = 0;
-    bool own = true;       /* no real call lies between this frame and the innermost */
-    bool innermost = true; /* of the frames at its address */
-    sqlite3_reset(frames);
-    sqlite3_bind_int64(frames, 1, stack_id);
-    while (mp_sql_next(frames, error)) {
-        bool is_subject = sqlite3_column_int(frames, IS_SUBJECT);
-        if (inlined_own_lines ? innermost : is_subject) {
-            g_string_assign(path, mp_sql_text(frames, PATH));
-            line = sqlite3_column_int(frames, LINE);
-        }
-        if (is_subject) {
+    mp_costs *costs = charging->costs;
+    const struct mp_stack_frame *innermost = NULL; /* of the frames at one address */
+    bool own = true;                               /* no real call lies between a frame and the first */
+    for (guint i = 0; i < frames->len; i++) {
+        const struct mp_stack_frame *frame = frames->pdata[i];
+        innermost = innermost ? innermost : frame;
+        void *address = NULL;
+        if (g_hash_table_lookup_extended(charging->addresses, GSIZE_TO_POINTER(frame->location_id), NULL,
+                                         &address)) {
             charge(&costs->function, stack_id, amounts, own);
-            charge(cost_in(costs->addresses, sqlite3_column_int64(frames, ADDRESS)), stack_id, amounts, own);
+            charge(cost_in(costs->addresses, GPOINTER_TO_SIZE(address)), stack_id, amounts, own);
+            const struct mp_stack_frame *place = charging->inlined_own_lines ? innermost : frame;
+            if (*place->file) {
+                struct mp_file_cost *file = cost_of_file(costs, place->file);
+                charge(&file->cost, stack_id, amounts, own);
+                charge(cost_in(file->lines, MAX(place->line, 0)), stack_id, amounts, own);
+            }
         }
-        if (is_subject && path->len > 0) {
-            struct mp_file_cost *file = cost_of_file(costs, path->str);
-            charge(&file->cost, stack_id, amounts, own);
-            charge(cost_in(file->lines, MAX(line, 0)), stack_id, amounts, own);
+        if (!frame->inlined) {
+            innermost = NULL;
+            own = false;
         }
-        innermost = !sqlite3_column_int(frames, INLINED);
-        own = own && !innermost;
+    }
+}
+
+/* `amounts` is by stack id. */
+static void charge_stacks(const struct charging *charging, GHashTable *amounts, sqlite3 *db, GError **error)
+{
+    g_autoptr(mp_stacks) stacks = mp_stacks_open(db, error);
+    g_autoptr(mp_statement) ids = mp_sql_prepare(db, error, "SELECT id FROM stack_rows");
+    while (mp_sql_next(ids, error)) {
+        int64_t id = sqlite3_column_int64(ids, 0);
+        const uint64_t *of_stack = g_hash_table_lookup(amounts, GSIZE_TO_POINTER(id));
+        if (of_stack && !is_nothing(of_stack))
+            charge_stack(charging, id, mp_stacks_frames(stacks, id, error), of_stack);
     }
 }
 
@@ -152,13 +179,7 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     costs->addresses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     costs->leaks_known = mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE leak_scan = 'done'");
 
-    const char *locations = subject->location_ids ? subject->location_ids : "";
     g_autoptr(GHashTable) stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(mp_statement) ids = mp_sql_prepare(
-        db, error, "SELECT DISTINCT stack_id FROM stack_locations WHERE location_id IN (%s)", locations);
-    while (mp_sql_next(ids, error))
-        g_hash_table_insert(stacks, GSIZE_TO_POINTER(sqlite3_column_int64(ids, 0)),
-                            g_new0(uint64_t, MP_AMOUNTS));
     mp_scope window = {.capture = capture,
                        .db = db,
                        .from_ns = request->from_ns,
@@ -170,20 +191,8 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     bool sampled = mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info");
     costs->cpu_samples = sampled ? read_samples(stacks, &window, error) : -1;
 
-    g_autoptr(mp_statement) frames =
-        mp_sql_prepare(db, error,
-                       "SELECT l.id IN (%s), l.address, l.file, l.line, l.inlined FROM stack_locations f"
-                       " JOIN locations l ON l.id = f.location_id WHERE f.stack_id = ? ORDER BY f.depth",
-                       locations);
-    GHashTableIter each;
-    void *stack_id = NULL;
-    void *amounts = NULL;
-    for (g_hash_table_iter_init(&each, stacks);
-         !*error && g_hash_table_iter_next(&each, &stack_id, &amounts);) {
-        if (!is_nothing(amounts))
-            charge_stack(costs, frames, (int64_t)GPOINTER_TO_SIZE(stack_id), amounts,
-                         request->inlined_own_lines, error);
-    }
+    charge_stacks(&(struct charging){costs, subject->frame_addresses, request->inlined_own_lines}, stacks, db,
+                  error);
     return *error ? NULL : g_steal_pointer(&costs);
 }
 

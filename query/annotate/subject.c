@@ -193,10 +193,14 @@ static void find_frames(mp_subject *subject, sqlite3 *db, GError **error)
     struct mp_function range = {0};
     if (subject->unnamed)
         range = g_array_index(subject->bodies, struct mp_function, 0);
-    subject->location_ids = mp_sql_string(db, error,
-                                          "SELECT group_concat(id) FROM locations WHERE module_id = %lld"
-                                          " AND (function = %Q OR (address >= %lld AND address < %lld))",
-                                          subject->binary->module_id, subject->name, range.start, range.end);
+    g_autoptr(mp_statement) frames =
+        mp_sql_prepare(db, error,
+                       "SELECT id, address FROM locations WHERE module_id = %lld"
+                       " AND (function = %Q OR (address >= %lld AND address < %lld))",
+                       subject->binary->module_id, subject->name, range.start, range.end);
+    while (mp_sql_next(frames, error))
+        g_hash_table_insert(subject->frame_addresses, GSIZE_TO_POINTER(sqlite3_column_int64(frames, 0)),
+                            GSIZE_TO_POINTER(sqlite3_column_int64(frames, 1)));
     subject->other_modules = mp_sql_string(db, error,
                                            "SELECT group_concat(path, ', ') FROM modules WHERE id <> %lld"
                                            " AND id IN (SELECT module_id FROM locations WHERE function = %Q)",
@@ -207,6 +211,7 @@ mp_subject *mp_subject_find(sqlite3 *db, const struct mp_annotate_request *reque
 {
     g_autoptr(mp_subject) subject = g_new0(mp_subject, 1);
     subject->bodies = g_array_new(FALSE, FALSE, sizeof(struct mp_function));
+    subject->frame_addresses = g_hash_table_new(NULL, NULL);
     int64_t module_id = request->module_id;
     if (request->function && *request->function)
         subject->name = find_name(db, request, &module_id, error);
@@ -231,7 +236,7 @@ void mp_subject_free(mp_subject *subject)
     g_free(subject->name);
     mp_binary_free(subject->binary);
     g_array_unref(subject->bodies);
-    g_free(subject->location_ids);
+    g_hash_table_unref(subject->frame_addresses);
     g_free(subject->other_modules);
     g_free(subject);
 }

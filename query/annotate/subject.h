@@ -8,10 +8,10 @@
 typedef struct mp_subject {
     char *name;
     mp_binary *binary;
-    bool unnamed;        /* stripped: it is the one function in `bodies`, whatever its frames are called */
-    GArray *bodies;      /* struct mp_function by address: its own copies, and functions it is inlined into */
-    char *location_ids;  /* of its frames in the capture, for IN (...) */
-    char *other_modules; /* the paths of those that have a function of this name too, or NULL */
+    bool unnamed;                /* stripped: it is the one in `bodies`, whatever its frames are called */
+    GArray *bodies;              /* struct mp_function by address: its copies, and what it is inlined into */
+    GHashTable *frame_addresses; /* of its frames in the capture, by location id */
+    char *other_modules;         /* the paths of those that have a function of this name too, or NULL */
 } mp_subject;
 
 mp_subject *mp_subject_find(sqlite3 *db, const struct mp_annotate_request *request, GError **error);
