@@ -16,6 +16,7 @@ add_library(memprof_shim SHARED
   mappings.c
   modules.c
   note.c
+  order.c
   process.c
   real.c
   rules.c

@@ -142,11 +142,11 @@ static void track_alloc(const char *pool, const void *block, size_t size)
         mp_note_problem(MP_PROBLEM_LIMIT, "a tracked block of 256 TiB or more was left out");
         return;
     }
-    uint32_t pool_id = mp_name_id(pool);
+    uint32_t tags = mp_tags(mp_name_id(pool), MP_FLAVOR_HEAP);
     struct mp_thread *thread = block ? mp_thread_enter(MP_TO_ACQUIRE) : NULL;
     if (!thread)
         return;
-    mp_heap_write(thread, MP_RECORD_TRACK_ALLOC, block, size, pool_id, MP_FLAVOR_HEAP);
+    mp_heap_write(mp_heap_acquire(thread, tags), MP_RECORD_TRACK_ALLOC, block, size);
     mp_thread_leave(thread);
 }
 

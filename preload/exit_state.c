@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <sys/prctl.h>
+#include <sys/single_threaded.h>
 
 #include "preload/mappings.h"
 #include "preload/real.h"

@@ -12,59 +12,75 @@
 /* The name id of the thread's pool scope, or 0. */
 extern __thread uint32_t mp_pool_scope;
 
-MP_INLINE void mp_heap_write(struct mp_thread *thread, enum mp_record_kind kind, const void *block,
-                             size_t size, uint32_t pool, uint32_t flavor)
+/* An allocation. Its stack is taken before the real call, whose work then hides the walk's cache misses. */
+struct mp_acquisition {
+    struct mp_thread *thread; /* NULL: it is not recorded */
+    uint32_t slot;
+};
+
+MP_INLINE struct mp_acquisition mp_heap_acquire(struct mp_thread *thread, uint32_t tags)
 {
-    uint64_t stamp = mp_ordered_stamp();
-    struct mp_frame frame = mp_first_frame();
-    uint32_t slot = mp_stack_slot(thread, frame.ip, frame.sp, frame.fp, pool, flavor);
+    return (struct mp_acquisition){thread,
+                                   MP_LIKELY(thread) ? mp_stack_slot(thread, mp_first_frame(), tags) : 0};
+}
+
+MP_INLINE void mp_heap_write(struct mp_acquisition acquisition, enum mp_record_kind kind, const void *block,
+                             size_t size)
+{
+    struct mp_thread *thread = acquisition.thread;
+    uint64_t stamp = mp_order_stamp(thread);
     uint64_t *record = thread->cursor;
     record[0] = stamp | kind;
     record[1] = (uintptr_t)block;
-    record[2] = (uint64_t)size << MP_SLOT_BITS | slot;
+    record[2] = (uint64_t)size << MP_SLOT_BITS | acquisition.slot;
     mp_thread_publish(thread, record + 3);
+    mp_order_published(thread);
 }
 
-/* Before the real call, for a block that mp_sampling_skips did not pass over. NULL: it is not recorded. */
-MP_INLINE struct mp_thread *mp_heap_before_allocation(size_t size)
+/* Before the real call, for a block that mp_sampling_skips did not pass over. */
+MP_INLINE struct mp_acquisition mp_heap_before_allocation(size_t size, uint32_t flavor)
 {
     struct mp_thread *thread = mp_thread_enter(MP_TO_ALLOCATE);
-    if (MP_UNLIKELY(mp_sampled_counts) && thread && !mp_sampling_chooses(size)) {
+    if (MP_UNLIKELY(mp_sampling_is_on) && thread && !mp_sampling_chooses(size)) {
         mp_thread_leave(thread);
-        return NULL;
+        thread = NULL;
     }
-    return thread;
+    return mp_heap_acquire(thread, mp_tags(mp_pool_scope, flavor));
 }
 
 /* After the real call. Returns `block`. */
-MP_INLINE void *mp_heap_after_allocation(struct mp_thread *thread, void *block, size_t size, uint32_t flavor)
+MP_INLINE void *mp_heap_after_allocation(struct mp_acquisition acquisition, void *block, size_t size)
 {
-    if (MP_UNLIKELY(!thread))
+    if (MP_UNLIKELY(!acquisition.thread))
         return block;
     if (MP_LIKELY(block)) {
-        if (MP_UNLIKELY(mp_sampled_counts))
+        if (MP_UNLIKELY(mp_sampling_is_on))
             mp_sampling_remember(block);
-        mp_heap_write(thread, MP_RECORD_ALLOC, block, size, mp_pool_scope, flavor);
+        mp_heap_write(acquisition, MP_RECORD_ALLOC, block, size);
     }
-    mp_thread_leave(thread);
+    mp_thread_leave(acquisition.thread);
     return block;
 }
 
 /* The body of a hook: records the block that the expression `call` gives, and has it as its value. */
 #define MP_ALLOCATE(size, flavor, call) \
     __extension__({ \
-        struct mp_thread *thread_ = mp_sampling_skips(size) ? NULL : mp_heap_before_allocation(size); \
-        mp_heap_after_allocation(thread_, call, size, flavor); \
+        struct mp_acquisition acquisition_ = \
+            mp_sampling_skips(size) ? (struct mp_acquisition){0} : mp_heap_before_allocation(size, flavor); \
+        mp_heap_after_allocation(acquisition_, call, size); \
     })
 
 /* Records a release. After the real call, pass the result to mp_heap_after_release. */
 MP_INLINE struct mp_thread *mp_heap_before_release(const void *block, enum mp_record_kind kind)
 {
-    if (MP_UNLIKELY(mp_sampled_counts) && !mp_sampling_forget(block))
+    if (MP_UNLIKELY(mp_sampling_is_on) && !mp_sampling_forget(block))
         return NULL;
     struct mp_thread *thread = mp_thread_enter(MP_TO_RELEASE);
-    if (MP_LIKELY(thread))
-        mp_thread_write(thread, mp_ordered_stamp() | kind, (uintptr_t)block);
+    if (MP_LIKELY(thread)) {
+        uint64_t stamp = kind == MP_RECORD_FREE ? mp_order_stamp(thread) : mp_order_timeless_stamp(thread);
+        mp_thread_write(thread, stamp | kind, (uintptr_t)block);
+        mp_order_published(thread);
+    }
     return thread;
 }
 
@@ -80,20 +96,19 @@ MP_INLINE void *mp_heap_after_resize(struct mp_thread *thread, const void *old, 
 {
     if (MP_UNLIKELY(!thread)) {
         /* The old block was not sampled, but the new one may be. */
-        bool candidate = mp_sampled_counts && block && !mp_sampling_skips(size);
-        return mp_heap_after_allocation(candidate ? mp_heap_before_allocation(size) : NULL, block, size,
-                                        flavor);
+        return mp_sampling_is_on && block ? MP_ALLOCATE(size, flavor, block) : block;
     }
     bool paused = thread->open_gate == MP_GATE_CLOSED;
     const void *recorded = paused ? NULL : block;
-    if (MP_UNLIKELY(mp_sampled_counts)) {
+    if (MP_UNLIKELY(mp_sampling_is_on)) {
         if (recorded && (mp_sampling_skips(size) || !mp_sampling_chooses(size)))
             recorded = NULL;
         if (recorded || (!block && size))
             mp_sampling_remember(block ? block : old);
     }
     if (MP_LIKELY(block || !size))
-        mp_heap_write(thread, MP_RECORD_RESIZE_END, recorded, size, mp_pool_scope, flavor);
+        mp_heap_write(mp_heap_acquire(thread, mp_tags(mp_pool_scope, flavor)), MP_RECORD_RESIZE_END, recorded,
+                      size);
     else
         mp_note_write(thread, MP_NOTE_RESIZE_FAILED, MP_VALUES(0), NULL, 0);
     mp_thread_leave(thread);

@@ -13,8 +13,8 @@ __thread uint32_t mp_pool_scope;
 
 RECORDING void *recorded_malloc(size_t size)
 {
-    struct mp_thread *thread = mp_heap_before_allocation(size);
-    return mp_heap_after_allocation(thread, mp_real.malloc(size), size, MP_FLAVOR_HEAP);
+    struct mp_acquisition acquisition = mp_heap_before_allocation(size, MP_FLAVOR_HEAP);
+    return mp_heap_after_allocation(acquisition, mp_real.malloc(size), size);
 }
 
 MP_EXPORT void *malloc(size_t size)

@@ -99,8 +99,8 @@ static void write_change(struct mp_thread *thread, struct change change, struct 
 {
     uint64_t slot = 0;
     if (change.note == MP_NOTE_MAP && change.kind < MP_MAPPING_SHIM)
-        slot = mp_stack_slot(thread, frame.ip, frame.sp, frame.fp, 0, MP_FLAVOR_HEAP);
-    uint64_t stamp = change.stamp ? change.stamp : mp_ordered_stamp();
+        slot = mp_stack_slot(thread, frame, mp_tags(0, MP_FLAVOR_HEAP));
+    uint64_t stamp = change.stamp ? change.stamp : mp_order_stamp(thread);
     uint64_t kind_and_slot = (uint64_t)change.kind << MP_SLOT_BITS | slot;
     mp_note_write(thread, change.note, MP_VALUES(change.address, change.size_bytes, stamp, kind_and_slot),
                   NULL, 0);
@@ -156,7 +156,7 @@ MP_INLINE void record_unmap(const void *address, size_t size_bytes, enum mp_mapp
 
 static uint64_t stamp_before_unmap(void)
 {
-    return mp_control ? mp_ordered_stamp() : 0;
+    return mp_control ? mp_order_fenced_stamp() : 0;
 }
 
 MP_EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)

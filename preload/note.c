@@ -8,13 +8,14 @@ void mp_note_write(struct mp_thread *thread, enum mp_note_kind kind, const uint6
                    const char *text, size_t text_bytes)
 {
     struct mp_note_record *note = (struct mp_note_record *)thread->cursor;
-    note->head = mp_ordered_stamp() | MP_RECORD_NOTE;
+    note->head = mp_order_stamp(thread) | MP_RECORD_NOTE;
     note->kind = kind;
     note->text_bytes = (uint32_t)text_bytes;
     memcpy(note->values, values, sizeof note->values);
     if (text_bytes)
         memcpy(note->text, text, text_bytes);
     mp_thread_publish(thread, thread->cursor + mp_note_words(text_bytes));
+    mp_order_published(thread);
 }
 
 static void write_alone(enum mp_purpose purpose, enum mp_note_kind kind,

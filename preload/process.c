@@ -172,7 +172,7 @@ struct mp_thread *mp_process_claim_ring(const void *owner)
         thread->owner = owner;
         thread->interrupt = NULL;
         thread->gate = 0;
-        thread->stack_bytes = 0;
+        thread->stack_bytes = thread->quick_sp_count = 0;
     } else {
         if (!mp_process->retry_ns && mp_process_is_recording())
             mp_process_say("cannot get shared memory for a thread", "; its events are lost");

@@ -24,12 +24,14 @@ struct mp_thread {
     uint64_t *origins; /* for each slot, the key of the stack and pool that the collector has there */
     uint32_t origin_shift;
     uint32_t zone_token;
-    uint64_t seed;                    /* for keys: it changes when addresses change their meaning */
-    uintptr_t stack_low, stack_bytes; /* memory known to be readable */
+    uint64_t seed;                             /* for keys: it changes when addresses change their meaning */
+    uintptr_t lowest_quick_sp, quick_sp_count; /* they follow from the next two */
+    uintptr_t stack_low, stack_bytes;          /* memory known to be readable */
     char *shortcuts;
     uint32_t shortcut_count; /* 0 at the usual depths, where a walk is as quick */
+    uint64_t solo_stamp;     /* when it last became the soloist */
 
-    uint64_t lap;
+    uint64_t lap, trial_start_ns;
     uint32_t ring_bytes;
     pid_t tid;
     const void *owner;           /* an address in the thread's TLS; NULL for a signal handler's ring */
@@ -51,7 +53,7 @@ struct mp_process {
 
 /* NULL when nothing is being recorded. */
 extern struct mp_control *mp_control;
-extern struct mp_settings mp_settings;
+extern MP_HIDDEN struct mp_settings mp_settings;
 extern struct mp_process *mp_process;
 
 /* The next three need a shelter. */

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "wire/arch.h"
 
 #define MP_EXPORT __attribute__((visibility("default")))
 
@@ -23,7 +24,7 @@ struct mp_real {
     bool replaced;     /* the program's calls reach another malloc first */
 };
 
-extern struct mp_real mp_real;
+extern MP_HIDDEN struct mp_real mp_real;
 extern const char *mp_shim_path;
 
 void mp_real_resolve(void);

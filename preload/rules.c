@@ -48,7 +48,7 @@ static void learn(void *argument)
 
     union mp_rule rule = mp_unwinder_learn(lesson->ip);
     if (mp_is_shim_code((void *)lesson->ip)) {
-        rule.flags |= MP_RULE_WRAPPER | MP_RULE_SHIM;
+        rule.flags |= MP_RULE_WRAPPER;
     } else {
         rule.module = mp_modules_index(&lesson->object);
         if (mp_modules_is_wrapper(rule.module, lesson->ip - 1))

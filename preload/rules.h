@@ -14,7 +14,9 @@ struct mp_rule_entry {
     _Atomic uint64_t check, rule;
 };
 
-extern struct mp_rule_entry *mp_rule_table;
+enum { MP_RULE_OFFSET_MASK = (MP_RULE_TABLE_SIZE - 1) * sizeof(struct mp_rule_entry) };
+
+extern MP_HIDDEN struct mp_rule_entry *mp_rule_table;
 
 bool mp_rules_init(void);
 
@@ -22,15 +24,27 @@ bool mp_rules_init(void);
 MP_INLINE struct mp_rule_entry *mp_rules_probe(uintptr_t ip, union mp_rule *rule, bool *found)
 {
     /* Nearby code shares pages of the table, so a small program touches few of them. */
-    size_t index = ((ip >> 2) + (ip >> 12) * 0x9e5) % MP_RULE_TABLE_SIZE;
-    for (;; index = (index + 1) % MP_RULE_TABLE_SIZE) {
-        struct mp_rule_entry *entry = &mp_rule_table[index];
+    for (uintptr_t offset = ip * 4;; offset += sizeof(struct mp_rule_entry)) {
+        struct mp_rule_entry *entry = (void *)((char *)mp_rule_table + (offset & MP_RULE_OFFSET_MASK));
         uint64_t check = atomic_load_explicit(&entry->check, memory_order_relaxed);
         rule->bits = atomic_load_explicit(&entry->rule, memory_order_relaxed);
-        *found = (check ^ rule->bits) == ip;
-        if (MP_LIKELY(*found) || check == 0)
+        if (MP_LIKELY((check ^ rule->bits) == ip)) {
+            *found = true;
             return entry;
+        }
+        if (MP_UNLIKELY(check == 0)) {
+            *found = false;
+            return entry;
+        }
     }
+}
+
+/* The address 0 is always found, as the outermost frame. */
+MP_INLINE bool mp_rules_find(uintptr_t ip, union mp_rule *rule)
+{
+    bool found;
+    mp_rules_probe(ip, rule, &found);
+    return found;
 }
 
 union mp_rule mp_rules_learn(uintptr_t ip);
@@ -39,9 +53,7 @@ union mp_rule mp_rules_learn(uintptr_t ip);
 MP_INLINE union mp_rule mp_rules_get(uintptr_t ip)
 {
     union mp_rule rule;
-    bool found;
-    mp_rules_probe(ip, &rule, &found);
-    return MP_LIKELY(found) ? rule : mp_rules_learn(ip);
+    return MP_LIKELY(mp_rules_find(ip, &rule)) ? rule : mp_rules_learn(ip);
 }
 
 void mp_rules_drop_unloaded(void);

@@ -1,22 +1,25 @@
 #include "preload/sampling.h"
 
 #include "preload/process.h"
+#include "wire/hash.h"
 
-enum { BUCKETS = 1 << MP_SAMPLE_BUCKET_BITS, BUCKET_SLOTS = 32, OVERFLOWED = 0x80 };
+/* A count that has reached UNCOUNTED stays there: every free in its cell is then recorded. */
+enum { BUCKET_BITS = 13, BUCKET_SLOTS = 32, UNCOUNTED = UINT8_MAX };
 
 __thread uint64_t mp_bytes_to_sample;
 static __thread uint64_t random_state;
 
-_Atomic uint8_t *mp_sampled_counts;
+bool mp_sampling_is_on;
+_Atomic uint8_t mp_sampled_counts[MP_SAMPLE_CELLS];
 static const void *_Atomic (*sampled_blocks)[BUCKET_SLOTS];
 
 bool mp_sampling_init(uint64_t sample_bytes)
 {
     if (!sample_bytes)
         return true;
-    sampled_blocks = mp_private_pages(BUCKETS * sizeof *sampled_blocks);
-    mp_sampled_counts = sampled_blocks ? mp_private_pages(BUCKETS) : NULL;
-    return mp_sampled_counts != NULL;
+    sampled_blocks = mp_private_pages(sizeof *sampled_blocks << BUCKET_BITS);
+    mp_sampling_is_on = sampled_blocks != NULL;
+    return mp_sampling_is_on;
 }
 
 void mp_sampling_reseed(void)
@@ -28,7 +31,7 @@ void mp_sampling_reseed(void)
 /* SplitMix64. */
 static uint64_t next_random(void)
 {
-    uint64_t bits = random_state += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = random_state += MP_GOLDEN_RATIO;
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return bits ^ bits >> 31;
@@ -66,29 +69,43 @@ bool mp_sampling_chooses(size_t size)
     return true;
 }
 
+/* The blocks of one page share a bucket, so that a small heap touches few. */
+static const void *_Atomic *bucket_of(const void *block)
+{
+    return sampled_blocks[mp_hash_mix(0, (uintptr_t)block >> 12) >> (64 - BUCKET_BITS)];
+}
+
+static void add_to_count(const void *block, int step)
+{
+    _Atomic uint8_t *cell = mp_sampling_cell(block);
+    for (uint8_t count = *cell; count != UNCOUNTED;)
+        if (atomic_compare_exchange_weak(cell, &count, (uint8_t)(count + step)))
+            break;
+}
+
 void mp_sampling_remember(const void *block)
 {
-    size_t bucket = mp_sampling_bucket(block);
+    const void *_Atomic *bucket = bucket_of(block);
     for (int i = 0; i < BUCKET_SLOTS; i++) {
         const void *empty = NULL;
-        if (atomic_compare_exchange_strong(&sampled_blocks[bucket][i], &empty, block)) {
-            mp_sampled_counts[bucket]++;
+        if (!bucket[i] && atomic_compare_exchange_strong(&bucket[i], &empty, block)) {
+            add_to_count(block, 1);
             return;
         }
     }
-    /* From now on every free in this bucket is recorded, and the collector ignores those it does not know. */
-    mp_sampled_counts[bucket] |= OVERFLOWED;
+    /* The collector ignores the frees of blocks that it does not know. */
+    *mp_sampling_cell(block) = UNCOUNTED;
 }
 
 bool mp_sampling_forget(const void *block)
 {
-    size_t bucket = mp_sampling_bucket(block);
+    const void *_Atomic *bucket = bucket_of(block);
     for (int i = 0; i < BUCKET_SLOTS; i++) {
-        if (sampled_blocks[bucket][i] == block) {
-            sampled_blocks[bucket][i] = NULL;
-            mp_sampled_counts[bucket]--;
+        if (bucket[i] == block) {
+            bucket[i] = NULL;
+            add_to_count(block, -1);
             return true;
         }
     }
-    return mp_sampled_counts[bucket] & OVERFLOWED;
+    return *mp_sampling_cell(block) == UNCOUNTED;
 }

@@ -12,14 +12,19 @@
 
 #include "wire/arch.h"
 
-/* Every free reads its bucket's count, so they all have to fit the first-level cache. */
-enum { MP_SAMPLE_BUCKET_BITS = 13 };
+/*
+ * Every free reads the count of its cell. Cells follow the addresses, so the counts that a program needs at
+ * one time lie as close together as its blocks do.
+ */
+enum { MP_SAMPLE_CELL_SHIFT = 10, MP_SAMPLE_CELLS = 1 << 18 };
 
 /* Bytes up to this thread's next sample point; 0 when every allocation is recorded. */
 extern __thread uint64_t mp_bytes_to_sample;
 
-/* For each bucket of addresses, how many chosen blocks are live. NULL when every allocation is recorded. */
-extern _Atomic uint8_t *mp_sampled_counts;
+extern MP_HIDDEN bool mp_sampling_is_on;
+
+/* For each cell, how many chosen blocks are live. */
+extern MP_HIDDEN _Atomic uint8_t mp_sampled_counts[MP_SAMPLE_CELLS];
 
 bool mp_sampling_init(uint64_t sample_bytes);
 void mp_sampling_reseed(void);
@@ -35,16 +40,17 @@ MP_INLINE bool mp_sampling_skips(size_t size)
 /* For a block that mp_sampling_skips did not pass over. It draws the next point. */
 bool mp_sampling_chooses(size_t size);
 
-MP_INLINE size_t mp_sampling_bucket(const void *block)
+MP_INLINE _Atomic uint8_t *mp_sampling_cell(const void *block)
 {
-    return (uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MP_SAMPLE_BUCKET_BITS);
+    /* The higher bits keep arenas apart that start at multiples of a large power of two. */
+    uintptr_t cell = (uintptr_t)block >> MP_SAMPLE_CELL_SHIFT;
+    return &mp_sampled_counts[(cell ^ cell >> 8) % MP_SAMPLE_CELLS];
 }
 
 /* True for most blocks that were not chosen. */
 MP_INLINE bool mp_sampling_ignores(const void *block)
 {
-    return mp_sampled_counts &&
-           !atomic_load_explicit(&mp_sampled_counts[mp_sampling_bucket(block)], memory_order_relaxed);
+    return mp_sampling_is_on && !atomic_load_explicit(mp_sampling_cell(block), memory_order_relaxed);
 }
 
 void mp_sampling_remember(const void *block);

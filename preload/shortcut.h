@@ -76,7 +76,7 @@ MP_INLINE void mp_shortcut_add_step(struct mp_shortcut_maker *maker, union mp_ru
         else
             maker->shortcut->fp_mask = UINT64_MAX;
     }
-    if (rule.fp_slot)
+    if (rule.flags & MP_RULE_SAVES_FP)
         maker->fp_address = caller.sp - (uintptr_t)rule.fp_slot * 8;
     mp_shortcut_add_word(maker, caller.sp - (uintptr_t)rule.return_slot * 8, caller.ip);
 }

@@ -6,7 +6,7 @@
 
 #include "wire/arch.h"
 
-extern bool mp_started;
+extern MP_HIDDEN bool mp_started;
 
 void mp_start(void);
 

@@ -12,7 +12,7 @@
 #include "preload/startup.h"
 #include "wire/futex.h"
 
-enum { MAX_NESTING = 4, CHECKS_A_LAP = 4 };
+enum { MAX_NESTING = 4, CHECKS_A_LAP = 4, MAX_BYTES_BETWEEN_CHECKS = 128 << 10 };
 
 static struct mp_thread no_ring;
 __thread struct mp_thread *mp_self = &no_ring;
@@ -41,7 +41,9 @@ static bool find_room(struct mp_thread *thread)
         same_lap = false;
     }
     thread->position_bias = thread->lap - (uintptr_t)thread->ring->words;
-    int64_t limit = cursor_offset(thread) + thread->ring_bytes / CHECKS_A_LAP;
+    uint32_t step = thread->ring_bytes / CHECKS_A_LAP;
+    int64_t limit =
+        cursor_offset(thread) + (step < MAX_BYTES_BETWEEN_CHECKS ? step : MAX_BYTES_BETWEEN_CHECKS);
     int64_t unread = (int64_t)(uint32_t)consumed - MP_RING_RESERVE_BYTES;
     if (limit > thread->ring_bytes)
         limit = thread->ring_bytes;
@@ -50,6 +52,7 @@ static bool find_room(struct mp_thread *thread)
     if (limit <= cursor_offset(thread))
         return false;
     thread->limit = thread->ring->words + limit / 8;
+    mp_order_apply_for_solo(thread);
     return true;
 }
 
@@ -147,7 +150,7 @@ static struct mp_thread *enter_ring(uint64_t epoch, bool paused)
         stop_if_exiting();
     }
     thread->open_gate = paused ? MP_GATE_CLOSED : epoch + MP_GATE_OFFSET;
-    thread->seed = mp_modules_generation;
+    thread->seed = mp_modules_generation << 32;
     return thread;
 }
 

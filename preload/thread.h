@@ -6,9 +6,7 @@
 #ifndef MP_PRELOAD_THREAD_H
 #define MP_PRELOAD_THREAD_H
 
-#include <sys/single_threaded.h>
-
-#include "preload/process.h"
+#include "preload/order.h"
 
 enum { MP_GATE_CLOSED, MP_GATE_BUSY, MP_PREFETCH_BYTES = 768 };
 
@@ -59,12 +57,6 @@ MP_INLINE void mp_thread_write(struct mp_thread *thread, uint64_t head, uint64_t
     record[0] = head;
     record[1] = value;
     mp_thread_publish(thread, record + 2);
-}
-
-/* For an event on a block, which must come after that block's events on other threads. */
-MP_INLINE uint64_t mp_ordered_stamp(void)
-{
-    return mp_stamp(mp_settings.clock | (__libc_single_threaded ? 0 : MP_CLOCK_FENCED));
 }
 
 /* Makes the collector know this process and thread, even if they never allocate. */

@@ -253,8 +253,12 @@ static union mp_rule rule_from_symbols(unw_word_t sp, unw_word_t ip, unw_word_t 
     if (base == FROM_FP + LOADED && fp == symbol(FROM_FP + LOADED)) {
         rule.flags = MP_RULE_REALIGNED;
     } else if ((base == FROM_SP || base == FROM_FP) && fits(fp_offset, 0, MP_RULE_MAX_SLOT)) {
-        rule.flags = MP_RULE_SIMPLE | (base == FROM_FP ? MP_RULE_FROM_FP : 0);
-        rule.fp_slot = (uint64_t)fp_offset / 8;
+        rule.flags =
+            MP_RULE_SIMPLE | (base == FROM_FP ? MP_RULE_FROM_FP : 0) | (fp_offset ? MP_RULE_SAVES_FP : 0);
+        rule.fp_slot = (uint64_t)(fp_offset ? fp_offset : return_offset) / 8;
+        if (rule.fp_slot <= MP_RULE_QUICK_SLOTS && rule.return_slot <= MP_RULE_QUICK_SLOTS &&
+            (!MP_USUAL_RETURN_SLOT || rule.return_slot == MP_USUAL_RETURN_SLOT))
+            rule.flags |= MP_RULE_QUICK;
     } else {
         return complex;
     }

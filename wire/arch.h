@@ -9,6 +9,9 @@
 #define MP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* For a variable of the hot path, which is then addressed directly. */
+#define MP_HIDDEN __attribute__((visibility("hidden")))
+
 /* Enough to step from one frame to its caller. `ip` is a return address. */
 struct mp_frame {
     uintptr_t ip, sp, fp;
@@ -21,6 +24,9 @@ struct mp_frame {
 
 /* DWARF numbers. */
 enum { MP_REGISTER_FP = 6, MP_REGISTER_SP = 7, MP_REGISTER_IP = 16 };
+
+/* How many words below the caller's sp a call leaves its return address; 0 if that varies. */
+enum { MP_USUAL_RETURN_SLOT = 1 };
 
 MP_INLINE uint64_t mp_counter(void)
 {
@@ -63,6 +69,7 @@ static inline uintptr_t mp_context_register(const ucontext_t *context, int dwarf
 #define MP_COUNTER_CLOCKSOURCE "arch_sys_counter"
 
 enum { MP_REGISTER_FP = 29, MP_REGISTER_SP = 31, MP_REGISTER_IP = 32 };
+enum { MP_USUAL_RETURN_SLOT = 0 };
 
 MP_INLINE uint64_t mp_counter(void)
 {

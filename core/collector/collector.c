@@ -13,6 +13,7 @@
 enum {
     COMMIT_INTERVAL_NS = 400000000,
     BUSY_PASS_EVENTS = 4096, /* after fewer, a pause lets the cache lines stay with the program for a while */
+    QUIET_PASS_EVENTS = 1024,
     SHORT_SLEEP_US = 250,
     LONG_SLEEP_US = 8000,
 };
@@ -184,7 +185,8 @@ void mp_collector_run(struct mp_collector *collector)
         }
 
         size_t event_count = run_pass(collector);
-        sleep_us = event_count ? SHORT_SLEEP_US : MIN(2 * sleep_us, LONG_SLEEP_US);
+        sleep_us = CLAMP(event_count < QUIET_PASS_EVENTS ? 2 * sleep_us : sleep_us / 2, SHORT_SLEEP_US,
+                         LONG_SLEEP_US);
         /* The doorbell stays rung while we are busy, so that ringing it costs the program no system call. */
         if (event_count < BUSY_PASS_EVENTS && !collector->finished && !atomic_exchange(&control->doorbell, 0))
             mp_futex_wait(&control->doorbell, 0, sleep_us);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/collector/table.h"
+#include "wire/hash.h"
 #include "wire/ring.h"
 
 enum { WAKE_EVERY = 256 };
@@ -155,7 +156,7 @@ struct mp_origin *mp_origins_intern(struct mp_origins *origins, uint16_t pool, u
     memcpy(candidate->frames, frames, candidate->frame_count * sizeof *frames);
     uint64_t hash = (uint64_t)pool << 16 | flavor;
     for (uint32_t i = 0; i < candidate->frame_count; i++)
-        hash = ((hash << 29 | hash >> 35) ^ candidate->frames[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = mp_hash_mix(hash, candidate->frames[i]);
     candidate->hash = (uint32_t)(hash >> 32);
 
     struct mp_origin *origin = g_hash_table_lookup(origins->all, candidate);

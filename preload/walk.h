@@ -1,0 +1,74 @@
+/*
+ * The quick walk of a stack, which gives only its key. It runs for every allocation, and each instruction in
+ * it shows in the overhead.
+ */
+#ifndef MP_PRELOAD_WALK_H
+#define MP_PRELOAD_WALK_H
+
+#include "preload/process.h"
+#include "preload/rules.h"
+#include "preload/shortcut.h"
+#include "wire/hash.h"
+
+/* A key is the hash of the tags and the return addresses, made odd. Stacks with one key count as one. */
+enum { MP_NO_KEY = 2 };
+
+MP_INLINE uint64_t mp_walk_first_hash(const struct mp_thread *thread, uint32_t tags)
+{
+    return mp_hash_mix(0, thread->seed | tags);
+}
+
+/* Whether all that a quick rule may read below `sp` is known to be readable. */
+MP_INLINE bool mp_walk_may_read_below(const struct mp_thread *thread, uintptr_t sp)
+{
+    return sp - thread->lowest_quick_sp < thread->quick_sp_count;
+}
+
+/* It does not branch on the rule, since the processor could not predict that. */
+MP_INLINE bool mp_walk_step(const struct mp_thread *thread, struct mp_frame *frame, union mp_rule rule,
+                            struct mp_shortcut_maker *maker)
+{
+    uintptr_t sp = mp_rule_caller_sp(rule, *frame), fp = frame->fp;
+    if (MP_UNLIKELY(!mp_rule_has(rule, MP_RULE_QUICK) || !mp_walk_may_read_below(thread, sp)))
+        return false;
+    uintptr_t saved_fp = *((const uintptr_t *)sp - (rule.bits & MP_RULE_MAX_SLOT));
+    frame->fp = mp_rule_has(rule, MP_RULE_SAVES_FP) ? saved_fp : fp;
+    frame->sp = sp;
+    frame->ip = *((const uintptr_t *)sp - (MP_USUAL_RETURN_SLOT ? MP_USUAL_RETURN_SLOT : rule.return_slot));
+    if (maker)
+        mp_shortcut_add_step(maker, rule, fp, *frame);
+    frame->ip = mp_plain_return_address(frame->ip);
+    return true;
+}
+
+/* The key, from cached quick rules alone, or else MP_NO_KEY. `maker` may be NULL. */
+MP_INLINE uint64_t mp_walk(const struct mp_thread *thread, struct mp_frame frame, uint64_t hash,
+                           struct mp_shortcut_maker *maker)
+{
+    union mp_rule rule;
+    for (uint32_t wrappers_left = MP_MAX_WRAPPER_FRAMES;; wrappers_left--) {
+        hash = mp_hash_mix(hash, frame.ip);
+        if (MP_UNLIKELY(!mp_rules_find(frame.ip, &rule)))
+            return MP_NO_KEY;
+        if (MP_LIKELY(!mp_rule_has(rule, MP_RULE_WRAPPER)))
+            break;
+        if (MP_UNLIKELY(!wrappers_left || !mp_walk_step(thread, &frame, rule, maker)))
+            return MP_NO_KEY;
+    }
+    for (uint32_t steps_left = mp_settings.depth - 1; MP_LIKELY(steps_left);) {
+        if (MP_UNLIKELY(!mp_walk_step(thread, &frame, rule, maker))) {
+            bool has_caller =
+                mp_rule_has(rule, MP_RULE_SIMPLE | MP_RULE_REALIGNED | MP_RULE_GUESS | MP_RULE_COMPLEX);
+            return has_caller ? MP_NO_KEY : hash | 1;
+        }
+        hash = mp_hash_mix(hash, frame.ip);
+        /* The last frame's rule is not needed. */
+        if (--steps_left == 0)
+            break;
+        if (MP_UNLIKELY(!mp_rules_find(frame.ip, &rule)))
+            return MP_NO_KEY;
+    }
+    return hash | 1;
+}
+
+#endif
