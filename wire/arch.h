@@ -17,6 +17,8 @@ struct mp_frame {
     uintptr_t ip, sp, fp;
 };
 
+typedef int16_t mp_lanes __attribute__((vector_size(16)));
+
 #if defined __x86_64__
 
 /* The kernel's name for the clock that mp_counter reads. */
@@ -42,6 +44,15 @@ MP_INLINE void mp_counter_fence(void)
 MP_INLINE void mp_prefetch_for_write(const void *address)
 {
     __asm__("prefetchw %0" : : "m"(*(const char *)address));
+}
+
+/* Packs the result of a comparison into MP_BITS_A_LANE bits for each lane. */
+enum { MP_BITS_A_LANE = 2 };
+
+MP_INLINE uint64_t mp_lane_bits(mp_lanes truths)
+{
+    typedef char bytes __attribute__((vector_size(16)));
+    return (uint32_t)__builtin_ia32_pmovmskb128((bytes)truths);
 }
 
 /* Where a walk of the stack starts: the caller of the function that this is inlined into. */
@@ -86,6 +97,14 @@ MP_INLINE void mp_counter_fence(void)
 MP_INLINE void mp_prefetch_for_write(const void *address)
 {
     __builtin_prefetch(address, 1);
+}
+
+enum { MP_BITS_A_LANE = 8 };
+
+MP_INLINE uint64_t mp_lane_bits(mp_lanes truths)
+{
+    typedef int8_t bytes __attribute__((vector_size(8)));
+    return (uint64_t) __builtin_convertvector(truths, bytes);
 }
 
 /* The frame record does not give the caller's stack pointer here, so a walk starts in this function. */

@@ -1,6 +1,7 @@
 pkg_check_modules(EMBEDDING REQUIRED IMPORTED_TARGET libzstd)
 add_library(mp_collector STATIC
   accounts.c
+  apply.c
   blocks.c
   collector.c
   cpu/address_spaces.c

@@ -73,6 +73,7 @@ static struct mp_account *add_account(struct mp_ledger *ledger, struct mp_origin
     mp_stacks_identify(ledger->stacks, origin);
     struct mp_account *account = g_new0(struct mp_account, 1);
     account->site = find_site(ledger, origin->stack_id, pool, kind == MP_ACCOUNT_TRACKED);
+    account->pool = pool;
     account->id = ledger->accounts->len;
     account->kind = (uint8_t)kind;
     account->origin = origin;
@@ -97,6 +98,12 @@ struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *
     return account;
 }
 
+static struct mp_counts counts_of(const struct mp_account *account)
+{
+    struct mp_amount total = account->total, ended = account->ended;
+    return (struct mp_counts){total, {total.count - ended.count, total.bytes - ended.bytes}};
+}
+
 static void add_difference(struct mp_counts *sum, const struct mp_counts *now, const struct mp_counts *before)
 {
     sum->total.count += now->total.count - before->total.count;
@@ -110,10 +117,11 @@ void mp_accounts_gather(struct mp_ledger *ledger)
     for (guint i = 0; i < ledger->changed_accounts->len; i++) {
         struct mp_account *account = ledger->changed_accounts->pdata[i];
         struct mp_site *site = account->site;
-        add_difference(&site->counts, &account->counts, &account->gathered);
-        add_difference(&site->pool->counts, &account->counts, &account->gathered);
-        add_difference(&account->place->counts, &account->counts, &account->gathered);
-        account->gathered = account->counts;
+        struct mp_counts counts = counts_of(account);
+        add_difference(&site->counts, &counts, &account->gathered);
+        add_difference(&site->pool->counts, &counts, &account->gathered);
+        add_difference(&account->place->counts, &counts, &account->gathered);
+        account->gathered = counts;
         mp_zones_touch(ledger, account->place);
         site->pool->changed = true;
         if (!site->changed)
@@ -124,15 +132,18 @@ void mp_accounts_gather(struct mp_ledger *ledger)
 
 static void write_account(struct mp_store *store, const struct mp_account *account)
 {
-    const struct mp_counts *counts = &account->counts;
+    const struct mp_counts *counts = &account->gathered;
     mp_store_row(store, "REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiziiiii",
                  (int64_t)account->id, (int64_t)account->site->id, (int64_t)account->origin->exact_stack_id,
                  (int64_t)account->place->id, counts->live.bytes, counts->live.count, counts->total.bytes,
                  counts->total.count, account->lost_bytes);
 }
 
-static void write_site(struct mp_store *store, const struct mp_site *site)
+static void write_site(const struct mp_ledger *ledger, const struct mp_site *site)
 {
+    struct mp_store *store = ledger->store;
+    /* Under sampling, nobody knows what the thread allocated in between. */
+    uint64_t temporary_count = ledger->sample_bytes ? 0 : site->temporary_count;
     const struct mp_counts *counts = &site->counts;
     const struct mp_amount *leaks = site->leaks;
     if (!counts->total.count) {
@@ -145,7 +156,7 @@ static void write_site(struct mp_store *store, const struct mp_site *site)
                  "?, ?, ?, ?, ?)",
                  "iiiiiiiiiiiiiiiiiiiiiinn", (int64_t)site->id, (int64_t)site->pool->id,
                  (int64_t)site->stack_id, (int64_t)site->tracked, counts->live.bytes, counts->live.count,
-                 MAX(site->peak, site->held), counts->total.bytes, counts->total.count, site->temporary_count,
+                 MAX(site->peak, site->held), counts->total.bytes, counts->total.count, temporary_count,
                  site->regrown.count, site->regrown.bytes, leaks[MP_LEAK_LOST].bytes,
                  leaks[MP_LEAK_LOST].count, leaks[MP_LEAK_INDIRECT].bytes, leaks[MP_LEAK_INDIRECT].count,
                  leaks[MP_LEAK_REACHABLE].bytes, leaks[MP_LEAK_REACHABLE].count, site->held, site->changed_ns,
@@ -153,18 +164,37 @@ static void write_site(struct mp_store *store, const struct mp_site *site)
                  site->streak_last_frame);
 }
 
-static void write_peak(struct mp_store *store, uint32_t pool_id, struct mp_gauge *gauge)
+static void write_peak(struct mp_ledger *ledger, uint32_t pool_id, struct mp_gauge *gauge)
 {
-    mp_gauge_settle(gauge);
+    mp_gauge_settle(gauge, &ledger->latest_peak_ns);
     const struct mp_rise *rise = &gauge->at_peak;
     if (gauge->peak)
-        mp_store_row(store, "REPLACE INTO peak_moments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiiii",
+        mp_store_row(ledger->store, "REPLACE INTO peak_moments VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiiii",
                      (int64_t)pool_id, gauge->peak, rise->time_ns, rise->allocation_id, rise->size,
                      (int64_t)rise->account_id, (int64_t)rise->thread_id, rise->frame);
 }
 
-static void write_pool(struct mp_store *store, struct mp_pool *pool)
+static void write_sizes(struct mp_store *store, struct mp_pool *pool)
 {
+    for (int bucket = 0; bucket < MP_SIZE_BUCKETS; bucket++) {
+        struct mp_amount now = pool->sizes[bucket], *written = &pool->sizes_written[bucket];
+        if (now.count == written->count && now.bytes == written->bytes)
+            continue;
+        *written = now;
+        int64_t min_size = (INT64_C(1) << bucket) / 2;
+        if (now.count)
+            mp_store_row(store, "REPLACE INTO size_buckets VALUES (?, ?, ?, ?)", "iiii", (int64_t)pool->id,
+                         min_size, now.count, now.bytes);
+        else
+            mp_store_row(store, "DELETE FROM size_buckets WHERE pool_id = ? AND min_size = ?", "ii",
+                         (int64_t)pool->id, min_size);
+    }
+}
+
+static void write_pool(struct mp_ledger *ledger, struct mp_pool *pool)
+{
+    struct mp_store *store = ledger->store;
+    write_sizes(store, pool);
     const struct mp_counts *counts = &pool->counts;
     if (!counts->total.count) {
         mp_store_row(store, "DELETE FROM pool_totals WHERE id = ?", "i", (int64_t)pool->id);
@@ -173,7 +203,7 @@ static void write_pool(struct mp_store *store, struct mp_pool *pool)
     mp_store_row(store, "REPLACE INTO pool_totals VALUES (?, ?, ?, ?, ?, ?)", "itiiii", (int64_t)pool->id,
                  pool->name, counts->live.bytes, counts->live.count, counts->total.bytes,
                  counts->total.count);
-    write_peak(store, pool->id, &pool->gauge);
+    write_peak(ledger, pool->id, &pool->gauge);
 }
 
 static void write_changed(struct mp_ledger *ledger)
@@ -186,7 +216,7 @@ static void write_changed(struct mp_ledger *ledger)
     for (guint i = 0; i < ledger->changed_sites->len; i++) {
         struct mp_site *site = ledger->changed_sites->pdata[i];
         site->changed = false;
-        write_site(ledger->store, site);
+        write_site(ledger, site);
     }
     g_ptr_array_set_size(ledger->changed_accounts, 0);
     g_ptr_array_set_size(ledger->changed_sites, 0);
@@ -198,7 +228,7 @@ static void write_new(struct mp_ledger *ledger)
     for (guint id = ledger->accounts_written; id < ledger->accounts->len; id++) {
         const struct mp_account *account = mp_accounts_get(ledger, id);
         write_account(ledger->store, account);
-        write_site(ledger->store, account->site);
+        write_site(ledger, account->site);
     }
 }
 
@@ -216,8 +246,8 @@ void mp_accounts_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough
     for (guint i = 0; i < ledger->pools->len; i++) {
         struct mp_pool *pool = ledger->pools->pdata[i];
         if (pool->changed)
-            write_pool(ledger->store, pool);
+            write_pool(ledger, pool);
         pool->changed = false;
     }
-    write_peak(ledger->store, 0, &ledger->heap);
+    write_peak(ledger, 0, &ledger->heap);
 }

@@ -15,8 +15,12 @@ struct mp_counts {
     struct mp_amount total, live;
 };
 
+enum { MP_SIZE_BUCKETS = 50 };
+
 struct mp_pool {
     struct mp_gauge gauge;
+    struct mp_amount sizes[MP_SIZE_BUCKETS]; /* by mp_size_bucket */
+    struct mp_amount sizes_written[MP_SIZE_BUCKETS];
     struct mp_counts counts;
     const char *name;
     uint32_t id;
@@ -48,7 +52,8 @@ enum mp_account_kind {
 
 struct mp_account {
     struct mp_site *site;
-    struct mp_counts counts;
+    struct mp_pool *pool; /* the site's */
+    struct mp_amount total, ended;
     uint32_t id;
     uint8_t kind;
     bool changed;
@@ -81,12 +86,22 @@ MP_INLINE void mp_accounts_touch(struct mp_ledger *ledger, struct mp_account *ac
     }
 }
 
-/* Call before a site's level changes. The first change after a peak saves what the site held at that peak. */
-MP_INLINE void mp_site_will_change(const struct mp_ledger *ledger, struct mp_site *site, uint64_t time_ns)
+/* 0 for no bytes, then one for each power of two. */
+MP_INLINE unsigned mp_size_bucket(uint64_t size)
 {
-    if (MP_UNLIKELY(site->changed_ns <= ledger->heap.at_peak.time_ns))
+    return 63 ^ (unsigned)__builtin_clzll(size * 2 + 1);
+}
+
+/* Call before a site's level changes. The first change after a peak saves what the site held at that peak. */
+MP_INLINE void mp_site_will_change(const struct mp_ledger *ledger, struct mp_site *site, uint64_t bytes,
+                                   uint64_t time_ns)
+{
+    /* An empty block may come after a peak that is not settled yet, which the site would then never save. */
+    if (MP_LIKELY(site->changed_ns > ledger->latest_peak_ns) || !bytes)
+        return;
+    if (site->changed_ns <= ledger->heap.at_peak.time_ns)
         site->saved_at_peak = site->held;
-    if (MP_UNLIKELY(site->changed_ns <= site->pool->gauge.at_peak.time_ns))
+    if (site->changed_ns <= site->pool->gauge.at_peak.time_ns)
         site->saved_at_pool_peak = site->held;
     site->changed_ns = time_ns;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/collector/apply.h"
 #include "core/collector/cpu/sampler.h"
 #include "core/collector/embedding.h"
 #include "core/collector/memory/survey.h"
@@ -27,7 +28,7 @@ static void apply_events(void *context, const struct mp_event *events, size_t co
 {
     const struct mp_collector *collector = context;
     if (!collector->finished)
-        mp_ledger_apply(collector->ledger, events, count);
+        mp_apply_events(collector->ledger, events, count);
 }
 
 bool mp_collector_open(struct mp_collector *collector, const char *program, const char *pid, GError **error)

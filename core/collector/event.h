@@ -29,7 +29,7 @@ typedef void mp_ordered_call(void *data, uint64_t time_ns);
 
 struct mp_event {
     uint64_t time_ns;
-    uint64_t kind : 8, size : 56;
+    uint64_t kind : 16, size : 48;
     struct mp_source *source;
     union {
         uint64_t value; /* the record's second word: an address or a token */

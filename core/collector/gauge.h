@@ -6,6 +6,7 @@
 #define MP_COLLECTOR_GAUGE_H
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "wire/arch.h"
 
@@ -22,25 +23,29 @@ struct mp_gauge {
     GArray *intervals;     /* the timeline's */
 };
 
-MP_INLINE void mp_gauge_raise(struct mp_gauge *gauge, uint64_t bytes, const struct mp_rise *rise)
+/* True if the level is now above the peak. The caller then sets `latest`. */
+MP_INLINE bool mp_gauge_raise(struct mp_gauge *gauge, uint64_t bytes)
 {
     gauge->held += bytes;
-    if (gauge->held > gauge->peak && bytes)
-        gauge->latest = *rise;
+    return MP_UNLIKELY(gauge->held > gauge->peak) && bytes;
 }
 
-MP_INLINE void mp_gauge_settle(struct mp_gauge *gauge)
+/* `latest_peak_ns` is the latest of the peaks of all gauges. */
+MP_INLINE void mp_gauge_settle(struct mp_gauge *gauge, uint64_t *latest_peak_ns)
 {
-    gauge->interval_peak = MAX(gauge->interval_peak, gauge->held);
-    if (MP_UNLIKELY(gauge->held > gauge->peak)) {
+    if (MP_LIKELY(gauge->held <= gauge->interval_peak))
+        return;
+    gauge->interval_peak = gauge->held;
+    if (gauge->held > gauge->peak) {
         gauge->peak = gauge->held;
         gauge->at_peak = gauge->latest;
+        *latest_peak_ns = MAX(*latest_peak_ns, gauge->at_peak.time_ns);
     }
 }
 
-MP_INLINE void mp_gauge_lower(struct mp_gauge *gauge, uint64_t bytes)
+MP_INLINE void mp_gauge_lower(struct mp_gauge *gauge, uint64_t bytes, uint64_t *latest_peak_ns)
 {
-    mp_gauge_settle(gauge);
+    mp_gauge_settle(gauge, latest_peak_ns);
     gauge->held -= bytes;
 }
 

@@ -80,7 +80,7 @@ void mp_growth_advance(struct mp_ledger *ledger, uint64_t time_ns)
         if (growth->count == MP_TREND_POINTS)
             halve(growth);
         /* At even intervals, a saw-tooth of nearly the same period would look like a slope. */
-        double dither = (double)(++growth->taken * UINT64_C(0x9e3779b97f4a7c15) >> 11) / 0x1p53;
+        double dither = (double)(++growth->taken * MP_GOLDEN_RATIO >> 11) / 0x1p53;
         growth->due_ns = (uint64_t)((growth->count + dither) * (double)growth->interval_ns);
     }
 }

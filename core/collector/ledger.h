@@ -24,7 +24,7 @@ struct mp_ledger {
     struct mp_zone_batch *zones;
     GPtrArray *accounts;    /* by id */
     uint64_t context_epoch; /* changes when threads need new context rows */
-    uint64_t interval_end_ns;
+    uint64_t interval_end_ns, latest_peak_ns;
     uint64_t sample_bytes;
     uint64_t zone_count;
     bool paused;
@@ -58,9 +58,6 @@ struct mp_ledger {
 
 struct mp_ledger *mp_ledger_new(struct mp_store *store, const struct mp_options *options,
                                 const struct mp_timebase *timebase, const struct mp_names *names);
-
-/* An mp_event_sink. */
-void mp_ledger_apply(void *ledger, const struct mp_event *events, size_t count);
 
 void mp_ledger_set_paused(struct mp_ledger *ledger, bool paused, uint64_t time_ns);
 

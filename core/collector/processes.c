@@ -115,8 +115,8 @@ void mp_process_end(struct mp_ledger *ledger, struct mp_process *process, struct
     g_ptr_array_remove_fast(ledger->processes, process);
     if (ends_capture)
         return;
-    MP_TABLE_EACH (&process->blocks.regions, region)
-        mp_heap_retire(ledger, region->pointer, time_ns);
+    MP_BLOCKS_EACH (&process->blocks, walk)
+        mp_heap_retire(ledger, walk.block, time_ns);
     mp_tracked_retire(ledger, process, time_ns);
 }
 

@@ -36,7 +36,8 @@ struct mp_process {
     struct mp_amount total;
     uint64_t held, peak;
     uint64_t frame; /* of the main frame set */
-    bool ended;
+    bool ended, used_malloc;
+    struct mp_blocks blocks;
 
     struct mp_amount tracked_total;
     GHashTable *tracked; /* from a pool to its struct mp_tracked_pool */
@@ -53,11 +54,10 @@ struct mp_process {
     pid_t pid, parent_pid;
     pid_t proc_pid; /* in the collector's pid namespace; 0 if the shim never entered it */
     char *command, *allocator;
-    bool forked, malloc_replaced, used_malloc, has_ghosts;
+    bool forked, malloc_replaced, has_ghosts;
     uint64_t start_ns, end_ns, count_written, held_written;
     struct mp_exit_status status;
     const char *leak_scan;
-    struct mp_blocks blocks;
 };
 
 /* Takes over the strings. The ledger learns of it by mp_process_start. */

@@ -4,7 +4,7 @@
 
 #include "wire/futex.h"
 
-enum { PREFETCH_WORDS = 64, MAX_STAMP_LEAD_NS = 1000000000 };
+enum { PREFETCH_WORDS = 128, MAX_STAMP_LEAD_NS = 1000000000 };
 
 void mp_ring_reader_init(struct mp_ring_reader *reader, struct mp_process *process, struct mp_ring *ring,
                          uint32_t ring_bytes, uint32_t slot_count)
@@ -56,6 +56,7 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
         !reader->introduced)
         return 0;
     g_autofree char *text = g_strndup((const char *)words + sizeof record, record.text_bytes);
+    event->kind = MP_RECORD_NOTE;
     event->note = g_new(struct mp_note, 1);
     event->note->kind = record.kind;
     event->note->text = g_utf8_make_valid(text, -1);
@@ -64,42 +65,25 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
     return length;
 }
 
-MP_INLINE size_t read_event(struct mp_ring_reader *reader, struct mp_event *event, unsigned kind,
+/* Allocations and frees come in no order that a processor could predict, so this does not branch on which. */
+MP_INLINE size_t read_plain(const struct mp_ring_reader *reader, struct mp_event *event, unsigned kind,
                             const uint64_t *words, size_t available)
 {
-    uint64_t value = word_at(words + 1), size = 0;
-    size_t length = 2;
-    switch (kind) {
-    case MP_RECORD_ALLOC:
-    case MP_RECORD_TRACK_ALLOC:
-    case MP_RECORD_RESIZE_END: {
-        uint64_t size_and_slot = available >= 3 ? word_at(words + 2) : UINT64_MAX;
-        uint32_t slot = (uint16_t)size_and_slot;
-        if (slot >= reader->slot_count || !(event->origin = reader->slots[slot]) ||
-            (!value && kind != MP_RECORD_RESIZE_END))
-            return 0;
-        size = size_and_slot >> MP_SLOT_BITS;
-        length = 3;
-        break;
-    }
-    case MP_RECORD_FREE:
-    case MP_RECORD_RESIZE_BEGIN:
-    case MP_RECORD_ZONE_BEGIN:
-    case MP_RECORD_ZONE_END:
-        if (!value)
-            return 0;
-        break;
-    case MP_RECORD_NOTE:
-        length = read_note(reader, event, words, available);
-        break;
-    default:
+    size_t has_origin = kind <= MP_RECORD_RESIZE_END, length = 2 + has_origin;
+    if (MP_UNLIKELY(length > available))
         return 0;
-    }
+    uint64_t value = word_at(words + 1), size_and_slot = word_at(words + length - 1) & -has_origin;
+    uint32_t slot = (uint16_t)size_and_slot;
+    if (MP_UNLIKELY(slot >= reader->slot_count))
+        return 0;
+    struct mp_origin *origin = reader->slots[slot];
+    if (MP_UNLIKELY((uintptr_t)origin < has_origin) || (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
+        return 0;
     event->value = value;
     event->kind = kind;
-    event->size = size;
-    event->source = &reader->source;
-    return MP_LIKELY(reader->introduced) ? length : 0;
+    event->size = size_and_slot >> MP_SLOT_BITS;
+    event->origin = origin;
+    return length;
 }
 
 enum outcome { REACHED_BOUND, LAP_ENDED, EVENTS_REMAIN, BAD_RECORD };
@@ -110,28 +94,35 @@ static enum outcome read_lap(struct mp_ring_reader *reader, struct mp_ring_pass 
 {
     const uint64_t *first = reader->ring->words + (uint32_t)reader->position / 8, *words = first;
     struct mp_timebase timebase = *pass->timebase;
-    struct mp_event *event = pass->next;
+    struct mp_event *event = pass->next, *end = pass->end;
     enum outcome outcome = REACHED_BOUND;
     while (words < bound) {
         __builtin_prefetch(words + PREFETCH_WORDS);
         size_t available = (size_t)(bound - words), length = 0;
         uint64_t head = word_at(words), stamp = head & ~(uint64_t)MP_RECORD_KIND_MASK;
         unsigned kind = head & MP_RECORD_KIND_MASK;
-        if (MP_UNLIKELY(kind == MP_RECORD_LAP_END || available < 2)) {
-            outcome = head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
-            break;
-        }
-        if (MP_UNLIKELY(kind == MP_RECORD_ORIGIN)) {
+        bool is_plain = kind - MP_RECORD_ALLOC <= MP_RECORD_ZONE_END - MP_RECORD_ALLOC;
+        if (MP_LIKELY(is_plain) || kind == MP_RECORD_NOTE) {
+            if (MP_UNLIKELY((int64_t)(stamp - last_stamp) > 0 || event == end)) {
+                reader->next_stamp = stamp;
+                outcome = EVENTS_REMAIN;
+                break;
+            }
+            if (MP_UNLIKELY(!is_plain))
+                length = read_note(reader, event, words, available);
+            else if (MP_LIKELY(reader->introduced))
+                length = read_plain(reader, event, kind, words, available);
+            if (MP_LIKELY(length)) {
+                event->source = &reader->source;
+                event++->time_ns = mp_timebase_next(&timebase, stamp);
+                words += length;
+                continue;
+            }
+        } else if (kind == MP_RECORD_ORIGIN && available >= 2) {
             length = read_origin(reader, pass->origins, words, available);
-        } else if (MP_UNLIKELY((int64_t)(stamp - last_stamp) > 0 || event == pass->end)) {
-            reader->next_stamp = stamp;
-            outcome = EVENTS_REMAIN;
-            break;
-        } else if (MP_LIKELY(length = read_event(reader, event, kind, words, available))) {
-            event++->time_ns = mp_timebase_next(&timebase, stamp);
         }
-        if (MP_UNLIKELY(!length)) {
-            outcome = BAD_RECORD;
+        if (!length) {
+            outcome = head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
             break;
         }
         words += length;

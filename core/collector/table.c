@@ -4,17 +4,27 @@
 
 enum { FIRST_CAPACITY = 4 };
 
-/* How full a table is, in percent, after it has grown and before it grows again. */
-static const struct {
+/*
+ * How full a table is, in percent, after it has grown and before it grows again. Every collision is a
+ * mispredicted branch, so only a large table is filled well.
+ */
+struct fullness {
     uint64_t least, most;
-} fullness[] = {[MP_PACKING_USUAL] = {22, 45}, [MP_PACKING_LOOSE] = {10, 25}, [MP_PACKING_TIGHT] = {54, 74}};
+};
+
+static struct fullness fullness_for(uint32_t count)
+{
+    if (count < 2000)
+        return (struct fullness){10, 25};
+    return count < 300000 ? (struct fullness){22, 45} : (struct fullness){54, 74};
+}
 
 static void resize(struct mp_table *table, uint32_t capacity)
 {
     struct mp_table old = *table;
     table->slots = g_new0(struct mp_slot, capacity);
     table->capacity = capacity;
-    table->max_count = (uint32_t)(capacity * fullness[table->packing].most / 100);
+    table->max_count = (uint32_t)(capacity * fullness_for(table->count).most / 100);
     if (old.count)
         MP_TABLE_EACH (&old, slot)
             *mp_table_probe(table, slot->key) = *slot;
@@ -35,7 +45,7 @@ void mp_table_destroy(struct mp_table *table)
 
 static uint32_t roomy_capacity(const struct mp_table *table)
 {
-    return FIRST_CAPACITY + (uint32_t)(table->count * UINT64_C(100) / fullness[table->packing].least);
+    return FIRST_CAPACITY + (uint32_t)(table->count * UINT64_C(100) / fullness_for(table->count).least);
 }
 
 void mp_table_grow(struct mp_table *table)

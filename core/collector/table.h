@@ -1,29 +1,30 @@
-/* A hash table from non-zero 64-bit keys, for live blocks and whatever else is looked up on every event. */
+/* A hash table from non-zero 64-bit keys, for whatever is looked up on every event. */
 #ifndef MP_COLLECTOR_TABLE_H
 #define MP_COLLECTOR_TABLE_H
 
 #include <stddef.h>
 
-#include "wire/arch.h"
+#include "core/collector/block.h"
+#include "wire/hash.h"
+
+/* A part of the address space, as blocks.h keeps it. */
+struct mp_region {
+    struct mp_bucket *buckets;
+    uint32_t bucket_count, count;
+};
 
 struct mp_slot {
     uint64_t key; /* 0: empty */
     union {
         void *pointer;
-        struct {
-            uint64_t id_and_size; /* read through mp_block_id and mp_block_size */
-            uint32_t size_low, account_id;
-        };
+        struct mp_block block;
+        struct mp_region region;
     };
 };
-
-/* Emptier tables have fewer collisions, each of which is a mispredicted branch. */
-enum mp_packing { MP_PACKING_USUAL, MP_PACKING_LOOSE, MP_PACKING_TIGHT };
 
 struct mp_table {
     struct mp_slot *slots;
     uint32_t capacity, count, max_count;
-    uint8_t packing; /* an enum mp_packing, from its next growth on */
 };
 
 void mp_table_init(struct mp_table *table);
@@ -36,7 +37,7 @@ void mp_table_shrink(struct mp_table *table);
 MP_INLINE struct mp_slot *mp_table_home(const struct mp_table *table, uint64_t key)
 {
     /* Addresses step by 16. Without that factor, the golden ratio spreads a run of them evenly. */
-    uint64_t hash = (key >> 4 | key << 60) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = (key >> 4 | key << 60) * MP_GOLDEN_RATIO;
     return table->slots + ((hash >> 32) * table->capacity >> 32);
 }
 
@@ -79,24 +80,5 @@ MP_INLINE void mp_table_remove(struct mp_table *table, struct mp_slot *hole)
 #define MP_TABLE_EACH(table, slot) \
     for (struct mp_slot * (slot) = (table)->slots; (slot) != (table)->slots + (table)->capacity; (slot)++) \
         if ((slot)->key)
-
-/* Ids and sizes have 48 bits each. */
-MP_INLINE struct mp_slot mp_block(uint64_t address, uint64_t id, uint64_t size, uint32_t account_id)
-{
-    return (struct mp_slot){.key = address,
-                            .id_and_size = id << 16 | size >> 32,
-                            .size_low = (uint32_t)size,
-                            .account_id = account_id};
-}
-
-MP_INLINE uint64_t mp_block_id(const struct mp_slot *block)
-{
-    return block->id_and_size >> 16;
-}
-
-MP_INLINE uint64_t mp_block_size(const struct mp_slot *block)
-{
-    return (block->id_and_size & 0xffff) << 32 | block->size_low;
-}
 
 #endif

@@ -15,23 +15,17 @@ enum {
 
 static struct mp_place outside;
 
-static void take_batch(struct mp_ledger *ledger)
-{
-    ledger->zones = mp_store_take_zones(ledger->store);
-    ledger->zones->count = ledger->zones->text_bytes = 0;
-}
-
 static void next_batch(struct mp_ledger *ledger)
 {
     mp_store_put_zones(ledger->store, ledger->zones);
-    take_batch(ledger);
+    ledger->zones = mp_store_take_zones(ledger->store);
 }
 
 void mp_zones_init(struct mp_ledger *ledger)
 {
     mp_table_init(&ledger->places_by_key);
     ledger->changed_places = g_ptr_array_new();
-    take_batch(ledger);
+    ledger->zones = mp_store_take_zones(ledger->store);
 }
 
 void mp_zones_init_thread(struct mp_thread *thread)

@@ -6,7 +6,7 @@ set(reader_sources
   unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
-  allocation_pack.c chunk_writer.c claim.c estimate.c expand.c format.c histograms.c row_queue.c size_cap.c store.c
+  allocation_pack.c chunk_writer.c claim.c estimate.c expand.c format.c durations.c row_queue.c size_cap.c store.c
   table_pages.c writer.c)
 target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::ZSTD m)
 

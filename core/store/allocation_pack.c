@@ -33,15 +33,14 @@ static void put_shared(struct history *restrict history, const struct mp_allocat
 }
 
 /* A block is freed soon after it was made, or along with its neighbours. The low bit says which is nearer. */
-static void put_free(struct history *restrict history, const struct mp_allocation_row *row,
-                     uint32_t thread_id)
+static void put_free(struct history *restrict history, struct mp_free_row end, uint32_t thread_id)
 {
-    uint64_t ticks = mp_ticks(row->free_ns), lifetime = ticks - history->alloc_ticks;
+    uint64_t ticks = mp_ticks(end.time_ns), lifetime = ticks - history->alloc_ticks;
     uint64_t distance = mp_zigzag(ticks - history->free_ticks);
     mp_put_any(history->part, MP_PACKED_FREE, history->rows,
                MIN(lifetime, distance) * 2 + (distance < lifetime));
     history->free_ticks ^= (history->free_ticks ^ ticks) & -(uint64_t)(lifetime >= MP_BRIEF_LIFETIME_TICKS);
-    mp_put(history->part, MP_PACKED_FREE_THREAD, history->rows, row->free_thread_id ^ thread_id);
+    mp_put(history->part, MP_PACKED_FREE_THREAD, history->rows, end.thread_id ^ thread_id);
 }
 
 MP_HOT static void put_rows(const struct mp_allocation_batch *batch, const uint32_t *id_offsets,
@@ -53,10 +52,11 @@ MP_HOT static void put_rows(const struct mp_allocation_batch *batch, const uint3
     for (size_t i = 0, count = batch->count; i < count; i++) {
         const struct mp_allocation_row row = batch->rows[i];
         mp_prefetch_ahead(&batch->rows[i]);
-        if (row.free_ns) {
+        mp_prefetch_ahead(&batch->frees[i]);
+        if (batch->frees[i].time_ns) {
             put_shared(freed, &row, &sizes);
-            put_free(freed, &row, batch->contexts[row.context].thread_id);
-            last_free_ns = MAX(last_free_ns, row.free_ns);
+            put_free(freed, batch->frees[i], batch->contexts[row.context].thread_id);
+            last_free_ns = MAX(last_free_ns, batch->frees[i].time_ns);
             freed->rows++;
         } else {
             put_shared(survivors, &row, &sizes);

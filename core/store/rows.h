@@ -27,18 +27,23 @@ struct mp_allocation_row {
     uint64_t address;
     uint64_t size;
     uint64_t alloc_ns;
-    uint64_t free_ns; /* 0 if still live when the batch was put */
     uint32_t account_id;
     uint32_t context; /* index into the batch's contexts */
-    uint32_t free_thread_id;
+};
+
+/* Apart from the allocations, so that those which are likely to be freed next fit the cache. */
+struct __attribute__((packed, aligned(4))) mp_free_row {
+    uint64_t time_ns; /* 0 if the block was still live when the batch was put */
+    uint32_t thread_id;
 };
 
 /* Consecutive allocations: rows[i] has the id first_id + i, and their times rise. */
 struct mp_allocation_batch {
+    struct mp_allocation_row rows[MP_BLOCK_ROWS];
+    struct mp_free_row frees[MP_BLOCK_ROWS];
+    struct mp_context_row contexts[MP_BLOCK_ROWS];
     uint64_t first_id;
     uint32_t count, context_count;
-    struct mp_allocation_row rows[MP_BLOCK_ROWS];
-    struct mp_context_row contexts[MP_BLOCK_ROWS];
 };
 
 enum mp_change_kind {

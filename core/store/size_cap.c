@@ -92,6 +92,7 @@ static void keep_rows(struct mp_size_cap *cap, struct mp_scan *scan, struct mp_s
             last->thread_id != context.thread_id)
             kept->contexts[kept->context_count++] = context;
         cap->kept_offsets[kept->count] = columns[MP_ALLOCATION_ID][row] - kept->first_id;
+        kept->frees[kept->count].time_ns = 0;
         kept->rows[kept->count++] = (struct mp_allocation_row){
             .address = columns[MP_ALLOCATION_ADDRESS][row],
             .size = columns[MP_ALLOCATION_SIZE][row],

@@ -7,8 +7,8 @@
 #include "core/store/built_in.h"
 #include "core/store/chunk_writer.h"
 #include "core/store/claim.h"
+#include "core/store/durations.h"
 #include "core/store/expand.h"
-#include "core/store/histograms.h"
 #include "core/store/hot.h"
 #include "core/store/row_queue.h"
 #include "core/store/size_cap.h"
@@ -27,10 +27,9 @@ struct mp_writer {
     int lock_fd;
     struct mp_statements statements;
     struct mp_chunk_writer *chunks;
-    struct mp_histograms *histograms;
+    struct mp_durations *durations;
     struct mp_size_cap *cap;         /* NULL without --max-size */
     struct mp_change_batch *changes; /* gathered, so that each block of ids gets fewer and larger chunks */
-    GArray *moves;                   /* held until the commit, by when their blocks can be read back */
     bool blocked_by_reader;
 };
 
@@ -84,11 +83,10 @@ struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError 
     open_database(writer);
 
     writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
-    writer->histograms = mp_histograms_new(&writer->statements);
+    writer->durations = mp_durations_new(&writer->statements);
     writer->cap = max_bytes ? mp_size_cap_new(&writer->statements, max_bytes) : NULL;
     writer->changes = g_new(struct mp_change_batch, 1);
     writer->changes->count = 0;
-    writer->moves = g_array_new(false, false, sizeof(struct mp_change_row));
 
     g_autofree char *failure = mp_writer_failure(writer);
     if (!failure)
@@ -134,7 +132,6 @@ void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_
     if (batch->count == 0 || !begin(writer))
         return;
     mp_write_allocations(writer->chunks, batch, NULL);
-    mp_histograms_add_allocations(writer->histograms, batch);
 }
 
 static void write_changes(struct mp_writer *writer)
@@ -154,16 +151,13 @@ void mp_writer_changes(struct mp_writer *writer, const struct mp_change_batch *b
         mp_prefetch_ahead(change);
         uint64_t index = change->allocation_id - first_id;
         if (index < id_count && change->kind == MP_CHANGE_FREED) {
-            unwritten->rows[index].free_ns = change->time_ns;
-            unwritten->rows[index].free_thread_id = change->value;
-        } else if (change->kind != MP_CHANGE_MOVED) {
+            unwritten->frees[index] = (struct mp_free_row){change->time_ns, change->value};
+        } else if (index < id_count && change->kind == MP_CHANGE_MOVED) {
+            unwritten->rows[index].account_id = change->value;
+        } else {
             writer->changes->rows[writer->changes->count++] = *change;
             if (writer->changes->count == MP_CHANGE_ROWS)
                 write_changes(writer);
-        } else if (index < id_count) {
-            unwritten->rows[index].account_id = change->value;
-        } else {
-            g_array_append_vals(writer->moves, change, 1);
         }
     }
 }
@@ -173,18 +167,7 @@ void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch
     if (batch->count == 0 || !begin(writer))
         return;
     mp_write_zones(writer->chunks, batch);
-    mp_histograms_add_zones(writer->histograms, batch);
-}
-
-static void write_moves(struct mp_writer *writer)
-{
-    for (guint first = 0; first < writer->moves->len; first += MP_CHANGE_ROWS) {
-        const struct mp_change_row *moves = &g_array_index(writer->moves, struct mp_change_row, first);
-        uint32_t count = MIN(writer->moves->len - first, MP_CHANGE_ROWS);
-        mp_histograms_move(writer->histograms, moves, count);
-        mp_write_changes(writer->chunks, moves, count);
-    }
-    g_array_set_size(writer->moves, 0);
+    mp_durations_add(writer->durations, batch);
 }
 
 void mp_writer_commit(struct mp_writer *writer)
@@ -192,8 +175,7 @@ void mp_writer_commit(struct mp_writer *writer)
     if (writer->statements.error || !in_transaction(writer))
         return;
     write_changes(writer);
-    write_moves(writer);
-    mp_histograms_flush(writer->histograms);
+    mp_durations_flush(writer->durations);
     mp_statements_run_sql(&writer->statements, "COMMIT");
     if (writer->cap && !writer->statements.error)
         sqlite3_wal_checkpoint_v2(writer->statements.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
@@ -261,9 +243,8 @@ void mp_writer_close(struct mp_writer *writer)
     if (writer->blocked_by_reader)
         become_single_file(writer, READER_WAIT_AT_CLOSE_MS);
     g_free(writer->changes);
-    g_array_unref(writer->moves);
     g_clear_pointer(&writer->cap, mp_size_cap_free);
-    mp_histograms_free(writer->histograms);
+    mp_durations_free(writer->durations);
     mp_chunk_writer_free(writer->chunks);
     mp_statements_clear(&writer->statements);
     sqlite3_close(writer->statements.db);

@@ -100,6 +100,7 @@ static void allocate(struct history *history)
             .thread_id = 1 + below(history, history->running_threads),
         };
     const struct mp_context_row *context = &batch->contexts[batch->context_count - 1];
+    batch->frees[batch->count].time_ns = 0;
     struct mp_allocation_row *row = &batch->rows[batch->count++];
     *row = (struct mp_allocation_row){.context = batch->context_count - 1, .alloc_ns = tick(history)};
     row->address = awkward(history, 64);
@@ -144,9 +145,8 @@ static void free_one(struct history *history)
         add_change(history, (struct mp_change_row){id, time_ns, MP_CHANGE_FREED, thread_id});
         return;
     }
-    struct mp_allocation_row *row = &history->allocations->rows[id - history->allocations->first_id];
-    row->free_ns = time_ns;
-    row->free_thread_id = thread_id;
+    history->allocations->frees[id - history->allocations->first_id] =
+        (struct mp_free_row){time_ns, thread_id};
 }
 
 static void move_one(struct history *history)

@@ -70,8 +70,8 @@ static GArray *list_blocks(struct mp_forks *forks, const struct mp_process *proc
         g_array_sized_new(false, false, sizeof(struct mp_span), process->blocks.count + inherited);
     g_array_set_size(blocks, process->blocks.count);
     struct mp_span *next = (struct mp_span *)blocks->data;
-    MP_BLOCKS_EACH (&process->blocks, block)
-        *next++ = (struct mp_span){block->key, block->key + mp_block_size(block)};
+    MP_BLOCKS_EACH (&process->blocks, walk)
+        *next++ = (struct mp_span){walk.address, walk.address + mp_block_size(walk.block)};
     mp_heritage_list(heritage, blocks);
     return blocks;
 }

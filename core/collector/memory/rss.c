@@ -57,9 +57,9 @@ static uint64_t take(uint64_t *left_bytes, uint64_t bytes)
     return bytes;
 }
 
-static void add_large_block(const struct mp_slot *block, void *blocks)
+static void add_large_block(uint64_t address, uint64_t size, void *blocks)
 {
-    struct mp_piece piece = {.span = {block->key, block->key + mp_block_size(block)}};
+    struct mp_piece piece = {.span = {address, address + size}};
     g_array_append_val(blocks, piece);
 }
 
@@ -162,14 +162,14 @@ static uint64_t live_bytes(const struct mp_process *process)
 }
 
 /* Small blocks are taken to be resident. */
-static uint64_t resident_live_bytes(struct mp_process *process, const struct mp_rss_reading *reading)
+static uint64_t resident_live_bytes(const struct mp_process *process, const struct mp_rss_reading *reading)
 {
     uint64_t bytes = live_bytes(process);
     for (guint i = 0; i < reading->large_blocks->len; i++) {
         const struct mp_piece *piece = &g_array_index(reading->large_blocks, struct mp_piece, i);
-        const struct mp_slot *block = mp_blocks_probe(&process->blocks, piece->span.start);
+        const struct mp_block *block = mp_blocks_find(&process->blocks, piece->span.start);
         uint64_t size = piece->span.end - piece->span.start;
-        if (block->key && mp_block_size(block) == size)
+        if (block && mp_block_size(block) == size)
             take(&bytes, size - MIN(size, piece->resident_bytes));
     }
     return bytes;

@@ -23,14 +23,14 @@ struct mp_block_index {
     GArray *buckets; /* for each, the first block that starts in it or later */
 };
 
-/* Takes a table that is not empty, as mp_blocks_flatten does. */
+/* Takes a table that is not empty, as mp_blocks_sort does. */
 void mp_block_index_init(struct mp_block_index *index, struct mp_blocks *table);
 void mp_block_index_destroy(struct mp_block_index *index);
 
 /* A block of no bytes still has its address. */
-MP_INLINE uint64_t mp_block_end(const struct mp_slot *block)
+MP_INLINE uint64_t mp_block_end(const struct mp_slot *slot)
 {
-    return block->key + MAX(mp_block_size(block), 1);
+    return slot->key + MAX(mp_block_size(&slot->block), 1);
 }
 
 /* The first of the blocks from `low` up to `high` that starts after `address`, or `high`. */

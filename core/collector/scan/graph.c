@@ -37,15 +37,16 @@ void mp_graph_destroy(struct mp_graph *graph)
 }
 
 /* The whole words of a block. */
-static struct mp_span words_of(const struct mp_slot *block)
+static struct mp_span words_of(const struct mp_slot *slot)
 {
-    uint64_t start = (block->key + WORD_BYTES - 1) & -(uint64_t)WORD_BYTES;
-    return (struct mp_span){start, MAX(start, (block->key + mp_block_size(block)) & -(uint64_t)WORD_BYTES)};
+    uint64_t start = (slot->key + WORD_BYTES - 1) & -(uint64_t)WORD_BYTES;
+    return (struct mp_span){start,
+                            MAX(start, (slot->key + mp_block_size(&slot->block)) & -(uint64_t)WORD_BYTES)};
 }
 
 static bool is_large(const struct mp_graph *graph, uint32_t block)
 {
-    return mp_block_size(&graph->index.blocks[block]) >= LARGE_BYTES;
+    return mp_block_size(&graph->index.blocks[block].block) >= LARGE_BYTES;
 }
 
 static bool has_edges(const struct mp_graph *graph, uint32_t block)

@@ -130,7 +130,7 @@ static void add_runtime_blocks(const struct mp_roots *roots)
     struct mp_graph *graph = roots->graph;
     uint8_t *owners = g_malloc0(ledger->accounts->len);
     for (uint32_t i = 0; i < graph->index.count; i++) {
-        const struct mp_slot *block = &graph->index.blocks[i];
+        const struct mp_block *block = &graph->index.blocks[i].block;
         uint8_t *owner = &owners[block->account_id];
         if (*owner == UNDECIDED) {
             const struct mp_origin *origin = mp_accounts_get(ledger, block->account_id)->origin;
@@ -141,7 +141,7 @@ static void add_runtime_blocks(const struct mp_roots *roots)
             *owner = is_runtime ? RUNTIMES : PROGRAMS;
         }
         if (*owner == RUNTIMES)
-            mp_graph_add_root_words(graph, &block->key, 1);
+            mp_graph_add_root_words(graph, &graph->index.blocks[i].key, 1);
     }
     g_free(owners);
 }

@@ -58,7 +58,7 @@ static const char *why_unreadable(const mp_layout *layout)
                                                       : NULL;
 }
 
-static void give_verdict(struct mp_ledger *ledger, const struct mp_slot *block, enum mp_leak_kind kind,
+static void give_verdict(struct mp_ledger *ledger, const struct mp_block *block, enum mp_leak_kind kind,
                          uint64_t time_ns)
 {
     struct mp_account *account = mp_accounts_get(ledger, block->account_id);
@@ -82,10 +82,10 @@ static void judge_tracked(struct mp_ledger *ledger, const struct mp_process *pro
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, process->tracked);
     for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);) {
-        MP_TABLE_EACH (&((struct mp_tracked_pool *)pool)->blocks, block) {
-            uint32_t arena = graph ? mp_block_index_find(&graph->index, block->key) : MP_NO_BLOCK;
+        MP_TABLE_EACH (&((struct mp_tracked_pool *)pool)->blocks, slot) {
+            uint32_t arena = graph ? mp_block_index_find(&graph->index, slot->key) : MP_NO_BLOCK;
             bool is_held = arena == MP_NO_BLOCK || graph->kinds[arena] == MP_LEAK_REACHABLE;
-            give_verdict(ledger, block, is_held ? MP_LEAK_REACHABLE : MP_LEAK_INDIRECT, time_ns);
+            give_verdict(ledger, &slot->block, is_held ? MP_LEAK_REACHABLE : MP_LEAK_INDIRECT, time_ns);
         }
     }
 }
@@ -103,7 +103,7 @@ static const char *judge(const struct mp_roots *roots, uint64_t time_ns)
     if (roots->layout->remote.error)
         return why_unreadable(roots->layout);
     for (uint32_t i = 0; i < graph->index.count; i++)
-        give_verdict(ledger, &graph->index.blocks[i], graph->kinds[i], time_ns);
+        give_verdict(ledger, &graph->index.blocks[i].block, graph->kinds[i], time_ns);
     judge_tracked(ledger, roots->process, graph, time_ns);
     return NULL;
 }

@@ -1,0 +1,18 @@
+/* Keeps zone_buckets, the histogram of each place's durations. Errors are left in `statements`. */
+#ifndef MP_STORE_DURATIONS_H
+#define MP_STORE_DURATIONS_H
+
+#include "core/store/rows.h"
+#include "core/store/statements.h"
+
+struct mp_durations;
+
+struct mp_durations *mp_durations_new(struct mp_statements *statements);
+void mp_durations_free(struct mp_durations *durations);
+
+void mp_durations_add(struct mp_durations *durations, const struct mp_zone_batch *batch);
+
+/* Adds what has been counted to the table. */
+void mp_durations_flush(struct mp_durations *durations);
+
+#endif
