@@ -12,7 +12,7 @@
 #include "wire/names.h"
 #include "wire/session.h"
 
-#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6601)
+#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6602)
 
 enum mp_session_state { MP_SESSION_STARTING, MP_SESSION_RUNNING, MP_SESSION_FAILED, MP_SESSION_FINISHED };
 

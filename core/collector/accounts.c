@@ -15,6 +15,7 @@ void mp_accounts_init(struct mp_ledger *ledger)
     mp_table_init(&ledger->sites_by_key);
     ledger->pools_by_name = g_hash_table_new(g_str_hash, g_str_equal);
     ledger->pools = g_ptr_array_new();
+    ledger->sites = g_ptr_array_new();
     ledger->accounts = g_ptr_array_new();
     g_ptr_array_add(ledger->accounts, NULL);
     ledger->accounts_written = 1;
@@ -57,12 +58,13 @@ static struct mp_site *find_site(struct mp_ledger *ledger, uint32_t stack_id, st
     struct mp_slot *slot = mp_table_probe(&ledger->sites_by_key, key);
     if (slot->key)
         return slot->pointer;
-    struct mp_site *site = g_new(struct mp_site, 1);
+    struct mp_site *site = g_aligned_alloc(1, sizeof *site, alignof(struct mp_site));
     *site = (struct mp_site){.pool = pool,
-                             .id = ++ledger->site_count,
+                             .id = ledger->sites->len + 1,
                              .stack_id = stack_id,
                              .tracked = tracked,
                              .streak_last_frame = -2};
+    g_ptr_array_add(ledger->sites, site);
     mp_table_fill(&ledger->sites_by_key, slot, (struct mp_slot){.key = key, .pointer = site});
     return site;
 }
@@ -71,7 +73,7 @@ static struct mp_account *add_account(struct mp_ledger *ledger, struct mp_origin
                                       struct mp_place *place, struct mp_pool *pool, enum mp_account_kind kind)
 {
     mp_stacks_identify(ledger->stacks, origin);
-    struct mp_account *account = g_new0(struct mp_account, 1);
+    struct mp_account *account = g_aligned_alloc0(1, sizeof *account, alignof(struct mp_account));
     account->site = find_site(ledger, origin->stack_id, pool, kind == MP_ACCOUNT_TRACKED);
     account->pool = pool;
     account->id = ledger->accounts->len;

@@ -30,12 +30,16 @@ struct mp_pool {
 enum mp_leak_kind { MP_LEAK_LOST, MP_LEAK_INDIRECT, MP_LEAK_REACHABLE, MP_LEAK_KINDS };
 
 struct mp_site {
-    struct mp_pool *pool;
-    uint64_t held, peak; /* by running processes */
-    uint64_t changed_ns, saved_at_peak, saved_at_pool_peak;
+    alignas(64) struct mp_pool *pool; /* an event touches this cache line alone */
+    uint64_t held, peak;              /* by running processes */
+    uint64_t changed_ns;              /* of its first change since the latest peak, or a later one */
     uint64_t temporary_count;
-    int64_t streak_last_frame, streak_first_frame;
+    int64_t streak_last_frame;
+    uint64_t held_at_sample; /* growth's latest */
+    uint64_t saved_at_peak;
 
+    uint64_t saved_at_pool_peak;
+    int64_t streak_first_frame;
     struct mp_counts counts;
     struct mp_amount regrown;
     struct mp_amount leaks[MP_LEAK_KINDS];
@@ -51,8 +55,8 @@ enum mp_account_kind {
 };
 
 struct mp_account {
-    struct mp_site *site;
-    struct mp_pool *pool; /* the site's */
+    alignas(64) struct mp_site *site; /* likewise */
+    struct mp_pool *pool;             /* the site's */
     struct mp_amount total, ended;
     uint32_t id;
     uint8_t kind;

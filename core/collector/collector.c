@@ -13,6 +13,8 @@
 
 enum {
     COMMIT_INTERVAL_NS = 400000000,
+    /* Committing these at once keeps the log short, and little to do after the program has ended. */
+    COMMIT_EVENTS = 1 << 20,
     BUSY_PASS_EVENTS = 4096, /* after fewer, a pause lets the cache lines stay with the program for a while */
     QUIET_PASS_EVENTS = 1024,
     SHORT_SLEEP_US = 250,
@@ -170,7 +172,7 @@ static size_t run_pass(struct mp_collector *collector)
 void mp_collector_run(struct mp_collector *collector)
 {
     struct mp_control *control = collector->control;
-    uint64_t next_tick_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS;
+    uint64_t next_tick_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS, new_events = 0;
     for (long sleep_us = SHORT_SLEEP_US; !collector->finished;) {
         /* Deaths first: a request may come from a process that has already seen one. */
         uint32_t posted = mp_requests_posted(collector->requests);
@@ -178,14 +180,17 @@ void mp_collector_run(struct mp_collector *collector)
         mp_requests_take(collector->requests, posted);
         uint64_t now_ns = mp_monotonic_ns();
         mp_survey_poll(collector->survey, now_ns);
-        if (now_ns >= next_tick_ns || !control_is_intact(control) || mp_tree_is_over(collector->tree)) {
+        if (now_ns >= next_tick_ns || new_events >= COMMIT_EVENTS || !control_is_intact(control) ||
+            mp_tree_is_over(collector->tree)) {
             next_tick_ns = now_ns + COMMIT_INTERVAL_NS;
+            new_events = 0;
             mp_tree_check_images(collector->tree);
             mp_requests_tidy(collector->requests);
             mp_collector_after_events(collector, tick, collector);
         }
 
         size_t event_count = run_pass(collector);
+        new_events += event_count;
         sleep_us = CLAMP(event_count < QUIET_PASS_EVENTS ? 2 * sleep_us : sleep_us / 2, SHORT_SLEEP_US,
                          LONG_SLEEP_US);
         /* The doorbell stays rung while we are busy, so that ringing it costs the program no system call. */

@@ -5,6 +5,7 @@
 
 enum {
     FIRST_INTERVAL_NS = 1000000,
+    PREFETCH_SITES = 16,
     RISES_OF_A_GROWER = 4,
     IDLE_SHARE = 50,    /* an interval with less than this part of the mean allocations may be idle */
     TEARDOWN_SHARE = 6, /* the last part of a run in which freeing everything is overlooked */
@@ -39,10 +40,11 @@ struct mp_growth *mp_growth_new(void)
 
 static void note_level(struct mp_growth *growth, struct mp_site *site)
 {
+    if (site->held == site->held_at_sample)
+        return;
+    site->held_at_sample = site->held;
     struct mp_history *history = site->history;
     uint32_t count = history ? history->count : 0;
-    if (site->held == (count ? history->changes[count - 1].bytes : 0))
-        return;
     if (!history)
         g_ptr_array_add(growth->sites, site);
     history = site->history = g_realloc(history, sizeof *history + (count + 1) * sizeof *history->changes);
@@ -73,8 +75,10 @@ void mp_growth_advance(struct mp_ledger *ledger, uint64_t time_ns)
 {
     struct mp_growth *growth = ledger->growth;
     while (time_ns >= growth->due_ns) {
-        MP_TABLE_EACH (&ledger->sites_by_key, slot)
-            note_level(growth, slot->pointer);
+        for (guint i = 0; i < ledger->sites->len; i++) {
+            __builtin_prefetch(ledger->sites->pdata[MIN(i + PREFETCH_SITES, ledger->sites->len - 1)]);
+            note_level(growth, ledger->sites->pdata[i]);
+        }
         growth->samples[growth->count++] = (struct sample){
             time_ns, ledger->heap.held, ledger->allocations->first_id + ledger->allocations->count};
         if (growth->count == MP_TREND_POINTS)

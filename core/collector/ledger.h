@@ -41,12 +41,12 @@ struct mp_ledger {
 
     struct mp_table accounts_by_key, sites_by_key, places_by_key;
     GHashTable *pools_by_name;
-    GPtrArray *pools;
+    GPtrArray *pools, *sites;
     GPtrArray *processes; /* those that have not ended */
     GPtrArray *changed_accounts, *changed_sites, *changed_places;
     uint32_t mapping_site_count;
     uint64_t sites_written_ns;
-    uint32_t accounts_written, site_count, place_count, thread_count, gpu_context_count;
+    uint32_t accounts_written, place_count, thread_count, gpu_context_count;
     uint64_t gpu_zone_count;
 
     uint64_t interval_ns, interval_count, intervals_written;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/store/hot.h"
 #include "wire/futex.h"
 
 enum { PREFETCH_WORDS = 128, MAX_STAMP_LEAD_NS = 1000000000 };
@@ -57,6 +58,7 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
         return 0;
     g_autofree char *text = g_strndup((const char *)words + sizeof record, record.text_bytes);
     event->kind = MP_RECORD_NOTE;
+    event->source = &reader->source;
     event->note = g_new(struct mp_note, 1);
     event->note->kind = record.kind;
     event->note->text = g_utf8_make_valid(text, -1);
@@ -65,72 +67,77 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
     return length;
 }
 
-/* Allocations and frees come in no order that a processor could predict, so this does not branch on which. */
-MP_INLINE size_t read_plain(const struct mp_ring_reader *reader, struct mp_event *event, unsigned kind,
-                            const uint64_t *words, size_t available)
+MP_INLINE bool is_plain(uint64_t head)
 {
-    size_t has_origin = kind <= MP_RECORD_RESIZE_END, length = 2 + has_origin;
-    if (MP_UNLIKELY(length > available))
-        return 0;
-    uint64_t value = word_at(words + 1), size_and_slot = word_at(words + length - 1) & -has_origin;
-    uint32_t slot = (uint16_t)size_and_slot;
-    if (MP_UNLIKELY(slot >= reader->slot_count))
-        return 0;
-    struct mp_origin *origin = reader->slots[slot];
-    if (MP_UNLIKELY((uintptr_t)origin < has_origin) || (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
-        return 0;
-    event->value = value;
-    event->kind = kind;
-    event->size = size_and_slot >> MP_SLOT_BITS;
-    event->origin = origin;
-    return length;
+    return ((head - MP_RECORD_ALLOC) & MP_RECORD_KIND_MASK) <= MP_RECORD_ZONE_END - MP_RECORD_ALLOC;
 }
 
-enum outcome { REACHED_BOUND, LAP_ENDED, EVENTS_REMAIN, BAD_RECORD };
-
-/* Reads records that end by `bound`. */
-static enum outcome read_lap(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp,
-                             const uint64_t *bound)
+MP_INLINE uint64_t stamp_of(uint64_t head)
 {
-    const uint64_t *first = reader->ring->words + (uint32_t)reader->position / 8, *words = first;
+    return head & ~(uint64_t)MP_RECORD_KIND_MASK;
+}
+
+/*
+ * Reads the records of fixed length for as long as they are good and due, and returns the next. The last may
+ * reach past `bound`, into memory that exists. Allocations and frees come in no order that a processor could
+ * predict, so it does not branch on which.
+ */
+MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct mp_ring_pass *pass,
+                                         uint64_t last_stamp, const uint64_t *words, const uint64_t *bound)
+{
     struct mp_timebase timebase = *pass->timebase;
-    struct mp_event *event = pass->next, *end = pass->end;
-    enum outcome outcome = REACHED_BOUND;
-    while (words < bound) {
+    struct mp_origin *const *slots = reader->slots;
+    const uint64_t slot_count = reader->introduced ? reader->slot_count : 0;
+    struct mp_event *event = pass->next;
+    /* No record is shorter than two words, so this leaves room for them all. */
+    bound = MIN(bound, words + 2 * (pass->end - event));
+    for (; words < bound; event++) {
         __builtin_prefetch(words + PREFETCH_WORDS);
-        size_t available = (size_t)(bound - words), length = 0;
-        uint64_t head = word_at(words), stamp = head & ~(uint64_t)MP_RECORD_KIND_MASK;
-        unsigned kind = head & MP_RECORD_KIND_MASK;
-        bool is_plain = kind - MP_RECORD_ALLOC <= MP_RECORD_ZONE_END - MP_RECORD_ALLOC;
-        if (MP_LIKELY(is_plain) || kind == MP_RECORD_NOTE) {
-            if (MP_UNLIKELY((int64_t)(stamp - last_stamp) > 0 || event == end)) {
-                reader->next_stamp = stamp;
-                outcome = EVENTS_REMAIN;
-                break;
-            }
-            if (MP_UNLIKELY(!is_plain))
-                length = read_note(reader, event, words, available);
-            else if (MP_LIKELY(reader->introduced))
-                length = read_plain(reader, event, kind, words, available);
-            if (MP_LIKELY(length)) {
-                event->source = &reader->source;
-                event++->time_ns = mp_timebase_next(&timebase, stamp);
-                words += length;
-                continue;
-            }
-        } else if (kind == MP_RECORD_ORIGIN && available >= 2) {
-            length = read_origin(reader, pass->origins, words, available);
-        }
-        if (!length) {
-            outcome = head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
+        uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK, value = word_at(words + 1);
+        uint64_t has_origin = kind <= MP_RECORD_RESIZE_END, size_and_slot = word_at(words + 2) & -has_origin;
+        uint64_t slot = (uint16_t)size_and_slot;
+        if (MP_UNLIKELY(!is_plain(head)) || MP_UNLIKELY((int64_t)(stamp_of(head) - last_stamp) > 0) ||
+            MP_UNLIKELY(slot >= slot_count) || MP_UNLIKELY((uintptr_t)slots[slot] < has_origin) ||
+            (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
             break;
-        }
-        words += length;
+        *event = (struct mp_event){.time_ns = mp_timebase_next(&timebase, stamp_of(head)),
+                                   .kind = kind,
+                                   .size = size_and_slot >> MP_SLOT_BITS,
+                                   .source = &reader->source,
+                                   .value = value,
+                                   .origin = slots[slot]};
+        words += 2 + has_origin;
     }
-    reader->position += (uint64_t)(words - first) * 8;
     pass->timebase->last_ns = timebase.last_ns;
     pass->next = event;
-    return outcome;
+    return words;
+}
+
+enum outcome { GO_ON, REACHED_BOUND, LAP_ENDED, EVENTS_REMAIN, BAD_RECORD };
+
+/* Reads at least one record, or says why not. */
+static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp,
+                              const uint64_t *bound)
+{
+    const uint64_t *words = reader->ring->words + (uint32_t)reader->position / 8;
+    if (words >= bound)
+        return words == bound ? REACHED_BOUND : BAD_RECORD;
+    size_t available = (size_t)(bound - words), length = 0;
+    uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK;
+    if (kind == MP_RECORD_LAP_END || available < 2)
+        return head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
+    if (kind == MP_RECORD_ORIGIN) {
+        length = read_origin(reader, pass->origins, words, available);
+    } else if ((int64_t)(stamp_of(head) - last_stamp) > 0 || pass->next == pass->end) {
+        reader->next_stamp = stamp_of(head);
+        return EVENTS_REMAIN;
+    } else if (kind != MP_RECORD_NOTE) {
+        length = (size_t)(read_plain(reader, pass, last_stamp, words, bound) - words);
+    } else if ((length = read_note(reader, pass->next, words, available))) {
+        pass->next++->time_ns = mp_timebase_next(pass->timebase, stamp_of(head));
+    }
+    reader->position += length * 8;
+    return length ? GO_ON : BAD_RECORD;
 }
 
 bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp)
@@ -139,7 +146,9 @@ bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pas
         bool last_lap = reader->position >> 32 == reader->written >> 32;
         uint32_t bound_bytes =
             last_lap ? (uint32_t)reader->written : reader->ring_bytes + MP_RING_RESERVE_BYTES;
-        enum outcome outcome = read_lap(reader, pass, last_stamp, reader->ring->words + bound_bytes / 8);
+        enum outcome outcome = GO_ON;
+        while (outcome == GO_ON)
+            outcome = read_some(reader, pass, last_stamp, reader->ring->words + bound_bytes / 8);
         if (outcome == EVENTS_REMAIN)
             return true;
         reader->corrupt = outcome != (last_lap ? REACHED_BOUND : LAP_ENDED);

@@ -6,68 +6,85 @@ struct history {
     struct mp_part_builder *part;
     size_t rows;
     uint64_t context, alloc_ticks, free_ticks, next_id_offset;
-    struct {
-        uint64_t size, address_words;
-    } accounts[MP_ACCOUNT_SLOTS];
+    struct mp_range sizes;
+    uint64_t last_sizes[MP_ACCOUNT_SLOTS];
+    struct mp_address_memory addresses;
 };
 
-static void put_shared(struct history *restrict history, const struct mp_allocation_row *row,
-                       struct mp_range *restrict sizes)
+/* Most rows have nothing for these, and leave them out. */
+static void clear_sparse_columns(struct history *histories, size_t rows)
 {
-    struct mp_part_builder *part = history->part;
-    size_t index = history->rows, slot = row->account_id % MP_ACCOUNT_SLOTS;
-    mp_put(part, MP_PACKED_ACCOUNT, index, row->account_id);
-    if (row->size == history->accounts[slot].size) {
-        mp_put(part, MP_PACKED_SIZE, index, 0);
-    } else {
-        mp_put_any(part, MP_PACKED_SIZE, index, mp_swap_with_zero(row->size, history->accounts[slot].size));
-        history->accounts[slot].size = row->size;
+    for (int i = 0; i < MP_ALLOCATION_PARTS; i++) {
+        memset(histories[i].part->heads[MP_PACKED_SIZE], 0, rows);
+        memset(histories[i].part->heads[MP_PACKED_ADDRESS_REST], 0, rows);
+        memset(histories[i].part->heads[MP_PACKED_CONTEXT], 0, rows);
     }
-    mp_range_widen(sizes, row->size);
+    memset(histories[MP_FREED].part->heads[MP_PACKED_FREE_THREAD], 0, rows);
+}
+
+/* Gives the time of the allocation in ticks. */
+static uint64_t put_shared(struct history *restrict history, struct mp_part_builder *restrict part,
+                           size_t index, struct mp_allocation_row row)
+{
+    mp_put(part, MP_PACKED_ACCOUNT, index, row.account_id);
+    uint64_t *last_size = &history->last_sizes[row.account_id % MP_ACCOUNT_SLOTS];
+    if (row.size != *last_size || G_UNLIKELY(!row.size)) {
+        mp_put_any(part, MP_PACKED_SIZE, index, mp_swap_with_zero(row.size, *last_size));
+        *last_size = row.size;
+        mp_range_widen(&history->sizes, row.size);
+    }
     mp_put_any(part, MP_PACKED_ADDRESS, index,
-               mp_delta(&history->accounts[slot].address_words, mp_address_words(row->address)));
-    uint64_t ticks = mp_ticks(row->alloc_ns);
+               mp_address_code(&history->addresses, row.size, row.address / MP_WORD_BYTES));
+    if (G_UNLIKELY(row.address % MP_WORD_BYTES))
+        mp_put(part, MP_PACKED_ADDRESS_REST, index, row.address % MP_WORD_BYTES);
+    uint64_t ticks = mp_ticks(row.alloc_ns);
     mp_put(part, MP_PACKED_ALLOC, index, ticks - history->alloc_ticks);
-    history->alloc_ticks = ticks;
-    mp_put(part, MP_PACKED_CONTEXT, index, mp_delta(&history->context, row->context));
+    if (G_UNLIKELY(row.context != history->context))
+        mp_put(part, MP_PACKED_CONTEXT, index, mp_delta(&history->context, row.context));
+    return history->alloc_ticks = ticks;
 }
 
 /* A block is freed soon after it was made, or along with its neighbours. The low bit says which is nearer. */
-static void put_free(struct history *restrict history, struct mp_free_row end, uint32_t thread_id)
+static uint64_t free_code(struct history *history, uint64_t alloc_ticks, uint64_t ticks)
 {
-    uint64_t ticks = mp_ticks(end.time_ns), lifetime = ticks - history->alloc_ticks;
-    uint64_t distance = mp_zigzag(ticks - history->free_ticks);
-    mp_put_any(history->part, MP_PACKED_FREE, history->rows,
-               MIN(lifetime, distance) * 2 + (distance < lifetime));
-    history->free_ticks ^= (history->free_ticks ^ ticks) & -(uint64_t)(lifetime >= MP_BRIEF_LIFETIME_TICKS);
-    mp_put(history->part, MP_PACKED_FREE_THREAD, history->rows, end.thread_id ^ thread_id);
+    uint64_t lifetime = ticks - alloc_ticks, distance = mp_zigzag(ticks - history->free_ticks);
+    history->free_ticks = mp_choose(lifetime < MP_BRIEF_LIFETIME_TICKS, history->free_ticks, ticks);
+    return MIN(lifetime * 2, distance * 2 + 1);
 }
 
-MP_HOT static void put_rows(const struct mp_allocation_batch *batch, const uint32_t *id_offsets,
-                            struct history *restrict survivors, struct history *restrict freed,
-                            struct mp_allocation_summary *summary)
+MP_HOT static void put_rows(const struct mp_allocation_batch *restrict batch, const uint32_t *id_offsets,
+                            struct history *restrict histories, struct mp_allocation_summary *summary)
 {
-    struct mp_range sizes = MP_EMPTY_RANGE;
+    struct history *survivors = &histories[MP_SURVIVORS], *freed = &histories[MP_FREED];
+    struct mp_part_builder *freed_part = freed->part;
+    size_t freed_rows = 0;
     uint64_t last_free_ns = 0;
     for (size_t i = 0, count = batch->count; i < count; i++) {
         const struct mp_allocation_row row = batch->rows[i];
+        const struct mp_free_row end = batch->frees[i];
         mp_prefetch_ahead(&batch->rows[i]);
         mp_prefetch_ahead(&batch->frees[i]);
-        if (batch->frees[i].time_ns) {
-            put_shared(freed, &row, &sizes);
-            put_free(freed, batch->frees[i], batch->contexts[row.context].thread_id);
-            last_free_ns = MAX(last_free_ns, batch->frees[i].time_ns);
-            freed->rows++;
+        if (G_LIKELY(end.time_ns)) {
+            uint32_t other_thread = end.thread_id ^ batch->contexts[row.context].thread_id;
+            if (G_UNLIKELY(other_thread))
+                mp_put(freed_part, MP_PACKED_FREE_THREAD, freed_rows, other_thread);
+            uint64_t alloc_ticks = put_shared(freed, freed_part, freed_rows, row);
+            mp_put_any(freed_part, MP_PACKED_FREE, freed_rows++,
+                       free_code(freed, alloc_ticks, mp_ticks(end.time_ns)));
+            last_free_ns = MAX(last_free_ns, end.time_ns);
         } else {
-            put_shared(survivors, &row, &sizes);
+            size_t index = i - freed_rows;
+            put_shared(survivors, survivors->part, index, row);
             uint64_t offset = id_offsets ? id_offsets[i] : i;
-            mp_put(survivors->part, MP_PACKED_ID_GAP, survivors->rows++, offset - survivors->next_id_offset);
+            mp_put(survivors->part, MP_PACKED_ID_GAP, index, offset - survivors->next_id_offset);
             survivors->next_id_offset = offset + 1;
         }
     }
-    summary->size = sizes;
+    freed->rows = freed_rows;
+    summary->survivor_count = survivors->rows = batch->count - freed_rows;
     summary->last_free_ns = last_free_ns;
-    summary->survivor_count = survivors->rows;
+    summary->size = (struct mp_range){MIN(survivors->sizes.min, freed->sizes.min),
+                                      MAX(survivors->sizes.max, freed->sizes.max)};
 }
 
 static void pack_contexts(struct mp_packer *packer, const struct mp_allocation_batch *batch,
@@ -99,9 +116,12 @@ struct mp_allocation_summary mp_pack_allocations(struct mp_packer *packer,
         .alloc_ns = {batch->rows[0].alloc_ns, batch->rows[batch->count - 1].alloc_ns},
     };
     struct history histories[MP_ALLOCATION_PARTS] = {0};
-    for (int i = 0; i < MP_ALLOCATION_PARTS; i++)
+    for (int i = 0; i < MP_ALLOCATION_PARTS; i++) {
         histories[i].part = mp_packer_begin(packer, i, &mp_allocation_layouts[i]);
-    put_rows(batch, id_offsets, &histories[MP_SURVIVORS], &histories[MP_FREED], &summary);
+        histories[i].sizes = (struct mp_range)MP_EMPTY_RANGE;
+    }
+    clear_sparse_columns(histories, batch->count);
+    put_rows(batch, id_offsets, histories, &summary);
     for (int i = 0; i < MP_ALLOCATION_PARTS; i++)
         mp_packer_append_part(packer, histories[i].part, &mp_allocation_layouts[i], histories[i].rows,
                               i == MP_SURVIVORS ? survivors : freed);

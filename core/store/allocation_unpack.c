@@ -31,13 +31,19 @@ static void restore_sizes(struct mp_chunk *chunk, struct source source, uint64_t
 
 static void restore_addresses(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
 {
-    const uint64_t *accounts = mp_chunk_column(chunk, MP_ALLOCATION_FIRST_ACCOUNT_ID);
-    uint64_t last[MP_ACCOUNT_SLOTS] = {0};
+    const uint64_t *sizes = mp_chunk_column(chunk, MP_ALLOCATION_SIZE);
+    struct mp_address_memory memory = {0};
     for (uint32_t i = 0; i < source.count; i++) {
         uint32_t row = source.positions[i];
-        values[row] =
-            mp_words_to_address(mp_undelta(&last[accounts[row] % MP_ACCOUNT_SLOTS], source.codes[i]));
+        values[row] = mp_address_of_code(&memory, sizes[row], source.codes[i]) * MP_WORD_BYTES;
     }
+}
+
+static void add_address_rests(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
+                              uint64_t *restrict values)
+{
+    for (uint32_t i = 0; i < source.count; i++)
+        values[source.positions[i]] += source.codes[i];
 }
 
 static void restore_alloc_times(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
@@ -159,7 +165,8 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
     case MP_ALLOCATION_ID:
         return restore_ids(chunk, values);
     case MP_ALLOCATION_ADDRESS:
-        return restore_both(chunk, MP_PACKED_ADDRESS, restore_addresses, values);
+        return restore_both(chunk, MP_PACKED_ADDRESS, restore_addresses, values) &&
+               restore_both(chunk, MP_PACKED_ADDRESS_REST, add_address_rests, values);
     case MP_ALLOCATION_SIZE:
         return restore_both(chunk, MP_PACKED_SIZE, restore_sizes, values);
     case MP_ALLOCATION_ALLOC_NS:

@@ -67,6 +67,7 @@ static void open_database(struct mp_writer *writer)
     mp_statements_script(
         &writer->statements,
         "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 16777216;"
+        "PRAGMA wal_autocheckpoint = 128;"
         "UPDATE capture_info SET updated_unix = strftime('%s', 'now')");
 }
 
