@@ -12,13 +12,13 @@
 /* Blocks that start close together. Their addresses are cut into buckets of 1 << shift bytes. */
 struct mp_cluster {
     uint64_t start, size_bytes;
-    uint32_t first_bucket, last_bucket, shift;
+    uint32_t first_bucket, bucket_count, shift;
 };
 
 struct mp_block_index {
     const struct mp_slot *blocks;
     uint32_t count;
-    uint64_t start, size_bytes;
+    uint8_t *occupied; /* by megabyte, wrapping round: whether a block may lie there */
     GArray *clusters;
     GArray *buckets; /* for each, the first block that starts in it or later */
 };
@@ -48,20 +48,13 @@ MP_INLINE uint32_t mp_block_index_after(const struct mp_block_index *index, uint
 }
 
 /* The block that holds `address`, or MP_NO_BLOCK. */
-MP_INLINE uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t address)
-{
-    if (address - index->start >= index->size_bytes)
-        return MP_NO_BLOCK;
-    const struct mp_cluster *cluster = (const struct mp_cluster *)index->clusters->data;
-    for (guint count = index->clusters->len; count > 1; count -= count / 2)
-        cluster += cluster[count / 2].start <= address ? count / 2 : 0;
-    uint64_t offset = address - cluster->start;
-    if (offset >= cluster->size_bytes)
-        return MP_NO_BLOCK;
-    const uint32_t *bucket = (const uint32_t *)index->buckets->data +
-                             MIN(cluster->first_bucket + (offset >> cluster->shift), cluster->last_bucket);
-    uint32_t block = mp_block_index_after(index, bucket[0], bucket[1], address) - 1;
-    return address < mp_block_end(&index->blocks[block]) ? block : MP_NO_BLOCK;
-}
+uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t address);
+
+/* Copies the words that may point into a block, and returns the end of the copies. */
+uint64_t *mp_block_index_sift(const struct mp_block_index *index, const uint64_t *words, size_t count,
+                              uint64_t *copies);
+
+/* Replaces each address by mp_block_index_find of it, and is several times as fast. */
+void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *addresses, size_t count);
 
 #endif

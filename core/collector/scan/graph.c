@@ -6,6 +6,7 @@ enum {
     LARGE_BYTES = 16 << 10,   /* such a block is worth a read of its own, and only if that can matter */
     SKIPPED_GAP_BYTES = 4096, /* a longer gap costs more to read than a system call */
     SPARSE_BYTES = 16 << 10,  /* from here it pays to ask which pages are used */
+    PREFETCH_BLOCKS = 8,
     MAX_EDGES = 1 << 30,
 };
 
@@ -17,23 +18,25 @@ void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *
                                .pages = pages,
                                .marking = MP_LEAK_REACHABLE,
                                .leader = MP_NO_BLOCK,
-                               .large_to_visit = g_array_new(false, false, sizeof(uint32_t)),
-                               .buffer = g_malloc(BUFFER_BYTES)};
+                               .to_read = g_array_new(false, false, sizeof(uint32_t)),
+                               .buffer = g_malloc(BUFFER_BYTES),
+                               .targets = g_malloc(BUFFER_BYTES)};
     mp_block_index_init(&graph->index, blocks);
     graph->unreached = graph->index.count;
-    graph->kinds = g_malloc0(graph->index.count);
-    graph->to_visit = g_new(uint32_t, graph->index.count);
+    graph->nodes = g_new0(struct mp_node, graph->index.count);
+    graph->queue = g_new(uint32_t, graph->index.count);
 }
 
 void mp_graph_destroy(struct mp_graph *graph)
 {
     mp_block_index_destroy(&graph->index);
-    g_free(graph->kinds);
+    g_free(graph->nodes);
     g_free(graph->edges);
     g_free(graph->edge_ends);
-    g_free(graph->to_visit);
-    g_array_unref(graph->large_to_visit);
+    g_free(graph->queue);
+    g_array_unref(graph->to_read);
     g_free(graph->buffer);
+    g_free(graph->targets);
 }
 
 /* The whole words of a block. */
@@ -49,24 +52,20 @@ static bool is_large(const struct mp_graph *graph, uint32_t block)
     return mp_block_size(&graph->index.blocks[block].block) >= LARGE_BYTES;
 }
 
-static bool has_edges(const struct mp_graph *graph, uint32_t block)
+/* Before a block is linked, this does nothing. Linking then makes up for it. */
+MP_INLINE void visit_later(struct mp_graph *graph, uint32_t block)
 {
-    return graph->edge_ends[block] != graph->edge_ends[block + 1];
-}
-
-static void visit_later(struct mp_graph *graph, uint32_t block)
-{
-    if (block < graph->linked_count && has_edges(graph, block))
-        graph->to_visit[graph->small_count++] = block;
-    else if (is_large(graph, block) || (graph->edge_count >= MAX_EDGES && block >= graph->linked_count))
-        g_array_append_val(graph->large_to_visit, block);
+    if (graph->nodes[block].has_edges)
+        graph->queue[graph->queue_end++] = block;
+    else if (graph->nodes[block].is_unread)
+        g_array_append_val(graph->to_read, block);
 }
 
 MP_INLINE void reach(struct mp_graph *graph, uint32_t block)
 {
-    if (block == MP_NO_BLOCK || graph->kinds[block] != MP_LEAK_LOST || block == graph->leader)
+    if (block == MP_NO_BLOCK || graph->nodes[block].kind != MP_LEAK_LOST || block == graph->leader)
         return;
-    graph->kinds[block] = graph->marking;
+    graph->nodes[block].kind = graph->marking;
     graph->unreached--;
     /* An earlier leader has had its turn. */
     if (graph->leader == MP_NO_BLOCK || block > graph->leader)
@@ -75,8 +74,10 @@ MP_INLINE void reach(struct mp_graph *graph, uint32_t block)
 
 void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        reach(graph, mp_block_index_find(&graph->index, words[i]));
+    uint64_t *end = mp_block_index_sift(&graph->index, words, count, graph->targets);
+    mp_block_index_find_all(&graph->index, graph->targets, (size_t)(end - graph->targets));
+    for (const uint64_t *target = graph->targets; target != end; target++)
+        reach(graph, (uint32_t)*target);
 }
 
 static bool is_settled(const struct mp_graph *graph)
@@ -154,57 +155,93 @@ void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans)
     }
 }
 
-static void add_edges(struct mp_graph *graph, uint32_t block, const uint64_t *words, size_t count)
+static void leave_unread(struct mp_graph *graph, uint32_t block)
 {
-    if (graph->edge_count + count > graph->edge_capacity) {
-        graph->edge_capacity = 2 * (graph->edge_count + count);
-        graph->edges = g_renew(uint32_t, graph->edges, graph->edge_capacity);
-    }
-    uint32_t previous = block;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t target = mp_block_index_find(&graph->index, words[i]);
-        if (target != MP_NO_BLOCK && target != previous && graph->kinds[target] == MP_LEAK_LOST)
-            graph->edges[graph->edge_count++] = previous = target;
-    }
+    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
+    graph->nodes[block].is_unread = true;
+    if (graph->nodes[block].kind == MP_LEAK_REACHABLE)
+        visit_later(graph, block);
 }
 
-/* Reads the small blocks from `first` on that lie close together, and returns what it has read. */
-static struct mp_span read_window(struct mp_graph *graph, uint32_t first)
+static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *target, const uint64_t *end)
 {
-    struct mp_span window = words_of(&graph->index.blocks[first]);
-    for (uint32_t block = first + 1; block < graph->index.count; block++) {
-        struct mp_span next = words_of(&graph->index.blocks[block]);
-        if (is_large(graph, block) || !joins(window, next))
+    if (graph->nodes[block].kind == MP_LEAK_REACHABLE) {
+        for (; target != end; target++)
+            reach(graph, (uint32_t)*target);
+    } else {
+        size_t first_edge = graph->edge_count, edge = first_edge;
+        for (uint32_t previous = block; target != end; previous = (uint32_t)*target++) {
+            graph->edges[edge] = (uint32_t)*target;
+            edge += *target != MP_NO_BLOCK && *target != previous;
+        }
+        graph->edge_count = edge;
+        graph->nodes[block].has_edges = edge != first_edge;
+    }
+    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
+}
+
+/* Reads and links the small blocks from `first` on that lie close together. Returns the next block. */
+static uint32_t link_window(struct mp_graph *graph, uint32_t first)
+{
+    const struct mp_block_index *index = &graph->index;
+    struct mp_span window = words_of(&index->blocks[first]);
+    uint32_t end = first + 1;
+    for (; end < index->count && !is_large(graph, end); end++) {
+        struct mp_span next = words_of(&index->blocks[end]);
+        /* Blocks overlap only if a free was not seen. */
+        if (next.start < window.end || !joins(window, next))
             break;
-        window.end = MAX(window.end, next.end);
+        window.end = next.end;
     }
     mp_remote_read(&graph->layout->remote, window.start, graph->buffer, window.end - window.start);
-    return window;
+
+    /* Until a block is linked, its edge_ends says where its targets end. */
+    uint64_t *targets_end = graph->targets;
+    for (uint32_t block = first; block < end; block++) {
+        struct mp_span span = words_of(&index->blocks[block]);
+        targets_end = mp_block_index_sift(index, graph->buffer + (span.start - window.start) / WORD_BYTES,
+                                          (span.end - span.start) / WORD_BYTES, targets_end);
+        graph->edge_ends[block + 1] = (uint32_t)(targets_end - graph->targets);
+    }
+    size_t target_count = (size_t)(targets_end - graph->targets);
+    mp_block_index_find_all(index, graph->targets, target_count);
+    if (graph->edge_count + target_count > graph->edge_capacity) {
+        graph->edge_capacity = 2 * (graph->edge_count + target_count);
+        graph->edges = g_renew(uint32_t, graph->edges, graph->edge_capacity);
+    }
+    for (uint32_t block = first, start = 0; block < end; block++) {
+        uint32_t stop = graph->edge_ends[block + 1];
+        link_block(graph, block, graph->targets + start, graph->targets + stop);
+        start = stop;
+    }
+    return end;
 }
 
 /* Following pointers one read at a time would cost a system call for each node of a list. */
 static void link_small_blocks(struct mp_graph *graph)
 {
     graph->edge_ends = g_new0(uint32_t, graph->index.count + (size_t)1);
-    struct mp_span window = {0};
-    uint32_t block = 0;
-    for (; block < graph->index.count && graph->edge_count < MAX_EDGES && !is_settled(graph); block++) {
-        struct mp_span span = words_of(&graph->index.blocks[block]);
-        if (span.start < span.end && !is_large(graph, block)) {
-            if (span.end > window.end)
-                window = read_window(graph, block);
-            const uint64_t *words = graph->buffer + (span.start - window.start) / WORD_BYTES;
-            if (graph->kinds[block] == MP_LEAK_REACHABLE)
-                mp_graph_add_root_words(graph, words, (span.end - span.start) / WORD_BYTES);
-            else
-                add_edges(graph, block, words, (span.end - span.start) / WORD_BYTES);
-        }
-        graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
-        graph->linked_count = block + 1;
+    for (uint32_t block = 0; block < graph->index.count && !is_settled(graph);) {
+        if (is_large(graph, block) || graph->edge_count >= MAX_EDGES)
+            leave_unread(graph, block++);
+        else
+            block = link_window(graph, block);
     }
-    for (; block < graph->index.count && !is_settled(graph); block++)
-        if (graph->kinds[block] == MP_LEAK_REACHABLE)
-            visit_later(graph, block);
+}
+
+/* Breadth first, so that the edges of the next few blocks can be fetched ahead. */
+static void follow_edges(struct mp_graph *graph)
+{
+    for (; graph->queue_start != graph->queue_end && graph->unreached; graph->queue_start++) {
+        const uint32_t *next = graph->queue + graph->queue_start;
+        if (graph->queue_end - graph->queue_start > 2 * PREFETCH_BLOCKS) {
+            __builtin_prefetch(&graph->edge_ends[next[2 * (size_t)PREFETCH_BLOCKS]]);
+            __builtin_prefetch(&graph->edges[graph->edge_ends[next[PREFETCH_BLOCKS]]]);
+        }
+        for (uint32_t edge = graph->edge_ends[*next]; edge < graph->edge_ends[*next + 1]; edge++)
+            reach(graph, graph->edges[edge]);
+    }
+    graph->queue_start = graph->queue_end = 0;
 }
 
 static uint32_t pop(GArray *blocks)
@@ -218,22 +255,15 @@ void mp_graph_follow(struct mp_graph *graph)
 {
     if (!graph->edge_ends)
         link_small_blocks(graph);
-    while (!is_settled(graph) && (graph->small_count || graph->large_to_visit->len)) {
-        if (graph->small_count) {
-            uint32_t block = graph->to_visit[--graph->small_count];
-            for (uint32_t edge = graph->edge_ends[block]; edge < graph->edge_ends[block + 1]; edge++)
-                reach(graph, graph->edges[edge]);
-        } else {
-            reach_from(graph, words_of(&graph->index.blocks[pop(graph->large_to_visit)]));
-        }
-    }
+    for (follow_edges(graph); graph->to_read->len && !is_settled(graph); follow_edges(graph))
+        reach_from(graph, words_of(&graph->index.blocks[pop(graph->to_read)]));
 }
 
 void mp_graph_classify(struct mp_graph *graph)
 {
     graph->marking = MP_LEAK_INDIRECT;
     for (uint32_t block = 0; block < graph->index.count && graph->unreached > 1; block++) {
-        if (graph->kinds[block] == MP_LEAK_LOST) {
+        if (graph->nodes[block].kind == MP_LEAK_LOST) {
             graph->leader = block;
             visit_later(graph, block);
             mp_graph_follow(graph);

@@ -170,8 +170,7 @@ static void add_inherited_blocks(const struct mp_roots *roots)
 {
     g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct mp_span));
     mp_heritage_list(roots->process->heritage, blocks);
-    if (blocks->len)
-        mp_graph_add_root_spans(roots->graph, blocks);
+    mp_graph_add_root_spans(roots->graph, blocks);
 }
 
 void mp_roots_follow(const struct mp_roots *roots)

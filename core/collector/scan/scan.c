@@ -84,7 +84,7 @@ static void judge_tracked(struct mp_ledger *ledger, const struct mp_process *pro
     for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);) {
         MP_TABLE_EACH (&((struct mp_tracked_pool *)pool)->blocks, slot) {
             uint32_t arena = graph ? mp_block_index_find(&graph->index, slot->key) : MP_NO_BLOCK;
-            bool is_held = arena == MP_NO_BLOCK || graph->kinds[arena] == MP_LEAK_REACHABLE;
+            bool is_held = arena == MP_NO_BLOCK || graph->nodes[arena].kind == MP_LEAK_REACHABLE;
             give_verdict(ledger, &slot->block, is_held ? MP_LEAK_REACHABLE : MP_LEAK_INDIRECT, time_ns);
         }
     }
@@ -103,7 +103,7 @@ static const char *judge(const struct mp_roots *roots, uint64_t time_ns)
     if (roots->layout->remote.error)
         return why_unreadable(roots->layout);
     for (uint32_t i = 0; i < graph->index.count; i++)
-        give_verdict(ledger, &graph->index.blocks[i].block, graph->kinds[i], time_ns);
+        give_verdict(ledger, &graph->index.blocks[i].block, graph->nodes[i].kind, time_ns);
     judge_tracked(ledger, roots->process, graph, time_ns);
     return NULL;
 }
