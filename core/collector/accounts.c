@@ -5,9 +5,8 @@
 /* An account's key packs an origin, a place, a pool and a kind. */
 enum { KIND_BITS = 2, POOL_BITS = 16, MAX_POOLS = (1 << POOL_BITS) - 1 };
 
-/* Rewriting a row takes a few microseconds. This keeps it to about a tenth of a core, however many sites
- * there are. */
-enum { NS_BETWEEN_ROWS = 25000 };
+/* Rewriting an account and its site takes 5 microseconds. This keeps that to an eighth of a core. */
+enum { NS_BETWEEN_REWRITES = 40000, MAX_SAVED_NS = 1000000000 };
 
 void mp_accounts_init(struct mp_ledger *ledger)
 {
@@ -20,7 +19,6 @@ void mp_accounts_init(struct mp_ledger *ledger)
     g_ptr_array_add(ledger->accounts, NULL);
     ledger->accounts_written = 1;
     ledger->changed_accounts = g_ptr_array_new();
-    ledger->changed_sites = g_ptr_array_new();
 }
 
 struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name)
@@ -125,20 +123,13 @@ void mp_accounts_gather(struct mp_ledger *ledger)
         add_difference(&account->place->counts, &counts, &account->gathered);
         account->gathered = counts;
         mp_zones_touch(ledger, account->place);
-        site->pool->changed = true;
-        if (!site->changed)
-            g_ptr_array_add(ledger->changed_sites, site);
-        site->changed = true;
+        site->pool->changed = site->unwritten = true;
+        if (!account->unwritten && account->id < ledger->accounts_written)
+            g_queue_push_tail(&ledger->unwritten_accounts, account);
+        account->unwritten = true;
+        account->changed = false;
     }
-}
-
-static void write_account(struct mp_store *store, const struct mp_account *account)
-{
-    const struct mp_counts *counts = &account->gathered;
-    mp_store_row(store, "REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiziiiii",
-                 (int64_t)account->id, (int64_t)account->site->id, (int64_t)account->origin->exact_stack_id,
-                 (int64_t)account->place->id, counts->live.bytes, counts->live.count, counts->total.bytes,
-                 counts->total.count, account->lost_bytes);
+    g_ptr_array_set_size(ledger->changed_accounts, 0);
 }
 
 static void write_site(const struct mp_ledger *ledger, const struct mp_site *site)
@@ -164,6 +155,18 @@ static void write_site(const struct mp_ledger *ledger, const struct mp_site *sit
                  leaks[MP_LEAK_REACHABLE].bytes, leaks[MP_LEAK_REACHABLE].count, site->held, site->changed_ns,
                  site->saved_at_peak, site->saved_at_pool_peak, site->streak_first_frame,
                  site->streak_last_frame);
+}
+
+static void write_account(const struct mp_ledger *ledger, struct mp_account *account)
+{
+    const struct mp_counts *counts = &account->gathered;
+    mp_store_row(ledger->store, "REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiziiiii",
+                 (int64_t)account->id, (int64_t)account->site->id, (int64_t)account->origin->exact_stack_id,
+                 (int64_t)account->place->id, counts->live.bytes, counts->live.count, counts->total.bytes,
+                 counts->total.count, account->lost_bytes);
+    if (account->site->unwritten)
+        write_site(ledger, account->site);
+    account->unwritten = account->site->unwritten = false;
 }
 
 static void write_peak(struct mp_ledger *ledger, uint32_t pool_id, struct mp_gauge *gauge)
@@ -208,43 +211,17 @@ static void write_pool(struct mp_ledger *ledger, struct mp_pool *pool)
     write_peak(ledger, pool->id, &pool->gauge);
 }
 
-static void write_changed(struct mp_ledger *ledger)
-{
-    for (guint i = 0; i < ledger->changed_accounts->len; i++) {
-        struct mp_account *account = ledger->changed_accounts->pdata[i];
-        account->changed = false;
-        write_account(ledger->store, account);
-    }
-    for (guint i = 0; i < ledger->changed_sites->len; i++) {
-        struct mp_site *site = ledger->changed_sites->pdata[i];
-        site->changed = false;
-        write_site(ledger, site);
-    }
-    g_ptr_array_set_size(ledger->changed_accounts, 0);
-    g_ptr_array_set_size(ledger->changed_sites, 0);
-}
-
-/* Events refer to their accounts, so those at least must be there. */
-static void write_new(struct mp_ledger *ledger)
-{
-    for (guint id = ledger->accounts_written; id < ledger->accounts->len; id++) {
-        const struct mp_account *account = mp_accounts_get(ledger, id);
-        write_account(ledger->store, account);
-        write_site(ledger, account->site);
-    }
-}
-
 void mp_accounts_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
 {
     mp_accounts_gather(ledger);
-    uint64_t row_count = ledger->changed_accounts->len + ledger->changed_sites->len;
-    if (thorough || row_count * NS_BETWEEN_ROWS <= time_ns - ledger->sites_written_ns) {
-        write_changed(ledger);
-        ledger->sites_written_ns = time_ns;
-    } else {
-        write_new(ledger);
+    /* Events refer to their accounts, so the new ones cannot wait. */
+    while (ledger->accounts_written < ledger->accounts->len)
+        write_account(ledger, mp_accounts_get(ledger, ledger->accounts_written++));
+    ledger->rewrite_due_ns = MAX(ledger->rewrite_due_ns, (int64_t)time_ns - MAX_SAVED_NS);
+    while (ledger->unwritten_accounts.length && (thorough || ledger->rewrite_due_ns < (int64_t)time_ns)) {
+        write_account(ledger, g_queue_pop_head(&ledger->unwritten_accounts));
+        ledger->rewrite_due_ns += thorough ? 0 : NS_BETWEEN_REWRITES;
     }
-    ledger->accounts_written = ledger->accounts->len;
     for (guint i = 0; i < ledger->pools->len; i++) {
         struct mp_pool *pool = ledger->pools->pdata[i];
         if (pool->changed)

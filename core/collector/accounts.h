@@ -45,7 +45,7 @@ struct mp_site {
     struct mp_amount leaks[MP_LEAK_KINDS];
     struct mp_history *history; /* for growth; NULL until it has held something at a sample */
     uint32_t id, stack_id;
-    bool tracked, changed;
+    bool tracked, unwritten;
 };
 
 enum mp_account_kind {
@@ -60,7 +60,8 @@ struct mp_account {
     struct mp_amount total, ended;
     uint32_t id;
     uint8_t kind;
-    bool changed;
+    bool changed; /* since it was gathered */
+    bool unwritten;
 
     struct mp_counts gathered; /* what its site, pool and zone already include */
     struct mp_origin *origin;
@@ -113,7 +114,8 @@ MP_INLINE void mp_site_will_change(const struct mp_ledger *ledger, struct mp_sit
 /* Brings the counts of sites, pools and zones up to date. */
 void mp_accounts_gather(struct mp_ledger *ledger);
 
-/* Unless it is `thorough`, it puts off the rows of sites when very many have changed. */
+/* Unless it is `thorough`, it rewrites the rows of accounts and sites at a limited rate, the stalest first.
+ */
 void mp_accounts_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough);
 
 #endif

@@ -8,7 +8,7 @@
 #include "core/collector/zones.h"
 #include "core/store/hot.h"
 
-enum { GROUP_EVENTS = 32, CACHED_ACCOUNTS = 1500 };
+enum { GROUP_EVENTS = 32, CACHED_ACCOUNTS = 4000 };
 
 /*
  * Finding an event's thread and bucket is a long chain of loads, which may miss the cache. A short loop does
@@ -130,7 +130,7 @@ MP_HOT void mp_apply_events(struct mp_ledger *ledger, const struct mp_event *eve
             apply_rare(ledger, event++);
             continue;
         }
-        if (ledger->changed_accounts->len > CACHED_ACCOUNTS)
+        if (ledger->accounts->len > CACHED_ACCOUNTS)
             prefetch_accounts(event, group_end);
         event = apply_group(ledger, event, group_end, aims);
     }

@@ -43,9 +43,10 @@ struct mp_ledger {
     GHashTable *pools_by_name;
     GPtrArray *pools, *sites;
     GPtrArray *processes; /* those that have not ended */
-    GPtrArray *changed_accounts, *changed_sites, *changed_places;
+    GPtrArray *changed_accounts, *changed_places;
     uint32_t mapping_site_count;
-    uint64_t sites_written_ns;
+    GQueue unwritten_accounts;
+    int64_t rewrite_due_ns;
     uint32_t accounts_written, place_count, thread_count, gpu_context_count;
     uint64_t gpu_zone_count;
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MAX_ARGUMENTS = 32 };
+
 struct header {
     const char *sql;
     size_t argument_count;
@@ -25,6 +27,9 @@ void mp_row_queue_add(GByteArray *queue, const char *sql, const char *types, va_
 {
     struct header header = {sql, strlen(types)};
     append(queue, &header, sizeof header);
+    /* Appending costs more than all the rest, so the arguments up to a text go in together. */
+    struct argument pending[MAX_ARGUMENTS], *end = pending;
+    g_assert(header.argument_count <= MAX_ARGUMENTS);
     for (const char *type = types; *type; type++) {
         struct argument argument = {.type = SQLITE_NULL};
         const char *text = NULL;
@@ -42,7 +47,11 @@ void mp_row_queue_add(GByteArray *queue, const char *sql, const char *types, va_
             if (!(*type == 'z' && value == 0) && !(*type == 'n' && value < 0))
                 argument = (struct argument){SQLITE_INTEGER, .integer = value};
         }
-        append(queue, &argument, sizeof argument);
+        *end++ = argument;
+        if (text || !type[1]) {
+            append(queue, pending, (size_t)(end - pending) * sizeof *end);
+            end = pending;
+        }
         if (text)
             append(queue, text, argument.integer);
     }
