@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, Capture, Memprof, run
 from support.scripted import unshared
 
-FORMAT_1 = ROOT / "tests" / "store" / "format-1.db.gz"
+FORMAT_2 = ROOT / "tests" / "store" / "format-2.db.gz"
 STATE = "SELECT state FROM capture"
 EVENTS = "SELECT count(*), sum(size), sum(free_ns), max(address), count(zone), count(kind) FROM allocations"
 
@@ -30,7 +30,7 @@ def contents(folder: Path) -> dict[str, bytes]:
 def capture(memprof: Memprof) -> Capture:
     """A copy of a capture that is not expanded."""
     copy = memprof.new_capture()
-    copy.path.write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
+    copy.path.write_bytes(gzip.decompress(FORMAT_2.read_bytes()))
     return copy
 
 
@@ -38,7 +38,7 @@ def refusal(capture: Capture, sql: str = "SELECT * FROM pools") -> str:
     return capture.memprof.command("query", capture.path, sql, status=2).stderr
 
 
-def test_format_1_stays_readable(capture: Capture) -> None:
+def test_format_2_stays_readable(capture: Capture) -> None:
     assert capture.tuples("SELECT pool, count(*), sum(size) FROM allocations GROUP BY 1") == capture.tuples(
         "SELECT pool, total_count, total_bytes FROM pools ORDER BY 1")
     assert capture.tuples("SELECT kind, sum(size) FROM live_allocations GROUP BY 1") == capture.tuples(
@@ -73,7 +73,8 @@ DAMAGE: dict[str, Callable[[Path], object]] = {
     "other SQLite database": replace_by_database,
     "truncated": lambda path: path.write_bytes(path.read_bytes()[:-1]),
     "truncated: it has 90 ": lambda path: path.write_bytes(path.read_bytes()[:90]),
-    "newer": lambda path: edit(path, "PRAGMA user_version = 2"),
+    "newer": lambda path: edit(path, "PRAGMA user_version = 3"),
+    "which no release": lambda path: edit(path, "PRAGMA user_version = 1"),
     "damaged: no such table": lambda path: edit(path, "DROP TABLE capture_info"),
     "damaged: capture_info": lambda path: edit(path, "DELETE FROM capture_info"),
 }

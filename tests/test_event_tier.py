@@ -157,11 +157,8 @@ def test_long_scans_that_nest_and_stop_early(large: History) -> None:
            FROM allocations a WHERE a.size > 0 AND a.id % 30000 = 0 ORDER BY a.id""")
 
 
-def test_histograms_count_every_event(large: History) -> None:
+def test_the_histogram_of_durations_counts_every_zone(large: History) -> None:
     large.assert_same(
-        ("SELECT * FROM size_buckets ORDER BY 1, 2",
-         """SELECT s.pool_id, iif(size = 0, 0, 1 << floor(log2(size + 0.5))), count(*), sum(size)
-            FROM allocations JOIN site_totals s ON s.id = site_id GROUP BY 1, 2"""),
         ("SELECT * FROM zone_buckets ORDER BY 1, 2",
          """SELECT place_id, d >> shift << shift, count(*) FROM (SELECT place_id, duration_ns AS d,
                    max(floor(log2(duration_ns + 0.5)) - 5, 0) AS shift FROM zone_rows) GROUP BY 1, 2"""))

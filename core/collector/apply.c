@@ -78,8 +78,10 @@ MP_INLINE const struct mp_event *apply_group(struct mp_ledger *ledger, const str
         } else if (event->kind != MP_RECORD_RESIZE_END) {
             if (event->kind == MP_RECORD_RESIZE_BEGIN)
                 mp_heap_begin_resize(event, thread, aim->home);
+            else if (event->kind == MP_RECORD_ZONE_BEGIN)
+                mp_zones_begin(ledger, event, thread);
             else
-                (event->kind == MP_RECORD_ZONE_BEGIN ? mp_zones_begin : mp_zones_end)(ledger, event);
+                mp_zones_end(ledger, event, thread);
             continue;
         } else if (!(account = mp_heap_end_resize(ledger, event, thread))) {
             continue;

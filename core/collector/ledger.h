@@ -27,6 +27,7 @@ struct mp_ledger {
     uint64_t interval_end_ns, latest_peak_ns;
     uint64_t sample_bytes;
     uint64_t zone_count;
+    uint64_t last_zone_frame; /* of the last row of `zones` */
     bool paused;
     struct mp_gauge heap;
 

@@ -11,9 +11,8 @@ struct mp_open_zone {
     struct mp_place *place;
     uint64_t id, start_ns, inner_ns, frame;
     struct mp_amount allocated;
-    uint32_t token, flags, color;
-    uint64_t value;
-    char *name, *text;
+    uint32_t token;
+    struct mp_zone_extras *extras; /* NULL for most */
 };
 
 struct mp_thread {

@@ -43,15 +43,12 @@ static inline uint64_t mp_timebase_stamp(const struct mp_timebase *timebase, int
 
 /*
  * The time of the next event. The grid makes times compress; rising strictly makes them a total order. An
- * event that was published late moves up to a moment at which its call was still in progress. Events that
- * come faster than the grid take its next steps, as long as that keeps them close to the truth.
+ * event that was published late moves up to a moment at which its call was still in progress.
  */
 MP_INLINE uint64_t mp_timebase_next(struct mp_timebase *timebase, uint64_t stamp)
 {
-    enum { MAX_LEAD_NS = 8 * MP_TIME_GRID_NS };
     int64_t ns = mp_timebase_ns(timebase, stamp) & -(int64_t)MP_TIME_GRID_NS,
-            last_ns = (int64_t)timebase->last_ns;
-    int64_t earliest_ns = (last_ns | (last_ns - ns < MAX_LEAD_NS ? MP_TIME_GRID_NS - 1 : 0)) + 1;
+            earliest_ns = (int64_t)timebase->last_ns + 1;
     return timebase->last_ns = (uint64_t)(ns > earliest_ns ? ns : earliest_ns);
 }
 

@@ -13,10 +13,19 @@ enum {
     MAX_ZONE_TEXT_BYTES = 8 * MP_MAX_TEXT_BYTES,
 };
 
+/* What a program has said of a running zone. */
+struct mp_zone_extras {
+    uint32_t flags, color;
+    uint64_t value;
+    char *name, *text;
+};
+
+/* All threads share it, so it knows no children. */
 static struct mp_place outside;
 
-static void next_batch(struct mp_ledger *ledger)
+void mp_zones_next_batch(struct mp_ledger *ledger)
 {
+    ledger->last_zone_frame = 0;
     mp_store_put_zones(ledger->store, ledger->zones);
     ledger->zones = mp_store_take_zones(ledger->store);
 }
@@ -40,6 +49,7 @@ static struct mp_place *add_place(struct mp_ledger *ledger, const struct mp_thre
 {
     struct mp_place *place = g_new0(struct mp_place, 1);
     place->id = ++ledger->place_count;
+    place->site_id = site_id;
     place->parent = parent;
     place->site = mp_name_zone_site(ledger->names, site_id);
     place->thread_id = thread->id;
@@ -82,30 +92,19 @@ static bool grow_stack(struct mp_thread *thread)
     return true;
 }
 
-void mp_zones_begin(struct mp_ledger *ledger, const struct mp_event *event)
+struct mp_place *mp_zones_prepare(struct mp_ledger *ledger, struct mp_thread *thread, uint16_t site_id,
+                                  uint64_t time_ns)
 {
-    struct mp_thread *thread = event->source->thread;
-    struct mp_place *place = find_place(ledger, thread, (uint16_t)event->value);
-    if (MP_UNLIKELY(!place || (thread->zone + 1 == thread->zones_end && !grow_stack(thread)))) {
+    struct mp_place *place = find_place(ledger, thread, site_id), *outer = thread->zone->place;
+    if (!place || (thread->zone + 1 == thread->zones_end && !grow_stack(thread))) {
         thread->zones_skipped++;
-        mp_problem_about(ledger, "limit", event->time_ns,
+        mp_problem_about(ledger, "limit", time_ns,
                          "zones past four million places in the zone tree, or a million deep, were left out");
-        return;
+        return NULL;
     }
-    place->active++;
-    /* Field by field: for a literal, compilers first clear it all with a slow string instruction. */
-    struct mp_open_zone *zone = ++thread->zone;
-    zone->place = place;
-    zone->id = ++ledger->zone_count;
-    zone->start_ns = event->time_ns;
-    zone->inner_ns = 0;
-    zone->frame = thread->process->frame;
-    zone->allocated = (struct mp_amount){0};
-    zone->token = (uint32_t)(event->value >> 32);
-    zone->flags = zone->color = 0;
-    zone->value = 0;
-    zone->name = zone->text = NULL;
-    thread->context_epoch = 0;
+    if (outer != &outside)
+        outer->known_children[site_id % MP_KNOWN_CHILDREN] = place;
+    return place;
 }
 
 static uint32_t move_text(struct mp_zone_batch *batch, char *text)
@@ -133,55 +132,39 @@ static struct mp_zone_times times_in_previous_frame(const struct mp_place *place
                                      : (struct mp_zone_times){0};
 }
 
-MP_INLINE void count_zone(struct mp_place *place, uint64_t frame, uint64_t duration_ns, uint64_t self_ns)
+void mp_zones_enter_frame(struct mp_place *place, uint64_t frame)
 {
-    if (MP_UNLIKELY(place->frame != frame)) {
-        place->in_previous_frame = times_in_previous_frame(place, frame);
-        place->before_frame = place->times;
-        place->frame = frame;
-    }
-    place->times.calls++;
-    place->times.self_ns += self_ns;
-    if (MP_LIKELY(--place->active == 0))
-        place->times.total_ns += duration_ns;
-    place->min_ns = MIN(place->min_ns, duration_ns);
-    place->max_ns = MAX(place->max_ns, duration_ns);
+    place->in_previous_frame = times_in_previous_frame(place, frame);
+    place->before_frame = place->times;
+    place->frame = frame;
 }
 
-MP_INLINE void close_zone(struct mp_ledger *ledger, struct mp_thread *thread, uint32_t flags,
-                          uint64_t time_ns)
+void mp_zones_add_details(struct mp_ledger *ledger, const struct mp_open_zone *zone)
 {
-    const struct mp_open_zone *zone = thread->zone--;
-    uint64_t duration_ns = time_ns - zone->start_ns, self_ns = duration_ns - zone->inner_ns;
-    thread->zone->inner_ns += duration_ns;
-    thread->context_epoch = 0;
-    count_zone(zone->place, thread->process->frame, duration_ns, self_ns);
-    mp_zones_touch(ledger, zone->place);
+    struct mp_zone_batch *batch = ledger->zones;
+    struct mp_zone_details *details = &batch->details[batch->details_count++];
+    *details = (struct mp_zone_details){.row = batch->count - 1,
+                                        .frame = ledger->last_zone_frame = zone->frame,
+                                        .alloc_count = zone->allocated.count,
+                                        .alloc_bytes = zone->allocated.bytes};
+    struct mp_zone_extras *extras = zone->extras;
+    if (!extras)
+        return;
+    details->flags = extras->flags;
+    details->color = extras->color;
+    details->value = extras->value;
+    details->name_bytes = move_text(batch, extras->name);
+    details->text_bytes = move_text(batch, extras->text);
+    g_free(extras);
+    if (batch->text_bytes > MP_ZONE_TEXT_BYTES - 2 * MAX_ZONE_TEXT_BYTES)
+        mp_zones_next_batch(ledger);
+}
 
-    if (MP_UNLIKELY(ledger->zones->count == MP_ZONE_ROWS ||
-                    ledger->zones->text_bytes > MP_ZONE_TEXT_BYTES - 2 * MAX_ZONE_TEXT_BYTES))
-        next_batch(ledger);
-    struct mp_zone_row *row = &ledger->zones->rows[ledger->zones->count++];
-    __builtin_prefetch(row + 6, 1);
-    __builtin_prefetch(&row[6].value, 1);
-    row->id = zone->id;
-    row->parent_id = thread->zone->id;
-    row->start_ns = zone->start_ns;
-    row->duration_ns = duration_ns;
-    row->self_ns = self_ns;
-    row->frame = zone->frame;
-    row->alloc_count = zone->allocated.count;
-    row->alloc_bytes = zone->allocated.bytes;
-    row->value = zone->value;
-    row->place_id = zone->place->id;
-    row->depth = (uint32_t)(thread->zone - thread->zones);
-    row->flags = zone->flags | flags;
-    row->color = zone->color;
-    row->name_bytes = row->text_bytes = 0;
-    if (MP_UNLIKELY(zone->name || zone->text)) {
-        row->name_bytes = move_text(ledger->zones, zone->name);
-        row->text_bytes = move_text(ledger->zones, zone->text);
-    }
+static struct mp_zone_extras *extras_of(struct mp_open_zone *zone)
+{
+    if (!zone->extras)
+        zone->extras = g_new0(struct mp_zone_extras, 1);
+    return zone->extras;
 }
 
 static struct mp_open_zone *find_zone(const struct mp_thread *thread, uint64_t token)
@@ -194,8 +177,8 @@ static struct mp_open_zone *find_zone(const struct mp_thread *thread, uint64_t t
 }
 
 /* Ends the zones inside the one that is ending. False if that one is not running. */
-static bool recover_balance(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t token,
-                            uint64_t time_ns)
+bool mp_zones_recover_balance(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t token,
+                              uint64_t time_ns)
 {
     const struct mp_open_zone *zone = find_zone(thread, token);
     if (zone) {
@@ -204,7 +187,7 @@ static bool recover_balance(struct mp_ledger *ledger, struct mp_thread *thread, 
                             thread->zone->place->site->name, zone->place->site->name);
         mp_problem_about(ledger, "unbalanced_zone", time_ns, detail);
         while (thread->zone != zone)
-            close_zone(ledger, thread, 0, time_ns);
+            mp_zones_close(ledger, thread, time_ns);
     } else if (thread->zones_skipped) {
         thread->zones_skipped--;
     } else if (!thread->process->forked) {
@@ -215,19 +198,12 @@ static bool recover_balance(struct mp_ledger *ledger, struct mp_thread *thread, 
     return zone != NULL;
 }
 
-void mp_zones_end(struct mp_ledger *ledger, const struct mp_event *event)
-{
-    struct mp_thread *thread = event->source->thread;
-    if (MP_LIKELY(thread->zone->token == event->value) ||
-        recover_balance(ledger, thread, event->value, event->time_ns))
-        close_zone(ledger, thread, 0, event->time_ns);
-}
-
 void mp_zones_abandon(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t time_ns)
 {
     while (thread->zone != thread->zones) {
         thread->zone->place->open_calls++;
-        close_zone(ledger, thread, MP_ZONE_OPEN, time_ns);
+        extras_of(thread->zone)->flags |= MP_ZONE_OPEN;
+        mp_zones_close(ledger, thread, time_ns);
     }
 }
 
@@ -236,19 +212,20 @@ void mp_zones_describe(struct mp_thread *thread, const struct mp_note *note)
     struct mp_open_zone *zone = find_zone(thread, note->values[0]);
     if (!zone)
         return;
+    struct mp_zone_extras *extras = extras_of(zone);
     if (note->kind == MP_NOTE_ZONE_NAME) {
-        g_free(zone->name);
-        zone->name = g_strdup(note->text);
+        g_free(extras->name);
+        extras->name = g_strdup(note->text);
     } else if (note->kind == MP_NOTE_ZONE_TEXT) {
-        g_autofree char *earlier = zone->text;
+        g_autofree char *earlier = extras->text;
         bool fits = !earlier || strlen(earlier) + strlen(note->text) < MAX_ZONE_TEXT_BYTES;
-        zone->text =
+        extras->text =
             !earlier ? g_strdup(note->text) : g_strjoin("\n", earlier, fits ? note->text : NULL, NULL);
     } else if (note->kind == MP_NOTE_ZONE_VALUE) {
-        zone->value = note->values[1];
-        zone->flags |= MP_ZONE_HAS_VALUE;
+        extras->value = note->values[1];
+        extras->flags |= MP_ZONE_HAS_VALUE;
     } else {
-        zone->color = (uint32_t)note->values[1];
+        extras->color = (uint32_t)note->values[1];
     }
 }
 
@@ -298,5 +275,5 @@ void mp_zones_write(struct mp_ledger *ledger)
     }
     g_ptr_array_set_size(ledger->changed_places, 0);
     if (ledger->zones->count)
-        next_batch(ledger);
+        mp_zones_next_batch(ledger);
 }

@@ -9,11 +9,13 @@ enum {
     MP_PACKED_SIZE,
     MP_PACKED_ADDRESS, /* in words */
     MP_PACKED_ADDRESS_REST,
-    MP_PACKED_ALLOC,
+    MP_PACKED_ALLOC, /* in ticks, which are steps of MP_TIME_GRID_NS */
+    MP_PACKED_ALLOC_REST,
     MP_PACKED_CONTEXT,
     MP_PACKED_SHARED_COLUMNS,
     MP_PACKED_ID_GAP = MP_PACKED_SHARED_COLUMNS, /* survivors only: the freed rows fill the gaps */
-    MP_PACKED_FREE = MP_PACKED_SHARED_COLUMNS,   /* freed rows only, as is the next */
+    MP_PACKED_FREE = MP_PACKED_SHARED_COLUMNS,   /* freed rows only, as are the next */
+    MP_PACKED_FREE_REST,
     MP_PACKED_FREE_THREAD,
 };
 

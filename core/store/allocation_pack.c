@@ -16,7 +16,6 @@ static void clear_sparse_columns(struct history *histories, size_t rows)
 {
     for (int i = 0; i < MP_ALLOCATION_PARTS; i++) {
         memset(histories[i].part->heads[MP_PACKED_SIZE], 0, rows);
-        memset(histories[i].part->heads[MP_PACKED_ADDRESS_REST], 0, rows);
         memset(histories[i].part->heads[MP_PACKED_CONTEXT], 0, rows);
     }
     memset(histories[MP_FREED].part->heads[MP_PACKED_FREE_THREAD], 0, rows);
@@ -33,11 +32,9 @@ static uint64_t put_shared(struct history *restrict history, struct mp_part_buil
         *last_size = row.size;
         mp_range_widen(&history->sizes, row.size);
     }
-    mp_put_any(part, MP_PACKED_ADDRESS, index,
-               mp_address_code(&history->addresses, row.size, row.address / MP_WORD_BYTES));
-    if (G_UNLIKELY(row.address % MP_WORD_BYTES))
-        mp_put(part, MP_PACKED_ADDRESS_REST, index, row.address % MP_WORD_BYTES);
-    uint64_t ticks = mp_ticks(row.alloc_ns);
+    uint64_t words = mp_put_rest(part, MP_PACKED_ADDRESS_REST, index, row.address, MP_WORD_BYTES);
+    mp_put_any(part, MP_PACKED_ADDRESS, index, mp_address_code(&history->addresses, row.size, words));
+    uint64_t ticks = mp_put_rest(part, MP_PACKED_ALLOC_REST, index, row.alloc_ns, MP_TIME_GRID_NS);
     mp_put(part, MP_PACKED_ALLOC, index, ticks - history->alloc_ticks);
     if (G_UNLIKELY(row.context != history->context))
         mp_put(part, MP_PACKED_CONTEXT, index, mp_delta(&history->context, row.context));
@@ -68,9 +65,10 @@ MP_HOT static void put_rows(const struct mp_allocation_batch *restrict batch, co
             uint32_t other_thread = end.thread_id ^ batch->contexts[row.context].thread_id;
             if (G_UNLIKELY(other_thread))
                 mp_put(freed_part, MP_PACKED_FREE_THREAD, freed_rows, other_thread);
+            uint64_t ticks =
+                mp_put_rest(freed_part, MP_PACKED_FREE_REST, freed_rows, end.time_ns, MP_TIME_GRID_NS);
             uint64_t alloc_ticks = put_shared(freed, freed_part, freed_rows, row);
-            mp_put_any(freed_part, MP_PACKED_FREE, freed_rows++,
-                       free_code(freed, alloc_ticks, mp_ticks(end.time_ns)));
+            mp_put_any(freed_part, MP_PACKED_FREE, freed_rows++, free_code(freed, alloc_ticks, ticks));
             last_free_ns = MAX(last_free_ns, end.time_ns);
         } else {
             size_t index = i - freed_rows;

@@ -39,20 +39,13 @@ static void restore_addresses(struct mp_chunk *chunk, struct source source, uint
     }
 }
 
-static void add_address_rests(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
-                              uint64_t *restrict values)
-{
-    for (uint32_t i = 0; i < source.count; i++)
-        values[source.positions[i]] += source.codes[i];
-}
-
 static void restore_alloc_times(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
                                 uint64_t *restrict values)
 {
     uint64_t ticks = 0;
     for (uint32_t i = 0; i < source.count; i++) {
         ticks += source.codes[i];
-        values[source.positions[i]] = mp_ticks_to_ns(ticks);
+        values[source.positions[i]] = ticks * MP_TIME_GRID_NS;
     }
 }
 
@@ -70,10 +63,10 @@ static void restore_free_times(struct mp_chunk *chunk, struct source source, uin
     uint64_t neighbour = 0;
     for (uint32_t i = 0; i < source.count; i++) {
         uint32_t row = source.positions[i];
-        uint64_t code = source.codes[i], alloc_ticks = mp_ticks(alloc_ns[row]);
+        uint64_t code = source.codes[i], alloc_ticks = alloc_ns[row] / MP_TIME_GRID_NS;
         uint64_t ticks = code % 2 ? neighbour + mp_unzigzag(code / 2) : alloc_ticks + code / 2;
         neighbour = ticks - alloc_ticks < MP_BRIEF_LIFETIME_TICKS ? neighbour : ticks;
-        values[row] = mp_ticks_to_ns(ticks);
+        values[row] = ticks * MP_TIME_GRID_NS;
     }
 }
 
@@ -111,6 +104,16 @@ static bool restore_freed(struct mp_allocation_chunk *chunk, int packed_column, 
     for (uint32_t i = 0; i < chunk->parts[MP_SURVIVORS].rows; i++)
         values[chunk->positions[MP_SURVIVORS][i]] = for_survivors;
     return restore_part(chunk, MP_FREED, packed_column, restore, values);
+}
+
+/* For the parts from `first_part` on. */
+static bool add_rests(struct mp_allocation_chunk *chunk, int first_part, int packed_column, uint64_t *values)
+{
+    for (int part = first_part; part < MP_ALLOCATION_PARTS; part++)
+        if (!mp_unpack_rests(chunk->chunk.unpacker, &chunk->parts[part], packed_column,
+                             chunk->positions[part], values))
+            return false;
+    return true;
 }
 
 static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int packed_column, uint64_t *values)
@@ -166,17 +169,19 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
         return restore_ids(chunk, values);
     case MP_ALLOCATION_ADDRESS:
         return restore_both(chunk, MP_PACKED_ADDRESS, restore_addresses, values) &&
-               restore_both(chunk, MP_PACKED_ADDRESS_REST, add_address_rests, values);
+               add_rests(chunk, MP_SURVIVORS, MP_PACKED_ADDRESS_REST, values);
     case MP_ALLOCATION_SIZE:
         return restore_both(chunk, MP_PACKED_SIZE, restore_sizes, values);
     case MP_ALLOCATION_ALLOC_NS:
-        return restore_both(chunk, MP_PACKED_ALLOC, restore_alloc_times, values);
+        return restore_both(chunk, MP_PACKED_ALLOC, restore_alloc_times, values) &&
+               add_rests(chunk, MP_SURVIVORS, MP_PACKED_ALLOC_REST, values);
     case MP_ALLOCATION_FIRST_ACCOUNT_ID:
         return restore_both(chunk, MP_PACKED_ACCOUNT, restore_accounts, values);
     case MP_ALLOCATION_CONTEXT:
         return restore_both(chunk, MP_PACKED_CONTEXT, restore_contexts, values);
     case MP_ALLOCATION_FREE_NS:
-        return restore_freed(chunk, MP_PACKED_FREE, restore_free_times, MP_NEVER_NS, values);
+        return restore_freed(chunk, MP_PACKED_FREE, restore_free_times, MP_NEVER_NS, values) &&
+               add_rests(chunk, MP_FREED, MP_PACKED_FREE_REST, values);
     case MP_ALLOCATION_FREE_THREAD_ID:
         return restore_freed(chunk, MP_PACKED_FREE_THREAD, restore_free_threads, 0, values);
     case MP_ALLOCATION_THREAD_ID:

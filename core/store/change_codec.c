@@ -2,7 +2,7 @@
 
 #include "core/store/hot.h"
 
-enum { PACKED_SLOT = MP_CHANGE_VALUE + 1, PACKED_COLUMNS };
+enum { PACKED_SLOT = MP_CHANGE_VALUE + 1, PACKED_TIME_REST, PACKED_COLUMNS };
 
 static const struct mp_part_layout layout = {PACKED_COLUMNS, {[MP_CHANGE_TIME_NS] = MP_COLUMN_NOISE}};
 
@@ -14,7 +14,7 @@ MP_HOT struct mp_range mp_pack_changes(struct mp_packer *packer, const struct mp
     uint64_t slot = 0, previous_ticks = 0, value = 0;
     for (size_t i = 0; i < count; i++) {
         const struct mp_change_row change = changes[picked[i]];
-        uint64_t ticks = mp_ticks(change.time_ns);
+        uint64_t ticks = mp_put_rest(part, PACKED_TIME_REST, i, change.time_ns, MP_TIME_GRID_NS);
         mp_put(part, MP_CHANGE_TIME_NS, i, ticks - previous_ticks);
         previous_ticks = ticks;
         mp_range_widen(&times, change.time_ns);
@@ -35,15 +35,16 @@ bool mp_unpack_changes(struct mp_unpacker *unpacker, struct mp_input input, enum
                  mp_unpack_column(unpacker, &part, PACKED_SLOT, slots) &&
                  mp_unpack_column(unpacker, &part, field, codes);
     uint64_t slot = 0, previous = 0;
-    for (uint32_t i = 0; valid && i < part.rows; i++) {
-        uint64_t *target = &by_slot[mp_undelta(&slot, slots[i]) % MP_BLOCK_ROWS];
-        if (field == MP_CHANGE_TIME_NS) {
-            previous += codes[i];
-            *target = mp_ticks_to_ns(previous);
-        } else {
-            *target = mp_undelta(&previous, codes[i]);
-        }
+    if (valid && field == MP_CHANGE_TIME_NS) {
+        for (uint32_t i = 0; i < part.rows; i++)
+            codes[i] = (previous += codes[i]) * MP_TIME_GRID_NS;
+        valid = mp_unpack_rests(unpacker, &part, PACKED_TIME_REST, NULL, codes);
+    } else if (valid) {
+        for (uint32_t i = 0; i < part.rows; i++)
+            codes[i] = mp_undelta(&previous, codes[i]);
     }
+    for (uint32_t i = 0; valid && i < part.rows; i++)
+        by_slot[mp_undelta(&slot, slots[i]) % MP_BLOCK_ROWS] = codes[i];
     mp_unpacker_return(unpacker, codes);
     mp_unpacker_return(unpacker, slots);
     return valid;

@@ -3,7 +3,7 @@
 PRAGMA synchronous = OFF;
 PRAGMA page_size = 8192;
 PRAGMA application_id = 0x6d707266;
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 .read tables.sql
 .read views.sql
 INSERT INTO capture_info (state) VALUES ('running');

@@ -28,6 +28,14 @@ static inline void mp_put(struct mp_part_builder *part, int column, size_t row, 
         mp_put_any(part, column, row, value);
 }
 
+/* Gives the whole steps in `value`. The rest goes in a column for mp_unpack_rests. */
+static inline uint64_t mp_put_rest(struct mp_part_builder *part, int column, size_t row, uint64_t value,
+                                   unsigned step)
+{
+    part->heads[column][row] = value % step;
+    return value / step;
+}
+
 struct mp_packer;
 
 struct mp_packer *mp_packer_new(void);

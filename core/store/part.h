@@ -11,7 +11,7 @@
 
 #include "core/store/rows.h"
 
-enum { MP_PART_ROWS = MP_BLOCK_ROWS, MP_PART_COLUMNS = 16 };
+enum { MP_PART_ROWS = MP_BLOCK_ROWS, MP_PART_COLUMNS = 20 };
 
 /* What pays for a column's bytes. */
 enum mp_column_style {
@@ -43,7 +43,7 @@ struct mp_part {
     } columns[MP_PART_COLUMNS];
 };
 
-/* These four trust nothing in the input, and return false if it is malformed. */
+/* These trust nothing in the input, and return false if it is malformed. */
 bool mp_stream_parse(struct mp_stream *stream, struct mp_input *input);
 bool mp_part_parse(struct mp_part *part, const struct mp_part_layout *layout, struct mp_input *input);
 
@@ -52,6 +52,13 @@ struct mp_unpacker;
 bool mp_unpack_stream(struct mp_unpacker *unpacker, const struct mp_stream *stream, void *bytes,
                       size_t capacity, size_t *size);
 bool mp_unpack_column(struct mp_unpacker *unpacker, const struct mp_part *part, int column, uint64_t *values);
+
+/*
+ * Times and addresses are packed in steps, and what that leaves goes in a column of rests, which is mostly
+ * empty. This adds them to the values. `positions` is NULL, or says where each row's value is.
+ */
+bool mp_unpack_rests(struct mp_unpacker *unpacker, const struct mp_part *part, int column,
+                     const uint32_t *positions, uint64_t *values);
 
 struct mp_unpacker *mp_unpacker_new(void);
 void mp_unpacker_free(struct mp_unpacker *unpacker);
@@ -82,19 +89,6 @@ static inline uint64_t mp_delta(uint64_t *previous, uint64_t value)
 static inline uint64_t mp_undelta(uint64_t *previous, uint64_t folded)
 {
     return *previous += mp_unzigzag(folded);
-}
-
-/* A time below 2^60 in steps of the grid. The rare remainder goes to the high bits, so nothing is lost. */
-enum { MP_TICK_BITS = 56 };
-
-static inline uint64_t mp_ticks(uint64_t time_ns)
-{
-    return time_ns / MP_TIME_GRID_NS | time_ns % MP_TIME_GRID_NS << MP_TICK_BITS;
-}
-
-static inline uint64_t mp_ticks_to_ns(uint64_t ticks)
-{
-    return ticks % (1ULL << MP_TICK_BITS) * MP_TIME_GRID_NS | (ticks >> MP_TICK_BITS) % MP_TIME_GRID_NS;
 }
 
 #endif

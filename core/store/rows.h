@@ -1,6 +1,6 @@
 /*
  * Single events as the collector hands them to the store. Times are nanoseconds since the capture began,
- * above 0, different for every event (a realloc is one), and nearly always multiples of MP_TIME_GRID_NS. Ids
+ * above 0, different for every event (a realloc is one), and mostly multiples of MP_TIME_GRID_NS. Ids
  * start at 1.
  */
 #ifndef MP_STORE_ROWS_H
@@ -76,11 +76,16 @@ struct mp_zone_row {
     uint64_t start_ns;
     uint64_t duration_ns; /* of an open zone: up to the end of its thread */
     uint64_t self_ns;
+    uint32_t place_id; /* gives the thread, and the name and colour unless the details do */
+    uint32_t depth;
+};
+
+/* A row without these has the frame of the row before it, at first 0, and zeros for the rest. */
+struct mp_zone_details {
     uint64_t frame; /* at its start */
     uint64_t alloc_count, alloc_bytes;
     uint64_t value;
-    uint32_t place_id; /* gives the thread, and the name and colour unless they are set here */
-    uint32_t depth;
+    uint32_t row;
     uint32_t flags;
     uint32_t color;                  /* 0: the place's */
     uint32_t name_bytes, text_bytes; /* this row's share of the batch's text: the name, then the text */
@@ -88,8 +93,9 @@ struct mp_zone_row {
 
 /* Zones in the order in which they ended. */
 struct mp_zone_batch {
-    uint32_t count, text_bytes;
+    uint32_t count, details_count, text_bytes;
     struct mp_zone_row rows[MP_ZONE_ROWS];
+    struct mp_zone_details details[MP_ZONE_ROWS]; /* in order of row */
     char text[MP_ZONE_TEXT_BYTES];
 };
 

@@ -41,7 +41,7 @@ enum mp_allocation_column {
     MP_ALLOCATION_COLUMNS,
 };
 
-/* The fields of mp_zone_row. */
+/* The fields of mp_zone_row and mp_zone_details. */
 enum mp_zone_column {
     MP_ZONE_ID,
     MP_ZONE_PARENT_ID,

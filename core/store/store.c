@@ -194,7 +194,7 @@ struct mp_change_batch *mp_store_take_changes(struct mp_store *store)
 struct mp_zone_batch *mp_store_take_zones(struct mp_store *store)
 {
     struct mp_zone_batch *batch = take(store, JOB_ZONES, sizeof *batch);
-    batch->count = batch->text_bytes = 0;
+    batch->count = batch->details_count = batch->text_bytes = 0;
     return batch;
 }
 

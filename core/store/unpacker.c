@@ -124,3 +124,15 @@ bool mp_unpack_column(struct mp_unpacker *unpacker, const struct mp_part *part, 
     memset(values + count, 0, (part->rows - count) * sizeof *values);
     return join_heads_and_tails(unpacker, count, tail_bytes, values);
 }
+
+bool mp_unpack_rests(struct mp_unpacker *unpacker, const struct mp_part *part, int column,
+                     const uint32_t *positions, uint64_t *values)
+{
+    size_t count = 0;
+    if (part->rows > 0 &&
+        !mp_unpack_stream(unpacker, &part->columns[column].heads, unpacker->heads, part->rows, &count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        values[positions ? positions[i] : i] += unpacker->heads[i];
+    return true;
+}

@@ -5,8 +5,10 @@
 #include "core/store/hot.h"
 
 /* The packed columns stand in the places of the chunk's. START_NS stays empty: it follows from two others. */
+enum { PACKED_END_REST = MP_ZONE_COLUMNS, PACKED_DURATION_REST, PACKED_SELF_REST, PACKED_COLUMNS };
+
 static const struct mp_part_layout layout = {
-    MP_ZONE_COLUMNS,
+    PACKED_COLUMNS,
     {[MP_ZONE_END_NS] = MP_COLUMN_NOISE,
      [MP_ZONE_DURATION_NS] = MP_COLUMN_NOISE,
      [MP_ZONE_SELF_NS] = MP_COLUMN_NOISE},
@@ -15,64 +17,78 @@ static const struct mp_part_layout layout = {
 /* A zone mostly has the same parent as the last zone at its depth. Depths share this many memories of it. */
 enum { DEPTH_SLOTS = 64 };
 
-struct history {
-    uint64_t id, end_ticks, frame;
-    uint64_t parent_ids[DEPTH_SLOTS];
-};
-
-MP_HOT static void put_rows(struct mp_part_builder *part, const struct mp_zone_row *restrict rows,
-                            uint32_t count, struct history *restrict history,
-                            struct mp_zone_summary *restrict summary)
+MP_HOT static void put_rows(struct mp_part_builder *restrict part, const struct mp_zone_row *restrict rows,
+                            size_t count, struct mp_zone_summary *restrict summary)
 {
+    uint64_t id = 0, last_end_ticks = 0, parent_ids[DEPTH_SLOTS] = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct mp_zone_row *row = &rows[i];
-        mp_prefetch_ahead(row);
-        uint64_t end_ns = row->start_ns + row->duration_ns, end_ticks = mp_ticks(end_ns);
-        mp_put(part, MP_ZONE_ID, i, mp_delta(&history->id, row->id));
-        mp_put(part, MP_ZONE_PARENT_ID, i,
-               mp_delta(&history->parent_ids[row->depth % DEPTH_SLOTS], row->parent_id));
-        mp_put(part, MP_ZONE_END_NS, i, end_ticks - history->end_ticks);
-        history->end_ticks = end_ticks;
-        mp_put_any(part, MP_ZONE_DURATION_NS, i, mp_ticks(row->duration_ns));
-        mp_put(part, MP_ZONE_SELF_NS, i, row->self_ns == row->duration_ns ? 0 : mp_ticks(row->self_ns) + 1);
-        mp_put(part, MP_ZONE_FRAME, i, mp_delta(&history->frame, row->frame));
-        mp_put(part, MP_ZONE_PLACE_ID, i, row->place_id);
-        mp_put(part, MP_ZONE_DEPTH, i, row->depth);
-        if (row->alloc_count | row->alloc_bytes) {
-            mp_put(part, MP_ZONE_ALLOC_COUNT, i, row->alloc_count);
-            mp_put(part, MP_ZONE_ALLOC_BYTES, i, row->alloc_bytes);
-        }
-        if (row->value | row->flags | row->color | row->name_bytes | row->text_bytes) {
-            mp_put(part, MP_ZONE_VALUE, i, row->value);
-            mp_put(part, MP_ZONE_FLAGS, i, row->flags);
-            mp_put(part, MP_ZONE_COLOR, i, row->color);
-            mp_put(part, MP_ZONE_NAME_END, i, row->name_bytes);
-            mp_put(part, MP_ZONE_TEXT_END, i, row->text_bytes);
-        }
+        const struct mp_zone_row row = rows[i];
+        mp_prefetch_ahead(&rows[i]);
+        uint64_t end_ticks =
+            mp_put_rest(part, PACKED_END_REST, i, row.start_ns + row.duration_ns, MP_TIME_GRID_NS);
+        mp_put(part, MP_ZONE_ID, i, mp_delta(&id, row.id));
+        mp_put(part, MP_ZONE_PARENT_ID, i, mp_delta(&parent_ids[row.depth % DEPTH_SLOTS], row.parent_id));
+        mp_put(part, MP_ZONE_END_NS, i, end_ticks - last_end_ticks);
+        last_end_ticks = end_ticks;
+        mp_put(part, MP_ZONE_DURATION_NS, i,
+               mp_put_rest(part, PACKED_DURATION_REST, i, row.duration_ns, MP_TIME_GRID_NS));
+        uint64_t self_code = row.self_ns == row.duration_ns ? 0 : row.self_ns + MP_TIME_GRID_NS;
+        mp_put(part, MP_ZONE_SELF_NS, i, mp_put_rest(part, PACKED_SELF_REST, i, self_code, MP_TIME_GRID_NS));
+        mp_put(part, MP_ZONE_PLACE_ID, i, row.place_id);
+        mp_put(part, MP_ZONE_DEPTH, i, row.depth);
 
-        mp_range_widen(&summary->id, row->id);
-        mp_range_widen(&summary->parent_id, row->parent_id);
-        mp_range_widen(&summary->start_ns, row->start_ns);
-        mp_range_widen(&summary->end_ns, end_ns);
-        mp_range_widen(&summary->frame, row->frame);
-        summary->max_duration_ns = MAX(summary->max_duration_ns, row->duration_ns);
+        /* Ids rise with the starts. */
+        if (G_UNLIKELY(row.id < summary->id.min)) {
+            summary->id.min = row.id;
+            summary->start_ns.min = row.start_ns;
+        }
+        if (row.id > summary->id.max) {
+            summary->id.max = row.id;
+            summary->start_ns.max = row.start_ns;
+        }
+        mp_range_widen(&summary->parent_id, row.parent_id);
+        summary->max_duration_ns = MAX(summary->max_duration_ns, row.duration_ns);
     }
+}
+
+/* Gives the range of the frames. */
+static struct mp_range put_details(struct mp_part_builder *part, const struct mp_zone_batch *batch)
+{
+    static const int columns[] = {MP_ZONE_START_NS,    MP_ZONE_FRAME,    MP_ZONE_ALLOC_COUNT,
+                                  MP_ZONE_ALLOC_BYTES, MP_ZONE_VALUE,    MP_ZONE_FLAGS,
+                                  MP_ZONE_COLOR,       MP_ZONE_NAME_END, MP_ZONE_TEXT_END};
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        memset(part->heads[columns[i]], 0, batch->count);
+    uint64_t frame = 0,
+             first_frame = batch->details_count && batch->details[0].row == 0 ? batch->details[0].frame : 0;
+    struct mp_range frames = {first_frame, first_frame};
+    for (size_t i = 0; i < batch->details_count; i++) {
+        const struct mp_zone_details details = batch->details[i];
+        mp_put(part, MP_ZONE_FRAME, details.row, mp_delta(&frame, details.frame));
+        mp_put(part, MP_ZONE_ALLOC_COUNT, details.row, details.alloc_count);
+        mp_put(part, MP_ZONE_ALLOC_BYTES, details.row, details.alloc_bytes);
+        mp_put(part, MP_ZONE_VALUE, details.row, details.value);
+        mp_put(part, MP_ZONE_FLAGS, details.row, details.flags);
+        mp_put(part, MP_ZONE_COLOR, details.row, details.color);
+        mp_put(part, MP_ZONE_NAME_END, details.row, details.name_bytes);
+        mp_put(part, MP_ZONE_TEXT_END, details.row, details.text_bytes);
+        mp_range_widen(&frames, frame);
+    }
+    return frames;
 }
 
 struct mp_zone_summary mp_pack_zones(struct mp_packer *packer, const struct mp_zone_batch *batch,
                                      GByteArray *out)
 {
-    const struct mp_range empty = MP_EMPTY_RANGE;
-    struct mp_zone_summary summary = {empty, empty, empty, empty, empty, 0};
-    struct history history = {0};
+    const struct mp_zone_row *first = batch->rows, *last = first + batch->count - 1;
     struct mp_part_builder *part = mp_packer_begin(packer, 0, &layout);
-    /* Most rows have nothing for these. */
-    static const int sparse[] = {MP_ZONE_START_NS, MP_ZONE_ALLOC_COUNT, MP_ZONE_ALLOC_BYTES,
-                                 MP_ZONE_VALUE,    MP_ZONE_FLAGS,       MP_ZONE_COLOR,
-                                 MP_ZONE_NAME_END, MP_ZONE_TEXT_END};
-    for (size_t i = 0; i < G_N_ELEMENTS(sparse); i++)
-        memset(part->heads[sparse[i]], 0, batch->count);
-    put_rows(part, batch->rows, batch->count, &history, &summary);
+    struct mp_zone_summary summary = {
+        .id = MP_EMPTY_RANGE,
+        .parent_id = MP_EMPTY_RANGE,
+        .end_ns = {first->start_ns + first->duration_ns, last->start_ns + last->duration_ns},
+        .frame = put_details(part, batch),
+    };
+    put_rows(part, batch->rows, batch->count, &summary);
     mp_packer_append_part(packer, part, &layout, batch->count, out);
     mp_packer_append_bytes(packer, batch->text, batch->text_bytes, out);
     return summary;
@@ -98,7 +114,7 @@ static void restore_self_times(struct mp_chunk *chunk, uint64_t *values)
 {
     const uint64_t *durations = mp_chunk_column(chunk, MP_ZONE_DURATION_NS);
     for (uint32_t i = 0; i < chunk->rows; i++)
-        values[i] = values[i] ? mp_ticks_to_ns(values[i] - 1) : durations[i];
+        values[i] = values[i] ? (values[i] - 1) * MP_TIME_GRID_NS : durations[i];
 }
 
 /* Turns the lengths of names or texts into their ends. A row's name comes first, then its text. */
@@ -131,15 +147,13 @@ static bool decode(struct mp_chunk *base, int column, uint64_t *values)
             values[i] = mp_undelta(&previous, values[i]);
         return true;
     case MP_ZONE_END_NS:
-        for (uint32_t i = 0; i < base->rows; i++) {
-            previous += values[i];
-            values[i] = mp_ticks_to_ns(previous);
-        }
-        return true;
+        for (uint32_t i = 0; i < base->rows; i++)
+            values[i] = (previous += values[i]) * MP_TIME_GRID_NS;
+        return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_END_REST, NULL, values);
     case MP_ZONE_DURATION_NS:
         for (uint32_t i = 0; i < base->rows; i++)
-            values[i] = mp_ticks_to_ns(values[i]);
-        return true;
+            values[i] *= MP_TIME_GRID_NS;
+        return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_DURATION_REST, NULL, values);
     case MP_ZONE_PARENT_ID:
         restore_parents(base, values);
         return true;
@@ -148,7 +162,7 @@ static bool decode(struct mp_chunk *base, int column, uint64_t *values)
         return true;
     case MP_ZONE_SELF_NS:
         restore_self_times(base, values);
-        return true;
+        return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_SELF_REST, NULL, values);
     case MP_ZONE_NAME_END:
     case MP_ZONE_TEXT_END:
         return restore_text_ends(chunk, column, values);

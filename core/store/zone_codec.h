@@ -10,6 +10,7 @@ struct mp_zone_summary {
     uint64_t max_duration_ns;
 };
 
+/* The batch is not empty. */
 struct mp_zone_summary mp_pack_zones(struct mp_packer *packer, const struct mp_zone_batch *batch,
                                      GByteArray *out);
 

@@ -118,7 +118,7 @@ static char *find_fault(const struct mp_capture_file *file, const char *path)
         return g_strdup_printf("is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes",
                                (uint64_t)status.st_size, header.stated_bytes);
     if (header.version != MP_FORMAT_VERSION)
-        return g_strdup_printf("is damaged: there is no format %u", header.version);
+        return g_strdup_printf("is in format %u, which no release of memprof has written", header.version);
     return NULL;
 }
 

@@ -38,6 +38,7 @@ struct history {
     struct mp_zone_batch *zones;
     GArray *live_ids;
     struct mp_zone_row open_zones[MAX_DEPTH];
+    uint64_t open_zone_frames[MAX_DEPTH];
     uint32_t depth;
 };
 
@@ -167,9 +168,9 @@ static void begin_zone(struct history *history)
         .id = history->next_zone_id++,
         .parent_id = depth ? history->open_zones[depth - 1].id : 0,
         .start_ns = tick(history),
-        .frame = history->frame,
         .depth = depth,
     };
+    history->open_zone_frames[depth] = history->frame;
 }
 
 /* Appends a number as text now and then, and gives its length. */
@@ -184,25 +185,33 @@ static uint32_t maybe_add_text(struct history *history, int64_t *number)
 
 static void end_zone(struct history *history, uint32_t flags)
 {
-    struct mp_zone_row *row = &history->zones->rows[history->zones->count++];
+    struct mp_zone_batch *batch = history->zones;
+    struct mp_zone_row *row = &batch->rows[batch->count];
     *row = history->open_zones[--history->depth];
     row->duration_ns = tick(history) - row->start_ns;
     row->self_ns = row->duration_ns / (1 + below(history, 3));
-    row->alloc_count = awkward(history, 40);
-    row->alloc_bytes = awkward(history, 62);
     row->place_id = 1 + below(history, PLACES);
-    row->color = below(history, 10) ? 0 : below(history, 1 << 24);
-    row->flags = flags | (below(history, 10) ? 0 : MP_ZONE_HAS_VALUE);
-    row->value = row->flags & MP_ZONE_HAS_VALUE ? awkward(history, 64) : 0;
-    int64_t name, text;
-    row->name_bytes = maybe_add_text(history, &name);
-    row->text_bytes = maybe_add_text(history, &text);
+    struct mp_zone_details details = {
+        .row = batch->count++, .frame = history->open_zone_frames[history->depth], .flags = flags};
+    int64_t name = 0, text = 0;
+    uint64_t last_frame = batch->details_count ? batch->details[batch->details_count - 1].frame : 0;
+    if (flags || details.frame != last_frame || below(history, 2)) {
+        details.alloc_count = awkward(history, 40);
+        details.alloc_bytes = awkward(history, 62);
+        details.color = below(history, 10) ? 0 : below(history, 1 << 24);
+        details.flags |= below(history, 10) ? 0 : MP_ZONE_HAS_VALUE;
+        details.value = details.flags & MP_ZONE_HAS_VALUE ? awkward(history, 64) : 0;
+        details.name_bytes = maybe_add_text(history, &name);
+        details.text_bytes = maybe_add_text(history, &text);
+        batch->details[batch->details_count++] = details;
+    }
     MODEL(
         history,
         "INSERT INTO zones VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0),"
         " nullif(?, 0))",
-        row->id, row->parent_id, row->start_ns, row->duration_ns, row->self_ns, row->frame, row->alloc_count,
-        row->alloc_bytes, row->value, row->place_id, row->depth, row->flags, row->color, name, text);
+        row->id, row->parent_id, row->start_ns, row->duration_ns, row->self_ns, details.frame,
+        details.alloc_count, details.alloc_bytes, details.value, row->place_id, row->depth, details.flags,
+        details.color, name, text);
     if (history->zones->count == MP_ZONE_ROWS)
         put_zones(history);
 }
