@@ -4,6 +4,7 @@
 
 enum { SLOTS = 4096, MAX_BYTES = 512 };
 static long allocations_per_thread;
+static pthread_barrier_t all_done;
 
 SITE void replace_block(void **slot, size_t size)
 {
@@ -20,6 +21,8 @@ static void *work(void *index)
         uint64_t random = next_random(&state);
         replace_block(&slots[random % SLOTS], 1 + (random >> 32) % MAX_BYTES);
     }
+    /* Or the program's own peak would depend on how far its threads happen to overlap. */
+    pthread_barrier_wait(&all_done);
     for (int i = 0; i < SLOTS; i++)
         free(slots[i]);
     return NULL;
@@ -30,6 +33,7 @@ int main(int argc, char **argv)
     CHECK(argc == 3);
     int threads = (int)strtol(argv[1], NULL, 10);
     allocations_per_thread = strtol(argv[2], NULL, 10) / threads;
+    CHECK(pthread_barrier_init(&all_done, NULL, threads) == 0);
     if (threads == 1)
         work(NULL);
     else

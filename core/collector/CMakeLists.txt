@@ -41,6 +41,7 @@ add_library(mp_collector STATIC
   scan/threads.c
   stacks.c
   table.c
+  tasks.c
   timebase.c
   timeline.c
   tracked.c

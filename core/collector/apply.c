@@ -85,6 +85,8 @@ MP_INLINE const struct mp_event *apply_group(struct mp_ledger *ledger, const str
             continue;
         } else if (!(account = mp_heap_end_resize(ledger, event, thread))) {
             continue;
+        } else if (MP_UNLIKELY(account->kind == MP_ACCOUNT_ADOPTED)) {
+            mp_tracked_adopt(ledger, thread->process, account->pool, event->value);
         }
         mp_heap_allocate(ledger, event, thread, aim->home, account);
         if (MP_UNLIKELY(thread->process->blocks.homes_moved)) {

@@ -4,10 +4,11 @@
 #include <glib.h>
 #include <signal.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "core/collector/tasks.h"
 
 /* struct pidfd_info, which the headers of current distributions lack. */
 struct process_info {
@@ -31,12 +32,10 @@ static bool read_reaped(int pidfd, int *wait_status)
 
 static bool read_zombie(pid_t pid, int *wait_status)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-    g_autofree char *text = NULL;
-    const char *after_name = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
-    if (!after_name || !g_str_has_prefix(after_name, ") Z "))
+    g_autofree char *state = mp_tasks_read_state(pid, pid);
+    if (!state || *state != 'Z')
         return false;
-    g_auto(GStrv) fields = g_strsplit(after_name + 2, " ", -1);
+    g_auto(GStrv) fields = g_strsplit(state, " ", -1);
     if (g_strv_length(fields) <= STAT_EXIT_CODE_FIELD - STAT_STATE_FIELD)
         return false;
     *wait_status = (int)g_ascii_strtoll(fields[STAT_EXIT_CODE_FIELD - STAT_STATE_FIELD], NULL, 10);
@@ -46,9 +45,8 @@ static bool read_zombie(pid_t pid, int *wait_status)
 /* A process whose main thread has ended looks like a zombie while other threads run on. */
 static bool has_threads(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
-    return tasks && g_dir_read_name(tasks) && g_dir_read_name(tasks);
+    g_autoptr(GArray) tids = mp_tasks_list(pid);
+    return tids->len > 1;
 }
 
 bool mp_has_exited(pid_t pid)

@@ -5,6 +5,9 @@
 /* A batch fits the first-level cache. The queue is long only while debug information is being read. */
 enum { BATCH_EVENTS = 512, MAX_BATCHES = 1200, SPARE_BATCHES = 8, RELEASE_EVERY = 8, RESOLVER_WAIT_US = 200 };
 
+/* The rings of that many threads would be most of the collector's size. */
+enum { MANY_RINGS = 100, EVENTS_BETWEEN_UNMAPPINGS = 1 << 19 };
+
 struct batch {
     GList link;
     size_t count;
@@ -24,6 +27,7 @@ struct mp_intake {
     struct batch *filling;
     uint64_t horizon; /* the stamp up to which the latest pass read */
     size_t event_count, batch_count;
+    size_t mapped_batches; /* batch_count when the rings were last unmapped */
 };
 
 static void start_batch(struct mp_intake *intake)
@@ -126,6 +130,16 @@ static void sift_down(struct mp_ring_reader **heap, size_t count, size_t index)
     heap[index] = moving;
 }
 
+static void unmap_if_many(struct mp_intake *intake)
+{
+    if (intake->readers->len < MANY_RINGS ||
+        intake->batch_count - intake->mapped_batches < EVENTS_BETWEEN_UNMAPPINGS / BATCH_EVENTS)
+        return;
+    intake->mapped_batches = intake->batch_count;
+    for (guint i = 0; i < intake->readers->len; i++)
+        mp_ring_reader_unmap(intake->readers->pdata[i]);
+}
+
 static void merge(struct mp_intake *intake, struct mp_ring_reader **heap, size_t count)
 {
     for (size_t index = count / 2; index-- > 0;)
@@ -148,6 +162,7 @@ static void merge(struct mp_intake *intake, struct mp_ring_reader **heap, size_t
             if (++intake->batch_count % RELEASE_EVERY == 0)
                 mp_ring_reader_release(reader);
             close_batch(intake);
+            unmap_if_many(intake);
         }
     }
 }

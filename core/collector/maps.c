@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/collector/tasks.h"
+
 #define DELETED " (deleted)"
 
 enum { END, MODE, OFFSET, DEVICE, INODE, FIELDS };
@@ -12,10 +14,9 @@ static void clear_mapping(void *mapping)
     g_free(((struct mp_mapping *)mapping)->path);
 }
 
-static void read_file(const char *path, GArray *maps)
+static void read_thread(pid_t pid, pid_t tid, GArray *maps)
 {
-    g_autofree char *text = NULL;
-    g_file_get_contents(path, &text, NULL, NULL);
+    g_autofree char *text = mp_tasks_read(pid, tid, "maps");
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
         /* Every exit waits for this, and sscanf would double its cost. */
         struct mp_mapping mapping;
@@ -44,17 +45,11 @@ GArray *mp_maps_read(pid_t pid)
 {
     GArray *maps = g_array_new(false, false, sizeof(struct mp_mapping));
     g_array_set_clear_func(maps, clear_mapping);
-    g_autofree char *first_path = g_strdup_printf("/proc/%d/maps", pid);
-    read_file(first_path, maps);
-    if (maps->len)
-        return maps;
+    read_thread(pid, pid, maps);
     /* A thread that has ended shows none, and the first thread may have. */
-    g_autofree char *tasks_path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) tasks = g_dir_open(tasks_path, 0, NULL);
-    for (const char *task; tasks && maps->len == 0 && (task = g_dir_read_name(tasks));) {
-        g_autofree char *path = g_build_filename(tasks_path, task, "maps", NULL);
-        read_file(path, maps);
-    }
+    g_autoptr(GArray) tids = maps->len ? NULL : mp_tasks_list(pid);
+    for (guint i = 0; !maps->len && i < tids->len; i++)
+        read_thread(pid, g_array_index(tids, pid_t, i), maps);
     return maps;
 }
 

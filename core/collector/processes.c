@@ -5,6 +5,7 @@
 #include "core/collector/memory/forks.h"
 #include "core/collector/memory/mappings.h"
 #include "core/collector/memory/rss.h"
+#include "core/collector/tasks.h"
 #include "core/collector/tracked.h"
 #include "core/collector/zones.h"
 
@@ -164,10 +165,8 @@ struct mp_thread *mp_process_thread(struct mp_ledger *ledger, struct mp_process 
     struct mp_thread *thread = g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid));
     if (thread)
         return thread;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", process->pid, tid);
-    g_autofree char *bytes = NULL;
-    g_autofree char *name =
-        g_file_get_contents(path, &bytes, NULL, NULL) ? g_utf8_make_valid(g_strchomp(bytes), -1) : NULL;
+    g_autofree char *bytes = mp_tasks_read(process->proc_pid, tid, "comm");
+    g_autofree char *name = bytes ? g_utf8_make_valid(g_strchomp(bytes), -1) : NULL;
     return new_thread(ledger, process, tid, name, time_ns);
 }
 

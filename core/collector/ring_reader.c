@@ -1,6 +1,8 @@
 #include "core/collector/ring_reader.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/store/hot.h"
 #include "wire/futex.h"
@@ -201,4 +203,16 @@ void mp_ring_reader_release(struct mp_ring_reader *reader)
         ring->waiting = 0;
         mp_futex_wake(&ring->waiting);
     }
+}
+
+void mp_ring_reader_unmap(struct mp_ring_reader *reader)
+{
+    if (reader->position == reader->position_at_unmapping)
+        return;
+    reader->position_at_unmapping = reader->position;
+    /* The first page has the positions, which every pass looks at. */
+    uintptr_t page_mask = (uintptr_t)getpagesize() - 1, words = (uintptr_t)reader->ring->words;
+    uintptr_t start = (words | page_mask) + 1, end = (words + reader->ring_bytes) & ~page_mask;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
 }

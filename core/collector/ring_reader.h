@@ -13,6 +13,7 @@ struct mp_ring_reader {
     uint64_t position, written;
     uint64_t next_stamp; /* of the first unread event, after a call that returned true */
     struct mp_origin **slots;
+    uint64_t position_at_unmapping;
     bool introduced; /* it has said which thread it belongs to */
     bool corrupt;    /* from then on, its records are thrown away */
     bool corruption_told;
@@ -37,5 +38,8 @@ bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pas
 
 /* Gives the room of what has been read back to the thread. */
 void mp_ring_reader_release(struct mp_ring_reader *reader);
+
+/* Drops the ring's pages from our own resident size, if any were read. They keep their contents. */
+void mp_ring_reader_unmap(struct mp_ring_reader *reader);
 
 #endif

@@ -5,11 +5,12 @@
 #include "core/collector/heap.h"
 #include "core/collector/problems.h"
 
-enum { MAX_ALIGNMENT_PADDING = 64 };
+enum { MAX_ALIGNMENT_PADDING = 64, MAX_ROUNDING_BYTES = 32, FIRST_TIDY_COUNT = 64 };
 
 void mp_tracked_pool_free(void *tracked_pool)
 {
     mp_table_destroy(&((struct mp_tracked_pool *)tracked_pool)->blocks);
+    g_hash_table_unref(((struct mp_tracked_pool *)tracked_pool)->adopted);
     g_free(tracked_pool);
 }
 
@@ -19,6 +20,7 @@ static struct mp_tracked_pool *tracked_pool(struct mp_process *process, struct m
     if (!tracked) {
         tracked = g_new0(struct mp_tracked_pool, 1);
         mp_table_init(&tracked->blocks);
+        tracked->adopted = g_hash_table_new(NULL, NULL);
         g_hash_table_insert(process->tracked, pool, tracked);
     }
     return tracked;
@@ -66,11 +68,47 @@ void mp_tracked_tag(struct mp_ledger *ledger, struct mp_thread *thread, struct m
                       "0x%" PRIx64 " was tagged as %s, but is no live heap block", address, pool->name);
 }
 
-/* The first block carved from an arena has the arena's address too, but is much smaller. */
+/* The account of a live heap block that was reported through memprof_track_alloc, or NULL. */
+static const struct mp_account *adopting_account(const struct mp_ledger *ledger, const struct mp_block *block)
+{
+    const struct mp_account *account =
+        block && mp_block_id(block) ? mp_accounts_get(ledger, block->account_id) : NULL;
+    return account && account->kind == MP_ACCOUNT_ADOPTED ? account : NULL;
+}
+
+static struct mp_block *adopted_block(const struct mp_ledger *ledger, const struct mp_process *process,
+                                      const struct mp_pool *pool, uint64_t address)
+{
+    struct mp_block *block = mp_blocks_find(&process->blocks, address);
+    const struct mp_account *account = adopting_account(ledger, block);
+    return account && account->pool == pool ? block : NULL;
+}
+
+void mp_tracked_adopt(struct mp_ledger *ledger, struct mp_process *process, struct mp_pool *pool,
+                      uint64_t address)
+{
+    struct mp_tracked_pool *tracked = tracked_pool(process, pool);
+    if (g_hash_table_size(tracked->adopted) >= FIRST_TIDY_COUNT + tracked->tidy_count) {
+        GHashTableIter iterator;
+        g_hash_table_iter_init(&iterator, tracked->adopted);
+        for (void *known; g_hash_table_iter_next(&iterator, &known, NULL);)
+            if (!adopted_block(ledger, process, pool, (uintptr_t)known))
+                g_hash_table_iter_remove(&iterator);
+        tracked->tidy_count = 2 * g_hash_table_size(tracked->adopted);
+    }
+    g_hash_table_add(tracked->adopted, (void *)address);
+}
+
+/*
+ * The first block carved from an arena has the arena's address too, but is much smaller. A GPU buffer may be
+ * known by a handle from malloc, but is larger than any allocator would round that up to.
+ */
 static bool is_whole_block(const struct mp_block *block, uint64_t size)
 {
     uint64_t block_size = mp_block_size(block);
-    return size >= block_size || (block_size - size < MAX_ALIGNMENT_PADDING && size > block_size / 2);
+    if (size >= block_size)
+        return size - block_size <= MAX_ROUNDING_BYTES + block_size / 4;
+    return block_size - size < MAX_ALIGNMENT_PADDING && size > block_size / 2;
 }
 
 static void release_tracked(struct mp_ledger *ledger, struct mp_thread *thread, const struct mp_slot *slot,
@@ -89,7 +127,7 @@ void mp_tracked_allocate(struct mp_ledger *ledger, const struct mp_event *event)
     /* Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
      */
     if (heap_block && is_whole_block(heap_block, event->size) && !ledger->sample_bytes) {
-        tracked->has_adopted = true;
+        mp_tracked_adopt(ledger, thread->process, pool, event->value);
         move_to_pool(ledger, thread, event->value, heap_block, pool, MP_ACCOUNT_ADOPTED, event->time_ns);
         return;
     }
@@ -110,14 +148,6 @@ void mp_tracked_allocate(struct mp_ledger *ledger, const struct mp_event *event)
     struct mp_block block =
         mp_heap_begin_block(ledger, thread, account, event->value, event->size, event->time_ns, false);
     mp_table_fill(&tracked->blocks, slot, (struct mp_slot){.key = event->value, .block = block});
-}
-
-/* The account of a live heap block that was reported through memprof_track_alloc, or NULL. */
-static const struct mp_account *adopting_account(const struct mp_ledger *ledger, const struct mp_block *block)
-{
-    const struct mp_account *account =
-        block && mp_block_id(block) ? mp_accounts_get(ledger, block->account_id) : NULL;
-    return account && account->kind == MP_ACCOUNT_ADOPTED ? account : NULL;
 }
 
 static const struct mp_account *account_in_any_pool(const struct mp_ledger *ledger,
@@ -145,8 +175,7 @@ void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct 
         return;
     }
     struct mp_block *block = mp_blocks_find(&process->blocks, address);
-    const struct mp_account *account = adopting_account(ledger, block);
-    if (account && account->pool == pool) {
+    if (adopted_block(ledger, process, pool, address)) {
         make_ghost(ledger, thread, address, block, time_ns);
         return;
     }
@@ -155,7 +184,7 @@ void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct 
     if (is_ghost && mp_accounts_get(ledger, block->account_id)->pool != pool)
         return;
     /* Some programs call free first. */
-    account = mp_heap_recently_freed(ledger, process, address);
+    const struct mp_account *account = mp_heap_recently_freed(ledger, process, address);
     if (!is_ghost && account && account->kind == MP_ACCOUNT_ADOPTED && account->pool == pool)
         return;
     account = account_in_any_pool(ledger, process, address);
@@ -180,14 +209,14 @@ void mp_tracked_discard(struct mp_ledger *ledger, struct mp_thread *thread, stru
     tracked->blocks.count = 0;
     if (tracked->blocks.capacity > 1024 + 64 * count)
         mp_table_shrink(&tracked->blocks);
-    if (!tracked->has_adopted)
-        return;
-    tracked->has_adopted = false;
-    MP_BLOCKS_EACH (&thread->process->blocks, walk) {
-        const struct mp_account *account = adopting_account(ledger, walk.block);
-        if (account && account->pool == pool)
-            make_ghost(ledger, thread, walk.address, walk.block, time_ns);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, tracked->adopted);
+    for (void *address; g_hash_table_iter_next(&iterator, &address, NULL);) {
+        struct mp_block *block = adopted_block(ledger, thread->process, pool, (uintptr_t)address);
+        if (block)
+            make_ghost(ledger, thread, (uintptr_t)address, block, time_ns);
     }
+    g_hash_table_remove_all(tracked->adopted);
 }
 
 void mp_tracked_settle(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns)

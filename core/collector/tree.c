@@ -263,8 +263,19 @@ static void set_expected(struct watch *watch, char *program)
     watch->expected_ns = mp_monotonic_ns();
 }
 
+static guint32 now_ms(void)
+{
+    return (guint32)(mp_monotonic_ns() / 1000000) | 1;
+}
+
+static gboolean is_long_ago(void *pid G_GNUC_UNUSED, void *hello_ms, void *unused G_GNUC_UNUSED)
+{
+    return now_ms() - GPOINTER_TO_UINT(hello_ms) >= SPAWN_REPORT_NS / 1000000;
+}
+
 void mp_tree_check_images(struct mp_tree *tree)
 {
+    g_hash_table_foreach_remove(tree->hello_ms, is_long_ago, NULL);
     g_autoptr(GList) watches = g_hash_table_get_values(tree->watches);
     for (const GList *item = watches; item; item = item->next) {
         struct watch *watch = item->data;
@@ -282,11 +293,6 @@ void mp_tree_check_images(struct mp_tree *tree)
     }
 }
 
-static guint32 now_ms(void)
-{
-    return (guint32)(mp_monotonic_ns() / 1000000) | 1;
-}
-
 void mp_tree_expect(struct mp_tree *tree, const struct mp_request_body *request, const char *program)
 {
     const struct mp_image *sender = mp_tree_image(tree, request->process);
@@ -297,9 +303,8 @@ void mp_tree_expect(struct mp_tree *tree, const struct mp_request_body *request,
             return;
         pid = sender->pid;
     }
-    guint32 hello_ms = GPOINTER_TO_UINT(g_hash_table_lookup(tree->hello_ms, GINT_TO_POINTER(pid)));
-    bool has_said_hello =
-        find_watch(tree, pid) || (hello_ms && now_ms() - hello_ms < SPAWN_REPORT_NS / 1000000);
+    void *hello_ms = g_hash_table_lookup(tree->hello_ms, GINT_TO_POINTER(pid));
+    bool has_said_hello = find_watch(tree, pid) || (hello_ms && !is_long_ago(NULL, hello_ms, NULL));
     if (pid <= 0 || (request->kind == MP_REQUEST_SPAWNED && has_said_hello))
         return;
 

@@ -15,7 +15,7 @@ struct mp_size_cap {
     struct mp_statements *statements;
     struct mp_chunk_writer *writer;
     uint64_t max_bytes;
-    uint64_t limit_bytes; /* rises above the cap when nothing more can be dropped, so as not to try in vain */
+    uint64_t limit_bytes; /* rises when nothing more can be dropped, so as not to try in vain */
     int64_t dropped_before_ns;
     struct mp_allocation_batch *kept;
     uint32_t *kept_offsets;
@@ -243,5 +243,7 @@ void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes)
     if (needed_bytes > cap->max_bytes) {
         report_excess(cap);
         cap->limit_bytes = needed_bytes + needed_bytes / STEP_SHARE;
+    } else if (needed_bytes > cap->limit_bytes) {
+        cap->limit_bytes = (needed_bytes + cap->max_bytes) / 2;
     }
 }

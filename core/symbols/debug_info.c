@@ -37,7 +37,7 @@ struct mp_debug_info {
     GArray *units;
     GArray *unit_ranges; /* our own, since clang writes no .debug_aranges */
     struct mp_die_names *names;
-    struct mp_line_sections line_sections;
+    Elf_Data *line_section;
 };
 
 static GArray *new_array(guint item_size, GDestroyNotify clear)
@@ -85,16 +85,6 @@ static bool add_ranges_of(Dwarf_Die *die, GArray *ranges, uint32_t value)
     return ranges->len > before;
 }
 
-/* libdw has by now uncompressed the sections that it can. */
-static struct mp_dwarf_reader section_bytes(const struct mp_elf_file *file, const char *name)
-{
-    Elf_Scn *section = mp_elf_file_dwarf_section(file, name);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    if (!data || !data->d_buf || data->d_type == ELF_T_CHDR)
-        return (struct mp_dwarf_reader){0};
-    return (struct mp_dwarf_reader){data->d_buf, (const uint8_t *)data->d_buf + data->d_size};
-}
-
 struct mp_debug_info *mp_debug_info_open(const struct mp_elf_file *file, bool debuginfod)
 {
     Dwarf *dwarf = mp_elf_file_has_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
@@ -108,9 +98,8 @@ struct mp_debug_info *mp_debug_info_open(const struct mp_elf_file *file, bool de
         dwarf_setalt(dwarf, info->shared_dwarf);
     }
     info->names = mp_die_names_new();
-    info->line_sections = (struct mp_line_sections){.tables = section_bytes(file, "debug_line"),
-                                                    .line_strings = section_bytes(file, "debug_line_str"),
-                                                    .strings = section_bytes(file, "debug_str")};
+    /* libdw has by now uncompressed it. */
+    info->line_section = elf_getdata(mp_elf_file_dwarf_section(file, "debug_line"), NULL);
     info->units = new_array(sizeof(struct unit), clear_unit);
     info->unit_ranges = new_array(sizeof(struct mp_extent), NULL);
     struct unit unit = {0};
@@ -220,24 +209,6 @@ static struct body *find_call(struct body *caller, uint64_t address)
     return find_part(&caller->calls, address);
 }
 
-/* `absent` if `die` has no such attribute. */
-static uint64_t number_in(Dwarf_Die *die, unsigned attribute_name, uint64_t absent)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number = 0;
-    return dwarf_formudata(dwarf_attr(die, attribute_name, &attribute), &number) == 0 ? number : absent;
-}
-
-static struct mp_line_table *lines_of(struct mp_debug_info *info, struct unit *unit)
-{
-    Dwarf_Attribute attribute;
-    if (!unit->lines)
-        unit->lines =
-            mp_line_table_new(&info->line_sections, number_in(&unit->die, DW_AT_stmt_list, UINT64_MAX),
-                              dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute)));
-    return unit->lines;
-}
-
 void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const char *symbol_name,
                            GArray *frames)
 {
@@ -248,10 +219,9 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const c
         return;
     }
     struct unit *unit = &g_array_index(info->units, struct unit, range->value);
-    struct mp_line_table *lines = lines_of(info, unit);
-    uint64_t file_number = 0;
-    if (mp_line_table_find(lines, address, &file_number, &frame.line))
-        frame.file = mp_line_table_file(lines, file_number);
+    if (!unit->lines)
+        unit->lines = mp_line_table_new(&unit->die, info->line_section);
+    mp_line_table_find(unit->lines, address, &frame);
     struct body *function = find_function(unit, address);
     struct body *calls[MAX_NESTING];
     int count = 0;
@@ -262,10 +232,8 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const c
         frame.function = mp_die_names_function(info->names, &call->die, unit->cxx);
         frame.inlined = true;
         g_array_append_val(frames, frame);
-        frame = (struct mp_source_frame){
-            .function = symbol_name,
-            .file = mp_line_table_file(lines, number_in(&call->die, DW_AT_call_file, UINT64_MAX)),
-            .line = (int)number_in(&call->die, DW_AT_call_line, 0)};
+        frame = (struct mp_source_frame){.function = symbol_name};
+        mp_line_table_find_call(unit->lines, &call->die, &frame);
     }
     if (!symbol_name && function)
         frame.function = mp_die_names_function(info->names, &function->die, unit->cxx);

@@ -41,7 +41,7 @@ struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path)
     struct mp_elf_file *file = g_new0(struct mp_elf_file, 1);
     elf_version(EV_CURRENT);
     if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode)) {
-        file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
         file->mapped = !worth_copying(file, path);
         if (!file->mapped) {
             elf_end(file->elf);

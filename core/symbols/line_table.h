@@ -1,25 +1,20 @@
-/*
- * One unit's table from addresses to source lines. libdw would keep and sort every row, which takes most of
- * the time and memory of naming stacks; this notes where stretches of rows begin, and reads one for each
- * query.
- */
+/* One unit's table from addresses to source lines. */
 #ifndef MP_SYMBOLS_LINE_TABLE_H
 #define MP_SYMBOLS_LINE_TABLE_H
 
-#include "core/symbols/line_header.h"
+#include <elfutils/libdw.h>
+
+#include "core/symbols/module.h"
 
 struct mp_line_table;
 
-/* The arguments are those of mp_line_header_read. A damaged table gives the lines before the damage. */
-struct mp_line_table *mp_line_table_new(const struct mp_line_sections *sections, uint64_t offset,
-                                        const char *unit_folder);
+/* `section` is the file's .debug_line, which must be writable, or NULL. A damaged table gives no lines. */
+struct mp_line_table *mp_line_table_new(const Dwarf_Die *unit, Elf_Data *section);
 void mp_line_table_free(struct mp_line_table *table);
 
-/* False if no row covers the address. */
-bool mp_line_table_find(const struct mp_line_table *table, uint64_t address, uint64_t *file_number,
-                        int *line);
-
-/* A path in valid UTF-8 that lives as long as the table, or NULL. It is absolute if the unit's folder is. */
-const char *mp_line_table_file(struct mp_line_table *table, uint64_t file_number);
+/* These set the file and the line, if they are known. A path is valid UTF-8, and lives as long as the table.
+ */
+void mp_line_table_find(struct mp_line_table *table, uint64_t address, struct mp_source_frame *frame);
+void mp_line_table_find_call(struct mp_line_table *table, Dwarf_Die *call, struct mp_source_frame *frame);
 
 #endif

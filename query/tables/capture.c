@@ -1,5 +1,6 @@
 #include "query/tables/capture.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "core/store/expand.h"
@@ -273,6 +274,15 @@ static bool expand_database(const char *path, sqlite3 *db, int64_t *rows, GError
            fail(path, cause->code, cause->message, error);
 }
 
+/* Expanding takes several transactions. This locks a byte that SQLite does not, until the result is closed.
+ */
+static int await_turn_to_expand(const char *path)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_len = 1});
+    return fd;
+}
+
 bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
 {
     struct mp_capture capture = {.path = (char *)path, .file = mp_capture_file_acquire(path, error)};
@@ -282,6 +292,7 @@ bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
     g_clear_pointer(&capture.session, mp_session_leave);
 
     bool expanded = false;
+    int turn_fd = capture.running ? -1 : await_turn_to_expand(path);
     if (capture.running) {
         fail(path, SQLITE_BUSY, "it is still being recorded", error);
     } else if (mp_capture_file_check(capture.file, path, error) && check_writable(path, error) &&
@@ -289,6 +300,8 @@ bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
         expanded = expand_database(path, capture.db, rows, error);
     }
     sqlite3_close(capture.db);
+    if (turn_fd >= 0)
+        close(turn_fd);
     mp_capture_file_release(capture.file);
     return expanded;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/collector/address_tree.h"
 #include "core/symbols/code.h"
 #include "wire/ring.h"
 
@@ -25,13 +26,6 @@ struct mp_address_spaces {
     GStringChunk *paths;
 };
 
-static int compare_starts(const void *left, const void *right, void *unused)
-{
-    (void)unused;
-    return (GPOINTER_TO_SIZE(left) > GPOINTER_TO_SIZE(right)) -
-           (GPOINTER_TO_SIZE(left) < GPOINTER_TO_SIZE(right));
-}
-
 static void free_space(void *data)
 {
     struct space *space = data;
@@ -42,7 +36,7 @@ static void free_space(void *data)
 static struct space *new_space(struct mp_address_spaces *spaces, pid_t pid)
 {
     struct space *space = g_new(struct space, 1);
-    *space = (struct space){g_tree_new_full(compare_starts, NULL, NULL, g_free), 1};
+    *space = (struct space){mp_address_tree_new(), 1};
     g_hash_table_insert(spaces->by_pid, GINT_TO_POINTER(pid), space);
     return space;
 }
@@ -57,19 +51,11 @@ static void insert_part(struct space *space, struct region region, uint64_t star
     g_tree_insert(space->regions, GSIZE_TO_POINTER(start), g_memdup2(&region, sizeof region));
 }
 
-/* The last region that starts at or before `address`, or NULL. */
-static struct region *region_from(const struct space *space, uint64_t address)
-{
-    GTreeNode *after = g_tree_upper_bound(space->regions, GSIZE_TO_POINTER(address));
-    GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(space->regions);
-    return node ? g_tree_node_value(node) : NULL;
-}
-
 /* The kernel does not report unmapping, so a new mapping displaces what it overlaps. */
 static void add_mapping(struct mp_address_spaces *spaces, struct space *space, struct mp_mapping mapping)
 {
-    for (const struct region *found;
-         (found = region_from(space, mapping.end - 1)) && found->mapping.end > mapping.start;) {
+    for (const struct region *found; (found = mp_address_tree_floor(space->regions, mapping.end - 1)) &&
+                                     found->mapping.end > mapping.start;) {
         struct region old = *found;
         g_tree_remove(space->regions, GSIZE_TO_POINTER(old.mapping.start));
         insert_part(space, old, old.mapping.start, mapping.start);
@@ -150,7 +136,7 @@ bool mp_address_spaces_find(struct mp_address_spaces *spaces, pid_t pid, uint64_
     const uint64_t address_mask = (UINT64_C(1) << MP_MODULE_SHIFT) - 1;
     *place = (struct mp_code_place){.frame = address & address_mask, .address = address};
     const struct space *space = g_hash_table_lookup(spaces->by_pid, GINT_TO_POINTER(pid));
-    struct region *region = space ? region_from(space, address) : NULL;
+    struct region *region = space ? mp_address_tree_floor(space->regions, address) : NULL;
     if (!region || address >= region->mapping.end)
         return false;
     if (!region->opened)

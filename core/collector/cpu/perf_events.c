@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/collector/tasks.h"
+
 enum {
     STACK_COPY_BYTES = 16 << 10,
     ALL_RINGS_BYTES = 16 << 20,
@@ -125,20 +127,6 @@ static enum outcome open_processor(struct mp_perf_events *events, const GArray *
     return OPENED;
 }
 
-static GArray *threads_of(pid_t pid)
-{
-    GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_array_append_val(tids, pid);
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
-        pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        if (tid != pid)
-            g_array_append_val(tids, tid);
-    }
-    return tids;
-}
-
 static void explain_refusal(enum outcome outcome, int code, GError **error)
 {
     g_autofree char *level = NULL;
@@ -165,7 +153,7 @@ static struct mp_perf_events *events_new(void)
 
 struct mp_perf_events *mp_perf_events_open(pid_t pid, uint32_t hz, GError **error)
 {
-    g_autoptr(GArray) tids = threads_of(pid);
+    g_autoptr(GArray) tids = mp_tasks_list(pid);
     int processors = (int)sysconf(_SC_NPROCESSORS_CONF);
     size_t ring_bytes = MAX_RING_BYTES;
     while (ring_bytes > ALLOWED_RING_BYTES && ring_bytes * processors > ALL_RINGS_BYTES)

@@ -24,13 +24,14 @@ struct sample {
     int64_t counts[MP_CPU_EVENTS];
 };
 
-/* NULL for a process that the shim has not entered, or has left. */
+/* NULL for a process that the shim has not entered or has left, or whose threads have other ids than we see.
+ */
 static const struct mp_thread *thread_of(struct mp_ledger *ledger, const struct sample *sample,
                                          uint64_t time_ns)
 {
     for (guint i = 0; i < ledger->processes->len; i++) {
         struct mp_process *process = ledger->processes->pdata[i];
-        if (process->pid == sample->pid && !process->ended)
+        if (process->proc_pid == sample->pid && process->pid == sample->pid && !process->ended)
             return mp_process_thread(ledger, process, sample->tid, time_ns);
     }
     return NULL;

@@ -1,5 +1,7 @@
 #include "core/collector/memory/mappings.h"
 
+#include "core/collector/address_tree.h"
+
 struct mp_mapping_site {
     uint32_t id, stack_id;
     enum mp_mapping_kind kind;
@@ -14,16 +16,10 @@ struct mp_mappings {
     GHashTable *sites; /* by stack and kind */
 };
 
-static int compare_addresses(const void *left, const void *right, void *unused)
-{
-    (void)unused;
-    return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
-}
-
 struct mp_mappings *mp_mappings_new(void)
 {
     struct mp_mappings *mappings = g_new(struct mp_mappings, 1);
-    mappings->pieces = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
+    mappings->pieces = mp_address_tree_new();
     mappings->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return mappings;
 }
@@ -44,11 +40,10 @@ static void insert(struct mp_mappings *mappings, struct mp_piece piece)
 /* The piece that holds `address`, or else the next one, or NULL. */
 static const struct mp_piece *piece_from(const struct mp_mappings *mappings, uint64_t address)
 {
-    GTreeNode *after = g_tree_upper_bound(mappings->pieces, (void *)address);
-    GTreeNode *before = after ? g_tree_node_previous(after) : g_tree_node_last(mappings->pieces);
-    const struct mp_piece *piece = before ? g_tree_node_value(before) : NULL;
+    const struct mp_piece *piece = mp_address_tree_floor(mappings->pieces, address);
     if (piece && piece->span.end > address)
         return piece;
+    GTreeNode *after = g_tree_upper_bound(mappings->pieces, (void *)address);
     return after ? g_tree_node_value(after) : NULL;
 }
 

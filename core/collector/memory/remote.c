@@ -8,6 +8,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "core/collector/tasks.h"
+
 #define PAGE_PRESENT (UINT64_C(1) << 63)
 #define PAGE_SWAPPED (UINT64_C(1) << 62)
 #define PAGE_BACKED (UINT64_C(1) << 61)
@@ -23,9 +25,8 @@ static uint64_t status_bytes(const char *status, const char *label)
 
 static bool use_thread(struct mp_remote *remote, pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    g_autofree char *status = NULL;
-    if (!g_file_get_contents(path, &status, NULL, NULL) || !strstr(status, "\nVmRSS:"))
+    g_autofree char *status = mp_tasks_read(tid, tid, "status");
+    if (!status || !strstr(status, "\nVmRSS:"))
         return false;
     remote->tid = tid;
     remote->footprint =
@@ -41,10 +42,9 @@ bool mp_remote_open(struct mp_remote *remote, pid_t pid)
     *remote = (struct mp_remote){.pagemap_fd = -1, .page_bytes = (uint64_t)getpagesize()};
     if (use_thread(remote, pid))
         return true;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
-    for (const char *task; tasks && (task = g_dir_read_name(tasks));)
-        if (use_thread(remote, (pid_t)g_ascii_strtoll(task, NULL, 10)))
+    g_autoptr(GArray) tids = mp_tasks_list(pid);
+    for (guint i = 0; i < tids->len; i++)
+        if (use_thread(remote, g_array_index(tids, pid_t, i)))
             return true;
     remote->error = ESRCH;
     return false;

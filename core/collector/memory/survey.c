@@ -74,6 +74,7 @@ static void plan(void *data, uint64_t time_ns)
     const struct mp_ledger *ledger = survey->collector->ledger;
     struct mp_control *control = survey->collector->control;
     uint64_t start_ns = thread_cpu_ns();
+    bool large_heaps[MP_LARGE_HEAP_FLAGS] = {0};
     for (guint i = 0; i < ledger->processes->len; i++) {
         const struct mp_process *process = ledger->processes->pdata[i];
         if (!process->proc_pid)
@@ -81,8 +82,10 @@ static void plan(void *data, uint64_t time_ns)
         struct visit visit = {process->id, process->proc_pid, mp_rss_begin(process)};
         g_array_append_val(survey->visits, visit);
         if (process->blocks.most > SMALL_HEAP_BLOCKS || ledger->has_gaps)
-            control->large_heaps[process->id % MP_LARGE_HEAP_FLAGS] = true;
+            large_heaps[process->id % MP_LARGE_HEAP_FLAGS] = true;
     }
+    for (size_t i = 0; i < MP_LARGE_HEAP_FLAGS; i++)
+        atomic_store_explicit(&control->large_heaps[i], large_heaps[i], memory_order_relaxed);
     survey->cost_ns = thread_cpu_ns() - start_ns;
     control->stats_round++;
     control->epoch++;

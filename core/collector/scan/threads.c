@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "core/collector/tasks.h"
 #include "wire/arch_threads.h"
 #include "wire/futex.h"
 
@@ -25,15 +26,11 @@ struct hunt {
 /* Without ptrace, /proc still shows the arguments of a system call that a thread waits in. */
 static void add_unstopped(struct hunt *hunt, pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", hunt->pid, tid);
-    g_autofree char *status = NULL;
-    const char *name_end = g_file_get_contents(path, &status, NULL, NULL) ? strrchr(status, ')') : NULL;
-    if (!name_end || g_str_has_prefix(name_end, ") Z") || g_str_has_prefix(name_end, ") X"))
+    g_autofree char *state = mp_tasks_read_state(hunt->pid, tid);
+    if (!state || *state == 'Z' || *state == 'X')
         return;
     struct mp_stopped_thread thread = {0};
-    g_autofree char *call_path = g_strdup_printf("/proc/%d/task/%d/syscall", hunt->pid, tid);
-    g_autofree char *call = NULL;
-    g_file_get_contents(call_path, &call, NULL, NULL);
+    g_autofree char *call = mp_tasks_read(hunt->pid, tid, "syscall");
     char *rest = call;
     for (size_t i = 0; rest && i < MP_THREAD_WORDS; i++)
         thread.registers[i] = g_ascii_strtoull(strsep(&rest, " "), NULL, 16);
@@ -71,10 +68,9 @@ static void park(struct hunt *hunt, pid_t tid)
 static bool interrupt_new_threads(struct hunt *hunt)
 {
     guint seen_before = g_hash_table_size(hunt->seen);
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", hunt->pid);
-    g_autoptr(GDir) tasks = g_dir_open(path, 0, NULL);
-    for (const char *task; tasks && (task = g_dir_read_name(tasks));) {
-        pid_t tid = (pid_t)g_ascii_strtoll(task, NULL, 10);
+    g_autoptr(GArray) tids = mp_tasks_list(hunt->pid);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
         if (!g_hash_table_add(hunt->seen, GINT_TO_POINTER(tid)))
             continue;
         if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)

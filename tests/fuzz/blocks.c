@@ -1,0 +1,53 @@
+/* Each four bytes of the input insert or remove a run of blocks. A GHashTable must agree with the result. */
+#include "core/collector/blocks.h"
+
+#include <glib.h>
+
+static void toggle(struct mp_blocks *blocks, GHashTable *model, uint64_t address, uint32_t id)
+{
+    struct mp_home home = mp_blocks_home(blocks, address);
+    struct mp_spot spot = mp_blocks_locate(home, address);
+    uint64_t expected = GPOINTER_TO_SIZE(g_hash_table_lookup(model, (void *)address));
+    g_assert_cmpuint(spot.block ? mp_block_id(spot.block) : 0, ==, expected);
+    struct mp_block *room = mp_blocks_insert_at_home(blocks, home, address);
+    if (!room)
+        room = mp_blocks_insert(blocks, address);
+    g_assert(!room == !!expected);
+    if (room) {
+        *room = mp_block(id, 1, 1);
+        g_hash_table_insert(model, (void *)address, GSIZE_TO_POINTER(id));
+    } else {
+        mp_blocks_remove(blocks, spot);
+        g_hash_table_remove(model, (void *)address);
+    }
+}
+
+static void check_walk(const struct mp_blocks *blocks, GHashTable *model)
+{
+    size_t count = 0;
+    uint64_t previous = 0;
+    MP_BLOCKS_EACH (blocks, walk) {
+        g_assert_cmpuint(mp_block_id(walk.block), ==,
+                         GPOINTER_TO_SIZE(g_hash_table_lookup(model, (void *)walk.address)));
+        g_assert(!blocks->sorted || walk.address > previous);
+        previous = walk.address;
+        count++;
+    }
+    g_assert(count == blocks->count && count == g_hash_table_size(model));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    g_autoptr(GHashTable) model = g_hash_table_new(NULL, NULL);
+    struct mp_blocks blocks;
+    mp_blocks_init(&blocks);
+    uint32_t id = 0;
+    for (const uint8_t *run = data; run + 4 <= data + MIN(size, 256); run += 4)
+        for (uint64_t i = 1; i <= run[3]; i++)
+            toggle(&blocks, model, ((uint64_t)run[0] << run[1] % 56) + i * (1 + run[2]), ++id);
+    check_walk(&blocks, model);
+    mp_blocks_sort(&blocks);
+    check_walk(&blocks, model);
+    mp_blocks_destroy(&blocks);
+    return 0;
+}
