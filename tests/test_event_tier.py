@@ -1,6 +1,7 @@
 """The store and the virtual tables, against a plain copy of a made-up history."""
 import random
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -91,8 +92,8 @@ def test_a_small_capture_is_expanded(memprof: Memprof, steps: int) -> None:
 def test_expand_writes_the_same_rows(memprof: Memprof, large: History) -> None:
     copy = memprof.new_capture()
     shutil.copy(large.capture.path, copy.path)
-    for _ in range(2):
-        memprof.command("expand", copy.path)
+    with ThreadPoolExecutor() as at_once:
+        list(at_once.map(lambda _: memprof.command("expand", copy.path), range(4)))
     assert copy.sqlite("SELECT count(*) > 150000 AS many FROM allocations") == [{"many": 1}]
     assert copy.sqlite("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     History(copy, large.plain).assert_same(*EVERYTHING)

@@ -192,6 +192,18 @@ def test_a_heap_block_reported_twice_is_in_the_last_pool(memprof: Memprof, build
     assert capture.tuples(PROBLEMS) == []
 
 
+def test_a_handle_from_malloc_does_not_hide_its_buffer(memprof: Memprof, build: Builder) -> None:
+    assert pools(memprof, build, "known_by_handle").tuples(
+        "SELECT pool, live_bytes FROM pools ORDER BY 1") == [("gpu_buffer", 64 << 20), ("heap", 120)]
+
+
+def test_a_discard_finds_reported_heap_blocks_even_after_realloc(memprof: Memprof, build: Builder) -> None:
+    capture = pools(memprof, build, "discarded_heap_blocks")
+    assert capture.tuples("SELECT pool, live_bytes FROM pools ORDER BY 1") == [
+        ("heap", 200000), ("image", 77)]
+    assert capture.tuples(PROBLEMS) == []
+
+
 def test_allocators_may_be_built_on_each_other(memprof: Memprof, build: Builder) -> None:
     capture = pools(memprof, build, "nested_allocators")
     assert capture.tuples("SELECT pool, live_bytes FROM pools WHERE total_count ORDER BY pool") == [

@@ -112,6 +112,18 @@ def test_tiers_agree_with_the_model(memprof: Memprof, build: Builder, seed: int,
         assert events == expected
         assert dict(capture.tuples("SELECT pool, peak_bytes FROM pools WHERE pool != 'heap'")) == model.peaks
 
+    sizes: dict[tuple[str, int], list[int]] = {}
+    for pool, size in capture.tuples("SELECT pool, size FROM allocations"):
+        sizes.setdefault((pool, 1 << size.bit_length() >> 1), []).append(size)
+    assert capture.tuples("SELECT pool, min_size, count, bytes FROM size_histogram ORDER BY 1, 2") == [
+        (*bucket, len(members), sum(members)) for bucket, members in sorted(sizes.items())]
+
     lifetimes = capture.tuples("SELECT pool, size, alloc_ns, free_ns FROM allocations")
     check_peaks(capture, lifetimes)
     check_live_at(capture, lifetimes, seed)
+
+
+def test_an_empty_block_after_the_peak_leaves_its_shares_alone(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("peak_then_empty.c")])
+    assert capture.tuples("SELECT bytes_at_peak, bytes_at_pool_peak FROM sites "
+                          "WHERE function = 'allocate_here'") == [(1000000, 1000000)]

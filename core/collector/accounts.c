@@ -5,8 +5,8 @@
 /* An account's key packs an origin, a place, a pool and a kind. */
 enum { KIND_BITS = 2, POOL_BITS = 16, MAX_POOLS = (1 << POOL_BITS) - 1 };
 
-/* Rewriting an account and its site takes 5 microseconds. This keeps that to an eighth of a core. */
-enum { NS_BETWEEN_REWRITES = 40000, MAX_SAVED_NS = 1000000000 };
+/* Rewriting an account and its site takes 3 microseconds. This keeps that to an eighth of a core. */
+enum { NS_BETWEEN_REWRITES = 24000, ACCOUNTS_A_RUN = 128, MAX_SAVED_NS = 1000000000 };
 
 void mp_accounts_init(struct mp_ledger *ledger)
 {
@@ -18,6 +18,7 @@ void mp_accounts_init(struct mp_ledger *ledger)
     ledger->accounts = g_ptr_array_new();
     g_ptr_array_add(ledger->accounts, NULL);
     ledger->accounts_written = 1;
+    ledger->unwritten_accounts = g_ptr_array_new();
     ledger->changed_accounts = g_ptr_array_new();
 }
 
@@ -125,7 +126,7 @@ void mp_accounts_gather(struct mp_ledger *ledger)
         mp_zones_touch(ledger, account->place);
         site->pool->changed = site->unwritten = true;
         if (!account->unwritten && account->id < ledger->accounts_written)
-            g_queue_push_tail(&ledger->unwritten_accounts, account);
+            g_ptr_array_add(ledger->unwritten_accounts, account);
         account->unwritten = true;
         account->changed = false;
     }
@@ -157,16 +158,28 @@ static void write_site(const struct mp_ledger *ledger, const struct mp_site *sit
                  site->streak_last_frame);
 }
 
-static void write_account(const struct mp_ledger *ledger, struct mp_account *account)
+static void write_account(const struct mp_ledger *ledger, const struct mp_account *account)
 {
     const struct mp_counts *counts = &account->gathered;
     mp_store_row(ledger->store, "REPLACE INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiziiiii",
                  (int64_t)account->id, (int64_t)account->site->id, (int64_t)account->origin->exact_stack_id,
                  (int64_t)account->place->id, counts->live.bytes, counts->live.count, counts->total.bytes,
                  counts->total.count, account->lost_bytes);
-    if (account->site->unwritten)
-        write_site(ledger, account->site);
-    account->unwritten = account->site->unwritten = false;
+}
+
+/* The store is fastest with many rows of one table in a row. */
+static void write_accounts(const struct mp_ledger *ledger, struct mp_account **accounts, size_t count)
+{
+    for (struct mp_account **run = accounts, **end; run != accounts + count; run = end) {
+        end = run + MIN(accounts + count - run, ACCOUNTS_A_RUN);
+        for (struct mp_account **account = run; account != end; account++)
+            write_account(ledger, *account);
+        for (struct mp_account **account = run; account != end; account++) {
+            if ((*account)->site->unwritten)
+                write_site(ledger, (*account)->site);
+            (*account)->unwritten = (*account)->site->unwritten = false;
+        }
+    }
 }
 
 static void write_peak(struct mp_ledger *ledger, uint32_t pool_id, struct mp_gauge *gauge)
@@ -215,12 +228,19 @@ void mp_accounts_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough
 {
     mp_accounts_gather(ledger);
     /* Events refer to their accounts, so the new ones cannot wait. */
-    while (ledger->accounts_written < ledger->accounts->len)
-        write_account(ledger, mp_accounts_get(ledger, ledger->accounts_written++));
-    ledger->rewrite_due_ns = MAX(ledger->rewrite_due_ns, (int64_t)time_ns - MAX_SAVED_NS);
-    while (ledger->unwritten_accounts.length && (thorough || ledger->rewrite_due_ns < (int64_t)time_ns)) {
-        write_account(ledger, g_queue_pop_head(&ledger->unwritten_accounts));
-        ledger->rewrite_due_ns += thorough ? 0 : NS_BETWEEN_REWRITES;
+    write_accounts(ledger, (struct mp_account **)ledger->accounts->pdata + ledger->accounts_written,
+                   ledger->accounts->len - ledger->accounts_written);
+    ledger->accounts_written = ledger->accounts->len;
+
+    uint64_t saved_ns = MIN(time_ns - ledger->rewritten_ns, MAX_SAVED_NS);
+    guint count = ledger->unwritten_accounts->len;
+    if (!thorough) {
+        count = MIN(count, saved_ns / NS_BETWEEN_REWRITES);
+        ledger->rewritten_ns = time_ns - saved_ns + (uint64_t)count * NS_BETWEEN_REWRITES;
+    }
+    if (count) {
+        write_accounts(ledger, (struct mp_account **)ledger->unwritten_accounts->pdata, count);
+        g_ptr_array_remove_range(ledger->unwritten_accounts, 0, count);
     }
     for (guint i = 0; i < ledger->pools->len; i++) {
         struct mp_pool *pool = ledger->pools->pdata[i];

@@ -46,8 +46,8 @@ struct mp_ledger {
     GPtrArray *processes; /* those that have not ended */
     GPtrArray *changed_accounts, *changed_places;
     uint32_t mapping_site_count;
-    GQueue unwritten_accounts;
-    int64_t rewrite_due_ns;
+    GPtrArray *unwritten_accounts; /* the stalest first */
+    uint64_t rewritten_ns;         /* the time that rewriting them has used up */
     uint32_t accounts_written, place_count, thread_count, gpu_context_count;
     uint64_t gpu_zone_count;
 

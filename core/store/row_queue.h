@@ -6,9 +6,14 @@
 
 #include "core/store/statements.h"
 
-/* The arguments are those of mp_store_row. */
-void mp_row_queue_add(GByteArray *queue, const char *sql, const char *types, va_list arguments);
+struct mp_row_queue {
+    GByteArray *bytes;
+    guint last_header; /* its offset, unless there are no bytes */
+};
 
-void mp_row_queue_run(const GByteArray *queue, struct mp_statements *statements);
+/* The arguments are those of mp_store_row. */
+void mp_row_queue_add(struct mp_row_queue *queue, const char *sql, const char *types, va_list arguments);
+
+void mp_row_queue_run(const GByteArray *bytes, struct mp_statements *statements);
 
 #endif

@@ -21,8 +21,8 @@ struct job {
 struct mp_store {
     struct mp_writer *writer;
     GThread *thread;
-    GByteArray *rows; /* not yet queued */
-    char *failure;    /* set once, atomically */
+    struct mp_row_queue rows; /* not yet queued */
+    char *failure;            /* set once, atomically */
 
     /*
      * The writer's thread keeps the latest allocations unpacked until the next ones come. Most of their
@@ -113,7 +113,7 @@ struct mp_store *mp_store_create(const char *path, uint64_t max_bytes, GError **
         return NULL;
     struct mp_store *store = g_new0(struct mp_store, 1);
     store->writer = writer;
-    store->rows = g_byte_array_new();
+    store->rows.bytes = g_byte_array_new();
     g_mutex_init(&store->mutex);
     g_cond_init(&store->job_added);
     g_cond_init(&store->job_done);
@@ -146,9 +146,9 @@ static void push_job(struct mp_store *store, enum job_kind kind, void *payload)
 
 static void push_rows(struct mp_store *store)
 {
-    if (store->rows->len > 0) {
-        push_job(store, JOB_ROWS, store->rows);
-        store->rows = g_byte_array_new();
+    if (store->rows.bytes->len > 0) {
+        push_job(store, JOB_ROWS, store->rows.bytes);
+        store->rows.bytes = g_byte_array_new();
     }
 }
 
@@ -162,9 +162,9 @@ void mp_store_row(struct mp_store *store, const char *sql, const char *types, ..
 {
     va_list arguments;
     va_start(arguments, types);
-    mp_row_queue_add(store->rows, sql, types, arguments);
+    mp_row_queue_add(&store->rows, sql, types, arguments);
     va_end(arguments);
-    if (store->rows->len >= ROW_JOB_BYTES)
+    if (store->rows.bytes->len >= ROW_JOB_BYTES)
         push_rows(store);
 }
 
@@ -253,7 +253,7 @@ void mp_store_close(struct mp_store *store)
     for (int kind = 0; kind < BATCH_KINDS; kind++)
         g_queue_clear_full(&store->spare_batches[kind], g_free);
     mp_writer_close(store->writer);
-    g_byte_array_unref(store->rows);
+    g_byte_array_unref(store->rows.bytes);
     g_mutex_clear(&store->mutex);
     g_cond_clear(&store->job_added);
     g_cond_clear(&store->job_done);

@@ -77,6 +77,23 @@ static void reported_by_two(void)
     free(block);
 }
 
+static void known_by_handle(void)
+{
+    void *handle = keep(malloc(120));
+    memprof_track_alloc("gpu_buffer", handle, 64 << 20);
+}
+
+static void discarded_heap_blocks(void)
+{
+    for (int i = 0; i < 1000; i++)
+        free(allocate_and_report(10 + i % 200 * 16));
+    void *kept = allocate_and_report(3000), *grown = keep(realloc(allocate_and_report(100), 200000));
+    memprof_track_discard("image");
+    allocate_and_report(77);
+    free(kept);
+    keep(grown);
+}
+
 static void nested_allocators(void)
 {
     static char memory[4096];
@@ -116,4 +133,5 @@ static void unknown_tag(void)
 SCENARIOS({"precedence", precedence}, {"arena", arena}, {"reported_heap_blocks", reported_heap_blocks},
           {"reported_by_two", reported_by_two}, {"nested_allocators", nested_allocators},
           {"wrong_pool", wrong_pool}, {"freed_twice", freed_twice}, {"reported_twice", reported_twice},
-          {"unknown_tag", unknown_tag})
+          {"unknown_tag", unknown_tag}, {"known_by_handle", known_by_handle},
+          {"discarded_heap_blocks", discarded_heap_blocks})
