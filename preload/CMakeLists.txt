@@ -25,6 +25,7 @@ add_library(memprof_shim SHARED
   startup.c
   thread.c
   unwinder.c
+  window.c
 )
 set_target_properties(memprof_shim PROPERTIES OUTPUT_NAME memprof)
 # The shim needs the public header's types, but must not search for itself.

@@ -103,8 +103,7 @@ static void *allocate_aligned(size_t size, size_t alignment)
                                                                                                      : block;
 }
 
-static __attribute__((noinline)) void *hook_new(size_t size, uintptr_t second, uintptr_t third,
-                                                enum form form, bool aligned)
+MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, bool aligned)
 {
     mp_startup();
     if (MP_UNLIKELY(!direct[form]))

@@ -156,6 +156,7 @@ MP_INLINE void record_unmap(const void *address, size_t size_bytes, enum mp_mapp
 
 static uint64_t stamp_before_unmap(void)
 {
+    mp_window_unmap_count++;
     return mp_control ? mp_order_fenced_stamp() : 0;
 }
 

@@ -104,7 +104,7 @@ static struct mp_ring_segment plan_segment(uint32_t existing)
     uint32_t count = existing < MAX_RINGS_A_SEGMENT ? existing : MAX_RINGS_A_SEGMENT;
     if (existing < 8)
         return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 640 << 10, .slot_count = 1 << 13};
-    return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 208 << 10, .slot_count = 1 << 12};
+    return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 200 << 10, .slot_count = 1 << 12};
 }
 
 static bool add_rings(void)
@@ -115,7 +115,7 @@ static bool add_rings(void)
     if (!rings)
         return false;
     madvise(rings, stride * segment.ring_count, MADV_DONTFORK);
-    size_t shortcut_bytes = mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH ? segment.ring_bytes / 4 : 0;
+    size_t shortcut_bytes = segment.ring_bytes / (mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH ? 4 : 32);
     size_t table_bytes = segment.slot_count * sizeof(uint64_t) + shortcut_bytes;
     size_t private_bytes = segment.ring_count * (sizeof(struct mp_thread) + table_bytes);
     struct mp_thread *threads = pages_wiped_on_fork(private_bytes);
@@ -135,6 +135,7 @@ static bool add_rings(void)
         thread->origins = (uint64_t *)(tables + i * table_bytes);
         thread->shortcuts = (char *)(thread->origins + segment.slot_count);
         thread->shortcut_count = (uint32_t)(shortcut_bytes / mp_shortcut_bytes(mp_settings.depth));
+        thread->is_deep = mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH;
         thread->origin_shift = 64 - (uint32_t)__builtin_ctz(segment.slot_count);
         thread->next = mp_process->threads;
         mp_process->threads = thread;
@@ -172,7 +173,7 @@ struct mp_thread *mp_process_claim_ring(const void *owner)
         thread->owner = owner;
         thread->interrupt = NULL;
         thread->gate = 0;
-        thread->stack_bytes = thread->quick_sp_count = 0;
+        memset(&thread->window, 0, sizeof thread->window);
     } else {
         if (!mp_process->retry_ns && mp_process_is_recording())
             mp_process_say("cannot get shared memory for a thread", "; its events are lost");

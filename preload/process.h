@@ -3,6 +3,7 @@
 #define MP_PRELOAD_PROCESS_H
 
 #include "preload/lock.h"
+#include "preload/window.h"
 #include "wire/control.h"
 #include "wire/ring.h"
 
@@ -24,12 +25,12 @@ struct mp_thread {
     uint64_t *origins; /* for each slot, the key of the stack and pool that the collector has there */
     uint32_t origin_shift;
     uint32_t zone_token;
-    uint64_t seed;                             /* for keys: it changes when addresses change their meaning */
-    uintptr_t lowest_quick_sp, quick_sp_count; /* they follow from the next two */
-    uintptr_t stack_low, stack_bytes;          /* memory known to be readable */
+    uint64_t seed; /* for keys: it changes when addresses change their meaning */
+    bool is_deep;  /* so deep that every walk tries a shortcut */
+    uint32_t shortcut_count;
     char *shortcuts;
-    uint32_t shortcut_count; /* 0 at the usual depths, where a walk is as quick */
-    uint64_t solo_stamp;     /* when it last became the soloist */
+    uint64_t solo_stamp; /* when it last became the soloist */
+    struct mp_window window;
 
     uint64_t lap, trial_start_ns;
     uint32_t ring_bytes;

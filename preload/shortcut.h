@@ -11,7 +11,7 @@
 
 #include "preload/rule.h"
 
-enum { MP_SHORTCUT_MIN_DEPTH = 8, MP_SHORTCUT_VALUE_BITS = 48 };
+enum { MP_SHORTCUT_MIN_DEPTH = 8, MP_SHORTCUT_MIN_WRAPPERS = 3, MP_SHORTCUT_VALUE_BITS = 48 };
 
 struct mp_shortcut {
     uint64_t start; /* a hash of where the walk began; 0 while the rest is not valid */
@@ -24,7 +24,7 @@ struct mp_shortcut {
 /* Each frame may need its return address and a frame pointer, and wrappers come on top. */
 static inline uint32_t mp_shortcut_capacity(uint32_t depth)
 {
-    return 2 * depth + 16;
+    return 2 * depth + 32;
 }
 
 static inline size_t mp_shortcut_bytes(uint32_t depth)

@@ -10,10 +10,9 @@ MP_INLINE uint32_t mp_tags(uint32_t pool, uint32_t flavor)
     return pool << 16 | flavor;
 }
 
-/* Slow paths of what follows. A frame is passed in parts, so that it stays in registers. */
-uint64_t mp_stack_deep_key(struct mp_thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp, uint32_t tags);
+/* The slow path of what follows. A frame is passed in parts, so that it stays in registers. */
 uint32_t mp_stack_slot_slowly(struct mp_thread *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
-                              uint32_t tags);
+                              uint32_t tags, uint64_t key);
 
 /* A key lives in one of two neighbouring slots. */
 MP_INLINE bool mp_stack_find_slot(const struct mp_thread *thread, uint64_t key, uint32_t *slot)
@@ -28,13 +27,13 @@ MP_INLINE bool mp_stack_find_slot(const struct mp_thread *thread, uint64_t key, 
 /* The slot that stands for this stack and these tags. If the ring has none yet, writes an origin record. */
 MP_INLINE uint32_t mp_stack_slot(struct mp_thread *thread, struct mp_frame frame, uint32_t tags)
 {
-    uint64_t key = MP_UNLIKELY(thread->shortcut_count)
-                       ? mp_stack_deep_key(thread, frame.ip, frame.sp, frame.fp, tags)
+    uint64_t key = MP_UNLIKELY(thread->is_deep)
+                       ? MP_KEY_NEEDS_SHORTCUT
                        : mp_walk(thread, frame, mp_walk_first_hash(thread, tags), NULL);
     uint32_t slot;
     if (MP_LIKELY(mp_stack_find_slot(thread, key, &slot)))
         return slot;
-    return mp_stack_slot_slowly(thread, frame.ip, frame.sp, frame.fp, tags);
+    return mp_stack_slot_slowly(thread, frame.ip, frame.sp, frame.fp, tags, key);
 }
 
 #endif

@@ -150,6 +150,7 @@ static struct mp_thread *enter_ring(uint64_t epoch, bool paused)
         stop_if_exiting();
     }
     thread->open_gate = paused ? MP_GATE_CLOSED : epoch + MP_GATE_OFFSET;
+    mp_window_forget_others(&thread->window);
     thread->seed = mp_modules_generation << 32;
     return thread;
 }

@@ -1,7 +1,6 @@
 #include "preload/unwinder.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <libunwind.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -53,13 +52,6 @@ static mp_lock lock;
 static bool unusable; /* a fork copied libunwind in mid-step */
 static _Atomic int forks_under_way;
 static __thread bool forking;
-
-bool mp_is_readable(uintptr_t address)
-{
-    /* The kernel reads the signal set before it rejects the operation. */
-    return address >= 4096 && syscall(SYS_rt_sigprocmask, ~0, address, NULL, sizeof(uint64_t)) != 0 &&
-           errno == EINVAL;
-}
 
 static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need_unwind_info,
                           void *argument)

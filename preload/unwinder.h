@@ -25,9 +25,6 @@ size_t mp_unwinder_walk(uintptr_t first_sp, uint64_t *addresses, size_t capacity
 /* The calling thread's first frame beyond the shim and the C library, in which `libc` is an address. */
 void mp_unwinder_find_exit_caller(void *libc, struct mp_exit_caller *caller);
 
-/* Asks the kernel. It may change errno. */
-bool mp_is_readable(uintptr_t address);
-
 /* These keep a child from inheriting libunwind's locks while they are held. */
 void mp_unwinder_before_fork(void);
 void mp_unwinder_after_fork_in_parent(void);

@@ -11,17 +11,11 @@
 #include "wire/hash.h"
 
 /* A key is the hash of the tags and the return addresses, made odd. Stacks with one key count as one. */
-enum { MP_NO_KEY = 2 };
+enum { MP_NO_KEY = 2, MP_KEY_NEEDS_SHORTCUT = 4 };
 
 MP_INLINE uint64_t mp_walk_first_hash(const struct mp_thread *thread, uint32_t tags)
 {
     return mp_hash_mix(0, thread->seed | tags);
-}
-
-/* Whether all that a quick rule may read below `sp` is known to be readable. */
-MP_INLINE bool mp_walk_may_read_below(const struct mp_thread *thread, uintptr_t sp)
-{
-    return sp - thread->lowest_quick_sp < thread->quick_sp_count;
 }
 
 /* It does not branch on the rule, since the processor could not predict that. */
@@ -29,7 +23,7 @@ MP_INLINE bool mp_walk_step(const struct mp_thread *thread, struct mp_frame *fra
                             struct mp_shortcut_maker *maker)
 {
     uintptr_t sp = mp_rule_caller_sp(rule, *frame), fp = frame->fp;
-    if (MP_UNLIKELY(!mp_rule_has(rule, MP_RULE_QUICK) || !mp_walk_may_read_below(thread, sp)))
+    if (MP_UNLIKELY(!mp_rule_has(rule, MP_RULE_QUICK) || !mp_window_has_below(&thread->window, sp)))
         return false;
     uintptr_t saved_fp = *((const uintptr_t *)sp - (rule.bits & MP_RULE_MAX_SLOT));
     frame->fp = mp_rule_has(rule, MP_RULE_SAVES_FP) ? saved_fp : fp;
@@ -41,18 +35,22 @@ MP_INLINE bool mp_walk_step(const struct mp_thread *thread, struct mp_frame *fra
     return true;
 }
 
-/* The key, from cached quick rules alone, or else MP_NO_KEY. `maker` may be NULL. */
+/* The key, from cached quick rules alone, or else MP_NO_KEY. Without a `maker`, it leaves a long run of
+ * wrappers, as containers have at -O0, to the shortcuts. */
 MP_INLINE uint64_t mp_walk(const struct mp_thread *thread, struct mp_frame frame, uint64_t hash,
                            struct mp_shortcut_maker *maker)
 {
     union mp_rule rule;
-    for (uint32_t wrappers_left = MP_MAX_WRAPPER_FRAMES;; wrappers_left--) {
+    for (uint32_t wrappers_left = maker ? MP_MAX_WRAPPER_FRAMES : MP_SHORTCUT_MIN_WRAPPERS - 1;;
+         wrappers_left--) {
         hash = mp_hash_mix(hash, frame.ip);
         if (MP_UNLIKELY(!mp_rules_find(frame.ip, &rule)))
             return MP_NO_KEY;
         if (MP_LIKELY(!mp_rule_has(rule, MP_RULE_WRAPPER)))
             break;
-        if (MP_UNLIKELY(!wrappers_left || !mp_walk_step(thread, &frame, rule, maker)))
+        if (MP_UNLIKELY(!wrappers_left))
+            return maker ? MP_NO_KEY : MP_KEY_NEEDS_SHORTCUT;
+        if (MP_UNLIKELY(!mp_walk_step(thread, &frame, rule, maker)))
             return MP_NO_KEY;
     }
     for (uint32_t steps_left = mp_settings.depth - 1; MP_LIKELY(steps_left);) {
