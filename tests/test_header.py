@@ -231,3 +231,14 @@ def test_the_example_engine(memprof: Memprof, engine_program: Path) -> None:
     assert capture.value("SELECT count(*) FROM frames") == 60
     assert capture.value("SELECT count(*) FROM gpu_zones") == 4 * 60
     assert capture.tuples(PROBLEMS) == []
+
+
+def test_zones_of_ended_threads_and_processes_keep_their_figures(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("thread_a_request.c", "-pthread")])
+    assert capture.result.stdout == "request 6000\nparse 6000\n"
+    assert capture.tuples("SELECT name, calls, alloc_bytes, live_bytes FROM zone_totals ORDER BY 1") == [
+        ("parse", 6000, 6000 * 3001 + 100 * 3003, 3003), ("request", 6000, 0, 0),
+        ("step", 8000, 8000 * 3005, 8000 * 3005)]
+    assert capture.tuples("SELECT zone, count(*), count(DISTINCT thread_id) FROM allocations "
+                          "WHERE size = 3001 GROUP BY 1") == [("parse", 6000, 6000)]
+    assert capture.tuples(PROBLEMS) == []

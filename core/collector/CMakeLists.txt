@@ -40,6 +40,7 @@ add_library(mp_collector STATIC
   scan/scan.c
   scan/threads.c
   stacks.c
+  sweep.c
   table.c
   tasks.c
   timebase.c

@@ -79,15 +79,23 @@ static struct mp_account *add_account(struct mp_ledger *ledger, struct mp_origin
     account->kind = (uint8_t)kind;
     account->origin = origin;
     account->place = place;
+    account->next_of_place = place->accounts;
+    place->accounts = account;
     g_ptr_array_add(ledger->accounts, account);
     return account;
+}
+
+static uint64_t key_of(const struct mp_origin *origin, const struct mp_place *place,
+                       const struct mp_pool *pool, enum mp_account_kind kind)
+{
+    uint64_t key = (uint64_t)origin->id << MP_PLACE_BITS | place->id;
+    return (key << POOL_BITS | (pool ? pool->id : 0)) << KIND_BITS | kind;
 }
 
 struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *origin,
                                     struct mp_place *place, struct mp_pool *pool, enum mp_account_kind kind)
 {
-    uint64_t key = (uint64_t)origin->id << MP_PLACE_BITS | place->id;
-    key = (key << POOL_BITS | (pool ? pool->id : 0)) << KIND_BITS | kind;
+    uint64_t key = key_of(origin, place, pool, kind);
     struct mp_slot *slot = mp_table_probe(&ledger->accounts_by_key, key);
     if (MP_LIKELY(slot->key))
         return slot->pointer;
@@ -97,6 +105,25 @@ struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *
     mp_table_fill(&ledger->accounts_by_key, mp_table_probe(&ledger->accounts_by_key, key),
                   (struct mp_slot){.key = key, .pointer = account});
     return account;
+}
+
+void mp_accounts_free(struct mp_ledger *ledger, struct mp_account *account, struct mp_place *other_place)
+{
+    struct mp_origin *origin = account->origin;
+    const struct mp_pool *pools[] = {account->pool, NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(pools); i++) {
+        struct mp_slot *slot =
+            mp_table_probe(&ledger->accounts_by_key, key_of(origin, account->place, pools[i], account->kind));
+        if (slot->key && slot->pointer == account)
+            mp_table_remove(&ledger->accounts_by_key, slot);
+    }
+    if (origin->account == account) {
+        origin->account = NULL;
+        origin->place = NULL;
+    }
+    struct mp_account *like = mp_accounts_find(ledger, origin, other_place, account->pool, account->kind);
+    ledger->accounts->pdata[account->id] = like;
+    g_aligned_free(account);
 }
 
 static struct mp_counts counts_of(const struct mp_account *account)

@@ -66,6 +66,7 @@ struct mp_account {
     struct mp_counts gathered; /* what its site, pool and zone already include */
     struct mp_origin *origin;
     struct mp_place *place;
+    struct mp_account *next_of_place;
     uint64_t lost_bytes;
 };
 
@@ -76,6 +77,9 @@ struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name);
 /* `pool` is NULL for the origin's own. */
 struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *origin,
                                     struct mp_place *place, struct mp_pool *pool, enum mp_account_kind kind);
+
+/* Frees an account that has no blocks and is written. Its id then leads to its like in `other_place`. */
+void mp_accounts_free(struct mp_ledger *ledger, struct mp_account *account, struct mp_place *other_place);
 
 MP_INLINE struct mp_account *mp_accounts_get(const struct mp_ledger *ledger, uint32_t id)
 {

@@ -5,6 +5,7 @@
 #include "core/collector/heap.h"
 #include "core/collector/memory/forks.h"
 #include "core/collector/problems.h"
+#include "core/collector/sweep.h"
 #include "core/collector/timeline.h"
 #include "core/collector/zones.h"
 
@@ -61,6 +62,7 @@ void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
 {
     mp_accounts_write(ledger, time_ns, thorough);
     mp_zones_write(ledger);
+    mp_sweep(ledger);
     mp_gpu_write(ledger, time_ns);
     mp_heap_write(ledger);
     mp_timeline_write(ledger, time_ns);

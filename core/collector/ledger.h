@@ -45,6 +45,8 @@ struct mp_ledger {
     GPtrArray *pools, *sites;
     GPtrArray *processes; /* those that have not ended */
     GPtrArray *changed_accounts, *changed_places;
+    GPtrArray *orphaned_places; /* of processes that have ended */
+    uint32_t sweep_due_places;
     uint32_t mapping_site_count;
     GPtrArray *unwritten_accounts; /* the stalest first */
     uint64_t rewritten_ns;         /* the time that rewriting them has used up */

@@ -116,6 +116,8 @@ void mp_process_end(struct mp_ledger *ledger, struct mp_process *process, struct
     g_ptr_array_remove_fast(ledger->processes, process);
     if (ends_capture)
         return;
+    g_ptr_array_extend(ledger->orphaned_places, process->places, NULL, NULL);
+    g_ptr_array_set_size(process->places, 0);
     MP_BLOCKS_EACH (&process->blocks, walk)
         mp_heap_retire(ledger, walk.block, time_ns);
     mp_tracked_retire(ledger, process, time_ns);

@@ -20,8 +20,7 @@ struct mp_zone_extras {
     char *name, *text;
 };
 
-/* All threads share it, so it knows no children. */
-static struct mp_place outside;
+struct mp_place mp_outside_zones;
 
 void mp_zones_next_batch(struct mp_ledger *ledger)
 {
@@ -33,6 +32,7 @@ void mp_zones_next_batch(struct mp_ledger *ledger)
 void mp_zones_init(struct mp_ledger *ledger)
 {
     mp_table_init(&ledger->places_by_key);
+    ledger->orphaned_places = g_ptr_array_new();
     ledger->changed_places = g_ptr_array_new();
     ledger->zones = mp_store_take_zones(ledger->store);
 }
@@ -41,7 +41,7 @@ void mp_zones_init_thread(struct mp_thread *thread)
 {
     thread->zone = thread->zones = g_new0(struct mp_open_zone, FIRST_STACK_ZONES);
     thread->zones_end = thread->zones + FIRST_STACK_ZONES;
-    thread->zone->place = &outside;
+    thread->zone->place = &mp_outside_zones;
 }
 
 static struct mp_place *add_place(struct mp_ledger *ledger, const struct mp_thread *thread,
@@ -51,6 +51,7 @@ static struct mp_place *add_place(struct mp_ledger *ledger, const struct mp_thre
     place->id = ++ledger->place_count;
     place->site_id = site_id;
     place->parent = parent;
+    place->parent_id = parent->id;
     place->site = mp_name_zone_site(ledger->names, site_id);
     place->thread_id = thread->id;
     place->depth = parent->id ? parent->depth + 1 : 0;
@@ -77,6 +78,7 @@ static struct mp_place *find_place(struct mp_ledger *ledger, const struct mp_thr
     if (ledger->place_count == (1 << MP_PLACE_BITS) - 1)
         return NULL;
     struct mp_place *place = add_place(ledger, thread, parent, site_id);
+    place->key = key;
     mp_table_fill(&ledger->places_by_key, slot, (struct mp_slot){.key = key, .pointer = place});
     return place;
 }
@@ -102,7 +104,7 @@ struct mp_place *mp_zones_prepare(struct mp_ledger *ledger, struct mp_thread *th
                          "zones past four million places in the zone tree, or a million deep, were left out");
         return NULL;
     }
-    if (outer != &outside)
+    if (outer->id)
         outer->known_children[site_id % MP_KNOWN_CHILDREN] = place;
     return place;
 }
@@ -259,7 +261,7 @@ static void write_place(struct mp_store *store, const struct mp_place *place)
     const struct mp_zone_times *times = &place->times;
     mp_store_row(
         store, "REPLACE INTO zone_places VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "izittiittzziiiinniii", (int64_t)place->id, (int64_t)place->parent->id, (int64_t)place->thread_id,
+        "izittiittzziiiinniii", (int64_t)place->id, (int64_t)place->parent_id, (int64_t)place->thread_id,
         site->name, place->path, (int64_t)place->depth, (int64_t)place->recursive, site->function, site->file,
         (int64_t)site->line, (int64_t)site->color, times->calls, place->open_calls, times->total_ns,
         times->self_ns, (int64_t)place->min_ns, times->calls ? (int64_t)place->max_ns : -1,

@@ -25,11 +25,16 @@ struct mp_place {
     struct mp_zone_times before_frame, in_previous_frame;
     uint64_t open_calls;
     struct mp_counts counts;
-    const struct mp_place *parent;
+    const struct mp_place *parent; /* valid while its thread runs */
+    struct mp_account *accounts;   /* a list */
+    uint64_t key;
     const struct mp_zone_site *site;
     char *path;
-    uint32_t thread_id, depth;
+    uint32_t parent_id, thread_id, depth;
 };
+
+/* All threads share it, so it knows no children. */
+extern struct mp_place mp_outside_zones;
 
 void mp_zones_init(struct mp_ledger *ledger);
 void mp_zones_init_thread(struct mp_thread *thread);
