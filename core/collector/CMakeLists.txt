@@ -1,8 +1,5 @@
 pkg_check_modules(EMBEDDING REQUIRED IMPORTED_TARGET libzstd)
 add_library(mp_collector STATIC
-  accounts.c
-  apply.c
-  blocks.c
   collector.c
   cpu/address_spaces.c
   cpu/perf_events.c
@@ -10,45 +7,48 @@ add_library(mp_collector STATIC
   cpu/sample_stack.c
   cpu/sampler.c
   embedding.c
-  exit_status.c
-  frames.c
-  growth.c
-  gpu.c
-  gpu_clock.c
-  heap.c
-  intake.c
-  ledger.c
-  maps.c
+  intake/intake.c
+  intake/modules.c
+  intake/origins.c
+  intake/ring_reader.c
+  intake/timebase.c
+  ledger/accounts.c
+  ledger/apply.c
+  ledger/blocks.c
+  ledger/frames.c
+  ledger/gpu.c
+  ledger/gpu_clock.c
+  ledger/growth.c
+  ledger/heap.c
+  ledger/ledger.c
+  ledger/names.c
+  ledger/notes.c
+  ledger/problems.c
+  ledger/processes.c
+  ledger/stacks.c
+  ledger/sweep.c
+  ledger/timeline.c
+  ledger/tracked.c
+  ledger/trend.c
+  ledger/zones.c
   memory/forks.c
   memory/layout.c
   memory/mappings.c
   memory/remote.c
   memory/rss.c
   memory/survey.c
-  modules.c
-  names.c
-  notes.c
   options.c
-  origins.c
-  problems.c
-  processes.c
   requests.c
-  ring_reader.c
   scan/block_index.c
   scan/graph.c
   scan/roots.c
   scan/scan.c
   scan/threads.c
-  stacks.c
-  sweep.c
+  system/exit_status.c
+  system/maps.c
+  system/tasks.c
   table.c
-  tasks.c
-  timebase.c
-  timeline.c
-  tracked.c
   tree.c
-  trend.c
-  zones.c
 )
 target_link_libraries(mp_collector PUBLIC mp_store mp_symbols mp_units mp_wire PkgConfig::GLIB Threads::Threads m)
 target_link_libraries(mp_collector PRIVATE PkgConfig::EMBEDDING)

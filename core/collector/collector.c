@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "core/collector/apply.h"
 #include "core/collector/cpu/sampler.h"
 #include "core/collector/embedding.h"
+#include "core/collector/ledger/apply.h"
+#include "core/collector/ledger/problems.h"
 #include "core/collector/memory/survey.h"
-#include "core/collector/problems.h"
 #include "core/collector/requests.h"
 #include "core/collector/tree.h"
 #include "wire/futex.h"

@@ -2,8 +2,8 @@
 #ifndef MP_COLLECTOR_COLLECTOR_H
 #define MP_COLLECTOR_COLLECTOR_H
 
-#include "core/collector/intake.h"
-#include "core/collector/ledger.h"
+#include "core/collector/intake/intake.h"
+#include "core/collector/ledger/ledger.h"
 
 struct mp_collector {
     struct mp_control *control;

@@ -2,7 +2,7 @@
 
 #include <zstd.h>
 
-#include "core/collector/problems.h"
+#include "core/collector/ledger/problems.h"
 #include "core/store/embedded.h"
 #include "core/symbols/code.h"
 #include "core/symbols/source_file.h"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "core/collector/ledger/zones.h"
 #include "core/collector/memory/survey.h"
 #include "core/collector/scan/scan.h"
 #include "core/collector/tree.h"
-#include "core/collector/zones.h"
 #include "wire/futex.h"
 
 struct mp_requests {

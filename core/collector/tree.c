@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-#include "core/collector/problems.h"
+#include "core/collector/ledger/problems.h"
 #include "wire/segment.h"
 
 enum {

@@ -3,7 +3,7 @@
 #define MP_COLLECTOR_TREE_H
 
 #include "core/collector/collector.h"
-#include "core/collector/processes.h"
+#include "core/collector/ledger/processes.h"
 
 /* A process image, as far as the kernel is concerned. */
 struct mp_image {

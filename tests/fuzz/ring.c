@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "core/collector/collector.h"
-#include "core/collector/processes.h"
+#include "core/collector/ledger/processes.h"
 
 enum { RING_BYTES = 4096, SLOT_COUNT = 8, PID = 100 };
 

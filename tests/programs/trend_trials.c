@@ -1,6 +1,6 @@
 /* Judges random series of each shape, and prints how often each was called steady and recent. */
 #include "common.h"
-#include "core/collector/trend.h"
+#include "core/collector/ledger/trend.h"
 
 enum { TRIALS = 2000, SCALE_BYTES = 1000000 };
 

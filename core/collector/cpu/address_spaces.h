@@ -3,7 +3,7 @@
 #define MP_CPU_ADDRESS_SPACES_H
 
 #include "core/collector/cpu/perf_record.h"
-#include "core/collector/modules.h"
+#include "core/collector/intake/modules.h"
 
 struct mp_address_spaces;
 

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/collector/tasks.h"
+#include "core/collector/system/tasks.h"
 
 enum {
     STACK_COPY_BYTES = 16 << 10,

@@ -2,8 +2,8 @@
 
 #include "core/collector/cpu/perf_events.h"
 #include "core/collector/cpu/sample_stack.h"
-#include "core/collector/problems.h"
-#include "core/collector/zones.h"
+#include "core/collector/ledger/problems.h"
+#include "core/collector/ledger/zones.h"
 #include "wire/ring.h"
 
 /* A share "with callees" needs more frames than an allocation site does. */

@@ -2,7 +2,7 @@
 #ifndef MP_COLLECTOR_FORKS_H
 #define MP_COLLECTOR_FORKS_H
 
-#include "core/collector/processes.h"
+#include "core/collector/ledger/processes.h"
 
 struct mp_heritage {
     GArray *blocks;       /* of struct mp_span, in no order; NULL if they are not known */

@@ -2,8 +2,8 @@
 #ifndef MP_COLLECTOR_LAYOUT_H
 #define MP_COLLECTOR_LAYOUT_H
 
-#include "core/collector/maps.h"
 #include "core/collector/memory/remote.h"
+#include "core/collector/system/maps.h"
 
 /* A writable segment of a loaded file. */
 struct mp_data_segment {

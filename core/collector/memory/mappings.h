@@ -2,8 +2,8 @@
 #ifndef MP_COLLECTOR_MAPPINGS_H
 #define MP_COLLECTOR_MAPPINGS_H
 
+#include "core/collector/ledger/processes.h"
 #include "core/collector/memory/remote.h"
-#include "core/collector/processes.h"
 
 /* What is left of one call. */
 struct mp_piece {

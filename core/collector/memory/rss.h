@@ -2,8 +2,8 @@
 #ifndef MP_COLLECTOR_RSS_H
 #define MP_COLLECTOR_RSS_H
 
+#include "core/collector/ledger/processes.h"
 #include "core/collector/memory/layout.h"
-#include "core/collector/processes.h"
 
 struct mp_rss_reading {
     /* Of struct mp_piece. Measuring fills in their resident_bytes. */

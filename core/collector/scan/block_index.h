@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "core/collector/blocks.h"
+#include "core/collector/ledger/blocks.h"
 
 #define MP_NO_BLOCK UINT32_MAX
 

@@ -2,7 +2,7 @@
 #ifndef MP_COLLECTOR_GRAPH_H
 #define MP_COLLECTOR_GRAPH_H
 
-#include "core/collector/accounts.h"
+#include "core/collector/ledger/accounts.h"
 #include "core/collector/memory/layout.h"
 #include "core/collector/scan/block_index.h"
 

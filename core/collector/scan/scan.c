@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-#include "core/collector/heap.h"
+#include "core/collector/ledger/heap.h"
+#include "core/collector/ledger/tracked.h"
 #include "core/collector/memory/forks.h"
 #include "core/collector/scan/roots.h"
-#include "core/collector/tracked.h"
 
 /* A block that was not recorded may hold the only pointer to one that was. */
 static const char *why_not_wanted(const struct mp_collector *collector)

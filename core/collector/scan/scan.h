@@ -3,8 +3,8 @@
 #define MP_COLLECTOR_SCAN_H
 
 #include "core/collector/collector.h"
+#include "core/collector/ledger/processes.h"
 #include "core/collector/memory/layout.h"
-#include "core/collector/processes.h"
 #include "wire/exit_state.h"
 
 /*

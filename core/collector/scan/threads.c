@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "core/collector/tasks.h"
+#include "core/collector/system/tasks.h"
 #include "wire/arch_threads.h"
 #include "wire/futex.h"
 

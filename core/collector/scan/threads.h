@@ -2,7 +2,7 @@
 #ifndef MP_COLLECTOR_THREADS_H
 #define MP_COLLECTOR_THREADS_H
 
-#include "core/collector/processes.h"
+#include "core/collector/ledger/processes.h"
 #include "wire/exit_state.h"
 
 enum { MP_THREAD_WORDS = 128 };

@@ -1,0 +1,213 @@
+#include "core/collector/intake/intake.h"
+
+#include "wire/futex.h"
+
+/* A batch fits the first-level cache. The queue is long only while debug information is being read. */
+enum { BATCH_EVENTS = 512, MAX_BATCHES = 1200, SPARE_BATCHES = 8, RELEASE_EVERY = 8, RESOLVER_WAIT_US = 200 };
+
+/* The rings of that many threads would be most of the collector's size. */
+enum { MANY_RINGS = 100, EVENTS_BETWEEN_UNMAPPINGS = 1 << 19 };
+
+struct batch {
+    GList link;
+    size_t count;
+    uint32_t origin_count; /* how many existed when its last event was read */
+    struct mp_event events[BATCH_EVENTS];
+};
+
+struct mp_intake {
+    struct mp_ring_pass pass;
+    mp_event_sink *sink;
+    void *context;
+    mp_other_source *other_source;
+    void *other_context;
+    GPtrArray *readers;
+    GPtrArray *heap; /* the readers that have events, earliest first */
+    GQueue waiting, spare;
+    struct batch *filling;
+    uint64_t horizon; /* the stamp up to which the latest pass read */
+    size_t event_count, batch_count;
+    size_t mapped_batches; /* batch_count when the rings were last unmapped */
+};
+
+static void start_batch(struct mp_intake *intake)
+{
+    GList *link = g_queue_pop_head_link(&intake->spare);
+    struct batch *batch = link ? link->data : g_new(struct batch, 1);
+    batch->link = (GList){.data = batch};
+    intake->filling = batch;
+    intake->pass.next = batch->events;
+    intake->pass.end = batch->events + BATCH_EVENTS;
+}
+
+struct mp_intake *mp_intake_new(struct mp_timebase *timebase, struct mp_origins *origins, mp_event_sink *sink,
+                                void *context)
+{
+    struct mp_intake *intake = g_new0(struct mp_intake, 1);
+    intake->pass = (struct mp_ring_pass){.timebase = timebase, .origins = origins};
+    intake->sink = sink;
+    intake->context = context;
+    intake->readers = g_ptr_array_new();
+    intake->heap = g_ptr_array_new();
+    start_batch(intake);
+    return intake;
+}
+
+void mp_intake_add(struct mp_intake *intake, struct mp_ring_reader *reader)
+{
+    g_ptr_array_add(intake->readers, reader);
+}
+
+void mp_intake_remove(struct mp_intake *intake, struct mp_ring_reader *reader)
+{
+    g_ptr_array_remove_fast(intake->readers, reader);
+}
+
+static void deliver_ready(struct mp_intake *intake)
+{
+    for (struct batch *batch; (batch = g_queue_peek_head(&intake->waiting));) {
+        if (batch->origin_count > mp_origins_resolved(intake->pass.origins))
+            return;
+        g_queue_pop_head_link(&intake->waiting);
+        intake->sink(intake->context, batch->events, batch->count);
+        if (intake->spare.length < SPARE_BATCHES)
+            g_queue_push_head_link(&intake->spare, &batch->link);
+        else
+            g_free(batch);
+    }
+}
+
+static void close_batch(struct mp_intake *intake)
+{
+    struct batch *batch = intake->filling;
+    batch->count = (size_t)(intake->pass.next - batch->events);
+    batch->origin_count = mp_origins_count(intake->pass.origins);
+    g_queue_push_tail_link(&intake->waiting, &batch->link);
+    deliver_ready(intake);
+    while (intake->waiting.length >= MAX_BATCHES) {
+        mp_sleep_us(RESOLVER_WAIT_US);
+        deliver_ready(intake);
+    }
+    start_batch(intake);
+}
+
+bool mp_intake_deliver(struct mp_intake *intake)
+{
+    deliver_ready(intake);
+    /* Behind others, a batch may as well fill up. */
+    if (intake->waiting.length == 0 && intake->pass.next != intake->filling->events)
+        close_batch(intake);
+    return intake->waiting.length == 0;
+}
+
+static void append(struct mp_intake *intake, struct mp_event event)
+{
+    event.time_ns = mp_timebase_next(intake->pass.timebase, intake->horizon);
+    *intake->pass.next++ = event;
+    if (intake->pass.next == intake->pass.end)
+        close_batch(intake);
+}
+
+void mp_intake_call(struct mp_intake *intake, mp_ordered_call *call, void *data)
+{
+    append(intake, (struct mp_event){.kind = MP_EVENT_CALL, .call = call, .data = data});
+}
+
+static bool is_earlier(const struct mp_ring_reader *a, const struct mp_ring_reader *b)
+{
+    return (int64_t)(a->next_stamp - b->next_stamp) < 0;
+}
+
+static void sift_down(struct mp_ring_reader **heap, size_t count, size_t index)
+{
+    struct mp_ring_reader *moving = heap[index];
+    for (size_t child; (child = 2 * index + 1) < count; index = child) {
+        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], moving))
+            break;
+        heap[index] = heap[child];
+    }
+    heap[index] = moving;
+}
+
+static void unmap_if_many(struct mp_intake *intake)
+{
+    if (intake->readers->len < MANY_RINGS ||
+        intake->batch_count - intake->mapped_batches < EVENTS_BETWEEN_UNMAPPINGS / BATCH_EVENTS)
+        return;
+    intake->mapped_batches = intake->batch_count;
+    for (guint i = 0; i < intake->readers->len; i++)
+        mp_ring_reader_unmap(intake->readers->pdata[i]);
+}
+
+static void merge(struct mp_intake *intake, struct mp_ring_reader **heap, size_t count)
+{
+    for (size_t index = count / 2; index-- > 0;)
+        sift_down(heap, count, index);
+    while (count && (int64_t)(heap[0]->next_stamp - intake->horizon) <= 0) {
+        struct mp_ring_reader *reader = heap[0];
+        uint64_t last_stamp = intake->horizon;
+        for (size_t child = 1; child <= 2 && child < count; child++)
+            if ((int64_t)(heap[child]->next_stamp - last_stamp) < 0)
+                last_stamp = heap[child]->next_stamp;
+
+        const struct mp_event *first = intake->pass.next;
+        if (!mp_ring_reader_read(reader, &intake->pass, last_stamp)) {
+            mp_ring_reader_release(reader);
+            heap[0] = heap[--count];
+        }
+        sift_down(heap, count, 0);
+        intake->event_count += (size_t)(intake->pass.next - first);
+        if (intake->pass.next == intake->pass.end) {
+            if (++intake->batch_count % RELEASE_EVERY == 0)
+                mp_ring_reader_release(reader);
+            close_batch(intake);
+            unmap_if_many(intake);
+        }
+    }
+}
+
+static void read_until(struct mp_intake *intake, uint64_t stamp)
+{
+    intake->horizon = stamp;
+    struct mp_ring_reader **readers = (struct mp_ring_reader **)intake->readers->pdata;
+    g_ptr_array_set_size(intake->heap, 0);
+    for (guint i = 0; i < intake->readers->len; i++)
+        if (mp_ring_reader_look(readers[i], &intake->pass))
+            g_ptr_array_add(intake->heap, readers[i]);
+
+    merge(intake, (struct mp_ring_reader **)intake->heap->pdata, intake->heap->len);
+
+    for (guint i = 0; i < intake->readers->len; i++) {
+        struct mp_ring_reader *reader = readers[i];
+        mp_ring_reader_release(reader);
+        if (reader->corrupt && !reader->corruption_told) {
+            reader->corruption_told = true;
+            append(intake, (struct mp_event){.kind = MP_EVENT_CORRUPT, .source = &reader->source});
+        }
+    }
+}
+
+void mp_intake_set_other_source(struct mp_intake *intake, mp_other_source *source, void *context)
+{
+    intake->other_source = source;
+    intake->other_context = context;
+}
+
+void mp_intake_call_at(struct mp_intake *intake, int64_t time_ns, mp_ordered_call *call, void *data)
+{
+    read_until(intake, mp_timebase_stamp(intake->pass.timebase, time_ns));
+    mp_intake_call(intake, call, data);
+}
+
+size_t mp_intake_pass(struct mp_intake *intake)
+{
+    intake->event_count = 0;
+    uint64_t now = mp_timebase_now(intake->pass.timebase);
+    /* The rings may not be looked at before the clock is read. */
+    mp_counter_fence();
+    if (intake->other_source)
+        intake->other_source(intake->other_context, mp_timebase_ns(intake->pass.timebase, now));
+    read_until(intake, now);
+    return intake->event_count;
+}

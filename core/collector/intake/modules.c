@@ -1,0 +1,152 @@
+#include "core/collector/intake/modules.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "wire/ring.h"
+
+enum { MAX_MODULES = 1 << (64 - MP_MODULE_SHIFT) };
+
+struct mp_modules {
+    const struct mp_options *options;
+    struct mp_control *control;
+    GMutex opening;
+    GHashTable *by_identity;
+    uint32_t count, ranges_used;
+    struct mp_module_file *_Atomic by_id[MAX_MODULES];
+};
+
+struct mp_modules *mp_modules_new(const struct mp_options *options, struct mp_control *control)
+{
+    struct mp_modules *modules = g_new0(struct mp_modules, 1);
+    modules->options = options;
+    modules->control = control;
+    modules->by_identity = g_hash_table_new(g_str_hash, g_str_equal);
+    return modules;
+}
+
+struct mp_module_file *mp_modules_get(struct mp_modules *modules, uint32_t id)
+{
+    return id < MAX_MODULES ? modules->by_id[id] : NULL;
+}
+
+static int open_regular(const char *path, struct stat *status)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode))
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+/* A file that now has the path of a deleted one is another file, and would give wrong names. */
+static int open_mapped(pid_t pid, const struct mp_mapping *mapping, struct stat *status)
+{
+    g_autofree char *in_its_root = g_strdup_printf("/proc/%d/root%s", pid, mapping->path);
+    g_autofree char *executable = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *mapped =
+        g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
+    const char *const candidates[] = {mapping->path, in_its_root, executable, mapped};
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        int fd = open_regular(candidates[i], status);
+        if (fd >= 0 && status->st_ino == mapping->inode)
+            return fd;
+        if (fd >= 0)
+            close(fd);
+    }
+    /* Some layered file systems show one inode number here and another there. */
+    return mapping->deleted ? -1 : open_regular(mapping->path, status);
+}
+
+static int open_module(pid_t pid, uint64_t address, const char *loader_name, char **path, struct stat *status)
+{
+    g_autoptr(GArray) maps = mp_maps_read(pid);
+    const struct mp_mapping *mapping = mp_maps_find(maps, address);
+    if (mapping && mapping->inode) {
+        *path = g_strdup(mapping->path);
+        return open_mapped(pid, mapping, status);
+    }
+    *path = g_strdup(loader_name);
+    return g_path_is_absolute(loader_name) ? open_regular(loader_name, status) : -1;
+}
+
+static void publish_wrappers(struct mp_modules *modules, struct mp_module_file *file)
+{
+    g_autoptr(GArray) ranges = mp_module_wrapper_ranges(file->symbols, modules->options->wrappers);
+    file->first_range = modules->ranges_used;
+    for (guint i = 0; i < ranges->len && modules->ranges_used < MP_MAX_WRAPPER_RANGES; i++) {
+        const struct mp_address_range *range = &g_array_index(ranges, struct mp_address_range, i);
+        if (range->end <= UINT32_MAX)
+            modules->control->wrapper_ranges[modules->ranges_used++] =
+                (struct mp_wrapper_range){(uint32_t)range->start, (uint32_t)range->end};
+    }
+    file->range_count = modules->ranges_used - file->first_range;
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_module *symbols,
+                                         const char *path, const struct stat *status)
+{
+    struct mp_module_file *file = g_new0(struct mp_module_file, 1);
+    file->id = ++modules->count;
+    file->path = g_utf8_make_valid(path, -1);
+    file->name = strrchr(file->path, '/') ? strrchr(file->path, '/') + 1 : file->path;
+    file->symbols = symbols;
+    if (symbols) {
+        file->build_id = g_strdup(mp_module_build_id(symbols));
+        file->size_bytes = status->st_size;
+        file->modified_ns = nanoseconds(status->st_mtim);
+        publish_wrappers(modules, file);
+    }
+    modules->by_id[file->id] = file;
+    return file;
+}
+
+/* Closes `fd`, which is -1 if the file could not be opened. */
+static struct mp_module_file *find_or_add(struct mp_modules *modules, int fd, const char *path,
+                                          const struct stat *status)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
+    struct mp_module *symbols = fd < 0 ? NULL : mp_module_open(fd, path, &modules->options->symbols);
+    /* The build id tells apart files written over each other within one tick of the file system's clock. */
+    const char *build_id = symbols ? mp_module_build_id(symbols) : NULL;
+    char *identity =
+        g_strdup_printf("%ju %jd %" PRId64 " %s %s", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
+                        nanoseconds(status->st_ctim), build_id ? build_id : "", path);
+    struct mp_module_file *file = g_hash_table_lookup(modules->by_identity, identity);
+    if (!file && modules->count + 1 < MAX_MODULES) {
+        file = add_module(modules, symbols, path, status);
+        g_hash_table_insert(modules->by_identity, identity, file);
+        return file;
+    }
+    g_free(identity);
+    if (symbols)
+        mp_module_free(symbols);
+    return file;
+}
+
+struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
+                                     const char *loader_name)
+{
+    g_autofree char *path = NULL;
+    struct stat status = {0};
+    int fd = open_module(pid, address, loader_name, &path, &status);
+    return find_or_add(modules, fd, path, &status);
+}
+
+struct mp_module_file *mp_modules_of(struct mp_modules *modules, pid_t pid, const struct mp_mapping *mapping,
+                                     int *fd)
+{
+    struct stat status = {0};
+    *fd = mapping->inode ? open_mapped(pid, mapping, &status) : -1;
+    return find_or_add(modules, *fd < 0 ? -1 : fcntl(*fd, F_DUPFD_CLOEXEC, 0), mapping->path, &status);
+}

@@ -1,0 +1,218 @@
+#include "core/collector/intake/ring_reader.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "core/store/hot.h"
+#include "wire/futex.h"
+
+enum { PREFETCH_WORDS = 128, MAX_STAMP_LEAD_NS = 1000000000 };
+
+void mp_ring_reader_init(struct mp_ring_reader *reader, struct mp_process *process, struct mp_ring *ring,
+                         uint32_t ring_bytes, uint32_t slot_count)
+{
+    *reader = (struct mp_ring_reader){
+        .source.process = process, .ring = ring, .ring_bytes = ring_bytes, .slot_count = slot_count};
+    reader->slots = g_new0(struct mp_origin *, slot_count);
+}
+
+void mp_ring_reader_destroy(struct mp_ring_reader *reader)
+{
+    g_free(reader->slots);
+}
+
+MP_INLINE uint64_t word_at(const uint64_t *word)
+{
+    return *(const volatile uint64_t *)word;
+}
+
+/* Each of these takes a record that has `available` words at most, and returns its words, or 0 if it is bad.
+ */
+
+static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *origins, const uint64_t *words,
+                          size_t available)
+{
+    struct mp_origin_record record;
+    memcpy(&record, words, sizeof record);
+    atomic_signal_fence(memory_order_seq_cst);
+    size_t length = sizeof record / 8 + record.frame_count;
+    if (record.head != MP_RECORD_ORIGIN || record.slot >= reader->slot_count ||
+        record.frame_count > MP_MAX_FRAMES || length > available)
+        return 0;
+    reader->slots[record.slot] =
+        mp_origins_intern(origins, record.pool, record.flavor, words + sizeof record / 8, record.frame_count);
+    return length;
+}
+
+static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, const uint64_t *words,
+                        size_t available)
+{
+    struct mp_note_record record;
+    if (available < sizeof record / 8)
+        return 0;
+    memcpy(&record, words, sizeof record);
+    atomic_signal_fence(memory_order_seq_cst);
+    size_t length = mp_note_words(record.text_bytes);
+    reader->introduced |= record.kind == MP_NOTE_THREAD;
+    if (record.kind >= MP_NOTE_KINDS || record.text_bytes > MP_MAX_TEXT_BYTES || length > available ||
+        !reader->introduced)
+        return 0;
+    g_autofree char *text = g_strndup((const char *)words + sizeof record, record.text_bytes);
+    event->kind = MP_RECORD_NOTE;
+    event->source = &reader->source;
+    event->note = g_new(struct mp_note, 1);
+    event->note->kind = record.kind;
+    event->note->text = g_utf8_make_valid(text, -1);
+    event->note->origin = reader->slots[(uint16_t)record.values[3] % reader->slot_count];
+    memcpy(event->note->values, record.values, sizeof record.values);
+    return length;
+}
+
+MP_INLINE bool is_plain(uint64_t head)
+{
+    return ((head - MP_RECORD_ALLOC) & MP_RECORD_KIND_MASK) <= MP_RECORD_ZONE_END - MP_RECORD_ALLOC;
+}
+
+MP_INLINE uint64_t stamp_of(uint64_t head)
+{
+    return head & ~(uint64_t)MP_RECORD_KIND_MASK;
+}
+
+/*
+ * Reads the records of fixed length for as long as they are good and due, and returns the next. The last may
+ * reach past `bound`, into memory that exists. Allocations and frees come in no order that a processor could
+ * predict, so it does not branch on which.
+ */
+MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct mp_ring_pass *pass,
+                                         uint64_t last_stamp, const uint64_t *words, const uint64_t *bound)
+{
+    struct mp_timebase timebase = *pass->timebase;
+    struct mp_origin *const *slots = reader->slots;
+    const uint64_t slot_count = reader->introduced ? reader->slot_count : 0;
+    struct mp_event *event = pass->next;
+    /* No record is shorter than two words, so this leaves room for them all. */
+    bound = MIN(bound, words + 2 * (pass->end - event));
+    for (; words < bound; event++) {
+        __builtin_prefetch(words + PREFETCH_WORDS);
+        uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK, value = word_at(words + 1);
+        uint64_t has_origin = kind <= MP_RECORD_RESIZE_END, size_and_slot = word_at(words + 2) & -has_origin;
+        uint64_t slot = (uint16_t)size_and_slot;
+        if (MP_UNLIKELY(!is_plain(head)) || MP_UNLIKELY((int64_t)(stamp_of(head) - last_stamp) > 0) ||
+            MP_UNLIKELY(slot >= slot_count) || MP_UNLIKELY((uintptr_t)slots[slot] < has_origin) ||
+            (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
+            break;
+        *event = (struct mp_event){.time_ns = mp_timebase_next(&timebase, stamp_of(head)),
+                                   .kind = kind,
+                                   .size = size_and_slot >> MP_SLOT_BITS,
+                                   .source = &reader->source,
+                                   .value = value,
+                                   .origin = slots[slot]};
+        words += 2 + has_origin;
+    }
+    pass->timebase->last_ns = timebase.last_ns;
+    pass->next = event;
+    return words;
+}
+
+enum outcome { GO_ON, REACHED_BOUND, LAP_ENDED, EVENTS_REMAIN, BAD_RECORD };
+
+/* Reads at least one record, or says why not. */
+static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp,
+                              const uint64_t *bound)
+{
+    const uint64_t *words = reader->ring->words + (uint32_t)reader->position / 8;
+    if (words >= bound)
+        return words == bound ? REACHED_BOUND : BAD_RECORD;
+    size_t available = (size_t)(bound - words), length = 0;
+    uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK;
+    if (kind == MP_RECORD_LAP_END || available < 2)
+        return head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
+    if (kind == MP_RECORD_ORIGIN) {
+        length = read_origin(reader, pass->origins, words, available);
+    } else if ((int64_t)(stamp_of(head) - last_stamp) > 0 || pass->next == pass->end) {
+        reader->next_stamp = stamp_of(head);
+        return EVENTS_REMAIN;
+    } else if (kind != MP_RECORD_NOTE) {
+        length = (size_t)(read_plain(reader, pass, last_stamp, words, bound) - words);
+    } else if ((length = read_note(reader, pass->next, words, available))) {
+        pass->next++->time_ns = mp_timebase_next(pass->timebase, stamp_of(head));
+    }
+    reader->position += length * 8;
+    return length ? GO_ON : BAD_RECORD;
+}
+
+bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp)
+{
+    while (reader->position != reader->written && !reader->corrupt) {
+        bool last_lap = reader->position >> 32 == reader->written >> 32;
+        uint32_t bound_bytes =
+            last_lap ? (uint32_t)reader->written : reader->ring_bytes + MP_RING_RESERVE_BYTES;
+        enum outcome outcome = GO_ON;
+        while (outcome == GO_ON)
+            outcome = read_some(reader, pass, last_stamp, reader->ring->words + bound_bytes / 8);
+        if (outcome == EVENTS_REMAIN)
+            return true;
+        reader->corrupt = outcome != (last_lap ? REACHED_BOUND : LAP_ENDED);
+        if (!last_lap)
+            reader->position = reader->written & ~(MP_RING_LAP - 1);
+    }
+    return false;
+}
+
+static bool is_possible(const struct mp_ring_reader *reader, uint64_t written)
+{
+    uint32_t laps = (uint32_t)((written >> 32) - (reader->position >> 32)), offset = (uint32_t)written;
+    return offset % 8 == 0 && offset <= reader->ring_bytes + MP_RING_RESERVE_BYTES &&
+           (laps == 0 ? offset >= (uint32_t)reader->position
+                      : laps == 1 && offset <= (uint32_t)reader->position);
+}
+
+bool mp_ring_reader_look(struct mp_ring_reader *reader, struct mp_ring_pass *pass)
+{
+    /* Pairs with the release in mp_thread_publish. */
+    reader->written = atomic_load_explicit(&reader->ring->written, memory_order_acquire);
+    if (reader->written == reader->position)
+        return false;
+    reader->corrupt |= !is_possible(reader, reader->written);
+    struct mp_ring_pass no_room = {.timebase = pass->timebase, .origins = pass->origins};
+    if (!mp_ring_reader_read(reader, &no_room, 0))
+        return false;
+    /* An event from the future would never be read, and its thread would wait for ever. */
+    uint64_t now = mp_stamp(pass->timebase->clock);
+    reader->corrupt =
+        (int64_t)(reader->next_stamp - now) > 0 &&
+        mp_timebase_ns(pass->timebase, reader->next_stamp) - mp_timebase_ns(pass->timebase, now) >
+            MAX_STAMP_LEAD_NS;
+    return !reader->corrupt;
+}
+
+void mp_ring_reader_release(struct mp_ring_reader *reader)
+{
+    struct mp_ring *ring = reader->ring;
+    if (reader->corrupt)
+        reader->position = reader->written;
+    /* Pairs with the load in the shim's find_room. Comparing also repairs an overwritten position. */
+    if (ring->consumed != reader->position)
+        ring->consumed = reader->position;
+    /* A thread woken for a little room would only wait again. */
+    uint32_t unread_bytes = (uint32_t)reader->written - (uint32_t)reader->position;
+    if (reader->written >> 32 != reader->position >> 32)
+        unread_bytes += reader->ring_bytes;
+    if (ring->waiting && unread_bytes <= reader->ring_bytes / 2) {
+        ring->waiting = 0;
+        mp_futex_wake(&ring->waiting);
+    }
+}
+
+void mp_ring_reader_unmap(struct mp_ring_reader *reader)
+{
+    if (reader->position == reader->position_at_unmapping)
+        return;
+    reader->position_at_unmapping = reader->position;
+    /* The first page has the positions, which every pass looks at. */
+    uintptr_t page_mask = (uintptr_t)getpagesize() - 1, words = (uintptr_t)reader->ring->words;
+    uintptr_t start = (words | page_mask) + 1, end = (words + reader->ring_bytes) & ~page_mask;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
