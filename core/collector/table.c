@@ -16,7 +16,7 @@ static struct fullness fullness_for(uint32_t count)
 {
     if (count < 2000)
         return (struct fullness){10, 25};
-    return count < 300000 ? (struct fullness){22, 45} : (struct fullness){54, 74};
+    return count < 50000 ? (struct fullness){22, 45} : (struct fullness){54, 74};
 }
 
 static void resize(struct mp_table *table, uint32_t capacity)

@@ -20,8 +20,8 @@ enum { MP_EVENT_CALL = MP_RECORD_KIND_MASK + 1, MP_EVENT_CORRUPT };
 struct mp_note {
     enum mp_note_kind kind;
     uint64_t values[MP_NOTE_VALUES];
-    char *text;               /* valid UTF-8 */
     struct mp_origin *origin; /* of MP_NOTE_MAP; may be NULL */
+    char text[];              /* valid UTF-8 */
 };
 
 /* Runs in the ledger's order of events. */

@@ -27,6 +27,17 @@ MP_INLINE uint64_t word_at(const uint64_t *word)
     return *(const volatile uint64_t *)word;
 }
 
+static struct mp_note *new_note(const char *text, size_t text_bytes)
+{
+    struct mp_note *note = g_malloc(sizeof *note + text_bytes + 1);
+    note->text[text_bytes] = '\0';
+    if (!text_bytes || g_utf8_validate(memcpy(note->text, text, text_bytes), -1, NULL))
+        return note;
+    g_autofree char *valid = g_utf8_make_valid(note->text, -1);
+    g_free(note);
+    return new_note(valid, strlen(valid));
+}
+
 /* Each of these takes a record that has `available` words at most, and returns its words, or 0 if it is bad.
  */
 
@@ -58,13 +69,11 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
     if (record.kind >= MP_NOTE_KINDS || record.text_bytes > MP_MAX_TEXT_BYTES || length > available ||
         !reader->introduced)
         return 0;
-    g_autofree char *text = g_strndup((const char *)words + sizeof record, record.text_bytes);
     event->kind = MP_RECORD_NOTE;
     event->source = &reader->source;
-    event->note = g_new(struct mp_note, 1);
+    event->note = new_note((const char *)words + sizeof record, record.text_bytes);
     event->note->kind = record.kind;
-    event->note->text = g_utf8_make_valid(text, -1);
-    event->note->origin = reader->slots[(uint16_t)record.values[3] % reader->slot_count];
+    event->note->origin = reader->slots[MIN((uint16_t)record.values[3], reader->slot_count - 1)];
     memcpy(event->note->values, record.values, sizeof record.values);
     return length;
 }

@@ -22,7 +22,7 @@ void mp_accounts_init(struct mp_ledger *ledger)
     ledger->changed_accounts = g_ptr_array_new();
 }
 
-struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name)
+static struct mp_pool *find_pool(struct mp_ledger *ledger, const char *name)
 {
     struct mp_pool *pool = g_hash_table_lookup(ledger->pools_by_name, name);
     if (pool)
@@ -38,16 +38,24 @@ struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name)
     return pool;
 }
 
+struct mp_pool *mp_accounts_named_pool(struct mp_ledger *ledger, uint64_t name_id)
+{
+    struct mp_pool **pool = &ledger->pools_by_name_id[name_id < MP_NAME_IDS ? name_id : 0];
+    if (!*pool)
+        *pool = find_pool(ledger, mp_name_text(ledger->names, name_id));
+    return *pool;
+}
+
 static struct mp_pool *pool_of_origin(struct mp_ledger *ledger, const struct mp_origin *origin)
 {
     if (origin->pool)
-        return mp_accounts_pool(ledger, mp_name_text(ledger->names, origin->pool));
+        return mp_accounts_named_pool(ledger, origin->pool);
     if (origin->rule_pool)
-        return mp_accounts_pool(ledger, origin->rule_pool);
+        return find_pool(ledger, origin->rule_pool);
     if (origin->flavor < MP_FLAVOR_ARENA)
-        return mp_accounts_pool(ledger, origin->flavor == MP_FLAVOR_ALIGNED ? "aligned" : "heap");
+        return find_pool(ledger, origin->flavor == MP_FLAVOR_ALIGNED ? "aligned" : "heap");
     g_autofree char *name = g_strdup_printf("arena %d", origin->flavor - MP_FLAVOR_ARENA);
-    return mp_accounts_pool(ledger, name);
+    return find_pool(ledger, name);
 }
 
 static struct mp_site *find_site(struct mp_ledger *ledger, uint32_t stack_id, struct mp_pool *pool,

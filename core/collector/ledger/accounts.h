@@ -72,7 +72,7 @@ struct mp_account {
 
 void mp_accounts_init(struct mp_ledger *ledger);
 
-struct mp_pool *mp_accounts_pool(struct mp_ledger *ledger, const char *name);
+struct mp_pool *mp_accounts_named_pool(struct mp_ledger *ledger, uint64_t name_id);
 
 /* `pool` is NULL for the origin's own. */
 struct mp_account *mp_accounts_find(struct mp_ledger *ledger, struct mp_origin *origin,

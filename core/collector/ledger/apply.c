@@ -110,7 +110,6 @@ static __attribute__((noinline)) void apply_rare(struct mp_ledger *ledger, const
         break;
     case MP_RECORD_NOTE:
         mp_notes_apply(ledger, event->source, event->note, event->time_ns);
-        g_free(event->note->text);
         g_free(event->note);
         break;
     case MP_EVENT_CALL:

@@ -58,6 +58,7 @@ struct mp_ledger {
     uint64_t lost_events;
     bool has_gaps; /* some allocations were not seen, so an unknown free proves nothing */
     struct mp_recent_free recent_frees[MP_RECENT_FREES];
+    struct mp_pool *pools_by_name_id[MP_NAME_IDS];
 };
 
 struct mp_ledger *mp_ledger_new(struct mp_store *store, const struct mp_options *options,

@@ -11,11 +11,6 @@
 #include "core/collector/memory/mappings.h"
 #include "core/collector/memory/rss.h"
 
-static struct mp_pool *named_pool(struct mp_ledger *ledger, uint64_t name_id)
-{
-    return mp_accounts_pool(ledger, mp_name_text(ledger->names, name_id));
-}
-
 static void add_plot(struct mp_ledger *ledger, const struct mp_process *process, const uint64_t *values,
                      uint64_t time_ns)
 {
@@ -46,13 +41,13 @@ void mp_notes_apply(struct mp_ledger *ledger, struct mp_source *source, const st
         thread->resizing = (struct mp_slot){0};
         break;
     case MP_NOTE_TAG:
-        mp_tracked_tag(ledger, thread, named_pool(ledger, values[1]), values[0], time_ns);
+        mp_tracked_tag(ledger, thread, mp_accounts_named_pool(ledger, values[1]), values[0], time_ns);
         break;
     case MP_NOTE_TRACK_FREE:
-        mp_tracked_free(ledger, thread, named_pool(ledger, values[1]), values[0], time_ns);
+        mp_tracked_free(ledger, thread, mp_accounts_named_pool(ledger, values[1]), values[0], time_ns);
         break;
     case MP_NOTE_TRACK_DISCARD:
-        mp_tracked_discard(ledger, thread, named_pool(ledger, values[0]), time_ns);
+        mp_tracked_discard(ledger, thread, mp_accounts_named_pool(ledger, values[0]), time_ns);
         break;
     case MP_NOTE_ZONE_NAME:
     case MP_NOTE_ZONE_TEXT:

@@ -40,6 +40,7 @@ struct mp_process {
 
     struct mp_amount tracked_total;
     GHashTable *tracked; /* from a pool to its struct mp_tracked_pool */
+    struct mp_tracked_pool *last_tracked;
     GHashTable *threads, *threads_by_tid;
     GHashTable *frame_sets;  /* by name */
     GHashTable *early_names; /* of threads that have not recorded anything yet */

@@ -16,14 +16,17 @@ void mp_tracked_pool_free(void *tracked_pool)
 
 static struct mp_tracked_pool *tracked_pool(struct mp_process *process, struct mp_pool *pool)
 {
+    if (process->last_tracked && process->last_tracked->pool == pool)
+        return process->last_tracked;
     struct mp_tracked_pool *tracked = g_hash_table_lookup(process->tracked, pool);
     if (!tracked) {
         tracked = g_new0(struct mp_tracked_pool, 1);
+        tracked->pool = pool;
         mp_table_init(&tracked->blocks);
         tracked->adopted = g_hash_table_new(NULL, NULL);
         g_hash_table_insert(process->tracked, pool, tracked);
     }
-    return tracked;
+    return process->last_tracked = tracked;
 }
 
 /* A ghost's bytes never left its process's heap, so the new allocation must not add them again. */
@@ -121,7 +124,7 @@ static void release_tracked(struct mp_ledger *ledger, struct mp_thread *thread, 
 void mp_tracked_allocate(struct mp_ledger *ledger, const struct mp_event *event)
 {
     struct mp_thread *thread = event->source->thread;
-    struct mp_pool *pool = mp_accounts_pool(ledger, mp_name_text(ledger->names, event->origin->pool));
+    struct mp_pool *pool = mp_accounts_named_pool(ledger, event->origin->pool);
     struct mp_tracked_pool *tracked = tracked_pool(thread->process, pool);
     struct mp_block *heap_block = mp_blocks_find(&thread->process->blocks, event->value);
     /* Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.

@@ -6,6 +6,7 @@
 
 /* A process's own blocks in one pool. */
 struct mp_tracked_pool {
+    const struct mp_pool *pool;
     struct mp_table blocks;
     GHashTable *adopted; /* the addresses of the heap blocks that were reported to it, and some stale ones */
     guint tidy_count;    /* at this many, the stale ones go */
