@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 from measure import (Bench, Cost, Failed, Workload, argument_parser, chosen, megabytes, milliseconds,
                      open_bench, print_table)
-from workloads import WORKLOADS
+from workloads import STEADY_WORKLOADS, WORKLOADS
 
 MODES: dict[str, list[str]] = {
     "default": [], "--depth 64": ["MEMPROF_DEPTH=64"], "--sample 512K": ["MEMPROF_SAMPLE=512K"],
 }
 HEAPTRACK_LIMIT_S = 60
+STEADY_LENGTH = 6
 
 
 @dataclass
@@ -126,8 +127,17 @@ def leaks_row(result: Result) -> dict[str, str]:
             "`memprof leaks`, ms": milliseconds(ours_s), "Faster by": f"{theirs_s / ours_s:.0f}x"}
 
 
+def steady_row(bench: Bench, name: str, repeat: int) -> dict[str, str]:
+    """Takes the fastest runs, since the difference is smaller than what other work can add to a median."""
+    workload, capture = STEADY_WORKLOADS[name](bench, STEADY_LENGTH), bench.scratch / "capture.db"
+    pairs = [(bench.run(workload).wall_s, bench.record(workload, capture, MODES["--sample 512K"]).wall_s)
+             for _ in range(repeat)]
+    alone_s, sampled_s = map(min, zip(*pairs))
+    return {"Program": name, "Alone, ms": milliseconds(alone_s), "Adds": f"{sampled_s / alone_s - 1:.1%}"}
+
+
 def main() -> None:
-    names = [*WORKLOADS, "trivial"]
+    names = [*WORKLOADS, "steady", "trivial"]
     parser = argument_parser(__doc__, names)
     parser.add_argument("--repeat", type=int, default=3, help="runs of each variant; the median counts")
     arguments = parser.parse_args()
@@ -141,6 +151,9 @@ def main() -> None:
         print_table("Cost of one event", [event_row(result) for result in results])
         print_table("Peak resident memory, MB", [memory_row(result) for result in results])
         print_table("Listing leaks", [leaks_row(result) for result in results if "heaptrack" in result.runs])
+        if "steady" in names:
+            print_table("`--sample 512K` on a longer run",
+                        [steady_row(bench, name, arguments.repeat) for name in STEADY_WORKLOADS])
         if "trivial" in names:
             workload = Workload([bench.compile("churn.c"), "1", "10"])
             trivial = measure(bench, "trivial", workload, 5 * arguments.repeat)

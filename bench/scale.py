@@ -7,7 +7,8 @@ from pathlib import Path
 
 from measure import Bench, Workload, argument_parser, chosen, megabytes, milliseconds, open_bench, print_table
 
-FULL_SIZES = {"events": 1_000_000_000, "live": 10_000_000, "stacks": 100_000, "threads": 1000}
+FULL_SIZES = {"events": 1_000_000_000, "live": 10_000_000, "stacks": 100_000, "threads": 1000,
+              "zones": 100_000_000}
 # A heading, and what scale.c takes.
 CAPTURES = [("{:,} events", "frames", 2_000_000), ("{:,} events", "frames", 100_000_000),
             ("{:,} events, long-lived", "leaks", 100_000_000), ("{:,} stacks", "stacks", 100_000)]

@@ -1,5 +1,6 @@
 """The programs whose overhead is measured. Each function prepares its input in the scratch folder."""
 import functools
+import json
 import random
 import socket
 import subprocess
@@ -12,16 +13,31 @@ INPUTS = BENCH / "programs"
 CHURN_ALLOCATIONS = 3_000_000
 
 
-def python(bench: Bench) -> Workload:
-    return Workload(["/usr/bin/python3", INPUTS / "json_round_trip.py"], env=["PYTHONMALLOC=malloc"])
+def python(bench: Bench, length: int = 1) -> Workload:
+    return Workload(["/usr/bin/python3", INPUTS / "json_round_trip.py", str(6 * length)],
+                    env=["PYTHONMALLOC=malloc"])
 
 
 def sqlite(bench: Bench) -> Workload:
     return Workload(["sqlite3", ":memory:", f".read '{INPUTS / 'orders.sql'}'"])
 
 
-def lua(bench: Bench) -> Workload:
-    return Workload(["lua5.4", INPUTS / "trees.lua"])
+def lua(bench: Bench, length: int = 1) -> Workload:
+    return Workload(["lua5.4", INPUTS / "trees.lua", str(200 * length)])
+
+
+def word_index(bench: Bench, length: int = 1) -> Workload:
+    return Workload([bench.compile("word_index.cpp"), str(30 * length)])
+
+
+def jq(bench: Bench) -> Workload:
+    """Regroups a generated list of orders."""
+    generator = random.Random(1)
+    orders = [{"customer": f"c{generator.randrange(5000)}", "price": generator.randrange(100),
+               "items": [f"i{generator.randrange(999)}" for _ in range(5)]} for _ in range(60_000)]
+    (bench.scratch / "orders.json").write_text(json.dumps(orders))
+    return Workload(["jq", "-c", "group_by(.customer)[] | {(.[0].customer): map(.items[]) | unique}",
+                     "orders.json"])
 
 
 def git(bench: Bench) -> Workload:
@@ -79,5 +95,11 @@ def churn(threads: int, bench: Bench) -> Workload:
 
 WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
     "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "redis": redis, "lua": lua,
+    "jq": jq, "std::map": word_index,
     **{f"churn{threads}": functools.partial(churn, threads) for threads in (1, 2, 8, 64)},
+}
+
+# Those that can run for longer without growing.
+STEADY_WORKLOADS: dict[str, Callable[[Bench, int], Workload]] = {
+    "python": python, "lua": lua, "std::map": word_index,
 }

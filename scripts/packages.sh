@@ -78,7 +78,7 @@ libraries) printf '%s\n' "${libraries[@]}" && exit ;;
 build) wanted=("${tools[@]}" "${libraries[@]}") ;;
 test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
 lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
-bench) wanted=("${tools[@]}" "${libraries[@]}" git heaptrack lua5.4 python3 redis-server time) ;;
+bench) wanted=("${tools[@]}" "${libraries[@]}" git heaptrack jq lua5.4 python3 redis-server time) ;;
 cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu qemu-user) ;;
 *) echo "usage: $0 build|test|lint|bench|cross|libraries" >&2 && exit 2 ;;
 esac

@@ -1,4 +1,4 @@
-/* usage: scale events|frames|leaks|live|stacks|threads COUNT. Grows in one dimension at a time. */
+/* usage: scale events|frames|leaks|live|stacks|threads|zones COUNT. Grows in one dimension at a time. */
 #include "include/memprof.h"
 #include "tests/programs/common.h"
 
@@ -44,6 +44,14 @@ static void leak_throughout(long events)
         if (i % LEAKED_EVERY == 0)
             slots[random % LONG_LIVED_SLOTS] = NULL;
         replace_block(&slots[random % LONG_LIVED_SLOTS], 16 + (random >> 32) % 16 * 16);
+    }
+}
+
+static void run_zones(long count)
+{
+    for (long i = 0; i < count / 2; i++) {
+        MEMPROF_ZONE("outer");
+        MEMPROF_ZONE("inner");
     }
 }
 
@@ -121,6 +129,7 @@ int main(int argc, char **argv)
     } dimensions[] = {
         {"events", churn},     {"frames", run_frames},   {"leaks", leak_throughout},
         {"live", hold_blocks}, {"stacks", visit_stacks}, {"threads", start_threads},
+        {"zones", run_zones},
     };
     CHECK(argc == 3);
     for (size_t i = 0; i < sizeof dimensions / sizeof *dimensions; i++) {

@@ -1,4 +1,4 @@
--- Builds and walks binary trees, leaving them to the garbage collector.
+-- Builds and walks as many binary trees as its argument says, leaving them to the garbage collector.
 local function build(depth)
     if depth == 0 then
         return {}
@@ -10,6 +10,6 @@ local function count(tree)
     return tree[1] and 1 + count(tree[1]) + count(tree[2]) or 1
 end
 
-for _ = 1, 200 do
+for _ = 1, tonumber(arg[1]) do
     assert(count(build(12)) == 8191)
 end
