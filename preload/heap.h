@@ -37,11 +37,14 @@ MP_INLINE void mp_heap_write(struct mp_acquisition acquisition, enum mp_record_k
     mp_order_published(thread);
 }
 
-/* Before the real call, for a block that mp_sampling_skips did not pass over. */
-MP_INLINE struct mp_acquisition mp_heap_before_allocation(size_t size, uint32_t flavor)
+/*
+ * Before the real call, for a block that mp_sampling_skips did not pass over. The commonest hooks know
+ * already that `may_sample` is false.
+ */
+MP_INLINE struct mp_acquisition mp_heap_before_allocation(size_t size, uint32_t flavor, bool may_sample)
 {
     struct mp_thread *thread = mp_thread_enter(MP_TO_ALLOCATE);
-    if (MP_UNLIKELY(mp_sampling_is_on) && thread && !mp_sampling_chooses(size)) {
+    if (may_sample && MP_UNLIKELY(mp_sampling_is_on) && thread && !mp_sampling_chooses(size)) {
         mp_thread_leave(thread);
         thread = NULL;
     }
@@ -49,12 +52,13 @@ MP_INLINE struct mp_acquisition mp_heap_before_allocation(size_t size, uint32_t 
 }
 
 /* After the real call. Returns `block`. */
-MP_INLINE void *mp_heap_after_allocation(struct mp_acquisition acquisition, void *block, size_t size)
+MP_INLINE void *mp_heap_after_allocation(struct mp_acquisition acquisition, void *block, size_t size,
+                                         bool may_sample)
 {
     if (MP_UNLIKELY(!acquisition.thread))
         return block;
     if (MP_LIKELY(block)) {
-        if (MP_UNLIKELY(mp_sampling_is_on))
+        if (may_sample && MP_UNLIKELY(mp_sampling_is_on))
             mp_sampling_remember(block);
         mp_heap_write(acquisition, MP_RECORD_ALLOC, block, size);
     }
@@ -62,18 +66,22 @@ MP_INLINE void *mp_heap_after_allocation(struct mp_acquisition acquisition, void
     return block;
 }
 
-/* The body of a hook: records the block that the expression `call` gives, and has it as its value. */
-#define MP_ALLOCATE(size, flavor, call) \
+/* Records the block that the expression `call` gives, and has it as its value. */
+#define MP_RECORD_CALL(size, flavor, may_sample, call) \
     __extension__({ \
-        struct mp_acquisition acquisition_ = \
-            mp_sampling_skips(size) ? (struct mp_acquisition){0} : mp_heap_before_allocation(size, flavor); \
-        mp_heap_after_allocation(acquisition_, call, size); \
+        struct mp_acquisition acquisition_ = mp_heap_before_allocation(size, flavor, may_sample); \
+        mp_heap_after_allocation(acquisition_, call, size, may_sample); \
     })
 
+/* The body of a hook. */
+#define MP_ALLOCATE(size, flavor, call) \
+    (mp_sampling_skips(size) ? (call) : MP_RECORD_CALL(size, flavor, true, call))
+
 /* Records a release. After the real call, pass the result to mp_heap_after_release. */
-MP_INLINE struct mp_thread *mp_heap_before_release(const void *block, enum mp_record_kind kind)
+MP_INLINE struct mp_thread *mp_heap_before_release(const void *block, enum mp_record_kind kind,
+                                                   bool may_sample)
 {
-    if (MP_UNLIKELY(mp_sampling_is_on) && !mp_sampling_forget(block))
+    if (may_sample && MP_UNLIKELY(mp_sampling_is_on) && !mp_sampling_forget(block))
         return NULL;
     struct mp_thread *thread = mp_thread_enter(MP_TO_RELEASE);
     if (MP_LIKELY(thread)) {
@@ -115,7 +123,18 @@ MP_INLINE void *mp_heap_after_resize(struct mp_thread *thread, const void *old, 
     return block;
 }
 
-/* What free does, whoever else defines that name. */
-void mp_heap_free(void *block);
+void mp_heap_free_recorded(void *block);
+void mp_heap_free_sampled(void *block);
+
+/* What free does, whoever else defines that name. A call that sampling passes over saves no register. */
+MP_INLINE void mp_heap_free(void *block)
+{
+    if (!mp_sampling_is_on)
+        mp_heap_free_recorded(block);
+    else if (MP_LIKELY(!mp_sampling_count(block) && _r_debug.r_state != RT_DELETE))
+        mp_real.free(block);
+    else
+        mp_heap_free_sampled(block);
+}
 
 #endif

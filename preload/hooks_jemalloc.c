@@ -62,7 +62,7 @@ MP_EXPORT void *mallocx(size_t size, int flags)
 
 MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 {
-    struct mp_thread *thread = mp_heap_before_release(old, MP_RECORD_RESIZE_BEGIN);
+    struct mp_thread *thread = mp_heap_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
     return mp_heap_after_resize(thread, old, real.rallocx(old, size, flags), size, flavor_of(flags));
 }
 
@@ -72,7 +72,7 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
     if (!real.xallocx)
         return malloc_usable_size(block);
     size_t usable_before = malloc_usable_size(block);
-    struct mp_thread *thread = mp_heap_before_release(block, MP_RECORD_RESIZE_BEGIN);
+    struct mp_thread *thread = mp_heap_before_release(block, MP_RECORD_RESIZE_BEGIN, true);
     size_t usable = real.xallocx(block, size, extra, flags);
     /* A block that could not shrink is left as it was, and is still large enough. */
     bool resized = usable >= size && (usable != usable_before || usable - size <= extra + usable / 4);
@@ -88,7 +88,7 @@ MP_EXPORT void sdallocx(void *block, size_t size, int flags)
         release(block);
         return;
     }
-    struct mp_thread *thread = mp_heap_before_release(block, MP_RECORD_FREE);
+    struct mp_thread *thread = mp_heap_before_release(block, MP_RECORD_FREE, true);
     if (size)
         real.sdallocx(block, size, flags);
     else

@@ -13,46 +13,62 @@ __thread uint32_t mp_pool_scope;
 
 RECORDING void *recorded_malloc(size_t size)
 {
-    struct mp_acquisition acquisition = mp_heap_before_allocation(size, MP_FLAVOR_HEAP);
-    return mp_heap_after_allocation(acquisition, mp_real.malloc(size), size);
+    return MP_RECORD_CALL(size, MP_FLAVOR_HEAP, false, mp_real.malloc(size));
+}
+
+RECORDING void *sampled_malloc(size_t size)
+{
+    return MP_RECORD_CALL(size, MP_FLAVOR_HEAP, true, mp_real.malloc(size));
 }
 
 MP_EXPORT void *malloc(size_t size)
 {
-    return mp_sampling_skips(size) ? mp_real.malloc(size) : recorded_malloc(size);
+    if (mp_sampling_is_off)
+        return recorded_malloc(size);
+    return mp_sampling_skips(size) ? mp_real.malloc(size) : sampled_malloc(size);
 }
 
-RECORDING void recorded_free(void *block)
+MP_INLINE void record_free(void *block, bool may_sample)
 {
+    if (!block)
+        return;
     mp_rules_watch_loader();
-    struct mp_thread *thread = mp_heap_before_release(block, MP_RECORD_FREE);
+    struct mp_thread *thread = mp_heap_before_release(block, MP_RECORD_FREE, may_sample);
     mp_real.free(block);
     mp_heap_after_release(thread);
 }
 
-void mp_heap_free(void *block)
+void mp_heap_free_recorded(void *block)
 {
-    if (!block)
-        return;
-    if (mp_sampling_ignores(block) && _r_debug.r_state != RT_DELETE)
-        mp_real.free(block);
-    else
-        recorded_free(block);
+    record_free(block, false);
 }
 
-MP_EXPORT void free(void *block) __attribute__((alias("mp_heap_free")));
+void mp_heap_free_sampled(void *block)
+{
+    record_free(block, true);
+}
+
+MP_EXPORT void free(void *block)
+{
+    mp_heap_free(block);
+}
+
+RECORDING void *recorded_calloc(size_t count, size_t size)
+{
+    return MP_RECORD_CALL(count * size, MP_FLAVOR_HEAP, true, mp_real.calloc(count, size));
+}
 
 MP_EXPORT void *calloc(size_t count, size_t size)
 {
     /* If the product wraps, the call fails and nothing is recorded. */
-    return MP_ALLOCATE(count * size, MP_FLAVOR_HEAP, mp_real.calloc(count, size));
+    return mp_sampling_skips(count * size) ? mp_real.calloc(count, size) : recorded_calloc(count, size);
 }
 
 RECORDING void *recorded_realloc(void *old, size_t size)
 {
     if (!old)
         return MP_ALLOCATE(size, MP_FLAVOR_HEAP, mp_real.realloc(NULL, size));
-    struct mp_thread *thread = mp_heap_before_release(old, MP_RECORD_RESIZE_BEGIN);
+    struct mp_thread *thread = mp_heap_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
     return mp_heap_after_resize(thread, old, mp_real.realloc(old, size), size, MP_FLAVOR_HEAP);
 }
 

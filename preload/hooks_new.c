@@ -103,16 +103,46 @@ static void *allocate_aligned(size_t size, size_t alignment)
                                                                                                      : block;
 }
 
-MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, bool aligned)
+MP_INLINE void *allocate(size_t size, uintptr_t second, bool aligned)
+{
+    size_t asked = size + !size;
+    return aligned ? allocate_aligned(asked, second) : mp_real.malloc(asked);
+}
+
+static __attribute__((noinline)) void *any_new(size_t size, uintptr_t second, uintptr_t third, enum form form,
+                                               bool aligned)
 {
     mp_startup();
-    if (MP_UNLIKELY(!direct[form]))
+    if (!direct[form])
         return ((new_function *)next[form])(size, second, third);
     uint32_t flavor = aligned ? MP_FLAVOR_ALIGNED : MP_FLAVOR_HEAP;
-    size_t asked = size ? size : 1;
-    void *block =
-        MP_ALLOCATE(size, flavor, aligned ? allocate_aligned(asked, second) : mp_real.malloc(asked));
-    return MP_LIKELY(block) ? block : retry_new(size, second, third, form, flavor);
+    void *block = MP_ALLOCATE(size, flavor, allocate(size, second, aligned));
+    return block ? block : retry_new(size, second, third, form, flavor);
+}
+
+/* These two are the usual cases of any_new, for the forms that have one argument. */
+
+static __attribute__((noinline)) void *recorded_new(size_t size, enum form form)
+{
+    void *block = MP_RECORD_CALL(size, MP_FLAVOR_HEAP, false, allocate(size, 0, false));
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_FLAVOR_HEAP);
+}
+
+static __attribute__((noinline)) void *skipped_new(size_t size, enum form form)
+{
+    void *block = allocate(size, 0, false);
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_FLAVOR_HEAP);
+}
+
+MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, bool aligned)
+{
+    if ((form == FORM_Znwm || form == FORM_Znam) && MP_LIKELY(direct[form])) {
+        if (mp_sampling_is_off)
+            return recorded_new(size, form);
+        if (mp_sampling_skips(size))
+            return skipped_new(size, form);
+    }
+    return any_new(size, second, third, form, aligned);
 }
 
 MP_INLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)

@@ -9,13 +9,14 @@ enum { BUCKET_BITS = 13, BUCKET_SLOTS = 32, UNCOUNTED = UINT8_MAX };
 __thread uint64_t mp_bytes_to_sample;
 static __thread uint64_t random_state;
 
-bool mp_sampling_is_on;
+bool mp_sampling_is_on, mp_sampling_is_off;
 _Atomic uint8_t mp_sampled_counts[MP_SAMPLE_CELLS];
 static const void *_Atomic (*sampled_blocks)[BUCKET_SLOTS];
 
 bool mp_sampling_init(uint64_t sample_bytes)
 {
-    if (!sample_bytes)
+    mp_sampling_is_off = !sample_bytes;
+    if (mp_sampling_is_off)
         return true;
     sampled_blocks = mp_private_pages(sizeof *sampled_blocks << BUCKET_BITS);
     mp_sampling_is_on = sampled_blocks != NULL;

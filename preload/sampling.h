@@ -21,7 +21,8 @@ enum { MP_SAMPLE_CELL_SHIFT = 10, MP_SAMPLE_CELLS = 1 << 18 };
 /* Bytes up to this thread's next sample point; 0 when every allocation is recorded. */
 extern __thread uint64_t mp_bytes_to_sample;
 
-extern MP_HIDDEN bool mp_sampling_is_on;
+/* Until the shim has joined a session, neither is true. */
+extern MP_HIDDEN bool mp_sampling_is_on, mp_sampling_is_off;
 
 /* For each cell, how many chosen blocks are live. */
 extern MP_HIDDEN _Atomic uint8_t mp_sampled_counts[MP_SAMPLE_CELLS];
@@ -47,10 +48,15 @@ MP_INLINE _Atomic uint8_t *mp_sampling_cell(const void *block)
     return &mp_sampled_counts[(cell ^ cell >> 8) % MP_SAMPLE_CELLS];
 }
 
+MP_INLINE uint8_t mp_sampling_count(const void *block)
+{
+    return atomic_load_explicit(mp_sampling_cell(block), memory_order_relaxed);
+}
+
 /* True for most blocks that were not chosen. */
 MP_INLINE bool mp_sampling_ignores(const void *block)
 {
-    return mp_sampling_is_on && !atomic_load_explicit(mp_sampling_cell(block), memory_order_relaxed);
+    return mp_sampling_is_on && !mp_sampling_count(block);
 }
 
 void mp_sampling_remember(const void *block);

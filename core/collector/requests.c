@@ -8,6 +8,8 @@
 #include "core/collector/tree.h"
 #include "wire/futex.h"
 
+enum { MANY_ALLOCATIONS = 100000 };
+
 struct mp_requests {
     struct mp_collector *collector;
     GThreadPool *module_opener; /* reading a symbol table may take long */
@@ -104,6 +106,9 @@ static void report_exit(struct job *job, uint64_t time_ns)
         struct mp_ledger *ledger = job->collector->ledger;
         g_autoptr(mp_layout) layout = mp_layout_read(job->pid);
         mp_process_stop(ledger, image->process, time_ns);
+        /* The store's thread then writes during the scan. */
+        if (image->process->total.count > MANY_ALLOCATIONS)
+            mp_collector_commit(job->collector, time_ns, true);
         mp_survey_at_exit(ledger, image->process, layout, time_ns);
         mp_scan(job->collector, image->process, layout, &job->body.exit.state, job->threads, time_ns);
     }
