@@ -132,7 +132,7 @@ def steady_row(bench: Bench, name: str, repeat: int) -> dict[str, str]:
     workload, capture = STEADY_WORKLOADS[name](bench, STEADY_LENGTH), bench.scratch / "capture.db"
     pairs = [(bench.run(workload).wall_s, bench.record(workload, capture, MODES["--sample 512K"]).wall_s)
              for _ in range(repeat)]
-    alone_s, sampled_s = map(min, zip(*pairs))
+    alone_s, sampled_s = min(alone for alone, _ in pairs), min(sampled for _, sampled in pairs)
     return {"Program": name, "Alone, ms": milliseconds(alone_s), "Adds": f"{sampled_s / alone_s - 1:.1%}"}
 
 

@@ -10,13 +10,13 @@ static void toggle(struct mp_blocks *blocks, GHashTable *model, uint64_t address
     uint64_t expected = GPOINTER_TO_SIZE(g_hash_table_lookup(model, (void *)address));
     g_assert_cmpuint(spot.block ? mp_block_id(spot.block) : 0, ==, expected);
     struct mp_block *room = mp_blocks_insert_at_home(blocks, home, address);
-    if (!room)
+    if (!room && !expected)
         room = mp_blocks_insert(blocks, address);
     g_assert(!room == !!expected);
     if (room) {
         *room = mp_block(id, 1, 1);
         g_hash_table_insert(model, (void *)address, GSIZE_TO_POINTER(id));
-    } else {
+    } else if (spot.block) {
         mp_blocks_remove(blocks, spot);
         g_hash_table_remove(model, (void *)address);
     }

@@ -122,14 +122,9 @@ static void add_region(struct mp_blocks *blocks, uint64_t key)
 
 struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
 {
-    struct mp_home home = mp_blocks_home(blocks, address);
-    if (!home.region) {
+    struct mp_region *region;
+    while (!(region = mp_blocks_home(blocks, address).region))
         add_region(blocks, mp_blocks_region_key(address));
-        home = mp_blocks_home(blocks, address);
-    }
-    if (mp_blocks_locate(home, address).block)
-        return NULL;
-    struct mp_region *region = home.region;
     blocks->most = MAX(blocks->most, blocks->count);
     struct fullness fullness = fullness_of(blocks);
     if (region->count * 100 > region->bucket_count * MP_BUCKET_BLOCKS * fullness.most)

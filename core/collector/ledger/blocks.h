@@ -50,7 +50,7 @@ struct mp_spot {
 void mp_blocks_init(struct mp_blocks *blocks);
 void mp_blocks_destroy(struct mp_blocks *blocks);
 
-/* Room for a new block, to be filled at once. NULL if there is a block at that address already. */
+/* Room for a new block, to be filled at once. There may be none at that address yet. */
 struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address);
 
 /* Gives back room, if there is much more than the blocks need. It costs time for each region. */

@@ -85,10 +85,9 @@ static struct mp_thread *thread_resizing(const struct mp_process *process, uint6
 }
 
 /* An address is given out while we hold it live: usually a realloc on another thread has yet to return. */
-static void displace(struct mp_ledger *ledger, const struct mp_event *event)
+static void displace(struct mp_ledger *ledger, const struct mp_event *event, struct mp_spot spot)
 {
     struct mp_process *process = event->source->process;
-    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(&process->blocks, event->value), event->value);
     const struct mp_thread *resizer = thread_resizing(process, event->value, spot.block);
     if (!resizer && !ledger->has_gaps)
         mp_problem_at(ledger, "double_alloc", mp_accounts_get(ledger, spot.block->account_id)->site->stack_id,
@@ -101,10 +100,9 @@ static void displace(struct mp_ledger *ledger, const struct mp_event *event)
 struct mp_block *mp_heap_insert_slowly(struct mp_ledger *ledger, const struct mp_event *event)
 {
     struct mp_blocks *blocks = &event->source->process->blocks;
-    struct mp_block *block = mp_blocks_insert(blocks, event->value);
-    if (block)
-        return block;
-    displace(ledger, event);
+    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(blocks, event->value), event->value);
+    if (spot.block)
+        displace(ledger, event, spot);
     return mp_blocks_insert(blocks, event->value);
 }
 
