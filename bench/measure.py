@@ -51,8 +51,9 @@ class Bench:
     def compile(self, source: str) -> Path:
         output = self.scratch / Path(source).stem
         if not output.exists():
-            subprocess.run(["cc" if source.endswith(".c") else "c++", "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
-                            f"-I{BENCH.parent}", "-o", output, BENCH / "programs" / source], check=True)
+            compiler = "cc" if source.endswith(".c") else "c++"
+            subprocess.run([compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{BENCH.parent}",
+                            "-o", output, BENCH / "programs" / source], check=True)
         return output
 
     def run(self, workload: Workload, launcher: Sequence[str | Path] = (), limit_s: float = 3600) -> Cost:
