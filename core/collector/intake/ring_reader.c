@@ -117,6 +117,7 @@ MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct m
                                    .source = &reader->source,
                                    .value = value,
                                    .origin = slots[slot]};
+        mp_take_line(words);
         words += 2 + has_origin;
     }
     pass->timebase->last_ns = timebase.last_ns;
@@ -145,6 +146,8 @@ static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass
     } else if (kind != MP_RECORD_NOTE) {
         length = (size_t)(read_plain(reader, pass, last_stamp, words, bound) - words);
     } else if ((length = read_note(reader, pass->next, words, available))) {
+        mp_take_line(words);
+        mp_take_line(words + length - 1);
         pass->next++->time_ns = mp_timebase_next(pass->timebase, stamp_of(head));
     }
     reader->position += length * 8;
