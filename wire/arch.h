@@ -46,6 +46,18 @@ MP_INLINE void mp_prefetch_for_write(const void *address)
     __asm__("prefetchw %0" : : "m"(*(const char *)address));
 }
 
+/* Writes past the caches, for memory that another core reads next. Call mp_finish_streaming before it does.
+ */
+MP_INLINE void mp_stream_word(void *address, uint64_t word)
+{
+    __asm__ volatile("movnti %1, %0" : "=m"(*(char(*)[sizeof word])address) : "r"(word));
+}
+
+MP_INLINE void mp_finish_streaming(void)
+{
+    __asm__ volatile("sfence" ::: "memory");
+}
+
 /* Packs the result of a comparison into MP_BITS_A_LANE bits for each lane. */
 enum { MP_BITS_A_LANE = 2 };
 
@@ -97,6 +109,15 @@ MP_INLINE void mp_counter_fence(void)
 MP_INLINE void mp_prefetch_for_write(const void *address)
 {
     __builtin_prefetch(address, 1);
+}
+
+MP_INLINE void mp_stream_word(void *address, uint64_t word)
+{
+    __builtin_memcpy(address, &word, sizeof word);
+}
+
+MP_INLINE void mp_finish_streaming(void)
+{
 }
 
 enum { MP_BITS_A_LANE = 8 };

@@ -15,14 +15,4 @@ static inline void mp_prefetch_ahead(const void *row)
     __builtin_prefetch((const char *)row + 1024);
 }
 
-/*
- * For a buffer that another core fills again and again. Rewriting a byte takes its cache line away from that
- * core. Left with a shared copy, some processors ignore the filler's prefetch, and its every store waits.
- */
-static inline void mp_take_line(const void *address)
-{
-    volatile char *byte = (volatile char *)address;
-    *byte = *byte;
-}
-
 #endif

@@ -27,6 +27,16 @@ MP_INLINE uint64_t word_at(const uint64_t *word)
     return *(const volatile uint64_t *)word;
 }
 
+/*
+ * Rewriting a word takes its cache line away from the program's core. Left with a shared copy, some
+ * processors ignore the shim's prefetch on the next lap, and an event then costs the program half as much
+ * again.
+ */
+MP_INLINE void take_line(const uint64_t *word)
+{
+    *(volatile uint64_t *)word = word_at(word);
+}
+
 static struct mp_note *new_note(const char *text, size_t text_bytes)
 {
     struct mp_note *note = g_malloc(sizeof *note + text_bytes + 1);
@@ -117,7 +127,7 @@ MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct m
                                    .source = &reader->source,
                                    .value = value,
                                    .origin = slots[slot]};
-        mp_take_line(words);
+        take_line(words);
         words += 2 + has_origin;
     }
     pass->timebase->last_ns = timebase.last_ns;
@@ -146,8 +156,8 @@ static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass
     } else if (kind != MP_RECORD_NOTE) {
         length = (size_t)(read_plain(reader, pass, last_stamp, words, bound) - words);
     } else if ((length = read_note(reader, pass->next, words, available))) {
-        mp_take_line(words);
-        mp_take_line(words + length - 1);
+        take_line(words);
+        take_line(words + length - 1);
         pass->next++->time_ns = mp_timebase_next(pass->timebase, stamp_of(head));
     }
     reader->position += length * 8;

@@ -68,6 +68,7 @@ MP_INLINE void mp_heap_add_change(struct mp_ledger *ledger, struct mp_change_row
 {
     if (MP_UNLIKELY(ledger->changes->count == MP_CHANGE_ROWS))
         mp_heap_next_changes(ledger);
+    mp_prefetch_for_write(&ledger->changes->rows[ledger->changes->count] + 32);
     ledger->changes->rows[ledger->changes->count++] = change;
 }
 
@@ -86,8 +87,8 @@ MP_INLINE uint64_t mp_heap_add_row(struct mp_ledger *ledger, struct mp_thread *t
             (struct mp_context_row){thread->zone->id, thread->process->frame, thread->id};
     }
     uint32_t index = batch->count++;
-    __builtin_prefetch(&batch->rows[index] + 16, 1);
-    __builtin_prefetch(&batch->frees[index] + 32, 1);
+    mp_prefetch_for_write(&batch->rows[index] + 16);
+    mp_prefetch_for_write(&batch->frees[index] + 32);
     batch->rows[index] = (struct mp_allocation_row){address, size, time_ns, account_id, thread->context};
     batch->frees[index].time_ns = 0;
     return thread->last_allocation_id = batch->first_id + index;

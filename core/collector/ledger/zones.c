@@ -25,6 +25,7 @@ struct mp_place mp_outside_zones;
 void mp_zones_next_batch(struct mp_ledger *ledger)
 {
     ledger->last_zone_frame = 0;
+    mp_finish_streaming();
     mp_store_put_zones(ledger->store, ledger->zones);
     ledger->zones = mp_store_take_zones(ledger->store);
 }

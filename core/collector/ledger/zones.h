@@ -108,14 +108,15 @@ MP_INLINE void mp_zones_close(struct mp_ledger *ledger, struct mp_thread *thread
 
     struct mp_zone_batch *batch = ledger->zones;
     struct mp_zone_row *row = &batch->rows[batch->count++];
-    __builtin_prefetch(row + 16, 1);
-    *row = (struct mp_zone_row){zone->id,
-                                thread->zone->id,
-                                zone->start_ns,
-                                duration_ns,
-                                self_ns,
-                                place->id,
-                                (uint32_t)(thread->zone - thread->zones)};
+    /* Waiting for lines that the store's thread has read would take a third of the collector's time. */
+    mp_stream_word(&row->id, zone->id);
+    mp_stream_word(&row->parent_id, thread->zone->id);
+    mp_stream_word(&row->start_ns, zone->start_ns);
+    mp_stream_word(&row->duration_ns, duration_ns);
+    mp_stream_word(&row->self_ns, self_ns);
+    _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, place_id) + 4,
+                   "one word");
+    mp_stream_word(&row->place_id, (uint64_t)(thread->zone - thread->zones) << 32 | place->id);
     if (zone->allocated.count | (uintptr_t)zone->extras | (zone->frame ^ ledger->last_zone_frame))
         mp_zones_add_details(ledger, zone);
     if (MP_UNLIKELY(ledger->zones->count == MP_ZONE_ROWS))
