@@ -33,7 +33,8 @@ class Result:
 
     def ratio(self, mode: str) -> float | None:
         """How many times more heaptrack adds. None if it always died, or ours is lost in the noise."""
-        if "heaptrack" not in self.runs or min(self.added_s(mode), self.added_s("heaptrack")) <= 0:
+        noise_s = self.median("alone").wall_s - min(cost.wall_s for cost in self.runs["alone"])
+        if "heaptrack" not in self.runs or min(self.added_s(mode), self.added_s("heaptrack")) <= noise_s:
             return None
         return self.added_s("heaptrack") / self.added_s(mode)
 

@@ -31,13 +31,12 @@ def word_index(bench: Bench, length: int = 1) -> Workload:
 
 
 def jq(bench: Bench) -> Workload:
-    """Regroups a generated list of orders."""
+    """Reshapes a generated list of orders."""
     generator = random.Random(1)
     orders = [{"customer": f"c{generator.randrange(5000)}", "price": generator.randrange(100),
                "items": [f"i{generator.randrange(999)}" for _ in range(5)]} for _ in range(60_000)]
     (bench.scratch / "orders.json").write_text(json.dumps(orders))
-    return Workload(["jq", "-c", "group_by(.customer)[] | {(.[0].customer): map(.items[]) | unique}",
-                     "orders.json"])
+    return Workload(["jq", "-c", ".[] | {customer, price, items: (.items | sort)}", "orders.json"])
 
 
 def git(bench: Bench) -> Workload:
