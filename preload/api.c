@@ -142,7 +142,7 @@ static void track_alloc(const char *pool, const void *block, size_t size)
         mp_note_problem(MP_PROBLEM_LIMIT, "a tracked block of 256 TiB or more was left out");
         return;
     }
-    uint32_t tags = mp_tags(mp_name_id(pool), MP_FLAVOR_HEAP);
+    uint32_t tags = mp_tags(mp_name_id(pool), MP_ENTRY_MALLOC);
     struct mp_thread *thread = block ? mp_thread_enter(MP_TO_ACQUIRE) : NULL;
     if (!thread)
         return;

@@ -41,14 +41,14 @@ MP_INLINE void mp_heap_write(struct mp_acquisition acquisition, enum mp_record_k
  * Before the real call, for a block that mp_sampling_skips did not pass over. The commonest hooks know
  * already that `may_sample` is false.
  */
-MP_INLINE struct mp_acquisition mp_heap_before_allocation(size_t size, uint32_t flavor, bool may_sample)
+MP_INLINE struct mp_acquisition mp_heap_before_allocation(size_t size, uint32_t entry, bool may_sample)
 {
     struct mp_thread *thread = mp_thread_enter(MP_TO_ALLOCATE);
     if (may_sample && MP_UNLIKELY(mp_sampling_is_on) && thread && !mp_sampling_chooses(size)) {
         mp_thread_leave(thread);
         thread = NULL;
     }
-    return mp_heap_acquire(thread, mp_tags(mp_pool_scope, flavor));
+    return mp_heap_acquire(thread, mp_tags(mp_pool_scope, entry));
 }
 
 /* After the real call. Returns `block`. */
@@ -67,15 +67,15 @@ MP_INLINE void *mp_heap_after_allocation(struct mp_acquisition acquisition, void
 }
 
 /* Records the block that the expression `call` gives, and has it as its value. */
-#define MP_RECORD_CALL(size, flavor, may_sample, call) \
+#define MP_RECORD_CALL(size, entry, may_sample, call) \
     __extension__({ \
-        struct mp_acquisition acquisition_ = mp_heap_before_allocation(size, flavor, may_sample); \
+        struct mp_acquisition acquisition_ = mp_heap_before_allocation(size, entry, may_sample); \
         mp_heap_after_allocation(acquisition_, call, size, may_sample); \
     })
 
 /* The body of a hook. */
-#define MP_ALLOCATE(size, flavor, call) \
-    (mp_sampling_skips(size) ? (call) : MP_RECORD_CALL(size, flavor, true, call))
+#define MP_ALLOCATE(size, entry, call) \
+    (mp_sampling_skips(size) ? (call) : MP_RECORD_CALL(size, entry, true, call))
 
 /* Records a release. After the real call, pass the result to mp_heap_after_release. */
 MP_INLINE struct mp_thread *mp_heap_before_release(const void *block, enum mp_record_kind kind,
@@ -100,11 +100,11 @@ MP_INLINE void mp_heap_after_release(struct mp_thread *thread)
 
 /* A resize is a release, by MP_RECORD_RESIZE_BEGIN, and then this. It returns `block`. */
 MP_INLINE void *mp_heap_after_resize(struct mp_thread *thread, const void *old, void *block, size_t size,
-                                     uint32_t flavor)
+                                     uint32_t entry)
 {
     if (MP_UNLIKELY(!thread)) {
         /* The old block was not sampled, but the new one may be. */
-        return mp_sampling_is_on && block ? MP_ALLOCATE(size, flavor, block) : block;
+        return mp_sampling_is_on && block ? MP_ALLOCATE(size, entry, block) : block;
     }
     bool paused = thread->open_gate == MP_GATE_CLOSED;
     const void *recorded = paused ? NULL : block;
@@ -115,7 +115,7 @@ MP_INLINE void *mp_heap_after_resize(struct mp_thread *thread, const void *old, 
             mp_sampling_remember(block ? block : old);
     }
     if (MP_LIKELY(block || !size))
-        mp_heap_write(mp_heap_acquire(thread, mp_tags(mp_pool_scope, flavor)), MP_RECORD_RESIZE_END, recorded,
+        mp_heap_write(mp_heap_acquire(thread, mp_tags(mp_pool_scope, entry)), MP_RECORD_RESIZE_END, recorded,
                       size);
     else
         mp_note_write(thread, MP_NOTE_RESIZE_FAILED, MP_VALUES(0), NULL, 0);

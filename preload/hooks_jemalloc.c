@@ -47,23 +47,23 @@ void mp_hooks_jemalloc_resolve(void)
     }
 }
 
-static uint32_t flavor_of(int flags)
+static uint32_t entry_of(int flags)
 {
     uint32_t arena_plus_one = (uint32_t)flags >> ARENA_SHIFT;
     if (arena_plus_one)
-        return MP_FLAVOR_ARENA + arena_plus_one - 1;
-    return flags & LOG_ALIGNMENT_MASK ? MP_FLAVOR_ALIGNED : MP_FLAVOR_HEAP;
+        return MP_ENTRY_ARENA + arena_plus_one - 1;
+    return flags & LOG_ALIGNMENT_MASK ? MP_ENTRY_MEMALIGN : MP_ENTRY_MALLOC;
 }
 
 MP_EXPORT void *mallocx(size_t size, int flags)
 {
-    return MP_ALLOCATE(size, flavor_of(flags), real.mallocx(size, flags));
+    return MP_ALLOCATE(size, entry_of(flags), real.mallocx(size, flags));
 }
 
 MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 {
     struct mp_thread *thread = mp_heap_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
-    return mp_heap_after_resize(thread, old, real.rallocx(old, size, flags), size, flavor_of(flags));
+    return mp_heap_after_resize(thread, old, real.rallocx(old, size, flags), size, entry_of(flags));
 }
 
 MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
@@ -77,7 +77,7 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
     /* A block that could not shrink is left as it was, and is still large enough. */
     bool resized = usable >= size && (usable != usable_before || usable - size <= extra + usable / 4);
     size_t granted = usable - size < extra ? usable : size + extra;
-    mp_heap_after_resize(thread, block, resized ? block : NULL, resized ? granted : 1, flavor_of(flags));
+    mp_heap_after_resize(thread, block, resized ? block : NULL, resized ? granted : 1, entry_of(flags));
     return usable;
 }
 

@@ -13,12 +13,12 @@ __thread uint32_t mp_pool_scope;
 
 RECORDING void *recorded_malloc(size_t size)
 {
-    return MP_RECORD_CALL(size, MP_FLAVOR_HEAP, false, mp_real.malloc(size));
+    return MP_RECORD_CALL(size, MP_ENTRY_MALLOC, false, mp_real.malloc(size));
 }
 
 RECORDING void *sampled_malloc(size_t size)
 {
-    return MP_RECORD_CALL(size, MP_FLAVOR_HEAP, true, mp_real.malloc(size));
+    return MP_RECORD_CALL(size, MP_ENTRY_MALLOC, true, mp_real.malloc(size));
 }
 
 MP_EXPORT void *malloc(size_t size)
@@ -55,7 +55,7 @@ MP_EXPORT void free(void *block)
 
 RECORDING void *recorded_calloc(size_t count, size_t size)
 {
-    return MP_RECORD_CALL(count * size, MP_FLAVOR_HEAP, true, mp_real.calloc(count, size));
+    return MP_RECORD_CALL(count * size, MP_ENTRY_MALLOC, true, mp_real.calloc(count, size));
 }
 
 MP_EXPORT void *calloc(size_t count, size_t size)
@@ -67,9 +67,9 @@ MP_EXPORT void *calloc(size_t count, size_t size)
 RECORDING void *recorded_realloc(void *old, size_t size)
 {
     if (!old)
-        return MP_ALLOCATE(size, MP_FLAVOR_HEAP, mp_real.realloc(NULL, size));
+        return MP_ALLOCATE(size, MP_ENTRY_MALLOC, mp_real.realloc(NULL, size));
     struct mp_thread *thread = mp_heap_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
-    return mp_heap_after_resize(thread, old, mp_real.realloc(old, size), size, MP_FLAVOR_HEAP);
+    return mp_heap_after_resize(thread, old, mp_real.realloc(old, size), size, MP_ENTRY_MALLOC);
 }
 
 MP_EXPORT void *realloc(void *old, size_t size)
@@ -94,24 +94,24 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
 MP_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
     int error;
-    MP_ALLOCATE(size, MP_FLAVOR_ALIGNED,
+    MP_ALLOCATE(size, MP_ENTRY_MEMALIGN,
                 (error = mp_real.posix_memalign(result, alignment, size)) ? NULL : *result);
     return error;
 }
 
 MP_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return MP_ALLOCATE(size, MP_FLAVOR_ALIGNED, mp_real.aligned_alloc(alignment, size));
+    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.aligned_alloc(alignment, size));
 }
 
 MP_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return MP_ALLOCATE(size, MP_FLAVOR_ALIGNED, mp_real.memalign(alignment, size));
+    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.memalign(alignment, size));
 }
 
 MP_EXPORT void *valloc(size_t size)
 {
-    return MP_ALLOCATE(size, MP_FLAVOR_ALIGNED, mp_real.memalign((size_t)getpagesize(), size));
+    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.memalign((size_t)getpagesize(), size));
 }
 
 /* jemalloc has no pvalloc, and its free crashes on a block from glibc's. */
@@ -122,7 +122,7 @@ MP_EXPORT void *pvalloc(size_t size)
         errno = ENOMEM;
         return NULL;
     }
-    return MP_ALLOCATE(size, MP_FLAVOR_ALIGNED, mp_real.memalign(page, (size + page - 1) & -page));
+    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.memalign(page, (size + page - 1) & -page));
 }
 
 /* C23's, which newer allocators export. */

@@ -83,7 +83,7 @@ static new_function *next_new(enum form form)
 
 /* Lets the real operator call the new-handler and throw. If it then succeeds, it may have bypassed malloc. */
 static __attribute__((noinline)) void *retry_new(size_t size, uintptr_t second, uintptr_t third,
-                                                 enum form form, uint32_t flavor)
+                                                 enum form form, uint32_t entry)
 {
     new_function *real_new = next_new(form);
     void *block = real_new ? real_new(size, second, third) : NULL;
@@ -93,7 +93,7 @@ static __attribute__((noinline)) void *retry_new(size_t size, uintptr_t second, 
     bool seen = thread->ring && thread->cursor >= thread->ring->words + 3 &&
                 thread->cursor[-2] == (uintptr_t)block &&
                 (thread->cursor[-3] & MP_RECORD_KIND_MASK) == MP_RECORD_ALLOC;
-    return seen ? block : MP_ALLOCATE(size, flavor, block);
+    return seen ? block : MP_ALLOCATE(size, entry, block);
 }
 
 static void *allocate_aligned(size_t size, size_t alignment)
@@ -115,23 +115,23 @@ static __attribute__((noinline)) void *any_new(size_t size, uintptr_t second, ui
     mp_startup();
     if (!direct[form])
         return ((new_function *)next[form])(size, second, third);
-    uint32_t flavor = aligned ? MP_FLAVOR_ALIGNED : MP_FLAVOR_HEAP;
-    void *block = MP_ALLOCATE(size, flavor, allocate(size, second, aligned));
-    return block ? block : retry_new(size, second, third, form, flavor);
+    uint32_t entry = aligned ? MP_ENTRY_MEMALIGN : MP_ENTRY_MALLOC;
+    void *block = MP_ALLOCATE(size, entry, allocate(size, second, aligned));
+    return block ? block : retry_new(size, second, third, form, entry);
 }
 
 /* These two are the usual cases of any_new, for the forms that have one argument. */
 
 static __attribute__((noinline)) void *recorded_new(size_t size, enum form form)
 {
-    void *block = MP_RECORD_CALL(size, MP_FLAVOR_HEAP, false, allocate(size, 0, false));
-    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_FLAVOR_HEAP);
+    void *block = MP_RECORD_CALL(size, MP_ENTRY_MALLOC, false, allocate(size, 0, false));
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_ENTRY_MALLOC);
 }
 
 static __attribute__((noinline)) void *skipped_new(size_t size, enum form form)
 {
     void *block = allocate(size, 0, false);
-    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_FLAVOR_HEAP);
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_ENTRY_MALLOC);
 }
 
 MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, bool aligned)

@@ -99,7 +99,7 @@ static void write_change(struct mp_thread *thread, struct change change, struct 
 {
     uint64_t slot = 0;
     if (change.note == MP_NOTE_MAP && change.kind < MP_MAPPING_SHIM)
-        slot = mp_stack_slot(thread, frame, mp_tags(0, MP_FLAVOR_HEAP));
+        slot = mp_stack_slot(thread, frame, mp_tags(0, MP_ENTRY_MALLOC));
     uint64_t stamp = change.stamp ? change.stamp : mp_order_stamp(thread);
     uint64_t kind_and_slot = (uint64_t)change.kind << MP_SLOT_BITS | slot;
     mp_note_write(thread, change.note, MP_VALUES(change.address, change.size_bytes, stamp, kind_and_slot),

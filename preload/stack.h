@@ -5,9 +5,9 @@
 #include "preload/walk.h"
 
 /* What an origin has beside its stack, as one number. */
-MP_INLINE uint32_t mp_tags(uint32_t pool, uint32_t flavor)
+MP_INLINE uint32_t mp_tags(uint32_t pool, uint32_t entry)
 {
-    return pool << 16 | flavor;
+    return pool << 16 | entry;
 }
 
 /* The slow path of what follows. A frame is passed in parts, so that it stays in registers. */

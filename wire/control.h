@@ -12,7 +12,7 @@
 #include "wire/names.h"
 #include "wire/session.h"
 
-#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6602)
+#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6603)
 
 enum mp_session_state { MP_SESSION_STARTING, MP_SESSION_RUNNING, MP_SESSION_FAILED, MP_SESSION_FINISHED };
 
@@ -38,7 +38,10 @@ struct mp_control {
 
     /* Set by the collector before the state becomes MP_SESSION_RUNNING. */
     uint32_t depth;
-    uint32_t counter_trusted;
+    bool counter_trusted;
+    bool callers;     /* stacks go on beyond `depth` */
+    bool free_stacks; /* frees have stacks too */
+    bool leak_scan;
     uint64_t sample_bytes;
 
     /* Read on every event. Any change of the epoch sends each thread through its slow path once. */

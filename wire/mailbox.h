@@ -16,6 +16,7 @@ enum mp_request_kind {
     MP_REQUEST_HELLO,       /* a process image begins; text: its program */
     MP_REQUEST_RINGS,       /* it has made more rings */
     MP_REQUEST_MODULE,      /* text: the loader's name for it */
+    MP_REQUEST_SYMBOL,      /* text: a function of the module, which need not be exported */
     MP_REQUEST_EXPECT,      /* `pid` is about to exec; text: the program */
     MP_REQUEST_SPAWNED,     /* the same, but it may have said hello already */
     MP_REQUEST_EXEC_FAILED, /* takes back MP_REQUEST_EXPECT */
@@ -58,6 +59,10 @@ struct mp_request_body {
             uint64_t address; /* any address inside it */
             uint32_t id, first_range, range_count;
         } module;
+        struct {
+            uint64_t address; /* any address inside the module */
+            uint64_t offset;  /* of the function from the module's load address; 0 if it has none */
+        } symbol;
         struct {
             int32_t code;
             struct mp_exit_state state;

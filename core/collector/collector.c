@@ -53,6 +53,9 @@ bool mp_collector_open(struct mp_collector *collector, const char *program, cons
         collector->sampler = mp_sampler_start(collector, (pid_t)g_ascii_strtoll(pid, NULL, 10));
 
     control->depth = options->depth;
+    control->callers = options->callers;
+    control->free_stacks = options->free_stacks;
+    control->leak_scan = options->leak_scan;
     control->sample_bytes = options->sample_bytes;
     control->counter_trusted = !(collector->timebase.clock & MP_CLOCK_SYSTEM);
     control->mode = options->paused ? MP_MODE_DORMANT : MP_MODE_RECORDING;

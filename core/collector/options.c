@@ -73,14 +73,16 @@ static char *output_path(const char *program, const char *pid)
 
 bool mp_options_read(struct mp_options *options, const char *program, const char *pid, GError **error)
 {
-    *options =
-        (struct mp_options){.output = output_path(program, pid), .depth = DEFAULT_DEPTH, .leak_scan = true};
+    *options = (struct mp_options){
+        .output = output_path(program, pid), .depth = DEFAULT_DEPTH, .callers = true, .leak_scan = true};
     options->wrappers = mp_wrappers_new(g_getenv("MEMPROF_SKIP"));
     g_autofree char *rules_file = variable("MEMPROF_POOLS_FILE");
     return read_count("MEMPROF_DEPTH", MP_MAX_DEPTH, &options->depth, error) &&
            read_count("MEMPROF_CPU", MAX_CPU_HZ, &options->cpu_hz, error) &&
            read_size("MEMPROF_SAMPLE", 1, "a size such as 512K", &options->sample_bytes, error) &&
            read_size("MEMPROF_MAX_SIZE", MIN_MAX_BYTES, "a size of 1M or more", &options->max_bytes, error) &&
+           read_switch("MEMPROF_CALLERS", &options->callers, error) &&
+           read_switch("MEMPROF_FREE_STACKS", &options->free_stacks, error) &&
            read_switch("MEMPROF_PAUSED", &options->paused, error) &&
            read_switch("MEMPROF_EMBED_SOURCE", &options->embed_source, error) &&
            read_switch("MEMPROF_LEAK_SCAN", &options->leak_scan, error) &&

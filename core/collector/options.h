@@ -11,7 +11,7 @@ struct mp_options {
     uint32_t depth;
     uint32_t cpu_hz;
     uint64_t sample_bytes, max_bytes;
-    bool paused, embed_source, leak_scan;
+    bool callers, free_stacks, paused, embed_source, leak_scan;
     struct mp_symbol_options symbols;
     struct mp_wrappers *wrappers;
     struct mp_pool_rules *pool_rules;

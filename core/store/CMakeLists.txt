@@ -6,8 +6,8 @@ set(reader_sources
   unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
-  allocation_pack.c chunk_writer.c claim.c estimate.c expand.c format.c durations.c row_queue.c size_cap.c store.c
-  table_pages.c writer.c)
+  allocation_pack.c chunk_writer.c claim.c estimate.c event_log.c expand.c format.c durations.c record_queue.c
+  positional.c size_cap.c store.c table_pages.c writer.c)
 target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::ZSTD m)
 
 add_library(mp_store_for_extension STATIC ${reader_sources})
@@ -22,7 +22,8 @@ set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer
 # Copying a ready-made capture takes a fraction of the time that running the schema does.
 find_program(SQLITE_SHELL sqlite3 REQUIRED)
 set(empty_capture ${CMAKE_CURRENT_BINARY_DIR}/empty.db)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql tables.sql views.sql)
+file(GLOB schema CONFIGURE_DEPENDS schema/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql ${schema})
 file(REMOVE ${empty_capture})
 execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read empty.sql"
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)

@@ -4,7 +4,15 @@ PRAGMA synchronous = OFF;
 PRAGMA page_size = 8192;
 PRAGMA application_id = 0x6d707266;
 PRAGMA user_version = 2;
-.read tables.sql
-.read views.sql
+.read schema/capture.sql
+.read schema/stacks.sql
+.read schema/heap.sql
+.read schema/leaks.sql
+.read schema/zones.sql
+.read schema/frames.sql
+.read schema/cpu.sql
+.read schema/memory.sql
+.read schema/growth.sql
+.read schema/events.sql
 INSERT INTO capture_info (state) VALUES ('running');
 PRAGMA journal_mode = WAL;

@@ -1,7 +1,7 @@
 /* Hands work from the collector's thread to the writer's, in order and in bounded memory. */
 #include "core/store/store.h"
 
-#include "core/store/row_queue.h"
+#include "core/store/record_queue.h"
 #include "core/store/writer.h"
 
 enum job_kind { JOB_ALLOCATIONS, JOB_CHANGES, JOB_ZONES, JOB_ROWS, JOB_COMMIT, JOB_STOP, JOB_KINDS };
@@ -21,8 +21,8 @@ struct job {
 struct mp_store {
     struct mp_writer *writer;
     GThread *thread;
-    struct mp_row_queue rows; /* not yet queued */
-    char *failure;            /* set once, atomically */
+    struct mp_record_queue rows; /* not yet queued */
+    char *failure;               /* set once, atomically */
 
     /*
      * The writer's thread keeps the latest allocations unpacked until the next ones come. Most of their
@@ -158,12 +158,9 @@ static void put(struct mp_store *store, enum job_kind kind, void *payload)
     push_job(store, kind, payload);
 }
 
-void mp_store_row(struct mp_store *store, const char *sql, const char *types, ...)
+void mp_store_record(struct mp_store *store, const struct mp_record_type *type, const void *record)
 {
-    va_list arguments;
-    va_start(arguments, types);
-    mp_row_queue_add(&store->rows, sql, types, arguments);
-    va_end(arguments);
+    mp_record_queue_add(&store->rows, type, record);
     if (store->rows.bytes->len >= ROW_JOB_BYTES)
         push_rows(store);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/store/record.h"
 #include "core/store/rows.h"
 
 struct mp_store;

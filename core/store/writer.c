@@ -10,7 +10,7 @@
 #include "core/store/durations.h"
 #include "core/store/expand.h"
 #include "core/store/hot.h"
-#include "core/store/row_queue.h"
+#include "core/store/record_queue.h"
 #include "core/store/size_cap.h"
 
 enum {
@@ -26,6 +26,7 @@ struct mp_writer {
     char *path;
     int lock_fd;
     struct mp_statements statements;
+    GHashTable *sql_by_type;
     struct mp_chunk_writer *chunks;
     struct mp_durations *durations;
     struct mp_size_cap *cap;         /* NULL without --max-size */
@@ -81,6 +82,7 @@ struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError 
     /* SQLite gives some relative names, such as :memory:, a meaning of their own. */
     writer->path = g_path_is_absolute(path) ? g_strdup(path) : g_strconcat("./", path, NULL);
     writer->lock_fd = lock_fd;
+    writer->sql_by_type = g_hash_table_new(NULL, NULL);
     open_database(writer);
 
     writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
@@ -120,12 +122,12 @@ static bool begin(struct mp_writer *writer)
     return !writer->statements.error;
 }
 
-void mp_writer_rows(struct mp_writer *writer, const GByteArray *row_queue)
+void mp_writer_rows(struct mp_writer *writer, const GByteArray *records)
 {
     if (!begin(writer))
         return;
     make_room(writer, 0);
-    mp_row_queue_run(row_queue, &writer->statements);
+    mp_record_queue_run(records, &writer->statements, writer->sql_by_type);
 }
 
 void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_batch *batch)
@@ -244,6 +246,7 @@ void mp_writer_close(struct mp_writer *writer)
     if (writer->blocked_by_reader)
         become_single_file(writer, READER_WAIT_AT_CLOSE_MS);
     g_free(writer->changes);
+    g_hash_table_unref(writer->sql_by_type);
     g_clear_pointer(&writer->cap, mp_size_cap_free);
     mp_durations_free(writer->durations);
     mp_chunk_writer_free(writer->chunks);

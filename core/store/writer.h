@@ -12,7 +12,7 @@ struct mp_writer;
 struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError **error);
 
 /* These add to the current transaction, and do nothing after a failure. */
-void mp_writer_rows(struct mp_writer *writer, const GByteArray *row_queue);
+void mp_writer_rows(struct mp_writer *writer, const GByteArray *records);
 void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_batch *batch);
 void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch);
 void mp_writer_commit(struct mp_writer *writer);

@@ -1,37 +1,3 @@
-add_library(mp_analysis STATIC
-  address_map.c
-  block_list.c
-  blocks.c
-  budgets.c
-  busiest.c
-  call_tree.c
-  curves.c
-  diff.c
-  exact_curves.c
-  flows.c
-  frames.c
-  histogram.c
-  labels.c
-  leaks.c
-  neighbours.c
-  notices.c
-  peak.c
-  pools.c
-  releases.c
-  scope.c
-  series.c
-  site_table.c
-  soundness.c
-  spans.c
-  sql.c
-  stack_keys.c
-  stacks.c
-  suppressions.c
-  temporary.c
-  totals.c
-  window.c
-  zone_index.c
-  zone_search.c
-  zone_tree.c
-)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(mp_analysis STATIC ${sources})
 target_link_libraries(mp_analysis PUBLIC mp_tables mp_text m PRIVATE mp_symbols)

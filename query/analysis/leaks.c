@@ -3,12 +3,6 @@
 #include "query/analysis/blocks.h"
 #include "query/analysis/suppressions.h"
 
-const char *mp_leak_kind_name(enum mp_leak_kind kind)
-{
-    static const char *const names[] = {"lost", "indirect", "unknown", "reachable"};
-    return names[kind];
-}
-
 struct site_leaks {
     int64_t pool_id, stack_id;
     struct mp_amount kinds[MP_LEAK_KINDS];
@@ -36,7 +30,7 @@ static void add_from_sites(GArray *rows, const mp_scope *scope, GError **error)
         mp_sql_prepare(scope->db, error,
                        "SELECT pool_id, stack_id, lost_bytes, lost_count, indirect_bytes, indirect_count,"
                        " live_bytes - lost_bytes - indirect_bytes - reachable_bytes,"
-                       " live_count - lost_count - indirect_count - reachable_count,"
+                       " live_count - lost_count - indirect_count - reachable_count, 0, 0,"
                        " reachable_bytes, reachable_count FROM site_totals WHERE live_count > 0%s",
                        chosen->str);
     while (mp_sql_next(sites, error)) {

@@ -2,12 +2,8 @@
 #ifndef MP_ANALYSIS_LEAKS_H
 #define MP_ANALYSIS_LEAKS_H
 
+#include "core/store/leak_kind.h"
 #include "query/analysis/scope.h"
-
-enum mp_leak_kind { MP_LEAK_LOST, MP_LEAK_INDIRECT, MP_LEAK_UNKNOWN, MP_LEAK_REACHABLE, MP_LEAK_KINDS };
-
-/* As in leaks.kind. */
-const char *mp_leak_kind_name(enum mp_leak_kind kind);
 
 struct mp_leak {
     enum mp_leak_kind kind;

@@ -1,31 +1,9 @@
-add_library(mp_light_commands OBJECT
-  chart.c
-  child.c
-  command.c
-  install.c
-  preload.c
-  sections.c
-  site_list.c
-  commands/check.c
-  commands/control.c
-  commands/diff.c
-  commands/expand.c
-  commands/export.c
-  commands/frames.c
-  commands/growth.c
-  commands/histogram.c
-  commands/leaks.c
-  commands/peak.c
-  commands/pools.c
-  commands/query.c
-  commands/report.c
-  commands/rss.c
-  commands/run.c
-  commands/temporary.c
-  commands/top.c
-  commands/watch.c
-  commands/zones.c
-)
+# These need libraries that take long to load, so they are in a program of their own.
+set(heavy_sources full_main.c commands/annotate.c commands/generate.c commands/view.c describe/man.c
+  describe/shells.c)
+file(GLOB light_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c commands/*.c)
+list(REMOVE_ITEM light_sources main.c ${heavy_sources})
+add_library(mp_light_commands OBJECT ${light_sources})
 target_link_libraries(mp_light_commands PUBLIC mp_analysis mp_export mp_tables mp_wire)
 
 add_executable(memprof main.c)
@@ -33,14 +11,7 @@ target_link_libraries(memprof PRIVATE mp_light_commands)
 target_link_options(memprof PRIVATE LINKER:--as-needed)
 install(TARGETS memprof DESTINATION bin)
 
-add_executable(memprof_full
-  full_main.c
-  commands/annotate.c
-  commands/generate.c
-  commands/view.c
-  describe/man.c
-  describe/shells.c
-)
+add_executable(memprof_full ${heavy_sources})
 target_link_libraries(memprof_full PRIVATE mp_light_commands mp_annotate mp_server)
 set_target_properties(memprof_full PROPERTIES
   OUTPUT_NAME full RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/memprof)

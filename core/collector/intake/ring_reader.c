@@ -62,7 +62,7 @@ static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *orig
         record.frame_count > MP_MAX_FRAMES || length > available)
         return 0;
     reader->slots[record.slot] =
-        mp_origins_intern(origins, record.pool, record.flavor, words + sizeof record / 8, record.frame_count);
+        mp_origins_intern(origins, record.pool, record.entry, words + sizeof record / 8, record.frame_count);
     return length;
 }
 
@@ -115,7 +115,8 @@ MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct m
     for (; words < bound; event++) {
         __builtin_prefetch(words + PREFETCH_WORDS);
         uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK, value = word_at(words + 1);
-        uint64_t has_origin = kind <= MP_RECORD_RESIZE_END, size_and_slot = word_at(words + 2) & -has_origin;
+        uint64_t has_origin = kind <= MP_RECORD_FREE_WITH_STACK,
+                 size_and_slot = word_at(words + 2) & -has_origin;
         uint64_t slot = (uint16_t)size_and_slot;
         if (MP_UNLIKELY(!is_plain(head)) || MP_UNLIKELY((int64_t)(stamp_of(head) - last_stamp) > 0) ||
             MP_UNLIKELY(slot >= slot_count) || MP_UNLIKELY((uintptr_t)slots[slot] < has_origin) ||

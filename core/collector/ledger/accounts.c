@@ -52,9 +52,9 @@ static struct mp_pool *pool_of_origin(struct mp_ledger *ledger, const struct mp_
         return mp_accounts_named_pool(ledger, origin->pool);
     if (origin->rule_pool)
         return find_pool(ledger, origin->rule_pool);
-    if (origin->flavor < MP_FLAVOR_ARENA)
-        return find_pool(ledger, origin->flavor == MP_FLAVOR_ALIGNED ? "aligned" : "heap");
-    g_autofree char *name = g_strdup_printf("arena %d", origin->flavor - MP_FLAVOR_ARENA);
+    if (origin->flavor < MP_ENTRY_ARENA)
+        return find_pool(ledger, mp_entry_point(origin->flavor).is_aligned ? "aligned" : "heap");
+    g_autofree char *name = g_strdup_printf("arena %d", origin->flavor - MP_ENTRY_ARENA);
     return find_pool(ledger, name);
 }
 

@@ -6,6 +6,7 @@
 #define MP_COLLECTOR_ACCOUNTS_H
 
 #include "core/collector/ledger/ledger.h"
+#include "core/store/leak_kind.h"
 
 struct mp_amount {
     uint64_t count, bytes;
@@ -26,8 +27,6 @@ struct mp_pool {
     uint32_t id;
     bool changed;
 };
-
-enum mp_leak_kind { MP_LEAK_LOST, MP_LEAK_INDIRECT, MP_LEAK_REACHABLE, MP_LEAK_KINDS };
 
 struct mp_site {
     alignas(64) struct mp_pool *pool; /* an event touches this cache line alone */

@@ -69,7 +69,7 @@ MP_INLINE const struct mp_event *apply_group(struct mp_ledger *ledger, const str
         if (MP_UNLIKELY(event->time_ns > ledger->interval_end_ns))
             mp_timeline_advance(ledger, event->time_ns);
         struct mp_account *account;
-        if (event->kind == MP_RECORD_FREE) {
+        if (event->kind == MP_RECORD_FREE || event->kind == MP_RECORD_FREE_WITH_STACK) {
             mp_heap_free(ledger, event, thread, aim->home);
             continue;
         }

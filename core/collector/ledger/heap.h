@@ -208,7 +208,7 @@ MP_INLINE void mp_heap_allocate(struct mp_ledger *ledger, const struct mp_event 
 {
     struct mp_process *process = thread->process;
     if (MP_UNLIKELY(!process->used_malloc))
-        process->used_malloc = event->origin->flavor == MP_FLAVOR_HEAP;
+        process->used_malloc = !mp_entry_point(event->origin->flavor).is_aligned;
     struct mp_block *block = mp_blocks_insert_at_home(&process->blocks, home, event->value);
     if (MP_UNLIKELY(!block))
         block = mp_heap_insert_slowly(ledger, event);

@@ -23,8 +23,7 @@ static void add_plot(struct mp_ledger *ledger, const struct mp_process *process,
 void mp_notes_apply(struct mp_ledger *ledger, struct mp_source *source, const struct mp_note *note,
                     uint64_t time_ns)
 {
-    static const char *const problem_kinds[MP_SHIM_PROBLEMS] = {"null_name", "long_text", "limit",
-                                                                "unseen_library"};
+    static const char *const problem_kinds[MP_SHIM_PROBLEMS] = {MP_SHIM_PROBLEM_KINDS(MP_PROBLEM_AS_KIND)};
     struct mp_process *process = source->process;
     struct mp_thread *thread = source->thread;
     const uint64_t *values = note->values;
@@ -87,6 +86,7 @@ void mp_notes_apply(struct mp_ledger *ledger, struct mp_source *source, const st
     case MP_NOTE_ALLOCATOR_STATS:
         mp_rss_note_stats(process, values);
         break;
+    case MP_NOTE_SUPPRESSIONS:
     case MP_NOTE_KINDS:
         break;
     }

@@ -8,7 +8,7 @@
 
 /* All that following a pointer needs to know of a block, in a byte, since these are read at random. */
 struct mp_node {
-    uint8_t kind : 2; /* an enum mp_leak_kind; MP_LEAK_LOST until it is reached */
+    uint8_t kind : 3; /* an enum mp_leak_kind; MP_LEAK_LOST until it is reached */
     bool has_edges : 1;
     bool is_unread : 1; /* it is large, and is read when it is reached */
 };

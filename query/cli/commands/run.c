@@ -13,7 +13,7 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 static struct {
     char *output, *depth, *pools_file, *allocator, *sample, *cpu, *max_size;
     char **skips, **pools;
-    gboolean paused, embed_source, libc_lines, debuginfod, no_leak_scan, quiet;
+    gboolean no_callers, free_stacks, paused, embed_source, libc_lines, debuginfod, no_leak_scan, quiet;
 } typed;
 
 #define TEXT G_OPTION_ARG_FILENAME
@@ -22,7 +22,9 @@ static struct {
 static const GOptionEntry options[] = {
     {"output", 'o', 0, TEXT, &typed.output, "The capture; by default memprof.%e.%p.db (program, pid)",
      "FILE"},
-    {"depth", 0, 0, TEXT, &typed.depth, "Frames in each stack: 3 by default, up to 256", "N"},
+    {"depth", 0, 0, TEXT, &typed.depth, "Frames that make a site: 3 by default, up to 256", "N"},
+    {"no-callers", 0, 0, FLAG, &typed.no_callers, "Record no frames beyond those of the site", NULL},
+    {"free-stacks", 0, 0, FLAG, &typed.free_stacks, "Record the stack of each free too", NULL},
     {"skip", 0, 0, TEXTS, &typed.skips, "Look through these allocator wrappers too; repeatable", "GLOB"},
     {"pool", 0, 0, TEXTS, &typed.pools, "Send matching stacks to a pool; repeatable", "NAME=GLOB"},
     {"pools-file", 0, 0, TEXT, &typed.pools_file, "Read pool rules from a file", "FILE"},
@@ -48,6 +50,8 @@ static void export_options(void)
     const char *const variables[][2] = {
         {"MEMPROF_OUTPUT", typed.output},
         {"MEMPROF_DEPTH", typed.depth},
+        {"MEMPROF_CALLERS", typed.no_callers ? "0" : NULL},
+        {"MEMPROF_FREE_STACKS", typed.free_stacks ? "1" : NULL},
         {"MEMPROF_SKIP", skips},
         {"MEMPROF_POOLS", pools},
         {"MEMPROF_POOLS_FILE", typed.pools_file},
@@ -184,7 +188,7 @@ const struct mp_command mp_command_run = {
     .operands = "[--] PROGRAM [ARGUMENT...]",
     .summary = "Run a program and record it, with all the processes it starts",
     .description = "The program keeps its streams and signals, and this command ends as the program did.",
-    .example = "memprof run -o app.db --depth 16 -- ./app --level 3",
+    .example = "memprof run -o app.db --allocator jemalloc -- ./app --level 3",
     .options = options,
     .traits = MP_TAKES_PROGRAM,
     .min_operands = 1,

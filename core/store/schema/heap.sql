@@ -1,0 +1,161 @@
+CREATE TABLE pool_totals (  -- Read it through the view `pools`.
+  id INTEGER PRIMARY KEY,
+  pool TEXT,
+  live_bytes INTEGER,
+  live_count INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER
+);
+
+CREATE TABLE peak_moments ( -- Read it through the view `peaks`.
+  pool_id INTEGER PRIMARY KEY, -- 0: the whole heap
+  peak_bytes INTEGER,
+  peak_ns INTEGER,
+  allocation_id INTEGER,
+  size INTEGER,
+  account_id INTEGER,
+  thread_id INTEGER,
+  frame INTEGER
+);
+
+CREATE TABLE site_totals (  -- Read it through the view `sites`.
+  id INTEGER PRIMARY KEY,
+  pool_id INTEGER,
+  stack_id INTEGER,
+  tracked INTEGER,          -- 1: blocks of the program's own allocator
+  live_bytes INTEGER,
+  live_count INTEGER,
+  peak_bytes INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER,
+  temporary_count INTEGER,
+  realloc_count INTEGER,
+  realloc_bytes INTEGER,
+  lost_bytes INTEGER,
+  lost_count INTEGER,
+  indirect_bytes INTEGER,
+  indirect_count INTEGER,
+  reachable_bytes INTEGER,
+  reachable_count INTEGER,
+  -- A new peak rewrites no row: a site unchanged since a peak held held_bytes then, any other its saved value.
+  held_bytes INTEGER,
+  changed_ns INTEGER,
+  saved_at_peak INTEGER,
+  saved_at_pool_peak INTEGER,
+  -- The latest unbroken run of frames in which the site allocated.
+  streak_first_frame INTEGER,
+  streak_last_frame INTEGER
+);
+
+CREATE TABLE accounts (     -- A site split by exact call addresses and zone. Each allocation belongs to one.
+  id INTEGER PRIMARY KEY,
+  site_id INTEGER,
+  exact_stack_id INTEGER,   -- the site's frames, with this account's addresses
+  place_id INTEGER,         -- zone_places.id; NULL outside zones
+  live_bytes INTEGER,
+  live_count INTEGER,
+  total_bytes INTEGER,
+  total_count INTEGER,
+  lost_bytes INTEGER        -- lost directly or indirectly
+);
+
+CREATE TABLE pool_intervals ( -- Read it through the views `timeline` and `heap_timeline`.
+  pool_id INTEGER,          -- 0: the whole heap
+  time_ns INTEGER,
+  live_bytes INTEGER,
+  peak_bytes INTEGER,
+  PRIMARY KEY (pool_id, time_ns)
+) WITHOUT ROWID;
+
+CREATE TABLE size_buckets ( -- Read it through the view `size_histogram`.
+  pool_id INTEGER,
+  min_size INTEGER,
+  count INTEGER,
+  bytes INTEGER,
+  PRIMARY KEY (pool_id, min_size)
+) WITHOUT ROWID;
+
+CREATE VIEW pools AS SELECT -- One row for each pool.
+  pool,
+  live_bytes,               -- never freed, which includes what ended processes left
+  live_count,
+  coalesce(p.peak_bytes, 0) AS peak_bytes, -- the most held at one time
+  total_bytes, total_count, p.peak_ns, id AS pool_id
+FROM pool_totals LEFT JOIN peak_moments p ON p.pool_id = id;
+
+CREATE VIEW sites AS SELECT -- One row for each pool and call stack.
+  p.pool, s.live_bytes, s.live_count, s.peak_bytes, s.total_bytes, s.total_count,
+  s.stack_id, k.function, k.file, k.line, k.callstack,
+  -- Its share of capture.peak_bytes, to which tracked blocks add nothing.
+  CASE WHEN s.tracked THEN 0
+       WHEN s.changed_ns <= (SELECT peak_ns FROM peak_moments WHERE pool_id = 0) THEN s.held_bytes
+       ELSE s.saved_at_peak END AS bytes_at_peak,
+  -- Its share of its pool's peak_bytes.
+  CASE WHEN s.changed_ns <= (SELECT peak_ns FROM peak_moments WHERE pool_id = s.pool_id) THEN s.held_bytes
+       ELSE s.saved_at_pool_peak END AS bytes_at_pool_peak,
+  s.temporary_count,        -- blocks freed before their thread allocated again
+  s.realloc_count,          -- reallocs here that grew a block
+  s.realloc_bytes,          -- the old sizes of those blocks: what a reserve would save copying
+  s.tracked,                -- 1: blocks of the program's own allocator
+  s.id AS site_id
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id;
+
+CREATE VIEW leaks AS SELECT -- Blocks never freed, by pool, call stack and kind.
+  p.pool,
+  l.kind,                   -- lost, indirect (held only by lost blocks), reachable, or unknown (no scan ran)
+  l.bytes, l.blocks, l.stack_id, k.function, k.file, k.line, k.callstack, l.id AS site_id
+FROM (SELECT id, pool_id, stack_id, 'lost' AS kind, lost_bytes AS bytes, lost_count AS blocks
+        FROM site_totals WHERE lost_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'indirect', indirect_bytes, indirect_count
+        FROM site_totals WHERE indirect_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'reachable', reachable_bytes, reachable_count
+        FROM site_totals WHERE reachable_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'unknown',
+               live_bytes - lost_bytes - indirect_bytes - reachable_bytes,
+               live_count - lost_count - indirect_count - reachable_count
+        FROM site_totals WHERE live_count > lost_count + indirect_count + reachable_count) l
+JOIN pool_totals p ON p.id = l.pool_id JOIN stacks k ON k.id = l.stack_id;
+
+CREATE VIEW peaks AS SELECT -- The moment of each peak, and the allocation that set it.
+  p.pool,                   -- NULL: the whole heap
+  m.peak_bytes, m.peak_ns,
+  CASE WHEN EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = t.process_id)
+       THEN m.frame END AS frame,
+  z.name AS zone, z.path AS zone_path, t.thread, m.allocation_id, m.size,
+  s.stack_id, k.function, k.file, k.line, k.callstack, m.pool_id, m.thread_id, m.account_id
+FROM peak_moments m LEFT JOIN pool_totals p ON p.id = m.pool_id LEFT JOIN threads t ON t.id = m.thread_id
+LEFT JOIN accounts a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
+LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN stacks k ON k.id = s.stack_id;
+
+CREATE VIEW temporaries AS SELECT -- Sites whose blocks are freed before their thread allocates again.
+  pool, temporary_count, total_count, 1.0 * temporary_count / total_count AS share, total_bytes,
+  stack_id, function, file, line, callstack
+FROM sites WHERE temporary_count > 0;
+
+CREATE VIEW realloc_chains AS SELECT -- Sites that grow blocks step by step, where a reserve would help.
+  p.pool, s.realloc_count,
+  s.realloc_bytes,          -- the old sizes of those blocks
+  s.stack_id, k.function, k.file, k.line, k.callstack
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
+WHERE s.realloc_count > 0;
+
+CREATE VIEW size_histogram AS SELECT -- Allocations by pool and size: 0, 1, 2-3, 4-7 and so on.
+  p.pool, b.min_size, max(2 * b.min_size - 1, 0) AS max_size, b.count, b.bytes
+FROM size_buckets b JOIN pool_totals p ON p.id = b.pool_id;
+
+CREATE VIEW frame_streaks AS SELECT -- Each site's latest unbroken run of frames in which it allocated.
+  p.pool, s.streak_first_frame AS first_frame, s.streak_last_frame AS last_frame, s.total_count, s.total_bytes,
+  s.stack_id, k.function, k.file, k.line, k.callstack
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
+WHERE s.streak_last_frame IS NOT NULL;
+
+CREATE VIEW timeline AS SELECT -- One row for each interval and pool. Intervals widen as the run grows.
+  i.time_ns,                -- the end of the interval
+  p.pool,
+  i.live_bytes,             -- held by running processes at its end
+  i.peak_bytes              -- the most held during it
+FROM pool_intervals i JOIN pool_totals p ON p.id = i.pool_id;
+
+CREATE VIEW heap_timeline AS SELECT -- As `timeline`, for the whole heap.
+  time_ns, live_bytes, peak_bytes
+FROM pool_intervals WHERE pool_id = 0;

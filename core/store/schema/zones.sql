@@ -1,0 +1,49 @@
+CREATE TABLE zone_places (  -- One row for each thread and place in its zone tree.
+  id INTEGER PRIMARY KEY,
+  parent_id INTEGER,
+  thread_id INTEGER,
+  name TEXT,
+  path TEXT,                -- names from the root, joined by /
+  depth INTEGER,            -- 0 at the root
+  recursive INTEGER,        -- 1: an ancestor has the same name
+  function TEXT,
+  file TEXT,
+  line INTEGER,
+  color INTEGER,            -- 0xRRGGBB; NULL when the program gave none
+  calls INTEGER,
+  open_calls INTEGER,       -- calls that never ended; their time counts up to the end of their thread
+  total_ns INTEGER,
+  self_ns INTEGER,
+  min_ns INTEGER,
+  max_ns INTEGER,
+  alloc_count INTEGER,      -- made while this was the innermost zone
+  alloc_bytes INTEGER,
+  live_bytes INTEGER
+);
+
+CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to each power of two.
+  place_id INTEGER,
+  min_ns INTEGER,
+  count INTEGER,
+  PRIMARY KEY (place_id, min_ns)
+) WITHOUT ROWID;
+
+CREATE VIEW zone_stats AS SELECT -- One row for each place in the zone tree, over all threads.
+  name, path, sum(calls) AS calls, sum(total_ns) AS total_ns,
+  sum(self_ns) AS self_ns,  -- total_ns less the time in zones inside it
+  sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes, sum(live_bytes) AS live_bytes,
+  depth, min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(open_calls) AS open_calls
+FROM zone_places GROUP BY path, depth, name;
+
+CREATE VIEW zone_totals AS SELECT -- One row for each zone name. Time under recursion counts once.
+  name, sum(calls) AS calls, sum(CASE WHEN recursive THEN 0 ELSE total_ns END) AS total_ns,
+  sum(self_ns) AS self_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
+  sum(live_bytes) AS live_bytes
+FROM zone_places GROUP BY name;
+
+CREATE VIEW zone_percentiles AS SELECT -- Durations at each place in the zone tree, up to 3% low.
+  path, min(CASE WHEN share >= 0.5 THEN min_ns END) AS p50_ns,
+  min(CASE WHEN share >= 0.9 THEN min_ns END) AS p90_ns, min(CASE WHEN share >= 0.99 THEN min_ns END) AS p99_ns
+FROM (SELECT z.path, b.min_ns, 1.0 * sum(b.count) OVER (PARTITION BY z.path ORDER BY b.min_ns)
+                               / sum(b.count) OVER (PARTITION BY z.path) AS share
+      FROM zone_buckets b JOIN zone_places z ON z.id = b.place_id) GROUP BY path;

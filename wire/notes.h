@@ -1,0 +1,87 @@
+/* Notes: the events that are too rare to earn a record kind of their own. */
+#ifndef MP_WIRE_NOTES_H
+#define MP_WIRE_NOTES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MP_MAX_TEXT_BYTES = 8192, MP_NOTE_VALUES = 4 };
+
+enum mp_note_kind {
+    MP_NOTE_THREAD,      /* a thread takes over the ring: tid, whether it is a signal handler's; text: name */
+    MP_NOTE_THREAD_NAME, /* tid (0: the writer); text */
+    MP_NOTE_RESIZE_FAILED,   /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
+    MP_NOTE_TAG,             /* address, pool */
+    MP_NOTE_TRACK_FREE,      /* address, pool, whether it has a stack, origin slot */
+    MP_NOTE_TRACK_DISCARD,   /* pool */
+    MP_NOTE_ZONE_NAME,       /* token; text */
+    MP_NOTE_ZONE_TEXT,       /* token; text */
+    MP_NOTE_ZONE_VALUE,      /* token, value */
+    MP_NOTE_ZONE_COLOR,      /* token, colour */
+    MP_NOTE_FRAME,           /* set (0 for the main one), enum memprof_frame_edge */
+    MP_NOTE_MESSAGE,         /* colour; text */
+    MP_NOTE_PLOT,            /* name, the bits of a double */
+    MP_NOTE_PROBLEM,         /* enum mp_shim_problem; text: the detail */
+    MP_NOTE_GPU_CREATE,      /* context, the bits of a double (ns a tick), valid bits; text: name */
+    MP_NOTE_GPU_NAME,        /* context; text */
+    MP_NOTE_GPU_CALIBRATE,   /* context, ticks, CLOCK_MONOTONIC */
+    MP_NOTE_GPU_BEGIN,       /* zone, context, stream, colour; text: name */
+    MP_NOTE_GPU_END,         /* zone */
+    MP_NOTE_GPU_TIMES,       /* zone, start ticks, end ticks */
+    MP_NOTE_GPU_DROP,        /* zone */
+    MP_NOTE_MAP,             /* address, size, stamp, enum mp_mapping_kind << MP_SLOT_BITS | origin slot */
+    MP_NOTE_UNMAP,           /* the same, for what was mapped before the stamp */
+    MP_NOTE_FORKING,         /* a number for the fork, unique in the session */
+    MP_NOTE_FORKED,          /* from the child: that number */
+    MP_NOTE_ALLOCATOR_STATS, /* by enum mp_allocator_stat; UINT64_MAX where it has no such figure */
+    MP_NOTE_SUPPRESSIONS,    /* text: the next part of what __lsan_default_suppressions gave */
+    MP_NOTE_KINDS
+};
+
+enum mp_mapping_kind {
+    MP_MAPPING_ANONYMOUS,
+    MP_MAPPING_SHARED, /* to unmap: the whole System V segment at that address */
+    MP_MAPPING_FILE,
+    MP_MAPPING_BREAK,
+    MP_MAPPING_MOVED, /* both halves of an mremap: the new mapping is of the old one's kind */
+    /* These have no origin. */
+    MP_MAPPING_SHIM,
+    MP_MAPPING_RINGS, /* which no child inherits */
+    MP_MAPPING_KINDS
+};
+
+enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP_STAT_RETAINED };
+
+/* Each one's name here, and its kind in the view `problems`. */
+#define MP_SHIM_PROBLEM_KINDS(X) \
+    X(NULL_NAME, "null_name") \
+    X(LONG_TEXT, "long_text") \
+    X(LIMIT, "limit") \
+    X(UNSEEN_LIBRARY, "unseen_library")
+
+#define MP_PROBLEM_AS_CONSTANT(name, kind) MP_PROBLEM_##name,
+#define MP_PROBLEM_AS_KIND(name, kind) kind,
+
+enum mp_shim_problem { MP_SHIM_PROBLEM_KINDS(MP_PROBLEM_AS_CONSTANT) MP_SHIM_PROBLEMS };
+
+struct mp_note_record {
+    uint64_t head;
+    uint32_t kind, text_bytes;
+    uint64_t values[MP_NOTE_VALUES];
+    char text[]; /* padded to a whole word */
+};
+
+_Static_assert(sizeof(struct mp_note_record) == 48, "new layout: raise MP_WIRE_VERSION");
+
+static inline bool mp_gpu_clock_is_usable(double tick_ns, uint64_t valid_bits)
+{
+    return tick_ns >= 1e-6 && tick_ns <= 1e9 && valid_bits >= 1 && valid_bits <= 64;
+}
+
+static inline size_t mp_note_words(size_t text_bytes)
+{
+    return (sizeof(struct mp_note_record) + text_bytes + 7) / 8;
+}
+
+#endif
