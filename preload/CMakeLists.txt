@@ -1,32 +1,7 @@
 find_library(UNWIND_LIBRARY unwind-${CMAKE_SYSTEM_PROCESSOR} REQUIRED)
 
-add_library(memprof_shim SHARED
-  allocator_stats.c
-  api.c
-  api_gpu.c
-  environment.c
-  exit.c
-  exit_state.c
-  hooks_exec.c
-  hooks_jemalloc.c
-  hooks_loader.c
-  hooks_malloc.c
-  hooks_new.c
-  lock.c
-  mappings.c
-  modules.c
-  note.c
-  order.c
-  process.c
-  real.c
-  rules.c
-  sampling.c
-  stack.c
-  startup.c
-  thread.c
-  unwinder.c
-  window.c
-)
+file(GLOB SHIM_SOURCES CONFIGURE_DEPENDS hooks/*.c recording/*.c unwinding/*.c session/*.c)
+add_library(memprof_shim SHARED ${SHIM_SOURCES})
 set_target_properties(memprof_shim PROPERTIES OUTPUT_NAME memprof)
 # The shim needs the public header's types, but must not search for itself.
 target_compile_definitions(memprof_shim PRIVATE MEMPROF_DISABLE)

@@ -13,7 +13,7 @@
 #define MP_HIDDEN __attribute__((visibility("hidden")))
 
 /* Enough to step from one frame to its caller. `ip` is a return address. */
-struct mp_frame {
+struct mp_unwind_frame {
     uintptr_t ip, sp, fp;
 };
 
@@ -68,10 +68,10 @@ MP_INLINE uint64_t mp_lane_bits(mp_lanes truths)
 }
 
 /* Where a walk of the stack starts: the caller of the function that this is inlined into. */
-MP_INLINE struct mp_frame mp_first_frame(void)
+MP_INLINE struct mp_unwind_frame mp_first_frame(void)
 {
     const uintptr_t *record = __builtin_frame_address(0);
-    return (struct mp_frame){.ip = record[1], .sp = (uintptr_t)(record + 2), .fp = record[0]};
+    return (struct mp_unwind_frame){.ip = record[1], .sp = (uintptr_t)(record + 2), .fp = record[0]};
 }
 
 MP_INLINE uintptr_t mp_plain_return_address(uintptr_t address)
@@ -129,9 +129,9 @@ MP_INLINE uint64_t mp_lane_bits(mp_lanes truths)
 }
 
 /* The frame record does not give the caller's stack pointer here, so a walk starts in this function. */
-MP_INLINE struct mp_frame mp_first_frame(void)
+MP_INLINE struct mp_unwind_frame mp_first_frame(void)
 {
-    struct mp_frame frame = {.fp = (uintptr_t)__builtin_frame_address(0)};
+    struct mp_unwind_frame frame = {.fp = (uintptr_t)__builtin_frame_address(0)};
     __asm__ volatile("mov %1, sp\n\tadr %0, ." : "=r"(frame.ip), "=r"(frame.sp) : "r"(frame.fp) : "x30");
     return frame;
 }

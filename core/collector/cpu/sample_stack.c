@@ -21,7 +21,7 @@ static const struct mp_frame_rule frame_pointer_rule = {MP_RULE_SIMPLE, MP_REGIS
 static const struct mp_frame_rule stub_rule = {MP_RULE_SIMPLE, MP_REGISTER_SP, 8, -8, 0};
 
 static bool step(const struct mp_perf_record *sample, const struct mp_frame_rule *rule, bool innermost,
-                 struct mp_frame *frame)
+                 struct mp_unwind_frame *frame)
 {
     uint64_t base = (rule->base_register == MP_REGISTER_SP ? frame->sp : frame->fp) + rule->base_offset;
     if (base < frame->sp || (base == frame->sp && !innermost))
@@ -39,10 +39,10 @@ static bool step(const struct mp_perf_record *sample, const struct mp_frame_rule
 
 /* Moves `frame` and `place` to the caller, unless the rule leads outside all code. */
 static bool try_rule(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
-                     const struct mp_frame_rule *rule, bool innermost, struct mp_frame *frame,
+                     const struct mp_frame_rule *rule, bool innermost, struct mp_unwind_frame *frame,
                      struct mp_code_place *place)
 {
-    struct mp_frame caller = *frame;
+    struct mp_unwind_frame caller = *frame;
     if (!step(sample, rule, innermost, &caller) ||
         !mp_address_spaces_find(spaces, (pid_t)sample->pid, caller.ip - 1, place))
         return false;
@@ -51,7 +51,7 @@ static bool try_rule(struct mp_address_spaces *spaces, const struct mp_perf_reco
 }
 
 static bool find_caller(struct mp_address_spaces *spaces, const struct mp_perf_record *sample, bool innermost,
-                        struct mp_frame *frame, struct mp_code_place *place)
+                        struct mp_unwind_frame *frame, struct mp_code_place *place)
 {
     const struct mp_frame_rule *rule =
         place->tables ? mp_module_frame_rule(place->tables, place->address, MP_REGISTER_FP) : NULL;
@@ -68,7 +68,7 @@ static bool find_caller(struct mp_address_spaces *spaces, const struct mp_perf_r
 uint32_t mp_sample_stack(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
                          uint64_t *frames, uint32_t max_frames)
 {
-    struct mp_frame frame = {.ip = sample->ip, .sp = sample->sp, .fp = sample->fp};
+    struct mp_unwind_frame frame = {.ip = sample->ip, .sp = sample->sp, .fp = sample->fp};
     struct mp_code_place place;
     mp_address_spaces_find(spaces, (pid_t)sample->pid, sample->ip, &place);
     uint32_t count = 0;

@@ -1,0 +1,103 @@
+/*
+ * jemalloc's own functions. Some libraries call them whenever a weak reference finds them, which with the
+ * shim loaded it always does; so without jemalloc they work on top of the allocator that is there.
+ */
+#include <malloc.h>
+#include <string.h>
+
+#include "preload/hooks/hook.h"
+#include "preload/hooks/resolve.h"
+
+enum { LOG_ALIGNMENT_MASK = 0x3f, ZEROED = 0x40, ARENA_SHIFT = 20 };
+
+static struct {
+    void *(*mallocx)(size_t, int);
+    void *(*rallocx)(void *, size_t, int);
+    size_t (*xallocx)(void *, size_t, size_t, int);
+    void (*dallocx)(void *, int);
+    void (*sdallocx)(void *, size_t, int);
+} real;
+
+static void *plain_mallocx(size_t size, int flags)
+{
+    void *block = mp_real.memalign((size_t)1 << (flags & LOG_ALIGNMENT_MASK), size);
+    return block && (flags & ZEROED) ? memset(block, 0, malloc_usable_size(block)) : block;
+}
+
+static void *plain_rallocx(void *old, size_t size, int flags)
+{
+    void *block = plain_mallocx(size, flags);
+    if (block) {
+        size_t old_size = malloc_usable_size(old);
+        memcpy(block, old, old_size < size ? old_size : size);
+        mp_real.free(old);
+    }
+    return block;
+}
+
+void mp_hooks_jemalloc_resolve(void)
+{
+    real.mallocx = mp_real_next("mallocx");
+    real.rallocx = mp_real_next("rallocx");
+    real.xallocx = mp_real_next("xallocx");
+    real.dallocx = mp_real_next("dallocx");
+    real.sdallocx = mp_real_next("sdallocx");
+    if (!real.mallocx) {
+        real.mallocx = plain_mallocx;
+        real.rallocx = plain_rallocx;
+    }
+}
+
+static uint32_t entry_of(int flags)
+{
+    uint32_t arena_plus_one = (uint32_t)flags >> ARENA_SHIFT;
+    if (arena_plus_one)
+        return MP_ENTRY_ARENA + arena_plus_one - 1;
+    return flags & LOG_ALIGNMENT_MASK ? MP_ENTRY_MEMALIGN : MP_ENTRY_MALLOC;
+}
+
+MP_EXPORT void *mallocx(size_t size, int flags)
+{
+    return MP_ALLOCATE(size, entry_of(flags), real.mallocx(size, flags));
+}
+
+MP_EXPORT void *rallocx(void *old, size_t size, int flags)
+{
+    struct mp_thread_state *thread = mp_hook_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
+    return mp_hook_after_resize(thread, old, real.rallocx(old, size, flags), size, entry_of(flags));
+}
+
+MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
+{
+    mp_startup();
+    if (!real.xallocx)
+        return malloc_usable_size(block);
+    size_t usable_before = malloc_usable_size(block);
+    struct mp_thread_state *thread = mp_hook_before_release(block, MP_RECORD_RESIZE_BEGIN, true);
+    size_t usable = real.xallocx(block, size, extra, flags);
+    /* A block that could not shrink is left as it was, and is still large enough. */
+    bool resized = usable >= size && (usable != usable_before || usable - size <= extra + usable / 4);
+    size_t granted = usable - size < extra ? usable : size + extra;
+    mp_hook_after_resize(thread, block, resized ? block : NULL, resized ? granted : 1, entry_of(flags));
+    return usable;
+}
+
+MP_EXPORT void sdallocx(void *block, size_t size, int flags)
+{
+    if (!real.sdallocx || !block) {
+        void (*volatile release)(void *) = free;
+        release(block);
+        return;
+    }
+    struct mp_thread_state *thread = mp_hook_before_release(block, MP_RECORD_FREE, true);
+    if (size)
+        real.sdallocx(block, size, flags);
+    else
+        real.dallocx(block, flags);
+    mp_hook_after_release(thread);
+}
+
+MP_EXPORT void dallocx(void *block, int flags)
+{
+    sdallocx(block, 0, flags);
+}

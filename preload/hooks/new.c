@@ -1,0 +1,170 @@
+/*
+ * All twenty forms of operator new and delete. Where the next definition would only call the allocator, the
+ * shim calls it instead, because some allocators' operators bypass malloc. Where the program has replaced any
+ * operator, the standard ones must go on calling the replacement, so the shim passes the call on untouched.
+ */
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+#include "preload/hooks/hook.h"
+#include "preload/hooks/resolve.h"
+
+/* Each form's symbol, and whether its second argument is an alignment. */
+#define NEW_FORMS(X) \
+    X(_Znwm, false) \
+    X(_Znam, false) \
+    X(_ZnwmRKSt9nothrow_t, false) \
+    X(_ZnamRKSt9nothrow_t, false) \
+    X(_ZnwmSt11align_val_t, true) \
+    X(_ZnamSt11align_val_t, true) \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true) \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
+
+#define DELETE_FORMS(X) \
+    X(_ZdlPv, ) \
+    X(_ZdaPv, ) \
+    X(_ZdlPvm, ) \
+    X(_ZdaPvm, ) \
+    X(_ZdlPvRKSt9nothrow_t, ) \
+    X(_ZdaPvRKSt9nothrow_t, ) \
+    X(_ZdlPvSt11align_val_t, ) \
+    X(_ZdaPvSt11align_val_t, ) \
+    X(_ZdlPvmSt11align_val_t, ) \
+    X(_ZdaPvmSt11align_val_t, ) \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t, ) \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t, )
+
+#define AS_INDEX(symbol, aligned) FORM##symbol,
+#define AS_TEXT(symbol, aligned) #symbol,
+
+enum form { NEW_FORMS(AS_INDEX) DELETE_FORMS(AS_INDEX) FORM_COUNT };
+static const char *const symbols[] = {NEW_FORMS(AS_TEXT) DELETE_FORMS(AS_TEXT)};
+
+/* Every form has at most three arguments, all in registers, so one type serves to pass them on. */
+typedef void *new_function(size_t, uintptr_t, uintptr_t);
+typedef void delete_function(void *, uintptr_t, uintptr_t);
+
+static void *next[FORM_COUNT];
+static bool direct[FORM_COUNT];
+
+static bool is_standard_library(void *function)
+{
+    struct dl_find_object object;
+    if (_dl_find_object(function, &object) != 0)
+        return false;
+    const char *path = object.dlfo_link_map->l_name;
+    return strstr(path, "/libstdc++.so") || strstr(path, "/libc++.so") || strstr(path, "/libc++abi.so");
+}
+
+void mp_hooks_new_resolve(void)
+{
+    bool replaced = mp_real.replaced;
+    for (int form = 0; form < FORM_COUNT; form++) {
+        next[form] = mp_real_next(symbols[form]);
+        replaced |= mp_real_is_shadowed(symbols[form]) ||
+                    (next[form] && !mp_is_allocator_code(next[form]) && !is_standard_library(next[form]));
+    }
+    for (int form = 0; form < FORM_COUNT; form++)
+        direct[form] =
+            !next[form] || (!mp_real.is_sanitizer && (mp_is_allocator_code(next[form]) || !replaced));
+}
+
+/* A C program may have loaded the C++ library since, and privately. */
+static new_function *next_new(enum form form)
+{
+    static const char *const libraries[] = {"libstdc++.so.6", "libc++.so.1"};
+    for (size_t i = 0; !next[form] && i < sizeof libraries / sizeof *libraries; i++) {
+        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
+        if (library)
+            next[form] = dlsym(library, symbols[form]);
+    }
+    return next[form];
+}
+
+/* Lets the real operator call the new-handler and throw. If it then succeeds, it may have bypassed malloc. */
+static __attribute__((noinline)) void *retry_new(size_t size, uintptr_t second, uintptr_t third,
+                                                 enum form form, uint32_t entry)
+{
+    new_function *real_new = next_new(form);
+    void *block = real_new ? real_new(size, second, third) : NULL;
+    if (!block || !mp_is_allocator_code(real_new))
+        return block;
+    const struct mp_thread_state *thread = mp_self;
+    bool seen = thread->ring && thread->cursor >= thread->ring->words + 3 &&
+                thread->cursor[-2] == (uintptr_t)block &&
+                (thread->cursor[-3] & MP_RECORD_KIND_MASK) == MP_RECORD_ALLOC;
+    return seen ? block : MP_ALLOCATE(size, entry, block);
+}
+
+static void *allocate_aligned(size_t size, size_t alignment)
+{
+    void *block;
+    return mp_real.posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) ? NULL
+                                                                                                     : block;
+}
+
+MP_INLINE void *allocate(size_t size, uintptr_t second, bool aligned)
+{
+    size_t asked = size + !size;
+    return aligned ? allocate_aligned(asked, second) : mp_real.malloc(asked);
+}
+
+static __attribute__((noinline)) void *any_new(size_t size, uintptr_t second, uintptr_t third, enum form form,
+                                               bool aligned)
+{
+    mp_startup();
+    if (!direct[form])
+        return ((new_function *)next[form])(size, second, third);
+    uint32_t entry = aligned ? MP_ENTRY_MEMALIGN : MP_ENTRY_MALLOC;
+    void *block = MP_ALLOCATE(size, entry, allocate(size, second, aligned));
+    return block ? block : retry_new(size, second, third, form, entry);
+}
+
+/* These two are the usual cases of any_new, for the forms that have one argument. */
+
+static __attribute__((noinline)) void *recorded_new(size_t size, enum form form)
+{
+    void *block = MP_RECORD_CALL(size, MP_ENTRY_MALLOC, false, allocate(size, 0, false));
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_ENTRY_MALLOC);
+}
+
+static __attribute__((noinline)) void *skipped_new(size_t size, enum form form)
+{
+    void *block = allocate(size, 0, false);
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_ENTRY_MALLOC);
+}
+
+MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, bool aligned)
+{
+    if ((form == FORM_Znwm || form == FORM_Znam) && MP_LIKELY(direct[form])) {
+        if (mp_sampling_is_off)
+            return recorded_new(size, form);
+        if (mp_sampling_skips(size))
+            return skipped_new(size, form);
+    }
+    return any_new(size, second, third, form, aligned);
+}
+
+MP_INLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
+{
+    if (MP_LIKELY(direct[form]) || !next[form])
+        mp_hook_free(block);
+    else
+        ((delete_function *)next[form])(block, second, third);
+}
+
+#define DEFINE_NEW(symbol, aligned) \
+    MP_EXPORT void *symbol(size_t size, uintptr_t second, uintptr_t third) \
+    { \
+        return hook_new(size, second, third, FORM##symbol, aligned); \
+    }
+
+#define DEFINE_DELETE(symbol, unused) \
+    MP_EXPORT void symbol(void *block, uintptr_t second, uintptr_t third) \
+    { \
+        hook_delete(block, second, third, FORM##symbol); \
+    }
+
+NEW_FORMS(DEFINE_NEW)
+DELETE_FORMS(DEFINE_DELETE)

@@ -1,0 +1,119 @@
+#include "preload/session/startup.h"
+
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "preload/hooks/resolve.h"
+#include "preload/recording/allocator_stats.h"
+#include "preload/recording/exit_state.h"
+#include "preload/recording/note.h"
+#include "preload/recording/sampling.h"
+#include "preload/recording/thread.h"
+#include "preload/session/environment.h"
+#include "preload/session/real.h"
+#include "preload/unwinding/step_cache.h"
+#include "preload/unwinding/unwinder.h"
+
+bool mp_started;
+
+/* By this the collector knows what a child has inherited. */
+static __thread uint64_t fork_number;
+
+static void before_fork(void)
+{
+    fork_number = (uint64_t)mp_process->id << 32 | ++mp_process->fork_count;
+    mp_note(MP_TO_NAME, MP_NOTE_FORKING, MP_VALUES(fork_number), NULL, 0);
+    mp_allocator_stats_before_fork();
+    mp_unwinder_before_fork();
+}
+
+static void after_fork_in_child(void)
+{
+    struct mp_internal_section section = mp_internal_begin();
+    mp_unwinder_after_fork_in_child();
+    mp_rings_after_fork();
+    mp_process_after_fork();
+    mp_sampling_reseed();
+    mp_thread_introduce();
+    mp_internal_end(&section);
+    mp_note(MP_TO_NAME, MP_NOTE_FORKED, MP_VALUES(fork_number), NULL, 0);
+    mp_allocator_stats_allow();
+}
+
+static struct mp_control *find_session(void)
+{
+    const char *name = mp_environment_inherited_session();
+    if (name)
+        return mp_session_join(name);
+    char message[MP_MESSAGE_BYTES];
+    struct mp_control *control =
+        mp_session_start(mp_environment_shim_path(), (const char *)getauxval(AT_EXECFN), getpid(), message);
+    if (!control)
+        mp_process_say(message, "; the program runs unrecorded");
+    mp_environment_set_session(control ? mp_session_name(control) : NULL);
+    return control;
+}
+
+static void begin_recording(struct mp_control *control)
+{
+    if (!mp_step_cache_init() || !mp_unwinder_init() || !mp_sampling_init(control->sample_bytes) ||
+        !mp_rings_init() || !mp_process_join(control)) {
+        control->lost_events++;
+        mp_process_say("out of memory", "; the program runs unrecorded");
+        return;
+    }
+    mp_thread_introduce();
+    mp_allocator_stats_allow();
+    pthread_atfork(before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
+}
+
+static void enter_session(void)
+{
+    mp_exit_install();
+    mp_process_remember_stderr();
+    mp_environment_read();
+    struct mp_control *control = find_session();
+    if (control)
+        begin_recording(control);
+    mp_environment_publish();
+}
+
+void mp_start(void)
+{
+    mp_started = true;
+    struct mp_internal_section section = mp_internal_begin();
+    mp_real_resolve();
+    mp_hooks_new_resolve();
+    mp_hooks_jemalloc_resolve();
+    mp_hooks_exec_resolve();
+    mp_hooks_loader_resolve();
+    mp_api_resolve();
+    mp_hooks_mmap_resolve();
+    mp_allocator_stats_resolve();
+    mp_exit_state_resolve();
+    mp_exit_resolve();
+    if (!mp_real.is_sanitizer)
+        enter_session();
+    mp_internal_end(&section);
+}
+
+/* Otherwise AddressSanitizer ends the program for having a library ahead of its own. */
+MP_EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
+__attribute__((constructor)) static void start_with_library(void)
+{
+    mp_startup();
+    if (mp_real.is_sanitizer) {
+        /* Within a session, the collector reports it. */
+        mp_process_remember_stderr();
+        if (!getenv(MP_SESSION_VARIABLE))
+            mp_process_say("a sanitizer owns this program's heap", "; the program runs unrecorded");
+        return;
+    }
+    /* If a hook started the shim before libc's constructor, that has since put the first environment back. */
+    mp_environment_publish();
+}

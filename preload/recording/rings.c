@@ -1,0 +1,118 @@
+#include "preload/recording/rings.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "preload/session/pending_mappings.h"
+#include "preload/unwinding/shortcut.h"
+#include "wire/futex.h"
+#include "wire/segment.h"
+
+enum { MAX_RINGS_A_SEGMENT = 64, PROBES_A_CLAIM = 16, RETRY_NS = 100000000 };
+
+struct mp_ring_list *mp_rings;
+
+bool mp_rings_init(void)
+{
+    mp_rings = mp_pages_wiped_on_fork(sizeof *mp_rings);
+    return mp_rings != NULL;
+}
+
+void mp_rings_after_fork(void)
+{
+    /* Emulators accept MADV_WIPEONFORK and ignore it. */
+    if (mp_process->pid == getpid())
+        return;
+    for (struct mp_thread_state *thread = mp_rings->threads, *next; thread; thread = next) {
+        next = thread->next;
+        memset(thread, 0, sizeof *thread);
+    }
+    memset(mp_rings, 0, sizeof *mp_rings);
+}
+
+/* The first threads are usually the busy ones, and get the most room. */
+static struct mp_ring_segment plan_segment(uint32_t existing)
+{
+    if (existing == 0)
+        return (struct mp_ring_segment){.ring_count = 1, .ring_bytes = 2 << 20, .slot_count = 1 << 15};
+    uint32_t count = existing < MAX_RINGS_A_SEGMENT ? existing : MAX_RINGS_A_SEGMENT;
+    if (existing < 8)
+        return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 640 << 10, .slot_count = 1 << 13};
+    return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 200 << 10, .slot_count = 1 << 12};
+}
+
+static bool add_rings(void)
+{
+    struct mp_ring_segment segment = plan_segment(mp_rings->thread_count);
+    size_t stride = mp_ring_stride(segment.ring_bytes);
+    char *rings = mp_segment_create(stride * segment.ring_count, &segment.id);
+    if (!rings)
+        return false;
+    madvise(rings, stride * segment.ring_count, MADV_DONTFORK);
+    size_t shortcut_bytes = segment.ring_bytes / (mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH ? 4 : 32);
+    size_t table_bytes = segment.slot_count * sizeof(uint64_t) + shortcut_bytes;
+    size_t private_bytes = segment.ring_count * (sizeof(struct mp_thread_state) + table_bytes);
+    struct mp_thread_state *threads = mp_pages_wiped_on_fork(private_bytes);
+    if (!threads || !mp_process_announce_rings(&segment)) {
+        if (threads)
+            syscall(SYS_munmap, threads, private_bytes);
+        shmdt(rings);
+        return false;
+    }
+    mp_pending_mappings_add_own(rings, stride * segment.ring_count, MP_MAPPING_RINGS);
+    char *tables = (char *)(threads + segment.ring_count);
+    for (size_t i = 0; i < segment.ring_count; i++) {
+        struct mp_thread_state *thread = &threads[i];
+        thread->ring = (struct mp_ring *)(rings + i * stride);
+        thread->ring_bytes = segment.ring_bytes;
+        thread->cursor = thread->ring->words;
+        thread->origins = (uint64_t *)(tables + i * table_bytes);
+        thread->shortcuts = (char *)(thread->origins + segment.slot_count);
+        thread->shortcut_count = (uint32_t)(shortcut_bytes / mp_shortcut_bytes(mp_settings.depth));
+        thread->is_deep = mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH;
+        thread->origin_shift = 64 - (uint32_t)__builtin_ctz(segment.slot_count);
+        thread->next = mp_rings->threads;
+        mp_rings->threads = thread;
+    }
+    mp_rings->thread_count += segment.ring_count;
+    return true;
+}
+
+/* A thread allocates even after its last destructor, so its ring is taken back only once it is gone. */
+static struct mp_thread_state *find_unused_ring(const void *owner)
+{
+    for (struct mp_thread_state *thread = mp_rings->threads; thread; thread = thread->next)
+        if (thread->tid == 0 || (owner && thread->owner == owner))
+            return thread;
+    for (uint32_t i = 0; mp_rings->threads && i < PROBES_A_CLAIM && i < mp_rings->thread_count; i++) {
+        struct mp_thread_state *thread =
+            mp_rings->next_to_probe ? mp_rings->next_to_probe : mp_rings->threads;
+        mp_rings->next_to_probe = thread->next;
+        if (syscall(SYS_tgkill, mp_process->pid, thread->tid, 0) != 0 && errno == ESRCH)
+            return thread;
+    }
+    return NULL;
+}
+
+struct mp_thread_state *mp_rings_claim(const void *owner)
+{
+    if (mp_rings->retry_ns && mp_monotonic_ns() < mp_rings->retry_ns)
+        return NULL;
+    mp_lock_acquire(&mp_process->lock);
+    struct mp_thread_state *thread = find_unused_ring(owner);
+    if (!thread && add_rings())
+        thread = mp_rings->threads;
+    if (thread) {
+        thread->tid = gettid();
+        thread->owner = owner;
+        thread->interrupt = NULL;
+        thread->gate = 0;
+        memset(&thread->readable, 0, sizeof thread->readable);
+    } else {
+        if (!mp_rings->retry_ns && mp_process_is_recording())
+            mp_process_say("cannot get shared memory for a thread", "; its events are lost");
+        mp_rings->retry_ns = mp_monotonic_ns() + RETRY_NS;
+    }
+    mp_lock_release(&mp_process->lock);
+    return thread;
+}

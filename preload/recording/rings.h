@@ -1,0 +1,49 @@
+/* The rings of this process, and the state that goes with each. */
+#ifndef MP_PRELOAD_RECORDING_RINGS_H
+#define MP_PRELOAD_RECORDING_RINGS_H
+
+#include "preload/session/process.h"
+#include "preload/unwinding/readable.h"
+
+/* A ring and what its thread needs to fill it. Zeroed in the child of a fork. */
+struct mp_thread_state {
+    alignas(64) uint64_t gate; /* see thread.h */
+    uint64_t open_gate;
+    uint64_t *cursor, *limit;
+    uint64_t position_bias; /* from the cursor's address to its position */
+    struct mp_ring *ring;
+    uint64_t *origins; /* for each slot, the key of the stack and pool that the collector has there */
+    uint32_t origin_shift;
+    uint32_t zone_token;
+    uint64_t seed; /* for keys: it changes when addresses change their meaning */
+    bool is_deep;  /* so deep that every walk tries a shortcut */
+    uint32_t shortcut_count;
+    char *shortcuts;
+    uint64_t sole_writer_stamp; /* when it last became the sole writer */
+    struct mp_readable_range readable;
+
+    uint64_t lap, grace_start_ns;
+    uint32_t ring_bytes;
+    pid_t tid;
+    const void *owner;                 /* an address in the thread's TLS; NULL for a signal handler's ring */
+    struct mp_thread_state *interrupt; /* for a signal handler that runs while this one is in use */
+    struct mp_thread_state *next;
+};
+
+/* Zeroed in the child of a fork. Changed under mp_process->lock. */
+struct mp_ring_list {
+    struct mp_thread_state *threads, *next_to_probe;
+    uint32_t thread_count;
+    uint64_t retry_ns; /* shared memory ran out: when to ask for more */
+};
+
+extern struct mp_ring_list *mp_rings;
+
+/* All three need an internal section. Call the second before mp_process_after_fork. */
+bool mp_rings_init(void);
+void mp_rings_after_fork(void);
+
+/* A ring for the calling thread: a dead thread's, or a new one. NULL if shared memory has run out. */
+struct mp_thread_state *mp_rings_claim(const void *owner);
+
+#endif

@@ -1,0 +1,183 @@
+#include "preload/recording/thread.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "preload/recording/allocator_stats.h"
+#include "preload/recording/mapping_notes.h"
+#include "preload/recording/note.h"
+#include "preload/session/real.h"
+#include "preload/session/startup.h"
+#include "preload/unwinding/module_table.h"
+#include "wire/futex.h"
+
+enum { MAX_NESTING = 4, CHECKS_A_LAP = 4, MAX_BYTES_BETWEEN_CHECKS = 128 << 10 };
+
+static struct mp_thread_state no_ring;
+__thread struct mp_thread_state *mp_self = &no_ring;
+
+static uint32_t cursor_offset(const struct mp_thread_state *thread)
+{
+    return (uint32_t)((char *)thread->cursor - (char *)thread->ring->words);
+}
+
+/* Moves the limit as far as the collector's progress allows. */
+static bool find_room(struct mp_thread_state *thread)
+{
+    /* Pairs with the store in mp_ring_reader_release. */
+    uint64_t consumed = thread->ring->consumed;
+    uint64_t backlog_bytes = cursor_offset(thread) - (uint32_t)consumed;
+    bool same_lap = consumed - thread->lap < MP_RING_LAP;
+    if (!same_lap)
+        backlog_bytes = (uint32_t)(backlog_bytes + thread->ring_bytes);
+    if (backlog_bytes > thread->ring_bytes / 3)
+        mp_collector_wake(mp_control);
+
+    if (same_lap && cursor_offset(thread) >= thread->ring_bytes) {
+        *thread->cursor = MP_RECORD_LAP_END;
+        thread->cursor = thread->ring->words;
+        thread->lap += MP_RING_LAP;
+        same_lap = false;
+    }
+    thread->position_bias = thread->lap - (uintptr_t)thread->ring->words;
+    uint32_t step = thread->ring_bytes / CHECKS_A_LAP;
+    int64_t limit =
+        cursor_offset(thread) + (step < MAX_BYTES_BETWEEN_CHECKS ? step : MAX_BYTES_BETWEEN_CHECKS);
+    int64_t unread = (int64_t)(uint32_t)consumed - MP_RING_RESERVE_BYTES;
+    if (limit > thread->ring_bytes)
+        limit = thread->ring_bytes;
+    if (!same_lap && limit > unread)
+        limit = unread;
+    if (limit <= cursor_offset(thread))
+        return false;
+    thread->limit = thread->ring->words + limit / 8;
+    mp_order_try_sole_writer(thread);
+    return true;
+}
+
+static bool wait_for_room(struct mp_thread_state *thread)
+{
+    int saved_errno = errno;
+    bool found = find_room(thread);
+    while (!found && mp_process_is_recording()) {
+        thread->ring->waiting = 1;
+        found = find_room(thread);
+        if (!found) {
+            mp_collector_wake(mp_control);
+            mp_futex_wait(&thread->ring->waiting, 1, MP_PATIENCE_US);
+        }
+    }
+    errno = saved_errno;
+    return found;
+}
+
+static bool occupy(struct mp_thread_state *thread)
+{
+    thread->gate = MP_GATE_BUSY;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (thread->cursor < thread->limit || wait_for_room(thread))
+        return true;
+    thread->gate = MP_GATE_CLOSED;
+    return false;
+}
+
+/* Fills `home`, unless a signal handler has done so meanwhile. */
+static struct mp_thread_state *claim_ring(struct mp_thread_state **home)
+{
+    struct mp_internal_section section = mp_internal_begin();
+    struct mp_thread_state *thread = *home;
+    bool interrupting = home != &mp_self;
+    if (!thread || !thread->ring) {
+        thread = mp_rings_claim(interrupting ? NULL : home);
+        if (thread && occupy(thread)) {
+            char name[17] = "";
+            prctl(PR_GET_NAME, name);
+            mp_note_write(thread, MP_NOTE_THREAD, MP_VALUES((uint64_t)thread->tid, interrupting), name,
+                          strlen(name));
+            while (occupy(thread) && mp_mapping_notes_write_pending(thread)) {
+            }
+            thread->gate = MP_GATE_CLOSED;
+            *home = thread;
+        } else {
+            thread = NULL;
+        }
+    }
+    mp_internal_end(&section);
+    return thread;
+}
+
+/* The thread's own ring, or, inside a hook, the one for whatever has interrupted it. */
+static struct mp_thread_state *idle_ring(void)
+{
+    struct mp_thread_state **home = &mp_self;
+    for (int level = 0; level < MAX_NESTING; level++) {
+        if (!*home || !(*home)->ring)
+            return claim_ring(home);
+        if ((*home)->gate != MP_GATE_BUSY)
+            return *home;
+        home = &(*home)->interrupt;
+    }
+    return NULL;
+}
+
+/* The capture has been closed, and the process is about to end: to this thread it has ended already. */
+static void stop_if_exiting(void)
+{
+    while (mp_process->exiting && mp_process->pid == getpid())
+        mp_sleep_us(1000000);
+}
+
+/* An allocator may build one of its functions on another. glibc's does not, so there it is a signal handler.
+ */
+static bool is_allocators_own_call(const void *caller)
+{
+    return mp_self->gate == MP_GATE_BUSY && !mp_real.is_libc &&
+           (mp_is_allocator_code(caller) || mp_is_shim_code(caller));
+}
+
+static struct mp_thread_state *enter_ring(uint64_t epoch, bool paused)
+{
+    struct mp_thread_state *thread = idle_ring();
+    if (!thread) {
+        mp_control->lost_events++;
+        return NULL;
+    }
+    if (!occupy(thread))
+        return NULL;
+    if (mp_process->exiting && mp_process->pid == getpid()) {
+        thread->gate = MP_GATE_CLOSED;
+        stop_if_exiting();
+    }
+    thread->open_gate = paused ? MP_GATE_CLOSED : epoch + MP_GATE_OFFSET;
+    mp_readable_forget_others(&thread->readable);
+    thread->seed = mp_module_table_generation << 32;
+    return thread;
+}
+
+struct mp_thread_state *mp_thread_enter_slowly(enum mp_purpose purpose, const void *caller)
+{
+    if (mp_is_internal)
+        return NULL;
+    mp_startup();
+    if (!mp_control)
+        return NULL;
+    /* Read before everything that a change of the epoch announces. */
+    uint64_t epoch = mp_control->epoch;
+    stop_if_exiting();
+    uint32_t mode = mp_control->mode;
+    if (!mp_process_is_recording() || is_allocators_own_call(caller) ||
+        (mode == MP_MODE_DORMANT && purpose != MP_TO_NAME) ||
+        (mode == MP_MODE_PAUSED && purpose <= MP_TO_ACQUIRE))
+        return NULL;
+    struct mp_thread_state *thread = enter_ring(epoch, mode != MP_MODE_RECORDING);
+    if (thread && mode == MP_MODE_RECORDING)
+        mp_allocator_stats_answer(thread, purpose);
+    return thread;
+}
+
+void mp_thread_introduce(void)
+{
+    if (mp_process_is_recording())
+        claim_ring(&mp_self);
+}

@@ -1,0 +1,65 @@
+#include "preload/session/internal.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "preload/session/pending_mappings.h"
+#include "wire/futex.h"
+
+__thread bool mp_is_internal;
+
+struct mp_internal_section mp_internal_begin(void)
+{
+    struct mp_internal_section section = {.saved_errno = errno, .was_internal = mp_is_internal};
+    if (!section.was_internal) {
+        uint64_t all = ~UINT64_C(0);
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &section.signal_mask, sizeof all);
+        mp_is_internal = true;
+    }
+    return section;
+}
+
+void mp_internal_end(const struct mp_internal_section *section)
+{
+    if (!section->was_internal) {
+        mp_is_internal = false;
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &section->signal_mask, NULL, sizeof section->signal_mask);
+    }
+    errno = section->saved_errno;
+}
+
+enum { UNLOCKED, LOCKED, CONTENDED };
+
+void mp_lock_acquire(mp_lock *lock)
+{
+    uint32_t expected = UNLOCKED;
+    if (atomic_compare_exchange_strong(lock, &expected, LOCKED))
+        return;
+    while (atomic_exchange(lock, CONTENDED) != UNLOCKED)
+        mp_futex_wait(lock, CONTENDED, MP_PATIENCE_US);
+}
+
+void mp_lock_release(mp_lock *lock)
+{
+    if (atomic_exchange(lock, UNLOCKED) == CONTENDED)
+        mp_futex_wake(lock);
+}
+
+void *mp_private_pages(uint64_t size_bytes)
+{
+    long pages = syscall(SYS_mmap, NULL, size_bytes, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == -1)
+        return NULL;
+    mp_pending_mappings_add_own((void *)pages, size_bytes, MP_MAPPING_SHIM);
+    return (void *)pages;
+}
+
+void *mp_pages_wiped_on_fork(size_t size_bytes)
+{
+    void *pages = mp_private_pages(size_bytes);
+    if (pages)
+        madvise(pages, size_bytes, MADV_WIPEONFORK);
+    return pages;
+}

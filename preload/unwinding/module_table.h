@@ -1,0 +1,29 @@
+/* The loaded files that stacks have passed through, as the collector knows them. */
+#ifndef MP_PRELOAD_UNWINDING_MODULE_TABLE_H
+#define MP_PRELOAD_UNWINDING_MODULE_TABLE_H
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MP_MODULE_INDEX_BITS = 12 };
+
+/* Changes when a known module is unloaded. Never 0. */
+extern _Atomic uint64_t mp_module_table_generation;
+
+/* The module's index, asking the collector about a new one; 0 if that fails. Needs the unwinder's lock. */
+uint32_t mp_module_table_index(const struct dl_find_object *object);
+
+bool mp_module_table_is_wrapper(uint32_t index, uintptr_t address);
+
+/* The address as an origin record holds it. */
+uint64_t mp_module_table_frame(uint32_t index, uintptr_t address);
+
+bool mp_module_table_any_unloaded(void);
+
+/* Needs the unwinder's lock. */
+void mp_module_table_drop_unloaded(void);
+
+#endif

@@ -1,0 +1,71 @@
+/* The cache of unwind steps, shared by all threads and read without a lock. */
+#ifndef MP_PRELOAD_UNWINDING_STEP_CACHE_H
+#define MP_PRELOAD_UNWINDING_STEP_CACHE_H
+
+#include <link.h>
+#include <stdatomic.h>
+
+#include "preload/unwinding/step.h"
+
+enum { MP_STEP_TABLE_BITS = 16, MP_STEP_TABLE_SIZE = 1 << MP_STEP_TABLE_BITS };
+
+/* `check` is the address xor the step, so an entry that is read while it changes matches nothing. */
+struct mp_step_entry {
+    _Atomic uint64_t check, step;
+};
+
+enum { MP_STEP_OFFSET_MASK = (MP_STEP_TABLE_SIZE - 1) * sizeof(struct mp_step_entry) };
+
+extern MP_HIDDEN struct mp_step_entry *mp_step_table;
+
+bool mp_step_cache_init(void);
+
+/* The entry that has `ip`, or the empty one where it belongs. */
+MP_INLINE struct mp_step_entry *mp_step_cache_probe(uintptr_t ip, union mp_unwind_step *step, bool *found)
+{
+    /* Nearby code shares pages of the table, so a small program touches few of them. */
+    for (uintptr_t offset = ip * 4;; offset += sizeof(struct mp_step_entry)) {
+        struct mp_step_entry *entry = (void *)((char *)mp_step_table + (offset & MP_STEP_OFFSET_MASK));
+        uint64_t check = atomic_load_explicit(&entry->check, memory_order_relaxed);
+        step->bits = atomic_load_explicit(&entry->step, memory_order_relaxed);
+        if (MP_LIKELY((check ^ step->bits) == ip)) {
+            *found = true;
+            return entry;
+        }
+        if (MP_UNLIKELY(check == 0)) {
+            *found = false;
+            return entry;
+        }
+    }
+}
+
+/* The address 0 is always found, as the outermost frame. */
+MP_INLINE bool mp_step_cache_find(uintptr_t ip, union mp_unwind_step *step)
+{
+    bool found;
+    mp_step_cache_probe(ip, step, &found);
+    return found;
+}
+
+union mp_unwind_step mp_step_cache_add(uintptr_t ip);
+
+/* From the cache, or else from libunwind. */
+MP_INLINE union mp_unwind_step mp_step_cache_get(uintptr_t ip)
+{
+    union mp_unwind_step step;
+    return MP_LIKELY(mp_step_cache_find(ip, &step)) ? step : mp_step_cache_add(ip);
+}
+
+void mp_step_cache_drop_unloaded(void);
+
+/*
+ * Call on every free. The loader frees a library's records after unmapping it and before it lets anything
+ * else be loaded, so this sees every unload in time, libc's own among them.
+ */
+MP_INLINE void mp_step_cache_watch_loader(void)
+{
+    if (MP_UNLIKELY(_r_debug.r_state == RT_DELETE))
+        mp_step_cache_drop_unloaded();
+}
+
+#endif

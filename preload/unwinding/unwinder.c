@@ -1,0 +1,352 @@
+#include "preload/unwinding/unwinder.h"
+
+#include <dlfcn.h>
+#include <libunwind.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "preload/session/process.h"
+#include "preload/session/real.h"
+#include "preload/unwinding/readable.h"
+#include "wire/arch_threads.h"
+#include "wire/futex.h"
+
+/* Exported for tools that find the unwind tables themselves, but declared in no public header. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
+
+enum { STACK_BYTES = 128 << 10, FORK_WAITS = 500, FORK_WAIT_US = 200, MAX_SHIM_FRAMES = 16 };
+
+/*
+ * To find a step, libunwind steps once from made-up registers over made-up memory. The top byte of a value
+ * says how it came about, and the rest is the sum of the offsets on the way.
+ */
+enum { FROM_SP = 1, FROM_FP = 2, LOADED = 4, SYMBOL_SHIFT = 56 };
+
+static int symbol_of(unw_word_t value)
+{
+    return (int)((value + (UINT64_C(1) << (SYMBOL_SHIFT - 1))) >> SYMBOL_SHIFT);
+}
+
+static unw_word_t symbol(int kind)
+{
+    return (unw_word_t)kind << SYMBOL_SHIFT;
+}
+
+/* What libunwind is looking at. */
+struct unwind_target {
+    const ucontext_t *context; /* NULL while finding a step */
+    uintptr_t ip;
+    bool has_no_information;
+    struct dl_find_object object; /* the last one whose tables were searched */
+    uintptr_t readable_page;
+};
+
+static unw_addr_space_t address_space;
+static char *own_stack;
+static ucontext_t caller_context, own_context;
+static ucontext_t caller_registers; /* on aarch64, no walk gets out of what swapcontext saves */
+static void (*current_job)(void *);
+static void *current_argument;
+
+static mp_lock lock;
+static bool unusable; /* a fork copied libunwind in mid-step */
+static _Atomic int forks_under_way;
+static __thread bool forking;
+
+static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need_unwind_info,
+                          void *argument)
+{
+    /* The only layout of .eh_frame_hdr that linkers write: a 4-byte pointer and count, then 4-byte pairs. */
+    static const unsigned char usual_encodings[] = {1, 0x1b, 0x03, 0x3b};
+    enum { COUNT_OFFSET = 8, TABLE_OFFSET = 12 };
+
+    struct unwind_target *target = argument;
+    int result = -UNW_ENOINFO;
+    const char *header =
+        _dl_find_object((void *)ip, &target->object) == 0 ? target->object.dlfo_eh_frame : NULL;
+    if (header && memcmp(header, usual_encodings, sizeof usual_encodings) == 0) {
+        uint32_t count;
+        memcpy(&count, header + COUNT_OFFSET, sizeof count);
+        unw_dyn_info_t table = {
+            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+            .start_ip = (unw_word_t)target->object.dlfo_map_start,
+            .end_ip = (unw_word_t)target->object.dlfo_map_end,
+            .u.rti = {.segbase = (unw_word_t)header,
+                      .table_len = count,
+                      .table_data = (unw_word_t)header + TABLE_OFFSET},
+        };
+        result = search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
+    }
+    target->has_no_information = result < 0;
+    return result;
+}
+
+static void put_procedure(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+    (void)space, (void)info, (void)argument;
+}
+
+static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *argument)
+{
+    (void)space, (void)argument;
+    *list = 0;
+    return -UNW_ENOINFO;
+}
+
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                         void *argument)
+{
+    (void)space;
+    struct unwind_target *target = argument;
+    if (write)
+        return -UNW_EINVAL;
+    if (!target->context && symbol_of(address) != 0) {
+        *value = address + symbol(LOADED);
+        return 0;
+    }
+    bool in_tables = address >= (uintptr_t)target->object.dlfo_eh_frame &&
+                     address + sizeof *value <= (uintptr_t)target->object.dlfo_map_end;
+    uintptr_t page = address / 4096 + 1;
+    if (!in_tables && (page != target->readable_page || address % sizeof *value)) {
+        if (!mp_is_readable(address))
+            return -UNW_EINVAL;
+        target->readable_page = page;
+    }
+    memcpy(value, (const void *)address, sizeof *value);
+    return 0;
+}
+
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+                           void *argument)
+{
+    (void)space;
+    const struct unwind_target *target = argument;
+    if (write || number < 0 || number > MP_REGISTER_IP)
+        return -UNW_EBADREG;
+    if (target->context)
+        *value = mp_context_register(target->context, number);
+    else if (number == MP_REGISTER_IP)
+        *value = target->ip - 1;
+    else if (number == MP_REGISTER_SP || number == MP_REGISTER_FP)
+        *value = symbol(number == MP_REGISTER_SP ? FROM_SP : FROM_FP);
+    else
+        return -UNW_EBADREG;
+    return 0;
+}
+
+/*
+ * On first use libunwind opens a pipe for its local address space, which would take the program's lowest
+ * descriptors. Refused one, it asks again only if that address space is used.
+ */
+static bool configure_without_pipe(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = 0, .rlim_max = limit.rlim_max});
+    int error = unw_set_caching_policy(address_space, UNW_CACHE_NONE);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return !error;
+}
+
+bool mp_unwinder_init(void)
+{
+    static unw_accessors_t accessors = {
+        .find_proc_info = find_procedure,
+        .put_unwind_info = put_procedure,
+        .get_dyn_info_list_addr = find_dynamic_list,
+        .access_mem = access_memory,
+        .access_reg = access_register,
+    };
+    own_stack = mp_private_pages(STACK_BYTES);
+    address_space = unw_create_addr_space(&accessors, 0);
+    return own_stack && address_space && configure_without_pipe();
+}
+
+static void take_lock(void)
+{
+    /* Only a fork that ran no handlers, or that we gave up waiting for, leaves the lock held. */
+    if (!mp_process->unwinder_checked) {
+        mp_lock_acquire(&mp_process->lock);
+        if (!mp_process->unwinder_checked && atomic_exchange(&lock, 0))
+            unusable = true;
+        mp_process->unwinder_checked = true;
+        mp_lock_release(&mp_process->lock);
+    }
+    mp_lock_acquire(&lock);
+}
+
+static void run_current_job(void)
+{
+    current_job(current_argument);
+}
+
+void mp_unwinder_run(void (*job)(void *), void *argument)
+{
+    struct mp_internal_section section = mp_internal_begin();
+    take_lock();
+    /* The wait is bounded, since another fork handler may want a lock that this thread holds. */
+    for (int waits = 0; forks_under_way && !forking && waits < FORK_WAITS; waits++) {
+        mp_lock_release(&lock);
+        mp_sleep_us(FORK_WAIT_US);
+        mp_lock_acquire(&lock);
+    }
+    current_job = job;
+    current_argument = argument;
+    if (!own_context.uc_link)
+        getcontext(&own_context);
+    own_context.uc_stack = (stack_t){.ss_sp = own_stack, .ss_size = STACK_BYTES};
+    own_context.uc_link = &caller_context;
+    makecontext(&own_context, run_current_job, 0);
+    getcontext(&caller_registers);
+    swapcontext(&caller_context, &own_context);
+    mp_lock_release(&lock);
+    mp_internal_end(&section);
+}
+
+void mp_unwinder_before_fork(void)
+{
+    struct mp_internal_section section = mp_internal_begin();
+    forking = true;
+    forks_under_way++;
+    take_lock();
+    mp_lock_release(&lock);
+    mp_internal_end(&section);
+}
+
+void mp_unwinder_after_fork_in_parent(void)
+{
+    forking = false;
+    forks_under_way--;
+}
+
+void mp_unwinder_after_fork_in_child(void)
+{
+    forking = false;
+    forks_under_way = 0;
+}
+
+static bool fits(int64_t offset_bytes, int64_t min_words, int64_t max_words)
+{
+    return offset_bytes % 8 == 0 && offset_bytes / 8 >= min_words && offset_bytes / 8 <= max_words;
+}
+
+static union mp_unwind_step step_from_symbols(unw_word_t sp, unw_word_t ip, unw_word_t fp)
+{
+    const union mp_unwind_step complex = {.flags = MP_STEP_COMPLEX};
+    int base = symbol_of(sp);
+    int64_t sp_offset = (int64_t)(sp - symbol(base));
+    int64_t return_offset = (int64_t)(sp + symbol(LOADED) - ip);
+    int64_t fp_offset = fp == symbol(FROM_FP) ? 0 : (int64_t)(sp + symbol(LOADED) - fp);
+    if (!fits(sp_offset, -MP_STEP_MAX_OFFSET, MP_STEP_MAX_OFFSET) ||
+        !fits(return_offset, 1, MP_STEP_MAX_SLOT))
+        return complex;
+
+    union mp_unwind_step step = {.sp_offset = sp_offset / 8, .return_slot = (uint64_t)return_offset / 8};
+    if (base == FROM_FP + LOADED && fp == symbol(FROM_FP + LOADED)) {
+        step.flags = MP_STEP_REALIGNED;
+    } else if ((base == FROM_SP || base == FROM_FP) && fits(fp_offset, 0, MP_STEP_MAX_SLOT)) {
+        step.flags =
+            MP_STEP_SIMPLE | (base == FROM_FP ? MP_STEP_FROM_FP : 0) | (fp_offset ? MP_STEP_SAVES_FP : 0);
+        step.fp_slot = (uint64_t)(fp_offset ? fp_offset : return_offset) / 8;
+        if (step.fp_slot <= MP_STEP_QUICK_SLOTS && step.return_slot <= MP_STEP_QUICK_SLOTS &&
+            (!MP_USUAL_RETURN_SLOT || step.return_slot == MP_USUAL_RETURN_SLOT))
+            step.flags |= MP_STEP_QUICK;
+    } else {
+        return complex;
+    }
+    return step;
+}
+
+union mp_unwind_step mp_unwinder_find_step(uintptr_t ip)
+{
+    struct unwind_target target = {.ip = ip};
+    unw_cursor_t cursor;
+    if (unusable || unw_init_remote(&cursor, address_space, &target) != 0)
+        return (union mp_unwind_step){.flags = MP_STEP_GUESS};
+    int stepped = unw_step(&cursor);
+    if (target.has_no_information)
+        return (union mp_unwind_step){.flags = MP_STEP_GUESS};
+    if (stepped == 0)
+        return (union mp_unwind_step){0};
+    unw_word_t sp, caller_ip, fp;
+    if (stepped < 0 || unw_get_reg(&cursor, UNW_REG_SP, &sp) ||
+        unw_get_reg(&cursor, UNW_REG_IP, &caller_ip) || unw_get_reg(&cursor, MP_REGISTER_FP, &fp))
+        return (union mp_unwind_step){.flags = MP_STEP_COMPLEX};
+    return step_from_symbols(sp, caller_ip, fp);
+}
+
+struct walk {
+    uintptr_t first_sp;
+    uint64_t *addresses;
+    size_t capacity, count;
+};
+
+static void walk_caller(void *argument)
+{
+    struct walk *walk = argument;
+    struct unwind_target target = {.context = &caller_registers};
+    unw_cursor_t cursor;
+    if (unusable || unw_init_remote(&cursor, address_space, &target) != 0)
+        return;
+    for (size_t steps = 0; walk->count < walk->capacity && unw_step(&cursor) > 0; steps++) {
+        unw_word_t sp, ip;
+        unw_get_reg(&cursor, UNW_REG_SP, &sp);
+        unw_get_reg(&cursor, UNW_REG_IP, &ip);
+        if (walk->count == 0 && sp < walk->first_sp) {
+            if (steps == MAX_SHIM_FRAMES)
+                return;
+            continue;
+        }
+        /* A frame that a signal interrupted stands at its instruction, not after a call. */
+        walk->addresses[walk->count++] = ip + (unw_is_signal_frame(&cursor) > 0);
+    }
+}
+
+size_t mp_unwinder_walk(uintptr_t first_sp, uint64_t *addresses, size_t capacity)
+{
+    struct walk walk = {.first_sp = first_sp, .capacity = capacity};
+    walk.addresses = addresses;
+    mp_unwinder_run(walk_caller, &walk);
+    return walk.count;
+}
+
+struct exit_search {
+    struct dl_find_object libc;
+    struct mp_exit_caller *caller;
+};
+
+static void find_exit_caller(void *argument)
+{
+    static const int saved[] = {MP_CALLEE_SAVED_REGISTERS};
+    struct exit_search *search = argument;
+    struct mp_exit_caller *caller = search->caller;
+    caller->sp = mp_context_register(&caller_context, MP_REGISTER_SP);
+    for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
+        caller->registers[i] = mp_context_register(&caller_context, saved[i]);
+
+    struct unwind_target target = {.context = &caller_registers};
+    unw_cursor_t cursor;
+    if (unusable || unw_init_remote(&cursor, address_space, &target) != 0)
+        return;
+    /* A signal frame stays in view: it holds the registers of what was interrupted. */
+    for (int steps = 0; steps < MAX_SHIM_FRAMES && unw_step(&cursor) > 0 && unw_is_signal_frame(&cursor) <= 0;
+         steps++) {
+        unw_word_t ip;
+        unw_get_reg(&cursor, UNW_REG_IP, &ip);
+        unw_get_reg(&cursor, UNW_REG_SP, &caller->sp);
+        for (size_t i = 0; i < sizeof saved / sizeof *saved; i++)
+            unw_get_reg(&cursor, saved[i], &caller->registers[i]);
+        const void *code = (void *)(mp_plain_return_address(ip) - 1);
+        if (!mp_is_shim_code(code) &&
+            (code < search->libc.dlfo_map_start || code >= search->libc.dlfo_map_end))
+            return;
+    }
+}
+
+void mp_unwinder_find_exit_caller(void *libc, struct mp_exit_caller *caller)
+{
+    struct exit_search search = {.caller = caller};
+    _dl_find_object(libc, &search.libc);
+    mp_unwinder_run(find_exit_caller, &search);
+}
