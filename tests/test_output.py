@@ -37,6 +37,18 @@ def test_csv_reads_back(capture: Capture) -> None:
                                                      ['a,"b"\n\x1b[2J\x9b日本\ufffd', "-5", ""]]
 
 
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\tx", "\r=1", " =1", "\n-1", '=f("a,b")'])
+def test_csv_text_is_never_a_formula(capture: Capture, text: str) -> None:
+    name = text.replace('"', '""')
+    sql = f"""SELECT '{text}' AS "{name}", -7 AS whole, -0.5 AS real, 'a=b;=c' AS plain"""
+    output = query(capture, sql, "--format=csv")
+    guarded = "'" + text.replace("\r", "\n")  # the output is read with universal newlines
+    assert list(csv.reader(io.StringIO(output))) == [[guarded, "whole", "real", "plain"],
+                                                     [guarded, "-7", "-0.5", "a=b;=c"]]
+    assert output.endswith(',"a=b;=c"\n')
+    assert capture.query(sql) == [{text: text, "whole": -7, "real": -0.5, "plain": "a=b;=c"}]
+
+
 def test_a_table_aligns_and_escapes(capture: Capture) -> None:
     assert query(capture, f"SELECT {AWKWARD} AS name, 2048 AS live_bytes UNION ALL SELECT 'x', 1") == (
         "name                            live_bytes\n"

@@ -61,13 +61,25 @@ void mp_append_json_text(GString *line, const char *text, size_t length)
     json_decref(string);
 }
 
+/* Whether a spreadsheet would run the cell as a formula. Some of them first drop leading white space. */
+static bool looks_like_formula(const char *text)
+{
+    char first = text[strspn(text, " \n")];
+    return first != '\0' && strchr("=+-@\t\r", first);
+}
+
+/* Semicolons and tabs are quoted too: a spreadsheet may split at them, and run what follows. */
 static void append_csv_text(GString *line, const char *text, size_t length)
 {
-    if (length > 0 && strcspn(text, ",\"\r\n") == length) {
+    bool is_quoted = length == 0 || strcspn(text, ",;\"\t\r\n") < length;
+    if (is_quoted)
+        g_string_append_c(line, '"');
+    if (looks_like_formula(text))
+        g_string_append_c(line, '\'');
+    if (!is_quoted) {
         g_string_append_len(line, text, (gssize)length);
         return;
     }
-    g_string_append_c(line, '"');
     for (size_t i = 0; i < length; i++) {
         if (text[i] == '"')
             g_string_append_c(line, '"');

@@ -1,6 +1,6 @@
 /*
- * Streams rows as a table, CSV or JSON, in bounded memory. CSV and JSON hold exact numbers. In a table a
- * column's name gives its unit:
+ * Streams rows as a table, CSV or JSON, in bounded memory. CSV and JSON hold exact numbers. In CSV, text that
+ * a spreadsheet would run as a formula gets an apostrophe. In a table a column's name gives its unit:
  *   ending in bytes or size     1.50 MiB
  *   ending in ns                16.7 ms
  *   ending in count, blocks, calls or samples    1,234
