@@ -42,7 +42,7 @@ def test_csv_text_is_never_a_formula(capture: Capture, text: str) -> None:
     name = text.replace('"', '""')
     sql = f"""SELECT '{text}' AS "{name}", -7 AS whole, -0.5 AS real, 'a=b;=c' AS plain"""
     output = query(capture, sql, "--format=csv")
-    guarded = "'" + text.replace("\r", "\n")  # the output is read with universal newlines
+    guarded = "'" + text
     assert list(csv.reader(io.StringIO(output))) == [[guarded, "whole", "real", "plain"],
                                                      [guarded, "-7", "-0.5", "a=b;=c"]]
     assert output.endswith(',"a=b;=c"\n')
