@@ -1,6 +1,7 @@
 #include "query/analysis/busiest.h"
 
 #include "query/analysis/blocks.h"
+#include "query/analysis/frames.h"
 #include "query/text/error.h"
 
 /* Counts one more frame or call. True if it is the busiest so far. */
@@ -19,7 +20,7 @@ struct frame_walk {
     bool has_block;
 };
 
-static int64_t sum_frame(struct frame_walk *walk, int64_t frame, enum mp_measure measure)
+static struct mp_amount sum_frame(struct frame_walk *walk, int64_t frame)
 {
     struct mp_amount sum = {0};
     for (; walk->has_block && mp_block_get(walk->blocks, MP_ALLOCATION_FRAME) <= frame;
@@ -27,20 +28,13 @@ static int64_t sum_frame(struct frame_walk *walk, int64_t frame, enum mp_measure
         if (mp_block_get(walk->blocks, MP_ALLOCATION_FRAME) == frame)
             mp_amount_add(&sum, mp_block_amount(walk->blocks));
     }
-    return measure == MP_MEASURE_COUNT ? sum.count : sum.bytes;
+    return sum;
 }
 
 static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_measure measure,
                             int64_t first_frame, struct mp_busiest *busiest, GError **error)
 {
-    g_autoptr(GString) window = g_string_new(NULL);
-    mp_where_window(window, scope, "start_ns");
-    g_autoptr(mp_statement) frames = mp_sql_prepare(
-        scope->db, error,
-        "SELECT frame, start_ns, start_ns + duration_ns, %s FROM all_frames WHERE frame_set = ''"
-        " AND process_id = %lld AND frame >= %lld%s ORDER BY frame",
-        measure == MP_MEASURE_COUNT ? "alloc_count" : "alloc_bytes", (long long)process_id,
-        (long long)first_frame, window->str);
+    g_autoptr(mp_statement) frames = mp_stored_frames_of_set(scope, "", process_id, error);
     mp_scope own = *scope;
     g_autofree char *thread_ids = mp_scope_threads_of(scope, process_id, error);
     own.thread_ids = thread_ids;
@@ -50,13 +44,15 @@ static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_m
     bool filtered = scope->pool_ids || scope->stack_ids || scope->place_ids || scope->thread_ids;
     g_autoptr(mp_blocks) blocks = filtered ? mp_blocks_begin(&own, &filter, error) : NULL;
     struct frame_walk walk = {blocks, blocks && mp_blocks_next(blocks)};
-    while (mp_sql_next(frames, error)) {
-        int64_t frame = sqlite3_column_int64(frames, 0);
-        if (consider(busiest,
-                     filtered ? sum_frame(&walk, frame, measure) : sqlite3_column_int64(frames, 3))) {
-            busiest->frame = frame;
-            busiest->start_ns = sqlite3_column_int64(frames, 1);
-            busiest->end_ns = sqlite3_column_int64(frames, 2);
+    for (struct mp_stored_frame stored; mp_stored_frames_next(frames, &stored, error);) {
+        const struct mp_frame *frame = &stored.frame;
+        if (frame->number < first_frame)
+            continue;
+        struct mp_amount allocated = filtered ? sum_frame(&walk, frame->number) : frame->allocated;
+        if (consider(busiest, measure == MP_MEASURE_COUNT ? allocated.count : allocated.bytes)) {
+            busiest->frame = frame->number;
+            busiest->start_ns = busiest->end_ns = frame->start_ns;
+            mp_add(&busiest->end_ns, frame->duration_ns);
             busiest->process_id = process_id;
         }
     }
@@ -82,30 +78,30 @@ bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t fi
     return !*error;
 }
 
-struct chosen_place {
+struct chosen_node {
     int64_t thread_id;
     bool outermost; /* of the chosen ones */
     int64_t *sum;   /* of its thread, since the last outermost call ended */
 };
 
 /* By id. `sums` owns what they point to. */
-static GHashTable *read_places(const mp_scope *scope, GPtrArray *sums, GError **error)
+static GHashTable *read_chosen_nodes(const mp_scope *scope, GPtrArray *sums, GError **error)
 {
-    GHashTable *places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    GHashTable *nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(mp_statement) rows = mp_sql_prepare(scope->db, error,
                                                   "SELECT id, thread_id, coalesce(parent_id, 0) NOT IN (%s) "
                                                   "FROM zone_places WHERE id IN (%s) ORDER BY 2",
                                                   scope->place_ids, scope->place_ids);
-    struct chosen_place place = {0};
+    struct chosen_node node = {0};
     while (mp_sql_next(rows, error)) {
-        if (!place.sum || place.thread_id != sqlite3_column_int64(rows, 1))
-            g_ptr_array_add(sums, place.sum = g_new0(int64_t, 1));
-        place.thread_id = sqlite3_column_int64(rows, 1);
-        place.outermost = sqlite3_column_int(rows, 2);
-        g_hash_table_insert(places, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
-                            g_memdup2(&place, sizeof place));
+        if (!node.sum || node.thread_id != sqlite3_column_int64(rows, 1))
+            g_ptr_array_add(sums, node.sum = g_new0(int64_t, 1));
+        node.thread_id = sqlite3_column_int64(rows, 1);
+        node.outermost = sqlite3_column_int(rows, 2);
+        g_hash_table_insert(nodes, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            g_memdup2(&node, sizeof node));
     }
-    return places;
+    return nodes;
 }
 
 static int64_t zone_field(struct mp_scan *scan, enum mp_zone_column column, uint32_t row)
@@ -120,31 +116,31 @@ bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t fir
         return mp_fail(error,
                        "a zone's budget counts all its allocations, so --pool and --function do not apply");
     g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) places = read_places(scope, sums, error);
+    g_autoptr(GHashTable) nodes = read_chosen_nodes(scope, sums, error);
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns, MP_NEVER_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
     for (struct mp_selection found; !*error && mp_scan_next(scan, &found);) {
-        const uint64_t *place_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
         const uint64_t *amounts =
             mp_scan_column(scan, measure == MP_MEASURE_COUNT ? MP_ZONE_ALLOC_COUNT : MP_ZONE_ALLOC_BYTES);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
-            const struct chosen_place *place = g_hash_table_lookup(places, GSIZE_TO_POINTER(place_ids[row]));
-            if (place)
-                mp_add(place->sum, (int64_t)amounts[row]);
-            if (!place || !place->outermost)
+            const struct chosen_node *node = g_hash_table_lookup(nodes, GSIZE_TO_POINTER(node_ids[row]));
+            if (node)
+                mp_add(node->sum, (int64_t)amounts[row]);
+            if (!node || !node->outermost)
                 continue;
             int64_t start_ns = zone_field(scan, MP_ZONE_START_NS, row),
                     frame = zone_field(scan, MP_ZONE_FRAME, row);
             if (start_ns >= scope->from_ns && start_ns < scope->to_ns && frame >= first_frame &&
-                consider(busiest, *place->sum)) {
+                consider(busiest, *node->sum)) {
                 busiest->frame = frame;
                 busiest->start_ns = start_ns;
                 busiest->end_ns = zone_field(scan, MP_ZONE_END_NS, row);
-                busiest->thread_id = place->thread_id;
+                busiest->thread_id = node->thread_id;
             }
-            *place->sum = 0;
+            *node->sum = 0;
         }
     }
     if (mp_scan_finish(scan, *error ? NULL : error) && busiest->count == 0)

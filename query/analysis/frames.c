@@ -1,6 +1,7 @@
 #include "query/analysis/frames.h"
 
 #include "query/analysis/blocks.h"
+#include "query/analysis/spans.h"
 #include "query/analysis/window.h"
 #include "query/text/error.h"
 
@@ -49,22 +50,50 @@ static void recount(mp_frames *frames, GError **error)
         mp_amount_add(&frame_at(frames, index)->allocated, mp_block_amount(blocks));
 }
 
-static void read_rows(mp_frames *frames, const char *set, long long process_id, GError **error)
+static mp_statement *select_frames(sqlite3 *db, const GString *conditions, GError **error)
 {
-    g_autoptr(GString) window = g_string_new(NULL);
-    mp_where_window(window, &frames->scope, "start_ns");
-    g_autoptr(mp_statement) row =
-        mp_sql_prepare(frames->scope.db, error,
-                       "SELECT frame, start_ns, duration_ns, alloc_bytes, alloc_count FROM all_frames"
-                       " WHERE frame_set = %Q AND process_id = %lld%s ORDER BY frame",
-                       set, process_id, window->str);
-    while (mp_sql_next(row, error)) {
-        struct mp_frame frame = {sqlite3_column_int64(row, 0),
-                                 sqlite3_column_int64(row, 1),
-                                 sqlite3_column_int64(row, 2),
-                                 {sqlite3_column_int64(row, 3), sqlite3_column_int64(row, 4)}};
-        g_array_append_val(frames->rows, frame);
-    }
+    return mp_sql_prepare(
+        db, error,
+        "SELECT frame_set, process_id, frame, start_ns, duration_ns, alloc_bytes, alloc_count"
+        " FROM all_frames WHERE 1%s ORDER BY frame_set, process_id, frame",
+        conditions->str);
+}
+
+mp_statement *mp_stored_frames_begin(const mp_scope *scope, GError **error)
+{
+    g_autoptr(GString) conditions = g_string_new(NULL);
+    mp_where_in(conditions, "process_id", scope->process_ids);
+    mp_where_overlapping(conditions, scope->from_ns, scope->to_ns);
+    return select_frames(scope->db, conditions, error);
+}
+
+mp_statement *mp_stored_frames_of_set(const mp_scope *scope, const char *set, int64_t process_id,
+                                      GError **error)
+{
+    g_autoptr(GString) conditions = g_string_new(NULL);
+    mp_sql_append(conditions, " AND frame_set = %Q AND process_id = %lld", set, (long long)process_id);
+    mp_where_window(conditions, scope, "start_ns");
+    return select_frames(scope->db, conditions, error);
+}
+
+bool mp_stored_frames_next(mp_statement *rows, struct mp_stored_frame *stored, GError **error)
+{
+    if (!mp_sql_next(rows, error))
+        return false;
+    stored->set = mp_sql_text(rows, 0);
+    stored->process_id = sqlite3_column_int64(rows, 1);
+    stored->frame = (struct mp_frame){sqlite3_column_int64(rows, 2),
+                                      sqlite3_column_int64(rows, 3),
+                                      sqlite3_column_int64(rows, 4),
+                                      {sqlite3_column_int64(rows, 5), sqlite3_column_int64(rows, 6)}};
+    return true;
+}
+
+static void read_rows(mp_frames *frames, const char *set, int64_t process_id, GError **error)
+{
+    g_autoptr(mp_statement) rows = mp_stored_frames_of_set(&frames->scope, set, process_id, error);
+    for (struct mp_stored_frame stored; mp_stored_frames_next(rows, &stored, error);)
+        g_array_append_val(frames->rows, stored.frame);
 }
 
 mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error)

@@ -9,6 +9,21 @@ struct mp_frame {
     struct mp_amount allocated; /* the chosen blocks */
 };
 
+/* A row of `all_frames`. The name of its set, "" for the main one, lasts until the next row is read. */
+struct mp_stored_frame {
+    const char *set;
+    int64_t process_id;
+    struct mp_frame frame; /* with all blocks */
+};
+
+/* The frames of every set, in the scope's processes, that overlap its window: by set, process and number. */
+mp_statement *mp_stored_frames_begin(const mp_scope *scope, GError **error);
+
+/* Those of one set and process that start in the window, in order. */
+mp_statement *mp_stored_frames_of_set(const mp_scope *scope, const char *set, int64_t process_id,
+                                      GError **error);
+bool mp_stored_frames_next(mp_statement *rows, struct mp_stored_frame *stored, GError **error);
+
 typedef struct mp_frames {
     GArray *rows;       /* struct mp_frame: those that start in the window, in order */
     mp_scope scope;     /* narrowed to the frames' process; the scope that it came from must outlive it */

@@ -2,7 +2,7 @@
 
 struct mp_labels {
     GPtrArray *all;      /* struct mp_label */
-    GHashTable *indexes; /* from a label to its place in `all` */
+    GHashTable *indexes; /* from a label to its index in `all` */
     GStringChunk *names;
     GString *scratch;
 };

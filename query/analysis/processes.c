@@ -1,23 +1,11 @@
 #include "query/analysis/processes.h"
 
-#include <stdlib.h>
-
+#include "query/analysis/ids.h"
 #include "query/analysis/scope.h"
 
 static char *copy_column(mp_statement *row, int column)
 {
     return g_strdup((const char *)sqlite3_column_text(row, column));
-}
-
-/* Processes and threads both begin with their id. */
-static int compare_ids(const void *left, const void *right)
-{
-    return MP_COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
-static const void *find_by_id(const GArray *rows, size_t row_bytes, int64_t id)
-{
-    return rows->len > 0 ? bsearch(&id, rows->data, rows->len, row_bytes, compare_ids) : NULL;
 }
 
 static void clear_process(void *element)
@@ -64,7 +52,7 @@ GArray *mp_processes_read(sqlite3 *db, const char *ids, GError **error)
 
 const struct mp_process_info *mp_process_with_id(const GArray *processes, int64_t id)
 {
-    return find_by_id(processes, sizeof(struct mp_process_info), id);
+    return mp_row_with_id(processes, id);
 }
 
 const struct mp_process_info *mp_process_of_command(const GArray *processes)
@@ -129,7 +117,7 @@ GArray *mp_threads_read(sqlite3 *db, const char *ids, GError **error)
 
 const struct mp_thread_info *mp_thread_with_id(const GArray *threads, int64_t id)
 {
-    return find_by_id(threads, sizeof(struct mp_thread_info), id);
+    return mp_row_with_id(threads, id);
 }
 
 int64_t mp_threads_count(sqlite3 *db, GError **error)

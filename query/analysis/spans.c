@@ -1,6 +1,15 @@
 #include "query/analysis/spans.h"
 
+#include "query/analysis/sql.h"
+
 enum { LEAST_SPAN_PIXELS = 3 };
+
+void mp_where_overlapping(GString *sql, int64_t from_ns, int64_t to_ns)
+{
+    if (from_ns > 0 || to_ns < INT64_MAX)
+        mp_sql_append(sql, " AND start_ns < %lld AND start_ns + duration_ns > %lld", (long long)to_ns,
+                      (long long)from_ns);
+}
 
 int64_t mp_viewport_resolution_ns(const struct mp_viewport *view)
 {

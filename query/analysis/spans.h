@@ -1,4 +1,4 @@
-/* Rows of time spans, and their level of detail: spans too small to tell apart merge into counted blocks. */
+/* Rows of time spans, and their level of detail: spans too small to tell apart merge into counted runs. */
 #ifndef MP_ANALYSIS_SPANS_H
 #define MP_ANALYSIS_SPANS_H
 
@@ -14,10 +14,13 @@ struct mp_viewport {
     int64_t pixel_ns; /* at least 1 */
 };
 
+/* Appends " AND ...": a row's start_ns and duration_ns overlap from_ns <= t < to_ns. */
+void mp_where_overlapping(GString *sql, int64_t from_ns, int64_t to_ns);
+
 /* Spans shorter than this merge, unless as much lies between them. */
 int64_t mp_viewport_resolution_ns(const struct mp_viewport *view);
 
-/* With a count above 1 it is a block of several, and has the id and label of the first. */
+/* With a count above 1 it is a run of several, and has the id and label of the first. */
 struct mp_span {
     int64_t start_ns, end_ns;
     int64_t busy_ns; /* the sum of their durations */

@@ -1,6 +1,6 @@
 #include "query/analysis/zone_index.h"
 
-#include "query/analysis/sql.h"
+#include "query/analysis/zone_nodes.h"
 
 enum { SLICE_STEPS = 128 };
 
@@ -9,7 +9,7 @@ struct slice {
     int64_t after_ns, until_ns;
 };
 
-struct place {
+struct node {
     int64_t id, thread_id;
     uint32_t label;
 };
@@ -18,8 +18,7 @@ struct mp_zone_index {
     mp_lanes *summary;
     mp_labels *labels;
     GArray *slices;
-    GHashTable *places; /* struct place, by id */
-    int64_t last_place_id;
+    GHashTable *nodes; /* struct node, by id */
     int64_t until_ns;
 };
 
@@ -31,7 +30,7 @@ struct reader {
     GHashTable *owners; /* NULL for all */
     /* Spares two hash look-ups for each zone. */
     struct route {
-        const struct place *place;
+        const struct node *node;
         int64_t depth;
         struct mp_lane *lane; /* NULL if the thread is not wanted */
     } routes[1024];
@@ -43,7 +42,7 @@ mp_zone_index *mp_zone_index_new(void)
     index->summary = mp_lanes_new();
     index->labels = mp_labels_new();
     index->slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
-    index->places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    index->nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     return index;
 }
 
@@ -52,7 +51,7 @@ void mp_zone_index_free(mp_zone_index *index)
     mp_lanes_free(index->summary);
     mp_labels_free(index->labels);
     g_array_unref(index->slices);
-    g_hash_table_unref(index->places);
+    g_hash_table_unref(index->nodes);
     g_free(index);
 }
 
@@ -66,45 +65,55 @@ static int64_t slice_resolution_ns(const struct slice *slice)
     return (slice->until_ns - slice->after_ns) / SLICE_STEPS;
 }
 
-static void read_new_places(mp_zone_index *index, sqlite3 *db, GError **error)
+static void forget_zones(mp_zone_index *index)
 {
-    g_autoptr(mp_statement) row = mp_sql_prepare(
-        db, error,
-        "SELECT id, thread_id, name, coalesce(color, -1) FROM zone_places WHERE id > %lld ORDER BY id",
-        (long long)index->last_place_id);
-    while (mp_sql_next(row, error)) {
-        struct place *place = g_new(struct place, 1);
-        place->id = index->last_place_id = sqlite3_column_int64(row, 0);
-        place->thread_id = sqlite3_column_int64(row, 1);
-        place->label = mp_labels_intern(index->labels, mp_sql_text(row, 2), -1, sqlite3_column_int64(row, 3));
-        g_hash_table_add(index->places, place);
-    }
+    mp_lanes_free(index->summary);
+    index->summary = mp_lanes_new();
+    g_array_set_size(index->slices, 0);
+    index->until_ns = 0;
 }
 
-/* NULL for a place that the capture lacks. */
-static const struct route *find_route(struct reader *reader, int64_t place_id, int64_t depth)
+static void read_nodes(mp_zone_index *index, sqlite3 *db, GError **error)
 {
-    struct route *route = &reader->routes[(uint64_t)place_id % G_N_ELEMENTS(reader->routes)];
-    if (route->place && route->place->id == place_id && route->depth == depth)
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(db, error);
+    bool is_relabelled = false;
+    for (guint i = 0; i < nodes->rows->len && !*error; i++) {
+        const struct mp_zone_node_info *read = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
+        struct node node = {read->id, read->thread_id,
+                            mp_labels_intern(index->labels, read->zone->label, -1, read->color)};
+        const struct node *known = g_hash_table_lookup(index->nodes, &node.id);
+        is_relabelled |= known && known->label != node.label;
+        if (!known || known->label != node.label)
+            g_hash_table_add(index->nodes, g_memdup2(&node, sizeof node));
+    }
+    /* A running program has entered a second zone of some name, so the first has a longer label now. */
+    if (is_relabelled)
+        forget_zones(index);
+}
+
+/* NULL for a node that the capture lacks. */
+static const struct route *find_route(struct reader *reader, int64_t node_id, int64_t depth)
+{
+    struct route *route = &reader->routes[(uint64_t)node_id % G_N_ELEMENTS(reader->routes)];
+    if (route->node && route->node->id == node_id && route->depth == depth)
         return route;
-    const struct place *place = g_hash_table_lookup(reader->index->places, &place_id);
-    if (!place)
+    const struct node *node = g_hash_table_lookup(reader->index->nodes, &node_id);
+    if (!node)
         return NULL;
-    bool wanted = !reader->owners || g_hash_table_contains(reader->owners, &place->thread_id);
-    *route =
-        (struct route){place, depth, wanted ? mp_lanes_get(reader->lanes, place->thread_id, depth) : NULL};
+    bool wanted = !reader->owners || g_hash_table_contains(reader->owners, &node->thread_id);
+    *route = (struct route){node, depth, wanted ? mp_lanes_get(reader->lanes, node->thread_id, depth) : NULL};
     return route;
 }
 
-/* The place's label, unless the program named or coloured this one zone. */
-static uint32_t zone_label(struct reader *reader, const struct place *place, uint32_t row)
+/* The node's label, unless the program named or coloured this one zone. */
+static uint32_t zone_label(struct reader *reader, const struct node *node, uint32_t row)
 {
     struct mp_text name = mp_scan_zone_name(reader->scan, row);
     int64_t color = (int64_t)mp_scan_column(reader->scan, MP_ZONE_COLOR)[row];
     if (name.length == 0 && color == 0)
-        return place->label;
+        return node->label;
     mp_labels *labels = reader->index->labels;
-    const struct mp_label *usual = mp_labels_get(labels, place->label);
+    const struct mp_label *usual = mp_labels_get(labels, node->label);
     return mp_labels_intern(labels, name.length ? name.bytes : usual->name,
                             name.length ? (gssize)name.length : -1, color ? color : usual->color);
 }
@@ -114,12 +123,12 @@ static void read_chunk(struct reader *reader, const struct mp_selection *found, 
 {
     const uint64_t *ends = mp_scan_column(reader->scan, MP_ZONE_END_NS);
     const uint64_t *durations = mp_scan_column(reader->scan, MP_ZONE_DURATION_NS);
-    const uint64_t *places = mp_scan_column(reader->scan, MP_ZONE_PLACE_ID);
+    const uint64_t *nodes = mp_scan_column(reader->scan, MP_ZONE_PLACE_ID);
     const uint64_t *depths = mp_scan_column(reader->scan, MP_ZONE_DEPTH);
     const uint64_t *ids = mp_scan_column(reader->scan, MP_ZONE_ID);
     for (uint32_t i = 0; i < found->count; i++) {
         uint32_t row = found->rows[i];
-        const struct route *route = find_route(reader, (int64_t)places[row], (int64_t)depths[row]);
+        const struct route *route = find_route(reader, (int64_t)nodes[row], (int64_t)depths[row]);
         if (!route || !route->lane)
             continue;
         struct mp_span zone = {.start_ns = (int64_t)(ends[row] - durations[row]),
@@ -129,13 +138,13 @@ static void read_chunk(struct reader *reader, const struct mp_selection *found, 
                                .count = 1};
         struct mp_span *added = mp_lane_add(route->lane, &zone, resolution_ns, barrier_ns);
         if (added)
-            added->label = zone_label(reader, route->place, row);
+            added->label = zone_label(reader, route->node, row);
     }
 }
 
 void mp_zone_index_update(mp_zone_index *index, struct mp_capture *capture, GError **error)
 {
-    read_new_places(index, mp_capture_db(capture), error);
+    read_nodes(index, mp_capture_db(capture), error);
     if (*error)
         return;
     struct mp_filter filter = mp_filter_all();

@@ -2,15 +2,16 @@
 
 #include <string.h>
 
-#include "query/analysis/sql.h"
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/numbers.h"
 
 enum { FIRST_REACH_NS = 1000000, REACH_GROWTH = 8 };
 
 struct search {
     struct mp_events *events;
     const char *text;
-    enum mp_zone_wish wish;
-    GHashTable *places; /* the ids of those whose name matches */
+    enum mp_zone_search_kind kind;
+    GHashTable *node_ids; /* of the nodes whose label matches */
     int64_t best_id, best_score;
 };
 
@@ -19,13 +20,14 @@ static bool matches(const struct search *search, struct mp_scan *scan, uint32_t 
     struct mp_text name = mp_scan_zone_name(scan, row);
     g_autofree char *own_name = name.length ? g_strndup(name.bytes, name.length) : NULL;
     return (own_name && strcasestr(own_name, search->text)) ||
-           g_hash_table_contains(search->places, &mp_scan_column(scan, MP_ZONE_PLACE_ID)[row]);
+           g_hash_table_contains(search->node_ids,
+                                 GSIZE_TO_POINTER(mp_scan_column(scan, MP_ZONE_PLACE_ID)[row]));
 }
 
 /* Looks at the zones whose start lies in the range or, for the longest, whose duration does. */
 static void search_range(struct search *search, int64_t from_ns, int64_t to_ns, GError **error)
 {
-    int column = search->wish == MP_ZONE_LONGEST ? MP_ZONE_DURATION_NS : MP_ZONE_START_NS;
+    int column = search->kind == MP_ZONE_LONGEST ? MP_ZONE_DURATION_NS : MP_ZONE_START_NS;
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, column, (uint64_t)MAX(from_ns, 0), (uint64_t)MAX(to_ns, 0));
     struct mp_scan *scan = mp_scan_zones(search->events, &filter);
@@ -33,7 +35,7 @@ static void search_range(struct search *search, int64_t from_ns, int64_t to_ns, 
         const uint64_t *values = mp_scan_column(scan, column);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
-            int64_t score = (int64_t)(search->wish == MP_ZONE_NEXT ? -values[row] : values[row]);
+            int64_t score = (int64_t)(search->kind == MP_ZONE_NEXT ? -values[row] : values[row]);
             if (score > search->best_score && matches(search, scan, row)) {
                 search->best_score = score;
                 search->best_id = (int64_t)mp_scan_column(scan, MP_ZONE_ID)[row];
@@ -43,22 +45,39 @@ static void search_range(struct search *search, int64_t from_ns, int64_t to_ns, 
     mp_scan_finish(scan, error);
 }
 
-int64_t mp_zone_search(struct mp_capture *capture, const char *text, enum mp_zone_wish wish, int64_t time_ns,
-                       GError **error)
+/* Sums the matching nodes, and adds their ids to a set. */
+static struct mp_zone_timing match_nodes(sqlite3 *db, const char *text, GHashTable *node_ids, GError **error)
+{
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(db, error);
+    struct mp_zone_timing sum = {0};
+    for (guint i = 0; i < nodes->rows->len; i++) {
+        const struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
+        if (!strcasestr(node->zone->label, text))
+            continue;
+        g_hash_table_add(node_ids, GSIZE_TO_POINTER(node->id));
+        mp_add(&sum.calls, node->timing.calls);
+        mp_add(&sum.total_ns, node->is_recursive ? 0 : node->timing.total_ns);
+        sum.max_ns = MAX(sum.max_ns, node->timing.max_ns);
+    }
+    return sum;
+}
+
+struct mp_zone_timing mp_zone_search_totals(sqlite3 *db, const char *text, GError **error)
+{
+    g_autoptr(GHashTable) node_ids = g_hash_table_new(NULL, NULL);
+    return match_nodes(db, text, node_ids, error);
+}
+
+int64_t mp_zone_search(struct mp_capture *capture, const char *text, enum mp_zone_search_kind kind,
+                       int64_t time_ns, GError **error)
 {
     sqlite3 *db = mp_capture_db(capture);
-    g_autoptr(GHashTable) places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    g_autoptr(mp_statement) row = mp_sql_prepare(
-        db, error, "SELECT id, max_ns FROM zone_places WHERE instr(lower(name), lower(%Q))", text);
-    int64_t longest_ns = 0;
-    while (mp_sql_next(row, error)) {
-        longest_ns = MAX(longest_ns, sqlite3_column_int64(row, 1));
-        int64_t id = sqlite3_column_int64(row, 0);
-        g_hash_table_add(places, g_memdup2(&id, sizeof id));
-    }
-    int64_t end_ns = mp_sql_integer(db, error, "SELECT min(duration_ns, 1 << 56) FROM capture");
-    struct search search = {mp_capture_events(capture), text, wish, places, 0, INT64_MIN};
-    if (wish == MP_ZONE_LONGEST && !*error) {
+    g_autoptr(GHashTable) node_ids = g_hash_table_new(NULL, NULL);
+    int64_t longest_ns = match_nodes(db, text, node_ids, error).max_ns;
+    int64_t duration_ns = mp_capture_facts_read(db, error).duration_ns;
+    int64_t end_ns = MIN(duration_ns, INT64_C(1) << 56);
+    struct search search = {mp_capture_events(capture), text, kind, node_ids, 0, INT64_MIN};
+    if (kind == MP_ZONE_LONGEST && !*error) {
         /* The summary spares most chunks, unless --max-size has dropped the call that it speaks of. */
         search_range(&search, longest_ns, INT64_MAX, error);
         if (!search.best_id && longest_ns > 0 && !*error)
@@ -68,7 +87,7 @@ int64_t mp_zone_search(struct mp_capture *capture, const char *text, enum mp_zon
     /* Zones are stored by their end, so only a bounded stretch shows which one starts nearest. */
     for (int64_t searched_ns = 0; searched_ns <= end_ns && !search.best_id && !*error;) {
         int64_t reach_ns = MAX(searched_ns * REACH_GROWTH, FIRST_REACH_NS);
-        if (wish == MP_ZONE_NEXT)
+        if (kind == MP_ZONE_NEXT)
             search_range(&search, time_ns + searched_ns + 1, time_ns + reach_ns, error);
         else
             search_range(&search, time_ns - reach_ns, time_ns - searched_ns - 1, error);

@@ -1,11 +1,12 @@
 #include "query/analysis/zone_tree.h"
 
 #include "query/analysis/blocks.h"
+#include "query/analysis/ids.h"
 
 enum { OCTAVES = 64, STEP_BITS = 5, STEPS = 1 << STEP_BITS };
 
 struct branch {
-    struct mp_zone_node node;
+    struct mp_zone_total total;
     int64_t thread_id;
     struct branch *parent;
     GSList *children;
@@ -15,14 +16,14 @@ struct branch {
 
 struct builder {
     const mp_scope *scope;
-    GPtrArray *branches;  /* parents first */
-    GHashTable *by_place; /* zone_places.id to its branch */
+    GPtrArray *branches; /* parents first */
+    GHashTable *by_node; /* zone_places.id to its branch */
     GSList *roots;
 };
 
-static struct branch *branch_of(const struct builder *builder, int64_t place_id)
+static struct branch *branch_of(const struct builder *builder, int64_t node_id)
 {
-    return g_hash_table_lookup(builder->by_place, GSIZE_TO_POINTER(place_id));
+    return g_hash_table_lookup(builder->by_node, GSIZE_TO_POINTER(node_id));
 }
 
 static void count_duration(struct branch *branch, int64_t ns, int64_t count)
@@ -36,82 +37,84 @@ static void count_duration(struct branch *branch, int64_t ns, int64_t count)
 
 static int64_t percentile(const struct branch *branch, int percent)
 {
-    int64_t rank = mp_percentile_rank(branch->node.calls, percent), seen = 0;
-    for (int octave = 0; octave < OCTAVES && rank < branch->node.calls; octave++) {
+    int64_t rank = mp_percentile_rank(branch->total.timing.calls, percent), seen = 0;
+    for (int octave = 0; octave < OCTAVES && rank < branch->total.timing.calls; octave++) {
         for (int64_t step = 0; branch->buckets[octave] && step < STEPS; step++) {
             mp_add(&seen, branch->buckets[octave][step]);
             if (seen < rank)
                 continue;
             int64_t middle =
                 octave ? (int64_t)((uint64_t)(2 * (STEPS + step) + 1) << (octave - 1) >> 1) : step;
-            return CLAMP(middle, branch->node.min_ns, branch->node.max_ns);
+            return CLAMP(middle, branch->total.timing.min_ns, branch->total.timing.max_ns);
         }
     }
-    return branch->node.max_ns;
+    return branch->total.timing.max_ns;
 }
 
-static void add_calls(struct mp_zone_node *node, const struct mp_zone_node *more)
+static void add_calls(struct mp_zone_timing *sum, const struct mp_zone_timing *more)
 {
     if (more->calls == 0)
         return;
-    node->min_ns = node->calls == 0 ? more->min_ns : MIN(node->min_ns, more->min_ns);
-    node->max_ns = MAX(node->max_ns, more->max_ns);
-    mp_add(&node->calls, more->calls);
-    mp_add(&node->open_calls, more->open_calls);
-    mp_add(&node->total_ns, more->total_ns);
-    mp_add(&node->self_ns, more->self_ns);
+    sum->min_ns = sum->calls == 0 ? more->min_ns : MIN(sum->min_ns, more->min_ns);
+    sum->max_ns = MAX(sum->max_ns, more->max_ns);
+    mp_add(&sum->calls, more->calls);
+    mp_add(&sum->open_calls, more->open_calls);
+    mp_add(&sum->total_ns, more->total_ns);
+    mp_add(&sum->self_ns, more->self_ns);
 }
 
-static struct branch *add_branch(struct builder *builder, struct branch *parent, mp_statement *place,
-                                 int64_t thread_id)
+/* Nodes merge if they are the same zone under one branch. Roots, which a filter may have cut off from their
+ * parents, go by their whole path. */
+static const void *merge_key(const struct branch *branch)
 {
-    struct branch *branch = g_new0(struct branch, 1);
-    branch->parent = parent;
-    branch->thread_id = thread_id;
-    branch->node = (struct mp_zone_node){
-        .place_id = sqlite3_column_int64(place, 0),
-        .name = g_strdup(mp_sql_text(place, 3)),
-        .path = g_strdup(mp_sql_text(place, 4)),
-        .thread = thread_id ? sqlite3_column_int64(place, 5) : 0,
-        .thread_name = thread_id ? g_strdup((const char *)sqlite3_column_text(place, 6)) : NULL,
-        .depth = parent ? parent->node.depth + 1 : 0,
-    };
+    const struct mp_zone_node_info *node = branch->total.node;
+    return branch->parent ? (const void *)node->zone : node->label_path;
+}
+
+static guint hash_branch(gconstpointer key)
+{
+    const struct branch *branch = key;
+    return (g_direct_hash(branch->parent) * 31 + g_direct_hash(merge_key(branch))) * 31 +
+           (guint)branch->thread_id;
+}
+
+static gboolean same_branch(gconstpointer left, gconstpointer right)
+{
+    const struct branch *a = left, *b = right;
+    return a->parent == b->parent && a->thread_id == b->thread_id && merge_key(a) == merge_key(b);
+}
+
+static struct branch *add_branch(struct builder *builder, const struct branch *wanted)
+{
+    struct branch *branch = g_memdup2(wanted, sizeof *wanted), *parent = branch->parent;
+    branch->total.depth = parent ? parent->total.depth + 1 : 0;
     GSList **siblings = parent ? &parent->children : &builder->roots;
     *siblings = g_slist_prepend(*siblings, branch);
     g_ptr_array_add(builder->branches, branch);
     return branch;
 }
 
-static void read_places(struct builder *builder, bool per_thread, GError **error)
+static void merge_nodes(struct builder *builder, const mp_zone_tree *tree)
 {
     const mp_scope *scope = builder->scope;
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_in(chosen, "z.id", scope->place_ids);
-    mp_where_in(chosen, "z.thread_id", scope->thread_ids);
-    g_autoptr(mp_statement) place =
-        mp_sql_prepare(scope->db, error,
-                       "SELECT z.id, parent_id, thread_id, z.name, path, t.thread, t.name,"
-                       " calls, open_calls, total_ns, self_ns, min_ns, max_ns FROM zone_places z"
-                       " LEFT JOIN threads t ON t.id = thread_id WHERE 1%s ORDER BY depth, z.id",
-                       chosen->str);
-    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    while (mp_sql_next(place, error)) {
-        struct branch *parent = branch_of(builder, sqlite3_column_int64(place, 1));
-        int64_t thread_id = per_thread ? sqlite3_column_int64(place, 2) : 0;
-        char *key = g_strdup_printf("%p %" G_GINT64_FORMAT " %s", (void *)parent, thread_id,
-                                    mp_sql_text(place, parent ? 3 : 4));
-        struct branch *branch = g_hash_table_lookup(by_key, key);
+    g_autoptr(GHashTable) chosen_nodes = mp_id_set_new(scope->place_ids);
+    g_autoptr(GHashTable) chosen_threads = mp_id_set_new(scope->thread_ids);
+    g_autoptr(GHashTable) merged = g_hash_table_new(hash_branch, same_branch);
+    for (guint i = 0; i < tree->nodes->rows->len; i++) {
+        const struct mp_zone_node_info *node = &g_array_index(tree->nodes->rows, struct mp_zone_node_info, i);
+        if (!mp_id_set_has(chosen_nodes, node->id) || !mp_id_set_has(chosen_threads, node->thread_id))
+            continue;
+        struct branch wanted = {.total.node = node, .parent = branch_of(builder, node->parent_id)};
+        if (tree->threads) {
+            wanted.thread_id = node->thread_id;
+            wanted.total.thread = mp_thread_with_id(tree->threads, node->thread_id);
+        }
+        struct branch *branch = g_hash_table_lookup(merged, &wanted);
         if (!branch)
-            branch = add_branch(builder, parent, place, thread_id);
-        g_hash_table_insert(by_key, key, branch);
-        g_hash_table_insert(builder->by_place, GSIZE_TO_POINTER(sqlite3_column_int64(place, 0)), branch);
+            g_hash_table_add(merged, branch = add_branch(builder, &wanted));
+        g_hash_table_insert(builder->by_node, GSIZE_TO_POINTER(node->id), branch);
         if (!mp_scope_has_window(scope))
-            add_calls(&branch->node, &(struct mp_zone_node){.calls = sqlite3_column_int64(place, 7),
-                                                            .open_calls = sqlite3_column_int64(place, 8),
-                                                            .total_ns = sqlite3_column_int64(place, 9),
-                                                            .self_ns = sqlite3_column_int64(place, 10),
-                                                            .min_ns = sqlite3_column_int64(place, 11),
-                                                            .max_ns = sqlite3_column_int64(place, 12)});
+            add_calls(&branch->total.timing, &node->timing);
     }
 }
 
@@ -119,9 +122,9 @@ static void add_allocations(struct branch *branch, struct mp_amount allocated, i
 {
     if (!branch)
         return;
-    mp_add(&branch->node.alloc_count, allocated.count);
-    mp_add(&branch->node.alloc_bytes, allocated.bytes);
-    mp_add(&branch->node.live_bytes, live_bytes);
+    mp_add(&branch->total.alloc_count, allocated.count);
+    mp_add(&branch->total.alloc_bytes, allocated.bytes);
+    mp_add(&branch->total.live_bytes, live_bytes);
 }
 
 static void read_summaries(struct builder *builder, GError **error)
@@ -154,23 +157,24 @@ static void scan_zones(struct builder *builder, GError **error)
     struct mp_filter filter = mp_filter_window(builder->scope, MP_ZONE_START_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(builder->scope->capture), &filter);
     for (struct mp_selection found; mp_scan_next(scan, &found);) {
-        const uint64_t *places = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
         const uint64_t *durations = mp_scan_column(scan, MP_ZONE_DURATION_NS);
         const uint64_t *self_times = mp_scan_column(scan, MP_ZONE_SELF_NS);
         const uint64_t *flags = mp_scan_column(scan, MP_ZONE_FLAGS);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
-            struct branch *branch = branch_of(builder, (int64_t)places[row]);
+            struct branch *branch = branch_of(builder, (int64_t)node_ids[row]);
             if (!branch)
                 continue;
             int64_t ns = (int64_t)durations[row];
             count_duration(branch, ns, 1);
-            add_calls(&branch->node, &(struct mp_zone_node){.calls = 1,
-                                                            .open_calls = (flags[row] & MP_ZONE_OPEN) != 0,
-                                                            .total_ns = ns,
-                                                            .self_ns = (int64_t)self_times[row],
-                                                            .min_ns = ns,
-                                                            .max_ns = ns});
+            add_calls(&branch->total.timing,
+                      &(struct mp_zone_timing){.calls = 1,
+                                               .open_calls = (flags[row] & MP_ZONE_OPEN) != 0,
+                                               .total_ns = ns,
+                                               .self_ns = (int64_t)self_times[row],
+                                               .min_ns = ns,
+                                               .max_ns = ns});
         }
     }
     mp_scan_finish(scan, *error ? NULL : error);
@@ -192,8 +196,9 @@ static int by_thread_then_time(const void *left, const void *right)
     const struct branch *a = left, *b = right;
     if (a->thread_id != b->thread_id)
         return MP_COMPARE(a->thread_id, b->thread_id);
-    return a->node.total_ns != b->node.total_ns ? MP_COMPARE(b->node.total_ns, a->node.total_ns)
-                                                : MP_COMPARE(a->node.place_id, b->node.place_id);
+    return a->total.timing.total_ns != b->total.timing.total_ns
+               ? MP_COMPARE(b->total.timing.total_ns, a->total.timing.total_ns)
+               : MP_COMPARE(a->total.node->id, b->total.node->id);
 }
 
 /* A zone with nothing in the window stays only to hold those inside it. */
@@ -201,8 +206,8 @@ static void mark_shown(const struct builder *builder)
 {
     for (guint i = builder->branches->len; i-- > 0;) {
         struct branch *branch = builder->branches->pdata[i];
-        branch->is_shown |=
-            branch->node.calls > 0 || branch->node.alloc_count > 0 || !mp_scope_has_window(builder->scope);
+        branch->is_shown |= branch->total.timing.calls > 0 || branch->total.alloc_count > 0 ||
+                            !mp_scope_has_window(builder->scope);
         if (branch->parent)
             branch->parent->is_shown |= branch->is_shown;
     }
@@ -215,37 +220,26 @@ static void share_among_roots(const GSList *roots)
         int64_t thread_id = ((struct branch *)roots->data)->thread_id, total_ns = 0;
         const GSList *end = roots;
         for (; end && ((struct branch *)end->data)->thread_id == thread_id; end = end->next)
-            mp_add(&total_ns, ((struct branch *)end->data)->node.total_ns);
+            mp_add(&total_ns, ((struct branch *)end->data)->total.timing.total_ns);
         for (; roots != end; roots = roots->next) {
-            struct mp_zone_node *node = &((struct branch *)roots->data)->node;
-            node->parent_share = mp_share(node->total_ns, total_ns);
+            struct mp_zone_total *root = &((struct branch *)roots->data)->total;
+            root->parent_share = mp_share(root->timing.total_ns, total_ns);
         }
     }
-}
-
-static void clear_node(void *element)
-{
-    struct mp_zone_node *node = element;
-    g_free(node->name);
-    g_free(node->path);
-    g_free(node->thread_name);
 }
 
 static void free_branch(void *element)
 {
     struct branch *branch = element;
-    if (!branch->is_shown)
-        clear_node(&branch->node);
     for (int octave = 0; octave < OCTAVES; octave++)
         g_free(branch->buckets[octave]);
     g_free(branch);
 }
 
-/* Uses up the lists of roots and children. The strings of shown nodes move to the result. */
+/* Uses up the lists of roots and children. */
 static GArray *flatten(struct builder *builder)
 {
-    GArray *nodes = g_array_new(FALSE, FALSE, sizeof(struct mp_zone_node));
-    g_array_set_clear_func(nodes, clear_node);
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct mp_zone_total));
     GSList *pending = g_slist_sort(builder->roots, by_thread_then_time);
     share_among_roots(pending);
     while (pending) {
@@ -253,40 +247,43 @@ static GArray *flatten(struct builder *builder)
         pending = g_slist_concat(g_slist_sort(branch->children, by_thread_then_time),
                                  g_slist_delete_link(pending, pending));
         if (branch->parent)
-            branch->node.parent_share = mp_share(branch->node.total_ns, branch->parent->node.total_ns);
-        branch->node.p50_ns = percentile(branch, 50);
-        branch->node.p90_ns = percentile(branch, 90);
-        branch->node.p99_ns = percentile(branch, 99);
+            branch->total.parent_share =
+                mp_share(branch->total.timing.total_ns, branch->parent->total.timing.total_ns);
+        branch->total.p50_ns = percentile(branch, 50);
+        branch->total.p90_ns = percentile(branch, 90);
+        branch->total.p99_ns = percentile(branch, 99);
         if (branch->is_shown)
-            g_array_append_val(nodes, branch->node);
+            g_array_append_val(rows, branch->total);
     }
-    return nodes;
+    return rows;
 }
 
-static GArray *build(const mp_scope *scope, bool per_thread, bool with_allocations, GError **error)
+mp_zone_tree *mp_zone_tree_build(const mp_scope *scope, unsigned options, GError **error)
 {
+    g_autoptr(mp_zone_tree) tree = g_new0(mp_zone_tree, 1);
+    tree->nodes = mp_zone_nodes_read(scope->db, error);
+    if (options & MP_ZONES_PER_THREAD)
+        tree->threads = mp_threads_read(scope->db, scope->thread_ids, error);
     g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(free_branch);
-    g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
-    struct builder builder = {.scope = scope, .branches = branches, .by_place = by_place};
-    read_places(&builder, per_thread, error);
+    g_autoptr(GHashTable) by_node = g_hash_table_new(NULL, NULL);
+    struct builder builder = {.scope = scope, .branches = branches, .by_node = by_node};
+    merge_nodes(&builder, tree);
     if (!mp_scope_has_window(scope)) {
         read_summaries(&builder, error);
     } else if (branches->len > 0) {
         scan_zones(&builder, error);
-        if (with_allocations)
+        if (!(options & MP_ZONES_TIMES_ONLY))
             scan_allocations(&builder, error);
     }
     mark_shown(&builder);
-    g_autoptr(GArray) nodes = flatten(&builder);
-    return *error ? NULL : g_steal_pointer(&nodes);
+    tree->rows = flatten(&builder);
+    return *error ? NULL : g_steal_pointer(&tree);
 }
 
-GArray *mp_zone_tree(const mp_scope *scope, bool per_thread, GError **error)
+void mp_zone_tree_free(mp_zone_tree *tree)
 {
-    return build(scope, per_thread, true, error);
-}
-
-GArray *mp_zone_times(const mp_scope *scope, GError **error)
-{
-    return build(scope, false, false, error);
+    g_array_unref(tree->rows);
+    g_clear_pointer(&tree->threads, g_array_unref);
+    mp_zone_nodes_free(tree->nodes);
+    g_free(tree);
 }

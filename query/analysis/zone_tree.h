@@ -2,28 +2,38 @@
 #ifndef MP_ANALYSIS_ZONE_TREE_H
 #define MP_ANALYSIS_ZONE_TREE_H
 
+#include "query/analysis/processes.h"
 #include "query/analysis/scope.h"
+#include "query/analysis/zone_nodes.h"
 
-struct mp_zone_node {
-    char *name, *path;
-    int64_t place_id; /* the first of the zone_places rows merged here */
-    int64_t thread;   /* the kernel's id; 0 when threads are merged */
-    char *thread_name;
-    int depth; /* 0 at a root */
-    int64_t calls, open_calls;
-    int64_t total_ns, self_ns, min_ns, max_ns;
+/* The calls of one zone under one chain of parents, on one thread or on all. */
+struct mp_zone_total {
+    const struct mp_zone_node_info *node; /* the first of those merged here */
+    const struct mp_thread_info *thread;  /* NULL when threads are merged */
+    int depth;                            /* 0 at a root of this tree */
+    struct mp_zone_timing timing;
     int64_t p50_ns, p90_ns, p99_ns; /* within 2% */
     double parent_share;            /* of its parent's total_ns; for a root, of all roots' (on its thread) */
     int64_t alloc_count, alloc_bytes, live_bytes; /* while it was the innermost zone */
 };
 
-/*
- * A GArray of struct mp_zone_node in depth-first order, the longest sibling first. A window takes the zones
- * that start in it. A chosen pool or function narrows the allocation columns only.
- */
-GArray *mp_zone_tree(const mp_scope *scope, bool per_thread, GError **error);
+typedef struct mp_zone_tree {
+    GArray *rows; /* struct mp_zone_total in depth-first order, the longest sibling first */
+    /* What the rows point to. */
+    mp_zone_nodes *nodes;
+    GArray *threads;
+} mp_zone_tree;
 
-/* The merged tree, for a caller that reads no allocation column, which makes a window much cheaper. */
-GArray *mp_zone_times(const mp_scope *scope, GError **error);
+enum mp_zone_tree_option {
+    MP_ZONES_PER_THREAD = 1 << 0,
+    MP_ZONES_TIMES_ONLY =
+        1 << 1, /* the caller reads no allocation column, which makes a window much cheaper */
+};
+
+/* A window takes the zones that start in it. A chosen pool or function narrows the allocation columns only.
+ */
+mp_zone_tree *mp_zone_tree_build(const mp_scope *scope, unsigned options, GError **error);
+void mp_zone_tree_free(mp_zone_tree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_zone_tree, mp_zone_tree_free)
 
 #endif

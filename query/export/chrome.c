@@ -1,7 +1,14 @@
 /* Chrome's trace event JSON, for Perfetto and chrome://tracing. */
 #include <math.h>
 
+#include "query/analysis/frames.h"
+#include "query/analysis/ids.h"
+#include "query/analysis/intervals.h"
+#include "query/analysis/messages.h"
 #include "query/analysis/notices.h"
+#include "query/analysis/processes.h"
+#include "query/analysis/zone_calls.h"
+#include "query/analysis/zone_nodes.h"
 #include "query/export/export.h"
 #include "query/export/trace_writer.h"
 #include "query/text/error.h"
@@ -13,22 +20,13 @@ enum { MEMORY_PID = 1 << 22, FIRST_EXTRA_TID };
 struct chrome {
     struct mp_trace trace;
     const mp_scope *scope;
+    const GArray *processes, *threads; /* the chosen ones */
     int64_t next_tid;
 };
 
-static int64_t integer(mp_statement *row, int column)
+static bool can_write(const struct chrome *chrome)
 {
-    return sqlite3_column_int64(row, column);
-}
-
-static char *quote_column(mp_statement *row, int column)
-{
-    return mp_trace_quote(mp_sql_text(row, column), -1);
-}
-
-static bool next_row(const struct chrome *chrome, mp_statement *rows, GError **error)
-{
-    return !ferror(chrome->trace.out) && mp_sql_next(rows, error);
+    return !ferror(chrome->trace.out);
 }
 
 static struct mp_track add_track(struct chrome *chrome, int64_t pid, const char *name)
@@ -38,59 +36,55 @@ static struct mp_track add_track(struct chrome *chrome, int64_t pid, const char 
     return track;
 }
 
-static void where_overlapping(GString *sql, const mp_scope *scope)
+/* A track lasts across exec, so the latest name for it is the one to write. */
+static void name_once(struct chrome *chrome, GHashTable *named, struct mp_track track, const char *name)
 {
-    if (mp_scope_has_window(scope))
-        mp_sql_append(sql, " AND start_ns < %lld AND start_ns + duration_ns > %lld", (long long)scope->to_ns,
-                      (long long)scope->from_ns);
+    if (g_hash_table_add(named, g_bytes_new(&track, sizeof track)))
+        mp_trace_name(&chrome->trace, track, name);
 }
 
-static void where_pid(GString *sql, const mp_scope *scope)
+static void write_names(struct chrome *chrome)
 {
-    if (scope->process_ids)
-        mp_sql_append(sql, " AND (pid IS NULL OR pid IN (SELECT pid FROM processes WHERE id IN (%s)))",
-                      scope->process_ids);
+    g_autoptr(GHashTable) named =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    for (guint i = chrome->processes->len; i-- > 0;) {
+        const struct mp_process_info *process = &g_array_index(chrome->processes, struct mp_process_info, i);
+        name_once(chrome, named, (struct mp_track){process->pid, 0}, process->command);
+    }
+    for (guint i = chrome->threads->len; i-- > 0;) {
+        const struct mp_thread_info *thread = &g_array_index(chrome->threads, struct mp_thread_info, i);
+        if (thread->name && *thread->name)
+            name_once(chrome, named, (struct mp_track){thread->pid, thread->thread}, thread->name);
+    }
 }
 
-static void write_names(struct chrome *chrome, GError **error)
-{
-    g_autoptr(GString) sql = g_string_new("SELECT pid, 0, command, max(id) FROM processes WHERE 1");
-    mp_where_in(sql, "id", chrome->scope->process_ids);
-    g_string_append(sql, " GROUP BY pid UNION ALL SELECT pid, thread, name, max(t.id) FROM threads t"
-                         " JOIN processes p ON p.id = process_id WHERE name <> ''");
-    mp_where_in(sql, "t.id", chrome->scope->thread_ids);
-    g_autoptr(mp_statement) rows = mp_sql_prepare(chrome->scope->db, error, "%s GROUP BY 1, 2", sql->str);
-    while (next_row(chrome, rows, error))
-        mp_trace_name(&chrome->trace, (struct mp_track){integer(rows, 0), integer(rows, 1)},
-                      mp_sql_text(rows, 2));
-}
-
-struct place {
+/* Where and under what name the calls of a zone node are written. */
+struct zone_slot {
     struct mp_track track;
     char *quoted_name;
 };
 
-static void free_place(void *place)
+static void free_slot(void *slot)
 {
-    g_free(((struct place *)place)->quoted_name);
-    g_free(place);
+    g_free(((struct zone_slot *)slot)->quoted_name);
+    g_free(slot);
 }
 
-/* The chosen places, by id. */
-static GHashTable *read_places(const mp_scope *scope, GError **error)
+/* For the chosen zone nodes, by id. */
+static GHashTable *make_slots(const struct chrome *chrome, GError **error)
 {
-    GHashTable *places = g_hash_table_new_full(NULL, NULL, NULL, free_place);
-    g_autoptr(GString) sql =
-        g_string_new("SELECT z.id, pid, thread, z.name FROM zone_places z JOIN threads t ON t.id = thread_id"
-                     " JOIN processes p ON p.id = process_id WHERE 1");
-    mp_where_in(sql, "z.id", scope->place_ids);
-    mp_where_in(sql, "t.id", scope->thread_ids);
-    g_autoptr(mp_statement) rows = mp_sql_prepare(scope->db, error, "%s", sql->str);
-    while (mp_sql_next(rows, error)) {
-        struct place place = {{integer(rows, 1), integer(rows, 2)}, quote_column(rows, 3)};
-        g_hash_table_insert(places, GSIZE_TO_POINTER(integer(rows, 0)), g_memdup2(&place, sizeof place));
+    GHashTable *slots = g_hash_table_new_full(NULL, NULL, NULL, free_slot);
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(chrome->scope->db, error);
+    g_autoptr(GHashTable) chosen = mp_id_set_new(chrome->scope->place_ids);
+    for (guint i = 0; i < nodes->rows->len; i++) {
+        const struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
+        const struct mp_thread_info *thread = mp_thread_with_id(chrome->threads, node->thread_id);
+        if (!thread || !mp_id_set_has(chosen, node->id))
+            continue;
+        struct zone_slot slot = {{thread->pid, thread->thread}, mp_trace_quote(node->zone->label, -1)};
+        g_hash_table_insert(slots, GSIZE_TO_POINTER(node->id), g_memdup2(&slot, sizeof slot));
     }
-    return places;
+    return slots;
 }
 
 static char *quote_attached(struct mp_text text)
@@ -98,13 +92,14 @@ static char *quote_attached(struct mp_text text)
     return text.length > 0 ? mp_trace_quote(text.bytes, text.length) : NULL;
 }
 
-static void write_zone(struct mp_trace *trace, struct mp_scan *scan, uint32_t row, const struct place *place)
+static void write_zone(struct mp_trace *trace, struct mp_scan *scan, uint32_t row,
+                       const struct zone_slot *slot)
 {
     g_autofree char *name = quote_attached(mp_scan_zone_name(scan, row));
     g_autofree char *text = quote_attached(mp_scan_zone_text(scan, row));
     uint64_t flags = mp_scan_column(scan, MP_ZONE_FLAGS)[row];
     uint64_t alloc_count = mp_scan_column(scan, MP_ZONE_ALLOC_COUNT)[row];
-    mp_trace_begin_slice(trace, place->track, "zone", name ? name : place->quoted_name,
+    mp_trace_begin_slice(trace, slot->track, "zone", name ? name : slot->quoted_name,
                          mp_scan_column(scan, MP_ZONE_START_NS)[row],
                          mp_scan_column(scan, MP_ZONE_DURATION_NS)[row],
                          flags & MP_ZONE_OPEN ? mp_scan_column(scan, MP_ZONE_DEPTH)[row] : 0);
@@ -124,20 +119,20 @@ static void write_zone(struct mp_trace *trace, struct mp_scan *scan, uint32_t ro
 static void write_zones(struct chrome *chrome, GError **error)
 {
     const mp_scope *scope = chrome->scope;
-    g_autoptr(GHashTable) places = read_places(scope, error);
-    if (*error || g_hash_table_size(places) == 0)
+    g_autoptr(GHashTable) slots = make_slots(chrome, error);
+    if (*error || g_hash_table_size(slots) == 0)
         return;
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ZONE_START_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns + 1, MP_NEVER_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
-    for (struct mp_selection found; !ferror(chrome->trace.out) && mp_scan_next(scan, &found);) {
-        const uint64_t *place_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+    for (struct mp_selection found; can_write(chrome) && mp_scan_next(scan, &found);) {
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
         for (uint32_t i = 0; i < found.count; i++) {
-            const struct place *place =
-                g_hash_table_lookup(places, GSIZE_TO_POINTER(place_ids[found.rows[i]]));
-            if (place)
-                write_zone(&chrome->trace, scan, found.rows[i], place);
+            const struct zone_slot *slot =
+                g_hash_table_lookup(slots, GSIZE_TO_POINTER(node_ids[found.rows[i]]));
+            if (slot)
+                write_zone(&chrome->trace, scan, found.rows[i], slot);
         }
         mp_progress("Writing zones", -1);
     }
@@ -165,123 +160,110 @@ static bool lane_takes(struct lane *lane, int64_t start_ns, int64_t end_ns)
     return true;
 }
 
+static void write_gpu_call(struct mp_trace *trace, const struct lane *lane, const struct mp_gpu_call *call)
+{
+    g_autofree char *name = mp_trace_quote(call->name, -1);
+    mp_trace_begin_slice(trace, lane->track, "gpu", name, call->start_ns, call->duration_ns, lane->depth);
+    mp_trace_integer(trace, "submit_ns", call->submit_ns);
+    mp_trace_integer(trace, "thread", call->thread);
+    if (call->frame >= 0)
+        mp_trace_integer(trace, "frame", call->frame);
+    mp_trace_end(trace);
+}
+
 static void write_gpu_zones(struct chrome *chrome, GError **error)
 {
-    const mp_scope *scope = chrome->scope;
-    g_autoptr(GString) sql = g_string_new(
-        "SELECT context_id, pid, 'GPU: ' || coalesce(context, ''), name, start_ns, duration_ns,"
-        " start_ns + duration_ns, submit_ns, thread, frame FROM gpu_zones"
-        " JOIN (SELECT c.id AS context_id, pid FROM gpu_contexts c JOIN processes p ON p.id = process_id)"
-        " USING (context_id) WHERE 1");
-    mp_where_in(sql, "thread_id", scope->thread_ids);
-    if (scope->place_ids)
-        mp_sql_append(sql, " AND zone_id IN (SELECT id FROM zones WHERE place_id IN (%s))", scope->place_ids);
-    where_overlapping(sql, scope);
-    g_autoptr(mp_statement) rows = mp_sql_prepare(
-        scope->db, error, "%s ORDER BY context_id, start_ns, duration_ns DESC, depth", sql->str);
+    g_autoptr(mp_statement) rows = mp_gpu_calls_begin(chrome->scope, error);
     struct lane lanes[MAX_LANES];
     int lane_count = 0;
-    for (int64_t context_id = 0; next_row(chrome, rows, error); context_id = integer(rows, 0)) {
-        if (integer(rows, 0) != context_id)
+    struct mp_gpu_call call;
+    for (int64_t context_id = 0; can_write(chrome) && mp_gpu_calls_next(rows, &call, error);
+         context_id = call.context_id) {
+        if (call.context_id != context_id)
             lane_count = 0;
+        int64_t end_ns = call.start_ns;
+        mp_add(&end_ns, call.duration_ns);
         int lane = 0;
         for (;; lane++) {
-            if (lane == lane_count)
-                lanes[lane_count++] =
-                    (struct lane){.track = add_track(chrome, integer(rows, 1), mp_sql_text(rows, 2))};
-            if (lane_takes(&lanes[lane], integer(rows, 4), integer(rows, 6)) || lane == MAX_LANES - 1)
+            if (lane == lane_count) {
+                g_autofree char *title = g_strconcat("GPU: ", call.context, NULL);
+                lanes[lane_count++] = (struct lane){.track = add_track(chrome, call.pid, title)};
+            }
+            if (lane_takes(&lanes[lane], call.start_ns, end_ns) || lane == MAX_LANES - 1)
                 break;
         }
-        g_autofree char *name = quote_column(rows, 3);
-        mp_trace_begin_slice(&chrome->trace, lanes[lane].track, "gpu", name, integer(rows, 4),
-                             integer(rows, 5), lanes[lane].depth);
-        mp_trace_integer(&chrome->trace, "submit_ns", integer(rows, 7));
-        mp_trace_integer(&chrome->trace, "thread", integer(rows, 8));
-        if (sqlite3_column_type(rows, 9) != SQLITE_NULL)
-            mp_trace_integer(&chrome->trace, "frame", integer(rows, 9));
-        mp_trace_end(&chrome->trace);
+        write_gpu_call(&chrome->trace, &lanes[lane], &call);
     }
+}
+
+static struct mp_track add_frame_track(struct chrome *chrome, const struct mp_stored_frame *first)
+{
+    const struct mp_process_info *process = mp_process_with_id(chrome->processes, first->process_id);
+    g_autofree char *title = g_strconcat("Frames", *first->set ? ": " : "", first->set, NULL);
+    return add_track(chrome, process ? process->pid : 0, title);
 }
 
 static void write_frames(struct chrome *chrome, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new(
-        "SELECT process_id, (SELECT pid FROM processes WHERE id = process_id),"
-        " 'Frames' || iif(frame_set = '', '', ': ' || frame_set), iif(frame_set = '', 'frame', frame_set),"
-        " start_ns, duration_ns, frame, alloc_count, alloc_bytes FROM all_frames WHERE 1");
-    mp_where_in(sql, "process_id", chrome->scope->process_ids);
-    where_overlapping(sql, chrome->scope);
-    g_autoptr(mp_statement) rows =
-        mp_sql_prepare(chrome->scope->db, error, "%s ORDER BY frame_set, process_id, frame", sql->str);
-    g_autoptr(GString) title = g_string_new(NULL);
+    g_autoptr(mp_statement) rows = mp_stored_frames_begin(chrome->scope, error);
+    g_autoptr(GString) set = g_string_new(NULL);
     struct mp_track track = {0};
-    for (int64_t process_id = 0; next_row(chrome, rows, error); process_id = integer(rows, 0)) {
-        if (integer(rows, 0) != process_id || !g_str_equal(title->str, mp_sql_text(rows, 2)))
-            track = add_track(chrome, integer(rows, 1), g_string_assign(title, mp_sql_text(rows, 2))->str);
-        g_autofree char *name = quote_column(rows, 3);
-        mp_trace_begin_slice(&chrome->trace, track, "frame", name, integer(rows, 4), integer(rows, 5), 1);
-        for (int column = 6; column < sqlite3_column_count(rows); column++)
-            mp_trace_integer(&chrome->trace, sqlite3_column_name(rows, column), integer(rows, column));
+    struct mp_stored_frame stored;
+    for (int64_t process_id = 0; can_write(chrome) && mp_stored_frames_next(rows, &stored, error);
+         process_id = stored.process_id) {
+        if (stored.process_id != process_id || !g_str_equal(set->str, stored.set)) {
+            g_string_assign(set, stored.set);
+            track = add_frame_track(chrome, &stored);
+        }
+        const struct mp_frame *frame = &stored.frame;
+        g_autofree char *name = mp_trace_quote(*stored.set ? stored.set : "frame", -1);
+        mp_trace_begin_slice(&chrome->trace, track, "frame", name, frame->start_ns, frame->duration_ns, 1);
+        mp_trace_integer(&chrome->trace, "frame", frame->number);
+        mp_trace_integer(&chrome->trace, "alloc_count", frame->allocated.count);
+        mp_trace_integer(&chrome->trace, "alloc_bytes", frame->allocated.bytes);
         mp_trace_end(&chrome->trace);
     }
 }
 
 static void write_pools(struct chrome *chrome, GError **error)
 {
-    g_autoptr(GString) sql =
-        g_string_new("SELECT iif(pool_id = 0, '(whole heap)', pool), time_ns, i.live_bytes, i.peak_bytes"
-                     " FROM pool_intervals i LEFT JOIN pool_totals p ON p.id = pool_id WHERE 1");
-    mp_where_in(sql, "pool_id", chrome->scope->pool_ids);
-    mp_where_window(sql, chrome->scope, "time_ns");
-    g_autoptr(mp_statement) rows = mp_sql_prepare(chrome->scope->db, error, "%s", sql->str);
+    g_autoptr(mp_statement) rows = mp_pool_intervals_begin(chrome->scope, error);
     mp_trace_name(&chrome->trace, (struct mp_track){MEMORY_PID, 0}, "Pools of all processes");
-    while (next_row(chrome, rows, error)) {
-        g_autofree char *name = quote_column(rows, 0);
-        mp_trace_begin_counter(&chrome->trace, MEMORY_PID, name, integer(rows, 1));
-        mp_trace_integer(&chrome->trace, "live_bytes", integer(rows, 2));
-        mp_trace_integer(&chrome->trace, "peak_bytes", integer(rows, 3));
+    for (struct mp_pool_interval interval;
+         can_write(chrome) && mp_pool_intervals_next(rows, &interval, error);) {
+        g_autofree char *name = mp_trace_quote(interval.pool_id ? interval.pool : "(whole heap)", -1);
+        mp_trace_begin_counter(&chrome->trace, MEMORY_PID, name, interval.end_ns);
+        mp_trace_integer(&chrome->trace, "live_bytes", interval.live_bytes);
+        mp_trace_integer(&chrome->trace, "peak_bytes", interval.peak_bytes);
         mp_trace_end(&chrome->trace);
     }
 }
 
 static void write_plots(struct chrome *chrome, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new("SELECT pid, name, time_ns, value FROM plots WHERE value NOT NULL");
-    where_pid(sql, chrome->scope);
-    mp_where_window(sql, chrome->scope, "time_ns");
-    g_autoptr(mp_statement) rows = mp_sql_prepare(chrome->scope->db, error, "%s", sql->str);
-    while (next_row(chrome, rows, error)) {
-        double value = sqlite3_column_double(rows, 3);
-        if (!isfinite(value))
+    g_autoptr(mp_statement) rows = mp_plot_samples_begin(chrome->scope, error);
+    for (struct mp_plot_sample sample; can_write(chrome) && mp_plot_samples_next(rows, &sample, error);) {
+        if (!isfinite(sample.value))
             continue;
         char digits[G_ASCII_DTOSTR_BUF_SIZE];
-        g_autofree char *name = quote_column(rows, 1);
-        mp_trace_begin_counter(&chrome->trace, integer(rows, 0), name, integer(rows, 2));
-        mp_trace_json(&chrome->trace, "value", g_ascii_dtostr(digits, sizeof digits, value));
+        g_autofree char *name = mp_trace_quote(sample.name, -1);
+        mp_trace_begin_counter(&chrome->trace, sample.pid, name, sample.time_ns);
+        mp_trace_json(&chrome->trace, "value", g_ascii_dtostr(digits, sizeof digits, sample.value));
         mp_trace_end(&chrome->trace);
     }
 }
 
 static void write_messages(struct chrome *chrome, GError **error)
 {
-    const mp_scope *scope = chrome->scope;
-    g_autoptr(GString) sql = g_string_new("SELECT kind = 'message', pid, thread,"
-                                          " coalesce(nullif(text, ''), kind), time_ns FROM messages WHERE 1");
-    where_pid(sql, scope);
-    if (scope->thread_ids)
-        mp_sql_append(sql,
-                      " AND (kind <> 'message' OR thread IN (SELECT thread FROM threads WHERE id IN (%s)))",
-                      scope->thread_ids);
-    mp_where_window(sql, scope, "time_ns");
-    g_autoptr(mp_statement) rows = mp_sql_prepare(scope->db, error, "%s", sql->str);
-    while (next_row(chrome, rows, error)) {
-        bool from_program = integer(rows, 0);
+    g_autoptr(mp_statement) rows = mp_messages_begin(chrome->scope, error);
+    for (struct mp_message_info message; can_write(chrome) && mp_messages_next(rows, &message, error);) {
+        bool from_program = g_str_equal(message.kind, "message");
         struct mp_track track = {MEMORY_PID, 0};
         if (from_program)
-            track = (struct mp_track){integer(rows, 1), integer(rows, 2)};
-        g_autofree char *text = quote_column(rows, 3);
+            track = (struct mp_track){message.pid, message.thread};
+        g_autofree char *text = mp_trace_quote(message.text, -1);
         mp_trace_begin_instant(&chrome->trace, track, from_program ? "message" : "mark", text,
-                               integer(rows, 4));
+                               message.time_ns);
         mp_trace_end(&chrome->trace);
     }
 }
@@ -292,9 +274,13 @@ void mp_export_chrome(const struct mp_export *export, GError **error)
         mp_fail(error, "a trace holds no call stacks, so --function does not apply");
         return;
     }
-    struct chrome chrome = {.scope = export->scope, .next_tid = FIRST_EXTRA_TID};
+    const mp_scope *scope = export->scope;
+    g_autoptr(GArray) processes = mp_processes_read(scope->db, scope->process_ids, error);
+    g_autoptr(GArray) threads = mp_threads_read(scope->db, scope->thread_ids, error);
+    struct chrome chrome = {
+        .scope = scope, .processes = processes, .threads = threads, .next_tid = FIRST_EXTRA_TID};
     mp_trace_open(&chrome.trace, export->out);
-    write_names(&chrome, error);
+    write_names(&chrome);
     write_frames(&chrome, error);
     write_zones(&chrome, error);
     write_gpu_zones(&chrome, error);

@@ -1,9 +1,10 @@
 #include "query/server/cache.h"
 
+#include "query/analysis/capture_facts.h"
+
 struct part {
     GMutex lock;
-    char *recording; /* what its data was read from */
-    double updated_unix;
+    struct mp_capture_facts source; /* what its data was read from */
 };
 
 struct mp_cache {
@@ -24,18 +25,12 @@ struct mp_cache *mp_cache_new(void)
     return cache;
 }
 
-static void clear_part(struct part *part)
-{
-    g_mutex_clear(&part->lock);
-    g_free(part->recording);
-}
-
 void mp_cache_free(struct mp_cache *cache)
 {
-    clear_part(&cache->zones_part);
+    g_mutex_clear(&cache->zones_part.lock);
     mp_zone_index_free(cache->zones);
     for (int kind = 0; kind < MP_SERIES_KINDS; kind++) {
-        clear_part(&cache->series_parts[kind]);
+        g_mutex_clear(&cache->series_parts[kind].lock);
         mp_series_free(cache->series[kind]);
     }
     g_free(cache);
@@ -46,17 +41,14 @@ enum staleness { CURRENT, BEHIND, FOREIGN };
 static enum staleness lock_part(struct part *part, struct mp_request *request, double *updated_unix)
 {
     g_mutex_lock(&part->lock);
-    g_autoptr(mp_statement) row =
-        mp_sql_prepare(request->db, &request->error,
-                       "SELECT format('%%.6f %%s', started_unix, state), updated_unix FROM capture_info");
-    if (!mp_sql_next(row, &request->error))
+    struct mp_capture_facts now = mp_capture_facts_read(request->db, &request->error);
+    if (request->error)
         return CURRENT;
-    *updated_unix = sqlite3_column_double(row, 1);
-    if (g_strcmp0(part->recording, mp_sql_text(row, 0)) == 0)
-        return *updated_unix > part->updated_unix ? BEHIND : CURRENT;
-    g_free(part->recording);
-    part->recording = g_strdup(mp_sql_text(row, 0));
-    part->updated_unix = -1;
+    *updated_unix = now.updated_unix;
+    if (now.started_unix == part->source.started_unix && now.state == part->source.state)
+        return now.updated_unix > part->source.updated_unix ? BEHIND : CURRENT;
+    part->source = now;
+    part->source.updated_unix = -1;
     return FOREIGN;
 }
 
@@ -72,7 +64,7 @@ mp_zone_index *mp_cache_take_zones(struct mp_request *request)
     if (staleness != CURRENT) {
         mp_zone_index_update(cache->zones, request->capture, &request->error);
         if (!request->error)
-            cache->zones_part.updated_unix = updated_unix;
+            cache->zones_part.source.updated_unix = updated_unix;
     }
     return cache->zones;
 }
@@ -94,7 +86,7 @@ const mp_series *mp_cache_take_series(struct mp_request *request, enum mp_series
     if (staleness != CURRENT) {
         mp_series_update(cache->series[kind], request->db, &request->error);
         if (!request->error)
-            cache->series_parts[kind].updated_unix = updated_unix;
+            cache->series_parts[kind].source.updated_unix = updated_unix;
     }
     return cache->series[kind];
 }

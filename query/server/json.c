@@ -14,6 +14,13 @@ json_t *mp_json_number(double value)
     return whole ? json_integer((json_int_t)value) : json_real(value);
 }
 
+json_t *mp_json_set_integers(json_t *object, const struct mp_json_integer *members)
+{
+    for (; members->name; members++)
+        json_object_set_new(object, members->name, json_integer(members->value));
+    return object;
+}
+
 static json_t *blob_text(const uint8_t *bytes, int length)
 {
     g_autoptr(GString) text = g_string_new("x'");

@@ -8,6 +8,16 @@
 /* Whole numbers are written without a fraction. */
 json_t *mp_json_number(double value);
 
+struct mp_json_integer {
+    const char *name;
+    int64_t value;
+};
+
+/* Sets members of an object, which it returns: MP_JSON_INTEGERS(row, {"bytes", bytes}, {"count", count}). */
+#define MP_JSON_INTEGERS(object, ...) \
+    mp_json_set_integers(object, (const struct mp_json_integer[]){__VA_ARGS__, {0}})
+json_t *mp_json_set_integers(json_t *object, const struct mp_json_integer *members);
+
 /* What JavaScript cannot hold as a number becomes text, as does a blob. Very long text is cut. */
 json_t *mp_json_column(mp_statement *statement, int column);
 

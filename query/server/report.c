@@ -1,5 +1,6 @@
 #include "query/server/report.h"
 
+#include "query/analysis/capture_facts.h"
 #include "query/server/assets.h"
 #include "query/server/routes.h"
 
@@ -22,7 +23,7 @@ static void add_answer(json_t *answers, struct mp_request *request, const char *
 static json_t *gather_answers(struct mp_request *request)
 {
     static const char *const metrics[] = {"peak", "leaked", "live", "total", "count", "cpu"};
-    bool has_cpu = mp_sql_integer(request->db, &request->error, "SELECT cpu_hz FROM capture");
+    bool has_cpu = mp_capture_facts_read(request->db, &request->error).cpu_hz > 0;
     json_t *answers = json_object();
     add_answer(answers, request, "status", mp_api_status);
     add_answer(answers, request, "overview", mp_api_overview);

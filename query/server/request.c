@@ -1,5 +1,8 @@
 #include "query/server/request.h"
 
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/processes.h"
+
 enum { USUAL_PIXELS = 2000, MOST_PIXELS = 16384, MOST_OWNERS = 512 };
 
 const char *mp_request_text(const struct mp_request *request, const char *name)
@@ -35,8 +38,7 @@ int64_t mp_request_integer(struct mp_request *request, const char *name, int64_t
 
 struct mp_viewport mp_request_viewport(struct mp_request *request)
 {
-    int64_t duration_ns =
-        mp_sql_integer(request->db, &request->error, "SELECT duration_ns FROM capture_info");
+    int64_t duration_ns = mp_capture_facts_read(request->db, &request->error).duration_ns;
     int64_t from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS);
     int64_t to_ns = mp_request_integer(request, "to", duration_ns, MP_LATEST_NS);
     int64_t pixels = mp_request_integer(request, "pixels", USUAL_PIXELS, MOST_PIXELS);
@@ -61,7 +63,8 @@ GHashTable *mp_request_owners(struct mp_request *request)
 static void narrow_to_process(mp_scope *scope, int64_t process_id, GError **error)
 {
     /* Choosing all there is need not cost a look at each block's thread. */
-    if (mp_sql_integer(scope->db, error, "SELECT min(id = %lld) FROM processes", (long long)process_id))
+    g_autoptr(GArray) processes = mp_processes_read(scope->db, NULL, error);
+    if (processes->len == 1 && mp_process_with_id(processes, process_id))
         return;
     char *thread_ids = mp_scope_threads_of(scope, process_id, error);
     g_free(scope->thread_ids);

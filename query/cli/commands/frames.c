@@ -78,21 +78,21 @@ static void print_distribution(const struct answer *answer, GError **error G_GNU
 
 static int most_self_time_first(const void *left, const void *right)
 {
-    return MP_COMPARE(((const struct mp_zone_node *)right)->self_ns,
-                      ((const struct mp_zone_node *)left)->self_ns);
+    return MP_COMPARE(((const struct mp_zone_total *)right)->timing.self_ns,
+                      ((const struct mp_zone_total *)left)->timing.self_ns);
 }
 
 static void write_busiest_zones(struct mp_rows *rows, const mp_scope *scope, GError **error)
 {
-    g_autoptr(GArray) zones = mp_zone_times(scope, error);
+    g_autoptr(mp_zone_tree) tree = mp_zone_tree_build(scope, MP_ZONES_TIMES_ONLY, error);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (zones)
-        g_array_sort(zones, most_self_time_first);
-    for (guint i = 0; zones && i < MIN(zones->len, ZONES_OF_A_FRAME); i++) {
-        const struct mp_zone_node *zone = &g_array_index(zones, struct mp_zone_node, i);
-        if (zone->calls > 0)
-            g_string_append_printf(text, "%s%s %s", i > 0 ? ", " : "", zone->name,
-                                   mp_duration(zone->self_ns).text);
+    if (tree)
+        g_array_sort(tree->rows, most_self_time_first);
+    for (guint i = 0; tree && i < MIN(tree->rows->len, ZONES_OF_A_FRAME); i++) {
+        const struct mp_zone_total *total = &g_array_index(tree->rows, struct mp_zone_total, i);
+        if (total->timing.calls > 0)
+            g_string_append_printf(text, "%s%s %s", i > 0 ? ", " : "", total->node->zone->label,
+                                   mp_duration(total->timing.self_ns).text);
     }
     mp_rows_text(rows, text->str);
 }

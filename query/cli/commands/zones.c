@@ -23,81 +23,96 @@ static void write_sum(struct mp_rows *rows, int64_t sum, int64_t frames)
         mp_rows_integer(rows, sum);
 }
 
-static void write_times(struct mp_rows *rows, const struct mp_zone_node *node, int64_t frames)
+static void write_times(struct mp_rows *rows, const struct mp_zone_total *total, int64_t frames)
 {
-    write_sum(rows, node->calls, frames);
-    write_sum(rows, node->total_ns, frames);
-    write_sum(rows, node->self_ns, frames);
-    mp_rows_real(rows, node->parent_share);
-    const int64_t of_one_call[] = {node->calls > 0 ? node->total_ns / node->calls : 0, node->p50_ns,
-                                   node->p90_ns, node->p99_ns, node->max_ns};
+    write_sum(rows, total->timing.calls, frames);
+    write_sum(rows, total->timing.total_ns, frames);
+    write_sum(rows, total->timing.self_ns, frames);
+    mp_rows_real(rows, total->parent_share);
+    const int64_t of_one_call[] = {total->timing.calls > 0 ? total->timing.total_ns / total->timing.calls : 0,
+                                   total->p50_ns, total->p90_ns, total->p99_ns, total->timing.max_ns};
     for (size_t i = 0; i < G_N_ELEMENTS(of_one_call); i++) {
-        if (node->calls > 0)
+        if (total->timing.calls > 0)
             mp_rows_integer(rows, of_one_call[i]);
         else
             mp_rows_null(rows);
     }
-    write_sum(rows, node->alloc_count, frames);
-    write_sum(rows, node->alloc_bytes, frames);
-    write_sum(rows, node->live_bytes, frames);
+    write_sum(rows, total->alloc_count, frames);
+    write_sum(rows, total->alloc_bytes, frames);
+    write_sum(rows, total->live_bytes, frames);
+}
+
+static void write_identity(struct mp_rows *rows, const struct mp_zone_identity *zone)
+{
+    mp_rows_text(rows, *zone->function ? zone->function : NULL);
+    mp_rows_text(rows, *zone->file ? zone->file : NULL);
+    if (zone->line > 0)
+        mp_rows_integer(rows, zone->line);
+    else
+        mp_rows_null(rows);
+    mp_rows_text(rows, zone->label);
 }
 
 #define TIME_COLUMNS \
     "calls", "total_ns", "self_ns", "parent_share", "mean_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"
 
-static void print_rows(const struct mp_invocation *call, const GArray *nodes, int64_t frames)
+static void print_rows(const struct mp_invocation *call, const GArray *totals, int64_t frames)
 {
-    struct mp_rows *rows = mp_rows_begin(stdout, call->format,
-                                         MP_COLUMNS("name", "path", "depth", TIME_COLUMNS, "alloc_count",
-                                                    "alloc_bytes", "live_bytes", "open_calls",
-                                                    typed.per_thread ? "thread" : NULL, "thread_name"));
-    for (guint i = 0; i < nodes->len; i++) {
-        const struct mp_zone_node *node = &g_array_index(nodes, struct mp_zone_node, i);
-        mp_rows_text(rows, node->name);
-        mp_rows_text(rows, node->path);
-        mp_rows_integer(rows, node->depth);
-        write_times(rows, node, frames);
-        mp_rows_integer(rows, node->open_calls);
-        if (typed.per_thread) {
-            mp_rows_integer(rows, node->thread);
-            mp_rows_text(rows, node->thread_name);
+    struct mp_rows *rows =
+        mp_rows_begin(stdout, call->format,
+                      MP_COLUMNS("name", "path", "depth", TIME_COLUMNS, "alloc_count", "alloc_bytes",
+                                 "live_bytes", "open_calls", "function", "file", "line", "label",
+                                 typed.per_thread ? "thread" : NULL, "thread_name"));
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
+        mp_rows_text(rows, total->node->zone->name);
+        mp_rows_text(rows, total->node->path);
+        mp_rows_integer(rows, total->depth);
+        write_times(rows, total, frames);
+        mp_rows_integer(rows, total->timing.open_calls);
+        write_identity(rows, total->node->zone);
+        if (total->thread) {
+            mp_rows_integer(rows, total->thread->thread);
+            mp_rows_text(rows, total->thread->name);
         }
+        mp_rows_skip_rest(rows);
     }
     mp_rows_end(rows);
 }
 
-static void print_table(const GArray *nodes, int64_t frames)
+static void print_table(const GArray *totals, int64_t frames)
 {
     enum { DEEPEST_INDENT = 24 };
     struct mp_rows *rows = NULL;
     g_autoptr(GString) label = g_string_new(NULL);
-    for (guint i = 0; i < nodes->len; i++) {
-        const struct mp_zone_node *node = &g_array_index(nodes, struct mp_zone_node, i);
-        if (i == 0 || node->thread != node[-1].thread) {
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
+        if (i == 0 || total->thread != total[-1].thread) {
             if (rows) {
                 mp_rows_end(rows);
                 putchar('\n');
             }
-            if (typed.per_thread)
-                mp_say(MP_STYLE_HEADING, "Thread %" G_GINT64_FORMAT " %s", node->thread,
-                       node->thread_name ? node->thread_name : "");
+            if (total->thread)
+                mp_say(MP_STYLE_HEADING, "Thread %" G_GINT64_FORMAT " %s", total->thread->thread,
+                       total->thread->name ? total->thread->name : "");
             rows =
                 mp_rows_begin(stdout, MP_FORMAT_TABLE,
                               MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "alloc_bytes", "live_bytes"));
         }
-        g_string_printf(label, "%*s%s", 2 * MIN(node->depth, DEEPEST_INDENT), "", node->name);
-        if (node->depth > DEEPEST_INDENT)
-            g_string_append_printf(label, " [depth %d]", node->depth);
-        if (node->open_calls > 0)
-            g_string_append_printf(label, " [%s open]", mp_count(node->open_calls).text);
+        g_string_printf(label, "%*s%s", 2 * MIN(total->depth, DEEPEST_INDENT), "", total->node->zone->label);
+        if (total->depth > DEEPEST_INDENT)
+            g_string_append_printf(label, " [depth %d]", total->depth);
+        if (total->timing.open_calls > 0)
+            g_string_append_printf(label, " [%s open]", mp_count(total->timing.open_calls).text);
         mp_rows_text(rows, label->str);
-        write_times(rows, node, frames);
+        write_times(rows, total, frames);
     }
     mp_rows_end(rows);
 }
 
 /* What happened before the first frame or after the last belongs to none. */
-static GArray *tree_of_frames(const struct mp_invocation *call, int64_t *count, GError **error)
+static mp_zone_tree *zones_of_frames(const struct mp_invocation *call, unsigned tree_options, int64_t *count,
+                                     GError **error)
 {
     g_autoptr(mp_frames) frames = mp_frames_read(call->scope, NULL, error);
     if (!frames || frames->rows->len == 0) {
@@ -108,19 +123,21 @@ static GArray *tree_of_frames(const struct mp_invocation *call, int64_t *count, 
     const struct mp_frame *first = &g_array_index(frames->rows, struct mp_frame, 0);
     mp_scope scope = mp_frame_scope(frames, first + *count - 1);
     scope.from_ns = first->start_ns;
-    return mp_zone_tree(&scope, typed.per_thread, error);
+    return mp_zone_tree_build(&scope, tree_options, error);
 }
 
 static enum mp_status run_zones(const struct mp_invocation *call, GError **error)
 {
     int64_t frames = 0;
-    g_autoptr(GArray) nodes = typed.per_frame ? tree_of_frames(call, &frames, error)
-                                              : mp_zone_tree(call->scope, typed.per_thread, error);
-    if (!nodes)
+    unsigned tree_options = typed.per_thread ? MP_ZONES_PER_THREAD : 0;
+    g_autoptr(mp_zone_tree) tree = typed.per_frame ? zones_of_frames(call, tree_options, &frames, error)
+                                                   : mp_zone_tree_build(call->scope, tree_options, error);
+    if (!tree)
         return MP_STATUS_ERROR;
+    const GArray *totals = tree->rows;
     if (call->format != MP_FORMAT_TABLE) {
-        print_rows(call, nodes, frames);
-    } else if (nodes->len == 0) {
+        print_rows(call, totals, frames);
+    } else if (totals->len == 0) {
         mp_say(MP_STYLE_PLAIN,
                mp_scope_is_everything(call->scope)
                    ? "The capture has no zones: the program marks them with MEMPROF_ZONE(\"name\")."
@@ -128,7 +145,7 @@ static enum mp_status run_zones(const struct mp_invocation *call, GError **error
     } else {
         if (frames > 0)
             mp_say(MP_STYLE_HEADING, "Means over %s frame%s", mp_count(frames).text, mp_plural(frames));
-        print_table(nodes, frames);
+        print_table(totals, frames);
     }
     return MP_STATUS_OK;
 }
@@ -137,7 +154,8 @@ const struct mp_command mp_command_zones = {
     .name = "zones",
     .operands = "FILE",
     .summary = "Show the tree of timed zones, with their allocations",
-    .description = "The mean, percentiles and max are of one call. Allocations count in the innermost zone.",
+    .description = "The mean, percentiles and max are of one call. Allocations count in the innermost zone.\n"
+                   "Zones that share a name are shown as NAME (FILE:LINE), which --zone takes too.",
     .example = "memprof zones app.db --per-thread\nmemprof zones app.db --per-frame --frames 100-",
     .options = options,
     .traits = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS,

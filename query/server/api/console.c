@@ -1,6 +1,7 @@
 /* The SQL console: the user's own queries, and the schema and cookbook beside them. */
 #include <string.h>
 
+#include "query/analysis/catalog.h"
 #include "query/server/assets.h"
 #include "query/server/routes.h"
 #include "query/text/rows.h"
@@ -31,29 +32,13 @@ static json_t *column_names(mp_statement *statement)
     return names;
 }
 
-/* The event tier, then the views, then the tables. A definition's first comment says what it holds. */
 json_t *mp_api_schema(struct mp_request *request)
 {
-    json_t *tables =
-        MP_ROWS(request, "WITH events(name, note) AS (VALUES ('allocations', 'One row for each allocation.'),"
-                         "  ('live_allocations', 'Blocks that were never freed.'),"
-                         "  ('live_at', 'live_at(time_ns): the blocks that are live at that time.'),"
-                         "  ('zones', 'One row for each CPU zone.')),"
-                         " stored AS (SELECT name, type, substr(sql, instr(sql, '-- ') + 3) AS rest, "
-                         "instr(sql, '-- ') AS noted"
-                         "  FROM sqlite_schema WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-                         "  AND name NOT IN (SELECT name FROM events))"
-                         " SELECT name, note, 'Events' AS kind FROM events UNION ALL"
-                         " SELECT name, iif(noted, substr(rest, 1, instr(rest, char(10)) - 1), ''),"
-                         "  iif(type = 'view', 'Summaries', 'Tables') FROM stored ORDER BY kind, name");
-    size_t i;
-    json_t *table;
-    json_array_foreach(tables, i, table)
-    {
-        g_autoptr(GError) unreadable = NULL;
-        const char *name = json_string_value(json_object_get(table, "name"));
-        g_autoptr(mp_statement) all = mp_sql_prepare(request->db, &unreadable, "SELECT * FROM \"%w\"%s", name,
-                                                     g_strcmp0(name, "live_at") == 0 ? "(0)" : "");
+    json_t *tables = mp_json_rows(mp_catalog_select(request->db, &request->error), &request->error);
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        json_t *table = json_array_get(tables, i);
+        g_autoptr(mp_statement) all =
+            mp_catalog_columns(request->db, json_string_value(json_object_get(table, "name")));
         json_object_set_new(table, "columns", column_names(all));
     }
     return json_pack("{s:o, s:o}", "cookbook", cookbook(), "tables", tables);

@@ -1,11 +1,13 @@
 /* What the timeline draws. The size of each answer is bounded by the pixels and tracks that it is for. */
 #include "query/analysis/exact_curves.h"
+#include "query/analysis/processes.h"
+#include "query/analysis/zone_nodes.h"
 #include "query/server/cache.h"
 #include "query/server/routes.h"
 
 enum { FRAME_BAR_PIXELS = 3, MOST_BARS = 4096 };
 
-static json_t *describe_owners(struct mp_request *request, enum mp_series_kind kind)
+static json_t *describe_owners(struct mp_request *request, enum mp_series_kind kind, const GArray *threads)
 {
     const mp_series *series = mp_cache_take_series(request, kind);
     json_t *rows = json_array();
@@ -15,13 +17,46 @@ static json_t *describe_owners(struct mp_request *request, enum mp_series_kind k
                                 mp_json_text(owner->name), "pid", (json_int_t)owner->pid, "count",
                                 (json_int_t)owner->count, "depth", (json_int_t)owner->deepest, "first_ns",
                                 (json_int_t)owner->first_ns);
-        if (owner->thread_id)
-            json_object_update_new(
-                row, MP_FIRST_ROW(request, "SELECT thread, name AS thread_name FROM threads WHERE id = %lld",
-                                  (long long)owner->thread_id));
+        const struct mp_thread_info *thread = mp_thread_with_id(threads, owner->thread_id);
+        if (thread) {
+            json_object_set_new(row, "thread", json_integer(thread->thread));
+            json_object_set_new(row, "thread_name", mp_json_text(thread->name));
+        }
         json_array_append_new(rows, row);
     }
     mp_cache_give_series(request, kind);
+    return rows;
+}
+
+static int by_process_then_thread(const void *left, const void *right)
+{
+    const struct mp_thread_info *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->process_id != b->process_id ? MP_COMPARE(a->process_id, b->process_id)
+                                          : MP_COMPARE(a->thread, b->thread);
+}
+
+/* The threads that have zones, each with the depth of its deepest. */
+static json_t *describe_threads(struct mp_request *request, const GArray *threads)
+{
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
+    g_autoptr(GHashTable) depths = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    for (guint i = 0; i < nodes->rows->len; i++) {
+        const struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
+        gpointer thread = (gpointer)mp_thread_with_id(threads, node->thread_id);
+        int deepest = GPOINTER_TO_INT(g_hash_table_lookup(depths, thread));
+        if (thread && g_hash_table_insert(depths, thread, GINT_TO_POINTER(MAX(deepest, node->depth))))
+            g_ptr_array_add(shown, thread);
+    }
+    g_ptr_array_sort(shown, by_process_then_thread);
+    json_t *rows = json_array();
+    for (guint i = 0; i < shown->len; i++) {
+        const struct mp_thread_info *thread = shown->pdata[i];
+        json_t *row = json_pack("{s:o?}", "name", mp_json_text(thread->name));
+        MP_JSON_INTEGERS(row, {"id", thread->id}, {"thread", thread->thread}, {"pid", thread->pid},
+                         {"depth", GPOINTER_TO_INT(g_hash_table_lookup(depths, thread))});
+        json_array_append_new(rows, row);
+    }
     return rows;
 }
 
@@ -31,13 +66,10 @@ json_t *mp_api_tracks(struct mp_request *request)
                                                       [MP_SERIES_FRAMES] = "frame_sets",
                                                       [MP_SERIES_MESSAGES] = "messages",
                                                       [MP_SERIES_PLOTS] = "plots"};
-    json_t *answer = json_pack("{s:o}", "threads",
-                               MP_ROWS(request, "SELECT t.id, t.thread, t.name, p.pid, max(z.depth) AS depth"
-                                                " FROM zone_places z JOIN threads t ON t.id = z.thread_id"
-                                                " JOIN processes p ON p.id = t.process_id"
-                                                " GROUP BY t.id ORDER BY p.id, t.thread"));
+    g_autoptr(GArray) threads = mp_threads_read(request->db, NULL, &request->error);
+    json_t *answer = json_pack("{s:o}", "threads", describe_threads(request, threads));
     for (int kind = 0; kind < MP_SERIES_KINDS; kind++)
-        json_object_set_new(answer, keys[kind], describe_owners(request, kind));
+        json_object_set_new(answer, keys[kind], describe_owners(request, kind, threads));
     return answer;
 }
 

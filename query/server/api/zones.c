@@ -1,134 +1,122 @@
 /* Single zones, searches and the zone tree. */
+#include "query/analysis/zone_calls.h"
 #include "query/analysis/zone_search.h"
 #include "query/analysis/zone_tree.h"
 #include "query/server/routes.h"
 
 enum { MOST_PARENTS = 1024, MOST_CHILD_NAMES = 100, MOST_TREE_ROWS = 50000 };
 
-/* The CPU's zones and the GPU's, with the columns that they share. */
-static const char cpu_zones[] =
-    "(SELECT id, parent_id, name, start_ns, end_ns - start_ns AS duration_ns FROM zones)";
-static const char gpu_zones[] = "gpu_zones";
-
 static json_int_t field(const json_t *row, const char *name)
 {
     return json_integer_value(json_object_get(row, name));
 }
 
-/* Takes the zone. Children are summed by name, and each sum has the id of its longest. */
-static json_t *with_relatives(struct mp_request *request, const char *table, json_t *zone)
+static json_t *with_source(json_t *row, const struct mp_zone_identity *zone)
 {
-    if (json_is_null(zone))
+    json_object_set_new(row, "function", mp_json_text(zone->function));
+    json_object_set_new(row, "file", mp_json_text(zone->file));
+    return MP_JSON_INTEGERS(row, {"line", zone->line});
+}
+
+/* Adds the source of a CPU zone's call, and names it by its label unless the program renamed this call. */
+static json_t *identify(json_t *call, const mp_zone_nodes *nodes)
+{
+    const struct mp_zone_node_info *node = mp_zone_node_with_id(nodes, field(call, "place_id"));
+    if (!node)
+        return call;
+    if (g_strcmp0(json_string_value(json_object_get(call, "name")), node->zone->name) == 0)
+        json_object_set_new(call, "name", mp_json_text(node->zone->label));
+    return with_source(call, node->zone);
+}
+
+/* JSON's null if there is none. */
+static json_t *read_call(struct mp_request *request, const mp_zone_nodes *nodes, enum mp_zone_device device,
+                         int64_t id)
+{
+    mp_statement *call = mp_zone_call_select(request->db, device, id, &request->error);
+    return identify(mp_json_first_row(call, &request->error), nodes);
+}
+
+static json_t *call_with_relatives(struct mp_request *request, enum mp_zone_device device)
+{
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
+    json_t *call = read_call(request, nodes, device, mp_request_integer(request, "id", 0, INT64_MAX));
+    if (json_is_null(call))
         mp_fail(&request->error, "the capture has no such zone");
     json_t *parents = json_array();
-    for (json_int_t id = field(zone, "parent_id"); id && json_array_size(parents) < MOST_PARENTS;) {
-        json_t *parent = MP_FIRST_ROW(
-            request, "SELECT id, parent_id, name, duration_ns FROM %s WHERE id = %lld", table, id);
+    for (json_int_t id = field(call, "parent_id"); id && json_array_size(parents) < MOST_PARENTS;) {
+        json_t *parent = read_call(request, nodes, device, id);
         id = field(parent, "parent_id");
         /* In a running program, a zone that has not ended is not there yet. */
         if (!json_is_null(parent))
             json_array_insert_new(parents, 0, parent);
     }
-    json_t *children = MP_ROWS(request,
-                               "SELECT id, name, max(duration_ns) AS longest_ns, count(*) AS calls,"
-                               " sum(duration_ns) AS duration_ns FROM %s"
-                               " WHERE parent_id = %lld AND start_ns BETWEEN %lld AND %lld + %lld"
-                               " GROUP BY name ORDER BY 5 DESC LIMIT %d",
-                               table, field(zone, "id"), field(zone, "start_ns"), field(zone, "start_ns"),
-                               field(zone, "duration_ns"), MOST_CHILD_NAMES);
-    return json_pack("{s:o, s:o, s:o}", "zone", zone, "parents", parents, "children", children);
-}
-
-static json_t *cpu_zone(struct mp_request *request, int64_t id)
-{
-    return MP_FIRST_ROW(request,
-                        "SELECT z.id, z.parent_id, z.name, z.start_ns, z.end_ns - z.start_ns AS duration_ns,"
-                        " z.self_ns, z.open, z.frame, z.text, z.value, z.thread, z.thread_name, z.thread_id,"
-                        " z.process_id, p.function, p.file, p.line"
-                        " FROM zones z LEFT JOIN zone_places p ON p.id = z.place_id WHERE z.id = %lld",
-                        (long long)id);
+    json_t *children =
+        mp_json_rows(mp_zone_children_select(request->db, device, field(call, "id"), field(call, "start_ns"),
+                                             field(call, "duration_ns"), MOST_CHILD_NAMES, &request->error),
+                     &request->error);
+    for (size_t i = 0; i < json_array_size(children); i++)
+        identify(json_array_get(children, i), nodes);
+    json_t *submitter =
+        device == MP_ZONE_ON_GPU ? read_call(request, nodes, MP_ZONE_ON_CPU, field(call, "zone_id")) : NULL;
+    return json_pack("{s:o, s:o, s:o, s:o*}", "zone", call, "parents", parents, "children", children,
+                     "submitter", submitter);
 }
 
 json_t *mp_api_zone(struct mp_request *request)
 {
-    return with_relatives(request, cpu_zones,
-                          cpu_zone(request, mp_request_integer(request, "id", 0, INT64_MAX)));
+    return call_with_relatives(request, MP_ZONE_ON_CPU);
 }
 
 json_t *mp_api_gpu_zone(struct mp_request *request)
 {
-    json_t *zone =
-        MP_FIRST_ROW(request,
-                     "SELECT g.*, t.name AS thread_name, max(0, duration_ns - (SELECT total(c.duration_ns)"
-                     "  FROM gpu_zone_times c WHERE c.parent_id = g.id"
-                     "  AND c.start_ns BETWEEN g.start_ns AND g.start_ns + g.duration_ns)) AS self_ns"
-                     " FROM gpu_zones g LEFT JOIN threads t ON t.id = g.thread_id WHERE g.id = %lld",
-                     (long long)mp_request_integer(request, "id", 0, INT64_MAX));
-    json_t *answer = with_relatives(request, gpu_zones, zone);
-    json_object_set_new(answer, "submitter", cpu_zone(request, field(zone, "zone_id")));
-    return answer;
+    return call_with_relatives(request, MP_ZONE_ON_GPU);
 }
 
 json_t *mp_api_find_zone(struct mp_request *request)
 {
     const char *name = mp_request_text(request, "name"), *which = mp_request_required(request, "which");
-    enum mp_zone_wish wish = g_str_equal(which, "next")       ? MP_ZONE_NEXT
-                             : g_str_equal(which, "previous") ? MP_ZONE_PREVIOUS
-                                                              : MP_ZONE_LONGEST;
+    enum mp_zone_search_kind kind = g_str_equal(which, "next")       ? MP_ZONE_NEXT
+                                    : g_str_equal(which, "previous") ? MP_ZONE_PREVIOUS
+                                                                     : MP_ZONE_LONGEST;
     int64_t time_ns = mp_request_integer(request, "at", 0, MP_LATEST_NS);
-    return cpu_zone(request,
-                    mp_zone_search(request->capture, name ? name : "", wish, time_ns, &request->error));
+    int64_t id = mp_zone_search(request->capture, name ? name : "", kind, time_ns, &request->error);
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
+    return read_call(request, nodes, MP_ZONE_ON_CPU, id);
 }
 
 json_t *mp_api_zone_matches(struct mp_request *request)
 {
-    return MP_FIRST_ROW(request,
-                        "SELECT total(calls) AS calls, total(total_ns) AS total_ns FROM zone_totals"
-                        " WHERE instr(lower(name), lower(%Q))",
-                        mp_request_required(request, "name"));
+    struct mp_zone_timing sum =
+        mp_zone_search_totals(request->db, mp_request_required(request, "name"), &request->error);
+    return MP_JSON_INTEGERS(json_object(), {"calls", sum.calls}, {"total_ns", sum.total_ns});
 }
 
-static json_t *tree_row(const struct mp_zone_node *node)
+static json_t *total_json(const struct mp_zone_total *total)
 {
-    const struct {
-        const char *name;
-        int64_t value;
-    } numbers[] = {
-        {"depth", node->depth},
-        {"thread", node->thread},
-        {"calls", node->calls},
-        {"total_ns", node->total_ns},
-        {"self_ns", node->self_ns},
-        {"max_ns", node->max_ns},
-        {"p50_ns", node->p50_ns},
-        {"p99_ns", node->p99_ns},
-        {"alloc_count", node->alloc_count},
-        {"alloc_bytes", node->alloc_bytes},
-        {"live_bytes", node->live_bytes},
-    };
-    json_t *row = json_pack("{s:o?, s:o?, s:o?, s:o}", "name", mp_json_text(node->name), "path",
-                            mp_json_text(node->path), "thread_name", mp_json_text(node->thread_name),
-                            "parent_share", mp_json_number(node->parent_share));
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-        json_object_set_new(row, numbers[i].name, json_integer(numbers[i].value));
-    return row;
+    const struct mp_zone_timing *timing = &total->timing;
+    const struct mp_thread_info *thread = total->thread;
+    json_t *row = json_pack("{s:o, s:o, s:o?, s:o}", "name", mp_json_text(total->node->zone->label), "path",
+                            mp_json_text(total->node->label_path), "thread_name",
+                            mp_json_text(thread ? thread->name : NULL), "parent_share",
+                            mp_json_number(total->parent_share));
+    MP_JSON_INTEGERS(row, {"depth", total->depth}, {"thread", thread ? thread->thread : 0},
+                     {"calls", timing->calls}, {"total_ns", timing->total_ns}, {"self_ns", timing->self_ns},
+                     {"max_ns", timing->max_ns}, {"p50_ns", total->p50_ns}, {"p99_ns", total->p99_ns},
+                     {"alloc_count", total->alloc_count}, {"alloc_bytes", total->alloc_bytes},
+                     {"live_bytes", total->live_bytes});
+    return with_source(row, total->node->zone);
 }
 
 json_t *mp_api_zone_tree(struct mp_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    bool per_thread = mp_request_text(request, "threads");
-    g_autoptr(GArray) nodes = scope ? mp_zone_tree(scope, per_thread, &request->error) : NULL;
-    if (!nodes)
+    unsigned options = mp_request_text(request, "threads") ? MP_ZONES_PER_THREAD : 0;
+    g_autoptr(mp_zone_tree) tree = scope ? mp_zone_tree_build(scope, options, &request->error) : NULL;
+    if (!tree)
         return NULL;
     json_t *rows = json_array();
-    for (guint i = 0; i < MIN(nodes->len, MOST_TREE_ROWS); i++) {
-        const struct mp_zone_node *node = &g_array_index(nodes, struct mp_zone_node, i);
-        json_t *row = tree_row(node);
-        json_object_update_new(
-            row, MP_FIRST_ROW(request, "SELECT function, file, line FROM zone_places WHERE id = %lld",
-                              (long long)node->place_id));
-        json_array_append_new(rows, row);
-    }
-    return json_pack("{s:o, s:I}", "rows", rows, "count", (json_int_t)nodes->len);
+    for (guint i = 0; i < MIN(tree->rows->len, MOST_TREE_ROWS); i++)
+        json_array_append_new(rows, total_json(&g_array_index(tree->rows, struct mp_zone_total, i)));
+    return json_pack("{s:o, s:I}", "rows", rows, "count", (json_int_t)tree->rows->len);
 }

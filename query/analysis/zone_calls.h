@@ -1,0 +1,35 @@
+/* Single calls of CPU and GPU zones. Each function gives a statement, or NULL on failure. */
+#ifndef MP_ANALYSIS_ZONE_CALLS_H
+#define MP_ANALYSIS_ZONE_CALLS_H
+
+#include "query/analysis/scope.h"
+
+enum mp_zone_device { MP_ZONE_ON_CPU, MP_ZONE_ON_GPU };
+
+/*
+ * The call with that id, if it has ended: id, parent_id, name, start_ns, duration_ns, self_ns, frame, thread,
+ * thread_name and thread_id. On the CPU also place_id, open, text, value and process_id; on the GPU, the
+ * other columns of `gpu_zones`.
+ */
+mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64_t id, GError **error);
+
+/*
+ * The calls directly inside one, summed for each zone, the most time first: name, place_id, calls,
+ * duration_ns, and the id and longest_ns of the longest.
+ */
+mp_statement *mp_zone_children_select(sqlite3 *db, enum mp_zone_device device, int64_t id, int64_t start_ns,
+                                      int64_t duration_ns, int limit, GError **error);
+
+/* Strings last until the next row is read. */
+struct mp_gpu_call {
+    int64_t context_id, pid, thread;
+    const char *context, *name;
+    int64_t start_ns, duration_ns, submit_ns;
+    int64_t frame; /* negative if the process has no frames */
+};
+
+/* Those that the scope's threads and zones issued and that overlap its window: by context, then by start. */
+mp_statement *mp_gpu_calls_begin(const mp_scope *scope, GError **error);
+bool mp_gpu_calls_next(mp_statement *rows, struct mp_gpu_call *call, GError **error);
+
+#endif
