@@ -1,44 +1,19 @@
 #include "core/symbols/code.h"
 
-#include <dwarf.h>
 #include <string.h>
 
 #include "core/symbols/module_state.h"
-#include "core/symbols/names.h"
-
-static bool next_segment(const struct mp_module *module, int *index, GElf_Word type, GElf_Phdr *segment)
-{
-    while (gelf_getphdr(module->binary->elf, (*index)++, segment)) {
-        if (segment->p_type == type)
-            return true;
-    }
-    return false;
-}
-
-static const uint8_t *bytes_at(const struct mp_module *module, uint64_t address, uint64_t size,
-                               GElf_Word flag)
-{
-    size_t file_size = 0;
-    const uint8_t *file = (const uint8_t *)elf_rawfile(module->binary->elf, &file_size);
-    GElf_Phdr segment;
-    for (int i = 0; file && next_segment(module, &i, PT_LOAD, &segment);) {
-        uint64_t offset = address - segment.p_vaddr;
-        if ((segment.p_flags & flag) && offset <= segment.p_filesz && size <= segment.p_filesz - offset &&
-            segment.p_offset <= file_size && segment.p_filesz <= file_size - segment.p_offset)
-            return file + segment.p_offset + offset;
-    }
-    return NULL;
-}
+#include "core/symbols/unwind_tables.h"
 
 const uint8_t *mp_module_code(const struct mp_module *module, uint64_t start, uint64_t end)
 {
-    return bytes_at(module, start, end - start, PF_X);
+    return mp_elf_file_loaded(module->binary, start, end - start, PF_X);
 }
 
 bool mp_module_address_of_offset(const struct mp_module *module, uint64_t offset, uint64_t *address)
 {
     GElf_Phdr segment;
-    for (int i = 0; next_segment(module, &i, PT_LOAD, &segment);) {
+    for (int i = 0; mp_elf_file_next_segment(module->binary, &i, PT_LOAD, &segment);) {
         if ((segment.p_flags & PF_X) && offset - segment.p_offset < segment.p_filesz) {
             *address = segment.p_vaddr + offset - segment.p_offset;
             return true;
@@ -47,71 +22,34 @@ bool mp_module_address_of_offset(const struct mp_module *module, uint64_t offset
     return false;
 }
 
-static int32_t word_at(const struct mp_module *module, uint64_t address)
-{
-    int32_t word = 0;
-    const uint8_t *bytes = bytes_at(module, address, sizeof word, PF_R);
-    if (bytes)
-        memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
-/* A stripped file still has .eh_frame_hdr, a sorted table of functions, which libdw does not expose. */
-static bool find_in_unwind_table(const struct mp_module *module, uint64_t address,
-                                 struct mp_function *function)
-{
-    enum { COUNT_OFFSET = 8, TABLE_OFFSET = 12, ENTRY_BYTES = 8, FDE_SIZE_OFFSET = 12 };
-    static const uint8_t usual_header[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                           DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    GElf_Phdr segment;
-    if (!next_segment(module, &(int){0}, PT_GNU_EH_FRAME, &segment))
-        return false;
-    uint64_t base = segment.p_vaddr;
-    const uint8_t *header = bytes_at(module, base, sizeof usual_header, PF_R);
-    if (!header || memcmp(header, usual_header, sizeof usual_header) != 0)
-        return false;
-    uint64_t low = 0;
-    uint64_t high = (uint32_t)word_at(module, base + COUNT_OFFSET);
-    while (low < high) {
-        uint64_t middle = (low + high) / 2;
-        uint64_t entry = base + TABLE_OFFSET + middle * ENTRY_BYTES;
-        uint64_t start = base + word_at(module, entry);
-        uint64_t description = base + word_at(module, entry + sizeof(int32_t));
-        *function = (struct mp_function){start, start + word_at(module, description + FDE_SIZE_OFFSET), NULL};
-        if (address < function->start)
-            high = middle;
-        else if (address >= function->end)
-            low = middle + 1;
-        else
-            return true;
-    }
-    return false;
-}
-
 static struct mp_function function_of(struct mp_module *module, const struct mp_extent *symbol)
 {
     return (struct mp_function){symbol->start, symbol->start + symbol->size,
-                                mp_module_name_of(module, symbol)};
+                                mp_module_name_of(module, symbol)->function};
 }
 
 bool mp_module_function_at(struct mp_module *module, uint64_t address, struct mp_function *function)
 {
     if (!mp_module_read_symbols(module))
         return false;
-    const struct mp_extent *symbol = mp_extents_find(module->symbols.functions, address);
-    if (!symbol)
-        return find_in_unwind_table(module, address, function);
-    *function = function_of(module, symbol);
+    const struct mp_extent *symbol = mp_extents_find(module->symbols->functions, address);
+    struct mp_address_range bounds;
+    if (symbol)
+        *function = function_of(module, symbol);
+    else if (mp_module_function_bounds(module, address, &bounds))
+        *function = (struct mp_function){bounds.start, bounds.end, NULL};
+    else
+        return false;
     return true;
 }
 
 GArray *mp_module_functions(struct mp_module *module, const char *part)
 {
     GArray *functions = g_array_new(FALSE, FALSE, sizeof(struct mp_function));
-    guint count = mp_module_read_symbols(module) ? module->symbols.functions->len : 0;
+    guint count = mp_module_read_symbols(module) ? module->symbols->functions->len : 0;
     for (guint i = 0; i < count; i++) {
-        const struct mp_extent *symbol = &g_array_index(module->symbols.functions, struct mp_extent, i);
-        if (symbol->size > 0 && strstr(mp_symbol_table_name(&module->symbols, symbol), part)) {
+        const struct mp_extent *symbol = &g_array_index(module->symbols->functions, struct mp_extent, i);
+        if (symbol->size > 0 && strstr(mp_symbol_table_name(module->symbols, symbol), part)) {
             struct mp_function function = function_of(module, symbol);
             g_array_append_val(functions, function);
         }
@@ -162,10 +100,11 @@ const char *mp_module_image(struct mp_module *module, bool debug_file, size_t *s
 {
     if (!mp_module_read_symbols(module))
         return NULL;
-    const struct mp_elf_file *file = debug_file ? module->debug_file : module->binary;
-    if (debug_file && !module->debug_info)
+    const struct mp_elf_file *file = debug_file ? mp_module_dwarf_file(module) : module->binary;
+    if (debug_file && (!module->debug_info || file == module->binary))
         return NULL;
-    return file ? elf_rawfile(file->elf, size) : NULL;
+    *size = file->size;
+    return (const char *)file->bytes;
 }
 
 void mp_module_adopt_debug_file(struct mp_module *module, int fd)

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include "core/symbols/debug_file.h"
 #include "core/symbols/die_names.h"
 #include "core/symbols/extents.h"
 #include "core/symbols/line_table.h"
@@ -31,6 +30,7 @@ struct unit {
 };
 
 struct mp_debug_info {
+    struct mp_elf_file *file;
     Dwarf *dwarf;
     struct mp_elf_file *shared_file;
     Dwarf *shared_dwarf;
@@ -85,21 +85,22 @@ static bool add_ranges_of(Dwarf_Die *die, GArray *ranges, uint32_t value)
     return ranges->len > before;
 }
 
-struct mp_debug_info *mp_debug_info_open(const struct mp_elf_file *file, bool debuginfod)
+struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const struct mp_debug_search *search)
 {
-    Dwarf *dwarf = mp_elf_file_has_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf =
+        mp_elf_file_has(file, "debug_info") ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
         return NULL;
     struct mp_debug_info *info = g_new0(struct mp_debug_info, 1);
+    info->file = file;
     info->dwarf = dwarf;
-    info->shared_file = mp_debug_file_find_shared(file, dwarf, debuginfod);
+    info->shared_file = mp_debug_file_find_shared(file, dwarf, search);
     if (info->shared_file) {
         info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
         dwarf_setalt(dwarf, info->shared_dwarf);
     }
     info->names = mp_die_names_new();
-    /* libdw has by now uncompressed it. */
-    info->line_section = elf_getdata(mp_elf_file_dwarf_section(file, "debug_line"), NULL);
+    info->line_section = mp_elf_file_data(file, "debug_line");
     info->units = new_array(sizeof(struct unit), clear_unit);
     info->unit_ranges = new_array(sizeof(struct mp_extent), NULL);
     struct unit unit = {0};
@@ -209,18 +210,24 @@ static struct body *find_call(struct body *caller, uint64_t address)
     return find_part(&caller->calls, address);
 }
 
-void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const char *symbol_name,
-                           GArray *frames)
+static void name_frame(struct mp_debug_info *info, const struct unit *unit, struct body *body,
+                       struct mp_source_frame *frame)
 {
-    struct mp_source_frame frame = {.function = symbol_name};
+    struct mp_function_name name = mp_die_names_function(info->names, &body->die, unit->cxx);
+    frame->function = name.function;
+    frame->symbol = name.symbol;
+}
+
+void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct mp_source_frame *outer,
+                           GArray *inlined)
+{
     const struct mp_extent *range = mp_extents_find(info->unit_ranges, address);
-    if (!range) {
-        g_array_append_val(frames, frame);
+    if (!range)
         return;
-    }
     struct unit *unit = &g_array_index(info->units, struct unit, range->value);
     if (!unit->lines)
-        unit->lines = mp_line_table_new(&unit->die, info->line_section);
+        unit->lines = mp_line_table_new(&unit->die, info->line_section, &info->file->writing);
+    struct mp_source_frame frame = {.inlined = true};
     mp_line_table_find(unit->lines, address, &frame);
     struct body *function = find_function(unit, address);
     struct body *calls[MAX_NESTING];
@@ -229,13 +236,13 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, const c
         calls[count++] = body;
     while (count > 0) {
         struct body *call = calls[--count];
-        frame.function = mp_die_names_function(info->names, &call->die, unit->cxx);
-        frame.inlined = true;
-        g_array_append_val(frames, frame);
-        frame = (struct mp_source_frame){.function = symbol_name};
+        name_frame(info, unit, call, &frame);
+        g_array_append_val(inlined, frame);
+        frame = (struct mp_source_frame){.inlined = true};
         mp_line_table_find_call(unit->lines, &call->die, &frame);
     }
-    if (!symbol_name && function)
-        frame.function = mp_die_names_function(info->names, &function->die, unit->cxx);
-    g_array_append_val(frames, frame);
+    outer->file = frame.file;
+    outer->line = frame.line;
+    if (!outer->function && function)
+        name_frame(info, unit, function, outer);
 }

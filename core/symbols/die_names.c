@@ -4,13 +4,12 @@
 #include <glib.h>
 #include <string.h>
 
-#include "core/symbols/names.h"
-
 /* These bound the work on damaged DWARF, which can be cyclic. */
 enum { MAX_DEPTH = 32, MAX_NAME_BYTES = 16384 };
 
-/* Both tables are keyed by Dwarf_Die.addr. */
+/* The tables are keyed by Dwarf_Die.addr. */
 struct mp_die_names {
+    GStringChunk *text;
     GHashTable *functions;
     GHashTable *children; /* arrays of Dwarf_Die, because libdw cannot go from an entry to its parent */
 };
@@ -24,6 +23,7 @@ struct writer {
 struct mp_die_names *mp_die_names_new(void)
 {
     struct mp_die_names *names = g_new(struct mp_die_names, 1);
+    names->text = g_string_chunk_new(4096);
     names->functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     names->children = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     return names;
@@ -33,6 +33,7 @@ void mp_die_names_free(struct mp_die_names *names)
 {
     g_hash_table_unref(names->functions);
     g_hash_table_unref(names->children);
+    g_string_chunk_free(names->text);
     g_free(names);
 }
 
@@ -291,15 +292,18 @@ static char *make_name(struct mp_die_names *names, Dwarf_Die *die, bool cxx)
     return g_utf8_make_valid(text->str, -1);
 }
 
-const char *mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die, bool cxx)
+struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die, bool cxx)
 {
     Dwarf_Die origin;
     if (dwarf_tag(die) != DW_TAG_inlined_subroutine || !follow(die, DW_AT_abstract_origin, &origin))
         origin = *die;
-    char *name = g_hash_table_lookup(names->functions, origin.addr);
+    struct mp_function_name *name = g_hash_table_lookup(names->functions, origin.addr);
     if (!name) {
-        name = make_name(names, &origin, cxx);
+        name = g_new0(struct mp_function_name, 1);
+        g_autofree char *function = make_name(names, &origin, cxx);
+        if (function)
+            *name = mp_function_name_keep(names->text, function, linkage_name(&origin));
         g_hash_table_insert(names->functions, origin.addr, name);
     }
-    return name;
+    return *name;
 }

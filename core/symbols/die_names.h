@@ -3,7 +3,8 @@
 #define MP_SYMBOLS_DIE_NAMES_H
 
 #include <elfutils/libdw.h>
-#include <stdbool.h>
+
+#include "core/symbols/names.h"
 
 struct mp_die_names;
 
@@ -11,9 +12,10 @@ struct mp_die_names *mp_die_names_new(void);
 void mp_die_names_free(struct mp_die_names *names);
 
 /*
- * The name of a subprogram or an inlined call, or NULL; it lives as long as `names`. gcc gives no symbol for
- * C++ functions with internal linkage, so with `cxx` those are put together from scopes and parameter types.
+ * The name of a subprogram or an inlined call, if it has one; it lives as long as `names`. gcc gives no
+ * symbol for C++ functions with internal linkage, so with `cxx` those are put together from scopes and
+ * parameter types.
  */
-const char *mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die, bool cxx);
+struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die, bool cxx);
 
 #endif

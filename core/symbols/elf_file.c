@@ -2,11 +2,13 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <glib.h>
+#include <lzma.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_COPIED_BYTES = 8 << 20 };
+enum { MAX_COPIED_BYTES = 8 << 20, MAX_UNPACKED_BYTES = 1 << 30, UNPACK_STEP_BYTES = 1 << 16 };
 
 char *mp_elf_format_build_id(const void *bytes, size_t size)
 {
@@ -16,44 +18,44 @@ char *mp_elf_format_build_id(const void *bytes, size_t size)
     return g_string_free(text, FALSE);
 }
 
-static bool is_program(Elf *elf)
+bool mp_elf_file_next_segment(const struct mp_elf_file *file, int *index, GElf_Word type, GElf_Phdr *segment)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_INTERP)
+    while (gelf_getphdr(file->elf, (*index)++, segment)) {
+        if (segment->p_type == type)
             return true;
     }
     return false;
 }
 
-/*
- * A plug-in may be rebuilt in place before its addresses are resolved. Packages replace files by renaming,
- * and the kernel lets nobody write to a running program.
- */
-static bool worth_copying(const struct mp_elf_file *file, const char *path)
+const uint8_t *mp_elf_file_loaded(const struct mp_elf_file *file, uint64_t address, uint64_t size,
+                                  GElf_Word flag)
 {
-    return file->status.st_size <= MAX_COPIED_BYTES && !g_str_has_prefix(path, "/usr/") &&
-           !g_str_has_prefix(path, "/lib") && !is_program(file->elf);
+    GElf_Phdr segment;
+    for (int i = 0; mp_elf_file_next_segment(file, &i, PT_LOAD, &segment);) {
+        uint64_t offset = address - segment.p_vaddr;
+        if ((segment.p_flags & flag) && offset <= segment.p_filesz && size <= segment.p_filesz - offset &&
+            segment.p_offset <= file->size && segment.p_filesz <= file->size - segment.p_offset)
+            return file->bytes + segment.p_offset + offset;
+    }
+    return NULL;
 }
 
 struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path)
 {
     struct mp_elf_file *file = g_new0(struct mp_elf_file, 1);
     elf_version(EV_CURRENT);
-    if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode)) {
-        file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-        file->mapped = !worth_copying(file, path);
-        if (!file->mapped) {
-            elf_end(file->elf);
-            file->elf = elf_begin(fd, ELF_C_READ, NULL);
-        }
-    }
+    /* In this mode libelf never writes to its mapping. */
+    if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode))
+        file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     bool usable = gelf_getclass(file->elf) == ELFCLASS64 && elf_cntl(file->elf, ELF_C_FDREAD) == 0;
     close(fd);
     if (!usable) {
         mp_elf_file_free(file);
         return NULL;
     }
+    file->bytes = (uint8_t *)elf_rawfile(file->elf, &file->size);
+    /* Where mapping fails, libelf reads the file into the heap, which is not aligned to pages. */
+    file->mapped = mprotect(file->bytes, file->size, PROT_READ | PROT_WRITE) == 0;
     file->path = g_strdup(path);
     const void *id = NULL;
     ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
@@ -76,9 +78,68 @@ void mp_elf_file_free(struct mp_elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
+    g_clear_pointer(&file->unpacked, g_byte_array_unref);
+    g_mutex_clear(&file->writing);
     g_free(file->path);
     g_free(file->build_id);
     g_free(file);
+}
+
+static GByteArray *unpack_xz(const Elf_Data *packed)
+{
+    GByteArray *bytes = g_byte_array_new();
+    lzma_stream stream = {.next_in = packed->d_buf, .avail_in = packed->d_size};
+    lzma_ret result = lzma_stream_decoder(&stream, MAX_UNPACKED_BYTES, 0);
+    while (result == LZMA_OK && stream.total_out < MAX_UNPACKED_BYTES) {
+        g_byte_array_set_size(bytes, (guint)stream.total_out + UNPACK_STEP_BYTES);
+        stream.next_out = bytes->data + stream.total_out;
+        stream.avail_out = UNPACK_STEP_BYTES;
+        result = lzma_code(&stream, LZMA_FINISH);
+    }
+    g_byte_array_set_size(bytes, result == LZMA_STREAM_END ? (guint)stream.total_out : 0);
+    lzma_end(&stream);
+    return bytes;
+}
+
+struct mp_elf_file *mp_elf_file_unpack_debugdata(const struct mp_elf_file *file)
+{
+    const Elf_Data *packed = mp_elf_file_data(file, "gnu_debugdata");
+    if (!packed)
+        return NULL;
+    struct mp_elf_file *inner = g_new0(struct mp_elf_file, 1);
+    inner->unpacked = unpack_xz(packed);
+    inner->bytes = inner->unpacked->data;
+    inner->size = inner->unpacked->len;
+    inner->elf = elf_memory((char *)inner->bytes, inner->size);
+    if (gelf_getclass(inner->elf) != ELFCLASS64)
+        g_clear_pointer(&inner, mp_elf_file_free);
+    return inner;
+}
+
+/* Writing to each page would not do: truncating a file takes away even the pages copied on write. */
+void mp_elf_file_detach(struct mp_elf_file *file)
+{
+    if (!file)
+        return;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->writing);
+    if (!file->mapped || mp_elf_file_overwritten(file))
+        return;
+    void *copy =
+        mmap(NULL, file->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (copy == MAP_FAILED)
+        return;
+    memcpy(copy, file->bytes, file->size);
+    if (mremap(copy, file->size, file->size, MREMAP_MAYMOVE | MREMAP_FIXED, file->bytes) == MAP_FAILED)
+        munmap(copy, file->size);
+    else
+        file->mapped = false;
+}
+
+bool mp_elf_file_at_risk(const struct mp_elf_file *file)
+{
+    return file->size <= MAX_COPIED_BYTES && !g_str_has_prefix(file->path, "/usr/") &&
+           !g_str_has_prefix(file->path, "/lib") &&
+           !mp_elf_file_next_segment(file, &(int){0}, PT_INTERP, &(GElf_Phdr){0});
 }
 
 bool mp_elf_file_overwritten(const struct mp_elf_file *file)
@@ -87,7 +148,8 @@ bool mp_elf_file_overwritten(const struct mp_elf_file *file)
     if (!file || !file->mapped || g_str_has_prefix(file->path, "/usr/lib/") || stat(file->path, &now) != 0)
         return false;
     const struct stat *then = &file->status;
-    return now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
+    /* Another thread may have detached it meanwhile. */
+    return file->mapped && now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
            (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
             now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
 }
@@ -102,7 +164,7 @@ Elf_Scn *mp_elf_file_section(const struct mp_elf_file *file, GElf_Word type)
     return NULL;
 }
 
-Elf_Scn *mp_elf_file_dwarf_section(const struct mp_elf_file *file, const char *name)
+static Elf_Scn *find_section(const struct mp_elf_file *file, const char *name)
 {
     size_t names = 0;
     GElf_Shdr header;
@@ -118,7 +180,26 @@ Elf_Scn *mp_elf_file_dwarf_section(const struct mp_elf_file *file, const char *n
     return NULL;
 }
 
-bool mp_elf_file_has_dwarf(const struct mp_elf_file *file)
+Elf_Data *mp_elf_file_data(const struct mp_elf_file *file, const char *name)
 {
-    return mp_elf_file_dwarf_section(file, "debug_info") != NULL;
+    Elf_Scn *section = find_section(file, name);
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header) ||
+        ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
+        return NULL;
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? data : NULL;
+}
+
+bool mp_elf_file_has(const struct mp_elf_file *file, const char *name)
+{
+    return find_section(file, name) != NULL;
+}
+
+char *mp_elf_file_folder(const struct mp_elf_file *file)
+{
+    char *real = realpath(file->path, NULL);
+    char *folder = g_path_get_dirname(real ? real : file->path);
+    free(real);
+    return folder;
 }

@@ -19,7 +19,7 @@ static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
  * Linkers leave the rows of discarded code at address 0 or -1, and libdw would sort them in among those of
  * the real code just above. So they are moved far away before it reads them.
  */
-static void move_discarded_rows(Elf_Data *section, uint64_t offset)
+static void move_discarded_rows(Elf_Data *section, uint64_t offset, GMutex *writing)
 {
     static const uint8_t set_address[] = {0, 1 + sizeof(uint64_t), DW_LNE_set_address};
     const uint64_t far_away = UINT64_C(1) << 62;
@@ -33,12 +33,15 @@ static void move_discarded_rows(Elf_Data *section, uint64_t offset)
            (size_t)(end - (next += sizeof set_address)) >= sizeof(uint64_t)) {
         uint64_t address;
         memcpy(&address, next, sizeof address);
-        if (address == 0 || address == UINT64_MAX)
+        if (address == 0 || address == UINT64_MAX) {
+            g_mutex_lock(writing);
             memcpy(next, &far_away, sizeof far_away);
+            g_mutex_unlock(writing);
+        }
     }
 }
 
-struct mp_line_table *mp_line_table_new(const Dwarf_Die *unit, Elf_Data *section)
+struct mp_line_table *mp_line_table_new(const Dwarf_Die *unit, Elf_Data *section, GMutex *writing)
 {
     struct mp_line_table *table = g_new(struct mp_line_table, 1);
     table->unit = *unit;
@@ -47,8 +50,8 @@ struct mp_line_table *mp_line_table_new(const Dwarf_Die *unit, Elf_Data *section
     const char *folder = dwarf_formstring(dwarf_attr(&table->unit, DW_AT_comp_dir, &attribute));
     table->folder = folder && g_path_is_absolute(folder) ? folder : NULL;
     Dwarf_Word offset;
-    if (section && section->d_buf && read_number(&table->unit, DW_AT_stmt_list, &offset))
-        move_discarded_rows(section, offset);
+    if (section && read_number(&table->unit, DW_AT_stmt_list, &offset))
+        move_discarded_rows(section, offset, writing);
     return table;
 }
 

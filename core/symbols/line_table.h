@@ -8,8 +8,9 @@
 
 struct mp_line_table;
 
-/* `section` is the file's .debug_line, which must be writable, or NULL. A damaged table gives no lines. */
-struct mp_line_table *mp_line_table_new(const Dwarf_Die *unit, Elf_Data *section);
+/* `section` is the file's .debug_line, or NULL; it is changed while `writing` is held. A damaged table gives
+ * no lines. */
+struct mp_line_table *mp_line_table_new(const Dwarf_Die *unit, Elf_Data *section, GMutex *writing);
 void mp_line_table_free(struct mp_line_table *table);
 
 /* These set the file and the line, if they are known. A path is valid UTF-8, and lives as long as the table.

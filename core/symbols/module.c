@@ -1,20 +1,80 @@
 #include "core/symbols/module.h"
 
-#include "core/symbols/debug_file.h"
+#include <string.h>
+
 #include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
+#include "core/symbols/perf_map_file.h"
+#include "core/symbols/unwind_tables.h"
 
 enum { PREFETCH_AHEAD = 8 };
+
+static struct mp_module *new_module(const char *path, const struct mp_symbol_options *options)
+{
+    struct mp_module *module = g_new0(struct mp_module, 1);
+    module->options = *options;
+    module->search = (struct mp_debug_search){.path = g_strdup(path), .debuginfod = options->debuginfod};
+    module->name_text = g_string_chunk_new(4096);
+    return module;
+}
 
 struct mp_module *mp_module_open(int fd, const char *path, const struct mp_symbol_options *options)
 {
     struct mp_elf_file *binary = mp_elf_file_adopt(fd, path);
     if (!binary)
         return NULL;
-    struct mp_module *module = g_new0(struct mp_module, 1);
-    module->options = *options;
+    struct mp_module *module = new_module(path, options);
     module->binary = binary;
-    module->name_text = g_string_chunk_new(4096);
+    module->at_risk = mp_elf_file_at_risk(binary);
+    return module;
+}
+
+/* How much a file tells of names and lines. */
+static int detail_of(const struct mp_elf_file *file)
+{
+    return 4 * mp_elf_file_has(file, "debug_info") + 2 * (mp_elf_file_section(file, SHT_SYMTAB) != NULL) +
+           mp_elf_file_has(file, "gnu_debugdata");
+}
+
+/* Removes the most detailed file from the list, or the most detailed that has code. NULL if there is none. */
+static struct mp_elf_file *take_best(GPtrArray *files, bool with_code)
+{
+    guint best = files->len;
+    for (guint i = 0; i < files->len; i++) {
+        if ((!with_code || mp_elf_file_has(files->pdata[i], "text")) &&
+            (best == files->len || detail_of(files->pdata[i]) > detail_of(files->pdata[best])))
+            best = i;
+    }
+    return best < files->len ? g_ptr_array_steal_index(files, best) : NULL;
+}
+
+struct mp_module *mp_module_open_by_build_id(const char *build_id, const char *recorded_path,
+                                             const char *const *debug_dirs,
+                                             const struct mp_symbol_options *options)
+{
+    /* It comes out of a capture, and goes into paths. */
+    if (!build_id || strlen(build_id) < 2 || build_id[strspn(build_id, "0123456789abcdef")])
+        return NULL;
+    struct mp_module *module = new_module(recorded_path ? recorded_path : "", options);
+    module->search.dirs = g_strdupv((char **)debug_dirs);
+    g_autoptr(GPtrArray) files = mp_debug_file_find_all(build_id, &module->search);
+    module->binary = take_best(files, true);
+    module->debug_file = take_best(files, false);
+    if (!module->binary)
+        module->binary = g_steal_pointer(&module->debug_file);
+    if (!module->binary && options->debuginfod)
+        module->binary = mp_debug_file_download(build_id);
+    if (!module->binary)
+        g_clear_pointer(&module, mp_module_free);
+    else if (module->debug_file && detail_of(module->debug_file) <= detail_of(module->binary))
+        g_clear_pointer(&module->debug_file, mp_elf_file_free);
+    return module;
+}
+
+struct mp_module *mp_module_open_generated(struct mp_perf_map_file *map)
+{
+    struct mp_module *module = new_module(NULL, &(struct mp_symbol_options){0});
+    module->generated = map;
     return module;
 }
 
@@ -23,63 +83,127 @@ void mp_module_free(struct mp_module *module)
     if (!module)
         return;
     mp_debug_info_free(module->debug_info);
-    mp_symbol_table_clear(&module->symbols);
+    mp_symbol_table_clear(&module->local_symbols);
+    mp_symbol_table_clear(&module->downloaded_symbols);
     g_clear_pointer(&module->imports, g_hash_table_unref);
-    g_clear_pointer(&module->frame_rules, g_hash_table_unref);
+    g_clear_pointer(&module->caller_steps, g_hash_table_unref);
     g_clear_pointer(&module->unwind_tables, dwarf_cfi_end);
+    g_clear_pointer(&module->generated, mp_perf_map_file_free);
+    g_clear_pointer(&module->packages, g_ptr_array_unref);
     g_free(module->names);
     g_string_chunk_free(module->name_text);
+    mp_elf_file_free(module->downloaded);
     mp_elf_file_free(module->debug_file);
     mp_elf_file_free(module->binary);
+    g_free(module->search.path);
+    g_strfreev(module->search.dirs);
+    g_mutex_clear(&module->filling);
     g_free(module);
 }
 
 const char *mp_module_build_id(const struct mp_module *module)
 {
-    return module->binary->build_id;
+    return module->binary ? module->binary->build_id : NULL;
+}
+
+bool mp_module_at_risk(const struct mp_module *module)
+{
+    return module->at_risk;
+}
+
+/* False if the module has no files, or they can no longer be read. */
+static bool find_files(struct mp_module *module)
+{
+    if (!module->binary || mp_elf_file_overwritten(module->binary))
+        return false;
+    g_mutex_lock(&module->filling);
+    if (!module->files_found) {
+        if (!module->debug_file && !mp_elf_file_has(module->binary, "debug_info"))
+            module->debug_file = mp_debug_file_find(module->binary);
+        module->packages = mp_debug_file_find_packages(
+            module->debug_file ? module->debug_file : module->binary, &module->search);
+        module->files_found = true;
+    }
+    g_mutex_unlock(&module->filling);
+    return !mp_elf_file_overwritten(module->debug_file);
+}
+
+void mp_module_detach(struct mp_module *module)
+{
+    if (!find_files(module))
+        return;
+    mp_elf_file_detach(module->binary);
+    mp_elf_file_detach(module->debug_file);
+    for (guint i = 0; i < module->packages->len; i++)
+        mp_elf_file_detach(module->packages->pdata[i]);
+}
+
+/* The symbols that need no download. NULL if they cannot be read. */
+static const struct mp_symbol_table *local_symbols(struct mp_module *module)
+{
+    if (!find_files(module))
+        return NULL;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&module->filling);
+    if (!module->local_symbols.functions) {
+        bool separate = module->debug_file && mp_elf_file_section(module->debug_file, SHT_SYMTAB);
+        mp_symbol_table_read(&module->local_symbols, separate ? module->debug_file : module->binary);
+    }
+    return &module->local_symbols;
+}
+
+struct mp_elf_file *mp_module_dwarf_file(const struct mp_module *module)
+{
+    if (module->downloaded)
+        return module->downloaded;
+    return module->debug_file ? module->debug_file : module->binary;
 }
 
 bool mp_module_read_symbols(struct mp_module *module)
 {
-    if (mp_elf_file_overwritten(module->binary) || mp_elf_file_overwritten(module->debug_file))
-        return false;
-    if (module->symbols.functions)
-        return true;
-    if (!module->debug_file && !mp_elf_file_has_dwarf(module->binary))
-        module->debug_file = mp_debug_file_find(module->binary, module->options.debuginfod);
-    bool separate = module->debug_file && mp_elf_file_section(module->debug_file, SHT_SYMTAB);
-    mp_symbol_table_read(&module->symbols, separate ? module->debug_file : module->binary);
-    module->names = g_new0(const char *, module->symbols.functions->len);
+    const struct mp_symbol_table *local = local_symbols(module);
+    if (!local || module->symbols)
+        return local != NULL;
+    module->symbols = local;
+    if (module->options.debuginfod && module->binary->build_id &&
+        !mp_elf_file_has(mp_module_dwarf_file(module), "debug_info"))
+        module->downloaded = mp_debug_file_download(module->binary->build_id);
+    if (module->downloaded && mp_elf_file_section(module->downloaded, SHT_SYMTAB)) {
+        mp_symbol_table_read(&module->downloaded_symbols, module->downloaded);
+        module->symbols = &module->downloaded_symbols;
+    }
+    module->names = g_new0(struct mp_function_name, module->symbols->functions->len);
     return true;
 }
 
-static const struct mp_extent *function_number(const struct mp_module *module, guint index)
+uint64_t mp_module_find_function(struct mp_module *module, const char *name)
 {
-    return &g_array_index(module->symbols.functions, struct mp_extent, index);
+    const struct mp_symbol_table *symbols = local_symbols(module);
+    return symbols ? mp_symbol_table_find(symbols, name) : 0;
 }
 
-const char *mp_module_name_of(struct mp_module *module, const struct mp_extent *function)
+const struct mp_function_name *mp_module_name_of(struct mp_module *module, const struct mp_extent *function)
 {
-    const char **name = &module->names[function - function_number(module, 0)];
-    if (!*name) {
-        g_autofree char *text = mp_name_from_symbol(mp_symbol_table_name(&module->symbols, function));
-        *name = g_string_chunk_insert(module->name_text, text);
+    struct mp_function_name *name =
+        &module->names[function - (struct mp_extent *)module->symbols->functions->data];
+    if (!name->function) {
+        const char *symbol = mp_symbol_table_name(module->symbols, function);
+        g_autofree char *text = mp_name_from_symbol(symbol);
+        *name = mp_function_name_keep(module->name_text, text, symbol);
     }
-    return *name;
+    return name;
 }
 
 GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrappers *wrappers)
 {
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct mp_address_range));
-    if (!mp_module_read_symbols(module))
-        return ranges;
-    for (guint i = 0; i < module->symbols.functions->len; i++) {
-        const struct mp_extent *function = function_number(module, i);
+    const struct mp_symbol_table *symbols = local_symbols(module);
+    for (guint i = 0; symbols && i < symbols->functions->len; i++) {
+        const struct mp_extent *function = &g_array_index(symbols->functions, struct mp_extent, i);
         /* Names lie in another order than their functions. */
-        if (i + PREFETCH_AHEAD < module->symbols.functions->len)
-            __builtin_prefetch(mp_symbol_table_name(&module->symbols, function + PREFETCH_AHEAD));
+        if (i + PREFETCH_AHEAD < symbols->functions->len)
+            __builtin_prefetch(mp_symbol_table_name(symbols, function + PREFETCH_AHEAD));
         if (function->size == 0 ||
-            !mp_wrappers_match_symbol(wrappers, mp_symbol_table_name(&module->symbols, function)))
+            !mp_wrappers_match_symbol(wrappers, mp_symbol_table_name(symbols, function)))
             continue;
         struct mp_address_range range = {function->start, function->start + function->size};
         struct mp_address_range *last =
@@ -107,23 +231,36 @@ static bool is_glibc(const char *path)
 
 static struct mp_debug_info *debug_info_of(struct mp_module *module)
 {
-    if (!module->debug_info_tried && (module->options.libc_lines || !is_glibc(module->binary->path)))
-        module->debug_info = mp_debug_info_open(module->debug_file ? module->debug_file : module->binary,
-                                                module->options.debuginfod);
+    if (!module->debug_info_tried && (module->options.libc_lines || !is_glibc(module->search.path)))
+        module->debug_info = mp_debug_info_open(mp_module_dwarf_file(module), &module->search);
     module->debug_info_tried = true;
     return module->debug_info;
 }
 
-void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frames)
+static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *frames)
 {
     struct mp_source_frame frame = {0};
-    if (mp_module_read_symbols(module)) {
-        const struct mp_extent *function = mp_extents_find(module->symbols.functions, address);
-        frame.function = function ? mp_module_name_of(module, function) : NULL;
-        if (debug_info_of(module)) {
-            mp_debug_info_resolve(module->debug_info, address, frame.function, frames);
-            return;
-        }
+    const struct mp_extent *function = mp_extents_find(module->symbols->functions, address);
+    if (function) {
+        const struct mp_function_name *name = mp_module_name_of(module, function);
+        frame = (struct mp_source_frame){.function = name->function, .symbol = name->symbol};
     }
+    if (debug_info_of(module))
+        mp_debug_info_resolve(module->debug_info, address, &frame, frames);
+    struct mp_address_range bounds;
+    if (!frame.function && mp_module_function_bounds(module, address, &bounds))
+        frame.function_start = bounds.start;
+    g_array_append_val(frames, frame);
+}
+
+void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frames)
+{
+    if (mp_module_read_symbols(module)) {
+        resolve_in_file(module, address, frames);
+        return;
+    }
+    struct mp_source_frame frame = {0};
+    if (module->generated)
+        frame.function = mp_perf_map_file_find(module->generated, address);
     g_array_append_val(frames, frame);
 }

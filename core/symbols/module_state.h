@@ -5,26 +5,42 @@
 #include <elfutils/libdw.h>
 
 #include "core/symbols/debug_info.h"
+#include "core/symbols/names.h"
 #include "core/symbols/symbol_table.h"
 
-/* All but the binary is read when first needed. */
 struct mp_module {
     struct mp_symbol_options options;
-    struct mp_elf_file *binary;
+    struct mp_debug_search search;
+    struct mp_elf_file *binary;         /* a debug file stands in for one that is absent */
+    struct mp_perf_map_file *generated; /* in place of `binary` */
+    bool at_risk;
+
+    /* Filled once, by the thread that first needs them, and then only read. */
+    GMutex filling;
+    bool files_found;
     struct mp_elf_file *debug_file;
-    struct mp_symbol_table symbols;
-    const char **names; /* demangled, one for each of symbols.functions */
+    GPtrArray *packages;
+    struct mp_symbol_table local_symbols;
+
+    /* The resolving thread's, each filled when first needed. */
+    const struct mp_symbol_table *symbols;
+    struct mp_elf_file *downloaded;
+    struct mp_symbol_table downloaded_symbols;
+    struct mp_function_name *names; /* one for each of symbols->functions */
     GStringChunk *name_text;
     struct mp_debug_info *debug_info;
     bool debug_info_tried;
     GHashTable *imports; /* symbols by slot address */
     Dwarf_CFI *unwind_tables;
-    GHashTable *frame_rules; /* by address */
+    GHashTable *caller_steps; /* by address */
 };
 
-/* False if the module can no longer be read. */
+/* Sets `symbols`. False if the module can no longer be read. */
 bool mp_module_read_symbols(struct mp_module *module);
 
-const char *mp_module_name_of(struct mp_module *module, const struct mp_extent *function);
+/* The file that has the DWARF, if any has. */
+struct mp_elf_file *mp_module_dwarf_file(const struct mp_module *module);
+
+const struct mp_function_name *mp_module_name_of(struct mp_module *module, const struct mp_extent *function);
 
 #endif

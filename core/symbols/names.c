@@ -9,6 +9,23 @@
 
 static const char anonymous_namespace[] = "(anonymous namespace)::";
 
+static const char *keep_valid(GStringChunk *text, const char *name, size_t length)
+{
+    g_autofree char *repaired =
+        g_utf8_validate_len(name, length, NULL) ? NULL : g_utf8_make_valid(name, (gssize)length);
+    return repaired ? g_string_chunk_insert(text, repaired)
+                    : g_string_chunk_insert_len(text, name, (gssize)length);
+}
+
+struct mp_function_name mp_function_name_keep(GStringChunk *text, const char *function, const char *symbol)
+{
+    size_t length = strlen(function), symbol_length = symbol ? strcspn(symbol, "@") : 0;
+    struct mp_function_name name = {.function = keep_valid(text, function, length)};
+    if (symbol_length > 0 && (symbol_length != length || memcmp(symbol, function, length) != 0))
+        name.symbol = keep_valid(text, symbol, symbol_length);
+    return name;
+}
+
 /* Go, Zig and OpenMP names have dots of their own, so only known suffixes are cut. */
 static bool is_clone_suffix(const char *suffix)
 {

@@ -2,7 +2,16 @@
 #ifndef MP_SYMBOLS_NAMES_H
 #define MP_SYMBOLS_NAMES_H
 
+#include <glib.h>
 #include <stdbool.h>
+
+/* As in struct mp_source_frame. */
+struct mp_function_name {
+    const char *function, *symbol;
+};
+
+/* Copies both into `text`, as valid UTF-8. `symbol` may be NULL, or have a version. */
+struct mp_function_name mp_function_name_keep(GStringChunk *text, const char *function, const char *symbol);
 
 /*
  * The name behind a C, C++ or Rust symbol, in valid UTF-8, without return type, ABI tags, symbol version or

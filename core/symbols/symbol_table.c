@@ -17,8 +17,9 @@ static size_t alias_rank(const Elf64_Sym *symbol, const char *names)
 }
 
 /* Until the table is finished, each function's value is its index in `symbols`. */
-static void merge_aliases(struct mp_symbol_table *table, const Elf64_Sym *symbols)
+static void merge_aliases(struct mp_symbol_table *table)
 {
+    const Elf64_Sym *symbols = table->symbols;
     struct mp_extent *functions = (struct mp_extent *)table->functions->data;
     guint kept = 0;
     for (guint i = 0; i < table->functions->len; i++) {
@@ -45,19 +46,25 @@ static uint32_t size_up_to(Elf *elf, const Elf64_Sym *symbol, uint64_t next_star
     return end > symbol->st_value ? (uint32_t)(end - symbol->st_value) : 0;
 }
 
-static void list_functions(GArray *functions, const Elf_Data *symbols, size_t names_bytes)
+static bool is_function(const struct mp_symbol_table *table, const Elf64_Sym *symbol)
 {
-    const Elf64_Sym *symbol = symbols->d_buf;
-    guint symbol_count = (guint)(symbols->d_size / sizeof *symbol), count = 0;
-    struct mp_extent *found = (struct mp_extent *)g_array_set_size(functions, symbol_count)->data;
-    for (guint i = 0; i < symbol_count; i++, symbol++) {
-        int type = ELF64_ST_TYPE(symbol->st_info);
-        if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
-            symbol->st_name > 0 && symbol->st_name < names_bytes)
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
+           symbol->st_name > 0 && symbol->st_name < table->names_bytes;
+}
+
+static void list_functions(struct mp_symbol_table *table)
+{
+    struct mp_extent *found =
+        (struct mp_extent *)g_array_set_size(table->functions, table->symbol_count)->data;
+    guint count = 0;
+    for (guint i = 0; i < table->symbol_count; i++) {
+        const Elf64_Sym *symbol = &table->symbols[i];
+        if (is_function(table, symbol))
             found[count++] =
                 (struct mp_extent){symbol->st_value, (uint32_t)MIN(symbol->st_size, UINT32_MAX), i};
     }
-    g_array_set_size(functions, count);
+    g_array_set_size(table->functions, count);
 }
 
 static bool is_string_table(const Elf_Data *data)
@@ -65,28 +72,70 @@ static bool is_string_table(const Elf_Data *data)
     return data && data->d_buf && data->d_size > 0 && ((const char *)data->d_buf)[data->d_size - 1] == '\0';
 }
 
-void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_file *file)
+static bool find_symbols(struct mp_symbol_table *table, const struct mp_elf_file *file, GElf_Word type)
 {
-    table->functions = g_array_new(FALSE, FALSE, sizeof(struct mp_extent));
-    Elf_Scn *section = mp_elf_file_section(file, SHT_SYMTAB);
-    if (!section)
-        section = mp_elf_file_section(file, SHT_DYNSYM);
+    Elf_Scn *section = mp_elf_file_section(file, type);
     GElf_Shdr header;
-    if (!section || !gelf_getshdr(section, &header))
-        return;
+    if (!gelf_getshdr(section, &header))
+        return false;
     const Elf_Data *symbols = elf_getdata(section, NULL);
     const Elf_Data *names = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
     if (!symbols || !symbols->d_buf || symbols->d_type != ELF_T_SYM || !is_string_table(names))
-        return;
+        return false;
+    table->symbols = symbols->d_buf;
+    table->symbol_count = (guint)(symbols->d_size / sizeof(Elf64_Sym));
     table->names = names->d_buf;
-    list_functions(table->functions, symbols, names->d_size);
+    table->names_bytes = names->d_size;
+    return true;
+}
+
+static void join(struct mp_symbol_table *table, const struct mp_symbol_table *more)
+{
+    guint count = table->symbol_count + more->symbol_count;
+    Elf64_Sym *symbols = g_malloc(count * sizeof *symbols + table->names_bytes + more->names_bytes);
+    char *names = (char *)(symbols + count);
+    memcpy(symbols, more->symbols, more->symbol_count * sizeof *symbols);
+    memcpy(names, more->names, more->names_bytes);
+    if (table->names)
+        memcpy(names + more->names_bytes, table->names, table->names_bytes);
+    for (guint i = 0; i < table->symbol_count; i++) {
+        symbols[more->symbol_count + i] = table->symbols[i];
+        symbols[more->symbol_count + i].st_name += (Elf64_Word)more->names_bytes;
+    }
+    table->symbols = table->joined = symbols;
+    table->symbol_count = count;
+    table->names = names;
+    table->names_bytes += more->names_bytes;
+}
+
+/* .gnu_debugdata leaves out what .dynsym has. */
+static bool add_debugdata(struct mp_symbol_table *table, const struct mp_elf_file *file)
+{
+    struct mp_elf_file *inner = mp_elf_file_unpack_debugdata(file);
+    struct mp_symbol_table more = {0};
+    bool found = inner && find_symbols(&more, inner, SHT_SYMTAB);
+    if (found)
+        join(table, &more);
+    mp_elf_file_free(inner);
+    return found;
+}
+
+void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_file *file)
+{
+    *table = (struct mp_symbol_table){.functions = g_array_new(FALSE, FALSE, sizeof(struct mp_extent))};
+    bool full = find_symbols(table, file, SHT_SYMTAB);
+    if (!full) {
+        find_symbols(table, file, SHT_DYNSYM);
+        full = add_debugdata(table, file);
+    }
+    list_functions(table);
     mp_extents_sort(table->functions);
-    merge_aliases(table, symbols->d_buf);
+    merge_aliases(table);
 
     struct mp_extent *functions = (struct mp_extent *)table->functions->data;
     for (guint i = 0, count = table->functions->len; i < count; i++) {
-        const Elf64_Sym *symbol = (const Elf64_Sym *)symbols->d_buf + functions[i].value;
-        if (functions[i].size == 0 && header.sh_type == SHT_SYMTAB)
+        const Elf64_Sym *symbol = &table->symbols[functions[i].value];
+        if (functions[i].size == 0 && full)
             functions[i].size =
                 size_up_to(file->elf, symbol, i + 1 < count ? functions[i + 1].start : UINT64_MAX);
         functions[i].value = symbol->st_name;
@@ -96,4 +145,19 @@ void mp_symbol_table_read(struct mp_symbol_table *table, const struct mp_elf_fil
 void mp_symbol_table_clear(struct mp_symbol_table *table)
 {
     g_clear_pointer(&table->functions, g_array_unref);
+    g_clear_pointer(&table->joined, g_free);
+}
+
+uint64_t mp_symbol_table_find(const struct mp_symbol_table *table, const char *name)
+{
+    size_t length = strlen(name);
+    for (guint i = 0; i < table->symbol_count; i++) {
+        const Elf64_Sym *symbol = &table->symbols[i];
+        if (!is_function(table, symbol))
+            continue;
+        const char *found = table->names + symbol->st_name;
+        if (*found == *name && strncmp(found, name, length) == 0 && (!found[length] || found[length] == '@'))
+            return symbol->st_value;
+    }
+    return 0;
 }

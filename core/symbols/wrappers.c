@@ -6,6 +6,7 @@
 
 #include "core/symbols/globs.h"
 #include "core/symbols/mangling.h"
+#include "core/symbols/module.h"
 #include "core/symbols/names.h"
 
 /* Separated by spaces. */
@@ -218,6 +219,14 @@ static bool is_users(const struct mp_wrappers *wrappers, const char *function)
 bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function)
 {
     return function && (is_built_in(wrappers, function) || is_users(wrappers, function));
+}
+
+bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame)
+{
+    if (frame->function && frame->symbol && !mp_name_is_rust_symbol(frame->symbol) &&
+        !mp_name_parameters(frame->function) && is_rust_library(frame->function))
+        return is_users(wrappers, frame->function);
+    return mp_wrappers_match(wrappers, frame->function);
 }
 
 static bool is_trampoline(const char *function)

@@ -4,11 +4,15 @@
 
 #include <stdbool.h>
 
+struct mp_source_frame;
 struct mp_wrappers;
 
 /* The built-in wrappers and those matching `globs`, which is comma-separated or NULL. Safe to share. */
 struct mp_wrappers *mp_wrappers_new(const char *globs);
 void mp_wrappers_free(struct mp_wrappers *wrappers);
+
+/* Prefer this where there is a symbol: only that tells a Fortran module called core from Rust's library. */
+bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
 
 /* `function` is a name as mp_module_resolve gives it. */
 bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function);

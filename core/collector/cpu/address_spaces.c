@@ -82,9 +82,19 @@ struct mp_address_spaces *mp_address_spaces_new(struct mp_modules *modules, pid_
     return spaces;
 }
 
+/* Some compilers map their code twice, from shared memory, so that no mapping is both written and run. */
+static bool is_generated(const struct mp_mapping *mapping)
+{
+    return mapping->inode ? g_str_has_prefix(mapping->path, "/memfd:doublemapper") ||
+                                g_str_has_prefix(mapping->path, "/dev/zero")
+                          : strcmp(mapping->path, "[vdso]") != 0;
+}
+
 static gboolean copy_region(void *start, void *region, void *space)
 {
-    g_tree_insert(((struct space *)space)->regions, start, g_memdup2(region, sizeof(struct region)));
+    struct region *copy = g_memdup2(region, sizeof *copy);
+    copy->opened &= !is_generated(&copy->mapping); /* the child has a perf map of its own */
+    g_tree_insert(((struct space *)space)->regions, start, copy);
     return FALSE;
 }
 
@@ -116,8 +126,11 @@ void mp_address_spaces_update(struct mp_address_spaces *spaces, const struct mp_
 static void open_region(struct mp_address_spaces *spaces, pid_t pid, struct region *region)
 {
     region->opened = true;
-    if (!region->mapping.inode && strcmp(region->mapping.path, "[vdso]") != 0)
+    if (is_generated(&region->mapping)) {
+        const struct mp_module_file *generated = mp_modules_at(spaces->modules, pid, 0, "");
+        region->module_id = generated ? generated->id : 0;
         return;
+    }
     int fd = -1;
     const struct mp_module_file *file = mp_modules_of(spaces->modules, pid, &region->mapping, &fd);
     region->module_id = file ? file->id : 0;
@@ -143,7 +156,8 @@ bool mp_address_spaces_find(struct mp_address_spaces *spaces, pid_t pid, uint64_
         open_region(spaces, pid, region);
     if (!region->module_id)
         return true;
-    place->address = address - region->mapping.start + region->mapping.offset;
+    if (!is_generated(&region->mapping))
+        place->address = address - region->mapping.start + region->mapping.offset;
     if (region->tables && mp_module_address_of_offset(region->tables, place->address, &place->address))
         place->tables = region->tables;
     place->frame = (uint64_t)region->module_id << MP_MODULE_SHIFT | (place->address & address_mask);

@@ -7,16 +7,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/symbols/perf_map_file.h"
 #include "wire/ring.h"
 
 enum { MAX_MODULES = 1 << (64 - MP_MODULE_SHIFT) };
+
+/*
+ * Generated code takes an id for each process, and must leave ids for files. A process that has no perf map
+ * yet will seldom write one, so those give way first.
+ */
+enum { MAX_GENERATED = MAX_MODULES / 2, MAX_GENERATED_WITHOUT_MAP = MAX_MODULES / 16 };
 
 struct mp_modules {
     const struct mp_options *options;
     struct mp_control *control;
     GMutex opening;
     GHashTable *by_identity;
-    uint32_t count, ranges_used;
+    GHashTable *generated_by_pid;
+    GPtrArray *followed_maps;        /* of the processes that were running when last seen */
+    struct mp_module_file *nameless; /* shared by the processes past those limits */
+    int64_t began_ns;                /* since the epoch */
+    uint32_t count, generated_count, ranges_used;
     struct mp_module_file *_Atomic by_id[MAX_MODULES];
 };
 
@@ -26,12 +37,22 @@ struct mp_modules *mp_modules_new(const struct mp_options *options, struct mp_co
     modules->options = options;
     modules->control = control;
     modules->by_identity = g_hash_table_new(g_str_hash, g_str_equal);
+    modules->generated_by_pid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    modules->followed_maps = g_ptr_array_new();
+    modules->began_ns = g_get_real_time() * 1000;
     return modules;
 }
 
 struct mp_module_file *mp_modules_get(struct mp_modules *modules, uint32_t id)
 {
     return id < MAX_MODULES ? modules->by_id[id] : NULL;
+}
+
+void mp_modules_detach(struct mp_modules *modules, uint32_t id)
+{
+    const struct mp_module_file *file = mp_modules_get(modules, id);
+    if (file && file->symbols)
+        mp_module_detach(file->symbols);
 }
 
 static int open_regular(const char *path, struct stat *status)
@@ -93,6 +114,7 @@ static int64_t nanoseconds(struct timespec time)
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
+/* `status` is NULL for generated code. */
 static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_module *symbols,
                                          const char *path, const struct stat *status)
 {
@@ -101,7 +123,10 @@ static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_m
     file->path = g_utf8_make_valid(path, -1);
     file->name = strrchr(file->path, '/') ? strrchr(file->path, '/') + 1 : file->path;
     file->symbols = symbols;
-    if (symbols) {
+    file->is_generated = !status;
+    if (symbols && status) {
+        if (mp_module_at_risk(symbols))
+            mp_module_detach(symbols);
         file->build_id = g_strdup(mp_module_build_id(symbols));
         file->size_bytes = status->st_size;
         file->modified_ns = nanoseconds(status->st_mtim);
@@ -134,9 +159,49 @@ static struct mp_module_file *find_or_add(struct mp_modules *modules, int fd, co
     return file;
 }
 
+struct generated_code {
+    struct mp_perf_map_file *map;
+    struct mp_module_file *file;
+};
+
+/* So that descriptors are held only for running processes. */
+static void finish_ended_maps(struct mp_modules *modules)
+{
+    for (guint i = modules->followed_maps->len; i-- > 0;) {
+        if (mp_perf_map_file_finish_if_ended(modules->followed_maps->pdata[i]))
+            g_ptr_array_remove_index_fast(modules->followed_maps, i);
+    }
+}
+
+static struct mp_module_file *generated_module(struct mp_modules *modules, pid_t pid)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
+    const struct generated_code *known = g_hash_table_lookup(modules->generated_by_pid, GINT_TO_POINTER(pid));
+    if (known && !mp_perf_map_file_pid_reused(known->map))
+        return known->file;
+    if (modules->count + 1 >= MAX_MODULES)
+        return modules->nameless;
+    finish_ended_maps(modules);
+    struct generated_code code = {.map = mp_perf_map_file_open(pid, modules->began_ns)};
+    if (modules->generated_count >=
+        (mp_perf_map_file_exists(code.map) ? MAX_GENERATED : MAX_GENERATED_WITHOUT_MAP)) {
+        mp_perf_map_file_free(code.map);
+        if (!modules->nameless)
+            modules->nameless = add_module(modules, NULL, "", NULL);
+        return modules->nameless;
+    }
+    modules->generated_count++;
+    code.file = add_module(modules, mp_module_open_generated(code.map), "", NULL);
+    g_ptr_array_add(modules->followed_maps, code.map);
+    g_hash_table_insert(modules->generated_by_pid, GINT_TO_POINTER(pid), g_memdup2(&code, sizeof code));
+    return code.file;
+}
+
 struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
                                      const char *loader_name)
 {
+    if (address == 0)
+        return generated_module(modules, pid);
     g_autofree char *path = NULL;
     struct stat status = {0};
     int fd = open_module(pid, address, loader_name, &path, &status);

@@ -1,4 +1,5 @@
-/* The files that the recorded processes have mapped, each opened once for the whole tree. Thread-safe. */
+/* The files that the recorded processes have mapped, each opened once for the whole process tree.
+ * Thread-safe. */
 #ifndef MP_COLLECTOR_MODULES_H
 #define MP_COLLECTOR_MODULES_H
 
@@ -14,8 +15,9 @@ struct mp_module_file {
     const char *name;
     char *build_id;
     int64_t size_bytes, modified_ns;
-    struct mp_module *symbols; /* NULL if the file could not be read. Only the resolver's thread uses it. */
+    struct mp_module *symbols;         /* NULL if the file could not be read. See module.h on threads. */
     uint32_t first_range, range_count; /* its wrappers, in mp_control.wrapper_ranges */
+    bool is_generated;                 /* a process's code that is in no file; its addresses are absolute */
     bool written;                      /* to the capture */
 };
 
@@ -23,13 +25,19 @@ struct mp_modules;
 
 struct mp_modules *mp_modules_new(const struct mp_options *options, struct mp_control *control);
 
-/* The file that `pid` has mapped at `address`, which the loader calls `loader_name`. NULL past the limit. */
+/*
+ * The file that `pid` has mapped at `address`, which the loader calls `loader_name`. Address 0 stands for the
+ * code that it generates, which its perf map names. NULL past the limit.
+ */
 struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
                                      const char *loader_name);
 
 /* The same for a mapping that `pid` has or had. The caller closes `fd`, which is the file or -1. */
 struct mp_module_file *mp_modules_of(struct mp_modules *modules, pid_t pid, const struct mp_mapping *mapping,
                                      int *fd);
+
+/* See mp_module_detach. Any id will do. */
+void mp_modules_detach(struct mp_modules *modules, uint32_t id);
 
 /* NULL if there is no such module. */
 struct mp_module_file *mp_modules_get(struct mp_modules *modules, uint32_t id);
