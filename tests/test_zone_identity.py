@@ -44,8 +44,8 @@ def test_the_zone_tree(memprof: Memprof, capture: Capture, window: list[str]) ->
 def test_tables_say_which_is_which(memprof: Memprof, capture: Capture) -> None:
     table = memprof.command("zones", capture.path).stdout
     assert all(label in table for label in (PHYSICS, AUDIO, MESH, SOUND)) and "tick (" not in table
-    for frame in memprof.rows("frames", capture.path, "--show", "slowest", "--zone", "load"):
-        assert all(label in frame["zones_by_self_time"] for label in (MESH, SOUND)) == (frame["frame"] == 1)
+    (frame,) = memprof.rows("frames", capture.path, "--show", "slowest", "--zone", "load")
+    assert MESH in frame["zones_by_self_time"] and SOUND in frame["zones_by_self_time"]
 
 
 def test_the_trace(memprof: Memprof, capture: Capture, tmp_path: Path) -> None:

@@ -44,7 +44,6 @@ static void *tick(void *unused)
 int main(void)
 {
     run_in_thread_and_child(tick);
-    MEMPROF_FRAME();
     tick(NULL);
     MEMPROF_FRAME();
     return 0;
