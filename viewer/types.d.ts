@@ -1,8 +1,8 @@
 /** A row of a query, by column name. */
 type Row = Record<string, any>;
 
-/** Arguments of a request or a route. Empty ones are left out. */
-type Arguments = Record<string, string | number | null | undefined>;
+/** Arguments of a request or a route. Empty ones are left out, and a list repeats its name. */
+type Arguments = Record<string, string | string[] | number | null | undefined>;
 
 type Child = Node | string | null | undefined | false;
 
@@ -22,6 +22,8 @@ interface Page {
   signal: AbortSignal;
   /** An argument of the URL, or ''. */
   get(name: string): string;
+  /** Every value of an argument that may be repeated. */
+  getAll(name: string): string[];
   /** Notes the view's state in the URL. */
   set(changes: Arguments): void;
   /** Shows the view afresh with other arguments, as a step in the browser's history. */

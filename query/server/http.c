@@ -76,7 +76,7 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status
 static enum MHD_Result add_argument(void *arguments, enum MHD_ValueKind kind G_GNUC_UNUSED, const char *name,
                                     const char *value)
 {
-    g_hash_table_insert(arguments, g_strdup(name), g_strdup(value));
+    mp_arguments_add(arguments, name, value);
     return MHD_YES;
 }
 
@@ -87,7 +87,7 @@ static struct exchange *begin_exchange(struct mp_server *server, struct MHD_Conn
     struct mp_request *request = &exchange->request;
     request->cache = server->cache;
     request->path_maps = server->options.path_maps;
-    request->arguments = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    request->arguments = mp_arguments_new();
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, request->arguments);
     request->capture = mp_capture_open(server->options.capture_path, &request->error);
     if (!request->capture)

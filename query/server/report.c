@@ -12,8 +12,10 @@ static void add_answer(json_t *answers, struct mp_request *request, const char *
                        json_t *(*answer)(struct mp_request *request))
 {
     const char *query = strchr(question, '?');
-    g_autoptr(GHashTable) arguments =
-        g_uri_parse_params(query ? query + 1 : "", -1, "&", G_URI_PARAMS_NONE, NULL);
+    g_auto(GStrv) pairs = g_strsplit_set(query ? query + 1 : "", "&=", -1);
+    g_autoptr(GHashTable) arguments = mp_arguments_new();
+    for (char **pair = pairs; *pair; pair += 2)
+        mp_arguments_add(arguments, pair[0], pair[1]);
     request->arguments = arguments;
     if (!request->error)
         json_object_set_new(answers, question, answer(request));

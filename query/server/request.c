@@ -5,10 +5,36 @@
 
 enum { USUAL_PIXELS = 2000, MOST_PIXELS = 16384, MOST_OWNERS = 512 };
 
-const char *mp_request_text(const struct mp_request *request, const char *name)
+GHashTable *mp_arguments_new(void)
 {
-    const char *text = g_hash_table_lookup(request->arguments, name);
-    return text && *text ? text : NULL;
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+}
+
+void mp_arguments_add(GHashTable *arguments, const char *name, const char *value)
+{
+    if (!value || !*value)
+        return;
+    GPtrArray *values = g_hash_table_lookup(arguments, name);
+    if (!values) {
+        values = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(values, NULL);
+        g_hash_table_insert(arguments, g_strdup(name), values);
+    }
+    g_ptr_array_insert(values, (int)values->len - 1, g_strdup(value));
+}
+
+char **mp_request_texts(const struct mp_request *request, const char *name)
+{
+    GPtrArray *values = g_hash_table_lookup(request->arguments, name);
+    return values ? (char **)values->pdata : NULL;
+}
+
+const char *mp_request_text(struct mp_request *request, const char *name)
+{
+    char **values = mp_request_texts(request, name);
+    if (values && values[1])
+        mp_fail(&request->error, "'%s' can be given only once", name);
+    return values ? values[0] : NULL;
 }
 
 const char *mp_request_required(struct mp_request *request, const char *name)

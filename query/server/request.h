@@ -12,16 +12,23 @@
 
 struct mp_request {
     struct mp_capture *capture;
-    sqlite3 *db; /* in a read transaction */
-    GHashTable *arguments;
+    sqlite3 *db;           /* in a read transaction */
+    GHashTable *arguments; /* from mp_arguments_new */
     struct mp_cache *cache;
     const char *const *path_maps;
     /* Once it is set, the answer is thrown away. So a run of steps needs no check after each. */
     GError *error;
 };
 
-/* NULL if it is absent or empty. */
-const char *mp_request_text(const struct mp_request *request, const char *name);
+/* Each name may have several values. Empty ones, and NULL, are left out. */
+GHashTable *mp_arguments_new(void);
+void mp_arguments_add(GHashTable *arguments, const char *name, const char *value);
+
+/* The values of an argument that may be repeated, ending with NULL. NULL if it is absent. */
+char **mp_request_texts(const struct mp_request *request, const char *name);
+
+/* NULL if it is absent. Fails if it is repeated. */
+const char *mp_request_text(struct mp_request *request, const char *name);
 
 /* Fails if it is absent, and then gives "". */
 const char *mp_request_required(struct mp_request *request, const char *name);

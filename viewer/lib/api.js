@@ -12,8 +12,10 @@ export const isReport = answers !== null;
  * @param {Arguments} values
  */
 export function withArguments(path, values) {
-  const given = Object.entries(values).filter(([, value]) => (value ?? '') !== '');
-  const text = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+  const pairs = Object.entries(values).flatMap(([name, value]) =>
+    [value].flat().map((item) => [name, String(item ?? '')]),
+  );
+  const text = new URLSearchParams(pairs.filter(([, value]) => value !== '')).toString();
   return text ? `${path}?${text}` : path;
 }
 

@@ -67,3 +67,11 @@ export function percent(fraction) {
 export function place({ file, line }) {
   return file ? `${file.slice(file.lastIndexOf('/') + 1)}${line ? `:${line}` : ''}` : '';
 }
+
+/**
+ * What follows the name of a pool or site with blocks of the program's own allocator.
+ * @param {Row} row whose `tracked` is 'all', 'some' or absent
+ */
+export function trackedSuffix({ tracked }) {
+  return tracked === 'some' ? ' (partly tracked)' : tracked ? ' (tracked)' : '';
+}

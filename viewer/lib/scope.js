@@ -1,7 +1,7 @@
 // The controls that choose which allocations a view counts, and how.
 import { isReport } from './api.js';
 import { button, choice, el, segments } from './dom.js';
-import { bytes, count, moment } from './format.js';
+import { bytes, count, moment, trackedSuffix } from './format.js';
 
 const SCOPE_NAMES = ['pool', 'thread', 'zone', 'through', 'from', 'to'];
 
@@ -16,11 +16,11 @@ const METRICS = {
 };
 
 /**
- * The URL's filters, as the server takes them.
+ * The URL's filters, as the server takes them. One that is repeated chooses what any of its values does.
  * @param {Page} page
  */
 export function scopeOf(page) {
-  return Object.fromEntries(SCOPE_NAMES.map((name) => [name, page.get(name)]));
+  return Object.fromEntries(SCOPE_NAMES.map((name) => [name, page.getAll(name)]));
 }
 
 /** @param {Page} page */
@@ -40,13 +40,48 @@ export function metricButtons(page) {
 }
 
 /**
+ * The choice of a pool and, once there is one, of more.
  * @param {Page} page
  * @param {string} everything what no choice means
  */
-export function poolChoice(page, everything = 'all') {
+export function poolControls(page, everything = 'all') {
+  const chosen = page.getAll('pool');
   /** @type {[string, string][]} */
-  const pools = page.status.pools.map(({ pool }) => [pool, pool]);
-  return choice('Pool', [['', everything], ...pools], page.get('pool'), (pool) => page.go({ pool }));
+  const pools = page.status.pools.map((row) => [row.pool, `${row.pool}${trackedSuffix(row)}`]);
+  const others = pools.filter(([pool]) => !chosen.includes(pool));
+  const isListed = chosen.length === 1 && others.length < pools.length;
+  return [
+    ...(!chosen.length || isListed
+      ? [choice('Pool', [['', everything], ...pools], page.get('pool'), (pool) => page.go({ pool }))]
+      : valueChips(page, 'pool')),
+    chosen.length > 0 &&
+      others.length > 0 &&
+      choice('or', [['', '…'], ...others], '', (pool) => page.go({ pool: [...chosen, pool] })),
+  ];
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} remove
+ */
+function chipButton(label, remove) {
+  return el(
+    'button',
+    { className: 'chip', title: `Remove this filter: ${label}`, onclick: remove },
+    `✕ ${label}`,
+  );
+}
+
+/**
+ * A chip for each value of a filter that may be repeated.
+ * @param {Page} page
+ * @param {string} name
+ */
+function valueChips(page, name) {
+  const values = page.getAll(name);
+  return values.map((value, i) =>
+    chipButton(`${i ? 'or' : name} ${value}`, () => page.go({ [name]: values.filter((v) => v !== value) })),
+  );
 }
 
 /**
@@ -57,8 +92,7 @@ export function poolChoice(page, everything = 'all') {
  */
 export function chip(page, label, ...names) {
   if (!names.some((name) => page.get(name))) return null;
-  const clear = () => page.go(Object.fromEntries(names.map((name) => [name, ''])));
-  return el('button', { className: 'chip', title: 'Remove this filter', onclick: clear }, `✕ ${label}`);
+  return chipButton(label, () => page.go(Object.fromEntries(names.map((name) => [name, '']))));
 }
 
 /** @param {Page} page */
@@ -71,10 +105,8 @@ export function windowChip(page) {
 export function scopeControls(page) {
   if (isReport) return [];
   return [
-    poolChoice(page),
-    chip(page, `thread ${page.get('thread')}`, 'thread'),
-    chip(page, `zone ${page.get('zone')}`, 'zone'),
-    chip(page, `through ${page.get('through')}`, 'through'),
+    ...poolControls(page),
+    ...['thread', 'zone', 'through'].flatMap((name) => valueChips(page, name)),
     windowChip(page),
     refreshButton(page),
   ];

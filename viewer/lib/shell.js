@@ -1,4 +1,4 @@
-// The frame around the views: navigation, the URL, the theme, and following a running capture.
+// What surrounds the views: navigation, the URL, the theme, and following a running capture.
 import { ask, isReport, withArguments } from './api.js';
 import { isDark, setDark } from './colors.js';
 import { button, el, fill, notice, showError } from './dom.js';
@@ -84,8 +84,10 @@ class Shell {
     for (const [other, tab] of this.#tabs) tab.ariaCurrent = other === view ? 'page' : null;
     const root = el('div', `view ${view.name}`, el('p', 'loading', 'Loading…'));
     fill(this.#main, root);
+    const given = new URLSearchParams(query);
+    const values = Object.fromEntries([...given.keys()].map((key) => [key, given.getAll(key)]));
     try {
-      await view.mount(this.#page(view, root, Object.fromEntries(new URLSearchParams(query))));
+      await view.mount(this.#page(view, root, values));
     } catch (error) {
       showError(root, error);
     }
@@ -117,11 +119,14 @@ class Shell {
       history.replaceState(null, '', url);
       hash = location.hash;
     };
+    /** @param {string} name */
+    const getAll = (name) => [values[name] ?? ''].flat().map(String).filter(Boolean);
     return {
       root,
       signal,
       status: this.#status,
-      get: (name) => String(values[name] ?? ''),
+      get: (name) => getAll(name).at(-1) ?? '',
+      getAll,
       set: (changes) => {
         if (signal.aborted) return;
         const url = note(changes);

@@ -4,7 +4,7 @@ import { poolColor, theme } from '../lib/colors.js';
 import { button, choice, el, empty, facts, fill, showError, swatch, toolbar } from '../lib/dom.js';
 import { bytes, count, counted, moment, percent } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
-import { chip, poolChoice } from '../lib/scope.js';
+import { chip, poolControls } from '../lib/scope.js';
 import { link } from '../lib/sites.js';
 
 const CELL_PIXELS = 8;
@@ -33,7 +33,7 @@ export const addressMap = {
         const values = {
           at: at(),
           process,
-          pool: page.get('pool'),
+          pool: page.getAll('pool'),
           low: page.get('low'),
           high: page.get('high'),
         };
@@ -61,7 +61,7 @@ export const addressMap = {
       button('End', () =>
         moveTo(processes.find((row) => String(row.id) === process)?.end_ns ?? capture.duration_ns),
       ),
-      poolChoice(page, 'the heap'),
+      ...poolControls(page, 'the heap'),
       options.length > 1 &&
         choice('Process', options, process, (id) => page.go({ process: id, low: '', high: '' })),
       chip(page, `${page.get('low')} to ${page.get('high')}`, 'low', 'high'),
