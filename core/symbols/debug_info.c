@@ -1,10 +1,12 @@
 #include "core/symbols/debug_info.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #include "core/symbols/die_names.h"
 #include "core/symbols/extents.h"
 #include "core/symbols/line_table.h"
+#include "core/symbols/split_units.h"
 
 enum { MAX_NESTING = 512 };
 
@@ -22,9 +24,10 @@ struct body {
 enum search { NOT_SEARCHED, LIKELY_PLACES, EVERYWHERE };
 
 struct unit {
-    Dwarf_Die die; /* has the line table, also when the rest is in a .dwo file */
+    Dwarf_Die die;  /* has the line table, also when the rest is in a .dwo file */
+    Dwarf_Die root; /* of the rest, once `lines` is set */
     enum search searched;
-    bool cxx;
+    enum mp_language language;
     struct mp_line_table *lines; /* NULL until needed */
     struct parts functions;
 };
@@ -36,6 +39,7 @@ struct mp_debug_info {
     Dwarf *shared_dwarf;
     GArray *units;
     GArray *unit_ranges; /* our own, since clang writes no .debug_aranges */
+    struct mp_split_units *split_units;
     struct mp_die_names *names;
     Elf_Data *line_section;
 };
@@ -85,7 +89,8 @@ static bool add_ranges_of(Dwarf_Die *die, GArray *ranges, uint32_t value)
     return ranges->len > before;
 }
 
-struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const struct mp_debug_search *search)
+struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArray *packages,
+                                         const struct mp_debug_search *search)
 {
     Dwarf *dwarf =
         mp_elf_file_has(file, "debug_info") ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
@@ -99,6 +104,7 @@ struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const struct 
         info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
         dwarf_setalt(dwarf, info->shared_dwarf);
     }
+    info->split_units = mp_split_units_new(file, packages);
     info->names = mp_die_names_new();
     info->line_section = mp_elf_file_data(file, "debug_line");
     info->units = new_array(sizeof(struct unit), clear_unit);
@@ -119,6 +125,7 @@ void mp_debug_info_free(struct mp_debug_info *info)
     g_array_unref(info->units);
     g_array_unref(info->unit_ranges);
     mp_die_names_free(info->names);
+    mp_split_units_free(info->split_units);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared_dwarf);
     mp_elf_file_free(info->shared_file);
@@ -164,17 +171,10 @@ static void collect_functions(struct unit *unit, Dwarf_Die *scope, int nesting)
 
 static void search_further(struct unit *unit)
 {
-    Dwarf_Die split = {0};
-    uint8_t type = 0;
-    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    Dwarf_Die *root = type == DW_UT_skeleton && split.addr ? &split : &unit->die;
-    int language = dwarf_srclang(root);
-    unit->cxx = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-                language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
     clear_parts(&unit->functions);
     unit->functions = new_parts();
     unit->searched++;
-    collect_functions(unit, root, 0);
+    collect_functions(unit, &unit->root, 0);
     mp_extents_sort(unit->functions.ranges);
 }
 
@@ -213,9 +213,29 @@ static struct body *find_call(struct body *caller, uint64_t address)
 static void name_frame(struct mp_debug_info *info, const struct unit *unit, struct body *body,
                        struct mp_source_frame *frame)
 {
-    struct mp_function_name name = mp_die_names_function(info->names, &body->die, unit->cxx);
+    struct mp_function_name name = mp_die_names_function(info->names, &body->die, unit->language);
     frame->function = name.function;
     frame->symbol = name.symbol;
+}
+
+/* A symbol is the best name in C, C++ and Rust. In other languages it leaves doubts that DWARF does not. */
+static void name_outer_frame(struct mp_debug_info *info, const struct unit *unit, struct body *function,
+                             struct mp_source_frame *frame)
+{
+    const char *symbol = frame->symbol ? frame->symbol : frame->function;
+    if (symbol && (unit->language == MP_LANGUAGE_CXX || unit->language == MP_LANGUAGE_OTHER)) {
+        /* A C function that only looked like one of Ada or Fortran. */
+        if (frame->symbol && g_strcmp0(dwarf_diename(&function->die), symbol) == 0) {
+            frame->function = symbol;
+            frame->symbol = NULL;
+        }
+        return;
+    }
+    struct mp_function_name name = mp_die_names_function(info->names, &function->die, unit->language);
+    if (!name.function)
+        return;
+    frame->function = name.function;
+    frame->symbol = !symbol ? name.symbol : strcmp(symbol, name.function) != 0 ? symbol : NULL;
 }
 
 void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct mp_source_frame *outer,
@@ -225,8 +245,11 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct 
     if (!range)
         return;
     struct unit *unit = &g_array_index(info->units, struct unit, range->value);
-    if (!unit->lines)
+    if (!unit->lines) {
         unit->lines = mp_line_table_new(&unit->die, info->line_section, &info->file->writing);
+        unit->root = mp_split_units_root(info->split_units, &unit->die);
+        unit->language = mp_language_of(&unit->root);
+    }
     struct mp_source_frame frame = {.inlined = true};
     mp_line_table_find(unit->lines, address, &frame);
     struct body *function = find_function(unit, address);
@@ -243,6 +266,6 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct 
     }
     outer->file = frame.file;
     outer->line = frame.line;
-    if (!outer->function && function)
-        name_frame(info, unit, function, outer);
+    if (function)
+        name_outer_frame(info, unit, function, outer);
 }

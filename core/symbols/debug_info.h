@@ -7,8 +7,9 @@
 
 struct mp_debug_info;
 
-/* NULL if `file`, which must outlive the result, has no DWARF that libdw can read. */
-struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const struct mp_debug_search *search);
+/* NULL if `file` has no DWARF that libdw can read. It and its .dwp `packages` must outlive the result. */
+struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArray *packages,
+                                         const struct mp_debug_search *search);
 void mp_debug_info_free(struct mp_debug_info *info);
 
 /*

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "core/symbols/plain_symbols.h"
+
 /* These bound the work on damaged DWARF, which can be cyclic. */
 enum { MAX_DEPTH = 32, MAX_NAME_BYTES = 16384 };
 
@@ -19,6 +21,37 @@ struct writer {
     GString *text;
     int depth;
 };
+
+enum mp_language mp_language_of(Dwarf_Die *unit)
+{
+    /* Codes that are newer than Debian 12's dwarf.h. */
+    enum { CXX17 = 0x2a, CXX20 = 0x2b, FORTRAN18 = 0x2d, ADA2005 = 0x2e, ADA2012 = 0x2f };
+    switch (dwarf_srclang(unit)) {
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_03:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+    case CXX17:
+    case CXX20:
+        return MP_LANGUAGE_CXX;
+    case DW_LANG_Fortran77:
+    case DW_LANG_Fortran90:
+    case DW_LANG_Fortran95:
+    case DW_LANG_Fortran03:
+    case DW_LANG_Fortran08:
+    case FORTRAN18:
+        return MP_LANGUAGE_FORTRAN;
+    case DW_LANG_Ada83:
+    case DW_LANG_Ada95:
+    case ADA2005:
+    case ADA2012:
+        return MP_LANGUAGE_ADA;
+    case DW_LANG_Go:
+        return MP_LANGUAGE_GO;
+    default:
+        return MP_LANGUAGE_OTHER;
+    }
+}
 
 struct mp_die_names *mp_die_names_new(void)
 {
@@ -276,7 +309,22 @@ static void write_qualified(struct writer *writer, Dwarf_Die *die)
     g_string_append(writer->text, name);
 }
 
-static char *make_name(struct mp_die_names *names, Dwarf_Die *die, bool cxx)
+/* module::procedure::internal_procedure */
+static char *fortran_name(struct mp_die_names *names, Dwarf_Die *die, int depth)
+{
+    const char *symbol = linkage_name(die), *name = dwarf_diename(die);
+    char *from_symbol = mp_fortran_module_name(symbol ? symbol : name ? name : "");
+    if (from_symbol)
+        return from_symbol;
+    Dwarf_Die declaration = declaration_of(die), scope;
+    if (depth == MAX_DEPTH || !find_parent(names, &declaration, &scope) ||
+        (dwarf_tag(&scope) != DW_TAG_module && dwarf_tag(&scope) != DW_TAG_subprogram))
+        return g_strdup(name);
+    g_autofree char *outer = fortran_name(names, &scope, depth + 1);
+    return outer && name ? g_strconcat(outer, "::", name, NULL) : g_strdup(name);
+}
+
+static char *make_name(struct mp_die_names *names, Dwarf_Die *die, enum mp_language language)
 {
     const char *symbol = linkage_name(die);
     const char *name = dwarf_diename(die);
@@ -285,14 +333,20 @@ static char *make_name(struct mp_die_names *names, Dwarf_Die *die, bool cxx)
         return mp_name_from_symbol(symbol);
     if (!name)
         return NULL;
-    if (!cxx || symbol)
+    if (language == MP_LANGUAGE_FORTRAN)
+        return fortran_name(names, die, 0);
+    char *ada = language == MP_LANGUAGE_ADA ? mp_ada_name(name) : NULL;
+    if (ada)
+        return ada;
+    if (language != MP_LANGUAGE_CXX || symbol)
         return g_utf8_make_valid(name, -1);
     g_autoptr(GString) text = g_string_new(NULL);
     write_function(&(struct writer){.names = names, .text = text}, die);
     return g_utf8_make_valid(text->str, -1);
 }
 
-struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die, bool cxx)
+struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die,
+                                              enum mp_language language)
 {
     Dwarf_Die origin;
     if (dwarf_tag(die) != DW_TAG_inlined_subroutine || !follow(die, DW_AT_abstract_origin, &origin))
@@ -300,7 +354,7 @@ struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_
     struct mp_function_name *name = g_hash_table_lookup(names->functions, origin.addr);
     if (!name) {
         name = g_new0(struct mp_function_name, 1);
-        g_autofree char *function = make_name(names, &origin, cxx);
+        g_autofree char *function = make_name(names, &origin, language);
         if (function)
             *name = mp_function_name_keep(names->text, function, linkage_name(&origin));
         g_hash_table_insert(names->functions, origin.addr, name);

@@ -5,6 +5,7 @@
 #include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
 #include "core/symbols/perf_map_file.h"
+#include "core/symbols/plain_symbols.h"
 #include "core/symbols/unwind_tables.h"
 
 enum { PREFETCH_AHEAD = 8 };
@@ -181,13 +182,35 @@ uint64_t mp_module_find_function(struct mp_module *module, const char *name)
     return symbols ? mp_symbol_table_find(symbols, name) : 0;
 }
 
+static bool mentions(const struct mp_symbol_table *symbols, const char *text)
+{
+    return memmem(symbols->names, symbols->names_bytes, text, strlen(text)) != NULL;
+}
+
+/* Some symbols of Ada and Fortran could be C's, unless the module uses that language's runtime. */
+static char *name_from_symbol(struct mp_module *module, const char *symbol)
+{
+    g_autofree char *name = mp_name_from_symbol(symbol);
+    if (!g_str_has_prefix(symbol, name))
+        return g_steal_pointer(&name);
+    g_autofree char *ada = mp_ada_name(name), *fortran = mp_fortran_external_name(name);
+    if ((ada || fortran) && !module->runtimes.known) {
+        module->runtimes.known = true;
+        module->runtimes.ada = mentions(module->symbols, "__gnat_");
+        module->runtimes.fortran = mentions(module->symbols, "_gfortran_");
+    }
+    if (ada && module->runtimes.ada)
+        return g_steal_pointer(&ada);
+    return fortran && module->runtimes.fortran ? g_steal_pointer(&fortran) : g_steal_pointer(&name);
+}
+
 const struct mp_function_name *mp_module_name_of(struct mp_module *module, const struct mp_extent *function)
 {
     struct mp_function_name *name =
         &module->names[function - (struct mp_extent *)module->symbols->functions->data];
     if (!name->function) {
         const char *symbol = mp_symbol_table_name(module->symbols, function);
-        g_autofree char *text = mp_name_from_symbol(symbol);
+        g_autofree char *text = name_from_symbol(module, symbol);
         *name = mp_function_name_keep(module->name_text, text, symbol);
     }
     return name;
@@ -216,23 +239,41 @@ GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrapp
     return ranges;
 }
 
+static bool name_starts_with_any(const char *path, const char *const *prefixes)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    while (*prefixes && !g_str_has_prefix(name, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
 static bool is_glibc(const char *path)
 {
-    static const char *const prefixes[] = {"libc.so",  "libc-2.", "libm.so",     "libm-2.",
-                                           "ld-linux", "ld-2.",   "libpthread",  "libdl.so",
-                                           "librt.so", "libnss_", "libresolv.so"};
-    g_autofree char *name = g_path_get_basename(path);
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(name, prefixes[i]))
-            return true;
-    }
-    return false;
+    static const char *const prefixes[] = {"libc.so",  "libc-2.", "libm.so",      "libm-2.",
+                                           "ld-linux", "ld-2.",   "libpthread",   "libdl.so",
+                                           "librt.so", "libnss_", "libresolv.so", NULL};
+    return name_starts_with_any(path, prefixes);
+}
+
+/* These are installed stripped, and their unnamed parts only serve the named ones. */
+static bool is_language_runtime(const char *path)
+{
+    static const char *const prefixes[] = {"libstdc++.so", "libc++.so", "libgfortran", "libgnat-", NULL};
+    return name_starts_with_any(path, prefixes);
+}
+
+/* What a library allocates as it is loaded is its own. */
+static bool is_constructor(const struct mp_module *module, uint64_t start)
+{
+    const Elf_Data *list = mp_elf_file_data(module->binary, "init_array");
+    return list && memmem(list->d_buf, list->d_size, &start, sizeof start);
 }
 
 static struct mp_debug_info *debug_info_of(struct mp_module *module)
 {
     if (!module->debug_info_tried && (module->options.libc_lines || !is_glibc(module->search.path)))
-        module->debug_info = mp_debug_info_open(mp_module_dwarf_file(module), &module->search);
+        module->debug_info =
+            mp_debug_info_open(mp_module_dwarf_file(module), module->packages, &module->search);
     module->debug_info_tried = true;
     return module->debug_info;
 }
@@ -248,8 +289,11 @@ static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *
     if (debug_info_of(module))
         mp_debug_info_resolve(module->debug_info, address, &frame, frames);
     struct mp_address_range bounds;
-    if (!frame.function && mp_module_function_bounds(module, address, &bounds))
+    if (!frame.function && mp_module_function_bounds(module, address, &bounds)) {
         frame.function_start = bounds.start;
+        frame.is_runtime_helper =
+            is_language_runtime(module->search.path) && !is_constructor(module, bounds.start);
+    }
     g_array_append_val(frames, frame);
 }
 

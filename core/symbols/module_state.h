@@ -27,6 +27,9 @@ struct mp_module {
     struct mp_elf_file *downloaded;
     struct mp_symbol_table downloaded_symbols;
     struct mp_function_name *names; /* one for each of symbols->functions */
+    struct {
+        bool known, ada, fortran;
+    } runtimes; /* that its symbols mention */
     GStringChunk *name_text;
     struct mp_debug_info *debug_info;
     bool debug_info_tried;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/symbols/plain_symbols.h"
+
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
@@ -29,8 +31,8 @@ struct mp_function_name mp_function_name_keep(GStringChunk *text, const char *fu
 /* Go, Zig and OpenMP names have dots of their own, so only known suffixes are cut. */
 static bool is_clone_suffix(const char *suffix)
 {
-    static const char *const kinds[] = {"constprop", "part",       "cold",   "isra",        "lto_priv",
-                                        "llvm",      "localalias", "__uniq", "specialized", "__part"};
+    static const char *const kinds[] = {"constprop",  "part",   "cold",        "isra",   "lto_priv", "llvm",
+                                        "localalias", "__uniq", "specialized", "__part", "abi0"};
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         size_t length = strlen(kinds[i]);
         if (strncmp(suffix, kinds[i], length) == 0 && strchr(".@", suffix[length]))
@@ -71,6 +73,9 @@ static void remove_abi_tags(char *name)
 char *mp_name_from_symbol(const char *symbol)
 {
     g_autofree char *bare = g_strndup(symbol, mp_name_symbol_length(symbol));
+    g_autofree char *plain = mp_is_surely_ada(bare) ? mp_ada_name(bare) : mp_fortran_module_name(bare);
+    if (plain)
+        return g_utf8_make_valid(plain, -1);
     /* Not cplus_demangle: these two come with a linking exception, and it does not. */
     char *demangled = mp_name_is_rust_symbol(bare) ? rust_demangle(bare, 0) : NULL;
     if (!demangled && g_str_has_prefix(bare, "_Z"))

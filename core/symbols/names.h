@@ -14,8 +14,8 @@ struct mp_function_name {
 struct mp_function_name mp_function_name_keep(GStringChunk *text, const char *function, const char *symbol);
 
 /*
- * The name behind a C, C++ or Rust symbol, in valid UTF-8, without return type, ABI tags, symbol version or
- * the suffix of a compiler's clone. Free it with g_free.
+ * The name behind a symbol whose look tells its language, in valid UTF-8, without return type, ABI tags,
+ * symbol version or the suffix of a compiler's clone. Free it with g_free.
  */
 char *mp_name_from_symbol(const char *symbol);
 

@@ -46,12 +46,40 @@ static const char *const known_wrappers[] = {
     "av_strdup av_strndup av_memdup SDL_malloc SDL_calloc SDL_realloc SDL_strdup",
     "png_malloc png_calloc png_malloc_warn png_malloc_base png_malloc_default png_malloc_array png_zalloc "
     "_TIFFmalloc _TIFFcalloc _TIFFrealloc zcalloc",
+    /* PostgreSQL, with the memory contexts behind palloc */
+    "palloc palloc0 palloc_extended palloc_aligned repalloc repalloc0 repalloc_huge repalloc_extended "
+    "pstrdup "
+    "pnstrdup psprintf pchomp pg_malloc pg_malloc0 pg_malloc_extended pg_malloc_internal pg_realloc "
+    "pg_strdup "
+    "guc_malloc guc_realloc guc_strdup",
+    "MemoryContextAlloc MemoryContextAllocZero MemoryContextAllocZeroAligned MemoryContextAllocExtended "
+    "MemoryContextAllocHuge MemoryContextAllocAligned MemoryContextStrdup AllocSetContextCreateInternal "
+    "AllocSetAlloc AllocSetAllocLarge AllocSetAllocFromNewBlock AllocSetRealloc GenerationContextCreate "
+    "GenerationAlloc GenerationAllocLarge GenerationAllocFromNewBlock GenerationRealloc SlabContextCreate "
+    "SlabAlloc SlabAllocFromNewBlock BumpContextCreate BumpAlloc BumpAllocLarge BumpAllocFromNewBlock",
+    /* MariaDB and MySQL */
+    "my_malloc my_realloc my_strdup my_strndup my_memdup my_multi_malloc my_multi_malloc_large my_once_alloc "
+    "my_once_strdup my_once_memdup my_raw_malloc my_internal_malloc sf_malloc sf_realloc init_alloc_root "
+    "alloc_root multi_alloc_root strdup_root strmake_root memdup_root reset_root_defaults",
+    /* The JVM */
+    "os::malloc os::realloc os::strdup os::strdup_check_oom AllocateHeap ReallocateHeap",
+    /* GNAT, and Fortran's C descriptors */
+    "__gnat_malloc __gnat_realloc CFI_allocate",
+    /* Go's way into C */
+    "runtime.cgocall runtime.asmcgocall",
     /* Rust and the C++ runtime */
     "__rust_alloc __rust_alloc_zeroed __rust_realloc __rdl_alloc __rdl_alloc_zeroed __rdl_realloc __rg_alloc "
     "__rg_alloc_zeroed __rg_realloc __cxa_allocate_exception",
 };
 
 static const char *const cxx_libraries[] = {"std::", "__gnu_cxx::", NULL};
+
+/* The runtimes of Fortran and Ada, by name and by symbol. */
+static const char *const runtime_names[] = {
+    "_gfortran", "ada.", "system.memory.", "system.pool_", "system.secondary_stack.", "system.storage_pools.",
+    NULL};
+static const char *const runtime_symbols[] = {"_gfortran", "ada__", "system__", NULL};
+
 static const char *const rust_libraries[] = {"alloc", "core", "std", "hashbrown", "__rustc", NULL};
 
 static const char *const trampolines[] = {
@@ -194,12 +222,23 @@ static bool is_operator_new(const char *name, size_t length)
     return g_str_has_suffix(head, "operator new") || g_str_has_suffix(head, "operator new[]");
 }
 
+/* cgo makes main._Cfunc_NAME, and _cgo_HASH_Cfunc_NAME in C, for each function that Go calls. */
+static bool is_cgo_stub(const char *name)
+{
+    const char *mark = strstr(name, "func_");
+    if (!mark)
+        return g_str_has_suffix(name, "._cgo_cmalloc");
+    return (g_str_has_prefix(name, "_cgo_") || strchr(name, '.')) &&
+           (strstr(name, "_Cfunc_") || strstr(name, "_C2func_"));
+}
+
 static bool is_built_in(const struct mp_wrappers *wrappers, const char *function)
 {
     /* The parameter list tells Rust's core:: and alloc:: from C++ namespaces of those names. */
     const char *parameters = mp_name_parameters(function);
     if (!parameters)
-        return g_hash_table_contains(wrappers->names, function) || is_rust_library(function);
+        return g_hash_table_contains(wrappers->names, function) || is_rust_library(function) ||
+               starts_with_any(function, runtime_names) || is_cgo_stub(function);
     return starts_with_any(function, cxx_libraries) || is_operator_new(function, parameters - function) ||
            is_known_name(wrappers, function, parameters - function);
 }
@@ -223,10 +262,21 @@ bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function)
 
 bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame)
 {
+    if (frame->is_runtime_helper)
+        return true;
     if (frame->function && frame->symbol && !mp_name_is_rust_symbol(frame->symbol) &&
         !mp_name_parameters(frame->function) && is_rust_library(frame->function))
         return is_users(wrappers, frame->function);
     return mp_wrappers_match(wrappers, frame->function);
+}
+
+bool mp_wrappers_covers_callees(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame)
+{
+    if (!frame->function)
+        return false;
+    const char *parameters = mp_name_parameters(frame->function);
+    size_t length = parameters ? (size_t)(parameters - frame->function) : strlen(frame->function);
+    return is_known_name(wrappers, frame->function, length) || is_users(wrappers, frame->function);
 }
 
 static bool is_trampoline(const char *function)
@@ -263,6 +313,8 @@ static enum answer judge_symbol(const struct mp_wrappers *wrappers, const char *
     struct mp_symbol_start start = mp_symbol_start(symbol);
     switch (start.kind) {
     case MP_START_UNMANGLED:
+        if (starts_with_any(symbol, runtime_symbols) || strstr(symbol, "func_") || strstr(symbol, "._cgo_"))
+            return DEMANGLE;
         return may_be_known_name(wrappers, symbol) &&
                        is_known_name(wrappers, symbol, mp_name_symbol_length(symbol))
                    ? YES
@@ -274,6 +326,8 @@ static enum answer judge_symbol(const struct mp_wrappers *wrappers, const char *
     case MP_START_SCOPE:
         if (is_library_crate(start.name, start.length) && mp_name_is_rust_symbol(symbol))
             return judge_library_symbol(wrappers, symbol);
+        if (start.length == strlen("os") && g_str_has_prefix(start.name, "os")) /* the JVM's */
+            return DEMANGLE;
         return judge_operator_new(symbol);
     case MP_START_CXX_OTHER:
         return judge_operator_new(symbol);

@@ -14,6 +14,12 @@ void mp_wrappers_free(struct mp_wrappers *wrappers);
 /* Prefer this where there is a symbol: only that tells a Fortran module called core from Rust's library. */
 bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
 
+/*
+ * Whether it is a library's own allocator, such as palloc, or one of the user's globs. Those call no code but
+ * their own, so the unnamed functions of the same module between one and malloc are wrappers too.
+ */
+bool mp_wrappers_covers_callees(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
+
 /* `function` is a name as mp_module_resolve gives it. */
 bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function);
 
