@@ -9,6 +9,7 @@
     X(MALLOC, "malloc", false) \
     X(CALLOC, "calloc", false) \
     X(REALLOC, "realloc", false) \
+    X(REALLOCARRAY, "reallocarray", false) \
     X(POSIX_MEMALIGN, "posix_memalign", true) \
     X(ALIGNED_ALLOC, "aligned_alloc", true) \
     X(MEMALIGN, "memalign", true) \
@@ -24,6 +25,10 @@
     X(NEW_ARRAY_ALIGNED_NOTHROW, "_ZnamSt11align_val_tRKSt9nothrow_t", true) \
     X(MALLOCX, "mallocx", false) \
     X(MALLOCX_ALIGNED, "mallocx", true) \
+    X(RALLOCX, "rallocx", false) \
+    X(RALLOCX_ALIGNED, "rallocx", true) \
+    X(XALLOCX, "xallocx", false) \
+    X(XALLOCX_ALIGNED, "xallocx", true) \
     X(TRACK_ALLOC, "memprof_track_alloc", false) \
     X(NONE, NULL, false)       /* the stack of a mapping, a free or a CPU sample */ \
     X(ARENA, "mallocx", false) /* with the explicit jemalloc arena n, it is MP_ENTRY_ARENA + n */

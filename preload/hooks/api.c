@@ -143,7 +143,7 @@ static void track_alloc(const char *pool, const void *block, size_t size)
         mp_note_problem(MP_PROBLEM_LIMIT, "a tracked block of 256 TiB or more was left out");
         return;
     }
-    uint32_t tags = mp_tags(mp_name_id(pool), MP_ENTRY_MALLOC);
+    uint32_t tags = mp_tags(mp_name_id(pool), MP_ENTRY_TRACK_ALLOC);
     struct mp_thread_state *thread = block ? mp_thread_enter(MP_TO_ACQUIRE) : NULL;
     if (!thread)
         return;
@@ -153,8 +153,16 @@ static void track_alloc(const char *pool, const void *block, size_t size)
 
 static void track_free(const char *pool, const void *block)
 {
-    if (block)
-        mp_note(MP_TO_RELEASE, MP_NOTE_TRACK_FREE, MP_VALUES((uintptr_t)block, mp_name_id(pool)), NULL, 0);
+    if (!block)
+        return;
+    uint32_t pool_id = mp_name_id(pool);
+    struct mp_thread_state *thread = mp_thread_enter(MP_TO_RELEASE);
+    if (!thread)
+        return;
+    uint32_t slot = mp_free_stacks ? mp_hook_plain_slot(thread) : 0;
+    mp_note_write(thread, MP_NOTE_TRACK_FREE, MP_VALUES((uintptr_t)block, pool_id, mp_free_stacks, slot),
+                  NULL, 0);
+    mp_thread_leave(thread);
 }
 
 static void track_discard(const char *pool)

@@ -2,6 +2,7 @@
 #ifndef MP_PRELOAD_HOOKS_HOOK_H
 #define MP_PRELOAD_HOOKS_HOOK_H
 
+#include "preload/recording/clearing.h"
 #include "preload/recording/note.h"
 #include "preload/recording/sampling.h"
 #include "preload/recording/stack.h"
@@ -11,6 +12,10 @@
 
 /* The name id of the thread's pool scope, or 0. */
 extern __thread uint32_t mp_pool_scope;
+
+/* Both are set when recording begins. Under --sample the path is MP_FREE_SAMPLED, with stacks or without. */
+extern MP_HIDDEN bool mp_free_stacks;
+extern MP_HIDDEN enum mp_free_path { MP_FREE_PLAIN, MP_FREE_SAMPLED, MP_FREE_WITH_STACK } mp_free_path;
 
 /* An allocation. Its stack is taken before the real call, whose work then hides the walk's cache misses. */
 struct mp_acquisition {
@@ -51,57 +56,98 @@ MP_INLINE struct mp_acquisition mp_hook_before_allocation(size_t size, uint32_t 
     return mp_hook_acquire(thread, mp_tags(mp_pool_scope, entry));
 }
 
-/* After the real call. Returns `block`. */
+/* After the real call. It clears the block beyond the `zeroed_bytes` that the allocator has, and returns it.
+ */
 MP_INLINE void *mp_hook_after_allocation(struct mp_acquisition acquisition, void *block, size_t size,
-                                         bool may_sample)
+                                         size_t zeroed_bytes, bool may_sample)
 {
     if (MP_UNLIKELY(!acquisition.thread))
         return block;
-    if (MP_LIKELY(block)) {
-        if (may_sample && MP_UNLIKELY(mp_sampling_is_on))
-            mp_sampling_remember(block);
-        mp_hook_write(acquisition, MP_RECORD_ALLOC, block, size);
+    if (MP_UNLIKELY(!block)) {
+        mp_thread_leave(acquisition.thread);
+        return NULL;
     }
+    if (may_sample && MP_UNLIKELY(mp_sampling_is_on))
+        mp_sampling_remember(block);
+    mp_hook_write(acquisition, MP_RECORD_ALLOC, block, size);
     mp_thread_leave(acquisition.thread);
-    return block;
+    if (!zeroed_bytes)
+        return mp_clear_new(block, size, acquisition.slot);
+    /* glibc's calloc clears all that is usable. */
+    return mp_clearing_glibc_chunks ? block : mp_clear_from(block, size, acquisition.slot, zeroed_bytes);
 }
 
 /* Records the block that the expression `call` gives, and has it as its value. */
-#define MP_RECORD_CALL(size, entry, may_sample, call) \
+#define MP_RECORD_CALL(size, zeroed_bytes, entry, may_sample, call) \
     __extension__({ \
         struct mp_acquisition acquisition_ = mp_hook_before_allocation(size, entry, may_sample); \
-        mp_hook_after_allocation(acquisition_, call, size, may_sample); \
+        mp_hook_after_allocation(acquisition_, call, size, zeroed_bytes, may_sample); \
     })
 
 /* The body of a hook. */
 #define MP_ALLOCATE(size, entry, call) \
-    (mp_sampling_skips(size) ? (call) : MP_RECORD_CALL(size, entry, true, call))
+    (mp_sampling_skips(size) ? (call) : MP_RECORD_CALL(size, 0, entry, true, call))
 
-/* Records a release. After the real call, pass the result to mp_hook_after_release. */
-MP_INLINE struct mp_thread_state *mp_hook_before_release(const void *block, enum mp_record_kind kind,
-                                                         bool may_sample)
+/* The thread's ring, entered, unless this release is not recorded. */
+MP_INLINE struct mp_thread_state *mp_hook_enter_to_release(const void *block, bool may_sample)
 {
     if (may_sample && MP_UNLIKELY(mp_sampling_is_on) && !mp_sampling_forget(block))
         return NULL;
-    struct mp_thread_state *thread = mp_thread_enter(MP_TO_RELEASE);
-    if (MP_LIKELY(thread)) {
-        uint64_t stamp = kind == MP_RECORD_FREE ? mp_order_stamp(thread) : mp_order_timeless_stamp(thread);
-        mp_thread_write(thread, stamp | kind, (uintptr_t)block);
+    return mp_thread_enter(MP_TO_RELEASE);
+}
+
+/* For a free, which belongs to no pool. */
+MP_INLINE uint32_t mp_hook_plain_slot(struct mp_thread_state *thread)
+{
+    return mp_stack_slot(thread, mp_first_frame(), mp_tags(0, MP_ENTRY_NONE));
+}
+
+/*
+ * Records a free. After the real call, pass the result to mp_hook_after_free. The commonest hooks know
+ * already that `may_be_special` is false: there is neither sampling nor a stack to take.
+ */
+MP_INLINE struct mp_thread_state *mp_hook_before_free(const void *block, bool may_be_special)
+{
+    struct mp_thread_state *thread = mp_hook_enter_to_release(block, may_be_special);
+    if (MP_UNLIKELY(!thread))
+        return NULL;
+    if (may_be_special && MP_UNLIKELY(mp_free_stacks)) {
+        mp_hook_write((struct mp_acquisition){thread, mp_hook_plain_slot(thread)}, MP_RECORD_FREE_WITH_STACK,
+                      block, 0);
+    } else {
+        mp_thread_write(thread, mp_order_stamp(thread) | MP_RECORD_FREE, (uintptr_t)block);
         mp_order_published(thread);
     }
     return thread;
 }
 
-MP_INLINE void mp_hook_after_release(struct mp_thread_state *thread)
+MP_INLINE void mp_hook_after_free(struct mp_thread_state *thread)
 {
     if (MP_LIKELY(thread))
         mp_thread_leave(thread);
 }
 
-/* A resize is a release, by MP_RECORD_RESIZE_BEGIN, and then this. It returns `block`. */
-MP_INLINE void *mp_hook_after_resize(struct mp_thread_state *thread, const void *old, void *block,
-                                     size_t size, uint32_t entry)
+/* A resize is recorded in two halves, since the old address may be reused before the real call returns. */
+struct mp_resize {
+    struct mp_thread_state *thread; /* NULL: the old block's release is not recorded */
+    const void *old;
+    size_t old_usable_bytes;
+};
+
+MP_INLINE struct mp_resize mp_hook_before_resize(void *old)
 {
+    struct mp_thread_state *thread = mp_hook_enter_to_release(old, true);
+    if (MP_UNLIKELY(!thread))
+        return (struct mp_resize){.old = old};
+    mp_thread_write(thread, mp_order_timeless_stamp(thread) | MP_RECORD_RESIZE_BEGIN, (uintptr_t)old);
+    mp_order_published(thread);
+    return (struct mp_resize){thread, old, mp_clearing_usable_bytes(old)};
+}
+
+/* Returns `block`. */
+MP_INLINE void *mp_hook_after_resize(struct mp_resize resize, void *block, size_t size, uint32_t entry)
+{
+    struct mp_thread_state *thread = resize.thread;
     if (MP_UNLIKELY(!thread)) {
         /* The old block was not sampled, but the new one may be. */
         return mp_sampling_is_on && block ? MP_ALLOCATE(size, entry, block) : block;
@@ -112,29 +158,34 @@ MP_INLINE void *mp_hook_after_resize(struct mp_thread_state *thread, const void 
         if (recorded && (mp_sampling_skips(size) || !mp_sampling_chooses(size)))
             recorded = NULL;
         if (recorded || (!block && size))
-            mp_sampling_remember(block ? block : old);
+            mp_sampling_remember(block ? block : resize.old);
     }
-    if (MP_LIKELY(block || !size))
-        mp_hook_write(mp_hook_acquire(thread, mp_tags(mp_pool_scope, entry)), MP_RECORD_RESIZE_END, recorded,
-                      size);
-    else
+    if (MP_UNLIKELY(!block && size)) {
         mp_note_write(thread, MP_NOTE_RESIZE_FAILED, MP_VALUES(0), NULL, 0);
+        mp_thread_leave(thread);
+        return NULL;
+    }
+    struct mp_acquisition acquisition = mp_hook_acquire(thread, mp_tags(mp_pool_scope, entry));
+    mp_hook_write(acquisition, MP_RECORD_RESIZE_END, recorded, size);
     mp_thread_leave(thread);
-    return block;
+    return recorded
+               ? mp_clear_resized(block, size, acquisition.slot, resize.old_usable_bytes, block != resize.old)
+               : block;
 }
 
-void mp_hook_free_recorded(void *block);
-void mp_hook_free_sampled(void *block);
+void mp_hook_free_plain(void *block);
+void mp_hook_free_special(void *block);
 
 /* What free does, whoever else defines that name. A call that sampling passes over saves no register. */
 MP_INLINE void mp_hook_free(void *block)
 {
-    if (!mp_sampling_is_on)
-        mp_hook_free_recorded(block);
-    else if (MP_LIKELY(!mp_sampling_count(block) && _r_debug.r_state != RT_DELETE))
+    if (mp_free_path == MP_FREE_PLAIN)
+        mp_hook_free_plain(block);
+    else if (MP_LIKELY(mp_free_path == MP_FREE_SAMPLED && !mp_sampling_count(block) &&
+                       _r_debug.r_state != RT_DELETE))
         mp_real.free(block);
     else
-        mp_hook_free_sampled(block);
+        mp_hook_free_special(block);
 }
 
 #endif

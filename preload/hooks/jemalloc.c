@@ -48,23 +48,28 @@ void mp_hooks_jemalloc_resolve(void)
     }
 }
 
-static uint32_t entry_of(int flags)
+/* Each of these entry points is followed by its aligned twin. */
+static uint32_t entry_of(enum mp_entry entry, int flags)
 {
     uint32_t arena_plus_one = (uint32_t)flags >> ARENA_SHIFT;
     if (arena_plus_one)
         return MP_ENTRY_ARENA + arena_plus_one - 1;
-    return flags & LOG_ALIGNMENT_MASK ? MP_ENTRY_MEMALIGN : MP_ENTRY_MALLOC;
+    return entry + ((flags & LOG_ALIGNMENT_MASK) != 0);
 }
 
 MP_EXPORT void *mallocx(size_t size, int flags)
 {
-    return MP_ALLOCATE(size, entry_of(flags), real.mallocx(size, flags));
+    if (mp_sampling_skips(size))
+        return real.mallocx(size, flags);
+    return MP_RECORD_CALL(size, flags & ZEROED ? size : 0, entry_of(MP_ENTRY_MALLOCX, flags), true,
+                          real.mallocx(size, flags));
 }
 
 MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 {
-    struct mp_thread_state *thread = mp_hook_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
-    return mp_hook_after_resize(thread, old, real.rallocx(old, size, flags), size, entry_of(flags));
+    struct mp_resize resize = mp_hook_before_resize(old);
+    return mp_hook_after_resize(resize, real.rallocx(old, size, flags), size,
+                                entry_of(MP_ENTRY_RALLOCX, flags));
 }
 
 MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
@@ -73,12 +78,13 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
     if (!real.xallocx)
         return malloc_usable_size(block);
     size_t usable_before = malloc_usable_size(block);
-    struct mp_thread_state *thread = mp_hook_before_release(block, MP_RECORD_RESIZE_BEGIN, true);
+    struct mp_resize resize = mp_hook_before_resize(block);
     size_t usable = real.xallocx(block, size, extra, flags);
     /* A block that could not shrink is left as it was, and is still large enough. */
     bool resized = usable >= size && (usable != usable_before || usable - size <= extra + usable / 4);
     size_t granted = usable - size < extra ? usable : size + extra;
-    mp_hook_after_resize(thread, block, resized ? block : NULL, resized ? granted : 1, entry_of(flags));
+    mp_hook_after_resize(resize, resized ? block : NULL, resized ? granted : 1,
+                         entry_of(MP_ENTRY_XALLOCX, flags));
     return usable;
 }
 
@@ -89,12 +95,12 @@ MP_EXPORT void sdallocx(void *block, size_t size, int flags)
         release(block);
         return;
     }
-    struct mp_thread_state *thread = mp_hook_before_release(block, MP_RECORD_FREE, true);
+    struct mp_thread_state *thread = mp_hook_before_free(block, true);
     if (size)
         real.sdallocx(block, size, flags);
     else
         real.dallocx(block, flags);
-    mp_hook_after_release(thread);
+    mp_hook_after_free(thread);
 }
 
 MP_EXPORT void dallocx(void *block, int flags)

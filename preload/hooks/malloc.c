@@ -5,20 +5,39 @@
 #include <unistd.h>
 
 #include "preload/hooks/hook.h"
+#include "preload/hooks/resolve.h"
 
 /* Kept apart, so that a call which sampling passes over saves no register and is one jump. */
 #define RECORDING static __attribute__((noinline))
 
 __thread uint32_t mp_pool_scope;
+bool mp_free_stacks;
+enum mp_free_path mp_free_path;
+
+static int (*real_mallopt)(int, int);
+static bool realloc_is_replaced;
+
+void mp_hooks_malloc_resolve(void)
+{
+    real_mallopt = mp_real_next("mallopt");
+    realloc_is_replaced = mp_real_is_shadowed("realloc");
+}
+
+void mp_hooks_malloc_begin_recording(void)
+{
+    mp_free_stacks = mp_control->free_stacks;
+    mp_free_path = mp_sampling_is_on ? MP_FREE_SAMPLED : mp_free_stacks ? MP_FREE_WITH_STACK : MP_FREE_PLAIN;
+    mp_clearing_start();
+}
 
 RECORDING void *recorded_malloc(size_t size)
 {
-    return MP_RECORD_CALL(size, MP_ENTRY_MALLOC, false, mp_real.malloc(size));
+    return MP_RECORD_CALL(size, 0, MP_ENTRY_MALLOC, false, mp_real.malloc(size));
 }
 
 RECORDING void *sampled_malloc(size_t size)
 {
-    return MP_RECORD_CALL(size, MP_ENTRY_MALLOC, true, mp_real.malloc(size));
+    return MP_RECORD_CALL(size, 0, MP_ENTRY_MALLOC, true, mp_real.malloc(size));
 }
 
 MP_EXPORT void *malloc(size_t size)
@@ -28,22 +47,22 @@ MP_EXPORT void *malloc(size_t size)
     return mp_sampling_skips(size) ? mp_real.malloc(size) : sampled_malloc(size);
 }
 
-MP_INLINE void record_free(void *block, bool may_sample)
+MP_INLINE void record_free(void *block, bool may_be_special)
 {
     if (!block)
         return;
     mp_step_cache_watch_loader();
-    struct mp_thread_state *thread = mp_hook_before_release(block, MP_RECORD_FREE, may_sample);
+    struct mp_thread_state *thread = mp_hook_before_free(block, may_be_special);
     mp_real.free(block);
-    mp_hook_after_release(thread);
+    mp_hook_after_free(thread);
 }
 
-void mp_hook_free_recorded(void *block)
+void mp_hook_free_plain(void *block)
 {
     record_free(block, false);
 }
 
-void mp_hook_free_sampled(void *block)
+void mp_hook_free_special(void *block)
 {
     record_free(block, true);
 }
@@ -55,7 +74,7 @@ MP_EXPORT void free(void *block)
 
 RECORDING void *recorded_calloc(size_t count, size_t size)
 {
-    return MP_RECORD_CALL(count * size, MP_ENTRY_MALLOC, true, mp_real.calloc(count, size));
+    return MP_RECORD_CALL(count * size, count * size, MP_ENTRY_CALLOC, true, mp_real.calloc(count, size));
 }
 
 MP_EXPORT void *calloc(size_t count, size_t size)
@@ -64,22 +83,26 @@ MP_EXPORT void *calloc(size_t count, size_t size)
     return mp_sampling_skips(count * size) ? mp_real.calloc(count, size) : recorded_calloc(count, size);
 }
 
-RECORDING void *recorded_realloc(void *old, size_t size)
+RECORDING void *recorded_realloc(void *old, size_t size, uint32_t entry)
 {
     if (!old)
-        return MP_ALLOCATE(size, MP_ENTRY_MALLOC, mp_real.realloc(NULL, size));
-    struct mp_thread_state *thread = mp_hook_before_release(old, MP_RECORD_RESIZE_BEGIN, true);
-    return mp_hook_after_resize(thread, old, mp_real.realloc(old, size), size, MP_ENTRY_MALLOC);
+        return MP_ALLOCATE(size, entry, mp_real.realloc(NULL, size));
+    struct mp_resize resize = mp_hook_before_resize(old);
+    return mp_hook_after_resize(resize, mp_real.realloc(old, size), size, entry);
+}
+
+MP_INLINE void *hook_realloc(void *old, size_t size, uint32_t entry)
+{
+    if (mp_sampling_ignores(old) && mp_sampling_skips(size))
+        return mp_real.realloc(old, size);
+    return recorded_realloc(old, size, entry);
 }
 
 MP_EXPORT void *realloc(void *old, size_t size)
 {
-    if (mp_sampling_ignores(old) && mp_sampling_skips(size))
-        return mp_real.realloc(old, size);
-    return recorded_realloc(old, size);
+    return hook_realloc(old, size, MP_ENTRY_REALLOC);
 }
 
-/* Through the exported realloc, as in glibc: the program may have its own. */
 MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
 {
     size_t total;
@@ -87,6 +110,10 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
         errno = ENOMEM;
         return NULL;
     }
+    mp_startup();
+    if (!realloc_is_replaced)
+        return hook_realloc(old, total, MP_ENTRY_REALLOCARRAY);
+    /* As in glibc, it goes through the program's own. */
     void *(*volatile resize)(void *, size_t) = realloc;
     return resize(old, total);
 }
@@ -94,14 +121,14 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
 MP_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
     int error;
-    MP_ALLOCATE(size, MP_ENTRY_MEMALIGN,
+    MP_ALLOCATE(size, MP_ENTRY_POSIX_MEMALIGN,
                 (error = mp_real.posix_memalign(result, alignment, size)) ? NULL : *result);
     return error;
 }
 
 MP_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.aligned_alloc(alignment, size));
+    return MP_ALLOCATE(size, MP_ENTRY_ALIGNED_ALLOC, mp_real.aligned_alloc(alignment, size));
 }
 
 MP_EXPORT void *memalign(size_t alignment, size_t size)
@@ -111,7 +138,7 @@ MP_EXPORT void *memalign(size_t alignment, size_t size)
 
 MP_EXPORT void *valloc(size_t size)
 {
-    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.memalign((size_t)getpagesize(), size));
+    return MP_ALLOCATE(size, MP_ENTRY_VALLOC, mp_real.memalign((size_t)getpagesize(), size));
 }
 
 /* jemalloc has no pvalloc, and its free crashes on a block from glibc's. */
@@ -122,7 +149,7 @@ MP_EXPORT void *pvalloc(size_t size)
         errno = ENOMEM;
         return NULL;
     }
-    return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.memalign(page, (size + page - 1) & -page));
+    return MP_ALLOCATE(size, MP_ENTRY_PVALLOC, mp_real.memalign(page, (size + page - 1) & -page));
 }
 
 /* C23's, which newer allocators export. */
@@ -137,4 +164,13 @@ MP_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
     (void)alignment;
     free_sized(block, size);
+}
+
+MP_EXPORT int mallopt(int option, int value)
+{
+    mp_startup();
+    int result = real_mallopt(option, value);
+    if (option == M_PERTURB)
+        mp_clearing_check_fill();
+    return result;
 }

@@ -10,16 +10,16 @@
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
 
-/* Each form's symbol, and whether its second argument is an alignment. */
+/* Each form's symbol and entry point. The aligned ones have the alignment as their second argument. */
 #define NEW_FORMS(X) \
-    X(_Znwm, false) \
-    X(_Znam, false) \
-    X(_ZnwmRKSt9nothrow_t, false) \
-    X(_ZnamRKSt9nothrow_t, false) \
-    X(_ZnwmSt11align_val_t, true) \
-    X(_ZnamSt11align_val_t, true) \
-    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true) \
-    X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
+    X(_Znwm, MP_ENTRY_NEW) \
+    X(_Znam, MP_ENTRY_NEW_ARRAY) \
+    X(_ZnwmRKSt9nothrow_t, MP_ENTRY_NEW_NOTHROW) \
+    X(_ZnamRKSt9nothrow_t, MP_ENTRY_NEW_ARRAY_NOTHROW) \
+    X(_ZnwmSt11align_val_t, MP_ENTRY_NEW_ALIGNED) \
+    X(_ZnamSt11align_val_t, MP_ENTRY_NEW_ARRAY_ALIGNED) \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, MP_ENTRY_NEW_ALIGNED_NOTHROW) \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, MP_ENTRY_NEW_ARRAY_ALIGNED_NOTHROW)
 
 #define DELETE_FORMS(X) \
     X(_ZdlPv, ) \
@@ -35,8 +35,8 @@
     X(_ZdlPvSt11align_val_tRKSt9nothrow_t, ) \
     X(_ZdaPvSt11align_val_tRKSt9nothrow_t, )
 
-#define AS_INDEX(symbol, aligned) FORM##symbol,
-#define AS_TEXT(symbol, aligned) #symbol,
+#define AS_INDEX(symbol, entry) FORM##symbol,
+#define AS_TEXT(symbol, entry) #symbol,
 
 enum form { NEW_FORMS(AS_INDEX) DELETE_FORMS(AS_INDEX) FORM_COUNT };
 static const char *const symbols[] = {NEW_FORMS(AS_TEXT) DELETE_FORMS(AS_TEXT)};
@@ -111,39 +111,38 @@ MP_INLINE void *allocate(size_t size, uintptr_t second, bool aligned)
 }
 
 static __attribute__((noinline)) void *any_new(size_t size, uintptr_t second, uintptr_t third, enum form form,
-                                               bool aligned)
+                                               uint32_t entry)
 {
     mp_startup();
     if (!direct[form])
         return ((new_function *)next[form])(size, second, third);
-    uint32_t entry = aligned ? MP_ENTRY_MEMALIGN : MP_ENTRY_MALLOC;
-    void *block = MP_ALLOCATE(size, entry, allocate(size, second, aligned));
+    void *block = MP_ALLOCATE(size, entry, allocate(size, second, mp_entry_point(entry).is_aligned));
     return block ? block : retry_new(size, second, third, form, entry);
 }
 
 /* These two are the usual cases of any_new, for the forms that have one argument. */
 
-static __attribute__((noinline)) void *recorded_new(size_t size, enum form form)
+static __attribute__((noinline)) void *recorded_new(size_t size, enum form form, uint32_t entry)
 {
-    void *block = MP_RECORD_CALL(size, MP_ENTRY_MALLOC, false, allocate(size, 0, false));
-    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_ENTRY_MALLOC);
+    void *block = MP_RECORD_CALL(size, 0, entry, false, allocate(size, 0, false));
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, entry);
 }
 
-static __attribute__((noinline)) void *skipped_new(size_t size, enum form form)
+static __attribute__((noinline)) void *skipped_new(size_t size, enum form form, uint32_t entry)
 {
     void *block = allocate(size, 0, false);
-    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, MP_ENTRY_MALLOC);
+    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, entry);
 }
 
-MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, bool aligned)
+MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, uint32_t entry)
 {
     if ((form == FORM_Znwm || form == FORM_Znam) && MP_LIKELY(direct[form])) {
         if (mp_sampling_is_off)
-            return recorded_new(size, form);
+            return recorded_new(size, form, entry);
         if (mp_sampling_skips(size))
-            return skipped_new(size, form);
+            return skipped_new(size, form, entry);
     }
-    return any_new(size, second, third, form, aligned);
+    return any_new(size, second, third, form, entry);
 }
 
 MP_INLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
@@ -154,10 +153,10 @@ MP_INLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum 
         ((delete_function *)next[form])(block, second, third);
 }
 
-#define DEFINE_NEW(symbol, aligned) \
+#define DEFINE_NEW(symbol, entry) \
     MP_EXPORT void *symbol(size_t size, uintptr_t second, uintptr_t third) \
     { \
-        return hook_new(size, second, third, FORM##symbol, aligned); \
+        return hook_new(size, second, third, FORM##symbol, entry); \
     }
 
 #define DEFINE_DELETE(symbol, unused) \

@@ -3,14 +3,17 @@
 #define MP_PRELOAD_HOOKS_RESOLVE_H
 
 /* Each file of hooks looks up its real functions. */
+void mp_hooks_malloc_resolve(void);
 void mp_hooks_new_resolve(void);
 void mp_hooks_jemalloc_resolve(void);
 void mp_hooks_exec_resolve(void);
 void mp_hooks_loader_resolve(void);
 void mp_hooks_mmap_resolve(void);
+void mp_hooks_prctl_resolve(void);
 void mp_api_resolve(void);
 void mp_exit_resolve(void);
 
+void mp_hooks_malloc_begin_recording(void);
 void mp_exit_install(void);
 
 #endif

@@ -63,6 +63,7 @@ static void begin_recording(struct mp_control *control)
         mp_process_say("out of memory", "; the program runs unrecorded");
         return;
     }
+    mp_hooks_malloc_begin_recording();
     mp_thread_introduce();
     mp_allocator_stats_allow();
     pthread_atfork(before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
@@ -84,10 +85,12 @@ void mp_start(void)
     mp_started = true;
     struct mp_internal_section section = mp_internal_begin();
     mp_real_resolve();
+    mp_hooks_malloc_resolve();
     mp_hooks_new_resolve();
     mp_hooks_jemalloc_resolve();
     mp_hooks_exec_resolve();
     mp_hooks_loader_resolve();
+    mp_hooks_prctl_resolve();
     mp_api_resolve();
     mp_hooks_mmap_resolve();
     mp_allocator_stats_resolve();

@@ -9,7 +9,7 @@ void mp_mapping_notes_write(struct mp_thread_state *thread, struct mp_mapping_ch
 {
     uint64_t slot = 0;
     if (change.note == MP_NOTE_MAP && change.kind < MP_MAPPING_SHIM)
-        slot = mp_stack_slot(thread, frame, mp_tags(0, MP_ENTRY_MALLOC));
+        slot = mp_stack_slot(thread, frame, mp_tags(0, MP_ENTRY_NONE));
     uint64_t stamp = change.stamp ? change.stamp : mp_order_stamp(thread);
     uint64_t kind_and_slot = (uint64_t)change.kind << MP_SLOT_BITS | slot;
     mp_note_write(thread, change.note, MP_VALUES(change.address, change.size_bytes, stamp, kind_and_slot),

@@ -14,6 +14,7 @@ static const _Atomic uint64_t epoch_without_session;
 struct mp_control *mp_control;
 struct mp_settings mp_settings = {.epoch = &epoch_without_session};
 struct mp_process_state *mp_process;
+_Atomic bool mp_process_is_sandboxed;
 
 /* Unlike mp_process->pid it survives a fork, which is how a child knows its parent after that has gone. */
 static pid_t last_pid;

@@ -30,7 +30,11 @@ extern struct mp_control *mp_control;
 extern MP_HIDDEN struct mp_settings mp_settings;
 extern struct mp_process_state *mp_process;
 
-/* The next three need an internal section. */
+/* The program may have installed a seccomp filter, which could kill it for a system call that it never makes
+ * itself. */
+extern _Atomic bool mp_process_is_sandboxed;
+
+/* The next two need an internal section. */
 bool mp_process_join(struct mp_control *control);
 void mp_process_after_fork(void);
 

@@ -1,0 +1,220 @@
+#include "preload/recording/clearing.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/recording/thread.h"
+#include "preload/session/real.h"
+#include "wire/hash.h"
+
+enum {
+    SMALL_BYTES = 4096,      /* touches two pages at most */
+    MEDIUM_BYTES = 32 << 10, /* takes less time to read than to ask the kernel about */
+    PAGES_A_QUERY = 512,
+    SEEN_PAGE_BITS = 1 << 21,
+    PROBE_BYTES = 2048, /* too large for glibc's thread cache, which fills nothing */
+};
+
+/*
+ * A loop that takes and frees a large scratch buffer would spend all its time here. So each call stack has an
+ * allowance of bytes, which grows back by one a nanosecond: a few percent of what a processor can clear.
+ */
+enum { ALLOWANCE_BYTES = 1 << 30, QUERY_COST_BYTES = 16 << 10, ALLOWANCE_BITS = 10 };
+
+/* Threads share the table without a lock; a race only gives a stack more allowance. */
+static struct clearing_allowance {
+    _Atomic uint64_t key, whole_at_ns;
+} allowances[1 << ALLOWANCE_BITS];
+
+/* A bit for each page that has been in a medium block, wrapping round. A wrong bit only costs time. */
+static _Atomic uint8_t seen_pages[SEEN_PAGE_BITS / 8];
+
+bool mp_clearing_glibc_chunks;
+static bool is_wanted, is_on, has_glibc_chunks;
+static size_t (*real_usable_size)(void *);
+static unsigned page_shift;
+
+static bool gives_filled_block(void)
+{
+    unsigned char *block = mp_real.malloc(PROBE_BYTES);
+    if (!block)
+        return false;
+    /* The allocator's own links may lie at either end. */
+    const unsigned char *middle = block + PROBE_BYTES / 4;
+    bool filled = middle[0] && memcmp(middle, middle + 1, PROBE_BYTES / 2) == 0;
+    memset(block, 0, PROBE_BYTES);
+    /* tcmalloc allocates in its first call of this, which must therefore not come from a hook. */
+    if (real_usable_size)
+        real_usable_size(block);
+    mp_real.free(block);
+    return filled;
+}
+
+void mp_clearing_check_fill(void)
+{
+    if (!is_wanted)
+        return;
+    struct mp_internal_section section = mp_internal_begin();
+    /* The second block is a recycled one, which shows a fill that is made on free. */
+    gives_filled_block();
+    is_on = !gives_filled_block();
+    mp_clearing_glibc_chunks = is_on && has_glibc_chunks;
+    mp_internal_end(&section);
+}
+
+/* A library may replace only some of these, and then nothing tells whose block an address is. */
+static bool is_one_allocator(void)
+{
+    static const char *const names[] = {"malloc_usable_size", "calloc",         "realloc", "memalign",
+                                        "aligned_alloc",      "posix_memalign", "mallocx"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        void *function = mp_real_next(names[i]);
+        if (function && !mp_is_allocator_code(function))
+            return false;
+    }
+    return true;
+}
+
+void mp_clearing_start(void)
+{
+    real_usable_size = is_one_allocator() ? mp_real_next("malloc_usable_size") : NULL;
+    /* With memory tagging, a chunk's header cannot be read through the block's address. */
+    const char *tunables = getenv("GLIBC_TUNABLES");
+    has_glibc_chunks =
+        mp_real.is_libc && real_usable_size && !(tunables && strstr(tunables, "glibc.mem.tagging"));
+    page_shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
+    is_wanted = mp_control->leak_scan && !mp_settings.sample_bytes;
+    mp_clearing_check_fill();
+}
+
+static char *page_start(const char *address)
+{
+    return (char *)((uintptr_t)address >> page_shift << page_shift);
+}
+
+static char *earlier(char *one, char *other)
+{
+    return one < other ? one : other;
+}
+
+/* Reading a page that was never written does not make it resident. */
+static void clear_if_written(char *start, char *end)
+{
+    for (char *next; start < end; start = next) {
+        next = earlier(page_start(start) + ((size_t)1 << page_shift), end);
+        size_t length = (size_t)(next - start);
+        if (start[0] || memcmp(start, start + 1, length - 1) != 0)
+            memset(start, 0, length);
+    }
+}
+
+/* For at most PAGES_A_QUERY pages. It spares the others even a read, and returns how many bytes it read. */
+static size_t clear_resident(char *start, char *end)
+{
+    unsigned char resident[PAGES_A_QUERY];
+    char *page = page_start(start);
+    int saved_errno = errno;
+    bool known = !mp_process_is_sandboxed && syscall(SYS_mincore, page, end - page, resident) == 0;
+    errno = saved_errno;
+    size_t page_bytes = (size_t)1 << page_shift, read_bytes = 0;
+    for (size_t i = 0; page < end; i++, page += page_bytes) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the kernel has filled it */
+        if (!known || resident[i] & 1) {
+            clear_if_written(i ? page : start, earlier(page + page_bytes, end));
+            read_bytes += page_bytes;
+        }
+    }
+    return read_bytes;
+}
+
+/* Marks the pages, and tells whether all were marked before. */
+static bool were_seen(const char *start, const char *end)
+{
+    bool all = true;
+    for (uintptr_t page = (uintptr_t)start >> page_shift; page << page_shift < (uintptr_t)end; page++) {
+        _Atomic uint8_t *byte = &seen_pages[page % SEEN_PAGE_BITS / 8];
+        if (!(*byte >> page % 8 & 1)) {
+            *byte |= (uint8_t)(1 << page % 8);
+            all = false;
+        }
+    }
+    return all;
+}
+
+static void clear_large(char *start, char *end, uint32_t slot)
+{
+    uint64_t key = mp_hash_mix(mp_hash_mix(0, (uintptr_t)mp_self), slot), now_ns = mp_monotonic_ns();
+    struct clearing_allowance *allowance = &allowances[key >> (64 - ALLOWANCE_BITS)];
+    uint64_t whole_at_ns = allowance->whole_at_ns;
+    uint64_t used_bytes = allowance->key == key && whole_at_ns > now_ns ? whole_at_ns - now_ns : 0;
+    /* The allocator's links are at the start. */
+    if (used_bytes >= ALLOWANCE_BYTES)
+        clear_if_written(start, start + MP_TINY_CHUNK_BYTES);
+    for (char *next; start < end && used_bytes < ALLOWANCE_BYTES; start = next) {
+        next = earlier(page_start(start) + ((size_t)PAGES_A_QUERY << page_shift), end);
+        used_bytes += QUERY_COST_BYTES + clear_resident(start, next);
+    }
+    atomic_store_explicit(&allowance->key, key, memory_order_relaxed);
+    atomic_store_explicit(&allowance->whole_at_ns, now_ns + used_bytes, memory_order_relaxed);
+}
+
+static __attribute__((noinline)) void *clear_by_page(char *block, size_t start, size_t end, uint32_t slot)
+{
+    if (end - start > MEDIUM_BYTES)
+        clear_large(block + start, block + end, slot);
+    else if (end - start <= SMALL_BYTES || were_seen(block + start, block + end))
+        clear_if_written(block + start, block + end);
+    else
+        clear_resident(block + start, block + end);
+    return block;
+}
+
+static size_t chunk_header(const void *block)
+{
+    return ((const size_t *)block)[-1];
+}
+
+static size_t chunk_usable_bytes(const void *block)
+{
+    size_t header = chunk_header(block);
+    return (header & ~(size_t)MP_CHUNK_FLAGS) - (header & MP_CHUNK_IS_MAPPED ? 2 : 1) * sizeof header;
+}
+
+size_t mp_clearing_usable_bytes(void *block)
+{
+    if (mp_clearing_glibc_chunks)
+        return chunk_usable_bytes(block);
+    /* tcmalloc answers 0 until its constructor has run. */
+    size_t usable_bytes = is_on && real_usable_size ? real_usable_size(block) : 0;
+    return usable_bytes ? usable_bytes : SIZE_MAX;
+}
+
+static __attribute__((noinline)) void *clear_other_block(void *block, size_t size, uint32_t slot,
+                                                         size_t kept_bytes)
+{
+    size_t end = real_usable_size ? real_usable_size(block) : size;
+    return kept_bytes < end ? clear_by_page(block, kept_bytes, end, slot) : block;
+}
+
+void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes)
+{
+    if (!mp_clearing_glibc_chunks)
+        return is_on ? clear_other_block(block, size, slot, kept_bytes) : block;
+    size_t end = chunk_usable_bytes(block);
+    /* A mapped chunk comes fresh from the kernel. */
+    if (chunk_header(block) & MP_CHUNK_IS_MAPPED || kept_bytes >= end)
+        return block;
+    if (end - kept_bytes > SMALL_BYTES)
+        return clear_by_page(block, kept_bytes, end, slot);
+    /* glibc has written a header at each end, so these pages are resident. */
+    return (char *)memset((char *)block + kept_bytes, 0, end - kept_bytes) - kept_bytes;
+}
+
+void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool moved)
+{
+    /* A block that moves as it shrinks brings only `size` bytes along. */
+    bool shrank = moved && old_usable_bytes != SIZE_MAX && mp_clearing_usable_bytes(block) < old_usable_bytes;
+    return mp_clear_from(block, size, slot, shrank ? size : old_usable_bytes);
+}

@@ -1,0 +1,54 @@
+/*
+ * Clearing blocks as they are handed out. A recycled block still holds its last owner's pointers and the
+ * allocator's free-list links, and the leak scan would take them for references. A block is cleared up to its
+ * usable size, so that realloc need never touch bytes that the program may have used. No page is written
+ * that is not resident already, and errno is kept.
+ */
+#ifndef MP_PRELOAD_RECORDING_CLEARING_H
+#define MP_PRELOAD_RECORDING_CLEARING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "wire/arch.h"
+
+/* The word before a block of glibc's holds the size of its chunk, with flags in the low bits. */
+enum { MP_CHUNK_FLAGS = 15, MP_CHUNK_IS_MAPPED = 2, MP_TINY_CHUNK_BYTES = 80 };
+
+/* Blocks are being cleared, and are known to have that word. */
+extern MP_HIDDEN bool mp_clearing_glibc_chunks;
+
+void mp_clearing_start(void);
+
+/* Call when the allocator may have begun or ceased to fill blocks with a pattern, which is left alone. */
+void mp_clearing_check_fill(void);
+
+/* How many bytes of a live block the program may use; SIZE_MAX if that is unknown or nothing is cleared. */
+size_t mp_clearing_usable_bytes(void *block);
+
+/*
+ * Each of these returns `block`, which is `size` bytes long. `slot` is its origin slot, by which the time
+ * spent on large blocks is limited for each call stack.
+ */
+void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes);
+
+/* `old_usable_bytes` is from before the resize. */
+void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool moved);
+
+MP_INLINE void *mp_clear_new(void *block, size_t size, uint32_t slot)
+{
+    if (MP_UNLIKELY(!mp_clearing_glibc_chunks))
+        return mp_clear_from(block, size, slot, 0);
+    size_t chunk_bytes = ((const size_t *)block)[-1] & ~(size_t)MP_CHUNK_FLAGS;
+    if (chunk_bytes > MP_TINY_CHUNK_BYTES)
+        return mp_clear_from(block, size, slot, 0);
+    /* Five stores that overlap cover 24 to 72 bytes, with no branch on the size to mispredict. */
+    size_t stride = (chunk_bytes - sizeof(size_t) - 16) / 4;
+#pragma GCC unroll 5
+    for (size_t i = 0; i < 5; i++)
+        memset((char *)block + i * stride, 0, 16);
+    return block;
+}
+
+#endif
