@@ -10,14 +10,15 @@ enum { MAX_THREAD_ID = 1 << 26 };
 enum account_state { UNSEEN, LEFT_OUT, CHOSEN };
 
 struct block_thread {
-    bool loaded, chosen, scanned;
+    bool loaded, chosen, scanned, is_live;
 };
 
 /* Which accounts and threads the scope chooses. Each is judged when it is first met. */
 struct mp_block_choice {
     GError **error;
     struct mp_capture *capture;
-    GHashTable *pools, *stacks, *places, *chosen_threads; /* NULL: all are chosen */
+    mp_scope scope;
+    GHashTable *pools, *places, *chosen_threads; /* NULL: all are chosen */
     struct mp_accounts *accounts;
     uint8_t *account_states; /* by id */
     mp_statement *thread_query;
@@ -65,14 +66,14 @@ mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter
     mp_blocks_restart(blocks, filter);
 
     choice->pools = parse_ids(scope->pool_ids);
-    choice->stacks = parse_ids(scope->stack_ids);
+    choice->scope = *scope;
     choice->places = parse_ids(scope->place_ids);
     choice->chosen_threads = parse_ids(scope->thread_ids);
     choice->accounts = mp_capture_accounts(scope->capture);
     choice->account_states = g_malloc0(choice->accounts->id_limit);
-    choice->thread_query = mp_sql_prepare(
-        scope->db, error,
-        "SELECT p.leak_scan = 'done' FROM threads t JOIN processes p ON p.id = t.process_id WHERE t.id = ?");
+    choice->thread_query = mp_sql_prepare(scope->db, error,
+                                          "SELECT p.leak_scan = 'done', p.is_live FROM threads t"
+                                          " JOIN processes p ON p.id = t.process_id WHERE t.id = ?");
     int64_t last_thread_id = mp_sql_integer(scope->db, error, "SELECT max(id) FROM threads");
     choice->thread_limit = CLAMP(last_thread_id, 0, MAX_THREAD_ID) + 1;
     choice->threads = g_new0(struct block_thread, choice->thread_limit);
@@ -91,7 +92,7 @@ void mp_blocks_end(mp_blocks *blocks)
 {
     struct mp_block_choice *choice = blocks->choice;
     mp_scan_finish(blocks->scan, NULL);
-    GHashTable *tables[] = {choice->pools, choice->stacks, choice->places, choice->chosen_threads};
+    GHashTable *tables[] = {choice->pools, choice->places, choice->chosen_threads};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     sqlite3_finalize(choice->thread_query);
@@ -108,8 +109,9 @@ static bool judge_account(struct mp_block_choice *choice, int64_t id)
     g_autoptr(GError) failure = NULL;
     if (!account->loaded && !mp_accounts_load(choice->accounts, id, &failure))
         return mp_fail(choice->error, "%s", failure->message);
-    bool chosen = allows(choice->pools, account->pool_id) && allows(choice->stacks, account->stack_id) &&
-                  allows(choice->places, account->place_id);
+    bool chosen =
+        allows(choice->pools, account->pool_id) && allows(choice->places, account->place_id) &&
+        mp_scope_chooses_account(&choice->scope, id, account->stack_id, account->tracked, choice->error);
     choice->account_states[id] = chosen ? CHOSEN : LEFT_OUT;
     return true;
 }
@@ -120,10 +122,12 @@ static void load_thread(struct mp_block_choice *choice, uint64_t id, struct bloc
     thread->chosen = allows(choice->chosen_threads, (int64_t)id);
     sqlite3_reset(choice->thread_query);
     sqlite3_bind_int64(choice->thread_query, 1, (int64_t)id);
-    if (mp_sql_next(choice->thread_query, choice->error))
+    if (mp_sql_next(choice->thread_query, choice->error)) {
         thread->scanned = sqlite3_column_int(choice->thread_query, 0);
-    else
+        thread->is_live = sqlite3_column_int(choice->thread_query, 1);
+    } else {
         mp_fail(choice->error, "the capture is damaged: an allocation has no thread");
+    }
 }
 
 static inline const struct block_thread *thread_for(struct mp_block_choice *choice, uint64_t id)
@@ -184,6 +188,11 @@ bool mp_blocks_next_chunk(mp_blocks *blocks)
     if (mp_progress_is_due())
         show_progress(blocks);
     return true;
+}
+
+bool mp_block_is_live(mp_blocks *blocks)
+{
+    return thread_for(blocks->choice, mp_block_get(blocks, MP_ALLOCATION_THREAD_ID))->is_live;
 }
 
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks)

@@ -79,6 +79,7 @@ static inline struct mp_amount mp_block_amount(mp_blocks *blocks)
 
 /* For a block that was never freed. */
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks);
+bool mp_block_is_live(mp_blocks *blocks);
 
 /* The element for the current block's site, in an array made with g_array_new(FALSE, TRUE, ...). */
 #define MP_BLOCK_SITE_SLOT(blocks, per_site, type) \

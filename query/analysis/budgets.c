@@ -66,7 +66,11 @@ static GArray *lost_totals(const struct mp_check *check, const mp_scope *scope, 
     g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
     for (guint i = 0; i < leaks->rows->len; i++) {
         const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
-        struct mp_stack_total total = {leak->pool_id, leak->stack_id, leak->bytes, leak->bytes, leak->blocks};
+        struct mp_stack_total total = {.pool_id = leak->pool_id,
+                                       .stack_id = leak->stack_id,
+                                       .value = leak->bytes,
+                                       .bytes = leak->bytes,
+                                       .count = leak->blocks};
         if (leak->kind <= MP_LEAK_INDIRECT && !leak->suppressed)
             g_array_append_val(totals, total);
     }
@@ -105,12 +109,12 @@ static void judge_lost(const struct budget *budget, GError **error)
 static mp_scope *named_scope(const struct budget *budget, bool is_zone, GError **error)
 {
     struct mp_criteria criteria = *budget->check->criteria;
-    const char **field = is_zone ? &criteria.zone : &criteria.pool;
+    const char *const **field = is_zone ? &criteria.zones : &criteria.pools;
     if (*field && budget->name) {
         mp_fail(error, "it cannot be combined with --%s", is_zone ? "zone" : "pool");
         return NULL;
     }
-    *field = budget->name ? budget->name : *field;
+    *field = budget->name ? MP_ONE_NAME(budget->name) : *field;
     return mp_scope_new(budget->check->scope->capture, &criteria, error);
 }
 
@@ -237,7 +241,7 @@ static void judge_growth(const struct budget *budget, GError **error)
     if (budget->name && !mp_measure_parse(budget->name, &one.measure, error))
         return;
     judge_growth_of_measure(&one, error);
-    one.measure = MP_MEASURE_LIVE;
+    one.measure = MP_MEASURE_UNFREED;
     if (!budget->name && !*error)
         judge_growth_of_measure(&one, error);
 }

@@ -3,37 +3,20 @@
 #include <string.h>
 
 struct mp_call_tree {
-    mp_stacks *stacks;
     GHashTable *nodes; /* a set, keyed by parent and function */
     struct mp_call_node root;
 };
 
-/* Stands in for a stack without frames, so that its value shows somewhere. */
-static const struct mp_stack_frame unknown_frame = {.function = "[no stack]", .file = "", .module_path = ""};
-
-static const struct mp_stack_frame *frame_at(const GPtrArray *frames, guint depth)
+const struct mp_stack *mp_stack_of_total(mp_stacks *stacks, const struct mp_stack_total *total,
+                                         GError **error)
 {
-    return frames->len > 0 ? frames->pdata[depth] : &unknown_frame;
-}
-
-static int by_stack(const void *left, const void *right)
-{
-    return MP_COMPARE(((const struct mp_stack_total *)left)->stack_id,
-                      ((const struct mp_stack_total *)right)->stack_id);
-}
-
-/* Stacks are read fastest in the order of their ids. */
-static GArray *in_stack_order(const GArray *totals)
-{
-    GArray *sorted = g_array_copy((GArray *)totals);
-    g_array_sort(sorted, by_stack);
-    return sorted;
+    return mp_stack_after_wrappers(mp_stacks_whole(stacks, total->callers_id, total->stack_id, error));
 }
 
 static guint hash_node(const void *key)
 {
     const struct mp_call_node *node = key;
-    return g_direct_hash(node->parent) * 31 + g_direct_hash(node->frame->function);
+    return g_direct_hash(node->parent) + node->frame->function_number * 2654435761U;
 }
 
 static gboolean same_node(const void *left, const void *right)
@@ -56,8 +39,74 @@ static struct mp_call_node *child_for(mp_call_tree *tree, struct mp_call_node *p
     if (!node) {
         node = g_memdup2(&wanted, sizeof wanted);
         g_hash_table_add(tree->nodes, node);
+        node->next_sibling = parent->first_child;
+        parent->first_child = node;
     }
     return node;
+}
+
+/* `nodes` remembers the answer for each stack's number. */
+static struct mp_call_node *callee_node(mp_call_tree *tree, GArray *nodes, const struct mp_stack *stack)
+{
+    if (!stack)
+        return &tree->root;
+    struct mp_call_node *node = MP_SLOT(nodes, struct mp_call_node *, stack->number);
+    if (!node) {
+        node = child_for(tree, callee_node(tree, nodes, stack->callers), stack->frame);
+        g_array_index(nodes, struct mp_call_node *, stack->number) = node;
+    }
+    return node;
+}
+
+static int64_t add_up(struct mp_call_node *node)
+{
+    node->value = node->self;
+    for (struct mp_call_node *child = node->first_child; child; child = child->next_sibling)
+        mp_add(&node->value, add_up(child));
+    return node->value;
+}
+
+static void add_callees(mp_call_tree *tree, mp_stacks *stacks, const GArray *totals, GError **error)
+{
+    g_autoptr(GArray) nodes = g_array_new(FALSE, TRUE, sizeof(struct mp_call_node *));
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        mp_add(&callee_node(tree, nodes, mp_stack_of_total(stacks, total, error))->self, total->value);
+    }
+    add_up(&tree->root);
+}
+
+/* A stack on its way into a tree of callers. */
+struct walk {
+    const struct mp_stack *rest;
+    struct mp_call_node *node;
+    int64_t value;
+};
+
+/* A level at a time, so that a node's value is known before its children are made. */
+static void add_callers(mp_call_tree *tree, mp_stacks *stacks, const GArray *totals, double least_share,
+                        GError **error)
+{
+    g_autofree struct walk *walks = g_new(struct walk, totals->len);
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        walks[i] = (struct walk){mp_stack_of_total(stacks, total, error), &tree->root, total->value};
+    }
+    tree->root.value = mp_totals_sum(totals);
+    double least = least_share * (double)tree->root.value;
+    for (guint count = totals->len, kept; count > 0; count = kept) {
+        kept = 0;
+        for (guint i = 0; i < count; i++) {
+            struct walk walk = walks[i];
+            if (!walk.rest) {
+                mp_add(&walk.node->self, walk.value);
+            } else if ((double)walk.node->value >= least) {
+                struct mp_call_node *child = child_for(tree, walk.node, walk.rest->frame);
+                mp_add(&child->value, walk.value);
+                walks[kept++] = (struct walk){walk.rest->callers, child, walk.value};
+            }
+        }
+    }
 }
 
 static int smallest_node_first(const void *left, const void *right)
@@ -67,42 +116,38 @@ static int smallest_node_first(const void *left, const void *right)
                                 : strcmp(b->frame->function, a->frame->function);
 }
 
-static void link_children(mp_call_tree *tree)
+static void sort_children(struct mp_call_node *node, GPtrArray *children)
 {
-    guint count;
-    g_autofree void **nodes = g_hash_table_get_keys_as_array(tree->nodes, &count);
-    qsort(nodes, count, sizeof *nodes, smallest_node_first);
-    for (guint i = 0; i < count; i++) {
-        struct mp_call_node *node = nodes[i];
-        node->next_sibling = node->parent->first_child;
-        node->parent->first_child = node;
+    if (node->first_child && node->first_child->next_sibling) {
+        g_ptr_array_set_size(children, 0);
+        for (; node->first_child; node->first_child = node->first_child->next_sibling)
+            g_ptr_array_add(children, node->first_child);
+        g_ptr_array_sort(children, smallest_node_first);
+        for (guint i = 0; i < children->len; i++) {
+            struct mp_call_node *child = children->pdata[i];
+            child->next_sibling = node->first_child;
+            node->first_child = child;
+        }
     }
+    for (struct mp_call_node *child = node->first_child; child; child = child->next_sibling)
+        sort_children(child, children);
 }
 
-mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree_direction direction,
-                                 GError **error)
+mp_call_tree *mp_call_tree_build(mp_stacks *stacks, const GArray *totals, enum mp_tree_direction direction,
+                                 double least_share, GError **error)
 {
-    mp_call_tree *tree = g_new0(mp_call_tree, 1);
+    if (*error)
+        return NULL;
+    g_autoptr(mp_call_tree) tree = g_new0(mp_call_tree, 1);
     tree->nodes = g_hash_table_new_full(hash_node, direction == MP_TREE_CALL_SITES ? same_line : same_node,
                                         g_free, NULL);
-    tree->stacks = mp_stacks_open(db, error);
-    g_autoptr(GArray) sorted = *error ? NULL : in_stack_order(totals);
-    for (guint i = 0; !*error && i < sorted->len; i++) {
-        const struct mp_stack_total *total = &g_array_index(sorted, struct mp_stack_total, i);
-        const GPtrArray *frames = mp_stacks_frames(tree->stacks, total->stack_id, error);
-        struct mp_call_node *node = &tree->root;
-        mp_add(&node->value, total->value);
-        for (guint step = 0; step < MAX(frames->len, 1); step++) {
-            guint depth = direction == MP_TREE_CALLEES ? frames->len - 1 - step : step;
-            node = child_for(tree, node, frame_at(frames, depth));
-            mp_add(&node->value, total->value);
-        }
-        mp_add(&node->self, total->value);
-    }
-    link_children(tree);
-    if (*error)
-        g_clear_pointer(&tree, mp_call_tree_free);
-    return tree;
+    if (direction == MP_TREE_CALLEES)
+        add_callees(tree, stacks, totals, error);
+    else
+        add_callers(tree, stacks, totals, least_share, error);
+    g_autoptr(GPtrArray) children = g_ptr_array_new();
+    sort_children(&tree->root, children);
+    return *error ? NULL : g_steal_pointer(&tree);
 }
 
 const struct mp_call_node *mp_call_tree_root(const mp_call_tree *tree)
@@ -115,7 +160,6 @@ void mp_call_tree_free(mp_call_tree *tree)
     if (!tree)
         return;
     g_hash_table_unref(tree->nodes);
-    mp_stacks_free(tree->stacks);
     g_free(tree);
 }
 
@@ -127,31 +171,60 @@ static int largest_function_first(const void *left, const void *right)
     return a->self != b->self ? MP_COMPARE(b->self, a->self) : strcmp(a->frame->function, b->frame->function);
 }
 
-GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **error)
+/* Counts a stack once for each function in it. */
+struct function_counter {
+    struct mp_function_total total;
+    guint last_stack; /* from 1 */
+};
+
+static void count_function(GArray *counters, const struct mp_stack_frame *frame, guint stack, int64_t value)
+{
+    struct function_counter *counter = &MP_SLOT(counters, struct function_counter, frame->function_number);
+    if (!counter->total.frame)
+        counter->total.frame = frame;
+    if (counter->last_stack != stack + 1)
+        mp_add(&counter->total.value, value);
+    counter->last_stack = stack + 1;
+}
+
+static GArray *rank_functions(const GArray *counters, GError **error)
 {
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct mp_function_total));
-    g_autoptr(GArray) last_stacks = g_array_new(FALSE, TRUE, sizeof(guint)); /* for each function, from 1 */
-    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);            /* of each function, from 1 */
-    g_autoptr(GArray) sorted = *error ? NULL : in_stack_order(totals);
-    for (guint i = 0; !*error && i < sorted->len; i++) {
-        const struct mp_stack_total *total = &g_array_index(sorted, struct mp_stack_total, i);
-        const GPtrArray *frames = mp_stacks_frames(stacks, total->stack_id, error);
-        for (guint depth = 0; depth < MAX(frames->len, 1); depth++) {
-            const struct mp_stack_frame *frame = frame_at(frames, depth);
-            guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, frame->function));
-            if (number == 0) {
-                number = g_array_append_vals(functions, &(struct mp_function_total){.frame = frame}, 1)->len;
-                g_array_set_size(last_stacks, number);
-                g_hash_table_insert(numbers, (void *)frame->function, GUINT_TO_POINTER(number));
-            }
-            struct mp_function_total *function =
-                &g_array_index(functions, struct mp_function_total, number - 1);
-            guint *last_stack = &g_array_index(last_stacks, guint, number - 1);
-            mp_add(&function->value, *last_stack == i + 1 ? 0 : total->value);
-            mp_add(&function->self, depth == 0 ? total->value : 0);
-            *last_stack = i + 1;
-        }
+    for (guint i = 0; i < counters->len; i++) {
+        const struct function_counter *counter = &g_array_index(counters, struct function_counter, i);
+        if (counter->total.frame)
+            g_array_append_val(functions, counter->total);
     }
     g_array_sort(functions, largest_function_first);
     return *error ? NULL : g_steal_pointer(&functions);
+}
+
+GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **error)
+{
+    g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(struct function_counter));
+    for (guint i = 0; !*error && i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        const struct mp_stack *stack = mp_stack_of_total(stacks, total, error);
+        uint32_t innermost = stack->frame->function_number;
+        for (; stack; stack = stack->callers)
+            count_function(counters, stack->frame, i, total->value);
+        mp_add(&g_array_index(counters, struct function_counter, innermost).total.self, total->value);
+    }
+    return rank_functions(counters, error);
+}
+
+GArray *mp_function_neighbours(mp_stacks *stacks, const GArray *totals, const char *function,
+                               enum mp_tree_direction direction, GError **error)
+{
+    g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(struct function_counter));
+    for (guint i = 0; !*error && i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        for (const struct mp_stack *stack = mp_stack_of_total(stacks, total, error); stack->callers;
+             stack = stack->callers) {
+            const struct mp_stack_frame *callee = stack->frame, *caller = stack->callers->frame;
+            if (g_str_equal((direction == MP_TREE_CALLEES ? caller : callee)->function, function))
+                count_function(counters, direction == MP_TREE_CALLEES ? callee : caller, i, total->value);
+        }
+    }
+    return rank_functions(counters, error);
 }

@@ -1,14 +1,14 @@
-/* Stack totals merged by function. */
+/* Totals merged by function. Stacks begin after their wrappers; a site's total stands for the site's frames.
+ */
 #ifndef MP_ANALYSIS_CALL_TREE_H
 #define MP_ANALYSIS_CALL_TREE_H
 
-#include "query/analysis/stacks.h"
 #include "query/analysis/totals.h"
 
 enum mp_tree_direction {
     MP_TREE_CALLERS,    /* from the allocating functions outwards: children are callers */
     MP_TREE_CALL_SITES, /* the same, with a node for each line of a function */
-    MP_TREE_CALLEES,    /* from the outermost recorded frames inwards, as in a flame graph */
+    MP_TREE_CALLEES,    /* from the outermost frames inwards, as in a flame graph */
 };
 
 struct mp_call_node {
@@ -21,9 +21,12 @@ struct mp_call_node {
 
 typedef struct mp_call_tree mp_call_tree;
 
-/* `totals` is from mp_stack_totals. */
-mp_call_tree *mp_call_tree_build(sqlite3 *db, const GArray *totals, enum mp_tree_direction direction,
-                                 GError **error);
+/*
+ * `totals` is from mp_caller_totals. A node with less than `least_share` of the root may lack its children: a
+ * tree of callers shares little, and whole it can have a node for every frame of every stack.
+ */
+mp_call_tree *mp_call_tree_build(mp_stacks *stacks, const GArray *totals, enum mp_tree_direction direction,
+                                 double least_share, GError **error);
 const struct mp_call_node *mp_call_tree_root(const mp_call_tree *tree);
 void mp_call_tree_free(mp_call_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_call_tree, mp_call_tree_free)
@@ -34,7 +37,15 @@ struct mp_function_total {
     int64_t self;                       /* of those in which it is innermost */
 };
 
-/* A GArray of struct mp_function_total, largest value first. Its frames last as long as `stacks`. */
+/* A GArray of struct mp_function_total, largest value first. */
 GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **error);
+
+/* The same for the direct callers or callees of a function, without `self`. */
+GArray *mp_function_neighbours(mp_stacks *stacks, const GArray *totals, const char *function,
+                               enum mp_tree_direction direction, GError **error);
+
+/* The stack of a total, as trees and exports show it. */
+const struct mp_stack *mp_stack_of_total(mp_stacks *stacks, const struct mp_stack_total *total,
+                                         GError **error);
 
 #endif

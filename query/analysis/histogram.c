@@ -9,7 +9,7 @@ static struct mp_amount *bucket_for(struct mp_histogram *histogram, int64_t valu
 
 bool mp_size_histogram(const mp_scope *scope, struct mp_histogram *histogram, GError **error)
 {
-    if (mp_scope_fits_sites(scope) && !scope->stack_ids) {
+    if (mp_scope_fits_sites(scope) && !mp_scope_splits_pools(scope)) {
         g_autoptr(GString) sql = g_string_new("SELECT min_size, bytes, count FROM size_buckets WHERE 1");
         mp_where_in(sql, "pool_id", scope->pool_ids);
         g_autoptr(mp_statement) row = mp_sql_prepare(scope->db, error, "%s", sql->str);

@@ -24,15 +24,16 @@ static void add_site(GArray *rows, const struct site_leaks *site)
 /* The rows of the view `leaks`, in one pass over the sites where it takes four. */
 static void add_from_sites(GArray *rows, const mp_scope *scope, GError **error)
 {
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_sites(chosen, scope);
-    g_autoptr(mp_statement) sites =
-        mp_sql_prepare(scope->db, error,
-                       "SELECT pool_id, stack_id, lost_bytes, lost_count, indirect_bytes, indirect_count,"
-                       " live_bytes - lost_bytes - indirect_bytes - reachable_bytes,"
-                       " live_count - lost_count - indirect_count - reachable_count, 0, 0,"
-                       " reachable_bytes, reachable_count FROM site_totals WHERE live_count > 0%s",
-                       chosen->str);
+    g_autofree char *chosen = mp_scope_summary(scope, MP_BY_SITE);
+    g_autoptr(mp_statement) sites = mp_sql_prepare(
+        scope->db, error,
+        "SELECT pool_id, stack_id, sum(lost_bytes), sum(lost_count), sum(indirect_bytes),"
+        " sum(indirect_count), sum(unfreed_bytes - lost_bytes - indirect_bytes - contained_bytes - "
+        "reachable_bytes),"
+        " sum(unfreed_count - lost_count - indirect_count - contained_count - reachable_count),"
+        " sum(contained_bytes), sum(contained_count), sum(reachable_bytes), sum(reachable_count)"
+        " %s AND unfreed_count > 0 GROUP BY site_id",
+        chosen);
     while (mp_sql_next(sites, error)) {
         struct site_leaks site = {.pool_id = sqlite3_column_int64(sites, 0),
                                   .stack_id = sqlite3_column_int64(sites, 1)};

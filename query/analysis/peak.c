@@ -55,7 +55,7 @@ static void replay(const mp_scope *scope, bool by_pool, GHashTable *levels, GErr
 /* Takes the recorded peaks with these ids. False if they do not answer for the scope. */
 static bool read_recorded(const mp_scope *scope, const char *ids, GHashTable *levels, GError **error)
 {
-    if (scope->thread_ids || scope->place_ids || scope->stack_ids)
+    if (scope->thread_ids || scope->place_ids || scope->functions || (scope->untracked && scope->pool_ids))
         return false;
     g_autoptr(mp_statement) recorded = mp_sql_prepare(
         scope->db, error,
@@ -89,7 +89,8 @@ bool mp_peak_find(const mp_scope *scope, struct mp_peak *peak, GError **error)
 GHashTable *mp_pool_peaks(const mp_scope *scope, GError **error)
 {
     GHashTable *levels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (!read_recorded(scope, scope->pool_ids ? scope->pool_ids : "SELECT id FROM pool_totals", levels,
+    if (scope->untracked ||
+        !read_recorded(scope, scope->pool_ids ? scope->pool_ids : "SELECT id FROM pool_totals", levels,
                        error))
         replay(scope, true, levels, error);
     return levels;

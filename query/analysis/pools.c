@@ -56,7 +56,7 @@ GArray *mp_pool_totals(const mp_scope *scope, GError **error)
                                      .peak_ns = sqlite3_column_int64(row, 7)};
         g_array_append_val(pools, pool);
     }
-    if (!mp_scope_fits_sites(scope) || scope->stack_ids)
+    if (!mp_scope_fits_sites(scope) || mp_scope_splits_pools(scope))
         narrow_to_scope(pools, scope, error);
     g_array_sort(pools, highest_peak_first);
     return *error ? NULL : g_steal_pointer(&pools);

@@ -67,6 +67,13 @@ void mp_sql_append(GString *sql, const char *format, ...)
     sqlite3_free(text);
 }
 
+char *mp_sql_glob(const char *name)
+{
+    GString *glob = g_string_new(name);
+    g_string_replace(glob, "[", "[[]", 0);
+    return g_string_free(glob, FALSE);
+}
+
 bool mp_next_id(const char **list, int64_t *id)
 {
     const char *start = *list;

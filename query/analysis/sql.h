@@ -28,6 +28,10 @@ char *mp_sql_string(sqlite3 *db, GError **error, const char *format, ...);
 
 void mp_sql_append(GString *sql, const char *format, ...);
 
+/* A pattern for GLOB in which only * and ? are wildcards, since brackets are common in names: operator new[].
+ */
+char *mp_sql_glob(const char *name);
+
 /* Reads the next number of a list such as 1,2,3 or [1,2,3], and moves *list past it. */
 bool mp_next_id(const char **list, int64_t *id);
 

@@ -10,12 +10,12 @@ struct candidate {
 
 static void add_from_sites(GArray *sites, const mp_scope *scope, GError **error)
 {
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_sites(chosen, scope);
-    g_autoptr(mp_statement) row = mp_sql_prepare(scope->db, error,
-                                                 "SELECT pool_id, stack_id, temporary_count, total_bytes,"
-                                                 " total_count FROM site_totals WHERE temporary_count > 0%s",
-                                                 chosen->str);
+    g_autofree char *chosen = mp_scope_summary(scope, MP_BY_SITE);
+    g_autoptr(mp_statement) row =
+        mp_sql_prepare(scope->db, error,
+                       "SELECT pool_id, stack_id, sum(temporary_count), sum(total_bytes),"
+                       " sum(total_count) %s GROUP BY site_id HAVING sum(temporary_count) > 0",
+                       chosen);
     while (mp_sql_next(row, error)) {
         struct mp_temporary site = {sqlite3_column_int64(row, 0),
                                     sqlite3_column_int64(row, 1),

@@ -6,26 +6,22 @@
 #include "query/text/error.h"
 
 static const struct {
-    const char *name;
-    const char *site_columns;    /* bytes and count in site_totals; NULL if it cannot tell */
-    const char *account_columns; /* the same, summed over accounts */
+    const char *name, *meaning;
+    const char *bytes, *count; /* in the summary tier; NULL if there is more to it */
 } measures[] = {
-    [MP_MEASURE_BYTES] = {"bytes", "total_bytes AS bytes, total_count AS count",
-                          "sum(a.total_bytes) AS bytes, sum(a.total_count) AS count"},
-    [MP_MEASURE_COUNT] = {"count", "total_bytes AS bytes, total_count AS count",
-                          "sum(a.total_bytes) AS bytes, sum(a.total_count) AS count"},
-    [MP_MEASURE_LIVE] = {"live", "live_bytes AS bytes, live_count AS count",
-                         "sum(a.live_bytes) AS bytes, sum(a.live_count) AS count"},
-    [MP_MEASURE_LOST] = {"lost", "lost_bytes + indirect_bytes AS bytes, lost_count + indirect_count AS count",
-                         NULL},
-    [MP_MEASURE_LEAKED] = {"leaked",
-                           "live_bytes - reachable_bytes AS bytes, live_count - reachable_count AS count",
-                           NULL},
-    [MP_MEASURE_PEAK] = {"peak", NULL, NULL},
-    [MP_MEASURE_FREED] = {"freed", "total_bytes - live_bytes AS bytes, total_count - live_count AS count",
-                          NULL},
-    [MP_MEASURE_RETAINED] = {"retained", "live_bytes AS bytes, live_count AS count", NULL},
-    [MP_MEASURE_CPU] = {"cpu", NULL, NULL},
+    [MP_MEASURE_BYTES] = {"bytes", "allocated", "total_bytes", "total_count"},
+    [MP_MEASURE_COUNT] = {"count", "allocations", "total_bytes", "total_count"},
+    [MP_MEASURE_LIVE] = {"live", "live", "live_bytes", "live_count"},
+    [MP_MEASURE_UNFREED] = {"unfreed", "never freed", "unfreed_bytes", "unfreed_count"},
+    [MP_MEASURE_LOST] = {"lost", "known to be lost", "lost_bytes + indirect_bytes",
+                         "lost_count + indirect_count"},
+    [MP_MEASURE_LEAKED] = {"leaked", "never freed and not known to be reachable",
+                           "unfreed_bytes - reachable_bytes - contained_bytes",
+                           "unfreed_count - reachable_count - contained_count"},
+    [MP_MEASURE_PEAK] = {"peak", "held at the peak", NULL, NULL},
+    [MP_MEASURE_FREED] = {"freed", "freed", "total_bytes - unfreed_bytes", "total_count - unfreed_count"},
+    [MP_MEASURE_RETAINED] = {"retained", "allocated and kept", "unfreed_bytes", "unfreed_count"},
+    [MP_MEASURE_CPU] = {"cpu", "CPU samples", NULL, NULL},
 };
 
 bool mp_measure_parse(const char *name, enum mp_measure *measure, GError **error)
@@ -37,14 +33,17 @@ bool mp_measure_parse(const char *name, enum mp_measure *measure, GError **error
             return true;
         }
     }
-    return mp_fail(
-        error, "unknown measure '%s': choose bytes, count, live, lost, leaked, peak, freed, retained or cpu",
-        name);
+    return mp_fail(error, "unknown measure '%s': choose " MP_MEASURE_NAMES, name);
 }
 
 const char *mp_measure_name(enum mp_measure measure)
 {
     return measures[measure].name;
+}
+
+const char *mp_measure_meaning(enum mp_measure measure)
+{
+    return measures[measure].meaning;
 }
 
 bool mp_measure_is_bytes(enum mp_measure measure)
@@ -57,85 +56,126 @@ const char *mp_measure_column(enum mp_measure measure)
     return mp_measure_is_bytes(measure) ? "bytes" : measure == MP_MEASURE_CPU ? "samples" : "count";
 }
 
-/* `sql` gives pool_id, stack_id, bytes and count. */
-static void add_rows(GArray *totals, sqlite3 *db, const char *sql, GError **error)
+/* What is wanted, and what has been found so far. */
+struct tally {
+    const mp_scope *scope;
+    enum mp_measure measure;
+    enum mp_grouping grouping;
+    guint leading_count; /* 0 for all */
+    GArray *totals;
+    bool has_one_for_each_site;
+};
+
+static struct tally begin_tally(const mp_scope *scope, enum mp_measure measure, enum mp_grouping grouping)
 {
-    g_autoptr(mp_statement) rows =
-        mp_sql_prepare(db, error, "SELECT * FROM (%s) WHERE count > 0 OR bytes > 0", sql);
-    while (mp_sql_next(rows, error)) {
-        struct mp_stack_total total = {.pool_id = sqlite3_column_int64(rows, 0),
-                                       .stack_id = sqlite3_column_int64(rows, 1),
-                                       .bytes = sqlite3_column_int64(rows, 2),
-                                       .count = sqlite3_column_int64(rows, 3)};
-        g_array_append_val(totals, total);
+    return (struct tally){.scope = scope,
+                          .measure = measure,
+                          .grouping = grouping,
+                          .totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total))};
+}
+
+/* `rows` is "FROM ... WHERE ...". */
+static void add_rows(struct tally *tally, const char *bytes, const char *count, const char *rows,
+                     GError **error)
+{
+    g_autoptr(GString) ending = g_string_new(NULL);
+    if (tally->leading_count > 0 && tally->has_one_for_each_site)
+        mp_sql_append(ending, " ORDER BY %s DESC LIMIT %u", mp_measure_column(tally->measure),
+                      tally->leading_count);
+    g_autoptr(mp_statement) row = mp_sql_prepare(tally->scope->db, error,
+                                                 "SELECT pool_id, stack_id, %s AS bytes, %s AS count, "
+                                                 "callers_id, tracked %s AND (count > 0 OR bytes > 0)%s",
+                                                 bytes, count, rows, ending->str);
+    while (mp_sql_next(row, error)) {
+        struct mp_stack_total total = {.pool_id = sqlite3_column_int64(row, 0),
+                                       .stack_id = sqlite3_column_int64(row, 1),
+                                       .bytes = sqlite3_column_int64(row, 2),
+                                       .count = sqlite3_column_int64(row, 3),
+                                       .callers_id = sqlite3_column_int64(row, 4),
+                                       .tracked = sqlite3_column_int(row, 5)};
+        g_array_append_val(tally->totals, total);
     }
 }
 
-/* `ending` is what follows the WHERE clause. */
-static void add_from_sites(GArray *totals, const mp_scope *scope, const char *columns, const char *ending,
-                           GError **error)
+static void add_from_summary(struct tally *tally, const char *bytes, const char *count, GError **error)
 {
-    g_autoptr(GString) sql = g_string_new(NULL);
-    mp_sql_append(sql, "SELECT pool_id, stack_id, %s FROM site_totals WHERE 1", columns);
-    mp_where_sites(sql, scope);
-    add_rows(totals, scope->db, g_string_append(sql, ending)->str, error);
+    g_autofree char *rows = mp_scope_summary(tally->scope, tally->grouping);
+    tally->has_one_for_each_site = tally->grouping == MP_BY_SITE && !tally->scope->functions;
+    add_rows(tally, bytes, count, rows, error);
 }
 
-static void add_from_accounts(GArray *totals, const mp_scope *scope, const char *columns, GError **error)
+/* Format 2 has only these figures for accounts. */
+static bool is_kept_by_zone(enum mp_measure measure)
 {
-    g_autoptr(GString) sql = g_string_new(NULL);
-    mp_sql_append(
-        sql, "SELECT pool_id, stack_id, %s FROM accounts a JOIN site_totals s ON s.id = a.site_id WHERE 1",
-        columns);
-    mp_where_sites(sql, scope);
-    mp_where_in(sql, "place_id", scope->place_ids);
-    add_rows(totals, scope->db, g_string_append(sql, " GROUP BY s.id")->str, error);
+    return measure <= MP_MEASURE_UNFREED;
+}
+
+static void add_from_zones(struct tally *tally, GError **error)
+{
+    g_autoptr(GString) rows = g_string_new(
+        "FROM (SELECT a.*, pool_id, stack_id, tracked FROM accounts a JOIN site_totals s ON s.id = a.site_id)"
+        " WHERE 1");
+    mp_where_in(rows, "place_id", tally->scope->place_ids);
+    mp_where_sites(rows, tally->scope);
+    add_rows(tally, measures[tally->measure].bytes, measures[tally->measure].count, rows->str, error);
 }
 
 static bool counts_for(mp_blocks *blocks, const mp_scope *scope, enum mp_measure measure)
 {
-    if (measure == MP_MEASURE_LOST)
+    switch (measure) {
+    case MP_MEASURE_LIVE:
+        return mp_block_is_live(blocks);
+    case MP_MEASURE_LOST:
         return mp_block_leak_kind(blocks) <= MP_LEAK_INDIRECT;
-    if (measure == MP_MEASURE_LEAKED)
-        return mp_block_leak_kind(blocks) != MP_LEAK_REACHABLE;
-    return measure != MP_MEASURE_PEAK || scope->pool_ids || !blocks->account->tracked;
+    case MP_MEASURE_LEAKED:
+        return mp_block_leak_kind(blocks) <= MP_LEAK_UNKNOWN;
+    case MP_MEASURE_PEAK:
+        return scope->pool_ids || !blocks->account->tracked;
+    default:
+        return true;
+    }
 }
 
-static void add_block(GArray *totals, const mp_blocks *blocks, struct mp_amount amount)
+/* `numbers` says where the total of each account or site is, from 1. */
+static void add_block(struct tally *tally, GArray *numbers, mp_blocks *blocks, struct mp_amount amount,
+                      GError **error)
 {
-    struct mp_stack_total *total = MP_BLOCK_SITE_SLOT(blocks, totals, struct mp_stack_total);
-    total->pool_id = blocks->account->pool_id;
-    total->stack_id = blocks->account->stack_id;
+    bool by_callers = tally->grouping == MP_BY_CALLERS;
+    int64_t account_id = mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID);
+    guint *number = &MP_SLOT(numbers, guint, by_callers ? (guint)account_id : blocks->account->site);
+    if (G_UNLIKELY(*number == 0)) {
+        struct mp_stack_total total = {
+            .pool_id = blocks->account->pool_id,
+            .stack_id = blocks->account->stack_id,
+            .callers_id =
+                by_callers ? mp_stacks_of_account(tally->scope->stacks, account_id, error).callers_id : 0,
+            .tracked = blocks->account->tracked};
+        *number = g_array_append_val(tally->totals, total)->len;
+    }
+    struct mp_stack_total *total = &g_array_index(tally->totals, struct mp_stack_total, *number - 1);
     mp_add(&total->bytes, amount.bytes);
     mp_add(&total->count, amount.count);
 }
 
-static void drop_empty(GArray *totals)
+static void add_from_blocks(struct tally *tally, const struct mp_filter *filter, GError **error)
 {
-    for (guint i = totals->len; i-- > 0;) {
-        if (g_array_index(totals, struct mp_stack_total, i).count == 0)
-            g_array_remove_index_fast(totals, i);
-    }
-}
-
-/* `totals` is empty. */
-static void add_from_blocks(GArray *totals, const mp_scope *scope, enum mp_measure measure,
-                            const struct mp_filter *filter, GError **error)
-{
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, filter, error);
+    g_autoptr(GArray) numbers = g_array_new(FALSE, TRUE, sizeof(guint));
+    g_autoptr(mp_blocks) blocks = mp_blocks_begin(tally->scope, filter, error);
     while (mp_blocks_next(blocks)) {
-        if (counts_for(blocks, scope, measure))
-            add_block(totals, blocks, mp_block_amount(blocks));
+        if (counts_for(blocks, tally->scope, tally->measure))
+            add_block(tally, numbers, blocks, mp_block_amount(blocks), error);
     }
-    drop_empty(totals);
+    tally->has_one_for_each_site = tally->grouping == MP_BY_SITE;
 }
 
 /*
  * Only a realloc ends a block at the very time of an allocation: its own, or that of another thread that got
  * the old address first. Either way, the freeing thread's next block is the new one.
  */
-static void add_reallocs_from_blocks(GArray *totals, const mp_scope *scope, GError **error)
+static void add_reallocs_from_blocks(struct tally *tally, GError **error)
 {
+    const mp_scope *scope = tally->scope;
+    g_autoptr(GArray) numbers = g_array_new(FALSE, TRUE, sizeof(guint));
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->from_ns, MP_NEVER_NS);
@@ -154,14 +194,14 @@ static void add_reallocs_from_blocks(GArray *totals, const mp_scope *scope, GErr
         if (g_hash_table_size(old_sizes) > 0 &&
             g_hash_table_steal_extended(old_sizes, thread, NULL, &old_size) && blocks->chosen &&
             (int64_t)GPOINTER_TO_SIZE(old_size) < size)
-            add_block(totals, blocks, (struct mp_amount){(int64_t)GPOINTER_TO_SIZE(old_size), 1});
+            add_block(tally, numbers, blocks, (struct mp_amount){(int64_t)GPOINTER_TO_SIZE(old_size), 1},
+                      error);
         if (free_ns < scope->to_ns)
             mp_releases_push(
                 queue,
                 (struct mp_release){free_ns, size,
                                     GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID))});
     }
-    drop_empty(totals);
 }
 
 static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measure)
@@ -170,120 +210,175 @@ static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measur
         mp_filter_window(scope, measure == MP_MEASURE_FREED ? MP_ALLOCATION_FREE_NS : MP_ALLOCATION_ALLOC_NS);
     if (measure == MP_MEASURE_RETAINED)
         mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->to_ns, MP_NEVER_NS);
-    if (measure == MP_MEASURE_LIVE || measure == MP_MEASURE_LOST || measure == MP_MEASURE_LEAKED)
+    if (measure >= MP_MEASURE_LIVE && measure <= MP_MEASURE_LEAKED)
         mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, MP_NEVER_NS, MP_NEVER_NS);
     return filter;
 }
 
-static void add_at_peak(GArray *totals, const mp_scope *scope, const struct mp_peak *peak, const char *ending,
-                        GError **error)
+static void add_at_peak(struct tally *tally, const struct mp_peak *peak, GError **error)
 {
     if (peak->summary_id < 0) {
         struct mp_filter filter = mp_filter_all();
         mp_filter_live_at(&filter, peak->time_ns);
-        add_from_blocks(totals, scope, MP_MEASURE_PEAK, &filter, error);
+        add_from_blocks(tally, &filter, error);
         return;
     }
     /* As sites.bytes_at_peak and bytes_at_pool_peak, without that view's joins. */
-    g_autoptr(GString) columns = g_string_new(NULL);
-    mp_sql_append(
-        columns,
-        "CASE WHEN %s THEN 0 WHEN changed_ns <= %lld THEN held_bytes ELSE %s END AS bytes, -1 AS count",
-        peak->summary_id ? "0" : "tracked", (long long)peak->time_ns,
-        peak->summary_id ? "saved_at_pool_peak" : "saved_at_peak");
-    add_from_sites(totals, scope, columns->str, ending, error);
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    mp_sql_append(bytes, "CASE WHEN %s THEN 0 WHEN changed_ns <= %lld THEN held_bytes ELSE %s END",
+                  peak->summary_id ? "0" : "tracked", (long long)peak->time_ns,
+                  peak->summary_id ? "saved_at_pool_peak" : "saved_at_peak");
+    add_from_summary(tally, bytes->str, "-1", error);
 }
 
-static void add_cpu_samples(GArray *totals, const mp_scope *scope, GError **error)
+static void add_cpu_samples(struct tally *tally, GError **error)
 {
+    const mp_scope *scope = tally->scope;
     if (!mp_sql_integer(scope->db, error, "SELECT cpu_hz FROM capture_info"))
         mp_fail(error, "the capture has no CPU samples: record with --cpu 1000");
     if (scope->pool_ids)
         mp_fail(error, "CPU samples belong to no pool");
-    g_autoptr(GString) sql = g_string_new(NULL);
-    mp_sql_append(sql, "SELECT 0, stack_id, 0 AS bytes, %s WHERE 1",
-                  mp_scope_fits_sites(scope) ? "samples AS count FROM cpu_totals"
-                                             : "sum(samples) AS count FROM cpu_ticks");
-    mp_where_in(sql, "thread_id", scope->thread_ids);
-    mp_where_in(sql, "place_id", scope->place_ids);
-    mp_where_in(sql, "stack_id", scope->stack_ids);
-    mp_where_window(sql, scope, "time_ns");
-    add_rows(totals, scope->db, g_string_append(sql, " GROUP BY stack_id")->str, error);
+    g_autoptr(GString) rows = g_string_new(NULL);
+    mp_sql_append(rows,
+                  "FROM (SELECT 0 AS pool_id, 0 AS tracked, stack_id, callers_id, sum(samples) AS samples"
+                  " FROM %s WHERE 1",
+                  mp_scope_fits_sites(scope) ? "cpu_totals" : "cpu_ticks");
+    mp_where_in(rows, "thread_id", scope->thread_ids);
+    mp_where_in(rows, "place_id", scope->place_ids);
+    mp_where_window(rows, scope, "time_ns");
+    mp_where_callers(rows, scope);
+    add_rows(tally, "0", "samples", g_string_append(rows, " GROUP BY stack_id, callers_id) WHERE 1")->str,
+             error);
+}
+
+/* `peak` may be NULL, to find it. */
+static void add_measure(struct tally *tally, const struct mp_peak *peak, GError **error)
+{
+    const mp_scope *scope = tally->scope;
+    enum mp_measure measure = tally->measure;
+    struct mp_peak found;
+    if (measure == MP_MEASURE_PEAK) {
+        if (peak || mp_peak_find(scope, &found, error))
+            add_at_peak(tally, peak ? peak : &found, error);
+    } else if (measure == MP_MEASURE_CPU) {
+        add_cpu_samples(tally, error);
+    } else if (mp_scope_fits_sites(scope)) {
+        add_from_summary(tally, measures[measure].bytes, measures[measure].count, error);
+    } else if (scope->place_ids && !mp_scope_has_window(scope) && is_kept_by_zone(measure)) {
+        add_from_zones(tally, error);
+    } else {
+        struct mp_filter filter = filter_for(scope, measure);
+        add_from_blocks(tally, &filter, error);
+    }
+}
+
+static int by_site(const void *left, const void *right)
+{
+    const struct mp_stack_total *a = left, *b = right;
+    if (a->stack_id != b->stack_id)
+        return MP_COMPARE(a->stack_id, b->stack_id);
+    return a->pool_id != b->pool_id ? MP_COMPARE(a->pool_id, b->pool_id) : MP_COMPARE(a->tracked, b->tracked);
 }
 
 static int largest_first(const void *left, const void *right)
 {
     const struct mp_stack_total *a = left, *b = right;
-    if (a->value != b->value)
-        return MP_COMPARE(b->value, a->value);
-    return a->stack_id != b->stack_id ? MP_COMPARE(a->stack_id, b->stack_id)
-                                      : MP_COMPARE(a->pool_id, b->pool_id);
+    return a->value != b->value ? MP_COMPARE(b->value, a->value) : by_site(a, b);
 }
 
-static GArray *rank(GArray *totals, enum mp_measure measure, GError **error)
+static guint hash_site(const void *key)
 {
-    if (*error) {
-        g_array_unref(totals);
+    const struct mp_stack_total *total = key;
+    return (guint)total->stack_id * 31 + (guint)total->pool_id;
+}
+
+static gboolean same_site(const void *left, const void *right)
+{
+    return by_site(left, right) == 0;
+}
+
+GArray *mp_totals_by_site(const GArray *totals)
+{
+    if (!totals)
         return NULL;
-    }
+    GArray *sites = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
+    g_autoptr(GHashTable) numbers = g_hash_table_new(hash_site, same_site); /* in `sites`, from 1 */
     for (guint i = 0; i < totals->len; i++) {
         struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        total->value = mp_measure_is_bytes(measure) ? total->bytes : total->count;
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, total));
+        if (number == 0) {
+            struct mp_stack_total site = *total;
+            site.callers_id = 0;
+            g_hash_table_insert(numbers, total, GUINT_TO_POINTER(g_array_append_val(sites, site)->len));
+            continue;
+        }
+        struct mp_stack_total *site = &g_array_index(sites, struct mp_stack_total, number - 1);
+        mp_add(&site->value, total->value);
+        mp_add(&site->bytes, total->bytes);
+        mp_add(&site->count, MAX(total->count, 0));
     }
-    g_array_sort(totals, largest_first);
-    return totals;
+    g_array_sort(sites, largest_first);
+    return sites;
 }
 
-GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error)
+static GArray *end_tally(struct tally *tally, GError **error)
 {
-    GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
-    add_at_peak(totals, scope, peak, "", error);
-    return rank(totals, MP_MEASURE_PEAK, error);
+    g_autoptr(GArray) totals = tally->totals;
+    if (*error)
+        return NULL;
+    for (guint i = 0; i < totals->len; i++) {
+        struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        total->value = mp_measure_is_bytes(tally->measure) ? total->bytes : total->count;
+    }
+    if (tally->grouping == MP_BY_SITE && !tally->has_one_for_each_site)
+        return mp_totals_by_site(totals);
+    if (tally->grouping == MP_BY_SITE)
+        g_array_sort(totals, largest_first);
+    return g_steal_pointer(&totals);
+}
+
+static GArray *find_totals(struct tally tally, const struct mp_peak *peak, GError **error)
+{
+    add_measure(&tally, peak, error);
+    return end_tally(&tally, error);
 }
 
 GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError **error)
 {
-    if (measure == MP_MEASURE_PEAK) {
-        struct mp_peak peak;
-        return mp_peak_find(scope, &peak, error) ? mp_peak_totals(scope, &peak, error) : NULL;
-    }
-    GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
-    if (measure == MP_MEASURE_CPU) {
-        add_cpu_samples(totals, scope, error);
-    } else if (mp_scope_fits_sites(scope)) {
-        add_from_sites(totals, scope, measures[measure].site_columns, "", error);
-    } else if (scope->place_ids && !mp_scope_has_window(scope) && measures[measure].account_columns) {
-        add_from_accounts(totals, scope, measures[measure].account_columns, error);
-    } else {
-        struct mp_filter filter = filter_for(scope, measure);
-        add_from_blocks(totals, scope, measure, &filter, error);
-    }
-    return rank(totals, measure, error);
+    return find_totals(begin_tally(scope, measure, MP_BY_SITE), NULL, error);
+}
+
+GArray *mp_caller_totals(const mp_scope *scope, enum mp_measure measure, GError **error)
+{
+    return find_totals(begin_tally(scope, measure, MP_BY_CALLERS), NULL, error);
+}
+
+GArray *mp_peak_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error)
+{
+    return find_totals(begin_tally(scope, MP_MEASURE_PEAK, MP_BY_SITE), peak, error);
+}
+
+GArray *mp_peak_caller_totals(const mp_scope *scope, const struct mp_peak *peak, GError **error)
+{
+    return find_totals(begin_tally(scope, MP_MEASURE_PEAK, MP_BY_CALLERS), peak, error);
 }
 
 GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak,
                           guint count, GError **error)
 {
-    if (measure != MP_MEASURE_PEAK && !(mp_scope_fits_sites(scope) && measures[measure].site_columns))
-        return mp_stack_totals(scope, measure, error);
-    GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
-    g_autofree char *ending =
-        g_strdup_printf(" ORDER BY %s DESC LIMIT %u", mp_measure_column(measure), count);
-    if (measure == MP_MEASURE_PEAK)
-        add_at_peak(totals, scope, peak, ending, error);
-    else
-        add_from_sites(totals, scope, measures[measure].site_columns, ending, error);
-    return rank(totals, measure, error);
+    struct tally tally = begin_tally(scope, measure, MP_BY_SITE);
+    tally.leading_count = count;
+    return find_totals(tally, peak, error);
 }
 
 GArray *mp_realloc_totals(const mp_scope *scope, GError **error)
 {
-    GArray *totals = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
+    struct tally tally = begin_tally(scope, MP_MEASURE_BYTES, MP_BY_SITE);
     if (mp_scope_fits_sites(scope))
-        add_from_sites(totals, scope, "realloc_bytes AS bytes, realloc_count AS count", "", error);
+        add_from_summary(&tally, "realloc_bytes", "realloc_count", error);
     else
-        add_reallocs_from_blocks(totals, scope, error);
-    return rank(totals, MP_MEASURE_BYTES, error);
+        add_reallocs_from_blocks(&tally, error);
+    return end_tally(&tally, error);
 }
 
 int64_t mp_totals_sum(const GArray *totals)
@@ -291,6 +386,16 @@ int64_t mp_totals_sum(const GArray *totals)
     int64_t sum = 0;
     for (guint i = 0; i < totals->len; i++)
         mp_add(&sum, g_array_index(totals, struct mp_stack_total, i).value);
+    return sum;
+}
+
+int64_t mp_totals_tracked(const GArray *totals)
+{
+    int64_t sum = 0;
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        mp_add(&sum, total->tracked ? total->value : 0);
+    }
     return sum;
 }
 

@@ -53,7 +53,8 @@ void mp_print_heap_chart(const mp_scope *scope, GError **error)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     const char *pool_id = scope->pool_ids ? scope->pool_ids : "0";
-    if (scope->thread_ids || scope->place_ids || scope->stack_ids || strchr(pool_id, ','))
+    if (scope->thread_ids || scope->place_ids || scope->functions || (scope->untracked && scope->pool_ids) ||
+        strchr(pool_id, ','))
         return;
     int64_t duration_ns = mp_sql_integer(scope->db, error, "SELECT duration_ns FROM capture_info");
     struct chart chart = {.from_ns = scope->from_ns, .to_ns = MIN(scope->to_ns, duration_ns)};

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "query/analysis/cut_stacks.h"
 #include "query/analysis/notices.h"
 
 enum { TABLE_ROWS = 20, LIMIT_UNSET = G_MININT };
@@ -9,12 +10,13 @@ enum { TABLE_ROWS = 20, LIMIT_UNSET = G_MININT };
 static struct {
     char *format;
     int limit;
-    gboolean full;
+    gboolean full, untracked;
     struct mp_criteria criteria;
     char **operands;
 } typed = {.limit = LIMIT_UNSET};
 
 #define TEXT G_OPTION_ARG_FILENAME
+#define TEXTS G_OPTION_ARG_FILENAME_ARRAY
 static const struct {
     enum mp_command_trait trait;
     GOptionEntry entry;
@@ -25,13 +27,16 @@ static const struct {
      {"limit", 'n', 0, G_OPTION_ARG_INT, &typed.limit, "Print at most N rows; 0 prints all", "N"}},
     {MP_PRINTS_STACKS,
      {"full", 0, 0, G_OPTION_ARG_NONE, &typed.full, "Print whole stacks, names and paths", NULL}},
-    {MP_TAKES_FILTERS, {"pool", 0, 0, TEXT, &typed.criteria.pool, "Only this pool", "NAME"}},
-    {MP_TAKES_FILTERS, {"thread", 0, 0, TEXT, &typed.criteria.thread, "Only this thread", "TID|NAME"}},
-    {MP_TAKES_FILTERS, {"process", 0, 0, TEXT, &typed.criteria.process, "Only this process", "PID|NAME"}},
+    {MP_TAKES_FILTERS, {"pool", 0, 0, TEXTS, &typed.criteria.pools, "Only this pool", "NAME"}},
+    {MP_TAKES_FILTERS, {"thread", 0, 0, TEXTS, &typed.criteria.threads, "Only this thread", "TID|NAME"}},
+    {MP_TAKES_FILTERS, {"process", 0, 0, TEXTS, &typed.criteria.processes, "Only this process", "PID|NAME"}},
     {MP_TAKES_FILTERS,
-     {"zone", 0, 0, TEXT, &typed.criteria.zone, "Only this zone and those inside it", "NAME|PATH"}},
+     {"zone", 0, 0, TEXTS, &typed.criteria.zones, "Only this zone and those inside it", "NAME|PATH"}},
     {MP_TAKES_FILTERS,
-     {"function", 0, 0, TEXT, &typed.criteria.function, "Only stacks through this function", "GLOB"}},
+     {"function", 0, 0, TEXTS, &typed.criteria.functions, "Only stacks through this function", "GLOB"}},
+    {MP_TAKES_FILTERS,
+     {"untracked", 0, 0, G_OPTION_ARG_NONE, &typed.untracked,
+      "Leave out the blocks of the program's own allocators", NULL}},
     {MP_TAKES_FILTERS,
      {"from", 0, 0, TEXT, &typed.criteria.from, "Start at a time (1.5s), frame:N or mark:TEXT", "WHEN"}},
     {MP_TAKES_FILTERS, {"to", 0, 0, TEXT, &typed.criteria.to, "End at a time, frame or mark", "WHEN"}},
@@ -64,6 +69,36 @@ static void print_unconverted(const char *text)
     fputs(text, stdout);
 }
 
+/* GOption would keep the last value of a repeated option, so a first reading collects them all. */
+static bool refuse_repeats(const GArray *options, bool ends_at_operand, char **argv, GError **error)
+{
+    g_autoptr(GArray) collecting = g_array_copy((GArray *)options);
+    g_autofree char ***values = g_new0(char **, options->len);
+    gboolean flag;
+    for (guint i = 0; i < options->len; i++) {
+        GOptionEntry *option = &g_array_index(collecting, GOptionEntry, i);
+        option->arg = option->arg_description ? TEXTS : G_OPTION_ARG_NONE;
+        option->arg_data = option->arg_description ? (void *)&values[i] : &flag;
+    }
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_set_strict_posix(context, ends_at_operand);
+    g_option_context_add_main_entries(context, &g_array_index(collecting, GOptionEntry, 0), NULL);
+    g_auto(GStrv) words = g_strdupv(argv);
+    if (!g_option_context_parse_strv(context, &words, NULL))
+        return true; /* the second reading says why */
+    for (guint i = 0; i < options->len; i++) {
+        const GOptionEntry *option = &g_array_index(options, GOptionEntry, i);
+        g_auto(GStrv) given = values[i];
+        for (char **value = given; value && *value && option->arg != TEXTS; value++) {
+            if (!g_str_equal(*value, given[0]))
+                mp_fail(error, "--%s takes one value, but was given '%s' and '%s'", option->long_name,
+                        given[0], *value);
+        }
+    }
+    return !*error;
+}
+
 static bool parse_options(const struct mp_command *command, char **argv, GError **error)
 {
     static const GOptionEntry operands[] = {{G_OPTION_REMAINING, 0, G_OPTION_FLAG_HIDDEN,
@@ -86,7 +121,8 @@ static bool parse_options(const struct mp_command *command, char **argv, GError 
         if (g_str_has_prefix(argv[i], "-n") && g_ascii_isdigit(argv[i][2]))
             argv[i] = g_strconcat("--limit=", argv[i] + 2, NULL);
     }
-    return g_option_context_parse(context, &argc, &argv, error);
+    return refuse_repeats(options, command->traits & MP_TAKES_PROGRAM, argv, error) &&
+           g_option_context_parse(context, &argc, &argv, error);
 }
 
 static bool parse(const struct mp_command *command, char **argv, struct mp_invocation *call, GError **error)
@@ -110,6 +146,7 @@ static bool parse(const struct mp_command *command, char **argv, struct mp_invoc
     call->limit = typed.limit > 0 ? typed.limit : INT64_MAX;
     call->stack_style = typed.full || call->format != MP_FORMAT_TABLE ? MP_STACK_FULL : MP_STACK_SHORT;
     call->criteria = typed.criteria;
+    call->criteria.untracked = typed.untracked;
     return true;
 }
 
@@ -141,6 +178,13 @@ void mp_command_print_notices(struct mp_capture *capture, const char *label)
         mp_notice("%s%s%s", label ? label : "", label ? ": " : "", (const char *)notices->pdata[i]);
 }
 
+void mp_notice_undecided(const mp_scope *scope, enum mp_measure measure, GError **error)
+{
+    g_autofree char *undecided = *error ? NULL : mp_describe_undecided(scope, measure, error);
+    if (undecided)
+        mp_notice("%s", undecided);
+}
+
 static enum mp_status run_on_capture(const struct mp_command *command, struct mp_invocation *call,
                                      GError **error)
 {
@@ -153,6 +197,8 @@ static enum mp_status run_on_capture(const struct mp_command *command, struct mp
         sqlite3_exec(call->db, "BEGIN", NULL, NULL, NULL);
     call->scope = mp_scope_new(call->capture, &call->criteria, error);
     enum mp_status status = call->scope ? command->run(call, error) : MP_STATUS_ERROR;
+    if (!(command->traits & MP_WEIGHS_CUT_STACKS))
+        mp_notice_undecided(call->scope, MP_MEASURE_BYTES, error);
     if (!*error)
         mp_command_print_notices(call->capture, NULL);
     mp_scope_free(call->scope);

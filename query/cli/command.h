@@ -5,7 +5,7 @@
 #ifndef MP_CLI_COMMAND_H
 #define MP_CLI_COMMAND_H
 
-#include "query/analysis/scope.h"
+#include "query/analysis/totals.h"
 #include "query/tables/capture.h"
 #include "query/text/error.h"
 #include "query/text/rows.h"
@@ -44,10 +44,12 @@ enum mp_status { MP_STATUS_OK, MP_STATUS_OVER_BUDGET, MP_STATUS_ERROR };
 enum mp_command_trait {
     MP_OPENS_CAPTURE = 1 << 0, /* the first operand; its notices go to standard error after the command */
     MP_TAKES_FORMAT = 1 << 1,  /* --format table|csv|json */
-    MP_TAKES_FILTERS = 1 << 2, /* --pool, --thread, --process, --zone, --function, --from, --to, --frames */
+    MP_TAKES_FILTERS = 1 << 2, /* an option for each field of struct mp_criteria */
     MP_TAKES_LIMIT = 1 << 3,   /* -n, --limit */
     MP_TAKES_PROGRAM = 1 << 4, /* options end at the first operand */
     MP_PRINTS_STACKS = 1 << 5, /* --full */
+    MP_WEIGHS_CUT_STACKS =
+        1 << 6, /* it calls mp_notice_undecided itself; for others, bytes allocated count */
     MP_ANALYSIS = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT,
 };
 
@@ -97,5 +99,8 @@ struct mp_capture *mp_command_open(const char *path, GError **error);
 
 /* Prints what a reader must know about a capture on standard error, after `label` unless that is NULL. */
 void mp_command_print_notices(struct mp_capture *capture, const char *label);
+
+/* Says on standard error how much of a measure --function may have missed, because stacks are cut. */
+void mp_notice_undecided(const mp_scope *scope, enum mp_measure measure, GError **error);
 
 #endif

@@ -14,11 +14,11 @@ enum {
 };
 
 static const char *const captions[] = {
-    [MP_MEASURE_BYTES] = "Bytes allocated",  [MP_MEASURE_COUNT] = "Allocations",
-    [MP_MEASURE_LIVE] = "Bytes never freed", [MP_MEASURE_LOST] = "Bytes lost",
-    [MP_MEASURE_LEAKED] = "Bytes leaked",    [MP_MEASURE_PEAK] = "Bytes at the peak",
-    [MP_MEASURE_FREED] = "Bytes freed",      [MP_MEASURE_RETAINED] = "Bytes retained",
-    [MP_MEASURE_CPU] = "CPU samples",
+    [MP_MEASURE_BYTES] = "Bytes allocated",   [MP_MEASURE_COUNT] = "Allocations",
+    [MP_MEASURE_LIVE] = "Bytes live",         [MP_MEASURE_UNFREED] = "Bytes never freed",
+    [MP_MEASURE_LOST] = "Bytes lost",         [MP_MEASURE_LEAKED] = "Bytes leaked",
+    [MP_MEASURE_PEAK] = "Bytes at the peak",  [MP_MEASURE_FREED] = "Bytes freed",
+    [MP_MEASURE_RETAINED] = "Bytes retained", [MP_MEASURE_CPU] = "CPU samples",
 };
 
 static const char style[] = "text, input { font: 12px system-ui, sans-serif; fill: #1c2128 }\n"

@@ -122,7 +122,8 @@ static char *describe(const struct mp_stack_frame *frame)
 
 static void write_tree(const struct mp_export *export, const GArray *totals, GError **error)
 {
-    g_autoptr(mp_call_tree) tree = mp_call_tree_build(export->scope->db, totals, MP_TREE_CALL_SITES, error);
+    g_autoptr(mp_call_tree) tree =
+        mp_call_tree_build(export->scope->stacks, totals, MP_TREE_CALL_SITES, 0, error);
     int depth = 0;
     for (const struct mp_call_node *node = tree ? mp_call_tree_root(tree) : NULL; node;
          node = mp_call_node_next(node, &depth)) {

@@ -15,12 +15,13 @@ static const struct sample_type {
     enum mp_measure measure;
     enum unit unit;
 } sample_types[] = {
-    {"alloc_objects", MP_MEASURE_BYTES, UNIT_COUNT}, {"alloc_space", MP_MEASURE_BYTES, UNIT_BYTES},
-    {"inuse_objects", MP_MEASURE_LIVE, UNIT_COUNT},  {"inuse_space", MP_MEASURE_LIVE, UNIT_BYTES},
-    {"peak_space", MP_MEASURE_PEAK, UNIT_BYTES},     {"lost_objects", MP_MEASURE_LOST, UNIT_COUNT},
-    {"lost_space", MP_MEASURE_LOST, UNIT_BYTES},     {"leaked_space", MP_MEASURE_LEAKED, UNIT_BYTES},
-    {"freed_space", MP_MEASURE_FREED, UNIT_BYTES},   {"retained_space", MP_MEASURE_RETAINED, UNIT_BYTES},
-    {"samples", MP_MEASURE_CPU, UNIT_COUNT},         {"cpu", MP_MEASURE_CPU, UNIT_NANOSECONDS},
+    {"alloc_objects", MP_MEASURE_BYTES, UNIT_COUNT},     {"alloc_space", MP_MEASURE_BYTES, UNIT_BYTES},
+    {"inuse_objects", MP_MEASURE_LIVE, UNIT_COUNT},      {"inuse_space", MP_MEASURE_LIVE, UNIT_BYTES},
+    {"unfreed_space", MP_MEASURE_UNFREED, UNIT_BYTES},   {"peak_space", MP_MEASURE_PEAK, UNIT_BYTES},
+    {"lost_objects", MP_MEASURE_LOST, UNIT_COUNT},       {"lost_space", MP_MEASURE_LOST, UNIT_BYTES},
+    {"leaked_space", MP_MEASURE_LEAKED, UNIT_BYTES},     {"freed_space", MP_MEASURE_FREED, UNIT_BYTES},
+    {"retained_space", MP_MEASURE_RETAINED, UNIT_BYTES}, {"samples", MP_MEASURE_CPU, UNIT_COUNT},
+    {"cpu", MP_MEASURE_CPU, UNIT_NANOSECONDS},
 };
 
 struct profile {

@@ -2,8 +2,8 @@
 
 mp_call_tree *mp_export_tree(const struct mp_export *export, GError **error)
 {
-    g_autoptr(GArray) totals = mp_stack_totals(export->scope, export->measure, error);
-    return totals ? mp_call_tree_build(export->scope->db, totals, MP_TREE_CALLEES, error) : NULL;
+    g_autoptr(GArray) totals = mp_caller_totals(export->scope, export->measure, error);
+    return totals ? mp_call_tree_build(export->scope->stacks, totals, MP_TREE_CALLEES, 0, error) : NULL;
 }
 
 const struct mp_call_node *mp_call_node_next(const struct mp_call_node *node, int *depth)

@@ -19,10 +19,15 @@ static const GOptionEntry options[] = {
 static const struct {
     const char *column, *caption;
 } labels[] = {
-    [MP_MEASURE_BYTES] = {"total_bytes", "Allocated"}, [MP_MEASURE_COUNT] = {"total_count", "Allocations"},
-    [MP_MEASURE_LIVE] = {"live_bytes", "Never freed"}, [MP_MEASURE_LOST] = {"lost_bytes", "Lost"},
-    [MP_MEASURE_LEAKED] = {"leaked_bytes", "Leaked"},  [MP_MEASURE_PEAK] = {"peak_bytes", "Peak"},
-    [MP_MEASURE_FREED] = {"freed_bytes", "Freed"},     [MP_MEASURE_RETAINED] = {"retained_bytes", "Retained"},
+    [MP_MEASURE_BYTES] = {"total_bytes", "Allocated"},
+    [MP_MEASURE_COUNT] = {"total_count", "Allocations"},
+    [MP_MEASURE_LIVE] = {"live_bytes", "Live"},
+    [MP_MEASURE_UNFREED] = {"unfreed_bytes", "Never freed"},
+    [MP_MEASURE_LOST] = {"lost_bytes", "Lost"},
+    [MP_MEASURE_LEAKED] = {"leaked_bytes", "Leaked"},
+    [MP_MEASURE_PEAK] = {"peak_bytes", "Peak"},
+    [MP_MEASURE_FREED] = {"freed_bytes", "Freed"},
+    [MP_MEASURE_RETAINED] = {"retained_bytes", "Retained"},
     [MP_MEASURE_CPU] = {"cpu_samples", "CPU samples"},
 };
 
@@ -42,7 +47,7 @@ struct comparison {
 static void choose_scopes(struct comparison *comparison, GError **error)
 {
     struct mp_criteria common = comparison->call->criteria;
-    common.pool = common.zone = common.function = NULL;
+    common.pools = common.zones = common.functions = NULL;
     g_autoptr(GError) lack = NULL;
     for (int side = 0; side < MP_SIDES && !*error; side++) {
         const char *path = mp_capture_path(comparison->captures[side]);

@@ -26,7 +26,8 @@ static enum mp_status run_growth(const struct mp_invocation *call, GError **erro
         return MP_STATUS_ERROR;
     }
     g_autoptr(GString) chosen = g_string_new(NULL);
-    mp_where_sites(chosen, call->scope);
+    g_autofree char *sites = mp_scope_summary(call->scope, MP_BY_SITE);
+    mp_sql_append(chosen, " AND site_id IN (SELECT site_id %s)", sites);
     int64_t count = mp_sql_integer(call->db, error, "SELECT count(*) FROM growth WHERE 1%s", chosen->str);
     int64_t rate = mp_sql_integer(call->db, error, "SELECT total(growth_per_s_bytes) FROM growth WHERE 1%s",
                                   chosen->str);

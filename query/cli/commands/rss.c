@@ -100,7 +100,11 @@ static void print_mappings(const struct mp_invocation *call, const char *process
     enum { COLUMN_COUNT = G_N_ELEMENTS(columns) - 1 };
     g_autoptr(GString) chosen = g_string_new(NULL);
     mp_where_in(chosen, "process_id", process_ids);
-    mp_where_in(chosen, "stack_id", call->scope->stack_ids);
+    if (call->scope->functions) {
+        g_string_append(chosen, " AND stack_id IN (SELECT stack_id FROM mapping_totals WHERE 1");
+        mp_where_callers(chosen, call->scope);
+        g_string_append_c(chosen, ')');
+    }
     int64_t count = mp_sql_integer(call->db, error, "SELECT count(*) FROM mappings WHERE 1%s", chosen->str);
     if (call->format == MP_FORMAT_TABLE && count == 0) {
         mp_say(MP_STYLE_FAINT, "The program mapped no memory of its own.");
@@ -174,7 +178,7 @@ static enum mp_status run_rss(const struct mp_invocation *call, GError **error)
     g_autoptr(GString) chosen = g_string_new(NULL);
     mp_where_in(chosen, "process_id", call->scope->process_ids);
     mp_where_window(chosen, call->scope, "time_ns");
-    if (typed->pool || typed->thread || typed->zone || (typed->function && !only_mappings))
+    if (typed->pools || typed->threads || typed->zones || (typed->functions && !only_mappings))
         mp_fail(error, "resident memory belongs to a whole process: only --process and a window apply");
     else if (only_mappings && mp_scope_has_window(call->scope))
         mp_fail(error, "mappings are totals of the whole run: only --process and --function apply");

@@ -21,17 +21,6 @@ static const GOptionEntry options[] = {
 
 static void say_sum(const mp_scope *scope, const GArray *totals, enum mp_measure measure, GError **error)
 {
-    static const char *const meanings[] = {
-        [MP_MEASURE_BYTES] = "allocated",
-        [MP_MEASURE_COUNT] = "allocations",
-        [MP_MEASURE_LIVE] = "never freed",
-        [MP_MEASURE_LOST] = "known to be lost",
-        [MP_MEASURE_LEAKED] = "never freed and not known to be reachable",
-        [MP_MEASURE_PEAK] = "held at the peak",
-        [MP_MEASURE_FREED] = "freed",
-        [MP_MEASURE_RETAINED] = "allocated and kept",
-        [MP_MEASURE_CPU] = "CPU samples",
-    };
     int64_t sum = mp_totals_sum(totals);
     bool exceeds_heap =
         !scope->pool_ids && measure <= MP_MEASURE_COUNT &&
@@ -39,7 +28,7 @@ static void say_sum(const mp_scope *scope, const GArray *totals, enum mp_measure
             scope->db, error,
             "SELECT (SELECT sum(total_count) FROM pool_totals) > (SELECT sum(total_count) FROM processes)");
     mp_say(MP_STYLE_HEADING, "%s %s%s", (mp_measure_is_bytes(measure) ? mp_bytes(sum) : mp_count(sum)).text,
-           meanings[measure], exceeds_heap ? ", counting the program's own allocators too" : "");
+           mp_measure_meaning(measure), exceeds_heap ? ", counting the program's own allocators too" : "");
     if (totals->len > 0)
         putchar('\n');
 }
@@ -126,7 +115,7 @@ static void write_children(struct tree_printer *printer, const struct mp_call_no
 static void print_tree(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
                        enum mp_tree_direction direction, GError **error)
 {
-    g_autoptr(mp_call_tree) tree = mp_call_tree_build(call->db, totals, direction, error);
+    g_autoptr(mp_call_tree) tree = mp_call_tree_build(call->scope->stacks, totals, direction, 0, error);
     if (!tree)
         return;
     const char *value = mp_measure_column(measure);

@@ -1,8 +1,8 @@
 /* Totals by call stack: the flame graph, functions with their callers and callees, and time ranges. */
 #include <string.h>
 
+#include "query/analysis/call_tree.h"
 #include "query/analysis/flows.h"
-#include "query/analysis/neighbours.h"
 #include "query/server/routes.h"
 
 enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
@@ -17,13 +17,12 @@ json_t *mp_api_stack(struct mp_request *request)
 }
 
 /* NULL on failure. */
-static GArray *requested_totals(struct mp_request *request)
+static GArray *requested_totals(struct mp_request *request, const mp_scope *scope)
 {
     enum mp_measure measure;
     if (!mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
         return NULL;
-    g_autoptr(mp_scope) scope = mp_request_scope(request);
-    return scope ? mp_stack_totals(scope, measure, &request->error) : NULL;
+    return scope ? mp_caller_totals(scope, measure, &request->error) : NULL;
 }
 
 static json_t *frame_json(const struct mp_stack_frame *frame)
@@ -79,11 +78,13 @@ static json_t *flame_json(const struct mp_call_node *root)
 
 json_t *mp_api_flame(struct mp_request *request)
 {
-    g_autoptr(GArray) totals = requested_totals(request);
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    g_autoptr(GArray) totals = requested_totals(request, scope);
     enum mp_tree_direction direction =
         mp_request_text(request, "inverted") ? MP_TREE_CALLERS : MP_TREE_CALLEES;
     g_autoptr(mp_call_tree) tree =
-        totals ? mp_call_tree_build(request->db, totals, direction, &request->error) : NULL;
+        totals ? mp_call_tree_build(scope->stacks, totals, direction, 1.0 / MOST_FLAME_NODES, &request->error)
+               : NULL;
     return tree ? flame_json(mp_call_tree_root(tree)) : NULL;
 }
 
@@ -107,23 +108,25 @@ static json_t *functions_json(GArray *functions, const char *search)
 
 json_t *mp_api_functions(struct mp_request *request)
 {
-    g_autoptr(GArray) totals = requested_totals(request);
-    g_autoptr(mp_stacks) stacks = mp_stacks_open(request->db, &request->error);
-    if (request->error)
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    g_autoptr(GArray) totals = requested_totals(request, scope);
+    if (!totals)
         return NULL;
-    return functions_json(mp_function_totals(stacks, totals, &request->error),
+    return functions_json(mp_function_totals(scope->stacks, totals, &request->error),
                           mp_request_text(request, "search"));
 }
 
 json_t *mp_api_calls(struct mp_request *request)
 {
     const char *function = mp_request_required(request, "function");
-    g_autoptr(GArray) totals = requested_totals(request);
-    g_autoptr(mp_stacks) stacks = mp_stacks_open(request->db, &request->error);
-    if (request->error)
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    g_autoptr(GArray) totals = requested_totals(request, scope);
+    if (!totals)
         return NULL;
-    GArray *callers = mp_function_neighbours(stacks, totals, function, MP_TREE_CALLERS, &request->error);
-    GArray *callees = mp_function_neighbours(stacks, totals, function, MP_TREE_CALLEES, &request->error);
+    GArray *callers =
+        mp_function_neighbours(scope->stacks, totals, function, MP_TREE_CALLERS, &request->error);
+    GArray *callees =
+        mp_function_neighbours(scope->stacks, totals, function, MP_TREE_CALLEES, &request->error);
     return json_pack("{s:o, s:o}", "callers", functions_json(callers, NULL), "callees",
                      functions_json(callees, NULL));
 }
