@@ -43,13 +43,3 @@ unsigned mp_site_table_add(mp_site_table *table, const GArray *totals)
     }
     return table->slot_count++;
 }
-
-GHashTable *mp_pool_names(sqlite3 *db, GError **error)
-{
-    GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(mp_statement) pools = mp_sql_prepare(db, error, "SELECT id, pool FROM pool_totals");
-    while (mp_sql_next(pools, error))
-        g_hash_table_insert(names, GSIZE_TO_POINTER(sqlite3_column_int64(pools, 0)),
-                            g_strdup(mp_sql_text(pools, 1)));
-    return names;
-}

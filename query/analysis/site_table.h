@@ -3,6 +3,7 @@
 #define MP_ANALYSIS_SITE_TABLE_H
 
 #include "query/analysis/numbers.h"
+#include "query/analysis/site_names.h"
 #include "query/analysis/totals.h"
 
 enum { MP_SITE_SLOTS = 6 };
@@ -24,8 +25,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_site_table, mp_site_table_free)
 
 /* Puts stack totals, or NULL for none, in the next slot, and returns that. */
 unsigned mp_site_table_add(mp_site_table *table, const GArray *totals);
-
-/* From pool ids, as GSIZE_TO_POINTER gives them, to names. */
-GHashTable *mp_pool_names(sqlite3 *db, GError **error);
 
 #endif

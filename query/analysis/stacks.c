@@ -1,5 +1,7 @@
 #include "query/analysis/stacks.h"
 
+#include "query/analysis/frame_origin.h"
+
 /* Far above 256 frames with their inlined calls. It bounds recursion over the stacks of a damaged capture. */
 enum { MAX_FRAMES = 8192 };
 
@@ -114,7 +116,7 @@ static const struct mp_stack *push(mp_stacks *stacks, const struct mp_stack_fram
         callers = stacks->cut;
     /* What lies beyond main is the same everywhere, so nothing is missing. */
     if (callers && callers == stacks->cut &&
-        (g_str_equal(frame->function, "main") || mp_stack_frame_is_start_up(frame)))
+        (g_str_equal(frame->function, "main") || (frame->is_start_up && frame->named)))
         callers = NULL;
     uint32_t number = stacks->stack_count++;
     if (number % STACKS_PER_ARRAY == 0)
@@ -239,6 +241,7 @@ static struct mp_stack_frame *find_location(mp_stacks *stacks, int64_t id, GErro
         };
         if (!*frame->symbol)
             frame->symbol = frame->function;
+        mp_frame_find_origin(frame);
         number_frame(stacks, frame);
         g_hash_table_insert(stacks->locations, GSIZE_TO_POINTER(id), frame);
     }
@@ -352,20 +355,4 @@ struct mp_account_stack mp_stacks_of_account(mp_stacks *stacks, int64_t account_
 {
     const struct mp_account_stack *account = find_row(stacks, &stacks->accounts, account_id, error);
     return account->entry_point ? *account : (struct mp_account_stack){0, ""};
-}
-
-bool mp_stack_frame_is_start_up(const struct mp_stack_frame *frame)
-{
-    static const char *const names[] = {"_start",
-                                        "__libc_start_main",
-                                        "__libc_start_main_impl",
-                                        "__libc_start_call_main",
-                                        "start_thread",
-                                        "thread_start",
-                                        "clone",
-                                        "clone3",
-                                        "__clone",
-                                        "__clone3",
-                                        NULL};
-    return g_strv_contains(names, frame->function);
 }

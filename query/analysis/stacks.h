@@ -18,6 +18,10 @@ struct mp_stack_frame {
     uint32_t number, function_number;
     int line; /* 0 if unknown */
     bool inlined, wrapper, named;
+    bool in_library;   /* a shared one */
+    bool is_installed; /* its module lies in a folder of the system's */
+    bool is_standard;  /* of the standard library of C++ or Rust, wherever it was compiled into */
+    bool is_start_up;  /* it can be one of the callers of main or of a thread's function */
 };
 
 /*
@@ -56,9 +60,6 @@ struct mp_account_stack {
 };
 
 struct mp_account_stack mp_stacks_of_account(mp_stacks *stacks, int64_t account_id, GError **error);
-
-/* Whether it is main's caller, a thread function's caller or one of theirs. */
-bool mp_stack_frame_is_start_up(const struct mp_stack_frame *frame);
 
 /* The element of an array made with g_array_new(FALSE, TRUE, ...), which grows to have it. */
 #define MP_SLOT(array, type, index) (*(type *)mp_array_slot(array, index, sizeof(type)))

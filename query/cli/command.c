@@ -4,6 +4,7 @@
 
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/notices.h"
+#include "query/cli/missing_symbols.h"
 
 enum { TABLE_ROWS = 20, LIMIT_UNSET = G_MININT };
 
@@ -221,5 +222,7 @@ int mp_command_execute(const struct mp_command *command, char **argv)
         mp_fail(&error, "cannot write the output: %s", g_strerror(errno));
     if (error)
         mp_notice("%s", error->message);
+    else
+        mp_missing_symbols_print();
     return error ? MP_STATUS_ERROR : (int)status;
 }

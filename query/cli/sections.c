@@ -43,6 +43,7 @@ void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enu
     if (has_second)
         columns[2] = measure == MP_MEASURE_COUNT ? "bytes" : "count";
     mp_site_list *list = mp_site_list_begin(call, columns, error);
+    mp_site_list_weigh(list, measure);
     for (guint i = 0; i < MIN(totals->len, call->limit); i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
         mp_rows_integer(list->rows, total->value);

@@ -1,70 +1,43 @@
 #include "query/cli/site_list.h"
 
-#include <string.h>
+#include "query/cli/missing_symbols.h"
 
-#include "query/text/names.h"
-
-enum { STACK_LINES = 8, ONE_LINE_WIDTH = 72 };
-
-void mp_append_function(GString *out, const char *function, enum mp_stack_style style)
+struct mp_site_source mp_site_source_open(const mp_scope *scope, GError **error)
 {
-    if (style == MP_STACK_FULL)
-        g_string_append(out, function);
-    else
-        mp_append_short_name(out, function);
-}
-
-static const char *file_name(const char *path, enum mp_stack_style style)
-{
-    const char *slash = strrchr(path, '/');
-    return slash && style != MP_STACK_FULL ? slash + 1 : path;
-}
-
-static void append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style)
-{
-    mp_append_function(out, frame->function, style);
-    if (*frame->file)
-        g_string_append_printf(out, " (%s:%d)", file_name(frame->file, style), frame->line);
-    else if (*frame->module_path && !strstr(frame->function, "+0x"))
-        g_string_append_printf(out, " (%s)", file_name(frame->module_path, style));
-}
-
-struct mp_site_source mp_site_source_open(sqlite3 *db, GError **error)
-{
-    struct mp_site_source source;
-    source.stacks = mp_stacks_open(db, error);
-    source.site_query =
-        mp_sql_prepare(db, error,
-                       "SELECT (SELECT pool FROM pool_totals WHERE id = ?1), ?2, function, file, line,"
-                       " callstack FROM (SELECT 1) LEFT JOIN stacks ON id = ?2");
-    return source;
+    return (struct mp_site_source){.scope = scope, .names = mp_site_names_open(scope->db, error)};
 }
 
 void mp_site_source_close(struct mp_site_source *source)
 {
-    mp_stacks_free(source->stacks);
-    sqlite3_finalize(source->site_query);
+    mp_site_names_free(source->names);
+    g_clear_pointer(&source->callers, mp_site_callers_free);
 }
 
 static mp_site_list *begin(const struct mp_invocation *call, const char *const *columns, bool has_pool,
-                           GError **error)
+                           enum mp_callers_shown callers, GError **error)
 {
     mp_site_list *list = g_new0(mp_site_list, 1);
     list->own_columns = g_strv_length((char **)columns);
     list->has_pool = has_pool;
     list->format = call->format;
-    list->style = call->stack_style;
-    list->source = mp_site_source_open(call->db, error);
+    list->layout = (struct mp_stack_layout){.style = call->stack_style, .callers = callers};
+    list->source = mp_site_source_open(call->scope, error);
     list->error = error;
 
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     g_strv_builder_addv(names, (const char **)columns);
     if (has_pool)
         g_strv_builder_add(names, "pool");
-    if (call->format == MP_FORMAT_TABLE)
+    if (call->format == MP_FORMAT_TABLE) {
         g_strv_builder_add(names, "where");
-    else
+    } else {
         g_strv_builder_add_many(names, "stack_id", "function", "file", "line", "callstack", NULL);
+        list->has_tracked = has_pool && mp_capture_has_tracked(call->scope->db, error);
+        if (list->has_tracked)
+            g_strv_builder_add(names, "tracked");
+        if (callers == MP_CALLERS_ALWAYS)
+            g_strv_builder_add(names, "via");
+    }
     g_auto(GStrv) all_columns = g_strv_builder_end(names);
     list->rows = mp_rows_begin(stdout, call->format, (const char *const *)all_columns);
     return list;
@@ -72,96 +45,121 @@ static mp_site_list *begin(const struct mp_invocation *call, const char *const *
 
 mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns, GError **error)
 {
-    return begin(call, columns, true, error);
+    return begin(call, columns, true, MP_CALLERS_IF_NEEDED, error);
+}
+
+mp_site_list *mp_site_list_begin_with_callers(const struct mp_invocation *call, const char *const *columns,
+                                              GError **error)
+{
+    return begin(call, columns, true, MP_CALLERS_ALWAYS, error);
 }
 
 mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *const *columns,
                                   GError **error)
 {
-    return begin(call, columns, false, error);
+    return begin(call, columns, false, MP_CALLERS_IF_NEEDED, error);
 }
 
-/* What calls main, or a thread's function, is the same in every stack. */
-static guint count_telling_frames(const GPtrArray *frames, enum mp_stack_style style)
+void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure)
 {
-    static const char *const start_up[] = {"_start",
-                                           "__libc_start_main",
-                                           "__libc_start_main_impl",
-                                           "__libc_start_call_main",
-                                           "start_thread",
-                                           "thread_start",
-                                           "clone",
-                                           "clone3",
-                                           "__clone",
-                                           "__clone3",
-                                           NULL};
-    guint count = frames->len;
-    while (style != MP_STACK_FULL && count > 1 &&
-           g_strv_contains(start_up, ((const struct mp_stack_frame *)frames->pdata[count - 1])->function))
-        count--;
-    return count;
+    list->measure = measure;
+    list->layout.has_shares = true;
 }
 
-static void write_on_one_line(mp_site_list *list, const GPtrArray *frames)
+static bool needs_callers(const mp_site_list *list, const GPtrArray *frames)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
-    append_frame(line, frames->pdata[0], list->style);
-    for (guint i = 1, count = count_telling_frames(frames, list->style); i < count; i++) {
-        size_t fitting = line->len;
-        const struct mp_stack_frame *frame = frames->pdata[i];
-        mp_append_function(g_string_append(line, " <- "), frame->function, list->style);
-        if (line->len > ONE_LINE_WIDTH) {
-            g_string_truncate(line, fitting);
-            break;
+    if (list->layout.callers == MP_CALLERS_ALWAYS || list->format != MP_FORMAT_TABLE)
+        return list->layout.callers == MP_CALLERS_ALWAYS;
+    bool may_fold = false;
+    for (guint i = 0; i < frames->len; i++)
+        may_fold |= mp_frame_may_fold(frames->pdata[i]);
+    return may_fold || list->layout.style == MP_STACK_FULL;
+}
+
+/* Without a measure there are no shares to show, so the summary tier will do for any scope. */
+static const mp_site_callers *read_callers(const mp_site_list *list, struct mp_site_source *source)
+{
+    if (!source->callers) {
+        mp_scope scope = *source->scope;
+        if (!list->layout.has_shares) {
+            scope.thread_ids = NULL;
+            scope.from_ns = 0;
+            scope.to_ns = INT64_MAX;
         }
+        g_autoptr(GArray) totals = mp_caller_totals(&scope, list->measure, list->error);
+        source->callers = mp_site_callers_new(totals);
     }
-    mp_rows_text(list->rows, line->str);
+    return source->callers;
 }
 
-static void write_frame_by_frame(mp_site_list *list, const GPtrArray *frames)
+static void write_columns(mp_site_list *list, const struct mp_site_name *name, int64_t stack_id)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
-    guint count = count_telling_frames(frames, list->style);
-    bool is_cut = list->style != MP_STACK_FULL && count > STACK_LINES + 1;
-    for (guint i = 0; i < (is_cut ? STACK_LINES + 1 : count); i++) {
+    if (list->has_pool)
+        mp_rows_text(list->rows, name->pool);
+    mp_rows_integer(list->rows, stack_id);
+    mp_rows_text(list->rows, name->function);
+    mp_rows_text(list->rows, name->file);
+    if (name->line > 0)
+        mp_rows_integer(list->rows, name->line);
+    else
+        mp_rows_null(list->rows);
+    mp_rows_text(list->rows, name->callstack);
+    if (list->has_tracked)
+        mp_rows_integer(list->rows, name->tracked);
+}
+
+static void write_lines(mp_site_list *list, const struct mp_site_name *name, const GPtrArray *lines)
+{
+    g_autofree char *pool = g_strconcat(name->pool, name->tracked ? " (tracked)" : "", NULL);
+    if (list->has_pool)
+        mp_rows_text(list->rows, pool);
+    for (guint i = 0; i < lines->len; i++) {
         for (guint column = 0; i > 0 && column < list->own_columns + list->has_pool; column++)
             mp_rows_null(list->rows);
-        g_string_assign(line, i > 0 ? "<- " : "");
-        if (is_cut && i == STACK_LINES)
-            g_string_append_printf(line, "%u more frames (--full)", count - i);
-        else
-            append_frame(line, frames->pdata[i], list->style);
-        mp_rows_text(list->rows, line->str);
+        mp_rows_text(list->rows, ((const GString *)lines->pdata[i])->str);
+    }
+}
+
+void mp_site_list_add_from(mp_site_list *list, struct mp_site_source *source, int64_t pool_id,
+                           int64_t stack_id, const mp_site_callers *callers)
+{
+    struct mp_site_name name = mp_site_names_get(source->names, pool_id, stack_id, list->error);
+    bool is_table = list->format == MP_FORMAT_TABLE;
+    if (!is_table)
+        write_columns(list, &name, stack_id);
+    if (!is_table && list->layout.callers != MP_CALLERS_ALWAYS)
+        return;
+    mp_stacks *stacks = source->scope->stacks;
+    struct mp_stack_layout layout = list->layout;
+    layout.has_shares |= callers != NULL;
+    if (!callers && list->has_pool && needs_callers(list, mp_stacks_frames(stacks, stack_id, list->error)))
+        callers = read_callers(list, source);
+    g_autoptr(mp_caller_paths) paths = mp_caller_paths_find(stacks, callers, pool_id, stack_id, list->error);
+    if (!is_table) {
+        g_autofree char *via = mp_caller_paths_text(paths);
+        mp_rows_text(list->rows, via);
+        return;
+    }
+    const GPtrArray *frames = mp_stacks_frames(stacks, stack_id, list->error);
+    g_autoptr(GPtrArray) lines = mp_stack_lines(frames, paths, layout);
+    write_lines(list, &name, lines);
+    /* A library that only lies between named frames is not worth a notice. */
+    for (guint i = 0; i < frames->len; i++) {
+        const struct mp_stack_frame *frame = frames->pdata[i];
+        if (i == 0 || !frame->in_library)
+            mp_missing_symbols_note(source->scope, frame, list->error);
     }
 }
 
 void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id)
 {
-    mp_site_list_add_from(list, &list->source, pool_id, stack_id);
+    mp_site_list_add_from(list, &list->source, pool_id, stack_id, NULL);
 }
 
-void mp_site_list_add_from(mp_site_list *list, const struct mp_site_source *source, int64_t pool_id,
-                           int64_t stack_id)
+void mp_site_list_add_via(mp_site_list *list, int64_t pool_id, int64_t stack_id,
+                          const mp_site_callers *callers)
 {
-    mp_statement *site = source->site_query;
-    sqlite3_reset(site);
-    sqlite3_bind_int64(site, 1, pool_id);
-    sqlite3_bind_int64(site, 2, stack_id);
-    mp_sql_next(site, list->error);
-    if (list->format != MP_FORMAT_TABLE) {
-        for (int column = !list->has_pool; column < sqlite3_column_count(site); column++)
-            mp_rows_column(list->rows, site, column);
-        return;
-    }
-    if (list->has_pool)
-        mp_rows_column(list->rows, site, 0);
-    const GPtrArray *frames = source->stacks ? mp_stacks_frames(source->stacks, stack_id, list->error) : NULL;
-    if (!frames || frames->len == 0)
-        mp_rows_text(list->rows, "[no stack]");
-    else if (list->style == MP_STACK_ONE_LINE)
-        write_on_one_line(list, frames);
-    else
-        write_frame_by_frame(list, frames);
+    mp_site_list_add_from(list, &list->source, pool_id, stack_id, callers);
 }
 
 void mp_site_list_end(mp_site_list *list)

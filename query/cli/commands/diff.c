@@ -46,24 +46,23 @@ struct comparison {
 /* A pool, zone or function that only one capture has is a difference, and no mistake. */
 static void choose_scopes(struct comparison *comparison, GError **error)
 {
-    struct mp_criteria common = comparison->call->criteria;
-    common.pools = common.zones = common.functions = NULL;
-    g_autoptr(GError) lack = NULL;
+    struct mp_criteria criteria = comparison->call->criteria;
+    criteria.allows_missing = true;
     for (int side = 0; side < MP_SIDES && !*error; side++) {
-        const char *path = mp_capture_path(comparison->captures[side]);
-        mp_scope_free(mp_scope_new(comparison->captures[side], &common, error));
-        g_autoptr(GError) own_lack = NULL;
-        comparison->scopes[side] =
-            mp_scope_new(comparison->captures[side], &comparison->call->criteria, &own_lack);
-        if (own_lack && lack)
-            mp_fail(error, "%s", own_lack->message);
-        g_prefix_error(error, "%s: ", path);
-        g_prefix_error(&own_lack, "%s: ", path);
-        if (!lack)
-            lack = g_steal_pointer(&own_lack);
+        comparison->scopes[side] = mp_scope_new(comparison->captures[side], &criteria, error);
+        g_prefix_error(error, "%s: ", mp_capture_path(comparison->captures[side]));
     }
-    if (lack && !*error)
-        mp_notice("%s", lack->message);
+    for (int side = MP_NEW; side >= MP_OLD && !*error; side--) {
+        const char *path = mp_capture_path(comparison->captures[side]);
+        GHashTableIter each;
+        g_hash_table_iter_init(&each, comparison->scopes[side]->missing);
+        for (void *name, *message; g_hash_table_iter_next(&each, &name, &message);) {
+            if (g_hash_table_contains(comparison->scopes[!side]->missing, name))
+                mp_fail(error, "%s: %s", path, (const char *)message);
+            else
+                mp_notice("%s: %s", path, (const char *)message);
+        }
+    }
 }
 
 /* Why lost bytes cannot be compared, or NULL. */
@@ -151,10 +150,10 @@ static char **name_columns(const struct comparison *comparison, bool both_values
 static void print_changes(const struct comparison *comparison, const GArray *changes, GError **error)
 {
     struct mp_invocation call = *comparison->call;
-    call.db = mp_capture_db(comparison->captures[MP_NEW]);
+    call.scope = comparison->scopes[MP_NEW];
     bool both_values = call.format != MP_FORMAT_TABLE || comparison->measure_count == 1;
     g_auto(GStrv) columns = name_columns(comparison, both_values);
-    struct mp_site_source old = mp_site_source_open(mp_capture_db(comparison->captures[MP_OLD]), error);
+    struct mp_site_source old = mp_site_source_open(comparison->scopes[MP_OLD], error);
     mp_site_list *list = mp_site_list_begin(&call, (const char *const *)columns, error);
     for (guint i = 0; i < MIN(changes->len, call.limit) && !*error; i++) {
         const struct mp_change *change = &g_array_index(changes, struct mp_change, i);
@@ -166,7 +165,7 @@ static void print_changes(const struct comparison *comparison, const GArray *cha
         if (call.format != MP_FORMAT_TABLE)
             mp_rows_text(list->rows, side_names[change->side]);
         mp_site_list_add_from(list, change->side == MP_OLD ? &old : &list->source, change->pool_id,
-                              change->stack_id);
+                              change->stack_id, NULL);
     }
     mp_site_list_end(list);
     mp_site_source_close(&old);
@@ -176,6 +175,8 @@ static void print_changes(const struct comparison *comparison, const GArray *cha
 static void compare(struct comparison *comparison, GError **error)
 {
     choose_scopes(comparison, error);
+    if (*error)
+        return;
     choose_measures(comparison, error);
     struct mp_diff_request request = {.measures = comparison->measures, .depth = typed.depth};
     for (int side = 0; side < MP_SIDES; side++) {

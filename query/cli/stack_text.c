@@ -1,0 +1,327 @@
+#include "query/cli/stack_text.h"
+
+#include <string.h>
+
+#include "query/text/names.h"
+
+enum { MOST_LINES = 8, WANTED_OWN_FRAMES = 3, LINE_WIDTH = 72, MOST_LIBRARIES = 2 };
+
+void mp_append_function(GString *out, const char *function, enum mp_stack_style style)
+{
+    if (style == MP_STACK_FULL)
+        g_string_append(out, function);
+    else
+        mp_append_short_name(out, function);
+}
+
+static const char *file_name(const char *path, enum mp_stack_style style)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && style != MP_STACK_FULL ? slash + 1 : path;
+}
+
+static void append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style)
+{
+    mp_append_function(out, frame->function, style);
+    if (*frame->file)
+        g_string_append_printf(out, " (%s:%d)", file_name(frame->file, style), frame->line);
+    else if (*frame->module_path && frame->named)
+        g_string_append_printf(out, " (%s)", file_name(frame->module_path, style));
+}
+
+static void append_plain_name(GString *out, const struct mp_stack_frame *frame)
+{
+    g_autofree char *plain = mp_plain_name(frame->function);
+    mp_append_short_name(out, plain);
+}
+
+static const char *library_of(const struct mp_stack_frame *frame)
+{
+    return frame->is_standard ? "std" : file_name(frame->module_path, MP_STACK_SHORT);
+}
+
+static void append_libraries(GString *out, const struct mp_stack *stack, guint count)
+{
+    const char *seen[MOST_LIBRARIES + 1] = {NULL};
+    for (guint seen_count = 0; count-- > 0; stack = stack->callers) {
+        const char *library = library_of(stack->frame);
+        if (g_strv_contains(seen, library))
+            continue;
+        if (seen_count == MOST_LIBRARIES) {
+            g_string_append(out, ", …");
+            return;
+        }
+        g_string_append_printf(out, "%s%s", seen_count > 0 ? ", " : "", library);
+        seen[seen_count++] = library;
+    }
+}
+
+/* A run of library frames is known by its outermost: `glClear (12 frames in swrast_dri.so, libGL.so.1)`. */
+static void append_run(GString *out, const struct mp_stack *first, guint count)
+{
+    const struct mp_stack *last = first;
+    for (guint i = 1; i < count; i++)
+        last = last->callers;
+    if (count == 1) {
+        append_frame(out, first->frame, MP_STACK_SHORT);
+        return;
+    }
+    if (last->frame->named) {
+        append_plain_name(out, last->frame);
+        g_string_append_c(out, ' ');
+    }
+    g_string_append_printf(out, "(%u frames in ", count);
+    append_libraries(out, first, count);
+    g_string_append_c(out, ')');
+}
+
+static GString *add_line(GPtrArray *lines, const char *start)
+{
+    GString *line = g_string_new(lines->len > 0 ? start : "");
+    g_ptr_array_add(lines, line);
+    return line;
+}
+
+/* The innermost frame names the site, so it has a line of its own. */
+static void add_step(GPtrArray *lines, const struct mp_stack *first, guint count)
+{
+    if (lines->len == 0 && count > 1) {
+        add_step(lines, first, 1);
+        first = first->callers;
+        count--;
+    }
+    append_run(add_line(lines, "<- "), first, count);
+}
+
+static const struct mp_caller_path *path_at(const mp_caller_paths *paths, guint index)
+{
+    return &g_array_index(paths->paths, struct mp_caller_path, index);
+}
+
+static const struct mp_path_step *step_at(const struct mp_caller_path *path, guint index)
+{
+    return &g_array_index(path->steps, struct mp_path_step, index);
+}
+
+static char *step_name(const struct mp_stack_step *step)
+{
+    GString *name = g_string_new(NULL);
+    append_plain_name(name, step->outermost);
+    return g_string_free(name, FALSE);
+}
+
+/* What sets a path apart is always shown, as are its first and last own frames; the rest while there is room.
+ */
+static void choose_steps(const struct mp_caller_path *path, guint from, size_t width, char **names)
+{
+    guint first_own = G_MAXUINT, last_own = G_MAXUINT;
+    for (guint i = from; i < path->steps->len; i++) {
+        if (step_at(path, i)->step.is_own) {
+            first_own = MIN(first_own, i);
+            last_own = i;
+        }
+    }
+    size_t used = 0;
+    for (int round = 0; round < 2; round++) {
+        for (guint i = from; i < path->steps->len && (round == 0 || used < width); i++) {
+            const struct mp_path_step *step = step_at(path, i);
+            bool follows_fork =
+                i > from && step_at(path, i - 1)->is_fork && !step_at(path, i - 1)->step.is_own;
+            bool is_needed = step->is_fork || follows_fork || i == first_own || i == last_own;
+            if (names[i] || !(round == 0 ? is_needed : step->step.is_own || step->step.outermost->named))
+                continue;
+            names[i] = step_name(&step->step);
+            used += strlen(names[i]) + strlen(" <- ");
+            if (round > 0 && used > width)
+                g_clear_pointer(&names[i], g_free);
+        }
+    }
+}
+
+static void append_path(GString *out, const struct mp_caller_path *path, guint from, size_t width)
+{
+    g_autofree char **names = g_new0(char *, path->steps->len + 1);
+    choose_steps(path, from, width, names);
+    size_t start = out->len;
+    bool is_in_gap = false;
+    for (guint i = from; i < path->steps->len + path->goes_on; i++) {
+        g_autofree char *name = names[i];
+        if (name || !is_in_gap)
+            g_string_append_printf(out, "%s%s", out->len > start ? " <- " : "", name ? name : "…");
+        is_in_gap = !name;
+    }
+    if (out->len == start)
+        g_string_append(out, "no further caller");
+}
+
+static void append_share(GString *out, const mp_caller_paths *paths, int64_t value)
+{
+    if (paths->value != 0)
+        g_string_append_printf(out, "%s ", mp_percent(mp_share(value, paths->value)).text);
+}
+
+static void append_others(GString *out, const mp_caller_paths *paths)
+{
+    g_string_append_printf(out, "%s other path%s", mp_count(paths->other_count).text,
+                           mp_plural(paths->other_count));
+}
+
+static bool has_paths(const mp_caller_paths *paths, guint from)
+{
+    return paths->paths->len > 1 || path_at(paths, 0)->steps->len > from;
+}
+
+char *mp_caller_paths_text(const mp_caller_paths *paths)
+{
+    if (!has_paths(paths, 0))
+        return NULL;
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < paths->paths->len; i++) {
+        append_share(g_string_append(text, i > 0 ? "; " : ""), paths, path_at(paths, i)->value);
+        append_path(text, path_at(paths, i), 0, SIZE_MAX);
+    }
+    if (paths->other_count > 0) {
+        append_share(g_string_append(text, "; "), paths, paths->other_value);
+        append_others(text, paths);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static GString *add_path_line(GPtrArray *lines, const mp_caller_paths *paths, int64_t value, bool has_shares)
+{
+    GString *line = add_line(lines, "");
+    if (has_shares && paths->paths->len > 1)
+        append_share(line, paths, value);
+    return g_string_append(line, "via ");
+}
+
+static void add_other_paths(GPtrArray *lines, const mp_caller_paths *paths, bool has_shares)
+{
+    if (paths->other_count > 0)
+        append_others(add_path_line(lines, paths, paths->other_value, has_shares), paths);
+}
+
+/* Every frame of a path, but for those that the site has shown. */
+static void add_full_path(GPtrArray *lines, const mp_caller_paths *paths, const struct mp_caller_path *path,
+                          bool has_shares)
+{
+    GString *line = add_path_line(lines, paths, path->value, has_shares);
+    guint shown = paths->frames_left_to_paths, frame_count = 0;
+    for (guint i = 0; i < path->steps->len; i++, shown = 0) {
+        const struct mp_stack_step *step = &step_at(path, i)->step;
+        const struct mp_stack *stack = step->first;
+        for (guint frame = 0; frame < step->count; frame++, stack = stack->callers) {
+            if (frame >= shown)
+                append_frame(frame_count++ == 0 ? line : add_line(lines, "    <- "), stack->frame,
+                             MP_STACK_FULL);
+        }
+    }
+    if (path->goes_on)
+        g_string_append(add_line(lines, "    <- "), "several callers (--depth tells them apart)");
+    else if (frame_count == 0)
+        g_string_append(line, "no further caller");
+}
+
+static void add_full_lines(GPtrArray *lines, const GPtrArray *site, const mp_caller_paths *paths,
+                           bool has_shares)
+{
+    for (guint i = 0; i < site->len; i++)
+        append_frame(add_line(lines, "<- "), site->pdata[i], MP_STACK_FULL);
+    for (guint i = 0; i < paths->paths->len && has_paths(paths, 0); i++)
+        add_full_path(lines, paths, path_at(paths, i), has_shares);
+    add_other_paths(lines, paths, has_shares);
+}
+
+/* Returns how many of its frames are the user's. */
+static guint add_site_steps(GPtrArray *lines, const mp_caller_paths *paths, guint *omitted)
+{
+    guint own_count = 0;
+    for (guint i = 0; i < paths->site_steps->len; i++) {
+        const struct mp_stack_step *step = &g_array_index(paths->site_steps, struct mp_stack_step, i);
+        own_count += step->is_own;
+        if (lines->len < MOST_LINES || (*omitted == 0 && i + 1 == paths->site_steps->len))
+            add_step(lines, step->first, step->count);
+        else
+            *omitted += step->count;
+    }
+    return own_count;
+}
+
+static void add_short_lines(GPtrArray *lines, const mp_caller_paths *paths, struct mp_stack_layout layout)
+{
+    guint omitted = 0, own_count = add_site_steps(lines, paths, &omitted), from = 0;
+    const struct mp_caller_path *largest = path_at(paths, 0);
+    bool has_folded = own_count < paths->site_steps->len || paths->frames_left_to_paths > 0;
+    if (omitted > 0) {
+        g_string_append_printf(add_line(lines, "<- "), "%u more frames (--full)",
+                               omitted + paths->frames_left_to_paths);
+    } else if (paths->frames_left_to_paths > 0 && paths->common_count == 0) {
+        /* The site ends in a library that is entered in several ways. */
+        add_step(lines, paths->rest_of_site, paths->frames_left_to_paths);
+    }
+    for (; has_folded && omitted == 0 && from < paths->common_count; from++) {
+        if (own_count >= WANTED_OWN_FRAMES && (from > 0 || paths->frames_left_to_paths == 0))
+            break;
+        const struct mp_stack_step *step = &step_at(largest, from)->step;
+        add_step(lines, step->first, step->count);
+        own_count += step->is_own;
+    }
+    if (!has_paths(paths, from) || (layout.callers == MP_CALLERS_IF_NEEDED && (!has_folded || own_count > 1)))
+        return;
+    for (guint i = 0; i < paths->paths->len; i++)
+        append_path(add_path_line(lines, paths, path_at(paths, i)->value, layout.has_shares),
+                    path_at(paths, i), from, LINE_WIDTH);
+    add_other_paths(lines, paths, layout.has_shares);
+}
+
+/* The innermost frame, then the user's first ones. The first of those is shown however long the line gets. */
+static void add_one_line(GPtrArray *lines, const GPtrArray *site, const mp_caller_paths *paths)
+{
+    GString *line = add_line(lines, "");
+    append_frame(line, site->pdata[0], MP_STACK_ONE_LINE);
+    const struct mp_caller_path *largest = path_at(paths, 0);
+    guint site_count = paths->site_steps->len;
+    bool has_own = false, is_in_gap = false;
+    for (guint i = 0; i < site_count + (has_own ? 0 : largest->steps->len); i++) {
+        const struct mp_stack_step *step = i < site_count
+                                               ? &g_array_index(paths->site_steps, struct mp_stack_step, i)
+                                               : &step_at(largest, i - site_count)->step;
+        size_t fitting = line->len;
+        if (i > 0 && step->is_own) {
+            g_string_append(line, is_in_gap ? " <- … <- " : " <- ");
+            if (has_own)
+                mp_append_function(line, step->outermost->function, MP_STACK_ONE_LINE);
+            else
+                append_frame(line, step->outermost, MP_STACK_ONE_LINE);
+            g_string_append(line, i >= site_count + paths->common_count ? " and others" : "");
+        }
+        if (has_own && line->len > LINE_WIDTH) {
+            g_string_truncate(line, fitting);
+            break;
+        }
+        is_in_gap = !step->is_own && (i > 0 || step->count > 1);
+        has_own |= step->is_own;
+    }
+}
+
+static void free_line(void *line)
+{
+    g_string_free(line, TRUE);
+}
+
+GPtrArray *mp_stack_lines(const GPtrArray *site, const mp_caller_paths *paths, struct mp_stack_layout layout)
+{
+    GPtrArray *lines = g_ptr_array_new_with_free_func(free_line);
+    if (site->len == 0)
+        g_string_append(add_line(lines, ""), "[no stack]");
+    else if (layout.style == MP_STACK_FULL)
+        add_full_lines(lines, site, paths, layout.has_shares);
+    else if (layout.style == MP_STACK_ONE_LINE)
+        add_one_line(lines, site, paths);
+    else
+        add_short_lines(lines, paths, layout);
+    /* A site can lie wholly in what starts the program. */
+    if (lines->len == 0)
+        append_frame(add_line(lines, ""), site->pdata[0], layout.style);
+    return lines;
+}
