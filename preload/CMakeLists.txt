@@ -12,5 +12,7 @@ target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-m
 # libgcc_s comes first, or libunwind would take over the program's C++ exceptions. Lazy binding would use the
 # program's stack and the loader's lock at a bad moment.
 target_link_options(memprof_shim PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
+# hooks/rebinding.c counts the shim's own symbols with the older hash table.
+target_link_options(memprof_shim PRIVATE LINKER:--hash-style=both)
 target_link_libraries(memprof_shim PRIVATE mp_wire -Wl,--no-as-needed gcc_s ${UNWIND_LIBRARY})
 install(TARGETS memprof_shim LIBRARY DESTINATION lib)

@@ -117,9 +117,3 @@ def test_a_sanitized_program_runs_unrecorded(memprof: Memprof, build: Builder, s
                     f"-fsanitize={sanitizer}")
     capture = memprof.run([program], env={"LSAN_OPTIONS": "detect_leaks=0"})
     assert problems(capture) == ["unprofiled"] and "sanitizer" in capture.result.stderr
-
-
-def test_a_library_that_bypasses_the_shim_is_reported(memprof: Memprof) -> None:
-    script = "import ctypes, os; ctypes.CDLL('libpng16.so.16', os.RTLD_DEEPBIND)"
-    capture = memprof.record(["/usr/bin/python3", "-c", script])
-    assert "libpng16" in capture.value("SELECT detail FROM problems WHERE kind = 'unseen_library'")

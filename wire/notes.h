@@ -58,7 +58,8 @@ enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP
     X(NULL_NAME, "null_name") \
     X(LONG_TEXT, "long_text") \
     X(LIMIT, "limit") \
-    X(UNSEEN_LIBRARY, "unseen_library")
+    X(UNSEEN_LIBRARY, "unseen_library") \
+    X(OWN_ALLOCATOR, "own_allocator")
 
 #define MP_PROBLEM_AS_CONSTANT(name, kind) MP_PROBLEM_##name,
 #define MP_PROBLEM_AS_KIND(name, kind) kind,

@@ -7,6 +7,7 @@
 
 #include "preload/hooks/resolve.h"
 #include "preload/recording/allocator_stats.h"
+#include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/exit_state.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
@@ -58,6 +59,7 @@ static void last_exit_handler(int code, void *unused)
     (void)unused;
     if (!is_recorded_process())
         return;
+    mp_built_in_suppressions_send();
     __cxa_finalize(NULL);
     fcloseall();
     mp_allocator_stats_at_exit();
@@ -84,8 +86,10 @@ MP_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
 
 MP_EXPORT void _exit(int code)
 {
-    if (is_recorded_process())
+    if (is_recorded_process()) {
+        mp_built_in_suppressions_send();
         report_exit(code);
+    }
     end_process(code);
 }
 

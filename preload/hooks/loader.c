@@ -1,18 +1,23 @@
 /*
- * Notices libraries whose calls of malloc will bypass the shim. The loader finds $ORIGIN and the search path
- * from its caller's address, so these hooks must end in a jump; the shim is always optimised, and a test
+ * Notices libraries that will not bind to the shim by themselves. The loader finds $ORIGIN and the search
+ * path from its caller's address, so these hooks must end in a jump; the shim is always optimised, and a test
  * checks it.
  */
 #include <dlfcn.h>
 
+#include "preload/hooks/rebinding.h"
 #include "preload/hooks/resolve.h"
-#include "preload/recording/note.h"
+#include "preload/recording/built_in_suppressions.h"
+#include "preload/recording/unseen.h"
+#include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
-#include "wire/text.h"
 
 static void *(*real_dlopen)(const char *, int);
 static void *(*real_dlmopen)(Lmid_t, const char *, int);
+
+/* The thread's last load was with RTLD_DEEPBIND, and what it brought has not been looked at. */
+static __thread bool has_unchecked_load;
 
 void mp_hooks_loader_resolve(void)
 {
@@ -20,26 +25,41 @@ void mp_hooks_loader_resolve(void)
     real_dlmopen = mp_real_next("dlmopen");
 }
 
-/* Its buffer must not be in the hook's frame. */
-static __attribute__((noinline)) void note_unseen(const char *path, const char *how)
+static void before_load(Lmid_t namespace, const char *path, int flags)
 {
-    char detail[MP_MAX_NAME_BYTES];
-    mp_note_problem(MP_PROBLEM_UNSEEN_LIBRARY,
-                    MP_JOIN(detail, "a library opened with ", how, " calls malloc unseen: ", path));
+    mp_startup();
+    has_unchecked_load = false;
+    if (!path || !mp_control || flags & RTLD_NOLOAD)
+        return;
+    if (namespace != LM_ID_BASE)
+        mp_unseen_library("opened with dlmopen has a C library of its own", path);
+    else if (flags & RTLD_DEEPBIND && !(has_unchecked_load = mp_rebinding_redirect()))
+        mp_unseen_library("opened with RTLD_DEEPBIND could not be hooked", path);
 }
 
 MP_EXPORT void *dlopen(const char *path, int flags)
 {
-    mp_startup();
-    if (path && (flags & RTLD_DEEPBIND))
-        note_unseen(path, "RTLD_DEEPBIND");
+    before_load(LM_ID_BASE, path, flags);
     return real_dlopen(path, flags);
 }
 
 MP_EXPORT void *dlmopen(Lmid_t namespace, const char *path, int flags)
 {
-    mp_startup();
-    if (path && (namespace != LM_ID_BASE || (flags & RTLD_DEEPBIND)))
-        note_unseen(path, "dlmopen");
+    before_load(namespace, path, flags);
     return real_dlmopen(namespace, path, flags);
+}
+
+/*
+ * Every library's start-up code calls this function of gprof's if it exists. It is our one chance to see the
+ * outcome of a dlopen: all is loaded, and the loader's lock is still held.
+ */
+MP_EXPORT void __gmon_start__(void)
+{
+    mp_built_in_suppressions_find_in_library(__builtin_return_address(0));
+    if (!has_unchecked_load)
+        return;
+    has_unchecked_load = false;
+    const char *path = mp_rebinding_find_other_allocator();
+    if (path)
+        mp_unseen_library("opened with RTLD_DEEPBIND can bind to a malloc that is not the program's", path);
 }

@@ -6,10 +6,12 @@
 
 #include "preload/hooks/resolve.h"
 #include "preload/recording/allocator_stats.h"
+#include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/exit_state.h"
 #include "preload/recording/note.h"
 #include "preload/recording/sampling.h"
 #include "preload/recording/thread.h"
+#include "preload/recording/unseen.h"
 #include "preload/session/environment.h"
 #include "preload/session/real.h"
 #include "preload/unwinding/step_cache.h"
@@ -22,6 +24,7 @@ static __thread uint64_t fork_number;
 
 static void before_fork(void)
 {
+    mp_built_in_suppressions_find();
     fork_number = (uint64_t)mp_process->id << 32 | ++mp_process->fork_count;
     mp_note(MP_TO_NAME, MP_NOTE_FORKING, MP_VALUES(fork_number), NULL, 0);
     mp_allocator_stats_before_fork();
@@ -38,6 +41,7 @@ static void after_fork_in_child(void)
     mp_thread_introduce();
     mp_internal_end(&section);
     mp_note(MP_TO_NAME, MP_NOTE_FORKED, MP_VALUES(fork_number), NULL, 0);
+    mp_unseen_after_fork();
     mp_allocator_stats_allow();
 }
 
@@ -119,4 +123,6 @@ __attribute__((constructor)) static void start_with_library(void)
     }
     /* If a hook started the shim before libc's constructor, that has since put the first environment back. */
     mp_environment_publish();
+    if (mp_control && !mp_real.replaced)
+        mp_unseen_check_operator_new();
 }

@@ -1,9 +1,11 @@
 #include "preload/session/process.h"
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "preload/session/dynamic.h"
 #include "preload/session/pending_mappings.h"
 #include "preload/session/real.h"
 #include "wire/futex.h"
@@ -77,6 +79,28 @@ bool mp_process_announce_rings(const struct mp_ring_segment *segment)
     }
     mp_request_end(request);
     return accepted;
+}
+
+void *mp_process_find_function(const struct link_map *module, const char *name)
+{
+    const ElfW(Sym) *exported = mp_dynamic_find(module, name, NULL);
+    if (exported)
+        return ELF64_ST_TYPE(exported->st_info) == STT_FUNC ? (void *)(module->l_addr + exported->st_value)
+                                                            : NULL;
+    struct mp_internal_section section = mp_internal_begin();
+    struct mp_request *request = mp_process_request(MP_REQUEST_SYMBOL, name);
+    uint64_t offset = 0;
+    if (request) {
+        request->body.symbol.address = (uintptr_t)module->l_ld;
+        offset = mp_request_send(mp_control, request) ? request->body.symbol.offset : 0;
+        mp_request_end(request);
+    }
+    mp_internal_end(&section);
+    /* The answer comes through memory that the program may have overwritten. */
+    void *function = (void *)(module->l_addr + offset);
+    struct dl_find_object object;
+    return offset && _dl_find_object(function, &object) == 0 && object.dlfo_link_map == module ? function
+                                                                                               : NULL;
 }
 
 bool mp_process_is_recording(void)

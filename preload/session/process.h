@@ -2,6 +2,8 @@
 #ifndef MP_PRELOAD_SESSION_PROCESS_H
 #define MP_PRELOAD_SESSION_PROCESS_H
 
+#include <link.h>
+
 #include "preload/session/internal.h"
 #include "wire/arch.h"
 #include "wire/control.h"
@@ -20,7 +22,7 @@ struct mp_process_state {
     mp_lock lock;
     uint32_t id; /* the collector's; 0 until it knows of this process */
     pid_t pid;
-    _Atomic bool exiting, unwinder_checked;
+    _Atomic bool exiting, has_sent_suppressions, unwinder_checked;
     bool may_ask_allocator;
     _Atomic uint32_t fork_count;
 };
@@ -43,6 +45,10 @@ bool mp_process_announce_rings(const struct mp_ring_segment *segment);
 
 /* A request in this process's name, as mp_request_begin. */
 struct mp_request *mp_process_request(enum mp_request_kind kind, const char *text);
+
+/* A function of a loaded module, or NULL. One that is not exported is asked of the collector, which reads the
+ * file. */
+void *mp_process_find_function(const struct link_map *module, const char *name);
 
 /* False once recording has stopped, which the first to notice tells the user. */
 bool mp_process_is_recording(void);

@@ -1,0 +1,170 @@
+#include "preload/hooks/rebinding.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "preload/recording/thread.h"
+#include "preload/recording/unseen.h"
+#include "preload/session/dynamic.h"
+#include "preload/session/real.h"
+
+/* The C library's allocator. Each has at most three arguments, all in registers. */
+#define HEAP_FUNCTIONS(X) \
+    X(malloc) X(calloc) X(realloc) X(free) X(memalign) X(aligned_alloc) X(posix_memalign) X(valloc) X(pvalloc)
+
+typedef uintptr_t heap_function(uintptr_t, uintptr_t, uintptr_t);
+
+static struct dl_find_object object_at(const void *address)
+{
+    struct dl_find_object object;
+    _dl_find_object((void *)address, &object);
+    return object;
+}
+
+static const struct link_map *c_library(void)
+{
+    return object_at(gnu_get_libc_version()).dlfo_link_map;
+}
+
+static void report_unseen_call(void *caller)
+{
+    static _Atomic bool is_reported;
+    /* The program's allocator may itself be built on the C library's. */
+    if (is_reported || mp_is_internal || mp_self->gate == MP_GATE_BUSY || mp_is_allocator_code(caller) ||
+        atomic_exchange(&is_reported, true))
+        return;
+    struct dl_find_object object;
+    mp_unseen_library("opened with RTLD_DEEPBIND uses glibc's allocator and not the program's",
+                      _dl_find_object(caller, &object) == 0 ? object.dlfo_link_map->l_name
+                                                            : "generated code");
+}
+
+#define DEFINE_REPORTER(name) \
+    static heap_function *libc_##name; \
+    static uintptr_t reporting_##name(uintptr_t first, uintptr_t second, uintptr_t third) \
+    { \
+        report_unseen_call(__builtin_return_address(0)); \
+        return libc_##name(first, second, third); \
+    }
+#define AS_REPORTER(name) {#name, reporting_##name, &libc_##name},
+
+HEAP_FUNCTIONS(DEFINE_REPORTER)
+
+static const struct heap_reporter {
+    const char *name;
+    heap_function *function, **original;
+} reporters[] = {HEAP_FUNCTIONS(AS_REPORTER)};
+
+/* Those of the segment that holds `address`, or -1. */
+static int protection_at(const void *address)
+{
+    struct dl_find_object object = object_at(address);
+    const ElfW(Ehdr) *header = object.dlfo_map_start;
+    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
+    uintptr_t offset = (uintptr_t)address - object.dlfo_link_map->l_addr;
+    for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++)
+        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
+            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    return -1;
+}
+
+/* The store is atomic, so a lookup on another thread finds either function. */
+static bool point_symbol_at(const struct link_map *module, const ElfW(Sym) * symbol, uintptr_t function)
+{
+    ElfW(Addr) *value = (ElfW(Addr) *)&symbol->st_value;
+    size_t page_bytes = (size_t)getpagesize();
+    void *page = (void *)((uintptr_t)value & -page_bytes);
+    int protection = protection_at(value);
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || protection < 0 ||
+        mprotect(page, page_bytes, protection | PROT_WRITE) != 0)
+        return false;
+    __atomic_store_n(value, function - module->l_addr, __ATOMIC_RELEASE);
+    mprotect(page, page_bytes, protection);
+    return true;
+}
+
+/* Every version of the name, as a preloaded definition stands in for all of them too. */
+static bool point_name_at(const struct link_map *module, const char *name, uintptr_t function)
+{
+    bool done = true;
+    for (const ElfW(Sym) *symbol = NULL; (symbol = mp_dynamic_find(module, name, symbol));)
+        done &= point_symbol_at(module, symbol, function);
+    return done;
+}
+
+static const struct heap_reporter *find_reporter(const char *name)
+{
+    for (size_t i = 0; i < sizeof reporters / sizeof *reporters; i++)
+        if (strcmp(reporters[i].name, name) == 0)
+            return &reporters[i];
+    return NULL;
+}
+
+/* The module that a hook forwards to. The walk ends at the C library, before any that can be unloaded. */
+static const struct link_map *next_definer(const struct link_map *shim, const char *name)
+{
+    for (const struct link_map *module = shim->l_next, *libc = c_library(); module; module = module->l_next) {
+        if (mp_dynamic_find(module, name, NULL))
+            return module;
+        if (module == libc)
+            break;
+    }
+    return NULL;
+}
+
+static bool redirect_hook(const struct link_map *shim, const char *name, uintptr_t hook)
+{
+    const struct link_map *libc = c_library(), *allocator = object_at(mp_real.malloc).dlfo_link_map;
+    const struct link_map *next = next_definer(shim, name);
+    const struct heap_reporter *reporter = find_reporter(name);
+    /* Any other module is left alone: it may yet look up the function that comes after its own. */
+    bool forwards_there = next == allocator || (next == libc && !reporter);
+    bool done = !forwards_there || point_name_at(next, name, hook);
+    if (reporter && !(forwards_there && next == libc)) {
+        *reporter->original = (heap_function *)(libc->l_addr + mp_dynamic_find(libc, name, NULL)->st_value);
+        done &= point_name_at(libc, name, (uintptr_t)reporter->function);
+    }
+    return done;
+}
+
+static bool redirect_all_hooks(void)
+{
+    const struct link_map *shim = object_at(reporters).dlfo_link_map;
+    const ElfW(Sym) *symbols = mp_dynamic_table(shim, DT_SYMTAB);
+    const char *names = mp_dynamic_table(shim, DT_STRTAB);
+    /* The shim is linked with this table, whose second word is the number of symbols. */
+    const uint32_t *hash_table = mp_dynamic_table(shim, DT_HASH);
+    bool done = true;
+    for (const ElfW(Sym) *symbol = symbols; symbol < symbols + hash_table[1]; symbol++)
+        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+            done &= redirect_hook(shim, names + symbol->st_name, shim->l_addr + symbol->st_value);
+    return done;
+}
+
+bool mp_rebinding_redirect(void)
+{
+    static bool has_tried, done;
+    struct mp_internal_section section = mp_internal_begin();
+    mp_lock_acquire(&mp_process->lock);
+    if (!has_tried) {
+        has_tried = true;
+        /* Some hooks go through the program's own malloc, if it has one. */
+        done = !mp_real.replaced && redirect_all_hooks();
+    }
+    mp_lock_release(&mp_process->lock);
+    mp_internal_end(&section);
+    return done;
+}
+
+const char *mp_rebinding_find_other_allocator(void)
+{
+    const struct link_map *module = object_at(reporters).dlfo_link_map;
+    while ((module = mp_dynamic_first_definer(module->l_next, "malloc")))
+        if (module != c_library() && !mp_is_allocator_code(module->l_ld))
+            return module->l_name;
+    return NULL;
+}
