@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <glib.h>
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "core/symbols/debug_dirs.h"
 
@@ -52,7 +52,7 @@ struct mp_elf_file *mp_debug_file_download(const char *build_id)
 
 static bool has_checksum(const struct mp_elf_file *file, GElf_Word expected)
 {
-    return crc32_z(0, file->bytes, file->size) == expected;
+    return libdeflate_crc32(0, file->bytes, file->size) == expected;
 }
 
 static struct mp_elf_file *follow_debuglink(const struct mp_elf_file *binary)

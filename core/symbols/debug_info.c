@@ -92,8 +92,7 @@ static bool add_ranges_of(Dwarf_Die *die, GArray *ranges, uint32_t value)
 struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArray *packages,
                                          const struct mp_debug_search *search)
 {
-    Dwarf *dwarf =
-        mp_elf_file_has(file, "debug_info") ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = mp_elf_file_has(file, "debug_info") ? mp_elf_file_open_dwarf(file) : NULL;
     if (!dwarf)
         return NULL;
     struct mp_debug_info *info = g_new0(struct mp_debug_info, 1);
@@ -101,7 +100,7 @@ struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArr
     info->dwarf = dwarf;
     info->shared_file = mp_debug_file_find_shared(file, dwarf, search);
     if (info->shared_file) {
-        info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
+        info->shared_dwarf = mp_elf_file_open_dwarf(info->shared_file);
         dwarf_setalt(dwarf, info->shared_dwarf);
     }
     info->split_units = mp_split_units_new(file, packages);

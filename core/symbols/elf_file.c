@@ -2,11 +2,13 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <lzma.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zstd.h>
 
 enum { MAX_COPIED_BYTES = 8 << 20, MAX_UNPACKED_BYTES = 1 << 30, UNPACK_STEP_BYTES = 1 << 16 };
 
@@ -57,6 +59,7 @@ struct mp_elf_file *mp_elf_file_adopt(int fd, const char *path)
     /* Where mapping fails, libelf reads the file into the heap, which is not aligned to pages. */
     file->mapped = mprotect(file->bytes, file->size, PROT_READ | PROT_WRITE) == 0;
     file->path = g_strdup(path);
+    file->buffers = g_ptr_array_new_with_free_func(g_free);
     const void *id = NULL;
     ssize_t id_size = dwelf_elf_gnu_build_id(file->elf, &id);
     if (id_size > 0)
@@ -78,7 +81,7 @@ void mp_elf_file_free(struct mp_elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
-    g_clear_pointer(&file->unpacked, g_byte_array_unref);
+    g_clear_pointer(&file->buffers, g_ptr_array_unref);
     g_mutex_clear(&file->writing);
     g_free(file->path);
     g_free(file->build_id);
@@ -107,9 +110,11 @@ struct mp_elf_file *mp_elf_file_unpack_debugdata(const struct mp_elf_file *file)
     if (!packed)
         return NULL;
     struct mp_elf_file *inner = g_new0(struct mp_elf_file, 1);
-    inner->unpacked = unpack_xz(packed);
-    inner->bytes = inner->unpacked->data;
-    inner->size = inner->unpacked->len;
+    GByteArray *unpacked = unpack_xz(packed);
+    inner->size = unpacked->len;
+    inner->bytes = g_byte_array_free(unpacked, FALSE);
+    inner->buffers = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(inner->buffers, inner->bytes);
     inner->elf = elf_memory((char *)inner->bytes, inner->size);
     if (gelf_getclass(inner->elf) != ELFCLASS64)
         g_clear_pointer(&inner, mp_elf_file_free);
@@ -180,15 +185,76 @@ static Elf_Scn *find_section(const struct mp_elf_file *file, const char *name)
     return NULL;
 }
 
+void mp_elf_section_redirect(Elf_Scn *section, const void *bytes, size_t size)
+{
+    Elf_Data *raw = elf_rawdata(section, NULL);
+    Elf_Data *const views[] = {raw, elf_getdata(section, NULL)};
+    for (size_t i = 0; i < G_N_ELEMENTS(views) && views[i]; i++) {
+        views[i]->d_buf = (void *)bytes;
+        views[i]->d_size = size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+}
+
+static bool uncompress(const Elf64_Chdr *header, const Elf_Data *section, void *bytes)
+{
+    enum { COMPRESS_ZSTD = 2 }; /* newer than Debian 12's elf.h */
+    const char *packed = (const char *)section->d_buf + sizeof *header;
+    size_t packed_size = section->d_size - sizeof *header;
+    if (header->ch_type == COMPRESS_ZSTD)
+        return ZSTD_decompress(bytes, header->ch_size, packed, packed_size) == header->ch_size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool done = inflater && header->ch_type == ELFCOMPRESS_ZLIB &&
+                libdeflate_zlib_decompress(inflater, packed, packed_size, bytes, header->ch_size, NULL) ==
+                    LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return done;
+}
+
+/* libelf's own way takes three times as long, and before 0.189 it does not know zstd. */
+static void uncompress_section(const struct mp_elf_file *file, Elf_Scn *section, Elf64_Shdr *header)
+{
+    const Elf_Data *packed = elf_rawdata(section, NULL);
+    Elf64_Chdr compression;
+    void *bytes = NULL;
+    if (packed && packed->d_buf && packed->d_size >= sizeof compression) {
+        memcpy(&compression, packed->d_buf, sizeof compression);
+        bytes = g_try_malloc(compression.ch_size);
+    }
+    if (bytes && uncompress(&compression, packed, bytes)) {
+        g_ptr_array_add(file->buffers, bytes);
+        mp_elf_section_redirect(section, bytes, compression.ch_size);
+        header->sh_flags &= ~(Elf64_Xword)SHF_COMPRESSED;
+    } else {
+        g_free(bytes);
+        header->sh_type = SHT_NOBITS;
+    }
+}
+
 Elf_Data *mp_elf_file_data(const struct mp_elf_file *file, const char *name)
 {
     Elf_Scn *section = find_section(file, name);
-    GElf_Shdr header;
-    if (!gelf_getshdr(section, &header) ||
-        ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
-        return NULL;
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf64_Shdr *header = elf64_getshdr(section);
+    if (header && (header->sh_flags & SHF_COMPRESSED))
+        uncompress_section(file, section, header);
+    Elf_Data *data = header && header->sh_type != SHT_NOBITS ? elf_getdata(section, NULL) : NULL;
     return data && data->d_buf ? data : NULL;
+}
+
+Dwarf *mp_elf_file_open_dwarf(const struct mp_elf_file *file)
+{
+    static const char *const needed[] = {"debug_abbrev",      "debug_addr",   "debug_info",     "debug_line",
+                                         "debug_line_str",    "debug_ranges", "debug_rnglists", "debug_str",
+                                         "debug_str_offsets", "debug_types"};
+    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
+        mp_elf_file_data(file, needed[i]);
+    /* libdw would uncompress the rest too. */
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && (header->sh_flags & SHF_COMPRESSED))
+            header->sh_type = SHT_NOBITS;
+    }
+    return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
 bool mp_elf_file_has(const struct mp_elf_file *file, const char *name)

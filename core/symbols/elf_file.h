@@ -2,6 +2,7 @@
 #ifndef MP_SYMBOLS_ELF_FILE_H
 #define MP_SYMBOLS_ELF_FILE_H
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 #include <glib.h>
 #include <stdbool.h>
@@ -14,9 +15,9 @@ struct mp_elf_file {
     struct stat status;
     uint8_t *bytes;
     size_t size;
-    _Atomic bool mapped;  /* `bytes` still follow the file on disk */
-    GMutex writing;       /* held to change `bytes`, so that mp_elf_file_detach loses no change */
-    GByteArray *unpacked; /* owns `bytes` if there is no file on disk */
+    _Atomic bool mapped; /* `bytes` still follow the file on disk */
+    GMutex writing;      /* held to change `bytes`, so that mp_elf_file_detach loses no change */
+    GPtrArray *buffers;  /* what was uncompressed */
 };
 
 /* Closes `fd`. Both return NULL unless it is a regular file in 64-bit ELF format. */
@@ -44,6 +45,13 @@ Elf_Scn *mp_elf_file_section(const struct mp_elf_file *file, GElf_Word type);
 
 /* The uncompressed contents of a section whose name is like "debug_line". NULL if there are none. */
 Elf_Data *mp_elf_file_data(const struct mp_elf_file *file, const char *name);
+
+/* Uncompresses the sections that names and lines need, hides the others, and opens them. NULL without DWARF.
+ */
+Dwarf *mp_elf_file_open_dwarf(const struct mp_elf_file *file);
+
+/* Makes libelf and libdw read a section from `bytes`, which must outlive the file. */
+void mp_elf_section_redirect(Elf_Scn *section, const void *bytes, size_t size);
 
 /* Whether there is such a section with contents. It uncompresses nothing. */
 bool mp_elf_file_has(const struct mp_elf_file *file, const char *name);

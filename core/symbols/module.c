@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/symbols/go_table.h"
 #include "core/symbols/module_state.h"
 #include "core/symbols/names.h"
 #include "core/symbols/perf_map_file.h"
@@ -172,6 +173,9 @@ bool mp_module_read_symbols(struct mp_module *module)
         mp_symbol_table_read(&module->downloaded_symbols, module->downloaded);
         module->symbols = &module->downloaded_symbols;
     }
+    module->go_table = mp_elf_file_data(module->binary, "gopclntab");
+    if (!module->go_table)
+        module->go_table = mp_elf_file_data(module->binary, "data.rel.ro.gopclntab");
     module->names = g_new0(struct mp_function_name, module->symbols->functions->len);
     return true;
 }
@@ -278,6 +282,22 @@ static struct mp_debug_info *debug_info_of(struct mp_module *module)
     return module->debug_info;
 }
 
+static const char *keep_once(struct mp_module *module, const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? g_string_chunk_insert_const(module->name_text, valid) : NULL;
+}
+
+static void resolve_go(struct mp_module *module, uint64_t address, struct mp_source_frame *frame)
+{
+    struct mp_go_location location;
+    if (!mp_go_table_find(module->go_table->d_buf, module->go_table->d_size, address, &location))
+        return;
+    frame->function = keep_once(module, location.function);
+    frame->file = keep_once(module, location.file);
+    frame->line = location.line;
+}
+
 static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *frames)
 {
     struct mp_source_frame frame = {0};
@@ -288,6 +308,8 @@ static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *
     }
     if (debug_info_of(module))
         mp_debug_info_resolve(module->debug_info, address, &frame, frames);
+    else if (module->go_table)
+        resolve_go(module, address, &frame);
     struct mp_address_range bounds;
     if (!frame.function && mp_module_function_bounds(module, address, &bounds)) {
         frame.function_start = bounds.start;

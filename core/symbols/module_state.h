@@ -33,6 +33,7 @@ struct mp_module {
     GStringChunk *name_text;
     struct mp_debug_info *debug_info;
     bool debug_info_tried;
+    const Elf_Data *go_table;
     GHashTable *imports; /* symbols by slot address */
     Dwarf_CFI *unwind_tables;
     GHashTable *caller_steps; /* by address */

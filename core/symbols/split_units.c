@@ -83,9 +83,9 @@ static int write_elf(const struct mp_elf_file *model, const struct section secti
 static void lend(Dwarf *dwarf, const struct section sections[MAX_SECTIONS])
 {
     for (int i = 0; i < MAX_SECTIONS; i++) {
-        Elf_Data *data = sections[i].lent ? elf_getdata(elf_getscn(dwarf_getelf(dwarf), i + 1), NULL) : NULL;
-        if (data)
-            data->d_buf = (void *)sections[i].bytes;
+        if (sections[i].lent)
+            mp_elf_section_redirect(elf_getscn(dwarf_getelf(dwarf), i + 1), sections[i].bytes,
+                                    sections[i].size);
     }
 }
 

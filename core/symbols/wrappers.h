@@ -15,8 +15,8 @@ void mp_wrappers_free(struct mp_wrappers *wrappers);
 bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
 
 /*
- * Whether it is a library's own allocator, such as palloc, or one of the user's globs. Those call no code but
- * their own, so the unnamed functions of the same module between one and malloc are wrappers too.
+ * Whether it is one of the allocators that are known by name, such as palloc, or matches the user's globs.
+ * The unnamed functions of the same module between such a one and malloc are wrappers too.
  */
 bool mp_wrappers_covers_callees(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
 

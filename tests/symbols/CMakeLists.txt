@@ -1,0 +1,3 @@
+add_executable(name_addresses name_addresses.c)
+target_link_libraries(name_addresses PRIVATE mp_symbols)
+set_target_properties(name_addresses PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
