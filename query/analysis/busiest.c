@@ -41,7 +41,7 @@ static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_m
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
     mp_filter_narrow(&filter, MP_ALLOCATION_FRAME, first_frame, INT64_MAX);
-    bool filtered = scope->pool_ids || scope->stack_ids || scope->place_ids || scope->thread_ids;
+    bool filtered = scope->pool_ids || mp_scope_splits_pools(scope) || scope->place_ids || scope->thread_ids;
     g_autoptr(mp_blocks) blocks = filtered ? mp_blocks_begin(&own, &filter, error) : NULL;
     struct frame_walk walk = {blocks, blocks && mp_blocks_next(blocks)};
     for (struct mp_stored_frame stored; mp_stored_frames_next(frames, &stored, error);) {
@@ -112,9 +112,10 @@ static int64_t zone_field(struct mp_scan *scan, enum mp_zone_column column, uint
 bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
                      struct mp_busiest *busiest, GError **error)
 {
-    if (scope->pool_ids || scope->stack_ids)
-        return mp_fail(error,
-                       "a zone's budget counts all its allocations, so --pool and --function do not apply");
+    if (scope->pool_ids || mp_scope_splits_pools(scope))
+        return mp_fail(
+            error,
+            "a zone's budget counts all its allocations, so --pool, --function and --untracked do not apply");
     g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) nodes = read_chosen_nodes(scope, sums, error);
     struct mp_filter filter = mp_filter_all();

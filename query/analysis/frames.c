@@ -114,7 +114,8 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
         mp_sql_integer(scope->db, error,
                        "SELECT count(*) FROM threads WHERE process_id = %lld AND id NOT IN (%s)", process_id,
                        frames->scope.thread_ids) > 0;
-    if (frames->rows->len > 0 && (omits_threads || scope->pool_ids || scope->stack_ids || scope->place_ids))
+    if (frames->rows->len > 0 &&
+        (omits_threads || scope->pool_ids || mp_scope_splits_pools(scope) || scope->place_ids))
         recount(frames, error);
     frames->is_summarized = !set && mp_scope_fits_sites(scope);
     if (*error)

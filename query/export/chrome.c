@@ -270,8 +270,12 @@ static void write_messages(struct chrome *chrome, GError **error)
 
 void mp_export_chrome(const struct mp_export *export, GError **error)
 {
-    if (export->scope->stack_ids) {
+    if (export->scope->functions) {
         mp_fail(error, "a trace holds no call stacks, so --function does not apply");
+        return;
+    }
+    if (export->scope->untracked) {
+        mp_fail(error, "a trace's zones, frames and pools count every block, so --untracked does not apply");
         return;
     }
     const mp_scope *scope = export->scope;

@@ -1,6 +1,7 @@
 #include "query/server/request.h"
 
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/ids.h"
 #include "query/analysis/processes.h"
 
 enum { USUAL_PIXELS = 2000, MOST_PIXELS = 16384, MOST_OWNERS = 512 };
@@ -23,15 +24,15 @@ void mp_arguments_add(GHashTable *arguments, const char *name, const char *value
     g_ptr_array_insert(values, (int)values->len - 1, g_strdup(value));
 }
 
-char **mp_request_texts(const struct mp_request *request, const char *name)
+const char *const *mp_request_texts(const struct mp_request *request, const char *name)
 {
     GPtrArray *values = g_hash_table_lookup(request->arguments, name);
-    return values ? (char **)values->pdata : NULL;
+    return values ? (const char *const *)values->pdata : NULL;
 }
 
 const char *mp_request_text(struct mp_request *request, const char *name)
 {
-    char **values = mp_request_texts(request, name);
+    const char *const *values = mp_request_texts(request, name);
     if (values && values[1])
         mp_fail(&request->error, "'%s' can be given only once", name);
     return values ? values[0] : NULL;
@@ -86,33 +87,48 @@ GHashTable *mp_request_owners(struct mp_request *request)
 }
 
 /* A pid would not do: it stays the same across exec. */
-static void narrow_to_process(mp_scope *scope, int64_t process_id, GError **error)
+static void narrow_to_processes(struct mp_request *request, mp_scope *scope, const char *const *ids)
 {
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (; *ids; ids++)
+        mp_sql_append(list, "%s%lld", list->len ? "," : "",
+                      (long long)parse_integer(request, "process", *ids));
+    g_autoptr(GArray) all = mp_processes_read(scope->db, NULL, &request->error);
+    g_autoptr(GHashTable) chosen = mp_id_set_new(list->str);
+    guint left_out = 0;
+    for (guint i = 0; i < all->len; i++)
+        left_out += !mp_id_set_has(chosen, g_array_index(all, struct mp_process_info, i).id);
     /* Choosing all there is need not cost a look at each block's thread. */
-    g_autoptr(GArray) processes = mp_processes_read(scope->db, NULL, error);
-    if (processes->len == 1 && mp_process_with_id(processes, process_id))
+    if (left_out == 0)
         return;
-    char *thread_ids = mp_scope_threads_of(scope, process_id, error);
+    g_autoptr(GArray) threads = mp_threads_read(scope->db, scope->thread_ids, &request->error);
+    GString *thread_ids = g_string_new(NULL);
+    for (guint i = 0; i < threads->len; i++) {
+        const struct mp_thread_info *thread = &g_array_index(threads, struct mp_thread_info, i);
+        if (mp_id_set_has(chosen, thread->process_id))
+            mp_sql_append(thread_ids, "%s%lld", thread_ids->len ? "," : "", (long long)thread->id);
+    }
     g_free(scope->thread_ids);
-    scope->thread_ids = thread_ids;
-    scope->process_ids = g_strdup_printf("%lld", (long long)process_id);
+    scope->thread_ids = g_string_free(thread_ids, FALSE);
+    scope->process_ids = g_strdup(list->str);
 }
 
 mp_scope *mp_request_scope(struct mp_request *request)
 {
-    struct mp_criteria criteria = {.pool = mp_request_text(request, "pool"),
-                                   .thread = mp_request_text(request, "thread"),
-                                   .zone = mp_request_text(request, "zone"),
-                                   .function = mp_request_text(request, "through")};
+    struct mp_criteria criteria = {.pools = mp_request_texts(request, "pool"),
+                                   .threads = mp_request_texts(request, "thread"),
+                                   .zones = mp_request_texts(request, "zone"),
+                                   .functions = mp_request_texts(request, "through"),
+                                   .untracked = mp_request_integer(request, "untracked", 0, 1)};
     g_autoptr(mp_scope) scope = mp_scope_new(request->capture, &criteria, &request->error);
     if (!scope)
         return NULL;
     scope->from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS);
     int64_t to_ns = mp_request_integer(request, "to", INT64_MAX, INT64_MAX);
     scope->to_ns = MAX(to_ns, scope->from_ns + 1);
-    int64_t process_id = mp_request_integer(request, "process", 0, INT64_MAX);
-    if (process_id)
-        narrow_to_process(scope, process_id, &request->error);
+    const char *const *process_ids = mp_request_texts(request, "process");
+    if (process_ids)
+        narrow_to_processes(request, scope, process_ids);
     return request->error ? NULL : g_steal_pointer(&scope);
 }
 

@@ -25,7 +25,7 @@ GHashTable *mp_arguments_new(void);
 void mp_arguments_add(GHashTable *arguments, const char *name, const char *value);
 
 /* The values of an argument that may be repeated, ending with NULL. NULL if it is absent. */
-char **mp_request_texts(const struct mp_request *request, const char *name);
+const char *const *mp_request_texts(const struct mp_request *request, const char *name);
 
 /* NULL if it is absent. Fails if it is repeated. */
 const char *mp_request_text(struct mp_request *request, const char *name);
@@ -42,7 +42,10 @@ struct mp_viewport mp_request_viewport(struct mp_request *request);
 /* The ids that `owners` lists, as a set made by g_int64_hash. */
 GHashTable *mp_request_owners(struct mp_request *request);
 
-/* From `pool`, `thread`, `zone`, `through`, `process` (a processes.id), `from` and `to`. NULL on failure. */
+/*
+ * From `from`, `to` and `untracked`, and from the repeatable `pool`, `thread`, `zone`, `through` and
+ * `process` (a processes.id). NULL on failure.
+ */
 mp_scope *mp_request_scope(struct mp_request *request);
 
 #define MP_ROWS(request, ...) \

@@ -1,4 +1,5 @@
 #include "query/analysis/frames.h"
+#include "query/analysis/site_names.h"
 #include "query/analysis/zone_tree.h"
 #include "query/cli/chart.h"
 #include "query/cli/sections.h"
@@ -97,16 +98,17 @@ static void write_busiest_zones(struct mp_rows *rows, const mp_scope *scope, GEr
     mp_rows_text(rows, text->str);
 }
 
-static void write_largest_site(struct mp_rows *rows, const mp_scope *scope, enum mp_stack_style style,
-                               GError **error)
+static void write_largest_site(struct mp_rows *rows, const mp_scope *scope, mp_site_names *names,
+                               enum mp_stack_style style, GError **error)
 {
     g_autoptr(GArray) totals = mp_stack_totals(scope, MP_MEASURE_BYTES, error);
     g_autoptr(GString) text = g_string_new(NULL);
     if (totals && totals->len > 0) {
         const struct mp_stack_total *largest = &g_array_index(totals, struct mp_stack_total, 0);
-        g_autofree char *function = mp_sql_string(
-            scope->db, error, "SELECT function FROM stacks WHERE id = %lld", (long long)largest->stack_id);
+        const char *function = mp_site_names_get(names, 0, largest->stack_id, error).function;
         mp_append_function(text, function ? function : "[no stack]", style);
+        if (largest->tracked)
+            g_string_append(text, " (tracked)");
         g_string_append_printf(text, " %s", mp_bytes(largest->bytes).text);
     }
     mp_rows_text(rows, text->str);
@@ -115,13 +117,14 @@ static void write_largest_site(struct mp_rows *rows, const mp_scope *scope, enum
 static void print_slowest(const struct answer *answer, GError **error)
 {
     const GArray *sorted = answer->by_duration;
+    g_autoptr(mp_site_names) names = mp_site_names_open(answer->call->db, error);
     struct mp_rows *rows = mp_rows_begin(stdout, answer->call->format,
                                          MP_COLUMNS(FRAME_COLUMNS, "largest_site", "zones_by_self_time"));
     for (guint i = 0; i < MIN(sorted->len, answer->call->limit) && !*error; i++) {
         const struct mp_frame *frame = &g_array_index(sorted, struct mp_frame, sorted->len - 1 - i);
         mp_scope scope = mp_frame_scope(answer->frames, frame);
         write_frame(rows, frame);
-        write_largest_site(rows, &scope, answer->call->stack_style, error);
+        write_largest_site(rows, &scope, names, answer->call->stack_style, error);
         write_busiest_zones(rows, &scope, error);
     }
     mp_rows_end(rows);
