@@ -11,25 +11,25 @@
 enum { MAX_NESTING = 512 };
 
 /* The code in a unit, a function or an inlined call: its functions, or the calls inlined directly into it. */
-struct parts {
-    GArray *bodies; /* struct body; NULL until needed */
+struct code_parts {
+    GArray *bodies; /* struct code_body; NULL until needed */
     GArray *ranges;
 };
 
-struct body {
+struct code_body {
     Dwarf_Die die;
-    struct parts calls;
+    struct code_parts calls;
 };
 
-enum search { NOT_SEARCHED, LIKELY_PLACES, EVERYWHERE };
+enum search_depth { NOT_SEARCHED, LIKELY_SCOPES, EVERYWHERE };
 
-struct unit {
+struct dwarf_unit {
     Dwarf_Die die;  /* has the line table, also when the rest is in a .dwo file */
     Dwarf_Die root; /* of the rest, once `lines` is set */
-    enum search searched;
+    enum search_depth searched;
     enum mp_language language;
     struct mp_line_table *lines; /* NULL until needed */
-    struct parts functions;
+    struct code_parts functions;
 };
 
 struct mp_debug_info {
@@ -51,7 +51,7 @@ static GArray *new_array(guint item_size, GDestroyNotify clear)
     return array;
 }
 
-static void clear_parts(struct parts *parts)
+static void clear_parts(struct code_parts *parts)
 {
     g_clear_pointer(&parts->bodies, g_array_unref);
     g_clear_pointer(&parts->ranges, g_array_unref);
@@ -59,18 +59,18 @@ static void clear_parts(struct parts *parts)
 
 static void clear_body(void *body)
 {
-    clear_parts(&((struct body *)body)->calls);
+    clear_parts(&((struct code_body *)body)->calls);
 }
 
-static struct parts new_parts(void)
+static struct code_parts new_parts(void)
 {
-    return (struct parts){new_array(sizeof(struct body), clear_body),
-                          new_array(sizeof(struct mp_extent), NULL)};
+    return (struct code_parts){new_array(sizeof(struct code_body), clear_body),
+                               new_array(sizeof(struct mp_extent), NULL)};
 }
 
 static void clear_unit(void *data)
 {
-    struct unit *unit = data;
+    struct dwarf_unit *unit = data;
     clear_parts(&unit->functions);
     g_clear_pointer(&unit->lines, mp_line_table_free);
 }
@@ -106,9 +106,9 @@ struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArr
     info->split_units = mp_split_units_new(file, packages);
     info->names = mp_die_names_new();
     info->line_section = mp_elf_file_data(file, "debug_line");
-    info->units = new_array(sizeof(struct unit), clear_unit);
+    info->units = new_array(sizeof(struct dwarf_unit), clear_unit);
     info->unit_ranges = new_array(sizeof(struct mp_extent), NULL);
-    struct unit unit = {0};
+    struct dwarf_unit unit = {0};
     for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;) {
         if (unit.die.addr && add_ranges_of(&unit.die, info->unit_ranges, info->units->len))
             g_array_append_val(info->units, unit);
@@ -131,20 +131,20 @@ void mp_debug_info_free(struct mp_debug_info *info)
     g_free(info);
 }
 
-static void add_part(struct parts *parts, Dwarf_Die *die)
+static void add_part(struct code_parts *parts, Dwarf_Die *die)
 {
-    struct body body = {.die = *die};
+    struct code_body body = {.die = *die};
     if (add_ranges_of(die, parts->ranges, parts->bodies->len))
         g_array_append_val(parts->bodies, body);
 }
 
-static struct body *find_part(const struct parts *parts, uint64_t address)
+static struct code_body *find_part(const struct code_parts *parts, uint64_t address)
 {
     const struct mp_extent *range = parts->bodies ? mp_extents_find(parts->ranges, address) : NULL;
-    return range ? &g_array_index(parts->bodies, struct body, range->value) : NULL;
+    return range ? &g_array_index(parts->bodies, struct code_body, range->value) : NULL;
 }
 
-static bool may_hold_functions(Dwarf_Die *die, int tag, enum search search)
+static bool may_hold_functions(Dwarf_Die *die, int tag, enum search_depth search)
 {
     /* gcc, which says where each entry's sibling is, defines functions outside their namespaces. */
     if (tag == DW_TAG_namespace || tag == DW_TAG_module)
@@ -155,7 +155,7 @@ static bool may_hold_functions(Dwarf_Die *die, int tag, enum search search)
             (tag == DW_TAG_subprogram && !dwarf_hasattr(die, DW_AT_declaration)));
 }
 
-static void collect_functions(struct unit *unit, Dwarf_Die *scope, int nesting)
+static void collect_functions(struct dwarf_unit *unit, Dwarf_Die *scope, int nesting)
 {
     Dwarf_Die die;
     for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
@@ -168,7 +168,7 @@ static void collect_functions(struct unit *unit, Dwarf_Die *scope, int nesting)
     }
 }
 
-static void search_further(struct unit *unit)
+static void search_further(struct dwarf_unit *unit)
 {
     clear_parts(&unit->functions);
     unit->functions = new_parts();
@@ -178,15 +178,15 @@ static void search_further(struct unit *unit)
 }
 
 /* Types are most of a unit and seldom hold code, so they are searched only after a miss. */
-static struct body *find_function(struct unit *unit, uint64_t address)
+static struct code_body *find_function(struct dwarf_unit *unit, uint64_t address)
 {
-    struct body *function;
+    struct code_body *function;
     while (!(function = find_part(&unit->functions, address)) && unit->searched != EVERYWHERE)
         search_further(unit);
     return function;
 }
 
-static void collect_calls(struct parts *calls, Dwarf_Die *scope, int nesting)
+static void collect_calls(struct code_parts *calls, Dwarf_Die *scope, int nesting)
 {
     Dwarf_Die die;
     for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
@@ -199,7 +199,7 @@ static void collect_calls(struct parts *calls, Dwarf_Die *scope, int nesting)
     }
 }
 
-static struct body *find_call(struct body *caller, uint64_t address)
+static struct code_body *find_call(struct code_body *caller, uint64_t address)
 {
     if (!caller->calls.bodies) {
         caller->calls = new_parts();
@@ -209,7 +209,7 @@ static struct body *find_call(struct body *caller, uint64_t address)
     return find_part(&caller->calls, address);
 }
 
-static void name_frame(struct mp_debug_info *info, const struct unit *unit, struct body *body,
+static void name_frame(struct mp_debug_info *info, const struct dwarf_unit *unit, struct code_body *body,
                        struct mp_source_frame *frame)
 {
     struct mp_function_name name = mp_die_names_function(info->names, &body->die, unit->language);
@@ -218,8 +218,8 @@ static void name_frame(struct mp_debug_info *info, const struct unit *unit, stru
 }
 
 /* A symbol is the best name in C, C++ and Rust. In other languages it leaves doubts that DWARF does not. */
-static void name_outer_frame(struct mp_debug_info *info, const struct unit *unit, struct body *function,
-                             struct mp_source_frame *frame)
+static void name_outer_frame(struct mp_debug_info *info, const struct dwarf_unit *unit,
+                             struct code_body *function, struct mp_source_frame *frame)
 {
     const char *symbol = frame->symbol ? frame->symbol : frame->function;
     if (symbol && (unit->language == MP_LANGUAGE_CXX || unit->language == MP_LANGUAGE_OTHER)) {
@@ -243,7 +243,7 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct 
     const struct mp_extent *range = mp_extents_find(info->unit_ranges, address);
     if (!range)
         return;
-    struct unit *unit = &g_array_index(info->units, struct unit, range->value);
+    struct dwarf_unit *unit = &g_array_index(info->units, struct dwarf_unit, range->value);
     if (!unit->lines) {
         unit->lines = mp_line_table_new(&unit->die, info->line_section, &info->file->writing);
         unit->root = mp_split_units_root(info->split_units, &unit->die);
@@ -251,13 +251,13 @@ void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct 
     }
     struct mp_source_frame frame = {.inlined = true};
     mp_line_table_find(unit->lines, address, &frame);
-    struct body *function = find_function(unit, address);
-    struct body *calls[MAX_NESTING];
+    struct code_body *function = find_function(unit, address);
+    struct code_body *calls[MAX_NESTING];
     int count = 0;
-    for (struct body *body = function; body && count < MAX_NESTING && (body = find_call(body, address));)
+    for (struct code_body *body = function; body && count < MAX_NESTING && (body = find_call(body, address));)
         calls[count++] = body;
     while (count > 0) {
-        struct body *call = calls[--count];
+        struct code_body *call = calls[--count];
         name_frame(info, unit, call, &frame);
         g_array_append_val(inlined, frame);
         frame = (struct mp_source_frame){.inlined = true};

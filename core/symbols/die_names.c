@@ -85,7 +85,7 @@ static GArray *children_of(struct mp_die_names *names, Dwarf_Die *die)
     return children;
 }
 
-/* Entries lie in the file in tree order, so an ancestor is the last child that starts before `die`. */
+/* Entries lie in the file depth first, so an ancestor is the last child that starts before `die`. */
 static bool find_parent(struct mp_die_names *names, Dwarf_Die *die, Dwarf_Die *parent)
 {
     if (!dwarf_diecu(die, parent, NULL, NULL))

@@ -211,7 +211,18 @@ static bool uncompress(const Elf64_Chdr *header, const Elf_Data *section, void *
     return done;
 }
 
-/* libelf's own way takes three times as long, and before 0.189 it does not know zstd. */
+/* Huge pages spare a large section most of its page faults. NULL if a damaged size asks for too much. */
+static void *allocate_section(size_t size)
+{
+    enum { HUGE_PAGE_BYTES = 2 << 20 };
+    char *bytes = g_try_malloc(size);
+    size_t before = -(uintptr_t)bytes % HUGE_PAGE_BYTES;
+    if (bytes && size > before + HUGE_PAGE_BYTES)
+        madvise(bytes + before, size - before, MADV_HUGEPAGE);
+    return bytes;
+}
+
+/* libelf's own way takes twice as long, and before 0.189 it does not know zstd. */
 static void uncompress_section(const struct mp_elf_file *file, Elf_Scn *section, Elf64_Shdr *header)
 {
     const Elf_Data *packed = elf_rawdata(section, NULL);
@@ -219,7 +230,7 @@ static void uncompress_section(const struct mp_elf_file *file, Elf_Scn *section,
     void *bytes = NULL;
     if (packed && packed->d_buf && packed->d_size >= sizeof compression) {
         memcpy(&compression, packed->d_buf, sizeof compression);
-        bytes = g_try_malloc(compression.ch_size);
+        bytes = allocate_section(compression.ch_size);
     }
     if (bytes && uncompress(&compression, packed, bytes)) {
         g_ptr_array_add(file->buffers, bytes);

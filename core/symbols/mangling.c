@@ -80,7 +80,7 @@ static const char *skip_module_path(const char *at)
     return at;
 }
 
-/* `at` follows the B of a reference to an earlier place in `path`. */
+/* `at` follows the B of a reference to an earlier part of `path`. */
 static const char *follow_reference(const char *path, const char *at)
 {
     static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";

@@ -71,8 +71,7 @@ struct mp_address_range {
 };
 GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrappers *wrappers);
 
-/* Appends to `frames` (of struct mp_source_frame) the functions at an address, innermost first: at least one.
- */
+/* Appends the functions at an address, innermost first, as at least one struct mp_source_frame. */
 void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frames);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum { MAX_FILE_BYTES = 1 << 20, MAX_RULE_BYTES = 1 << 16 };
 
-enum subject { FUNCTION = 1, SOURCE = 2, SHARED_LIBRARY = 4, EXECUTABLE = 8 };
+enum glob_subject { FUNCTION = 1, SOURCE = 2, SHARED_LIBRARY = 4, EXECUTABLE = 8 };
 
 struct rule {
     char *pool;

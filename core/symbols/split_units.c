@@ -16,7 +16,7 @@ struct mp_split_units {
     GPtrArray *skeletons; /* Dwarf, each of which owns its split unit */
 };
 
-struct section {
+struct made_section {
     const char *name;
     const void *bytes;
     size_t size;
@@ -46,7 +46,7 @@ static bool put(int fd, const void *bytes, size_t size, uint64_t offset)
 }
 
 /* An ELF file in memory, for the machine of `model`, whose sections are numbered from 1. -1 on failure. */
-static int write_elf(const struct mp_elf_file *model, const struct section sections[MAX_SECTIONS])
+static int write_elf(const struct mp_elf_file *model, const struct made_section sections[MAX_SECTIONS])
 {
     Elf64_Shdr headers[MAX_SECTIONS + 2] = {0};
     Elf64_Ehdr header = {.e_type = ET_REL,
@@ -80,7 +80,7 @@ static int write_elf(const struct mp_elf_file *model, const struct section secti
     return -1;
 }
 
-static void lend(Dwarf *dwarf, const struct section sections[MAX_SECTIONS])
+static void lend(Dwarf *dwarf, const struct made_section sections[MAX_SECTIONS])
 {
     for (int i = 0; i < MAX_SECTIONS; i++) {
         if (sections[i].lent)
@@ -89,12 +89,12 @@ static void lend(Dwarf *dwarf, const struct section sections[MAX_SECTIONS])
     }
 }
 
-static struct section lent_section(const struct mp_elf_file *file, const char *name, uint64_t from)
+static struct made_section lent_section(const struct mp_elf_file *file, const char *name, uint64_t from)
 {
     const Elf_Data *data = mp_elf_file_data(file, name);
     if (!data || from > data->d_size)
-        return (struct section){.name = name};
-    return (struct section){name, (const char *)data->d_buf + from, data->d_size - from, true};
+        return (struct made_section){.name = name};
+    return (struct made_section){name, (const char *)data->d_buf + from, data->d_size - from, true};
 }
 
 static uint64_t number_or_zero(Dwarf_Die *die, unsigned name)
@@ -128,7 +128,7 @@ static bool open_dwo(struct mp_split_units *units, Dwarf_Die *skeleton, uint64_t
         char path[PATH_MAX];
     } unit = {sizeof unit - sizeof unit.length, 4, 0, sizeof base, ABBREVIATION, base, id, ""};
     g_strlcpy(unit.path, path, sizeof unit.path);
-    const struct section sections[MAX_SECTIONS] = {
+    const struct made_section sections[MAX_SECTIONS] = {
         {"debug_info", &unit, sizeof unit, false},
         {"debug_abbrev", abbreviations, sizeof abbreviations, false},
         lent_section(units->file, "debug_addr",
@@ -178,8 +178,8 @@ static uint32_t find_row(const Elf_Data *index, uint64_t id)
 }
 
 /* A unit's share of one of the package's sections. */
-static struct section cut_out(const struct mp_elf_file *package, const Elf_Data *index, uint32_t row,
-                              uint32_t kind, const char *name)
+static struct made_section cut_out(const struct mp_elf_file *package, const Elf_Data *index, uint32_t row,
+                                   uint32_t kind, const char *name)
 {
     const Elf_Data *data = mp_elf_file_data(package, name);
     const uint64_t columns = MIN(index_word(index, INDEX_COLUMNS), MAX_COLUMNS);
@@ -188,9 +188,9 @@ static struct section cut_out(const struct mp_elf_file *package, const Elf_Data 
         uint64_t offset = index_word(index, at + row * columns);
         uint64_t size = index_word(index, at + ((uint64_t)row + index_word(index, INDEX_ROWS)) * columns);
         if (index_word(index, at) == kind && offset + size <= data->d_size)
-            return (struct section){name, (const char *)data->d_buf + offset, size, false};
+            return (struct made_section){name, (const char *)data->d_buf + offset, size, false};
     }
-    return (struct section){.name = name};
+    return (struct made_section){.name = name};
 }
 
 static bool open_packed(struct mp_split_units *units, Dwarf_Die *skeleton, uint64_t id,
@@ -202,7 +202,7 @@ static bool open_packed(struct mp_split_units *units, Dwarf_Die *skeleton, uint6
     if (row == 0)
         return false;
     /* DWARF 4 has no such lists, and its packages give that number another meaning. */
-    const struct section sections[MAX_SECTIONS] = {
+    const struct made_section sections[MAX_SECTIONS] = {
         cut_out(package, index, row, DW_SECT_INFO, "debug_info.dwo"),
         cut_out(package, index, row, DW_SECT_ABBREV, "debug_abbrev.dwo"),
         cut_out(package, index, row, DW_SECT_STR_OFFSETS, "debug_str_offsets.dwo"),

@@ -285,9 +285,9 @@ static bool is_trampoline(const char *function)
     return contains_any(plain, trampolines);
 }
 
-enum answer { NO, YES, DEMANGLE };
+enum wrapper_guess { NO, YES, DEMANGLE };
 
-static enum answer judge_library_symbol(const struct mp_wrappers *wrappers, const char *symbol)
+static enum wrapper_guess judge_library_symbol(const struct mp_wrappers *wrappers, const char *symbol)
 {
     for (size_t i = 0, length = strlen(symbol); i + KEY_BYTES <= length; i++) {
         if (wrappers->hint_filter.taken[filter_slot(symbol + i)] &&
@@ -298,7 +298,7 @@ static enum answer judge_library_symbol(const struct mp_wrappers *wrappers, cons
 }
 
 /* The global operator new is _Znw, and that of a class has nwEm. For arrays it is na. */
-static enum answer judge_operator_new(const char *symbol)
+static enum wrapper_guess judge_operator_new(const char *symbol)
 {
     for (const char *at = strchr(symbol + 2, 'm'); at; at = strchr(at + 1, 'm')) {
         if (at[-1] == 'E' && (at[-2] == 'w' || at[-2] == 'a') && at[-3] == 'n')
@@ -308,7 +308,7 @@ static enum answer judge_operator_new(const char *symbol)
 }
 
 /* The answer of is_built_in && !is_trampoline, where the symbol's look is enough. */
-static enum answer judge_symbol(const struct mp_wrappers *wrappers, const char *symbol)
+static enum wrapper_guess judge_symbol(const struct mp_wrappers *wrappers, const char *symbol)
 {
     struct mp_symbol_start start = mp_symbol_start(symbol);
     switch (start.kind) {
@@ -340,7 +340,7 @@ static enum answer judge_symbol(const struct mp_wrappers *wrappers, const char *
 
 bool mp_wrappers_match_symbol(const struct mp_wrappers *wrappers, const char *symbol)
 {
-    enum answer answer = judge_symbol(wrappers, symbol);
+    enum wrapper_guess answer = judge_symbol(wrappers, symbol);
     if (answer == YES)
         return true;
     if (answer == NO && !contains_any(symbol, (const char *const *)wrappers->glob_hints->pdata))

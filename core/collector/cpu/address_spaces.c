@@ -144,10 +144,10 @@ static void open_region(struct mp_address_spaces *spaces, pid_t pid, struct regi
 }
 
 bool mp_address_spaces_find(struct mp_address_spaces *spaces, pid_t pid, uint64_t address,
-                            struct mp_code_place *place)
+                            struct mp_code_address *code)
 {
     const uint64_t address_mask = (UINT64_C(1) << MP_MODULE_SHIFT) - 1;
-    *place = (struct mp_code_place){.frame = address & address_mask, .address = address};
+    *code = (struct mp_code_address){.frame = address & address_mask, .address = address};
     const struct space *space = g_hash_table_lookup(spaces->by_pid, GINT_TO_POINTER(pid));
     struct region *region = space ? mp_address_tree_floor(space->regions, address) : NULL;
     if (!region || address >= region->mapping.end)
@@ -157,9 +157,9 @@ bool mp_address_spaces_find(struct mp_address_spaces *spaces, pid_t pid, uint64_
     if (!region->module_id)
         return true;
     if (!is_generated(&region->mapping))
-        place->address = address - region->mapping.start + region->mapping.offset;
-    if (region->tables && mp_module_address_of_offset(region->tables, place->address, &place->address))
-        place->tables = region->tables;
-    place->frame = (uint64_t)region->module_id << MP_MODULE_SHIFT | (place->address & address_mask);
+        code->address = address - region->mapping.start + region->mapping.offset;
+    if (region->tables && mp_module_address_of_offset(region->tables, code->address, &code->address))
+        code->tables = region->tables;
+    code->frame = (uint64_t)region->module_id << MP_MODULE_SHIFT | (code->address & address_mask);
     return true;
 }

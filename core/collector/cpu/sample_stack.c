@@ -37,43 +37,43 @@ static bool take_step(const struct mp_perf_record *sample, const struct mp_calle
     return frame->ip != 0;
 }
 
-/* Moves `frame` and `place` to the caller, unless the step leads outside all code. */
+/* Moves `frame` and `code` to the caller, unless the step leads outside all code. */
 static bool try_step(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
                      const struct mp_caller_step *step, bool innermost, struct mp_unwind_frame *frame,
-                     struct mp_code_place *place)
+                     struct mp_code_address *code)
 {
     struct mp_unwind_frame caller = *frame;
     if (!take_step(sample, step, innermost, &caller) ||
-        !mp_address_spaces_find(spaces, (pid_t)sample->pid, caller.ip - 1, place))
+        !mp_address_spaces_find(spaces, (pid_t)sample->pid, caller.ip - 1, code))
         return false;
     *frame = caller;
     return true;
 }
 
 static bool find_caller(struct mp_address_spaces *spaces, const struct mp_perf_record *sample, bool innermost,
-                        struct mp_unwind_frame *frame, struct mp_code_place *place)
+                        struct mp_unwind_frame *frame, struct mp_code_address *code)
 {
     const struct mp_caller_step *step =
-        place->tables ? mp_module_caller_step(place->tables, place->address, MP_REGISTER_FP) : NULL;
+        code->tables ? mp_module_caller_step(code->tables, code->address, MP_REGISTER_FP) : NULL;
     if (step && step->kind == MP_STEP_OUTERMOST)
         return false;
     if (step && step->kind == MP_STEP_SIMPLE &&
         (step->base_register == MP_REGISTER_SP || step->base_register == MP_REGISTER_FP))
-        return try_step(spaces, sample, step, innermost, frame, place);
+        return try_step(spaces, sample, step, innermost, frame, code);
     return (innermost && step && step->kind == MP_STEP_COMPLEX &&
-            try_step(spaces, sample, &stub_step, true, frame, place)) ||
-           try_step(spaces, sample, &frame_pointer_step, innermost, frame, place);
+            try_step(spaces, sample, &stub_step, true, frame, code)) ||
+           try_step(spaces, sample, &frame_pointer_step, innermost, frame, code);
 }
 
 uint32_t mp_sample_stack(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
                          uint64_t *frames, uint32_t max_frames)
 {
     struct mp_unwind_frame frame = {.ip = sample->ip, .sp = sample->sp, .fp = sample->fp};
-    struct mp_code_place place;
-    mp_address_spaces_find(spaces, (pid_t)sample->pid, sample->ip, &place);
+    struct mp_code_address code;
+    mp_address_spaces_find(spaces, (pid_t)sample->pid, sample->ip, &code);
     uint32_t count = 0;
     do
-        frames[count++] = place.frame;
-    while (count < max_frames && sample->stack && find_caller(spaces, sample, count == 1, &frame, &place));
+        frames[count++] = code.frame;
+    while (count < max_frames && sample->stack && find_caller(spaces, sample, count == 1, &frame, &code));
     return count;
 }

@@ -3,8 +3,7 @@
 
 #include "core/collector/cpu/address_spaces.h"
 
-/* Unwinds a sample's copy of the stack into frames as struct mp_origin_record has them. Gives at least one.
- */
+/* Unwinds a sample's copy of the stack into at least one stack frame, each packed as in the ring. */
 uint32_t mp_sample_stack(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
                          uint64_t *frames, uint32_t max_frames);
 

@@ -1,5 +1,4 @@
-/* The files that the recorded processes have mapped, each opened once for the whole process tree.
- * Thread-safe. */
+/* The files that the recorded processes have mapped, each opened once for all of them. Thread-safe. */
 #ifndef MP_COLLECTOR_MODULES_H
 #define MP_COLLECTOR_MODULES_H
 
