@@ -2,6 +2,7 @@
 
 #include "query/analysis/blocks.h"
 #include "query/analysis/frames.h"
+#include "query/analysis/zone_calls.h"
 #include "query/text/error.h"
 
 /* Counts one more frame or call. True if it is the busiest so far. */
@@ -31,6 +32,11 @@ static struct mp_amount sum_frame(struct frame_walk *walk, int64_t frame)
     return sum;
 }
 
+static int64_t measured(struct mp_amount amount, enum mp_measure measure)
+{
+    return measure == MP_MEASURE_COUNT ? amount.count : amount.bytes;
+}
+
 static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_measure measure,
                             int64_t first_frame, struct mp_busiest *busiest, GError **error)
 {
@@ -49,7 +55,7 @@ static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_m
         if (frame->number < first_frame)
             continue;
         struct mp_amount allocated = filtered ? sum_frame(&walk, frame->number) : frame->allocated;
-        if (consider(busiest, measure == MP_MEASURE_COUNT ? allocated.count : allocated.bytes)) {
+        if (consider(busiest, measured(allocated, measure))) {
             busiest->frame = frame->number;
             busiest->start_ns = busiest->end_ns = frame->start_ns;
             mp_add(&busiest->end_ns, frame->duration_ns);
@@ -112,10 +118,10 @@ static int64_t zone_field(struct mp_scan *scan, enum mp_zone_column column, uint
 bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
                      struct mp_busiest *busiest, GError **error)
 {
-    if (scope->pool_ids || mp_scope_splits_pools(scope))
-        return mp_fail(
-            error,
-            "a zone's budget counts all its allocations, so --pool, --function and --untracked do not apply");
+    if (scope->pool_ids || scope->functions)
+        return mp_fail(error,
+                       "a zone's budget counts all its allocations, so --pool and --function do not apply");
+    g_autoptr(mp_tracked_blocks) left_out = mp_tracked_blocks_left_out(scope, error);
     g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) nodes = read_chosen_nodes(scope, sums, error);
     struct mp_filter filter = mp_filter_all();
@@ -123,14 +129,13 @@ bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t fir
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
     for (struct mp_selection found; !*error && mp_scan_next(scan, &found);) {
         const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
-        const uint64_t *amounts =
-            mp_scan_column(scan, measure == MP_MEASURE_COUNT ? MP_ZONE_ALLOC_COUNT : MP_ZONE_ALLOC_BYTES);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
             const struct chosen_node *node = g_hash_table_lookup(nodes, GSIZE_TO_POINTER(node_ids[row]));
-            if (node)
-                mp_add(node->sum, (int64_t)amounts[row]);
-            if (!node || !node->outermost)
+            if (!node)
+                continue;
+            mp_add(node->sum, measured(mp_zone_call_allocated(scan, row, left_out), measure));
+            if (!node->outermost)
                 continue;
             int64_t start_ns = zone_field(scan, MP_ZONE_START_NS, row),
                     frame = zone_field(scan, MP_ZONE_FRAME, row);

@@ -12,7 +12,7 @@ static struct mp_frame *frame_at(const mp_frames *frames, guint index)
     return &g_array_index(frames->rows, struct mp_frame, index);
 }
 
-static int64_t end_of(const struct mp_frame *frame)
+int64_t mp_frame_end_ns(const struct mp_frame *frame)
 {
     int64_t end_ns = frame->start_ns;
     mp_add(&end_ns, MAX(frame->duration_ns, 1));
@@ -24,7 +24,7 @@ static mp_blocks *blocks_from(const mp_frames *frames, guint first, GError **err
 {
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, frame_at(frames, first)->start_ns,
-                     end_of(frame_at(frames, frames->rows->len - 1)) - 1);
+                     mp_frame_end_ns(frame_at(frames, frames->rows->len - 1)) - 1);
     return mp_blocks_begin(&frames->scope, &filter, error);
 }
 
@@ -33,7 +33,7 @@ static bool next_in_frame(mp_blocks *blocks, const mp_frames *frames, guint *ind
 {
     while (mp_blocks_next(blocks)) {
         int64_t alloc_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
-        while (*index + 1 < frames->rows->len && alloc_ns >= end_of(frame_at(frames, *index)))
+        while (*index + 1 < frames->rows->len && alloc_ns >= mp_frame_end_ns(frame_at(frames, *index)))
             ++*index;
         if (alloc_ns >= frame_at(frames, *index)->start_ns)
             return true;
@@ -146,7 +146,7 @@ mp_scope mp_frame_scope(const mp_frames *frames, const struct mp_frame *frame)
 {
     mp_scope scope = frames->scope;
     scope.from_ns = frame->start_ns;
-    scope.to_ns = end_of(frame);
+    scope.to_ns = mp_frame_end_ns(frame);
     return scope;
 }
 

@@ -9,6 +9,9 @@ struct mp_frame {
     struct mp_amount allocated; /* the chosen blocks */
 };
 
+/* The first time that is no longer in it. */
+int64_t mp_frame_end_ns(const struct mp_frame *frame);
+
 /* A row of `all_frames`. The name of its set, "" for the main one, lasts until the next row is read. */
 struct mp_stored_frame {
     const char *set;

@@ -35,6 +35,14 @@ mp_statement *mp_zone_children_select(sqlite3 *db, enum mp_zone_device device, i
                           (long long)duration_ns, limit);
 }
 
+struct mp_amount mp_zone_call_allocated(struct mp_scan *scan, uint32_t row, const mp_tracked_blocks *left_out)
+{
+    struct mp_amount stored = {(int64_t)mp_scan_column(scan, MP_ZONE_ALLOC_BYTES)[row],
+                               (int64_t)mp_scan_column(scan, MP_ZONE_ALLOC_COUNT)[row]};
+    return left_out ? mp_zone_call_without(left_out, stored, (int64_t)mp_scan_column(scan, MP_ZONE_ID)[row])
+                    : stored;
+}
+
 mp_statement *mp_gpu_calls_begin(const mp_scope *scope, GError **error)
 {
     g_autoptr(GString) sql = g_string_new(

@@ -1,8 +1,8 @@
-/* Single calls of CPU and GPU zones. Each function gives a statement, or NULL on failure. */
+/* Single calls of CPU and GPU zones. A statement is NULL on failure. */
 #ifndef MP_ANALYSIS_ZONE_CALLS_H
 #define MP_ANALYSIS_ZONE_CALLS_H
 
-#include "query/analysis/scope.h"
+#include "query/analysis/tracked.h"
 
 enum mp_zone_device { MP_ZONE_ON_CPU, MP_ZONE_ON_GPU };
 
@@ -19,6 +19,10 @@ mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64
  */
 mp_statement *mp_zone_children_select(sqlite3 *db, enum mp_zone_device device, int64_t id, int64_t start_ns,
                                       int64_t duration_ns, int limit, GError **error);
+
+/* What a row of a scan of zones allocated while it was the innermost zone. */
+struct mp_amount mp_zone_call_allocated(struct mp_scan *scan, uint32_t row,
+                                        const mp_tracked_blocks *left_out);
 
 /* Strings last until the next row is read. */
 struct mp_gpu_call {

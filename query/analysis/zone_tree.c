@@ -186,7 +186,7 @@ static void scan_allocations(struct builder *builder, GError **error)
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(builder->scope, &filter, error);
     while (mp_blocks_next(blocks)) {
         struct mp_amount amount = mp_block_amount(blocks);
-        bool is_live = mp_block_get(blocks, MP_ALLOCATION_FREE_NS) == INT64_MAX;
+        bool is_live = mp_block_get(blocks, MP_ALLOCATION_FREE_NS) == INT64_MAX && mp_block_is_live(blocks);
         add_allocations(branch_of(builder, blocks->account->place_id), amount, is_live ? amount.bytes : 0);
     }
 }

@@ -21,6 +21,7 @@ struct chrome {
     struct mp_trace trace;
     const mp_scope *scope;
     const GArray *processes, *threads; /* the chosen ones */
+    const mp_tracked_blocks *left_out;
     int64_t next_tid;
 };
 
@@ -92,20 +93,21 @@ static char *quote_attached(struct mp_text text)
     return text.length > 0 ? mp_trace_quote(text.bytes, text.length) : NULL;
 }
 
-static void write_zone(struct mp_trace *trace, struct mp_scan *scan, uint32_t row,
+static void write_zone(struct chrome *chrome, struct mp_scan *scan, uint32_t row,
                        const struct zone_slot *slot)
 {
+    struct mp_trace *trace = &chrome->trace;
     g_autofree char *name = quote_attached(mp_scan_zone_name(scan, row));
     g_autofree char *text = quote_attached(mp_scan_zone_text(scan, row));
     uint64_t flags = mp_scan_column(scan, MP_ZONE_FLAGS)[row];
-    uint64_t alloc_count = mp_scan_column(scan, MP_ZONE_ALLOC_COUNT)[row];
+    struct mp_amount allocated = mp_zone_call_allocated(scan, row, chrome->left_out);
     mp_trace_begin_slice(trace, slot->track, "zone", name ? name : slot->quoted_name,
                          mp_scan_column(scan, MP_ZONE_START_NS)[row],
                          mp_scan_column(scan, MP_ZONE_DURATION_NS)[row],
                          flags & MP_ZONE_OPEN ? mp_scan_column(scan, MP_ZONE_DEPTH)[row] : 0);
-    if (alloc_count > 0) {
-        mp_trace_integer(trace, "alloc_count", alloc_count);
-        mp_trace_integer(trace, "alloc_bytes", mp_scan_column(scan, MP_ZONE_ALLOC_BYTES)[row]);
+    if (allocated.count > 0) {
+        mp_trace_integer(trace, "alloc_count", allocated.count);
+        mp_trace_integer(trace, "alloc_bytes", allocated.bytes);
     }
     if (text)
         mp_trace_json(trace, "text", text);
@@ -132,7 +134,7 @@ static void write_zones(struct chrome *chrome, GError **error)
             const struct zone_slot *slot =
                 g_hash_table_lookup(slots, GSIZE_TO_POINTER(node_ids[found.rows[i]]));
             if (slot)
-                write_zone(&chrome->trace, scan, found.rows[i], slot);
+                write_zone(chrome, scan, found.rows[i], slot);
         }
         mp_progress("Writing zones", -1);
     }
@@ -216,22 +218,33 @@ static void write_frames(struct chrome *chrome, GError **error)
             track = add_frame_track(chrome, &stored);
         }
         const struct mp_frame *frame = &stored.frame;
+        struct mp_amount allocated = mp_window_without(chrome->left_out, frame->allocated, stored.process_id,
+                                                       frame->start_ns, mp_frame_end_ns(frame));
         g_autofree char *name = mp_trace_quote(*stored.set ? stored.set : "frame", -1);
         mp_trace_begin_slice(&chrome->trace, track, "frame", name, frame->start_ns, frame->duration_ns, 1);
         mp_trace_integer(&chrome->trace, "frame", frame->number);
-        mp_trace_integer(&chrome->trace, "alloc_count", frame->allocated.count);
-        mp_trace_integer(&chrome->trace, "alloc_bytes", frame->allocated.bytes);
+        mp_trace_integer(&chrome->trace, "alloc_count", allocated.count);
+        mp_trace_integer(&chrome->trace, "alloc_bytes", allocated.bytes);
         mp_trace_end(&chrome->trace);
     }
 }
 
 static void write_pools(struct chrome *chrome, GError **error)
 {
+    static const char *const labels[] = {[MP_TRACKED_NONE] = "",
+                                         [MP_TRACKED_SOME] = " (with tracked blocks)",
+                                         [MP_TRACKED_ALL] = " (tracked)"};
     g_autoptr(mp_statement) rows = mp_pool_intervals_begin(chrome->scope, error);
+    g_autoptr(GHashTable) tracked_pools = mp_tracked_pools(chrome->scope->db, error);
     mp_trace_name(&chrome->trace, (struct mp_track){MEMORY_PID, 0}, "Pools of all processes");
     for (struct mp_pool_interval interval;
          can_write(chrome) && mp_pool_intervals_next(rows, &interval, error);) {
-        g_autofree char *name = mp_trace_quote(interval.pool_id ? interval.pool : "(whole heap)", -1);
+        enum mp_tracked_share share = mp_tracked_share_of(tracked_pools, interval.pool_id);
+        if (share == MP_TRACKED_ALL && chrome->scope->untracked)
+            continue;
+        g_autofree char *title =
+            g_strconcat(interval.pool_id ? interval.pool : "(whole heap)", labels[share], NULL);
+        g_autofree char *name = mp_trace_quote(title, -1);
         mp_trace_begin_counter(&chrome->trace, MEMORY_PID, name, interval.end_ns);
         mp_trace_integer(&chrome->trace, "live_bytes", interval.live_bytes);
         mp_trace_integer(&chrome->trace, "peak_bytes", interval.peak_bytes);
@@ -274,15 +287,15 @@ void mp_export_chrome(const struct mp_export *export, GError **error)
         mp_fail(error, "a trace holds no call stacks, so --function does not apply");
         return;
     }
-    if (export->scope->untracked) {
-        mp_fail(error, "a trace's zones, frames and pools count every block, so --untracked does not apply");
-        return;
-    }
     const mp_scope *scope = export->scope;
     g_autoptr(GArray) processes = mp_processes_read(scope->db, scope->process_ids, error);
     g_autoptr(GArray) threads = mp_threads_read(scope->db, scope->thread_ids, error);
-    struct chrome chrome = {
-        .scope = scope, .processes = processes, .threads = threads, .next_tid = FIRST_EXTRA_TID};
+    g_autoptr(mp_tracked_blocks) left_out = mp_tracked_blocks_left_out(scope, error);
+    struct chrome chrome = {.scope = scope,
+                            .processes = processes,
+                            .threads = threads,
+                            .left_out = left_out,
+                            .next_tid = FIRST_EXTRA_TID};
     mp_trace_open(&chrome.trace, export->out);
     write_names(&chrome);
     write_frames(&chrome, error);

@@ -157,7 +157,7 @@ static void print_steady(const struct answer *answer, GError **error)
     mp_say_omitted(answer->call, sites->len, "site");
 }
 
-static void say_summary(const struct answer *answer)
+static void say_summary(const struct answer *answer, GError **error)
 {
     int64_t count = answer->by_duration->len, total_ns = 0;
     struct mp_amount allocated = {0, 0};
@@ -172,8 +172,10 @@ static void say_summary(const struct answer *answer)
            mp_duration(duration_at(answer, mp_percentile_rank(count, 90))).text,
            mp_duration(duration_at(answer, mp_percentile_rank(count, 99))).text,
            mp_duration(duration_at(answer, count)).text);
-    mp_say(MP_STYLE_PLAIN, "The mean frame makes %.1f allocations, of %s in all.",
-           mp_share(allocated.count, count), mp_bytes(allocated.bytes / count).text);
+    bool has_tracked = !answer->call->scope->untracked && mp_capture_has_tracked(answer->call->db, error);
+    mp_say(MP_STYLE_PLAIN, "The mean frame makes %.1f allocations, of %s in all%s.",
+           mp_share(allocated.count, count), mp_bytes(allocated.bytes / count).text,
+           has_tracked ? ", tracked blocks included" : "");
 }
 
 static void print_overview(const struct answer *answer, GError **error)
@@ -186,7 +188,7 @@ static void print_overview(const struct answer *answer, GError **error)
     } else {
         struct mp_invocation call = *answer->call;
         struct answer part = {&call, answer->frames, answer->by_duration};
-        say_summary(answer);
+        say_summary(answer, error);
         putchar('\n');
         print_distribution(answer, error);
         mp_say_heading("Slowest frames (zones --frames N and top --frames N explain one)");

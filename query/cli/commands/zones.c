@@ -146,6 +146,8 @@ static enum mp_status run_zones(const struct mp_invocation *call, GError **error
         if (frames > 0)
             mp_say(MP_STYLE_HEADING, "Means over %s frame%s", mp_count(frames).text, mp_plural(frames));
         print_table(totals, frames);
+        if (!call->scope->untracked && mp_capture_has_tracked(call->db, error))
+            mp_say(MP_STYLE_FAINT, "Allocations include tracked blocks (--untracked leaves them out).");
     }
     return MP_STATUS_OK;
 }
