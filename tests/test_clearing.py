@@ -24,6 +24,15 @@ def test_stale_pointers_hide_no_leak(memprof: Memprof, build: Builder, libraries
                             AND kind = 'lost'""") == 600
 
 
+@on_glibc_and_jemalloc
+def test_an_allocation_leaves_no_address_in_the_dead_stack(memprof: Memprof, build: Builder,
+                                                           libraries: list[str]) -> None:
+    program = build("hooks/waiting_threads.c", "-pthread", "-Wl,-z,now")
+    capture = memprof.record([program], libraries=libraries)
+    assert capture.tuples("SELECT kind, sum(blocks) FROM leaks WHERE function = 'lose' GROUP BY kind") == [
+        ("lost", 36)]
+
+
 @pytest.mark.parametrize("allocator", ["libc.so.6", *JEMALLOC, "libmimalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_every_entry_point_clears_and_keeps_the_programs_data(memprof: Memprof, recycled: Path,
                                                               allocator: str) -> None:

@@ -74,7 +74,8 @@ MP_INLINE void *mp_hook_after_allocation(struct mp_acquisition acquisition, void
     if (!zeroed_bytes)
         return mp_clear_new(block, size, acquisition.slot);
     /* glibc's calloc clears all that is usable. */
-    return mp_clearing_glibc_chunks ? block : mp_clear_from(block, size, acquisition.slot, zeroed_bytes);
+    return mp_clearing_glibc_chunks ? mp_clear_dead_stack(block)
+                                    : mp_clear_from(block, size, acquisition.slot, zeroed_bytes);
 }
 
 /* Records the block that the expression `call` gives, and has it as its value. */

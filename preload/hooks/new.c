@@ -124,8 +124,13 @@ static __attribute__((noinline)) void *any_new(size_t size, uintptr_t second, ui
 
 static __attribute__((noinline)) void *recorded_new(size_t size, enum form form, uint32_t entry)
 {
-    void *block = MP_RECORD_CALL(size, 0, entry, false, allocate(size, 0, false));
-    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, entry);
+    struct mp_acquisition acquisition = mp_hook_before_allocation(size, entry, false);
+    void *block = allocate(size, 0, false);
+    /* Either way ends in a tail call. */
+    if (MP_LIKELY(block))
+        return mp_hook_after_allocation(acquisition, block, size, 0, false);
+    mp_hook_after_allocation(acquisition, NULL, size, 0, false);
+    return retry_new(size, 0, 0, form, entry);
 }
 
 static __attribute__((noinline)) void *skipped_new(size_t size, enum form form, uint32_t entry)

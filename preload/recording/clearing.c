@@ -17,6 +17,9 @@ enum {
     PROBE_BYTES = 2048, /* too large for glibc's thread cache, which fills nothing */
 };
 
+/* How much stack the allocators' usual paths use, and how much ours does for a block that is not small. */
+enum { USUAL_STACK_BYTES = 304, DEEP_STACK_BYTES = 1024 };
+
 /*
  * A loop that takes and frees a large scratch buffer would spend all its time here. So each call stack has an
  * allowance of bytes, which grows back by one a nanosecond: a few percent of what a processor can clear.
@@ -35,6 +38,34 @@ bool mp_clearing_glibc_chunks;
 static bool is_wanted, is_on, has_glibc_chunks;
 static size_t (*real_usable_size)(void *);
 static unsigned page_shift;
+
+#if __has_attribute(zero_call_used_regs)
+#define WIPES_REGISTERS __attribute__((noinline, no_stack_protector, zero_call_used_regs("all-gpr")))
+#else
+#define WIPES_REGISTERS __attribute__((noinline, no_stack_protector))
+#endif
+
+/* Volatile, since a memset would be dropped, or made into a string instruction that is slow to start. */
+MP_INLINE void wipe(volatile mp_lanes *vectors, size_t size_bytes)
+{
+#pragma GCC unroll 64
+    for (size_t i = 0; i < size_bytes / sizeof *vectors; i++)
+        vectors[i] = (mp_lanes){0};
+}
+
+WIPES_REGISTERS void *mp_clear_dead_stack(void *block)
+{
+    volatile mp_lanes dead[USUAL_STACK_BYTES / sizeof(mp_lanes)];
+    wipe(dead, sizeof dead);
+    return block;
+}
+
+static WIPES_REGISTERS void *clear_deep_dead_stack(void *block)
+{
+    volatile mp_lanes dead[DEEP_STACK_BYTES / sizeof(mp_lanes)];
+    wipe(dead, sizeof dead);
+    return block;
+}
 
 static bool gives_filled_block(void)
 {
@@ -168,7 +199,7 @@ static __attribute__((noinline)) void *clear_by_page(char *block, size_t start, 
         clear_if_written(block + start, block + end);
     else
         clear_resident(block + start, block + end);
-    return block;
+    return end - start > SMALL_BYTES ? clear_deep_dead_stack(block) : mp_clear_dead_stack(block);
 }
 
 static size_t chunk_header(const void *block)
@@ -195,7 +226,7 @@ static __attribute__((noinline)) void *clear_other_block(void *block, size_t siz
                                                          size_t kept_bytes)
 {
     size_t end = real_usable_size ? real_usable_size(block) : size;
-    return kept_bytes < end ? clear_by_page(block, kept_bytes, end, slot) : block;
+    return kept_bytes < end ? clear_by_page(block, kept_bytes, end, slot) : mp_clear_dead_stack(block);
 }
 
 void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes)
@@ -205,11 +236,12 @@ void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes)
     size_t end = chunk_usable_bytes(block);
     /* A mapped chunk comes fresh from the kernel. */
     if (chunk_header(block) & MP_CHUNK_IS_MAPPED || kept_bytes >= end)
-        return block;
+        return mp_clear_dead_stack(block);
     if (end - kept_bytes > SMALL_BYTES)
         return clear_by_page(block, kept_bytes, end, slot);
     /* glibc has written a header at each end, so these pages are resident. */
-    return (char *)memset((char *)block + kept_bytes, 0, end - kept_bytes) - kept_bytes;
+    memset((char *)block + kept_bytes, 0, end - kept_bytes);
+    return mp_clear_dead_stack(block);
 }
 
 void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool moved)

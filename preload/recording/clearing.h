@@ -36,6 +36,13 @@ void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes);
 /* `old_usable_bytes` is from before the resize. */
 void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool moved);
 
+/*
+ * The allocator and the hook leave copies of the new address below the stack pointer and in scratch
+ * registers, where a thread that next waits in a system call would keep them. As a tail call, this wipes the
+ * hook's own stack frame too.
+ */
+void *mp_clear_dead_stack(void *block);
+
 MP_INLINE void *mp_clear_new(void *block, size_t size, uint32_t slot)
 {
     if (MP_UNLIKELY(!mp_clearing_glibc_chunks))
@@ -48,7 +55,7 @@ MP_INLINE void *mp_clear_new(void *block, size_t size, uint32_t slot)
 #pragma GCC unroll 5
     for (size_t i = 0; i < 5; i++)
         memset((char *)block + i * stride, 0, 16);
-    return block;
+    return mp_clear_dead_stack(block);
 }
 
 #endif
