@@ -33,7 +33,8 @@ def test_an_allocation_leaves_no_address_in_the_dead_stack(memprof: Memprof, bui
         ("lost", 36)]
 
 
-@pytest.mark.parametrize("allocator", ["libc.so.6", *JEMALLOC, "libmimalloc.so.2", "libtcmalloc_minimal.so.4"])
+@pytest.mark.parametrize("allocator",
+                         ["libc.so.6", *JEMALLOC, "libmimalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_every_entry_point_clears_and_keeps_the_programs_data(memprof: Memprof, recycled: Path,
                                                               allocator: str) -> None:
     assert memprof.record([recycled, "cleared"], libraries=[allocator]).result.stderr == ""

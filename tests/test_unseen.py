@@ -27,7 +27,8 @@ def problems(capture: Capture) -> list[str]:
     return capture.column("SELECT DISTINCT kind FROM problems")
 
 
-@pytest.mark.parametrize("way, allocator", [("now", None), ("lazy", None), ("base", None), ("lazy", JEMALLOC)])
+@pytest.mark.parametrize("way, allocator",
+                         [("now", None), ("lazy", None), ("base", None), ("lazy", JEMALLOC)])
 def test_a_deeply_bound_library_is_seen(memprof: Memprof, build: Builder, way: str,
                                         allocator: str | None) -> None:
     library = plugin(build, *([f"-l:{allocator}"] if allocator else []))
@@ -65,7 +66,8 @@ ctypes.CDLL('libpng16.so.16', os.RTLD_DEEPBIND).png_create_read_struct(b'1.6.0',
     assert capture.value("SELECT sum(blocks) FROM leaks WHERE callstack LIKE '%png%'") == 1
 
 
-@pytest.mark.parametrize("flags", [[], ["-fno-exceptions", "-Wl,--as-needed"]], ids=["exported", "not-exported"])
+@pytest.mark.parametrize("flags", [[], ["-fno-exceptions", "-Wl,--as-needed"]],
+                         ids=["exported", "not-exported"])
 def test_an_operator_new_that_bypasses_malloc_is_reported(memprof: Memprof, build: Builder,
                                                           flags: list[str]) -> None:
     capture = memprof.record([build("hooks/replaced_new.cpp", *flags)])

@@ -104,25 +104,25 @@ static const struct heap_reporter *find_reporter(const char *name)
     return NULL;
 }
 
-/* The module that a hook forwards to. The walk ends at the C library, before any that can be unloaded. */
-static const struct link_map *next_definer(const struct link_map *shim, const char *name)
+/* The module that a hook forwards to, or else the C library: those after it may be unloaded at any time. */
+static const struct link_map *next_definer(const struct link_map *shim, const struct link_map *libc,
+                                           const char *name)
 {
-    for (const struct link_map *module = shim->l_next, *libc = c_library(); module; module = module->l_next) {
-        if (mp_dynamic_find(module, name, NULL))
-            return module;
-        if (module == libc)
-            break;
-    }
-    return NULL;
+    const struct link_map *module = shim->l_next;
+    while (module != libc && !mp_dynamic_find(module, name, NULL))
+        module = module->l_next;
+    return module;
 }
 
 static bool redirect_hook(const struct link_map *shim, const char *name, uintptr_t hook)
 {
     const struct link_map *libc = c_library(), *allocator = object_at(mp_real.malloc).dlfo_link_map;
-    const struct link_map *next = next_definer(shim, name);
+    const struct link_map *next = next_definer(shim, libc, name);
     const struct heap_reporter *reporter = find_reporter(name);
+    /* These hooks end in the program's free, which may not be the C library's. */
+    bool is_sized_free = strcmp(name, "free_sized") == 0 || strcmp(name, "free_aligned_sized") == 0;
     /* Any other module is left alone: it may yet look up the function that comes after its own. */
-    bool forwards_there = next == allocator || (next == libc && !reporter);
+    bool forwards_there = next == allocator || (next == libc && !reporter && !is_sized_free);
     bool done = !forwards_there || point_name_at(next, name, hook);
     if (reporter && !(forwards_there && next == libc)) {
         *reporter->original = (heap_function *)(libc->l_addr + mp_dynamic_find(libc, name, NULL)->st_value);

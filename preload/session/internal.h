@@ -16,7 +16,7 @@ struct mp_internal_section {
     bool was_internal;
 };
 
-/* Blocks every signal and sets mp_is_internal. Leaving restores them, and errno. It nests. */
+/* Blocks every signal and sets mp_is_internal. The end restores them, and errno. It nests. */
 struct mp_internal_section mp_internal_begin(void);
 void mp_internal_end(const struct mp_internal_section *section);
 

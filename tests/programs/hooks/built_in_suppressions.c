@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     CHECK(argc >= 2);
     void *library = argc == 3 ? keep(dlopen(argv[2], RTLD_NOW)) : NULL;
     if (strcmp(argv[1], "unload") == 0)
-        dlclose(library);
+        dlclose(keep(library));
     if (strcmp(argv[1], "_exit") == 0)
         _exit(0);
     if (strcmp(argv[1], "child") == 0) {
