@@ -24,16 +24,23 @@ static int kernel_munmap(void *address, size_t length)
     return (int)syscall(SYS_munmap, address, length);
 }
 
+static int kernel_mprotect(void *address, size_t length, int protection)
+{
+    return (int)syscall(SYS_mprotect, address, length, protection);
+}
+
 static struct {
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     int (*munmap)(void *, size_t);
+    int (*mprotect)(void *, size_t, int);
     void *(*mremap)(void *, size_t, size_t, int, ...);
-} real = {kernel_mmap, kernel_munmap, NULL};
+} real = {kernel_mmap, kernel_munmap, kernel_mprotect, NULL};
 
 void mp_hooks_mmap_resolve(void)
 {
     real.mmap = mp_real_next("mmap");
     real.munmap = mp_real_next("munmap");
+    real.mprotect = mp_real_next("mprotect");
     real.mremap = mp_real_next("mremap");
     struct dl_find_object shim;
     if (_dl_find_object((void *)mp_hooks_mmap_resolve, &shim) == 0)
@@ -90,6 +97,8 @@ static uint64_t stamp_before_unmap(void)
 
 MP_EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
+    if (flags & MAP_FIXED && !(protection & PROT_READ))
+        mp_readable_unmap_count++;
     void *memory = real.mmap(address, length, protection, flags, fd, offset);
     enum mp_mapping_kind kind = !(flags & MAP_ANONYMOUS) ? MP_MAPPING_FILE
                                 : flags & MAP_SHARED     ? MP_MAPPING_SHARED
@@ -109,6 +118,14 @@ MP_EXPORT int munmap(void *address, size_t length)
     if (result == 0)
         record_unmap(address, whole_pages(length), MP_MAPPING_ANONYMOUS, stamp);
     return result;
+}
+
+/* A guard page may be made where a stack was. */
+MP_EXPORT int mprotect(void *address, size_t length, int protection)
+{
+    if (!(protection & PROT_READ))
+        mp_readable_unmap_count++;
+    return real.mprotect(address, length, protection);
 }
 
 MP_EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)

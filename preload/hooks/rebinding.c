@@ -58,8 +58,7 @@ static const struct heap_reporter {
     heap_function *function, **original;
 } reporters[] = {HEAP_FUNCTIONS(AS_REPORTER)};
 
-/* Those of the segment that holds `address`, or -1. */
-static int protection_at(const void *address)
+static const ElfW(Phdr) * segment_at(const void *address)
 {
     struct dl_find_object object = object_at(address);
     const ElfW(Ehdr) *header = object.dlfo_map_start;
@@ -67,23 +66,25 @@ static int protection_at(const void *address)
     uintptr_t offset = (uintptr_t)address - object.dlfo_link_map->l_addr;
     for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++)
         if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
-            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
-                   (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    return -1;
+            return segment;
+    return NULL;
 }
 
-/* The store is atomic, so a lookup on another thread finds either function. */
+/* Unprotects the symbol's whole segment, since single pages would stay behind as mappings of their own. */
 static bool point_symbol_at(const struct link_map *module, const ElfW(Sym) * symbol, uintptr_t function)
 {
-    ElfW(Addr) *value = (ElfW(Addr) *)&symbol->st_value;
-    size_t page_bytes = (size_t)getpagesize();
-    void *page = (void *)((uintptr_t)value & -page_bytes);
-    int protection = protection_at(value);
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || protection < 0 ||
-        mprotect(page, page_bytes, protection | PROT_WRITE) != 0)
+    const ElfW(Phdr) *segment = segment_at(symbol);
+    if (!segment || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
         return false;
-    __atomic_store_n(value, function - module->l_addr, __ATOMIC_RELEASE);
-    mprotect(page, page_bytes, protection);
+    uintptr_t start = (module->l_addr + segment->p_vaddr) & -(uintptr_t)getpagesize();
+    size_t size_bytes = module->l_addr + segment->p_vaddr + segment->p_memsz - start;
+    int protection =
+        PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    if (mprotect((void *)start, size_bytes, protection | PROT_WRITE) != 0)
+        return false;
+    /* A lookup on another thread finds either function. */
+    __atomic_store_n((ElfW(Addr) *)&symbol->st_value, function - module->l_addr, __ATOMIC_RELEASE);
+    mprotect((void *)start, size_bytes, protection);
     return true;
 }
 

@@ -2,12 +2,15 @@
  */
 #include <dlfcn.h>
 #include <stdbool.h>
+#include <time.h>
 
 #include "common.h"
 
 int main(int argc, char **argv)
 {
     CHECK(argc >= 3);
+    /* The C library's own globals then hold a block. */
+    tzset();
     int flags = RTLD_DEEPBIND | (strcmp(argv[2], "lazy") == 0 ? RTLD_LAZY : RTLD_NOW);
     void *plugin = strcmp(argv[2], "namespace") == 0 ? dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW)
                    : strcmp(argv[2], "base") == 0    ? dlmopen(LM_ID_BASE, argv[1], flags)
