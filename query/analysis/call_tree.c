@@ -7,12 +7,6 @@ struct mp_call_tree {
     struct mp_call_node root;
 };
 
-const struct mp_stack *mp_stack_of_total(mp_stacks *stacks, const struct mp_stack_total *total,
-                                         GError **error)
-{
-    return mp_stack_after_wrappers(mp_stacks_whole(stacks, total->callers_id, total->stack_id, error));
-}
-
 static guint hash_node(const void *key)
 {
     const struct mp_call_node *node = key;
@@ -52,7 +46,7 @@ static struct mp_call_node *callee_node(mp_call_tree *tree, GArray *nodes, const
         return &tree->root;
     struct mp_call_node *node = MP_SLOT(nodes, struct mp_call_node *, stack->number);
     if (!node) {
-        node = child_for(tree, callee_node(tree, nodes, stack->callers), stack->frame);
+        node = child_for(tree, callee_node(tree, nodes, mp_stack_next(stack)), stack->frame);
         g_array_index(nodes, struct mp_call_node *, stack->number) = node;
     }
     return node;
@@ -71,7 +65,9 @@ static void add_callees(mp_call_tree *tree, mp_stacks *stacks, const GArray *tot
     g_autoptr(GArray) nodes = g_array_new(FALSE, TRUE, sizeof(struct mp_call_node *));
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        mp_add(&callee_node(tree, nodes, mp_stack_of_total(stacks, total, error))->self, total->value);
+        mp_add(&callee_node(tree, nodes, mp_stacks_shown(stacks, total->callers_id, total->stack_id, error))
+                    ->self,
+               total->value);
     }
     add_up(&tree->root);
 }
@@ -90,7 +86,8 @@ static void add_callers(mp_call_tree *tree, mp_stacks *stacks, const GArray *tot
     g_autofree struct walk *walks = g_new(struct walk, totals->len);
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        walks[i] = (struct walk){mp_stack_of_total(stacks, total, error), &tree->root, total->value};
+        walks[i] = (struct walk){mp_stacks_shown(stacks, total->callers_id, total->stack_id, error),
+                                 &tree->root, total->value};
     }
     tree->root.value = mp_totals_sum(totals);
     double least = least_share * (double)tree->root.value;
@@ -103,7 +100,7 @@ static void add_callers(mp_call_tree *tree, mp_stacks *stacks, const GArray *tot
             } else if ((double)walk.node->value >= least) {
                 struct mp_call_node *child = child_for(tree, walk.node, walk.rest->frame);
                 mp_add(&child->value, walk.value);
-                walks[kept++] = (struct walk){walk.rest->callers, child, walk.value};
+                walks[kept++] = (struct walk){mp_stack_next(walk.rest), child, walk.value};
             }
         }
     }
@@ -204,9 +201,9 @@ GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **err
     g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(struct function_counter));
     for (guint i = 0; !*error && i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        const struct mp_stack *stack = mp_stack_of_total(stacks, total, error);
+        const struct mp_stack *stack = mp_stacks_shown(stacks, total->callers_id, total->stack_id, error);
         uint32_t innermost = stack->frame->function_number;
-        for (; stack; stack = stack->callers)
+        for (; stack; stack = mp_stack_next(stack))
             count_function(counters, stack->frame, i, total->value);
         mp_add(&g_array_index(counters, struct function_counter, innermost).total.self, total->value);
     }
@@ -219,9 +216,10 @@ GArray *mp_function_neighbours(mp_stacks *stacks, const GArray *totals, const ch
     g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(struct function_counter));
     for (guint i = 0; !*error && i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        for (const struct mp_stack *stack = mp_stack_of_total(stacks, total, error); stack->callers;
-             stack = stack->callers) {
-            const struct mp_stack_frame *callee = stack->frame, *caller = stack->callers->frame;
+        for (const struct mp_stack *stack =
+                 mp_stacks_shown(stacks, total->callers_id, total->stack_id, error);
+             mp_stack_next(stack); stack = mp_stack_next(stack)) {
+            const struct mp_stack_frame *callee = stack->frame, *caller = mp_stack_next(stack)->frame;
             if (g_str_equal((direction == MP_TREE_CALLEES ? caller : callee)->function, function))
                 count_function(counters, direction == MP_TREE_CALLEES ? callee : caller, i, total->value);
         }

@@ -1,4 +1,4 @@
-/* Totals merged by function. Stacks begin after their wrappers; a site's total stands for the site's frames.
+/* Totals merged by function. Stacks are as mp_stacks_shown gives them, and end at main.
  */
 #ifndef MP_ANALYSIS_CALL_TREE_H
 #define MP_ANALYSIS_CALL_TREE_H
@@ -43,9 +43,5 @@ GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **err
 /* The same for the direct callers or callees of a function, without `self`. */
 GArray *mp_function_neighbours(mp_stacks *stacks, const GArray *totals, const char *function,
                                enum mp_tree_direction direction, GError **error);
-
-/* The stack of a total, as trees and exports show it. */
-const struct mp_stack *mp_stack_of_total(mp_stacks *stacks, const struct mp_stack_total *total,
-                                         GError **error);
 
 #endif

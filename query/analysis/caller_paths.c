@@ -1,7 +1,5 @@
 #include "query/analysis/caller_paths.h"
 
-#include "query/analysis/call_tree.h"
-
 enum { MOST_PATHS = 4 };
 
 /* Paths are split further only while those shown keep this much of what they had after the first split. */
@@ -65,7 +63,7 @@ static void advance(struct member *member)
 {
     const struct mp_stack_frame *previous = member->next.outermost;
     do {
-        if (!mp_folding_next(&member->folding, G_MAXUINT, &member->next))
+        if (!mp_folding_next(&member->folding, &member->next))
             member->next = (struct mp_stack_step){0};
     } while (previous && member->next.is_own && member->next.outermost->function == previous->function);
 }
@@ -201,7 +199,8 @@ mp_caller_paths *mp_caller_paths_find(mp_stacks *stacks, const mp_site_callers *
         const struct mp_stack_total *total =
             totals ? &g_array_index(totals, struct mp_stack_total, i) : &site;
         members[i].value = total->value;
-        members[i].folding = mp_folding_begin(mp_stack_of_total(stacks, total, error));
+        members[i].folding =
+            mp_folding_begin(mp_stacks_shown(stacks, total->callers_id, total->stack_id, error));
         guint left = pass_site(&members[i], frame_count, i == 0 ? paths->site_steps : NULL);
         if (i == 0) {
             paths->rest_of_site = members[i].next.first;

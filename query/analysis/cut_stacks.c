@@ -1,14 +1,21 @@
 #include "query/analysis/cut_stacks.h"
 
-#include "query/text/units.h"
+static bool is_format_2(sqlite3 *db, GError **error)
+{
+    return mp_sql_integer(db, error, "PRAGMA user_version") < 3;
+}
+
+bool mp_capture_has_callers(sqlite3 *db, GError **error)
+{
+    return !is_format_2(db, error) && mp_sql_integer(db, error, "SELECT callers FROM capture_info");
+}
 
 static const char *why_cut(sqlite3 *db, GError **error)
 {
-    if (mp_sql_integer(db, error, "PRAGMA user_version") < 3)
-        return "the capture is of format 2; record it again";
-    return mp_sql_integer(db, error, "SELECT callers FROM capture_info")
-               ? "they are too deep, or the walk failed"
-               : "record without --no-callers";
+    if (mp_capture_has_callers(db, error))
+        return "they are deeper than the limit";
+    return is_format_2(db, error) ? "the capture is of format 2; record it again"
+                                  : "record without --no-callers";
 }
 
 char *mp_describe_cut(sqlite3 *db, enum mp_measure measure, int64_t cut, int64_t whole, GError **error)
@@ -17,7 +24,7 @@ char *mp_describe_cut(sqlite3 *db, enum mp_measure measure, int64_t cut, int64_t
         return NULL;
     bool is_bytes = mp_measure_is_bytes(measure);
     return g_strdup_printf("%s %s (%s) %s in stacks whose callers were not recorded (%s)",
-                           (is_bytes ? mp_bytes(cut) : mp_count(cut)).text, mp_measure_meaning(measure),
+                           mp_measure_quantity(measure, cut).text, mp_measure_meaning(measure),
                            mp_percent(mp_share(cut, MAX(cut, whole))).text, is_bytes ? "is" : "are",
                            why_cut(db, error));
 }
@@ -28,7 +35,7 @@ char *mp_describe_cut_totals(const mp_scope *scope, enum mp_measure measure, con
     int64_t cut = 0;
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        if (mp_stacks_whole(scope->stacks, total->callers_id, total->stack_id, error)->is_cut)
+        if (mp_stacks_shown(scope->stacks, total->callers_id, total->stack_id, error)->is_cut)
             mp_add(&cut, total->value);
     }
     return mp_describe_cut(scope->db, measure, cut, mp_totals_sum(totals), error);

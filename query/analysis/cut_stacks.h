@@ -7,6 +7,9 @@
 
 #include "query/analysis/totals.h"
 
+/* False under --no-callers and in format 2. */
+bool mp_capture_has_callers(sqlite3 *db, GError **error);
+
 /* "1.50 MiB allocated (12.5%) is in stacks whose callers were not recorded (why)". NULL if `cut` is 0. */
 char *mp_describe_cut(sqlite3 *db, enum mp_measure measure, int64_t cut, int64_t whole, GError **error);
 

@@ -26,27 +26,15 @@ bool mp_frame_may_fold(const struct mp_stack_frame *frame)
     return folds(&(struct mp_folding){.under_users_program = true, .under_source_lines = true}, frame);
 }
 
-static bool is_start_up(const struct mp_stack *stack)
+bool mp_folding_next(struct mp_folding *folding, struct mp_stack_step *step)
 {
-    for (; stack; stack = stack->callers) {
-        if (!stack->frame->is_start_up)
-            return false;
-    }
-    return true;
-}
-
-bool mp_folding_next(struct mp_folding *folding, guint most_frames, struct mp_stack_step *step)
-{
-    if (is_start_up(folding->rest))
+    if (!folding->rest)
         return false;
     *step = (struct mp_stack_step){.first = folding->rest, .is_own = !folds(folding, folding->rest->frame)};
     do {
         step->outermost = folding->rest->frame;
-        folding->rest = folding->rest->callers;
-    } while (++step->count < most_frames && !step->is_own && !is_start_up(folding->rest) &&
-             folds(folding, folding->rest->frame));
-    /* The program's entry point may have no name either. */
-    if (g_str_equal(step->outermost->function, "main") && folding->rest && folding->rest->frame->is_start_up)
-        folding->rest = NULL;
+        step->count++;
+        folding->rest = mp_stack_next(folding->rest);
+    } while (!step->is_own && folding->rest && folds(folding, folding->rest->frame));
     return true;
 }

@@ -27,8 +27,8 @@ struct mp_folding {
 
 struct mp_folding mp_folding_begin(const struct mp_stack *stack);
 
-/* False at the end, which comes before the callers of main. A step takes at most `most_frames`. */
-bool mp_folding_next(struct mp_folding *folding, guint most_frames, struct mp_stack_step *step);
+/* False at the end, which comes before the callers of main. */
+bool mp_folding_next(struct mp_folding *folding, struct mp_stack_step *step);
 
 /* False if the frame is the user's whatever its callers are. */
 bool mp_frame_may_fold(const struct mp_stack_frame *frame);

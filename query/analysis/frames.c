@@ -1,6 +1,7 @@
 #include "query/analysis/frames.h"
 
 #include "query/analysis/blocks.h"
+#include "query/analysis/regroup.h"
 #include "query/analysis/spans.h"
 #include "query/analysis/window.h"
 #include "query/text/error.h"
@@ -117,7 +118,8 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
     if (frames->rows->len > 0 &&
         (omits_threads || scope->pool_ids || mp_scope_splits_pools(scope) || scope->place_ids))
         recount(frames, error);
-    frames->is_summarized = !set && mp_scope_fits_sites(scope);
+    frames->is_summarized =
+        !set && mp_scope_fits_sites(scope) && !scope->functions && !mp_is_regrouped(scope->db);
     if (*error)
         g_clear_pointer(&frames, mp_frames_free);
     return frames;

@@ -26,3 +26,10 @@ char *mp_module_list_build_id(sqlite3 *db, int64_t module_id, GError **error)
     return mp_sql_string(db, error, "SELECT nullif(build_id, '') FROM modules WHERE id = %lld",
                          (long long)module_id);
 }
+
+int64_t mp_module_list_find(sqlite3 *db, const char *name, GError **error)
+{
+    return mp_sql_integer(db, error,
+                          "SELECT id FROM modules WHERE path = %Q OR name GLOB %Q OR name GLOB %Q || '.*'",
+                          name, name, name);
+}

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/analysis/regroup.h"
 #include "query/text/units.h"
 
 G_GNUC_PRINTF(2, 3)
@@ -56,5 +57,6 @@ GPtrArray *mp_capture_notices(sqlite3 *db, GError **error)
         else
             add(notices, "%s", mp_sql_text(unseen, 0));
     }
+    mp_regroup_add_notices(db, notices, error);
     return notices;
 }

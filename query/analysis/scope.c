@@ -10,14 +10,9 @@ static bool has_names(const char *const *names)
 
 mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *criteria, GError **error)
 {
-    struct mp_criteria copy = criteria ? *criteria : (struct mp_criteria){0};
-    const char *const *single[] = {MP_ONE_NAME(copy.pool), MP_ONE_NAME(copy.thread), MP_ONE_NAME(copy.zone),
-                                   MP_ONE_NAME(copy.function)};
-    copy.pools = copy.pool ? single[0] : copy.pools;
-    copy.threads = copy.thread ? single[1] : copy.threads;
-    copy.zones = copy.zone ? single[2] : copy.zones;
-    copy.functions = copy.function ? single[3] : copy.functions;
-    criteria = &copy;
+    static const struct mp_criteria everything;
+    if (!criteria)
+        criteria = &everything;
     g_autoptr(mp_scope) scope = g_new0(mp_scope, 1);
     scope->capture = capture;
     scope->db = mp_capture_db(capture);
@@ -39,8 +34,6 @@ mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *cri
         mp_select_zones(scope, criteria->zones, error);
     if (has_names(criteria->functions))
         mp_select_functions(scope, criteria->functions, error);
-    if (mp_scope_splits_pools(scope))
-        scope->stack_ids = g_strdup("");
     mp_window_resolve(scope, criteria, error);
     return *error ? NULL : g_steal_pointer(&scope);
 }
@@ -56,7 +49,6 @@ void mp_scope_free(mp_scope *scope)
     g_free(scope->process_ids);
     g_free(scope->thread_ids);
     g_free(scope->place_ids);
-    g_free(scope->stack_ids);
     g_free(scope);
 }
 

@@ -23,7 +23,6 @@ struct mp_criteria {
     bool untracked;               /* leaves out the blocks of the program's own allocators */
     /* A pool, zone or function that the capture lacks chooses nothing, and is no error. */
     bool allows_missing;
-    const char *pool, *thread, *zone, *function; /* TEMPORARY */
 };
 
 /* A list of one name, or none if that is NULL. It lasts until the end of the enclosing braces. */
@@ -39,7 +38,6 @@ typedef struct mp_scope {
     char *process_ids;
     char *thread_ids;                 /* threads.id; those of the chosen processes too */
     char *place_ids;                  /* zone_places.id, on the chosen threads only */
-    char *stack_ids;                  /* TEMPORARY */
     mp_function_filter *functions;    /* NULL for all stacks */
     enum mp_stack_match wanted_match; /* MP_STACK_MATCHES, except in a copy that asks about the others */
     bool untracked;

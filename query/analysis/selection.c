@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "query/analysis/cut_stacks.h"
+#include "query/analysis/zone_nodes.h"
 #include "query/text/error.h"
 #include "query/text/names.h"
 
@@ -16,6 +17,7 @@ struct subject {
     const char *rows;      /* "FROM ... WHERE ...", with the column id */
     const char *condition; /* for a row that has the name ?1, which as a glob is ?2 */
     const char *names_sql; /* gives the names to offer when none matches */
+    char *(*find_more)(sqlite3 *db, const char *name, GError **error); /* ids; may be NULL */
     bool may_be_missing;
 };
 
@@ -41,6 +43,12 @@ static void report_miss(mp_scope *scope, const struct subject *subject, const ch
         mp_fail(error, "%s", message);
 }
 
+static void append_ids(GString *list, const char *ids)
+{
+    if (ids && *ids)
+        g_string_append_printf(list, "%s%s", list->len > 0 ? "," : "", ids);
+}
+
 /* Each id comes once. */
 static char *find_ids(mp_scope *scope, const struct subject *subject, const char *const *names,
                       GError **error)
@@ -51,9 +59,11 @@ static char *find_ids(mp_scope *scope, const struct subject *subject, const char
     for (; *names && !*error; names++) {
         sqlite3_bind_text(found, 1, *names, -1, SQLITE_STATIC);
         sqlite3_bind_text(found, 2, mp_sql_glob(*names), -1, g_free);
-        if (mp_sql_next(found, error) && *mp_sql_text(found, 0))
-            g_string_append_printf(ids, "%s%s", ids->len > 0 ? "," : "", mp_sql_text(found, 0));
-        else
+        g_autofree char *more = subject->find_more ? subject->find_more(scope->db, *names, error) : NULL;
+        size_t length = ids->len;
+        append_ids(ids, mp_sql_next(found, error) ? mp_sql_text(found, 0) : NULL);
+        append_ids(ids, more);
+        if (ids->len == length)
             report_miss(scope, subject, *names, NULL, error);
         sqlite3_reset(found);
     }
@@ -125,6 +135,7 @@ void mp_select_zones(mp_scope *scope, const char *const *names, GError **error)
         .rows = "FROM zone_places WHERE 1",
         .condition = "name GLOB ?2 OR path GLOB ?2",
         .names_sql = "SELECT name FROM zone_totals GROUP BY name ORDER BY sum(total_ns) DESC",
+        .find_more = mp_zone_nodes_labelled,
         .may_be_missing = true,
     };
     g_autofree char *ids = find_ids(scope, &zones, names, error);

@@ -1,4 +1,4 @@
-/* Several measures side by side, for each pool and stack. */
+/* Several measures side by side, for each site or whole stack. */
 #ifndef MP_ANALYSIS_SITE_TABLE_H
 #define MP_ANALYSIS_SITE_TABLE_H
 
@@ -9,7 +9,8 @@
 enum { MP_SITE_SLOTS = 6 };
 
 struct mp_site_row {
-    int64_t pool_id, stack_id;
+    int64_t pool_id, stack_id, callers_id;
+    bool tracked;
     struct mp_amount amounts[MP_SITE_SLOTS];
 };
 

@@ -57,6 +57,15 @@ char *mp_sql_string(sqlite3 *db, GError **error, const char *format, ...)
     return mp_sql_next(statement, error) ? g_strdup((const char *)sqlite3_column_text(statement, 0)) : NULL;
 }
 
+void mp_sql_execute(sqlite3 *db, GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autoptr(mp_statement) statement = prepare(db, error, format, arguments);
+    va_end(arguments);
+    mp_sql_next(statement, error);
+}
+
 void mp_sql_append(GString *sql, const char *format, ...)
 {
     va_list arguments;

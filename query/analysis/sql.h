@@ -26,6 +26,9 @@ const char *mp_sql_text(mp_statement *statement, int column);
 int64_t mp_sql_integer(sqlite3 *db, GError **error, const char *format, ...);
 char *mp_sql_string(sqlite3 *db, GError **error, const char *format, ...);
 
+/* One statement that gives no rows. */
+void mp_sql_execute(sqlite3 *db, GError **error, const char *format, ...);
+
 void mp_sql_append(GString *sql, const char *format, ...);
 
 /* A pattern for GLOB in which only * and ? are wildcards, since brackets are common in names: operator new[].

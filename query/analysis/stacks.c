@@ -44,6 +44,7 @@ struct mp_stacks {
     GPtrArray *stack_arrays;
     uint32_t stack_count, frame_count;
     int64_t site_depth;
+    int shown_depth;
     struct mp_stack_frame cut_frame, missing_frame;
     const struct mp_stack *cut, *missing;
 };
@@ -109,6 +110,13 @@ static void number_frame(mp_stacks *stacks, struct mp_stack_frame *frame)
     frame->number = stacks->frame_count++;
 }
 
+/* In a stripped program, what calls the C library's start has no name. */
+static bool starts_up(const struct mp_stack_frame *frame, const struct mp_stack *callers)
+{
+    return frame->is_start_up && (!callers || callers->is_start_up ||
+                                  (callers->length == 1 && frame->named && !callers->frame->named));
+}
+
 static const struct mp_stack *push(mp_stacks *stacks, const struct mp_stack_frame *frame,
                                    const struct mp_stack *callers)
 {
@@ -123,8 +131,12 @@ static const struct mp_stack *push(mp_stacks *stacks, const struct mp_stack_fram
         g_ptr_array_add(stacks->stack_arrays, g_new(struct mp_stack, STACKS_PER_ARRAY));
     struct mp_stack *array = stacks->stack_arrays->pdata[number / STACKS_PER_ARRAY];
     struct mp_stack *stack = &array[number % STACKS_PER_ARRAY];
-    *stack = (struct mp_stack){frame, callers, number, callers ? callers->length + 1 : 1,
-                               callers ? callers->is_cut : frame == &stacks->cut_frame};
+    *stack = (struct mp_stack){frame,
+                               callers,
+                               number,
+                               callers ? callers->length + 1 : 1,
+                               callers ? callers->is_cut : frame == &stacks->cut_frame,
+                               starts_up(frame, callers)};
     return stack;
 }
 
@@ -149,7 +161,8 @@ static void bridge(sqlite3 *db)
         "CREATE TEMP VIEW code_addresses AS SELECT 0 id, 0 first_location_id, 0 last_location_id WHERE 0;"
         "CREATE TEMP VIEW locations AS SELECT *, 0 wrapper, function NOT GLOB '*+0x*' named, NULL symbol"
         " FROM main.locations;"
-        "CREATE TEMP VIEW accounts AS SELECT *, NULL callers_id, NULL entry_point FROM main.accounts;"
+        "CREATE TEMP VIEW accounts AS SELECT *, NULL callers_id, NULL entry_point, live_bytes unfreed_bytes, "
+        "live_count unfreed_count, 0 indirect_bytes FROM main.accounts;"
         "CREATE TEMP VIEW processes AS SELECT *, 1 is_live FROM main.processes;"
         "CREATE TEMP VIEW cpu_totals AS SELECT *, NULL callers_id FROM main.cpu_totals;"
         "CREATE TEMP VIEW cpu_ticks AS SELECT *, NULL callers_id FROM main.cpu_ticks;"
@@ -321,7 +334,7 @@ const struct mp_stack *mp_stacks_whole(mp_stacks *stacks, int64_t callers_id, in
                                        GError **error)
 {
     if (callers_id <= 0)
-        return stack_of_site(stacks, stack_id, error);
+        return stack_of_site(stacks, callers_id < 0 ? (int64_t) - (uint64_t)callers_id : stack_id, error);
     /* Outwards to the first node that has its stack already, and then back. */
     GPtrArray *pending = stacks->pending_nodes;
     const struct mp_stack *stack = NULL;
@@ -349,6 +362,26 @@ const struct mp_stack *mp_stack_after_wrappers(const struct mp_stack *stack)
     while (first && first->frame->wrapper)
         first = first->callers;
     return first && first->frame->location_id ? first : stack;
+}
+
+void mp_stacks_limit_depth(mp_stacks *stacks, int depth)
+{
+    stacks->shown_depth = depth;
+}
+
+static const struct mp_stack *copy_innermost(mp_stacks *stacks, const struct mp_stack *stack, int depth)
+{
+    if (!stack || depth == 0)
+        return NULL;
+    return push(stacks, stack->frame, copy_innermost(stacks, stack->callers, depth - !stack->frame->inlined));
+}
+
+const struct mp_stack *mp_stacks_shown(mp_stacks *stacks, int64_t callers_id, int64_t stack_id,
+                                       GError **error)
+{
+    const struct mp_stack *stack =
+        mp_stack_after_wrappers(mp_stacks_whole(stacks, callers_id, stack_id, error));
+    return stacks->shown_depth > 0 ? copy_innermost(stacks, stack, stacks->shown_depth) : stack;
 }
 
 struct mp_account_stack mp_stacks_of_account(mp_stacks *stacks, int64_t account_id, GError **error)

@@ -35,7 +35,14 @@ struct mp_stack {
     uint32_t number;                /* from 0, to index arrays; higher than that of `callers` */
     uint16_t length;
     bool is_cut;
+    bool is_start_up; /* all its frames only lead to main, or to a thread's function */
 };
+
+/* The callers that are worth showing, or NULL. */
+static inline const struct mp_stack *mp_stack_next(const struct mp_stack *stack)
+{
+    return stack->callers && !stack->callers->is_start_up ? stack->callers : NULL;
+}
 
 typedef struct mp_stacks mp_stacks;
 
@@ -47,12 +54,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_stacks, mp_stacks_free)
 /* A site's struct mp_stack_frame, innermost first; none after an error. The next call reuses the array. */
 const GPtrArray *mp_stacks_frames(mp_stacks *stacks, int64_t stack_id, GError **error);
 
-/* With the wrappers. If callers_id is 0, as in format 2, it is made of the site's frames. Never NULL. */
+/*
+ * With the wrappers; never NULL. If callers_id is 0, as in format 2, it is made of the site's frames. A
+ * negative callers_id names the stack_id that the site had before it was regrouped.
+ */
 const struct mp_stack *mp_stacks_whole(mp_stacks *stacks, int64_t callers_id, int64_t stack_id,
                                        GError **error);
 
 /* From the frame at which its site begins. */
 const struct mp_stack *mp_stack_after_wrappers(const struct mp_stack *stack);
+
+/* As trees and exports show it: after the wrappers, and no deeper than mp_stacks_limit_depth allows. */
+const struct mp_stack *mp_stacks_shown(mp_stacks *stacks, int64_t callers_id, int64_t stack_id,
+                                       GError **error);
+
+/* `depth` frames, not counting inlined ones; 0 for all. */
+void mp_stacks_limit_depth(mp_stacks *stacks, int depth);
 
 struct mp_account_stack {
     int64_t callers_id;

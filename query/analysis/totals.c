@@ -399,6 +399,21 @@ int64_t mp_totals_tracked(const GArray *totals)
     return sum;
 }
 
+struct mp_headline mp_totals_headline(const mp_scope *scope, enum mp_measure measure, const GArray *totals)
+{
+    struct mp_headline headline = {mp_totals_sum(totals), mp_totals_tracked(totals),
+                                   scope->pool_ids || measure == MP_MEASURE_LOST ||
+                                       measure == MP_MEASURE_LEAKED};
+    if (!headline.includes_tracked)
+        headline.value = (int64_t)((uint64_t)headline.value - (uint64_t)headline.tracked);
+    return headline;
+}
+
+struct mp_quantity mp_measure_quantity(enum mp_measure measure, int64_t value)
+{
+    return mp_measure_is_bytes(measure) ? mp_bytes(value) : mp_count(value);
+}
+
 GHashTable *mp_totals_by_pool(const GArray *totals)
 {
     GHashTable *sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);

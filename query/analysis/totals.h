@@ -3,6 +3,7 @@
 #define MP_ANALYSIS_TOTALS_H
 
 #include "query/analysis/peak.h"
+#include "query/text/units.h"
 
 /* A window chooses blocks by the time of their allocation, except where noted. */
 enum mp_measure {
@@ -66,6 +67,17 @@ GArray *mp_totals_by_site(const GArray *totals);
 /* The sum of the values, and the part of it that tracked blocks make up. */
 int64_t mp_totals_sum(const GArray *totals);
 int64_t mp_totals_tracked(const GArray *totals);
+
+/* The one figure for some totals, and beside it that of tracked blocks. */
+struct mp_headline {
+    int64_t value, tracked;
+    bool includes_tracked; /* only for chosen pools, and for leaks; a figure for the heap leaves them out */
+};
+
+struct mp_headline mp_totals_headline(const mp_scope *scope, enum mp_measure measure, const GArray *totals);
+
+/* A value of the measure as people read it. */
+struct mp_quantity mp_measure_quantity(enum mp_measure measure, int64_t value);
 
 /* Sums `totals`, which may be NULL, for mp_pool_amount to look up. */
 GHashTable *mp_totals_by_pool(const GArray *totals);

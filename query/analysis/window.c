@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/analysis/capture_facts.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
 
@@ -110,4 +111,7 @@ void mp_window_resolve(mp_scope *scope, const struct mp_criteria *criteria, GErr
     if (scope->from_ns >= scope->to_ns)
         mp_fail(error, "the window is empty: it starts at %s and ends at %s",
                 mp_duration(scope->from_ns).text, mp_duration(scope->to_ns).text);
+    /* An end after the recording's leaves nothing out. */
+    if (scope->to_ns < INT64_MAX && scope->to_ns > mp_capture_facts_read(scope->db, error).duration_ns)
+        scope->to_ns = INT64_MAX;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "query/analysis/capture_facts.h"
 #include "query/annotate/annotation.h"
 #include "query/annotate/dependencies.h"
 #include "query/annotate/timings.h"
@@ -107,16 +108,10 @@ static void add_notices(const struct mp_annotation *annotation, GError **error)
     if (subject->other_modules)
         mp_annotation_notice(
             annotation, g_strdup_printf("A function of this name is also in %s.", subject->other_modules));
-    int64_t full_depth =
-        mp_sql_integer(annotation->db, error,
-                       "SELECT c.depth FROM capture_info c WHERE EXISTS (SELECT 1 FROM site_totals s"
-                       " CROSS JOIN stack_locations f ON f.stack_id = s.stack_id AND f.depth = c.depth - 1)");
-    if (full_depth)
+    if (annotation->costs->cut_notice)
         mp_annotation_notice(annotation,
-                             g_strdup_printf("Allocations in callees count only within the %" PRId64
-                                             " recorded frames.",
-                                             full_depth));
-    if (mp_sql_integer(annotation->db, error, "SELECT sample_bytes FROM capture_info"))
+                             g_strdup_printf("Callees may cost more: %s.", annotation->costs->cut_notice));
+    if (mp_capture_facts_read(annotation->db, error).sample_bytes)
         mp_annotation_notice(annotation,
                              g_strdup("Allocations were sampled: bytes and counts are estimates."));
 }

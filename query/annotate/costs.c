@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "query/analysis/blocks.h"
-#include "query/analysis/stacks.h"
+#include "query/analysis/cut_stacks.h"
 
 enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
 
@@ -18,9 +18,18 @@ static void *entry_in(GHashTable *table, uint64_t key, size_t size)
     return entry;
 }
 
-static uint64_t *amounts_of(GHashTable *stacks, int64_t stack_id)
+/* The amounts of each whole stack. */
+struct stack_amounts {
+    mp_stacks *stacks;
+    GHashTable *by_stack; /* from a struct mp_stack */
+};
+
+/* `row` begins with a callers_id and a stack_id. */
+static uint64_t *amounts_of(const struct stack_amounts *stacks, mp_statement *row, GError **error)
 {
-    return entry_in(stacks, stack_id, sizeof(uint64_t[MP_AMOUNTS]));
+    const struct mp_stack *stack =
+        mp_stacks_shown(stacks->stacks, sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), error);
+    return entry_in(stacks->by_stack, GPOINTER_TO_SIZE(stack), sizeof(uint64_t[MP_AMOUNTS]));
 }
 
 static struct mp_cost *cost_in(GHashTable *table, uint64_t key)
@@ -28,30 +37,34 @@ static struct mp_cost *cost_in(GHashTable *table, uint64_t key)
     return entry_in(table, key, sizeof(struct mp_cost));
 }
 
-/* A row is a stack id and then `count` amounts from `first` on. */
-static void add_row(GHashTable *stacks, mp_statement *row, enum mp_cost_part first, int count)
+/* A row is a callers_id, a stack_id and then `count` amounts from `first` on. */
+static void add_row(const struct stack_amounts *stacks, mp_statement *row, enum mp_cost_part first, int count,
+                    GError **error)
 {
-    uint64_t *amounts = amounts_of(stacks, sqlite3_column_int64(row, 0));
+    uint64_t *amounts = amounts_of(stacks, row, error);
     for (int i = 0; i < count; i++)
-        amounts[first + i] += sqlite3_column_int64(row, 1 + i);
+        amounts[first + i] += sqlite3_column_int64(row, 2 + i);
 }
 
-static void read_allocation_totals(GHashTable *stacks, sqlite3 *db, GError **error)
+static void read_allocation_totals(const struct stack_amounts *stacks, sqlite3 *db, GError **error)
 {
     g_autoptr(mp_statement) rows = mp_sql_prepare(
-        db, error, "SELECT exact_stack_id, total_bytes, total_count, live_bytes, lost_bytes FROM accounts");
+        db, error,
+        "SELECT callers_id, exact_stack_id, total_bytes, total_count, live_bytes, lost_bytes + indirect_bytes"
+        " FROM accounts");
     while (mp_sql_next(rows, error))
-        add_row(stacks, rows, MP_ALLOC_BYTES, ALLOCATION_AMOUNTS);
+        add_row(stacks, rows, MP_ALLOC_BYTES, ALLOCATION_AMOUNTS, error);
 }
 
-static void read_single_allocations(GHashTable *stacks, const mp_scope *window, GError **error)
+static void read_single_allocations(const struct stack_amounts *stacks, const mp_scope *window,
+                                    GError **error)
 {
     g_autoptr(GHashTable) accounts = g_hash_table_new(NULL, NULL);
     g_autoptr(mp_statement) rows =
-        mp_sql_prepare(window->db, error, "SELECT id, exact_stack_id FROM accounts");
+        mp_sql_prepare(window->db, error, "SELECT callers_id, exact_stack_id, id FROM accounts");
     while (mp_sql_next(rows, error))
-        g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
-                            amounts_of(stacks, sqlite3_column_int64(rows, 1)));
+        g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 2)),
+                            amounts_of(stacks, rows, error));
     struct mp_filter filter = mp_filter_window(window, MP_ALLOCATION_ALLOC_NS);
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(window, &filter, error);
     while (mp_blocks_next(blocks)) {
@@ -63,7 +76,7 @@ static void read_single_allocations(GHashTable *stacks, const mp_scope *window, 
         int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
         amounts[MP_ALLOC_BYTES] += amount.bytes;
         amounts[MP_ALLOC_COUNT] += amount.count;
-        if (free_ns >= window->to_ns)
+        if (free_ns >= window->to_ns && (window->to_ns < INT64_MAX || mp_block_is_live(blocks)))
             amounts[MP_LIVE_BYTES] += amount.bytes;
         if (free_ns == MP_NEVER_NS && mp_block_leak_kind(blocks) <= MP_LEAK_INDIRECT)
             amounts[MP_LEAKED_BYTES] += amount.bytes;
@@ -71,19 +84,20 @@ static void read_single_allocations(GHashTable *stacks, const mp_scope *window, 
 }
 
 /* Returns how many samples there are in all stacks. */
-static int64_t read_samples(GHashTable *stacks, const mp_scope *window, GError **error)
+static int64_t read_samples(const struct stack_amounts *stacks, const mp_scope *window, GError **error)
 {
     g_autoptr(GString) source =
         g_string_new(mp_scope_has_window(window) ? "cpu_ticks WHERE 1" : "cpu_totals");
     mp_where_window(source, window, "time_ns");
-    g_autoptr(mp_statement) rows = mp_sql_prepare(window->db, error,
-                                                  "SELECT stack_id, samples, cycles, instructions, branches, "
-                                                  "branch_misses, cache_references, cache_misses FROM %s",
-                                                  source->str);
+    g_autoptr(mp_statement) rows =
+        mp_sql_prepare(window->db, error,
+                       "SELECT callers_id, stack_id, samples, cycles, instructions, branches, "
+                       "branch_misses, cache_references, cache_misses FROM %s",
+                       source->str);
     uint64_t samples = 0;
     while (mp_sql_next(rows, error)) {
-        samples += sqlite3_column_int64(rows, 1);
-        add_row(stacks, rows, MP_SAMPLES, CPU_AMOUNTS);
+        samples += sqlite3_column_int64(rows, 2);
+        add_row(stacks, rows, MP_SAMPLES, CPU_AMOUNTS, error);
     }
     return (int64_t)samples;
 }
@@ -129,25 +143,26 @@ struct charging {
     bool inlined_own_lines;
 };
 
-static void charge_stack(const struct charging *charging, int64_t stack_id, const GPtrArray *frames,
+static void charge_stack(const struct charging *charging, const struct mp_stack *stack,
                          const uint64_t *amounts)
 {
+    int64_t stack_id = stack->number + 1;
     mp_costs *costs = charging->costs;
     const struct mp_stack_frame *innermost = NULL; /* of the frames at one address */
     bool own = true;                               /* no real call lies between a frame and the first */
-    for (guint i = 0; i < frames->len; i++) {
-        const struct mp_stack_frame *frame = frames->pdata[i];
+    for (; stack; stack = stack->callers) {
+        const struct mp_stack_frame *frame = stack->frame;
         innermost = innermost ? innermost : frame;
         void *address = NULL;
         if (g_hash_table_lookup_extended(charging->addresses, GSIZE_TO_POINTER(frame->location_id), NULL,
                                          &address)) {
             charge(&costs->function, stack_id, amounts, own);
             charge(cost_in(costs->addresses, GPOINTER_TO_SIZE(address)), stack_id, amounts, own);
-            const struct mp_stack_frame *place = charging->inlined_own_lines ? innermost : frame;
-            if (*place->file) {
-                struct mp_file_cost *file = cost_of_file(costs, place->file);
+            const struct mp_stack_frame *charged = charging->inlined_own_lines ? innermost : frame;
+            if (*charged->file) {
+                struct mp_file_cost *file = cost_of_file(costs, charged->file);
                 charge(&file->cost, stack_id, amounts, own);
-                charge(cost_in(file->lines, MAX(place->line, 0)), stack_id, amounts, own);
+                charge(cost_in(file->lines, MAX(charged->line, 0)), stack_id, amounts, own);
             }
         }
         if (!frame->inlined) {
@@ -157,17 +172,22 @@ static void charge_stack(const struct charging *charging, int64_t stack_id, cons
     }
 }
 
-/* `amounts` is by stack id. */
-static void charge_stacks(const struct charging *charging, GHashTable *amounts, sqlite3 *db, GError **error)
+static void charge_stacks(const struct charging *charging, GHashTable *by_stack, sqlite3 *db, GError **error)
 {
-    g_autoptr(mp_stacks) stacks = mp_stacks_open(db, error);
-    g_autoptr(mp_statement) ids = mp_sql_prepare(db, error, "SELECT id FROM stack_rows");
-    while (mp_sql_next(ids, error)) {
-        int64_t id = sqlite3_column_int64(ids, 0);
-        const uint64_t *of_stack = g_hash_table_lookup(amounts, GSIZE_TO_POINTER(id));
-        if (of_stack && !is_nothing(of_stack))
-            charge_stack(charging, id, mp_stacks_frames(stacks, id, error), of_stack);
+    uint64_t all_bytes = 0, cut_bytes = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, by_stack);
+    for (void *key, *value; g_hash_table_iter_next(&each, &key, &value);) {
+        const struct mp_stack *stack = key;
+        const uint64_t *amounts = value;
+        if (!is_nothing(amounts))
+            charge_stack(charging, stack, amounts);
+        all_bytes += amounts[MP_ALLOC_BYTES];
+        if (stack->is_cut && charging->costs->function.total_stack_id != stack->number + 1)
+            cut_bytes += amounts[MP_ALLOC_BYTES];
     }
+    charging->costs->cut_notice =
+        mp_describe_cut(db, MP_MEASURE_BYTES, (int64_t)cut_bytes, (int64_t)all_bytes, error);
 }
 
 mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
@@ -179,20 +199,22 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     costs->addresses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     costs->leaks_known = mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE leak_scan = 'done'");
 
-    g_autoptr(GHashTable) stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    mp_scope window = {.capture = capture,
-                       .db = db,
-                       .from_ns = request->from_ns,
-                       .to_ns = request->to_ns ? request->to_ns : INT64_MAX};
-    if (mp_scope_has_window(&window))
-        read_single_allocations(stacks, &window, error);
+    g_autoptr(mp_scope) window = mp_scope_new(capture, NULL, error);
+    if (!window)
+        return NULL;
+    window->from_ns = request->from_ns;
+    window->to_ns = request->to_ns ? request->to_ns : INT64_MAX;
+    g_autoptr(GHashTable) by_stack = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct stack_amounts stacks = {window->stacks, by_stack};
+    if (mp_scope_has_window(window))
+        read_single_allocations(&stacks, window, error);
     else
-        read_allocation_totals(stacks, db, error);
+        read_allocation_totals(&stacks, db, error);
     bool sampled = mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info");
-    costs->cpu_samples = sampled ? read_samples(stacks, &window, error) : -1;
+    costs->cpu_samples = sampled ? read_samples(&stacks, window, error) : -1;
 
-    charge_stacks(&(struct charging){costs, subject->frame_addresses, request->inlined_own_lines}, stacks, db,
-                  error);
+    charge_stacks(&(struct charging){costs, subject->frame_addresses, request->inlined_own_lines}, by_stack,
+                  db, error);
     return *error ? NULL : g_steal_pointer(&costs);
 }
 
@@ -200,6 +222,7 @@ void mp_costs_free(mp_costs *costs)
 {
     g_hash_table_unref(costs->files);
     g_hash_table_unref(costs->addresses);
+    g_free(costs->cut_notice);
     g_free(costs);
 }
 

@@ -35,6 +35,7 @@ typedef struct mp_costs {
     GHashTable *addresses; /* struct mp_cost by a byte of the instruction */
     int64_t cpu_samples;   /* of the whole capture in the time range; negative if it has none at all */
     bool leaks_known;
+    char *cut_notice; /* about the cut stacks that the function may be in; NULL if there are none */
 } mp_costs;
 
 mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,

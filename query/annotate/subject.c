@@ -70,7 +70,7 @@ static void search_symbols(struct search *search, sqlite3 *db, const struct mp_a
     }
 }
 
-static void aim(struct search *search, const char *wanted)
+static void search_for(struct search *search, const char *wanted)
 {
     g_autofree char *scoped = g_strconcat("*::", wanted, NULL);
     g_clear_pointer(&search->glob, g_pattern_spec_free);
@@ -89,10 +89,10 @@ static void search_zones(struct search *search, sqlite3 *db, const struct mp_ann
     if (!mp_sql_next(zone, error))
         return;
     g_autofree char *file = g_path_get_basename(mp_sql_text(zone, 1));
-    aim(search, mp_sql_text(zone, 0));
+    search_for(search, mp_sql_text(zone, 0));
     search_stacks(search, db, request->module_id, file, error);
     search_symbols(search, db, request, error);
-    aim(search, request->function);
+    search_for(search, request->function);
 }
 
 static void report_ambiguity(const struct search *search, GError **error)
@@ -111,7 +111,7 @@ static char *find_name(sqlite3 *db, const struct mp_annotate_request *request, i
                        GError **error)
 {
     struct search search = {.modules_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    aim(&search, request->function);
+    search_for(&search, request->function);
     search_stacks(&search, db, request->module_id, NULL, error);
     if (search.fit == NO_FIT)
         search_zones(&search, db, request, error);

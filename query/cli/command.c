@@ -4,17 +4,19 @@
 
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/notices.h"
+#include "query/analysis/regroup.h"
 #include "query/cli/missing_symbols.h"
 
-enum { TABLE_ROWS = 20, LIMIT_UNSET = G_MININT };
+enum { TABLE_ROWS = 20, UNSET = G_MININT };
 
 static struct {
     char *format;
-    int limit;
+    int limit, depth;
+    char **skips;
     gboolean full, untracked;
     struct mp_criteria criteria;
     char **operands;
-} typed = {.limit = LIMIT_UNSET};
+} typed = {.limit = UNSET, .depth = UNSET};
 
 #define TEXT G_OPTION_ARG_FILENAME
 #define TEXTS G_OPTION_ARG_FILENAME_ARRAY
@@ -28,6 +30,11 @@ static const struct {
      {"limit", 'n', 0, G_OPTION_ARG_INT, &typed.limit, "Print at most N rows; 0 prints all", "N"}},
     {MP_PRINTS_STACKS,
      {"full", 0, 0, G_OPTION_ARG_NONE, &typed.full, "Print whole stacks, names and paths", NULL}},
+    {MP_PRINTS_STACKS | MP_REGROUPS,
+     {"depth", 0, 0, G_OPTION_ARG_INT, &typed.depth, "Regroup the stacks by their first N useful frames",
+      "N"}},
+    {MP_PRINTS_STACKS | MP_REGROUPS,
+     {"skip", 0, 0, TEXTS, &typed.skips, "Regroup with these functions as allocator wrappers", "GLOB"}},
     {MP_TAKES_FILTERS, {"pool", 0, 0, TEXTS, &typed.criteria.pools, "Only this pool", "NAME"}},
     {MP_TAKES_FILTERS, {"thread", 0, 0, TEXTS, &typed.criteria.threads, "Only this thread", "TID|NAME"}},
     {MP_TAKES_FILTERS, {"process", 0, 0, TEXTS, &typed.criteria.processes, "Only this process", "PID|NAME"}},
@@ -140,10 +147,13 @@ static bool parse(const struct mp_command *command, char **argv, struct mp_invoc
                        command->name, command->operands);
     if (typed.format && !mp_format_parse(typed.format, &call->format, error))
         return false;
-    if (typed.limit == LIMIT_UNSET)
+    if (typed.limit == UNSET)
         typed.limit = call->format == MP_FORMAT_TABLE ? TABLE_ROWS : 0;
     if (typed.limit < 0)
         return mp_fail(error, "--limit cannot be negative");
+    if (typed.depth != UNSET && typed.depth < 1)
+        return mp_fail(error, "--depth must be 1 or more");
+    call->depth = typed.depth = MAX(typed.depth, 0);
     call->limit = typed.limit > 0 ? typed.limit : INT64_MAX;
     call->stack_style = typed.full || call->format != MP_FORMAT_TABLE ? MP_STACK_FULL : MP_STACK_SHORT;
     call->criteria = typed.criteria;
@@ -163,6 +173,19 @@ struct mp_capture *mp_command_open(const char *path, GError **error)
     mp_progress_enable();
     if (capture && mp_is_terminal(stderr))
         sqlite3_progress_handler(mp_capture_db(capture), 100000, show_query_progress, NULL);
+    return capture;
+}
+
+struct mp_capture *mp_command_open_snapshot(const char *path, GError **error)
+{
+    struct mp_capture *capture = mp_command_open(path, error);
+    if (!capture)
+        return NULL;
+    mp_sql_execute(mp_capture_db(capture), error, "BEGIN");
+    if (typed.depth > 0 || typed.skips)
+        mp_regroup(mp_capture_db(capture), typed.depth, (const char *const *)typed.skips, error);
+    if (*error)
+        g_clear_pointer(&capture, mp_capture_close);
     return capture;
 }
 
@@ -189,13 +212,11 @@ void mp_notice_undecided(const mp_scope *scope, enum mp_measure measure, GError 
 static enum mp_status run_on_capture(const struct mp_command *command, struct mp_invocation *call,
                                      GError **error)
 {
-    call->capture = mp_command_open(call->operands[0], error);
+    bool needs_snapshot = command->traits & MP_TAKES_FILTERS || typed.depth > 0 || typed.skips;
+    call->capture = (needs_snapshot ? mp_command_open_snapshot : mp_command_open)(call->operands[0], error);
     if (!call->capture)
         return MP_STATUS_ERROR;
     call->db = mp_capture_db(call->capture);
-    /* One snapshot, so that the parts of an answer about a running program agree. */
-    if (command->traits & MP_TAKES_FILTERS)
-        sqlite3_exec(call->db, "BEGIN", NULL, NULL, NULL);
     call->scope = mp_scope_new(call->capture, &call->criteria, error);
     enum mp_status status = call->scope ? command->run(call, error) : MP_STATUS_ERROR;
     if (!(command->traits & MP_WEIGHS_CUT_STACKS))

@@ -5,7 +5,7 @@
 #ifndef MP_CLI_COMMAND_H
 #define MP_CLI_COMMAND_H
 
-#include "query/analysis/totals.h"
+#include "query/analysis/stack_text.h"
 #include "query/tables/capture.h"
 #include "query/text/error.h"
 #include "query/text/rows.h"
@@ -47,13 +47,12 @@ enum mp_command_trait {
     MP_TAKES_FILTERS = 1 << 2, /* an option for each field of struct mp_criteria */
     MP_TAKES_LIMIT = 1 << 3,   /* -n, --limit */
     MP_TAKES_PROGRAM = 1 << 4, /* options end at the first operand */
-    MP_PRINTS_STACKS = 1 << 5, /* --full */
+    MP_PRINTS_STACKS = 1 << 5, /* --full, --depth, --skip */
     MP_WEIGHS_CUT_STACKS =
-        1 << 6, /* it calls mp_notice_undecided itself; for others, bytes allocated count */
+        1 << 6,           /* it calls mp_notice_undecided itself; for others, bytes allocated count */
+    MP_REGROUPS = 1 << 7, /* --depth, --skip */
     MP_ANALYSIS = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT,
 };
-
-enum mp_stack_style { MP_STACK_SHORT, MP_STACK_FULL, MP_STACK_ONE_LINE };
 
 struct mp_invocation {
     char **operands;            /* all of them, ending with NULL */
@@ -63,6 +62,7 @@ struct mp_invocation {
     struct mp_criteria criteria;
     enum mp_format format;
     enum mp_stack_style stack_style;
+    int depth;     /* 0 without --depth */
     int64_t limit; /* most rows to print. By default 20 in a table, and all (INT64_MAX) in CSV and JSON. */
 };
 
@@ -96,6 +96,9 @@ int mp_command_execute(const struct mp_command *command, char **argv);
 
 /* Opens a capture whose long queries show progress on a terminal. */
 struct mp_capture *mp_command_open(const char *path, GError **error);
+
+/* The same as one snapshot, so that the parts of an answer agree, and regrouped as --depth and --skip say. */
+struct mp_capture *mp_command_open_snapshot(const char *path, GError **error);
 
 /* Prints what a reader must know about a capture on standard error, after `label` unless that is NULL. */
 void mp_command_print_notices(struct mp_capture *capture, const char *label);

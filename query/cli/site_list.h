@@ -6,7 +6,7 @@
 #define MP_CLI_SITE_LIST_H
 
 #include "query/analysis/site_names.h"
-#include "query/cli/stack_text.h"
+#include "query/cli/command.h"
 
 /* The capture that pool and stack ids refer to. */
 struct mp_site_source {

@@ -1,5 +1,7 @@
 #include "query/export/export.h"
 
+#include "query/analysis/cut_stacks.h"
+#include "query/analysis/notices.h"
 #include "query/text/error.h"
 
 static const struct mp_export_format formats[] = {
@@ -40,4 +42,34 @@ const struct mp_export_format *mp_export_format_find(const char *name, const cha
     else
         mp_fail(error, "choose a --format among %s", names->str);
     return NULL;
+}
+
+static void add_note(const struct mp_export *export, char *note)
+{
+    if (note)
+        g_ptr_array_add(export->notes, note);
+}
+
+GArray *mp_export_totals(const struct mp_export *export, GError **error)
+{
+    GArray *totals = mp_caller_totals(export->scope, export->measure, error);
+    if (!totals)
+        return NULL;
+    add_note(export, mp_describe_undecided(export->scope, export->measure, error));
+    add_note(export, mp_describe_cut_totals(export->scope, export->measure, totals, error));
+    struct mp_headline sum = mp_totals_headline(export->scope, export->measure, totals);
+    if (sum.tracked && !export->scope->pool_ids)
+        add_note(export,
+                 g_strdup_printf("the stacks include %s tracked in the program's own allocators; --untracked "
+                                 "leaves that out",
+                                 mp_measure_quantity(export->measure, sum.tracked).text));
+    return totals;
+}
+
+GPtrArray *mp_export_remarks(const struct mp_export *export, GError **error)
+{
+    GPtrArray *remarks = mp_capture_notices(export->scope->db, error);
+    for (guint i = 0; i < export->notes->len; i++)
+        g_ptr_array_add(remarks, g_strdup(export->notes->pdata[i]));
+    return remarks;
 }

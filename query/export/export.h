@@ -10,7 +10,14 @@ struct mp_export {
     const mp_scope *scope;
     enum mp_measure measure; /* for formats that take one */
     FILE *out;               /* the caller checks it for errors */
+    GPtrArray *notes;        /* takes sentences about this export, which the caller prints */
 };
+
+/* mp_caller_totals of the export's measure. Adds notes on cut stacks and tracked blocks. */
+GArray *mp_export_totals(const struct mp_export *export, GError **error);
+
+/* The capture's notices and the export's notes, for a format that has a place for them. */
+GPtrArray *mp_export_remarks(const struct mp_export *export, GError **error);
 
 struct mp_export_format {
     const char *name;

@@ -1,5 +1,5 @@
 /* A flame graph as one SVG file. It reads without scripts; flamegraph.js adds zoom and search. */
-#include "query/analysis/notices.h"
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/numbers.h"
 #include "query/export/tree.h"
 #include "query/text/units.h"
@@ -122,7 +122,7 @@ static void write_boxes(const struct graph *graph, int y)
 
 static GPtrArray *gather_notes(const struct graph *graph, GError **error)
 {
-    GPtrArray *notes = mp_capture_notices(graph->export->scope->db, error);
+    GPtrArray *notes = mp_export_remarks(graph->export, error);
     if (graph->omitted_value > 0) {
         g_autofree char *amount = describe(graph->export->measure, graph->omitted_value);
         g_ptr_array_add(notes,
@@ -141,8 +141,7 @@ void mp_export_flamegraph(const struct mp_export *export, GError **error)
     struct graph graph = {.export = export, .root = mp_call_tree_root(tree)};
     choose_boxes(&graph);
     g_autoptr(GPtrArray) notes = gather_notes(&graph, error);
-    g_autofree char *command =
-        mp_sql_string(export->scope->db, error, "SELECT substr(command, 1, 80) FROM capture");
+    g_autofree char *command = mp_capture_command(export->scope->db, 80, error);
     g_autofree char *title = escape(command);
     int boxes_y = TITLE_PIXELS + (int)notes->len * ROW_PIXELS;
 

@@ -1,6 +1,6 @@
 /* pprof profiles. The sample types have the names of Go's, which Pyroscope and Parca know. */
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/leaks.h"
-#include "query/analysis/notices.h"
 #include "query/analysis/site_table.h"
 #include "query/export/export.h"
 #include "query/export/pprof_writer.h"
@@ -27,6 +27,7 @@ static const struct sample_type {
 struct profile {
     const struct mp_export *export;
     struct mp_pprof *writer;
+    struct mp_capture_facts facts;
     int64_t cpu_period_ns; /* 0 without CPU samples */
     size_t type_count;
     const struct sample_type *types[G_N_ELEMENTS(sample_types)];
@@ -48,6 +49,13 @@ static bool includes(const struct profile *profile, enum mp_measure measure, GEr
            (measure == MP_MEASURE_LOST && !unscanned);
 }
 
+/* Totals by count have the bytes too. */
+static bool is_chosen(const struct profile *profile, enum mp_measure measure)
+{
+    return measure ==
+           (profile->export->measure == MP_MEASURE_COUNT ? MP_MEASURE_BYTES : profile->export->measure);
+}
+
 static void gather(struct profile *profile, GError **error)
 {
     const struct sample_type *previous = NULL;
@@ -57,7 +65,9 @@ static void gather(struct profile *profile, GError **error)
         if (*error || !includes(profile, type->measure, error))
             continue;
         if (!previous || previous->measure != type->measure) {
-            g_autoptr(GArray) totals = mp_stack_totals(profile->export->scope, type->measure, error);
+            g_autoptr(GArray) totals = is_chosen(profile, type->measure)
+                                           ? mp_export_totals(profile->export, error)
+                                           : mp_caller_totals(profile->export->scope, type->measure, error);
             slot = mp_site_table_add(profile->sites, totals);
         }
         profile->slots[profile->type_count] = slot;
@@ -96,18 +106,17 @@ static void write_types(const struct profile *profile)
 static void write_circumstances(const struct profile *profile, GError **error)
 {
     const mp_scope *scope = profile->export->scope;
-    g_autoptr(GPtrArray) notices = mp_capture_notices(scope->db, error);
+    g_autoptr(GPtrArray) notices = mp_export_remarks(profile->export, error);
     g_autofree int64_t *comments = g_new(int64_t, notices->len);
     for (guint i = 0; i < notices->len; i++)
         comments[i] = mp_pprof_string(profile->writer, notices->pdata[i]);
     Pprof__Profile part = PPROF__PROFILE__INIT;
     part.n_comment = notices->len;
     part.comment = comments;
-    part.time_nanos = mp_sql_integer(scope->db, error, "SELECT started_unix * 1e9 + %lld FROM capture",
-                                     (long long)scope->from_ns);
-    part.duration_nanos =
-        mp_sql_integer(scope->db, error, "SELECT max(min(duration_ns, %lld) - %lld, 0) FROM capture",
-                       (long long)scope->to_ns, (long long)scope->from_ns);
+    /* A damaged capture may hold any number. */
+    double start_ns = profile->facts.started_unix * 1e9 + (double)scope->from_ns;
+    part.time_nanos = start_ns > 0 && start_ns < 9e18 ? (int64_t)start_ns : 0;
+    part.duration_nanos = CLAMP(profile->facts.duration_ns, scope->from_ns, scope->to_ns) - scope->from_ns;
     mp_pprof_write(profile->writer, &part);
 }
 
@@ -123,9 +132,11 @@ static void write_samples(const struct profile *profile, GError **error)
             values[i] =
                 profile->types[i]->unit == UNIT_BYTES ? amount.bytes : (int64_t)(amount.count * scale);
         }
-        mp_pprof_write_sample(profile->writer, site->stack_id,
-                              g_hash_table_lookup(pools, GSIZE_TO_POINTER(site->pool_id)), values,
-                              profile->type_count);
+        mp_pprof_write_sample(
+            profile->writer,
+            mp_stacks_shown(profile->export->scope->stacks, site->callers_id, site->stack_id, error),
+            g_hash_table_lookup(pools, GSIZE_TO_POINTER(site->pool_id)), site->tracked, values,
+            profile->type_count);
     }
 }
 
@@ -133,9 +144,11 @@ void mp_export_pprof(const struct mp_export *export, GError **error)
 {
     sqlite3 *db = export->scope->db;
     g_autoptr(mp_site_table) sites = mp_site_table_new();
+    struct mp_capture_facts facts = mp_capture_facts_read(db, error);
     struct profile profile = {
         .export = export,
-        .cpu_period_ns = mp_sql_integer(db, error, "SELECT 1000000000 / cpu_hz FROM capture"),
+        .facts = facts,
+        .cpu_period_ns = facts.cpu_hz > 0 ? 1000000000 / facts.cpu_hz : 0,
         .sites = sites,
     };
     gather(&profile, error);

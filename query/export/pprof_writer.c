@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "query/analysis/stacks.h"
+#include "query/analysis/module_list.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
 
@@ -12,9 +12,9 @@ struct mp_pprof {
     FILE *out;
     GError **error;
     z_stream gzip;
-    mp_stacks *stacks;
-    mp_statement *address_query;
-    GHashTable *strings, *functions, *locations; /* to their numbers in the profile */
+    GHashTable *strings, *functions; /* to their numbers in the profile */
+    GArray *locations;               /* their numbers, by that of the innermost frame */
+    uint64_t location_count;
     GByteArray *packed;
 };
 
@@ -72,13 +72,13 @@ int64_t mp_pprof_string(struct mp_pprof *pprof, const char *text)
 static void write_mappings(struct mp_pprof *pprof, sqlite3 *db)
 {
     /* pprof takes the first for the program. */
-    g_autoptr(mp_statement) modules = mp_sql_prepare(
-        db, pprof->error, "SELECT id, path, build_id FROM modules ORDER BY name GLOB '*.so*', id");
-    while (mp_sql_next(modules, pprof->error)) {
+    g_autoptr(GArray) modules = mp_module_list_read(db, pprof->error);
+    for (guint i = 0; i < modules->len; i++) {
+        const struct mp_listed_module *module = &g_array_index(modules, struct mp_listed_module, i);
         Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-        mapping.id = sqlite3_column_int64(modules, 0);
-        mapping.filename = mp_pprof_string(pprof, mp_sql_text(modules, 1));
-        mapping.build_id = mp_pprof_string(pprof, mp_sql_text(modules, 2));
+        mapping.id = module->id;
+        mapping.filename = mp_pprof_string(pprof, module->path);
+        mapping.build_id = mp_pprof_string(pprof, module->build_id);
         /* To pprof, a mapping of the whole address space means that addresses are the file's own. */
         mapping.memory_limit = UINT64_MAX;
         mapping.has_functions = mapping.has_filenames = true;
@@ -95,11 +95,9 @@ struct mp_pprof *mp_pprof_open(FILE *out, sqlite3 *db, GError **error)
     if (deflateInit2(&pprof->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         mp_fail(error, "cannot start compressing");
-    pprof->stacks = mp_stacks_open(db, error);
-    pprof->address_query = mp_sql_prepare(db, error, "SELECT module_id, address FROM locations WHERE id = ?");
     pprof->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     pprof->functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    pprof->locations = g_hash_table_new(NULL, NULL);
+    pprof->locations = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     pprof->packed = g_byte_array_new();
     mp_pprof_string(pprof, "");
     write_mappings(pprof, db);
@@ -112,11 +110,9 @@ void mp_pprof_close(struct mp_pprof *pprof)
     if (!*pprof->error)
         deflate_bytes(pprof, NULL, 0, Z_FINISH);
     deflateEnd(&pprof->gzip);
-    mp_stacks_free(pprof->stacks);
-    sqlite3_finalize(pprof->address_query);
     g_hash_table_unref(pprof->strings);
     g_hash_table_unref(pprof->functions);
-    g_hash_table_unref(pprof->locations);
+    g_array_unref(pprof->locations);
     g_byte_array_unref(pprof->packed);
     g_free(pprof);
 }
@@ -133,32 +129,23 @@ static uint64_t function_id(struct mp_pprof *pprof, const struct mp_stack_frame 
     return function.id;
 }
 
-/* `frames` are those of one address: inlined calls, then the function that holds them. */
-static uint64_t location_id(struct mp_pprof *pprof, void *const *frames, size_t count)
+/* The `count` frames of one address: inlined calls, then the function that holds them. */
+static uint64_t location_id(struct mp_pprof *pprof, const struct mp_stack *stack, size_t count)
 {
-    const struct mp_stack_frame *innermost = frames[0];
+    uint64_t *id = &MP_SLOT(pprof->locations, uint64_t, stack->frame->number);
+    if (*id > 0)
+        return *id;
     Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = GPOINTER_TO_SIZE(g_hash_table_lookup(pprof->locations, innermost));
-    if (location.id > 0)
-        return location.id;
-    location.id = g_hash_table_size(pprof->locations) + 1;
-    g_hash_table_insert(pprof->locations, frames[0], GSIZE_TO_POINTER(location.id));
-
-    sqlite3_bind_int64(pprof->address_query, 1, innermost->location_id);
-    if (mp_sql_next(pprof->address_query, pprof->error)) {
-        location.mapping_id = sqlite3_column_int64(pprof->address_query, 0);
-        location.address = sqlite3_column_int64(pprof->address_query, 1);
-    }
-    sqlite3_reset(pprof->address_query);
-
+    location.id = *id = ++pprof->location_count;
+    location.mapping_id = stack->frame->module_id;
+    location.address = stack->frame->address;
     g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
     g_autofree Pprof__Line **pointers = g_new(Pprof__Line *, count);
-    for (size_t i = 0; i < count; i++) {
-        const struct mp_stack_frame *frame = frames[i];
+    for (size_t i = 0; i < count; i++, stack = stack->callers) {
         pointers[i] = &lines[i];
         pprof__line__init(&lines[i]);
-        lines[i].function_id = function_id(pprof, frame);
-        lines[i].line = frame->line;
+        lines[i].function_id = function_id(pprof, stack->frame);
+        lines[i].line = stack->frame->line;
     }
     location.n_line = count;
     location.line = pointers;
@@ -166,29 +153,36 @@ static uint64_t location_id(struct mp_pprof *pprof, void *const *frames, size_t 
     return location.id;
 }
 
-void mp_pprof_write_sample(struct mp_pprof *pprof, int64_t stack_id, const char *pool, int64_t *values,
-                           size_t value_count)
+static Pprof__Label make_label(struct mp_pprof *pprof, const char *key, const char *text)
 {
-    const GPtrArray *frames = mp_stacks_frames(pprof->stacks, stack_id, pprof->error);
-    g_autofree uint64_t *location_ids = g_new(uint64_t, frames->len + 1);
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = mp_pprof_string(pprof, key);
+    label.str = mp_pprof_string(pprof, text);
+    return label;
+}
+
+void mp_pprof_write_sample(struct mp_pprof *pprof, const struct mp_stack *stack, const char *pool,
+                           bool tracked, int64_t *values, size_t value_count)
+{
+    g_autofree uint64_t *location_ids = g_new(uint64_t, stack->length);
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.location_id = location_ids;
-    for (guint first = 0, last = 0; last < frames->len; last++) {
-        const struct mp_stack_frame *frame = frames->pdata[last];
-        if (frame->inlined && last + 1 < frames->len)
-            continue;
-        location_ids[sample.n_location_id++] = location_id(pprof, frames->pdata + first, last + 1 - first);
-        first = last + 1;
+    while (stack) {
+        const struct mp_stack *first = stack;
+        size_t count = 1;
+        for (; stack->frame->inlined && stack->callers; count++)
+            stack = stack->callers;
+        location_ids[sample.n_location_id++] = location_id(pprof, first, count);
+        stack = mp_stack_next(stack);
     }
     sample.n_value = value_count;
     sample.value = values;
 
-    Pprof__Label label = PPROF__LABEL__INIT, *labels = &label;
-    if (pool) {
-        label.key = mp_pprof_string(pprof, "pool");
-        label.str = mp_pprof_string(pprof, pool);
-        sample.n_label = 1;
-        sample.label = &labels;
-    }
+    Pprof__Label labels[2], *pointers[] = {&labels[0], &labels[1]};
+    sample.label = pointers;
+    if (pool)
+        labels[sample.n_label++] = make_label(pprof, "pool", pool);
+    if (tracked)
+        labels[sample.n_label++] = make_label(pprof, "tracked", "yes");
     WRITE_ONE(pprof, sample, &sample);
 }

@@ -8,7 +8,7 @@
 #include <profile.pb-c.h>
 #include <stdio.h>
 
-#include "query/analysis/sql.h"
+#include "query/analysis/stacks.h"
 
 struct mp_pprof;
 
@@ -22,7 +22,7 @@ void mp_pprof_write(struct mp_pprof *pprof, const Pprof__Profile *part);
 int64_t mp_pprof_string(struct mp_pprof *pprof, const char *text);
 
 /* `pool` may be NULL. */
-void mp_pprof_write_sample(struct mp_pprof *pprof, int64_t stack_id, const char *pool, int64_t *values,
-                           size_t value_count);
+void mp_pprof_write_sample(struct mp_pprof *pprof, const struct mp_stack *stack, const char *pool,
+                           bool tracked, int64_t *values, size_t value_count);
 
 #endif

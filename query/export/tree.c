@@ -2,7 +2,7 @@
 
 mp_call_tree *mp_export_tree(const struct mp_export *export, GError **error)
 {
-    g_autoptr(GArray) totals = mp_caller_totals(export->scope, export->measure, error);
+    g_autoptr(GArray) totals = mp_export_totals(export, error);
     return totals ? mp_call_tree_build(export->scope->stacks, totals, MP_TREE_CALLEES, 0, error) : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "query/analysis/module_list.h"
 #include "query/annotate/annotate.h"
 #include "query/cli/command.h"
 #include "query/export/output.h"
@@ -108,9 +109,7 @@ static void write_annotation(FILE *out, enum mp_format format, const json_t *ann
 
 static int64_t find_module(sqlite3 *db, GError **error)
 {
-    int64_t id = mp_sql_integer(
-        db, error, "SELECT id FROM modules WHERE path = %Q OR name GLOB %Q OR name GLOB %Q || '.*'", module,
-        module, module);
+    int64_t id = mp_module_list_find(db, module, error);
     if (!id)
         mp_fail(error, "the capture has no module named '%s'", module);
     return id;

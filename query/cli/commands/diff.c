@@ -1,18 +1,15 @@
 #include "query/analysis/diff.h"
+#include "query/analysis/cut_stacks.h"
 #include "query/analysis/leaks.h"
 #include "query/analysis/peak.h"
 #include "query/cli/site_list.h"
 
 static struct {
     char *by;
-    int depth;
 } typed;
 
 static const GOptionEntry options[] = {
-    {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.by,
-     "Compare only bytes, count, peak, live, lost, leaked, freed, retained or cpu", "MEASURE"},
-    {"depth", 0, 0, G_OPTION_ARG_INT, &typed.depth, "Tell stacks apart by their innermost N functions only",
-     "N"},
+    {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.by, "Compare only " MP_MEASURE_NAMES, "MEASURE"},
     {0},
 };
 
@@ -36,11 +33,12 @@ static const char *const side_names[] = {"old", "new"};
 struct comparison {
     const struct mp_invocation *call;
     struct mp_capture *captures[MP_SIDES];
-    mp_scope *scopes[MP_SIDES]; /* NULL for a side that lacks what the filters name */
+    mp_scope *scopes[MP_SIDES];
     mp_site_table *tables[MP_SIDES];
     enum mp_measure measures[MP_SITE_SLOTS];
     unsigned measure_count;
-    int64_t sums[MP_SITE_SLOTS][MP_SIDES];
+    struct mp_headline sums[MP_SITE_SLOTS][MP_SIDES];
+    bool by_callers;
 };
 
 /* A pool, zone or function that only one capture has is a difference, and no mistake. */
@@ -70,7 +68,7 @@ static char *why_unscanned(const struct comparison *comparison, GError **error)
 {
     for (int side = 0; side < MP_SIDES; side++) {
         const mp_scope *scope = comparison->scopes[side];
-        g_autofree char *reason = scope ? mp_leaks_unknown_reason(scope, error) : NULL;
+        g_autofree char *reason = mp_leaks_unknown_reason(scope, error);
         if (reason)
             return g_strdup_printf("what %s lost is not known: %s", mp_capture_path(scope->capture), reason);
     }
@@ -100,35 +98,44 @@ static void measure(struct comparison *comparison, enum mp_side side, GError **e
     const mp_scope *scope = comparison->scopes[side];
     comparison->tables[side] = mp_site_table_new();
     for (unsigned slot = 0; slot < comparison->measure_count && !*error; slot++) {
-        g_autoptr(GArray) totals = scope ? mp_stack_totals(scope, comparison->measures[slot], error) : NULL;
+        enum mp_measure measure = comparison->measures[slot];
+        g_autoptr(GArray) totals =
+            (comparison->by_callers ? mp_caller_totals : mp_stack_totals)(scope, measure, error);
         mp_site_table_add(comparison->tables[side], totals);
-        comparison->sums[slot][side] = totals ? mp_totals_sum(totals) : 0;
+        if (totals)
+            comparison->sums[slot][side] = mp_totals_headline(scope, measure, totals);
     }
 }
 
-static void say_sums(enum mp_measure measure, const int64_t sums[MP_SIDES], const char *remark)
+static void say_change(const char *caption, enum mp_measure measure, int64_t old, int64_t new,
+                       const char *remark)
 {
-    struct mp_quantity (*show)(int64_t) = mp_measure_is_bytes(measure) ? mp_bytes : mp_count;
-    int64_t delta = (int64_t)((uint64_t)sums[MP_NEW] - (uint64_t)sums[MP_OLD]);
+    int64_t delta = (int64_t)((uint64_t) new - (uint64_t)old);
     g_autofree char *change =
-        delta == 0 ? g_strdup("the same") : g_strconcat(delta > 0 ? "+" : "", show(delta).text, remark, NULL);
+        delta == 0
+            ? g_strdup("the same")
+            : g_strconcat(delta > 0 ? "+" : "", mp_measure_quantity(measure, delta).text, remark, NULL);
     enum mp_style style = delta > 0 ? MP_STYLE_BAD : MP_STYLE_GOOD;
-    mp_say(delta == 0 ? MP_STYLE_PLAIN : style, "%-12s %10s -> %-10s %s", labels[measure].caption,
-           show(sums[MP_OLD]).text, show(sums[MP_NEW]).text, change);
+    mp_say(delta == 0 ? MP_STYLE_PLAIN : style, "%-15s %10s -> %-10s %s", caption,
+           mp_measure_quantity(measure, old).text, mp_measure_quantity(measure, new).text, change);
 }
 
 static void say_summary(const struct comparison *comparison, GError **error)
 {
-    int64_t peaks[MP_SIDES] = {0};
-    for (int side = 0; side < MP_SIDES && !typed.by; side++) {
-        struct mp_peak peak;
-        if (comparison->scopes[side] && mp_peak_find(comparison->scopes[side], &peak, error))
-            peaks[side] = peak.bytes;
+    struct mp_peak peaks[MP_SIDES];
+    if (!typed.by && mp_peak_find(comparison->scopes[MP_OLD], &peaks[MP_OLD], error) &&
+        mp_peak_find(comparison->scopes[MP_NEW], &peaks[MP_NEW], error))
+        say_change(labels[MP_MEASURE_PEAK].caption, MP_MEASURE_PEAK, peaks[MP_OLD].bytes, peaks[MP_NEW].bytes,
+                   " (--by peak shows where)");
+    for (unsigned slot = 0; slot < comparison->measure_count; slot++) {
+        enum mp_measure measure = comparison->measures[slot];
+        const struct mp_headline *old = &comparison->sums[slot][MP_OLD],
+                                 *new = &comparison->sums[slot][MP_NEW];
+        say_change(labels[measure].caption, measure, old->value, new->value, "");
+        if (old->tracked || new->tracked)
+            say_change(new->includes_tracked ? "  of it tracked" : "  + tracked", measure, old->tracked,
+                       new->tracked, "");
     }
-    if (!typed.by && !*error)
-        say_sums(MP_MEASURE_PEAK, peaks, " (--by peak shows where)");
-    for (unsigned slot = 0; slot < comparison->measure_count; slot++)
-        say_sums(comparison->measures[slot], comparison->sums[slot], "");
     putchar('\n');
 }
 
@@ -154,7 +161,8 @@ static void print_changes(const struct comparison *comparison, const GArray *cha
     bool both_values = call.format != MP_FORMAT_TABLE || comparison->measure_count == 1;
     g_auto(GStrv) columns = name_columns(comparison, both_values);
     struct mp_site_source old = mp_site_source_open(comparison->scopes[MP_OLD], error);
-    mp_site_list *list = mp_site_list_begin(&call, (const char *const *)columns, error);
+    mp_site_list *list = (comparison->by_callers ? mp_site_list_begin_with_callers : mp_site_list_begin)(
+        &call, (const char *const *)columns, error);
     for (guint i = 0; i < MIN(changes->len, call.limit) && !*error; i++) {
         const struct mp_change *change = &g_array_index(changes, struct mp_change, i);
         for (unsigned slot = 0; slot < comparison->measure_count; slot++) {
@@ -164,12 +172,34 @@ static void print_changes(const struct comparison *comparison, const GArray *cha
         }
         if (call.format != MP_FORMAT_TABLE)
             mp_rows_text(list->rows, side_names[change->side]);
+        g_autoptr(mp_site_callers) callers = mp_site_callers_new(change->callers);
         mp_site_list_add_from(list, change->side == MP_OLD ? &old : &list->source, change->pool_id,
-                              change->stack_id, NULL);
+                              change->stack_id, comparison->by_callers ? callers : NULL);
     }
     mp_site_list_end(list);
     mp_site_source_close(&old);
     mp_say_omitted(&call, changes->len, "change");
+}
+
+static void choose_grouping(struct comparison *comparison, GError **error)
+{
+    comparison->by_callers = comparison->call->depth == 0;
+    for (int side = 0; side < MP_SIDES && comparison->by_callers; side++) {
+        comparison->by_callers = mp_capture_has_callers(comparison->scopes[side]->db, error);
+        if (!comparison->by_callers)
+            mp_notice("%s has no whole stacks, so only sites are compared, and not their callers",
+                      mp_capture_path(comparison->captures[side]));
+    }
+}
+
+static void notice_undecided(const struct comparison *comparison, GError **error)
+{
+    for (int side = 0; side < MP_SIDES; side++) {
+        g_autofree char *undecided = mp_describe_undecided(
+            comparison->scopes[side], typed.by ? comparison->measures[0] : MP_MEASURE_BYTES, error);
+        if (undecided)
+            mp_notice("%s: %s", mp_capture_path(comparison->captures[side]), undecided);
+    }
 }
 
 static void compare(struct comparison *comparison, GError **error)
@@ -178,7 +208,8 @@ static void compare(struct comparison *comparison, GError **error)
     if (*error)
         return;
     choose_measures(comparison, error);
-    struct mp_diff_request request = {.measures = comparison->measures, .depth = typed.depth};
+    choose_grouping(comparison, error);
+    struct mp_diff_request request = {.measures = comparison->measures, .depth = comparison->call->depth};
     for (int side = 0; side < MP_SIDES; side++) {
         measure(comparison, side, error);
         request.dbs[side] = mp_capture_db(comparison->captures[side]);
@@ -193,18 +224,14 @@ static void compare(struct comparison *comparison, GError **error)
         mp_say(MP_STYLE_PLAIN, "No call stack differs.");
     else
         print_changes(comparison, changes, error);
+    notice_undecided(comparison, error);
 }
 
 static enum mp_status run_diff(const struct mp_invocation *call, GError **error)
 {
     struct comparison comparison = {.call = call};
-    if (typed.depth < 0)
-        mp_fail(error, "--depth cannot be negative");
-    for (int side = 0; side < MP_SIDES && !*error; side++) {
-        comparison.captures[side] = mp_command_open(call->operands[side], error);
-        if (comparison.captures[side])
-            sqlite3_exec(mp_capture_db(comparison.captures[side]), "BEGIN", NULL, NULL, NULL);
-    }
+    for (int side = 0; side < MP_SIDES && !*error; side++)
+        comparison.captures[side] = mp_command_open_snapshot(call->operands[side], error);
     if (!*error)
         compare(&comparison, error);
     for (int side = 0; side < MP_SIDES; side++) {
@@ -221,8 +248,9 @@ const struct mp_command mp_command_diff = {
     .name = "diff",
     .operands = "OLD NEW",
     .summary = "Show what changed between two captures",
-    .description = "Stacks are matched by pool and function names, so moved lines, load addresses, inlining\n"
-                   "and a rebuild make no difference.",
+    .description = "Whole stacks are matched by pool and function names, so moved lines, load addresses,\n"
+                   "inlining and a rebuild make no difference. A site has one row for the callers that\n"
+                   "grew, and one for those that shrank. With --depth, only that many functions count.",
     .example = "memprof diff before.db after.db\nmemprof diff before.db after.db --by peak --pool image",
     .options = options,
     .traits = MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT | MP_PRINTS_STACKS,

@@ -15,9 +15,7 @@ static const GOptionEntry options[] = {
      "pprof|folded|flamegraph|chrome|massif|html"},
     {"output", 'o', 0, G_OPTION_ARG_FILENAME, &typed.output, "Write to FILE, not to standard output", "FILE"},
     {"by", 0, 0, G_OPTION_ARG_FILENAME, &typed.measure,
-     "What stacks are weighed by: bytes (the default), count, live, lost, leaked, peak, freed, retained or "
-     "cpu",
-     "MEASURE"},
+     "What stacks are weighed by: " MP_MEASURE_NAMES "; by default bytes", "MEASURE"},
     {0},
 };
 
@@ -32,7 +30,9 @@ static void choose_measure(struct mp_export *export, GError **error)
 
 static enum mp_status run_export(const struct mp_invocation *call, GError **error)
 {
-    struct mp_export export = {.scope = call->scope, .measure = MP_MEASURE_BYTES};
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    struct mp_export export = {.scope = call->scope, .measure = MP_MEASURE_BYTES, .notes = notes};
+    mp_stacks_limit_depth(call->scope->stacks, call->depth);
     const struct mp_export_format *format = mp_export_format_find(typed.format, typed.output, error);
     if (format && typed.measure && !format->takes_measure)
         mp_fail(error, "--by does not apply to the %s format", format->name);
@@ -47,6 +47,10 @@ static enum mp_status run_export(const struct mp_invocation *call, GError **erro
     else
         format->write(&export, error);
     mp_output_close(&output, error);
+    for (guint i = 0; i < notes->len && !*error; i++)
+        mp_notice("%s", (const char *)notes->pdata[i]);
+    if (!format->takes_measure)
+        mp_notice_undecided(call->scope, MP_MEASURE_BYTES, error);
     return MP_STATUS_OK;
 }
 
@@ -58,7 +62,7 @@ const struct mp_command mp_command_export = {
     .example = "memprof export app.db --format pprof -o app.pb.gz\n"
                "memprof export app.db --by peak -o peak.svg",
     .options = options,
-    .traits = MP_OPENS_CAPTURE | MP_TAKES_FILTERS,
+    .traits = MP_OPENS_CAPTURE | MP_TAKES_FILTERS | MP_REGROUPS | MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_export,

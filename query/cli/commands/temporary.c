@@ -1,4 +1,5 @@
 #include "query/analysis/temporary.h"
+#include "query/analysis/capture_facts.h"
 #include "query/cli/sections.h"
 #include "query/cli/site_list.h"
 
@@ -75,7 +76,7 @@ static enum mp_status run_temporary(const struct mp_invocation *call, GError **e
     int64_t lifetime_ns = 0;
     if (typed.lifetime && mp_parse_duration(typed.lifetime, &lifetime_ns, error) && lifetime_ns == 0)
         mp_fail(error, "--shorter-than needs a time above 0");
-    bool is_sampled = mp_sql_integer(call->db, error, "SELECT sample_bytes FROM capture_info") > 0;
+    bool is_sampled = mp_capture_facts_read(call->db, error).sample_bytes > 0;
     if (is_sampled && typed.reallocs)
         mp_fail(error, "a sampled capture does not hold both ends of each realloc: record without --sample");
     if (is_sampled && !typed.lifetime && !*error) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "query/analysis/call_tree.h"
+#include "query/analysis/cut_stacks.h"
 #include "query/analysis/flows.h"
 #include "query/server/routes.h"
 
@@ -16,13 +17,26 @@ json_t *mp_api_stack(struct mp_request *request)
         (long long)mp_request_integer(request, "id", 0, INT64_MAX));
 }
 
-/* NULL on failure. */
-static GArray *requested_totals(struct mp_request *request, const mp_scope *scope)
+/* NULL on failure. `notice`, unless NULL, gets a sentence on cut stacks or JSON's null. */
+static GArray *requested_totals(struct mp_request *request, const mp_scope *scope, json_t **notice)
 {
     enum mp_measure measure;
-    if (!mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
+    if (!scope || !mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
         return NULL;
-    return scope ? mp_caller_totals(scope, measure, &request->error) : NULL;
+    GArray *totals = mp_caller_totals(scope, measure, &request->error);
+    if (totals && notice) {
+        g_autofree char *cut = mp_describe_undecided(scope, measure, &request->error);
+        if (!cut)
+            cut = mp_describe_cut_totals(scope, measure, totals, &request->error);
+        *notice = cut ? mp_json_text(cut) : json_null();
+    }
+    return totals;
+}
+
+static json_t *with_notice(json_t *answer, json_t *notice)
+{
+    json_object_set_new(answer, "notice", notice);
+    return answer;
 }
 
 static json_t *frame_json(const struct mp_stack_frame *frame)
@@ -54,10 +68,10 @@ static int64_t count_nodes(const struct mp_call_node *root, int64_t least)
     return count;
 }
 
-static json_t *flame_json(const struct mp_call_node *root)
+static json_t *flame_json(const struct mp_call_node *root, int64_t most_nodes)
 {
     int64_t least = 1, all = count_nodes(root, least);
-    while (least <= root->value / 2 && count_nodes(root, least) > MOST_FLAME_NODES)
+    while (least <= root->value / 2 && count_nodes(root, least) > most_nodes)
         least *= 2;
     json_t *frames = json_pack("[{s:s}]", "function", "all"), *nodes = json_array();
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
@@ -79,13 +93,15 @@ static json_t *flame_json(const struct mp_call_node *root)
 json_t *mp_api_flame(struct mp_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    g_autoptr(GArray) totals = requested_totals(request, scope);
+    int64_t boxes = mp_request_integer(request, "boxes", MOST_FLAME_NODES, MOST_FLAME_NODES);
+    json_t *notice = NULL;
+    g_autoptr(GArray) totals = requested_totals(request, scope, &notice);
     enum mp_tree_direction direction =
         mp_request_text(request, "inverted") ? MP_TREE_CALLERS : MP_TREE_CALLEES;
     g_autoptr(mp_call_tree) tree =
         totals ? mp_call_tree_build(scope->stacks, totals, direction, 1.0 / MOST_FLAME_NODES, &request->error)
                : NULL;
-    return tree ? flame_json(mp_call_tree_root(tree)) : NULL;
+    return with_notice(tree ? flame_json(mp_call_tree_root(tree), boxes) : NULL, notice);
 }
 
 /* Takes the array, which may be NULL. `search` may be NULL too. */
@@ -109,18 +125,20 @@ static json_t *functions_json(GArray *functions, const char *search)
 json_t *mp_api_functions(struct mp_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    g_autoptr(GArray) totals = requested_totals(request, scope);
+    json_t *notice = NULL;
+    g_autoptr(GArray) totals = requested_totals(request, scope, &notice);
     if (!totals)
         return NULL;
-    return functions_json(mp_function_totals(scope->stacks, totals, &request->error),
-                          mp_request_text(request, "search"));
+    return with_notice(functions_json(mp_function_totals(scope->stacks, totals, &request->error),
+                                      mp_request_text(request, "search")),
+                       notice);
 }
 
 json_t *mp_api_calls(struct mp_request *request)
 {
     const char *function = mp_request_required(request, "function");
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    g_autoptr(GArray) totals = requested_totals(request, scope);
+    g_autoptr(GArray) totals = requested_totals(request, scope, NULL);
     if (!totals)
         return NULL;
     GArray *callers =

@@ -1,12 +1,16 @@
 /* Call stacks as lines for people. */
-#ifndef MP_CLI_STACK_TEXT_H
-#define MP_CLI_STACK_TEXT_H
+#ifndef MP_ANALYSIS_STACK_TEXT_H
+#define MP_ANALYSIS_STACK_TEXT_H
 
 #include "query/analysis/caller_paths.h"
-#include "query/cli/command.h"
+
+enum mp_stack_style { MP_STACK_SHORT, MP_STACK_FULL, MP_STACK_ONE_LINE };
 
 /* Appends a function's name, without the depths of its templates and parameters if it is long. */
 void mp_append_function(GString *out, const char *function, enum mp_stack_style style);
+
+/* A frame with its line or module, or a run of them: `glClear (12 frames in swrast_dri.so, libGL.so.1)`. */
+void mp_append_step(GString *out, const struct mp_stack_step *step);
 
 enum mp_callers_shown {
     MP_CALLERS_IF_NEEDED, /* only to reach the user's code from a site that lies in libraries */

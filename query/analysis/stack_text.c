@@ -1,8 +1,9 @@
-#include "query/cli/stack_text.h"
+#include "query/analysis/stack_text.h"
 
 #include <string.h>
 
 #include "query/text/names.h"
+#include "query/text/units.h"
 
 enum { MOST_LINES = 8, WANTED_OWN_FRAMES = 3, LINE_WIDTH = 72, MOST_LIBRARIES = 2 };
 
@@ -56,7 +57,7 @@ static void append_libraries(GString *out, const struct mp_stack *stack, guint c
     }
 }
 
-/* A run of library frames is known by its outermost: `glClear (12 frames in swrast_dri.so, libGL.so.1)`. */
+/* A run of library frames is known by its outermost, which is what the user's code called. */
 static void append_run(GString *out, const struct mp_stack *first, guint count)
 {
     const struct mp_stack *last = first;
@@ -73,6 +74,11 @@ static void append_run(GString *out, const struct mp_stack *first, guint count)
     g_string_append_printf(out, "(%u frames in ", count);
     append_libraries(out, first, count);
     g_string_append_c(out, ')');
+}
+
+void mp_append_step(GString *out, const struct mp_stack_step *step)
+{
+    append_run(out, step->first, step->count);
 }
 
 static GString *add_line(GPtrArray *lines, const char *start)
@@ -320,8 +326,5 @@ GPtrArray *mp_stack_lines(const GPtrArray *site, const mp_caller_paths *paths, s
         add_one_line(lines, site, paths);
     else
         add_short_lines(lines, paths, layout);
-    /* A site can lie wholly in what starts the program. */
-    if (lines->len == 0)
-        append_frame(add_line(lines, ""), site->pdata[0], layout.style);
     return lines;
 }
