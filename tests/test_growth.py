@@ -26,7 +26,7 @@ def test_only_leaks_grow(memprof: Memprof, build: Builder) -> None:
     ("leak", True), ("noisy_leak", True), ("leak_after_spike", True),
     ("warm_up", False), ("steps", False), ("saw", False), ("noise", False)])
 def test_random_series(build: Builder, shape: str, is_growth: bool) -> None:
-    trials = build("trend_trials.c", f"-I{ROOT}", ROOT / "core/collector/ledger/trend.c", "-lm")
+    trials = build("trend_trials.c", f"-I{ROOT}", ROOT / "core/growth/trend.c", "-lm")
     steady_share, recent_share = map(float, run([trials, shape]).stdout.split())
     assert (steady_share, recent_share) == (is_growth, 0)
 

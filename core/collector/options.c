@@ -71,12 +71,24 @@ static char *output_path(const char *program, const char *pid)
     return g_path_is_absolute(path->str) ? g_strdup(path->str) : g_build_filename(folder, path->str, NULL);
 }
 
+static bool read_pool_rules(struct mp_options *options, GError **error)
+{
+    g_autofree char *file = variable("MEMPROF_POOLS_FILE");
+    options->pool_rules = mp_pool_rules_parse(g_getenv("MEMPROF_POOLS"), file, error);
+    if (!options->pool_rules)
+        return false;
+    /* None has matched yet, so these are all of them. */
+    g_auto(GStrv) rules = mp_pool_rules_unmatched(options->pool_rules);
+    options->pool_rules_text = *rules ? g_strjoinv(";", rules) : NULL;
+    return true;
+}
+
 bool mp_options_read(struct mp_options *options, const char *program, const char *pid, GError **error)
 {
     *options = (struct mp_options){
         .output = output_path(program, pid), .depth = DEFAULT_DEPTH, .callers = true, .leak_scan = true};
-    options->wrappers = mp_wrappers_new(g_getenv("MEMPROF_SKIP"));
-    g_autofree char *rules_file = variable("MEMPROF_POOLS_FILE");
+    options->skip = variable("MEMPROF_SKIP");
+    options->wrappers = mp_wrappers_new(options->skip);
     return read_count("MEMPROF_DEPTH", MP_MAX_DEPTH, &options->depth, error) &&
            read_count("MEMPROF_CPU", MAX_CPU_HZ, &options->cpu_hz, error) &&
            read_size("MEMPROF_SAMPLE", 1, "a size such as 512K", &options->sample_bytes, error) &&
@@ -88,5 +100,5 @@ bool mp_options_read(struct mp_options *options, const char *program, const char
            read_switch("MEMPROF_LEAK_SCAN", &options->leak_scan, error) &&
            read_switch("MEMPROF_LIBC_LINES", &options->symbols.libc_lines, error) &&
            read_switch("MEMPROF_DEBUGINFOD", &options->symbols.debuginfod, error) &&
-           (options->pool_rules = mp_pool_rules_parse(g_getenv("MEMPROF_POOLS"), rules_file, error));
+           read_pool_rules(options, error);
 }

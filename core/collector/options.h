@@ -15,6 +15,7 @@ struct mp_options {
     struct mp_symbol_options symbols;
     struct mp_wrappers *wrappers;
     struct mp_pool_rules *pool_rules;
+    char *skip, *pool_rules_text; /* as the capture keeps them; NULL if there are none */
 };
 
 bool mp_options_read(struct mp_options *options, const char *program, const char *pid, GError **error);

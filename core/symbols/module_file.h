@@ -13,7 +13,6 @@ struct mp_module_file {
     struct mp_module *symbols;         /* NULL if the file could not be read. See module.h on threads. */
     uint32_t first_range, range_count; /* its wrappers, in mp_control.wrapper_ranges */
     bool is_generated;                 /* a process's code that is in no file; its addresses are absolute */
-    bool written;                      /* to the capture */
 };
 
 #endif

@@ -1,5 +1,5 @@
 /* Each four bytes of the input insert or remove a run of blocks. A GHashTable must agree with the result. */
-#include "core/collector/ledger/blocks.h"
+#include "core/collector/heap/blocks.h"
 
 #include <glib.h>
 

@@ -6,15 +6,14 @@
 #include <glib/gstdio.h>
 #include <stdlib.h>
 
-#include "core/collector/collector.h"
-#include "core/collector/ledger/processes.h"
+#include "core/collector/session/recording.h"
 
 enum { RING_BYTES = 4096, SLOT_COUNT = 8, PID = 100 };
 
-static struct mp_collector collector;
+static struct mp_recording *recording;
 static char *folder;
 
-/* The ledger keeps its zone places and accounts until the collector exits. */
+/* The ledger keeps its zone nodes and accounts until the collector exits. */
 int __lsan_is_turned_off(void)
 {
     return 1;
@@ -22,9 +21,9 @@ int __lsan_is_turned_off(void)
 
 static void remove_capture(void)
 {
-    mp_collector_finish(&collector, NULL, collector.timebase.last_ns + 1);
-    mp_store_close(collector.store);
-    g_remove(collector.options.output);
+    mp_recording_finish(recording, NULL, recording->timebase.last_ns + 1);
+    mp_store_close(recording->store);
+    g_remove(recording->options.output);
     g_rmdir(folder);
 }
 
@@ -33,8 +32,9 @@ static void open_collector(void)
     folder = g_dir_make_tmp("memprof-fuzz.XXXXXX", NULL);
     g_autofree char *output = g_build_filename(folder, "capture.db", NULL);
     g_setenv("MEMPROF_OUTPUT", output, true);
-    collector.control = g_aligned_alloc0(1, sizeof *collector.control, alignof(struct mp_control));
-    if (!mp_collector_open(&collector, "fuzz", "100", NULL))
+    recording = mp_recording_open(g_aligned_alloc0(1, sizeof(struct mp_control), alignof(struct mp_control)),
+                                  "fuzz", "100", NULL);
+    if (!recording)
         abort();
     atexit(remove_capture);
 }
@@ -69,8 +69,10 @@ static struct mp_ring *fill_ring(const uint8_t *at, const uint8_t *end)
 
 static void end_process(void *process, uint64_t time_ns)
 {
-    mp_process_end(collector.ledger, process, (struct mp_exit_status){MP_ENDING_EXIT, 0}, false, time_ns);
-    mp_ledger_write(collector.ledger, time_ns, true);
+    mp_processes_end(mp_ledger_processes(recording->ledger), process,
+                     (struct mp_exit_status){MP_ENDING_EXIT, 0}, false, time_ns);
+    mp_resolver_wait(recording->resolver, -1);
+    mp_recording_commit(recording, time_ns, true);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -78,20 +80,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static uint32_t process_count;
     if (!folder)
         open_collector();
-    struct mp_process *process = mp_process_new(++process_count, PID, 1, g_strdup("fuzz"), g_strdup("libc"));
-    mp_process_start(collector.ledger, process, collector.timebase.last_ns);
+    struct mp_process *process = mp_process_new(&(struct mp_process_identity){.id = ++process_count,
+                                                                              .pid = PID,
+                                                                              .command = g_strdup("fuzz"),
+                                                                              .executable = g_strdup("fuzz"),
+                                                                              .allocator = g_strdup("libc")});
+    mp_processes_begin(mp_ledger_processes(recording->ledger), process, recording->timebase.last_ns);
     struct mp_ring *ring = fill_ring(data, data + size);
     struct mp_ring_reader reader;
     mp_ring_reader_init(&reader, process, ring, RING_BYTES, SLOT_COUNT);
 
-    mp_intake_add(collector.intake, &reader);
-    mp_intake_pass(collector.intake);
-    mp_intake_remove(collector.intake, &reader);
-    mp_intake_call(collector.intake, end_process, process);
-    while (!mp_intake_deliver(collector.intake))
-        g_usleep(20);
-    if (mp_store_failure(collector.store))
-        g_error("the store refused what the ledger wrote: %s", mp_store_failure(collector.store));
+    mp_intake_add(recording->intake, &reader);
+    mp_intake_after_events(recording->intake, end_process, process);
+    mp_recording_pass(recording);
+    mp_intake_remove(recording->intake, &reader);
+    if (mp_store_failure(recording->store))
+        g_error("the store refused what the ledger wrote: %s", mp_store_failure(recording->store));
 
     mp_ring_reader_destroy(&reader);
     g_aligned_free(ring);

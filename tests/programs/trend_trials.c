@@ -1,6 +1,6 @@
 /* Judges random series of each shape, and prints how often each was called steady and recent. */
 #include "common.h"
-#include "core/collector/ledger/trend.h"
+#include "core/growth/trend.h"
 
 enum { TRIALS = 2000, SCALE_BYTES = 1000000 };
 
@@ -39,7 +39,7 @@ int main(int argc, char **argv)
     CHECK(argc == 2);
     int steady = 0, recent = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct mp_series series = {.count = (uint32_t)uniform(MP_TREND_POINTS / 2.0, MP_TREND_POINTS)};
+        struct mp_level_samples series = {.count = (uint32_t)uniform(MP_TREND_POINTS / 2.0, MP_TREND_POINTS)};
         double knob = uniform(0, 1);
         for (uint32_t i = 0; i < series.count; i++) {
             double time = (i + uniform(0, 1)) / series.count;

@@ -144,10 +144,10 @@ static void open_region(struct mp_address_spaces *spaces, pid_t pid, struct regi
 }
 
 bool mp_address_spaces_find(struct mp_address_spaces *spaces, pid_t pid, uint64_t address,
-                            struct mp_code_address *code)
+                            struct mp_sampled_address *code)
 {
     const uint64_t address_mask = (UINT64_C(1) << MP_MODULE_SHIFT) - 1;
-    *code = (struct mp_code_address){.frame = address & address_mask, .address = address};
+    *code = (struct mp_sampled_address){.frame = address & address_mask, .address = address};
     const struct space *space = g_hash_table_lookup(spaces->by_pid, GINT_TO_POINTER(pid));
     struct region *region = space ? mp_address_tree_floor(space->regions, address) : NULL;
     if (!region || address >= region->mapping.end)

@@ -12,7 +12,7 @@ struct mp_address_spaces *mp_address_spaces_new(struct mp_modules *modules, pid_
 
 void mp_address_spaces_update(struct mp_address_spaces *spaces, const struct mp_perf_record *record);
 
-struct mp_code_address {
+struct mp_sampled_address {
     uint64_t frame;           /* the module and address, packed as in the ring */
     uint64_t address;         /* in the module */
     struct mp_module *tables; /* for unwinding; NULL if the file cannot be read */
@@ -20,6 +20,6 @@ struct mp_code_address {
 
 /* False if the process has no code there. */
 bool mp_address_spaces_find(struct mp_address_spaces *spaces, pid_t pid, uint64_t address,
-                            struct mp_code_address *code);
+                            struct mp_sampled_address *code);
 
 #endif

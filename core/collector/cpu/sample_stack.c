@@ -40,7 +40,7 @@ static bool take_step(const struct mp_perf_record *sample, const struct mp_calle
 /* Moves `frame` and `code` to the caller, unless the step leads outside all code. */
 static bool try_step(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
                      const struct mp_caller_step *step, bool innermost, struct mp_unwind_frame *frame,
-                     struct mp_code_address *code)
+                     struct mp_sampled_address *code)
 {
     struct mp_unwind_frame caller = *frame;
     if (!take_step(sample, step, innermost, &caller) ||
@@ -51,7 +51,7 @@ static bool try_step(struct mp_address_spaces *spaces, const struct mp_perf_reco
 }
 
 static bool find_caller(struct mp_address_spaces *spaces, const struct mp_perf_record *sample, bool innermost,
-                        struct mp_unwind_frame *frame, struct mp_code_address *code)
+                        struct mp_unwind_frame *frame, struct mp_sampled_address *code)
 {
     const struct mp_caller_step *step =
         code->tables ? mp_module_caller_step(code->tables, code->address, MP_REGISTER_FP) : NULL;
@@ -69,7 +69,7 @@ uint32_t mp_sample_stack(struct mp_address_spaces *spaces, const struct mp_perf_
                          uint64_t *frames, uint32_t max_frames)
 {
     struct mp_unwind_frame frame = {.ip = sample->ip, .sp = sample->sp, .fp = sample->fp};
-    struct mp_code_address code;
+    struct mp_sampled_address code;
     mp_address_spaces_find(spaces, (pid_t)sample->pid, sample->ip, &code);
     uint32_t count = 0;
     do

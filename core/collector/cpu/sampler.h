@@ -2,12 +2,24 @@
 #ifndef MP_CPU_SAMPLER_H
 #define MP_CPU_SAMPLER_H
 
-#include "core/collector/collector.h"
+#include "core/collector/intake/intake.h"
+#include "core/collector/ledger/ledger.h"
+
+struct mp_sampler_setup {
+    pid_t pid;
+    uint32_t hz, depth;
+    uint64_t zero_monotonic_ns; /* CLOCK_MONOTONIC at time 0 */
+    struct mp_modules *modules;
+    struct mp_origins *origins;
+    struct mp_intake *intake;
+    struct mp_ledger *ledger;
+    struct mp_problems *problems;
+};
 
 /* NULL, with a row in `problems`, if the kernel refuses. */
-struct mp_sampler *mp_sampler_start(struct mp_collector *collector, pid_t pid);
+struct mp_sampler *mp_sampler_start(const struct mp_sampler_setup *setup);
 
-/* Writes the totals that have changed. NULL is allowed. */
-void mp_sampler_write(struct mp_sampler *sampler);
+/* Every stack must have its names. */
+void mp_sampler_write(struct mp_sampler *sampler, struct mp_store *store, struct mp_site_stacks *stacks);
 
 #endif

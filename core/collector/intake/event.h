@@ -15,30 +15,23 @@ struct mp_source {
 };
 
 /* Beyond enum mp_record_kind. */
-enum { MP_EVENT_CALL = MP_RECORD_KIND_MASK + 1, MP_EVENT_CORRUPT };
+enum { MP_EVENT_CORRUPT = MP_RECORD_KIND_MASK + 1 };
 
 struct mp_note {
     enum mp_note_kind kind;
     uint64_t values[MP_NOTE_VALUES];
-    struct mp_origin *origin; /* of MP_NOTE_MAP; may be NULL */
+    struct mp_origin *origin; /* of a note that has a stack; may be NULL */
     char text[];              /* valid UTF-8 */
 };
-
-/* Runs in the ledger's order of events. */
-typedef void mp_ordered_call(void *data, uint64_t time_ns);
 
 struct mp_event {
     uint64_t time_ns;
     uint64_t kind : 16, size : 48;
     struct mp_source *source;
-    union {
-        uint64_t value; /* the record's second word: an address or a token */
-        mp_ordered_call *call;
-    };
+    uint64_t value; /* the record's second word: an address or a token */
     union {
         struct mp_origin *origin;
         struct mp_note *note; /* the ledger frees it */
-        void *data;
     };
 };
 

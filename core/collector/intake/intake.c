@@ -1,18 +1,14 @@
 #include "core/collector/intake/intake.h"
 
-#include "wire/futex.h"
-
-/* A batch fits the first-level cache. The queue is long only while debug information is being read. */
-enum { BATCH_EVENTS = 512, MAX_BATCHES = 1200, SPARE_BATCHES = 8, RELEASE_EVERY = 8, RESOLVER_WAIT_US = 200 };
+/* A batch fits the first-level cache. */
+enum { BATCH_EVENTS = 512, RELEASE_EVERY = 8 };
 
 /* The rings of that many threads would be most of the collector's size. */
 enum { MANY_RINGS = 100, EVENTS_BETWEEN_UNMAPPINGS = 1 << 19 };
 
-struct batch {
-    GList link;
-    size_t count;
-    uint32_t origin_count; /* how many existed when its last event was read */
-    struct mp_event events[BATCH_EVENTS];
+struct ordered_call {
+    mp_ordered_call *call;
+    void *data;
 };
 
 struct mp_intake {
@@ -23,33 +19,24 @@ struct mp_intake {
     void *other_context;
     GPtrArray *readers;
     GPtrArray *heap; /* the readers that have events, earliest first */
-    GQueue waiting, spare;
-    struct batch *filling;
+    GArray *calls;
     uint64_t horizon; /* the stamp up to which the latest pass read */
     size_t event_count, batch_count;
     size_t mapped_batches; /* batch_count when the rings were last unmapped */
+    struct mp_event batch[BATCH_EVENTS];
 };
-
-static void start_batch(struct mp_intake *intake)
-{
-    GList *link = g_queue_pop_head_link(&intake->spare);
-    struct batch *batch = link ? link->data : g_new(struct batch, 1);
-    batch->link = (GList){.data = batch};
-    intake->filling = batch;
-    intake->pass.next = batch->events;
-    intake->pass.end = batch->events + BATCH_EVENTS;
-}
 
 struct mp_intake *mp_intake_new(struct mp_timebase *timebase, struct mp_origins *origins, mp_event_sink *sink,
                                 void *context)
 {
     struct mp_intake *intake = g_new0(struct mp_intake, 1);
-    intake->pass = (struct mp_ring_pass){.timebase = timebase, .origins = origins};
+    intake->pass = (struct mp_ring_pass){
+        .timebase = timebase, .origins = origins, .next = intake->batch, .end = intake->batch + BATCH_EVENTS};
     intake->sink = sink;
     intake->context = context;
     intake->readers = g_ptr_array_new();
     intake->heap = g_ptr_array_new();
-    start_batch(intake);
+    intake->calls = g_array_new(false, false, sizeof(struct ordered_call));
     return intake;
 }
 
@@ -63,54 +50,21 @@ void mp_intake_remove(struct mp_intake *intake, struct mp_ring_reader *reader)
     g_ptr_array_remove_fast(intake->readers, reader);
 }
 
-static void deliver_ready(struct mp_intake *intake)
+static void deliver(struct mp_intake *intake)
 {
-    for (struct batch *batch; (batch = g_queue_peek_head(&intake->waiting));) {
-        if (batch->origin_count > mp_origins_resolved(intake->pass.origins))
-            return;
-        g_queue_pop_head_link(&intake->waiting);
-        intake->sink(intake->context, batch->events, batch->count);
-        if (intake->spare.length < SPARE_BATCHES)
-            g_queue_push_head_link(&intake->spare, &batch->link);
-        else
-            g_free(batch);
-    }
+    intake->sink(intake->context, intake->batch, (size_t)(intake->pass.next - intake->batch));
+    intake->pass.next = intake->batch;
 }
 
-static void close_batch(struct mp_intake *intake)
+static uint64_t next_time(struct mp_intake *intake)
 {
-    struct batch *batch = intake->filling;
-    batch->count = (size_t)(intake->pass.next - batch->events);
-    batch->origin_count = mp_origins_count(intake->pass.origins);
-    g_queue_push_tail_link(&intake->waiting, &batch->link);
-    deliver_ready(intake);
-    while (intake->waiting.length >= MAX_BATCHES) {
-        mp_sleep_us(RESOLVER_WAIT_US);
-        deliver_ready(intake);
-    }
-    start_batch(intake);
+    return mp_timebase_next(intake->pass.timebase, intake->horizon);
 }
 
-bool mp_intake_deliver(struct mp_intake *intake)
+void mp_intake_after_events(struct mp_intake *intake, mp_ordered_call *call, void *data)
 {
-    deliver_ready(intake);
-    /* Behind others, a batch may as well fill up. */
-    if (intake->waiting.length == 0 && intake->pass.next != intake->filling->events)
-        close_batch(intake);
-    return intake->waiting.length == 0;
-}
-
-static void append(struct mp_intake *intake, struct mp_event event)
-{
-    event.time_ns = mp_timebase_next(intake->pass.timebase, intake->horizon);
-    *intake->pass.next++ = event;
-    if (intake->pass.next == intake->pass.end)
-        close_batch(intake);
-}
-
-void mp_intake_call(struct mp_intake *intake, mp_ordered_call *call, void *data)
-{
-    append(intake, (struct mp_event){.kind = MP_EVENT_CALL, .call = call, .data = data});
+    struct ordered_call ordered = {call, data};
+    g_array_append_val(intake->calls, ordered);
 }
 
 static bool is_earlier(const struct mp_ring_reader *a, const struct mp_ring_reader *b)
@@ -161,7 +115,7 @@ static void merge(struct mp_intake *intake, struct mp_ring_reader **heap, size_t
         if (intake->pass.next == intake->pass.end) {
             if (++intake->batch_count % RELEASE_EVERY == 0)
                 mp_ring_reader_release(reader);
-            close_batch(intake);
+            deliver(intake);
             unmap_if_many(intake);
         }
     }
@@ -177,13 +131,15 @@ static void read_until(struct mp_intake *intake, uint64_t stamp)
             g_ptr_array_add(intake->heap, readers[i]);
 
     merge(intake, (struct mp_ring_reader **)intake->heap->pdata, intake->heap->len);
+    deliver(intake);
 
     for (guint i = 0; i < intake->readers->len; i++) {
         struct mp_ring_reader *reader = readers[i];
         mp_ring_reader_release(reader);
         if (reader->corrupt && !reader->corruption_told) {
             reader->corruption_told = true;
-            append(intake, (struct mp_event){.kind = MP_EVENT_CORRUPT, .source = &reader->source});
+            struct mp_event event = {next_time(intake), MP_EVENT_CORRUPT, .source = &reader->source};
+            intake->sink(intake->context, &event, 1);
         }
     }
 }
@@ -194,10 +150,10 @@ void mp_intake_set_other_source(struct mp_intake *intake, mp_other_source *sourc
     intake->other_context = context;
 }
 
-void mp_intake_call_at(struct mp_intake *intake, int64_t time_ns, mp_ordered_call *call, void *data)
+uint64_t mp_intake_read_to(struct mp_intake *intake, int64_t time_ns)
 {
     read_until(intake, mp_timebase_stamp(intake->pass.timebase, time_ns));
-    mp_intake_call(intake, call, data);
+    return next_time(intake);
 }
 
 size_t mp_intake_pass(struct mp_intake *intake)
@@ -209,5 +165,15 @@ size_t mp_intake_pass(struct mp_intake *intake)
     if (intake->other_source)
         intake->other_source(intake->other_context, mp_timebase_ns(intake->pass.timebase, now));
     read_until(intake, now);
+
+    /* What these calls ask for in their turn belongs to the next pass. */
+    guint due_count = intake->calls->len;
+    for (guint i = 0; i < due_count; i++) {
+        struct ordered_call ordered = g_array_index(intake->calls, struct ordered_call, i);
+        next_time(intake);
+        ordered.call(ordered.data, next_time(intake));
+    }
+    if (due_count)
+        g_array_remove_range(intake->calls, 0, due_count);
     return intake->event_count;
 }

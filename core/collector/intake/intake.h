@@ -1,35 +1,36 @@
-/* Merges all rings by time into a queue of events, where they wait until their origins have names. */
-#ifndef MP_COLLECTOR_INTAKE_H
-#define MP_COLLECTOR_INTAKE_H
+/* Merges all rings by time, and hands their events on in small batches. */
+#ifndef MP_INTAKE_INTAKE_H
+#define MP_INTAKE_INTAKE_H
 
 #include "core/collector/intake/ring_reader.h"
 
 typedef void mp_event_sink(void *context, const struct mp_event *events, size_t count);
 
-struct mp_intake;
+/* Runs between two events. No event has `time_ns`, or the nanosecond before it. */
+typedef void mp_ordered_call(void *data, uint64_t time_ns);
 
 struct mp_intake *mp_intake_new(struct mp_timebase *timebase, struct mp_origins *origins, mp_event_sink *sink,
                                 void *context);
 
-/* A reader must outlive its events: remove it after a pass, and free it from an ordered call. */
+/* A reader must outlive its events: remove it from an ordered call. */
 void mp_intake_add(struct mp_intake *intake, struct mp_ring_reader *reader);
 void mp_intake_remove(struct mp_intake *intake, struct mp_ring_reader *reader);
 
-/* Reads every event that was published before this call. Returns how many. */
+/* Has `call` run once every event that is in the rings now has reached the sink: at the end of the next pass.
+ */
+void mp_intake_after_events(struct mp_intake *intake, mp_ordered_call *call, void *data);
+
+/* Hands on every event that was published before this call. Returns how many. */
 size_t mp_intake_pass(struct mp_intake *intake);
 
-/* Queues a call behind the events of the latest pass. It may not call the intake. */
-void mp_intake_call(struct mp_intake *intake, mp_ordered_call *call, void *data);
-
 /*
- * Has each pass begin with `source`, which queues its own events up to `until_ns` with mp_intake_call_at, in
- * order of time. Each is then called between the events of the rings that came before and after it.
+ * Has each pass begin with `source`, which places its own events up to `until_ns` with mp_intake_read_to, in
+ * order of time.
  */
 typedef void mp_other_source(void *context, int64_t until_ns);
 void mp_intake_set_other_source(struct mp_intake *intake, mp_other_source *source, void *context);
-void mp_intake_call_at(struct mp_intake *intake, int64_t time_ns, mp_ordered_call *call, void *data);
 
-/* Hands the sink what is ready. True if nothing is left waiting. */
-bool mp_intake_deliver(struct mp_intake *intake);
+/* Hands on the events up to `time_ns`, and returns the next free time. */
+uint64_t mp_intake_read_to(struct mp_intake *intake, int64_t time_ns);
 
 #endif

@@ -61,8 +61,8 @@ static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *orig
     if (record.head != MP_RECORD_ORIGIN || record.slot >= reader->slot_count ||
         record.frame_count > MP_MAX_FRAMES || length > available)
         return 0;
-    reader->slots[record.slot] =
-        mp_origins_intern(origins, record.pool, record.entry, words + sizeof record / 8, record.frame_count);
+    uint32_t stack = mp_origins_stack(origins, MP_STACK_CUT, words + sizeof record / 8, record.frame_count);
+    reader->slots[record.slot] = mp_origins_find(origins, stack, record.pool, record.entry);
     return length;
 }
 

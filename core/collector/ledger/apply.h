@@ -1,9 +1,11 @@
-/* The loop that applies events to the ledger. */
-#ifndef MP_COLLECTOR_APPLY_H
-#define MP_COLLECTOR_APPLY_H
+/* The loop that applies the common events: those of the heap and of zones. */
+#ifndef MP_LEDGER_APPLY_H
+#define MP_LEDGER_APPLY_H
 
-#include "core/collector/ledger/ledger.h"
+#include "core/collector/ledger/heap.h"
 
-void mp_apply_events(struct mp_ledger *ledger, const struct mp_event *events, size_t count);
+/* Applies events up to the first that is rare, or of a process that has ended, and returns that or `end`. */
+const struct mp_event *mp_apply_common_events(struct mp_heap *heap, struct mp_zones *zones,
+                                              const struct mp_event *event, const struct mp_event *end);
 
 #endif

@@ -2,179 +2,196 @@
 
 #include <inttypes.h>
 
-#include "core/collector/ledger/problems.h"
-#include "core/collector/memory/forks.h"
-#include "core/store/estimate.h"
+#include "core/collector/ledger/inheritance.h"
+#include "core/store/schema/stacks.h"
 
-static void take_allocations(struct mp_ledger *ledger, uint64_t first_id)
+struct mp_heap *mp_heap_new(struct mp_store *store, struct mp_levels *levels, struct mp_name_cache *names,
+                            struct mp_problems *problems)
 {
-    ledger->allocations = mp_store_take_allocations(ledger->store);
-    ledger->allocations->first_id = first_id;
-    ledger->context_epoch++;
+    struct mp_heap *heap = g_new0(struct mp_heap, 1);
+    mp_event_log_init(&heap->log, store);
+    heap->levels = levels;
+    heap->accounts = levels->accounts;
+    heap->problems = problems;
+    heap->names = names;
+    heap->new_free_stacks = g_array_new(false, false, sizeof(uint32_t));
+    return heap;
 }
 
-void mp_heap_init(struct mp_ledger *ledger)
+void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks)
 {
-    take_allocations(ledger, 1);
-    ledger->changes = mp_store_take_changes(ledger->store);
+    for (guint i = 0; i < heap->new_free_stacks->len; i++) {
+        uint32_t stack = g_array_index(heap->new_free_stacks, uint32_t, i);
+        struct mp_site_stack site;
+        if (mp_site_stacks_find(stacks, stack, &site))
+            MP_STORE(heap->log.store, free_stack, .callers_id = stack, .stack_id = site.id);
+    }
+    g_array_set_size(heap->new_free_stacks, 0);
+    mp_event_log_flush(&heap->log);
 }
 
-void mp_heap_next_allocations(struct mp_ledger *ledger)
+uint16_t mp_heap_named_pool(struct mp_heap *heap, uint64_t name_id)
 {
-    uint64_t next_id = ledger->allocations->first_id + ledger->allocations->count;
-    mp_heap_next_changes(ledger);
-    mp_store_put_allocations(ledger->store, ledger->allocations);
-    take_allocations(ledger, next_id);
+    uint16_t *id = &heap->pool_ids[name_id < MP_NAME_IDS ? name_id : 0];
+    if (!*id)
+        *id = mp_pool_table_find(heap->accounts->pools, mp_name_text(heap->names, name_id))->id;
+    return *id;
 }
 
-void mp_heap_next_changes(struct mp_ledger *ledger)
+/* The pool of a block that no scope or rule claims. */
+static uint16_t default_pool(struct mp_heap *heap, uint32_t entry)
 {
-    mp_store_put_changes(ledger->store, ledger->changes);
-    ledger->changes = mp_store_take_changes(ledger->store);
+    uint16_t *id = &heap->default_pool_ids[(uint16_t)entry];
+    if (!*id) {
+        g_autofree char *name = entry >= MP_ENTRY_ARENA
+                                    ? g_strdup_printf("arena %u", entry - MP_ENTRY_ARENA)
+                                    : g_strdup(mp_entry_point(entry).is_aligned ? "aligned" : "heap");
+        *id = mp_pool_table_find(heap->accounts->pools, name)->id;
+    }
+    return *id;
 }
 
-void mp_heap_write(struct mp_ledger *ledger)
+struct mp_account_key mp_heap_key(struct mp_heap *heap, uint32_t stack, uint16_t scope_name_id,
+                                  uint32_t entry)
 {
-    if (ledger->allocations->count)
-        mp_heap_next_allocations(ledger);
-    if (ledger->changes->count)
-        mp_heap_next_changes(ledger);
+    return (struct mp_account_key){.stack = stack,
+                                   .rule_stack = heap->has_rules && !scope_name_id ? stack : 0,
+                                   .pool_id = scope_name_id ? mp_heap_named_pool(heap, scope_name_id)
+                                                            : default_pool(heap, entry),
+                                   .scope_name_id = scope_name_id,
+                                   .entry = entry};
 }
 
-struct mp_amount mp_heap_estimate(const struct mp_ledger *ledger, uint64_t id, uint64_t size)
+struct mp_account *mp_heap_account_here(struct mp_heap *heap, const struct mp_thread *thread,
+                                        struct mp_account_key key)
 {
-    struct mp_estimate estimate = mp_estimate_block(ledger->sample_bytes, id, size);
-    return (struct mp_amount){estimate.count, estimate.bytes};
+    struct mp_zone_usage *zone = &thread->zones.top->node->memory;
+    key.zone_id = zone->id;
+    return mp_account_table_find(heap->accounts, &key, zone->id ? zone : NULL);
 }
 
-const struct mp_account *mp_heap_recently_freed(const struct mp_ledger *ledger,
-                                                const struct mp_process *process, uint64_t address)
+const struct mp_account *mp_heap_recently_freed(const struct mp_heap *heap, const struct mp_process *process,
+                                                uint64_t address)
 {
-    const struct mp_recent_free *recent = &ledger->recent_frees[mp_heap_recent_index(address)];
-    bool matches = recent->address == address && recent->process_id == process->id;
-    return matches ? mp_accounts_get(ledger, recent->account_id) : NULL;
+    const struct mp_recent_free *recent = &heap->recent_frees[mp_heap_recent_index(address)];
+    bool matches = recent->address == address && recent->process_id == process->identity.id;
+    return matches ? mp_account_table_get(heap->accounts, recent->account_id) : NULL;
 }
 
-void mp_heap_unknown_free(struct mp_ledger *ledger, const struct mp_process *process, uint64_t address,
+void mp_heap_report_stray_free(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
+                               uint64_t time_ns)
+{
+    if (heap->has_gaps)
+        return;
+    const struct mp_account *account = mp_heap_recently_freed(heap, thread->process, address);
+    if (account && thread->free_stack)
+        mp_problem_at(heap->problems, "double_free", thread->free_stack, time_ns,
+                      "this stack freed the block at 0x%" PRIx64 " a second time", address);
+    else if (account)
+        mp_problem_at(heap->problems, "double_free", account->key.stack, time_ns,
+                      "the block at 0x%" PRIx64 " was freed twice. This stack only allocated it; "
+                      "--free-stacks shows who freed it again",
+                      address);
+    /* A forked child may free what its parent allocated. */
+    else if (!thread->process->identity.forked)
+        mp_problem_at(heap->problems, "unmatched_free", thread->free_stack, time_ns,
+                      "0x%" PRIx64 " was freed, but is no live block", address);
+}
+
+void mp_heap_free_unknown(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
                           uint64_t time_ns)
 {
-    if (ledger->has_gaps)
-        return;
-    mp_heritage_release(process->heritage, address);
-    const struct mp_account *account = mp_heap_recently_freed(ledger, process, address);
-    if (account)
-        mp_problem_at(ledger, "double_free", account->site->stack_id, time_ns,
-                      "the block at 0x%" PRIx64 " from this stack was freed twice", address);
-    /* A forked child may free what its parent allocated. */
-    else if (!process->forked)
-        mp_problem_at(ledger, "unmatched_free", 0, time_ns, "0x%" PRIx64 " was freed, but is no live block",
-                      address);
+    const struct mp_block *inherited = mp_inheritance_release(thread->process->inheritance, address);
+    if (inherited)
+        thread->process->inheritance->bytes -= mp_heap_weight(heap, inherited).bytes;
+    else
+        mp_heap_report_stray_free(heap, thread, address, time_ns);
 }
 
 static struct mp_thread *thread_resizing(const struct mp_process *process, uint64_t address,
                                          const struct mp_block *block)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, process->threads);
-    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
-        struct mp_thread *thread = key;
+    MP_THREADS_EACH (process, thread)
         if (thread->resizing.key == address && thread->resizing.block.id_and_size == block->id_and_size)
             return thread;
-    }
     return NULL;
 }
 
 /* An address is given out while we hold it live: usually a realloc on another thread has yet to return. */
-static void displace(struct mp_ledger *ledger, const struct mp_event *event, struct mp_spot spot)
+static void displace(struct mp_heap *heap, const struct mp_event *event, struct mp_spot spot)
 {
-    struct mp_process *process = event->source->process;
-    const struct mp_thread *resizer = thread_resizing(process, event->value, spot.block);
-    if (!resizer && !ledger->has_gaps)
-        mp_problem_at(ledger, "double_alloc", mp_accounts_get(ledger, spot.block->account_id)->site->stack_id,
-                      event->time_ns,
-                      "the block at 0x%" PRIx64 " from this stack was given out again; its free was not seen",
-                      event->value);
-    mp_heap_release(ledger, resizer ? resizer : event->source->thread, event->value, spot, event->time_ns);
+    struct mp_thread *resizer = thread_resizing(event->source->process, event->value, spot.block);
+    if (!resizer && !heap->has_gaps)
+        mp_problem_at(
+            heap->problems, "double_alloc", mp_heap_account_of(heap, spot.block)->key.stack, event->time_ns,
+            "the block at 0x%" PRIx64 " that this stack allocated was given out again; its free was not seen",
+            event->value);
+    mp_heap_release(heap, resizer ? resizer : event->source->thread, event->value, spot, event->time_ns);
 }
 
-struct mp_block *mp_heap_insert_slowly(struct mp_ledger *ledger, const struct mp_event *event)
+struct mp_block *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event)
 {
     struct mp_blocks *blocks = &event->source->process->blocks;
     struct mp_spot spot = mp_blocks_locate(mp_blocks_home(blocks, event->value), event->value);
     if (spot.block)
-        displace(ledger, event, spot);
+        displace(heap, event, spot);
     return mp_blocks_insert(blocks, event->value);
 }
 
-struct mp_account *mp_heap_end_resize(struct mp_ledger *ledger, const struct mp_event *event,
+static void release_resized(struct mp_heap *heap, struct mp_thread *thread, struct mp_slot old,
+                            uint64_t time_ns)
+{
+    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(&thread->process->blocks, old.key), old.key);
+    /* A block that was unknown when the realloc began may have been taken over from the parent since. */
+    bool is_old = spot.block &&
+                  (old.block.account_id ? spot.block->id_and_size == old.block.id_and_size
+                                        : mp_inheritance_covers(thread->process->inheritance, spot.block));
+    if (is_old)
+        mp_heap_release(heap, thread, old.key, spot, time_ns);
+    else if (old.key && !old.block.account_id)
+        mp_heap_free_unknown(heap, thread, old.key, time_ns);
+}
+
+struct mp_account *mp_heap_end_resize(struct mp_heap *heap, const struct mp_event *event,
                                       struct mp_thread *thread)
 {
-    uint64_t old_address = thread->resizing.key;
-    const struct mp_block old = thread->resizing.block;
+    const struct mp_slot old = thread->resizing;
     thread->resizing = (struct mp_slot){0};
-    if (old.account_id) {
-        struct mp_spot spot =
-            mp_blocks_locate(mp_blocks_home(&thread->process->blocks, old_address), old_address);
-        if (spot.block && spot.block->id_and_size == old.id_and_size)
-            mp_heap_release(ledger, thread, old_address, spot, event->time_ns);
-    } else if (old_address) {
-        mp_heap_unknown_free(ledger, thread->process, old_address, event->time_ns);
-    }
+    if (MP_UNLIKELY(heap->has_free_stacks))
+        mp_heap_set_free_stack(heap, thread, event->origin);
+    release_resized(heap, thread, old, event->time_ns);
+    thread->free_stack = 0;
     if (!event->value)
         return NULL;
 
-    struct mp_account *account = mp_heap_account(ledger, thread, event->origin);
-    if (mp_block_id(&old)) {
-        const struct mp_account *before = mp_accounts_get(ledger, old.account_id);
-        if (before->pool != account->pool || before->kind != account->kind)
-            account =
-                mp_accounts_find(ledger, event->origin, thread->zone->place, before->pool, before->kind);
-        if (event->size > mp_block_size(&old))
-            mp_amount_add(&account->site->regrown, mp_heap_weight(ledger, &old, false));
+    struct mp_account *account = mp_heap_account(heap, thread, event->origin);
+    if (!mp_block_id(&old.block))
+        return account;
+    /* The block stays in its pool. */
+    const struct mp_account_key *before = &mp_heap_account_of(heap, &old.block)->key;
+    struct mp_account_key key = account->key;
+    if (key.pool_id != before->pool_id || key.rule_stack != before->rule_stack || key.kind != before->kind) {
+        key.pool_id = before->pool_id;
+        key.rule_stack = before->rule_stack;
+        key.kind = before->kind;
+        account = mp_heap_account_here(heap, thread, key);
     }
+    if (event->size > mp_block_size(&old.block))
+        mp_account_add_regrown(account, mp_heap_weight(heap, &old.block));
     return account;
 }
 
-/* A peak that is not settled yet must come after the move, or the sites' saved values would be out of date.
- */
-static void carry_unsettled_peak(struct mp_gauge *gauge, const struct mp_rise *rise)
+void mp_heap_move(struct mp_heap *heap, const struct mp_thread *thread, struct mp_block *block,
+                  struct mp_account *account, uint64_t time_ns)
 {
-    if (gauge->latest.allocation_id == rise->allocation_id)
-        gauge->latest.account_id = rise->account_id;
-    gauge->latest.time_ns = rise->time_ns;
-}
-
-void mp_heap_move(struct mp_ledger *ledger, struct mp_block *block, struct mp_account *account,
-                  const struct mp_thread *thread, uint64_t time_ns)
-{
-    struct mp_account *from = mp_accounts_get(ledger, block->account_id);
-    struct mp_amount weight = mp_heap_weight(ledger, block, false);
-    uint64_t id = mp_block_id(block), size = mp_block_size(block);
-    struct mp_rise rise = mp_heap_rise(thread, account, id, size, time_ns);
-
-    mp_accounts_touch(ledger, from);
-    mp_amount_subtract(&from->total, weight);
-    mp_amount_subtract(&from->pool->sizes[mp_size_bucket(size)], weight);
-    mp_site_will_change(ledger, from->site, weight.bytes, time_ns);
-    from->site->held -= weight.bytes;
-    from->pool->gauge.held -= weight.bytes;
-    carry_unsettled_peak(&from->pool->gauge, &rise);
-    carry_unsettled_peak(&ledger->heap, &rise);
-    mp_heap_credit(ledger, thread, account, id, size, weight, time_ns);
-
+    struct mp_account *from = mp_heap_account_of(heap, block);
+    struct mp_amount weight = mp_heap_weight(heap, block);
+    uint64_t id = mp_block_id(block);
+    bool is_prompt = id == thread->last_allocation_id;
+    mp_account_count_allocation(heap->accounts, from, mp_amount_less((struct mp_amount){0}, weight));
+    mp_account_count_allocation(heap->accounts, account, weight);
     block->account_id = account->id;
-    if (id >= ledger->allocations->first_id)
-        ledger->allocations->rows[id - ledger->allocations->first_id].account_id = account->id;
-    else
-        mp_heap_add_change(ledger, (struct mp_change_row){id, time_ns, MP_CHANGE_MOVED, account->id});
-}
-
-void mp_heap_retire(struct mp_ledger *ledger, const struct mp_block *block, uint64_t time_ns)
-{
-    struct mp_account *account = mp_accounts_get(ledger, block->account_id);
-    bool tracked = account->kind == MP_ACCOUNT_TRACKED;
-    uint64_t bytes = mp_heap_weight(ledger, block, tracked).bytes;
-    if (!tracked)
-        mp_gauge_lower(&ledger->heap, bytes, &ledger->latest_peak_ns);
-    mp_heap_lower_site(ledger, account, bytes, time_ns);
+    mp_event_log_move(&heap->log, id, account->id, is_prompt, time_ns);
+    mp_levels_move(heap->levels, from, mp_heap_rise(thread, account, id, mp_block_size(block), time_ns),
+                   is_prompt);
 }

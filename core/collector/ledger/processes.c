@@ -1,96 +1,116 @@
 #include "core/collector/ledger/processes.h"
 
-#include "core/collector/ledger/gpu.h"
-#include "core/collector/ledger/heap.h"
+#include "core/collector/ledger/forks.h"
+#include "core/collector/ledger/inheritance.h"
+#include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
-#include "core/collector/ledger/zones.h"
-#include "core/collector/memory/forks.h"
-#include "core/collector/memory/mappings.h"
-#include "core/collector/memory/rss.h"
-#include "core/collector/system/tasks.h"
+#include "core/collector/timing/frames.h"
+#include "core/collector/timing/gpu.h"
+#include "core/collector/timing/zone_sweep.h"
+#include "core/store/schema/capture.h"
+#include "core/store/schema/leaks.h"
 
-static void free_thread(void *data)
+struct mp_processes {
+    struct mp_process_parts parts;
+    GPtrArray *running;
+    struct mp_leftovers *leftovers;
+    struct mp_zone_sweep *sweep;
+};
+
+struct mp_processes *mp_processes_new(const struct mp_process_parts *parts)
 {
-    struct mp_thread *thread = data;
-    g_free(thread->zones);
-    g_free(thread);
+    struct mp_processes processes = {*parts, g_ptr_array_new(), mp_leftovers_new(parts->heap, parts->scanner),
+                                     mp_zone_sweep_new(parts->zones, parts->heap->accounts)};
+    return g_memdup2(&processes, sizeof processes);
 }
 
-struct mp_process *mp_process_new(uint32_t id, pid_t pid, pid_t parent_pid, char *command, char *allocator)
+const GPtrArray *mp_processes_running(const struct mp_processes *processes)
+{
+    return processes->running;
+}
+
+struct mp_process *mp_process_new(const struct mp_process_identity *identity)
 {
     struct mp_process *process = g_new0(struct mp_process, 1);
-    process->id = id;
-    process->pid = pid;
-    process->parent_pid = parent_pid;
-    process->command = command;
-    process->allocator = allocator;
+    process->identity = *identity;
     mp_blocks_init(&process->blocks);
-    process->tracked = g_hash_table_new_full(NULL, NULL, NULL, mp_tracked_pool_free);
-    process->threads = g_hash_table_new_full(NULL, NULL, free_thread, NULL);
+    process->zones = (struct mp_process_zones){.nodes = g_ptr_array_new(), .is_forked = identity->forked};
+    process->threads = g_hash_table_new_full(NULL, NULL, mp_thread_free, NULL);
     process->threads_by_tid = g_hash_table_new(NULL, NULL);
-    process->frame_sets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     process->early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    process->places = g_ptr_array_new();
-    process->mappings = mp_mappings_new();
-    process->heritage = mp_heritage_new();
-    process->rss = mp_rss_new();
+    process->tracked = mp_tracked_new();
+    process->inheritance = mp_inheritance_new();
     return process;
 }
 
 void mp_process_free(struct mp_process *process)
 {
     mp_blocks_destroy(&process->blocks);
-    g_hash_table_destroy(process->tracked);
-    g_hash_table_destroy(process->threads);
-    g_hash_table_destroy(process->threads_by_tid);
-    g_hash_table_destroy(process->frame_sets);
-    g_hash_table_destroy(process->early_names);
-    g_ptr_array_free(process->places, true);
-    mp_mappings_free(process->mappings);
-    mp_heritage_free(process->heritage);
-    mp_rss_free(process->rss);
-    g_free(process->command);
-    g_free(process->allocator);
+    g_ptr_array_unref(process->zones.nodes);
+    g_hash_table_unref(process->threads);
+    g_hash_table_unref(process->threads_by_tid);
+    g_hash_table_unref(process->early_names);
+    mp_tracked_destroy(process->tracked);
+    mp_inheritance_free(process->inheritance);
+    g_free(process->identity.command);
+    g_free(process->identity.executable);
+    g_free(process->identity.allocator);
     g_free(process);
 }
 
-static void write_process(struct mp_ledger *ledger, struct mp_process *process)
+static void write_process(struct mp_store *store, struct mp_process *process, bool is_live)
 {
+    const struct mp_process_identity *identity = &process->identity;
     const struct mp_exit_status *status = &process->status;
     /* An image that the shim never entered has no figures, rather than zeros. */
-    int64_t unseen = process->allocator ? 0 : -1;
-    process->count_written = process->total.count;
+    int64_t unseen = identity->allocator ? 0 : -1;
+    process->total_written = process->total;
     process->held_written = process->held;
-    mp_store_row(
-        ledger->store, "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "iizttiztnznnnnt", (int64_t)process->id, (int64_t)process->pid, (int64_t)process->parent_pid,
-        process->command, process->allocator, process->start_ns, process->end_ns,
-        mp_ending_name(status->ending), (int64_t)(status->ending == MP_ENDING_EXIT ? status->number : -1),
-        (int64_t)(status->ending == MP_ENDING_SIGNAL ? status->number : 0),
-        (int64_t)MAX(process->peak, process->held) | unseen, (int64_t)process->held | unseen,
-        (int64_t)process->total.bytes | unseen, (int64_t)process->total.count | unseen, process->leak_scan);
+    MP_STORE(store, process, .id = identity->id, .pid = identity->pid, .parent_pid = identity->parent_pid,
+             .command = identity->command, .executable = identity->executable,
+             .allocator = identity->allocator, .start_ns = process->start_ns, .end_ns = process->end_ns,
+             .ending = mp_ending_name(status->ending),
+             .exit_code = status->ending == MP_ENDING_EXIT ? status->number : -1,
+             .signal = status->ending == MP_ENDING_SIGNAL ? status->number : 0,
+             .peak_bytes = MAX(process->peak_bytes, process->held.bytes) | unseen,
+             .live_bytes = (is_live ? process->held.bytes : 0) | unseen,
+             .unfreed_bytes = process->held.bytes | unseen, .unfreed_count = process->held.count | unseen,
+             .total_bytes = process->total.bytes | unseen, .total_count = process->total.count | unseen,
+             .leak_scan = process->leak_scan, .is_live = is_live);
 }
 
-void mp_process_start(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns)
+void mp_processes_begin(struct mp_processes *processes, struct mp_process *process, uint64_t time_ns)
 {
+    const struct mp_process_parts *parts = &processes->parts;
+    const struct mp_process_identity *identity = &process->identity;
     process->start_ns = time_ns;
-    g_ptr_array_add(ledger->processes, process);
-    write_process(ledger, process);
-    if (process->id == 1)
-        mp_store_row(ledger->store, "UPDATE capture_info SET command = ?", "t", process->command);
+    process->frame_sets = mp_frame_sets_new(parts->store, parts->problems, identity->id, time_ns);
+    process->mappings = mp_mappings_new(parts->mapping_sites, identity->id);
+    process->rss =
+        mp_rss_new(parts->store, &(struct mp_rss_subject){.process_id = identity->id,
+                                                          .allocator = identity->allocator,
+                                                          .blocks = &process->blocks,
+                                                          .mappings = process->mappings,
+                                                          .held_bytes = &process->held.bytes,
+                                                          .inherited_bytes = &process->inheritance->bytes});
+    g_ptr_array_add(processes->running, process);
+    write_process(parts->store, process, true);
+    if (identity->id == 1)
+        MP_STORE(parts->store, capture_command, identity->command);
 }
 
-void mp_process_stop(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns)
+void mp_processes_stop(struct mp_processes *processes, struct mp_process *process, uint64_t time_ns)
 {
     if (process->ended)
         return;
     process->ended = true;
-    mp_tracked_settle(ledger, process, time_ns);
-    mp_gpu_stop(ledger, process, time_ns);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, process->threads);
-    for (void *thread; g_hash_table_iter_next(&iterator, &thread, NULL);)
-        mp_zones_abandon(ledger, thread, time_ns);
+    if (process->gpu)
+        mp_gpu_end(g_steal_pointer(&process->gpu), time_ns);
+    MP_THREADS_EACH (process, thread) {
+        /* Before the end, so that they are held for a moment. The first thread finds them all. */
+        mp_tracked_repool(processes->parts.heap, thread, time_ns - 1);
+        mp_zones_abandon(processes->parts.zones, &thread->zones, time_ns);
+    }
 }
 
 static const char *why_no_scan(enum mp_ending ending)
@@ -103,92 +123,66 @@ static const char *why_no_scan(enum mp_ending ending)
                                     : "the process did not end through exit";
 }
 
-void mp_process_end(struct mp_ledger *ledger, struct mp_process *process, struct mp_exit_status status,
-                    bool ends_capture, uint64_t time_ns)
+static void write_suppressions(struct mp_store *store, struct mp_process *process)
 {
-    mp_process_stop(ledger, process, time_ns);
+    if (!process->suppressions)
+        return;
+    g_autofree char *text = g_string_free(g_steal_pointer(&process->suppressions), false);
+    MP_STORE(store, built_in_suppressions, .process_id = process->identity.id, .text = text);
+}
+
+void mp_processes_end(struct mp_processes *processes, struct mp_process *process,
+                      struct mp_exit_status status, bool ends_capture, uint64_t time_ns)
+{
+    mp_processes_stop(processes, process, time_ns);
     process->status = status;
     process->end_ns = status.ending == MP_ENDING_NONE ? 0 : time_ns;
     if (!process->leak_scan)
         process->leak_scan = why_no_scan(status.ending);
-    write_process(ledger, process);
-    mp_mappings_write(ledger, process);
-    g_ptr_array_remove_fast(ledger->processes, process);
-    if (ends_capture)
-        return;
-    g_ptr_array_extend(ledger->orphaned_places, process->places, NULL, NULL);
-    g_ptr_array_set_size(process->places, 0);
-    MP_BLOCKS_EACH (&process->blocks, walk)
-        mp_heap_retire(ledger, walk.block, time_ns);
-    mp_tracked_retire(ledger, process, time_ns);
+    mp_leftovers_settle(processes->leftovers, process, ends_capture, time_ns);
+    mp_inheritance_end(process);
+    mp_forks_forget(processes->parts.forks, process);
+    write_process(processes->parts.store, process, ends_capture);
+    write_suppressions(processes->parts.store, process);
+
+    mp_zone_sweep_adopt(processes->sweep, &process->zones);
+    mp_mappings_end(g_steal_pointer(&process->mappings), time_ns);
+    g_clear_pointer(&process->rss, mp_rss_free);
+    g_clear_pointer(&process->frame_sets, mp_frame_sets_free);
+    g_clear_pointer(&process->verdicts, g_free);
+    g_ptr_array_remove_fast(processes->running, process);
 }
 
-static void end_thread(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t time_ns)
+void mp_processes_finish(struct mp_processes *processes, uint64_t time_ns)
 {
-    struct mp_process *process = thread->process;
-    mp_zones_abandon(ledger, thread, time_ns);
-    if (g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(thread->tid)) == thread)
-        g_hash_table_remove(process->threads_by_tid, GINT_TO_POINTER(thread->tid));
-    g_hash_table_remove(process->threads, thread);
+    for (guint i = 0; i < processes->running->len; i++)
+        mp_processes_stop(processes, processes->running->pdata[i], time_ns);
+    while (processes->running->len)
+        mp_processes_end(processes, processes->running->pdata[0], (struct mp_exit_status){MP_ENDING_NONE, 0},
+                         true, time_ns);
+    mp_leftovers_finish(processes->leftovers);
 }
 
-static struct mp_thread *new_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid,
-                                    const char *name, uint64_t time_ns)
+static void sweep_zones(struct mp_zone_sweep *sweep, struct mp_process *process)
 {
-    struct mp_thread *thread = g_new(struct mp_thread, 1);
-    *thread = (struct mp_thread){.process = process, .id = ++ledger->thread_count, .tid = tid};
-    mp_zones_init_thread(thread);
-    g_hash_table_add(process->threads, thread);
-    g_hash_table_insert(process->threads_by_tid, GINT_TO_POINTER(tid), thread);
-    const char *given_name = g_hash_table_lookup(process->early_names, GINT_TO_POINTER(tid));
-    mp_store_row(ledger->store, "INSERT INTO threads VALUES (?, ?, ?, ?, ?)", "iiiti", (int64_t)thread->id,
-                 (int64_t)process->id, (int64_t)tid, given_name ? given_name : name, time_ns);
-    g_hash_table_remove(process->early_names, GINT_TO_POINTER(tid));
-    return thread;
+    g_autoptr(GHashTable) running = g_hash_table_new(NULL, NULL);
+    MP_THREADS_EACH (process, thread)
+        g_hash_table_add(running, GUINT_TO_POINTER(thread->zones.thread_id));
+    mp_zone_sweep_process(sweep, &process->zones, running);
 }
 
-void mp_process_add_thread(struct mp_ledger *ledger, struct mp_source *source, pid_t tid, bool interrupting,
-                           const char *name, uint64_t time_ns)
+void mp_processes_write(struct mp_processes *processes, uint64_t time_ns)
 {
-    struct mp_process *process = source->process;
-    if (source->thread && --source->thread->ring_count == 0)
-        end_thread(ledger, source->thread, time_ns);
-    /* One without a ring has so far only been sampled. */
-    struct mp_thread *thread = g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid));
-    if (!thread || (!interrupting && thread->ring_count > 0))
-        thread = new_thread(ledger, process, tid, name, time_ns);
-    thread->ring_count++;
-    source->thread = thread;
-}
-
-struct mp_thread *mp_process_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid,
-                                    uint64_t time_ns)
-{
-    struct mp_thread *thread = g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid));
-    if (thread)
-        return thread;
-    g_autofree char *bytes = mp_tasks_read(process->proc_pid, tid, "comm");
-    g_autofree char *name = bytes ? g_utf8_make_valid(g_strchomp(bytes), -1) : NULL;
-    return new_thread(ledger, process, tid, name, time_ns);
-}
-
-void mp_process_name_thread(struct mp_ledger *ledger, struct mp_process *process, pid_t tid, const char *name)
-{
-    const struct mp_thread *thread = g_hash_table_lookup(process->threads_by_tid, GINT_TO_POINTER(tid));
-    if (thread)
-        mp_store_row(ledger->store, "UPDATE threads SET name = ? WHERE id = ?", "ti", name,
-                     (int64_t)thread->id);
-    else
-        g_hash_table_insert(process->early_names, GINT_TO_POINTER(tid), g_strdup(name));
-}
-
-void mp_processes_write(struct mp_ledger *ledger)
-{
-    for (guint i = 0; i < ledger->processes->len; i++) {
-        struct mp_process *process = ledger->processes->pdata[i];
-        mp_mappings_write(ledger, process);
-        if (process->total.count != process->count_written || process->held != process->held_written) {
-            write_process(ledger, process);
+    bool is_sweeping = mp_zone_sweep_begin(processes->sweep);
+    for (guint i = 0; i < processes->running->len; i++) {
+        struct mp_process *process = processes->running->pdata[i];
+        if (is_sweeping)
+            sweep_zones(processes->sweep, process);
+        if (process->gpu)
+            mp_gpu_write(process->gpu, time_ns);
+        if (process->total.count != process->total_written.count ||
+            process->held.count != process->held_written.count) {
+            write_process(processes->parts.store, process, true);
             mp_blocks_trim(&process->blocks);
         }
     }

@@ -2,104 +2,192 @@
 
 #include <inttypes.h>
 
-#include "core/collector/ledger/heap.h"
-#include "core/collector/ledger/problems.h"
+#include "core/collector/ledger/inheritance.h"
 
-enum { MAX_ALIGNMENT_PADDING = 64, MAX_ROUNDING_BYTES = 32, FIRST_TIDY_COUNT = 64 };
+enum {
+    MAX_ALIGNMENT_PADDING = 64,
+    MAX_ROUNDING_BYTES = 32,
+    FIRST_TIDY_COUNT = 64,
+    PROMPT_FREE_NS = 1000000, /* how long another thread may take from memprof_track_free to free */
+};
 
-void mp_tracked_pool_free(void *tracked_pool)
+/* A process's own blocks in one pool. */
+struct tracked_pool {
+    uint16_t pool_id;
+    bool was_discarded;
+    struct mp_table blocks;
+    GHashTable *adopted; /* the addresses of the heap blocks that were reported to it, and some stale ones */
+    guint fresh_count;   /* of those, when the stale ones last went */
+};
+
+struct mp_tracked {
+    GHashTable *pools; /* by id */
+    struct tracked_pool *latest;
+    GHashTable *unpooled;         /* their addresses, and some stale ones */
+    uint64_t unpooled_ns;         /* since when there have been any */
+    uint32_t unpooling_thread_id; /* of the first of them */
+};
+
+static void free_pool(void *data)
 {
-    mp_table_destroy(&((struct mp_tracked_pool *)tracked_pool)->blocks);
-    g_hash_table_unref(((struct mp_tracked_pool *)tracked_pool)->adopted);
-    g_free(tracked_pool);
+    struct tracked_pool *pool = data;
+    mp_table_destroy(&pool->blocks);
+    g_hash_table_unref(pool->adopted);
+    g_free(pool);
 }
 
-static struct mp_tracked_pool *tracked_pool(struct mp_process *process, struct mp_pool *pool)
+struct mp_tracked *mp_tracked_new(void)
 {
-    if (process->last_tracked && process->last_tracked->pool == pool)
-        return process->last_tracked;
-    struct mp_tracked_pool *tracked = g_hash_table_lookup(process->tracked, pool);
-    if (!tracked) {
-        tracked = g_new0(struct mp_tracked_pool, 1);
-        tracked->pool = pool;
-        mp_table_init(&tracked->blocks);
-        tracked->adopted = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(process->tracked, pool, tracked);
+    struct mp_tracked *tracked = g_new0(struct mp_tracked, 1);
+    tracked->pools = g_hash_table_new_full(NULL, NULL, NULL, free_pool);
+    tracked->unpooled = g_hash_table_new(NULL, NULL);
+    return tracked;
+}
+
+void mp_tracked_destroy(struct mp_tracked *tracked)
+{
+    g_hash_table_unref(tracked->pools);
+    g_hash_table_unref(tracked->unpooled);
+    g_free(tracked);
+}
+
+static struct tracked_pool *find_pool(struct mp_tracked *tracked, uint16_t pool_id)
+{
+    if (tracked->latest && tracked->latest->pool_id == pool_id)
+        return tracked->latest;
+    struct tracked_pool *pool = g_hash_table_lookup(tracked->pools, GUINT_TO_POINTER(pool_id));
+    if (!pool) {
+        pool = g_new0(struct tracked_pool, 1);
+        pool->pool_id = pool_id;
+        mp_table_init(&pool->blocks);
+        pool->adopted = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(tracked->pools, GUINT_TO_POINTER(pool_id), pool);
     }
-    return process->last_tracked = tracked;
+    return tracked->latest = pool;
 }
 
-/* A ghost's bytes never left its process's heap, so the new allocation must not add them again. */
-static void revive(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t address,
-                   struct mp_block *ghost, struct mp_account *account, uint64_t time_ns)
+static const char *pool_name(const struct mp_heap *heap, uint16_t pool_id)
 {
-    mp_gauge_lower(&ledger->heap, mp_block_size(ghost), &ledger->latest_peak_ns);
-    thread->process->held -= mp_block_size(ghost);
-    *ghost = mp_heap_begin_block(ledger, thread, account, address, mp_block_size(ghost), time_ns, true);
+    return mp_pool_table_get(heap->accounts->pools, pool_id)->name;
 }
 
-static void make_ghost(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t address,
-                       struct mp_block *block, uint64_t time_ns)
+static void unpool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address, struct mp_block *block,
+                   uint64_t time_ns)
 {
-    mp_gauge_settle(&ledger->heap, &ledger->latest_peak_ns);
-    mp_heap_end_block(ledger, thread, address, block, mp_heap_weight(ledger, block, false), time_ns);
+    struct mp_process *process = thread->process;
+    struct mp_tracked *tracked = process->tracked;
+    if (!process->unpooled_bytes) {
+        tracked->unpooled_ns = time_ns;
+        tracked->unpooling_thread_id = thread->context.row.thread_id;
+    }
+    if (g_hash_table_size(tracked->unpooled) > FIRST_TIDY_COUNT + 2 * process->blocks.count) {
+        g_hash_table_remove_all(tracked->unpooled);
+        MP_BLOCKS_EACH (&process->blocks, walk)
+            if (!mp_block_id(walk.block))
+                g_hash_table_add(tracked->unpooled, (void *)walk.address);
+    }
+    g_hash_table_add(tracked->unpooled, (void *)address);
+    mp_heap_end_block(heap, thread, address, block, time_ns);
     *block = mp_block(0, mp_block_size(block), block->account_id);
-    thread->process->has_ghosts = true;
+    process->unpooled_bytes += mp_block_size(block);
 }
 
-static void move_to_pool(struct mp_ledger *ledger, struct mp_thread *thread, uint64_t address,
-                         struct mp_block *block, struct mp_pool *pool, enum mp_account_kind kind,
+static void repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address, struct mp_block *block,
+                   struct mp_account_key key, uint64_t time_ns)
+{
+    thread->process->unpooled_bytes -= mp_block_size(block);
+    *block = mp_heap_begin_block(heap, thread, mp_heap_account_here(heap, thread, key), address,
+                                 mp_block_size(block), time_ns);
+}
+
+void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t time_ns)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, thread->process->tracked->unpooled);
+    for (void *address; g_hash_table_iter_next(&iterator, &address, NULL);) {
+        struct mp_block *block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
+        if (!block || mp_block_id(block))
+            continue;
+        const struct mp_account_key *key = &mp_heap_account_of(heap, block)->key;
+        repool(heap, thread, (uintptr_t)address, block,
+               mp_heap_key(heap, key->stack, key->scope_name_id, key->entry), time_ns);
+    }
+    g_hash_table_remove_all(thread->process->tracked->unpooled);
+}
+
+void mp_tracked_before_allocation(struct mp_heap *heap, struct mp_thread *thread, uint64_t size,
+                                  uint64_t time_ns)
+{
+    const struct mp_process *process = thread->process;
+    const struct mp_tracked *tracked = process->tracked;
+    bool is_overdue = tracked->unpooling_thread_id == thread->context.row.thread_id ||
+                      time_ns - tracked->unpooled_ns > PROMPT_FREE_NS;
+    if (is_overdue &&
+        (uint64_t)process->held.bytes + process->unpooled_bytes + size > (uint64_t)process->peak_bytes)
+        mp_tracked_repool(heap, thread, time_ns);
+}
+
+static void move_to_pool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
+                         struct mp_block *block, uint16_t pool_id, enum mp_account_kind kind,
                          uint64_t time_ns)
 {
-    struct mp_account *from = mp_accounts_get(ledger, block->account_id);
-    if (!mp_block_id(block))
-        revive(ledger, thread, address, block,
-               mp_accounts_find(ledger, from->origin, thread->zone->place, pool, kind), time_ns);
-    else if (from->pool != pool || from->kind != kind)
-        mp_heap_move(ledger, block, mp_accounts_find(ledger, from->origin, from->place, pool, kind), thread,
-                     time_ns);
+    struct mp_account *from = mp_heap_account_of(heap, block);
+    struct mp_account_key key = from->key;
+    key.pool_id = pool_id;
+    key.rule_stack = 0;
+    key.kind = kind;
+    if (!mp_block_id(block)) {
+        repool(heap, thread, address, block, key, time_ns);
+        return;
+    }
+    struct mp_account *account = mp_account_table_find(heap->accounts, &key, from->zone);
+    if (account != from)
+        mp_heap_move(heap, thread, block, account, time_ns);
 }
 
-void mp_tracked_tag(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
-                    uint64_t address, uint64_t time_ns)
+void mp_tracked_tag(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
+                    uint64_t time_ns)
 {
     struct mp_block *block = mp_blocks_find(&thread->process->blocks, address);
     if (block)
-        move_to_pool(ledger, thread, address, block, pool, MP_ACCOUNT_HEAP, time_ns);
-    else if (!ledger->has_gaps && !thread->process->forked)
-        mp_problem_at(ledger, "unmatched_tag", 0, time_ns,
-                      "0x%" PRIx64 " was tagged as %s, but is no live heap block", address, pool->name);
+        move_to_pool(heap, thread, address, block, pool_id, MP_ACCOUNT_HEAP, time_ns);
+    else if (!heap->has_gaps && !thread->process->identity.forked)
+        mp_problem_at(heap->problems, "unmatched_tag", 0, time_ns,
+                      "0x%" PRIx64 " was tagged as %s, but is no live heap block", address,
+                      pool_name(heap, pool_id));
 }
 
 /* The account of a live heap block that was reported through memprof_track_alloc, or NULL. */
-static const struct mp_account *adopting_account(const struct mp_ledger *ledger, const struct mp_block *block)
+static const struct mp_account *adopting_account(const struct mp_heap *heap, const struct mp_block *block)
 {
-    const struct mp_account *account =
-        block && mp_block_id(block) ? mp_accounts_get(ledger, block->account_id) : NULL;
+    const struct mp_account *account = block && mp_block_id(block) ? mp_heap_account_of(heap, block) : NULL;
     return account && account->kind == MP_ACCOUNT_ADOPTED ? account : NULL;
 }
 
-static struct mp_block *adopted_block(const struct mp_ledger *ledger, const struct mp_process *process,
-                                      const struct mp_pool *pool, uint64_t address)
+static bool is_adopted_by(const struct mp_heap *heap, const struct mp_block *block, uint16_t pool_id)
 {
-    struct mp_block *block = mp_blocks_find(&process->blocks, address);
-    const struct mp_account *account = adopting_account(ledger, block);
-    return account && account->pool == pool ? block : NULL;
+    const struct mp_account *account = adopting_account(heap, block);
+    return account && account->key.pool_id == pool_id;
 }
 
-void mp_tracked_adopt(struct mp_ledger *ledger, struct mp_process *process, struct mp_pool *pool,
+static void adopt(struct mp_heap *heap, struct mp_process *process, uint16_t pool_id, uint64_t address)
+{
+    struct tracked_pool *pool = find_pool(process->tracked, pool_id);
+    if (g_hash_table_size(pool->adopted) >= FIRST_TIDY_COUNT + 2 * pool->fresh_count) {
+        GHashTableIter iterator;
+        g_hash_table_iter_init(&iterator, pool->adopted);
+        for (void *known; g_hash_table_iter_next(&iterator, &known, NULL);)
+            if (!is_adopted_by(heap, mp_blocks_find(&process->blocks, (uintptr_t)known), pool_id))
+                g_hash_table_iter_remove(&iterator);
+        pool->fresh_count = g_hash_table_size(pool->adopted);
+    }
+    g_hash_table_add(pool->adopted, (void *)address);
+}
+
+void mp_tracked_adopt(struct mp_heap *heap, struct mp_process *process, const struct mp_account *account,
                       uint64_t address)
 {
-    struct mp_tracked_pool *tracked = tracked_pool(process, pool);
-    if (g_hash_table_size(tracked->adopted) >= FIRST_TIDY_COUNT + tracked->tidy_count) {
-        GHashTableIter iterator;
-        g_hash_table_iter_init(&iterator, tracked->adopted);
-        for (void *known; g_hash_table_iter_next(&iterator, &known, NULL);)
-            if (!adopted_block(ledger, process, pool, (uintptr_t)known))
-                g_hash_table_iter_remove(&iterator);
-        tracked->tidy_count = 2 * g_hash_table_size(tracked->adopted);
-    }
-    g_hash_table_add(tracked->adopted, (void *)address);
+    adopt(heap, process, account->key.pool_id, address);
 }
 
 /*
@@ -114,135 +202,147 @@ static bool is_whole_block(const struct mp_block *block, uint64_t size)
     return block_size - size < MAX_ALIGNMENT_PADDING && size > block_size / 2;
 }
 
-static void release_tracked(struct mp_ledger *ledger, struct mp_thread *thread, const struct mp_slot *slot,
-                            uint64_t time_ns)
-{
-    mp_heap_end_block(ledger, thread, slot->key, &slot->block, mp_heap_weight(ledger, &slot->block, true),
-                      time_ns);
-}
-
-void mp_tracked_allocate(struct mp_ledger *ledger, const struct mp_event *event)
+void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event)
 {
     struct mp_thread *thread = event->source->thread;
-    struct mp_pool *pool = mp_accounts_named_pool(ledger, event->origin->pool);
-    struct mp_tracked_pool *tracked = tracked_pool(thread->process, pool);
+    const struct mp_origin *origin = event->origin;
+    uint16_t pool_id = mp_heap_named_pool(heap, origin->pool);
     struct mp_block *heap_block = mp_blocks_find(&thread->process->blocks, event->value);
     /* Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
      */
-    if (heap_block && is_whole_block(heap_block, event->size) && !ledger->sample_bytes) {
-        mp_tracked_adopt(ledger, thread->process, pool, event->value);
-        move_to_pool(ledger, thread, event->value, heap_block, pool, MP_ACCOUNT_ADOPTED, event->time_ns);
+    if (heap_block && is_whole_block(heap_block, event->size) && !heap->levels->sample_bytes) {
+        adopt(heap, thread->process, pool_id, event->value);
+        move_to_pool(heap, thread, event->value, heap_block, pool_id, MP_ACCOUNT_ADOPTED, event->time_ns);
         return;
     }
 
-    struct mp_slot *slot = mp_table_probe(&tracked->blocks, event->value);
+    struct mp_table *blocks = &find_pool(thread->process->tracked, pool_id)->blocks;
+    struct mp_slot *slot = mp_table_probe(blocks, event->value);
     if (slot->key) {
-        mp_problem_at(ledger, "double_alloc", mp_accounts_get(ledger, slot->block.account_id)->site->stack_id,
+        mp_problem_at(heap->problems, "double_alloc", mp_heap_account_of(heap, &slot->block)->key.stack,
                       event->time_ns,
                       "the block at 0x%" PRIx64
-                      " from this stack was tracked in %s again without being freed",
-                      event->value, pool->name);
-        release_tracked(ledger, thread, slot, event->time_ns);
-        mp_table_remove(&tracked->blocks, slot);
-        slot = mp_table_probe(&tracked->blocks, event->value);
+                      " that this stack allocated was tracked in %s again without being freed",
+                      event->value, pool_name(heap, pool_id));
+        mp_heap_end_block(heap, thread, slot->key, &slot->block, event->time_ns);
+        mp_table_remove(blocks, slot);
+        slot = mp_table_probe(blocks, event->value);
     }
-    struct mp_account *account =
-        mp_accounts_find(ledger, event->origin, thread->zone->place, pool, MP_ACCOUNT_TRACKED);
-    struct mp_block block =
-        mp_heap_begin_block(ledger, thread, account, event->value, event->size, event->time_ns, false);
-    mp_table_fill(&tracked->blocks, slot, (struct mp_slot){.key = event->value, .block = block});
+    struct mp_account_key key = {
+        .stack = origin->stack, .kind = MP_ACCOUNT_TRACKED, .pool_id = pool_id, .entry = origin->entry};
+    struct mp_block block = mp_heap_begin_block(heap, thread, mp_heap_account_here(heap, thread, key),
+                                                event->value, event->size, event->time_ns);
+    mp_table_fill(blocks, slot, (struct mp_slot){.key = event->value, .block = block});
 }
 
-static const struct mp_account *account_in_any_pool(const struct mp_ledger *ledger,
-                                                    struct mp_process *process, uint64_t address)
+static const struct mp_account *account_in_any_pool(const struct mp_heap *heap,
+                                                    const struct mp_process *process, uint64_t address)
 {
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, process->tracked);
-    for (void *tracked; g_hash_table_iter_next(&iterator, NULL, &tracked);) {
-        const struct mp_slot *slot = mp_table_probe(&((struct mp_tracked_pool *)tracked)->blocks, address);
+    g_hash_table_iter_init(&iterator, process->tracked->pools);
+    for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);) {
+        const struct mp_slot *slot = mp_table_probe(&((struct tracked_pool *)pool)->blocks, address);
         if (slot->key)
-            return mp_accounts_get(ledger, slot->block.account_id);
+            return mp_heap_account_of(heap, &slot->block);
     }
-    return adopting_account(ledger, mp_blocks_find(&process->blocks, address));
+    return adopting_account(heap, mp_blocks_find(&process->blocks, address));
 }
 
-void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
-                     uint64_t address, uint64_t time_ns)
+static bool is_tracked_by_ancestor(const struct mp_process *process, uint16_t pool_id, uint64_t address)
+{
+    while ((process = process->inheritance->parent))
+        if (mp_table_probe(&find_pool(process->tracked, pool_id)->blocks, address)->key)
+            return true;
+    return false;
+}
+
+void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
+                     uint64_t time_ns)
 {
     struct mp_process *process = thread->process;
-    struct mp_table *blocks = &tracked_pool(process, pool)->blocks;
+    struct mp_table *blocks = &find_pool(process->tracked, pool_id)->blocks;
     struct mp_slot *slot = mp_table_probe(blocks, address);
     if (slot->key) {
-        release_tracked(ledger, thread, slot, time_ns);
+        mp_heap_end_block(heap, thread, address, &slot->block, time_ns);
         mp_table_remove(blocks, slot);
         return;
     }
     struct mp_block *block = mp_blocks_find(&process->blocks, address);
-    if (adopted_block(ledger, process, pool, address)) {
-        make_ghost(ledger, thread, address, block, time_ns);
+    if (is_adopted_by(heap, block, pool_id)) {
+        unpool(heap, thread, address, block, time_ns);
+        return;
+    }
+    if (is_tracked_by_ancestor(process, pool_id, address)) {
+        g_hash_table_add(process->inheritance->released_tracked, (void *)address);
         return;
     }
     /* A block that operator new reported, and its owner again, is freed from both pools. */
-    bool is_ghost = block && !mp_block_id(block);
-    if (is_ghost && mp_accounts_get(ledger, block->account_id)->pool != pool)
+    bool is_unpooled = block && !mp_block_id(block);
+    if (is_unpooled && mp_heap_account_of(heap, block)->key.pool_id != pool_id)
         return;
     /* Some programs call free first. */
-    const struct mp_account *account = mp_heap_recently_freed(ledger, process, address);
-    if (!is_ghost && account && account->kind == MP_ACCOUNT_ADOPTED && account->pool == pool)
+    const struct mp_account *account = mp_heap_recently_freed(heap, process, address);
+    if (!is_unpooled && account && account->kind == MP_ACCOUNT_ADOPTED && account->key.pool_id == pool_id)
         return;
-    account = account_in_any_pool(ledger, process, address);
+
+    account = account_in_any_pool(heap, process, address);
     if (account)
-        mp_problem_at(ledger, "wrong_pool_free", account->site->stack_id, time_ns,
-                      "the block at 0x%" PRIx64 " from this stack is in %s, but was freed from %s", address,
-                      account->pool->name, pool->name);
+        mp_problem_at(heap->problems, "wrong_pool_free", account->key.stack, time_ns,
+                      "the block at 0x%" PRIx64 " that this stack allocated is in %s, but was freed from %s",
+                      address, pool_name(heap, account->key.pool_id), pool_name(heap, pool_id));
     else
-        mp_heap_unknown_free(ledger, process, address, time_ns);
+        mp_heap_report_stray_free(heap, thread, address, time_ns);
 }
 
-void mp_tracked_discard(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
-                        uint64_t time_ns)
+void mp_tracked_discard(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t time_ns)
 {
-    struct mp_tracked_pool *tracked = tracked_pool(thread->process, pool);
-    size_t count = tracked->blocks.count;
-    MP_TABLE_EACH (&tracked->blocks, slot) {
-        release_tracked(ledger, thread, slot, time_ns);
+    struct tracked_pool *pool = find_pool(thread->process->tracked, pool_id);
+    size_t count = pool->blocks.count;
+    pool->was_discarded = true;
+    MP_TABLE_EACH (&pool->blocks, slot) {
+        mp_heap_end_block(heap, thread, slot->key, &slot->block, time_ns);
         slot->key = 0;
     }
     /* An arena that was once large must not make every later reset slow. */
-    tracked->blocks.count = 0;
-    if (tracked->blocks.capacity > 1024 + 64 * count)
-        mp_table_shrink(&tracked->blocks);
+    pool->blocks.count = 0;
+    if (pool->blocks.capacity > 1024 + 64 * count)
+        mp_table_shrink(&pool->blocks);
+
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, tracked->adopted);
+    g_hash_table_iter_init(&iterator, pool->adopted);
     for (void *address; g_hash_table_iter_next(&iterator, &address, NULL);) {
-        struct mp_block *block = adopted_block(ledger, thread->process, pool, (uintptr_t)address);
-        if (block)
-            make_ghost(ledger, thread, (uintptr_t)address, block, time_ns);
+        struct mp_block *block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
+        if (is_adopted_by(heap, block, pool_id))
+            unpool(heap, thread, (uintptr_t)address, block, time_ns);
     }
-    g_hash_table_remove_all(tracked->adopted);
+    g_hash_table_remove_all(pool->adopted);
 }
 
-void mp_tracked_settle(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns)
+GArray *mp_tracked_list(const struct mp_tracked *tracked)
 {
+    GArray *slots = g_array_new(false, false, sizeof(struct mp_slot));
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, process->threads);
-    void *any_thread;
-    if (!process->has_ghosts || !g_hash_table_iter_next(&iterator, &any_thread, NULL))
-        return;
-    struct mp_thread *thread = any_thread;
-    MP_BLOCKS_EACH (&process->blocks, walk) {
-        if (!mp_block_id(walk.block))
-            revive(ledger, thread, walk.address, walk.block,
-                   mp_heap_account(ledger, thread, mp_accounts_get(ledger, walk.block->account_id)->origin),
-                   time_ns);
-    }
+    g_hash_table_iter_init(&iterator, tracked->pools);
+    for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);)
+        MP_TABLE_EACH (&((struct tracked_pool *)pool)->blocks, slot)
+            g_array_append_vals(slots, slot, 1);
+    return slots;
 }
 
-void mp_tracked_retire(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns)
+bool mp_tracked_has_discarded(const struct mp_tracked *tracked, const struct mp_account *account)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, process->tracked);
-    for (void *tracked; g_hash_table_iter_next(&iterator, NULL, &tracked);)
-        MP_TABLE_EACH (&((struct mp_tracked_pool *)tracked)->blocks, slot)
-            mp_heap_retire(ledger, &slot->block, time_ns);
+    const struct tracked_pool *pool =
+        g_hash_table_lookup(tracked->pools, GUINT_TO_POINTER(account->key.pool_id));
+    return pool && pool->was_discarded;
+}
+
+bool mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
+                       const struct mp_slot *slot)
+{
+    struct mp_table *blocks = &find_pool(tracked, account->key.pool_id)->blocks;
+    struct mp_slot *room = mp_table_probe(blocks, slot->key);
+    if (room->key)
+        return false;
+    mp_table_fill(blocks, room, *slot);
+    return true;
 }

@@ -1,33 +1,47 @@
-/* What the program says about its blocks: tags, and the blocks of its own allocators. */
-#ifndef MP_COLLECTOR_TRACKED_H
-#define MP_COLLECTOR_TRACKED_H
+/*
+ * What the program says about its blocks: tags, and the blocks of its own allocators.
+ *
+ * When memprof_track_free ends a block that came from malloc, the free normally follows at once. Until then
+ * the block is *unpooled*: it stays in its table with the id 0, and counts nowhere. If it is still there when
+ * it would add to a peak, or at the end, it starts again as a new allocation in the pool that it came from.
+ */
+#ifndef MP_LEDGER_TRACKED_H
+#define MP_LEDGER_TRACKED_H
 
-#include "core/collector/ledger/processes.h"
+#include "core/collector/ledger/heap.h"
 
-/* A process's own blocks in one pool. */
-struct mp_tracked_pool {
-    const struct mp_pool *pool;
-    struct mp_table blocks;
-    GHashTable *adopted; /* the addresses of the heap blocks that were reported to it, and some stale ones */
-    guint tidy_count;    /* at this many, the stale ones go */
-};
+/* One process's. */
+struct mp_tracked *mp_tracked_new(void);
+void mp_tracked_destroy(struct mp_tracked *tracked);
 
-void mp_tracked_pool_free(void *tracked_pool);
+void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event);
 
-void mp_tracked_allocate(struct mp_ledger *ledger, const struct mp_event *event);
-
-/* Says that the pool is about to hold a heap block at `address`, which a discard must find. */
-void mp_tracked_adopt(struct mp_ledger *ledger, struct mp_process *process, struct mp_pool *pool,
+/* Says that the account's pool is about to hold a heap block at `address`, which a discard must find. */
+void mp_tracked_adopt(struct mp_heap *heap, struct mp_process *process, const struct mp_account *account,
                       uint64_t address);
-void mp_tracked_free(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
-                     uint64_t address, uint64_t time_ns);
-void mp_tracked_discard(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
-                        uint64_t time_ns);
-void mp_tracked_tag(struct mp_ledger *ledger, struct mp_thread *thread, struct mp_pool *pool,
-                    uint64_t address, uint64_t time_ns);
 
-/* When a process stops: ghosts that were never freed go back to the pool they were allocated in. */
-void mp_tracked_settle(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns);
-void mp_tracked_retire(struct mp_ledger *ledger, struct mp_process *process, uint64_t time_ns);
+void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
+                     uint64_t time_ns);
+void mp_tracked_discard(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t time_ns);
+void mp_tracked_tag(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
+                    uint64_t time_ns);
+
+/* Before a thread allocates `size` bytes in a process that has unpooled blocks. */
+void mp_tracked_before_allocation(struct mp_heap *heap, struct mp_thread *thread, uint64_t size,
+                                  uint64_t time_ns);
+
+/* Starts all unpooled blocks of the thread's process again. */
+void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t time_ns);
+
+/* The blocks of the process's own allocators, as struct mp_slot. Their order is the same until one changes.
+ */
+GArray *mp_tracked_list(const struct mp_tracked *tracked);
+
+/* Whether a forked child has discarded the pool of a block that it inherited. */
+bool mp_tracked_has_discarded(const struct mp_tracked *tracked, const struct mp_account *account);
+
+/* Adds a block that the process takes over. False if it has one there. */
+bool mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
+                       const struct mp_slot *slot);
 
 #endif

@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "core/collector/memory/forks.h"
-#include "core/collector/memory/mappings.h"
+#include "core/store/schema/memory.h"
 
 enum { MAX_POINTS = 512, FIRST_BUCKET_NS = 1000000, STALE_SHARE = 16 };
 
@@ -12,6 +11,8 @@ struct point {
 };
 
 struct mp_rss {
+    struct mp_store *store;
+    struct mp_rss_subject subject;
     GArray *points; /* the highest in each bucket of time, and the latest */
     uint64_t bucket_ns;
     int64_t stats[MP_NOTE_VALUES];
@@ -19,9 +20,11 @@ struct mp_rss {
     bool has_stats;
 };
 
-struct mp_rss *mp_rss_new(void)
+struct mp_rss *mp_rss_new(struct mp_store *store, const struct mp_rss_subject *subject)
 {
     struct mp_rss *rss = g_new0(struct mp_rss, 1);
+    rss->store = store;
+    rss->subject = *subject;
     rss->points = g_array_new(false, false, sizeof(struct point));
     rss->bucket_ns = FIRST_BUCKET_NS;
     return rss;
@@ -63,11 +66,11 @@ static void add_large_block(uint64_t address, uint64_t size, void *blocks)
     g_array_append_val(blocks, piece);
 }
 
-struct mp_rss_reading mp_rss_begin(const struct mp_process *process)
+struct mp_rss_reading mp_rss_begin(const struct mp_rss *rss)
 {
-    struct mp_rss_reading reading = {.pieces = mp_mappings_copy(process->mappings),
+    struct mp_rss_reading reading = {.pieces = mp_mappings_copy(rss->subject.mappings),
                                      .large_blocks = g_array_new(false, false, sizeof(struct mp_piece))};
-    mp_blocks_each_large(&process->blocks, add_large_block, reading.large_blocks);
+    mp_blocks_each_large(rss->subject.blocks, add_large_block, reading.large_blocks);
     return reading;
 }
 
@@ -117,18 +120,21 @@ void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
     reading->mapped_bytes = take(anonymous, mapped.private_bytes) + take(backed, mapped.backed_bytes);
 }
 
-void mp_rss_note_stats(struct mp_process *process, const uint64_t *values)
+static uint64_t held_bytes(const struct mp_rss *rss)
 {
-    struct mp_rss *rss = process->rss;
+    return (uint64_t)*rss->subject.held_bytes;
+}
+
+void mp_rss_note_stats(struct mp_rss *rss, const uint64_t *values)
+{
     memcpy(rss->stats, values, sizeof rss->stats);
-    rss->held_at_stats = process->held;
+    rss->held_at_stats = held_bytes(rss);
     rss->has_stats = true;
 }
 
 /* Of two points in one bucket, the lower goes. */
-static void thin(struct mp_ledger *ledger, const struct mp_process *process, guint first)
+static void thin(struct mp_rss *rss, guint first)
 {
-    struct mp_rss *rss = process->rss;
     struct point *points = (struct point *)rss->points->data;
     guint last = first;
     for (guint i = first + 1; i < rss->points->len; i++) {
@@ -137,37 +143,36 @@ static void thin(struct mp_ledger *ledger, const struct mp_process *process, gui
             continue;
         }
         bool rises = points[i].rss_bytes > points[last].rss_bytes;
-        mp_store_row(ledger->store, "DELETE FROM rss_points WHERE process_id = ? AND time_ns = ?", "ii",
-                     (int64_t)process->id, points[rises ? last : i].time_ns);
+        MP_STORE(rss->store, no_rss, .process_id = rss->subject.process_id,
+                 .time_ns = points[rises ? last : i].time_ns);
         if (rises)
             points[last] = points[i];
     }
     g_array_set_size(rss->points, MIN(last + 1, rss->points->len));
 }
 
-static void add_point(struct mp_ledger *ledger, const struct mp_process *process, struct point point)
+static void add_point(struct mp_rss *rss, struct point point)
 {
-    struct mp_rss *rss = process->rss;
-    thin(ledger, process, MAX(rss->points->len, 2) - 2);
+    thin(rss, MAX(rss->points->len, 2) - 2);
     while (rss->points->len >= MAX_POINTS) {
         rss->bucket_ns *= 2;
-        thin(ledger, process, 0);
+        thin(rss, 0);
     }
     g_array_append_val(rss->points, point);
 }
 
-static uint64_t live_bytes(const struct mp_process *process)
+static uint64_t live_bytes(const struct mp_rss *rss)
 {
-    return process->held + process->heritage->bytes;
+    return held_bytes(rss) + (uint64_t)*rss->subject.inherited_bytes;
 }
 
 /* Small blocks are taken to be resident. */
-static uint64_t resident_live_bytes(const struct mp_process *process, const struct mp_rss_reading *reading)
+static uint64_t resident_live_bytes(const struct mp_rss *rss, const struct mp_rss_reading *reading)
 {
-    uint64_t bytes = live_bytes(process);
+    uint64_t bytes = live_bytes(rss);
     for (guint i = 0; i < reading->large_blocks->len; i++) {
         const struct mp_piece *piece = &g_array_index(reading->large_blocks, struct mp_piece, i);
-        const struct mp_block *block = mp_blocks_find(&process->blocks, piece->span.start);
+        const struct mp_block *block = mp_blocks_find(rss->subject.blocks, piece->span.start);
         uint64_t size = piece->span.end - piece->span.start;
         if (block && mp_block_size(block) == size)
             take(&bytes, size - MIN(size, piece->resident_bytes));
@@ -175,32 +180,41 @@ static uint64_t resident_live_bytes(const struct mp_process *process, const stru
     return bytes;
 }
 
-void mp_rss_record(struct mp_ledger *ledger, struct mp_process *process, const struct mp_rss_reading *reading,
-                   uint64_t time_ns)
+void mp_rss_record(struct mp_rss *rss, const struct mp_rss_reading *reading, uint64_t time_ns)
 {
     const struct mp_footprint *footprint = &reading->footprint;
-    const struct mp_rss *rss = process->rss;
     if (!footprint->resident)
         return;
-    add_point(ledger, process, (struct point){time_ns, footprint->resident});
+    add_point(rss, (struct point){time_ns, footprint->resident});
     if (reading->is_split)
-        mp_mappings_set_resident(process->mappings, reading->pieces);
+        mp_mappings_set_resident(rss->subject.mappings, reading->pieces);
 
     /* The allocator answers only when the program allocates, and the heap may have moved on since. */
-    uint64_t drift_bytes = MAX(process->held, rss->held_at_stats) - MIN(process->held, rss->held_at_stats);
+    uint64_t drift_bytes =
+        MAX(held_bytes(rss), rss->held_at_stats) - MIN(held_bytes(rss), rss->held_at_stats);
     int64_t stats[MP_NOTE_VALUES] = {-1, -1, -1, -1};
-    if (rss->has_stats && drift_bytes <= process->held / STALE_SHARE)
+    if (rss->has_stats && drift_bytes <= held_bytes(rss) / STALE_SHARE)
         memcpy(stats, rss->stats, sizeof stats);
     int64_t unsplit = reading->is_split ? 0 : -1;
-    if (g_str_has_prefix(process->allocator, "libc.so"))
+    if (g_str_has_prefix(rss->subject.allocator, "libc.so"))
         stats[MP_STAT_RESIDENT] = (int64_t)reading->allocator_bytes | unsplit;
 
-    uint64_t heap_bytes = MIN(resident_live_bytes(process, reading), reading->allocator_bytes);
-    mp_store_row(
-        ledger->store, "REPLACE INTO rss_points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "iiinnnnnniiinnnn", (int64_t)process->id, time_ns, footprint->resident, heap_bytes | unsplit,
-        (reading->allocator_bytes - heap_bytes) | unsplit, reading->mapped_bytes | unsplit,
-        reading->static_bytes | unsplit, reading->file_bytes | unsplit, reading->memprof_bytes | unsplit,
-        live_bytes(process), footprint->peak, footprint->swapped, stats[MP_STAT_ALLOCATED],
-        stats[MP_STAT_ACTIVE], stats[MP_STAT_RESIDENT], stats[MP_STAT_RETAINED]);
+    uint64_t heap_bytes = MIN(resident_live_bytes(rss, reading), reading->allocator_bytes);
+    MP_STORE(rss->store, rss, .process_id = rss->subject.process_id, .time_ns = time_ns,
+             .rss_bytes = footprint->resident, .heap_bytes = heap_bytes | unsplit,
+             .slack_bytes = (reading->allocator_bytes - heap_bytes) | unsplit,
+             .mapped_bytes = reading->mapped_bytes | unsplit, .static_bytes = reading->static_bytes | unsplit,
+             .file_bytes = reading->file_bytes | unsplit, .memprof_bytes = reading->memprof_bytes | unsplit,
+             .live_bytes = live_bytes(rss), .peak_rss_bytes = footprint->peak,
+             .swap_bytes = footprint->swapped, .allocated_bytes = stats[MP_STAT_ALLOCATED],
+             .active_bytes = stats[MP_STAT_ACTIVE], .resident_bytes = stats[MP_STAT_RESIDENT],
+             .retained_bytes = stats[MP_STAT_RETAINED]);
+}
+
+void mp_rss_record_last(struct mp_rss *rss, mp_layout *layout, uint64_t time_ns)
+{
+    struct mp_rss_reading reading = mp_rss_begin(rss);
+    mp_rss_measure(&reading, layout);
+    mp_rss_record(rss, &reading, time_ns);
+    mp_rss_reading_clear(&reading);
 }

@@ -31,10 +31,8 @@ static void add_cluster(struct mp_block_index *index, uint32_t first, uint32_t e
         index->occupied[((start >> MEGABYTE_SHIFT) + i) % MEGABYTES] = 1;
 }
 
-void mp_block_index_init(struct mp_block_index *index, struct mp_blocks *table)
+void mp_block_index_init(struct mp_block_index *index, const struct mp_slot *blocks, uint32_t count)
 {
-    uint32_t count = (uint32_t)table->count;
-    const struct mp_slot *blocks = mp_blocks_sort(table);
     *index = (struct mp_block_index){
         .blocks = blocks,
         .count = count,

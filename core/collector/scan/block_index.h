@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "core/collector/ledger/blocks.h"
+#include "core/base/table.h"
 
 #define MP_NO_BLOCK UINT32_MAX
 
@@ -23,8 +23,8 @@ struct mp_block_index {
     GArray *buckets; /* for each, the first block that starts in it or later */
 };
 
-/* Takes a table that is not empty, as mp_blocks_sort does. */
-void mp_block_index_init(struct mp_block_index *index, struct mp_blocks *table);
+/* There is at least one block, and they are in order of address. */
+void mp_block_index_init(struct mp_block_index *index, const struct mp_slot *blocks, uint32_t count);
 void mp_block_index_destroy(struct mp_block_index *index);
 
 /* A block of no bytes still has its address. */

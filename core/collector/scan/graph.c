@@ -10,7 +10,7 @@ enum {
     MAX_EDGES = 1 << 30,
 };
 
-void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *layout,
+void mp_graph_init(struct mp_graph *graph, const struct mp_slot *blocks, uint32_t count, mp_layout *layout,
                    enum mp_page_choice pages)
 {
     _Static_assert(MP_LEAK_LOST == 0, "zeroed kinds must be unreached");
@@ -21,7 +21,7 @@ void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *
                                .to_read = g_array_new(false, false, sizeof(uint32_t)),
                                .buffer = g_malloc(BUFFER_BYTES),
                                .targets = g_malloc(BUFFER_BYTES)};
-    mp_block_index_init(&graph->index, blocks);
+    mp_block_index_init(&graph->index, blocks, count);
     graph->unreached = graph->index.count;
     graph->nodes = g_new0(struct mp_node, graph->index.count);
     graph->queue = g_new(uint32_t, graph->index.count);

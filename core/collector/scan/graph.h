@@ -2,9 +2,9 @@
 #ifndef MP_COLLECTOR_GRAPH_H
 #define MP_COLLECTOR_GRAPH_H
 
-#include "core/collector/ledger/accounts.h"
 #include "core/collector/memory/layout.h"
 #include "core/collector/scan/block_index.h"
+#include "core/store/leak_kind.h"
 
 /* All that following a pointer needs to know of a block, in a byte, since these are read at random. */
 struct mp_node {
@@ -31,8 +31,8 @@ struct mp_graph {
     uint64_t *buffer, *targets;
 };
 
-/* Takes the table as mp_block_index_init does. */
-void mp_graph_init(struct mp_graph *graph, struct mp_blocks *blocks, mp_layout *layout,
+/* Takes the blocks as mp_block_index_init does. */
+void mp_graph_init(struct mp_graph *graph, const struct mp_slot *blocks, uint32_t count, mp_layout *layout,
                    enum mp_page_choice pages);
 void mp_graph_destroy(struct mp_graph *graph);
 

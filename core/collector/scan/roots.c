@@ -2,18 +2,25 @@
 
 #include <string.h>
 
-#include "core/collector/memory/forks.h"
-#include "core/collector/memory/mappings.h"
+#include "core/collector/scan/threads.h"
 #include "wire/arch_threads.h"
 
 enum { MAX_ENVIRONMENT_WORDS = 1 << 20, MAX_LIBC_DATA_BYTES = 12 << 10 };
+
+struct mp_roots {
+    const struct mp_scan_job *job;
+    mp_layout *layout;
+    const struct mp_exit_state *state;
+    const GArray *threads;
+    struct mp_graph *graph;
+};
 
 /* The file of an allocator whose globals are known to be nothing but its bookkeeping, or NULL. */
 static const char *dedicated_allocator(const struct mp_roots *roots)
 {
     static const char *const prefixes[] = {"libjemalloc", "libtcmalloc", "libmimalloc"};
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(roots->process->allocator, prefixes[i]))
+        if (g_str_has_prefix(roots->job->allocator, prefixes[i]))
             return mp_layout_path_at(roots->layout, roots->state->allocator);
     return NULL;
 }
@@ -124,20 +131,16 @@ static void add_threads(const struct mp_roots *roots)
 static void add_runtime_blocks(const struct mp_roots *roots)
 {
     enum { UNDECIDED, PROGRAMS, RUNTIMES };
-    const struct mp_ledger *ledger = roots->collector->ledger;
     const char *loader = mp_layout_path_at(roots->layout, roots->state->loader);
     const char *allocator = dedicated_allocator(roots);
     struct mp_graph *graph = roots->graph;
-    uint8_t *owners = g_malloc0(ledger->accounts->len);
+    uint8_t *owners = g_malloc0(roots->job->account_limit);
     for (uint32_t i = 0; i < graph->index.count; i++) {
         const struct mp_block *block = &graph->index.blocks[i].block;
         uint8_t *owner = &owners[block->account_id];
         if (*owner == UNDECIDED) {
-            const struct mp_origin *origin = mp_accounts_get(ledger, block->account_id)->origin;
-            uint32_t module_id = origin->frame_count ? origin->frames[0] >> MP_MODULE_SHIFT : 0;
-            const struct mp_module_file *caller = mp_modules_get(roots->collector->modules, module_id);
-            bool is_runtime =
-                caller && (strcmp(caller->path, loader) == 0 || g_strcmp0(caller->path, allocator) == 0);
+            const char *caller = roots->job->allocating_module(roots->job->context, block->account_id);
+            bool is_runtime = caller && (strcmp(caller, loader) == 0 || g_strcmp0(caller, allocator) == 0);
             *owner = is_runtime ? RUNTIMES : PROGRAMS;
         }
         if (*owner == RUNTIMES)
@@ -155,7 +158,7 @@ static bool may_hold_pointers(const struct mp_mapping *mapping)
 
 static void add_mappings(const struct mp_roots *roots)
 {
-    g_autoptr(GArray) pieces = mp_mappings_copy(roots->process->mappings);
+    g_autoptr(GArray) pieces = mp_mappings_copy(roots->job->mappings);
     for (guint i = 0; i < pieces->len; i++) {
         const struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
         const struct mp_mapping *mapping;
@@ -169,12 +172,13 @@ static void add_mappings(const struct mp_roots *roots)
 static void add_inherited_blocks(const struct mp_roots *roots)
 {
     g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct mp_span));
-    mp_heritage_list(roots->process->heritage, blocks);
+    roots->job->list_inherited(roots->job->context, blocks);
     mp_graph_add_root_spans(roots->graph, blocks);
 }
 
-void mp_roots_follow(const struct mp_roots *roots)
+void mp_roots_follow(const struct mp_scan_job *job, struct mp_graph *graph)
 {
+    const struct mp_roots *roots = &(struct mp_roots){job, job->layout, job->state, job->threads, graph};
     add_runtime_blocks(roots);
     add_threads(roots);
     add_environment(roots);

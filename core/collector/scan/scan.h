@@ -1,21 +1,29 @@
 /* The leak scan, for a process that waits in exit. */
-#ifndef MP_COLLECTOR_SCAN_H
-#define MP_COLLECTOR_SCAN_H
+#ifndef MP_SCAN_SCAN_H
+#define MP_SCAN_SCAN_H
 
-#include "core/collector/collector.h"
-#include "core/collector/ledger/processes.h"
-#include "core/collector/memory/layout.h"
-#include "wire/exit_state.h"
+#include "core/collector/scan/job.h"
+#include "core/store/leak_kind.h"
+
+struct mp_verdict {
+    uint32_t kind : 3;   /* an enum mp_leak_kind */
+    uint32_t group : 29; /* for suppressions: blocks that the same accounts hold share one; 0 for none */
+};
+
+/* What outlasts a scan. */
+struct mp_scanner *mp_scanner_new(struct mp_store *store);
 
 /*
- * Stops the other threads, if that is needed, and returns them or NULL. Call it before the last events are
- * read: a running thread could still put a block that we do not know at the head of a list.
+ * Fills in a verdict for each of the job's blocks and then each of its tracked ones. Returns false if it has
+ * none. `*failure` is NULL, or why some or all blocks are of unknown kind.
  */
-GArray *mp_scan_prepare(const struct mp_collector *collector, const struct mp_process *process,
-                        const struct mp_exit_state *state);
+bool mp_scanner_run(struct mp_scanner *scanner, const struct mp_scan_job *job, struct mp_verdict *verdicts,
+                    const char **failure);
 
-/* After mp_process_stop. Gives every live block its kind, or says in process->leak_scan why not. */
-void mp_scan(const struct mp_collector *collector, struct mp_process *process, mp_layout *layout,
-             const struct mp_exit_state *state, const GArray *threads, uint64_t time_ns);
+/* A verdict with a group stands. It does not when a child takes the block over and is scanned in its turn. */
+void mp_scanner_count(struct mp_scanner *scanner, struct mp_verdict verdict, const struct mp_block *block);
+
+/* Before each commit. */
+void mp_scanner_write(struct mp_scanner *scanner);
 
 #endif

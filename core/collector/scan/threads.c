@@ -10,6 +10,7 @@
 
 #include "core/collector/system/tasks.h"
 #include "wire/arch_threads.h"
+#include "wire/clock.h"
 #include "wire/futex.h"
 
 enum { PATIENCE_NS = 2000000000, FIRST_WAIT_US = 20, LONGEST_WAIT_US = 2000 };
@@ -117,17 +118,17 @@ static void *run_hunt(void *data)
     return NULL;
 }
 
-GArray *mp_threads_stop(const struct mp_process *process, const struct mp_exit_state *state)
+GArray *mp_threads_stop(pid_t pid, pid_t own_pid, const struct mp_exit_state *state)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(pid_t));
-    struct hunt hunt = {.pid = process->proc_pid,
+    struct hunt hunt = {.pid = pid,
                         .state = state,
                         .seen = seen,
                         .stopping = stopping,
                         .threads = g_array_new(false, false, sizeof(struct mp_stopped_thread)),
                         .deadline_ns = mp_monotonic_ns() + PATIENCE_NS};
-    if (process->proc_pid == process->pid)
+    if (pid == own_pid)
         g_hash_table_add(seen, GINT_TO_POINTER(state->tid));
     /* When a tracer ends, the kernel releases even the threads that never stopped. */
     g_thread_join(g_thread_new("tracer", run_hunt, &hunt));

@@ -5,12 +5,16 @@ CREATE TABLE capture_info ( -- One row. Read it through the view `capture`.
   updated_unix REAL,        -- wall-clock time of the last commit
   duration_ns INTEGER DEFAULT 0,
   lost_events INTEGER DEFAULT 0,
-  depth INTEGER,            -- useful frames in a stack, not counting inlined ones
+  depth INTEGER,            -- useful frames in a site, not counting inlined ones
   sample_bytes INTEGER,     -- NULL: every allocation is recorded. Otherwise bytes and counts are estimates.
   cpu_hz INTEGER,           -- NULL: the CPU was not sampled
   paused_ns INTEGER DEFAULT 0, -- time during which allocations were not recorded
   dropped_before_ns INTEGER,   -- --max-size dropped single events before this time; NULL: none
-  session TEXT              -- how commands reach the collector while it runs
+  session TEXT,             -- how commands reach the collector while it runs
+  callers INTEGER,          -- 1: the callers beyond each site were recorded too
+  free_stacks INTEGER,      -- 1: so was the stack of each free
+  skip TEXT,                -- the wrappers given with --skip
+  pool_rules TEXT           -- those given with --pool and --pools-file, as MEMPROF_POOLS takes them
 );
 
 CREATE TABLE processes (    -- One row for each process image: a fork or an exec starts a new one.
@@ -25,10 +29,14 @@ CREATE TABLE processes (    -- One row for each process image: a fork or an exec
   exit_code INTEGER,
   signal INTEGER,
   peak_bytes INTEGER,       -- heap bytes; blocks of the program's own allocators are not added again
-  live_bytes INTEGER,
+  live_bytes INTEGER,       -- unfreed_bytes if is_live, otherwise 0
   total_bytes INTEGER,
   total_count INTEGER,
-  leak_scan TEXT            -- 'done', or why its leaks are of kind unknown; NULL while it runs
+  leak_scan TEXT,           -- 'done', or why its leaks are of kind unknown; NULL while it runs
+  unfreed_bytes INTEGER,    -- with the blocks that it took over from its parent, less those that a child took
+  unfreed_count INTEGER,
+  executable TEXT,
+  is_live INTEGER           -- 1: it runs, or it was the last of its executable to end in a finished capture
 );
 
 CREATE TABLE threads (      -- One row for each thread that recorded something.
@@ -61,7 +69,8 @@ CREATE TABLE problem_counts ( -- Read it through the view `problems`.
   count INTEGER,
   detail TEXT,
   stack_id INTEGER,
-  time_ns INTEGER
+  time_ns INTEGER,
+  callers_id INTEGER        -- the whole stack of the first time
 );
 
 CREATE TABLE embedded_files ( -- Code and source, in pieces. Empty unless --embed-source was given.
@@ -79,7 +88,7 @@ CREATE VIEW capture AS SELECT -- The recording as a whole. Times everywhere are 
        ELSE state END AS state,
   command, duration_ns, lost_events,
   coalesce(p.peak_bytes, 0) AS peak_bytes, -- the most heap that all processes held at one time
-  p.peak_ns, started_unix, depth, sample_bytes, cpu_hz, paused_ns, dropped_before_ns
+  p.peak_ns, started_unix, depth, sample_bytes, cpu_hz, paused_ns, dropped_before_ns, callers, free_stacks
 FROM capture_info LEFT JOIN peak_moments p ON p.pool_id = 0;
 
 CREATE VIEW problems AS SELECT -- Faults of the program, and whatever memprof could not see.

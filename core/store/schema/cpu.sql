@@ -11,7 +11,8 @@ CREATE TABLE cpu_ticks (    -- Read it through the view `cpu_samples`.
   branches INTEGER,
   branch_misses INTEGER,
   cache_references INTEGER,
-  cache_misses INTEGER
+  cache_misses INTEGER,
+  callers_id INTEGER
 );
 
 CREATE TABLE cpu_totals (   -- Read it through the views `cpu_stacks` and `cpu_functions`.
@@ -22,7 +23,8 @@ CREATE TABLE cpu_totals (   -- Read it through the views `cpu_stacks` and `cpu_f
   branches INTEGER,
   branch_misses INTEGER,
   cache_references INTEGER,
-  cache_misses INTEGER
+  cache_misses INTEGER,
+  callers_id INTEGER
 );
 
 CREATE VIEW cpu_samples AS SELECT -- One row for each CPU sample, taken with --cpu.

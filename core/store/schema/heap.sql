@@ -4,7 +4,9 @@ CREATE TABLE pool_totals (  -- Read it through the view `pools`.
   live_bytes INTEGER,
   live_count INTEGER,
   total_bytes INTEGER,
-  total_count INTEGER
+  total_count INTEGER,
+  unfreed_bytes INTEGER,
+  unfreed_count INTEGER
 );
 
 CREATE TABLE peak_moments ( -- Read it through the view `peaks`.
@@ -44,19 +46,44 @@ CREATE TABLE site_totals (  -- Read it through the view `sites`.
   saved_at_pool_peak INTEGER,
   -- The latest unbroken run of frames in which the site allocated.
   streak_first_frame INTEGER,
-  streak_last_frame INTEGER
+  streak_last_frame INTEGER,
+  unfreed_bytes INTEGER,
+  unfreed_count INTEGER,
+  contained_bytes INTEGER,
+  contained_count INTEGER
 );
 
-CREATE TABLE accounts (     -- A site split by exact call addresses and zone. Each allocation belongs to one.
+CREATE TABLE accounts (     -- A site split by whole stack, entry point and zone. Each allocation belongs to one.
   id INTEGER PRIMARY KEY,
   site_id INTEGER,
   exact_stack_id INTEGER,   -- the site's frames, with this account's addresses
   place_id INTEGER,         -- zone_places.id; NULL outside zones
+  callers_id INTEGER,       -- stack_nodes.id; NULL if there is no frame at all
+  entry_point TEXT,         -- the symbol that the program called: malloc, _Znwm, ...
+  rule_callers_id INTEGER,  -- the stack on which pool rules decide; NULL without rules, or if the program chose
+  default_pool TEXT,        -- with rule_callers_id: the pool if no rule matches
+  -- The rest are as in site_totals, which has their sums.
   live_bytes INTEGER,
   live_count INTEGER,
+  unfreed_bytes INTEGER,
+  unfreed_count INTEGER,
   total_bytes INTEGER,
   total_count INTEGER,
-  lost_bytes INTEGER        -- lost directly or indirectly
+  temporary_count INTEGER,
+  realloc_count INTEGER,
+  realloc_bytes INTEGER,
+  lost_bytes INTEGER,
+  lost_count INTEGER,
+  indirect_bytes INTEGER,
+  indirect_count INTEGER,
+  contained_bytes INTEGER,
+  contained_count INTEGER,
+  reachable_bytes INTEGER,
+  reachable_count INTEGER,
+  held_bytes INTEGER,
+  changed_ns INTEGER,
+  saved_at_peak INTEGER,
+  saved_at_pool_peak INTEGER
 );
 
 CREATE TABLE pool_intervals ( -- Read it through the views `timeline` and `heap_timeline`.
@@ -77,11 +104,13 @@ CREATE TABLE size_buckets ( -- Read it through the view `size_histogram`.
 
 CREATE VIEW pools AS SELECT -- One row for each pool.
   pool,
-  live_bytes,               -- never freed, which includes what ended processes left
+  live_bytes,               -- held by running processes; in the end, left by the last process of each executable
   live_count,
-  coalesce(p.peak_bytes, 0) AS peak_bytes, -- the most held at one time
-  total_bytes, total_count, p.peak_ns, id AS pool_id
-FROM pool_totals LEFT JOIN peak_moments p ON p.pool_id = id;
+  iif(p.pool_id IS NULL, 0, p.peak_bytes) AS peak_bytes, -- the most held at one time; NULL if it is not known
+  total_bytes, total_count, p.peak_ns, id AS pool_id,
+  unfreed_bytes,            -- never freed, by any process
+  unfreed_count
+FROM pool_totals LEFT JOIN peak_moments p ON p.pool_id = id WHERE total_count > 0 OR p.peak_bytes > 0;
 
 CREATE VIEW sites AS SELECT -- One row for each pool and call stack.
   p.pool, s.live_bytes, s.live_count, s.peak_bytes, s.total_bytes, s.total_count,
@@ -97,12 +126,23 @@ CREATE VIEW sites AS SELECT -- One row for each pool and call stack.
   s.realloc_count,          -- reallocs here that grew a block
   s.realloc_bytes,          -- the old sizes of those blocks: what a reserve would save copying
   s.tracked,                -- 1: blocks of the program's own allocator
-  s.id AS site_id
-FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id;
+  s.id AS site_id, s.unfreed_bytes, s.unfreed_count
+FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
+-- A site whose blocks were all tagged at once has never held anything.
+WHERE s.total_count > 0 OR s.peak_bytes > 0 OR s.saved_at_peak > 0 OR s.saved_at_pool_peak > 0;
+
+CREATE VIEW site_callers AS SELECT -- Sites split by whole stack, entry point and zone.
+  a.id AS account_id, a.site_id, s.pool_id, s.stack_id, s.tracked, a.callers_id, a.entry_point,
+  a.live_bytes, a.live_count, a.unfreed_bytes, a.unfreed_count, a.total_bytes, a.total_count,
+  a.temporary_count, a.realloc_count, a.realloc_bytes, a.lost_bytes, a.lost_count,
+  a.indirect_bytes, a.indirect_count, a.contained_bytes, a.contained_count, a.reachable_bytes, a.reachable_count,
+  a.held_bytes, a.changed_ns, a.saved_at_peak, a.saved_at_pool_peak
+FROM accounts a JOIN site_totals s ON s.id = a.site_id;
 
 CREATE VIEW leaks AS SELECT -- Blocks never freed, by pool, call stack and kind.
   p.pool,
-  l.kind,                   -- lost, indirect (held only by lost blocks), reachable, or unknown (no scan ran)
+  l.kind,                   -- lost, indirect (held only by lost blocks), contained (a tracked block inside
+                -- one of those), reachable, or unknown (nothing could be proved)
   l.bytes, l.blocks, l.stack_id, k.function, k.file, k.line, k.callstack, l.id AS site_id
 FROM (SELECT id, pool_id, stack_id, 'lost' AS kind, lost_bytes AS bytes, lost_count AS blocks
         FROM site_totals WHERE lost_count > 0
@@ -110,10 +150,12 @@ FROM (SELECT id, pool_id, stack_id, 'lost' AS kind, lost_bytes AS bytes, lost_co
         FROM site_totals WHERE indirect_count > 0
       UNION ALL SELECT id, pool_id, stack_id, 'reachable', reachable_bytes, reachable_count
         FROM site_totals WHERE reachable_count > 0
+      UNION ALL SELECT id, pool_id, stack_id, 'contained', contained_bytes, contained_count
+      FROM site_totals WHERE contained_count > 0
       UNION ALL SELECT id, pool_id, stack_id, 'unknown',
-               live_bytes - lost_bytes - indirect_bytes - reachable_bytes,
-               live_count - lost_count - indirect_count - reachable_count
-        FROM site_totals WHERE live_count > lost_count + indirect_count + reachable_count) l
+          unfreed_bytes - lost_bytes - indirect_bytes - contained_bytes - reachable_bytes,
+          unfreed_count - lost_count - indirect_count - contained_count - reachable_count
+      FROM site_totals WHERE unfreed_count > lost_count + indirect_count + contained_count + reachable_count) l
 JOIN pool_totals p ON p.id = l.pool_id JOIN stacks k ON k.id = l.stack_id;
 
 CREATE VIEW peaks AS SELECT -- The moment of each peak, and the allocation that set it.
@@ -147,14 +189,14 @@ CREATE VIEW frame_streaks AS SELECT -- Each site's latest unbroken run of frames
   p.pool, s.streak_first_frame AS first_frame, s.streak_last_frame AS last_frame, s.total_count, s.total_bytes,
   s.stack_id, k.function, k.file, k.line, k.callstack
 FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
-WHERE s.streak_last_frame IS NOT NULL;
+WHERE s.streak_last_frame IS NOT NULL AND s.total_count > 0;
 
 CREATE VIEW timeline AS SELECT -- One row for each interval and pool. Intervals widen as the run grows.
   i.time_ns,                -- the end of the interval
   p.pool,
   i.live_bytes,             -- held by running processes at its end
   i.peak_bytes              -- the most held during it
-FROM pool_intervals i JOIN pool_totals p ON p.id = i.pool_id;
+FROM pool_intervals i JOIN pools p USING (pool_id);
 
 CREATE VIEW heap_timeline AS SELECT -- As `timeline`, for the whole heap.
   time_ns, live_bytes, peak_bytes

@@ -8,7 +8,8 @@ CREATE TABLE mapping_totals ( -- Read it through the view `mappings`.
   peak_bytes INTEGER,
   peak_resident_bytes INTEGER,
   total_bytes INTEGER,
-  total_count INTEGER
+  total_count INTEGER,
+  callers_id INTEGER        -- the first whole stack that led there
 );
 
 CREATE TABLE rss_points (   -- Read it through the view `rss`.

@@ -7,15 +7,34 @@ CREATE TABLE modules (      -- Executables and libraries that stacks pass throug
   modified_ns INTEGER       -- the file's modification time, since 1970
 );
 
-CREATE TABLE locations (    -- A function at an address. Inlining gives one address several rows.
+CREATE TABLE code_addresses ( -- The addresses that stacks are made of. Each is named once.
   id INTEGER PRIMARY KEY,
   module_id INTEGER,        -- NULL for code outside any file, such as JIT code
   address INTEGER,          -- as objdump shows it: a byte of the call, or of the sampled instruction
-  function TEXT,            -- module+0xoffset when there is no symbol
+  first_location_id INTEGER, -- its names are the rows of `locations` from here to last_location_id
+  last_location_id INTEGER
+);
+
+CREATE TABLE stack_nodes (  -- Whole stacks as they were walked, wrappers included, as a tree.
+  id INTEGER PRIMARY KEY,   -- a `callers_id` elsewhere: the stack whose innermost frame this is
+  parent_id INTEGER,        -- the caller's node, whose id is lower; NULL at the outermost frame; 0 where the
+                -- callers were not recorded
+  address_id INTEGER
+);
+
+CREATE TABLE locations (    -- A function at an address. Inlining gives one address several rows, innermost first.
+  id INTEGER PRIMARY KEY,
+  module_id INTEGER,        -- this and `address` are as in code_addresses
+  address INTEGER,
+  function TEXT,            -- without a symbol, module+0xoffset of the function's start
   file TEXT,
   line INTEGER,
   inlined INTEGER,          -- 1: inlined into the next frame
-  text TEXT                 -- as a callstack shows it
+  text TEXT,                -- as a callstack shows it
+  wrapper INTEGER,          -- 1: it only passes an allocation on, so a site begins at its caller;
+                            -- 2: so does the unnamed code that it calls in its module
+  named INTEGER,            -- 0: no symbol was found
+  symbol TEXT               -- the linker's name, where that differs from `function`
 );
 
 CREATE TABLE stack_rows (   -- Read it through the views `stacks` and `stack_frames`.
@@ -27,13 +46,18 @@ CREATE TABLE stack_rows (   -- Read it through the views `stacks` and `stack_fra
   locations TEXT            -- a JSON array of their ids, innermost first
 );
 
-CREATE VIEW stacks AS SELECT -- Call stacks. Of those that differ only in addresses, sites name the first.
+CREATE TABLE free_stacks (  -- Under --free-stacks: the first useful frames of each stack that freed a block.
+  callers_id INTEGER PRIMARY KEY,
+  stack_id INTEGER
+);
+
+CREATE VIEW stacks AS SELECT -- The frames of sites and of CPU samples. Of those that differ only in addresses, sites name the first.
   id,
   function,                 -- the first frame after allocator wrappers
   file, line,
   -- Innermost first: f (a.c:1) <- g (b.c:2)
   coalesce(text, (SELECT group_concat(l.text, ' <- ')
-                  FROM json_each(locations) f CROSS JOIN locations l ON l.id = f.value)) AS callstack
+          FROM json_each(locations) f CROSS JOIN locations l ON l.id = f.value)) AS callstack
 FROM stack_rows;
 
 CREATE VIEW stack_locations AS SELECT -- The frames of each stack, by id alone.
@@ -47,3 +71,17 @@ CREATE VIEW stack_frames AS SELECT -- One row for each frame of a stack.
   l.inlined,                -- 1: inlined into the next frame
   l.address, l.module_id
 FROM stack_locations f JOIN locations l ON l.id = f.location_id LEFT JOIN modules m ON m.id = l.module_id;
+
+CREATE VIEW callers AS SELECT -- Whole stacks as text. Each is put together when it is asked for.
+  s.id AS callers_id,
+  -- As `callstack`, from the first frame after the wrappers to the outermost.
+  (WITH RECURSIVE path(depth, id, parent_id, address_id) AS (
+    SELECT 0, s.id, s.parent_id, s.address_id
+    UNION ALL SELECT depth + 1, n.id, n.parent_id, n.address_id
+    FROM path CROSS JOIN stack_nodes n ON n.id = path.parent_id AND n.id < path.id)
+   SELECT group_concat(text, ' <- ') FROM (
+    SELECT l.text, min(l.wrapper) OVER (ORDER BY depth, l.id) AS skipped
+    FROM path CROSS JOIN code_addresses a ON a.id = path.address_id
+    CROSS JOIN locations l ON l.id BETWEEN a.first_location_id AND a.last_location_id)
+   WHERE NOT skipped) AS callers
+FROM stack_nodes s;

@@ -5,7 +5,7 @@ CREATE TABLE zone_places (  -- One row for each thread and place in its zone tre
   name TEXT,
   path TEXT,                -- names from the root, joined by /
   depth INTEGER,            -- 0 at the root
-  recursive INTEGER,        -- 1: an ancestor has the same name
+  recursive INTEGER,        -- 1: an ancestor has the same name, function, file and line
   function TEXT,
   file TEXT,
   line INTEGER,
@@ -18,7 +18,9 @@ CREATE TABLE zone_places (  -- One row for each thread and place in its zone tre
   max_ns INTEGER,
   alloc_count INTEGER,      -- made while this was the innermost zone
   alloc_bytes INTEGER,
-  live_bytes INTEGER
+  live_bytes INTEGER,
+  unfreed_bytes INTEGER,
+  path_id INTEGER           -- the first place, on any thread, that the same chain of zones led to
 );
 
 CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to each power of two.

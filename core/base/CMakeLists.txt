@@ -1,0 +1,2 @@
+add_library(mp_base STATIC disk_queue.c table.c)
+target_link_libraries(mp_base PUBLIC PkgConfig::GLIB)

@@ -1,0 +1,270 @@
+#include "core/collector/heap/blocks.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* jemalloc's; a build with a sanitizer has none. */
+__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_bytes, void *value,
+                                  size_t value_bytes);
+
+enum {
+    PURGE_BLOCKS = 1 << 19,
+    SPARE_BUCKETS = 1 << 17,
+    MANY_BLOCKS = 1 << 20,
+    NEXT_REGION = 1 << 4, /* from a key to the next */
+    MAX_BIN_BITS = 12,
+};
+
+/* How full a region is, in percent, after it has grown and before it grows again. */
+struct fullness {
+    uint32_t least, most;
+};
+
+static const struct fullness roomy = {30, 55}, tight = {58, 80};
+
+static struct fullness fullness_of(const struct mp_blocks *blocks)
+{
+    return blocks->count < MANY_BLOCKS ? roomy : tight;
+}
+
+static uint32_t buckets_for(uint32_t count, uint32_t percent)
+{
+    return 1 + count * 100 / (percent * MP_BUCKET_BLOCKS);
+}
+
+static struct mp_region new_region(uint32_t bucket_count)
+{
+    struct mp_bucket *buckets = g_aligned_alloc(bucket_count, sizeof *buckets, alignof(struct mp_bucket));
+    for (uint32_t i = 0; i < bucket_count; i++)
+        buckets[i].lanes = (mp_lanes){0};
+    return (struct mp_region){.buckets = buckets, .bucket_count = bucket_count};
+}
+
+void mp_blocks_init(struct mp_blocks *blocks)
+{
+    *blocks = (struct mp_blocks){0};
+    mp_table_init(&blocks->regions);
+}
+
+void mp_blocks_destroy(struct mp_blocks *blocks)
+{
+    MP_TABLE_EACH (&blocks->regions, slot)
+        g_aligned_free(slot->region.buckets);
+    mp_table_destroy(&blocks->regions);
+    g_free(blocks->sorted);
+}
+
+static struct mp_bucket *next_bucket(const struct mp_region *region, struct mp_bucket *bucket)
+{
+    return ++bucket == region->buckets + region->bucket_count ? region->buckets : bucket;
+}
+
+struct mp_bucket *mp_blocks_find_further(struct mp_home home, uint64_t address)
+{
+    for (struct mp_bucket *bucket = home.bucket;
+         bucket->passed && (bucket = next_bucket(home.region, bucket)) != home.bucket;)
+        if (mp_bucket_match(bucket, mp_blocks_tag(address)))
+            return bucket;
+    return NULL;
+}
+
+void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket)
+{
+    for (struct mp_bucket *passed = home.bucket; passed != bucket; passed = next_bucket(home.region, passed))
+        passed->passed--;
+}
+
+/* The region has room, and no block at that address. */
+MP_INLINE struct mp_block *place(struct mp_blocks *blocks, struct mp_region *region, uint64_t address)
+{
+    struct mp_bucket *bucket = mp_region_bucket(region, address);
+    for (; MP_UNLIKELY(!mp_bucket_match(bucket, 0)); bucket = next_bucket(region, bucket))
+        bucket->passed++;
+    return mp_blocks_occupy(blocks, region, bucket, address);
+}
+
+/* A bit for each lane that holds a block. */
+static uint64_t used_lanes(const struct mp_bucket *bucket)
+{
+    const uint64_t all = (UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1;
+    return ~mp_bucket_match(bucket, 0) & all / ((1 << MP_BITS_A_LANE) - 1);
+}
+
+#define EACH_LANE(region, bucket, lane) \
+    for (struct mp_bucket * (bucket) = (region)->buckets; \
+         (bucket) != (region)->buckets + (region)->bucket_count; (bucket)++) \
+        for (uint64_t left_ = used_lanes(bucket), (lane); \
+             left_ && ((lane) = mp_bucket_first_lane(left_), true); left_ &= left_ - 1)
+
+static void resize(struct mp_blocks *blocks, struct mp_region *region, uint32_t bucket_count)
+{
+    const struct mp_region old = *region;
+    *region = new_region(bucket_count);
+    blocks->homes_moved = true;
+    blocks->count -= old.count;
+    EACH_LANE (&old, bucket, lane)
+        *place(blocks, region, bucket->tags[lane]) = bucket->blocks[lane];
+    g_aligned_free(old.buckets);
+}
+
+/* A heap grows into a region much as it did into the last, so this spares most of the resizing. */
+static void add_region(struct mp_blocks *blocks, uint64_t key)
+{
+    const struct mp_slot *below = mp_table_probe(&blocks->regions, key - NEXT_REGION);
+    struct fullness fullness = fullness_of(blocks);
+    struct mp_region region =
+        new_region(buckets_for(below->key ? below->region.count : 0, (fullness.least + fullness.most) / 2));
+    mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, key),
+                  (struct mp_slot){.key = key, .region = region});
+    blocks->homes_moved = true;
+}
+
+struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
+{
+    struct mp_region *region;
+    while (!(region = mp_blocks_home(blocks, address).region))
+        add_region(blocks, mp_blocks_region_key(address));
+    blocks->most = MAX(blocks->most, blocks->count);
+    struct fullness fullness = fullness_of(blocks);
+    if (region->count * 100 > region->bucket_count * MP_BUCKET_BLOCKS * fullness.most)
+        resize(blocks, region, buckets_for(region->count, fullness.least));
+    return place(blocks, region, address);
+}
+
+void mp_blocks_trim(struct mp_blocks *blocks)
+{
+    size_t bucket_count = 0;
+    MP_TABLE_EACH (&blocks->regions, slot)
+        bucket_count += slot->region.bucket_count + 1;
+    if (bucket_count < SPARE_BUCKETS + blocks->count / 2)
+        return;
+
+    struct mp_table old = blocks->regions;
+    mp_table_init(&blocks->regions);
+    MP_TABLE_EACH (&old, slot) {
+        struct mp_region *region = &slot->region;
+        if (!region->count) {
+            g_aligned_free(region->buckets);
+            continue;
+        }
+        uint32_t needed = buckets_for(region->count, tight.least);
+        if (needed < region->bucket_count - region->bucket_count / 4)
+            resize(blocks, region, needed);
+        mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, slot->key), *slot);
+    }
+    mp_table_destroy(&old);
+}
+
+static uint64_t address_of(uint64_t key, uint16_t tag)
+{
+    return key / NEXT_REGION << MP_REGION_SHIFT | (tag & ~1U) | (key & 1);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = ((const struct mp_slot *)left)->key, b = ((const struct mp_slot *)right)->key;
+    return a < b ? -1 : a > b;
+}
+
+/* A counting sort by the high bits of the tags, which leaves few blocks out of order. */
+static void copy_nearly_sorted(const struct mp_slot *slot, struct mp_slot *copies)
+{
+    const struct mp_region *region = &slot->region;
+    unsigned bin_bits = MIN(g_bit_storage(region->count) + 1, MAX_BIN_BITS),
+             shift = MP_REGION_SHIFT - bin_bits;
+    uint16_t starts[(1 << MAX_BIN_BITS) + 1];
+    memset(starts, 0, ((1U << bin_bits) + 1) * sizeof *starts);
+    EACH_LANE (region, bucket, lane)
+        starts[(bucket->tags[lane] >> shift) + 1]++;
+    for (unsigned bin = 1; bin < 1U << bin_bits; bin++)
+        starts[bin] += starts[bin - 1];
+    EACH_LANE (region, bucket, lane) {
+        uint16_t tag = bucket->tags[lane];
+        copies[starts[tag >> shift]++] =
+            (struct mp_slot){.key = address_of(slot->key, tag), .block = bucket->blocks[lane]};
+    }
+}
+
+/* An insertion sort of those from `first` on into the ones before. */
+static void finish_sorting(struct mp_slot *blocks, size_t first, size_t end)
+{
+    for (size_t i = MAX(first, 1); i < end; i++) {
+        if (MP_LIKELY(blocks[i - 1].key < blocks[i].key))
+            continue;
+        struct mp_slot moving = blocks[i];
+        size_t place = i;
+        for (; place > 0 && blocks[place - 1].key > moving.key; place--)
+            blocks[place] = blocks[place - 1];
+        blocks[place] = moving;
+    }
+}
+
+const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
+{
+    struct mp_table regions = blocks->regions;
+    size_t region_count = 0, count = 0, purged = 0;
+    MP_TABLE_EACH (&regions, slot)
+        regions.slots[region_count++] = *slot;
+    qsort(regions.slots, region_count, sizeof *regions.slots, compare_keys);
+
+    blocks->sorted = g_new(struct mp_slot, blocks->count + 1);
+    for (const struct mp_slot *slot = regions.slots; slot != regions.slots + region_count; slot++) {
+        if (slot->region.count)
+            copy_nearly_sorted(slot, blocks->sorted + count);
+        finish_sorting(blocks->sorted, count, count + slot->region.count);
+        count += slot->region.count;
+        g_aligned_free(slot->region.buckets);
+        /* The tables go back to the system as the array fills, or the two would add up. 4096 is all arenas.
+         */
+        if (count - purged > PURGE_BLOCKS && blocks->count > MANY_BLOCKS && mallctl) {
+            mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+            purged = count;
+        }
+    }
+    mp_table_destroy(&regions);
+    mp_table_init(&blocks->regions);
+    return blocks->sorted;
+}
+
+bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
+{
+    if (blocks->sorted) {
+        if (walk->slot == blocks->count)
+            return false;
+        walk->address = blocks->sorted[walk->slot].key;
+        walk->block = &blocks->sorted[walk->slot++].block;
+        return true;
+    }
+    for (; walk->slot < blocks->regions.capacity; walk->slot++, walk->place = 0) {
+        const struct mp_slot *slot = &blocks->regions.slots[walk->slot];
+        if (!slot->key || !slot->region.count)
+            continue;
+        while (walk->place < slot->region.bucket_count * (size_t)MP_BUCKET_BLOCKS) {
+            struct mp_bucket *bucket = &slot->region.buckets[walk->place / MP_BUCKET_BLOCKS];
+            size_t lane = walk->place++ % MP_BUCKET_BLOCKS;
+            if (bucket->tags[lane]) {
+                walk->address = address_of(slot->key, bucket->tags[lane]);
+                walk->block = &bucket->blocks[lane];
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+void mp_blocks_each_large(const struct mp_blocks *blocks,
+                          void (*visit)(uint64_t address, uint64_t size, void *context), void *context)
+{
+    MP_TABLE_EACH (&blocks->regions, slot) {
+        /* No other block can start in the region after such a block's. */
+        const struct mp_slot *next = mp_table_probe(&blocks->regions, slot->key + NEXT_REGION);
+        if (!slot->region.count || (next->key && next->region.count))
+            continue;
+        EACH_LANE (&slot->region, bucket, lane) {
+            uint64_t size = mp_block_size(&bucket->blocks[lane]);
+            if (size >> MP_REGION_SHIFT >= 2)
+                visit(address_of(slot->key, bucket->tags[lane]), size, context);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+/*
+ * A process's live heap blocks, in one small table for each region of addresses. A program works in a few
+ * regions at a time, so these stay in the cache where one large table would miss it on every event. All the
+ * tags of a bucket are compared at once, so that neither finding nor removing a block has a branch to
+ * mispredict.
+ */
+#ifndef MP_COLLECTOR_BLOCKS_H
+#define MP_COLLECTOR_BLOCKS_H
+
+#include <stdalign.h>
+#include <stdbool.h>
+
+#include "core/base/table.h"
+
+enum { MP_REGION_SHIFT = 16, MP_BUCKET_BLOCKS = 7 };
+
+struct mp_bucket {
+    alignas(128) union {
+        mp_lanes lanes;
+        struct {
+            uint16_t tags[MP_BUCKET_BLOCKS]; /* 0: empty */
+            uint16_t passed;                 /* blocks that found it full, and lie further on */
+        };
+    };
+    struct mp_block blocks[MP_BUCKET_BLOCKS];
+};
+
+struct mp_blocks {
+    struct mp_table regions;
+    size_t count;
+    size_t most;            /* about the highest count so far */
+    bool homes_moved;       /* set by mp_blocks_insert; whoever keeps homes clears it */
+    struct mp_slot *sorted; /* after mp_blocks_sort */
+};
+
+/* Where the search for an address begins. Both are NULL if its region has never had a block. */
+struct mp_home {
+    struct mp_region *region;
+    struct mp_bucket *bucket;
+};
+
+/* Where a block is. It holds until the next insertion. */
+struct mp_spot {
+    struct mp_block *block; /* NULL: there is none */
+    struct mp_home home;
+    struct mp_bucket *bucket;
+    unsigned lane;
+};
+
+void mp_blocks_init(struct mp_blocks *blocks);
+void mp_blocks_destroy(struct mp_blocks *blocks);
+
+/* Room for a new block, to be filled at once. There may be none at that address yet. */
+struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address);
+
+/* Gives back room, if there is much more than the blocks need. It costs time for each region. */
+void mp_blocks_trim(struct mp_blocks *blocks);
+
+/* Moves all blocks into one array, in order of address. Afterwards they can be walked, but not found. */
+const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks);
+
+struct mp_blocks_walk {
+    uint64_t address;
+    struct mp_block *block;
+    size_t slot, place;
+};
+
+/* Steps a walk that began zeroed. False at the end. */
+bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk);
+
+#define MP_BLOCKS_EACH(blocks, walk) for (struct mp_blocks_walk walk = {0}; mp_blocks_next(blocks, &(walk));)
+
+/* Calls `visit` for each block that spans two regions or more. It costs time for each region. */
+void mp_blocks_each_large(const struct mp_blocks *blocks,
+                          void (*visit)(uint64_t address, uint64_t size, void *context), void *context);
+
+/* Slow paths of what follows. */
+struct mp_bucket *mp_blocks_find_further(struct mp_home home, uint64_t address);
+void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket);
+
+/* A tag's lowest bit is always set, so odd addresses have regions of their own. The step suits mp_table_home.
+ */
+MP_INLINE uint64_t mp_blocks_region_key(uint64_t address)
+{
+    return (address >> MP_REGION_SHIFT << 4) | (address & 1) | 2;
+}
+
+MP_INLINE uint16_t mp_blocks_tag(uint64_t address)
+{
+    return (uint16_t)address | 1;
+}
+
+MP_INLINE struct mp_bucket *mp_region_bucket(const struct mp_region *region, uint64_t address)
+{
+    /* Addresses step by 16. Without that factor, the golden ratio spreads a run of them evenly. */
+    uint32_t hash = (uint16_t)(address & ~1U) * (uint32_t)(MP_GOLDEN_RATIO >> 36);
+    return region->buckets + ((uint64_t)hash * region->bucket_count >> 32);
+}
+
+/* Not 0 if the bucket has the tag. */
+MP_INLINE uint64_t mp_bucket_match(const struct mp_bucket *bucket, uint16_t tag)
+{
+    return mp_lane_bits(bucket->lanes == (int16_t)tag) &
+           ((UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1);
+}
+
+MP_INLINE unsigned mp_bucket_first_lane(uint64_t matches)
+{
+    return (unsigned)__builtin_ctzll(matches) / MP_BITS_A_LANE;
+}
+
+MP_INLINE struct mp_home mp_blocks_home(const struct mp_blocks *blocks, uint64_t address)
+{
+    uint64_t key = mp_blocks_region_key(address);
+    struct mp_slot *slot = mp_table_home(&blocks->regions, key);
+    if (MP_UNLIKELY(slot->key != key) && !(slot = mp_table_probe(&blocks->regions, key))->key)
+        return (struct mp_home){0};
+    return (struct mp_home){&slot->region, mp_region_bucket(&slot->region, address)};
+}
+
+MP_INLINE struct mp_spot mp_blocks_locate(struct mp_home home, uint64_t address)
+{
+    struct mp_bucket *bucket = home.bucket;
+    if (MP_UNLIKELY(!bucket))
+        return (struct mp_spot){0};
+    uint64_t matches = mp_bucket_match(bucket, mp_blocks_tag(address));
+    if (MP_UNLIKELY(!matches)) {
+        if (!(bucket = mp_blocks_find_further(home, address)))
+            return (struct mp_spot){0};
+        matches = mp_bucket_match(bucket, mp_blocks_tag(address));
+    }
+    unsigned lane = mp_bucket_first_lane(matches);
+    return (struct mp_spot){&bucket->blocks[lane], home, bucket, lane};
+}
+
+/* NULL if there is none. */
+MP_INLINE struct mp_block *mp_blocks_find(const struct mp_blocks *blocks, uint64_t address)
+{
+    return mp_blocks_locate(mp_blocks_home(blocks, address), address).block;
+}
+
+MP_INLINE struct mp_block *mp_blocks_occupy(struct mp_blocks *blocks, struct mp_region *region,
+                                            struct mp_bucket *bucket, uint64_t address)
+{
+    unsigned lane = mp_bucket_first_lane(mp_bucket_match(bucket, 0));
+    bucket->tags[lane] = mp_blocks_tag(address);
+    region->count++;
+    blocks->count++;
+    return &bucket->blocks[lane];
+}
+
+/* Room for a new block, to be filled at once. NULL if this needs mp_blocks_insert. */
+MP_INLINE struct mp_block *mp_blocks_insert_at_home(struct mp_blocks *blocks, struct mp_home home,
+                                                    uint64_t address)
+{
+    if (MP_UNLIKELY(!home.bucket || home.bucket->passed ||
+                    mp_bucket_match(home.bucket, mp_blocks_tag(address)) || !mp_bucket_match(home.bucket, 0)))
+        return NULL;
+    return mp_blocks_occupy(blocks, home.region, home.bucket, address);
+}
+
+MP_INLINE void mp_blocks_remove(struct mp_blocks *blocks, struct mp_spot spot)
+{
+    spot.bucket->tags[spot.lane] = 0;
+    spot.home.region->count--;
+    blocks->count--;
+    if (MP_UNLIKELY(spot.bucket != spot.home.bucket))
+        mp_blocks_unpass(spot.home, spot.bucket);
+}
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * What a forked child holds of its parent's. While the parent runs, those blocks stay the parent's, and only
+ * keep the child's own blocks reachable. When the parent ends first, the child takes them over.
+ */
+#ifndef MP_LEDGER_INHERITANCE_H
+#define MP_LEDGER_INHERITANCE_H
+
+#include "core/collector/ledger/process.h"
+
+struct mp_inheritance {
+    struct mp_process *parent;    /* the running process that has the blocks, or NULL */
+    GPtrArray *children;          /* those whose parent it is */
+    uint64_t last_id;             /* of the last allocation before the fork */
+    int64_t bytes;                /* of the inherited blocks that it has neither freed nor taken over */
+    int64_t count;                /* likewise */
+    GArray *spans;                /* where they lie, in no order; NULL if they were too many to list */
+    GHashTable *released;         /* the addresses of those that it has freed or taken over */
+    GHashTable *released_tracked; /* the same for tracked blocks */
+    bool has_claimed, has_forked, has_taken_over;
+
+    /* What its own latest child got, for the next one if the heap has not changed. */
+    GArray *listed;
+    uint64_t listed_version;
+};
+
+struct mp_inheritance *mp_inheritance_new(void);
+void mp_inheritance_free(struct mp_inheritance *inheritance);
+
+/* Whether a block of its parent's or its own was allocated before the fork. */
+static inline bool mp_inheritance_covers(const struct mp_inheritance *inheritance,
+                                         const struct mp_block *block)
+{
+    return mp_block_id(block) && mp_block_id(block) <= inheritance->last_id;
+}
+
+/* The process frees an address that is none of its own blocks. Returns the ancestor's block there, if any. */
+const struct mp_block *mp_inheritance_release(struct mp_inheritance *inheritance, uint64_t address);
+
+/* Appends to an array of struct mp_span the inherited blocks that it holds and has not taken over. */
+void mp_inheritance_list(const struct mp_inheritance *inheritance, GArray *spans);
+
+/* The child that takes over when the process ends, or NULL. */
+struct mp_process *mp_inheritance_heir(const struct mp_process *process);
+
+/* Whether the heir still holds a block of its parent's. If so, that counts as taken over. */
+bool mp_inheritance_take(struct mp_inheritance *heir, uint64_t address, const struct mp_block *block,
+                         bool is_tracked);
+
+/* The process has ended, and its heir has its blocks. Its children now inherit from the heir, or its parent.
+ */
+void mp_inheritance_end(struct mp_process *process);
+
+#endif

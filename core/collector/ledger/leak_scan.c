@@ -1,0 +1,67 @@
+#include "core/collector/ledger/leak_scan.h"
+
+#include "core/collector/ledger/inheritance.h"
+#include "core/collector/ledger/tracked.h"
+
+struct job_context {
+    const struct mp_leak_scan *scan;
+    const struct mp_process *process;
+};
+
+static void list_inherited(const void *context, GArray *spans)
+{
+    mp_inheritance_list(((const struct job_context *)context)->process->inheritance, spans);
+}
+
+static const char *allocating_module(const void *context, uint32_t account_id)
+{
+    const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
+    uint32_t stack = mp_account_table_get(scan->heap->accounts, account_id)->key.stack;
+    const struct mp_module_file *module =
+        stack ? mp_resolver_address(scan->resolver, scan->tree->nodes[stack].address_id)->module : NULL;
+    return module && !module->is_generated ? module->path : NULL;
+}
+
+static const char *why_in_doubt(const struct mp_process *process)
+{
+    if (process->identity.forked && !process->inheritance->spans)
+        return "it was forked from a process whose blocks were not listed";
+    if (process->identity.malloc_replaced && !process->used_malloc && !process->identity.forked)
+        return "the program has its own malloc";
+    if (process->has_unseen_library)
+        return "a library's calls of malloc were not seen";
+    MP_THREADS_EACH (process, thread)
+        if (thread->resizing.key)
+            return "a thread was inside realloc at the exit";
+    return NULL;
+}
+
+void mp_leak_scan_run(const struct mp_leak_scan *scan, struct mp_process *process, mp_layout *layout,
+                      const struct mp_exit_state *state, const GArray *threads)
+{
+    const struct mp_inheritance *inheritance = process->inheritance;
+    /* A pointer to a child's own block was written after the fork, which gave it a page of its own. */
+    bool has_only_new_blocks =
+        process->identity.forked && !inheritance->has_forked && !inheritance->has_taken_over;
+    g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
+    struct mp_scan_job job = {.layout = layout,
+                              .state = state,
+                              .threads = threads,
+                              .allocator = process->identity.allocator,
+                              .mappings = process->mappings,
+                              .blocks = mp_blocks_sort(&process->blocks),
+                              .tracked = (const struct mp_slot *)tracked->data,
+                              .block_count = (uint32_t)process->blocks.count,
+                              .tracked_count = tracked->len,
+                              .account_limit = scan->heap->accounts->by_id->len,
+                              .pages = has_only_new_blocks ? MP_PAGES_UNSHARED : MP_PAGES_USED,
+                              .doubt = why_in_doubt(process),
+                              .list_inherited = list_inherited,
+                              .allocating_module = allocating_module,
+                              .context = &(struct job_context){scan, process}};
+    const char *failure;
+    process->verdicts = g_new(struct mp_verdict, (size_t)job.block_count + job.tracked_count + 1);
+    if (!mp_scanner_run(scan->scanner, &job, process->verdicts, &failure))
+        g_clear_pointer(&process->verdicts, g_free);
+    process->leak_scan = failure ? failure : "done";
+}

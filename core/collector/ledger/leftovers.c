@@ -1,0 +1,229 @@
+#include "core/collector/ledger/leftovers.h"
+
+#include "core/collector/ledger/inheritance.h"
+#include "core/collector/ledger/tracked.h"
+#include "core/store/schema/capture.h"
+
+struct account_share {
+    struct mp_account *account;
+    struct mp_amount amount;
+};
+
+/* What one process left. */
+struct remains {
+    uint32_t process_id;
+    GArray *shares;
+};
+
+/*
+ * What the parent's scan said of the blocks that a child took over. It stands if the child runs another
+ * program, as the child of a spawn does, which may outlast its parent by a moment.
+ */
+struct earlier_verdicts {
+    uint64_t last_id;            /* of the blocks that have one */
+    struct mp_table unreachable; /* by id; the others are reachable */
+};
+
+struct mp_leftovers {
+    struct mp_heap *heap;
+    struct mp_scanner *scanner;
+    GHashTable *by_executable; /* the struct remains of the latest to end */
+    GHashTable *by_heir;       /* struct earlier_verdicts */
+};
+
+/* The end of one process. */
+struct settlement {
+    struct mp_leftovers *leftovers;
+    struct mp_process *process, *heir;
+    const struct earlier_verdicts *earlier;
+    GArray *shares;                /* NULL if the capture ends with it */
+    struct mp_table share_indexes; /* by account id */
+    uint64_t time_ns;
+};
+
+static void free_remains(void *data)
+{
+    struct remains *remains = data;
+    for (guint i = 0; i < remains->shares->len; i++)
+        g_array_index(remains->shares, struct account_share, i).account->pin_count--;
+    g_array_unref(remains->shares);
+    g_free(remains);
+}
+
+static void free_earlier_verdicts(void *data)
+{
+    mp_table_destroy(&((struct earlier_verdicts *)data)->unreachable);
+    g_free(data);
+}
+
+struct mp_leftovers *mp_leftovers_new(struct mp_heap *heap, struct mp_scanner *scanner)
+{
+    struct mp_leftovers leftovers = {heap, scanner,
+                                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_remains),
+                                     g_hash_table_new_full(NULL, NULL, NULL, free_earlier_verdicts)};
+    return g_memdup2(&leftovers, sizeof leftovers);
+}
+
+static uint64_t key_of_id(uint64_t id)
+{
+    return id << 4;
+}
+
+/* `index` counts the process's heap blocks and then its tracked ones. False if the block has no verdict. */
+static bool find_verdict(const struct settlement *end, const struct mp_block *block, size_t index,
+                         struct mp_verdict *verdict)
+{
+    if (end->process->verdicts) {
+        *verdict = end->process->verdicts[index];
+        return true;
+    }
+    if (!end->earlier || mp_block_id(block) > end->earlier->last_id)
+        return false;
+    const struct mp_slot *slot = mp_table_probe(&end->earlier->unreachable, key_of_id(mp_block_id(block)));
+    *verdict = slot->key ? (struct mp_verdict){(uint8_t)slot->number, (uint32_t)(slot->number >> 8)}
+                         : (struct mp_verdict){MP_LEAK_REACHABLE, 0};
+    return true;
+}
+
+static void pass_verdict_on(const struct settlement *end, const struct mp_block *block,
+                            struct mp_verdict verdict)
+{
+    struct earlier_verdicts *kept = g_hash_table_lookup(end->leftovers->by_heir, end->heir);
+    if (!kept) {
+        kept = g_new0(struct earlier_verdicts, 1);
+        mp_table_init(&kept->unreachable);
+        g_hash_table_insert(end->leftovers->by_heir, end->heir, kept);
+    }
+    uint64_t key = key_of_id(mp_block_id(block));
+    kept->last_id = MAX(kept->last_id, mp_block_id(block));
+    if (verdict.kind != MP_LEAK_REACHABLE)
+        mp_table_fill(&kept->unreachable, mp_table_probe(&kept->unreachable, key),
+                      (struct mp_slot){.key = key, .number = (uint64_t)verdict.group << 8 | verdict.kind});
+}
+
+/* False if the heir does not hold the block. */
+static bool hand_over(const struct settlement *end, const struct mp_slot *slot,
+                      const struct mp_account *account)
+{
+    struct mp_heap *heap = end->leftovers->heap;
+    struct mp_process *heir = end->heir;
+    if (account->kind == MP_ACCOUNT_TRACKED) {
+        if (mp_tracked_has_discarded(heir->tracked, account) ||
+            !mp_inheritance_take(heir->inheritance, slot->key, &slot->block, true) ||
+            !mp_tracked_insert(heir->tracked, account, slot))
+            return false;
+    } else {
+        if (mp_blocks_find(&heir->blocks, slot->key) ||
+            !mp_inheritance_take(heir->inheritance, slot->key, &slot->block, false))
+            return false;
+        if (account->kind == MP_ACCOUNT_ADOPTED)
+            mp_tracked_adopt(heap, heir, account, slot->key);
+        *mp_blocks_insert(&heir->blocks, slot->key) = slot->block;
+        struct mp_amount weight = mp_heap_weight(heap, &slot->block);
+        mp_process_lower(end->process, weight);
+        mp_amount_add(&heir->held, weight);
+        heir->inheritance->bytes -= weight.bytes;
+    }
+    mp_event_log_handover(&heap->log, mp_block_id(&slot->block), heir->identity.id, end->time_ns);
+    return true;
+}
+
+static void give_verdict(const struct settlement *end, const struct mp_block *block,
+                         struct mp_account *account, struct mp_verdict verdict)
+{
+    struct mp_heap *heap = end->leftovers->heap;
+    mp_account_add_leak(account, verdict.kind, mp_heap_weight(heap, block));
+    mp_account_touch(heap->accounts, account);
+    if (verdict.kind != MP_LEAK_REACHABLE || !end->process->verdicts)
+        mp_event_log_verdict(&heap->log, mp_block_id(block), verdict.kind, verdict.group, end->time_ns);
+    if (verdict.group)
+        mp_scanner_count(end->leftovers->scanner, verdict, block);
+}
+
+static void add_share(struct settlement *end, struct mp_account *account, struct mp_amount amount)
+{
+    uint64_t key = key_of_id(account->id);
+    struct mp_slot *slot = mp_table_probe(&end->share_indexes, key);
+    if (slot->key) {
+        mp_amount_add(&g_array_index(end->shares, struct account_share, slot->number).amount, amount);
+        return;
+    }
+    mp_table_fill(&end->share_indexes, slot, (struct mp_slot){.key = key, .number = end->shares->len});
+    g_array_append_val(end->shares, ((struct account_share){account, amount}));
+}
+
+static void settle_block(struct settlement *end, const struct mp_slot *slot, size_t index)
+{
+    struct mp_heap *heap = end->leftovers->heap;
+    struct mp_account *account = mp_heap_account_of(heap, &slot->block);
+    struct mp_verdict verdict;
+    bool has_verdict = find_verdict(end, &slot->block, index, &verdict);
+    if (end->heir && hand_over(end, slot, account)) {
+        if (has_verdict)
+            pass_verdict_on(end, &slot->block, verdict);
+        return;
+    }
+    if (has_verdict && (end->process->verdicts || end->process->status.ending == MP_ENDING_EXEC))
+        give_verdict(end, &slot->block, account, verdict);
+    if (end->shares)
+        add_share(end, account, mp_heap_weight(heap, &slot->block));
+}
+
+static void set_aside(const struct settlement *end)
+{
+    struct mp_heap *heap = end->leftovers->heap;
+    for (guint i = 0; i < end->shares->len; i++) {
+        const struct account_share *share = &g_array_index(end->shares, struct account_share, i);
+        mp_account_add_live(heap->accounts, share->account,
+                            mp_amount_less((struct mp_amount){0}, share->amount));
+        mp_levels_lower(heap->levels, share->account, (uint64_t)share->amount.bytes, end->time_ns);
+        share->account->pin_count++;
+    }
+    struct remains remains = {end->process->identity.id, end->shares};
+    g_hash_table_insert(end->leftovers->by_executable, g_strdup(end->process->identity.executable),
+                        g_memdup2(&remains, sizeof remains));
+}
+
+void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *process, bool ends_capture,
+                         uint64_t time_ns)
+{
+    if (!process->identity.executable)
+        return;
+    struct settlement end = {.leftovers = leftovers,
+                             .process = process,
+                             .heir = ends_capture ? NULL : mp_inheritance_heir(process),
+                             .earlier = g_hash_table_lookup(leftovers->by_heir, process),
+                             .shares = ends_capture ? NULL
+                                                    : g_array_new(false, false, sizeof(struct account_share)),
+                             .time_ns = time_ns};
+    mp_table_init(&end.share_indexes);
+    if (!ends_capture || process->verdicts || end.earlier) {
+        size_t index = 0;
+        MP_BLOCKS_EACH (&process->blocks, walk)
+            settle_block(&end, &(struct mp_slot){.key = walk.address, .block = *walk.block}, index++);
+        g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
+        for (guint i = 0; i < tracked->len; i++)
+            settle_block(&end, &g_array_index(tracked, struct mp_slot, i), index++);
+    }
+    if (ends_capture)
+        g_hash_table_remove(leftovers->by_executable, process->identity.executable);
+    else
+        set_aside(&end);
+    mp_table_destroy(&end.share_indexes);
+    g_hash_table_remove(leftovers->by_heir, process);
+}
+
+void mp_leftovers_finish(struct mp_leftovers *leftovers)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, leftovers->by_executable);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const struct remains *remains = value;
+        for (guint i = 0; i < remains->shares->len; i++) {
+            const struct account_share *share = &g_array_index(remains->shares, struct account_share, i);
+            mp_account_add_live(leftovers->heap->accounts, share->account, share->amount);
+        }
+        MP_STORE(leftovers->heap->log.store, live_process, remains->process_id);
+    }
+    g_hash_table_remove_all(leftovers->by_executable);
+}

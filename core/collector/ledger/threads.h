@@ -1,0 +1,25 @@
+/* The threads of the ledger's processes: their rings, their names and their rows. */
+#ifndef MP_LEDGER_THREADS_H
+#define MP_LEDGER_THREADS_H
+
+#include "core/collector/ledger/process.h"
+
+struct mp_threads {
+    struct mp_store *store;
+    struct mp_zones *zones;
+    uint32_t count;
+};
+
+/* A thread takes over a ring. A signal handler's ring joins the thread that it interrupts. */
+void mp_threads_add(struct mp_threads *threads, struct mp_source *source, pid_t tid, bool interrupting,
+                    const char *name, uint64_t time_ns);
+
+/* The thread with that id, which is added if it has recorded nothing yet. */
+struct mp_thread *mp_threads_find(struct mp_threads *threads, struct mp_process *process, pid_t tid,
+                                  uint64_t time_ns);
+
+void mp_threads_name(struct mp_threads *threads, struct mp_process *process, pid_t tid, const char *name);
+
+void mp_thread_free(void *thread);
+
+#endif

@@ -1,0 +1,77 @@
+#include "core/collector/session/collector.h"
+
+#include "core/collector/session/requests.h"
+#include "core/collector/session/survey.h"
+#include "wire/futex.h"
+
+enum {
+    COMMIT_INTERVAL_NS = 400000000,
+    /* Committing these at once keeps the log short, and little to do after the program has ended. */
+    COMMIT_EVENTS = 1 << 20,
+    BUSY_PASS_EVENTS = 4096, /* after fewer, a pause lets the cache lines stay with the program for a while */
+    QUIET_PASS_EVENTS = 1024,
+    SHORT_SLEEP_US = 250,
+    LONG_SLEEP_US = 8000,
+};
+
+struct collector {
+    struct mp_recording *recording;
+    struct mp_process_watch *watch;
+    bool is_commit_due;
+};
+
+static void commit_or_finish(void *data, uint64_t time_ns)
+{
+    struct collector *collector = data;
+    struct mp_recording *recording = collector->recording;
+    if (recording->finished)
+        return;
+    if (!mp_recording_is_intact(recording))
+        mp_recording_finish(recording, "the program overwrote memprof's shared memory", time_ns);
+    else if (mp_store_failure(recording->store))
+        mp_recording_finish(recording, mp_store_failure(recording->store), time_ns);
+    else if (mp_process_watch_is_over(collector->watch))
+        mp_recording_finish(recording, NULL, time_ns);
+    else
+        collector->is_commit_due = !mp_recording_commit(recording, time_ns, false);
+}
+
+void mp_collector_run(struct mp_recording *recording, int control_id)
+{
+    struct mp_control *control = recording->control;
+    struct mp_process_watch *watch = mp_process_watch_new(recording, control_id);
+    struct mp_requests *requests = mp_requests_new(recording, watch);
+    struct mp_survey *survey = mp_survey_new(recording);
+    struct collector collector = {.recording = recording, .watch = watch};
+    uint64_t next_commit_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS, new_events = 0;
+    for (long sleep_us = SHORT_SLEEP_US; !recording->finished;) {
+        /* Deaths first: a request may come from a process that has already seen one. */
+        uint32_t posted = mp_requests_posted(requests);
+        mp_process_watch_poll(watch);
+        mp_requests_take(requests, posted);
+
+        uint64_t now_ns = mp_monotonic_ns();
+        mp_survey_poll(survey, now_ns);
+        if (now_ns >= next_commit_ns || new_events >= COMMIT_EVENTS || !mp_recording_is_intact(recording) ||
+            mp_process_watch_is_over(watch)) {
+            next_commit_ns = now_ns + COMMIT_INTERVAL_NS;
+            new_events = 0;
+            mp_process_watch_check_images(watch);
+            mp_requests_tidy(requests);
+            collector.is_commit_due = true;
+        }
+        if (collector.is_commit_due)
+            mp_intake_after_events(recording->intake, commit_or_finish, &collector);
+
+        size_t event_count = mp_recording_pass(recording);
+        new_events += event_count;
+        sleep_us = CLAMP(event_count < QUIET_PASS_EVENTS ? 2 * sleep_us : sleep_us / 2, SHORT_SLEEP_US,
+                         LONG_SLEEP_US);
+        /* The doorbell stays rung while we are busy, so that ringing it costs the program no system call. */
+        if (event_count < BUSY_PASS_EVENTS && !recording->finished && !atomic_exchange(&control->doorbell, 0))
+            mp_futex_wait(&control->doorbell, 0, sleep_us);
+    }
+    uint32_t running = MP_SESSION_RUNNING;
+    atomic_compare_exchange_strong(&control->state, &running, MP_SESSION_FINISHED);
+    mp_requests_wake_all(requests);
+}

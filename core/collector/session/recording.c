@@ -1,0 +1,213 @@
+#include "core/collector/session/recording.h"
+
+#include "core/collector/session/embedding.h"
+#include "core/store/schema/capture.h"
+
+enum {
+    COMMIT_WAIT_US = 2000,
+    NS_BETWEEN_WAITS_FACTOR =
+        20000,            /* after a wait that ran out, in nanoseconds for each microsecond of it */
+    CHANGES_AN_EVENT = 3, /* a backlog shrinks, and the rings are still read in time */
+    CHANGES_A_PASS = 8192,
+    CHANGES_AT_ONCE = 1 << 16,
+};
+
+static void apply_events(void *context, const struct mp_event *events, size_t count)
+{
+    const struct mp_recording *recording = context;
+    if (recording->finished)
+        return;
+    mp_ledger_apply(recording->ledger, events, count);
+    mp_levels_catch_up(mp_ledger_levels(recording->ledger), CHANGES_AN_EVENT * count);
+}
+
+static void wake_collector(void *control)
+{
+    mp_collector_wake(control);
+}
+
+static void make_parts(struct mp_recording *recording, pid_t pid)
+{
+    const struct mp_options *options = &recording->options;
+    recording->modules = mp_modules_new(options, recording->control);
+    recording->resolver = mp_resolver_new(&(struct mp_resolver_options){.wrappers = options->wrappers,
+                                                                        .pool_rules = options->pool_rules,
+                                                                        .caught_up = wake_collector,
+                                                                        .context = recording->control});
+    recording->tree = mp_stack_tree_new();
+    recording->stacks =
+        mp_site_stacks_new(recording->store, recording->tree, recording->resolver, options->depth);
+    struct mp_origins *origins = mp_origins_new(recording->modules, recording->resolver, recording->tree);
+    recording->intake = mp_intake_new(&recording->timebase, origins, apply_events, recording);
+    recording->problems = mp_problems_new();
+    recording->ledger =
+        mp_ledger_new(&(struct mp_ledger_setup){.options = options,
+                                                .store = recording->store,
+                                                .problems = recording->problems,
+                                                .tree = recording->tree,
+                                                .resolver = recording->resolver,
+                                                .stacks = recording->stacks,
+                                                .names = &recording->control->names,
+                                                .zero_monotonic_ns = recording->timebase.zero_monotonic_ns});
+    if (options->cpu_hz)
+        recording->sampler = mp_sampler_start(
+            &(struct mp_sampler_setup){.pid = pid,
+                                       .hz = options->cpu_hz,
+                                       .depth = options->depth,
+                                       .zero_monotonic_ns = recording->timebase.zero_monotonic_ns,
+                                       .modules = recording->modules,
+                                       .origins = origins,
+                                       .intake = recording->intake,
+                                       .ledger = recording->ledger,
+                                       .problems = recording->problems});
+}
+
+static void publish_settings(const struct mp_recording *recording)
+{
+    const struct mp_options *options = &recording->options;
+    struct mp_control *control = recording->control;
+    control->depth = options->depth;
+    control->callers = options->callers;
+    control->free_stacks = options->free_stacks;
+    control->leak_scan = options->leak_scan;
+    control->sample_bytes = options->sample_bytes;
+    control->counter_trusted = !(recording->timebase.clock & MP_CLOCK_SYSTEM);
+    control->mode = options->paused ? MP_MODE_DORMANT : MP_MODE_RECORDING;
+    g_strlcpy(control->output, options->output, sizeof control->output);
+}
+
+/* Commands need the session's name from the first moment of the program's life. */
+static void write_start(const struct mp_recording *recording, const char *program)
+{
+    const struct mp_options *options = &recording->options;
+    uint64_t elapsed_ns = mp_monotonic_ns() - recording->timebase.zero_monotonic_ns;
+    MP_STORE(recording->store, capture_start,
+             .started_unix = (double)g_get_real_time() / 1e6 - (double)elapsed_ns / 1e9,
+             .session = recording->control->name, .command = program, .depth = options->depth,
+             .callers = options->callers, .free_stacks = options->free_stacks,
+             .sample_bytes = options->sample_bytes, .cpu_hz = recording->sampler ? options->cpu_hz : 0,
+             .skip = options->skip, .pool_rules = options->pool_rules_text);
+    mp_store_commit(recording->store);
+    mp_store_wait(recording->store);
+}
+
+struct mp_recording *mp_recording_open(struct mp_control *control, const char *program, const char *pid,
+                                       GError **error)
+{
+    g_autofree struct mp_recording *recording = g_new0(struct mp_recording, 1);
+    struct mp_options *options = &recording->options;
+    recording->control = control;
+    mp_timebase_init(&recording->timebase);
+    if (!mp_options_read(options, program, pid, error) ||
+        !(recording->store = mp_store_create(options->output, options->max_bytes, error)))
+        return NULL;
+    make_parts(recording, (pid_t)g_ascii_strtoll(pid, NULL, 10));
+    publish_settings(recording);
+    write_start(recording, program);
+    return g_steal_pointer(&recording);
+}
+
+/* These go to the store as they come, so that its thread has done them by the time of a commit. */
+static void write_stacks(struct mp_recording *recording)
+{
+    mp_stack_tree_write(recording->tree, recording->store);
+    mp_resolver_write(recording->resolver, recording->store);
+}
+
+size_t mp_recording_pass(struct mp_recording *recording)
+{
+    size_t event_count = mp_intake_pass(recording->intake);
+    if (recording->finished)
+        return 0;
+    write_stacks(recording);
+    bool is_behind = mp_levels_catch_up(mp_ledger_levels(recording->ledger), CHANGES_A_PASS);
+    return event_count + (is_behind ? CHANGES_A_PASS : 0);
+}
+
+bool mp_recording_is_intact(const struct mp_recording *recording)
+{
+    return recording->control->version == MP_WIRE_VERSION && recording->control->state == MP_SESSION_RUNNING;
+}
+
+void mp_recording_count_lost_events(struct mp_recording *recording, uint64_t time_ns)
+{
+    uint64_t lost = recording->control->lost_events;
+    if (lost <= recording->shim_lost_events || !mp_recording_is_intact(recording))
+        return;
+    mp_ledger_lose_events(recording->ledger, MIN(lost - recording->shim_lost_events, (uint64_t)INT32_MAX));
+    recording->shim_lost_events = lost;
+    mp_problem_about(recording->problems, "lost_events", time_ns,
+                     "a thread could get no shared memory for its events");
+}
+
+bool mp_recording_catch_up(struct mp_recording *recording, int64_t limit_us, uint64_t time_ns)
+{
+    bool may_wait = !recording->names_late_ns ||
+                    time_ns - recording->names_late_ns > (uint64_t)limit_us * NS_BETWEEN_WAITS_FACTOR;
+    if (!mp_resolver_wait(recording->resolver, may_wait ? limit_us : 0)) {
+        if (may_wait)
+            recording->names_late_ns = time_ns;
+        return false;
+    }
+    recording->names_late_ns = 0;
+    struct mp_levels *levels = mp_ledger_levels(recording->ledger);
+    return levels->backlog_count <= CHANGES_AT_ONCE && !mp_levels_catch_up(levels, CHANGES_AT_ONCE);
+}
+
+static void write_all(struct mp_recording *recording, uint64_t time_ns, bool thorough)
+{
+    write_stacks(recording);
+    if (recording->sampler)
+        mp_sampler_write(recording->sampler, recording->store, recording->stacks);
+    mp_ledger_write(recording->ledger, time_ns, thorough);
+}
+
+bool mp_recording_commit(struct mp_recording *recording, uint64_t time_ns, bool thorough)
+{
+    if (!mp_recording_catch_up(recording, COMMIT_WAIT_US, time_ns))
+        return false;
+    mp_recording_count_lost_events(recording, time_ns);
+    write_all(recording, time_ns, thorough);
+    mp_store_commit(recording->store);
+    return true;
+}
+
+static void report_unused_rules(struct mp_recording *recording, uint64_t time_ns)
+{
+    g_auto(GStrv) rules = mp_pool_rules_unmatched(recording->options.pool_rules);
+    for (char **rule = rules; *rule; rule++) {
+        g_autofree char *detail = g_strdup_printf("the pool rule %s matched no recorded frame", *rule);
+        mp_problem_about(recording->problems, "unused_rule", time_ns, detail);
+    }
+}
+
+/* The program stops writing at once, and one of its processes tells the user. */
+static void announce_failure(struct mp_control *control, const char *failure)
+{
+    g_strlcpy(control->failure, failure, sizeof control->failure);
+    control->failure_told = 0;
+    control->state = MP_SESSION_FAILED;
+    control->epoch++;
+}
+
+void mp_recording_finish(struct mp_recording *recording, const char *failure, uint64_t time_ns)
+{
+    if (recording->finished)
+        return;
+    recording->finished = true;
+    mp_recording_count_lost_events(recording, time_ns);
+    if (failure) {
+        announce_failure(recording->control, failure);
+        mp_problem_about(recording->problems, "lost_events", time_ns, failure);
+    }
+    mp_processes_finish(mp_ledger_processes(recording->ledger), time_ns);
+    mp_resolver_wait(recording->resolver, -1);
+    mp_levels_catch_up(mp_ledger_levels(recording->ledger), SIZE_MAX);
+    report_unused_rules(recording, time_ns);
+    if (recording->options.embed_source)
+        mp_embed_files(recording->store, recording->resolver, recording->problems, time_ns);
+    write_all(recording, time_ns, true);
+    mp_store_finish(recording->store, !failure && !mp_ledger_has_lost_events(recording->ledger));
+    if (!failure && mp_store_failure(recording->store))
+        announce_failure(recording->control, mp_store_failure(recording->store));
+}

@@ -1,0 +1,55 @@
+/* The way from the rings to the file: its parts, its commits and its end. */
+#ifndef MP_SESSION_RECORDING_H
+#define MP_SESSION_RECORDING_H
+
+#include "core/collector/cpu/sampler.h"
+#include "wire/control.h"
+
+struct mp_recording {
+    struct mp_control *control;
+    struct mp_options options;
+    struct mp_timebase timebase;
+
+    struct mp_modules *modules;
+    struct mp_resolver *resolver;
+    struct mp_stack_tree *tree;
+    struct mp_site_stacks *stacks;
+    struct mp_intake *intake;
+    struct mp_problems *problems;
+    struct mp_ledger *ledger;
+    struct mp_sampler *sampler; /* NULL unless the CPU is sampled */
+    struct mp_store *store;
+
+    uint64_t shim_lost_events; /* as far as the ledger knows of them */
+    uint64_t names_late_ns;    /* when a wait for names last ran out; 0 if none has since they caught up */
+    bool finished;
+};
+
+/* Creates the capture. `program` and `pid` are those of the first process. NULL on failure. */
+struct mp_recording *mp_recording_open(struct mp_control *control, const char *program, const char *pid,
+                                       GError **error);
+
+/* Reads and applies all events so far, and runs the ordered calls. Returns how much there was to do. */
+size_t mp_recording_pass(struct mp_recording *recording);
+
+/* False if the program has overwritten the memory that it shares with us. */
+bool mp_recording_is_intact(const struct mp_recording *recording);
+
+/* The rest is for ordered calls. */
+
+/* Tells the ledger of events that the shim could not write. */
+void mp_recording_count_lost_events(struct mp_recording *recording, uint64_t time_ns);
+
+/*
+ * Gives the resolver at most `limit_us` to name all addresses, and then lets the levels catch up. False if
+ * that is not enough. While debug information takes long to read, it does not wait each time.
+ */
+bool mp_recording_catch_up(struct mp_recording *recording, int64_t limit_us, uint64_t time_ns);
+
+/* False, with nothing done, if names are still missing. */
+bool mp_recording_commit(struct mp_recording *recording, uint64_t time_ns, bool thorough);
+
+/* Waits for all names. `failure` is NULL, or why recording stops early. */
+void mp_recording_finish(struct mp_recording *recording, const char *failure, uint64_t time_ns);
+
+#endif

@@ -1,0 +1,308 @@
+#include "core/collector/timing/zones.h"
+
+#include <memprof.h>
+#include <string.h>
+
+#include "core/store/schema/zones.h"
+
+enum {
+    FIRST_STACK_ZONES = 16,
+    MAX_NESTING = 1 << 20,
+    MAX_NODE_DEPTH =
+        255, /* zones nested deeper share nodes, or paths would grow with the square of the depth */
+    NODE_ID_BITS = 22,
+    MAX_END_SEARCH = 1024,
+    MAX_ZONE_TEXT_BYTES = 8 * MP_MAX_TEXT_BYTES,
+};
+
+/* What a program has said of a running zone. */
+struct mp_zone_extras {
+    uint32_t flags, color;
+    uint64_t value;
+    char *name, *text;
+};
+
+/* All threads share it, so it knows no children. */
+static struct mp_zone_node outside_zones;
+
+void mp_zones_next_batch(struct mp_zones *zones)
+{
+    zones->last_frame = 0;
+    mp_finish_streaming();
+    mp_store_put_zones(zones->store, zones->batch);
+    zones->batch = mp_store_take_zones(zones->store);
+}
+
+struct mp_zones *mp_zones_new(struct mp_store *store, struct mp_name_cache *names,
+                              struct mp_problems *problems)
+{
+    struct mp_zones *zones = g_new(struct mp_zones, 1);
+    *zones = (struct mp_zones){.batch = mp_store_take_zones(store),
+                               .store = store,
+                               .names = names,
+                               .problems = problems,
+                               .changed = g_ptr_array_new()};
+    mp_table_init(&zones->nodes_by_key);
+    mp_table_init(&zones->path_ids);
+    return zones;
+}
+
+void mp_zone_stack_init(struct mp_zone_stack *stack, struct mp_process_zones *process, uint32_t thread_id)
+{
+    struct mp_open_zone *room = g_new0(struct mp_open_zone, FIRST_STACK_ZONES);
+    room->node = &outside_zones;
+    *stack = (struct mp_zone_stack){room, room, room + FIRST_STACK_ZONES, process, .thread_id = thread_id};
+}
+
+static uint32_t find_path_id(struct mp_zones *zones, const struct mp_zone_node *node)
+{
+    uint64_t key = ((uint64_t)node->parent->path_id + 1) << 16 | node->site_id;
+    struct mp_slot *slot = mp_table_probe(&zones->path_ids, key);
+    if (slot->key)
+        return (uint32_t)slot->number;
+    mp_table_fill(&zones->path_ids, slot, (struct mp_slot){.key = key, .number = node->memory.id});
+    return node->memory.id;
+}
+
+static struct mp_zone_node *add_node(struct mp_zones *zones, const struct mp_zone_stack *stack,
+                                     const struct mp_zone_node *parent, uint16_t site_id)
+{
+    struct mp_zone_node *node = g_new0(struct mp_zone_node, 1);
+    node->memory = (struct mp_zone_usage){.id = ++zones->node_count, .changed_zones = zones->changed};
+    node->site_id = site_id;
+    node->parent = parent;
+    node->parent_id = parent->memory.id;
+    node->site = mp_name_zone_site(zones->names, site_id);
+    node->thread_id = stack->thread_id;
+    node->depth = parent->memory.id ? parent->depth + 1 : 0;
+    node->path = parent->memory.id ? g_strconcat(parent->path, "/", node->site->name, NULL)
+                                   : g_strdup(node->site->name);
+    node->path_id = find_path_id(zones, node);
+    node->min_ns = UINT64_MAX;
+    for (const struct mp_zone_node *outer = parent; outer->memory.id; outer = outer->parent) {
+        node->site_recurs |= outer->site == node->site;
+        node->name_recurs |= outer->site->name == node->site->name;
+    }
+    g_ptr_array_add(stack->process->nodes, node);
+    mp_zone_usage_touch(&node->memory);
+    return node;
+}
+
+/* NULL when there are too many. */
+static struct mp_zone_node *find_node(struct mp_zones *zones, const struct mp_zone_stack *stack,
+                                      uint16_t site_id)
+{
+    const struct mp_zone_node *parent = stack->top->node;
+    if (MP_UNLIKELY(parent->depth == MAX_NODE_DEPTH))
+        parent = parent->parent;
+    uint64_t key =
+        (parent->memory.id ? parent->memory.id : (uint64_t)stack->thread_id << NODE_ID_BITS) << 16 | site_id;
+    struct mp_slot *slot = mp_table_probe(&zones->nodes_by_key, key);
+    if (MP_LIKELY(slot->key))
+        return slot->pointer;
+    if (zones->node_count == (1 << NODE_ID_BITS) - 1)
+        return NULL;
+    struct mp_zone_node *node = add_node(zones, stack, parent, site_id);
+    node->key = key;
+    mp_table_fill(&zones->nodes_by_key, slot, (struct mp_slot){.key = key, .pointer = node});
+    return node;
+}
+
+static bool grow_stack(struct mp_zone_stack *stack)
+{
+    size_t count = (size_t)(stack->end - stack->bottom);
+    if (count >= MAX_NESTING)
+        return false;
+    stack->bottom = g_renew(struct mp_open_zone, stack->bottom, 2 * count);
+    stack->top = stack->bottom + count - 1;
+    stack->end = stack->bottom + 2 * count;
+    return true;
+}
+
+struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_stack *stack, uint16_t site_id,
+                                      uint64_t time_ns)
+{
+    struct mp_zone_node *node = find_node(zones, stack, site_id), *outer = stack->top->node;
+    if (!node || (stack->top + 1 == stack->end && !grow_stack(stack))) {
+        stack->skipped++;
+        mp_problem_about(zones->problems, "limit", time_ns,
+                         "zones past four million places in the zone tree, or a million deep, were left out");
+        return NULL;
+    }
+    if (outer->memory.id)
+        outer->known_children[site_id % MP_KNOWN_CHILDREN] = node;
+    return node;
+}
+
+static uint32_t move_text(struct mp_zone_batch *batch, char *text)
+{
+    uint32_t length = text ? (uint32_t)strlen(text) : 0;
+    if (length)
+        memcpy(batch->text + batch->text_bytes, text, length);
+    batch->text_bytes += length;
+    g_free(text);
+    return length;
+}
+
+static struct mp_zone_times times_between(struct mp_zone_times later, struct mp_zone_times earlier)
+{
+    return (struct mp_zone_times){later.calls - earlier.calls, later.total_ns - earlier.total_ns,
+                                  later.self_ns - earlier.self_ns};
+}
+
+/* What the node gathered in the frame before `frame`. */
+static struct mp_zone_times times_in_previous_frame(const struct mp_zone_node *node, uint64_t frame)
+{
+    if (node->frame == frame)
+        return node->in_previous_frame;
+    return node->frame + 1 == frame ? times_between(node->times, node->before_frame)
+                                    : (struct mp_zone_times){0};
+}
+
+void mp_zones_enter_frame(struct mp_zone_node *node, uint64_t frame)
+{
+    node->in_previous_frame = times_in_previous_frame(node, frame);
+    node->before_frame = node->times;
+    node->frame = frame;
+}
+
+void mp_zones_add_details(struct mp_zones *zones, const struct mp_open_zone *zone)
+{
+    struct mp_zone_batch *batch = zones->batch;
+    struct mp_zone_details *details = &batch->details[batch->details_count++];
+    *details = (struct mp_zone_details){.row = batch->count - 1,
+                                        .frame = zones->last_frame = zone->frame,
+                                        .alloc_count = zone->allocated.count,
+                                        .alloc_bytes = zone->allocated.bytes};
+    struct mp_zone_extras *extras = zone->extras;
+    if (!extras)
+        return;
+    details->flags = extras->flags;
+    details->color = extras->color;
+    details->value = extras->value;
+    details->name_bytes = move_text(batch, extras->name);
+    details->text_bytes = move_text(batch, extras->text);
+    g_free(extras);
+    if (batch->text_bytes > MP_ZONE_TEXT_BYTES - 2 * MAX_ZONE_TEXT_BYTES)
+        mp_zones_next_batch(zones);
+}
+
+static struct mp_zone_extras *extras_of(struct mp_open_zone *zone)
+{
+    if (!zone->extras)
+        zone->extras = g_new0(struct mp_zone_extras, 1);
+    return zone->extras;
+}
+
+static struct mp_open_zone *find_zone(const struct mp_zone_stack *stack, uint64_t token)
+{
+    for (struct mp_open_zone *zone = stack->top; zone != stack->bottom && stack->top - zone < MAX_END_SEARCH;
+         zone--)
+        if (zone->token == token)
+            return zone;
+    return NULL;
+}
+
+/* Ends the zones inside the one that is ending. False if that one is not running. */
+bool mp_zones_recover_balance(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t token,
+                              uint64_t time_ns)
+{
+    const struct mp_open_zone *zone = find_zone(stack, token);
+    if (zone) {
+        g_autofree char *detail =
+            g_strdup_printf("zone %s was still running when %s ended, and was ended with it",
+                            stack->top->node->site->name, zone->node->site->name);
+        mp_problem_about(zones->problems, "unbalanced_zone", time_ns, detail);
+        while (stack->top != zone)
+            mp_zones_close(zones, stack, time_ns);
+    } else if (stack->skipped) {
+        stack->skipped--;
+    } else if (!stack->process->is_forked) {
+        mp_problem_about(zones->problems, "unbalanced_zone", time_ns,
+                         "a zone was ended that was not running on that thread");
+    }
+    return zone != NULL;
+}
+
+void mp_zones_abandon(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t time_ns)
+{
+    while (stack->top != stack->bottom) {
+        stack->top->node->open_calls++;
+        extras_of(stack->top)->flags |= MP_ZONE_OPEN;
+        mp_zones_close(zones, stack, time_ns);
+    }
+}
+
+void mp_zones_describe(struct mp_zone_stack *stack, const struct mp_note *note)
+{
+    struct mp_open_zone *zone = find_zone(stack, note->values[0]);
+    if (!zone)
+        return;
+    struct mp_zone_extras *extras = extras_of(zone);
+    if (note->kind == MP_NOTE_ZONE_NAME) {
+        g_free(extras->name);
+        extras->name = g_strdup(note->text);
+    } else if (note->kind == MP_NOTE_ZONE_TEXT) {
+        g_autofree char *earlier = extras->text;
+        bool fits = !earlier || strlen(earlier) + strlen(note->text) < MAX_ZONE_TEXT_BYTES;
+        extras->text =
+            !earlier ? g_strdup(note->text) : g_strjoin("\n", earlier, fits ? note->text : NULL, NULL);
+    } else if (note->kind == MP_NOTE_ZONE_VALUE) {
+        extras->value = note->values[1];
+        extras->flags |= MP_ZONE_HAS_VALUE;
+    } else {
+        extras->color = (uint32_t)note->values[1];
+    }
+}
+
+GArray *mp_zones_by_name(const struct mp_process_zones *process)
+{
+    GArray *rows = g_array_new(false, true, sizeof(memprof_zone_times));
+    g_autoptr(GHashTable) row_numbers = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < process->nodes->len; i++) {
+        const struct mp_zone_node *node = process->nodes->pdata[i];
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(row_numbers, node->site->name));
+        if (!number) {
+            number = g_array_set_size(rows, rows->len + 1)->len;
+            g_hash_table_insert(row_numbers, (char *)node->site->name, GUINT_TO_POINTER(number));
+        }
+        memprof_zone_times *row = &g_array_index(rows, memprof_zone_times, number - 1);
+        struct mp_zone_times in_frame = times_in_previous_frame(node, process->frame);
+        g_strlcpy(row->name, node->site->name, sizeof row->name);
+        row->calls += node->times.calls;
+        row->total_ns += node->name_recurs ? 0 : node->times.total_ns;
+        row->self_ns += node->times.self_ns;
+        row->frame_calls += in_frame.calls;
+        row->frame_total_ns += node->name_recurs ? 0 : in_frame.total_ns;
+        row->frame_self_ns += in_frame.self_ns;
+    }
+    return rows;
+}
+
+static void write_node(struct mp_store *store, const struct mp_zone_node *node)
+{
+    const struct mp_zone_site *site = node->site;
+    const struct mp_zone_times *times = &node->times;
+    const struct mp_usage *usage = &node->memory.usage;
+    MP_STORE(store, zone_node, .id = node->memory.id, .parent_id = node->parent_id,
+             .thread_id = node->thread_id, .name = site->name, .path = node->path, .path_id = node->path_id,
+             .depth = node->depth, .recursive = node->site_recurs, .function = site->function,
+             .file = site->file, .line = site->line, .color = site->color, .calls = times->calls,
+             .open_calls = node->open_calls, .total_ns = times->total_ns, .self_ns = times->self_ns,
+             .min_ns = (int64_t)node->min_ns, .max_ns = times->calls ? (int64_t)node->max_ns : -1,
+             .alloc_count = usage->total.count, .alloc_bytes = usage->total.bytes,
+             .live_bytes = usage->live.bytes, .unfreed_bytes = usage->unfreed.bytes);
+}
+
+void mp_zones_write(struct mp_zones *zones)
+{
+    for (guint i = 0; i < zones->changed->len; i++) {
+        struct mp_zone_node *node =
+            (void *)((char *)zones->changed->pdata[i] - offsetof(struct mp_zone_node, memory));
+        node->memory.changed = false;
+        write_node(zones->store, node);
+    }
+    g_ptr_array_set_size(zones->changed, 0);
+    if (zones->batch->count)
+        mp_zones_next_batch(zones);
+}

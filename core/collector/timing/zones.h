@@ -1,0 +1,166 @@
+/*
+ * CPU zones. Each thread has a stack of the zones that are running, and a tree in which a node stands for all
+ * zones that were reached through the same outer ones. The capture calls those nodes places.
+ */
+#ifndef MP_TIMING_ZONES_H
+#define MP_TIMING_ZONES_H
+
+#include "core/collector/intake/event.h"
+#include "core/collector/names.h"
+#include "core/collector/problems.h"
+#include "core/store/store.h"
+#include "core/totals/accounts.h"
+
+enum { MP_KNOWN_CHILDREN = 8 };
+
+struct mp_zone_times {
+    uint64_t calls, total_ns, self_ns;
+};
+
+struct mp_zone_node {
+    struct mp_zone_times times;
+    uint64_t min_ns, max_ns;
+    uint64_t frame; /* the latest in which one of its zones ended */
+    uint32_t active;
+    uint16_t site_id;
+    bool site_recurs, name_recurs;                          /* among its ancestors */
+    struct mp_zone_node *known_children[MP_KNOWN_CHILDREN]; /* by site id, wrapping round */
+    struct mp_zone_usage memory;                            /* with its id; 0 stands for outside every zone */
+
+    struct mp_zone_times before_frame, in_previous_frame;
+    uint64_t open_calls;
+    const struct mp_zone_node *parent; /* valid while its thread runs */
+    uint64_t key;
+    const struct mp_zone_site *site;
+    char *path;
+    uint32_t parent_id, path_id, thread_id, depth;
+};
+
+/* A zone that has begun. */
+struct mp_open_zone {
+    struct mp_zone_node *node;
+    uint64_t id, start_ns, inner_ns, frame;
+    struct mp_amount allocated;
+    uint32_t token;
+    struct mp_zone_extras *extras; /* NULL for most */
+};
+
+/* What the threads of a process share. */
+struct mp_process_zones {
+    uint64_t frame; /* of the main frame set */
+    GPtrArray *nodes;
+    bool is_forked; /* so it may end zones that began in its parent */
+};
+
+struct mp_zone_stack {
+    struct mp_open_zone *top; /* the innermost; `bottom` stands for none */
+    struct mp_open_zone *bottom, *end;
+    struct mp_process_zones *process;
+    uint32_t thread_id;
+    uint32_t skipped; /* past the deepest nesting */
+};
+
+struct mp_zones {
+    struct mp_zone_batch *batch;
+    uint64_t zone_count;
+    uint64_t last_frame; /* of the batch's last row */
+
+    struct mp_store *store;
+    struct mp_name_cache *names;
+    struct mp_problems *problems;
+    struct mp_table nodes_by_key, path_ids;
+    GPtrArray *changed; /* of struct mp_zone_usage */
+    uint32_t node_count;
+};
+
+struct mp_zones *mp_zones_new(struct mp_store *store, struct mp_name_cache *names,
+                              struct mp_problems *problems);
+
+/* Free `bottom` when the thread is gone. */
+void mp_zone_stack_init(struct mp_zone_stack *stack, struct mp_process_zones *process, uint32_t thread_id);
+
+/* Applies a note that gives a running zone a name, text, value or colour. */
+void mp_zones_describe(struct mp_zone_stack *stack, const struct mp_note *note);
+
+/* The thread is gone: its zones are recorded as open. */
+void mp_zones_abandon(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t time_ns);
+
+/* An array of memprof_zone_times, one for each name in the process, in order of first use. */
+GArray *mp_zones_by_name(const struct mp_process_zones *process);
+
+/* After the accounts have been gathered. */
+void mp_zones_write(struct mp_zones *zones);
+
+/* Slow paths of what follows. */
+struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_stack *stack, uint16_t site_id,
+                                      uint64_t time_ns);
+bool mp_zones_recover_balance(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t token,
+                              uint64_t time_ns);
+void mp_zones_enter_frame(struct mp_zone_node *node, uint64_t frame);
+void mp_zones_add_details(struct mp_zones *zones, const struct mp_open_zone *zone);
+void mp_zones_next_batch(struct mp_zones *zones);
+
+MP_INLINE void mp_zones_begin(struct mp_zones *zones, struct mp_zone_stack *stack,
+                              const struct mp_event *event)
+{
+    uint16_t site_id = (uint16_t)event->value;
+    struct mp_zone_node *node = stack->top->node->known_children[site_id % MP_KNOWN_CHILDREN];
+    if (MP_UNLIKELY(!node || node->site_id != site_id || stack->top + 1 == stack->end) &&
+        !(node = mp_zones_prepare(zones, stack, site_id, event->time_ns)))
+        return;
+    node->active++;
+    /* Field by field: for a literal, compilers first clear it all with a slow string instruction. */
+    struct mp_open_zone *zone = ++stack->top;
+    zone->node = node;
+    zone->id = ++zones->zone_count;
+    zone->start_ns = event->time_ns;
+    zone->inner_ns = 0;
+    zone->frame = stack->process->frame;
+    zone->allocated = (struct mp_amount){0};
+    zone->token = (uint32_t)(event->value >> 32);
+    zone->extras = NULL;
+}
+
+/* Ends the innermost zone. */
+MP_INLINE void mp_zones_close(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t time_ns)
+{
+    const struct mp_open_zone *zone = stack->top--;
+    struct mp_zone_node *node = zone->node;
+    uint64_t duration_ns = time_ns - zone->start_ns, self_ns = duration_ns - zone->inner_ns;
+    stack->top->inner_ns += duration_ns;
+
+    if (MP_UNLIKELY(node->frame != stack->process->frame))
+        mp_zones_enter_frame(node, stack->process->frame);
+    node->times.calls++;
+    node->times.self_ns += self_ns;
+    if (MP_LIKELY(--node->active == 0))
+        node->times.total_ns += duration_ns;
+    node->min_ns = MIN(node->min_ns, duration_ns);
+    node->max_ns = MAX(node->max_ns, duration_ns);
+
+    struct mp_zone_batch *batch = zones->batch;
+    struct mp_zone_row *row = &batch->rows[batch->count++];
+    /* Waiting for lines that the store's thread has read would take a third of the collector's time. */
+    mp_stream_word(&row->id, zone->id);
+    mp_stream_word(&row->parent_id, stack->top->id);
+    mp_stream_word(&row->start_ns, zone->start_ns);
+    mp_stream_word(&row->duration_ns, duration_ns);
+    mp_stream_word(&row->self_ns, self_ns);
+    _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, place_id) + 4,
+                   "one word");
+    mp_stream_word(&row->place_id, (uint64_t)(stack->top - stack->bottom) << 32 | node->memory.id);
+    if (zone->allocated.count | (uintptr_t)zone->extras | (zone->frame ^ zones->last_frame))
+        mp_zones_add_details(zones, zone);
+    if (MP_UNLIKELY(zones->batch->count == MP_ZONE_ROWS))
+        mp_zones_next_batch(zones);
+    mp_zone_usage_touch(&node->memory);
+}
+
+MP_INLINE void mp_zones_end(struct mp_zones *zones, struct mp_zone_stack *stack, const struct mp_event *event)
+{
+    if (MP_LIKELY(stack->top->token == event->value) ||
+        mp_zones_recover_balance(zones, stack, event->value, event->time_ns))
+        mp_zones_close(zones, stack, event->time_ns);
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* Tells steady growth from a warm-up, a step or a saw-tooth. */
+#ifndef MP_GROWTH_TREND_H
+#define MP_GROWTH_TREND_H
+
+#include <stdint.h>
+
+enum { MP_TREND_POINTS = 64 };
+
+struct mp_level_samples {
+    uint32_t count;
+    uint64_t time_ns[MP_TREND_POINTS];
+    uint64_t busy_ns[MP_TREND_POINTS]; /* the time so far that rates count */
+    uint64_t bytes[MP_TREND_POINTS];
+};
+
+struct mp_trend {
+    const char *name; /* steady, recent, or NULL if it does not grow */
+    int64_t bytes_per_s, grown_bytes, since_ns;
+};
+
+/* Lowers each level to the least that follows it: the bytes that were never given back. */
+void mp_trend_floor(uint64_t *levels, uint32_t count);
+
+struct mp_trend mp_trend_find(const struct mp_level_samples *series);
+
+#endif

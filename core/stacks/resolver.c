@@ -1,0 +1,230 @@
+#include "core/stacks/resolver.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "core/store/schema/stacks.h"
+
+struct mp_resolver {
+    struct mp_resolver_options options;
+    GPtrArray *addresses; /* by id */
+    uint32_t written_count;
+    GHashTable *written_modules;
+
+    GAsyncQueue *unnamed;
+    _Atomic uint32_t named_count;
+    GMutex mutex;
+    GCond caught_up;
+
+    /* The resolver's thread has these to itself. */
+    GArray *frames;
+    GHashTable *lines; /* the first location that reads each way */
+    uint32_t location_count;
+};
+
+static guint hash_line(const void *key)
+{
+    const struct mp_location *location = key;
+    const struct mp_source_frame *source = &location->source;
+    return g_str_hash(source->function) +
+           (source->file ? (guint)source->line : (guint)location->code->address);
+}
+
+static const char *path_of(const struct mp_module_file *module)
+{
+    return module && !module->is_generated ? module->path : NULL;
+}
+
+/* A compiler may copy one call to several addresses. Without line information there is no telling. */
+static gboolean same_line(const void *left, const void *right)
+{
+    const struct mp_location *a = left, *b = right;
+    return a->source.line == b->source.line && a->source.inlined == b->source.inlined &&
+           (a->source.file || a->code->address == b->code->address) &&
+           strcmp(a->source.function, b->source.function) == 0 &&
+           g_strcmp0(a->source.file, b->source.file) == 0 &&
+           g_strcmp0(path_of(a->code->module), path_of(b->code->module)) == 0;
+}
+
+/* The inline functions of memprof.h and of the Tracy headers are not the program's. */
+static bool is_instrumentation(const struct mp_source_frame *source)
+{
+    return source->inlined &&
+           (g_str_has_prefix(source->function, "memprof_") ||
+            g_str_has_prefix(source->function, "___tracy") || g_str_has_prefix(source->function, "tracy::"));
+}
+
+/* Code without a symbol is called by where its function begins, and a call in it by its distance from there.
+ */
+static void make_up_name(struct mp_location *location)
+{
+    const struct mp_code_address *code = location->code;
+    struct mp_source_frame *source = &location->source;
+    uint64_t start = source->function_start ? source->function_start : code->address;
+    source->function = path_of(code->module) ? g_strdup_printf("%s+0x%" PRIx64, code->module->name, start)
+                                             : g_strdup_printf("0x%" PRIx64, start);
+    if (start != code->address && !source->file)
+        location->text = g_strdup_printf("%s (+0x%" PRIx64 ")", source->function, code->address - start);
+}
+
+static void describe(struct mp_resolver *resolver, struct mp_location *location)
+{
+    const struct mp_source_frame *source = &location->source;
+    location->rule_pool =
+        mp_pool_rules_match(resolver->options.pool_rules, source, path_of(location->code->module));
+    location->is_named = source->function != NULL;
+    location->is_wrapper = mp_wrappers_match_frame(resolver->options.wrappers, source) ||
+                           (location->is_named && is_instrumentation(source));
+    location->covers_callees =
+        location->is_wrapper && mp_wrappers_covers_callees(resolver->options.wrappers, source);
+    if (!location->is_named)
+        make_up_name(location);
+
+    const char *slash = source->file ? strrchr(source->file, '/') : NULL;
+    if (source->file)
+        location->text =
+            g_strdup_printf("%s (%s:%d)", source->function, slash ? slash + 1 : source->file, source->line);
+    else if (!location->text)
+        location->text = source->function;
+
+    location->id = ++resolver->location_count;
+    const struct mp_location *first = g_hash_table_lookup(resolver->lines, location);
+    if (!first)
+        g_hash_table_add(resolver->lines, location);
+    location->line_id = first ? first->id : location->id;
+}
+
+static void name_from_module(void *unused G_GNUC_UNUSED, const struct mp_code_address *code, GArray *frames)
+{
+    if (code->module && code->module->symbols)
+        mp_module_resolve(code->module->symbols, code->address, frames);
+    else
+        g_array_set_size(frames, 1);
+}
+
+static void name_address(struct mp_resolver *resolver, struct mp_code_address *code)
+{
+    GArray *frames = g_array_set_size(resolver->frames, 0);
+    resolver->options.source(resolver->options.context, code, frames);
+    code->location_count = frames->len;
+    code->locations = g_new(struct mp_location, frames->len);
+    for (guint i = 0; i < frames->len; i++) {
+        struct mp_location *location = &code->locations[i];
+        *location = (struct mp_location){g_array_index(frames, struct mp_source_frame, i), .code = code};
+        location->source.inlined = i + 1 < frames->len;
+        describe(resolver, location);
+    }
+}
+
+static void *name_addresses(void *data)
+{
+    struct mp_resolver *resolver = data;
+    for (;;) {
+        struct mp_code_address *code = g_async_queue_pop(resolver->unnamed);
+        name_address(resolver, code);
+        /* Seen by the load in mp_resolver_named_count: the names first, then the count. */
+        resolver->named_count = code->id;
+        if (g_async_queue_length(resolver->unnamed) > 0)
+            continue;
+        g_mutex_lock(&resolver->mutex);
+        g_cond_signal(&resolver->caught_up);
+        g_mutex_unlock(&resolver->mutex);
+        if (resolver->options.caught_up)
+            resolver->options.caught_up(resolver->options.context);
+    }
+    return NULL;
+}
+
+struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options)
+{
+    struct mp_resolver *resolver = g_new(struct mp_resolver, 1);
+    *resolver = (struct mp_resolver){.options = *options,
+                                     .addresses = g_ptr_array_new(),
+                                     .written_modules = g_hash_table_new(NULL, NULL),
+                                     .unnamed = g_async_queue_new(),
+                                     .frames = g_array_new(false, true, sizeof(struct mp_source_frame)),
+                                     .lines = g_hash_table_new(hash_line, same_line)};
+    if (!options->source)
+        resolver->options.source = name_from_module;
+    g_ptr_array_add(resolver->addresses, NULL);
+    g_thread_unref(g_thread_new("resolver", name_addresses, resolver));
+    return resolver;
+}
+
+uint32_t mp_resolver_add(struct mp_resolver *resolver, const struct mp_module_file *module, uint64_t address)
+{
+    struct mp_code_address *code = g_new(struct mp_code_address, 1);
+    *code = (struct mp_code_address){.module = module, .address = address, .id = resolver->addresses->len};
+    g_ptr_array_add(resolver->addresses, code);
+    g_async_queue_push(resolver->unnamed, code);
+    return mp_resolver_count(resolver);
+}
+
+uint32_t mp_resolver_count(const struct mp_resolver *resolver)
+{
+    return resolver->addresses->len - 1;
+}
+
+const struct mp_code_address *mp_resolver_address(const struct mp_resolver *resolver, uint32_t id)
+{
+    return resolver->addresses->pdata[id];
+}
+
+uint32_t mp_resolver_named_count(const struct mp_resolver *resolver)
+{
+    return resolver->named_count;
+}
+
+bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us)
+{
+    int64_t deadline_us = limit_us < 0 ? G_MAXINT64 : g_get_monotonic_time() + limit_us;
+    g_mutex_lock(&resolver->mutex);
+    while (resolver->named_count < mp_resolver_count(resolver) &&
+           g_cond_wait_until(&resolver->caught_up, &resolver->mutex, deadline_us)) {
+    }
+    g_mutex_unlock(&resolver->mutex);
+    return resolver->named_count == mp_resolver_count(resolver);
+}
+
+static uint32_t module_id_of(const struct mp_code_address *code)
+{
+    return path_of(code->module) ? code->module->id : 0;
+}
+
+static void write_address(struct mp_resolver *resolver, struct mp_store *store,
+                          const struct mp_code_address *code)
+{
+    const struct mp_module_file *module = code->module;
+    if (module_id_of(code) && g_hash_table_add(resolver->written_modules, (void *)module))
+        MP_STORE(store, module, .id = module->id, .path = module->path, .name = module->name,
+                 .build_id = module->build_id, .size = module->size_bytes,
+                 .modified_ns = module->modified_ns);
+    MP_STORE(store, code_address, .id = code->id, .module_id = module_id_of(code), .address = code->address,
+             .first_location_id = code->locations[0].id,
+             .last_location_id = code->locations[code->location_count - 1].id);
+}
+
+static void write_locations(struct mp_store *store, const struct mp_code_address *code)
+{
+    for (uint32_t i = 0; i < code->location_count; i++) {
+        const struct mp_location *location = &code->locations[i];
+        const struct mp_source_frame *source = &location->source;
+        MP_STORE(store, location, .id = location->id, .module_id = module_id_of(code),
+                 .address = code->address, .function = source->function, .file = source->file,
+                 .line = source->line, .inlined = source->inlined, .text = location->text,
+                 .wrapper = location->is_wrapper + location->covers_callees, .named = location->is_named,
+                 .symbol = source->symbol);
+    }
+}
+
+void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store)
+{
+    /* The store is fastest with many rows of one table in a row. */
+    uint32_t last = resolver->named_count;
+    for (uint32_t id = resolver->written_count + 1; id <= last; id++)
+        write_address(resolver, store, mp_resolver_address(resolver, id));
+    for (uint32_t id = resolver->written_count + 1; id <= last; id++)
+        write_locations(store, mp_resolver_address(resolver, id));
+    resolver->written_count = last;
+}

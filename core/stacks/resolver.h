@@ -1,0 +1,63 @@
+/*
+ * Gives each code address its names, once. A thread of its own reads the debug information, so that the
+ * caller never has to wait for that. All functions are for one other thread.
+ */
+#ifndef MP_STACKS_RESOLVER_H
+#define MP_STACKS_RESOLVER_H
+
+#include <glib.h>
+
+#include "core/store/record.h"
+#include "core/symbols/module_file.h"
+#include "core/symbols/pool_rules.h"
+
+/* One function at an address. */
+struct mp_location {
+    struct mp_source_frame source; /* its function is never NULL */
+    const struct mp_code_address *code;
+    const char *text;      /* as a callstack shows it */
+    const char *rule_pool; /* the pool that a rule gives it, or NULL */
+    uint32_t id, line_id;  /* locations that read the same share a line_id */
+    bool is_named, is_wrapper;
+    bool covers_callees; /* so is the unnamed code that it calls in its module */
+};
+
+struct mp_code_address {
+    const struct mp_module_file *module; /* may be NULL */
+    uint64_t address;
+    uint32_t id;
+    /* Innermost first; all but the last are inlined. They are there once it is named. */
+    uint32_t location_count;
+    struct mp_location *locations;
+};
+
+/* Appends at least one struct mp_source_frame, as mp_module_resolve does. It runs on the resolver's thread.
+ */
+typedef void mp_name_source(void *context, const struct mp_code_address *code, GArray *frames);
+
+struct mp_resolver_options {
+    const struct mp_wrappers *wrappers;
+    struct mp_pool_rules *pool_rules;
+    mp_name_source *source;           /* NULL: the symbols of each address's module */
+    void (*caught_up)(void *context); /* called when no address is left to name; may be NULL */
+    void *context;
+};
+
+struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options);
+
+/* Returns its id. They count from 1, and are named in that order. */
+uint32_t mp_resolver_add(struct mp_resolver *resolver, const struct mp_module_file *module, uint64_t address);
+
+uint32_t mp_resolver_count(const struct mp_resolver *resolver);
+const struct mp_code_address *mp_resolver_address(const struct mp_resolver *resolver, uint32_t id);
+
+/* The addresses up to this id have their names. */
+uint32_t mp_resolver_named_count(const struct mp_resolver *resolver);
+
+/* False if some address still has no names after `limit_us`. A negative limit is none. */
+bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us);
+
+/* Writes the addresses that have been named since the last call, with their modules. */
+void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store);
+
+#endif

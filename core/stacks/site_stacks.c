@@ -1,0 +1,203 @@
+#include "core/stacks/site_stacks.h"
+
+#include <string.h>
+
+#include "core/store/schema/stacks.h"
+
+#define UNKNOWN "(unknown)"
+
+enum { MAX_FRAMES_AS_TEXT = 12 };
+
+/* A run of locations, innermost first. */
+struct chain {
+    const struct mp_location **locations;
+    uint32_t count;
+    struct mp_site_stack ids;
+};
+
+struct mp_site_stacks {
+    struct mp_store *store;
+    const struct mp_stack_tree *tree;
+    const struct mp_resolver *resolver;
+    uint32_t depth;
+    GHashTable *by_addresses, *by_lines; /* sets of struct chain */
+    GPtrArray *locations;
+    GString *text, *list;
+};
+
+static guint hash_chain(const void *key)
+{
+    const struct chain *chain = key;
+    guint hash = 0;
+    for (uint32_t i = 0; i < chain->count; i++)
+        hash = (hash + chain->locations[i]->line_id) * 2654435761U + 1;
+    return hash;
+}
+
+static gboolean same_addresses(const void *left, const void *right)
+{
+    const struct chain *a = left, *b = right;
+    return a->count == b->count &&
+           (!a->count || memcmp(a->locations, b->locations, a->count * sizeof *a->locations) == 0);
+}
+
+static gboolean same_lines(const void *left, const void *right)
+{
+    const struct chain *a = left, *b = right;
+    if (a->count != b->count)
+        return false;
+    for (uint32_t i = 0; i < a->count; i++)
+        if (a->locations[i]->line_id != b->locations[i]->line_id)
+            return false;
+    return true;
+}
+
+struct mp_site_stacks *mp_site_stacks_new(struct mp_store *store, const struct mp_stack_tree *tree,
+                                          const struct mp_resolver *resolver, uint32_t depth)
+{
+    struct mp_site_stacks *stacks = g_new(struct mp_site_stacks, 1);
+    *stacks = (struct mp_site_stacks){.store = store,
+                                      .tree = tree,
+                                      .resolver = resolver,
+                                      .depth = depth,
+                                      .by_addresses = g_hash_table_new(hash_chain, same_addresses),
+                                      .by_lines = g_hash_table_new(hash_chain, same_lines),
+                                      .locations = g_ptr_array_sized_new(depth),
+                                      .text = g_string_new(NULL),
+                                      .list = g_string_new(NULL)};
+    return stacks;
+}
+
+/* NULL for a deep stack: there are many of those, and their texts would be most of the capture. */
+static const char *chain_text(GString *text, const struct chain *chain)
+{
+    if (chain->count > MAX_FRAMES_AS_TEXT)
+        return NULL;
+    g_string_assign(text, chain->count ? chain->locations[0]->text : UNKNOWN);
+    for (uint32_t depth = 1; depth < chain->count; depth++)
+        g_string_append(g_string_append(text, " <- "), chain->locations[depth]->text);
+    return text->str;
+}
+
+/* Written from its end, since printf would take most of the time. */
+static const char *id_list(GString *list, const struct chain *chain)
+{
+    g_string_set_size(list, sizeof "[]" + chain->count * sizeof ",4294967295");
+    char *at = list->str + list->len;
+    *--at = ']';
+    for (uint32_t depth = chain->count; depth-- > 0;) {
+        for (uint32_t rest = chain->locations[depth]->id; rest; rest /= 10)
+            *--at = (char)('0' + rest % 10);
+        if (depth)
+            *--at = ',';
+    }
+    *--at = '[';
+    return at;
+}
+
+static void write_chain(struct mp_site_stacks *stacks, const struct chain *chain)
+{
+    struct mp_source_frame first = {.function = UNKNOWN};
+    if (chain->count)
+        first = chain->locations[0]->source;
+    MP_STORE(stacks->store, stack, .id = chain->ids.exact_id, .function = first.function, .file = first.file,
+             .line = first.line, .text = chain_text(stacks->text, chain),
+             .locations = id_list(stacks->list, chain));
+}
+
+static struct mp_site_stack identify(struct mp_site_stacks *stacks, struct chain wanted)
+{
+    struct chain *chain = g_hash_table_lookup(stacks->by_addresses, &wanted);
+    if (chain)
+        return chain->ids;
+    wanted.locations = g_memdup2(wanted.locations, wanted.count * sizeof *wanted.locations);
+    chain = g_memdup2(&wanted, sizeof wanted);
+    g_hash_table_add(stacks->by_addresses, chain);
+    chain->ids.exact_id = g_hash_table_size(stacks->by_addresses);
+
+    const struct chain *twin = g_hash_table_lookup(stacks->by_lines, chain);
+    if (!twin)
+        g_hash_table_add(stacks->by_lines, chain);
+    chain->ids.id = twin ? twin->ids.id : chain->ids.exact_id;
+    write_chain(stacks, chain);
+    return chain->ids;
+}
+
+/* The innermost frame of `*stack`, which then moves on to its caller. NULL if that frame has no names yet. */
+static const struct mp_code_address *take_frame(const struct mp_site_stacks *stacks, uint32_t *stack)
+{
+    const struct mp_stack_node *node = &stacks->tree->nodes[*stack];
+    *stack = node->parent;
+    return node->address_id <= mp_resolver_named_count(stacks->resolver)
+               ? mp_resolver_address(stacks->resolver, node->address_id)
+               : NULL;
+}
+
+/*
+ * A stripped program may export its allocator, and not the functions beneath that. Moves `*stack` past the
+ * outermost such allocator that only wrappers and unnamed code of its module lie beneath.
+ */
+static bool skip_covered_frames(const struct mp_site_stacks *stacks, uint32_t *stack)
+{
+    const struct mp_module_file *module = NULL; /* of the unnamed code since then */
+    for (uint32_t rest = *stack; mp_stack_has_frames(rest);) {
+        const struct mp_code_address *code = take_frame(stacks, &rest);
+        if (!code)
+            return false;
+        const struct mp_location *outer = &code->locations[code->location_count - 1];
+        if ((outer->is_named && !outer->is_wrapper) || (module && code->module != module))
+            break;
+        if (!outer->is_wrapper) {
+            module = code->module;
+        } else if (module && outer->covers_callees) {
+            *stack = rest;
+            module = NULL;
+        }
+    }
+    return true;
+}
+
+static bool find_frames(struct mp_site_stacks *stacks, uint32_t stack, bool skip_wrappers, uint32_t depth,
+                        struct mp_site_stack *found)
+{
+    GPtrArray *locations = stacks->locations;
+    g_ptr_array_set_size(locations, 0);
+    uint32_t rest = stack;
+    if (skip_wrappers && !skip_covered_frames(stacks, &rest))
+        return false;
+    for (uint32_t taken = 0; taken < depth && mp_stack_has_frames(rest); taken += locations->len > 0) {
+        const struct mp_code_address *code = take_frame(stacks, &rest);
+        if (!code)
+            return false;
+        for (uint32_t i = 0; i < code->location_count; i++)
+            if (locations->len || !skip_wrappers || !code->locations[i].is_wrapper)
+                g_ptr_array_add(locations, &code->locations[i]);
+    }
+    /* Wrappers say more than nothing. */
+    if (!locations->len && skip_wrappers)
+        return find_frames(stacks, stack, false, depth, found);
+    *found = identify(stacks, (struct chain){.locations = (void *)locations->pdata, .count = locations->len});
+    return true;
+}
+
+bool mp_site_stacks_find(struct mp_site_stacks *stacks, uint32_t stack, struct mp_site_stack *found)
+{
+    return find_frames(stacks, stack, true, stacks->depth, found);
+}
+
+bool mp_site_stacks_find_whole(struct mp_site_stacks *stacks, uint32_t stack, struct mp_site_stack *found)
+{
+    return find_frames(stacks, stack, false, UINT32_MAX, found);
+}
+
+bool mp_site_stacks_rule_pool(const struct mp_site_stacks *stacks, uint32_t stack, const char **pool)
+{
+    for (*pool = NULL; !*pool && mp_stack_has_frames(stack);) {
+        const struct mp_code_address *code = take_frame(stacks, &stack);
+        if (!code)
+            return false;
+        for (uint32_t i = 0; !*pool && i < code->location_count; i++)
+            *pool = code->locations[i].rule_pool;
+    }
+    return true;
+}

@@ -1,0 +1,32 @@
+/* The records that write the tables of zones.sql. */
+#ifndef MP_SCHEMA_ZONES_H
+#define MP_SCHEMA_ZONES_H
+
+#include "core/store/record.h"
+
+#define MP_ZONE_NODE_FIELDS(X) \
+    X(INTEGER, id) \
+    X(NONZERO, parent_id) \
+    X(INTEGER, thread_id) \
+    X(TEXT, name) \
+    X(TEXT, path) \
+    X(INTEGER, path_id) \
+    X(INTEGER, depth) \
+    X(INTEGER, recursive) \
+    X(TEXT, function) \
+    X(TEXT, file) \
+    X(NONZERO, line) \
+    X(NONZERO, color) \
+    X(INTEGER, calls) \
+    X(INTEGER, open_calls) \
+    X(INTEGER, total_ns) \
+    X(INTEGER, self_ns) \
+    X(OPTIONAL, min_ns) \
+    X(OPTIONAL, max_ns) \
+    X(INTEGER, alloc_count) \
+    X(INTEGER, alloc_bytes) \
+    X(INTEGER, live_bytes) \
+    X(INTEGER, unfreed_bytes)
+MP_DEFINE_TABLE_RECORD(zone_node, "zone_places", MP_ZONE_NODE_FIELDS)
+
+#endif

@@ -1,0 +1,127 @@
+#include "core/totals/levels.h"
+
+#include "core/base/disk_queue.h"
+#include "core/totals/timeline.h"
+
+enum change_kind { RISE, FALL, MOVE, PROMPT_MOVE };
+
+struct change {
+    struct mp_rise rise; /* of a fall: the time, the account, and the bytes as its size */
+    enum change_kind kind;
+    uint32_t from_account_id; /* of a move */
+};
+
+struct mp_levels *mp_levels_new(struct mp_site_stacks *stacks, uint64_t sample_bytes, const char *folder)
+{
+    struct mp_levels *levels = g_new0(struct mp_levels, 1);
+    struct mp_pool_table *pools = mp_pool_table_new();
+    levels->sample_bytes = sample_bytes;
+    levels->backlog = mp_disk_queue_new(sizeof(struct change), folder);
+    levels->growth = mp_growth_new();
+    levels->accounts = mp_account_table_new(pools, mp_sites_new(levels->growth), stacks);
+    levels->timeline = mp_timeline_new(&levels->heap, pools);
+    levels->interval_end_ns = mp_timeline_end_ns(levels->timeline);
+    return levels;
+}
+
+void mp_levels_save(const struct mp_levels *levels, const struct mp_pool *pool, struct mp_level *level,
+                    uint64_t time_ns)
+{
+    if (level->changed_ns <= levels->heap.at_peak.time_ns)
+        level->saved_at_peak = (int64_t)level->held;
+    if (level->changed_ns <= pool->gauge.at_peak.time_ns)
+        level->saved_at_pool_peak = (int64_t)level->held;
+    level->changed_ns = time_ns;
+}
+
+/* Closes the intervals of the timeline that end before `time_ns`. */
+static void advance(struct mp_levels *levels, uint64_t time_ns)
+{
+    while (time_ns > levels->interval_end_ns) {
+        mp_growth_advance(levels->growth, levels->interval_end_ns, levels->heap.held,
+                          levels->allocation_count);
+        mp_timeline_close_interval(levels->timeline);
+        levels->interval_end_ns = mp_timeline_end_ns(levels->timeline);
+    }
+}
+
+static void move_now(struct mp_levels *levels, struct mp_account *from, struct mp_account *to,
+                     struct mp_rise move, bool is_prompt)
+{
+    struct mp_amount weight = mp_levels_weight(levels, from, move.allocation_id, move.size);
+    struct mp_site *site = from->site;
+    struct mp_pool *pool = site->pool;
+    if (mp_gauge_move(&levels->heap, 0, move, is_prompt))
+        mp_levels_note_peak(levels, &levels->heap);
+    if (mp_gauge_move(&pool->gauge, (uint64_t)weight.bytes, move, is_prompt))
+        mp_levels_note_peak(levels, &pool->gauge);
+    if (!is_prompt)
+        site->peak = MAX(site->peak, (int64_t)site->level.held);
+    struct mp_amount *sizes = &pool->sizes[mp_size_bucket(move.size)];
+    *sizes = mp_amount_less(*sizes, weight);
+    mp_levels_shift(levels, from, -(uint64_t)weight.bytes, move.time_ns);
+    mp_levels_enter(levels, to, move, weight);
+}
+
+/* False if an account of the change cannot have its site yet. */
+static bool apply(struct mp_levels *levels, const struct change *change)
+{
+    const struct mp_rise *rise = &change->rise;
+    struct mp_account *account = mp_account_table_get(levels->accounts, rise->account_id);
+    if (!account->site && !mp_account_table_join_site(levels->accounts, account))
+        return false;
+    advance(levels, rise->time_ns);
+    if (change->kind == RISE)
+        mp_levels_raise_now(levels, account, *rise,
+                            mp_levels_weight(levels, account, rise->allocation_id, rise->size));
+    else if (change->kind == FALL)
+        mp_levels_lower_now(levels, account, rise->size, rise->time_ns);
+    else
+        move_now(levels, mp_account_table_get(levels->accounts, change->from_account_id), account, *rise,
+                 change->kind == PROMPT_MOVE);
+    return true;
+}
+
+static void submit(struct mp_levels *levels, const struct change *change)
+{
+    if (levels->backlog_count || !apply(levels, change)) {
+        mp_disk_queue_push(levels->backlog, change);
+        levels->backlog_count++;
+    }
+}
+
+void mp_levels_raise_slowly(struct mp_levels *levels, struct mp_rise rise)
+{
+    submit(levels, &(struct change){rise, RISE, 0});
+}
+
+void mp_levels_lower_slowly(struct mp_levels *levels, const struct mp_account *account, uint64_t bytes,
+                            uint64_t time_ns)
+{
+    submit(levels, &(struct change){{.time_ns = time_ns, .size = bytes, .account_id = account->id}, FALL, 0});
+}
+
+void mp_levels_move(struct mp_levels *levels, struct mp_account *from, struct mp_rise move, bool is_prompt)
+{
+    submit(levels, &(struct change){move, is_prompt ? PROMPT_MOVE : MOVE, from->id});
+}
+
+bool mp_levels_catch_up(struct mp_levels *levels, size_t count)
+{
+    for (; count && levels->backlog_count; count--, levels->backlog_count--) {
+        if (!apply(levels, mp_disk_queue_peek(levels->backlog)))
+            return false;
+        mp_disk_queue_pop(levels->backlog);
+    }
+    return levels->backlog_count > 0;
+}
+
+void mp_levels_write(struct mp_levels *levels, struct mp_store *store, uint64_t time_ns, bool thorough)
+{
+    advance(levels, time_ns);
+    mp_account_table_write(levels->accounts, store, time_ns, thorough);
+    mp_pool_table_write(levels->accounts->pools, store);
+    mp_write_peak(store, 0, &levels->heap);
+    mp_timeline_write(levels->timeline, store, time_ns);
+    mp_growth_write(levels->growth, store);
+}
