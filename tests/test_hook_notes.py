@@ -5,7 +5,7 @@ from support import Builder, Capture, Memprof
 
 SOURCE = "hooks/built_in_suppressions.c"
 TEXT = "".join(f"leak:accepted_{i}\n" for i in range(1000))
-FREES = "SELECT free_function FROM allocations WHERE size BETWEEN 7001 AND 7004 ORDER BY size"
+FREES = "SELECT free_function FROM allocations WHERE size BETWEEN 7001 AND 7005 ORDER BY size"
 
 
 def suppressions(capture: Capture) -> list[str]:
@@ -15,11 +15,11 @@ def suppressions(capture: Capture) -> list[str]:
 @pytest.mark.parametrize("options", [[], ["--allocator", "jemalloc"], ["--sample", "1"]], ids=" ".join)
 def test_every_way_to_free_has_a_stack(memprof: Memprof, build: Builder, options: list[str]) -> None:
     capture = memprof.run([build("hooks/free_stacks.cpp")], "--free-stacks", *options)
-    assert capture.column(FREES) == ["by_free", "by_delete", "by_dallocx", "by_track_free"]
+    assert capture.column(FREES) == ["by_free", "by_delete", "by_dallocx", "by_track_free", "by_track_discard"]
 
 
 def test_frees_have_no_stack_by_default(memprof: Memprof, build: Builder) -> None:
-    assert memprof.record([build("hooks/free_stacks.cpp")]).column(FREES) == [None] * 4
+    assert memprof.record([build("hooks/free_stacks.cpp")]).column(FREES) == [None] * 5
 
 
 @pytest.mark.parametrize("ending", ["return", "_exit", "child"])

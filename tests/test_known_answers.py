@@ -71,7 +71,7 @@ def check_answer(capture: Capture, source: Path) -> None:
         check_blocks(capture, dict(word.split("=") for word in line))
     for count in words(source, "processes"):
         assert capture.value("SELECT count(*) FROM processes") == int(count)
-    assert (capture.tuples("SELECT total(total_count), total(total_bytes), total(live_count) FROM pools")
+    assert (capture.tuples("SELECT total(total_count), total(total_bytes), total(unfreed_count) FROM pools")
             == capture.tuples("SELECT total(1), total(size), total(free_ns IS NULL) FROM allocations"))
 
 

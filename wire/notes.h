@@ -14,7 +14,7 @@ enum mp_note_kind {
     MP_NOTE_RESIZE_FAILED,   /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
     MP_NOTE_TAG,             /* address, pool */
     MP_NOTE_TRACK_FREE,      /* address, pool, whether it has a stack, origin slot */
-    MP_NOTE_TRACK_DISCARD,   /* pool */
+    MP_NOTE_TRACK_DISCARD,   /* pool, 0, and the same two */
     MP_NOTE_ZONE_NAME,       /* token; text */
     MP_NOTE_ZONE_TEXT,       /* token; text */
     MP_NOTE_ZONE_VALUE,      /* token, value */

@@ -151,23 +151,26 @@ static void track_alloc(const char *pool, const void *block, size_t size)
     mp_thread_leave(thread);
 }
 
-static void track_free(const char *pool, const void *block)
+/* Inlined, so that the stack begins at the program's call. */
+MP_INLINE void note_release(enum mp_note_kind kind, uint64_t first, uint64_t second)
 {
-    if (!block)
-        return;
-    uint32_t pool_id = mp_name_id(pool);
     struct mp_thread_state *thread = mp_thread_enter(MP_TO_RELEASE);
     if (!thread)
         return;
     uint32_t slot = mp_free_stacks ? mp_hook_plain_slot(thread) : 0;
-    mp_note_write(thread, MP_NOTE_TRACK_FREE, MP_VALUES((uintptr_t)block, pool_id, mp_free_stacks, slot),
-                  NULL, 0);
+    mp_note_write(thread, kind, MP_VALUES(first, second, mp_free_stacks, slot), NULL, 0);
     mp_thread_leave(thread);
+}
+
+static void track_free(const char *pool, const void *block)
+{
+    if (block)
+        note_release(MP_NOTE_TRACK_FREE, (uintptr_t)block, mp_name_id(pool));
 }
 
 static void track_discard(const char *pool)
 {
-    mp_note(MP_TO_RELEASE, MP_NOTE_TRACK_DISCARD, MP_VALUES(mp_name_id(pool)), NULL, 0);
+    note_release(MP_NOTE_TRACK_DISCARD, mp_name_id(pool), 0);
 }
 
 static void frame(const char *set, enum memprof_frame_edge edge)

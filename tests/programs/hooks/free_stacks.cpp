@@ -28,13 +28,21 @@ SITE void by_track_free(void *block)
     keep(&block);
 }
 
+SITE void by_track_discard(const char *pool)
+{
+    memprof_track_discard(pool);
+    keep(&pool);
+}
+
 int main()
 {
-    static char arena[7004];
+    static char arena[7005];
     by_free(keep(malloc(7001)));
     by_delete(static_cast<char *>(keep(new char[7002])));
     by_dallocx(keep(malloc(7003)));
-    memprof_track_alloc("arena", arena, sizeof arena);
+    memprof_track_alloc("arena", arena, 7004);
     by_track_free(arena);
+    memprof_track_alloc("arena", arena, 7005);
+    by_track_discard("arena");
     return 0;
 }
