@@ -9,7 +9,7 @@ from measure import (Bench, Cost, Failed, Workload, argument_parser, chosen, meg
 from workloads import STEADY_WORKLOADS, WORKLOADS
 
 MODES: dict[str, list[str]] = {
-    "default": [], "--depth 64": ["MEMPROF_DEPTH=64"], "--sample 512K": ["MEMPROF_SAMPLE=512K"],
+    "default": [], "--no-callers": ["MEMPROF_CALLERS=0"], "--sample 512K": ["MEMPROF_SAMPLE=512K"],
 }
 HEAPTRACK_LIMIT_S = 60
 STEADY_LENGTH = 6
@@ -83,15 +83,15 @@ def time_row(result: Result) -> dict[str, str]:
         "heaptrack adds": "; ".join(heaptrack),
         "memprof adds": milliseconds(result.added_s("default")),
         "Ratio": fraction(result.ratio("default")),
-        "`--depth 64` adds": milliseconds(result.added_s("--depth 64")),
-        "Ratio at 64": fraction(result.ratio("--depth 64")),
+        "`--no-callers` adds": milliseconds(result.added_s("--no-callers")),
+        "Ratio without callers": fraction(result.ratio("--no-callers")),
         "`--sample 512K` adds": f"{result.added_s('--sample 512K') / alone_s:.1%}",
     }
 
 
 def mean_row(results: list[Result]) -> dict[str, str]:
     row = {"Program": "**Geometric mean**"}
-    for column, mode in ("Ratio", "default"), ("Ratio at 64", "--depth 64"):
+    for column, mode in ("Ratio", "default"), ("Ratio without callers", "--no-callers"):
         ratios = [ratio for result in results if (ratio := result.ratio(mode))]
         row[column] = f"**{fraction(statistics.geometric_mean(ratios))}**" if ratios else "-"
     return row

@@ -64,6 +64,11 @@ def compiler(bench: Bench) -> Workload:
     return Workload([cc1plus, "-fpreprocessed", "-quiet", "-O2", source, "-o", "containers.s"])
 
 
+def clang(bench: Bench) -> Workload:
+    """Has about 100,000 distinct stacks, many of them very deep. The driver compiles in its own process."""
+    return Workload(["clang++", "-std=c++17", "-O2", "-S", INPUTS / "containers.cpp", "-o", "containers.s"])
+
+
 def redis(bench: Bench) -> Workload:
     """Sends a fresh server a long pipeline of writes, the last of which shuts it down."""
     address = bench.scratch / "redis.socket"
@@ -93,8 +98,8 @@ def churn(threads: int, bench: Bench) -> Workload:
 
 
 WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
-    "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "redis": redis, "lua": lua,
-    "jq": jq, "std::map": word_index,
+    "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "clang++": clang, "redis": redis,
+    "lua": lua, "jq": jq, "std::map": word_index,
     **{f"churn{threads}": functools.partial(churn, threads) for threads in (1, 2, 8, 64)},
 }
 

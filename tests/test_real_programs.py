@@ -1,12 +1,10 @@
-"""Unmodified programs, checked against valgrind's counts and plain libunwind's stacks."""
+"""Unmodified programs, checked against valgrind's counts."""
 import re
-import shutil
-from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
 
-from support import Builder, Memprof, run
+from support import Memprof, run
 
 SQL = """CREATE TABLE t AS SELECT value, hex(value * value) AS text FROM generate_series(1, 2000);
          CREATE INDEX by_text ON t (text);
@@ -21,7 +19,6 @@ COMMANDS = {
     "git": ["git", "diff", "--no-index", "--patience", "/usr/include/stdio.h", "/usr/include/stdlib.h"],
     "ninja": ["ninja", "-t", "list"],
 }
-Stack = tuple[tuple[str, int], ...]
 
 
 # git is left out because it copies its environment, to which each tool adds its own variables.
@@ -38,39 +35,6 @@ def test_totals_equal_valgrinds(memprof: Memprof, tmp_path: Path, name: str) -> 
     assert capture.result.stdout == checked.stdout
     assert capture.tuples("SELECT sum(total_count), sum(total_bytes), sum(live_count), sum(live_bytes) "
                           "FROM pools") == [(int(allocations), int(size), int(live), int(live_size))]
-
-
-def reference_stacks(path: Path, program: str) -> Counter[Stack]:
-    stacks = Counter[Stack]()
-    for line, count in Counter(path.read_text().splitlines()).items():
-        frames = (word.rsplit(":", 1) for word in line.split())
-        stack = tuple((Path(module or program).resolve().name, int(address)) for module, address in frames)
-        stacks[stack] += count
-    return stacks
-
-
-@pytest.mark.parametrize("argv", COMMANDS.values(), ids=COMMANDS)
-def test_stacks_equal_plain_libunwinds(memprof: Memprof, build: Builder, tmp_path: Path,
-                                       argv: list[str]) -> None:
-    reference = build.library("reference_stacks.c", "-fno-builtin", "-Wl,--no-as-needed,-lgcc_s,-lunwind")
-    capture = memprof.record(argv, {"MEMPROF_DEPTH": 256, "REFERENCE_STACKS": tmp_path / "stacks"},
-                             libraries=[reference], cwd=tmp_path, status=None)
-    frames = defaultdict(list)
-    for stack_id, module, address in capture.tuples(
-            "SELECT stack_id, module, address FROM stack_frames WHERE NOT inlined ORDER BY stack_id, depth"):
-        frames[stack_id].append((module, address))
-    recorded = Counter[Stack]()
-    for stack_id, count in capture.tuples("SELECT exact_stack_id, total_count FROM accounts"):
-        recorded[tuple(frames[stack_id])] += count
-
-    # The reference also has the frames of the hooks and of wrappers, which a capture leaves out.
-    expected = Counter[Stack]()
-    for stack, count in reference_stacks(tmp_path / "stacks", shutil.which(argv[0]) or "").items():
-        tails = [stack[skipped:] for skipped in range(len(stack)) if stack[skipped:] in recorded]
-        # The shim starts inside the first allocation, and what libunwind allocates then is not the program's.
-        if tails and not any(module.startswith("libunwind") for module, _ in stack):
-            expected[tails[0]] += count
-    assert recorded and recorded == expected
 
 
 @pytest.mark.parametrize("argv", [

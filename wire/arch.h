@@ -2,7 +2,11 @@
 #ifndef MP_WIRE_ARCH_H
 #define MP_WIRE_ARCH_H
 
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <ucontext.h>
 
 #define MP_INLINE static inline __attribute__((always_inline))
@@ -79,6 +83,35 @@ MP_INLINE uintptr_t mp_plain_return_address(uintptr_t address)
     return address;
 }
 
+/* The two tests of code read no further than this from the return address, either way. */
+enum { MP_CODE_TEST_BYTES = 9 };
+
+/* Whether this is where a signal handler returns to: mov $SYS_rt_sigreturn, %rax; syscall. */
+static inline bool mp_code_returns_from_signal(const uint8_t *code)
+{
+    static const uint8_t instructions[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+    return memcmp(code, instructions, sizeof instructions) == 0;
+}
+
+/* Whether the bytes before `code` can be a call. */
+static inline bool mp_code_follows_call(const uint8_t *code)
+{
+    enum { DIRECT = 0xe8, DIRECT_BYTES = 5, INDIRECT = 0xff, MAX_INDIRECT_BYTES = 7 };
+    bool found = code[-DIRECT_BYTES] == DIRECT;
+    for (int length = 2; length <= MAX_INDIRECT_BYTES; length++)
+        found |= code[-length] == INDIRECT && (code[1 - length] & 0x38) == 0x10;
+    return found;
+}
+
+/* Where the interrupted registers lie, for a signal handler that returns with this sp. */
+static inline struct mp_unwind_frame mp_interrupted_registers(uintptr_t sp)
+{
+    uintptr_t registers = sp + offsetof(ucontext_t, uc_mcontext.gregs);
+    return (struct mp_unwind_frame){.ip = registers + REG_RIP * sizeof(greg_t),
+                                    .sp = registers + REG_RSP * sizeof(greg_t),
+                                    .fp = registers + REG_RBP * sizeof(greg_t)};
+}
+
 static inline uintptr_t mp_context_register(const ucontext_t *context, int dwarf_number)
 {
     static const int order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
@@ -140,6 +173,31 @@ MP_INLINE struct mp_unwind_frame mp_first_frame(void)
 MP_INLINE uintptr_t mp_plain_return_address(uintptr_t address)
 {
     return address & ((UINT64_C(1) << 48) - 1);
+}
+
+enum { MP_CODE_TEST_BYTES = 8 };
+
+/* mov x8, #SYS_rt_sigreturn; svc #0 */
+static inline bool mp_code_returns_from_signal(const uint8_t *code)
+{
+    static const uint32_t instructions[] = {0xd2801168, 0xd4000001};
+    return memcmp(code, instructions, sizeof instructions) == 0;
+}
+
+/* bl, or blr with or without authentication. */
+static inline bool mp_code_follows_call(const uint8_t *code)
+{
+    uint32_t instruction;
+    memcpy(&instruction, code - sizeof instruction, sizeof instruction);
+    return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
+}
+
+static inline struct mp_unwind_frame mp_interrupted_registers(uintptr_t sp)
+{
+    uintptr_t machine = sp + sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext);
+    return (struct mp_unwind_frame){.ip = machine + offsetof(mcontext_t, pc),
+                                    .sp = machine + offsetof(mcontext_t, sp),
+                                    .fp = machine + offsetof(mcontext_t, regs[MP_REGISTER_FP])};
 }
 
 static inline uintptr_t mp_context_register(const ucontext_t *context, int dwarf_number)

@@ -42,13 +42,30 @@ enum {
     MP_MODULE_SHIFT = 48,
 };
 
-/* Says what a slot stands for in this ring's later allocations. */
+/* Why a stack has no further frame. */
+enum mp_stack_end {
+    MP_STACK_WHOLE,       /* its thread or fiber began there */
+    MP_STACK_NO_CALLERS,  /* it has `depth` useful frames, and no more were asked for */
+    MP_STACK_TOO_DEEP,    /* it has MP_MAX_DEPTH frames or more */
+    MP_STACK_WALK_FAILED, /* the caller could not be found */
+};
+
+/* Holds the place of a stack frame that is not the program's. */
+#define MP_NO_FRAME UINT64_C(0)
+
+/*
+ * Says what a slot stands for in this ring's later records. Its stack is `frames`, innermost first, called
+ * from the outermost `kept_count` frames of the stack in the ring's previous origin record.
+ */
 struct mp_origin_record {
-    uint64_t head;
-    uint16_t slot, frame_count;
-    uint16_t pool;     /* a name id, or 0 */
-    uint16_t entry;    /* an enum mp_entry */
-    uint64_t frames[]; /* module id << MP_MODULE_SHIFT | address in that module */
+    uint16_t kind; /* MP_RECORD_ORIGIN */
+    uint16_t end;  /* an enum mp_stack_end */
+    uint16_t kept_count, frame_count;
+    uint16_t slot;
+    uint16_t pool;  /* a name id, or 0 */
+    uint16_t entry; /* an enum mp_entry */
+    uint16_t unused;
+    uint64_t frames[]; /* module id << MP_MODULE_SHIFT | address in that module, or MP_NO_FRAME */
 };
 
 /*

@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "preload/session/pending_mappings.h"
-#include "preload/unwinding/shortcut.h"
 #include "wire/futex.h"
 #include "wire/segment.h"
 
-enum { MAX_RINGS_A_SEGMENT = 64, PROBES_A_CLAIM = 16, RETRY_NS = 100000000 };
+enum { MAX_RINGS_A_SEGMENT = 64, RING_BYTES_A_FREQUENT_BYTE = 16, PROBES_A_CLAIM = 16, RETRY_NS = 100000000 };
 
 struct mp_ring_list *mp_rings;
 
@@ -49,8 +48,8 @@ static bool add_rings(void)
     if (!rings)
         return false;
     madvise(rings, stride * segment.ring_count, MADV_DONTFORK);
-    size_t shortcut_bytes = segment.ring_bytes / (mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH ? 4 : 32);
-    size_t table_bytes = segment.slot_count * sizeof(uint64_t) + shortcut_bytes;
+    size_t frequent_bytes = segment.ring_bytes / RING_BYTES_A_FREQUENT_BYTE;
+    size_t table_bytes = segment.slot_count * sizeof(uint64_t) + frequent_bytes;
     size_t private_bytes = segment.ring_count * (sizeof(struct mp_thread_state) + table_bytes);
     struct mp_thread_state *threads = mp_pages_wiped_on_fork(private_bytes);
     if (!threads || !mp_process_announce_rings(&segment)) {
@@ -60,6 +59,8 @@ static bool add_rings(void)
         return false;
     }
     mp_pending_mappings_add_own(rings, stride * segment.ring_count, MP_MAPPING_RINGS);
+    /* Huge pages would make resident the many parts that are never touched. */
+    madvise(threads, private_bytes, MADV_NOHUGEPAGE);
     char *tables = (char *)(threads + segment.ring_count);
     for (size_t i = 0; i < segment.ring_count; i++) {
         struct mp_thread_state *thread = &threads[i];
@@ -67,9 +68,8 @@ static bool add_rings(void)
         thread->ring_bytes = segment.ring_bytes;
         thread->cursor = thread->ring->words;
         thread->origins = (uint64_t *)(tables + i * table_bytes);
-        thread->shortcuts = (char *)(thread->origins + segment.slot_count);
-        thread->shortcut_count = (uint32_t)(shortcut_bytes / mp_shortcut_bytes(mp_settings.depth));
-        thread->is_deep = mp_settings.depth >= MP_SHORTCUT_MIN_DEPTH;
+        mp_frequent_stacks_init(&thread->walker.frequent, thread->origins + segment.slot_count,
+                                frequent_bytes);
         thread->origin_shift = 64 - (uint32_t)__builtin_ctz(segment.slot_count);
         thread->next = mp_rings->threads;
         mp_rings->threads = thread;
@@ -107,7 +107,6 @@ struct mp_thread_state *mp_rings_claim(const void *owner)
         thread->owner = owner;
         thread->interrupt = NULL;
         thread->gate = 0;
-        memset(&thread->readable, 0, sizeof thread->readable);
     } else {
         if (!mp_rings->retry_ns && mp_process_is_recording())
             mp_process_say("cannot get shared memory for a thread", "; its events are lost");

@@ -3,7 +3,7 @@
 #define MP_PRELOAD_RECORDING_RINGS_H
 
 #include "preload/session/process.h"
-#include "preload/unwinding/readable.h"
+#include "preload/unwinding/walker.h"
 
 /* A ring and what its thread needs to fill it. Zeroed in the child of a fork. */
 struct mp_thread_state {
@@ -12,15 +12,12 @@ struct mp_thread_state {
     uint64_t *cursor, *limit;
     uint64_t position_bias; /* from the cursor's address to its position */
     struct mp_ring *ring;
-    uint64_t *origins; /* for each slot, the key of the stack and pool that the collector has there */
+    uint64_t *origins; /* for each slot, the hash of the origin that the collector has there */
     uint32_t origin_shift;
     uint32_t zone_token;
-    uint64_t seed; /* for keys: it changes when addresses change their meaning */
-    bool is_deep;  /* so deep that every walk tries a shortcut */
-    uint32_t shortcut_count;
-    char *shortcuts;
+    uint64_t seed; /* for hashes: it changes when addresses change their meaning */
+    bool tries_short_walks;
     uint64_t sole_writer_stamp; /* when it last became the sole writer */
-    struct mp_readable_range readable;
 
     uint64_t lap, grace_start_ns;
     uint32_t ring_bytes;
@@ -28,6 +25,8 @@ struct mp_thread_state {
     const void *owner;                 /* an address in the thread's TLS; NULL for a signal handler's ring */
     struct mp_thread_state *interrupt; /* for a signal handler that runs while this one is in use */
     struct mp_thread_state *next;
+
+    struct mp_walker walker;
 };
 
 /* Zeroed in the child of a fork. Changed under mp_process->lock. */

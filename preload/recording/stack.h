@@ -3,7 +3,7 @@
 #define MP_PRELOAD_RECORDING_STACK_H
 
 #include "preload/recording/rings.h"
-#include "preload/unwinding/walk.h"
+#include "preload/unwinding/short_walk.h"
 
 /* What an origin has beside its stack, as one number. */
 MP_INLINE uint32_t mp_tags(uint32_t pool, uint32_t entry)
@@ -11,30 +11,60 @@ MP_INLINE uint32_t mp_tags(uint32_t pool, uint32_t entry)
     return pool << 16 | entry;
 }
 
-/* The slow path of what follows. A frame is passed in parts, so that it stays in registers. */
-uint32_t mp_stack_slot_slowly(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
-                              uint32_t tags, uint64_t key);
+/* The slow paths of mp_stack_slot. A stack frame is passed in parts, so that it stays in registers. */
+uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                               uint32_t tags);
+uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp,
+                                        uintptr_t fp, uint32_t tags, uint64_t hash);
 
-/* A key lives in one of two neighbouring slots. */
-MP_INLINE bool mp_stack_find_slot(const struct mp_thread_state *thread, uint64_t key, uint32_t *slot)
+MP_INLINE uint64_t mp_stack_tags_hash(const struct mp_thread_state *thread, uint32_t tags)
 {
-    *slot = (uint32_t)(key >> thread->origin_shift);
-    if (MP_LIKELY(thread->origins[*slot] == key))
+    return mp_hash_mix(0, thread->seed | tags);
+}
+
+MP_INLINE uint64_t mp_stack_origin_hash(const struct mp_thread_state *thread, uint32_t tags,
+                                        uint64_t stack_hash)
+{
+    return mp_hash_mix(mp_stack_tags_hash(thread, tags), stack_hash);
+}
+
+/* Origins with one hash count as one. It lives, made odd, in one of two neighbouring slots. */
+MP_INLINE bool mp_stack_find_slot(const struct mp_thread_state *thread, uint64_t hash, uint32_t *slot)
+{
+    *slot = (uint32_t)(hash >> thread->origin_shift);
+    if (MP_LIKELY(thread->origins[*slot] == (hash | 1)))
         return true;
     *slot ^= 1;
-    return thread->origins[*slot] == key;
+    return thread->origins[*slot] == (hash | 1);
+}
+
+MP_INLINE uint32_t mp_stack_slot_by_walker(struct mp_thread_state *thread, struct mp_unwind_frame frame,
+                                           uint32_t tags)
+{
+    uint64_t hash;
+    uint32_t slot;
+    if (MP_LIKELY(mp_walker_recognise(&thread->walker, frame, &hash) &&
+                  mp_stack_find_slot(thread, mp_stack_origin_hash(thread, tags, hash), &slot)))
+        return slot;
+    return mp_stack_slot_by_walk(thread, frame.ip, frame.sp, frame.fp, tags);
 }
 
 /* The slot that stands for this stack and these tags. If the ring has none yet, writes an origin record. */
 MP_INLINE uint32_t mp_stack_slot(struct mp_thread_state *thread, struct mp_unwind_frame frame, uint32_t tags)
 {
-    uint64_t key = MP_UNLIKELY(thread->is_deep)
-                       ? MP_KEY_NEEDS_SHORTCUT
-                       : mp_walk(&thread->readable, frame, mp_walk_first_hash(thread->seed, tags), NULL);
+    if (!thread->tries_short_walks)
+        return mp_stack_slot_by_walker(thread, frame, tags);
+    uint64_t hash = mp_short_walk(&thread->walker.memory, frame, mp_stack_tags_hash(thread, tags));
     uint32_t slot;
-    if (MP_LIKELY(mp_stack_find_slot(thread, key, &slot)))
+    if (MP_LIKELY(hash && mp_stack_find_slot(thread, hash, &slot)))
         return slot;
-    return mp_stack_slot_slowly(thread, frame.ip, frame.sp, frame.fp, tags, key);
+    return mp_stack_slot_after_short_walk(thread, frame.ip, frame.sp, frame.fp, tags, hash);
 }
+
+/* Readies a ring's state for the stacks of the calling thread. */
+void mp_stack_begin_thread(struct mp_thread_state *thread);
+
+/* Call whenever the epoch changes, and every few thousand events. */
+void mp_stack_refresh(struct mp_thread_state *thread);
 
 #endif

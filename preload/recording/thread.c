@@ -7,9 +7,9 @@
 #include "preload/recording/allocator_stats.h"
 #include "preload/recording/mapping_notes.h"
 #include "preload/recording/note.h"
+#include "preload/recording/stack.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
-#include "preload/unwinding/module_table.h"
 #include "wire/futex.h"
 
 enum { MAX_NESTING = 4, CHECKS_A_LAP = 4, MAX_BYTES_BETWEEN_CHECKS = 128 << 10 };
@@ -91,6 +91,8 @@ static struct mp_thread_state *claim_ring(struct mp_thread_state **home)
     if (!thread || !thread->ring) {
         thread = mp_rings_claim(interrupting ? NULL : home);
         if (thread && occupy(thread)) {
+            mp_stack_begin_thread(thread);
+            mp_stack_refresh(thread);
             char name[17] = "";
             prctl(PR_GET_NAME, name);
             mp_note_write(thread, MP_NOTE_THREAD, MP_VALUES((uint64_t)thread->tid, interrupting), name,
@@ -150,8 +152,7 @@ static struct mp_thread_state *enter_ring(uint64_t epoch, bool paused)
         stop_if_exiting();
     }
     thread->open_gate = paused ? MP_GATE_CLOSED : epoch + MP_GATE_OFFSET;
-    mp_readable_forget_others(&thread->readable);
-    thread->seed = mp_module_table_generation << 32;
+    mp_stack_refresh(thread);
     return thread;
 }
 

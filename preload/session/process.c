@@ -31,6 +31,7 @@ bool mp_process_join(struct mp_control *control)
         .epoch = &control->epoch,
         .sample_bytes = control->sample_bytes,
         .depth = control->depth - 1 < MP_MAX_DEPTH ? control->depth : 1,
+        .callers = control->callers,
         .clock = control->counter_trusted ? 0 : MP_CLOCK_SYSTEM,
     };
     mp_control = control;

@@ -15,6 +15,7 @@ struct mp_settings {
     uint64_t sample_bytes;
     uint32_t depth;
     unsigned clock;
+    bool callers;
 };
 
 /* Zeroed in the child of a fork. */

@@ -10,12 +10,18 @@
 
 enum { MP_MODULE_INDEX_BITS = 12 };
 
+/* The indexes that stand for no file. The stack frames of the second, such as the shim's, are not recorded.
+ */
+enum { MP_MODULE_GENERATED_CODE, MP_MODULE_NONE, MP_FIRST_FILE_MODULE };
+
 /* Changes when a known module is unloaded. Never 0. */
 extern _Atomic uint64_t mp_module_table_generation;
 
-/* The module's index, asking the collector about a new one; 0 if that fails. Needs the unwinder's lock. */
+/* The module's index, asking the collector about a new one. Needs the unwinder's lock. */
 uint32_t mp_module_table_index(const struct dl_find_object *object);
 
+bool mp_module_table_is_code(uint32_t index, uintptr_t address);
+bool mp_module_table_is_go(uint32_t index);
 bool mp_module_table_is_wrapper(uint32_t index, uintptr_t address);
 
 /* The address as an origin record holds it. */

@@ -1,22 +1,27 @@
-/* How to get from the frame at one return address to its caller's, in one word. */
+/* How to get from the stack frame at one return address to its caller's, in one word. */
 #ifndef MP_PRELOAD_UNWINDING_STEP_H
 #define MP_PRELOAD_UNWINDING_STEP_H
 
 #include <stdbool.h>
 
-#include "wire/arch.h"
+#include "preload/unwinding/stack_words.h"
 
-/* With none of the first four flags, the frame is the outermost. */
+enum mp_step_kind {
+    MP_STEP_OUTERMOST,     /* there is no caller */
+    MP_STEP_SIMPLE,        /* the caller's sp is a register plus an offset */
+    MP_STEP_REALIGNED,     /* it is stored at fp plus that offset, and the caller's fp at fp */
+    MP_STEP_SIGNAL,        /* the kernel has saved the interrupted registers on the stack */
+    MP_STEP_FRAME_POINTER, /* there is no unwind information, so the frame pointer is the best guess */
+    MP_STEP_GO,            /* Go always keeps a frame pointer, which may lead to another stack */
+    MP_STEP_COMPLEX,       /* only libunwind can take it */
+    MP_STEP_NOT_CODE,      /* the step before was wrong: this is no return address */
+};
+
 enum {
-    MP_STEP_SIMPLE = 1,    /* the caller's sp is a register plus an offset */
-    MP_STEP_REALIGNED = 2, /* it is stored at fp plus that offset, and the caller's fp at fp */
-    MP_STEP_GUESS = 4,     /* there is no unwind information: try the frame pointer */
-    MP_STEP_COMPLEX = 8,   /* only libunwind can step over it */
-    MP_STEP_FROM_FP = 16,  /* the register is fp rather than sp */
-    MP_STEP_WRAPPER = 32,
-    MP_STEP_SAVES_FP = 64,
-    MP_STEP_QUICK =
-        128, /* it is simple, and reads no further than MP_STEP_QUICK_SLOTS below the caller's sp */
+    MP_STEP_QUICK = 1, /* it is simple, and reads no further than MP_STEP_QUICK_SLOTS below the caller's sp */
+    MP_STEP_FROM_FP = 2,  /* the caller's sp depends on fp */
+    MP_STEP_SAVES_FP = 4, /* the caller's fp is on the stack, and not the same as this one */
+    MP_STEP_WRAPPER = 8,
 };
 
 enum { MP_STEP_MAX_SLOT = (1 << 12) - 1, MP_STEP_MAX_OFFSET = (1 << 19) - 1, MP_STEP_QUICK_SLOTS = 256 };
@@ -27,10 +32,32 @@ union mp_unwind_step {
     struct {
         uint64_t fp_slot : 12; /* without MP_STEP_SAVES_FP, the same as return_slot */
         uint64_t return_slot : 12;
-        uint64_t flags : 8;
+        uint64_t flags : 4;
+        uint64_t kind : 4;
         uint64_t module : 12;
         int64_t sp_offset : 20;
     };
+};
+
+/* Marks the `ip` of a stack frame that a signal interrupted. It is one past the first byte of the
+ * instruction. */
+#define MP_IP_INTERRUPTED (UINT64_C(1) << 56)
+
+/* A byte of the call, or of the interrupted instruction. */
+MP_INLINE uintptr_t mp_code_address(uintptr_t ip)
+{
+    return (ip & ~MP_IP_INTERRUPTED) - 1;
+}
+
+enum { MP_STEP_MAX_WORDS = 5 };
+
+/* What a step depended on, beside the stack frame that it began with. */
+struct mp_step_inputs {
+    struct mp_stack_word words[MP_STEP_MAX_WORDS]; /* in the order of reading */
+    uint32_t word_count;
+    /* It is below the stack frame's sp if the step needed a register that a callee had saved, and 0 if the
+     * words are not all that it needed. */
+    uintptr_t lowest_address;
 };
 
 /* A test of the whole word takes fewer instructions than one of the field. */
@@ -39,9 +66,21 @@ MP_INLINE bool mp_step_has(union mp_unwind_step step, unsigned flags)
     return step.bits & (union mp_unwind_step){.flags = flags}.bits;
 }
 
+/* These three are for simple steps. */
 MP_INLINE uintptr_t mp_step_caller_sp(union mp_unwind_step step, struct mp_unwind_frame frame)
 {
     return (mp_step_has(step, MP_STEP_FROM_FP) ? frame.fp : frame.sp) + (uintptr_t)step.sp_offset * 8;
+}
+
+MP_INLINE const uintptr_t *mp_step_fp_address(union mp_unwind_step step, uintptr_t caller_sp)
+{
+    return (const uintptr_t *)caller_sp - (step.bits & MP_STEP_MAX_SLOT);
+}
+
+MP_INLINE const uintptr_t *mp_step_return_address(union mp_unwind_step step, uintptr_t caller_sp)
+{
+    bool is_usual = MP_USUAL_RETURN_SLOT && mp_step_has(step, MP_STEP_QUICK);
+    return (const uintptr_t *)caller_sp - (is_usual ? MP_USUAL_RETURN_SLOT : step.return_slot);
 }
 
 #endif

@@ -5,29 +5,77 @@
 #include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/unwinding/module_table.h"
+#include "preload/unwinding/readable.h"
 #include "preload/unwinding/unwinder.h"
 
-enum {
-    TABLE_BYTES = MP_STEP_TABLE_SIZE * sizeof(struct mp_step_entry),
-    MAX_STEPS = MP_STEP_TABLE_SIZE / 4 * 3
-};
+/* A small table is faster, so only a program that fills it gets a larger one. */
+enum { FIRST_TABLE_BYTES = 1 << 20, MAX_TABLE_BYTES = 16 << 20, GROWTH_FACTOR = 4 };
 
-struct mp_step_entry *mp_step_table;
-static uint32_t step_count;
+enum { LOWEST_CODE_ADDRESS = 64 << 10 };
+
+struct mp_step_table mp_step_table;
+static size_t table_bytes, step_count;
+
+/* The old table stays mapped, since other threads may be reading it. */
+static bool begin_table(size_t size_bytes)
+{
+    struct mp_step_entry *entries = mp_private_pages(size_bytes);
+    if (!entries)
+        return false;
+    table_bytes = size_bytes;
+    mp_step_table.entries = entries;
+    /* Seen by the acquire in mp_step_cache_probe: the table first, then its size. */
+    mp_step_table.offset_mask = size_bytes - sizeof *entries;
+    return true;
+}
 
 bool mp_step_cache_init(void)
 {
-    mp_step_table = mp_private_pages(TABLE_BYTES);
-    return mp_step_table != NULL;
+    return begin_table(FIRST_TABLE_BYTES);
 }
 
 static void forget_all(void)
 {
     /* It fails on locked memory. */
-    if (madvise(mp_step_table, TABLE_BYTES, MADV_DONTNEED) != 0)
-        for (size_t i = 0; i < MP_STEP_TABLE_SIZE; i++)
-            mp_step_table[i].check = mp_step_table[i].step = 0;
+    if (madvise(mp_step_table.entries, table_bytes, MADV_DONTNEED) != 0)
+        for (size_t i = 0; i < table_bytes / sizeof(struct mp_step_entry); i++)
+            mp_step_table.entries[i].check = mp_step_table.entries[i].step = 0;
     step_count = 0;
+}
+
+static void make_room(void)
+{
+    if (step_count < table_bytes / sizeof(struct mp_step_entry) / 2)
+        return;
+    forget_all();
+    if (table_bytes < MAX_TABLE_BYTES)
+        begin_table(table_bytes * GROWTH_FACTOR);
+}
+
+static union mp_unwind_step by_frame_pointer(enum mp_step_kind kind)
+{
+    return (union mp_unwind_step){.kind = kind, .flags = MP_STEP_FROM_FP | MP_STEP_SAVES_FP};
+}
+
+static union mp_unwind_step find_step(uintptr_t ip, uint32_t module)
+{
+    const uint8_t *code = (const uint8_t *)ip;
+    bool may_test_code = !(ip & MP_IP_INTERRUPTED) && mp_is_readable(ip - MP_CODE_TEST_BYTES) &&
+                         mp_is_readable(ip + MP_CODE_TEST_BYTES);
+    if (may_test_code && mp_code_returns_from_signal(code))
+        return (union mp_unwind_step){.kind = MP_STEP_SIGNAL, .flags = MP_STEP_SAVES_FP};
+    bool may_follow_call = !may_test_code || mp_code_follows_call(code);
+    /* A program can make part of its data executable. */
+    if (!may_follow_call && !mp_module_table_is_code(module, mp_code_address(ip)))
+        return (union mp_unwind_step){.kind = MP_STEP_NOT_CODE};
+    union mp_unwind_step step;
+    bool is_in_tables = mp_unwinder_find_step(ip, &step);
+    /* No call has left this return address: whoever set up a fiber put it there. */
+    if (!may_follow_call && (!is_in_tables || mp_unwinder_is_function_start(ip)))
+        return (union mp_unwind_step){.kind = MP_STEP_OUTERMOST};
+    if (is_in_tables)
+        return step;
+    return by_frame_pointer(mp_module_table_is_go(module) ? MP_STEP_GO : MP_STEP_FRAME_POINTER);
 }
 
 struct step_lookup {
@@ -39,21 +87,19 @@ struct step_lookup {
 static void add_step(void *argument)
 {
     struct step_lookup *lookup = argument;
-    if (step_count == MAX_STEPS)
-        forget_all();
+    make_room();
     bool found;
     struct mp_step_entry *entry = mp_step_cache_probe(lookup->ip, &lookup->step, &found);
     if (found)
         return;
 
-    union mp_unwind_step step = mp_unwinder_find_step(lookup->ip);
-    if (mp_is_shim_code((void *)lookup->ip)) {
+    uintptr_t address = mp_code_address(lookup->ip);
+    bool is_shim = mp_is_shim_code((void *)address);
+    uint32_t module = is_shim ? MP_MODULE_NONE : mp_module_table_index(&lookup->object);
+    union mp_unwind_step step = find_step(lookup->ip, module);
+    step.module = module;
+    if (is_shim || mp_module_table_is_wrapper(module, address))
         step.flags |= MP_STEP_WRAPPER;
-    } else {
-        step.module = mp_module_table_index(&lookup->object);
-        if (mp_module_table_is_wrapper(step.module, lookup->ip - 1))
-            step.flags |= MP_STEP_WRAPPER;
-    }
     entry->step = step.bits;
     entry->check = step.bits ^ lookup->ip;
     step_count++;
@@ -62,11 +108,14 @@ static void add_step(void *argument)
 
 union mp_unwind_step mp_step_cache_add(uintptr_t ip)
 {
+    uintptr_t address = mp_code_address(ip);
+    if (address < LOWEST_CODE_ADDRESS || address >> MP_MODULE_SHIFT)
+        return (union mp_unwind_step){.kind = MP_STEP_NOT_CODE};
     struct step_lookup lookup;
     lookup.ip = ip;
     /* Generated code is not cached: nothing would tell us when a library takes its place. */
-    if (_dl_find_object((void *)(ip - 1), &lookup.object) != 0)
-        return (union mp_unwind_step){.flags = MP_STEP_GUESS};
+    if (_dl_find_object((void *)address, &lookup.object) != 0)
+        return by_frame_pointer(MP_STEP_FRAME_POINTER);
     mp_unwinder_run(add_step, &lookup);
     return lookup.step;
 }

@@ -7,16 +7,15 @@
 
 #include "preload/unwinding/step.h"
 
-enum { MP_STEP_TABLE_BITS = 16, MP_STEP_TABLE_SIZE = 1 << MP_STEP_TABLE_BITS };
-
 /* `check` is the address xor the step, so an entry that is read while it changes matches nothing. */
 struct mp_step_entry {
     _Atomic uint64_t check, step;
 };
 
-enum { MP_STEP_OFFSET_MASK = (MP_STEP_TABLE_SIZE - 1) * sizeof(struct mp_step_entry) };
-
-extern MP_HIDDEN struct mp_step_entry *mp_step_table;
+extern MP_HIDDEN struct mp_step_table {
+    struct mp_step_entry *_Atomic entries;
+    _Atomic uintptr_t offset_mask; /* it only grows */
+} mp_step_table;
 
 bool mp_step_cache_init(void);
 
@@ -25,7 +24,9 @@ MP_INLINE struct mp_step_entry *mp_step_cache_probe(uintptr_t ip, union mp_unwin
 {
     /* Nearby code shares pages of the table, so a small program touches few of them. */
     for (uintptr_t offset = ip * 4;; offset += sizeof(struct mp_step_entry)) {
-        struct mp_step_entry *entry = (void *)((char *)mp_step_table + (offset & MP_STEP_OFFSET_MASK));
+        offset &= atomic_load_explicit(&mp_step_table.offset_mask, memory_order_acquire);
+        char *entries = (char *)atomic_load_explicit(&mp_step_table.entries, memory_order_relaxed);
+        struct mp_step_entry *entry = (void *)(entries + offset);
         uint64_t check = atomic_load_explicit(&entry->check, memory_order_relaxed);
         step->bits = atomic_load_explicit(&entry->step, memory_order_relaxed);
         if (MP_LIKELY((check ^ step->bits) == ip)) {
@@ -39,7 +40,7 @@ MP_INLINE struct mp_step_entry *mp_step_cache_probe(uintptr_t ip, union mp_unwin
     }
 }
 
-/* The address 0 is always found, as the outermost frame. */
+/* The address 0 is always found, as the outermost stack frame. */
 MP_INLINE bool mp_step_cache_find(uintptr_t ip, union mp_unwind_step *step)
 {
     bool found;

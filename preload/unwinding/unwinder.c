@@ -40,6 +40,7 @@ struct unwind_target {
     bool has_no_information;
     struct dl_find_object object; /* the last one whose tables were searched */
     uintptr_t readable_page;
+    struct mp_step_inputs *inputs; /* if set, it gets the words and registers that are read */
 };
 
 static unw_addr_space_t address_space;
@@ -94,6 +95,17 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *arg
     return -UNW_ENOINFO;
 }
 
+static void add_input(struct mp_step_inputs *inputs, uintptr_t address, uintptr_t value)
+{
+    if (inputs->word_count == MP_STEP_MAX_WORDS || address % sizeof value) {
+        inputs->lowest_address = 0;
+        return;
+    }
+    inputs->words[inputs->word_count++] = (struct mp_stack_word){(const uintptr_t *)address, value};
+    if (address < inputs->lowest_address)
+        inputs->lowest_address = address;
+}
+
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                          void *argument)
 {
@@ -114,6 +126,8 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
         target->readable_page = page;
     }
     memcpy(value, (const void *)address, sizeof *value);
+    if (target->inputs && !in_tables)
+        add_input(target->inputs, address, *value);
     return 0;
 }
 
@@ -124,10 +138,12 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     const struct unwind_target *target = argument;
     if (write || number < 0 || number > MP_REGISTER_IP)
         return -UNW_EBADREG;
+    if (target->inputs)
+        target->inputs->lowest_address = 0;
     if (target->context)
         *value = mp_context_register(target->context, number);
     else if (number == MP_REGISTER_IP)
-        *value = target->ip - 1;
+        *value = mp_code_address(target->ip);
     else if (number == MP_REGISTER_SP || number == MP_REGISTER_FP)
         *value = symbol(number == MP_REGISTER_SP ? FROM_SP : FROM_FP);
     else
@@ -226,6 +242,8 @@ void mp_unwinder_after_fork_in_child(void)
     forks_under_way = 0;
 }
 
+static const union mp_unwind_step complex_step = {.kind = MP_STEP_COMPLEX, .flags = MP_STEP_FROM_FP};
+
 static bool fits(int64_t offset_bytes, int64_t min_words, int64_t max_words)
 {
     return offset_bytes % 8 == 0 && offset_bytes / 8 >= min_words && offset_bytes / 8 <= max_words;
@@ -233,82 +251,103 @@ static bool fits(int64_t offset_bytes, int64_t min_words, int64_t max_words)
 
 static union mp_unwind_step step_from_symbols(unw_word_t sp, unw_word_t ip, unw_word_t fp)
 {
-    const union mp_unwind_step complex = {.flags = MP_STEP_COMPLEX};
     int base = symbol_of(sp);
     int64_t sp_offset = (int64_t)(sp - symbol(base));
     int64_t return_offset = (int64_t)(sp + symbol(LOADED) - ip);
     int64_t fp_offset = fp == symbol(FROM_FP) ? 0 : (int64_t)(sp + symbol(LOADED) - fp);
     if (!fits(sp_offset, -MP_STEP_MAX_OFFSET, MP_STEP_MAX_OFFSET) ||
         !fits(return_offset, 1, MP_STEP_MAX_SLOT))
-        return complex;
+        return complex_step;
 
     union mp_unwind_step step = {.sp_offset = sp_offset / 8, .return_slot = (uint64_t)return_offset / 8};
     if (base == FROM_FP + LOADED && fp == symbol(FROM_FP + LOADED)) {
-        step.flags = MP_STEP_REALIGNED;
+        step.kind = MP_STEP_REALIGNED;
+        step.flags = MP_STEP_FROM_FP | MP_STEP_SAVES_FP;
     } else if ((base == FROM_SP || base == FROM_FP) && fits(fp_offset, 0, MP_STEP_MAX_SLOT)) {
-        step.flags =
-            MP_STEP_SIMPLE | (base == FROM_FP ? MP_STEP_FROM_FP : 0) | (fp_offset ? MP_STEP_SAVES_FP : 0);
+        step.kind = MP_STEP_SIMPLE;
+        step.flags = (base == FROM_FP ? MP_STEP_FROM_FP : 0) | (fp_offset ? MP_STEP_SAVES_FP : 0);
         step.fp_slot = (uint64_t)(fp_offset ? fp_offset : return_offset) / 8;
         if (step.fp_slot <= MP_STEP_QUICK_SLOTS && step.return_slot <= MP_STEP_QUICK_SLOTS &&
             (!MP_USUAL_RETURN_SLOT || step.return_slot == MP_USUAL_RETURN_SLOT))
             step.flags |= MP_STEP_QUICK;
     } else {
-        return complex;
+        return complex_step;
     }
     return step;
 }
 
-union mp_unwind_step mp_unwinder_find_step(uintptr_t ip)
+bool mp_unwinder_find_step(uintptr_t ip, union mp_unwind_step *step)
 {
     struct unwind_target target = {.ip = ip};
     unw_cursor_t cursor;
     if (unusable || unw_init_remote(&cursor, address_space, &target) != 0)
-        return (union mp_unwind_step){.flags = MP_STEP_GUESS};
+        return false;
     int stepped = unw_step(&cursor);
     if (target.has_no_information)
-        return (union mp_unwind_step){.flags = MP_STEP_GUESS};
-    if (stepped == 0)
-        return (union mp_unwind_step){0};
+        return false;
     unw_word_t sp, caller_ip, fp;
-    if (stepped < 0 || unw_get_reg(&cursor, UNW_REG_SP, &sp) ||
-        unw_get_reg(&cursor, UNW_REG_IP, &caller_ip) || unw_get_reg(&cursor, MP_REGISTER_FP, &fp))
-        return (union mp_unwind_step){.flags = MP_STEP_COMPLEX};
-    return step_from_symbols(sp, caller_ip, fp);
+    if (stepped == 0)
+        *step = (union mp_unwind_step){.kind = MP_STEP_OUTERMOST};
+    else if (stepped < 0 || unw_get_reg(&cursor, UNW_REG_SP, &sp) ||
+             unw_get_reg(&cursor, UNW_REG_IP, &caller_ip) || unw_get_reg(&cursor, MP_REGISTER_FP, &fp))
+        *step = complex_step;
+    else
+        *step = step_from_symbols(sp, caller_ip, fp);
+    return true;
 }
 
-struct walk {
-    uintptr_t first_sp;
-    uint64_t *addresses;
-    size_t capacity, count;
+bool mp_unwinder_is_function_start(uintptr_t address)
+{
+    struct unwind_target target = {0};
+    unw_proc_info_t function;
+    return !unusable && find_procedure(address_space, address, &function, false, &target) == 0 &&
+           function.start_ip == address;
+}
+
+struct complex_step {
+    struct mp_unwind_frame *frame;
+    struct mp_step_inputs *inputs;
+    bool is_taken;
 };
 
-static void walk_caller(void *argument)
+/* Only a walk from the top can tell where a stack frame's callees have saved its registers. */
+static bool walk_to(unw_cursor_t *cursor, const struct mp_unwind_frame *frame)
 {
-    struct walk *walk = argument;
-    struct unwind_target target = {.context = &caller_registers};
-    unw_cursor_t cursor;
-    if (unusable || unw_init_remote(&cursor, address_space, &target) != 0)
-        return;
-    for (size_t steps = 0; walk->count < walk->capacity && unw_step(&cursor) > 0; steps++) {
-        unw_word_t sp, ip;
-        unw_get_reg(&cursor, UNW_REG_SP, &sp);
-        unw_get_reg(&cursor, UNW_REG_IP, &ip);
-        if (walk->count == 0 && sp < walk->first_sp) {
-            if (steps == MAX_SHIM_FRAMES)
-                return;
-            continue;
-        }
-        /* A frame that a signal interrupted stands at its instruction, not after a call. */
-        walk->addresses[walk->count++] = ip + (unw_is_signal_frame(&cursor) > 0);
+    for (int steps = 0; steps < MAX_SHIM_FRAMES + 2 * MP_MAX_FRAMES && unw_step(cursor) > 0; steps++) {
+        unw_word_t sp;
+        if (unw_get_reg(cursor, UNW_REG_SP, &sp) == 0 && sp == frame->sp)
+            return true;
     }
+    return false;
 }
 
-size_t mp_unwinder_walk(uintptr_t first_sp, uint64_t *addresses, size_t capacity)
+static void take_complex_step(void *argument)
 {
-    struct walk walk = {.first_sp = first_sp, .capacity = capacity};
-    walk.addresses = addresses;
-    mp_unwinder_run(walk_caller, &walk);
-    return walk.count;
+    struct complex_step *job = argument;
+    struct unwind_target target = {.context = &caller_registers};
+    unw_cursor_t cursor;
+    if (unusable || unw_init_remote(&cursor, address_space, &target) != 0 || !walk_to(&cursor, job->frame))
+        return;
+    unw_save_loc_t fp_before, fp_after;
+    unw_get_save_loc(&cursor, MP_REGISTER_FP, &fp_before);
+    target.inputs = job->inputs;
+    unw_word_t sp, ip, fp = job->frame->fp;
+    if (unw_step(&cursor) <= 0 || unw_get_reg(&cursor, UNW_REG_SP, &sp) ||
+        unw_get_reg(&cursor, UNW_REG_IP, &ip))
+        return;
+    unw_get_save_loc(&cursor, MP_REGISTER_FP, &fp_after);
+    if (fp_after.type != fp_before.type ||
+        (fp_after.type == UNW_SLT_MEMORY && fp_after.u.addr != fp_before.u.addr))
+        unw_get_reg(&cursor, MP_REGISTER_FP, &fp);
+    *job->frame = (struct mp_unwind_frame){mp_plain_return_address(ip), sp, fp};
+    job->is_taken = true;
+}
+
+bool mp_unwinder_step(struct mp_unwind_frame *frame, struct mp_step_inputs *inputs)
+{
+    struct complex_step job = {frame, inputs, false};
+    mp_unwinder_run(take_complex_step, &job);
+    return job.is_taken;
 }
 
 struct exit_search {

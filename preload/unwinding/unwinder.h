@@ -15,12 +15,15 @@ bool mp_unwinder_init(void);
 /* Runs `job` in an internal section, under the unwinder's lock and on its stack. */
 void mp_unwinder_run(void (*job)(void *), void *argument);
 
-/* Within a job: the step for a return address, without its module. */
-union mp_unwind_step mp_unwinder_find_step(uintptr_t ip);
+/* Within a job: the step for a return address, without its module. False if the unwind tables have none. */
+bool mp_unwinder_find_step(uintptr_t ip, union mp_unwind_step *step);
 
-/* Walks the calling thread's stack, and stores the return addresses from the frame whose sp is `first_sp` on.
- */
-size_t mp_unwinder_walk(uintptr_t first_sp, uint64_t *addresses, size_t capacity);
+/* Within a job: whether the unwind tables have a function that begins there. */
+bool mp_unwinder_is_function_start(uintptr_t address);
+
+/* Moves `frame`, one of the calling thread's, to its caller, and adds to `inputs`. It takes many
+ * microseconds. */
+bool mp_unwinder_step(struct mp_unwind_frame *frame, struct mp_step_inputs *inputs);
 
 /* The calling thread's first frame beyond the shim and the C library, in which `libc` is an address. */
 void mp_unwinder_find_exit_caller(void *libc, struct mp_exit_caller *caller);

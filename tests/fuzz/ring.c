@@ -55,7 +55,7 @@ static struct mp_ring *fill_ring(const uint8_t *at, const uint8_t *end)
 {
     /* A thread introduces itself, and gives slot 0 a stack of one frame. */
     static const uint64_t opening[] = {
-        MP_RECORD_NOTE, MP_NOTE_THREAD, PID, 0, 0, 0, MP_RECORD_ORIGIN, 1 << 16, 0x1000,
+        MP_RECORD_NOTE, MP_NOTE_THREAD, PID, 0, 0, 0, MP_RECORD_ORIGIN | UINT64_C(1) << 48, 0, 0x1000,
     };
     struct mp_ring *ring = g_aligned_alloc0(1, mp_ring_stride(RING_BYTES), alignof(struct mp_ring));
     memcpy(ring->words, opening, sizeof opening);

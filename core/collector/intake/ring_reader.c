@@ -58,11 +58,16 @@ static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *orig
     memcpy(&record, words, sizeof record);
     atomic_signal_fence(memory_order_seq_cst);
     size_t length = sizeof record / 8 + record.frame_count;
-    if (record.head != MP_RECORD_ORIGIN || record.slot >= reader->slot_count ||
-        record.frame_count > MP_MAX_FRAMES || length > available)
+    if (record.kind != MP_RECORD_ORIGIN || record.slot >= reader->slot_count ||
+        record.kept_count + record.frame_count > MP_MAX_FRAMES || length > available)
         return 0;
-    uint32_t stack = mp_origins_stack(origins, MP_STACK_CUT, words + sizeof record / 8, record.frame_count);
-    reader->slots[record.slot] = mp_origins_find(origins, stack, record.pool, record.entry);
+    reader->last_stack[0] = record.end == MP_STACK_WHOLE ? MP_STACK_ROOT : MP_STACK_CUT;
+    uint32_t *stack = &reader->last_stack[record.kept_count];
+    for (const uint64_t *word = words + length; word != words + sizeof record / 8; stack++) {
+        uint64_t frame = word_at(--word);
+        stack[1] = frame == MP_NO_FRAME ? *stack : mp_origins_stack(origins, *stack, &frame, 1);
+    }
+    reader->slots[record.slot] = mp_origins_find(origins, *stack, record.pool, record.entry);
     return length;
 }
 

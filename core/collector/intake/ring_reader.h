@@ -17,6 +17,8 @@ struct mp_ring_reader {
     bool introduced; /* it has said which thread it belongs to */
     bool corrupt;    /* from then on, its records are thrown away */
     bool corruption_told;
+    uint32_t
+        last_stack[1 + MP_MAX_FRAMES]; /* for each depth, the stack of the last origin record up to there */
 };
 
 /* What all readers share during one pass over the rings. */

@@ -1,0 +1,66 @@
+/* Copies of the words of the stacks that a thread meets most. Recognising one of those takes no step at all.
+ */
+#ifndef MP_PRELOAD_UNWINDING_FREQUENT_STACKS_H
+#define MP_PRELOAD_UNWINDING_FREQUENT_STACKS_H
+
+#include <stdalign.h>
+
+#include "preload/unwinding/stack_words.h"
+#include "wire/hash.h"
+
+enum { MP_FREQUENT_SET_BITS = 6, MP_FREQUENT_WAYS = 4 };
+
+struct mp_frequent_stack {
+    uint64_t start; /* a hash of the innermost ip and sp; 0 if this is free */
+    uintptr_t fp;   /* the innermost, or 0 if the walk did not depend on it */
+    uint64_t hash;
+    uint32_t first_word, end_word;
+};
+
+struct mp_frequent_stacks {
+    struct mp_stack_word *words;
+    uint32_t word_count, max_words;
+    uint64_t random;
+    alignas(64) struct mp_frequent_stack sets[1 << MP_FREQUENT_SET_BITS][MP_FREQUENT_WAYS];
+};
+
+/* `stacks` is zeroed. Its words go into `room`. */
+void mp_frequent_stacks_init(struct mp_frequent_stacks *stacks, void *room, size_t room_bytes);
+void mp_frequent_stacks_clear(struct mp_frequent_stacks *stacks);
+
+MP_INLINE uint64_t mp_frequent_stacks_start(struct mp_unwind_frame frame)
+{
+    return (frame.ip * MP_GOLDEN_RATIO + frame.sp) * MP_GOLDEN_RATIO;
+}
+
+/* Sets `hash` if the stack from `frame` outwards is one of these. */
+MP_INLINE bool mp_frequent_stacks_find(const struct mp_frequent_stacks *stacks, struct mp_unwind_frame frame,
+                                       uint64_t *hash)
+{
+    uint64_t start = mp_frequent_stacks_start(frame);
+    const struct mp_frequent_stack *set = stacks->sets[start >> (64 - MP_FREQUENT_SET_BITS)];
+    for (const struct mp_frequent_stack *stack = set; stack < set + MP_FREQUENT_WAYS; stack++) {
+        if (stack->start == start && (!stack->fp || stack->fp == frame.fp) &&
+            !mp_stack_words_find_change(stacks->words + stack->first_word, stacks->words + stack->end_word)) {
+            *hash = stack->hash;
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * Whether to add a stack that was not found. Taking a few at random lets the frequent ones in soon, and
+ * spends little on the many that never come again.
+ */
+MP_INLINE bool mp_frequent_stacks_admit(struct mp_frequent_stacks *stacks)
+{
+    stacks->random = mp_hash_mix(stacks->random, 1);
+    return stacks->random >> 60 == 0;
+}
+
+/* The words are as for mp_stack_words_find_change, and `frame.fp` is 0 if it does not matter. */
+void mp_frequent_stacks_add(struct mp_frequent_stacks *stacks, struct mp_unwind_frame frame, uint64_t hash,
+                            const struct mp_stack_word *first, const struct mp_stack_word *end);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * The walk of a whole stack. A thread's successive stacks share their outer part, so its walker keeps the
+ * last one, with the words that each step read. A new walk stops at the first stack frame that it finds
+ * there, provided that the words beyond it are unchanged.
+ */
+#ifndef MP_PRELOAD_UNWINDING_WALKER_H
+#define MP_PRELOAD_UNWINDING_WALKER_H
+
+#include "preload/unwinding/frequent_stacks.h"
+#include "preload/unwinding/stepping.h"
+#include "wire/ring.h"
+
+/* Of a very deep stack more is kept than is needed, so that a few returns or calls need no new walk of it
+ * all. */
+enum {
+    MP_WALKER_SPARE_FRAMES = 64,
+    MP_WALKER_MAX_NEW_FRAMES = MP_MAX_FRAMES + MP_WALKER_SPARE_FRAMES,
+    MP_WALKER_MAX_DEPTH = MP_WALKER_MAX_NEW_FRAMES + MP_WALKER_SPARE_FRAMES,
+    MP_WALKER_HINTS = 512,
+};
+
+/* How much of a stack is wanted: up to that many wrappers at its start, and that many stack frames after
+ * them. */
+struct mp_frame_limit {
+    uint32_t wrappers, others;
+};
+
+/* A stack frame of the last stack. */
+struct mp_known_frame {
+    uintptr_t ip, sp;
+    uintptr_t fp, needs_fp;          /* with needs_fp 0, the callers are the same whatever fp is */
+    uint64_t hash;                   /* of it and its callers */
+    struct mp_stack_word *words_end; /* the steps to its callers read the words before this */
+};
+
+/* A stack frame that the present walk has stepped out of. */
+struct mp_new_frame {
+    struct mp_unwind_frame frame;
+    union mp_unwind_step step; /* without MP_STEP_QUICK if it was taken with care */
+};
+
+/* Most of it is never touched, and so takes no memory. */
+struct mp_walker {
+    struct mp_frequent_stacks frequent;
+    struct mp_readable_memory memory;
+
+    struct mp_known_frame *innermost; /* the elements of `frames` up to this one are the last stack */
+    struct mp_known_frame *unchanged; /* and those up to this one have stayed since mp_walker_mark */
+    enum mp_stack_end end;
+    struct mp_frame_limit limit;
+    uint32_t hashed_frames; /* a stack's hash covers that many of the inner ones */
+    uint64_t outer_factor;  /* takes the others out of a hash */
+    uint32_t careful_count;
+    const struct mp_new_frame *last_new;   /* the present walk goes no further */
+    uint16_t frame_by_sp[MP_WALKER_HINTS]; /* byte offsets in `frames`; they may be out of date */
+    struct mp_known_frame frames[1 + MP_WALKER_MAX_DEPTH]; /* by depth: 1 is the outermost */
+    struct mp_stack_word words[MP_WORDS_AT_ONCE + MP_STEP_MAX_WORDS * MP_WALKER_MAX_DEPTH];
+
+    /* During a walk, innermost first. */
+    struct mp_new_frame new_frames[MP_WALKER_MAX_NEW_FRAMES + 1];
+    struct mp_step_inputs careful_inputs[MP_WALKER_MAX_NEW_FRAMES];
+};
+
+/* For the calling thread. `walker` was another thread's, or is zeroed but for mp_frequent_stacks_init. */
+void mp_walker_init(struct mp_walker *walker, struct mp_frame_limit limit);
+
+/* Whether its limit is so low that walking up to it is faster than keeping the stack frames beyond. */
+bool mp_walker_is_short(const struct mp_walker *walker);
+
+/* Call when addresses change their meaning. */
+void mp_walker_forget_stacks(struct mp_walker *walker);
+
+/* As mp_readable_forget_others. */
+void mp_walker_forget_other_memory(struct mp_walker *walker);
+
+/* Sets `hash` as mp_walker_walk would, if that takes no step. It leaves the last stack as it is. */
+MP_INLINE bool mp_walker_recognise(const struct mp_walker *walker, struct mp_unwind_frame frame,
+                                   uint64_t *hash)
+{
+    return MP_LIKELY(!mp_readable_is_stale(&walker->memory)) &&
+           mp_frequent_stacks_find(&walker->frequent, frame, hash);
+}
+
+/* Makes the stack from the given stack frame outwards the last stack, and returns its hash. Stacks that
+ * differ within the limit, or in whether they go beyond it, have different hashes. */
+uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp);
+
+/* The last stack. Its outermost stack frame has depth 1. */
+uint32_t mp_walker_depth(const struct mp_walker *walker);
+uintptr_t mp_walker_ip(const struct mp_walker *walker, uint32_t depth);
+
+/* How many of its outer stack frames are beyond the limit. */
+uint32_t mp_walker_excess(const struct mp_walker *walker);
+
+/* How many of its outer stack frames are among those marked, and marking the outer `depth` instead. */
+uint32_t mp_walker_marked_depth(const struct mp_walker *walker);
+void mp_walker_mark(struct mp_walker *walker, uint32_t depth);
+
+#endif

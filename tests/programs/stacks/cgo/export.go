@@ -1,0 +1,7 @@
+package main
+
+import "C"
+
+//export calledBack
+//go:noinline
+func calledBack() { fromCallback() }

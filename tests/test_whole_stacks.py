@@ -1,0 +1,159 @@
+"""The stacks that the shim walks: equal to plain libunwind's, whole, and marked where they are not."""
+import functools
+import platform
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import pytest
+
+from support import PROGRAMS, Argument, Builder, Capture, Memprof, run
+from test_real_programs import COMMANDS
+
+MAX_FRAMES = 256
+MAX_HOOK_FRAMES = 2
+x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="the program has x86-64 instructions")
+
+T = TypeVar("T")
+Frame = tuple[str, int]  # a module's file name, and an address in it
+Stack = tuple[tuple[Frame, ...], bool]  # innermost first, and whether it was cut
+
+
+def library_stem(name: str | None) -> str:
+    """The loader knows a library by a shorter name than its file has."""
+    return (name or "").split(".so")[0]
+
+
+def read_stacks(capture: Capture, frames: dict[int, T]) -> dict[int, tuple[tuple[T, ...], bool]]:
+    """Each stack by its id, given the frame that stands for each address id."""
+    stacks: dict[int, tuple[tuple[T, ...], bool]] = {0: ((), True)}
+    for node, parent, address_id in capture.tuples("SELECT id, parent_id, address_id FROM stack_nodes ORDER BY id"):
+        callers, is_cut = ((), False) if parent is None else stacks[parent]
+        stacks[node] = (frames[address_id], *callers), is_cut
+    return stacks
+
+
+def reference_stacks(path: Path, program: str) -> Iterator[tuple[int, tuple[Frame, ...]]]:
+    """Each allocation's size and stack, from the first frame beyond the shim."""
+    @functools.cache
+    def parse(text: str) -> tuple[Frame, ...]:
+        words = (word.split(":") for word in text.split())
+        return tuple((library_stem(module) or program, int(address)) for module, address in words
+                     if not module.startswith(("libmemprof", "libreference")))
+
+    for line in path.read_text().splitlines():
+        size, text = line.split(" ", 1)
+        # The shim starts inside the first allocation, and what it allocates then is not the program's.
+        if text.count("libmemprof") <= MAX_HOOK_FRAMES and "libunwind" not in text:
+            yield int(size), parse(text)
+
+
+def compare_with_libunwind(memprof: Memprof, build: Builder, folder: Path, argv: list[Argument],
+                           depth_without_callers: int | None = None) -> Counter[Stack]:
+    """Returns the number of allocations from each stack."""
+    reference = build.library("stacks/reference.c", "-fno-builtin", "-Wl,--no-as-needed,-lgcc_s,-lunwind")
+    options = {"MEMPROF_CALLERS": 0, "MEMPROF_DEPTH": depth_without_callers} if depth_without_callers else {}
+    capture = memprof.record(argv, {"REFERENCE_STACKS": folder / "stacks", **options}, libraries=[reference],
+                             cwd=folder, status=None)
+    assert capture.result.returncode in (0, 1), capture.result.stderr
+    addresses = capture.tuples("""SELECT a.id, m.name, a.address, wrapper FROM code_addresses a
+                                  LEFT JOIN modules m ON m.id = a.module_id
+                                  JOIN locations l ON l.id = last_location_id""")
+    stacks = read_stacks(capture, {key: (library_stem(name), address) for key, name, address, _ in addresses})
+    wrappers = {(library_stem(name), address) for _, name, address, is_wrapper in addresses if is_wrapper}
+    counts, sizes = Counter[Stack](), Counter[Stack]()
+    for node, count, size in capture.tuples("SELECT callers_id, total_count, total_bytes FROM accounts"):
+        counts[stacks[node]] += count
+        sizes[stacks[node]] += size
+
+    program = Path(shutil.which(argv[0]) or "").resolve().name
+    expected_counts, expected_sizes = Counter[Stack](), Counter[Stack]()
+    for size, frames in reference_stacks(folder / "stacks", program):
+        limit = MAX_FRAMES
+        if depth_without_callers:
+            limit = depth_without_callers + next(i for i, frame in enumerate(frames) if frame not in wrappers)
+        stack = frames[:limit], len(frames) > limit
+        expected_counts[stack] += 1
+        expected_sizes[stack] += size
+    assert counts and dict(counts) == dict(expected_counts)
+    assert sizes == expected_sizes
+    return counts
+
+
+@pytest.mark.parametrize("argv", COMMANDS.values(), ids=COMMANDS)
+def test_real_programs_equal_libunwind(memprof: Memprof, build: Builder, tmp_path: Path,
+                                       argv: list[Argument]) -> None:
+    compare_with_libunwind(memprof, build, tmp_path, argv)
+
+
+@pytest.mark.parametrize("seed, flag, depth_without_callers", [
+    (1, "-O2", None), (2, "-O2", None), (3, "-O0", None), (4, "-fno-omit-frame-pointer", None),
+    (5, "-O2", 3), (6, "-O2", 20),
+])
+def test_random_paths_equal_libunwind(memprof: Memprof, build: Builder, tmp_path: Path, seed: int, flag: str,
+                                      depth_without_callers: int | None) -> None:
+    program = build("stacks/random_paths.cpp", "-pthread", flag)
+    counts = compare_with_libunwind(memprof, build, tmp_path, [program, str(seed)], depth_without_callers)
+    assert len(counts) > (50 if depth_without_callers else 1000) and any(is_cut for _, is_cut in counts)
+
+
+def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], bool]]]:
+    """The stacks of the accounts whose blocks have one size: their functions, and whether they were cut."""
+    stacks = read_stacks(capture, dict(capture.tuples(
+        "SELECT a.id, function FROM code_addresses a JOIN locations l ON l.id = last_location_id")))
+    by_size = defaultdict(set)
+    for size, node in capture.tuples("""SELECT total_bytes / total_count, callers_id FROM accounts
+                                        WHERE total_count AND callers_id"""):
+        by_size[size].add(stacks[node])
+    return by_size
+
+
+@x86_only
+def test_only_a_cut_stack_is_marked(memprof: Memprof, build: Builder) -> None:
+    stacks = functions_by_size(memprof.record([build("stacks/ends.c", "-pthread", "-Wl,-z,now")]))
+    for size, on_the_way in {7001: "main", 7002: "thread_main", 7007: "main", 7008: "main", 7011: "main"}.items():
+        ((functions, is_cut),) = stacks[size]
+        assert on_the_way in functions and not is_cut, size
+    for size in 7003, 7004, 7005, 7006:
+        ((functions, is_cut),) = stacks[size]
+        assert functions[0] == "allocate" and len(functions) == 2 and not is_cut, size
+    assert stacks[7009] == {(("allocate", "without_tables"), True)}
+    assert stacks[7010] == {(("allocate", "with_wrong_tables"), True)}
+    assert stacks[7012] == {(("allocate", *["recurse"] * (MAX_FRAMES - 1)), True)}
+
+
+def test_familiar_stacks_take_no_system_call(memprof: Memprof, build: Builder) -> None:
+    output = memprof.record([build("stacks/steady.c", "-rdynamic")]).result.stdout
+    calls = {name: int(count) for name, count in map(str.split, output.splitlines())}
+    assert calls.pop("first") > 0
+    # Each kind has 10,000 allocations. The shim also blocks signals a few times a second, for other work.
+    assert len(calls) == 5 and max(calls.values()) < 50, calls
+
+
+@x86_only
+def test_each_process_names_its_generated_code(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("stacks/generated.c")])
+    for perf_map in capture.result.stdout.split():
+        Path(perf_map).unlink()
+    stacks = functions_by_size(capture)
+    for size, name in (7101, "parent_script"), (7102, "child_script"):
+        ((functions, is_cut),) = stacks[size]
+        assert functions[:4] == ("allocate", name, "run_script", "main") and not is_cut
+
+
+def test_go_callers_are_followed_through_cgo(memprof: Memprof, tmp_path: Path) -> None:
+    run(["go", "build", "-o", tmp_path / "app", *(PROGRAMS / "stacks" / "cgo").glob("*.go")])
+    stacks = functions_by_size(memprof.record([tmp_path / "app"]))
+
+    def callers(size: int) -> set[tuple[str, ...]]:
+        assert not any(is_cut for _, is_cut in stacks[size])
+        return {tuple(name for name in functions if name.startswith("main.") and "_Cfunc_" not in name)
+                for functions, _ in stacks[size]}
+
+    assert callers(7201) == {("main.fromMain", "main.main")}
+    assert {names.count("main.fromGoroutine") for names in callers(7202)} == set(range(1, 51))
+    assert all("main.worker" in names for names in callers(7202))
+    assert callers(7203) == {("main.fromLargeFrame", "main.main")}
+    assert {names[:2] for names in callers(7204)} == {("main.fromCallback", "main.calledBack")}
