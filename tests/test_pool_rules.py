@@ -35,6 +35,12 @@ def test_rules(memprof: Memprof, program: Path, rules: str, expected: dict[int, 
     assert pools_by_size(memprof.record([program], {"MEMPROF_POOLS": rules})) == expected
 
 
+def test_rules_see_callers_beyond_the_site(memprof: Memprof, program: Path) -> None:
+    env = {"MEMPROF_POOLS": "level=level_one", "MEMPROF_DEPTH": "1"}
+    assert pools_by_size(memprof.record([program], env))[1001] == "level"
+    assert 1001 not in pools_by_size(memprof.record([program], {**env, "MEMPROF_CALLERS": "0"}))
+
+
 @pytest.mark.parametrize("text", [
     "a=*grow,*make\nb=tagged_name",
     "\ufeff# Pools\r\n\r\n a = *grow , *make  # meshes\r\n\tb\t=\ttagged_name\r\n",
@@ -72,7 +78,7 @@ def test_a_rule_that_matched_nothing_is_reported(memprof: Memprof, program: Path
 
 @pytest.mark.parametrize("env", [
     {"MEMPROF_POOLS_FILE": str(ROOT / "examples" / "images.pools")},
-    {"MEMPROF_POOLS": "image=png_*,jpeg_*", "MEMPROF_DEPTH": "8"},
+    {"MEMPROF_POOLS": "image=png_*,jpeg_*"},
 ], ids=["example", "names"])
 def test_libpng_and_libjpeg_go_to_image(memprof: Memprof, build: Builder, env: dict[str, str]) -> None:
     capture = memprof.record([build("symbols/images.c", "-lpng", "-ljpeg")], env)

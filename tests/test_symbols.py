@@ -147,9 +147,9 @@ def test_dwz(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     assert stack_of(memprof.record([tmp_path / "one"]), 1003)[1] == "local_helper(unsigned long)"
 
 
-def test_zstd_sections_still_give_names(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+def test_zstd_sections(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     run(["objcopy", "--compress-debug-sections=zstd", build(WRAPPED), tmp_path / "packed"])
-    assert cloned_site(memprof.record([tmp_path / "packed"])) in ("cloned:", RESOLVED)
+    assert cloned_site(memprof.record([tmp_path / "packed"])) == RESOLVED
 
 
 def test_debuginfod_is_asked_only_on_request(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
@@ -167,7 +167,67 @@ def test_debuginfod_is_asked_only_on_request(memprof: Memprof, build: Builder, t
     assert cloned_site(memprof.record([stripped], {**env, "MEMPROF_DEBUGINFOD": "1"})) == RESOLVED
 
 
+def test_gnu_debugdata_adds_to_the_exported_names(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program, symbols = build(WRAPPED, "-g0", "-Wl,--export-dynamic-symbol=main"), tmp_path / "symbols"
+    run(["objcopy", "--only-keep-debug", program, symbols])
+    run(["objcopy", "--strip-symbol=main", symbols])
+    run(["xz", symbols])
+    run(["objcopy", "--strip-all", f"--add-section=.gnu_debugdata={symbols}.xz", program, tmp_path / "mini"])
+    assert stack_of(memprof.record([tmp_path / "mini"]), 2001) == ["user", "caller", "main"]
+
+
+@pytest.mark.parametrize("debug, inner", [("-g", "core::refine::inner"), ("-g0", "inner")])
+def test_fortran_names(memprof: Memprof, build: Builder, tmp_path: Path, debug: str, inner: str) -> None:
+    capture = memprof.record([build("symbols/mesh.f90", "-O0", debug, f"-J{tmp_path}", compiler="gfortran")])
+    assert stack_of(capture, 5001)[:2] == [inner, "core::refine"]
+    assert stack_of(capture, 5002)[:2] == ["core::refine", "solver" if debug == "-g" else "MAIN__"]
+    assert stack_of(capture, 5003)[0] == stack_of(capture, 5004)[0] == "outside"
+
+
+@pytest.mark.parametrize("debug", ["-g", "-g0"])
+def test_ada_names(memprof: Memprof, tmp_path: Path, debug: str) -> None:
+    run(["gnatmake", "-q", debug, PROGRAMS / "symbols/shop.adb"], cwd=tmp_path)
+    capture = memprof.record([tmp_path / "shop"])
+    assert stack_of(capture, 6000)[:2] == ["shop.store.fill", "shop"]
+    assert stack_of(capture, 7000)[:2] == ['shop.store."+"', "shop"]
+    assert capture.column("SELECT function FROM sites WHERE total_bytes BETWEEN 9000 AND 9999") == ["shop"]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_memory_resources_are_wrappers(memprof: Memprof, build: Builder, level: str) -> None:
+    capture = memprof.record([build("symbols/resources.cpp", "-std=c++17", level)])
+    counts = dict(capture.tuples("SELECT function, sum(total_count) FROM sites GROUP BY 1 ORDER BY 1"))
+    *functions, reserve = counts
+    assert functions == ["from_arena()", "from_heap()", "from_pool()", "from_shared_pool()"]
+    assert reserve.startswith("libstdc++") and counts[reserve] == 1, "made for exceptions, as it is loaded"
+
+
+@pytest.mark.parametrize("flags", [[], ["-rdynamic", "-s"]])
+def test_the_allocators_of_servers_are_wrappers(memprof: Memprof, build: Builder, flags: list[str]) -> None:
+    capture = memprof.record([build("symbols/servers.cpp", "-O0", *flags)])
+    for size in (8001, 8002, 8003):
+        assert stack_of(capture, size)[:2] == ["serve()", "main"]
+
+
 def test_glibc_lines_are_read_only_on_request(memprof: Memprof, build: Builder) -> None:
     lines = "SELECT count(line) FROM stack_frames WHERE module GLOB 'libc.so*'"
     assert memprof.record([build(WRAPPED)]).value(lines) == 0
     assert memprof.record([build(WRAPPED)], {"MEMPROF_LIBC_LINES": "1"}).value(lines) > 0
+
+
+def test_each_process_names_its_own_generated_code(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([build("symbols/generated.c", "-O0")], "--cpu", "1000")
+    for pid in capture.column("SELECT pid FROM processes"):
+        Path(f"/tmp/perf-{pid}.map").unlink()
+    assert stack_of(capture, 7001) == ["work", "Script.parent()", "run_as"]
+    assert stack_of(capture, 7002) == ["work", "Script.child()", "run_as"]
+    if capture.value("SELECT cpu_hz FROM capture") is not None:
+        sampled = capture.column("SELECT f.function FROM cpu_stacks JOIN stack_frames f USING (stack_id)")
+        assert {"Script.parent()", "Script.child()"} <= set(sampled)
+
+
+def test_stacks_begin_in_go_and_not_in_cgo(memprof: Memprof, tmp_path: Path) -> None:
+    run(["go", "build", "-o", tmp_path / "callers", PROGRAMS / "symbols/callers.go"])
+    run(["strip", "-o", tmp_path / "stripped", tmp_path / "callers"])
+    for program in ("callers", "stripped"):
+        assert stack_of(memprof.record([tmp_path / program]), 9001)[:2] == ["main.openIndex", "main.main"]

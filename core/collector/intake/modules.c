@@ -130,7 +130,9 @@ static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_m
         file->build_id = g_strdup(mp_module_build_id(symbols));
         file->size_bytes = status->st_size;
         file->modified_ns = nanoseconds(status->st_mtim);
-        publish_wrappers(modules, file);
+        /* Only a short stack needs the shim to tell which stack frames count. */
+        if (!modules->options->callers)
+            publish_wrappers(modules, file);
     }
     modules->by_id[file->id] = file;
     return file;

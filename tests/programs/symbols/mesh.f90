@@ -15,10 +15,9 @@ end module
 subroutine outside()
   use core
   character(len=5004) :: text
-  character(len=:), allocatable :: copy
   allocate(cells(5003))
   text = repeat('x', 5004)
-  if (index(trim(text) // text, 'y') > 0) copy = text ! libgfortran allocates for trim
+  if (index(trim(text), 'y') > 0) stop ! libgfortran allocates for trim
 end subroutine
 
 program solver
