@@ -255,19 +255,14 @@ static bool is_users(const struct mp_wrappers *wrappers, const char *function)
     return found;
 }
 
-bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function)
-{
-    return function && (is_built_in(wrappers, function) || is_users(wrappers, function));
-}
-
 bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame)
 {
-    if (frame->is_runtime_helper)
-        return true;
-    if (frame->function && frame->symbol && !mp_name_is_rust_symbol(frame->symbol) &&
-        !mp_name_parameters(frame->function) && is_rust_library(frame->function))
-        return is_users(wrappers, frame->function);
-    return mp_wrappers_match(wrappers, frame->function);
+    if (!frame->function)
+        return frame->is_runtime_helper;
+    /* Only its symbol tells a Fortran module called core or alloc from Rust's library. */
+    bool only_like_rust = frame->symbol && !mp_name_is_rust_symbol(frame->symbol) &&
+                          !mp_name_parameters(frame->function) && is_rust_library(frame->function);
+    return (!only_like_rust && is_built_in(wrappers, frame->function)) || is_users(wrappers, frame->function);
 }
 
 bool mp_wrappers_covers_callees(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame)

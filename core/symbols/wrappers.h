@@ -11,7 +11,7 @@ struct mp_wrappers;
 struct mp_wrappers *mp_wrappers_new(const char *globs);
 void mp_wrappers_free(struct mp_wrappers *wrappers);
 
-/* Prefer this where there is a symbol: only that tells a Fortran module called core from Rust's library. */
+/* `frame` is as mp_module_resolve gives it, and may have no name. */
 bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
 
 /*
@@ -20,12 +20,10 @@ bool mp_wrappers_match_frame(const struct mp_wrappers *wrappers, const struct mp
  */
 bool mp_wrappers_covers_callees(const struct mp_wrappers *wrappers, const struct mp_source_frame *frame);
 
-/* `function` is a name as mp_module_resolve gives it. */
-bool mp_wrappers_match(const struct mp_wrappers *wrappers, const char *function);
-
 /*
- * The same for a symbol, mostly without demangling it. It is false for a standard library's trampolines (the
- * caller of a std::function or a thread's body), whose machine code is often the user's, inlined.
+ * As mp_wrappers_match_frame for a symbol, mostly without demangling it. It is false for a standard library's
+ * trampolines (the caller of a std::function or a thread's body), whose machine code is often the user's,
+ * inlined.
  */
 bool mp_wrappers_match_symbol(const struct mp_wrappers *wrappers, const char *symbol);
 
