@@ -26,7 +26,7 @@ def test_each_image_of_a_shell_script_has_a_row(memprof: Memprof, scripted: Path
         capture.query(f"SELECT * FROM processes WHERE command LIKE '%{words}' ORDER BY id")[0]
         for words in ("launcher", "leak=2 exit=3", "leak=5"))
     assert shell["ending"] == "exec"
-    assert (child["parent_pid"], child["exit_code"], child["live_bytes"]) == (shell["pid"], 3, 2 * 1007)
+    assert (child["parent_pid"], child["exit_code"], child["unfreed_bytes"]) == (shell["pid"], 3, 2 * 1007)
     assert (replacement["pid"], replacement["live_bytes"]) == (shell["pid"], 5 * 1007)
     assert [path.name for path in capture.path.parent.iterdir()] == ["capture.db"]
 

@@ -43,9 +43,9 @@ def waiting(capture: Capture, argv: Sequence[Argument], env: Mapping[str, Argume
 
 
 def blocks(capture: Capture, function: str) -> tuple[int, int]:
-    """How many blocks `function` allocated, and how many of them are live, by the summary tier."""
-    rows = capture.sqlite(f"SELECT total_count, live_count FROM sites WHERE function = '{function}'")
-    return sum(row["total_count"] for row in rows), sum(row["live_count"] for row in rows)
+    """How many blocks `function` allocated, and how many were never freed, by the summary tier."""
+    rows = capture.sqlite(f"SELECT total_count, unfreed_count FROM sites WHERE function = '{function}'")
+    return sum(row["total_count"] for row in rows), sum(row["unfreed_count"] for row in rows)
 
 
 def collector_pid(capture: Capture) -> int:
