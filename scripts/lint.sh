@@ -20,6 +20,7 @@ tidy() {
 }
 
 xargs -0 clang-format --dry-run --Werror < <(tracked '*.c' '*.h' '*.cpp' '*.hpp')
+scripts/check_structure.py
 flake8
 mypy
 xargs -0 shellcheck < <(tracked '*.sh' '*.bash' .ci/run)

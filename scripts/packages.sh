@@ -15,11 +15,13 @@ tools=(
 )
 libraries=(
     libcapstone-dev
+    libdeflate-dev
     libdw-dev
     libglib2.0-dev
     libiberty-dev
     libjansson-dev
     libjemalloc-dev
+    liblzma-dev
     libmicrohttpd-dev
     libprotobuf-c-dev
     libsqlite3-dev
@@ -30,7 +32,9 @@ libraries=(
 testing=(
     clang
     dwz
+    gfortran
     git
+    gnat
     golang-go
     groff-base
     libc6-dbg
@@ -52,6 +56,7 @@ testing=(
     redis-server
     valgrind
     vulkan-validationlayers
+    xz-utils
     zsh
 )
 linting=(
@@ -78,7 +83,7 @@ libraries) printf '%s\n' "${libraries[@]}" && exit ;;
 build) wanted=("${tools[@]}" "${libraries[@]}") ;;
 test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
 lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
-bench) wanted=("${tools[@]}" "${libraries[@]}" git heaptrack jq lua5.4 python3 redis-server time) ;;
+bench) wanted=("${tools[@]}" "${libraries[@]}" clang git heaptrack jq lua5.4 python3 redis-server time) ;;
 cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu qemu-user) ;;
 *) echo "usage: $0 build|test|lint|bench|cross|libraries" >&2 && exit 2 ;;
 esac

@@ -18,7 +18,7 @@ def program(build: Builder) -> Path:
 
 def leaks(capture: Capture) -> list[tuple[Any, ...]]:
     """By the summary, which the single events must agree with."""
-    rows = capture.tuples("SELECT function, kind, bytes FROM leaks ORDER BY 1")
+    rows = capture.tuples("SELECT function, kind, sum(bytes) FROM leaks GROUP BY 1, 2")
     assert rows == capture.tuples("SELECT function, kind, sum(size) FROM live_allocations GROUP BY 1, 2")
     return rows
 

@@ -49,7 +49,7 @@ def test_the_program_runs_on_while_names_are_missing(memprof: Memprof, build: Bu
         recorded.finish()
 
     assert capture.finished().tuples(
-        "SELECT function, file NOT NULL, sum(total_count), max(peak_bytes), sum(bytes_at_peak) FROM sites "
+        "SELECT function, file NOT NULL, sum(total_count), sum(peak_bytes), sum(bytes_at_peak) FROM sites "
         "WHERE function IN ('churn_here', 'leak_here', 'rise_and_fall') GROUP BY 1, 2") == [
         ("churn_here", 0, 1000000, 2003, 0), ("leak_here", 0, 4, 4 * 1007, 0), ("leak_here", 1, 3, 3 * 1007, 0),
         ("rise_and_fall", 0, 1000, 3001000, 3001000)]

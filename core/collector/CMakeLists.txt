@@ -8,7 +8,7 @@ target_link_libraries(mp_collector PRIVATE PkgConfig::EMBEDDING)
 add_executable(collector session/main.c)
 target_link_libraries(collector PRIVATE mp_collector)
 # A sanitizer brings its own allocator.
-if(NOT MEMPROF_SANITIZE)
+if(NOT MEMPROF_SANITIZE AND NOT MEMPROF_SANITIZE_THREADS)
   pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
   target_link_libraries(collector PRIVATE PkgConfig::JEMALLOC)
 endif()
