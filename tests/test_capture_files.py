@@ -1,7 +1,7 @@
 """Opening files that are missing, damaged, interrupted, read-only or forged."""
-import gzip
 import os
 import random
+import shutil
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Capture, Memprof, run
+from support import Builder, Capture, Memprof, run
 from support.scripted import unshared
 
-FORMAT_2 = ROOT / "tests" / "store" / "format-2.db.gz"
 STATE = "SELECT state FROM capture"
 EVENTS = "SELECT count(*), sum(size), sum(free_ns), max(address), count(zone), count(kind) FROM allocations"
+ZONES = "SELECT max(name), max(text), sum(id), sum(end_ns) FROM zones"
 
 
 def edit(path: Path, script: str) -> None:
@@ -26,27 +26,21 @@ def contents(folder: Path) -> dict[str, bytes]:
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.fixture(scope="module")
+def original(memprof: Memprof, build: Builder) -> Capture:
+    return memprof.record([build("every_subject.c", "-pthread"), 20_001])
+
+
 @pytest.fixture
-def capture(memprof: Memprof) -> Capture:
+def capture(memprof: Memprof, original: Capture) -> Capture:
     """A copy of a capture that is not expanded."""
     copy = memprof.new_capture()
-    copy.path.write_bytes(gzip.decompress(FORMAT_2.read_bytes()))
+    shutil.copy(original.path, copy.path)
     return copy
 
 
 def refusal(capture: Capture, sql: str = "SELECT * FROM pools") -> str:
     return capture.memprof.command("query", capture.path, sql, status=2).stderr
-
-
-def test_format_2_stays_readable(capture: Capture) -> None:
-    assert capture.tuples("SELECT pool, count(*), sum(size) FROM allocations GROUP BY 1") == capture.tuples(
-        "SELECT pool, total_count, total_bytes FROM pools ORDER BY 1")
-    assert capture.tuples("SELECT kind, sum(size) FROM live_allocations GROUP BY 1") == capture.tuples(
-        "SELECT kind, sum(bytes) FROM leaks GROUP BY 1")
-    assert capture.tuples("SELECT path, count(*), sum(self_ns) FROM zones GROUP BY 1") == capture.tuples(
-        "SELECT path, calls, self_ns FROM zone_stats ORDER BY 1")
-    peak = capture.value("SELECT sum(size) FROM live_at((SELECT peak_ns FROM capture)) WHERE NOT tracked")
-    assert peak == capture.value("SELECT peak_bytes FROM capture") > 0
 
 
 def replace_by_database(path: Path) -> None:
@@ -73,7 +67,7 @@ DAMAGE: dict[str, Callable[[Path], object]] = {
     "other SQLite database": replace_by_database,
     "truncated": lambda path: path.write_bytes(path.read_bytes()[:-1]),
     "truncated: it has 90 ": lambda path: path.write_bytes(path.read_bytes()[:90]),
-    "newer": lambda path: edit(path, "PRAGMA user_version = 3"),
+    "newer": lambda path: edit(path, "PRAGMA user_version = 4"),
     "which no release": lambda path: edit(path, "PRAGMA user_version = 1"),
     "damaged: no such table": lambda path: edit(path, "DROP TABLE capture_info"),
     "damaged: capture_info": lambda path: edit(path, "DELETE FROM capture_info"),
@@ -94,23 +88,88 @@ def test_any_file_name(memprof: Memprof, capture: Capture, name: str) -> None:
     assert "complete" in memprof.command("query", name, STATE, cwd=capture.path.parent).stdout
 
 
-@pytest.mark.parametrize("table, column, sql", [
-    ("allocation_chunks", "survivors", EVENTS), ("allocation_chunks", "freed", EVENTS),
-    ("change_chunks", "data", EVENTS),
-    ("zone_chunks", "data", "SELECT max(name), max(text), sum(id) FROM zones")])
-def test_a_damaged_chunk_never_crashes(capture: Capture, table: str, column: str, sql: str) -> None:
+BLOBS = [("allocation_chunks", "survivors", EVENTS), ("allocation_chunks", "freed", EVENTS),
+         ("change_chunks", "data", f"{EVENTS} WHERE pool > ''"), ("zone_chunks", "data", ZONES)]
+
+
+@pytest.mark.parametrize("table, column, sql", BLOBS)
+def test_a_damaged_blob_is_refused(capture: Capture, table: str, column: str, sql: str) -> None:
     chance = random.Random(1)
     with closing(sqlite3.connect(capture.path, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
-        ((rowid, blob, _),) = database.execute(f"SELECT rowid, {column}, max(length({column})) FROM {table}")
-        update = f"UPDATE {table} SET {column} = ? WHERE rowid = {rowid}"
-        for _ in range(15):
-            at = chance.randrange(len(blob))
-            database.execute(update, [blob[:at] + chance.randbytes(4) + blob[at + 4:]])
-            assert capture.memprof.command("query", capture.path, sql, status=None).returncode in (0, 2)
-        for damaged in blob[:len(blob) // 2], b"", None:
-            database.execute(update, [damaged])
+        update = f"UPDATE {table} SET {column} = ? WHERE rowid = ?"
+        blobs = database.execute(f"SELECT rowid, {column} FROM {table}").fetchall()
+        for rowid, blob in chance.choices(blobs, k=8):
+            flipped = bytearray(blob)
+            flipped[chance.randrange(len(blob))] ^= 1 << chance.randrange(8)
+            database.execute(update, [flipped, rowid])
+            assert "damaged: a chunk of events does not match its checksum" in refusal(capture, sql)
+            database.execute(update, [blob, rowid])
+        rowid, blob = blobs[0]
+        for damaged in blob[:len(blob) // 2], b"", None, *(other for _, other in blobs[1:2]):
+            database.execute(update, [damaged, rowid])
             assert "damaged" in refusal(capture, sql)
+
+
+@pytest.mark.parametrize("index", ["allocation_ranges", "change_ranges", "zone_ranges"])
+def test_a_flipped_bit_in_an_index_changes_no_answer(capture: Capture, index: str) -> None:
+    sql = f"""SELECT * FROM ({EVENTS} WHERE size > 0 AND alloc_ns > 0), ({ZONES} WHERE id > 0),
+              (SELECT group_concat(pool), group_concat(kind) FROM live_at(1e18))"""
+    right = capture.memprof.command("query", capture.path, sql).stdout
+    page_bytes = capture.value("PRAGMA page_size")
+    page = (capture.value(f"SELECT rootpage FROM sqlite_schema WHERE name = '{index}'") - 1) * page_bytes
+    content = capture.path.read_bytes()
+    cell_count, first_cell = (int.from_bytes(content[page + at:page + at + 2], "big") for at in (3, 5))
+    offsets = [*range(8 + 2 * cell_count), *range(first_cell, page_bytes)]
+    chance = random.Random(2)
+    refusals = 0
+    for offset in [4, *chance.choices(offsets, k=30)]:
+        flipped = bytearray(content)
+        flipped[page + offset] ^= 1 << chance.randrange(8)
+        capture.path.write_bytes(flipped)
+        result = capture.memprof.command("query", capture.path, sql, status=None)
+        assert (result.returncode, result.stdout) == (0, right) or result.returncode == 2, offset
+        refusals += result.returncode == 2
+    assert refusals > 15
+
+
+@pytest.mark.parametrize("table", ["allocation_chunks", "change_chunks"])
+def test_a_missing_chunk_is_noticed(capture: Capture, table: str) -> None:
+    edit(capture.path, f"DELETE FROM {table} WHERE rowid = 1")
+    assert "a chunk of events is missing" in refusal(capture, EVENTS)
+
+
+@pytest.mark.parametrize("command", [["expand"], ["top", "--from", "1ns"], ["peak", "--thread", "every_subject"],
+                                     ["histogram", "--from", "1ns"]], ids=str)
+def test_commands_refuse_damaged_events(capture: Capture, command: list[str]) -> None:
+    edit(capture.path, """UPDATE allocation_chunks SET survivors = CAST(survivors || 'x' AS BLOB)
+                          WHERE rowid = 1""")
+    before = contents(capture.path.parent)
+    assert "checksum" in capture.memprof.command(*command, capture.path, status=2).stderr
+    assert contents(capture.path.parent) == before
+
+
+@pytest.mark.parametrize("table", ["allocations", "live_allocations", "zones"])
+def test_plain_sqlite_says_how_to_read_packed_rows(capture: Capture, table: str) -> None:
+    for sql in (f"SELECT count(*) FROM {table}", f"SELECT * FROM {table} WHERE id = 1",
+                f"SELECT 1 FROM {table} WHERE frame > 5 LIMIT 1", f"SELECT * FROM pools LEFT JOIN {table} ON id"):
+        message = run(["sqlite3", "-cmd", "PRAGMA trusted_schema = OFF", capture.path, sql], status=1).stderr
+        assert all(way in message for way in ("memprof query", "memprof expand", "memprof_sqlite")), sql
+
+    columns = f"SELECT name FROM pragma_table_info('{table}')"
+    packed = capture.sqlite(columns)
+    assert packed == capture.sqlite(columns, extension=True) == capture.query(columns)
+    capture.memprof.command("expand", capture.path)
+    assert capture.sqlite(columns) == packed
+
+
+def test_the_shell_lists_and_dumps_a_packed_capture(memprof: Memprof, capture: Capture) -> None:
+    assert "live_allocations" in run(["sqlite3", "-bail", capture.path, ".tables"]).stdout
+    assert "free_callstack" in run(["sqlite3", "-bail", capture.path, ".schema allocations"]).stdout
+    copy = memprof.new_capture()
+    run(["sqlite3", "-bail", copy.path], input=run(["sqlite3", "-bail", capture.path, ".dump"]).stdout)
+    edit(copy.path, f"PRAGMA application_id = {capture.value('PRAGMA application_id')}")
+    assert copy.sqlite(EVENTS, extension=True) == capture.query(EVENTS)
 
 
 def interrupt(capture: Capture, leftovers: list[str]) -> Capture:
@@ -180,12 +239,12 @@ def test_a_forged_view_loads_no_code(capture: Capture) -> None:
 
 @pytest.mark.parametrize("table, column", [("allocation_chunks", "first_id"), ("threads", "thread")])
 def test_forged_tables_that_refer_to_the_event_tier(capture: Capture, table: str, column: str) -> None:
-    columns = ", ".join(f"(SELECT max(pid) FROM allocations) AS {name}" if name == column else name
+    columns = ", ".join(f"(SELECT max(thread) FROM live_at(1e18)) AS {name}" if name == column else name
                         for name in capture.column(f"SELECT name FROM pragma_table_info('{table}')"))
     rowid = "rowid, " if table == "allocation_chunks" else ""
     edit(capture.path, f"""PRAGMA legacy_alter_table = ON; ALTER TABLE {table} RENAME TO hidden;
                            CREATE VIEW {table} AS SELECT {rowid}{columns} FROM hidden""")
-    assert "damaged" in refusal(capture, "SELECT max(pid) FROM allocations")
+    assert "damaged" in refusal(capture, "SELECT max(thread) FROM allocations")
 
 
 def test_the_extension_in_another_client(capture: Capture) -> None:
@@ -198,7 +257,19 @@ def test_the_extension_in_another_client(capture: Capture) -> None:
     assert "libsqlite3" not in run(["readelf", "-d", capture.memprof.extension]).stdout
 
 
-@pytest.mark.parametrize("command", ["report", "pools", "leaks", "peak", "top", "growth", "temporary", "rss",
-                                     "zones", "frames", "histogram"])
-def test_every_report_reads_the_first_format(memprof: Memprof, capture: Capture, command: str) -> None:
-    assert memprof.command(command, capture.path).stdout.strip()
+def test_the_extension_reads_an_attached_capture(capture: Capture) -> None:
+    shell = ["sqlite3", "-bail", "-cmd", f".load {capture.memprof.extension}", ":memory:"]
+    assert (run([*shell, f"ATTACH '{capture.path}' AS c; SELECT count(*) FROM allocations"]).stdout
+            == f"{capture.value('SELECT sum(total_count) FROM pools')}\n")
+
+
+def test_the_extension_leaves_another_database_its_tables(memprof: Memprof) -> None:
+    other = memprof.new_capture()
+    edit(other.path, "CREATE TABLE zones (name); INSERT INTO zones VALUES ('UTC')")
+    assert other.sqlite("SELECT * FROM zones", extension=True) == [{"name": "UTC"}]
+
+
+def test_a_forged_capture_cannot_name_the_event_tables(capture: Capture) -> None:
+    edit(capture.path, """DROP TABLE plots; PRAGMA writable_schema = ON; INSERT INTO sqlite_schema VALUES
+                          ('table', 'plots', 'plots', 0, 'CREATE VIRTUAL TABLE plots USING ZONES')""")
+    assert "plots" in refusal(capture, "SELECT * FROM plots")

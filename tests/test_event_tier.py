@@ -1,15 +1,19 @@
 """The store and the virtual tables, against a plain copy of a made-up history."""
 import random
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, Capture, Memprof, run
+from support import Capture, Memprof, run
 
 MEGABYTE = 1 << 20
+NEVER_NS = (1 << 63) - 1
+HELD, ALLOCATION, FREE, MOVE, HANDOVER, PROCESS_END = range(6)
 
 
 @dataclass
@@ -18,25 +22,26 @@ class History:
 
     capture: Capture
     plain: Capture
+    through_extension: bool = True
 
     def assert_same(self, *queries: str | tuple[str, str]) -> None:
         """Each query, or each pair of one for the capture and one for the model, gives the same rows."""
         pairs = [(query, query) if isinstance(query, str) else query for query in queries]
-        found = answers(self.capture, [packed for packed, _ in pairs])
-        expected = answers(self.plain, [plain for _, plain in pairs])
+        found = answers(self.capture, [packed for packed, _ in pairs], self.through_extension)
+        expected = answers(self.plain, [plain for _, plain in pairs], through_extension=False)
         assert dict(zip(pairs, found, strict=True)) == dict(zip(pairs, expected, strict=True))
 
 
-def answers(capture: Capture, queries: list[str]) -> list[str]:
-    """A digest of each query's rows, through the extension."""
+def answers(capture: Capture, queries: list[str], through_extension: bool) -> list[str]:
+    """A digest of each query's rows."""
     script = "".join(f"CREATE TEMP VIEW q{i} AS {query}; SELECT hex(sha3_query('SELECT * FROM q{i}'));\n"
                      for i, query in enumerate(queries))
-    return run(["sqlite3", "-bail", "-readonly", "-cmd", f".load {capture.memprof.extension}", capture.path],
-               input=script).stdout.splitlines()
+    load = ["-cmd", f".load {capture.memprof.extension}"] if through_extension else []
+    return run(["sqlite3", "-bail", "-readonly", *load, capture.path], input=script).stdout.splitlines()
 
 
-def made_up_capture(memprof: Memprof) -> Path:
-    program = memprof.prefix / "tests" / "made_up_capture"
+def built_program(memprof: Memprof, name: str) -> Path:
+    program = memprof.prefix / "tests" / name
     if not program.exists():
         pytest.skip("needs a build tree")
     return program
@@ -45,30 +50,39 @@ def made_up_capture(memprof: Memprof) -> Path:
 def make_history(memprof: Memprof, seed: int, steps: int, max_bytes: int = 0) -> History:
     capture, plain = memprof.new_capture(), memprof.new_capture()
     model = plain.path.with_name("model.db")
-    run([made_up_capture(memprof), capture.path, model, seed, steps, max_bytes])
+    run([built_program(memprof, "made_up_capture"), capture.path, model, seed, steps, max_bytes])
     shutil.copy(capture.path, plain.path)
-    expanded = capture.sqlite("SELECT 1 FROM sqlite_schema WHERE name = 'allocation_rows'")
-    tables = ("DELETE FROM allocation_rows; DELETE FROM zone_rows;" if expanded
-              else "".join(path.read_text() for path in sorted(ROOT.glob("core/store/expanded_*.sql"))))
-    run(["sqlite3", "-bail", plain.path], input=f"""
-        PRAGMA synchronous = OFF; {tables} ATTACH '{model}' AS model;
-        DELETE FROM allocation_chunks; DELETE FROM change_chunks; DELETE FROM zone_chunks;
-        INSERT INTO allocation_rows SELECT * FROM model.allocations;
-        INSERT INTO zone_rows SELECT * FROM model.zones;""")
+    run(["sqlite3", "-bail", plain.path],
+        input="DELETE FROM allocation_chunks; DELETE FROM change_chunks; DELETE FROM zone_chunks")
+    memprof.command("expand", plain.path)
+    tables = {"allocation_rows": "allocations", "zone_rows": "zones", "changes": "changes",
+              "verdict_groups": "verdict_groups"}
+    copies = "".join(f"""DROP VIEW IF EXISTS main.{name}; CREATE TABLE {name} AS SELECT * FROM model.{source};
+                         CREATE INDEX {name}_by_id ON {name} (id);""" for name, source in tables.items())
+    run(["sqlite3", "-bail", plain.path], input=f"PRAGMA synchronous = OFF; ATTACH '{model}' AS model; {copies}")
     return History(capture, plain)
 
 
 @pytest.fixture(scope="module")
 def large(memprof: Memprof) -> History:
     history = make_history(memprof, seed=1, steps=450_000)
-    assert history.capture.sqlite("SELECT 1 FROM sqlite_schema WHERE name = 'allocations'") == []
+    assert history.capture.sqlite("SELECT 1 FROM sqlite_schema WHERE name = 'allocation_rows'") == []
     return history
 
 
+def held_at(time: object) -> str:
+    """The model's latest change to each block that is held then. A process holds its blocks at its end_ns."""
+    return f"""SELECT * FROM (SELECT *, max(rowid) FROM changes WHERE time_ns + (kind = {PROCESS_END}) <= {time}
+                              GROUP BY id) WHERE kind NOT IN ({FREE}, {PROCESS_END})"""
+
+
 def live_at(time: object) -> tuple[str, str]:
-    return (f"SELECT * FROM live_at({time}) ORDER BY id",
-            f"""SELECT * FROM allocations WHERE alloc_ns <= {time} AND (free_ns IS NULL OR free_ns > {time})
-                AND (process_id = 1 OR {time} <= (SELECT end_ns FROM processes WHERE id = 2)) ORDER BY id""")
+    lasting = "address, size, thread, zone_id, frame, alloc_ns, free_ns, free_thread, free_zone, a.kind"
+    return (f"SELECT id, account_id, site_id, pool, process_id, pid, {lasting} FROM live_at({time}) a",
+            f"""SELECT h.id, h.account_id, c.site_id, o.pool, h.process_id, p.pid, {lasting}
+                FROM ({held_at(time)}) h JOIN allocations a USING (id) JOIN accounts c ON c.id = h.account_id
+                JOIN site_totals s ON s.id = c.site_id JOIN pool_totals o ON o.id = s.pool_id
+                JOIN processes p ON p.id = h.process_id ORDER BY h.id""")
 
 
 EVERYTHING = [f"SELECT * FROM {table} ORDER BY id" for table in ("allocations", "live_allocations", "zones")]
@@ -85,8 +99,7 @@ def test_virtual_tables_hold_every_value(large: History) -> None:
 def test_a_small_capture_is_expanded(memprof: Memprof, steps: int) -> None:
     history = make_history(memprof, seed=steps, steps=steps)
     history.assert_same(*EVERYTHING, live_at(1e18))
-    count = "SELECT count(*) FROM allocations"
-    assert history.capture.sqlite(count) == history.plain.sqlite(count)
+    History(history.capture, history.plain, through_extension=False).assert_same(*EVERYTHING)
 
 
 def test_expand_writes_the_same_rows(memprof: Memprof, large: History) -> None:
@@ -96,11 +109,11 @@ def test_expand_writes_the_same_rows(memprof: Memprof, large: History) -> None:
         list(at_once.map(lambda _: memprof.command("expand", copy.path), range(4)))
     assert copy.sqlite("SELECT count(*) > 150000 AS many FROM allocations") == [{"many": 1}]
     assert copy.sqlite("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
-    History(copy, large.plain).assert_same(*EVERYTHING)
+    History(copy, large.plain, through_extension=False).assert_same(*EVERYTHING)
 
 
 @pytest.mark.parametrize("table, columns", [
-    ("allocations", "id address size zone_id frame alloc_ns free_ns thread_id account_id"),
+    ("allocations", "id address size zone_id frame alloc_ns free_ns thread_id account_id process_id free_zone_id"),
     ("zones", "id parent_id frame start_ns end_ns duration_ns self_ns alloc_bytes depth place_id")])
 def test_conditions_lose_no_row(large: History, table: str, columns: str) -> None:
     chance = random.Random(2)
@@ -126,7 +139,8 @@ def test_live_at(large: History) -> None:
     (block,) = large.plain.sqlite(
         "SELECT alloc_ns, free_ns FROM allocations WHERE free_ns AND id > 70000 LIMIT 1")
     ends = large.capture.column("SELECT end_ns FROM processes")
-    times = [time + step for time in (*block.values(), *ends) for step in (-1, 0, 1)]
+    (move,) = large.plain.sqlite(f"SELECT max(time_ns) FROM changes WHERE kind = {MOVE} AND id < 60000")
+    times = [time + step for time in (*block.values(), *move.values(), *ends) for step in (-1, 0, 1)]
     large.assert_same(*map(live_at, [*times, 0, -5, "NULL", 1e6 + 0.5, 1e30]))
     assert large.capture.value("SELECT count(*) FROM live_at(1e30) WHERE size = 1 OR id < 100") > 0
 
@@ -137,6 +151,85 @@ def test_live_at_needs_a_time(memprof: Memprof, large: History, source: str) -> 
                                                      status=2).stderr
 
 
+def test_scans_at_different_times_do_not_share_accounts(memprof: Memprof) -> None:
+    history = make_history(memprof, seed=7, steps=5000)
+    times = [row["time_ns"] for row in history.plain.sqlite("SELECT time_ns FROM changes WHERE rowid % 500 = 0")]
+    sums = "(SELECT sum(account_id * process_id) FROM {})"
+    history.assert_same((
+        f"SELECT {sums.format('live_at(value)')} FROM json_each('{times}')",
+        " UNION ALL ".join(f"SELECT {sums.format(f'({held_at(time)})')}" for time in times)))
+
+
+def printed(history: History, *arguments: object) -> list[tuple[int, ...]]:
+    program = built_program(history.capture.memprof, "print_events")
+    lines = run([program, history.capture.path, *map(str, arguments)]).stdout.splitlines()
+    return [tuple(map(int, line.split())) for line in lines]
+
+
+def modelled(history: History, sql: str) -> list[tuple[int, ...]]:
+    with closing(sqlite3.connect(history.plain.path)) as database:
+        return database.execute(sql).fetchall()
+
+
+def test_verdicts_keep_their_groups(large: History) -> None:
+    assert printed(large, "verdicts") == modelled(large, "SELECT * FROM verdict_groups ORDER BY id") != []
+
+
+def assert_replayed(history: History, start: int, end: int, divisors: tuple[int, int, int] = (0, 0, 0)) -> None:
+    def chosen(account: str, process: str) -> str:
+        ids = zip((account, "thread_id", process), divisors, strict=True)
+        return "(" + " AND ".join(f"{name} % {divisor} > 0" if divisor else "1" for name, divisor in ids) + ")"
+
+    before = chosen(f"iif(c.kind = {MOVE}, previous_id, c.account_id)",
+                    f"iif(c.kind = {HANDOVER}, previous_id, c.process_id)")
+    expected = modelled(history, f"""
+        WITH c AS (SELECT {start} AS time_ns, {HELD} AS kind, h.id, h.account_id, h.process_id, 0 AS previous_id,
+                          0 AS is_prompt
+                   FROM ({held_at(start)}) h JOIN allocation_rows USING (id) WHERE alloc_ns < {start}
+                   UNION ALL SELECT time_ns, kind, id, account_id, process_id, previous_id, is_prompt FROM changes
+                   WHERE time_ns + (kind IN ({ALLOCATION}, {PROCESS_END})) > {start} AND time_ns < {end})
+        SELECT c.*, c.kind > {ALLOCATION} AND {before} AS was,
+               c.kind NOT IN ({FREE}, {PROCESS_END}) AND {chosen("c.account_id", "c.process_id")} AS is_now,
+               size, thread_id, frame, coalesce(zone_id, 0), size, 1
+        FROM c JOIN allocation_rows USING (id) WHERE was OR is_now""")
+    found = printed(history, start, end, *divisors)
+
+    # The blocks of one process's end, and its handovers, may come in any order.
+    ranks = {HELD: 0, FREE: 1, ALLOCATION: 2, MOVE: 3, HANDOVER: 3, PROCESS_END: 4}
+    order = [(time, ranks[kind]) for time, kind, *_ in found]
+    assert order == sorted(order)
+    assert sorted(found) == sorted(expected)
+
+
+def test_a_replay_gives_every_change_in_order(large: History) -> None:
+    assert len(modelled(large, "SELECT DISTINCT kind FROM changes")) == 5
+    ((start, end),) = modelled(large, "SELECT min(alloc_ns), max(alloc_ns) FROM allocation_rows"
+                                      " WHERE id BETWEEN 60000 AND 110000")
+    assert_replayed(large, start, end)
+
+
+def test_a_replay_of_any_window_and_choice(memprof: Memprof) -> None:
+    history = make_history(memprof, seed=8, steps=6000)
+    assert_replayed(history, 0, NEVER_NS)
+    chance = random.Random(9)
+    moments = [time + step for (time,) in modelled(history, """
+        SELECT min(time_ns) FROM changes GROUP BY kind, rowid / 2000
+        UNION SELECT time_ns FROM changes GROUP BY time_ns HAVING count(*) = 2 AND min(id) % 40 = 0""")
+               for step in (0, 0, 1)]
+    for _ in range(40):
+        start, end = sorted(chance.sample(sorted({0, NEVER_NS, *moments}), 2))
+        accounts, threads, processes = (chance.choice([0, 2, 3]) for _ in range(3))
+        assert_replayed(history, start, end, (accounts, threads, processes))
+
+
+def test_a_replay_weighs_sampled_blocks_as_the_totals_do(memprof: Memprof, engine_program: Path) -> None:
+    capture = memprof.run([engine_program, 20], "--sample", "4K")
+    made = [event[-2:] for event in printed(History(capture, capture), 0, NEVER_NS, 0, 0, 0)
+            if event[1] == ALLOCATION]
+    assert [tuple(map(sum, zip(*made, strict=True)))] == capture.tuples(
+        "SELECT sum(total_bytes), sum(total_count) FROM pools")
+
+
 def test_joins(large: History) -> None:
     times = "(SELECT alloc_ns AS t FROM allocations WHERE id % 40000 = 0)"
     large.assert_same(
@@ -144,9 +237,9 @@ def test_joins(large: History) -> None:
         "SELECT sum(a.id) FROM zones z CROSS JOIN allocations a ON a.zone_id = z.id WHERE z.id % 9 = 0",
         "SELECT sum(c.id * p.depth) FROM zones c JOIN zones p ON p.id = c.parent_id",
         "SELECT sum((SELECT size FROM allocations WHERE id = z.id * 3)) FROM zones z",
-        (f"SELECT t, count(*) FROM {times}, live_at(t) WHERE pid = 100 GROUP BY t",
+        (f"SELECT t, count(*) FROM {times}, live_at(t) WHERE thread < 200 GROUP BY t",
          f"""SELECT t, count(*) FROM {times}, allocations
-             WHERE pid = 100 AND alloc_ns <= t AND coalesce(free_ns > t, 1) GROUP BY t"""))
+             WHERE thread < 200 AND alloc_ns <= t AND coalesce(free_ns > t, 1) GROUP BY t"""))
 
 
 def test_long_scans_that_nest_and_stop_early(large: History) -> None:
@@ -166,7 +259,7 @@ def test_the_histogram_of_durations_counts_every_zone(large: History) -> None:
 
 
 def test_max_size_keeps_whatever_outlived_the_horizon(memprof: Memprof) -> None:
-    cap = 3 * MEGABYTE // 2
+    cap = 2 * MEGABYTE
     history = make_history(memprof, seed=3, steps=600_000, max_bytes=cap)
     capture = history.capture
     assert capture.path.stat().st_size <= cap
@@ -176,6 +269,7 @@ def test_max_size_keeps_whatever_outlived_the_horizon(memprof: Memprof) -> None:
         "SELECT * FROM live_allocations ORDER BY id", live_at(horizon), live_at((horizon + end) // 2),
         f"SELECT * FROM allocations WHERE free_ns >= {horizon} ORDER BY id",
         f"SELECT * FROM zones WHERE end_ns >= {horizon} ORDER BY id")
+    assert_replayed(history, horizon, horizon + (end - horizon) // 10)
     assert capture.sqlite("SELECT * FROM problems") == []
 
     for sql, warned in [("SELECT count(*) FROM allocations", True), ("SELECT count(*) FROM zones", True),

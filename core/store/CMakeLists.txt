@@ -1,22 +1,22 @@
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET libzstd zlib)
 
 # The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
 set(reader_sources
-  allocation_source.c allocation_unpack.c change_codec.c chunk.c packer.c read_ahead.c scan.c statements.c
-  unpacker.c zone_codec.c zone_source.c)
+  allocation_source.c allocation_unpack.c change_codec.c chunk.c chunk_tables.c format2.c packer.c partition.c
+  read_ahead.c scan.c statements.c unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
-  allocation_pack.c chunk_writer.c claim.c estimate.c event_log.c expand.c format.c durations.c record_queue.c
-  positional.c size_cap.c store.c table_pages.c writer.c)
-target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::ZSTD m)
+  allocation_pack.c change_buffer.c chunk_writer.c claim.c durations.c estimate.c event_log.c expand.c format.c
+  record_queue.c row_table.c size_cap.c store.c writer.c)
+target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::PACKING m)
 
 add_library(mp_store_for_extension STATIC ${reader_sources})
 target_compile_definitions(mp_store_for_extension PUBLIC MP_SQLITE_EXTENSION)
 target_include_directories(mp_store_for_extension PUBLIC ${SQLITE_INCLUDE_DIRS})
-target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgConfig::ZSTD)
+target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgConfig::PACKING)
 
 # The loops over columns are written to be vectorised.
-set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c table_pages.c unpacker.c
+set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c row_table.c unpacker.c
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 # Copying a ready-made capture takes a fraction of the time that running the schema does.
@@ -27,4 +27,15 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql ${schem
 file(REMOVE ${empty_capture})
 execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read empty.sql"
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
-mp_embed_text(mp_store ${empty_capture} expanded_tables.sql expanded_views.sql)
+mp_embed_text(mp_store ${empty_capture} before_expanding.sql before_expanding_format2.sql expanded_views.sql)
+
+# The script that shows format 2 as format 3.
+set(format2_views ${CMAKE_CURRENT_BINARY_DIR}/format2_views.sql)
+file(GLOB format2_scripts CONFIGURE_DEPENDS schema/format2/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS copy_views.sql ${format2_scripts})
+execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${format2_scripts} OUTPUT_VARIABLE scripts COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read copy_views.sql"
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} OUTPUT_VARIABLE copies COMMAND_ERROR_IS_FATAL ANY)
+file(WRITE ${format2_views} "${scripts}${copies}")
+mp_embed_text(mp_store ${format2_views})
+mp_embed_text(mp_store_for_extension ${format2_views})

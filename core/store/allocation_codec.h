@@ -26,12 +26,17 @@ struct mp_allocation_summary mp_pack_allocations(struct mp_packer *packer,
 enum { MP_SURVIVORS, MP_FREED, MP_ALLOCATION_PARTS };
 
 /* Columns that only the decoder needs. */
-enum { MP_ALLOCATION_FIRST_ACCOUNT_ID = MP_ALLOCATION_COLUMNS, MP_ALLOCATION_CONTEXT };
+enum {
+    MP_ALLOCATION_PACKED_ACCOUNT_ID = MP_ALLOCATION_COLUMNS,
+    MP_ALLOCATION_CONTEXT,
+    MP_ALLOCATION_FREE_CONTEXT,
+    MP_ALLOCATION_DECODED_COLUMNS,
+};
 
 struct mp_allocation_chunk {
     struct mp_chunk chunk;
     uint64_t first_id;
-    bool has_freed;
+    bool has_freed, is_format_2;
     struct mp_part parts[MP_ALLOCATION_PARTS], contexts;
     uint32_t *positions[MP_ALLOCATION_PARTS]; /* where each part's rows go in the chunk */
 };
@@ -44,7 +49,7 @@ bool mp_allocation_chunk_open(struct mp_allocation_chunk *chunk, struct mp_unpac
                               uint64_t first_id, struct mp_input survivors, struct mp_input freed);
 void mp_allocation_chunk_close(struct mp_allocation_chunk *chunk);
 
-/* The chunk's decode function: the rows as they were put, without later changes. */
+/* The chunk's decode function: the rows as they were put, without later changes and without their process. */
 bool mp_allocation_chunk_decode(struct mp_chunk *chunk, int column, uint64_t *values);
 
 #endif

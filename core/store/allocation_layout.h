@@ -16,18 +16,21 @@ enum {
     MP_PACKED_ID_GAP = MP_PACKED_SHARED_COLUMNS, /* survivors only: the freed rows fill the gaps */
     MP_PACKED_FREE = MP_PACKED_SHARED_COLUMNS,   /* freed rows only, as are the next */
     MP_PACKED_FREE_REST,
-    MP_PACKED_FREE_THREAD,
+    MP_PACKED_FREE_CONTEXT, /* in format 2, the freeing thread's id xor the allocating one's */
+    MP_PACKED_FREE_CALLERS,
 };
 
 static const struct mp_part_layout mp_allocation_layouts[MP_ALLOCATION_PARTS] = {
-    [MP_SURVIVORS] = {MP_PACKED_ID_GAP + 1, {[MP_PACKED_ALLOC] = MP_COLUMN_NOISE}},
-    [MP_FREED] = {MP_PACKED_FREE_THREAD + 1,
+    [MP_SURVIVORS] = {MP_PACKED_ID_GAP + 1, MP_PACKED_ID_GAP + 1, {[MP_PACKED_ALLOC] = MP_COLUMN_NOISE}},
+    [MP_FREED] = {MP_PACKED_FREE_CALLERS + 1,
+                  MP_PACKED_FREE_CONTEXT + 1,
                   {[MP_PACKED_ALLOC] = MP_COLUMN_NOISE, [MP_PACKED_FREE] = MP_COLUMN_NOISE}},
 };
 
-enum { MP_PACKED_THREAD, MP_PACKED_ZONE, MP_PACKED_FRAME, MP_PACKED_CONTEXT_COLUMNS };
+enum { MP_PACKED_THREAD, MP_PACKED_ZONE, MP_PACKED_FRAME, MP_PACKED_ZONE_NODE };
 
-static const struct mp_part_layout mp_context_layout = {.column_count = MP_PACKED_CONTEXT_COLUMNS};
+static const struct mp_part_layout mp_context_layout = {.column_count = MP_PACKED_ZONE_NODE + 1,
+                                                        .format_2_column_count = MP_PACKED_FRAME + 1};
 
 /* A row mostly has the size of the last one of its account. Accounts share this many memories of it. */
 enum { MP_ACCOUNT_SLOTS = 1024 };

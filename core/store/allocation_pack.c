@@ -5,8 +5,9 @@
 struct history {
     struct mp_part_builder *part;
     size_t rows;
-    uint64_t context, alloc_ticks, free_ticks, next_id_offset;
-    struct mp_range sizes;
+    uint64_t context, alloc_ticks, free_ticks, free_context, next_id_offset;
+    const struct mp_context_row *contexts;
+    struct mp_range sizes, zone_ids, frames;
     uint64_t last_sizes[MP_ACCOUNT_SLOTS];
     struct mp_address_memory addresses;
 };
@@ -18,7 +19,16 @@ static void clear_sparse_columns(struct history *histories, size_t rows)
         memset(histories[i].part->heads[MP_PACKED_SIZE], 0, rows);
         memset(histories[i].part->heads[MP_PACKED_CONTEXT], 0, rows);
     }
-    memset(histories[MP_FREED].part->heads[MP_PACKED_FREE_THREAD], 0, rows);
+    memset(histories[MP_FREED].part->heads[MP_PACKED_FREE_CONTEXT], 0, rows);
+    memset(histories[MP_FREED].part->heads[MP_PACKED_FREE_CALLERS], 0, rows);
+}
+
+static void widen_by_context(struct history *history, uint32_t index)
+{
+    const struct mp_context_row *context = &history->contexts[index];
+    mp_range_widen(&history->frames, context->frame);
+    if (context->zone_id)
+        mp_range_widen(&history->zone_ids, context->zone_id);
 }
 
 /* Gives the time of the allocation in ticks. */
@@ -36,8 +46,10 @@ static uint64_t put_shared(struct history *restrict history, struct mp_part_buil
     mp_put_any(part, MP_PACKED_ADDRESS, index, mp_address_code(&history->addresses, row.size, words));
     uint64_t ticks = mp_put_rest(part, MP_PACKED_ALLOC_REST, index, row.alloc_ns, MP_TIME_GRID_NS);
     mp_put(part, MP_PACKED_ALLOC, index, ticks - history->alloc_ticks);
-    if (G_UNLIKELY(row.context != history->context))
+    if (G_UNLIKELY(row.context != history->context)) {
         mp_put(part, MP_PACKED_CONTEXT, index, mp_delta(&history->context, row.context));
+        widen_by_context(history, row.context);
+    }
     return history->alloc_ticks = ticks;
 }
 
@@ -47,6 +59,19 @@ static uint64_t free_code(struct history *history, uint64_t alloc_ticks, uint64_
     uint64_t lifetime = ticks - alloc_ticks, distance = mp_zigzag(ticks - history->free_ticks);
     history->free_ticks = mp_choose(lifetime < MP_BRIEF_LIFETIME_TICKS, history->free_ticks, ticks);
     return MIN(lifetime * 2, distance * 2 + 1);
+}
+
+/* For a free outside its allocation's context: from that context or from the last such free's, as above. */
+static uint64_t free_context_code(struct history *history, uint64_t alloc_context, uint64_t context)
+{
+    uint64_t from_allocation = mp_zigzag(context - alloc_context);
+    uint64_t from_last = mp_delta(&history->free_context, context);
+    return MIN(from_allocation * 2, from_last * 2 + 1);
+}
+
+static struct mp_range joined(struct mp_range a, struct mp_range b)
+{
+    return (struct mp_range){MIN(a.min, b.min), MAX(a.max, b.max)};
 }
 
 MP_HOT static void put_rows(const struct mp_allocation_batch *restrict batch, const uint32_t *id_offsets,
@@ -62,9 +87,11 @@ MP_HOT static void put_rows(const struct mp_allocation_batch *restrict batch, co
         mp_prefetch_ahead(&batch->rows[i]);
         mp_prefetch_ahead(&batch->frees[i]);
         if (G_LIKELY(end.time_ns)) {
-            uint32_t other_thread = end.thread_id ^ batch->contexts[row.context].thread_id;
-            if (G_UNLIKELY(other_thread))
-                mp_put(freed_part, MP_PACKED_FREE_THREAD, freed_rows, other_thread);
+            if (G_UNLIKELY(end.context != row.context))
+                mp_put(freed_part, MP_PACKED_FREE_CONTEXT, freed_rows,
+                       free_context_code(freed, row.context, end.context));
+            if (G_UNLIKELY(end.callers_id))
+                mp_put_any(freed_part, MP_PACKED_FREE_CALLERS, freed_rows, end.callers_id);
             uint64_t ticks =
                 mp_put_rest(freed_part, MP_PACKED_FREE_REST, freed_rows, end.time_ns, MP_TIME_GRID_NS);
             uint64_t alloc_ticks = put_shared(freed, freed_part, freed_rows, row);
@@ -81,28 +108,24 @@ MP_HOT static void put_rows(const struct mp_allocation_batch *restrict batch, co
     freed->rows = freed_rows;
     summary->survivor_count = survivors->rows = batch->count - freed_rows;
     summary->last_free_ns = last_free_ns;
-    summary->size = (struct mp_range){MIN(survivors->sizes.min, freed->sizes.min),
-                                      MAX(survivors->sizes.max, freed->sizes.max)};
+    summary->size = joined(survivors->sizes, freed->sizes);
+    summary->frame = joined(survivors->frames, freed->frames);
+    summary->zone_id = joined(survivors->zone_ids, freed->zone_ids);
+    summary->zone_id.min = MIN(summary->zone_id.min, summary->zone_id.max);
 }
 
-static void pack_contexts(struct mp_packer *packer, const struct mp_allocation_batch *batch,
-                          struct mp_allocation_summary *summary, GByteArray *out)
+static void pack_contexts(struct mp_packer *packer, const struct mp_context_table *contexts, GByteArray *out)
 {
     struct mp_part_builder *part = mp_packer_begin(packer, 0, &mp_context_layout);
-    struct mp_range zone_ids = MP_EMPTY_RANGE, frames = MP_EMPTY_RANGE;
     uint64_t thread_id = 0, zone_id = 0, frame = 0;
-    for (size_t i = 0; i < batch->context_count; i++) {
-        const struct mp_context_row context = batch->contexts[i];
+    for (size_t i = 0; i < contexts->count; i++) {
+        const struct mp_context_row context = contexts->rows[i];
         mp_put(part, MP_PACKED_THREAD, i, mp_delta(&thread_id, context.thread_id));
         mp_put(part, MP_PACKED_FRAME, i, mp_delta(&frame, context.frame));
         mp_put(part, MP_PACKED_ZONE, i, context.zone_id ? mp_delta(&zone_id, context.zone_id) + 1 : 0);
-        mp_range_widen(&frames, context.frame);
-        if (context.zone_id)
-            mp_range_widen(&zone_ids, context.zone_id);
+        mp_put(part, MP_PACKED_ZONE_NODE, i, context.zone_node_id);
     }
-    mp_packer_append_part(packer, part, &mp_context_layout, batch->context_count, out);
-    summary->frame = frames;
-    summary->zone_id = (struct mp_range){MIN(zone_ids.min, zone_ids.max), zone_ids.max};
+    mp_packer_append_part(packer, part, &mp_context_layout, contexts->count, out);
 }
 
 struct mp_allocation_summary mp_pack_allocations(struct mp_packer *packer,
@@ -116,13 +139,16 @@ struct mp_allocation_summary mp_pack_allocations(struct mp_packer *packer,
     struct history histories[MP_ALLOCATION_PARTS] = {0};
     for (int i = 0; i < MP_ALLOCATION_PARTS; i++) {
         histories[i].part = mp_packer_begin(packer, i, &mp_allocation_layouts[i]);
-        histories[i].sizes = (struct mp_range)MP_EMPTY_RANGE;
+        histories[i].contexts = batch->contexts.rows;
+        histories[i].sizes = histories[i].zone_ids = histories[i].frames = MP_EMPTY_RANGE;
     }
+    /* Rows widen the ranges as they change the context, which starts as the first. */
+    widen_by_context(&histories[MP_SURVIVORS], 0);
     clear_sparse_columns(histories, batch->count);
     put_rows(batch, id_offsets, histories, &summary);
     for (int i = 0; i < MP_ALLOCATION_PARTS; i++)
         mp_packer_append_part(packer, histories[i].part, &mp_allocation_layouts[i], histories[i].rows,
                               i == MP_SURVIVORS ? survivors : freed);
-    pack_contexts(packer, batch, &summary, survivors);
+    pack_contexts(packer, &batch->contexts, survivors);
     return summary;
 }

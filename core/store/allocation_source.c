@@ -1,7 +1,4 @@
-/* Finds the allocation chunks that a filter can match, and applies what later happened to their survivors. */
-#include <string.h>
-
-#include "core/store/change_codec.h"
+/* Finds the allocation chunks that a filter can match, and applies what later happened to their blocks. */
 #include "core/store/events.h"
 
 static uint64_t earliest_end_ns(const struct mp_filter *filter)
@@ -11,205 +8,283 @@ static uint64_t earliest_end_ns(const struct mp_filter *filter)
                MAX(ranges[MP_ALLOCATION_FREE_NS].min, ranges[MP_ALLOCATION_END_NS].min));
 }
 
-/* Whether a survivor of the block can have a free_ns in the range, judged without unpacking anything. */
-static bool survivors_can_match(struct mp_events *events, int64_t block, struct mp_range free_ns)
+static const struct mp_allocation_ranges *ranges_at(const GArray *entries, guint index)
 {
-    sqlite3_stmt *query =
-        MP_BIND(&events->statements,
-                "SELECT EXISTS (SELECT 1 FROM change_chunks WHERE block = ?1 AND kind = ?2"
-                "               AND last_ns >= ?3 AND first_ns <= ?4)"
-                " OR ?5 AND (SELECT max(thinned) OR total(survivor_count) >"
-                "                   (SELECT total(count) FROM change_chunks WHERE block = ?1 AND kind = ?2)"
-                "            FROM allocation_chunks WHERE first_id >= ?1 * ?6 AND first_id < (?1 + 1) * ?6)",
-                block, MP_FILED_FREED, mp_sql_bound(free_ns.min), mp_sql_bound(free_ns.max),
-                free_ns.max >= MP_NEVER_NS, MP_BLOCK_ROWS);
-    return mp_statements_run(&events->statements, query);
+    return &g_array_index(entries, struct mp_chunk_entry, index).ranges.allocations;
 }
 
-static void find(struct mp_events *events, const struct mp_filter *filter, GArray *candidates)
+/* The index of the first chunk that does not end before the id. */
+static guint first_reaching(const GArray *entries, uint64_t id)
 {
-    struct mp_range free_ns = {earliest_end_ns(filter), filter->ranges[MP_ALLOCATION_FREE_NS].max};
-    sqlite3_stmt *chunks =
-        MP_BIND(&events->statements,
-                "SELECT rowid, first_id, survivor_count, last_free_ns >= ?1, count FROM allocation_chunks"
-                " WHERE first_ns <= ?2 AND first_id >= ?3 AND last_id >= ?4 AND first_id <= ?5"
-                " AND last_ns >= ?6 AND first_ns <= ?7 AND max_size >= ?8 AND min_size <= ?9"
-                " AND max_zone_id >= ?10 AND (min_zone_id <= ?11 OR ?10 = 0)"
-                " AND max_frame >= ?12 AND min_frame <= ?13 ORDER BY first_id",
-                mp_sql_bound(free_ns.min), mp_sql_bound(free_ns.max),
-                mp_sql_bound(filter->ranges[MP_ALLOCATION_ID].min / MP_BLOCK_ROWS * MP_BLOCK_ROWS),
-                MP_BOUNDS(filter, MP_ALLOCATION_ID), MP_BOUNDS(filter, MP_ALLOCATION_ALLOC_NS),
-                MP_BOUNDS(filter, MP_ALLOCATION_SIZE), MP_BOUNDS(filter, MP_ALLOCATION_ZONE_ID),
-                MP_BOUNDS(filter, MP_ALLOCATION_FRAME));
+    guint low = 0, high = entries->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if ((uint64_t)ranges_at(entries, middle)->last_id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
 
-    int64_t judged_block = -1;
-    bool block_can_match = false;
-    while (mp_statements_step(&events->statements, chunks)) {
-        bool survivors_only = !sqlite3_column_int(chunks, 3);
-        struct mp_candidate candidate = {sqlite3_column_int64(chunks, 0), survivors_only,
-                                         sqlite3_column_int64(chunks, survivors_only ? 2 : 4)};
-        if (survivors_only) {
-            if (candidate.rows == 0)
+/* NULL after an error. */
+static struct mp_partition *partition_of(struct mp_events *events, uint64_t id)
+{
+    struct mp_partition *partition = &events->partition;
+    return mp_partition_open(partition, &events->reader, events->unpacker, (int64_t)(id / MP_PARTITION_IDS))
+               ? partition
+               : NULL;
+}
+
+/* Whether a survivor of the partition can have a free_ns in the range, judged without unpacking anything. */
+static bool survivors_can_match(const struct mp_partition *partition, const GArray *entries,
+                                struct mp_range free_ns)
+{
+    if (mp_partition_has_frees(partition, free_ns))
+        return true;
+    if (free_ns.max < MP_NEVER_NS)
+        return false;
+    uint64_t first_id = (uint64_t)partition->number * MP_PARTITION_IDS, survivors = 0;
+    for (guint i = first_reaching(entries, first_id);
+         i < entries->len && ranges_at(entries, i)->first_id - first_id < MP_PARTITION_IDS; i++) {
+        if (ranges_at(entries, i)->thinned)
+            return true;
+        survivors += ranges_at(entries, i)->survivor_count;
+    }
+    return survivors > (uint64_t)partition->summaries[MP_CHANGE_FREE].count;
+}
+
+static bool can_match(const struct mp_allocation_ranges *chunk, const struct mp_range *ranges)
+{
+    /* The chunk's range of zones leaves out the 0 of blocks outside them. */
+    const struct mp_range zone_ids = ranges[MP_ALLOCATION_ZONE_ID];
+    return mp_range_meets(ranges[MP_ALLOCATION_ALLOC_NS], chunk->first_ns, chunk->last_ns) &&
+           (uint64_t)chunk->first_ns <= ranges[MP_ALLOCATION_FREE_NS].max &&
+           mp_range_meets(ranges[MP_ALLOCATION_SIZE], chunk->min_size, chunk->max_size) &&
+           (zone_ids.min == 0 || mp_range_meets(zone_ids, chunk->min_zone_id, chunk->max_zone_id)) &&
+           mp_range_meets(ranges[MP_ALLOCATION_FRAME], chunk->min_frame, chunk->max_frame);
+}
+
+/* A chunk that no later transfer touches is the same at any time, so scans at other times can share it. */
+static uint64_t as_of_for(const struct mp_partition *partition, uint64_t as_of_ns)
+{
+    uint64_t last_ns =
+        MAX(partition->summaries[MP_CHANGE_MOVE].last_ns, partition->summaries[MP_CHANGE_HANDOVER].last_ns);
+    return as_of_ns < last_ns && !partition->reader->is_format_2 ? as_of_ns : MP_NEVER_NS;
+}
+
+static void find(struct mp_events *events, const GArray *entries, const struct mp_filter *filter,
+                 GArray *candidates)
+{
+    struct mp_range ids = filter->ranges[MP_ALLOCATION_ID];
+    struct mp_range free_ns = {earliest_end_ns(filter), filter->ranges[MP_ALLOCATION_FREE_NS].max};
+    int64_t judged_partition = -1;
+    bool partition_can_match = false;
+    for (guint i = first_reaching(entries, ids.min);
+         i < entries->len && (uint64_t)ranges_at(entries, i)->first_id <= ids.max; i++) {
+        const struct mp_allocation_ranges *chunk = ranges_at(entries, i);
+        bool survivors_only = (uint64_t)chunk->last_free_ns < free_ns.min;
+        struct mp_candidate candidate = {&g_array_index(entries, struct mp_chunk_entry, i), survivors_only,
+                                         MP_NEVER_NS, survivors_only ? chunk->survivor_count : chunk->count};
+        if (candidate.rows == 0 || !can_match(chunk, filter->ranges))
+            continue;
+        if (survivors_only || filter->as_of_ns < MP_NEVER_NS) {
+            const struct mp_partition *partition = partition_of(events, chunk->first_id);
+            if (!partition)
+                return;
+            if (partition->number != judged_partition)
+                partition_can_match = survivors_can_match(partition, entries, free_ns);
+            judged_partition = partition->number;
+            if (survivors_only && !partition_can_match)
                 continue;
-            int64_t block = sqlite3_column_int64(chunks, 1) / MP_BLOCK_ROWS;
-            if (block != judged_block)
-                block_can_match = survivors_can_match(events, block, free_ns);
-            judged_block = block;
-            if (!block_can_match)
-                continue;
+            candidate.as_of_ns = as_of_for(partition, filter->as_of_ns);
         }
         g_array_append_val(candidates, candidate);
     }
 }
 
-/* A chunk that fills its block is the only one to ask, and its survivors are often few. */
-static void clear_slots(struct mp_loaded_chunk *asker, uint64_t *by_slot)
+static bool is_only_chunk(const struct mp_loaded_chunk *loaded)
 {
-    const struct mp_allocation_chunk *chunk = &asker->allocations;
-    if (!asker->fills_block || chunk->parts[MP_SURVIVORS].rows > MP_BLOCK_ROWS / 8) {
-        memset(by_slot, 0, MP_BLOCK_ROWS * sizeof *by_slot);
-        return;
-    }
-    const uint64_t *ids = mp_chunk_column(&asker->chunk, MP_ALLOCATION_ID);
-    for (uint32_t i = 0, count = chunk->parts[MP_SURVIVORS].rows; i < count; i++)
-        by_slot[ids[chunk->positions[MP_SURVIVORS][i]] % MP_BLOCK_ROWS] = 0;
+    const GArray *entries = loaded->events->entries[MP_ALLOCATION_CHUNKS];
+    guint index = loaded->key.entry - &g_array_index(entries, struct mp_chunk_entry, 0);
+    int64_t partition = ranges_at(entries, index)->first_id / MP_PARTITION_IDS;
+    return (index == 0 || ranges_at(entries, index - 1)->first_id / MP_PARTITION_IDS != partition) &&
+           (index + 1 == entries->len ||
+            ranges_at(entries, index + 1)->first_id / MP_PARTITION_IDS != partition);
 }
 
-static bool decode_changes(struct mp_chunk *chunk, int column, uint64_t *by_slot)
+static bool update_survivors(struct mp_loaded_chunk *loaded, int column, uint64_t *values)
 {
-    struct mp_block_changes *changes = (struct mp_block_changes *)chunk;
-    struct mp_statements *statements = &changes->asker->events->statements;
-    int kind = column == MP_ALLOCATION_ACCOUNT_ID ? MP_FILED_MOVED
-               : column == MP_ALLOCATION_VERDICT  ? MP_FILED_VERDICT
-                                                  : MP_FILED_FREED;
-    enum mp_change_field field = column == MP_ALLOCATION_FREE_NS ? MP_CHANGE_TIME_NS : MP_CHANGE_VALUE;
-
-    sqlite3_stmt *blobs =
-        MP_BIND(statements, "SELECT data FROM change_chunks WHERE block = ? AND kind = ? ORDER BY first_ns",
-                changes->block, kind);
-    bool valid = true;
-    while (valid && mp_statements_step(statements, blobs)) {
-        if (!changes->has_any[column])
-            clear_slots(changes->asker, by_slot);
-        changes->has_any[column] = true;
-        const uint8_t *data = sqlite3_column_blob(blobs, 0);
-        valid = data && mp_unpack_changes(chunk->unpacker,
-                                          (struct mp_input){data, data + sqlite3_column_bytes(blobs, 0)},
-                                          field, by_slot);
-    }
-    sqlite3_reset(blobs);
-    return valid && !statements->error;
-}
-
-static bool apply_changes(struct mp_loaded_chunk *loaded, int column, uint64_t *values)
-{
-    const struct mp_allocation_chunk *chunk = &loaded->allocations;
+    struct mp_allocation_chunk *chunk = &loaded->allocations;
     if (chunk->parts[MP_SURVIVORS].rows == 0)
         return true;
-    struct mp_block_changes *changes = &loaded->events->changes;
-    int64_t block = chunk->first_id / MP_BLOCK_ROWS;
-    if (!changes->chunk.decode || changes->block != block || changes->chunk.damaged) {
-        mp_chunk_clear(&changes->chunk);
-        *changes = (struct mp_block_changes){
-            .chunk = {.unpacker = loaded->events->unpacker, .rows = MP_BLOCK_ROWS, .decode = decode_changes},
-            .block = block,
-        };
-    }
-    changes->asker = loaded;
-    const uint64_t *by_slot = mp_chunk_column(&changes->chunk, column);
-    if (changes->has_any[column]) {
-        const uint64_t *ids = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_ID);
-        const uint32_t *rows = chunk->positions[MP_SURVIVORS];
-        for (uint32_t i = 0, count = chunk->parts[MP_SURVIVORS].rows; i < count; i++) {
-            uint64_t changed = by_slot[ids[rows[i]] % MP_BLOCK_ROWS], unchanged = values[rows[i]];
-            values[rows[i]] = changed ? changed : unchanged;
-        }
-    }
-    return !changes->chunk.damaged;
+    struct mp_partition *partition = partition_of(loaded->events, chunk->first_id);
+    return partition &&
+           mp_partition_update_survivors(partition, chunk, is_only_chunk(loaded), column, values);
 }
 
-/* The last process to end takes its blocks to the end of the capture, and beyond. */
-static GHashTable *read_thread_ends(struct mp_statements *statements)
+static bool read_history(struct mp_loaded_chunk *loaded)
 {
-    GHashTable *ends = g_hash_table_new(NULL, NULL);
-    sqlite3_stmt *threads =
-        mp_statements_bind(statements,
-                           "SELECT t.id, p.end_ns + 1 FROM threads t JOIN processes p ON p.id = t.process_id"
-                           " WHERE p.end_ns < (SELECT max(coalesce(end_ns, 9e18)) FROM processes)",
-                           NULL, 0);
-    while (mp_statements_step(statements, threads))
-        g_hash_table_insert(ends, GSIZE_TO_POINTER(sqlite3_column_int64(threads, 0)),
-                            GSIZE_TO_POINTER(sqlite3_column_int64(threads, 1)));
-    if (statements->error)
-        g_clear_pointer(&ends, g_hash_table_destroy);
-    return ends;
-}
-
-static bool apply_process_ends(struct mp_loaded_chunk *loaded, uint64_t *end_ns)
-{
-    struct mp_events *events = loaded->events;
-    if (!events->thread_ends)
-        events->thread_ends = read_thread_ends(&events->statements);
-    if (!events->thread_ends)
-        return false;
-    if (g_hash_table_size(events->thread_ends) == 0)
+    if (loaded->history)
         return true;
+    struct mp_partition *partition = partition_of(loaded->events, loaded->allocations.first_id);
+    if (!partition || !mp_partition_read_history(partition))
+        return false;
+    loaded->history = partition->history ? g_rc_box_acquire(partition->history) : NULL;
+    return true;
+}
 
-    const uint64_t *threads = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_THREAD_ID);
+/* Format 2 kept only some moves, and counted a block as if it had always been in its last account. */
+const struct mp_history *mp_allocation_history(struct mp_loaded_chunk *loaded)
+{
+    if (loaded->allocations.is_format_2)
+        return NULL;
+    loaded->chunk.damaged |= !read_history(loaded);
+    return loaded->history;
+}
+
+/* Applies the moves, or else the handovers, up to that time. */
+static bool apply_transfers(struct mp_loaded_chunk *loaded, bool handovers, uint64_t until_ns,
+                            uint64_t *values)
+{
+    if (!read_history(loaded))
+        return false;
+    if (!loaded->history)
+        return true;
+    const uint64_t *ids = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_ID);
     for (uint32_t row = 0; row < loaded->chunk.rows; row++) {
-        if (end_ns[row] != MP_NEVER_NS)
-            continue;
-        void *gone_ns = g_hash_table_lookup(events->thread_ends, GSIZE_TO_POINTER(threads[row]));
-        if (gone_ns)
-            end_ns[row] = GPOINTER_TO_SIZE(gone_ns);
+        const struct mp_transfer *end, *transfer = mp_history_of(loaded->history, ids[row], &end);
+        for (; transfer != end && transfer->time_ns <= until_ns; transfer++) {
+            if (transfer->is_handover == handovers)
+                values[row] = transfer->to_id;
+        }
     }
     return true;
 }
 
-/* What can happen to a survivor after its chunk was written. */
-enum {
-    CHANGING_COLUMNS = 1 << MP_ALLOCATION_FREE_NS | 1 << MP_ALLOCATION_FREE_THREAD_ID |
-                       1 << MP_ALLOCATION_ACCOUNT_ID | 1 << MP_ALLOCATION_VERDICT,
+/* Reads a table from one integer to another, unless *map has it. */
+static bool read_map(struct mp_statements *statements, const char *sql, GHashTable **map)
+{
+    if (*map)
+        return true;
+    *map = g_hash_table_new(NULL, NULL);
+    sqlite3_stmt *rows = mp_statements_bind(statements, sql, NULL, 0);
+    while (mp_statements_step(statements, rows))
+        g_hash_table_insert(*map, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
+    if (statements->error)
+        g_clear_pointer(map, g_hash_table_destroy);
+    return *map;
+}
+
+/* Rows mostly have the key of the row before. */
+struct lookup {
+    GHashTable *map;
+    uint64_t key, value;
 };
+
+static uint64_t look_up(struct lookup *last, uint64_t key)
+{
+    if (key != last->key) {
+        last->key = key;
+        last->value = GPOINTER_TO_SIZE(g_hash_table_lookup(last->map, GSIZE_TO_POINTER(key)));
+    }
+    return last->value;
+}
+
+static bool find_first_processes(struct mp_loaded_chunk *loaded, uint64_t *process_ids)
+{
+    struct mp_events *events = loaded->events;
+    if (!read_map(&events->statements, "SELECT id, process_id FROM threads", &events->thread_processes))
+        return false;
+    const uint64_t *threads = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_THREAD_ID);
+    struct lookup processes = {.map = events->thread_processes};
+    for (uint32_t row = 0; row < loaded->chunk.rows; row++)
+        process_ids[row] = look_up(&processes, threads[row]);
+    return true;
+}
+
+/* The last process to end takes its blocks to the end of the capture, and beyond. */
+static bool apply_process_ends(struct mp_loaded_chunk *loaded, uint64_t *end_ns)
+{
+    struct mp_events *events = loaded->events;
+    if (!read_map(&events->statements,
+                  "SELECT id, end_ns + 1 FROM processes"
+                  " WHERE end_ns < (SELECT max(coalesce(end_ns, 9e18)) FROM processes)",
+                  &events->process_ends))
+        return false;
+    if (g_hash_table_size(events->process_ends) == 0)
+        return true;
+
+    const uint64_t *holders = NULL;
+    struct lookup ends = {.map = events->process_ends};
+    for (uint32_t row = 0; row < loaded->chunk.rows; row++) {
+        if (end_ns[row] != MP_NEVER_NS)
+            continue;
+        if (!holders)
+            holders = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_LAST_PROCESS_ID);
+        uint64_t gone_ns = look_up(&ends, holders[row]);
+        end_ns[row] = gone_ns ? gone_ns : MP_NEVER_NS;
+    }
+    return true;
+}
 
 static bool decode(struct mp_chunk *chunk, int column, uint64_t *values)
 {
     struct mp_loaded_chunk *loaded = (struct mp_loaded_chunk *)chunk;
     if (!mp_allocation_chunk_decode(chunk, column, values))
         return false;
-    if (CHANGING_COLUMNS >> column & 1)
-        return apply_changes(loaded, column, values);
-    return column != MP_ALLOCATION_END_NS || apply_process_ends(loaded, values);
+    switch (column) {
+    case MP_ALLOCATION_END_NS:
+        return apply_process_ends(loaded, values);
+    case MP_ALLOCATION_ACCOUNT_ID:
+        return apply_transfers(loaded, false, loaded->key.as_of_ns, values);
+    case MP_ALLOCATION_FIRST_ACCOUNT_ID:
+        return !loaded->allocations.is_format_2 || apply_transfers(loaded, false, MP_NEVER_NS, values);
+    case MP_ALLOCATION_FIRST_PROCESS_ID:
+        return find_first_processes(loaded, values);
+    case MP_ALLOCATION_PROCESS_ID:
+        return find_first_processes(loaded, values) &&
+               apply_transfers(loaded, true, loaded->key.as_of_ns, values);
+    case MP_ALLOCATION_LAST_PROCESS_ID:
+        return find_first_processes(loaded, values) && apply_transfers(loaded, true, MP_NEVER_NS, values);
+    default:
+        return !(MP_SURVIVOR_COLUMNS >> column & 1) || update_survivors(loaded, column, values);
+    }
 }
 
 static bool load(struct mp_loaded_chunk *loaded, struct mp_unpacker *unpacker)
 {
-    struct mp_events *events = loaded->events;
-    sqlite3_stmt *row =
-        MP_BIND(&events->statements,
-                "SELECT first_id, survivors, CASE WHEN NOT ?1 THEN freed END, count, first_ns,"
-                " last_ns FROM allocation_chunks WHERE rowid = ?2",
-                loaded->key.survivors_only, loaded->key.rowid);
-    if (!mp_statements_step(&events->statements, row))
-        return false;
-    uint64_t first_id = sqlite3_column_int64(row, 0);
-    struct mp_input survivors = mp_copy_blob(row, 1, &loaded->blobs[MP_SURVIVORS]);
-    struct mp_input freed = mp_copy_blob(row, 2, &loaded->blobs[MP_FREED]);
-    loaded->fills_block = sqlite3_column_int64(row, 3) == MP_BLOCK_ROWS;
-    struct mp_range alloc_ns = {sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
-    sqlite3_reset(row);
-    bool valid = mp_allocation_chunk_open(&loaded->allocations, unpacker, first_id, survivors, freed);
+    const struct mp_chunk_entry *entry = loaded->key.entry;
+    struct mp_input blobs[MP_ALLOCATION_PARTS] = {0};
+    for (int part = 0; part < (loaded->key.survivors_only ? 1 : MP_ALLOCATION_PARTS); part++) {
+        if (!mp_chunk_read_blob(&loaded->events->reader, MP_ALLOCATION_CHUNKS, entry, part,
+                                &loaded->blobs[part], &blobs[part]))
+            return false;
+    }
+    const struct mp_allocation_ranges *ranges = &entry->ranges.allocations;
+    bool valid = mp_allocation_chunk_open(&loaded->allocations, unpacker, ranges->first_id,
+                                          blobs[MP_SURVIVORS], blobs[MP_FREED]);
     loaded->chunk.decode = decode;
-    loaded->chunk.columns[MP_ALLOCATION_ID].known =
-        (struct mp_range){first_id, first_id | (MP_BLOCK_ROWS - 1)};
-    loaded->chunk.columns[MP_ALLOCATION_ALLOC_NS].known = alloc_ns;
+    loaded->chunk.columns[MP_ALLOCATION_ID].known = (struct mp_range){ranges->first_id, ranges->last_id};
+    loaded->chunk.columns[MP_ALLOCATION_ALLOC_NS].known =
+        (struct mp_range){ranges->first_ns, ranges->last_ns};
     return valid && loaded->chunk.rows == loaded->key.rows;
 }
 
 static void close_chunk(struct mp_loaded_chunk *loaded)
 {
+    g_clear_pointer(&loaded->history, g_rc_box_release);
     mp_allocation_chunk_close(&loaded->allocations);
 }
 
-const struct mp_source mp_allocation_source = {find, load, close_chunk, earliest_end_ns,
-                                               CHANGING_COLUMNS | 1 << MP_ALLOCATION_END_NS};
+const struct mp_source mp_allocation_source = {
+    .table = MP_ALLOCATION_CHUNKS,
+    .find = find,
+    .load = load,
+    .close = close_chunk,
+    .earliest_end_ns = earliest_end_ns,
+    .columns_using_sql = MP_SURVIVOR_COLUMNS | 1 << MP_ALLOCATION_END_NS | 1 << MP_ALLOCATION_ACCOUNT_ID |
+                         1 << MP_ALLOCATION_FIRST_ACCOUNT_ID | 1 << MP_ALLOCATION_PROCESS_ID |
+                         1 << MP_ALLOCATION_FIRST_PROCESS_ID | 1 << MP_ALLOCATION_LAST_PROCESS_ID,
+};

@@ -2,6 +2,8 @@
 
 #include "core/store/allocation_layout.h"
 
+_Static_assert((int)MP_ALLOCATION_DECODED_COLUMNS <= MP_CHUNK_COLUMNS, "a chunk holds them all");
+
 /* One column of one part, on its way into the chunk. */
 struct source {
     uint32_t count;
@@ -11,8 +13,8 @@ struct source {
 
 typedef void restore_function(struct mp_chunk *chunk, struct source source, uint64_t *restrict values);
 
-static void restore_accounts(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
-                             uint64_t *restrict values)
+static void restore_as_packed(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
+                              uint64_t *restrict values)
 {
     for (uint32_t i = 0; i < source.count; i++)
         values[source.positions[i]] = source.codes[i];
@@ -20,7 +22,7 @@ static void restore_accounts(struct mp_chunk *chunk G_GNUC_UNUSED, struct source
 
 static void restore_sizes(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
 {
-    const uint64_t *accounts = mp_chunk_column(chunk, MP_ALLOCATION_FIRST_ACCOUNT_ID);
+    const uint64_t *accounts = mp_chunk_column(chunk, MP_ALLOCATION_PACKED_ACCOUNT_ID);
     uint64_t last[MP_ACCOUNT_SLOTS] = {0};
     for (uint32_t i = 0; i < source.count; i++) {
         uint32_t row = source.positions[i];
@@ -70,7 +72,20 @@ static void restore_free_times(struct mp_chunk *chunk, struct source source, uin
     }
 }
 
-static void restore_free_threads(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
+static void restore_free_contexts(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
+{
+    const uint64_t *contexts = mp_chunk_column(chunk, MP_ALLOCATION_CONTEXT);
+    uint64_t last = 0;
+    for (uint32_t i = 0; i < source.count; i++) {
+        uint32_t row = source.positions[i];
+        uint64_t code = source.codes[i];
+        values[row] = (code % 2 ? last : contexts[row]) + mp_unzigzag(code / 2);
+        last = code ? values[row] : last;
+    }
+}
+
+static void restore_format_2_free_threads(struct mp_chunk *chunk, struct source source,
+                                          uint64_t *restrict values)
 {
     const uint64_t *threads = mp_chunk_column(chunk, MP_ALLOCATION_THREAD_ID);
     for (uint32_t i = 0; i < source.count; i++)
@@ -116,25 +131,52 @@ static bool add_rests(struct mp_allocation_chunk *chunk, int first_part, int pac
     return true;
 }
 
-static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int packed_column, uint64_t *values)
+/* Fills `fields` with one column of the contexts. */
+static bool unpack_contexts(struct mp_allocation_chunk *chunk, int packed_column, uint64_t *fields)
 {
-    uint32_t count = chunk->contexts.rows;
-    uint64_t *fields = mp_unpacker_borrow(chunk->chunk.unpacker);
-    bool valid = mp_unpack_column(chunk->chunk.unpacker, &chunk->contexts, packed_column, fields);
+    if (!mp_unpack_column(chunk->chunk.unpacker, &chunk->contexts, packed_column, fields))
+        return false;
     uint64_t previous = 0;
-    for (uint32_t i = 0; valid && i < count; i++) {
+    for (uint32_t i = 0; packed_column != MP_PACKED_ZONE_NODE && i < chunk->contexts.rows; i++) {
         if (packed_column != MP_PACKED_ZONE)
             fields[i] = mp_undelta(&previous, fields[i]);
         else if (fields[i])
             fields[i] = mp_undelta(&previous, fields[i] - 1);
     }
-    const uint64_t *contexts = mp_chunk_column(&chunk->chunk, MP_ALLOCATION_CONTEXT);
-    for (uint32_t row = 0; valid && row < chunk->chunk.rows; row++) {
+    return true;
+}
+
+/* `index_column` says which context each row has. */
+static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int index_column, int packed_column,
+                                  uint64_t *values)
+{
+    uint64_t *fields = mp_unpacker_borrow(chunk->chunk.unpacker);
+    bool valid = unpack_contexts(chunk, packed_column, fields);
+    const uint64_t *contexts = mp_chunk_column(&chunk->chunk, index_column);
+    for (uint32_t row = 0, count = chunk->contexts.rows; valid && row < chunk->chunk.rows; row++) {
         valid = contexts[row] < count;
         values[row] = valid ? fields[contexts[row]] : 0;
     }
     mp_unpacker_return(chunk->chunk.unpacker, fields);
     return valid;
+}
+
+/* Survivors get 0, and so does every row in format 2, which has only the thread of a free. */
+static bool restore_from_free_contexts(struct mp_allocation_chunk *chunk, int packed_column, uint64_t *values)
+{
+    if (chunk->is_format_2 && packed_column == MP_PACKED_THREAD)
+        return restore_freed(chunk, MP_PACKED_FREE_CONTEXT, restore_format_2_free_threads, 0, values);
+    if (chunk->is_format_2 || !chunk->has_freed) {
+        memset(values, 0, chunk->chunk.rows * sizeof *values);
+        return true;
+    }
+    if (!restore_from_contexts(chunk, MP_ALLOCATION_FREE_CONTEXT, packed_column, values))
+        return false;
+    for (uint32_t row = 0; packed_column == MP_PACKED_FRAME && row < chunk->chunk.rows; row++)
+        values[row]++;
+    for (uint32_t i = 0; i < chunk->parts[MP_SURVIVORS].rows; i++)
+        values[chunk->positions[MP_SURVIVORS][i]] = 0;
+    return true;
 }
 
 /* The survivors' distances from first_id, which rise and stay below `limit`. */
@@ -154,7 +196,7 @@ static bool restore_id_offsets(struct mp_allocation_chunk *chunk, uint64_t limit
 
 static bool restore_ids(struct mp_allocation_chunk *chunk, uint64_t *ids)
 {
-    if (!chunk->has_freed && !restore_id_offsets(chunk, MP_BLOCK_ROWS, ids))
+    if (!chunk->has_freed && !restore_id_offsets(chunk, MP_PARTITION_IDS, ids))
         return false;
     for (uint32_t row = 0; row < chunk->chunk.rows; row++)
         ids[row] = chunk->first_id + (chunk->has_freed ? row : ids[row]);
@@ -175,23 +217,34 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
     case MP_ALLOCATION_ALLOC_NS:
         return restore_both(chunk, MP_PACKED_ALLOC, restore_alloc_times, values) &&
                add_rests(chunk, MP_SURVIVORS, MP_PACKED_ALLOC_REST, values);
-    case MP_ALLOCATION_FIRST_ACCOUNT_ID:
-        return restore_both(chunk, MP_PACKED_ACCOUNT, restore_accounts, values);
+    case MP_ALLOCATION_PACKED_ACCOUNT_ID:
+        return restore_both(chunk, MP_PACKED_ACCOUNT, restore_as_packed, values);
     case MP_ALLOCATION_CONTEXT:
         return restore_both(chunk, MP_PACKED_CONTEXT, restore_contexts, values);
     case MP_ALLOCATION_FREE_NS:
         return restore_freed(chunk, MP_PACKED_FREE, restore_free_times, MP_NEVER_NS, values) &&
                add_rests(chunk, MP_FREED, MP_PACKED_FREE_REST, values);
+    case MP_ALLOCATION_FREE_CONTEXT:
+        return restore_freed(chunk, MP_PACKED_FREE_CONTEXT, restore_free_contexts, 0, values);
+    case MP_ALLOCATION_FREE_CALLERS_ID:
+        return restore_freed(chunk, MP_PACKED_FREE_CALLERS, restore_as_packed, 0, values);
     case MP_ALLOCATION_FREE_THREAD_ID:
-        return restore_freed(chunk, MP_PACKED_FREE_THREAD, restore_free_threads, 0, values);
+        return restore_from_free_contexts(chunk, MP_PACKED_THREAD, values);
+    case MP_ALLOCATION_FREE_ZONE_ID:
+        return restore_from_free_contexts(chunk, MP_PACKED_ZONE, values);
+    case MP_ALLOCATION_FREE_ZONE_NODE_ID:
+        return restore_from_free_contexts(chunk, MP_PACKED_ZONE_NODE, values);
+    case MP_ALLOCATION_FREE_FRAME_PLUS_1:
+        return restore_from_free_contexts(chunk, MP_PACKED_FRAME, values);
     case MP_ALLOCATION_THREAD_ID:
-        return restore_from_contexts(chunk, MP_PACKED_THREAD, values);
+        return restore_from_contexts(chunk, MP_ALLOCATION_CONTEXT, MP_PACKED_THREAD, values);
     case MP_ALLOCATION_ZONE_ID:
-        return restore_from_contexts(chunk, MP_PACKED_ZONE, values);
+        return restore_from_contexts(chunk, MP_ALLOCATION_CONTEXT, MP_PACKED_ZONE, values);
     case MP_ALLOCATION_FRAME:
-        return restore_from_contexts(chunk, MP_PACKED_FRAME, values);
+        return restore_from_contexts(chunk, MP_ALLOCATION_CONTEXT, MP_PACKED_FRAME, values);
     case MP_ALLOCATION_ACCOUNT_ID:
-        memcpy(values, mp_chunk_column(base, MP_ALLOCATION_FIRST_ACCOUNT_ID), base->rows * sizeof *values);
+    case MP_ALLOCATION_FIRST_ACCOUNT_ID:
+        memcpy(values, mp_chunk_column(base, MP_ALLOCATION_PACKED_ACCOUNT_ID), base->rows * sizeof *values);
         return true;
     case MP_ALLOCATION_END_NS:
         memcpy(values, mp_chunk_column(base, MP_ALLOCATION_FREE_NS), base->rows * sizeof *values);
@@ -234,6 +287,7 @@ bool mp_allocation_chunk_open(struct mp_allocation_chunk *chunk, struct mp_unpac
     *chunk = (struct mp_allocation_chunk){
         .chunk = {.unpacker = unpacker, .decode = mp_allocation_chunk_decode},
         .first_id = first_id,
+        .is_format_2 = survivors.is_format_2,
     };
     if (!mp_part_parse(&chunk->parts[MP_SURVIVORS], &mp_allocation_layouts[MP_SURVIVORS], &survivors) ||
         !mp_part_parse(&chunk->contexts, &mp_context_layout, &survivors))

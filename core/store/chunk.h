@@ -5,7 +5,7 @@
 #include "core/store/part.h"
 #include "core/store/scan.h"
 
-enum { MP_CHUNK_COLUMNS = 20 };
+enum { MP_CHUNK_COLUMNS = 24 };
 
 struct mp_chunk {
     struct mp_unpacker *unpacker;

@@ -4,6 +4,7 @@
 
 #include "core/store/allocation_codec.h"
 #include "core/store/change_codec.h"
+#include "core/store/chunk_tables.h"
 #include "core/store/zone_codec.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
@@ -45,18 +46,13 @@ void mp_chunk_writer_free(struct mp_chunk_writer *writer)
     g_free(writer);
 }
 
-/* Inserts a row of integers followed by the first `blob_count` blobs, and empties those. */
-static void insert(struct mp_chunk_writer *writer, const char *sql, const int64_t *values, int value_count,
-                   int blob_count)
+/* Inserts a row with the writer's blobs, and empties those. */
+static void insert(struct mp_chunk_writer *writer, enum mp_chunk_table table, union mp_chunk_ranges ranges)
 {
     if (writer->make_room)
         writer->make_room(writer->make_room_data, writer->blobs[0]->len + writer->blobs[1]->len);
-    sqlite3_stmt *row = mp_statements_bind(writer->statements, sql, values, value_count);
-    for (int i = 0; i < blob_count; i++)
-        sqlite3_bind_blob(row, value_count + 1 + i, writer->blobs[i]->data, writer->blobs[i]->len,
-                          SQLITE_STATIC);
-    mp_statements_run(writer->statements, row);
-    for (int i = 0; i < blob_count; i++)
+    mp_chunk_insert(writer->statements, table, &ranges, writer->blobs);
+    for (size_t i = 0; i < G_N_ELEMENTS(writer->blobs); i++)
         g_byte_array_set_size(writer->blobs[i], 0);
 }
 
@@ -66,42 +62,49 @@ void mp_write_allocations(struct mp_chunk_writer *writer, const struct mp_alloca
     struct mp_allocation_summary summary =
         mp_pack_allocations(writer->packer, batch, id_offsets, writer->blobs[0], writer->blobs[1]);
     uint32_t last = batch->count - 1;
-    const int64_t values[] = {
-        batch->first_id,
-        batch->first_id + (id_offsets ? id_offsets[last] : last),
-        batch->count,
-        summary.survivor_count,
-        id_offsets != NULL,
-        summary.alloc_ns.min,
-        summary.alloc_ns.max,
-        summary.last_free_ns,
-        MIN(summary.size.min, INT64_MAX),
-        MIN(summary.size.max, INT64_MAX),
-        summary.zone_id.min,
-        summary.zone_id.max,
-        summary.frame.min,
-        summary.frame.max,
+    struct mp_allocation_ranges ranges = {
+        .first_id = batch->first_id,
+        .last_id = batch->first_id + (id_offsets ? id_offsets[last] : last),
+        .count = batch->count,
+        .survivor_count = summary.survivor_count,
+        .thinned = id_offsets != NULL,
+        .first_ns = summary.alloc_ns.min,
+        .last_ns = summary.alloc_ns.max,
+        .last_free_ns = summary.last_free_ns,
+        .min_size = MIN(summary.size.min, INT64_MAX),
+        .max_size = MIN(summary.size.max, INT64_MAX),
+        .min_zone_id = summary.zone_id.min,
+        .max_zone_id = summary.zone_id.max,
+        .min_frame = summary.frame.min,
+        .max_frame = summary.frame.max,
     };
-    insert(writer, "INSERT INTO allocation_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-           values, G_N_ELEMENTS(values), 2);
+    insert(writer, MP_ALLOCATION_CHUNKS, (union mp_chunk_ranges){.allocations = ranges});
 }
 
 void mp_write_zones(struct mp_chunk_writer *writer, const struct mp_zone_batch *batch)
 {
     struct mp_zone_summary summary = mp_pack_zones(writer->packer, batch, writer->blobs[0]);
-    const int64_t values[] = {
-        summary.end_ns.min,   summary.end_ns.max,    batch->count,          summary.id.min,
-        summary.id.max,       summary.parent_id.min, summary.parent_id.max, summary.start_ns.min,
-        summary.start_ns.max, summary.frame.min,     summary.frame.max,     summary.max_duration_ns,
+    struct mp_zone_ranges ranges = {
+        .first_end_ns = summary.end_ns.min,
+        .last_end_ns = summary.end_ns.max,
+        .count = batch->count,
+        .min_id = summary.id.min,
+        .max_id = summary.id.max,
+        .min_parent_id = summary.parent_id.min,
+        .max_parent_id = summary.parent_id.max,
+        .first_start_ns = summary.start_ns.min,
+        .last_start_ns = summary.start_ns.max,
+        .min_frame = summary.frame.min,
+        .max_frame = summary.frame.max,
+        .max_duration_ns = summary.max_duration_ns,
     };
-    insert(writer, "INSERT INTO zone_chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values,
-           G_N_ELEMENTS(values), 1);
+    insert(writer, MP_ZONE_CHUNKS, (union mp_chunk_ranges){.zones = ranges});
 }
 
-/* The block and the filed kind, as one number. */
+/* Changes are filed by partition and kind. This is both, as one number. */
 static uint64_t file_of(const struct mp_change_row *change)
 {
-    return change->allocation_id / MP_BLOCK_ROWS * MP_FILED_KINDS + MIN(change->kind, MP_FILED_VERDICT);
+    return change->allocation_id / MP_PARTITION_IDS * MP_CHANGE_KINDS + change->kind;
 }
 
 /* Splits the changes into runs of one file, which are long where blocks are freed in the order of their
@@ -133,13 +136,13 @@ static void sort_runs(struct mp_chunk_writer *writer, const struct mp_change_row
         writer->order[run] = run;
     for (int shift = 0; (files.max - files.min) >> shift; shift += DIGIT_BITS) {
         uint32_t *order = writer->order, *sorted = writer->spare_order;
-        uint32_t places[DIGITS + 1] = {0};
+        uint32_t positions[DIGITS + 1] = {0};
         for (uint32_t run = 0; run < run_count; run++)
-            places[((file_of(&changes[starts[run]]) - files.min) >> shift) % DIGITS + 1]++;
+            positions[((file_of(&changes[starts[run]]) - files.min) >> shift) % DIGITS + 1]++;
         for (int digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
+            positions[digit] += positions[digit - 1];
         for (uint32_t i = 0; i < run_count; i++)
-            sorted[places[((file_of(&changes[starts[order[i]]]) - files.min) >> shift) % DIGITS]++] =
+            sorted[positions[((file_of(&changes[starts[order[i]]]) - files.min) >> shift) % DIGITS]++] =
                 order[i];
         writer->order = sorted;
         writer->spare_order = order;
@@ -147,21 +150,24 @@ static void sort_runs(struct mp_chunk_writer *writer, const struct mp_change_row
 }
 
 static void write_file(struct mp_chunk_writer *writer, const struct mp_change_row *changes,
-                       const uint32_t *picked, uint32_t count)
+                       const struct mp_context_row *contexts, const uint32_t *picked, uint32_t count)
 {
     uint64_t file = file_of(&changes[picked[0]]);
     for (uint32_t first = 0; first < count; first += MP_PART_ROWS) {
         uint32_t rows = MIN(count - first, MP_PART_ROWS);
         struct mp_range times =
-            mp_pack_changes(writer->packer, changes, picked + first, rows, writer->blobs[0]);
-        const int64_t values[] = {file / MP_FILED_KINDS, file % MP_FILED_KINDS, times.min, times.max, rows};
-        insert(writer, "INSERT INTO change_chunks VALUES (?, ?, ?, ?, ?, ?)", values, G_N_ELEMENTS(values),
-               1);
+            mp_pack_changes(writer->packer, changes, contexts, picked + first, rows, writer->blobs[0]);
+        struct mp_change_ranges ranges = {file / MP_CHANGE_KINDS, file % MP_CHANGE_KINDS, times.min,
+                                          times.max, rows};
+        insert(writer, MP_CHANGE_CHUNKS, (union mp_chunk_ranges){.changes = ranges});
     }
 }
 
-void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_row *changes, uint32_t count)
+void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_batch *batch,
+                      const struct mp_context_table *contexts)
 {
+    const struct mp_change_row *changes = batch->rows;
+    uint32_t count = batch->count;
     if (count == 0)
         return;
     const uint32_t *starts = writer->run_starts;
@@ -173,11 +179,11 @@ void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_row
     for (uint32_t i = 0; i < run_count; i++) {
         uint32_t first = starts[writer->order[i]], end = starts[writer->order[i] + 1];
         if (picked_count > 0 && file_of(&changes[first]) != file_of(&changes[picked[0]])) {
-            write_file(writer, changes, picked, picked_count);
+            write_file(writer, changes, contexts->rows, picked, picked_count);
             picked_count = 0;
         }
         while (first < end)
             picked[picked_count++] = first++;
     }
-    write_file(writer, changes, picked, picked_count);
+    write_file(writer, changes, contexts->rows, picked, picked_count);
 }

@@ -20,7 +20,8 @@ void mp_write_allocations(struct mp_chunk_writer *writer, const struct mp_alloca
                           const uint32_t *id_offsets);
 void mp_write_zones(struct mp_chunk_writer *writer, const struct mp_zone_batch *batch);
 
-/* Files up to MP_CHANGE_ROWS changes by block and kind. */
-void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_row *changes, uint32_t count);
+/* Files the changes by partition and kind. */
+void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_batch *batch,
+                      const struct mp_context_table *contexts);
 
 #endif

@@ -3,7 +3,7 @@
 PRAGMA synchronous = OFF;
 PRAGMA page_size = 8192;
 PRAGMA application_id = 0x6d707266;
-PRAGMA user_version = 2;
+PRAGMA user_version = 3;
 .read schema/capture.sql
 .read schema/stacks.sql
 .read schema/heap.sql

@@ -3,14 +3,17 @@
 #define MP_STORE_EVENTS_H
 
 #include "core/store/allocation_codec.h"
+#include "core/store/chunk_tables.h"
+#include "core/store/partition.h"
 #include "core/store/read_ahead.h"
 #include "core/store/statements.h"
 #include "core/store/zone_codec.h"
 
 /* A chunk that a scan has to read. */
 struct mp_candidate {
-    int64_t rowid;
+    const struct mp_chunk_entry *entry;
     bool survivors_only;
+    uint64_t as_of_ns; /* the filter's, or MP_NEVER_NS if that gives the same */
     int64_t rows;
 };
 
@@ -26,12 +29,15 @@ struct mp_loaded_chunk {
     void *blobs[2];
     int users;
     bool cached;
-    bool fills_block; /* of allocation ids */
+    struct mp_history *history; /* a reference, once mp_scan_history has found one */
 };
 
 struct mp_source {
+    enum mp_chunk_table table;
+
     /* Appends an mp_candidate for each chunk that could match. */
-    void (*find)(struct mp_events *events, const struct mp_filter *filter, GArray *candidates);
+    void (*find)(struct mp_events *events, const GArray *entries, const struct mp_filter *filter,
+                 GArray *candidates);
 
     /* Reads and opens the chunk of loaded->key. False if it is damaged. */
     bool (*load)(struct mp_loaded_chunk *loaded, struct mp_unpacker *unpacker);
@@ -46,14 +52,6 @@ struct mp_source {
 
 extern const struct mp_source mp_allocation_source, mp_zone_source;
 
-/* What happened to the survivors of one block of ids, as allocation columns indexed by id % MP_BLOCK_ROWS. */
-struct mp_block_changes {
-    struct mp_chunk chunk;
-    int64_t block;
-    bool has_any[MP_ALLOCATION_COLUMNS]; /* a column without any change is not filled in */
-    struct mp_loaded_chunk *asker;       /* while a column is being decoded */
-};
-
 struct mp_events {
     struct mp_statements statements;
     struct mp_unpacker *unpacker;
@@ -65,22 +63,21 @@ struct mp_events {
 
     /* These hold for one version of the file. */
     unsigned version;
-    GQueue cache; /* of mp_loaded_chunk, most recently used first */
-    struct mp_block_changes changes;
-    /* threads.id to its process's end, for those that ended early; NULL until read */
-    GHashTable *thread_ends;
+    struct mp_chunk_reader reader;
+    GArray *entries[MP_CHUNK_TABLES]; /* NULL until read */
+    GQueue cache;                     /* of mp_loaded_chunk, most recently used first */
+    struct mp_partition partition;    /* the last that was used */
+    GHashTable *thread_processes;     /* threads.id to processes.id; NULL until read */
+    GHashTable *process_ends; /* processes.id to when it is gone, if it ended early; NULL until read */
 };
 
-/* A range's end as SQLite compares it. */
-static inline int64_t mp_sql_bound(uint64_t bound)
+/* Whether a filter's range meets a chunk's, whose ends are cut to what SQLite can store. */
+static inline bool mp_range_meets(struct mp_range range, int64_t min, int64_t max)
 {
-    return MIN(bound, (uint64_t)INT64_MAX);
+    return MIN(range.min, (uint64_t)INT64_MAX) <= (uint64_t)max && range.max >= (uint64_t)min;
 }
 
-#define MP_BOUNDS(filter, column) \
-    mp_sql_bound((filter)->ranges[column].min), mp_sql_bound((filter)->ranges[column].max)
-
-/* Copies a blob of the statement's row into *copy. */
-struct mp_input mp_copy_blob(sqlite3_stmt *statement, int column, void **copy);
+/* For mp_scan_history. */
+const struct mp_history *mp_allocation_history(struct mp_loaded_chunk *loaded);
 
 #endif

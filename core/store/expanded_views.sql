@@ -1,3 +1,4 @@
+-- Verdicts are as in leak_kind.h, and a zone's flags as in rows.h.
 -- The casts give computed columns the affinity that the virtual tables declare, so that frame = '7' matches.
 CREATE VIEW allocations AS SELECT -- One row for each allocation.
   r.id, p.pid, t.thread, r.address, r.size, o.pool, s.stack_id, k.function, k.file, k.line, k.callstack,
@@ -9,13 +10,25 @@ CREATE VIEW allocations AS SELECT -- One row for each allocation.
   r.free_ns,                -- NULL if it was never freed
   f.thread AS free_thread,
   CASE WHEN r.free_ns IS NOT NULL THEN NULL WHEN r.verdict = 2 THEN 'lost' WHEN r.verdict = 3 THEN 'indirect'
-       WHEN p.leak_scan = 'done' THEN 'reachable' ELSE 'unknown' END AS kind, -- as in `leaks`
+       WHEN r.verdict = 4 THEN 'unknown' WHEN r.verdict = 5 THEN 'contained'
+       WHEN r.verdict = 6 OR p.leak_scan = 'done' THEN 'reachable' ELSE 'unknown' END AS kind, -- as in `leaks`
   s.tracked,                -- 1: a block of the program's own allocator
-  z.path AS zone_path, t.name AS thread_name, r.thread_id, t.process_id, a.site_id, r.account_id
+  z.path AS zone_path, t.name AS thread_name, r.thread_id,
+  r.process_id,             -- its last holder, as is pid
+  a.site_id, r.account_id,
+  CAST(coalesce(c.callers, k.callstack) AS TEXT) AS callers, -- the whole stack
+  c.callers_id, fz.name AS free_zone, r.free_zone_id,
+  CAST(CASE WHEN f.process_id IN (SELECT id FROM processes WHERE EXISTS (
+         SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id))
+       THEN r.free_frame_plus_1 - 1 END AS INTEGER) AS free_frame,
+  fk.function AS free_function, -- this and the next need --free-stacks
+  fk.callstack AS free_callstack, r.free_callers_id, r.free_place_id
 FROM allocation_rows r LEFT JOIN accounts a ON a.id = r.account_id LEFT JOIN site_totals s ON s.id = a.site_id
 LEFT JOIN pool_totals o ON o.id = s.pool_id LEFT JOIN stacks k ON k.id = s.stack_id
 LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = r.thread_id
-LEFT JOIN processes p ON p.id = t.process_id LEFT JOIN threads f ON f.id = r.free_thread_id;
+LEFT JOIN processes p ON p.id = r.process_id LEFT JOIN threads f ON f.id = r.free_thread_id
+LEFT JOIN account_callers c ON c.account_id = r.account_id LEFT JOIN zone_places fz ON fz.id = r.free_place_id
+LEFT JOIN free_stacks fs ON fs.callers_id = r.free_callers_id LEFT JOIN stacks fk ON fk.id = fs.stack_id;
 
 CREATE VIEW live_allocations AS SELECT -- The allocations that were never freed.
   * FROM allocations WHERE free_ns IS NULL;

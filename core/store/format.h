@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 #define MP_APPLICATION_ID 0x6d707266 /* "mprf" */
-#define MP_FORMAT_VERSION 2
+#define MP_FORMAT_VERSION 3
+#define MP_OLDEST_FORMAT_VERSION 2
 #define MP_PAGE_BYTES 8192
 
 struct mp_file_header {

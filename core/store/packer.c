@@ -103,7 +103,13 @@ void mp_packer_append_part(struct mp_packer *packer, const struct mp_part_builde
                            const struct mp_part_layout *layout, size_t rows, GByteArray *out)
 {
     append_number(out, rows);
-    for (int i = 0; rows > 0 && i < layout->column_count; i++) {
+    if (rows == 0)
+        return;
+    int column_count = layout->column_count;
+    while (column_count > 0 && without_last_zeros(part->heads[column_count - 1], rows) == 0)
+        column_count--;
+    append_number(out, column_count);
+    for (int i = 0; i < column_count; i++) {
         ZSTD_CCtx *compressor = packer->compressors[layout->styles[i]];
         append_stream(packer, compressor, part->heads[i], without_last_zeros(part->heads[i], rows), out);
         append_stream(packer, layout->styles[i] == MP_COLUMN_NOISE ? NULL : compressor, part->tails[i],

@@ -1,6 +1,8 @@
 /*
  * A part is a table of unsigned integers, packed so that each column can be unpacked alone. Small numbers
- * take little room and zeros at the end of a column none. docs/format.md has the layout.
+ * take little room and zeros at the end of a column none. Columns that a part lacks read as zeros, and those
+ * that the reader does not know are skipped, so a layout can gain columns at its end. docs/format.md has
+ * more.
  */
 #ifndef MP_STORE_PART_H
 #define MP_STORE_PART_H
@@ -11,7 +13,7 @@
 
 #include "core/store/rows.h"
 
-enum { MP_PART_ROWS = MP_BLOCK_ROWS, MP_PART_COLUMNS = 20 };
+enum { MP_PART_ROWS = MP_PARTITION_IDS, MP_PART_COLUMNS = 20 };
 
 /* What pays for a column's bytes. */
 enum mp_column_style {
@@ -21,12 +23,14 @@ enum mp_column_style {
 
 struct mp_part_layout {
     int column_count;
+    int format_2_column_count; /* there, a part does not say how many it has */
     enum mp_column_style styles[MP_PART_COLUMNS];
 };
 
 /* The bytes that are still to be parsed. */
 struct mp_input {
     const uint8_t *next, *end;
+    bool is_format_2;
 };
 
 struct mp_stream {

@@ -1,6 +1,6 @@
 /*
  * Single events as the collector hands them to the store. Times are nanoseconds since the capture began,
- * above 0, different for every event (a realloc is one), and mostly multiples of MP_TIME_GRID_NS. Ids
+ * above 0, never falling, and mostly multiples of MP_TIME_GRID_NS. Ids
  * start at 1.
  */
 #ifndef MP_STORE_ROWS_H
@@ -10,63 +10,79 @@
 
 enum {
     MP_TIME_GRID_NS = 16,
-    MP_BLOCK_ROWS = 1 << 16, /* an allocation batch never spans two values of id / MP_BLOCK_ROWS */
+    MP_PARTITION_IDS = 1 << 16, /* a partition is the ids that share a value of id / MP_PARTITION_IDS */
+    MP_CONTEXT_ROWS = 1 << 16,
     MP_CHANGE_ROWS = 1 << 17,
     MP_ZONE_ROWS = 1 << 15,
     MP_ZONE_TEXT_BYTES = 1 << 20,
 };
 
-/* What a run of allocations has in common. */
+/* What a run of a thread's allocations and frees has in common. */
 struct mp_context_row {
     uint64_t zone_id; /* 0 outside zones */
     uint64_t frame;   /* of the main frame set */
     uint32_t thread_id;
+    uint32_t zone_node_id; /* the zone's row of zone_places, which names it; 0 outside zones */
+};
+
+struct mp_context_table {
+    uint32_t count;
+    struct mp_context_row rows[MP_CONTEXT_ROWS];
 };
 
 struct mp_allocation_row {
     uint64_t address;
     uint64_t size;
     uint64_t alloc_ns;
-    uint32_t account_id;
-    uint32_t context; /* index into the batch's contexts */
+    uint32_t account_id; /* the first: moves are changes */
+    uint32_t context;    /* index into the batch's contexts */
 };
 
 /* Apart from the allocations, so that those which are likely to be freed next fit the cache. */
-struct __attribute__((packed, aligned(4))) mp_free_row {
+struct mp_free_row {
     uint64_t time_ns; /* 0 if the block was still live when the batch was put */
-    uint32_t thread_id;
+    uint32_t context;
+    uint32_t callers_id; /* 0 if the stack of the free was not recorded */
 };
 
-/* Consecutive allocations: rows[i] has the id first_id + i, and their times rise. */
+/* Consecutive allocations of one partition: rows[i] has the id first_id + i, and their times rise. */
 struct mp_allocation_batch {
-    struct mp_allocation_row rows[MP_BLOCK_ROWS];
-    struct mp_free_row frees[MP_BLOCK_ROWS];
-    struct mp_context_row contexts[MP_BLOCK_ROWS];
+    struct mp_allocation_row rows[MP_PARTITION_IDS];
+    struct mp_free_row frees[MP_PARTITION_IDS];
+    struct mp_context_table contexts;
     uint64_t first_id;
-    uint32_t count, context_count;
+    uint32_t count;
 };
 
+/* The values of change_chunks.kind. */
 enum mp_change_kind {
-    MP_CHANGE_FREED,    /* value: the freeing thread's id */
-    MP_CHANGE_MOVED,    /* value: the new account id */
-    MP_CHANGE_LOST,     /* the leak scan's verdict; other live blocks of a scanned process are reachable */
-    MP_CHANGE_INDIRECT, /* likewise */
+    MP_CHANGE_FREE,     /* value: the free's callers_id; detail: its context */
+    MP_CHANGE_MOVE,     /* value: the new account's id; detail: whether the move is prompt */
+    MP_CHANGE_VERDICT,  /* value: the scan's group; detail: mp_verdict_of(kind) */
+    MP_CHANGE_HANDOVER, /* value: the id of the process that takes the block over */
+    MP_CHANGE_KINDS,
 };
 
-/*
- * Something that happened to a live block of a batch that was put earlier; for a verdict, the same commit is
- * enough. The capture is smallest if changes are put just before each batch of allocations.
- */
+/* Something that happened to a live block, and that its own row does not hold. */
 struct mp_change_row {
     uint64_t allocation_id;
     uint64_t time_ns;
-    uint32_t kind;
     uint32_t value;
+    uint16_t detail;
+    uint16_t kind;
 };
+
+_Static_assert(MP_CONTEXT_ROWS - 1 <= UINT16_MAX, "a change's detail holds any context");
 
 struct mp_change_batch {
     uint32_t count;
     struct mp_change_row rows[MP_CHANGE_ROWS]; /* in order of time */
+};
+
+/* What happened to blocks in a stretch of time. The changes use the contexts of the allocations. */
+struct mp_event_batch {
+    struct mp_allocation_batch allocations;
+    struct mp_change_batch changes;
 };
 
 enum { MP_ZONE_OPEN = 1, MP_ZONE_HAS_VALUE = 2 };

@@ -1,4 +1,5 @@
 #include "core/store/events.h"
+#include "core/store/format2.h"
 
 enum {
     CACHED_CHUNKS = 16,
@@ -22,7 +23,7 @@ struct mp_scan {
 
 struct mp_filter mp_filter_all(void)
 {
-    struct mp_filter filter;
+    struct mp_filter filter = {.as_of_ns = MP_NEVER_NS};
     for (int column = 0; column < MP_MAX_COLUMNS; column++)
         filter.ranges[column] = (struct mp_range){0, UINT64_MAX};
     return filter;
@@ -37,7 +38,7 @@ void mp_filter_narrow(struct mp_filter *filter, int column, uint64_t min, uint64
 
 void mp_filter_live_at(struct mp_filter *filter, uint64_t time_ns)
 {
-    time_ns = MIN(time_ns, MP_NEVER_NS - 1);
+    filter->as_of_ns = time_ns = MIN(time_ns, MP_NEVER_NS - 1);
     mp_filter_narrow(filter, MP_ALLOCATION_ALLOC_NS, 0, time_ns);
     mp_filter_narrow(filter, MP_ALLOCATION_END_NS, time_ns + 1, UINT64_MAX);
 }
@@ -48,14 +49,6 @@ static bool is_impossible(const struct mp_filter *filter)
         if (filter->ranges[column].min > filter->ranges[column].max)
             return true;
     return false;
-}
-
-struct mp_input mp_copy_blob(sqlite3_stmt *statement, int column, void **copy)
-{
-    const void *bytes = sqlite3_column_blob(statement, column);
-    int size = sqlite3_column_bytes(statement, column);
-    const uint8_t *start = *copy = g_memdup2(bytes, size);
-    return (struct mp_input){start, start ? start + size : NULL};
 }
 
 static void free_if_unused(struct mp_loaded_chunk *loaded)
@@ -80,9 +73,11 @@ static void trim_cache(struct mp_events *events, guint length)
 static void forget_version(struct mp_events *events)
 {
     trim_cache(events, 0);
-    mp_chunk_clear(&events->changes.chunk);
-    events->changes = (struct mp_block_changes){0};
-    g_clear_pointer(&events->thread_ends, g_hash_table_destroy);
+    mp_partition_clear(&events->partition);
+    for (int table = 0; table < MP_CHUNK_TABLES; table++)
+        g_clear_pointer(&events->entries[table], g_array_unref);
+    g_clear_pointer(&events->thread_processes, g_hash_table_destroy);
+    g_clear_pointer(&events->process_ends, g_hash_table_destroy);
 }
 
 struct mp_events *mp_events_new(sqlite3 *db)
@@ -99,6 +94,11 @@ void mp_events_free(struct mp_events *events)
     g_clear_pointer(&events->unpacker, mp_unpacker_free);
     mp_statements_clear(&events->statements);
     g_free(events);
+}
+
+sqlite3 *mp_events_db(const struct mp_events *events)
+{
+    return events->statements.db;
 }
 
 bool mp_events_take_dropped(struct mp_events *events, uint64_t *dropped_before_ns)
@@ -128,6 +128,8 @@ static void begin_snapshot(struct mp_events *events)
     if (version != events->version)
         forget_version(events);
     events->version = version;
+    events->reader =
+        (struct mp_chunk_reader){statements, mp_is_format_2(statements), events->dropped_before_ns > 0};
 }
 
 /* Moves what has gone wrong since the last call to the scan. */
@@ -156,9 +158,13 @@ static struct mp_scan *new_scan(struct mp_events *events, const struct mp_source
     };
     if (events->open_scans++ == 0)
         begin_snapshot(events);
-    if (!is_impossible(filter)) {
+    if (!events->statements.error && !is_impossible(filter)) {
         events->touched_dropped |= source->earliest_end_ns(filter) < events->dropped_before_ns;
-        source->find(events, filter, scan->candidates);
+        GArray **entries = &events->entries[source->table];
+        if (!*entries)
+            *entries = mp_chunk_read_entries(&events->reader, source->table);
+        if (*entries)
+            source->find(events, *entries, filter, scan->candidates);
     }
     check(scan);
     return scan;
@@ -179,7 +185,7 @@ static struct mp_loaded_chunk *find_cached(struct mp_scan *scan, struct mp_candi
     GQueue *cache = &scan->events->cache;
     for (GList *link = cache->head; link; link = link->next) {
         struct mp_loaded_chunk *loaded = link->data;
-        if (loaded->source == scan->source && loaded->key.rowid == key.rowid &&
+        if (loaded->key.entry == key.entry && loaded->key.as_of_ns == key.as_of_ns &&
             loaded->key.survivors_only == key.survivors_only && !loaded->chunk.damaged) {
             g_queue_unlink(cache, link);
             g_queue_push_head_link(cache, link);
@@ -198,7 +204,7 @@ static struct mp_loaded_chunk *load(struct mp_scan *scan, struct mp_candidate ke
     loaded->key = key;
     if (!scan->source->load(loaded, unpacker)) {
         loaded->chunk.damaged = true;
-    } else if (scan->candidates->len <= LOOKUP_CHUNKS) {
+    } else if (scan->candidates->len <= LOOKUP_CHUNKS && !scan->filter.is_read_once) {
         loaded->cached = true;
         g_queue_push_head(&scan->events->cache, loaded);
         trim_cache(scan->events, CACHED_CHUNKS);
@@ -277,6 +283,13 @@ const uint64_t *mp_scan_column(struct mp_scan *scan, int column)
     const uint64_t *values = mp_chunk_column(&scan->current->chunk, column);
     check(scan);
     return values;
+}
+
+const struct mp_history *mp_scan_history(struct mp_scan *scan)
+{
+    const struct mp_history *history = mp_allocation_history(scan->current);
+    check(scan);
+    return history;
 }
 
 static struct mp_text zone_text(struct mp_scan *scan, int column, uint32_t row)

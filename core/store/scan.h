@@ -31,13 +31,24 @@ enum mp_allocation_column {
     MP_ALLOCATION_SIZE,
     MP_ALLOCATION_ALLOC_NS,
     MP_ALLOCATION_FREE_NS,    /* MP_NEVER_NS if never freed */
-    MP_ALLOCATION_END_NS,     /* the first time at which it is not live: freed, or its process is gone */
-    MP_ALLOCATION_ACCOUNT_ID, /* accounts.id, after any move to another pool */
-    MP_ALLOCATION_THREAD_ID,  /* threads.id */
-    MP_ALLOCATION_ZONE_ID,    /* 0 outside zones */
+    MP_ALLOCATION_END_NS,     /* the first time at which it is not held: freed, or its last holder is gone */
+    MP_ALLOCATION_ACCOUNT_ID, /* accounts.id, after the moves up to the filter's as_of_ns */
+    MP_ALLOCATION_FIRST_ACCOUNT_ID, /* before any move; format 2 has no history, and gives the last */
+    MP_ALLOCATION_PROCESS_ID,       /* processes.id of its holder, after the handovers up to as_of_ns */
+    MP_ALLOCATION_FIRST_PROCESS_ID,
+    MP_ALLOCATION_LAST_PROCESS_ID,
+    MP_ALLOCATION_THREAD_ID, /* threads.id of the allocating thread */
+    MP_ALLOCATION_ZONE_ID,   /* 0 outside zones */
     MP_ALLOCATION_FRAME,
-    MP_ALLOCATION_FREE_THREAD_ID, /* 0 if never freed */
-    MP_ALLOCATION_VERDICT,        /* MP_CHANGE_LOST, MP_CHANGE_INDIRECT or 0 */
+    MP_ALLOCATION_VERDICT,       /* for mp_leak_kind_of */
+    MP_ALLOCATION_VERDICT_GROUP, /* the scan's, or 0 */
+
+    /* These are 0 if it was never freed, and all but the first are in format 2. */
+    MP_ALLOCATION_FREE_THREAD_ID,
+    MP_ALLOCATION_FREE_ZONE_ID,
+    MP_ALLOCATION_FREE_ZONE_NODE_ID,
+    MP_ALLOCATION_FREE_FRAME_PLUS_1,
+    MP_ALLOCATION_FREE_CALLERS_ID, /* 0 without --free-stacks */
     MP_ALLOCATION_COLUMNS,
 };
 
@@ -62,7 +73,10 @@ enum mp_zone_column {
     MP_ZONE_COLUMNS,
 };
 
-enum { MP_MAX_COLUMNS = MP_ZONE_COLUMNS };
+enum { MP_MAX_COLUMNS = MAX((int)MP_ALLOCATION_COLUMNS, (int)MP_ZONE_COLUMNS) };
+
+/* Older names, which query/analysis/{blocks,block_list}.c still use. */
+enum { MP_BLOCK_ROWS = MP_PARTITION_IDS, MP_CHANGE_LOST = 2, MP_CHANGE_INDIRECT };
 
 /* Both ends are included. */
 struct mp_range {
@@ -80,12 +94,14 @@ static inline void mp_range_widen(struct mp_range *range, uint64_t value)
 /* A row matches if each of its columns lies in that column's range. */
 struct mp_filter {
     struct mp_range ranges[MP_MAX_COLUMNS];
+    uint64_t as_of_ns; /* accounts and holders are those at this time; at first MP_NEVER_NS, for the last */
+    bool is_read_once; /* keeps the chunks out of the cache, so that they reuse each other's memory */
 };
 
 struct mp_filter mp_filter_all(void);
 void mp_filter_narrow(struct mp_filter *filter, int column, uint64_t min, uint64_t max);
 
-/* Keeps the blocks that are live at that time. */
+/* Keeps the blocks that are held at that time, with the accounts and holders that they have then. */
 void mp_filter_live_at(struct mp_filter *filter, uint64_t time_ns);
 
 /* The event tier of one connection, with a cache of decoded chunks. One thread uses it at a time. */
@@ -95,6 +111,8 @@ struct mp_events *mp_events_new(sqlite3 *db);
 
 /* Call it after the last scan has finished and before closing the connection. */
 void mp_events_free(struct mp_events *events);
+
+sqlite3 *mp_events_db(const struct mp_events *events);
 
 /* Whether a scan since the last call could have matched events that --max-size dropped. */
 bool mp_events_take_dropped(struct mp_events *events, uint64_t *dropped_before_ns);
@@ -125,6 +143,31 @@ bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found);
  * zeros and fails the scan. Ids come from the file, so check them before using them as indexes.
  */
 const uint64_t *mp_scan_column(struct mp_scan *scan, int column);
+
+/* A move or a handover. */
+struct mp_transfer {
+    uint64_t time_ns;
+    uint32_t to_id; /* of the account or the process */
+    bool is_handover;
+    bool is_prompt; /* a move of the latest block that its thread had allocated */
+};
+
+/* The transfers of the blocks of one partition. */
+struct mp_history {
+    uint32_t starts[MP_PARTITION_IDS + 1]; /* of each block's, by id % MP_PARTITION_IDS */
+    struct mp_transfer transfers[];
+};
+
+/* That of the current chunk's partition, valid until the next mp_scan_next. NULL if there are none. */
+const struct mp_history *mp_scan_history(struct mp_scan *scan);
+
+/* Gives the first of a block's transfers, which are in order of time, and sets *end after the last. */
+static inline const struct mp_transfer *mp_history_of(const struct mp_history *history, uint64_t id,
+                                                      const struct mp_transfer **end)
+{
+    *end = history->transfers + history->starts[id % MP_PARTITION_IDS + 1];
+    return history->transfers + history->starts[id % MP_PARTITION_IDS];
+}
 
 /* Not terminated. */
 struct mp_text {

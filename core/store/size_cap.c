@@ -1,6 +1,5 @@
 #include "core/store/size_cap.h"
 
-#include "core/store/change_codec.h"
 #include "core/store/chunk_writer.h"
 #include "core/store/format.h"
 #include "core/store/scan.h"
@@ -34,7 +33,7 @@ struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t m
         .writer = mp_chunk_writer_new(statements, NULL, NULL),
         .max_bytes = max_bytes,
         .kept = g_new(struct mp_allocation_batch, 1),
-        .kept_offsets = g_new(uint32_t, MP_BLOCK_ROWS),
+        .kept_offsets = g_new(uint32_t, MP_PARTITION_IDS),
     };
     cap->limit_bytes = normal_limit(cap);
     return cap;
@@ -74,23 +73,26 @@ bool mp_size_cap_forbid_growth(struct mp_size_cap *cap, uint64_t size_bytes)
 
 static void keep_rows(struct mp_size_cap *cap, struct mp_scan *scan, struct mp_selection found)
 {
-    const uint64_t *columns[MP_ALLOCATION_COLUMNS];
-    for (int column = 0; column < MP_ALLOCATION_COLUMNS; column++)
-        columns[column] = mp_scan_column(scan, column);
+    static const int needed[] = {MP_ALLOCATION_ID,        MP_ALLOCATION_ADDRESS,    MP_ALLOCATION_SIZE,
+                                 MP_ALLOCATION_ALLOC_NS,  MP_ALLOCATION_ACCOUNT_ID, MP_ALLOCATION_ZONE_ID,
+                                 MP_ALLOCATION_THREAD_ID, MP_ALLOCATION_FRAME};
+    const uint64_t *columns[MP_ALLOCATION_COLUMNS] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
+        columns[needed[i]] = mp_scan_column(scan, needed[i]);
 
     struct mp_allocation_batch *kept = cap->kept;
-    for (uint32_t i = 0; i < found.count && kept->count < MP_BLOCK_ROWS; i++) {
+    for (uint32_t i = 0; i < found.count && kept->count < MP_PARTITION_IDS; i++) {
         uint32_t row = found.rows[i];
         if (kept->count == 0)
             kept->first_id = columns[MP_ALLOCATION_ID][row];
-        struct mp_context_row context = {columns[MP_ALLOCATION_ZONE_ID][row],
-                                         columns[MP_ALLOCATION_FRAME][row],
-                                         columns[MP_ALLOCATION_THREAD_ID][row]};
+        struct mp_context_row context = {.zone_id = columns[MP_ALLOCATION_ZONE_ID][row],
+                                         .frame = columns[MP_ALLOCATION_FRAME][row],
+                                         .thread_id = columns[MP_ALLOCATION_THREAD_ID][row]};
         const struct mp_context_row *last =
-            kept->context_count ? &kept->contexts[kept->context_count - 1] : NULL;
+            kept->contexts.count ? &kept->contexts.rows[kept->contexts.count - 1] : NULL;
         if (!last || last->zone_id != context.zone_id || last->frame != context.frame ||
             last->thread_id != context.thread_id)
-            kept->contexts[kept->context_count++] = context;
+            kept->contexts.rows[kept->contexts.count++] = context;
         cap->kept_offsets[kept->count] = columns[MP_ALLOCATION_ID][row] - kept->first_id;
         kept->frees[kept->count].time_ns = 0;
         kept->rows[kept->count++] = (struct mp_allocation_row){
@@ -98,28 +100,27 @@ static void keep_rows(struct mp_size_cap *cap, struct mp_scan *scan, struct mp_s
             .size = columns[MP_ALLOCATION_SIZE][row],
             .alloc_ns = columns[MP_ALLOCATION_ALLOC_NS][row],
             .account_id = columns[MP_ALLOCATION_ACCOUNT_ID][row],
-            .context = kept->context_count - 1,
+            .context = kept->contexts.count - 1,
         };
     }
 }
 
 /*
- * Replaces the chunks of these ids, all of one block, by one of the rows that outlived the horizon. Those
- * were all survivors, so their frees are among the changes that stay.
+ * Replaces the chunks of these ids, all of one partition, by one of the rows that outlived the horizon, with
+ * the accounts that they had then. Those were all survivors, so their frees are among the changes that stay.
  */
-static void thin_ids(struct mp_size_cap *cap, struct mp_range ids)
+static void thin_ids(struct mp_size_cap *cap, struct mp_events *events, struct mp_range ids)
 {
     struct mp_statements *statements = cap->statements;
-    struct mp_events *events = mp_events_new(statements->db);
     struct mp_filter filter = mp_filter_all();
+    filter.as_of_ns = cap->dropped_before_ns - 1;
     mp_filter_narrow(&filter, MP_ALLOCATION_ID, ids.min, ids.max);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, cap->dropped_before_ns, UINT64_MAX);
-    cap->kept->count = cap->kept->context_count = 0;
+    cap->kept->count = cap->kept->contexts.count = 0;
     struct mp_scan *scan = mp_scan_allocations(events, &filter);
     for (struct mp_selection found; mp_scan_next(scan, &found);)
         keep_rows(cap, scan, found);
     mp_scan_finish(scan, mp_statements_error_slot(statements));
-    mp_events_free(events);
 
     mp_statements_run(statements,
                       MP_BIND(statements, "DELETE FROM allocation_chunks WHERE first_id BETWEEN ? AND ?",
@@ -135,25 +136,39 @@ static void thin_ids(struct mp_size_cap *cap, struct mp_range ids)
 static void thin_allocations(struct mp_size_cap *cap, int64_t last_id, int64_t applied_before_ns)
 {
     struct mp_statements *statements = cap->statements;
-    g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(int64_t));
-    sqlite3_stmt *query = MP_BIND(statements,
-                                  "SELECT first_id / ?1 AS b FROM allocation_chunks WHERE first_id <= ?2"
-                                  " GROUP BY b HAVING NOT min(thinned) OR EXISTS (SELECT 1 FROM change_chunks"
-                                  " WHERE block = b AND kind = ?3 AND last_ns < ?4)",
-                                  MP_BLOCK_ROWS, last_id, MP_FILED_FREED, applied_before_ns);
+    g_autoptr(GArray) partitions = g_array_new(false, false, sizeof(int64_t));
+    sqlite3_stmt *query =
+        MP_BIND(statements,
+                "SELECT first_id / ?1 AS p FROM allocation_chunks WHERE first_id <= ?2"
+                " GROUP BY p HAVING NOT min(thinned) OR EXISTS (SELECT 1 FROM change_chunks"
+                " WHERE id_partition = p AND kind IN (?3, ?4) AND last_ns < ?5)",
+                MP_PARTITION_IDS, last_id, MP_CHANGE_FREE, MP_CHANGE_MOVE, applied_before_ns);
     while (mp_statements_step(statements, query)) {
-        int64_t block = sqlite3_column_int64(query, 0);
-        g_array_append_val(blocks, block);
+        int64_t partition = sqlite3_column_int64(query, 0);
+        g_array_append_val(partitions, partition);
     }
-    for (guint i = 0; i < blocks->len; i++) {
-        int64_t block = g_array_index(blocks, int64_t, i), block_end = (block + 1) * MP_BLOCK_ROWS - 1;
-        thin_ids(cap, (struct mp_range){block * MP_BLOCK_ROWS, MIN(last_id, block_end)});
-        mp_statements_run(statements,
-                          MP_BIND(statements,
-                                  "DELETE FROM change_chunks WHERE block = ? AND kind < ? AND last_ns < ?",
-                                  block, MP_FILED_VERDICT,
-                                  block_end <= last_id ? cap->dropped_before_ns : applied_before_ns));
+
+    /* One reader serves them all, since it is never asked for a partition that has been rewritten. */
+    struct mp_events *events = mp_events_new(statements->db);
+    for (guint i = 0; i < partitions->len; i++) {
+        int64_t partition = g_array_index(partitions, int64_t, i);
+        int64_t first_id = partition * MP_PARTITION_IDS, end_id = first_id + MP_PARTITION_IDS - 1;
+        thin_ids(cap, events, (struct mp_range){first_id, MIN(last_id, end_id)});
+        mp_statements_run(
+            statements,
+            MP_BIND(statements,
+                    "DELETE FROM change_chunks WHERE id_partition = ? AND kind IN (?, ?) AND last_ns < ?",
+                    partition, MP_CHANGE_FREE, MP_CHANGE_MOVE,
+                    end_id <= last_id ? cap->dropped_before_ns : applied_before_ns));
     }
+    mp_events_free(events);
+
+    /* Changes to a partition of which no row is left. */
+    mp_statements_run(statements,
+                      MP_BIND(statements,
+                              "DELETE FROM change_chunks WHERE id_partition < (?2 + 1) / ?1 AND id_partition"
+                              " NOT IN (SELECT first_id / ?1 FROM allocation_chunks)",
+                              MP_PARTITION_IDS, last_id));
 }
 
 static void drop_allocations(struct mp_size_cap *cap)

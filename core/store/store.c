@@ -4,7 +4,7 @@
 #include "core/store/record_queue.h"
 #include "core/store/writer.h"
 
-enum job_kind { JOB_ALLOCATIONS, JOB_CHANGES, JOB_ZONES, JOB_ROWS, JOB_COMMIT, JOB_STOP, JOB_KINDS };
+enum job_kind { JOB_EVENTS, JOB_ZONES, JOB_ROWS, JOB_COMMIT, JOB_STOP, JOB_KINDS };
 enum { BATCH_KINDS = JOB_ZONES + 1 };
 
 enum {
@@ -28,13 +28,14 @@ struct mp_store {
      * The writer's thread keeps the latest allocations unpacked until the next ones come. Most of their
      * survivors are freed meanwhile, and a free costs least, to write and to read, in its block's own row.
      */
-    struct mp_allocation_batch *held;
+    struct mp_event_batch *held;
 
     GMutex mutex;
     GCond job_added, job_done;
     GQueue jobs; /* the first is being done */
     int queued[JOB_KINDS];
     GQueue spare_batches[BATCH_KINDS]; /* the warmest first */
+    GPtrArray *all_batches;
 };
 
 static void note_failure(struct mp_store *store)
@@ -53,21 +54,27 @@ static void recycle(struct mp_store *store, enum job_kind kind, void *batch)
 static void write_held(struct mp_store *store)
 {
     if (store->held) {
-        mp_writer_allocations(store->writer, store->held);
-        recycle(store, JOB_ALLOCATIONS, g_steal_pointer(&store->held));
+        mp_writer_allocations(store->writer, &store->held->allocations);
+        recycle(store, JOB_EVENTS, g_steal_pointer(&store->held));
     }
+}
+
+static void write_events(struct mp_store *store, struct mp_event_batch *batch)
+{
+    mp_writer_changes(store->writer, batch, store->held ? &store->held->allocations : NULL);
+    if (batch->allocations.count == 0) {
+        recycle(store, JOB_EVENTS, batch);
+        return;
+    }
+    write_held(store);
+    store->held = batch;
 }
 
 static void do_job(struct mp_store *store, const struct job *job)
 {
     switch (job->kind) {
-    case JOB_ALLOCATIONS:
-        write_held(store);
-        store->held = job->payload;
-        break;
-    case JOB_CHANGES:
-        mp_writer_changes(store->writer, job->payload, store->held);
-        recycle(store, job->kind, job->payload);
+    case JOB_EVENTS:
+        write_events(store, job->payload);
         break;
     case JOB_ZONES:
         mp_writer_zones(store->writer, job->payload);
@@ -114,6 +121,7 @@ struct mp_store *mp_store_create(const char *path, uint64_t max_bytes, GError **
     struct mp_store *store = g_new0(struct mp_store, 1);
     store->writer = writer;
     store->rows.bytes = g_byte_array_new();
+    store->all_batches = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&store->mutex);
     g_cond_init(&store->job_added);
     g_cond_init(&store->job_done);
@@ -171,20 +179,18 @@ static void *take(struct mp_store *store, enum job_kind kind, size_t size_bytes)
     wait_until_fewer(store, kind, QUEUED_BATCHES + 1);
     void *batch = g_queue_pop_head(&store->spare_batches[kind]);
     g_mutex_unlock(&store->mutex);
-    return batch ? batch : g_malloc(size_bytes);
-}
-
-struct mp_allocation_batch *mp_store_take_allocations(struct mp_store *store)
-{
-    struct mp_allocation_batch *batch = take(store, JOB_ALLOCATIONS, sizeof *batch);
-    batch->first_id = batch->count = batch->context_count = 0;
+    if (!batch) {
+        batch = g_malloc(size_bytes);
+        g_ptr_array_add(store->all_batches, batch);
+    }
     return batch;
 }
 
-struct mp_change_batch *mp_store_take_changes(struct mp_store *store)
+struct mp_event_batch *mp_store_take_events(struct mp_store *store)
 {
-    struct mp_change_batch *batch = take(store, JOB_CHANGES, sizeof *batch);
-    batch->count = 0;
+    struct mp_event_batch *batch = take(store, JOB_EVENTS, sizeof *batch);
+    batch->allocations.first_id = batch->allocations.count = batch->allocations.contexts.count = 0;
+    batch->changes.count = 0;
     return batch;
 }
 
@@ -195,14 +201,9 @@ struct mp_zone_batch *mp_store_take_zones(struct mp_store *store)
     return batch;
 }
 
-void mp_store_put_allocations(struct mp_store *store, struct mp_allocation_batch *batch)
+void mp_store_put_events(struct mp_store *store, struct mp_event_batch *batch)
 {
-    put(store, JOB_ALLOCATIONS, batch);
-}
-
-void mp_store_put_changes(struct mp_store *store, struct mp_change_batch *batch)
-{
-    put(store, JOB_CHANGES, batch);
+    put(store, JOB_EVENTS, batch);
 }
 
 void mp_store_put_zones(struct mp_store *store, struct mp_zone_batch *batch)
@@ -248,7 +249,8 @@ void mp_store_close(struct mp_store *store)
 {
     stop_thread(store);
     for (int kind = 0; kind < BATCH_KINDS; kind++)
-        g_queue_clear_full(&store->spare_batches[kind], g_free);
+        g_queue_clear(&store->spare_batches[kind]);
+    g_ptr_array_unref(store->all_batches);
     mp_writer_close(store->writer);
     g_byte_array_unref(store->rows.bytes);
     g_mutex_clear(&store->mutex);

@@ -19,20 +19,12 @@ struct mp_store;
 struct mp_store *mp_store_create(const char *path, uint64_t max_bytes, GError **error);
 
 /*
- * Queues one statement. `sql` must be a literal: it is prepared once and known by its address. Each letter
- * of `types` takes an argument: i int64_t, z int64_t (0 is NULL), n int64_t (negative is NULL), f double,
- * t const char * (copied; NULL is NULL), b const void * and size_t (copied).
- */
-void mp_store_row(struct mp_store *store, const char *sql, const char *types, ...);
-
-/*
  * Empty batches to fill, reused once written. Taking one waits while the writer is far behind. A batch is
- * given back by its mp_store_put_*, even when empty, and may not be touched after that.
+ * given back by its mp_store_put_*, even when empty, and may not be touched after that. The store frees
+ * those that are still out when it is closed.
  */
-struct mp_allocation_batch *mp_store_take_allocations(struct mp_store *store);
-void mp_store_put_allocations(struct mp_store *store, struct mp_allocation_batch *batch);
-struct mp_change_batch *mp_store_take_changes(struct mp_store *store);
-void mp_store_put_changes(struct mp_store *store, struct mp_change_batch *batch);
+struct mp_event_batch *mp_store_take_events(struct mp_store *store);
+void mp_store_put_events(struct mp_store *store, struct mp_event_batch *batch);
 struct mp_zone_batch *mp_store_take_zones(struct mp_store *store);
 void mp_store_put_zones(struct mp_store *store, struct mp_zone_batch *batch);
 

@@ -72,11 +72,21 @@ bool mp_part_parse(struct mp_part *part, const struct mp_part_layout *layout, st
     uint64_t rows;
     if (!parse_number(input, &rows) || rows > MP_PART_ROWS)
         return false;
-    part->rows = rows;
-    for (int i = 0; rows > 0 && i < layout->column_count; i++)
-        if (!mp_stream_parse(&part->columns[i].heads, input) ||
-            !mp_stream_parse(&part->columns[i].tails, input))
+    *part = (struct mp_part){.rows = rows};
+    if (rows == 0)
+        return true;
+    uint64_t column_count = layout->format_2_column_count;
+    if (!input->is_format_2 && !parse_number(input, &column_count))
+        return false;
+    for (uint64_t i = 0; i < column_count; i++) {
+        struct mp_stream heads, tails;
+        if (!mp_stream_parse(&heads, input) || !mp_stream_parse(&tails, input))
             return false;
+        if (i < (uint64_t)layout->column_count) {
+            part->columns[i].heads = heads;
+            part->columns[i].tails = tails;
+        }
+    }
     return true;
 }
 
@@ -89,7 +99,8 @@ bool mp_unpack_stream(struct mp_unpacker *unpacker, const struct mp_stream *stre
     }
     if (stream->size > capacity)
         return false;
-    memcpy(bytes, stream->bytes, stream->size);
+    if (stream->size > 0)
+        memcpy(bytes, stream->bytes, stream->size);
     *size = stream->size;
     return true;
 }

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "core/store/built_in.h"
+#include "core/store/change_buffer.h"
 #include "core/store/chunk_writer.h"
 #include "core/store/claim.h"
 #include "core/store/durations.h"
 #include "core/store/expand.h"
-#include "core/store/hot.h"
 #include "core/store/record_queue.h"
 #include "core/store/size_cap.h"
 
@@ -29,8 +29,8 @@ struct mp_writer {
     GHashTable *sql_by_type;
     struct mp_chunk_writer *chunks;
     struct mp_durations *durations;
-    struct mp_size_cap *cap;         /* NULL without --max-size */
-    struct mp_change_batch *changes; /* gathered, so that each block of ids gets fewer and larger chunks */
+    struct mp_size_cap *cap; /* NULL without --max-size */
+    struct mp_change_buffer *changes;
     bool blocked_by_reader;
 };
 
@@ -88,8 +88,7 @@ struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError 
     writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
     writer->durations = mp_durations_new(&writer->statements);
     writer->cap = max_bytes ? mp_size_cap_new(&writer->statements, max_bytes) : NULL;
-    writer->changes = g_new(struct mp_change_batch, 1);
-    writer->changes->count = 0;
+    writer->changes = mp_change_buffer_new(writer->chunks);
 
     g_autofree char *failure = mp_writer_failure(writer);
     if (!failure)
@@ -137,32 +136,11 @@ void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_
     mp_write_allocations(writer->chunks, batch, NULL);
 }
 
-static void write_changes(struct mp_writer *writer)
-{
-    mp_write_changes(writer->chunks, writer->changes->rows, writer->changes->count);
-    writer->changes->count = 0;
-}
-
-void mp_writer_changes(struct mp_writer *writer, const struct mp_change_batch *batch,
+void mp_writer_changes(struct mp_writer *writer, const struct mp_event_batch *batch,
                        struct mp_allocation_batch *unwritten)
 {
-    if (batch->count == 0 || !begin(writer))
-        return;
-    uint64_t first_id = unwritten ? unwritten->first_id : 0, id_count = unwritten ? unwritten->count : 0;
-    for (const struct mp_change_row *change = batch->rows, *end = change + batch->count; change < end;
-         change++) {
-        mp_prefetch_ahead(change);
-        uint64_t index = change->allocation_id - first_id;
-        if (index < id_count && change->kind == MP_CHANGE_FREED) {
-            unwritten->frees[index] = (struct mp_free_row){change->time_ns, change->value};
-        } else if (index < id_count && change->kind == MP_CHANGE_MOVED) {
-            unwritten->rows[index].account_id = change->value;
-        } else {
-            writer->changes->rows[writer->changes->count++] = *change;
-            if (writer->changes->count == MP_CHANGE_ROWS)
-                write_changes(writer);
-        }
-    }
+    if (batch->changes.count > 0 && begin(writer))
+        mp_change_buffer_add(writer->changes, batch, unwritten);
 }
 
 void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch)
@@ -177,7 +155,7 @@ void mp_writer_commit(struct mp_writer *writer)
 {
     if (writer->statements.error || !in_transaction(writer))
         return;
-    write_changes(writer);
+    mp_change_buffer_flush(writer->changes);
     mp_durations_flush(writer->durations);
     mp_statements_run_sql(&writer->statements, "COMMIT");
     if (writer->cap && !writer->statements.error)

@@ -17,8 +17,8 @@ void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_
 void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch);
 void mp_writer_commit(struct mp_writer *writer);
 
-/* Likewise. Frees and moves go into the rows of `unwritten`, which may be NULL, where they can. */
-void mp_writer_changes(struct mp_writer *writer, const struct mp_change_batch *batch,
+/* Likewise. Frees go into the rows of `unwritten`, which may be NULL, where they can. */
+void mp_writer_changes(struct mp_writer *writer, const struct mp_event_batch *batch,
                        struct mp_allocation_batch *unwritten);
 
 /* Why writing stopped, or NULL. The caller frees it. */

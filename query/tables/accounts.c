@@ -1,7 +1,7 @@
 #include "query/tables/accounts.h"
 
 /* Accounts that were made together tend to be used together, and the next row costs less than a search. */
-enum { GROUP_IDS = 8, MAX_ID = 1 << 26 };
+enum { IDS_AT_ONCE = 8, MAX_ID = 1 << 26 };
 
 struct mp_accounts *mp_accounts_new(sqlite3 *db)
 {
@@ -34,12 +34,12 @@ static uint32_t number_site(GHashTable *numbers, int64_t site_id)
 
 bool mp_accounts_load(struct mp_accounts *accounts, int64_t id, GError **error)
 {
-    int64_t first_id = id - id % GROUP_IDS;
+    int64_t first_id = id - id % IDS_AT_ONCE;
     sqlite3_stmt *row =
         MP_BIND(&accounts->statements,
                 "SELECT a.id, s.id, s.pool_id, s.stack_id, a.place_id, s.tracked, s.reachable_count > 0"
                 " FROM accounts a JOIN site_totals s ON s.id = a.site_id WHERE a.id >= ? AND a.id < ?",
-                MAX(first_id, 1), first_id + GROUP_IDS);
+                MAX(first_id, 1), first_id + IDS_AT_ONCE);
     while (mp_statements_step(&accounts->statements, row)) {
         int64_t found_id = sqlite3_column_int64(row, 0), site_id = sqlite3_column_int64(row, 1);
         if (found_id < 1 || found_id >= accounts->id_limit)

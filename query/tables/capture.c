@@ -112,17 +112,31 @@ static bool open_for_reading(struct mp_capture *capture, GError **error)
            fail_as_sqlite_did(capture->path, capture->db, error);
 }
 
+/* The SELECT behind `capture`: that of the temporary view which format 2 has, or else one from the file's. */
+static char *capture_select(struct mp_statements *statements)
+{
+    sqlite3_stmt *view = mp_statements_bind(
+        statements, "SELECT substr(sql, instr(sql, 'SELECT')) FROM temp.sqlite_schema WHERE name = 'capture'",
+        NULL, 0);
+    char *sql = g_strdup(mp_statements_step(statements, view) ? (const char *)sqlite3_column_text(view, 0)
+                                                              : "SELECT * FROM main.capture");
+    sqlite3_reset(view);
+    return sql;
+}
+
 /* The file's own view can tell that the collector has died only after a long silence. */
 static void show_as_interrupted(struct mp_statements *statements)
 {
-    sqlite3_stmt *view = mp_statements_bind(statements, "SELECT * FROM main.capture", NULL, 0);
+    g_autofree char *select = capture_select(statements);
+    sqlite3_stmt *view = mp_statements_bind(statements, "SELECT * FROM capture", NULL, 0);
     if (!view)
         return;
     sqlite3_str *sql = sqlite3_str_new(statements->db);
-    sqlite3_str_appendall(sql, "CREATE TEMP VIEW capture AS SELECT 'interrupted' AS state");
+    sqlite3_str_appendall(sql, "DROP VIEW IF EXISTS temp.capture;"
+                               "CREATE TEMP VIEW capture AS SELECT 'interrupted' AS state");
     for (int i = 1; i < sqlite3_column_count(view); i++)
         sqlite3_str_appendf(sql, ", \"%w\"", sqlite3_column_name(view, i));
-    sqlite3_str_appendall(sql, " FROM main.capture");
+    sqlite3_str_appendf(sql, " FROM (%s)", select);
     char *text = sqlite3_str_finish(sql);
     mp_statements_script(statements, text);
     sqlite3_free(text);
@@ -157,8 +171,9 @@ static bool open_capture(struct mp_capture *capture, GError **error)
         return false;
     mp_guard_against_statements(capture->db, &capture->guard);
     capture->events = mp_events_new(capture->db);
-    if (mp_event_tables_register(capture->db, capture->events, NULL) != SQLITE_OK)
-        return fail_as_sqlite_did(capture->path, capture->db, error);
+    g_autoptr(GError) cause = NULL;
+    if (!mp_event_tables_register(capture->db, capture->events, NULL, &cause))
+        return fail(capture->path, cause->code, cause->message, error);
     return read_state(capture, error);
 }
 
@@ -274,8 +289,7 @@ static bool expand_database(const char *path, sqlite3 *db, int64_t *rows, GError
            fail(path, cause->code, cause->message, error);
 }
 
-/* Expanding takes several transactions. This locks a byte that SQLite does not, until the result is closed.
- */
+/* Expanding can outlast SQLite's wait. This locks a byte that SQLite does not, until the result is closed. */
 static int await_turn_to_expand(const char *path)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC);

@@ -117,7 +117,7 @@ static char *find_fault(const struct mp_capture_file *file, const char *path)
     if (!has_log && fstat(file->fd, &status) == 0 && (uint64_t)status.st_size < header.stated_bytes)
         return g_strdup_printf("is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes",
                                (uint64_t)status.st_size, header.stated_bytes);
-    if (header.version != MP_FORMAT_VERSION)
+    if (header.version < MP_OLDEST_FORMAT_VERSION)
         return g_strdup_printf("is in format %u, which no release of memprof has written", header.version);
     return NULL;
 }

@@ -1,16 +1,16 @@
 #include "query/tables/columns.h"
 
-#define NUMBER(name_, rule_, source_, filtering_) \
+#define NUMBER(name_, form_, source_, filtering_) \
     { \
-        .name = (name_), .type = "INTEGER", .rule = (rule_), .source = (source_), .filtering = (filtering_) \
+        .name = (name_), .type = "INTEGER", .form = (form_), .source = (source_), .filtering = (filtering_) \
     }
-#define TEXT(name_, rule_) \
+#define TEXT(name_, form_) \
     { \
-        .name = (name_), .type = "TEXT", .rule = (rule_) \
+        .name = (name_), .type = "TEXT", .form = (form_) \
     }
 #define NAME(name_, type_, source_, names_, field_) \
     { \
-        .name = (name_), .type = (type_), .rule = MP_VALUE_NAME, .source = (source_), .names = (names_), \
+        .name = (name_), .type = (type_), .form = MP_VALUE_NAME, .source = (source_), .names = (names_), \
         .field = (field_) \
     }
 
@@ -20,7 +20,7 @@
 
 static const struct mp_event_column allocation_columns[] = {
     NUMBER("id", MP_VALUE_PLAIN, MP_ALLOCATION_ID, MP_FILTERS_CHUNKS),
-    OF_THREAD("pid", "INTEGER", MP_NAME_PID),
+    NAME("pid", "INTEGER", MP_ALLOCATION_PROCESS_ID, MP_NAMES_OF_PROCESS, MP_NAME_PID_OF_PROCESS),
     OF_THREAD("thread", "INTEGER", MP_NAME_THREAD),
     NUMBER("address", MP_VALUE_PLAIN, MP_ALLOCATION_ADDRESS, MP_FILTERS_EQUAL_ROWS),
     NUMBER("size", MP_VALUE_PLAIN, MP_ALLOCATION_SIZE, MP_FILTERS_ROWS),
@@ -41,9 +41,18 @@ static const struct mp_event_column allocation_columns[] = {
     OF_ACCOUNT("zone_path", "TEXT", MP_NAME_ZONE_PATH),
     OF_THREAD("thread_name", "TEXT", MP_NAME_THREAD_NAME),
     NUMBER("thread_id", MP_VALUE_PLAIN, MP_ALLOCATION_THREAD_ID, MP_FILTERS_ROWS),
-    OF_THREAD("process_id", "INTEGER", MP_NAME_PROCESS_ID),
+    NUMBER("process_id", MP_VALUE_PLAIN, MP_ALLOCATION_PROCESS_ID, MP_FILTERS_ROWS),
     OF_ACCOUNT("site_id", "INTEGER", MP_NAME_SITE_ID),
     NUMBER("account_id", MP_VALUE_PLAIN, MP_ALLOCATION_ACCOUNT_ID, MP_FILTERS_ROWS),
+    TEXT("callers", MP_VALUE_CALLERS),
+    NAME("callers_id", "INTEGER", MP_ALLOCATION_ACCOUNT_ID, MP_CALLERS_ID_OF_ACCOUNT, 0),
+    NAME("free_zone", "TEXT", MP_ALLOCATION_FREE_ZONE_NODE_ID, MP_NAMES_OF_PLACE, MP_NAME_PLACE),
+    NUMBER("free_zone_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_FREE_ZONE_ID, MP_FILTERS_ROWS),
+    NUMBER("free_frame", MP_VALUE_FREE_FRAME, MP_ALLOCATION_FREE_FRAME_PLUS_1, MP_FILTERS_NOTHING),
+    NAME("free_function", "TEXT", MP_ALLOCATION_FREE_CALLERS_ID, MP_FUNCTION_OF_FREE, 0),
+    NAME("free_callstack", "TEXT", MP_ALLOCATION_FREE_CALLERS_ID, MP_CALLSTACK_OF_FREE, 0),
+    NUMBER("free_callers_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_FREE_CALLERS_ID, MP_FILTERS_ROWS),
+    NUMBER("free_place_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_FREE_ZONE_NODE_ID, MP_FILTERS_ROWS),
 };
 
 static const struct mp_event_column zone_columns[] = {

@@ -1,6 +1,5 @@
-/* The columns of the event tier's tables. core/store/expanded_views.sql gives the same ones to an expanded
- * capture.
- */
+/* The columns of the event tier's tables. core/store has the same in schema/events.sql and
+ * expanded_views.sql. */
 #ifndef MP_TABLES_COLUMNS_H
 #define MP_TABLES_COLUMNS_H
 
@@ -8,13 +7,15 @@
 #include "query/tables/names.h"
 
 /* How a column's value follows from its source, which is a column of the scan. */
-enum mp_value_rule {
+enum mp_value_form {
     MP_VALUE_PLAIN,
     MP_VALUE_NULL_IF_ZERO,
     MP_VALUE_NULL_IF_NEVER,
     MP_VALUE_NAME,  /* the source is an id, and this is `field` of its names */
     MP_VALUE_FRAME, /* NULL in a process with no frames */
+    MP_VALUE_FREE_FRAME,
     MP_VALUE_LEAK_KIND,
+    MP_VALUE_CALLERS,
     MP_VALUE_NULL_IF_OPEN,
     MP_VALUE_IS_OPEN,
     MP_VALUE_ZONE_NAME,
@@ -33,7 +34,7 @@ enum mp_filtering {
 
 struct mp_event_column {
     const char *name, *type;
-    enum mp_value_rule rule;
+    enum mp_value_form form;
     int source;
     enum mp_filtering filtering;
     enum mp_name_kind names;

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/store/format.h"
+#include "core/store/format2.h"
 #include "query/tables/plan.h"
 #include "query/tables/row.h"
 
@@ -67,8 +69,11 @@ static int declare(sqlite3 *db, const struct definition *definition)
 static int connect_table(sqlite3 *db, void *data, int argument_count G_GNUC_UNUSED,
                          const char *const *arguments, sqlite3_vtab **result, char **message G_GNUC_UNUSED)
 {
+    /* A forged capture must not put events in the place of one of the tables that they are read from. */
+    if (g_ascii_strcasecmp(arguments[0], arguments[2]) != 0)
+        return SQLITE_ERROR;
     const struct definition *definition = definitions;
-    while (strcmp(definition->name, arguments[0]) != 0)
+    while (g_ascii_strcasecmp(definition->name, arguments[0]) != 0)
         definition++;
     int status = declare(db, definition);
     if (status != SQLITE_OK)
@@ -253,7 +258,7 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
         return SQLITE_OK;
     }
     const struct mp_event_column *column = &row->kind->columns[index];
-    if (column->rule == MP_VALUE_PLAIN)
+    if (column->form == MP_VALUE_PLAIN)
         sqlite3_result_int64(context, mp_event_row_source(row, column->source));
     else
         mp_event_row_result(row, column, context);
@@ -267,8 +272,10 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
     return check(cursor);
 }
 
-/* Without xCreate, the tables exist on every connection and cannot be named in a file. */
+/* With the same xCreate and xConnect, a table also exists without being created, under the module's name. */
 static const sqlite3_module module = {
+    .xCreate = connect_table,
+    .xDestroy = disconnect_table,
     .xConnect = connect_table,
     .xDisconnect = disconnect_table,
     .xBestIndex = choose_plan,
@@ -281,15 +288,36 @@ static const sqlite3_module module = {
     .xRowid = give_rowid,
 };
 
-int mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_function *notify)
+/* SQLite looks for a name among the temporary tables first. A database that is no capture keeps its own. */
+static void put_in_front(struct mp_statements *statements, const char *name)
 {
+    sqlite3_stmt *is_taken = mp_statements_bind(
+        statements, "SELECT 1 FROM main.sqlite_schema WHERE name = ? COLLATE NOCASE", NULL, 0);
+    sqlite3_bind_text(is_taken, 1, name, -1, SQLITE_STATIC);
+    if (mp_statements_run(statements, is_taken) &&
+        mp_statements_run_sql(statements, "PRAGMA application_id") != MP_APPLICATION_ID)
+        return;
+    g_autofree char *sql = g_strdup_printf("CREATE VIRTUAL TABLE IF NOT EXISTS temp.%s USING %s", name, name);
+    mp_statements_script(statements, sql);
+}
+
+bool mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_function *notify,
+                              GError **error)
+{
+    struct mp_statements statements;
+    mp_statements_init(&statements, db);
+    mp_show_format_2(&statements);
     struct connection *connection = g_rc_box_new0(struct connection);
     connection->events = events;
     connection->notify = events ? NULL : notify;
-    int status = SQLITE_OK;
-    for (size_t i = 0; i < G_N_ELEMENTS(definitions) && status == SQLITE_OK; i++)
-        status = sqlite3_create_module_v2(db, definitions[i].name, &module, g_rc_box_acquire(connection),
-                                          g_rc_box_release);
+    for (size_t i = 0; i < G_N_ELEMENTS(definitions) && !statements.error; i++) {
+        int status = sqlite3_create_module_v2(db, definitions[i].name, &module, g_rc_box_acquire(connection),
+                                              g_rc_box_release);
+        if (status != SQLITE_OK)
+            mp_statements_fail(&statements, status, sqlite3_errstr(status));
+        else if (definitions[i].subset != LIVE_AT)
+            put_in_front(&statements, definitions[i].name);
+    }
     g_rc_box_release(connection);
-    return status;
+    return mp_statements_end(&statements, error);
 }

@@ -8,11 +8,12 @@
 typedef void mp_notice_function(const char *notice);
 
 /*
- * Gives a SQLite status. The views of an expanded capture take the place of the tables of the same name.
- * With `events`, the tables share that reader, and the caller frees it just before closing the connection.
- * With NULL they have their own, and report to `notify`.
+ * The tables take the place of the capture's views of the same names, and a capture of format 2 is shown as
+ * one of format 3. With `events`, the tables share that reader, and the caller frees it just before closing
+ * the connection. With NULL they have their own, and report to `notify`. The error's code is SQLite's.
  */
-int mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_function *notify);
+bool mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_function *notify,
+                              GError **error);
 
 /* The caller frees it. */
 char *mp_dropped_notice(uint64_t dropped_before_ns);

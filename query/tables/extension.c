@@ -11,9 +11,13 @@ static void print_notice(const char *notice)
 }
 
 /* SQLite derives this name from the file's. */
-__attribute__((visibility("default"))) int
-sqlite3_memprofsqlite_init(sqlite3 *db, char **message G_GNUC_UNUSED, const sqlite3_api_routines *api)
+__attribute__((visibility("default"))) int sqlite3_memprofsqlite_init(sqlite3 *db, char **message,
+                                                                      const sqlite3_api_routines *api)
 {
     SQLITE_EXTENSION_INIT2(api)
-    return mp_event_tables_register(db, NULL, print_notice);
+    g_autoptr(GError) error = NULL;
+    if (mp_event_tables_register(db, NULL, print_notice, &error))
+        return SQLITE_OK;
+    *message = sqlite3_mprintf("%s", error->message);
+    return error->code;
 }

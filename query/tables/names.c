@@ -4,7 +4,9 @@
 
 #define THREAD_FIELDS \
     "t.id, t.thread, t.name, t.process_id, p.pid," \
-    " EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = p.id), p.leak_scan IS 'done'"
+    " EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = p.id)"
+
+#define FREE_STACK " FROM free_stacks f JOIN stacks k ON k.id = f.stack_id WHERE f.callers_id = ?"
 
 static const char *const queries[MP_NAME_KINDS] = {
     [MP_NAMES_OF_THREAD] = ("SELECT " THREAD_FIELDS " FROM threads t"
@@ -19,14 +21,19 @@ static const char *const queries[MP_NAME_KINDS] = {
          " LEFT JOIN zone_places z ON z.id = a.place_id WHERE a.id = ?"),
     [MP_CALLSTACK_OF_ACCOUNT] = ("SELECT k.callstack FROM accounts a JOIN site_totals s ON s.id = a.site_id"
                                  " JOIN stacks k ON k.id = s.stack_id WHERE a.id = ?"),
+    [MP_CALLERS_ID_OF_ACCOUNT] = "SELECT callers_id FROM accounts WHERE id = ?",
+    [MP_TEXT_OF_CALLERS] = "SELECT callers FROM callers WHERE callers_id = ?",
+    [MP_FUNCTION_OF_FREE] = "SELECT k.function" FREE_STACK,
+    [MP_CALLSTACK_OF_FREE] = "SELECT k.callstack" FREE_STACK,
+    [MP_NAMES_OF_PROCESS] = "SELECT pid, leak_scan IS 'done' FROM processes WHERE id = ?",
 };
 
-enum { TEXT_BLOCK_BYTES = 64 << 10 };
+enum { TEXT_PIECE_BYTES = 64 << 10, MOST_FIELDS = MP_NAME_PLACE_COLOR + 1 };
 
 void mp_names_init(struct mp_names *names, sqlite3 *db)
 {
     mp_statements_init(&names->statements, db);
-    names->texts = g_string_chunk_new(TEXT_BLOCK_BYTES);
+    names->texts = g_string_chunk_new(TEXT_PIECE_BYTES);
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         names->rows[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     mp_names_forget(names);
@@ -62,11 +69,12 @@ static struct mp_cell read_cell(struct mp_names *names, sqlite3_stmt *row, int c
 static struct mp_name_row *read_row(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
 {
     sqlite3_stmt *query = MP_BIND(&names->statements, queries[kind], id);
-    int known = mp_statements_step(&names->statements, query) ? sqlite3_column_count(query) : 0;
-    struct mp_name_row *row = g_new(struct mp_name_row, 1);
+    bool is_known = mp_statements_step(&names->statements, query);
+    int count = query ? sqlite3_column_count(query) : MOST_FIELDS;
+    struct mp_name_row *row = g_malloc(sizeof *row + count * sizeof *row->cells);
     row->id = id;
-    for (int i = 0; i < MP_NAME_FIELDS; i++)
-        row->cells[i] = i < known ? read_cell(names, query, i) : (struct mp_cell){.type = SQLITE_NULL};
+    for (int i = 0; i < count; i++)
+        row->cells[i] = is_known ? read_cell(names, query, i) : (struct mp_cell){.type = SQLITE_NULL};
     sqlite3_reset(query);
     return row;
 }

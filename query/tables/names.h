@@ -8,7 +8,12 @@ enum mp_name_kind {
     MP_NAMES_OF_THREAD,
     MP_NAMES_OF_PLACE,
     MP_NAMES_OF_ACCOUNT,
-    MP_CALLSTACK_OF_ACCOUNT, /* one field, apart from the rest because a deep stack's text is costly */
+    MP_CALLSTACK_OF_ACCOUNT,  /* one field, apart from the rest because a deep stack's text is costly */
+    MP_CALLERS_ID_OF_ACCOUNT, /* one field */
+    MP_TEXT_OF_CALLERS,       /* one field */
+    MP_FUNCTION_OF_FREE,      /* one field, by callers_id, as is the next */
+    MP_CALLSTACK_OF_FREE,
+    MP_NAMES_OF_PROCESS,
     MP_NAME_KINDS,
 };
 
@@ -20,12 +25,12 @@ enum {
     MP_NAME_PROCESS_ID,
     MP_NAME_PID,
     MP_NAME_HAS_FRAMES,
-    MP_NAME_WAS_SCANNED,
     MP_NAME_PLACE,
     MP_NAME_PLACE_PATH,
     MP_NAME_PLACE_COLOR,
-    MP_NAME_FIELDS,
 };
+
+enum { MP_NAME_PID_OF_PROCESS, MP_NAME_WAS_SCANNED };
 
 enum {
     MP_NAME_SITE_ID,
@@ -50,7 +55,7 @@ struct mp_cell {
 
 struct mp_name_row {
     uint64_t id;
-    struct mp_cell cells[MP_NAME_FIELDS];
+    struct mp_cell cells[];
 };
 
 enum { MP_RECENT_NAMES = 4096 };

@@ -9,7 +9,7 @@ static const double SCAN_START_COST = 100;
 
 static bool has_null_value(const struct mp_event_column *column)
 {
-    return column->rule == MP_VALUE_NULL_IF_ZERO || column->rule == MP_VALUE_NULL_IF_NEVER;
+    return column->form == MP_VALUE_NULL_IF_ZERO || column->form == MP_VALUE_NULL_IF_NEVER;
 }
 
 static char comparison_of(const struct mp_event_column *column, unsigned char op)
@@ -63,7 +63,7 @@ void mp_plan_choose(const struct mp_event_kind *kind, sqlite3_index_info *info, 
         sqlite3_str_appendf(plan, "%c%c", FIRST_COLUMN + index, comparison);
         if (takes_argument(comparison)) {
             info->aConstraintUsage[i].argvIndex = ++taken;
-            info->aConstraintUsage[i].omit = column->rule == MP_VALUE_PLAIN || has_null_value(column);
+            info->aConstraintUsage[i].omit = column->form == MP_VALUE_PLAIN || has_null_value(column);
         }
         rows = index == 0 && comparison == EQUAL ? 1 : rows * share_left(column, comparison);
     }
@@ -120,9 +120,9 @@ static void compare(const struct mp_event_column *column, char comparison, sqlit
 
 static void require_null(const struct mp_event_column *column, bool null, struct mp_filter *filter)
 {
-    if (column->rule == MP_VALUE_NULL_IF_ZERO)
+    if (column->form == MP_VALUE_NULL_IF_ZERO)
         mp_filter_narrow(filter, column->source, null ? 0 : 1, null ? 0 : UINT64_MAX);
-    else if (column->rule == MP_VALUE_NULL_IF_NEVER)
+    else if (column->form == MP_VALUE_NULL_IF_NEVER)
         mp_filter_narrow(filter, column->source, null ? MP_NEVER_NS : 0,
                          null ? MP_NEVER_NS : MP_NEVER_NS - 1);
 }

@@ -1,5 +1,7 @@
 #include "query/tables/row.h"
 
+#include "core/store/leak_kind.h"
+
 static void give_cell(sqlite3_context *context, const struct mp_cell *cell)
 {
     if (cell->type == SQLITE_INTEGER)
@@ -29,25 +31,36 @@ static const struct mp_cell *owner(struct mp_event_row *row, int field)
     return &mp_names_get(row->names, row->kind->owner_names, id)[field];
 }
 
+static const struct mp_cell *names_of(struct mp_event_row *row, int source, enum mp_name_kind kind)
+{
+    return mp_names_get(row->names, kind, mp_event_row_source(row, source));
+}
+
 static const char *leak_kind(struct mp_event_row *row)
 {
     if (mp_event_row_source(row, MP_ALLOCATION_FREE_NS) != MP_NEVER_NS)
         return NULL;
-    switch (mp_event_row_source(row, MP_ALLOCATION_VERDICT)) {
-    case MP_CHANGE_LOST:
-        return "lost";
-    case MP_CHANGE_INDIRECT:
-        return "indirect";
-    default:
-        return owner(row, MP_NAME_WAS_SCANNED)->integer ? "reachable" : "unknown";
-    }
+    bool was_scanned =
+        names_of(row, MP_ALLOCATION_LAST_PROCESS_ID, MP_NAMES_OF_PROCESS)[MP_NAME_WAS_SCANNED].integer;
+    return mp_leak_kind_name(mp_leak_kind_of(mp_event_row_source(row, MP_ALLOCATION_VERDICT), was_scanned));
+}
+
+/* Where the whole stack is not known, as in format 2, the site's frames are all there is. */
+static const struct mp_cell *callers(struct mp_event_row *row)
+{
+    const struct mp_cell *id = names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLERS_ID_OF_ACCOUNT);
+    const struct mp_cell *text =
+        id->type == SQLITE_INTEGER ? mp_names_get(row->names, MP_TEXT_OF_CALLERS, id->integer) : NULL;
+    return text && text->type == SQLITE_TEXT
+               ? text
+               : names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLSTACK_OF_ACCOUNT);
 }
 
 void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column *column,
                          sqlite3_context *context)
 {
     uint64_t value = mp_event_row_source(row, column->source);
-    switch (column->rule) {
+    switch (column->form) {
     case MP_VALUE_PLAIN:
         sqlite3_result_int64(context, value);
         break;
@@ -62,6 +75,16 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
         break;
     case MP_VALUE_FRAME:
         give_if(context, owner(row, MP_NAME_HAS_FRAMES)->integer, value);
+        break;
+    case MP_VALUE_FREE_FRAME:
+        give_if(
+            context,
+            value &&
+                names_of(row, MP_ALLOCATION_FREE_THREAD_ID, MP_NAMES_OF_THREAD)[MP_NAME_HAS_FRAMES].integer,
+            value - 1);
+        break;
+    case MP_VALUE_CALLERS:
+        give_cell(context, callers(row));
         break;
     case MP_VALUE_LEAK_KIND:
         sqlite3_result_text(context, leak_kind(row), -1, SQLITE_STATIC);

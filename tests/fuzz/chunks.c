@@ -1,4 +1,7 @@
-/* Decodes the input as each kind of chunk. Its first two bytes say where an allocation chunk's blobs meet. */
+/*
+ * Decodes the input as each kind of chunk. Its first two bytes say where an allocation chunk's blobs meet,
+ * and the third the format.
+ */
 #include <stdlib.h>
 
 #include "core/store/allocation_codec.h"
@@ -15,8 +18,9 @@ static void decode_allocations(struct mp_unpacker *unpacker, struct mp_input inp
 {
     const uint8_t *middle = input.next + MIN(survivor_bytes, (size_t)(input.end - input.next));
     struct mp_allocation_chunk chunk;
-    if (mp_allocation_chunk_open(&chunk, unpacker, 1, (struct mp_input){input.next, middle},
-                                 (struct mp_input){middle, input.end})) {
+    if (mp_allocation_chunk_open(&chunk, unpacker, 1,
+                                 (struct mp_input){input.next, middle, input.is_format_2},
+                                 (struct mp_input){middle, input.end, input.is_format_2})) {
         decode_columns(&chunk.chunk, MP_ALLOCATION_COLUMNS);
         const uint64_t *ids = mp_chunk_column(&chunk.chunk, MP_ALLOCATION_ID);
         for (uint32_t row = 1; row < chunk.chunk.rows && !chunk.chunk.damaged; row++)
@@ -43,10 +47,17 @@ static void decode_zones(struct mp_unpacker *unpacker, struct mp_input input)
 
 static void decode_changes(struct mp_unpacker *unpacker, struct mp_input input)
 {
-    uint64_t *by_slot = mp_unpacker_borrow(unpacker);
-    mp_unpack_changes(unpacker, input, MP_CHANGE_TIME_NS, by_slot);
-    mp_unpack_changes(unpacker, input, MP_CHANGE_VALUE, by_slot);
-    mp_unpacker_return(unpacker, by_slot);
+    struct mp_part part;
+    if (!mp_parse_changes(&part, input))
+        return;
+    uint64_t *values = mp_unpacker_borrow(unpacker);
+    for (int field = 0; field < MP_CHANGE_FIELDS; field++) {
+        bool are_slots = mp_unpack_changes(unpacker, &part, field, values) && field == MP_CHANGE_SLOT;
+        for (uint32_t row = 0; are_slots && row < part.rows; row++)
+            if (values[row] >= MP_PARTITION_IDS)
+                abort();
+    }
+    mp_unpacker_return(unpacker, values);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -54,9 +65,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct mp_unpacker *unpacker;
     if (!unpacker)
         unpacker = mp_unpacker_new();
-    if (size < 2)
+    if (size < 3)
         return 0;
-    struct mp_input input = {data + 2, data + size};
+    struct mp_input input = {data + 3, data + size, data[2] == 2};
     decode_allocations(unpacker, input, data[0] | data[1] << 8);
     decode_zones(unpacker, input);
     decode_changes(unpacker, input);

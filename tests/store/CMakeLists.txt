@@ -1,3 +1,5 @@
-add_executable(made_up_capture made_up_capture.c)
-target_link_libraries(made_up_capture PRIVATE mp_store)
-set_target_properties(made_up_capture PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+foreach(program made_up_capture print_events)
+  add_executable(${program} ${program}.c)
+  target_link_libraries(${program} PRIVATE mp_replay)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()

@@ -2,41 +2,72 @@
  * made_up_capture CAPTURE MODEL SEED STEPS MAX_BYTES
  *
  * Feeds the store a random history with awkward values and batch boundaries, and writes the same events as
- * plain rows into the database MODEL.
+ * plain rows into the database MODEL: the final ones, and in `changes` each change to what is held, in order.
  */
 #include <stdio.h>
 #include <string.h>
 
+#include "core/replay/replay.h"
+#include "core/store/event_log.h"
 #include "core/store/statements.h"
-#include "core/store/store.h"
 
-enum { THREADS = 3, ACCOUNTS = 3000, POOLS = 3, PLACES = 6, MAX_DEPTH = 80, MOST_LIVE = 3000 };
+enum { THREADS = 3, ACCOUNTS = 3000, POOLS = 3, ZONE_NODES = 6, STACK_NODES = 3 };
+enum { MAX_DEPTH = 80, MOST_LIVE = 3000 };
 
-/* Thread 3 belongs to a second process, which ends halfway and has neither frames nor a leak scan. */
+/*
+ * Threads 1 and 2 belong to the main process. Thread 3 belongs to a parent, which ends halfway and has
+ * neither frames nor a leak scan. Its child takes over some of its blocks, and later passes some of those to
+ * the main one.
+ */
+enum { MAIN_PROCESS = 1, PARENT_PROCESS, CHILD_PROCESS };
+
 static const char *const tables[] = {
-    "INSERT INTO processes (id, pid, leak_scan) VALUES (1, 100, 'done'), (2, 200, 'it was killed')",
-    "INSERT INTO threads (id, process_id, thread, name) VALUES (1, 1, 100, 'main'), (2, 1, 101, NULL),"
-    " (3, 2, 200, 'child')",
+    ("INSERT INTO processes (id, pid, leak_scan) VALUES (1, 100, 'done'), (2, 200, 'it was killed'),"
+     " (3, 300, 'done')"),
+    ("INSERT INTO threads (id, process_id, thread, name) VALUES (1, 1, 100, 'main'), (2, 1, 101, NULL),"
+     " (3, 2, 200, 'parent')"),
     "INSERT INTO all_frames VALUES ('', 1, 0, 0, 16, 0, 0)",
     "INSERT INTO pool_totals (id, pool) VALUES (1, 'heap'), (2, 'image'), (3, 'it''s')",
     "INSERT INTO stack_rows VALUES (1, 'f', 'a.c', 1, 'f (a.c:1)', '[]'), (2, 'g', NULL, NULL, 'g', '[]')",
+    ("INSERT INTO locations (id, function, text, inlined, wrapper) VALUES (1, 'main', 'main', 0, 0),"
+     " (2, 'g', 'g', 0, 0), (3, 'f', 'f (a.c:1)', 0, 0)"),
+    "INSERT INTO code_addresses (id, first_location_id, last_location_id) VALUES (1, 1, 1), (2, 2, 2), (3, "
+    "3, 3)",
+    "INSERT INTO stack_nodes (id, parent_id, address_id) VALUES (1, NULL, 1), (2, 1, 2), (3, 2, 3)",
+    "INSERT INTO free_stacks (callers_id, stack_id) VALUES (2, 2), (3, 1)",
     "INSERT INTO site_totals (id, pool_id, stack_id, tracked) VALUES (1, 1, 1, 0), (2, 2, 2, 0), (3, 3, 1, "
     "1)",
-    "INSERT INTO zone_places (id, thread_id, name, path, color) VALUES (1, 1, 'a', 'a', NULL),"
-    " (2, 2, 'b', 'b', 255), (3, 3, 'c', 'c', NULL), (4, 1, 'd', 'a/d', 7), (5, 2, 'e', 'b/e', NULL),"
-    " (6, 3, 'f', 'c/f', NULL)",
+    ("INSERT INTO zone_places (id, thread_id, name, path, color) VALUES (1, 1, 'a', 'a', NULL),"
+     " (2, 2, 'b', 'b', 255), (3, 3, 'c', 'c', NULL), (4, 1, 'd', 'a/d', 7), (5, 2, 'e', 'b/e', NULL),"
+     " (6, 3, 'f', 'c/f', NULL)"),
+};
+
+#define MADE_UP_ACCOUNT_FIELDS(X) \
+    X(INTEGER, id) X(INTEGER, site_id) X(NONZERO, place_id) X(NONZERO, callers_id)
+MP_DEFINE_TABLE_RECORD(made_up_account, "accounts", MADE_UP_ACCOUNT_FIELDS)
+
+#define MADE_UP_END_FIELDS(X) X(INTEGER, end_ns) X(INTEGER, id)
+MP_DEFINE_STATEMENT(made_up_end, "UPDATE processes SET end_ns = ? WHERE id = ?", MADE_UP_END_FIELDS)
+
+#define MADE_UP_DURATION_FIELDS(X) X(INTEGER, duration_ns)
+MP_DEFINE_STATEMENT(made_up_duration, "UPDATE capture_info SET duration_ns = ?", MADE_UP_DURATION_FIELDS)
+
+struct live_block {
+    uint64_t id;
+    uint32_t account_id, process_id;
 };
 
 struct history {
     GRand *random;
     struct mp_store *store;
+    struct mp_event_log log;
+    struct mp_event_context contexts[THREADS];
     struct mp_statements model;
-    uint64_t now_ns, next_id, next_zone_id, frame;
-    uint32_t running_threads;
-    struct mp_allocation_batch *allocations;
-    struct mp_change_batch *changes;
+    uint64_t now_ns, next_zone_id, frame;
+    uint32_t running_threads, thread_index;
     struct mp_zone_batch *zones;
-    GArray *live_ids;
+    GArray *live;      /* of live_block: those that may yet be freed */
+    GArray *forgotten; /* the others that are held */
     struct mp_zone_row open_zones[MAX_DEPTH];
     uint64_t open_zone_frames[MAX_DEPTH];
     uint32_t depth;
@@ -63,19 +94,6 @@ static uint64_t tick(struct history *history)
     return history->now_ns += below(history, 100) ? 0 : below(history, MP_TIME_GRID_NS);
 }
 
-static void put_allocations(struct history *history)
-{
-    mp_store_put_allocations(history->store, history->allocations);
-    history->allocations = mp_store_take_allocations(history->store);
-    history->allocations->first_id = history->next_id;
-}
-
-static void put_changes(struct history *history)
-{
-    mp_store_put_changes(history->store, history->changes);
-    history->changes = mp_store_take_changes(history->store);
-}
-
 static void put_zones(struct history *history)
 {
     mp_store_put_zones(history->store, history->zones);
@@ -84,81 +102,96 @@ static void put_zones(struct history *history)
 
 static void commit(struct history *history)
 {
-    put_changes(history);
-    put_allocations(history);
+    mp_event_log_flush(&history->log);
     put_zones(history);
-    mp_store_row(history->store, "UPDATE capture_info SET duration_ns = ?", "i", history->now_ns);
+    MP_STORE(history->store, made_up_duration, history->now_ns);
     mp_store_commit(history->store);
+}
+
+/* That of the thread whose turn it is. */
+static struct mp_event_context *next_context(struct history *history)
+{
+    if (history->thread_index >= history->running_threads || below(history, 4) == 0)
+        history->thread_index = below(history, history->running_threads);
+    const struct mp_zone_row *zone = history->depth ? &history->open_zones[history->depth - 1] : NULL;
+    struct mp_context_row row = {zone ? zone->id : 0, history->frame, history->thread_index + 1,
+                                 zone ? zone->place_id : 0};
+    struct mp_event_context *context = &history->contexts[history->thread_index];
+    if (memcmp(&row, &context->row, sizeof row) != 0)
+        *context = (struct mp_event_context){.row = row};
+    return context;
+}
+
+static void note_change(struct history *history, enum mp_replay_kind kind, struct live_block block,
+                        uint32_t previous_id, bool is_prompt)
+{
+    MODEL(history, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", kind, history->now_ns, block.id,
+          block.account_id, block.process_id, previous_id, is_prompt);
+}
+
+static void allocate_now(struct history *history)
+{
+    struct mp_event_context *context = next_context(history);
+    uint64_t address = awkward(history, 64), size = awkward(history, 44);
+    struct live_block block = {
+        .account_id = 1 + below(history, below(history, 10) ? 5 : ACCOUNTS),
+        .process_id = context->row.thread_id == THREADS ? PARENT_PROCESS : MAIN_PROCESS,
+    };
+    block.id =
+        mp_event_log_allocation(&history->log, context, block.account_id, address, size, history->now_ns);
+    MODEL(history,
+          "INSERT INTO allocations (id, address, size, alloc_ns, account_id, thread_id, process_id, zone_id,"
+          " frame) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?)",
+          block.id, address, size, history->now_ns, block.account_id, context->row.thread_id,
+          block.process_id, context->row.zone_id, context->row.frame);
+    note_change(history, MP_REPLAY_ALLOCATION, block, 0, false);
+    g_array_append_val(history->live, block);
 }
 
 static void allocate(struct history *history)
 {
-    struct mp_allocation_batch *batch = history->allocations;
-    if (batch->count == 0 || below(history, 4) == 0)
-        batch->contexts[batch->context_count++] = (struct mp_context_row){
-            .zone_id = history->depth ? history->open_zones[history->depth - 1].id : 0,
-            .frame = history->frame,
-            .thread_id = 1 + below(history, history->running_threads),
-        };
-    const struct mp_context_row *context = &batch->contexts[batch->context_count - 1];
-    batch->frees[batch->count].time_ns = 0;
-    struct mp_allocation_row *row = &batch->rows[batch->count++];
-    *row = (struct mp_allocation_row){.context = batch->context_count - 1, .alloc_ns = tick(history)};
-    row->address = awkward(history, 64);
-    row->size = awkward(history, 44);
-    row->account_id = 1 + below(history, below(history, 10) ? 5 : ACCOUNTS);
-    MODEL(history, "INSERT INTO allocations VALUES (?, ?, ?, ?, NULL, ?, ?, NULL, nullif(?, 0), ?, NULL)",
-          history->next_id, row->address, row->size, row->alloc_ns, row->account_id, context->thread_id,
-          context->zone_id, context->frame);
-    g_array_append_val(history->live_ids, history->next_id);
-    if (++history->next_id % MP_BLOCK_ROWS == 0)
-        put_allocations(history);
-}
-
-static void add_change(struct history *history, struct mp_change_row change)
-{
-    history->changes->rows[history->changes->count++] = change;
-    if (history->changes->count == MP_CHANGE_ROWS || below(history, 20000) == 0)
-        put_changes(history);
+    tick(history);
+    allocate_now(history);
 }
 
 /* Half the time the newest. */
 static guint pick_live(struct history *history)
 {
-    return below(history, 2) ? history->live_ids->len - 1 : below(history, history->live_ids->len);
+    return below(history, 2) ? history->live->len - 1 : below(history, history->live->len);
 }
 
 static void free_one(struct history *history)
 {
     guint index = pick_live(history);
-    uint64_t id = g_array_index(history->live_ids, uint64_t, index), time_ns = tick(history);
-    g_array_remove_index_fast(history->live_ids, index);
-    bool process_has_ended =
-        history->running_threads < THREADS &&
-        MODEL(history, "SELECT thread_id = ? FROM allocations WHERE id = ?", THREADS, id);
-    if (process_has_ended || below(history, 300) == 0)
-        return;
-
-    uint32_t thread_id = 1 + below(history, history->running_threads);
-    MODEL(history, "UPDATE allocations SET free_ns = ?, free_thread_id = ? WHERE id = ?", time_ns, thread_id,
-          id);
-    if (id < history->allocations->first_id) {
-        add_change(history, (struct mp_change_row){id, time_ns, MP_CHANGE_FREED, thread_id});
+    struct live_block block = g_array_index(history->live, struct live_block, index);
+    g_array_remove_index_fast(history->live, index);
+    if (below(history, 300) == 0) {
+        g_array_append_val(history->forgotten, block);
         return;
     }
-    history->allocations->frees[id - history->allocations->first_id] =
-        (struct mp_free_row){time_ns, thread_id};
+    struct mp_event_context *context = next_context(history);
+    uint32_t callers_id = below(history, 4) ? 0 : 1 + below(history, STACK_NODES);
+    mp_event_log_free(&history->log, context, block.id, callers_id, tick(history));
+    MODEL(history,
+          "UPDATE allocations SET free_ns = ?, free_thread_id = ?, free_zone_id = nullif(?, 0),"
+          " free_place_id = nullif(?, 0), free_frame_plus_1 = ?, free_callers_id = nullif(?, 0) WHERE id = ?",
+          history->now_ns, context->row.thread_id, context->row.zone_id, context->row.zone_node_id,
+          context->row.frame + 1, callers_id, block.id);
+    note_change(history, MP_REPLAY_FREE, block, 0, false);
+    bool is_realloc = below(history, 20) == 0;
+    if (is_realloc)
+        allocate_now(history);
 }
 
 static void move_one(struct history *history)
 {
-    uint64_t id = g_array_index(history->live_ids, uint64_t, pick_live(history));
-    uint32_t account_id = 1 + below(history, ACCOUNTS);
-    MODEL(history, "UPDATE allocations SET account_id = ? WHERE id = ?", account_id, id);
-    if (id < history->allocations->first_id)
-        add_change(history, (struct mp_change_row){id, tick(history), MP_CHANGE_MOVED, account_id});
-    else
-        history->allocations->rows[id - history->allocations->first_id].account_id = account_id;
+    struct live_block *block = &g_array_index(history->live, struct live_block, pick_live(history));
+    uint32_t previous_id = block->account_id;
+    bool is_prompt = below(history, 2);
+    block->account_id = 1 + below(history, ACCOUNTS);
+    mp_event_log_move(&history->log, block->id, block->account_id, is_prompt, tick(history));
+    MODEL(history, "UPDATE allocations SET account_id = ? WHERE id = ?", block->account_id, block->id);
+    note_change(history, MP_REPLAY_MOVE, *block, previous_id, is_prompt);
 }
 
 static void begin_zone(struct history *history)
@@ -170,6 +203,7 @@ static void begin_zone(struct history *history)
         .start_ns = tick(history),
         .depth = depth,
     };
+    history->open_zones[depth].place_id = 1 + below(history, ZONE_NODES);
     history->open_zone_frames[depth] = history->frame;
 }
 
@@ -190,7 +224,6 @@ static void end_zone(struct history *history, uint32_t flags)
     *row = history->open_zones[--history->depth];
     row->duration_ns = tick(history) - row->start_ns;
     row->self_ns = row->duration_ns / (1 + below(history, 3));
-    row->place_id = 1 + below(history, PLACES);
     struct mp_zone_details details = {
         .row = batch->count++, .frame = history->open_zone_frames[history->depth], .flags = flags};
     int64_t name = 0, text = 0;
@@ -223,44 +256,78 @@ static void take_step(struct history *history)
         begin_zone(history);
     else if (choice < 16 && history->depth > 0)
         end_zone(history, 0);
-    else if (choice == 16 && history->live_ids->len > 0)
+    else if (choice == 16 && history->live->len > 0)
         move_one(history);
-    else if (below(history, 2 * MOST_LIVE) < history->live_ids->len)
+    else if (below(history, 2 * MOST_LIVE) < history->live->len)
         free_one(history);
     else
         allocate(history);
     history->frame += below(history, 1000) == 0;
 }
 
-static void end_process(struct history *history, int64_t id)
+/* Hands two thirds of the process's blocks to the heir, and moves the others to `left`. */
+static void settle_blocks(struct history *history, GArray *blocks, uint32_t id, uint32_t heir_id,
+                          GArray *left)
 {
-    mp_store_row(history->store, "UPDATE processes SET end_ns = ? WHERE id = ?", "ii", tick(history), id);
+    for (guint i = blocks->len; i-- > 0;) {
+        struct live_block *block = &g_array_index(blocks, struct live_block, i);
+        if (block->process_id == id && below(history, 3)) {
+            block->process_id = heir_id;
+            mp_event_log_handover(&history->log, block->id, heir_id, history->now_ns);
+            MODEL(history, "UPDATE allocations SET process_id = ? WHERE id = ?", heir_id, block->id);
+            note_change(history, MP_REPLAY_HANDOVER, *block, id, false);
+        } else if (block->process_id == id) {
+            g_array_append_val(left, *block);
+            g_array_remove_index_fast(blocks, i);
+        }
+    }
+}
+
+static void end_early(struct history *history, uint32_t id, uint32_t heir_id)
+{
+    MP_STORE(history->store, made_up_end, tick(history), id);
     history->running_threads = THREADS - 1;
+    g_autoptr(GArray) left = g_array_new(false, false, sizeof(struct live_block));
+    settle_blocks(history, history->live, id, heir_id, left);
+    settle_blocks(history, history->forgotten, id, heir_id, left);
+    for (guint i = 0; i < left->len; i++)
+        note_change(history, MP_REPLAY_PROCESS_END, g_array_index(left, struct live_block, i), 0, false);
 }
 
 static void judge_leaks(struct history *history)
 {
-    for (guint i = 0; i < history->live_ids->len; i += 3) {
-        uint64_t id = g_array_index(history->live_ids, uint64_t, i);
-        uint32_t verdict = below(history, 2) ? MP_CHANGE_LOST : MP_CHANGE_INDIRECT;
-        MODEL(history, "UPDATE allocations SET verdict = ? WHERE id = ?", verdict, id);
-        add_change(history, (struct mp_change_row){id, history->now_ns, verdict, 0});
+    for (guint i = 0; i < history->live->len; i += 3) {
+        uint64_t id = g_array_index(history->live, struct live_block, i).id;
+        enum mp_leak_kind kind = below(history, MP_LEAK_KINDS);
+        uint32_t group = awkward(history, 32);
+        MODEL(history, "UPDATE allocations SET verdict = ? WHERE id = ?", mp_verdict_of(kind), id);
+        MODEL(history, "INSERT INTO verdict_groups VALUES (?, ?)", id, group);
+        mp_event_log_verdict(&history->log, id, kind, group, history->now_ns);
     }
+}
+
+static void describe_program(struct history *history)
+{
+    static struct mp_record_type statements[G_N_ELEMENTS(tables)];
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        statements[i].sql = tables[i];
+        mp_store_record(history->store, &statements[i], "");
+    }
+    for (int64_t id = 1; id <= ACCOUNTS; id++)
+        MP_STORE(history->store, made_up_account, id, 1 + id % POOLS, id % (ZONE_NODES + 1),
+                 id % (STACK_NODES + 1));
 }
 
 static void make_history(struct history *history, uint64_t steps)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        mp_store_row(history->store, tables[i], "");
-    for (int64_t id = 1; id <= ACCOUNTS; id++)
-        mp_store_row(history->store, "INSERT INTO accounts (id, site_id, place_id) VALUES (?, ?, ?)", "iiz",
-                     id, 1 + id % POOLS, id % (PLACES + 1));
-
+    describe_program(history);
     uint64_t next_commit = 1;
     for (uint64_t step = 0; step < steps; step++) {
         take_step(history);
         if (step == steps / 2)
-            end_process(history, 2);
+            end_early(history, PARENT_PROCESS, CHILD_PROCESS);
+        if (step == steps / 2 + steps / 200)
+            end_early(history, CHILD_PROCESS, MAIN_PROCESS);
         if (step == next_commit) {
             commit(history);
             next_commit += 1 + below(history, below(history, 3) ? 200 : 100000);
@@ -268,7 +335,7 @@ static void make_history(struct history *history, uint64_t steps)
     }
     while (history->depth > 0)
         end_zone(history, MP_ZONE_OPEN);
-    end_process(history, 1);
+    MP_STORE(history->store, made_up_end, tick(history), MAIN_PROCESS);
     judge_leaks(history);
     commit(history);
 }
@@ -279,20 +346,25 @@ static void open_model(struct mp_statements *model, const char *path)
     sqlite3_open(path, &db);
     mp_statements_init(model, db);
     mp_statements_script(
-        model, "PRAGMA synchronous = OFF; BEGIN;"
-               "CREATE TABLE allocations (id INTEGER PRIMARY KEY, address INT, size INT, alloc_ns INT,"
-               " free_ns INT, account_id INT, thread_id INT, free_thread_id INT, zone_id INT, frame INT,"
-               " verdict INT);"
-               "CREATE TABLE zones (id INTEGER PRIMARY KEY, parent_id INT, start_ns INT, duration_ns INT,"
-               " self_ns INT, frame INT, alloc_count INT, alloc_bytes INT, value INT, place_id INT,"
-               " depth INT, flags INT, color INT, name TEXT, text TEXT)");
+        model,
+        "PRAGMA synchronous = OFF; BEGIN;"
+        "CREATE TABLE allocations (id INTEGER PRIMARY KEY, address INT, size INT, alloc_ns INT,"
+        " free_ns INT, account_id INT, thread_id INT, process_id INT, zone_id INT, frame INT, verdict INT,"
+        " free_thread_id INT, free_zone_id INT, free_place_id INT, free_frame_plus_1 INT,"
+        " free_callers_id INT);"
+        "CREATE TABLE changes (kind INT, time_ns INT, id INT, account_id INT, process_id INT,"
+        " previous_id INT, is_prompt INT);"
+        "CREATE TABLE verdict_groups (id INTEGER PRIMARY KEY, number INT);"
+        "CREATE TABLE zones (id INTEGER PRIMARY KEY, parent_id INT, start_ns INT, duration_ns INT,"
+        " self_ns INT, frame INT, alloc_count INT, alloc_bytes INT, value INT, place_id INT,"
+        " depth INT, flags INT, color INT, name TEXT, text TEXT)");
 }
 
 int main(int argc, char **argv)
 {
     g_assert_cmpint(argc, ==, 6);
     g_autoptr(GError) error = NULL;
-    struct history history = {.next_id = 1, .next_zone_id = 1, .running_threads = THREADS};
+    struct history history = {.next_zone_id = 1, .running_threads = THREADS};
     history.store = mp_store_create(argv[1], g_ascii_strtoull(argv[5], NULL, 10), &error);
     if (!history.store) {
         fprintf(stderr, "%s\n", error->message);
@@ -300,17 +372,13 @@ int main(int argc, char **argv)
     }
     open_model(&history.model, argv[2]);
     history.random = g_rand_new_with_seed(g_ascii_strtoull(argv[3], NULL, 10));
-    history.live_ids = g_array_new(false, false, sizeof(uint64_t));
-    history.allocations = mp_store_take_allocations(history.store);
-    history.allocations->first_id = history.next_id;
-    history.changes = mp_store_take_changes(history.store);
+    history.live = g_array_new(false, false, sizeof(struct live_block));
+    history.forgotten = g_array_new(false, false, sizeof(struct live_block));
+    mp_event_log_init(&history.log, history.store);
     history.zones = mp_store_take_zones(history.store);
 
     make_history(&history, g_ascii_strtoull(argv[4], NULL, 10));
 
-    mp_store_put_allocations(history.store, history.allocations);
-    mp_store_put_changes(history.store, history.changes);
-    mp_store_put_zones(history.store, history.zones);
     mp_store_finish(history.store, true);
     bool failed = mp_store_failure(history.store);
     if (failed)
@@ -321,7 +389,8 @@ int main(int argc, char **argv)
     mp_statements_end(&history.model, &error);
     g_assert_no_error(error);
     sqlite3_close(history.model.db);
-    g_array_unref(history.live_ids);
+    g_array_unref(history.live);
+    g_array_unref(history.forgotten);
     g_rand_free(history.random);
     return failed;
 }

@@ -68,6 +68,7 @@ struct mp_process {
 MP_INLINE void mp_thread_update_context(struct mp_thread *thread)
 {
     thread->context.row.zone_id = thread->zones.top->id;
+    thread->context.row.zone_node_id = thread->zones.top->node->memory.id;
     thread->context.row.frame = thread->process->zones.frame;
     thread->context.epoch = 0;
 }

@@ -1,0 +1,87 @@
+#include "core/store/change_buffer.h"
+
+#include <string.h>
+
+#include "core/store/hot.h"
+
+/* Copies a batch's contexts to another table, each when it is first needed there. */
+struct context_copier {
+    const struct mp_context_table *from;
+    struct mp_context_table *to;
+    uint32_t copies[MP_CONTEXT_ROWS]; /* 1 + the index in `to`, or 0 */
+};
+
+struct mp_change_buffer {
+    struct mp_chunk_writer *writer;
+    struct mp_change_batch changes;
+    struct mp_context_table contexts;
+    struct context_copier to_buffer, to_unwritten;
+};
+
+static void start_copying(struct context_copier *copier, const struct mp_context_table *from,
+                          struct mp_context_table *to)
+{
+    copier->from = from;
+    copier->to = to;
+    memset(copier->copies, 0, from->count * sizeof *copier->copies);
+}
+
+/* False if the table is full. */
+static inline bool copy_context(struct context_copier *copier, uint32_t index, uint32_t *copy)
+{
+    if (G_UNLIKELY(!copier->copies[index])) {
+        if (copier->to->count == MP_CONTEXT_ROWS)
+            return false;
+        copier->to->rows[copier->to->count++] = copier->from->rows[index];
+        copier->copies[index] = copier->to->count;
+    }
+    *copy = copier->copies[index] - 1;
+    return true;
+}
+
+struct mp_change_buffer *mp_change_buffer_new(struct mp_chunk_writer *writer)
+{
+    struct mp_change_buffer *buffer = g_new(struct mp_change_buffer, 1);
+    buffer->writer = writer;
+    buffer->changes.count = buffer->contexts.count = 0;
+    return buffer;
+}
+
+void mp_change_buffer_flush(struct mp_change_buffer *buffer)
+{
+    mp_write_changes(buffer->writer, &buffer->changes, &buffer->contexts);
+    buffer->changes.count = buffer->contexts.count = 0;
+}
+
+static inline void keep(struct mp_change_buffer *buffer, const struct mp_change_row *change)
+{
+    struct mp_change_row *kept = &buffer->changes.rows[buffer->changes.count++];
+    *kept = *change;
+    uint32_t context;
+    if (change->kind == MP_CHANGE_FREE && copy_context(&buffer->to_buffer, change->detail, &context))
+        kept->detail = context;
+    if (G_UNLIKELY(buffer->changes.count == MP_CHANGE_ROWS || buffer->contexts.count == MP_CONTEXT_ROWS)) {
+        mp_change_buffer_flush(buffer);
+        start_copying(&buffer->to_buffer, buffer->to_buffer.from, &buffer->contexts);
+    }
+}
+
+void mp_change_buffer_add(struct mp_change_buffer *buffer, const struct mp_event_batch *batch,
+                          struct mp_allocation_batch *unwritten)
+{
+    start_copying(&buffer->to_buffer, &batch->allocations.contexts, &buffer->contexts);
+    if (unwritten)
+        start_copying(&buffer->to_unwritten, &batch->allocations.contexts, &unwritten->contexts);
+    uint64_t first_id = unwritten ? unwritten->first_id : 0, id_count = unwritten ? unwritten->count : 0;
+    const struct mp_change_row *change = batch->changes.rows;
+    for (const struct mp_change_row *end = change + batch->changes.count; change < end; change++) {
+        mp_prefetch_ahead(change);
+        uint64_t index = change->allocation_id - first_id;
+        uint32_t context;
+        if (index < id_count && change->kind == MP_CHANGE_FREE &&
+            copy_context(&buffer->to_unwritten, change->detail, &context))
+            unwritten->frees[index] = (struct mp_free_row){change->time_ns, context, change->value};
+        else
+            keep(buffer, change);
+    }
+}
