@@ -238,7 +238,8 @@ def test_zones_of_ended_threads_and_processes_keep_their_figures(memprof: Mempro
     assert capture.result.stdout == "request 6000\nparse 6000\n"
     assert capture.tuples("SELECT name, calls, alloc_bytes, live_bytes FROM zone_totals ORDER BY 1") == [
         ("parse", 6000, 6000 * 3001 + 100 * 3003, 3003), ("request", 6000, 0, 0),
-        ("step", 8000, 8000 * 3005, 8000 * 3005)]
+        ("step", 8000, 8000 * 3005, 0)]
+    assert capture.value("SELECT sum(unfreed_bytes) FROM zone_places") == 3003 + 8000 * 3005
     assert capture.tuples("SELECT zone, count(*), count(DISTINCT thread_id) FROM allocations "
                           "WHERE size = 3001 GROUP BY 1") == [("parse", 6000, 6000)]
     assert capture.tuples(PROBLEMS) == []
