@@ -15,7 +15,8 @@ def suppressions(capture: Capture) -> list[str]:
 @pytest.mark.parametrize("options", [[], ["--allocator", "jemalloc"], ["--sample", "1"]], ids=" ".join)
 def test_every_way_to_free_has_a_stack(memprof: Memprof, build: Builder, options: list[str]) -> None:
     capture = memprof.run([build("hooks/free_stacks.cpp")], "--free-stacks", *options)
-    assert capture.column(FREES) == ["by_free", "by_delete", "by_dallocx", "by_track_free", "by_track_discard"]
+    assert capture.column(FREES) == [
+        "by_free", "by_delete", "by_dallocx", "by_track_free", "by_track_discard"]
 
 
 def test_frees_have_no_stack_by_default(memprof: Memprof, build: Builder) -> None:
