@@ -146,7 +146,8 @@ def test_a_program_reads_its_own_figures(memprof: Memprof, build: Builder) -> No
     read = {name: tuple(map(int, numbers)) for name, *numbers in lines}
     assert read["mine"] == (600, 6, 650, 900, 12)
     for name, calls, frame_calls in (("tick", 7, 3), ("descend", 18, 6)):
-        (overall,) = capture.tuples(f"SELECT total_ns, self_ns FROM zone_totals WHERE name = '{name}'")
+        (overall,) = capture.tuples(
+            f"SELECT sum(total_ns), sum(self_ns) FROM zone_totals WHERE name = '{name}'")
         in_frame_ns = capture.value(f"SELECT sum(self_ns) FROM zones WHERE name = '{name}' AND frame = 2")
         assert read[name] == (calls, *overall, frame_calls, in_frame_ns, in_frame_ns)
 
