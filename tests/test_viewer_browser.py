@@ -321,11 +321,70 @@ def test_following_a_running_program(browser: Browser, memprof: Memprof, build: 
             program.stdin.flush()
             wait_until(lambda: "Frame 32" in browser.tooltip(".frame-strip", bar_x, 40))
             browser.click("nav a", "Overview")
-            browser.find(".card", "Live now")
+            browser.find(".card", "of unknown kind")
             program.communicate("\n")
             browser.find(".state", "complete")
-            browser.find(".card", "Never freed")
+            browser.find(".card", "40 blocks")
     wait_until(lambda: [path.name for path in capture.path.parent.iterdir()] == [capture.path.name])
+
+
+@pytest.fixture(scope="module")
+def game(memprof: Memprof, build: Builder) -> Capture:
+    return memprof.run([build("arena_game.c")], "--free-stacks")
+
+
+def check_tracked_blocks_can_be_left_out(browser: Browser) -> None:
+    assert "tracked: 1.25 KiB" in browser.find(".card", "Allocated").text
+    assert "1.05 KiB" in browser.find(".card", "Unfreed").text
+    browser.find("tr", "arena (tracked)")
+    browser.click("tr", "descend")
+    assert "75.0%" in browser.find(".path", "load_level").text
+    browser.click("header label", "Tracked blocks")
+    wait_until(lambda: "untracked" in browser.driver.current_url and browser.all(".card"))
+    assert "tracked" not in browser.find("main").text
+    browser.click("nav a", "Flame graph")
+    browser.click("button", "Unfreed")
+    browser.find(".flame .buttons", "1.05 KiB")
+
+
+def test_tracked_blocks_and_whole_stacks(browser: Browser, memprof: Memprof, game: Capture) -> None:
+    with viewing(memprof, game.path) as viewer:
+        browser.open(viewer.url)
+        check_tracked_blocks_can_be_left_out(browser)
+        browser.open(f"{viewer.url}#allocations?least=30000")
+        browser.click("td", "descend")
+        browser.find(".stack", "load_level")
+        assert "in zone unloading in frame 2\nunload" in browser.find(".freeing").text
+
+
+def test_choosing_several_pools(browser: Browser, memprof: Memprof, game: Capture) -> None:
+    with viewing(memprof, game.path) as viewer:
+        browser.open(f"{viewer.url}#flame?metric=total&pool=scratch")
+        browser.find("select[name=or]").send_keys("a")
+        browser.find(".flame .buttons", "1.64 KiB")
+        browser.click(".chip", "scratch")
+        browser.find(".flame .buttons", "1.25 KiB")
+
+
+def test_tracked_blocks_in_a_report(browser: Browser, memprof: Memprof, game: Capture, tmp_path: Path) -> None:
+    report = tmp_path / "report.html"
+    memprof.command("export", game.path, "--format", "html", "-o", report)
+    browser.open(report.as_uri())
+    check_tracked_blocks_can_be_left_out(browser)
+    memprof.command("export", game.path, "--format", "html", "--untracked", "-o", report)
+    browser.open(report.as_uri())
+    browser.find("header", "Without tracked blocks")
+    assert "carve" not in report.read_text()
+
+
+def test_a_deep_flame_graph_scrolls(browser: Browser, memprof: Memprof, game: Capture) -> None:
+    with viewing(memprof, game.path) as viewer:
+        browser.open(f"{viewer.url}#flame?metric=total")
+        browser.driver.execute_script("arguments[0].style.maxHeight = '88px'", browser.find(".scroller"))
+        browser.settle()
+        assert "main" in browser.tooltip(".flame-graph", 300, 33)
+        browser.wheel(".flame-graph", 1000)
+        wait_until(lambda: "descend" in browser.tooltip(".flame-graph", 300, 33))
 
 
 def test_the_html_export(browser: Browser, memprof: Memprof, scene: Capture, tmp_path: Path) -> None:
@@ -337,7 +396,7 @@ def test_the_html_export(browser: Browser, memprof: Memprof, scene: Capture, tmp
     browser.find(".stack", "simulate")
     browser.click("nav a", "Flame graph")
     browser.click("label", "Innermost first")
-    browser.click("button", "Never freed")
+    browser.click("button", "Live")
     assert "lose_block" in browser.tooltip(".flame-graph", 300, 33)
     assert "no filter" in memprof.command("export", scene.path, "--format", "html", "--pool", "heap", "-o",
                                           tmp_path / "part.html", status=2).stderr

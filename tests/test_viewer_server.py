@@ -19,8 +19,8 @@ from support.viewer import Viewer, viewing
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 QUESTIONS = ("status overview processes tracks zones gpu_zones frames frame_bars messages plots memory "
-             "exact_memory rss zone gpu_zone find_zone zone_matches zone_tree stack flame functions calls "
-             "range allocations address_map annotation listing schema sql").split()
+             "exact_memory rss zone gpu_zone find_zone zone_matches zone_tree whole_stack site_stack flame "
+             "flame_matches functions calls range allocations address_map annotation listing schema sql").split()
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,8 @@ def test_a_query_ends_when_nobody_waits_for_it(memprof: Memprof, crowd: Capture)
 def test_odd_arguments_get_an_answer_or_a_reason(viewer: Viewer) -> None:
     chance = random.Random(3)
     numbers = ["0", "-1", "1", "2", str(2**63 - 1), str(-2**63), "0x7fffffffffffffff", "50000000"]
-    numeric = "from to pixels owners id at low high cells skip limit process address".split()
+    numeric = ("from to pixels owners id at low high cells skip limit process address callers_id stack_id "
+               "pool_id untracked boxes").split()
     choices = {
         **dict.fromkeys(numeric, numbers),
         **dict.fromkeys("name function search".split(), ["wander", "'", "%s%n", "\u00e9"]),
@@ -221,7 +222,7 @@ def test_the_allocation_list(viewer: Viewer, crowd: Capture, order: str, sql: st
     choices: list[tuple[dict[str, object], str]] = [
         ({}, "allocations"),
         ({"state": "freed", "pool": "rare"}, "allocations WHERE free_ns NOT NULL AND pool = 'rare'"),
-        ({"state": "live", "least": "1K"}, "live_allocations WHERE size >= 1024"),
+        ({"state": "unfreed", "least": "1K"}, "live_allocations WHERE size >= 1024"),
         ({"state": "lost"}, "allocations WHERE kind IN ('lost', 'indirect')"),
         ({"at": at}, f"live_at({at})"),
         ({"from_": at, "low": low, "high": low + 9000},

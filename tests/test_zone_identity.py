@@ -1,11 +1,14 @@
 """Zones that share a name stay apart, while one zone merges over threads and processes."""
+import gzip
 import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, Builder, Capture, Memprof
+from support import PROGRAMS, ROOT, Builder, Capture, Memprof
 from support.viewer import viewing
 
 SOURCE = "zones_of_one_name.c"
@@ -39,6 +42,37 @@ def test_the_zone_tree(memprof: Memprof, capture: Capture, window: list[str]) ->
         found["/".join(chain)] = (row["calls"] / RUNS, row["alloc_bytes"] / RUNS)
         assert "(" not in row["name"] + row["path"] and row["file"].endswith(SOURCE)
     assert found == TREE
+
+
+def test_the_views(capture: Capture) -> None:
+    stats = capture.tuples("SELECT calls, alloc_bytes FROM zone_stats JOIN zone_percentiles USING (path_id)")
+    assert sorted(stats) == sorted((calls * RUNS, size * RUNS) for calls, size in TREE.values())
+    assert capture.tuples("SELECT function, calls FROM zone_totals WHERE name = 'update' ORDER BY line") == [
+        ("update_physics", 2 * RUNS), ("update_audio", RUNS)]
+    # One `update` inside the other is no recursion, so its time counts.
+    total = "SELECT sum(total_ns) FROM {} WHERE function = 'update_physics' AND name = 'update'"
+    assert capture.value(total.format("zone_totals")) == capture.value(total.format("zone_stats"))
+
+
+def test_format_2(memprof: Memprof) -> None:
+    fixtures = (gzip.decompress(path.read_bytes()) for path in (ROOT / "tests/store/fixtures").glob("*.db.gz"))
+    old, most_rows = memprof.new_capture(), 0
+    for content in fixtures:
+        old.path.write_bytes(content)
+        questions = [f"SELECT calls, total_ns FROM {view} ORDER BY 2" for view in ("zone_stats", "zone_totals")]
+        expected = [old.tuples(sql) for sql in questions]
+        with closing(sqlite3.connect(old.path)) as db, db:
+            db.execute("UPDATE zone_places SET function = name, name = 'same', recursive = depth > 0")
+        assert [old.tuples(sql) for sql in questions] == expected
+        most_rows = max(most_rows, len(expected[0]))
+    assert most_rows > 2
+
+
+@pytest.mark.parametrize("zones, size", [(["update"], 6200), ([PHYSICS], 200), ([AUDIO], 6100),
+                                         ([f"tick/{PHYSICS}"], 100), ([MESH, PHYSICS], 207), (["load"], 18)])
+def test_choosing_one_or_all(memprof: Memprof, capture: Capture, zones: list[str], size: int) -> None:
+    rows = memprof.rows("zones", capture.path, *(f"--zone={zone}" for zone in zones))
+    assert sum(row["alloc_bytes"] for row in rows) == size * RUNS
 
 
 def test_tables_say_which_is_which(memprof: Memprof, capture: Capture) -> None:

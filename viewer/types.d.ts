@@ -9,7 +9,11 @@ type Child = Node | string | null | undefined | false;
 interface Status {
   file: string;
   capture: Row;
+  /** A pool's `tracked` is 'all' or 'some' if it has blocks of the program's own allocator. */
   pools: Row[];
+  has_tracked: boolean;
+  /** Whether ended processes left blocks that are no longer live. */
+  unfreed_differs: boolean;
   /** What the reader must know before trusting a number. */
   notices: string[];
 }

@@ -25,7 +25,8 @@ struct mp_capture_facts mp_capture_facts_read(sqlite3 *db, GError **error)
     g_autoptr(mp_statement) row = mp_sql_prepare(
         db, error,
         "SELECT state, started_unix, (SELECT updated_unix FROM capture_info), duration_ns, paused_ns,"
-        " dropped_before_ns, lost_events, depth, sample_bytes, cpu_hz FROM capture");
+        " dropped_before_ns, lost_events, depth, sample_bytes, cpu_hz, callers, free_stacks, peak_ns FROM "
+        "capture");
     if (!mp_sql_next(row, error)) {
         mp_fail(error, "the capture is damaged: it does not say how it ended");
         return (struct mp_capture_facts){0};
@@ -41,6 +42,9 @@ struct mp_capture_facts mp_capture_facts_read(sqlite3 *db, GError **error)
         .depth = sqlite3_column_int64(row, 7),
         .sample_bytes = sqlite3_column_int64(row, 8),
         .cpu_hz = sqlite3_column_int64(row, 9),
+        .callers = sqlite3_column_int(row, 10),
+        .free_stacks = sqlite3_column_int(row, 11),
+        .peak_ns = sqlite3_column_int64(row, 12),
     };
 }
 

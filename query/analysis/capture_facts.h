@@ -12,7 +12,9 @@ struct mp_capture_facts {
     double started_unix, updated_unix;
     int64_t duration_ns, paused_ns, dropped_before_ns;
     int64_t lost_events;
+    int64_t peak_ns; /* of the whole heap */
     int64_t depth, sample_bytes, cpu_hz;
+    bool callers, free_stacks;
 };
 
 /* All zero after an error. */

@@ -17,7 +17,8 @@ mp_problem_list *mp_problem_list_read(sqlite3 *db, int limit, GError **error)
     problems->total_count = mp_sql_integer(db, error, "SELECT total(count) FROM problem_counts");
     g_autoptr(mp_statement) row =
         mp_sql_prepare(db, error,
-                       "SELECT kind, count, detail, time_ns, stack_id, function FROM problem_counts p"
+                       "SELECT kind, count, detail, time_ns, stack_id, function, callers_id"
+                       " FROM problem_counts p"
                        " LEFT JOIN stacks k ON k.id = p.stack_id ORDER BY count DESC, p.id LIMIT %d",
                        limit);
     while (mp_sql_next(row, error)) {
@@ -28,6 +29,7 @@ mp_problem_list *mp_problem_list_read(sqlite3 *db, int limit, GError **error)
             .time_ns = sqlite3_column_int64(row, 3),
             .stack_id = sqlite3_column_int64(row, 4),
             .function = g_strdup(mp_sql_text(row, 5)),
+            .callers_id = sqlite3_column_int64(row, 6),
         };
         g_array_append_val(problems->rows, problem);
     }

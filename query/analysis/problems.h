@@ -11,8 +11,8 @@ struct mp_problem_info {
     /* The rest are about the first time it happened. */
     char *detail;
     int64_t time_ns;
-    int64_t stack_id; /* 0 if it has no stack */
-    char *function;   /* that stack's first */
+    int64_t stack_id, callers_id; /* 0 if it has no stack */
+    char *function;               /* that stack's first */
 };
 
 typedef struct mp_problem_list {

@@ -26,7 +26,7 @@ GArray *mp_processes_read(sqlite3 *db, const char *ids, GError **error)
         db, error,
         "SELECT id, pid, parent_pid, command, ending, leak_scan, allocator NOT NULL, coalesce(exit_code, -1),"
         " signal, start_ns, coalesce(end_ns, (SELECT duration_ns FROM capture_info)), peak_bytes, live_bytes,"
-        " total_bytes, total_count FROM processes WHERE 1%s ORDER BY id",
+        " total_bytes, total_count, unfreed_bytes FROM processes WHERE 1%s ORDER BY id",
         chosen->str);
     while (mp_sql_next(row, error)) {
         struct mp_process_info process = {
@@ -43,6 +43,7 @@ GArray *mp_processes_read(sqlite3 *db, const char *ids, GError **error)
             .end_ns = sqlite3_column_int64(row, 10),
             .peak_bytes = sqlite3_column_int64(row, 11),
             .live_bytes = sqlite3_column_int64(row, 12),
+            .unfreed_bytes = sqlite3_column_int64(row, 15),
             .allocated = {sqlite3_column_int64(row, 13), sqlite3_column_int64(row, 14)},
         };
         g_array_append_val(processes, process);
@@ -84,6 +85,12 @@ char *mp_process_describe_ending(const struct mp_process_info *process)
         return g_strdup("ended");
     return process->exit_code < 0 ? g_strdup("exited")
                                   : g_strdup_printf("exited with status %d", process->exit_code);
+}
+
+bool mp_unfreed_exceeds_live(sqlite3 *db, GError **error)
+{
+    return mp_sql_integer(db, error,
+                          "SELECT EXISTS (SELECT 1 FROM pool_totals WHERE unfreed_count > live_count)");
 }
 
 static void clear_thread(void *element)

@@ -16,7 +16,7 @@ struct mp_process_info {
     int signal;               /* 0 unless one killed it */
     int64_t start_ns, end_ns; /* while it runs, the end is that of the capture so far */
     /* Of its heap, so without tracked blocks. */
-    int64_t peak_bytes, live_bytes;
+    int64_t peak_bytes, live_bytes, unfreed_bytes;
     struct mp_amount allocated;
 };
 
@@ -34,6 +34,9 @@ int64_t mp_processes_count_pids(const GArray *processes);
 
 /* "exited with status 1", "was killed by signal 9", "ended" or "still running". The caller frees it. */
 char *mp_process_describe_ending(const struct mp_process_info *process);
+
+/* Whether processes that have ended left blocks that no longer count as live. */
+bool mp_unfreed_exceeds_live(sqlite3 *db, GError **error);
 
 struct mp_thread_info {
     int64_t id, process_id, pid;

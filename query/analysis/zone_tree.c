@@ -118,13 +118,15 @@ static void merge_nodes(struct builder *builder, const mp_zone_tree *tree)
     }
 }
 
-static void add_allocations(struct branch *branch, struct mp_amount allocated, int64_t live_bytes)
+static void add_allocations(struct branch *branch, struct mp_amount allocated, int64_t live_bytes,
+                            int64_t unfreed_bytes)
 {
     if (!branch)
         return;
     mp_add(&branch->total.alloc_count, allocated.count);
     mp_add(&branch->total.alloc_bytes, allocated.bytes);
     mp_add(&branch->total.live_bytes, live_bytes);
+    mp_add(&branch->total.unfreed_bytes, unfreed_bytes);
 }
 
 static void read_summaries(struct builder *builder, GError **error)
@@ -141,15 +143,18 @@ static void read_summaries(struct builder *builder, GError **error)
     mp_where_sites(chosen, builder->scope);
     g_autoptr(mp_statement) made =
         chosen->len == 0
-            ? mp_sql_prepare(db, error, "SELECT id, alloc_bytes, alloc_count, live_bytes FROM zone_places")
+            ? mp_sql_prepare(
+                  db, error,
+                  "SELECT id, alloc_bytes, alloc_count, live_bytes, unfreed_bytes FROM zone_places")
             : mp_sql_prepare(db, error,
-                             "SELECT place_id, a.total_bytes, a.total_count, a.live_bytes FROM accounts a"
+                             "SELECT place_id, a.total_bytes, a.total_count, a.live_bytes, a.unfreed_bytes"
+                             " FROM accounts a"
                              " JOIN site_totals s ON s.id = a.site_id WHERE place_id NOT NULL%s",
                              chosen->str);
     while (mp_sql_next(made, error))
         add_allocations(branch_of(builder, sqlite3_column_int64(made, 0)),
                         (struct mp_amount){sqlite3_column_int64(made, 1), sqlite3_column_int64(made, 2)},
-                        sqlite3_column_int64(made, 3));
+                        sqlite3_column_int64(made, 3), sqlite3_column_int64(made, 4));
 }
 
 static void scan_zones(struct builder *builder, GError **error)
@@ -186,8 +191,9 @@ static void scan_allocations(struct builder *builder, GError **error)
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(builder->scope, &filter, error);
     while (mp_blocks_next(blocks)) {
         struct mp_amount amount = mp_block_amount(blocks);
-        bool is_live = mp_block_get(blocks, MP_ALLOCATION_FREE_NS) == INT64_MAX && mp_block_is_live(blocks);
-        add_allocations(branch_of(builder, blocks->account->place_id), amount, is_live ? amount.bytes : 0);
+        int64_t unfreed_bytes = mp_block_get(blocks, MP_ALLOCATION_FREE_NS) == INT64_MAX ? amount.bytes : 0;
+        int64_t live_bytes = unfreed_bytes && mp_block_is_live(blocks) ? unfreed_bytes : 0;
+        add_allocations(branch_of(builder, blocks->account->place_id), amount, live_bytes, unfreed_bytes);
     }
 }
 

@@ -14,7 +14,8 @@ struct mp_zone_total {
     struct mp_zone_timing timing;
     int64_t p50_ns, p90_ns, p99_ns; /* within 2% */
     double parent_share;            /* of its parent's total_ns; for a root, of all roots' (on its thread) */
-    int64_t alloc_count, alloc_bytes, live_bytes; /* while it was the innermost zone */
+    /* Of the blocks made while it was the innermost zone. */
+    int64_t alloc_count, alloc_bytes, live_bytes, unfreed_bytes;
 };
 
 typedef struct mp_zone_tree {

@@ -4,8 +4,11 @@
 
 void mp_export_html(const struct mp_export *export, GError **error)
 {
-    if (mp_scope_is_everything(export->scope))
-        mp_report_write(export->scope->capture, export->out, error);
+    mp_scope others = *export->scope;
+    others.untracked = false;
+    if (mp_scope_is_everything(&others))
+        mp_report_write(export->scope->capture, export->scope->untracked, export->out, error);
     else
-        mp_fail(error, "html shows the whole capture, so it takes no filter; flamegraph does");
+        mp_fail(error,
+                "html shows the whole capture, so it takes no filter but --untracked; flamegraph does");
 }

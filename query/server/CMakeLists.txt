@@ -17,10 +17,12 @@ file(CONFIGURE OUTPUT asset_table.c CONTENT [[
 
 add_library(mp_server STATIC
   api/blocks.c
+  api/callers.c
   api/console.c
+  api/overview.c
   api/source.c
   api/stacks.c
-  api/summary.c
+  api/status.c
   api/timeline.c
   api/zones.c
   ${CMAKE_CURRENT_BINARY_DIR}/asset_table.c
@@ -31,6 +33,7 @@ add_library(mp_server STATIC
   report.c
   request.c
   routes.c
+  sites.c
   watch.c
 )
 target_link_libraries(mp_server PUBLIC mp_analysis mp_annotate PRIVATE PkgConfig::MICROHTTPD)

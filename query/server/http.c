@@ -105,6 +105,7 @@ static void end_exchange(void *data)
     struct exchange *exchange = data;
     g_clear_pointer(&exchange->csv, mp_csv_end);
     g_clear_pointer(&exchange->watch, mp_watch_end);
+    mp_request_finish(&exchange->request);
     mp_capture_close(exchange->request.capture);
     g_hash_table_unref(exchange->request.arguments);
     g_clear_error(&exchange->request.error);

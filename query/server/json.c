@@ -21,6 +21,11 @@ json_t *mp_json_set_integers(json_t *object, const struct mp_json_integer *membe
     return object;
 }
 
+int64_t mp_json_field(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
 static json_t *blob_text(const uint8_t *bytes, int length)
 {
     g_autoptr(GString) text = g_string_new("x'");

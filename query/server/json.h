@@ -1,4 +1,4 @@
-/* Values from a capture as JSON. None of these returns NULL. */
+/* Values from a capture as JSON. Nothing here returns NULL. */
 #ifndef MP_SERVER_JSON_H
 #define MP_SERVER_JSON_H
 
@@ -17,6 +17,9 @@ struct mp_json_integer {
 #define MP_JSON_INTEGERS(object, ...) \
     mp_json_set_integers(object, (const struct mp_json_integer[]){__VA_ARGS__, {0}})
 json_t *mp_json_set_integers(json_t *object, const struct mp_json_integer *members);
+
+/* An integer member of an object; 0 if there is none. */
+int64_t mp_json_field(const json_t *object, const char *name);
 
 /* What JavaScript cannot hold as a number becomes text, as does a blob. Very long text is cut. */
 json_t *mp_json_column(mp_statement *statement, int column);

@@ -1,43 +1,99 @@
 #include "query/server/report.h"
 
-#include "query/analysis/capture_facts.h"
 #include "query/server/assets.h"
 #include "query/server/routes.h"
+
+/* Enough for a screen and a few steps of zoom. The file has two flame graphs for each measure. */
+#define FLAME_BOXES "6000"
+
+struct gathering {
+    struct mp_request *request;
+    json_t *answers;
+    bool untracked;
+};
 
 /*
  * `question` is spelt exactly as the page will ask it. Going through the table of routes would link every
  * answer into bin/memprof, the disassembler's too.
  */
-static void add_answer(json_t *answers, struct mp_request *request, const char *question,
+static void add_answer(const struct gathering *gathering, const char *question,
                        json_t *(*answer)(struct mp_request *request))
 {
+    struct mp_request *request = gathering->request;
     const char *query = strchr(question, '?');
     g_auto(GStrv) pairs = g_strsplit_set(query ? query + 1 : "", "&=", -1);
     g_autoptr(GHashTable) arguments = mp_arguments_new();
     for (char **pair = pairs; *pair; pair += 2)
         mp_arguments_add(arguments, pair[0], pair[1]);
+    mp_arguments_add(arguments, "boxes", FLAME_BOXES);
+    mp_arguments_add(arguments, "untracked", gathering->untracked ? "1" : NULL);
     request->arguments = arguments;
     if (!request->error)
-        json_object_set_new(answers, question, answer(request));
+        json_object_set_new(gathering->answers, question, answer(request));
     request->arguments = NULL;
 }
 
-static json_t *gather_answers(struct mp_request *request)
+static bool offers_metric(json_t *answers, const char *metric)
 {
-    static const char *const metrics[] = {"peak", "leaked", "live", "total", "count", "cpu"};
-    bool has_cpu = mp_capture_facts_read(request->db, &request->error).cpu_hz > 0;
-    json_t *answers = json_object();
-    add_answer(answers, request, "status", mp_api_status);
-    add_answer(answers, request, "overview", mp_api_overview);
-    add_answer(answers, request, "memory", mp_api_memory);
-    add_answer(answers, request, "rss", mp_api_rss);
-    for (size_t i = 0; i < G_N_ELEMENTS(metrics) - !has_cpu; i++) {
+    const json_t *status = json_object_get(answers, "status");
+    if (g_str_equal(metric, "cpu"))
+        return mp_json_field(json_object_get(status, "capture"), "cpu_hz") > 0;
+    return !g_str_equal(metric, "unfreed") || json_is_true(json_object_get(status, "unfreed_differs"));
+}
+
+static json_t *gather_answers(struct mp_request *request, bool untracked)
+{
+    static const char *const metrics[] = {"peak", "leaked", "live", "unfreed", "total", "count", "cpu"};
+    struct gathering gathering = {request, json_object(), untracked};
+    add_answer(&gathering, "status", mp_api_status);
+    add_answer(&gathering, "overview", mp_api_overview);
+    add_answer(&gathering, "memory", mp_api_memory);
+    add_answer(&gathering, "rss", mp_api_rss);
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
+        if (!offers_metric(gathering.answers, metrics[i]))
+            continue;
         g_autofree char *upright = g_strconcat("flame?metric=", metrics[i], NULL);
         g_autofree char *inverted = g_strconcat(upright, "&inverted=1", NULL);
-        add_answer(answers, request, upright, mp_api_flame);
-        add_answer(answers, request, inverted, mp_api_flame);
+        add_answer(&gathering, upright, mp_api_flame);
+        add_answer(&gathering, inverted, mp_api_flame);
     }
-    return answers;
+    return gathering.answers;
+}
+
+/* All the flame graphs have much the same functions, whose names are most of the file. They share one list.
+ */
+static void share_functions(json_t *answers, json_t *shared, GHashTable *indexes)
+{
+    const char *question;
+    json_t *answer;
+    json_object_foreach(answers, question, answer)
+    {
+        json_t *functions = json_object_get(answer, "frames");
+        for (size_t i = 0; i < json_array_size(functions); i++) {
+            char *key = json_dumps(json_array_get(functions, i), JSON_COMPACT);
+            gpointer index;
+            if (!g_hash_table_lookup_extended(indexes, key, NULL, &index)) {
+                index = GSIZE_TO_POINTER(json_array_size(shared));
+                json_array_append(shared, json_array_get(functions, i));
+            }
+            g_hash_table_insert(indexes, key, index);
+            json_array_set_new(functions, i, json_integer((json_int_t)GPOINTER_TO_SIZE(index)));
+        }
+    }
+}
+
+/* The answers with `all` blocks and those with the `untracked` ones alone, as far as they are needed. */
+static json_t *gather_content(struct mp_request *request, bool untracked)
+{
+    json_t *functions = json_array(), *content = json_pack("{s:o}", "functions", functions);
+    g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    bool has_tracked = mp_capture_has_tracked(request->db, &request->error);
+    for (int without = untracked; without <= (untracked || has_tracked); without++) {
+        json_t *answers = gather_answers(request, without);
+        share_functions(answers, functions, indexes);
+        json_object_set_new(content, without ? "untracked" : "all", answers);
+    }
+    return content;
 }
 
 struct importer {
@@ -83,10 +139,11 @@ static void write_script(FILE *out, const char *attributes, json_t *value)
     json_decref(value);
 }
 
-void mp_report_write(struct mp_capture *capture, FILE *out, GError **error)
+void mp_report_write(struct mp_capture *capture, bool untracked, FILE *out, GError **error)
 {
-    struct mp_request request = {.capture = capture, .db = mp_capture_db(capture)};
-    json_t *answers = gather_answers(&request);
+    struct mp_request request = {.capture = capture, .db = mp_capture_db(capture), .is_report = true};
+    json_t *answers = gather_content(&request, untracked);
+    mp_request_finish(&request);
     if (request.error) {
         json_decref(answers);
         g_propagate_error(error, request.error);

@@ -6,6 +6,12 @@
 
 enum { USUAL_PIXELS = 2000, MOST_PIXELS = 16384, MOST_OWNERS = 512 };
 
+void mp_request_finish(struct mp_request *request)
+{
+    g_clear_pointer(&request->site_names, mp_site_names_free);
+    g_clear_pointer(&request->stacks, mp_stacks_free);
+}
+
 GHashTable *mp_arguments_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
@@ -119,7 +125,7 @@ mp_scope *mp_request_scope(struct mp_request *request)
                                    .threads = mp_request_texts(request, "thread"),
                                    .zones = mp_request_texts(request, "zone"),
                                    .functions = mp_request_texts(request, "through"),
-                                   .untracked = mp_request_integer(request, "untracked", 0, 1)};
+                                   .untracked = mp_request_is_untracked(request)};
     g_autoptr(mp_scope) scope = mp_scope_new(request->capture, &criteria, &request->error);
     if (!scope)
         return NULL;
@@ -132,12 +138,7 @@ mp_scope *mp_request_scope(struct mp_request *request)
     return request->error ? NULL : g_steal_pointer(&scope);
 }
 
-json_t *mp_request_name_site(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id)
+bool mp_request_is_untracked(struct mp_request *request)
 {
-    json_object_update_new(row, MP_FIRST_ROW(request,
-                                             "SELECT pool, k.id AS stack_id, function, file, line, callstack"
-                                             " FROM pool_totals p LEFT JOIN stacks k ON k.id = %lld"
-                                             " WHERE p.id = %lld",
-                                             (long long)stack_id, (long long)pool_id));
-    return row;
+    return mp_request_integer(request, "untracked", 0, 1);
 }

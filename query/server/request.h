@@ -3,6 +3,7 @@
 #define MP_SERVER_REQUEST_H
 
 #include "query/analysis/scope.h"
+#include "query/analysis/site_names.h"
 #include "query/analysis/spans.h"
 #include "query/server/json.h"
 #include "query/text/error.h"
@@ -16,9 +17,16 @@ struct mp_request {
     GHashTable *arguments; /* from mp_arguments_new */
     struct mp_cache *cache;
     const char *const *path_maps;
+    bool is_report; /* the answer goes into an exported file */
+    /* Opened when a site is first named. */
+    mp_site_names *site_names;
+    mp_stacks *stacks;
     /* Once it is set, the answer is thrown away. So a run of steps needs no check after each. */
     GError *error;
 };
+
+/* Frees what answering has opened. Call it before the capture is closed. */
+void mp_request_finish(struct mp_request *request);
 
 /* Each name may have several values. Empty ones, and NULL, are left out. */
 GHashTable *mp_arguments_new(void);
@@ -48,12 +56,6 @@ GHashTable *mp_request_owners(struct mp_request *request);
  */
 mp_scope *mp_request_scope(struct mp_request *request);
 
-#define MP_ROWS(request, ...) \
-    mp_json_rows(mp_sql_prepare((request)->db, &(request)->error, __VA_ARGS__), &(request)->error)
-#define MP_FIRST_ROW(request, ...) \
-    mp_json_first_row(mp_sql_prepare((request)->db, &(request)->error, __VA_ARGS__), &(request)->error)
-
-/* Adds `pool`, and `stack_id` with its place and call stack, to a row. Returns the row. */
-json_t *mp_request_name_site(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id);
+bool mp_request_is_untracked(struct mp_request *request);
 
 #endif

@@ -23,8 +23,10 @@
     X(find_zone) \
     X(zone_matches) \
     X(zone_tree) \
-    X(stack) \
+    X(whole_stack) \
+    X(site_stack) \
     X(flame) \
+    X(flame_matches) \
     X(functions) \
     X(calls) \
     X(range) \

@@ -2,10 +2,27 @@
 
 const embedded = document.getElementById('answers')?.textContent;
 
-/** @type {Record<string, unknown> | null} */
-const answers = embedded ? JSON.parse(embedded) : null;
+/** @type {{all?: Row, untracked?: Row, functions: Row[]} | null} */
+const report = embedded ? JSON.parse(embedded) : null;
 
-export const isReport = answers !== null;
+export const isReport = report !== null;
+
+/** Whether tracked blocks can be counted or left out at will, which a report may not allow. */
+export const canChooseTracked = !report || Boolean(report.all && report.untracked);
+
+/** Whether every view leaves tracked blocks out. It stands before the URL's #, so links keep it. */
+export const isUntracked = canChooseTracked
+  ? Boolean(new URLSearchParams(location.search).get('untracked'))
+  : !report?.all;
+
+/** @param {string} request */
+function lookUp(request) {
+  const answer = (isUntracked ? report?.untracked : report?.all)?.[request];
+  if (!answer) throw new Error('This report does not hold that. Open the capture itself.');
+  // A report's flame graphs share their functions.
+  const frames = answer.frames?.map((/** @type {number} */ index) => report?.functions[index]);
+  return frames ? { ...answer, frames } : answer;
+}
 
 /**
  * @param {string} path
@@ -27,11 +44,8 @@ export function withArguments(path, values) {
  * @returns {Promise<any>}
  */
 export async function ask(name, values = {}, signal = undefined) {
-  const request = withArguments(name, values);
-  if (answers) {
-    if (!(request in answers)) throw new Error('This report does not hold that. Open the capture itself.');
-    return answers[request];
-  }
+  if (isReport) return lookUp(withArguments(name, values));
+  const request = withArguments(name, { ...values, untracked: isUntracked ? 1 : '' });
   const response = await fetch(`api/${request}`, { signal }).catch((error) => {
     throw signal?.aborted ? error : new Error('The server does not answer. Is memprof view still running?');
   });

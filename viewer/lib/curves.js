@@ -2,7 +2,7 @@
 import { firstWhere } from './canvas.js';
 import { poolColor, theme } from './colors.js';
 import { el, facts, swatch } from './dom.js';
-import { bytes, moment } from './format.js';
+import { bytes, moment, trackedSuffix } from './format.js';
 
 /**
  * @typedef {import('./axis.js').Axis} Axis
@@ -90,8 +90,13 @@ export function drawCurve(context, samples, height, color, format) {
  * @param {Status} status
  */
 export function stackingOrder(memory, status) {
-  const tracked = new Set(status.pools.filter((row) => row.tracked).map((row) => row.pool_id));
-  const pools = memory.pools.map((pool) => ({ ...pool, tracked: tracked.has(pool.pool_id) }));
+  const tracked = new Set(status.pools.filter((row) => row.tracked === 'all').map((row) => row.pool_id));
+  const suffixes = new Map(status.pools.map((row) => [row.pool_id, trackedSuffix(row)]));
+  const pools = memory.pools.map((pool) => ({
+    ...pool,
+    pool: `${pool.pool}${suffixes.get(pool.pool_id) ?? ''}`,
+    tracked: tracked.has(pool.pool_id),
+  }));
   return pools.sort((a, b) => Number(a.tracked) - Number(b.tracked));
 }
 

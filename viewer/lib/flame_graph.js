@@ -3,10 +3,10 @@ import { isReport } from './api.js';
 import { fitText, Surface } from './canvas.js';
 import { boxColors, theme } from './colors.js';
 import { button, el, facts, fill } from './dom.js';
-import { percent, place } from './format.js';
+import { percent, sourceLine } from './format.js';
 import { followPointer, hideTooltip } from './pointer.js';
 import { metricOf, scopeOf } from './scope.js';
-import { link, sourceLink } from './sites.js';
+import { link, sourceLink } from './links.js';
 
 const ROW_HEIGHT = 22;
 /** @type {[number, number]} */
@@ -88,12 +88,16 @@ export class FlameGraph {
   }
 
   /**
-   * Highlights the functions whose name holds a text, and gives the value of the stacks through them.
+   * Highlights the functions whose name holds a text.
    * @param {string} text
    */
-  search(text) {
+  highlight(text) {
     this.#wanted = text.toLowerCase();
     this.surface.redraw();
+  }
+
+  /** The value of the stacks through the highlighted boxes. */
+  matchingValue() {
     /** @type {(node: FlameNode) => number} */
     const value = (node) =>
       this.#matches(node) ? node.value : node.children.reduce((a, c) => a + value(c), 0);
@@ -149,7 +153,7 @@ export class FlameGraph {
     const details = facts([
       ['In all', `${this.format(node.value)} (${percent(node.value / this.root.value)})`],
       ['Ending here', node.self > 0 && this.format(node.self)],
-      ['Source', place(node.frame)],
+      ['Source', sourceLine(node.frame)],
     ]);
     return [el('b', {}, node.frame.function), details];
   }

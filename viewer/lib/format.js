@@ -64,13 +64,13 @@ export function percent(fraction) {
  * A source location by its file's name alone.
  * @param {Row} row with `file` and `line`
  */
-export function place({ file, line }) {
+export function sourceLine({ file, line }) {
   return file ? `${file.slice(file.lastIndexOf('/') + 1)}${line ? `:${line}` : ''}` : '';
 }
 
 /**
  * What follows the name of a pool or site with blocks of the program's own allocator.
- * @param {Row} row whose `tracked` is 'all', 'some' or absent
+ * @param {Row} row whose `tracked` is 'some' if only part of it is
  */
 export function trackedSuffix({ tracked }) {
   return tracked === 'some' ? ' (partly tracked)' : tracked ? ' (tracked)' : '';

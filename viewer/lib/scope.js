@@ -9,7 +9,8 @@ const SCOPE_NAMES = ['pool', 'thread', 'zone', 'through', 'from', 'to'];
 const METRICS = {
   peak: { label: 'At the peak', format: bytes, nothing: 'Nothing was live at the peak.' },
   leaked: { label: 'Leaked', format: bytes, nothing: 'Nothing was leaked.' },
-  live: { label: 'Never freed', format: bytes, nothing: 'Every block was freed.' },
+  live: { label: 'Live', format: bytes, nothing: 'No block is live.' },
+  unfreed: { label: 'Unfreed', format: bytes, nothing: 'Every block was freed.' },
   total: { label: 'Total bytes', format: bytes, nothing: 'Nothing was allocated.' },
   count: { label: 'Count', format: count, nothing: 'Nothing was allocated.' },
   cpu: { label: 'CPU samples', format: count, nothing: 'No CPU sample was taken.' },
@@ -31,7 +32,9 @@ export function metricOf(page) {
 
 /** @param {Page} page */
 export function metricButtons(page) {
-  const names = Object.keys(METRICS).filter((name) => name !== 'cpu' || page.status.capture.cpu_hz);
+  /** @type {Row} */
+  const offered = { cpu: page.status.capture.cpu_hz > 0, unfreed: page.status.unfreed_differs };
+  const names = Object.keys(METRICS).filter((name) => offered[name] ?? true);
   /** @type {[string, string][]} */
   const options = names.map((name) => [name, METRICS[name].label]);
   return segments(options, metricOf(page).name, (metric) =>

@@ -1,7 +1,7 @@
 // What surrounds the views: navigation, the URL, the theme, and following a running capture.
-import { ask, isReport, withArguments } from './api.js';
+import { ask, canChooseTracked, isReport, isUntracked, withArguments } from './api.js';
 import { isDark, setDark } from './colors.js';
-import { button, el, fill, notice, showError } from './dom.js';
+import { button, checkbox, el, fill, notice, showError } from './dom.js';
 import { duration } from './format.js';
 import { hideTooltip } from './pointer.js';
 
@@ -21,9 +21,18 @@ function themeButton() {
   return button('◐', toggle, 'Light or dark');
 }
 
+function trackedChoice() {
+  const box = checkbox('Tracked blocks', !isUntracked, (on) => {
+    location.href = `${location.pathname}${on ? '' : '?untracked=1'}${location.hash}`;
+  });
+  box.title = 'Blocks of the program’s own allocators. Unticked, they are left out, as by --untracked.';
+  return canChooseTracked ? box : el('span', 'dim', 'Without tracked blocks');
+}
+
 class Shell {
   #navigation = el('nav');
   #summary = el('span', 'summary');
+  #tracked = trackedChoice();
   #notices = el('div', 'notices');
   #main = el('main');
   #visit = new AbortController();
@@ -32,14 +41,23 @@ class Shell {
   #tabs;
   #views;
   /** @type {Status} */
-  #status = { file: '', capture: {}, pools: [], notices: [] };
+  #status = { file: '', capture: {}, pools: [], has_tracked: false, unfreed_differs: false, notices: [] };
 
   /** @param {View[]} views */
   constructor(views) {
     this.#views = views;
     this.#tabs = new Map(views.map((view) => [view, el('a', { href: `#${view.name}` }, view.title)]));
     fill(this.#navigation, ...this.#tabs.values());
-    const header = el('header', {}, el('b', {}, 'memprof'), this.#navigation, this.#summary, themeButton());
+    const header = el(
+      'header',
+      {},
+      el('b', {}, 'memprof'),
+      this.#navigation,
+      this.#summary,
+      this.#tracked,
+      themeButton(),
+    );
+    this.#tracked.hidden = true;
     fill(document.body, header, this.#notices, this.#main);
   }
 
@@ -65,6 +83,7 @@ class Shell {
   async #readStatus() {
     Object.assign(this.#status, await ask('status'));
     const { file, capture, notices } = this.#status;
+    this.#tracked.hidden = !this.#status.has_tracked;
     document.title = `${file} · memprof`;
     fill(
       this.#summary,

@@ -1,6 +1,6 @@
 import { el, fill } from '../lib/dom.js';
-import { place } from '../lib/format.js';
-import { link } from '../lib/sites.js';
+import { sourceLine } from '../lib/format.js';
+import { link } from '../lib/links.js';
 import { Listing, numberHeadings } from './listing.js';
 
 const SVG = 'http://www.w3.org/2000/svg';
@@ -39,7 +39,7 @@ export class AssemblyPane extends Listing {
     instructions.forEach((item, i) => {
       if (item.label) this.addDivider(item.label);
       const address = page.get('relative') ? `+${item.offset.toString(16)}` : item.address.toString(16);
-      const moved = place(item) !== place(instructions[i - 1] ?? {});
+      const moved = sourceLine(item) !== sourceLine(instructions[i - 1] ?? {});
       const cells = [
         ...costs.cells(item),
         ...timings.map(([key]) => el('td', 'number', String(item[key] ?? ''))),
@@ -47,7 +47,7 @@ export class AssemblyPane extends Listing {
         page.get('bytes') && el('td', 'dim', item.bytes),
         el('td'),
         codeCell(page, annotation, item),
-        el('td', { className: 'dim', title: item.inlined ?? '' }, moved && place(item)),
+        el('td', { className: 'dim', title: item.inlined ?? '' }, moved && sourceLine(item)),
       ];
       this.add(item, cells, () => onselect(item));
     });

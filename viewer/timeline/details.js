@@ -1,8 +1,10 @@
 // The panel beside the timeline: the selected zone, GPU zone or range.
 import { ask, superseding } from '../lib/api.js';
 import { button, el, empty, facts, fill, load, notice, section } from '../lib/dom.js';
-import { bytes, count, counted, duration, moment, percent, place } from '../lib/format.js';
-import { link, narrowSiteTable, poolColumn, sourceLink } from '../lib/sites.js';
+import { bytes, count, counted, duration, moment, percent, sourceLine } from '../lib/format.js';
+import { link, sourceLink } from '../lib/links.js';
+import { narrowSiteTable, POOL_COLUMN } from '../lib/sites.js';
+import { askedSiteStack } from '../lib/stacks.js';
 import { table } from '../lib/table.js';
 
 /** @typedef {import('./state.js').TimelineState} TimelineState */
@@ -57,7 +59,13 @@ async function zoneDetails(state, kind, id, signal) {
     if (!sites.length) return [notice(gap) || empty('None.')];
     const columns = [FLOW_COLUMNS[0], FLOW_COLUMNS[1], FLOW_COLUMNS[3]];
     const list = link('List them', 'allocations', { from, to, thread: zone.thread });
-    return [notice(gap), narrowSiteTable(state.page.status, columns, sites), el('p', {}, list)];
+    const stack = askedSiteStack(state.page.status, () => ({
+      metric: 'total',
+      from,
+      to,
+      thread: zone.thread,
+    }));
+    return [notice(gap), narrowSiteTable(columns, sites, stack), el('p', {}, list)];
   };
   return [
     el('h1', {}, zone.name),
@@ -75,7 +83,7 @@ async function zoneDetails(state, kind, id, signal) {
       ['Submitted in', submitter && button(submitter.name, () => state.select(`zone:${submitter.id}`))],
       ['Text', zone.text],
       ['Value', (zone.value ?? null) !== null && String(zone.value)],
-      ['Source', zone.function && sourceLink(`${zone.function} ${place(zone)}`, zone)],
+      ['Source', zone.function && sourceLink(`${zone.function} ${sourceLine(zone)}`, zone)],
     ]),
     el(
       'p',
@@ -99,12 +107,17 @@ function rangeDetails(state, [from, to], signal) {
   const totals = async () => {
     const { pools, sites, site_count: siteCount, notice: gap } = await ask('range', { from, to }, signal);
     if (!pools.length) return [notice(gap) || empty('Nothing was allocated or freed in this range.')];
+    const stack = askedSiteStack(status, (row) => ({
+      metric: row.allocated_count ? 'total' : 'freed',
+      from,
+      to,
+    }));
     const cut = siteCount > sites.length;
     return [
       notice(gap),
-      section('By pool', table([...FLOW_COLUMNS, { ...poolColumn(status), wide: true }], pools)),
-      section('By stack', narrowSiteTable(status, FLOW_COLUMNS, sites)),
-      cut && el('p', 'dim', `The ${sites.length} largest of ${counted(siteCount, 'stack')}.`),
+      section('By pool', table([...FLOW_COLUMNS, { ...POOL_COLUMN, wide: true }], pools)),
+      section('By site', narrowSiteTable(FLOW_COLUMNS, sites, stack)),
+      cut && el('p', 'dim', `The ${sites.length} largest of ${counted(siteCount, 'site')}.`),
       el('p', 'dim', 'Left live: allocated in the range and not freed by its end.'),
     ];
   };

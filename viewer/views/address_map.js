@@ -5,7 +5,7 @@ import { button, choice, el, empty, facts, fill, showError, swatch, toolbar } fr
 import { bytes, count, counted, moment, percent } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
 import { chip, poolControls } from '../lib/scope.js';
-import { link } from '../lib/sites.js';
+import { link } from '../lib/links.js';
 
 const CELL_PIXELS = 8;
 const CELLS = 12000;

@@ -2,14 +2,16 @@ import { ask } from '../lib/api.js';
 import { button, choice, el, empty, fill, load, toolbar } from '../lib/dom.js';
 import { bytes, count, duration, moment } from '../lib/format.js';
 import { chip, scopeControls, scopeOf } from '../lib/scope.js';
-import { link, siteTable } from '../lib/sites.js';
+import { link } from '../lib/links.js';
+import { siteTable } from '../lib/sites.js';
+import { wholeStack } from '../lib/stacks.js';
 
 const PAGE_ROWS = 200;
 
 /** @type {[string, string][]} */
 const STATES = [
   ['', 'all'],
-  ['live', 'never freed'],
+  ['unfreed', 'never freed'],
   ['lost', 'lost'],
   ['freed', 'freed'],
 ];
@@ -56,7 +58,7 @@ export const allocations = {
         skip > 0 && button('Previous', () => page.go({ skip: Math.max(skip - PAGE_ROWS, 0) })),
         rows.length > PAGE_ROWS && button('Next', () => page.go({ skip: skip + PAGE_ROWS })),
       );
-      return [pager, siteTable(page.status, COLUMNS, shown)];
+      return [pager, siteTable(COLUMNS, shown, blockStory)];
     });
     const controls = toolbar(
       choice('Blocks', STATES, page.get('state'), (state) => paging.go({ state })),
@@ -69,6 +71,29 @@ export const allocations = {
     fill(page.root, controls, body);
   },
 };
+
+/**
+ * Who allocated a block, and who freed it.
+ * @param {Row} row
+ * @returns {Promise<Child[]>}
+ */
+async function blockStory(row) {
+  const allocation = await ask('whole_stack', { callers_id: row.callers_id, stack_id: row.stack_id });
+  const sides = [el('div', {}, el('b', {}, 'Allocated by'), ...wholeStack(allocation))];
+  if (row.free_ns !== null) {
+    const stack = row.free_callers_id
+      ? wholeStack(await ask('whole_stack', { callers_id: row.free_callers_id }))
+      : [el('p', 'dim', 'Record with --free-stacks to see the stack of each free.')];
+    const where = [
+      `Freed at ${moment(row.free_ns)}`,
+      row.free_thread && `on thread ${row.free_thread}`,
+      row.free_zone && `in zone ${row.free_zone}`,
+      Number.isInteger(row.free_frame) && `in frame ${row.free_frame}`,
+    ];
+    sides.push(el('div', 'freeing', el('b', {}, where.filter(Boolean).join(' ')), ...stack));
+  }
+  return [el('div', 'columns', ...sides)];
+}
 
 /** @param {Row} row */
 function timeLink(row) {

@@ -1,5 +1,5 @@
-import { ask } from '../lib/api.js';
-import { checkbox, el, empty, fill, load, searchBox, toolbar } from '../lib/dom.js';
+import { ask, isReport, oneAtATime } from '../lib/api.js';
+import { checkbox, el, empty, fill, load, notice, searchBox, showError, toolbar } from '../lib/dom.js';
 import { FlameGraph, unpack } from '../lib/flame_graph.js';
 import { percent } from '../lib/format.js';
 import { metricButtons, metricOf, scopeControls, scopeOf } from '../lib/scope.js';
@@ -19,16 +19,26 @@ export const flame = {
       const root = unpack(tree);
       if (!root.value) return [empty(metric.nothing)];
       const graph = new FlameGraph(page, root);
+      const sumUp = async () => {
+        const text = search.value;
+        const asks = text && tree.omitted > 0 && !isReport;
+        const value = asks
+          ? await ask('flame_matches', { metric: metric.name, search: text, ...scopeOf(page) }, page.signal)
+          : graph.matchingValue();
+        const share = `${tree.omitted > 0 && isReport ? 'At least ' : ''}${metric.format(value)}`;
+        fill(matched, text && `${share} (${percent(value / root.value)}) matches`);
+      };
+      const startSum = oneAtATime(sumUp, (error) => showError(matched, error));
       const highlight = () => {
-        const value = graph.search(search.value);
-        fill(matched, search.value && `${metric.format(value)} (${percent(value / root.value)}) matches`);
+        graph.highlight(search.value);
+        startSum();
       };
       search.oninput = () => {
         page.set({ search: search.value });
         highlight();
       };
       highlight();
-      return [graph.focusBar, graph.scroller, hint(page, tree.omitted)];
+      return [notice(tree.notice), graph.focusBar, graph.scroller, hint(page, tree)];
     });
     fill(page.root, toolbar(metricButtons(page), ...scopeControls(page), invert, search, matched), body);
   },
@@ -36,11 +46,14 @@ export const flame = {
 
 /**
  * @param {Page} page
- * @param {number} omitted
+ * @param {Row} tree
  */
-function hint(page, omitted) {
-  const { depth } = page.status.capture;
-  const limit = metricOf(page).name === 'cpu' ? '' : ` Stacks hold up to ${depth} frames: --depth sets that.`;
-  const narrow = omitted ? ` ${omitted} boxes are too narrow to be drawn or searched.` : '';
-  return el('p', 'dim', `Click a box to zoom.${limit}${narrow}`);
+function hint(page, { omitted, tracked }) {
+  const remedy = isReport ? '' : ': “Only stacks through it” shows more of a box';
+  const sentences = [
+    'Click a box to zoom.',
+    omitted > 0 && `The narrowest boxes are left out${remedy}.`,
+    tracked > 0 && `${metricOf(page).format(tracked)} of the whole is tracked blocks.`,
+  ];
+  return el('p', 'dim', sentences.filter(Boolean).join(' '));
 }

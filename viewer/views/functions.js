@@ -1,8 +1,8 @@
 import { ask } from '../lib/api.js';
-import { el, empty, fill, load, searchBox, section, toolbar } from '../lib/dom.js';
-import { place } from '../lib/format.js';
+import { el, empty, fill, load, notice, searchBox, section, toolbar } from '../lib/dom.js';
+import { sourceLine } from '../lib/format.js';
 import { metricButtons, metricOf, scopeControls, scopeOf } from '../lib/scope.js';
-import { link, sourceLink } from '../lib/sites.js';
+import { link, sourceLink } from '../lib/links.js';
 import { table } from '../lib/table.js';
 
 /** @type {Column} */
@@ -10,7 +10,7 @@ const FUNCTION_COLUMN = {
   title: 'Function',
   key: 'function',
   wide: true,
-  cell: (row) => el('span', { title: row.function }, row.function, el('span', 'dim', ` ${place(row)}`)),
+  cell: (row) => el('span', { title: row.function }, row.function, el('span', 'dim', ` ${sourceLine(row)}`)),
 };
 
 /** @type {View} */
@@ -44,19 +44,24 @@ export const functions = {
             link('Flame graph', 'flame', { ...scope, through: frame.function }),
             link('Allocations', 'allocations', { ...scopeOf(page), through: frame.function }),
           ),
-          section('Callers', neighbours(callers.rows, 'None within the recorded depth.')),
-          section('Callees', neighbours(callees.rows, 'None: it is the innermost frame.')),
+          section('Callers', neighbours(callers.rows, 'None was recorded.')),
+          section('Callees', neighbours(callees.rows, 'None: it is the innermost function.')),
         ];
       });
     };
 
     const showList = () =>
       load(list, async () => {
-        /** @type {{rows: Row[], count: number}} */
-        const { rows, count } = await ask('functions', { ...scope, search: search.value }, page.signal);
+        /** @type {{rows: Row[], count: number, notice: string | null}} */
+        const {
+          rows,
+          count,
+          notice: cut,
+        } = await ask('functions', { ...scope, search: search.value }, page.signal);
         if (!rows.length) return [empty(search.value ? 'No function matches.' : metric.nothing)];
         if (!page.get('function')) select(rows[0]);
         return [
+          notice(cut),
           table([amount('With callees', 'value'), amount('Own', 'self'), FUNCTION_COLUMN], rows, { select }),
           count > rows.length &&
             el('p', 'dim', `The ${rows.length} largest of ${count}. Search finds the rest.`),

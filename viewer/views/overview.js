@@ -4,10 +4,13 @@ import { Surface } from '../lib/canvas.js';
 import { poolColor, theme } from '../lib/colors.js';
 import { MemoryChart, stackingOrder } from '../lib/curves.js';
 import { checkbox, el, empty, facts, fill, section, showError, swatch } from '../lib/dom.js';
-import { bytes, count, counted, duration, moment, place } from '../lib/format.js';
+import { bytes, count, counted, duration, moment } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
-import { link, poolColumn, siteTable, sourceLink, stackDetail } from '../lib/sites.js';
+import { link, sourceLink } from '../lib/links.js';
+import { POOL_COLUMN, siteTable, unfreedColumns } from '../lib/sites.js';
+import { siteStack, wholeStack } from '../lib/stacks.js';
 import { table } from '../lib/table.js';
+import { cards } from './overview_cards.js';
 
 const TICKS_HEIGHT = 20;
 
@@ -23,7 +26,7 @@ export const overview = {
         ['overview', 'memory', 'rss'].map((n) => ask(n, {}, page.signal)),
       );
       chart.update({ ...memory, rss });
-      fill(top, ...cards(page.status, data));
+      fill(top, ...cards(data));
       // An open stack is being read, and would close.
       if (!bottom.querySelector('.detail')) fill(bottom, ...sections(page.status, data));
     };
@@ -99,53 +102,7 @@ class Chart {
 
 /** @param {Row} pool */
 function poolKey({ pool, pool_id: id, tracked }) {
-  const note = tracked > 0 && el('span', 'dim', ' (own allocator)');
-  return el('span', tracked ? 'tracked' : '', swatch(poolColor(id)), pool, note);
-}
-
-/**
- * @param {string} title
- * @param {string} value
- * @param {string} note
- */
-function card(title, value, note, className = '') {
-  return el(
-    'div',
-    `card ${className}`,
-    el('span', 'dim', title),
-    el('b', {}, value),
-    el('span', 'dim', note),
-  );
-}
-
-/**
- * @param {Status} status
- * @param {Row} data
- */
-function cards({ capture }, { totals, leaks: { kinds } }) {
-  /** @type {(rows: Row[], key: string) => number} */
-  const sum = (rows, key) => rows.reduce((total, row) => total + row[key], 0);
-  /** @param {string[]} names */
-  const ofKinds = (...names) => kinds.filter((/** @type {Row} */ row) => names.includes(row.kind));
-  const [lost, unknown] = [ofKinds('lost', 'indirect'), ofKinds('unknown')];
-  const running = capture.state === 'running';
-  const unjudged = unknown.length > 0 && `${bytes(sum(unknown, 'bytes'))} not scanned`;
-  const unseen = !totals.total_count && 'nothing was recorded';
-  const lostNote = [lost.length > 0 && counted(sum(lost, 'blocks'), 'block'), unjudged, unseen].filter(
-    Boolean,
-  );
-  return [
-    card('Peak heap', bytes(capture.peak_bytes), capture.peak_ns ? `at ${moment(capture.peak_ns, 1e5)}` : ''),
-    card(running ? 'Live now' : 'Never freed', bytes(totals.live_bytes), counted(totals.live_count, 'block')),
-    card(
-      'Lost',
-      !lost.length && (unjudged || unseen) ? 'unknown' : bytes(sum(lost, 'bytes')),
-      lostNote.join(', ') || 'no leaks',
-      lost.length ? 'bad' : '',
-    ),
-    card('Allocated', bytes(totals.total_bytes), counted(totals.total_count, 'allocation')),
-    card('Problems', count(totals.problem_count), '', totals.problem_count ? 'warning' : ''),
-  ];
+  return el('span', tracked ? 'tracked' : '', swatch(poolColor(id)), pool);
 }
 
 /**
@@ -153,22 +110,25 @@ function cards({ capture }, { totals, leaks: { kinds } }) {
  * @param {Row} data
  */
 function sections(status, data) {
-  if (!status.pools.length) return [empty('No allocation was recorded.'), problemSection(data.problems)];
+  if (!data.pools.length) {
+    return [el('div', {}, empty('No allocation was recorded.'), problemSection(data.problems))];
+  }
   const pools = table(
     [
-      { ...poolColumn(status), wide: true },
+      { ...POOL_COLUMN, wide: true },
       { title: 'Live', key: 'live_bytes', format: bytes, bar: true },
       { title: 'Blocks', key: 'live_count', format: count },
+      ...unfreedColumns(data.pools),
       { title: 'Peak', key: 'peak_bytes', format: bytes, bar: true },
       { title: 'Allocated', key: 'total_bytes', format: bytes },
       { title: 'Allocations', key: 'total_count', format: count },
     ],
-    status.pools,
+    data.pools,
     { select: isReport ? undefined : ({ pool }) => link('', 'flame', { pool, metric: 'total' }).click() },
   );
   return [
     el('div', {}, section('Pools', pools), leakSection(status, data), problemSection(data.problems)),
-    el('div', {}, peakSection(status, data), processSection(data.processes)),
+    el('div', {}, peakSection(status, data), processSection(data.processes, data.process_count)),
   ];
 }
 
@@ -176,19 +136,21 @@ function sections(status, data) {
  * @param {Status} status
  * @param {Row} data
  */
-function peakSection(status, { peak, peak_sites: sites }) {
-  if (!peak) return section('The peak', empty('The heap was never used.'));
-  const setter = sourceLink(`${peak.function} ${place(peak)}`, peak);
-  const near = [0.98, 1.02].map((factor) => Math.round(peak.peak_ns * factor)).join('-');
+function peakSection(status, { heap, peak, peak_sites: sites }) {
+  if (!heap.peak_bytes) return section('The peak', empty('The heap was never used.'));
+  const setter = sourceLink(peak.summary, peak);
+  const near = [0.98, 1.02].map((factor) => Math.round(heap.peak_ns * factor)).join('-');
   return section(
     'The peak',
     facts([
-      ['When', link(moment(peak.peak_ns), 'timeline', { view: near })],
-      ['Frame', peak.frame !== null && String(peak.frame)],
+      ['When', link(moment(heap.peak_ns), 'timeline', { view: near })],
+      ['Frame', Number.isInteger(peak.frame) && String(peak.frame)],
       ['Zone', peak.zone_path],
       ['Set by', peak.function && el('span', {}, `${bytes(peak.size)} from `, setter)],
     ]),
-    siteTable(status, [{ title: 'At the peak', key: 'bytes', format: bytes, bar: true }], sites),
+    siteTable([{ title: 'At the peak', key: 'bytes', format: bytes, bar: true }], sites, async (row) =>
+      siteStack(row.stack, status),
+    ),
   );
 }
 
@@ -209,8 +171,10 @@ function leakSection(status, { leaks: { sites: leaks, unknown_reason: reason } }
   return section(
     'Largest leaks',
     onlyReachable && el('p', 'dim', 'Nothing is lost. These blocks were still reachable at the end.'),
+    leaks.some((/** @type {Row} */ row) => row.kind === 'contained') &&
+      el('p', 'dim', 'Contained: tracked blocks inside a lost heap block, which already counts their bytes.'),
     unjudged && el('p', 'dim', `Kind unknown: ${reason}.`),
-    siteTable(status, columns, leaks),
+    siteTable(columns, leaks, async (row) => siteStack(row.stack, status)),
   );
 }
 
@@ -223,21 +187,23 @@ function problemSection(problems) {
     { title: 'Detail', key: 'detail', wide: true },
   ];
   /** @param {Row} row */
-  const detail = async (row) => [el('p', {}, row.detail), ...(row.callstack ? await stackDetail(row) : [])];
+  const detail = async (row) => [el('p', {}, row.detail), ...(row.stack ? wholeStack(row.stack) : [])];
   return section('Problems', problems.length ? table(columns, problems, { detail }) : empty('None.'));
 }
 
-/** @param {Row[]} processes */
-function processSection(processes) {
+/**
+ * @param {Row[]} processes
+ * @param {number} all how many there are
+ */
+function processSection(processes, all) {
   /** @type {Column[]} */
   const columns = [
     { title: 'Peak', key: 'peak_bytes', format: bytes, bar: true },
     { title: 'Pid', key: 'pid', format: String },
     { title: 'Ran for', key: 'duration_ns', format: duration },
-    { title: 'Ended', key: 'ending' },
+    { title: 'Ending', key: 'ending' },
     { title: 'Command', key: 'command', wide: true },
   ];
-  const all = processes[0]?.process_count ?? 0;
   const title = all > processes.length ? `Largest of ${count(all)} processes` : 'Processes';
   return section(title, table(columns, processes));
 }

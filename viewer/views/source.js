@@ -13,7 +13,7 @@ import {
   showError,
   toolbar,
 } from '../lib/dom.js';
-import { place } from '../lib/format.js';
+import { sourceLine } from '../lib/format.js';
 import { windowChip } from '../lib/scope.js';
 import { AssemblyPane } from '../source/assembly_pane.js';
 import { Costs } from '../source/costs.js';
@@ -89,7 +89,7 @@ function options(page, annotation) {
   const toggle = (label, name) =>
     checkbox(label, Boolean(page.get(name)), (on) => page.go({ [name]: on ? 1 : '' }));
   /** @type {[string, string][]} */
-  const files = annotation.files.map((/** @type {Row} */ { path }) => [path, place({ file: path })]);
+  const files = annotation.files.map((/** @type {Row} */ { path }) => [path, sourceLine({ file: path })]);
   const assembly = Boolean(question(page).assembly);
   const save = async () => {
     const style = {
@@ -157,7 +157,7 @@ function show(page, annotation, content) {
       'buttons heading',
       el('b', 'clipped', annotation.function),
       costs.summary(),
-      el('span', 'dim', place({ file: annotation.module })),
+      el('span', 'dim', sourceLine({ file: annotation.module })),
     ),
     notices,
     el(

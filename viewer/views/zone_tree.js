@@ -1,8 +1,9 @@
-import { ask } from '../lib/api.js';
+import { ask, isUntracked } from '../lib/api.js';
 import { checkbox, el, empty, fill, load, notice, searchBox, toolbar } from '../lib/dom.js';
 import { bytes, count, duration, percent } from '../lib/format.js';
 import { refreshButton, scopeOf, windowChip } from '../lib/scope.js';
-import { link, sourceLink } from '../lib/sites.js';
+import { link, sourceLink } from '../lib/links.js';
+import { unfreedColumns } from '../lib/sites.js';
 import { activate, cell, columnClass } from '../lib/table.js';
 
 const MOST_ROWS = 1000;
@@ -18,7 +19,7 @@ const NUMBER_COLUMNS = [
   { title: 'Longest', key: 'max_ns', format: duration },
   { title: 'Allocations', key: 'alloc_count', format: count },
   { title: 'Allocated', key: 'alloc_bytes', format: bytes, bar: true },
-  { title: 'Left live', key: 'live_bytes', format: bytes, bar: true },
+  { title: 'Live', key: 'live_bytes', format: bytes, bar: true },
 ];
 
 /** @type {View} */
@@ -39,8 +40,9 @@ export const zoneTree = {
       };
       tree.show(search.value);
       const cut =
-        all > rows.length && notice(`The first ${count(rows.length)} of ${count(all)} places in the tree.`);
-      return [cut, tree.element, tree.note];
+        all > rows.length && notice(`The first ${count(rows.length)} of ${count(all)} rows of the tree.`);
+      const tracked = page.status.has_tracked && !isUntracked;
+      return [cut, tree.element, tree.note, tracked && el('p', 'dim', 'Allocations include tracked blocks.')];
     });
     const split = checkbox('By thread', Boolean(threads), (on) => page.go({ threads: on ? 1 : '' }));
     fill(page.root, toolbar(search, split, windowChip(page), refreshButton(page)), body);
@@ -61,6 +63,7 @@ class Tree {
     this.columns = [
       { title: 'Zone', key: 'name', wide: true, cell: (row) => this.#name(row) },
       ...NUMBER_COLUMNS,
+      ...unfreedColumns(rows),
       { title: '', key: 'path', cell: links },
     ];
     this.largest = this.columns.map(({ key }) => rows.reduce((most, row) => Math.max(most, row[key]), 0));

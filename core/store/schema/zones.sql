@@ -18,7 +18,7 @@ CREATE TABLE zone_places (  -- One row for each thread and place in its zone tre
   max_ns INTEGER,
   alloc_count INTEGER,      -- made while this was the innermost zone
   alloc_bytes INTEGER,
-  live_bytes INTEGER,
+  live_bytes INTEGER,       -- this and the next are of those blocks
   unfreed_bytes INTEGER,
   path_id INTEGER           -- the first place, on any thread, that the same chain of zones led to
 );
@@ -34,18 +34,23 @@ CREATE VIEW zone_stats AS SELECT -- One row for each place in the zone tree, ove
   name, path, sum(calls) AS calls, sum(total_ns) AS total_ns,
   sum(self_ns) AS self_ns,  -- total_ns less the time in zones inside it
   sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes, sum(live_bytes) AS live_bytes,
-  depth, min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(open_calls) AS open_calls
-FROM zone_places GROUP BY path, depth, name;
+  depth, min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(open_calls) AS open_calls,
+  function, file, line,     -- these tell zones of one name apart
+  sum(unfreed_bytes) AS unfreed_bytes,
+  path_id                   -- unique, unlike `path`: join with zone_percentiles and zone_places on it
+FROM zone_places GROUP BY path_id ORDER BY path, path_id;
 
-CREATE VIEW zone_totals AS SELECT -- One row for each zone name. Time under recursion counts once.
+CREATE VIEW zone_totals AS SELECT -- One row for each name, function, file and line. Time under recursion counts once.
   name, sum(calls) AS calls, sum(CASE WHEN recursive THEN 0 ELSE total_ns END) AS total_ns,
   sum(self_ns) AS self_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
-  sum(live_bytes) AS live_bytes
-FROM zone_places GROUP BY name;
+  sum(live_bytes) AS live_bytes, function, file, line, sum(unfreed_bytes) AS unfreed_bytes
+FROM zone_places GROUP BY name, function, file, line;
 
 CREATE VIEW zone_percentiles AS SELECT -- Durations at each place in the zone tree, up to 3% low.
   path, min(CASE WHEN share >= 0.5 THEN min_ns END) AS p50_ns,
-  min(CASE WHEN share >= 0.9 THEN min_ns END) AS p90_ns, min(CASE WHEN share >= 0.99 THEN min_ns END) AS p99_ns
-FROM (SELECT z.path, b.min_ns, 1.0 * sum(b.count) OVER (PARTITION BY z.path ORDER BY b.min_ns)
-                               / sum(b.count) OVER (PARTITION BY z.path) AS share
-      FROM zone_buckets b JOIN zone_places z ON z.id = b.place_id) GROUP BY path;
+  min(CASE WHEN share >= 0.9 THEN min_ns END) AS p90_ns, min(CASE WHEN share >= 0.99 THEN min_ns END) AS p99_ns,
+  name, function, file, line, path_id
+FROM (SELECT z.path, z.name, z.function, z.file, z.line, z.path_id, b.min_ns,
+             1.0 * sum(b.count) OVER (PARTITION BY z.path_id ORDER BY b.min_ns)
+             / sum(b.count) OVER (PARTITION BY z.path_id) AS share
+      FROM zone_buckets b JOIN zone_places z ON z.id = b.place_id) GROUP BY path_id ORDER BY path, path_id;

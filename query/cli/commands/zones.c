@@ -62,7 +62,7 @@ static void print_rows(const struct mp_invocation *call, const GArray *totals, i
         mp_rows_begin(stdout, call->format,
                       MP_COLUMNS("name", "path", "depth", TIME_COLUMNS, "alloc_count", "alloc_bytes",
                                  "live_bytes", "open_calls", "function", "file", "line", "label",
-                                 typed.per_thread ? "thread" : NULL, "thread_name"));
+                                 "unfreed_bytes", typed.per_thread ? "thread" : NULL, "thread_name"));
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
         mp_rows_text(rows, total->node->zone->name);
@@ -71,6 +71,7 @@ static void print_rows(const struct mp_invocation *call, const GArray *totals, i
         write_times(rows, total, frames);
         mp_rows_integer(rows, total->timing.open_calls);
         write_identity(rows, total->node->zone);
+        write_sum(rows, total->unfreed_bytes, frames);
         if (total->thread) {
             mp_rows_integer(rows, total->thread->thread);
             mp_rows_text(rows, total->thread->name);
@@ -80,10 +81,21 @@ static void print_rows(const struct mp_invocation *call, const GArray *totals, i
     mp_rows_end(rows);
 }
 
+static bool unfreed_differs(const GArray *totals)
+{
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
+        if (total->unfreed_bytes != total->live_bytes)
+            return true;
+    }
+    return false;
+}
+
 static void print_table(const GArray *totals, int64_t frames)
 {
     enum { DEEPEST_INDENT = 24 };
     struct mp_rows *rows = NULL;
+    bool shows_unfreed = unfreed_differs(totals);
     g_autoptr(GString) label = g_string_new(NULL);
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
@@ -95,9 +107,9 @@ static void print_table(const GArray *totals, int64_t frames)
             if (total->thread)
                 mp_say(MP_STYLE_HEADING, "Thread %" G_GINT64_FORMAT " %s", total->thread->thread,
                        total->thread->name ? total->thread->name : "");
-            rows =
-                mp_rows_begin(stdout, MP_FORMAT_TABLE,
-                              MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "alloc_bytes", "live_bytes"));
+            rows = mp_rows_begin(stdout, MP_FORMAT_TABLE,
+                                 MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "alloc_bytes", "live_bytes",
+                                            shows_unfreed ? "unfreed_bytes" : NULL));
         }
         g_string_printf(label, "%*s%s", 2 * MIN(total->depth, DEEPEST_INDENT), "", total->node->zone->label);
         if (total->depth > DEEPEST_INDENT)
@@ -106,6 +118,8 @@ static void print_table(const GArray *totals, int64_t frames)
             g_string_append_printf(label, " [%s open]", mp_count(total->timing.open_calls).text);
         mp_rows_text(rows, label->str);
         write_times(rows, total, frames);
+        if (shows_unfreed)
+            write_sum(rows, total->unfreed_bytes, frames);
     }
     mp_rows_end(rows);
 }

@@ -2,22 +2,20 @@
 #include <inttypes.h>
 
 #include "query/analysis/address_map.h"
-#include "query/analysis/block_list.h"
+#include "query/analysis/block_rows.h"
+#include "query/analysis/zone_nodes.h"
 #include "query/server/routes.h"
+#include "query/server/sites.h"
 #include "query/text/units.h"
 
 enum { MOST_ROWS = 1000, MOST_SKIPPED = 1000000, MOST_CELLS = 65536 };
 
-struct option {
-    const char *name, *sql;
-};
-
 /* The index of the chosen option. The first is the default. */
-static int choose(struct mp_request *request, const char *argument, const struct option *options)
+static int choose(struct mp_request *request, const char *argument, const char *const *options)
 {
     const char *name = mp_request_text(request, argument);
-    for (int i = 0; options[i].name; i++) {
-        if (!name || g_str_equal(name, options[i].name))
+    for (int i = 0; options[i]; i++) {
+        if (!name || g_str_equal(name, options[i]))
             return i;
     }
     mp_fail(&request->error, "'%s' is no choice of %s", name, argument);
@@ -29,20 +27,34 @@ static int64_t integer_if_given(struct mp_request *request, const char *name, in
     return mp_request_text(request, name) ? mp_request_integer(request, name, 0, most) : -1;
 }
 
+static void label_zone(json_t *block, const mp_zone_nodes *nodes, const char *id_key, const char *label_key)
+{
+    const struct mp_zone_node_info *node = mp_zone_node_with_id(nodes, mp_json_field(block, id_key));
+    json_object_set_new(block, label_key, node ? mp_json_text(node->zone->label) : json_null());
+}
+
+static void name_block(struct mp_request *request, json_t *block, const mp_zone_nodes *nodes)
+{
+    struct mp_stack_total alone = {.pool_id = mp_json_field(block, "pool_id"),
+                                   .stack_id = mp_json_field(block, "stack_id"),
+                                   .callers_id = mp_json_field(block, "callers_id"),
+                                   .value = 1};
+    g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof alone);
+    g_autoptr(mp_site_callers) callers = mp_site_callers_new(g_array_append_val(totals, alone));
+    mp_site_name_json(request, block, alone.pool_id, alone.stack_id, callers);
+    label_zone(block, nodes, "place_id", "zone");
+    label_zone(block, nodes, "free_place_id", "free_zone");
+}
+
 json_t *mp_api_allocations(struct mp_request *request)
 {
-    /* The ids settle the rows. These conditions, like live_at, only spare unpacking the freed ones. */
-    static const struct option states[] = {[MP_STATE_ANY] = {"all", "1"},
-                                           [MP_STATE_NEVER_FREED] = {"live", "free_ns IS NULL"},
-                                           [MP_STATE_LOST] = {"lost", "free_ns IS NULL"},
-                                           [MP_STATE_FREED] = {"freed", "1"},
-                                           {0}};
-    static const struct option orders[] = {
-        [MP_OLDEST_FIRST] = {"time", "id"},
-        [MP_LARGEST_FIRST] = {"size", "size DESC, id"},
-        [MP_LONGEST_LIVED_FIRST] =
-            {"lifetime", "coalesce(free_ns, (SELECT duration_ns FROM capture_info)) - alloc_ns DESC, id"},
-        {0}};
+    static const char *const states[] = {[MP_STATE_ANY] = "all",
+                                         [MP_STATE_NEVER_FREED] = "unfreed",
+                                         [MP_STATE_LOST] = "lost",
+                                         [MP_STATE_FREED] = "freed",
+                                         NULL};
+    static const char *const orders[] = {
+        [MP_OLDEST_FIRST] = "time", [MP_LARGEST_FIRST] = "size", [MP_LONGEST_LIVED_FIRST] = "lifetime", NULL};
     struct mp_list_request wanted = {
         .state = choose(request, "state", states),
         .order = choose(request, "order", orders),
@@ -57,16 +69,11 @@ json_t *mp_api_allocations(struct mp_request *request)
     if (!scope || (least && !mp_parse_bytes(least, &wanted.least_bytes, &request->error)))
         return NULL;
 
-    g_autofree char *ids = mp_block_list_ids(scope, &wanted, &request->error);
-    g_autofree char *source = wanted.live_at_ns < 0
-                                  ? g_strdup("allocations")
-                                  : g_strdup_printf("live_at(%" PRId64 ")", wanted.live_at_ns);
-    return MP_ROWS(
-        request,
-        "SELECT id, format('0x%%x', address) AS address, size, alloc_ns, free_ns - alloc_ns AS lifetime_ns,"
-        " kind, pool, thread, thread_name, frame, zone, zone_id, stack_id, function, file, line, callstack"
-        " FROM %s WHERE id IN (%s) AND %s ORDER BY %s",
-        source, ids, states[wanted.state].sql, orders[wanted.order].sql);
+    json_t *blocks = mp_json_rows(mp_block_rows_select(scope, &wanted, &request->error), &request->error);
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
+    for (size_t i = 0; i < json_array_size(blocks); i++)
+        name_block(request, json_array_get(blocks, i), nodes);
+    return blocks;
 }
 
 static json_t *region_json(const struct mp_map_region *region, uint64_t cell_bytes)

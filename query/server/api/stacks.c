@@ -5,17 +5,9 @@
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/flows.h"
 #include "query/server/routes.h"
+#include "query/server/sites.h"
 
 enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
-
-json_t *mp_api_stack(struct mp_request *request)
-{
-    return MP_ROWS(
-        request,
-        "SELECT function, file, line, module, module_id, inlined FROM stack_frames WHERE stack_id = %lld"
-        " ORDER BY depth",
-        (long long)mp_request_integer(request, "id", 0, INT64_MAX));
-}
 
 /* NULL on failure. `notice`, unless NULL, gets a sentence on cut stacks or JSON's null. */
 static GArray *requested_totals(struct mp_request *request, const mp_scope *scope, json_t **notice)
@@ -159,7 +151,7 @@ static json_t *flows_json(struct mp_request *request, const GArray *flows)
     json_t *rows = json_array();
     for (guint i = 0; i < MIN(flows->len, LISTED_FLOWS); i++) {
         const struct mp_flow *flow = &g_array_index(flows, struct mp_flow, i);
-        json_t *row = mp_request_name_site(request, json_object(), flow->pool_id, flow->stack_id);
+        json_t *row = mp_site_name_json(request, json_object(), flow->pool_id, flow->stack_id, NULL);
         for (int kind = 0; kind < MP_FLOW_KINDS; kind++) {
             json_object_set_new(row, keys[kind][0], json_integer(flow->amounts[kind].bytes));
             json_object_set_new(row, keys[kind][1], json_integer(flow->amounts[kind].count));

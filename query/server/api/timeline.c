@@ -1,6 +1,7 @@
 /* What the timeline draws. The size of each answer is bounded by the pixels and tracks that it is for. */
 #include "query/analysis/exact_curves.h"
 #include "query/analysis/processes.h"
+#include "query/analysis/tracked.h"
 #include "query/analysis/zone_nodes.h"
 #include "query/server/cache.h"
 #include "query/server/routes.h"
@@ -210,11 +211,15 @@ json_t *mp_api_plots(struct mp_request *request)
     return plots;
 }
 
-static json_t *memory_json(const mp_memory_curves *curves)
+static json_t *memory_json(struct mp_request *request, const mp_memory_curves *curves)
 {
+    g_autoptr(GHashTable) tracked_pools = mp_tracked_pools(request->db, &request->error);
     json_t *pools = json_array();
     for (guint i = 1; i < curves->count; i++) {
         const struct mp_pool_curve *pool = &curves->pools[i];
+        if (mp_request_is_untracked(request) &&
+            mp_tracked_share_of(tracked_pools, pool->id) == MP_TRACKED_ALL)
+            continue;
         json_array_append_new(pools, json_pack("{s:I, s:o, s:o}", "pool_id", (json_int_t)pool->id, "pool",
                                                mp_json_text(pool->name), "points", curve_json(pool->curve)));
     }
@@ -225,14 +230,14 @@ json_t *mp_api_memory(struct mp_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_by_interval(request->db, &view, &request->error);
-    return memory_json(curves);
+    return memory_json(request, curves);
 }
 
 json_t *mp_api_exact_memory(struct mp_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_exact(request->capture, &view, &request->error);
-    return curves ? memory_json(curves) : json_null();
+    return curves ? memory_json(request, curves) : json_null();
 }
 
 json_t *mp_api_rss(struct mp_request *request)

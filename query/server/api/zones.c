@@ -6,11 +6,6 @@
 
 enum { MOST_PARENTS = 1024, MOST_CHILD_NAMES = 100, MOST_TREE_ROWS = 50000 };
 
-static json_int_t field(const json_t *row, const char *name)
-{
-    return json_integer_value(json_object_get(row, name));
-}
-
 static json_t *with_source(json_t *row, const struct mp_zone_identity *zone)
 {
     json_object_set_new(row, "function", mp_json_text(zone->function));
@@ -21,7 +16,7 @@ static json_t *with_source(json_t *row, const struct mp_zone_identity *zone)
 /* Adds the source of a CPU zone's call, and names it by its label unless the program renamed this call. */
 static json_t *identify(json_t *call, const mp_zone_nodes *nodes)
 {
-    const struct mp_zone_node_info *node = mp_zone_node_with_id(nodes, field(call, "place_id"));
+    const struct mp_zone_node_info *node = mp_zone_node_with_id(nodes, mp_json_field(call, "place_id"));
     if (!node)
         return call;
     if (g_strcmp0(json_string_value(json_object_get(call, "name")), node->zone->name) == 0)
@@ -44,21 +39,23 @@ static json_t *call_with_relatives(struct mp_request *request, enum mp_zone_devi
     if (json_is_null(call))
         mp_fail(&request->error, "the capture has no such zone");
     json_t *parents = json_array();
-    for (json_int_t id = field(call, "parent_id"); id && json_array_size(parents) < MOST_PARENTS;) {
+    for (json_int_t id = mp_json_field(call, "parent_id"); id && json_array_size(parents) < MOST_PARENTS;) {
         json_t *parent = read_call(request, nodes, device, id);
-        id = field(parent, "parent_id");
+        id = mp_json_field(parent, "parent_id");
         /* In a running program, a zone that has not ended is not there yet. */
         if (!json_is_null(parent))
             json_array_insert_new(parents, 0, parent);
     }
-    json_t *children =
-        mp_json_rows(mp_zone_children_select(request->db, device, field(call, "id"), field(call, "start_ns"),
-                                             field(call, "duration_ns"), MOST_CHILD_NAMES, &request->error),
-                     &request->error);
+    json_t *children = mp_json_rows(mp_zone_children_select(request->db, device, mp_json_field(call, "id"),
+                                                            mp_json_field(call, "start_ns"),
+                                                            mp_json_field(call, "duration_ns"),
+                                                            MOST_CHILD_NAMES, &request->error),
+                                    &request->error);
     for (size_t i = 0; i < json_array_size(children); i++)
         identify(json_array_get(children, i), nodes);
-    json_t *submitter =
-        device == MP_ZONE_ON_GPU ? read_call(request, nodes, MP_ZONE_ON_CPU, field(call, "zone_id")) : NULL;
+    json_t *submitter = device == MP_ZONE_ON_GPU
+                            ? read_call(request, nodes, MP_ZONE_ON_CPU, mp_json_field(call, "zone_id"))
+                            : NULL;
     return json_pack("{s:o, s:o, s:o, s:o*}", "zone", call, "parents", parents, "children", children,
                      "submitter", submitter);
 }
@@ -104,7 +101,7 @@ static json_t *total_json(const struct mp_zone_total *total)
                      {"calls", timing->calls}, {"total_ns", timing->total_ns}, {"self_ns", timing->self_ns},
                      {"max_ns", timing->max_ns}, {"p50_ns", total->p50_ns}, {"p99_ns", total->p99_ns},
                      {"alloc_count", total->alloc_count}, {"alloc_bytes", total->alloc_bytes},
-                     {"live_bytes", total->live_bytes});
+                     {"live_bytes", total->live_bytes}, {"unfreed_bytes", total->unfreed_bytes});
     return with_source(row, total->node->zone);
 }
 

@@ -1,19 +1,19 @@
--- A table, because path_id and `recursive` need a walk over the whole zone tree. A zone site is a name at a
--- place in the source, and a chain lists the sites from the root.
-CREATE TEMP TABLE zone_chains (id INTEGER PRIMARY KEY, path_id INTEGER, recursive INTEGER);
-INSERT INTO zone_chains
+-- Format 2 knew a zone by its name alone. A chain lists the zones from the root, each by the first id with its name,
+-- function, file and line. Only a query that reads path_id pays for the walk over the tree.
+CREATE TEMP VIEW zone_places AS
 WITH RECURSIVE
-  sited AS MATERIALIZED (
-    SELECT id, parent_id, dense_rank() OVER (ORDER BY name, function, file, line) || '/' AS site
-    FROM main.zone_places),
-  walk(id, chain, recursive) AS (
-    SELECT id, '/' || site, 0 FROM sited WHERE parent_id IS NULL
-    UNION ALL SELECT s.id, w.chain || s.site, instr(w.chain, '/' || s.site) > 0
-    FROM walk w JOIN sited s ON s.parent_id = w.id)
-SELECT id, min(id) OVER (PARTITION BY chain), recursive FROM walk;
-
-CREATE TEMP VIEW zone_places AS SELECT id, parent_id, thread_id, name, path, depth,
-  (SELECT c.recursive FROM zone_chains c WHERE c.id = z.id) AS recursive,
+  identities AS MATERIALIZED (SELECT id, parent_id, min(id) OVER (PARTITION BY name, function, file, line) AS zone
+                              FROM main.zone_places),
+  chains(id, chain) AS (SELECT id, zone || '' FROM identities WHERE parent_id IS NULL
+                        UNION ALL SELECT i.id, c.chain || ' ' || i.zone
+                        FROM chains c JOIN identities i ON i.parent_id = c.id AND i.id > c.id),
+  paths AS MATERIALIZED (SELECT id, min(id) OVER (PARTITION BY chain) AS path_id FROM chains)
+SELECT id, parent_id, thread_id, name, path, depth,
+  recursive AND EXISTS (
+      WITH RECURSIVE outer_zones(id) AS (SELECT z.parent_id UNION SELECT a.parent_id
+                                         FROM outer_zones o JOIN main.zone_places a ON a.id = o.id)
+      SELECT 1 FROM outer_zones o CROSS JOIN main.zone_places a ON a.id = o.id
+      WHERE (a.name, a.function, a.file, a.line) IS (z.name, z.function, z.file, z.line)) AS recursive,
   function, file, line, color, calls, open_calls, total_ns, self_ns, min_ns, max_ns, alloc_count, alloc_bytes,
-  live_bytes, live_bytes AS unfreed_bytes, (SELECT c.path_id FROM zone_chains c WHERE c.id = z.id) AS path_id
+  live_bytes, live_bytes AS unfreed_bytes, (SELECT path_id FROM paths p WHERE p.id = z.id) AS path_id
 FROM main.zone_places z;

@@ -1,0 +1,81 @@
+"""The viewer gives the figures and stacks that the commands give, under the same rules."""
+import json
+from collections.abc import Iterator
+
+import pytest
+
+from support import Builder, Capture, Memprof, Row
+from support.viewer import Viewer, viewing
+
+
+@pytest.fixture(scope="module")
+def game(memprof: Memprof, build: Builder) -> Capture:
+    return memprof.run([build("arena_game.c")], "--free-stacks")
+
+
+@pytest.fixture(scope="module")
+def viewer(memprof: Memprof, game: Capture) -> Iterator[Viewer]:
+    with viewing(memprof, game.path) as served:
+        yield served
+
+
+def functions(stack: Row) -> list[str]:
+    return [step["function"] for step in stack["steps"]]
+
+
+def flame_total(viewer: Viewer, query: str) -> int:
+    status, text = viewer.fetch(f"{viewer.root}api/flame?metric=total&{query}")
+    assert status == 200, text
+    return int(json.loads(text)["nodes"][0][2])
+
+
+@pytest.mark.parametrize("untracked", [0, 1])
+def test_the_overview_agrees_with_the_commands(memprof: Memprof, game: Capture, viewer: Viewer,
+                                               untracked: int) -> None:
+    options = ["--untracked"] * untracked
+    overview = viewer.ask("overview", untracked=untracked)
+    (report,) = memprof.rows("report", game.path, *options)
+    for name in ("peak_bytes", "peak_ns", "total_bytes", "total_count"):
+        assert overview["heap"][name] == report[name]
+    assert overview["heap"]["unfreed_bytes"] - overview["heap"]["live_bytes"] == 2 * 500
+    assert overview["tracked"]["total_bytes"] == (0 if untracked else 20 * 64)
+    columns = ("pool", "live_bytes", "peak_bytes", "total_bytes", "total_count")
+    assert [[pool[name] for name in columns] for pool in overview["pools"]] == [
+        [pool[name] for name in columns] for pool in memprof.rows("pools", game.path, *options)]
+    for pools in overview["pools"], viewer.ask("status", untracked=untracked)["pools"]:
+        assert [pool["pool"] for pool in pools if pool["tracked"]] == ["arena"] * (not untracked)
+
+
+def test_a_repeated_filter_is_a_union(viewer: Viewer) -> None:
+    assert flame_total(viewer, "pool=arena&pool=scratch") == 20 * 64 + 400
+    assert flame_total(viewer, "pool=arena&pool=scratch&untracked=1") == 400
+    assert flame_total(viewer, "through=load_level&through=load_music") == 40000
+    assert flame_total(viewer, "process=2&process=3") == 2 * 500
+    assert viewer.fetch(f"{viewer.root}api/flame?metric=total&metric=count")[0] == 400
+
+
+def test_a_sites_callers(viewer: Viewer) -> None:
+    site = viewer.ask("overview")["peak_sites"][0]
+    asked = viewer.ask("site_stack", metric="total", pool_id=site["pool_id"], stack_id=site["stack_id"])
+    for stack in site["stack"], asked:
+        assert set(functions(stack)) == {"descend"}
+        assert [(path["value"], functions(path)) for path in stack["paths"]] == [
+            (30000, ["load_level", "main"]), (10000, ["load_music", "main"])]
+    assert viewer.ask("flame_matches", metric="total", search="LOAD_") == 40000
+
+
+def test_who_allocated_and_who_freed_a_block(viewer: Viewer) -> None:
+    (block,) = viewer.ask("allocations", least=30000)
+    stack = viewer.ask("whole_stack", callers_id=block["callers_id"], stack_id=block["stack_id"])
+    assert functions(stack) == ["descend"] * 9 + ["load_level", "main"] and not stack["cut"]
+    assert (block["free_zone"], block["free_frame"]) == ("unloading", 2)
+    assert functions(viewer.ask("whole_stack", callers_id=block["free_callers_id"])) == ["unload", "main"]
+
+
+def test_cut_stacks_are_noticed(memprof: Memprof, build: Builder, viewer: Viewer) -> None:
+    assert viewer.ask("flame", metric="total")["notice"] is None
+    with viewing(memprof, memprof.run([build("arena_game.c")], "--no-callers").path) as shallow:
+        for question in ("flame", "functions"):
+            assert "--no-callers" in shallow.ask(question, metric="total")["notice"]
+        (block,) = shallow.ask("allocations", least=30000)
+        assert shallow.ask("whole_stack", callers_id=block["callers_id"], stack_id=block["stack_id"])["cut"]
