@@ -34,7 +34,10 @@ MP_DEFINE_TABLE_RECORD(mapping, "mapping_totals", MP_MAPPING_FIELDS)
     X(OPTIONAL, allocated_bytes) \
     X(OPTIONAL, active_bytes) \
     X(OPTIONAL, resident_bytes) \
-    X(OPTIONAL, retained_bytes)
+    X(OPTIONAL, retained_bytes) \
+    X(INTEGER, unseen_bytes) \
+    X(INTEGER, static_arena_bytes) \
+    X(INTEGER, unmeasured_bytes)
 MP_DEFINE_TABLE_RECORD(rss, "rss_points", MP_RSS_FIELDS)
 
 #define MP_NO_RSS_FIELDS(X) \

@@ -29,6 +29,9 @@ CREATE TABLE rss_points (   -- Read it through the view `rss`.
   active_bytes INTEGER,
   resident_bytes INTEGER,
   retained_bytes INTEGER,
+  unseen_bytes INTEGER,
+  static_arena_bytes INTEGER,
+  unmeasured_bytes INTEGER,
   PRIMARY KEY (process_id, time_ns)
 ) WITHOUT ROWID;
 
@@ -54,7 +57,10 @@ CREATE VIEW rss AS SELECT -- Each process's resident memory over time, in at mos
   r.peak_rss_bytes,         -- the kernel's high-water mark so far
   r.swap_bytes,
   r.allocated_bytes,        -- this and the next three are the allocator's figures; NULL without recent ones
-  r.active_bytes, r.resident_bytes, r.retained_bytes, r.process_id
+  r.active_bytes, r.resident_bytes, r.retained_bytes, r.process_id,
+  r.unseen_bytes,           -- of slack_bytes: in use by callers of malloc that were not seen
+  r.static_arena_bytes,     -- of static_bytes: large globals that are filled from one end, as an arena is
+  r.unmeasured_bytes        -- of peak_rss_bytes: what only mappings explain, at a spike between two rows
 FROM rss_points r JOIN processes p ON p.id = r.process_id;
 
 CREATE VIEW rss_timeline AS SELECT -- The resident memory of all running processes. Shared pages count in each.
