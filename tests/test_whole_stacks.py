@@ -29,7 +29,8 @@ def library_stem(name: str | None) -> str:
 def read_stacks(capture: Capture, frames: dict[int, T]) -> dict[int, tuple[tuple[T, ...], bool]]:
     """Each stack by its id, given the frame that stands for each address id."""
     stacks: dict[int, tuple[tuple[T, ...], bool]] = {0: ((), True)}
-    for node, parent, address_id in capture.tuples("SELECT id, parent_id, address_id FROM stack_nodes ORDER BY id"):
+    for node, parent, address_id in capture.tuples(
+            "SELECT id, parent_id, address_id FROM stack_nodes ORDER BY id"):
         callers, is_cut = ((), False) if parent is None else stacks[parent]
         stacks[node] = (frames[address_id], *callers), is_cut
     return stacks
@@ -50,19 +51,31 @@ def reference_stacks(path: Path, program: str) -> Iterator[tuple[int, tuple[Fram
             yield int(size), parse(text)
 
 
-def compare_with_libunwind(memprof: Memprof, build: Builder, folder: Path, argv: list[Argument],
-                           depth_without_callers: int | None = None) -> Counter[Stack]:
-    """Returns the number of allocations from each stack."""
+def record_with_reference(memprof: Memprof, build: Builder, folder: Path, argv: list[Argument],
+                          options: dict[str, int]) -> Capture:
     reference = build.library("stacks/reference.c", "-fno-builtin", "-Wl,--no-as-needed,-lgcc_s,-lunwind")
-    options = {"MEMPROF_CALLERS": 0, "MEMPROF_DEPTH": depth_without_callers} if depth_without_callers else {}
     capture = memprof.record(argv, {"REFERENCE_STACKS": folder / "stacks", **options}, libraries=[reference],
                              cwd=folder, status=None)
     assert capture.result.returncode in (0, 1), capture.result.stderr
-    addresses = capture.tuples("""SELECT a.id, m.name, a.address, wrapper FROM code_addresses a
-                                  LEFT JOIN modules m ON m.id = a.module_id
-                                  JOIN locations l ON l.id = last_location_id""")
-    stacks = read_stacks(capture, {key: (library_stem(name), address) for key, name, address, _ in addresses})
-    wrappers = {(library_stem(name), address) for _, name, address, is_wrapper in addresses if is_wrapper}
+    return capture
+
+
+def code_addresses(capture: Capture) -> dict[int, tuple[Frame, bool]]:
+    """By id: the frame, and whether it is a wrapper's."""
+    rows = capture.tuples("""SELECT a.id, m.name, a.address, wrapper FROM code_addresses a
+                             LEFT JOIN modules m ON m.id = a.module_id
+                             JOIN locations l ON l.id = last_location_id""")
+    return {key: ((library_stem(name), address), is_wrapper) for key, name, address, is_wrapper in rows}
+
+
+def compare_with_libunwind(memprof: Memprof, build: Builder, folder: Path, argv: list[Argument],
+                           depth_without_callers: int | None = None) -> Counter[Stack]:
+    """Returns the number of allocations from each stack."""
+    options = {"MEMPROF_CALLERS": 0, "MEMPROF_DEPTH": depth_without_callers} if depth_without_callers else {}
+    capture = record_with_reference(memprof, build, folder, argv, options)
+    addresses = code_addresses(capture)
+    stacks = read_stacks(capture, {key: frame for key, (frame, _) in addresses.items()})
+    wrappers = {frame for frame, is_wrapper in addresses.values() if is_wrapper}
     counts, sizes = Counter[Stack](), Counter[Stack]()
     for node, count, size in capture.tuples("SELECT callers_id, total_count, total_bytes FROM accounts"):
         counts[stacks[node]] += count
@@ -99,6 +112,20 @@ def test_random_paths_equal_libunwind(memprof: Memprof, build: Builder, tmp_path
     assert len(counts) > (50 if depth_without_callers else 1000) and any(is_cut for _, is_cut in counts)
 
 
+def test_many_deep_stacks_share_their_nodes(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("stacks/irregular_recursion.c", "-O0")
+    capture = record_with_reference(memprof, build, tmp_path, [program], {})
+    expected = dict(reference_stacks(tmp_path / "stacks", program.name))
+    stacks = read_stacks(capture, {key: frame for key, (frame, _) in code_addresses(capture).items()})
+    accounts = capture.tuples("SELECT callers_id, total_bytes FROM accounts")
+    assert len(accounts) == len(expected) == 2501
+    for node, size in accounts:
+        frames, is_cut = stacks[node]
+        assert frames == expected[size][:len(frames)] and is_cut == (frames != expected[size])
+        assert len(frames) <= MAX_FRAMES and (len(frames) > MAX_FRAMES - 64 or not is_cut)
+    assert len(stacks) < len(accounts) * MAX_FRAMES / 2
+
+
 def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], bool]]]:
     """The stacks of the accounts whose blocks have one size: their functions, and whether they were cut."""
     stacks = read_stacks(capture, dict(capture.tuples(
@@ -113,9 +140,9 @@ def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], 
 @x86_only
 def test_only_a_cut_stack_is_marked(memprof: Memprof, build: Builder) -> None:
     stacks = functions_by_size(memprof.record([build("stacks/ends.c", "-pthread", "-Wl,-z,now")]))
-    for size, on_the_way in {7001: "main", 7002: "thread_main", 7007: "main", 7008: "main", 7011: "main"}.items():
+    for size in 7001, 7002, 7007, 7008, 7011:
         ((functions, is_cut),) = stacks[size]
-        assert on_the_way in functions and not is_cut, size
+        assert ("thread_main" if size == 7002 else "main") in functions and not is_cut, size
     for size in 7003, 7004, 7005, 7006:
         ((functions, is_cut),) = stacks[size]
         assert functions[0] == "allocate" and len(functions) == 2 and not is_cut, size
@@ -143,8 +170,9 @@ def test_each_process_names_its_generated_code(memprof: Memprof, build: Builder)
         assert functions[:4] == ("allocate", name, "run_script", "main") and not is_cut
 
 
-def test_go_callers_are_followed_through_cgo(memprof: Memprof, tmp_path: Path) -> None:
-    run(["go", "build", "-o", tmp_path / "app", *(PROGRAMS / "stacks" / "cgo").glob("*.go")])
+@pytest.mark.parametrize("flag", ["-buildmode=pie", "-ldflags=-buildid="])
+def test_go_callers_are_followed_through_cgo(memprof: Memprof, tmp_path: Path, flag: str) -> None:
+    run(["go", "build", flag, "-o", tmp_path / "app", *sorted((PROGRAMS / "stacks" / "cgo").glob("*.go"))])
     stacks = functions_by_size(memprof.record([tmp_path / "app"]))
 
     def callers(size: int) -> set[tuple[str, ...]]:

@@ -46,7 +46,7 @@ enum {
 enum mp_stack_end {
     MP_STACK_WHOLE,       /* its thread or fiber began there */
     MP_STACK_NO_CALLERS,  /* it has `depth` useful frames, and no more were asked for */
-    MP_STACK_TOO_DEEP,    /* it has MP_MAX_DEPTH frames or more */
+    MP_STACK_TOO_DEEP,    /* there are more than MP_MAX_DEPTH */
     MP_STACK_WALK_FAILED, /* the caller could not be found */
 };
 

@@ -17,6 +17,7 @@ struct mp_thread_state {
     uint32_t zone_token;
     uint64_t seed; /* for hashes: it changes when addresses change their meaning */
     bool tries_short_walks;
+    uint32_t last_excess;       /* how many outer stack frames the last origin record left out */
     uint64_t sole_writer_stamp; /* when it last became the sole writer */
 
     uint64_t lap, grace_start_ns;

@@ -44,16 +44,37 @@ static uint64_t frame_for_record(uintptr_t ip)
                                                 : mp_module_table_frame(step.module, mp_code_address(ip));
 }
 
+/*
+ * How many outer stack frames to leave out. Stacks that are cut at different callers share no node in the
+ * collector, so irregular recursion would cost MP_MAX_DEPTH nodes for each level. A process that goes on
+ * making new deep stacks has them cut a little earlier, at every so many levels.
+ */
+static uint32_t choose_excess(const struct mp_walker *walker)
+{
+    enum { MAX_EXACT_CUTS = 1000, CUT_EVERY = 64 };
+    static _Atomic uint32_t exact_cuts;
+    uint32_t excess = mp_walker_excess(walker);
+    if (!excess || walker->limit.others < MP_MAX_WRAPPER_FRAMES + mp_settings.depth + CUT_EVERY)
+        return excess;
+    if (exact_cuts < MAX_EXACT_CUTS) {
+        exact_cuts++;
+        return excess;
+    }
+    return (excess + CUT_EVERY - 1) / CUT_EVERY * CUT_EVERY;
+}
+
 /* Gives the walker's last stack a slot. The stack frames that it has marked are those of the previous record.
  */
 static __attribute__((noinline)) uint32_t write_origin(struct mp_thread_state *thread, uint64_t hash,
                                                        uint32_t tags)
 {
     struct mp_walker *walker = &thread->walker;
-    uint32_t depth = mp_walker_depth(walker), excess = mp_walker_excess(walker);
-    uint32_t kept_count = excess ? 0 : mp_walker_marked_depth(walker),
-             frame_count = depth - excess - kept_count;
-    mp_walker_mark(walker, excess ? 0 : depth);
+    uint32_t depth = mp_walker_depth(walker), excess = choose_excess(walker),
+             marked = mp_walker_marked_depth(walker);
+    uint32_t kept_count = excess == thread->last_excess && marked > excess ? marked - excess : 0;
+    uint32_t frame_count = depth - excess - kept_count;
+    mp_walker_mark(walker);
+    thread->last_excess = excess;
     enum mp_stack_end end = excess ? MP_STACK_TOO_DEEP : walker->end;
     if (end == MP_STACK_TOO_DEEP && !mp_settings.callers)
         end = MP_STACK_NO_CALLERS;

@@ -18,10 +18,10 @@ struct mp_frequent_stack {
 };
 
 struct mp_frequent_stacks {
+    alignas(64) struct mp_frequent_stack sets[1 << MP_FREQUENT_SET_BITS][MP_FREQUENT_WAYS];
     struct mp_stack_word *words;
     uint32_t word_count, max_words;
     uint64_t random;
-    alignas(64) struct mp_frequent_stack sets[1 << MP_FREQUENT_SET_BITS][MP_FREQUENT_WAYS];
 };
 
 /* `stacks` is zeroed. Its words go into `room`. */

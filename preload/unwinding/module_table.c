@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "preload/session/dynamic.h"
 #include "preload/session/process.h"
 #include "preload/unwinding/readable.h"
 #include "preload/unwinding/unwinder.h"
@@ -75,7 +76,8 @@ static void read_segments(struct loaded_module *module, const struct dl_find_obj
     size_t count;
     const ElfW(Phdr) *segments = find_segments(object, &count);
     module->code_start = module->code_end = 0;
-    module->is_go = false;
+    /* Go's note is missing without a build id, and this symbol where Go code is linked into a C program. */
+    module->is_go = mp_dynamic_find(module->link_map, "crosscall2", NULL) != NULL;
     for (size_t i = 0; i < count; i++) {
         uintptr_t start = module->bias + segments[i].p_vaddr;
         if (segments[i].p_type == PT_NOTE)

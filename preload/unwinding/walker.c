@@ -77,9 +77,9 @@ uint32_t mp_walker_marked_depth(const struct mp_walker *walker)
     return (uint32_t)(walker->unchanged - walker->frames);
 }
 
-void mp_walker_mark(struct mp_walker *walker, uint32_t depth)
+void mp_walker_mark(struct mp_walker *walker)
 {
-    walker->unchanged = walker->frames + depth;
+    walker->unchanged = walker->innermost;
 }
 
 MP_INLINE uint16_t *hint_for(struct mp_walker *walker, uintptr_t sp)
@@ -139,7 +139,7 @@ static __attribute__((noinline)) bool step_with_care(struct mp_walker *walker, s
         callee->step = (union mp_unwind_step){.kind = MP_STEP_OUTERMOST};
     callee->step.flags &= ~(unsigned)MP_STEP_QUICK;
     callee[1].frame = callee->frame;
-    struct mp_step_inputs *inputs = &walker->careful_inputs[walker->careful_count++];
+    struct mp_step_inputs *inputs = &callee->inputs;
     enum mp_step_outcome outcome = mp_step_carefully(&walker->memory, &callee[1].frame, callee->step, inputs);
     for (; callee >= walker->new_frames && callee->frame.sp > inputs->lowest_address; callee--)
         callee->frame.ip |= NEVER_MATCHES;
@@ -170,9 +170,8 @@ MP_INLINE void extend_last_stack(struct mp_walker *walker, struct mp_known_frame
             const uintptr_t *address = mp_step_return_address(step, known->sp);
             *word++ = (struct mp_stack_word){address, *address};
         } else {
-            const struct mp_step_inputs *inputs = &walker->careful_inputs[--walker->careful_count];
-            for (uint32_t i = inputs->word_count; i-- > 0;)
-                *word++ = inputs->words[i];
+            for (uint32_t i = end->inputs.word_count; i-- > 0;)
+                *word++ = end->inputs.words[i];
         }
         needs_fp = mp_step_has(step, MP_STEP_SAVES_FP) ? 0 : needs_fp;
         needs_fp |= step.bits & (union mp_unwind_step){.flags = MP_STEP_FROM_FP}.bits;

@@ -36,29 +36,26 @@ struct mp_known_frame {
 /* A stack frame that the present walk has stepped out of. */
 struct mp_new_frame {
     struct mp_unwind_frame frame;
-    union mp_unwind_step step; /* without MP_STEP_QUICK if it was taken with care */
+    union mp_unwind_step step;    /* without MP_STEP_QUICK if it was taken with care */
+    struct mp_step_inputs inputs; /* only then */
 };
 
-/* Most of it is never touched, and so takes no memory. */
+/* Most of each array is never touched, and so takes no memory. */
 struct mp_walker {
-    struct mp_frequent_stacks frequent;
-    struct mp_readable_memory memory;
-
     struct mp_known_frame *innermost; /* the elements of `frames` up to this one are the last stack */
     struct mp_known_frame *unchanged; /* and those up to this one have stayed since mp_walker_mark */
     enum mp_stack_end end;
     struct mp_frame_limit limit;
-    uint32_t hashed_frames; /* a stack's hash covers that many of the inner ones */
-    uint64_t outer_factor;  /* takes the others out of a hash */
-    uint32_t careful_count;
-    const struct mp_new_frame *last_new;   /* the present walk goes no further */
+    uint32_t hashed_frames;              /* a stack's hash covers that many of the inner ones */
+    uint64_t outer_factor;               /* takes the others out of a hash */
+    const struct mp_new_frame *last_new; /* the present walk goes no further */
+
+    struct mp_readable_memory memory;
+    struct mp_frequent_stacks frequent;
     uint16_t frame_by_sp[MP_WALKER_HINTS]; /* byte offsets in `frames`; they may be out of date */
     struct mp_known_frame frames[1 + MP_WALKER_MAX_DEPTH]; /* by depth: 1 is the outermost */
     struct mp_stack_word words[MP_WORDS_AT_ONCE + MP_STEP_MAX_WORDS * MP_WALKER_MAX_DEPTH];
-
-    /* During a walk, innermost first. */
-    struct mp_new_frame new_frames[MP_WALKER_MAX_NEW_FRAMES + 1];
-    struct mp_step_inputs careful_inputs[MP_WALKER_MAX_NEW_FRAMES];
+    struct mp_new_frame new_frames[MP_WALKER_MAX_NEW_FRAMES + 1]; /* innermost first */
 };
 
 /* For the calling thread. `walker` was another thread's, or is zeroed but for mp_frequent_stacks_init. */
@@ -92,8 +89,8 @@ uintptr_t mp_walker_ip(const struct mp_walker *walker, uint32_t depth);
 /* How many of its outer stack frames are beyond the limit. */
 uint32_t mp_walker_excess(const struct mp_walker *walker);
 
-/* How many of its outer stack frames are among those marked, and marking the outer `depth` instead. */
+/* Marks its stack frames, and tells how many outer ones of a later stack still have that mark. */
+void mp_walker_mark(struct mp_walker *walker);
 uint32_t mp_walker_marked_depth(const struct mp_walker *walker);
-void mp_walker_mark(struct mp_walker *walker, uint32_t depth);
 
 #endif

@@ -1,6 +1,7 @@
 // usage: random_paths SEED. Allocates along random call paths, through every kind of stack frame. Paths
 // repeat, whole and in parts, so that one place is often reached with the same stack pointer from different
 // callers.
+#include <algorithm>
 #include <alloca.h>
 #include <array>
 #include <csetjmp>
@@ -65,24 +66,6 @@ SITE void variable(Path path)
     void *space = keep(alloca(1 + path.seed % 4 * 16));
     explore(path);
     keep(space);
-}
-
-// Whatever share each takes, its callee has the same stack pointer: only the frame pointers tell them apart.
-SITE void share_space(Path path, int parts, size_t size)
-{
-    size_t own = parts ? (path.seed >> parts) % 3 * 16 : size;
-    void *space = keep(alloca(own + 1));
-    if (parts)
-        share_space(path, parts - 1, size - own);
-    else
-        explore({path.seed % COMMON_SEEDS, path.level});
-    keep(space);
-}
-
-SITE void shared(Path path)
-{
-    share_space(path, 2, 128);
-    no_tail_call();
 }
 
 SITE void realigned(Path path)
@@ -187,30 +170,58 @@ SITE void on_fiber(Path path)
     fiber->is_running = false;
 }
 
+// These call `explore` with their stack pointer at `floor`. To find their caller, the unwind tables need the
+// frame pointer, another register, and a word of the stack.
+using FloorCall = void(Path path, char *floor);
 #ifdef __x86_64__
-// Unwind information that needs another register, and one that needs a word of the stack.
-extern "C" void by_register(Path path), by_expression(Path path);
-__asm__(".text\n"
-        "by_register: .cfi_startproc\n"
-        "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16\n"
-        "mov %rsp, %rbx; .cfi_def_cfa_register rbx\n"
-        "and $-64, %rsp; call explore\n"
-        "mov %rbx, %rsp; pop %rbx; ret\n"
-        ".cfi_endproc\n"
-        "by_expression: .cfi_startproc\n"
-        "mov %rsp, %rax; and $-64, %rsp; push %rax; push %rax\n"
+extern "C" FloorCall by_frame_pointer, by_register, by_expression;
+
+#define WITH_BASE(name, base) \
+#name ": .cfi_startproc\n" \
+          "push %" base "; .cfi_def_cfa_offset 16; .cfi_offset " base ", -16\n" \
+          "mov %rsp, %" base "; .cfi_def_cfa_register " base "\n" \
+          "mov %rdx, %rsp; call explore\n" \
+          "mov %" base ", %rsp; pop %" base "; ret\n" \
+          ".cfi_endproc\n"
+
+__asm__(".text\n" WITH_BASE(by_frame_pointer, "rbp") WITH_BASE(by_register, "rbx"));
+__asm__("by_expression: .cfi_startproc\n"
+        "mov %rsp, %rax; mov %rdx, %rsp; push %rax; push %rax\n"
         ".cfi_escape 0x0f, 5, 0x77, 8, 0x06, 0x23, 8\n" // the caller's sp is *(sp + 8) + 8
         "call explore\n"
         "pop %rsp; ret\n"
         ".cfi_endproc\n");
 #else
-#define by_register variable
-#define by_expression realigned
+SITE void by_frame_pointer(Path path, char * /*floor*/)
+{
+    variable(path);
+}
+#define by_register by_frame_pointer
+#define by_expression by_frame_pointer
 #endif
+
+template <int Bytes> OPAQUE void above_floor(FloorCall *call, Path path, char *floor)
+{
+    std::array<char, Bytes> padding;
+    void *volatile used = padding.data();
+    call(path, floor);
+    keep(used);
+}
+
+// The hardest case: the callers change, while the inner stack frames and all old return addresses stay in
+// place.
+template <FloorCall *Call> OPAQUE void alternate(Path path)
+{
+    static const std::array<void (*)(FloorCall *, Path, char *), 2> callers = {above_floor<8>,
+                                                                               above_floor<200>};
+    char *floor = (char *)__builtin_frame_address(0) - 1024;
+    for (volatile int turn = 0; turn < 4; turn = turn + 1)
+        callers[(path.seed >> turn) % 2](Call, {path.seed, std::max(path.level, MAX_LEVEL - 1)}, floor);
+}
 
 SITE void explore(Path path)
 {
-    static const std::array<void (*)(Path), 20> calls = {plain<8, 0>,
+    static const std::array<void (*)(Path), 19> calls = {plain<8, 0>,
                                                          plain<8, 1>,
                                                          plain<8, 2>,
                                                          plain<24, 0>,
@@ -219,17 +230,16 @@ SITE void explore(Path path)
                                                          plain<200, 1>,
                                                          plain<9000, 0>,
                                                          variable,
-                                                         shared,
-                                                         shared,
                                                          realigned,
                                                          deep,
                                                          jumping,
                                                          throwing,
                                                          on_fiber,
-                                                         by_register,
-                                                         by_expression,
                                                          signalled<SIGUSR1>,
-                                                         signalled<SIGUSR2>};
+                                                         signalled<SIGUSR2>,
+                                                         alternate<by_frame_pointer>,
+                                                         alternate<by_register>,
+                                                         alternate<by_expression>};
     static const std::array<void (*)(Path), 3> sites = {allocate<0>, allocate<1>, allocate<2>};
     uint64_t state = path.seed;
     for (uint64_t turns = 1 + next_random(&state) % 3; turns-- && allocations < max_allocations;) {
