@@ -15,7 +15,7 @@ COSTS = "annotate/costs.c"
 
 @pytest.fixture(scope="module")
 def capture(memprof: Memprof, build: Builder) -> Capture:
-    return memprof.run([build(COSTS)], "--depth", "8")
+    return memprof.run([build(COSTS)])
 
 
 def annotate(capture: Capture, *arguments: Argument, status: int = 0) -> str:
@@ -39,9 +39,9 @@ def test_each_line_has_its_cost(capture: Capture) -> None:
     assert costs(capture, "leaked_bytes", "subject") == {"held": 1000, "lost": 14}
 
 
-def test_shallow_stacks_are_pointed_out(memprof: Memprof, build: Builder) -> None:
-    assert "within the 3 recorded frames" in annotate(memprof.record([build(COSTS)]), "main")
-    assert "recorded frames" not in annotate(memprof.run([build(COSTS)], "--depth", "32"), "main")
+def test_cut_stacks_are_pointed_out(memprof: Memprof, build: Builder, capture: Capture) -> None:
+    assert "callers were not recorded" in annotate(memprof.run([build(COSTS)], "--no-callers"), "main")
+    assert "not recorded" not in annotate(capture, "main")
 
 
 def test_recursion_counts_once(capture: Capture) -> None:

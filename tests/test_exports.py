@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -114,12 +115,11 @@ def test_cpu_samples(memprof: Memprof, build: Builder) -> None:
 
 @pytest.mark.parametrize("measure", MEASURES)
 def test_folded_agrees_with_sql(scene: Capture, measure: str) -> None:
-    expected: dict[str, int] = {}
-    for stack_id, value in scene.tuples(f"SELECT stack_id, {MEASURES[measure]} AS n FROM sites WHERE n > 0"):
-        stack = ";".join(row["function"] for row in scene.sqlite(
-            f"SELECT function FROM stack_frames WHERE stack_id = {stack_id} ORDER BY depth DESC"))
-        expected[stack] = expected.get(stack, 0) + value
-    assert folded(scene, "--by", measure) == expected
+    innermost: Counter[str] = Counter()
+    for stack, value in folded(scene, "--by", measure).items():
+        innermost[stack.split(";")[-1]] += value
+        assert stack.split(";")[0] in ("main", "load")
+    assert innermost == by_function(scene, MEASURES[measure])
 
 
 @pytest.mark.parametrize("options, total", [

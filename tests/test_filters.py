@@ -31,13 +31,14 @@ class Choice:
 
     def __init__(self, capture: Capture, blocks: list[Row], seed: int) -> None:
         chance = random.Random(seed)
-        sample = chance.choice(blocks)
+        samples = chance.sample(blocks, chance.randint(1, 3))
         self.options: list[str] = []
         self.blocks = blocks
         for option, column in [("--pool", "pool"), ("--thread", "thread"), ("--process", "pid")]:
             if chance.random() < 0.35:
-                self.options += [option, str(sample[column])]
-                self.blocks = [block for block in self.blocks if block[column] == sample[column]]
+                chosen = [sample[column] for sample in samples]
+                self.options += [f"{option}={name}" for name in chosen]
+                self.blocks = [block for block in self.blocks if block[column] in chosen]
         if chance.random() < 0.3:
             stacks = capture.column("SELECT stack_id FROM stack_frames WHERE function = 'by_malloc'")
             self.options += ["--function", "by_malloc"]
@@ -78,7 +79,7 @@ def test_commands_agree_with_blocks(memprof: Memprof, capture: Capture, blocks: 
     peak_ns = choice.peak_ns()
     expected = {
         "bytes": choice.made,
-        "live": [block for block in choice.made if block["free_ns"] == NEVER - 1],
+        "unfreed": [block for block in choice.made if block["free_ns"] == NEVER - 1],
         "retained": [block for block in choice.made if block["free_ns"] >= choice.end],
         "freed": [block for block in choice.blocks if choice.start <= block["free_ns"] < choice.end],
         "peak": [block for block in choice.blocks if block["alloc_ns"] <= peak_ns < block["end_ns"]],
@@ -86,7 +87,8 @@ def test_commands_agree_with_blocks(memprof: Memprof, capture: Capture, blocks: 
     for measure, chosen in expected.items():
         assert by_site(ask("top", "--by", measure), lambda row: row["bytes"]) == by_site(
             chosen, lambda block: block["size"]), measure
-    assert by_site(ask("leaks", "--all"), lambda row: row["blocks"]) == by_site(expected["live"], lambda _: 1)
+    assert by_site(ask("leaks", "--all"), lambda row: row["blocks"]) == by_site(expected["retained"],
+                                                                                lambda _: 1)
     assert sum(row["total_count"] for row in ask("pools")) == len(choice.made)
     assert +Counter({row["max_size"].bit_length(): row["count"] for row in ask("histogram")}) == Counter(
         block["size"].bit_length() for block in choice.made)
@@ -94,6 +96,28 @@ def test_commands_agree_with_blocks(memprof: Memprof, capture: Capture, blocks: 
 
 def test_both_tiers_give_one_answer(memprof: Memprof, capture: Capture) -> None:
     for command in [["leaks", "--all"], ["top", "--by", "lost"], ["top", "--by", "leaked"], ["temporary"],
-                    ["temporary", "--reallocs"], ["pools"], ["histogram"]]:
+                    ["top", "--by", "live"], ["temporary", "--reallocs"], ["pools"], ["histogram"]]:
         from_summary = memprof.rows(*command, capture.path)
         assert from_summary == memprof.rows(*command, capture.path, "--from", "1ns"), command
+
+
+def test_choosing_everything_changes_nothing(memprof: Memprof, capture: Capture) -> None:
+    pids = [f"--process={pid}" for pid in capture.column("SELECT pid FROM processes")]
+    threads = [f"--thread={thread}" for thread in capture.column("SELECT thread FROM threads")]
+    for options in pids, threads, ["--pool=*"], ["--function=*"], ["--to=9999s"]:
+        # Only an unfiltered flame graph has this title.
+        assert "Bytes allocated: " in memprof.command("export", capture.path, "--format=flamegraph",
+                                                      *options).stdout
+        assert memprof.rows("pools", capture.path, *options) == memprof.rows("pools", capture.path)
+
+
+def test_each_name_of_a_union_must_exist(memprof: Memprof, capture: Capture) -> None:
+    for option in "--pool", "--thread", "--process", "--function":
+        assert "'nowhere'" in memprof.command("top", capture.path, option, "*", option, "nowhere",
+                                              status=2).stderr
+
+
+@pytest.mark.parametrize("options", [["--from=1ms", "--from", "2ms"], ["--to=1s", "--to=2s"], ["-n1", "--limit=2"],
+                                     ["--frames=1", "--frames=2"], ["--by=live", "--by=count"]])
+def test_a_repeated_option_is_never_dropped(memprof: Memprof, capture: Capture, options: list[str]) -> None:
+    assert "takes one value" in memprof.command("top", capture.path, *options, status=2).stderr

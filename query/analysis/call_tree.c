@@ -2,8 +2,14 @@
 
 #include <string.h>
 
+/* Most nodes have so few children that a look at each costs less than a hash table. */
+enum { FEW_CHILDREN = 8, NODES_PER_ARRAY = 1024 };
+
 struct mp_call_tree {
-    GHashTable *nodes; /* a set, keyed by parent and function */
+    GEqualFunc is_same;
+    GHashTable *siblings; /* a set of the nodes that have many, keyed by parent and function */
+    GPtrArray *node_arrays;
+    guint node_count;
     struct mp_call_node root;
 };
 
@@ -25,18 +31,35 @@ static gboolean same_line(const void *left, const void *right)
     return same_node(a, b) && a->frame->line == b->frame->line && a->frame->file == b->frame->file;
 }
 
+static struct mp_call_node *add_node(mp_call_tree *tree, const struct mp_call_node *wanted)
+{
+    if (tree->node_count % NODES_PER_ARRAY == 0)
+        g_ptr_array_add(tree->node_arrays, g_new(struct mp_call_node, NODES_PER_ARRAY));
+    struct mp_call_node *array = tree->node_arrays->pdata[tree->node_count / NODES_PER_ARRAY];
+    struct mp_call_node *node = &array[tree->node_count++ % NODES_PER_ARRAY], *parent = wanted->parent;
+    *node = *wanted;
+    node->next_sibling = parent->first_child;
+    parent->first_child = node;
+    if (++parent->child_count > FEW_CHILDREN)
+        g_hash_table_add(tree->siblings, node);
+    if (parent->child_count == FEW_CHILDREN + 1) {
+        for (struct mp_call_node *earlier = node->next_sibling; earlier; earlier = earlier->next_sibling)
+            g_hash_table_add(tree->siblings, earlier);
+    }
+    return node;
+}
+
 static struct mp_call_node *child_for(mp_call_tree *tree, struct mp_call_node *parent,
                                       const struct mp_stack_frame *frame)
 {
-    struct mp_call_node wanted = {.frame = frame, .parent = parent};
-    struct mp_call_node *node = g_hash_table_lookup(tree->nodes, &wanted);
-    if (!node) {
-        node = g_memdup2(&wanted, sizeof wanted);
-        g_hash_table_add(tree->nodes, node);
-        node->next_sibling = parent->first_child;
-        parent->first_child = node;
+    struct mp_call_node wanted = {.frame = frame, .parent = parent}, *node = parent->first_child;
+    if (parent->child_count > FEW_CHILDREN) {
+        node = g_hash_table_lookup(tree->siblings, &wanted);
+    } else {
+        while (node && !tree->is_same(node, &wanted))
+            node = node->next_sibling;
     }
-    return node;
+    return node ? node : add_node(tree, &wanted);
 }
 
 /* `nodes` remembers the answer for each stack's number. */
@@ -136,8 +159,9 @@ mp_call_tree *mp_call_tree_build(mp_stacks *stacks, const GArray *totals, enum m
     if (*error)
         return NULL;
     g_autoptr(mp_call_tree) tree = g_new0(mp_call_tree, 1);
-    tree->nodes = g_hash_table_new_full(hash_node, direction == MP_TREE_CALL_SITES ? same_line : same_node,
-                                        g_free, NULL);
+    tree->is_same = direction == MP_TREE_CALL_SITES ? same_line : same_node;
+    tree->siblings = g_hash_table_new(hash_node, tree->is_same);
+    tree->node_arrays = g_ptr_array_new_with_free_func(g_free);
     if (direction == MP_TREE_CALLEES)
         add_callees(tree, stacks, totals, error);
     else
@@ -156,7 +180,8 @@ void mp_call_tree_free(mp_call_tree *tree)
 {
     if (!tree)
         return;
-    g_hash_table_unref(tree->nodes);
+    g_hash_table_unref(tree->siblings);
+    g_ptr_array_unref(tree->node_arrays);
     g_free(tree);
 }
 

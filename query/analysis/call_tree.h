@@ -15,6 +15,7 @@ struct mp_call_node {
     const struct mp_stack_frame *frame; /* the first one seen of this function; NULL at the root */
     int64_t value;                      /* of all stacks through this node */
     int64_t self;                       /* of those that end here */
+    uint32_t child_count;
     struct mp_call_node *parent;
     struct mp_call_node *first_child, *next_sibling; /* largest value first */
 };

@@ -9,22 +9,11 @@ struct mp_site_callers {
     GHashTable *sites; /* from a struct mp_stack_total to a GArray of all those of its site */
 };
 
-static guint hash_site(const void *key)
-{
-    const struct mp_stack_total *total = key;
-    return (guint)total->stack_id * 31 + (guint)total->pool_id;
-}
-
-static gboolean same_site(const void *left, const void *right)
-{
-    const struct mp_stack_total *a = left, *b = right;
-    return a->stack_id == b->stack_id && a->pool_id == b->pool_id;
-}
-
 mp_site_callers *mp_site_callers_new(const GArray *totals)
 {
     mp_site_callers *callers = g_new(mp_site_callers, 1);
-    callers->sites = g_hash_table_new_full(hash_site, same_site, g_free, (GDestroyNotify)g_array_unref);
+    callers->sites =
+        g_hash_table_new_full(mp_site_hash, mp_site_equal, g_free, (GDestroyNotify)g_array_unref);
     for (guint i = 0; totals && i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
         GArray *of_site = g_hash_table_lookup(callers->sites, total);
@@ -68,9 +57,14 @@ static void advance(struct member *member)
     } while (previous && member->next.is_own && member->next.outermost->function == previous->function);
 }
 
+/* A library's nameless functions are all one, since a reader could not tell what sets them apart. */
 static int64_t next_function(const struct member *member)
 {
-    return member->next.count > 0 ? (int64_t)member->next.outermost->function_number : -1;
+    const struct mp_stack_frame *frame = member->next.outermost;
+    if (member->next.count == 0)
+        return -1;
+    return frame->named || member->next.is_own ? frame->function_number
+                                               : (int64_t)((uint64_t)frame->module_id << 32);
 }
 
 static int by_next_function(const void *left, const void *right)

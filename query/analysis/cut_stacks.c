@@ -1,21 +1,17 @@
 #include "query/analysis/cut_stacks.h"
 
-static bool is_format_2(sqlite3 *db, GError **error)
-{
-    return mp_sql_integer(db, error, "PRAGMA user_version") < 3;
-}
-
 bool mp_capture_has_callers(sqlite3 *db, GError **error)
 {
-    return !is_format_2(db, error) && mp_sql_integer(db, error, "SELECT callers FROM capture_info");
+    return mp_sql_integer(db, error, "SELECT callers FROM capture_info");
 }
 
 static const char *why_cut(sqlite3 *db, GError **error)
 {
     if (mp_capture_has_callers(db, error))
-        return "they are deeper than the limit";
-    return is_format_2(db, error) ? "the capture is of format 2; record it again"
-                                  : "record without --no-callers";
+        return "they are deeper than the limit, or could not be walked";
+    return mp_sql_integer(db, error, "PRAGMA user_version") < 3
+               ? "the capture is of format 2; record it again"
+               : "record without --no-callers";
 }
 
 char *mp_describe_cut(sqlite3 *db, enum mp_measure measure, int64_t cut, int64_t whole, GError **error)

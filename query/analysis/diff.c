@@ -6,7 +6,8 @@ enum { MOST_PAIRED_STACKS = 200 };
 /* The rows of both tables that have the same functions in their site and in their whole stack. */
 struct group {
     GPtrArray *site; /* the site's groups that changed */
-    const struct mp_callers_key *callers;
+    uint64_t callers_key;
+    GPtrArray *names; /* from mp_callers_names; NULL until they are needed */
     struct mp_change change;
     GPtrArray *rows[MP_SIDES];
 };
@@ -22,13 +23,13 @@ struct comparer {
 static guint hash_group(const void *key)
 {
     const struct group *group = key;
-    return g_direct_hash(group->site) * 31 + g_direct_hash(group->callers);
+    return g_direct_hash(group->site) * 31 + (guint)group->callers_key;
 }
 
 static gboolean same_group(const void *left, const void *right)
 {
     const struct group *a = left, *b = right;
-    return a->site == b->site && a->callers == b->callers;
+    return a->site == b->site && a->callers_key == b->callers_key;
 }
 
 static void free_group(void *data)
@@ -36,6 +37,7 @@ static void free_group(void *data)
     struct group *group = data;
     for (int side = 0; side < MP_SIDES; side++)
         g_ptr_array_unref(group->rows[side]);
+    g_clear_pointer(&group->names, g_ptr_array_unref);
     g_free(group);
 }
 
@@ -49,10 +51,9 @@ static GPtrArray *site_for(struct comparer *comparer, GBytes *key)
     return site;
 }
 
-static struct group *group_for(struct comparer *comparer, GPtrArray *site,
-                               const struct mp_callers_key *callers)
+static struct group *group_for(struct comparer *comparer, GPtrArray *site, uint64_t callers_key)
 {
-    struct group wanted = {.site = site, .callers = callers};
+    struct group wanted = {.site = site, .callers_key = callers_key};
     struct group *group = g_hash_table_lookup(comparer->groups, &wanted);
     if (!group) {
         group = g_memdup2(&wanted, sizeof wanted);
@@ -69,13 +70,19 @@ static void add_side(struct comparer *comparer, enum mp_side side, GError **erro
     const struct mp_diff_request *request = comparer->request;
     const mp_site_table *table = request->tables[side];
     g_autoptr(GHashTable) pools = mp_pool_names(request->dbs[side], error);
+    g_autoptr(GHashTable) sites = g_hash_table_new(mp_site_hash, mp_site_equal);
     for (guint i = 0; i < table->rows->len && !*error; i++) {
         struct mp_site_row *row = table->rows->pdata[i];
-        const char *pool = g_hash_table_lookup(pools, GSIZE_TO_POINTER(row->pool_id));
-        g_autoptr(GBytes) key = mp_stack_key(comparer->keys, side, pool ? pool : "", row->stack_id, error);
+        GPtrArray *site = g_hash_table_lookup(sites, row);
+        if (!site) {
+            const char *pool = g_hash_table_lookup(pools, GSIZE_TO_POINTER(row->pool_id));
+            g_autoptr(GBytes) key =
+                mp_stack_key(comparer->keys, side, pool ? pool : "", row->stack_id, error);
+            g_hash_table_insert(sites, row, site = site_for(comparer, key));
+        }
         struct group *group =
-            group_for(comparer, site_for(comparer, key),
-                      row->callers_id ? mp_callers_key(comparer->keys, side, row->callers_id, error) : NULL);
+            group_for(comparer, site,
+                      row->callers_id ? mp_callers_key(comparer->keys, side, row->callers_id, error) : 0);
         g_ptr_array_add(group->rows[side], row);
         for (unsigned slot = 0; slot < table->slot_count; slot++) {
             bool is_bytes = mp_measure_is_bytes(request->measures[slot]);
@@ -109,13 +116,12 @@ static void add_values(struct mp_change *sum, const struct mp_change *more)
     }
 }
 
-static bool is_subsequence(const struct mp_callers_key *part, const struct mp_callers_key *whole)
+static bool is_subsequence(const GPtrArray *part, const GPtrArray *whole)
 {
-    for (; part && whole && part != whole; whole = whole->callers) {
-        if (part->name == whole->name)
-            part = part->callers;
-    }
-    return !part || part == whole;
+    guint found = 0;
+    for (guint i = 0; i < whole->len && found < part->len; i++)
+        found += part->pdata[found] == whole->pdata[i];
+    return found == part->len;
 }
 
 static bool is_opposite(const struct group *a, const struct group *b)
@@ -133,7 +139,7 @@ static bool may_be_one_path(const struct group *a, const struct group *b)
     for (int side = 0; side < MP_SIDES; side++)
         is_on_one_side |= a->rows[side]->len == 0 || b->rows[side]->len == 0;
     return is_on_one_side && direction(a) * direction(b) < 0 &&
-           (is_subsequence(a->callers, b->callers) || is_subsequence(b->callers, a->callers));
+           (is_subsequence(a->names, b->names) || is_subsequence(b->names, a->names));
 }
 
 static void merge(struct group *into, struct group *other)
@@ -150,9 +156,17 @@ static void merge(struct group *into, struct group *other)
  * Tail calls, and inlining without debug information, take frames out of a stack in one build and not in
  * another. Those that cancel exactly are joined first.
  */
-static void join_rebuilt_paths(const GPtrArray *site)
+static void join_rebuilt_paths(mp_stack_keys *keys, const GPtrArray *site, GError **error)
 {
-    for (int round = 0; round < 2 && site->len <= MOST_PAIRED_STACKS; round++) {
+    if (site->len < 2 || site->len > MOST_PAIRED_STACKS)
+        return;
+    for (guint i = 0; i < site->len; i++) {
+        struct group *group = site->pdata[i];
+        enum mp_side side = group->rows[MP_NEW]->len > 0 ? MP_NEW : MP_OLD;
+        const struct mp_site_row *row = group->rows[side]->pdata[0];
+        group->names = mp_callers_names(keys, side, row->callers_id, error);
+    }
+    for (int round = 0; round < 2; round++) {
         for (guint i = 0; i < site->len; i++) {
             for (guint j = 0; j < site->len; j++) {
                 if ((round > 0 || is_opposite(site->pdata[i], site->pdata[j])) &&
@@ -284,17 +298,17 @@ GArray *mp_diff(const struct mp_diff_request *request, GError **error)
         if (direction(group) != 0)
             g_ptr_array_add(group->site, group);
     }
-    GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct mp_change));
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct mp_change));
     g_array_set_clear_func(changes, clear_change);
     bool was_rebuilt = !mp_stack_keys_have_same_code(keys);
     GHashTableIter each;
     g_hash_table_iter_init(&each, sites);
     for (void *site; g_hash_table_iter_next(&each, NULL, &site);) {
         if (was_rebuilt)
-            join_rebuilt_paths(site);
+            join_rebuilt_paths(keys, site, error);
         add_change(changes, site, 1);
         add_change(changes, site, -1);
     }
     g_array_sort(changes, largest_change_first);
-    return changes;
+    return *error ? NULL : g_steal_pointer(&changes);
 }

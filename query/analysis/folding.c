@@ -36,5 +36,9 @@ bool mp_folding_next(struct mp_folding *folding, struct mp_stack_step *step)
         step->count++;
         folding->rest = mp_stack_next(folding->rest);
     } while (!step->is_own && folding->rest && folds(folding, folding->rest->frame));
+    /* Rust's runtime lies between the user's main and C's. */
+    if (g_str_has_suffix(step->outermost->function, "::main") && folding->rest &&
+        folding->rest->frame->is_standard)
+        folding->rest = NULL;
     return true;
 }

@@ -10,6 +10,10 @@ static const char *const users_folders[] = {"/usr/local/", "/usr/src/", NULL};
 
 static const char *const cxx_namespaces[] = {"std::", "__gnu_cxx::", "__cxxabiv1::", "__gthread_", NULL};
 
+static const char *const cxx_runtimes[] = {"libstdc++.so", "libc++.so", "libc++abi.so", NULL};
+
+static const char *const rust_sources[] = {"/rustc/", "/rust/deps/", "/cargo/registry/", NULL};
+
 static const char *const rust_crates[] = {"std::", "core::", "alloc::", "hashbrown::", "__rust_", NULL};
 
 static const char *const start_up_functions[] = {"_start",
@@ -32,12 +36,20 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
     return *prefixes;
 }
 
+/* As distributions build it, with the sources in a folder of their own choice. */
+static bool is_in_rust_library(const char *file)
+{
+    return g_str_has_suffix(file, ".rs") &&
+           (strstr(file, "library/core/src/") || strstr(file, "library/alloc/src/") ||
+            strstr(file, "library/std/src/") || strstr(file, "/hashbrown"));
+}
+
 /* A parameter list tells a C++ namespace called core from Rust's crate. */
 static bool is_standard(const struct mp_stack_frame *frame)
 {
     const char *name = frame->function;
     return starts_with_any(name, cxx_namespaces) || strstr(frame->file, "/include/c++/") ||
-           g_str_has_prefix(frame->file, "/rustc/") || strstr(frame->file, "/library/core/src/") ||
+           starts_with_any(frame->file, rust_sources) || is_in_rust_library(frame->file) ||
            (!*frame->file && !strchr(name, '(') && starts_with_any(name + strspn(name, "<&"), rust_crates));
 }
 
@@ -48,8 +60,9 @@ void mp_frame_find_origin(struct mp_stack_frame *frame)
     frame->in_library = g_str_has_suffix(module, ".so") || strstr(module, ".so.");
     frame->is_installed = starts_with_any(frame->module_path, system_folders) &&
                           !starts_with_any(frame->module_path, users_folders);
-    frame->is_standard = is_standard(frame);
-    /* Without its debug file, the C library has no names for most of them. */
-    frame->is_start_up = frame->named ? g_strv_contains(start_up_functions, frame->function)
-                                      : g_str_has_prefix(module, "libc.so");
+    frame->is_standard = is_standard(frame) || starts_with_any(module, cxx_runtimes);
+    /* Without its debug file, the C library and its loader have no names for most of them. */
+    frame->is_start_up = frame->named
+                             ? g_strv_contains(start_up_functions, frame->function)
+                             : g_str_has_prefix(module, "libc.so") || g_str_has_prefix(module, "ld-linux");
 }

@@ -71,9 +71,10 @@ static void add_notice(sqlite3 *db, char *notice, GError **error)
 static void skip_glob(sqlite3 *db, const char *text, GError **error)
 {
     g_autoptr(GPatternSpec) glob = mp_glob_new(text);
-    g_autoptr(mp_statement) location = mp_sql_prepare(db, error, "SELECT id, function FROM locations");
+    g_autoptr(mp_statement) location =
+        mp_sql_prepare(db, error, "SELECT id, function FROM locations WHERE named");
     g_autoptr(mp_statement) mark =
-        mp_sql_prepare(db, error, "UPDATE regrouped_locations SET wrapper = 1 WHERE id = ?");
+        mp_sql_prepare(db, error, "UPDATE regrouped_locations SET wrapper = 2 WHERE id = ?");
     bool has_matched = false;
     while (mp_sql_next(location, error)) {
         struct mp_spellings function = mp_spellings_of(mp_sql_text(location, 1));
@@ -103,8 +104,8 @@ static void add_wrappers(sqlite3 *db, const char *const *skips, GError **error)
 struct regrouper {
     mp_stacks *stacks;
     mp_site_rule *rule;
-    GArray *stack_ids;    /* int64_t, by a whole stack's number; negative if it is cut short */
-    GHashTable *site_ids; /* by the GBytes of pool_id, stack_id and tracked */
+    GArray *stack_ids;       /* int64_t, by a whole stack's number; negative if it is cut short */
+    GHashTable *site_ids[2]; /* of the heap and of tracked blocks */
     int64_t last_site_id;
 };
 
@@ -142,13 +143,12 @@ static void sql_is_cut_short(sqlite3_context *context, int count G_GNUC_UNUSED, 
 static void sql_regrouped_site(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
     struct regrouper *regrouper = sqlite3_user_data(context);
-    int64_t parts[] = {sqlite3_value_int64(values[0]), sqlite3_value_int64(values[1]),
-                       sqlite3_value_int64(values[2])};
-    g_autoptr(GBytes) key = g_bytes_new(parts, sizeof parts);
-    int64_t id = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(regrouper->site_ids, key));
+    int64_t key[] = {sqlite3_value_int64(values[0]), sqlite3_value_int64(values[1])};
+    GHashTable *ids = regrouper->site_ids[sqlite3_value_int(values[2]) != 0];
+    int64_t id = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(ids, key));
     if (id == 0) {
         id = sqlite3_value_int64(values[3]) ? sqlite3_value_int64(values[3]) : ++regrouper->last_site_id;
-        g_hash_table_insert(regrouper->site_ids, g_steal_pointer(&key), GSIZE_TO_POINTER(id));
+        g_hash_table_insert(ids, g_memdup2(key, sizeof key), GSIZE_TO_POINTER(id));
     }
     sqlite3_result_int64(context, id);
 }
@@ -263,9 +263,12 @@ static void copy_tables(sqlite3 *db, int64_t depth, GError **error)
         return;
     g_autoptr(mp_site_rule) rule = mp_site_rule_new(db, stacks, depth, error);
     g_autoptr(GArray) stack_ids = g_array_new(FALSE, TRUE, sizeof(int64_t));
-    g_autoptr(GHashTable) site_ids =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    struct regrouper regrouper = {stacks, rule, stack_ids, site_ids,
+    g_autoptr(GHashTable) heap_sites = g_hash_table_new_full(mp_site_hash, mp_site_equal, g_free, NULL);
+    g_autoptr(GHashTable) tracked_sites = g_hash_table_new_full(mp_site_hash, mp_site_equal, g_free, NULL);
+    struct regrouper regrouper = {stacks,
+                                  rule,
+                                  stack_ids,
+                                  {heap_sites, tracked_sites},
                                   mp_sql_integer(db, error, "SELECT min(max(id), 1 << 62) FROM site_totals")};
     define_functions(db, &regrouper);
     copy_sites(db, error);

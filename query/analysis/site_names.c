@@ -1,15 +1,12 @@
 #include "query/analysis/site_names.h"
 
+#include "query/analysis/totals.h"
+
 struct mp_site_names {
     mp_statement *stack_query;
     GHashTable *pools;
-    GHashTable *tracked; /* a set of site_key */
+    GHashTable *tracked; /* a set of sites */
 };
-
-static int64_t site_key(int64_t pool_id, int64_t stack_id)
-{
-    return (int64_t)((uint64_t)pool_id << 40 ^ (uint64_t)stack_id);
-}
 
 GHashTable *mp_pool_names(sqlite3 *db, GError **error)
 {
@@ -27,12 +24,12 @@ mp_site_names *mp_site_names_open(sqlite3 *db, GError **error)
     names->stack_query = mp_sql_prepare(
         db, error, "SELECT function, file, callstack, line FROM (SELECT 1) LEFT JOIN stacks ON id = ?");
     names->pools = mp_pool_names(db, error);
-    names->tracked = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    names->tracked = g_hash_table_new_full(mp_site_hash, mp_site_equal, g_free, NULL);
     g_autoptr(mp_statement) sites =
         mp_sql_prepare(db, error, "SELECT pool_id, stack_id FROM site_totals WHERE tracked");
     while (mp_sql_next(sites, error)) {
-        int64_t key = site_key(sqlite3_column_int64(sites, 0), sqlite3_column_int64(sites, 1));
-        g_hash_table_add(names->tracked, g_memdup2(&key, sizeof key));
+        int64_t key[] = {sqlite3_column_int64(sites, 0), sqlite3_column_int64(sites, 1)};
+        g_hash_table_add(names->tracked, g_memdup2(key, sizeof key));
     }
     return names;
 }
@@ -47,9 +44,9 @@ void mp_site_names_free(mp_site_names *names)
 
 struct mp_site_name mp_site_names_get(mp_site_names *names, int64_t pool_id, int64_t stack_id, GError **error)
 {
-    int64_t key = site_key(pool_id, stack_id);
+    int64_t key[] = {pool_id, stack_id};
     struct mp_site_name name = {.pool = g_hash_table_lookup(names->pools, GSIZE_TO_POINTER(pool_id)),
-                                .tracked = g_hash_table_contains(names->tracked, &key)};
+                                .tracked = g_hash_table_contains(names->tracked, key)};
     mp_statement *stack = names->stack_query;
     sqlite3_reset(stack);
     sqlite3_bind_int64(stack, 1, stack_id);

@@ -12,8 +12,7 @@ struct mp_site_rule {
 static guint hash_line(const void *key)
 {
     const struct mp_stack_frame *frame = key;
-    return frame->function_number * 2654435761U +
-           (frame->line > 0 ? (guint)frame->line : (guint)frame->address);
+    return frame->function_number * 2654435761U + (*frame->file ? (guint)frame->line : (guint)frame->address);
 }
 
 /* Without line information, only equal addresses are the same. */
@@ -21,7 +20,8 @@ static gboolean same_line(const void *left, const void *right)
 {
     const struct mp_stack_frame *a = left, *b = right;
     return a->function == b->function && a->file == b->file && a->line == b->line &&
-           (a->line > 0 || (a->module_id == b->module_id && a->address == b->address));
+           a->inlined == b->inlined && a->module_path == b->module_path &&
+           (*a->file || a->address == b->address);
 }
 
 static void add_to_key(mp_site_rule *rule, const struct mp_stack_frame *frame)

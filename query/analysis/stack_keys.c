@@ -4,19 +4,23 @@
 #include "query/analysis/regroup.h"
 #include "query/analysis/stacks.h"
 
+struct callers_key {
+    uint64_t hash;
+    const char *innermost; /* NULL until it is known */
+};
+
 struct side {
     mp_stacks *stacks;
     GHashTable *build_ids; /* of modules, by path */
-    GHashTable *names;     /* from the functions of frames to their lasting names */
+    GArray *names;         /* lasting names, by a frame's number */
     GArray *callers_keys;  /* by the number of a struct mp_stack */
 };
 
 struct mp_stack_keys {
     struct side sides[MP_SIDES];
-    GHashTable *build_sides;  /* for each build id, a bit for each side that has it */
-    GHashTable *callers_keys; /* a set */
+    GHashTable *build_sides; /* for each build id, a bit for each side that has it */
     GStringChunk *strings;
-    GRegex *no_symbol, *library_version, *lambda_details;
+    GRegex *library_version, *lambda_details;
     int64_t depth;
     bool lacks_build_ids;
 };
@@ -26,8 +30,8 @@ static void read_side(mp_stack_keys *keys, enum mp_side side, sqlite3 *db, GErro
     struct side *own = &keys->sides[side];
     own->stacks = mp_stacks_open(db, error);
     own->build_ids = g_hash_table_new(g_str_hash, g_str_equal);
-    own->names = g_hash_table_new(NULL, NULL);
-    own->callers_keys = g_array_new(FALSE, TRUE, sizeof(struct mp_callers_key *));
+    own->names = g_array_new(FALSE, TRUE, sizeof(char *));
+    own->callers_keys = g_array_new(FALSE, TRUE, sizeof(struct callers_key));
     g_autoptr(mp_statement) modules =
         mp_sql_prepare(db, error, "SELECT path, build_id FROM modules WHERE build_id <> ''");
     while (mp_sql_next(modules, error)) {
@@ -45,26 +49,12 @@ static void read_side(mp_stack_keys *keys, enum mp_side side, sqlite3 *db, GErro
         keys->depth = MIN(keys->depth, depth);
 }
 
-static guint hash_callers_key(const void *data)
-{
-    const struct mp_callers_key *key = data;
-    return g_direct_hash(key->callers) + g_direct_hash(key->name) * 2654435761U;
-}
-
-static gboolean same_callers_key(const void *left, const void *right)
-{
-    const struct mp_callers_key *a = left, *b = right;
-    return a->name == b->name && a->callers == b->callers;
-}
-
 mp_stack_keys *mp_stack_keys_new(sqlite3 *const dbs[MP_SIDES], int64_t depth, GError **error)
 {
     mp_stack_keys *keys = g_new0(mp_stack_keys, 1);
     keys->depth = depth > 0 ? depth : INT64_MAX;
     keys->build_sides = g_hash_table_new(NULL, NULL);
-    keys->callers_keys = g_hash_table_new_full(hash_callers_key, same_callers_key, g_free, NULL);
     keys->strings = g_string_chunk_new(1 << 16);
-    keys->no_symbol = g_regex_new("(?:^|\\+)(0x[0-9a-f]+)$", G_REGEX_RAW, 0, NULL);
     keys->library_version = g_regex_new("(-[0-9.]+)?\\.so(\\.[0-9]+)*$", G_REGEX_RAW, 0, NULL);
     /* Lambdas are numbered in the order of the source, as in f(int)::{lambda(int)#2} or $_2, unless inlined.
      */
@@ -80,13 +70,11 @@ void mp_stack_keys_free(mp_stack_keys *keys)
     for (int side = 0; side < MP_SIDES; side++) {
         mp_stacks_free(keys->sides[side].stacks);
         g_hash_table_unref(keys->sides[side].build_ids);
-        g_hash_table_unref(keys->sides[side].names);
+        g_array_unref(keys->sides[side].names);
         g_array_unref(keys->sides[side].callers_keys);
     }
-    g_hash_table_unref(keys->callers_keys);
     g_hash_table_unref(keys->build_sides);
     g_string_chunk_free(keys->strings);
-    g_regex_unref(keys->no_symbol);
     g_regex_unref(keys->library_version);
     g_regex_unref(keys->lambda_details);
     g_free(keys);
@@ -94,11 +82,11 @@ void mp_stack_keys_free(mp_stack_keys *keys)
 
 /* An offset means something only within one build. Otherwise all of a module's nameless code is one. */
 static char *name_for_offset(const mp_stack_keys *keys, enum mp_side side, const char *module_path,
-                             const char *offset)
+                             uint64_t offset)
 {
     const char *build_id = g_hash_table_lookup(keys->sides[side].build_ids, module_path);
     if (GPOINTER_TO_UINT(g_hash_table_lookup(keys->build_sides, build_id)) == (1U << MP_SIDES) - 1)
-        return g_strconcat(build_id, "+", offset, NULL);
+        return g_strdup_printf("%s+%" G_GINT64_MODIFIER "x", build_id, offset);
     g_autofree char *module = g_path_get_basename(module_path);
     if (g_regex_match(keys->library_version, module, 0, NULL))
         return g_regex_replace_literal(keys->library_version, module, -1, 0, ".so", 0, NULL);
@@ -108,11 +96,8 @@ static char *name_for_offset(const mp_stack_keys *keys, enum mp_side side, const
 static char *make_lasting_name(const mp_stack_keys *keys, enum mp_side side,
                                const struct mp_stack_frame *frame)
 {
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!frame->named && g_regex_match(keys->no_symbol, frame->function, 0, &match)) {
-        g_autofree char *offset = g_match_info_fetch(match, 1);
-        return name_for_offset(keys, side, frame->module_path, offset);
-    }
+    if (!frame->named)
+        return name_for_offset(keys, side, frame->module_path, frame->address);
     g_autofree char *plain = mp_name_plain(frame->function);
     if (!strpbrk(plain, "#$(") && !strstr(plain, "lambda"))
         return g_steal_pointer(&plain);
@@ -121,13 +106,12 @@ static char *make_lasting_name(const mp_stack_keys *keys, enum mp_side side,
 
 static char *lasting_name(mp_stack_keys *keys, enum mp_side side, const struct mp_stack_frame *frame)
 {
-    char *name = g_hash_table_lookup(keys->sides[side].names, frame->function);
-    if (!name) {
+    char **name = &MP_SLOT(keys->sides[side].names, char *, frame->number);
+    if (!*name) {
         g_autofree char *made = make_lasting_name(keys, side, frame);
-        name = g_string_chunk_insert_const(keys->strings, made ? made : frame->function);
-        g_hash_table_insert(keys->sides[side].names, (void *)frame->function, name);
+        *name = g_string_chunk_insert_const(keys->strings, made ? made : frame->function);
     }
-    return name;
+    return *name;
 }
 
 GBytes *mp_stack_key(mp_stack_keys *keys, enum mp_side side, const char *pool, int64_t stack_id,
@@ -146,30 +130,38 @@ GBytes *mp_stack_key(mp_stack_keys *keys, enum mp_side side, const char *pool, i
     return g_bytes_new_take(names, count * sizeof *names);
 }
 
-static const struct mp_callers_key *key_of_stack(mp_stack_keys *keys, enum mp_side side,
-                                                 const struct mp_stack *stack)
+static struct callers_key key_of_stack(mp_stack_keys *keys, enum mp_side side, const struct mp_stack *stack)
 {
     if (!stack)
-        return NULL;
+        return (struct callers_key){0};
     GArray *known = keys->sides[side].callers_keys;
-    const struct mp_callers_key *key = MP_SLOT(known, const struct mp_callers_key *, stack->number);
-    if (key)
+    struct callers_key key = MP_SLOT(known, struct callers_key, stack->number);
+    if (key.innermost)
         return key;
-    struct mp_callers_key wanted = {lasting_name(keys, side, stack->frame),
-                                    key_of_stack(keys, side, mp_stack_next(stack))};
-    if (wanted.callers && (stack->frame->is_standard || wanted.callers->name == wanted.name)) {
-        key = wanted.callers;
-    } else if (!(key = g_hash_table_lookup(keys->callers_keys, &wanted))) {
-        key = g_memdup2(&wanted, sizeof wanted);
-        g_hash_table_add(keys->callers_keys, (void *)key);
+    key = key_of_stack(keys, side, mp_stack_next(stack));
+    const char *name = lasting_name(keys, side, stack->frame);
+    if (!key.innermost || !(stack->frame->is_standard || name == key.innermost)) {
+        uint64_t mixed = (key.hash ^ (uintptr_t)name) * UINT64_C(0x9e3779b97f4a7c15);
+        key = (struct callers_key){mixed ^ mixed >> 32, name};
     }
-    return g_array_index(known, const struct mp_callers_key *, stack->number) = key;
+    return g_array_index(known, struct callers_key, stack->number) = key;
 }
 
-const struct mp_callers_key *mp_callers_key(mp_stack_keys *keys, enum mp_side side, int64_t callers_id,
-                                            GError **error)
+uint64_t mp_callers_key(mp_stack_keys *keys, enum mp_side side, int64_t callers_id, GError **error)
 {
-    return key_of_stack(keys, side, mp_stacks_shown(keys->sides[side].stacks, callers_id, 0, error));
+    return key_of_stack(keys, side, mp_stacks_shown(keys->sides[side].stacks, callers_id, 0, error)).hash;
+}
+
+GPtrArray *mp_callers_names(mp_stack_keys *keys, enum mp_side side, int64_t callers_id, GError **error)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (const struct mp_stack *stack = mp_stacks_shown(keys->sides[side].stacks, callers_id, 0, error);
+         stack; stack = mp_stack_next(stack)) {
+        const char *name = key_of_stack(keys, side, stack).innermost;
+        if (names->len == 0 || names->pdata[names->len - 1] != name)
+            g_ptr_array_add(names, (void *)name);
+    }
+    return names;
 }
 
 bool mp_stack_keys_have_same_code(const mp_stack_keys *keys)

@@ -17,16 +17,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_stack_keys, mp_stack_keys_free)
 GBytes *mp_stack_key(mp_stack_keys *keys, enum mp_side side, const char *pool, int64_t stack_id,
                      GError **error);
 
-/* The functions of a whole stack. Equal ones have one address, among those from one mp_stack_keys. */
-struct mp_callers_key {
-    const char *name; /* of the innermost */
-    const struct mp_callers_key *callers;
-};
+/*
+ * The functions of a whole stack, innermost first; equal names have one address. It leaves out what differs
+ * between builds of the same code: standard library frames, and depth of recursion.
+ */
+GPtrArray *mp_callers_names(mp_stack_keys *keys, enum mp_side side, int64_t callers_id, GError **error);
 
-/* It leaves out what differs between builds of the same code: standard library frames, and depth of
- * recursion. */
-const struct mp_callers_key *mp_callers_key(mp_stack_keys *keys, enum mp_side side, int64_t callers_id,
-                                            GError **error);
+/* A hash of those names. Among a million stacks of one site, two have the same with a chance of 3 in 100
+ * million. */
+uint64_t mp_callers_key(mp_stack_keys *keys, enum mp_side side, int64_t callers_id, GError **error);
 
 /* Whether the captures have the same executables and libraries, by build id. */
 bool mp_stack_keys_have_same_code(const mp_stack_keys *keys);

@@ -5,7 +5,7 @@
 #include "query/text/names.h"
 #include "query/text/units.h"
 
-enum { MOST_LINES = 8, WANTED_OWN_FRAMES = 3, LINE_WIDTH = 72, MOST_LIBRARIES = 2 };
+enum { MOST_LINES = 8, WANTED_OWN_FRAMES = 3, LINE_WIDTH = 72, MOST_LIBRARIES = 2, SHOWN_FORKS = 2 };
 
 void mp_append_function(GString *out, const char *function, enum mp_stack_style style)
 {
@@ -21,6 +21,15 @@ static const char *file_name(const char *path, enum mp_stack_style style)
     return slash && style != MP_STACK_FULL ? slash + 1 : path;
 }
 
+/* Nameless code is called by where its function begins; this tells the calls in one function apart. */
+static void append_offset(GString *out, const struct mp_stack_frame *frame)
+{
+    const char *digits = g_strrstr(frame->function, "0x");
+    uint64_t start = digits ? g_ascii_strtoull(digits, NULL, 16) : frame->address;
+    if (start < frame->address)
+        g_string_append_printf(out, " (+0x%" G_GINT64_MODIFIER "x)", frame->address - start);
+}
+
 static void append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style)
 {
     mp_append_function(out, frame->function, style);
@@ -28,12 +37,16 @@ static void append_frame(GString *out, const struct mp_stack_frame *frame, enum 
         g_string_append_printf(out, " (%s:%d)", file_name(frame->file, style), frame->line);
     else if (*frame->module_path && frame->named)
         g_string_append_printf(out, " (%s)", file_name(frame->module_path, style));
+    else if (!frame->named)
+        append_offset(out, frame);
 }
 
 static void append_plain_name(GString *out, const struct mp_stack_frame *frame)
 {
     g_autofree char *plain = mp_plain_name(frame->function);
     mp_append_short_name(out, plain);
+    if (g_str_has_suffix(plain, "::operator"))
+        g_string_append(out, "()");
 }
 
 static const char *library_of(const struct mp_stack_frame *frame)
@@ -112,35 +125,46 @@ static const struct mp_path_step *step_at(const struct mp_caller_path *path, gui
 static char *step_name(const struct mp_stack_step *step)
 {
     GString *name = g_string_new(NULL);
-    append_plain_name(name, step->outermost);
+    if (step->is_own || step->outermost->named)
+        append_plain_name(name, step->outermost);
+    else
+        g_string_append(name, file_name(step->outermost->module_path, MP_STACK_SHORT));
     return g_string_free(name, FALSE);
 }
 
-/* What sets a path apart is always shown, as are its first and last own frames; the rest while there is room.
- */
+/* What a path cannot do without: its first own frame, its last forks, and its end if it has one. */
+static bool is_needed(const struct mp_caller_path *path, guint from, guint index)
+{
+    guint later_forks = 0;
+    bool has_earlier_own = false, has_later_own = false;
+    for (guint i = from; i < path->steps->len; i++) {
+        later_forks += i > index && step_at(path, i)->is_fork;
+        has_earlier_own |= i < index && step_at(path, i)->step.is_own;
+        has_later_own |= i > index && step_at(path, i)->step.is_own;
+    }
+    const struct mp_path_step *step = step_at(path, index), *previous = index > from ? step - 1 : NULL;
+    bool sets_apart = step->is_fork || (previous && previous->is_fork && !previous->step.is_own);
+    return (sets_apart && later_forks < SHOWN_FORKS) ||
+           (step->step.is_own && (!has_earlier_own || (!has_later_own && !path->goes_on)));
+}
+
+/* Names the steps that are needed, and then the others from the innermost on while there is room. */
 static void choose_steps(const struct mp_caller_path *path, guint from, size_t width, char **names)
 {
-    guint first_own = G_MAXUINT, last_own = G_MAXUINT;
+    size_t used = 0;
     for (guint i = from; i < path->steps->len; i++) {
-        if (step_at(path, i)->step.is_own) {
-            first_own = MIN(first_own, i);
-            last_own = i;
+        if (width == SIZE_MAX || is_needed(path, from, i)) {
+            names[i] = step_name(&step_at(path, i)->step);
+            used += strlen(names[i]) + strlen(" <- ");
         }
     }
-    size_t used = 0;
-    for (int round = 0; round < 2; round++) {
-        for (guint i = from; i < path->steps->len && (round == 0 || used < width); i++) {
-            const struct mp_path_step *step = step_at(path, i);
-            bool follows_fork =
-                i > from && step_at(path, i - 1)->is_fork && !step_at(path, i - 1)->step.is_own;
-            bool is_needed = step->is_fork || follows_fork || i == first_own || i == last_own;
-            if (names[i] || !(round == 0 ? is_needed : step->step.is_own || step->step.outermost->named))
-                continue;
-            names[i] = step_name(&step->step);
-            used += strlen(names[i]) + strlen(" <- ");
-            if (round > 0 && used > width)
-                g_clear_pointer(&names[i], g_free);
-        }
+    for (guint i = from; i < path->steps->len && used < width; i++) {
+        if (names[i])
+            continue;
+        names[i] = step_name(&step_at(path, i)->step);
+        used += strlen(names[i]) + strlen(" <- ");
+        if (used > width)
+            g_clear_pointer(&names[i], g_free);
     }
 }
 
@@ -272,7 +296,8 @@ static void add_short_lines(GPtrArray *lines, const mp_caller_paths *paths, stru
         add_step(lines, step->first, step->count);
         own_count += step->is_own;
     }
-    if (!has_paths(paths, from) || (layout.callers == MP_CALLERS_IF_NEEDED && (!has_folded || own_count > 1)))
+    if (!has_paths(paths, from) ||
+        (layout.callers == MP_CALLERS_IF_NEEDED && (!has_folded || own_count >= WANTED_OWN_FRAMES)))
         return;
     for (guint i = 0; i < paths->paths->len; i++)
         append_path(add_path_line(lines, paths, path_at(paths, i)->value, layout.has_shares),

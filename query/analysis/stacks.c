@@ -6,7 +6,7 @@
 enum { MAX_FRAMES = 8192 };
 
 /* Rows that were made together tend to be used together, and the next row costs less than a search. */
-enum { PAGE_ROWS = 32, MOST_STEPS = 8 };
+enum { PAGE_ROWS = 128, MOST_STEPS = 8 };
 
 enum { STACKS_PER_ARRAY = 1024 };
 
@@ -24,6 +24,8 @@ struct paged_table {
     GHashTable *pages;
     size_t row_bytes;
     void (*read_row)(mp_stacks *stacks, mp_statement *query, void *row);
+    uint64_t recent_first_id;
+    char *recent_page;
 };
 
 /* A row of code_addresses. */
@@ -33,6 +35,8 @@ struct address {
 };
 
 struct mp_stacks {
+    sqlite3 *db;
+    guint users;
     mp_statement *site_query, *location_query;
     int64_t current_id; /* of the row on which site_query stands; INT64_MAX for none */
     struct paged_table nodes, addresses, accounts;
@@ -48,6 +52,9 @@ struct mp_stacks {
     struct mp_stack_frame cut_frame, missing_frame;
     const struct mp_stack *cut, *missing;
 };
+
+static GHashTable *open_stacks; /* by connection */
+G_LOCK_DEFINE_STATIC(open_stacks);
 
 static const char *keep_text(mp_stacks *stacks, mp_statement *row, int column)
 {
@@ -77,14 +84,20 @@ static struct paged_table open_table(sqlite3 *db, const char *select, size_t row
                                      void (*read_row)(mp_stacks *, mp_statement *, void *), GError **error)
 {
     return (struct paged_table){mp_sql_prepare(db, error, "%s WHERE id BETWEEN ? AND ?", select),
-                                g_hash_table_new_full(NULL, NULL, NULL, g_free), row_bytes, read_row};
+                                g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                row_bytes,
+                                read_row,
+                                0,
+                                NULL};
 }
 
 /* A row that the table lacks is all zeros. */
 static void *find_row(mp_stacks *stacks, struct paged_table *table, int64_t id, GError **error)
 {
     uint64_t first_id = (uint64_t)id / PAGE_ROWS * PAGE_ROWS;
-    char *page = g_hash_table_lookup(table->pages, GSIZE_TO_POINTER(first_id / PAGE_ROWS));
+    char *page = table->recent_page && table->recent_first_id == first_id
+                     ? table->recent_page
+                     : g_hash_table_lookup(table->pages, GSIZE_TO_POINTER(first_id / PAGE_ROWS));
     if (!page) {
         page = g_malloc0_n(PAGE_ROWS, table->row_bytes);
         g_hash_table_insert(table->pages, GSIZE_TO_POINTER(first_id / PAGE_ROWS), page);
@@ -96,6 +109,8 @@ static void *find_row(mp_stacks *stacks, struct paged_table *table, int64_t id, 
         }
         sqlite3_reset(table->query);
     }
+    table->recent_first_id = first_id;
+    table->recent_page = page;
     return page + (uint64_t)id % PAGE_ROWS * table->row_bytes;
 }
 
@@ -149,35 +164,10 @@ static const struct mp_stack *make_stand_in(mp_stacks *stacks, struct mp_stack_f
     return push(stacks, frame, NULL);
 }
 
-/* TEMPORARY, until the collector writes whole stacks. */
-static void bridge(sqlite3 *db)
+static mp_stacks *new_stacks(sqlite3 *db, GError **error)
 {
-    if (sqlite3_table_column_metadata(db, NULL, "stack_nodes", NULL, NULL, NULL, NULL, NULL, NULL) ==
-        SQLITE_OK)
-        return;
-    sqlite3_exec(
-        db,
-        "CREATE TEMP VIEW stack_nodes AS SELECT 0 id, 0 parent_id, 0 address_id WHERE 0;"
-        "CREATE TEMP VIEW code_addresses AS SELECT 0 id, 0 first_location_id, 0 last_location_id WHERE 0;"
-        "CREATE TEMP VIEW locations AS SELECT *, 0 wrapper, function NOT GLOB '*+0x*' named, NULL symbol"
-        " FROM main.locations;"
-        "CREATE TEMP VIEW accounts AS SELECT *, NULL callers_id, NULL entry_point, live_bytes unfreed_bytes, "
-        "live_count unfreed_count, 0 indirect_bytes FROM main.accounts;"
-        "CREATE TEMP VIEW processes AS SELECT *, 1 is_live FROM main.processes;"
-        "CREATE TEMP VIEW cpu_totals AS SELECT *, NULL callers_id FROM main.cpu_totals;"
-        "CREATE TEMP VIEW cpu_ticks AS SELECT *, NULL callers_id FROM main.cpu_ticks;"
-        "CREATE TEMP VIEW mapping_totals AS SELECT *, NULL callers_id FROM main.mapping_totals;"
-        "CREATE TEMP VIEW site_totals AS SELECT *, live_bytes unfreed_bytes, live_count unfreed_count,"
-        " 0 contained_bytes, 0 contained_count FROM main.site_totals;"
-        "CREATE TEMP VIEW site_callers AS SELECT NULL account_id, id site_id, NULL callers_id, *"
-        " FROM site_totals;",
-        NULL, NULL, NULL);
-}
-
-mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
-{
-    bridge(db);
     mp_stacks *stacks = g_new0(mp_stacks, 1);
+    stacks->db = db;
     stacks->site_query =
         mp_sql_prepare(db, error, "SELECT id, locations FROM stack_rows WHERE id >= ? ORDER BY id");
     stacks->current_id = INT64_MAX;
@@ -202,6 +192,23 @@ mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
     stacks->site_depth = mp_sql_integer(db, error, "SELECT depth FROM capture_info");
     stacks->cut = make_stand_in(stacks, &stacks->cut_frame, "[callers not recorded]");
     stacks->missing = make_stand_in(stacks, &stacks->missing_frame, "[no stack]");
+    return stacks;
+}
+
+mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
+{
+    G_LOCK(open_stacks);
+    if (!open_stacks)
+        open_stacks = g_hash_table_new(NULL, NULL);
+    mp_stacks *stacks = g_hash_table_lookup(open_stacks, db);
+    G_UNLOCK(open_stacks);
+    if (!stacks) {
+        stacks = new_stacks(db, error);
+        G_LOCK(open_stacks);
+        g_hash_table_insert(open_stacks, db, stacks);
+        G_UNLOCK(open_stacks);
+    }
+    stacks->users++;
     if (*error)
         g_clear_pointer(&stacks, mp_stacks_free);
     return stacks;
@@ -209,8 +216,11 @@ mp_stacks *mp_stacks_open(sqlite3 *db, GError **error)
 
 void mp_stacks_free(mp_stacks *stacks)
 {
-    if (!stacks)
+    if (!stacks || --stacks->users > 0)
         return;
+    G_LOCK(open_stacks);
+    g_hash_table_remove(open_stacks, stacks->db);
+    G_UNLOCK(open_stacks);
     sqlite3_finalize(stacks->site_query);
     sqlite3_finalize(stacks->location_query);
     struct paged_table *tables[] = {&stacks->nodes, &stacks->addresses, &stacks->accounts};
@@ -250,6 +260,7 @@ static struct mp_stack_frame *find_location(mp_stacks *stacks, int64_t id, GErro
             .line = sqlite3_column_int(query, 6),
             .inlined = sqlite3_column_int(query, 7),
             .wrapper = sqlite3_column_int(query, 8),
+            .covers_callees = sqlite3_column_int(query, 8) == 2,
             .named = sqlite3_column_int(query, 9),
         };
         if (!*frame->symbol)
@@ -356,9 +367,29 @@ const struct mp_stack *mp_stacks_whole(mp_stacks *stacks, int64_t callers_id, in
     return stack;
 }
 
+/* A stripped program may export its allocator, and not the functions beneath that. */
+static const struct mp_stack *after_covered_frames(const struct mp_stack *stack)
+{
+    int64_t module_id = 0; /* of the nameless code since `stack` */
+    for (const struct mp_stack *rest = stack; rest; rest = rest->callers) {
+        const struct mp_stack_frame *frame = rest->frame;
+        if (frame->inlined)
+            continue;
+        if ((frame->named && !frame->wrapper) || (module_id && frame->module_id != module_id))
+            break;
+        if (!frame->wrapper) {
+            module_id = frame->module_id;
+        } else if (module_id && frame->covers_callees) {
+            stack = rest;
+            module_id = 0;
+        }
+    }
+    return stack;
+}
+
 const struct mp_stack *mp_stack_after_wrappers(const struct mp_stack *stack)
 {
-    const struct mp_stack *first = stack;
+    const struct mp_stack *first = after_covered_frames(stack);
     while (first && first->frame->wrapper)
         first = first->callers;
     return first && first->frame->location_id ? first : stack;

@@ -18,10 +18,11 @@ struct mp_stack_frame {
     uint32_t number, function_number;
     int line; /* 0 if unknown */
     bool inlined, wrapper, named;
-    bool in_library;   /* a shared one */
-    bool is_installed; /* its module lies in a folder of the system's */
-    bool is_standard;  /* of the standard library of C++ or Rust, wherever it was compiled into */
-    bool is_start_up;  /* it can be one of the callers of main or of a thread's function */
+    bool covers_callees; /* the nameless code that this wrapper calls in its module is a wrapper too */
+    bool in_library;     /* a shared one */
+    bool is_installed;   /* its module lies in a folder of the system's */
+    bool is_standard;    /* of the standard library of C++ or Rust, wherever it was compiled into */
+    bool is_start_up;    /* it can be one of the callers of main or of a thread's function */
 };
 
 /*
@@ -46,7 +47,10 @@ static inline const struct mp_stack *mp_stack_next(const struct mp_stack *stack)
 
 typedef struct mp_stacks mp_stacks;
 
-/* A scope has one already. What the functions below return lasts as long as it does. */
+/*
+ * A scope has one already. All that are open on a connection at one time are the same one, so that stacks are
+ * read once. What the functions below return lasts until the last is freed.
+ */
 mp_stacks *mp_stacks_open(sqlite3 *db, GError **error);
 void mp_stacks_free(mp_stacks *stacks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_stacks, mp_stacks_free)

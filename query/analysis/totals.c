@@ -1,8 +1,10 @@
 #include "query/analysis/totals.h"
 
+#include <string.h>
+
+#include "core/replay/timing_wheel.h"
 #include "query/analysis/blocks.h"
 #include "query/analysis/peak.h"
-#include "query/analysis/releases.h"
 #include "query/text/error.h"
 
 static const struct {
@@ -168,6 +170,11 @@ static void add_from_blocks(struct tally *tally, const struct mp_filter *filter,
     tally->has_one_for_each_site = tally->grouping == MP_BY_SITE;
 }
 
+/* A block that waits for the time of its free. */
+struct pending_free {
+    int64_t size, thread_id;
+};
+
 /*
  * Only a realloc ends a block at the very time of an allocation: its own, or that of another thread that got
  * the old address first. Either way, the freeing thread's next block is the new one.
@@ -179,16 +186,22 @@ static void add_reallocs_from_blocks(struct tally *tally, GError **error)
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->from_ns, MP_NEVER_NS);
-    g_autoptr(mp_releases) queue = mp_releases_new();
+    filter.as_of_ns = 0; /* a later tag does not move the realloc */
+    struct mp_timing_wheel wheel;
+    mp_timing_wheel_init(&wheel);
+    g_autoptr(GArray) pending =
+        g_array_new(FALSE, TRUE, sizeof(struct pending_free));      /* by the wheel's slot */
     g_autoptr(GHashTable) old_sizes = g_hash_table_new(NULL, NULL); /* by the thread that is in a realloc */
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
     while (mp_blocks_next_any(blocks)) {
         int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
         int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
         int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
-        for (struct mp_release old; mp_releases_pop(queue, now_ns, &old);) {
-            if (old.time_ns == now_ns)
-                g_hash_table_insert(old_sizes, old.owner, GSIZE_TO_POINTER(old.bytes));
+        uint64_t due_ns;
+        for (size_t slot; (slot = mp_timing_wheel_pop(&wheel, (uint64_t)now_ns + 1, &due_ns));) {
+            struct pending_free old = g_array_index(pending, struct pending_free, slot);
+            if (due_ns == (uint64_t)now_ns)
+                g_hash_table_insert(old_sizes, GSIZE_TO_POINTER(old.thread_id), GSIZE_TO_POINTER(old.size));
         }
         void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID)), *old_size;
         if (g_hash_table_size(old_sizes) > 0 &&
@@ -197,11 +210,10 @@ static void add_reallocs_from_blocks(struct tally *tally, GError **error)
             add_block(tally, numbers, blocks, (struct mp_amount){(int64_t)GPOINTER_TO_SIZE(old_size), 1},
                       error);
         if (free_ns < scope->to_ns)
-            mp_releases_push(
-                queue,
-                (struct mp_release){free_ns, size,
-                                    GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID))});
+            MP_SLOT(pending, struct pending_free, mp_timing_wheel_push(&wheel, free_ns)) =
+                (struct pending_free){size, mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID)};
     }
+    mp_timing_wheel_clear(&wheel);
 }
 
 static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measure)
@@ -286,10 +298,15 @@ static int largest_first(const void *left, const void *right)
     return a->value != b->value ? MP_COMPARE(b->value, a->value) : by_site(a, b);
 }
 
-static guint hash_site(const void *key)
+guint mp_site_hash(const void *key)
 {
-    const struct mp_stack_total *total = key;
-    return (guint)total->stack_id * 31 + (guint)total->pool_id;
+    const int64_t *ids = key;
+    return (guint)ids[1] * 31 + (guint)ids[0];
+}
+
+gboolean mp_site_equal(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(int64_t[2])) == 0;
 }
 
 static gboolean same_site(const void *left, const void *right)
@@ -302,7 +319,7 @@ GArray *mp_totals_by_site(const GArray *totals)
     if (!totals)
         return NULL;
     GArray *sites = g_array_new(FALSE, TRUE, sizeof(struct mp_stack_total));
-    g_autoptr(GHashTable) numbers = g_hash_table_new(hash_site, same_site); /* in `sites`, from 1 */
+    g_autoptr(GHashTable) numbers = g_hash_table_new(mp_site_hash, same_site); /* in `sites`, from 1 */
     for (guint i = 0; i < totals->len; i++) {
         struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, total));

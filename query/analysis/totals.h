@@ -42,6 +42,10 @@ struct mp_stack_total {
     bool tracked;
 };
 
+/* For a hash table of sites, whose keys are any structs that begin with pool_id and stack_id. */
+guint mp_site_hash(const void *key);
+gboolean mp_site_equal(const void *left, const void *right);
+
 /*
  * The functions below give a GArray of struct mp_stack_total, or NULL after an error. In a sampled capture
  * these are estimates. Those by site are sorted, largest value first. Those by callers are not, and may have

@@ -10,7 +10,8 @@ static char *capture_path;
 
 void mp_missing_symbols_note(const mp_scope *scope, const struct mp_stack_frame *frame, GError **error)
 {
-    if (frame->named || frame->is_start_up || !frame->module_id)
+    /* Nobody looks for a fault in the C or C++ runtime. */
+    if (frame->named || frame->is_start_up || frame->is_standard || !frame->module_id)
         return;
     if (!modules) {
         modules = g_ptr_array_new_with_free_func(g_free);

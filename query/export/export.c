@@ -57,12 +57,6 @@ GArray *mp_export_totals(const struct mp_export *export, GError **error)
         return NULL;
     add_note(export, mp_describe_undecided(export->scope, export->measure, error));
     add_note(export, mp_describe_cut_totals(export->scope, export->measure, totals, error));
-    struct mp_headline sum = mp_totals_headline(export->scope, export->measure, totals);
-    if (sum.tracked && !export->scope->pool_ids)
-        add_note(export,
-                 g_strdup_printf("the stacks include %s tracked in the program's own allocators; --untracked "
-                                 "leaves that out",
-                                 mp_measure_quantity(export->measure, sum.tracked).text));
     return totals;
 }
 

@@ -13,7 +13,7 @@ struct mp_export {
     GPtrArray *notes;        /* takes sentences about this export, which the caller prints */
 };
 
-/* mp_caller_totals of the export's measure. Adds notes on cut stacks and tracked blocks. */
+/* mp_caller_totals of the export's measure. Adds notes on cut stacks. */
 GArray *mp_export_totals(const struct mp_export *export, GError **error);
 
 /* The capture's notices and the export's notes, for a format that has a place for them. */

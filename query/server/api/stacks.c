@@ -9,25 +9,26 @@
 
 enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
 
-/* NULL on failure. `notice`, unless NULL, gets a sentence on cut stacks or JSON's null. */
-static GArray *requested_totals(struct mp_request *request, const mp_scope *scope, json_t **notice)
+/* NULL on failure. `remarks`, unless NULL, gets an object with what the page says beside the totals. */
+static GArray *requested_totals(struct mp_request *request, const mp_scope *scope, json_t **remarks)
 {
     enum mp_measure measure;
     if (!scope || !mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
         return NULL;
     GArray *totals = mp_caller_totals(scope, measure, &request->error);
-    if (totals && notice) {
+    if (totals && remarks) {
         g_autofree char *cut = mp_describe_undecided(scope, measure, &request->error);
         if (!cut)
             cut = mp_describe_cut_totals(scope, measure, totals, &request->error);
-        *notice = cut ? mp_json_text(cut) : json_null();
+        *remarks = json_pack("{s:o?, s:I}", "notice", mp_json_text(cut), "tracked",
+                             (json_int_t)mp_totals_tracked(totals));
     }
     return totals;
 }
 
-static json_t *with_notice(json_t *answer, json_t *notice)
+static json_t *with_remarks(json_t *answer, json_t *remarks)
 {
-    json_object_set_new(answer, "notice", notice);
+    json_object_update_new(answer, remarks);
     return answer;
 }
 
@@ -86,14 +87,14 @@ json_t *mp_api_flame(struct mp_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     int64_t boxes = mp_request_integer(request, "boxes", MOST_FLAME_NODES, MOST_FLAME_NODES);
-    json_t *notice = NULL;
-    g_autoptr(GArray) totals = requested_totals(request, scope, &notice);
+    json_t *remarks = NULL;
+    g_autoptr(GArray) totals = requested_totals(request, scope, &remarks);
     enum mp_tree_direction direction =
         mp_request_text(request, "inverted") ? MP_TREE_CALLERS : MP_TREE_CALLEES;
     g_autoptr(mp_call_tree) tree =
         totals ? mp_call_tree_build(scope->stacks, totals, direction, 1.0 / MOST_FLAME_NODES, &request->error)
                : NULL;
-    return with_notice(tree ? flame_json(mp_call_tree_root(tree), boxes) : NULL, notice);
+    return with_remarks(tree ? flame_json(mp_call_tree_root(tree), boxes) : NULL, remarks);
 }
 
 /* Takes the array, which may be NULL. `search` may be NULL too. */
@@ -117,13 +118,13 @@ static json_t *functions_json(GArray *functions, const char *search)
 json_t *mp_api_functions(struct mp_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    json_t *notice = NULL;
-    g_autoptr(GArray) totals = requested_totals(request, scope, &notice);
+    json_t *remarks = NULL;
+    g_autoptr(GArray) totals = requested_totals(request, scope, &remarks);
     if (!totals)
         return NULL;
-    return with_notice(functions_json(mp_function_totals(scope->stacks, totals, &request->error),
-                                      mp_request_text(request, "search")),
-                       notice);
+    return with_remarks(functions_json(mp_function_totals(scope->stacks, totals, &request->error),
+                                       mp_request_text(request, "search")),
+                        remarks);
 }
 
 json_t *mp_api_calls(struct mp_request *request)
