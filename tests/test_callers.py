@@ -93,9 +93,9 @@ def test_function_totals_and_trees(graph: Capture, blocks: list[Block]) -> None:
                                 for block in blocks for length in range(len(block.path))])
 
 
-@pytest.mark.parametrize("options", [["--depth=1"], ["--depth=3"], ["--depth=6"], ["--depth=64"],
-                                     ["--skip=get_*"], ["--skip=get_memory,go_on", "--skip=alpha", "--depth=2"],
-                                     ["--skip=*"]])
+@pytest.mark.parametrize("options", [
+    ["--depth=1"], ["--depth=3"], ["--depth=6"], ["--depth=64"], ["--skip=get_*"], ["--skip=*"],
+    ["--skip=get_memory,go_on", "--skip=alpha", "--depth=2"]])
 def test_regrouping_equals_recording(memprof: Memprof, graph_program: list[Argument], graph: Capture,
                                      options: list[str]) -> None:
     def without_ids(found: list[Row]) -> list[str]:
@@ -162,6 +162,15 @@ def test_diff_follows_callers(memprof: Memprof, far_program: Path, far: Capture)
     assert changes("4", "4") == [(4000, ["load_menu", "load_level"])]
 
 
+def test_paths_account_for_their_row(memprof: Memprof, graph_program: list[Argument], graph: Capture) -> None:
+    nothing = memprof.record([*graph_program[:2], "0"])
+    found = [row["via"] for row in memprof.rows("diff", nothing.path, graph.path) if row["via"]]
+    assert any("other path" in via for via in found)
+    for via in found:
+        shares = [float(share) for share in re.findall(r"([\d.]+)%", via)]
+        assert len(shares) <= 5 and sum(shares) == pytest.approx(100, abs=0.3), via
+
+
 def test_diff_sees_through_tail_calls(memprof: Memprof, build: Builder, far: Capture) -> None:
     rebuilt = build("far_callers.c", "-DTAIL_CALL")
     assert memprof.rows("diff", far.path, memprof.record([rebuilt, "3", "1"]).path) == []
@@ -179,8 +188,8 @@ def test_tracked_blocks_stand_beside_the_heap(memprof: Memprof, far_program: Pat
     text = memprof.command("top", capture.path).stdout
     assert "3.91 KiB allocated, and 512 B tracked" in text and "arena (tracked)" in text
     assert [(row["bytes"], row["tracked"]) for row in rows(capture, "top")] == [(4000, 0), (512, 1)]
-    for tier in [], ["--from=1ns"]:
-        assert [row["bytes"] for row in rows(capture, "top", "--untracked", *tier)] == [4000]
+    for start in "--from=0s", "--from=1ns":
+        assert [row["bytes"] for row in rows(capture, "top", "--untracked", start)] == [4000]
     assert re.search(r"Allocations +4 -> 4 +the same\n +\+ tracked +0 -> 8",
                      memprof.command("diff", far.path, capture.path).stdout)
     assert memprof.rows("diff", far.path, capture.path, "--untracked") == []
@@ -188,7 +197,7 @@ def test_tracked_blocks_stand_beside_the_heap(memprof: Memprof, far_program: Pat
 
 def test_full_stacks_show_every_caller(memprof: Memprof, far: Capture) -> None:
     text = memprof.command("top", far.path, "--full").stdout
-    assert re.search(r"75.0% via find_texture.*\n.*get_texture.*\n.*load_level.*\n.*main.*\n.*25.0% via", text)
+    assert re.search(r"75.0% via find_texture.*\n.*get_texture.*\n.*load_level.*\n.*main.*\n.*25.0%", text)
 
 
 @pytest.mark.parametrize("level, depth", [("-O0", "3"), ("-O2", "3"), ("-O2", "20")])
@@ -197,7 +206,8 @@ def test_library_frames_fold(memprof: Memprof, build: Builder, level: str, depth
     capture = memprof.run([build("folding/game.cpp", level, driver)], "--depth", depth)
 
     def where(function: str, *options: str) -> list[str]:
-        lines = memprof.command("top", capture.path, "-n1", "--function", function, *options).stdout.splitlines()
+        result = memprof.command("top", capture.path, "-n1", "--function", function, *options)
+        lines = result.stdout.splitlines()
         start = lines[2].index("where")
         return [line[start:] for line in lines[3:] if line[start:] and not line.startswith("and ")]
 
@@ -206,7 +216,8 @@ def test_library_frames_fold(memprof: Memprof, build: Builder, level: str, depth
     assert sky[1] == "<- driver_upload (9 frames in libdriver.so)"
     assert [line.split()[1] for line in sky[2:]] == ["draw_sky", "main"]
     mesh = where("load_mesh")
-    assert mesh[0].startswith("Mesh::Mesh") and re.fullmatch(r"<- std::make_shared \(\d+ frames in std\)", mesh[1])
+    assert mesh[0].startswith("Mesh::Mesh")
+    assert re.fullmatch(r"<- std::make_shared \(\d+ frames in std\)", mesh[1])
     assert [line.split()[1] for line in mesh[2:]] == ["load_mesh", "main"]
     assert sum("libdriver.so" in line for line in where("draw_sky", "--full")) == 10
     assert re.search(r"libdriver.so\+0x.* <- … <- draw_sky", memprof.command("report", capture.path).stdout)

@@ -57,6 +57,16 @@ def test_stacks_are_whole_without_frame_pointers(capture: Capture) -> None:
                           for stack in stacks)
 
 
+def test_trees_and_filters_use_the_callers_of_samples(memprof: Memprof, capture: Capture) -> None:
+    samples = capture.value("SELECT count(*) FROM cpu_samples WHERE callstack GLOB '*<- worker (*'"
+                            " OR callstack GLOB 'worker (*'")
+    functions = memprof.rows("top", capture.path, "--by=cpu")
+    assert [row["total_samples"] for row in functions if row["function"] == "worker"] == [samples]
+    for start in "--from=0s", "--from=1ns":
+        tree = memprof.rows("top", capture.path, "--by=cpu", "--tree=callees", "--function=worker", start)
+        assert sum(row["samples"] for row in tree if row["depth"] == 0) == samples > 0
+
+
 def test_samples_know_their_zone(capture: Capture) -> None:
     zones = "SELECT 1.0 * count(zone) / count(*) FROM cpu_samples WHERE callstack GLOB '*{} (*'"
     assert capture.value(zones.format("heavy")) > 0.99

@@ -90,7 +90,8 @@ def test_a_huge_graph_keeps_its_widest_boxes(memprof: Memprof, scene: Capture, t
     run(["sqlite3", huge], input=f"""
         INSERT INTO locations (id, function) SELECT value, 'f' || value {numbers};
         INSERT INTO stack_rows (id, locations) SELECT value, json_array(value) {numbers};
-        INSERT INTO site_totals (pool_id, stack_id, total_bytes) SELECT 1, value, value {numbers};""")
+        INSERT INTO site_totals (id, pool_id, stack_id) SELECT value, 1, value {numbers};
+        INSERT INTO accounts (site_id, total_bytes) SELECT value, value {numbers};""")
     graph = ElementTree.fromstring(memprof.command("export", huge, "--format", "flamegraph").stdout)
     texts = [element.text or "" for element in graph.findall(".//{*}text")]
     assert len(graph.findall(".//{*}title")) <= 20000 and "f40000" in texts and "f10001" not in texts

@@ -117,7 +117,8 @@ def test_each_name_of_a_union_must_exist(memprof: Memprof, capture: Capture) -> 
                                               status=2).stderr
 
 
-@pytest.mark.parametrize("options", [["--from=1ms", "--from", "2ms"], ["--to=1s", "--to=2s"], ["-n1", "--limit=2"],
-                                     ["--frames=1", "--frames=2"], ["--by=live", "--by=count"]])
+@pytest.mark.parametrize("options", [
+    ["--from=1ms", "--from", "2ms"], ["--to=1s", "--to=2s"], ["-n1", "--limit=2"],
+    ["--frames=1", "--frames=2"], ["--by=live", "--by=count"]])
 def test_a_repeated_option_is_never_dropped(memprof: Memprof, capture: Capture, options: list[str]) -> None:
     assert "takes one value" in memprof.command("top", capture.path, *options, status=2).stderr

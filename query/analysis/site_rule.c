@@ -79,6 +79,7 @@ void mp_site_rule_free(mp_site_rule *rule)
 int64_t mp_site_rule_apply(mp_site_rule *rule, const struct mp_stack *whole, bool *is_short)
 {
     struct mp_new_stack site = {rule->last_stack_id + 1, mp_stack_after_wrappers(whole), 0};
+    bool has_only_wrappers = site.first->frame->wrapper;
     int64_t depth = 0;
     for (const struct mp_stack *stack = site.first; stack && stack->frame->location_id && depth < rule->depth;
          stack = stack->callers) {
@@ -86,7 +87,7 @@ int64_t mp_site_rule_apply(mp_site_rule *rule, const struct mp_stack *whole, boo
         site.frame_count++;
         depth += !stack->frame->inlined;
     }
-    *is_short = whole->is_cut && (depth < rule->depth || site.first->frame->wrapper);
+    *is_short = whole->is_cut && (depth < rule->depth || has_only_wrappers);
     int64_t stack_id = take_key(rule, site.stack_id);
     if (stack_id == site.stack_id) {
         rule->last_stack_id++;

@@ -173,12 +173,14 @@ static void append_path(GString *out, const struct mp_caller_path *path, guint f
     g_autofree char **names = g_new0(char *, path->steps->len + 1);
     choose_steps(path, from, width, names);
     size_t start = out->len;
-    bool is_in_gap = false;
+    g_autofree char *previous = NULL;
     for (guint i = from; i < path->steps->len + path->goes_on; i++) {
-        g_autofree char *name = names[i];
-        if (name || !is_in_gap)
-            g_string_append_printf(out, "%s%s", out->len > start ? " <- " : "", name ? name : "…");
-        is_in_gap = !name;
+        char *name = names[i] ? names[i] : g_strdup("…");
+        /* A gap is marked once, and overloads that call each other read the same. */
+        if (g_strcmp0(name, previous) != 0)
+            g_string_append_printf(out, "%s%s", out->len > start ? " <- " : "", name);
+        g_free(previous);
+        previous = name;
     }
     if (out->len == start)
         g_string_append(out, "no further caller");

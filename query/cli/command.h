@@ -1,6 +1,6 @@
 /*
- * A command is one file in query/cli/commands that defines `const struct mp_command mp_command_NAME`, one
- * line in MP_COMMANDS below, and one in CMakeLists.txt. commands/query.c is a short example.
+ * A command is one file in query/cli/commands that defines `const struct mp_command mp_command_NAME`, and one
+ * line in MP_COMMANDS below. commands/query.c is a short example.
  */
 #ifndef MP_CLI_COMMAND_H
 #define MP_CLI_COMMAND_H
