@@ -139,8 +139,8 @@ def test_a_missing_chunk_is_noticed(capture: Capture, table: str) -> None:
     assert "a chunk of events is missing" in refusal(capture, EVENTS)
 
 
-@pytest.mark.parametrize("command", [["expand"], ["top", "--from", "1ns"], ["peak", "--thread", "every_subject"],
-                                     ["histogram", "--from", "1ns"]], ids=str)
+@pytest.mark.parametrize("command", [["expand"], ["top", "--from", "1ns"], ["histogram", "--from", "1ns"],
+                                     ["peak", "--thread", "every_subject"]], ids=str)
 def test_commands_refuse_damaged_events(capture: Capture, command: list[str]) -> None:
     edit(capture.path, """UPDATE allocation_chunks SET survivors = CAST(survivors || 'x' AS BLOB)
                           WHERE rowid = 1""")
@@ -152,7 +152,8 @@ def test_commands_refuse_damaged_events(capture: Capture, command: list[str]) ->
 @pytest.mark.parametrize("table", ["allocations", "live_allocations", "zones"])
 def test_plain_sqlite_says_how_to_read_packed_rows(capture: Capture, table: str) -> None:
     for sql in (f"SELECT count(*) FROM {table}", f"SELECT * FROM {table} WHERE id = 1",
-                f"SELECT 1 FROM {table} WHERE frame > 5 LIMIT 1", f"SELECT * FROM pools LEFT JOIN {table} ON id"):
+                f"SELECT 1 FROM {table} WHERE frame > 5 LIMIT 1",
+                f"SELECT * FROM pools LEFT JOIN {table} ON id"):
         message = run(["sqlite3", "-cmd", "PRAGMA trusted_schema = OFF", capture.path, sql], status=1).stderr
         assert all(way in message for way in ("memprof query", "memprof expand", "memprof_sqlite")), sql
 

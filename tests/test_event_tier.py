@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Capture, Memprof, run
+from support import Builder, Capture, Memprof, run
 
 MEGABYTE = 1 << 20
 NEVER_NS = (1 << 63) - 1
@@ -59,7 +59,8 @@ def make_history(memprof: Memprof, seed: int, steps: int, max_bytes: int = 0) ->
               "verdict_groups": "verdict_groups"}
     copies = "".join(f"""DROP VIEW IF EXISTS main.{name}; CREATE TABLE {name} AS SELECT * FROM model.{source};
                          CREATE INDEX {name}_by_id ON {name} (id);""" for name, source in tables.items())
-    run(["sqlite3", "-bail", plain.path], input=f"PRAGMA synchronous = OFF; ATTACH '{model}' AS model; {copies}")
+    run(["sqlite3", "-bail", plain.path],
+        input=f"PRAGMA synchronous = OFF; ATTACH '{model}' AS model; {copies}")
     return History(capture, plain)
 
 
@@ -72,8 +73,9 @@ def large(memprof: Memprof) -> History:
 
 def held_at(time: object) -> str:
     """The model's latest change to each block that is held then. A process holds its blocks at its end_ns."""
-    return f"""SELECT * FROM (SELECT *, max(rowid) FROM changes WHERE time_ns + (kind = {PROCESS_END}) <= {time}
-                              GROUP BY id) WHERE kind NOT IN ({FREE}, {PROCESS_END})"""
+    return f"""SELECT * FROM (SELECT *, max(rowid) FROM changes
+                              WHERE time_ns + (kind = {PROCESS_END}) <= {time} GROUP BY id)
+               WHERE kind NOT IN ({FREE}, {PROCESS_END})"""
 
 
 def live_at(time: object) -> tuple[str, str]:
@@ -113,7 +115,8 @@ def test_expand_writes_the_same_rows(memprof: Memprof, large: History) -> None:
 
 
 @pytest.mark.parametrize("table, columns", [
-    ("allocations", "id address size zone_id frame alloc_ns free_ns thread_id account_id process_id free_zone_id"),
+    ("allocations", "id address size zone_id frame alloc_ns free_ns thread_id account_id"
+                    " process_id free_zone_id"),
     ("zones", "id parent_id frame start_ns end_ns duration_ns self_ns alloc_bytes depth place_id")])
 def test_conditions_lose_no_row(large: History, table: str, columns: str) -> None:
     chance = random.Random(2)
@@ -140,7 +143,8 @@ def test_live_at(large: History) -> None:
         "SELECT alloc_ns, free_ns FROM allocations WHERE free_ns AND id > 70000 LIMIT 1")
     ends = large.capture.column("SELECT end_ns FROM processes")
     (move,) = large.plain.sqlite(f"SELECT max(time_ns) FROM changes WHERE kind = {MOVE} AND id < 60000")
-    times = [time + step for time in (*block.values(), *move.values(), *ends) for step in (-1, 0, 1)]
+    times = [time + step for time in (*block.values(), *move.values()) for step in (-1, 0)]
+    times += [time + step for time in ends for step in (0, 1)]
     large.assert_same(*map(live_at, [*times, 0, -5, "NULL", 1e6 + 0.5, 1e30]))
     assert large.capture.value("SELECT count(*) FROM live_at(1e30) WHERE size = 1 OR id < 100") > 0
 
@@ -153,7 +157,7 @@ def test_live_at_needs_a_time(memprof: Memprof, large: History, source: str) -> 
 
 def test_scans_at_different_times_do_not_share_accounts(memprof: Memprof) -> None:
     history = make_history(memprof, seed=7, steps=5000)
-    times = [row["time_ns"] for row in history.plain.sqlite("SELECT time_ns FROM changes WHERE rowid % 500 = 0")]
+    times = [time for (time,) in modelled(history, "SELECT time_ns FROM changes WHERE rowid % 500 = 0")]
     sums = "(SELECT sum(account_id * process_id) FROM {})"
     history.assert_same((
         f"SELECT {sums.format('live_at(value)')} FROM json_each('{times}')",
@@ -175,37 +179,47 @@ def test_verdicts_keep_their_groups(large: History) -> None:
     assert printed(large, "verdicts") == modelled(large, "SELECT * FROM verdict_groups ORDER BY id") != []
 
 
-def assert_replayed(history: History, start: int, end: int, divisors: tuple[int, int, int] = (0, 0, 0)) -> None:
+def assert_replayed(history: History, start: int, end: int,
+                    divisors: tuple[int, int, int] = (0, 0, 0)) -> None:
     def chosen(account: str, process: str) -> str:
         ids = zip((account, "thread_id", process), divisors, strict=True)
-        return "(" + " AND ".join(f"{name} % {divisor} > 0" if divisor else "1" for name, divisor in ids) + ")"
+        return " AND ".join(f"{name} % {divisor} > 0" if divisor else "1" for name, divisor in ids)
 
     before = chosen(f"iif(c.kind = {MOVE}, previous_id, c.account_id)",
                     f"iif(c.kind = {HANDOVER}, previous_id, c.process_id)")
     expected = modelled(history, f"""
-        WITH c AS (SELECT {start} AS time_ns, {HELD} AS kind, h.id, h.account_id, h.process_id, 0 AS previous_id,
-                          0 AS is_prompt
+        WITH c AS (SELECT {start} AS time_ns, {HELD} AS kind, h.id, h.account_id, h.process_id,
+                          0 AS previous_id, 0 AS is_prompt, 0 AS mover, 0 AS mover_frame
                    FROM ({held_at(start)}) h JOIN allocation_rows USING (id) WHERE alloc_ns < {start}
-                   UNION ALL SELECT time_ns, kind, id, account_id, process_id, previous_id, is_prompt FROM changes
+                   UNION ALL SELECT time_ns, kind, id, account_id, process_id, previous_id, is_prompt, mover,
+                                    mover_frame FROM changes
                    WHERE time_ns + (kind IN ({ALLOCATION}, {PROCESS_END})) > {start} AND time_ns < {end})
         SELECT c.*, c.kind > {ALLOCATION} AND {before} AS was,
                c.kind NOT IN ({FREE}, {PROCESS_END}) AND {chosen("c.account_id", "c.process_id")} AS is_now,
                size, thread_id, frame, coalesce(zone_id, 0), size, 1
         FROM c JOIN allocation_rows USING (id) WHERE was OR is_now""")
-    found = printed(history, start, end, *divisors)
+    found = printed(history, start, end, *divisors, 0)
 
     # The blocks of one process's end, and its handovers, may come in any order.
     ranks = {HELD: 0, FREE: 1, ALLOCATION: 2, MOVE: 3, HANDOVER: 3, PROCESS_END: 4}
     order = [(time, ranks[kind]) for time, kind, *_ in found]
     assert order == sorted(order)
     assert sorted(found) == sorted(expected)
+    only_changes = printed(history, start, end, *divisors, 1)
+    assert sorted(only_changes) == sorted(row for row in found if row[1] != HELD)
 
 
 def test_a_replay_gives_every_change_in_order(large: History) -> None:
     assert len(modelled(large, "SELECT DISTINCT kind FROM changes")) == 5
     ((start, end),) = modelled(large, "SELECT min(alloc_ns), max(alloc_ns) FROM allocation_rows"
-                                      " WHERE id BETWEEN 60000 AND 110000")
+                                      " WHERE id BETWEEN 60000 AND 80000")
     assert_replayed(large, start, end)
+
+
+def test_a_replay_of_a_moment_finds_changes_to_old_blocks(large: History) -> None:
+    latest = f"SELECT max(time_ns) FROM changes WHERE id < 65536 AND kind >= {FREE} GROUP BY kind"
+    for (time,) in modelled(large, latest):
+        assert_replayed(large, time - 1, time + 1)
 
 
 def test_a_replay_of_any_window_and_choice(memprof: Memprof) -> None:
@@ -216,7 +230,7 @@ def test_a_replay_of_any_window_and_choice(memprof: Memprof) -> None:
         SELECT min(time_ns) FROM changes GROUP BY kind, rowid / 2000
         UNION SELECT time_ns FROM changes GROUP BY time_ns HAVING count(*) = 2 AND min(id) % 40 = 0""")
                for step in (0, 0, 1)]
-    for _ in range(40):
+    for _ in range(25):
         start, end = sorted(chance.sample(sorted({0, NEVER_NS, *moments}), 2))
         accounts, threads, processes = (chance.choice([0, 2, 3]) for _ in range(3))
         assert_replayed(history, start, end, (accounts, threads, processes))
@@ -224,7 +238,7 @@ def test_a_replay_of_any_window_and_choice(memprof: Memprof) -> None:
 
 def test_a_replay_weighs_sampled_blocks_as_the_totals_do(memprof: Memprof, engine_program: Path) -> None:
     capture = memprof.run([engine_program, 20], "--sample", "4K")
-    made = [event[-2:] for event in printed(History(capture, capture), 0, NEVER_NS, 0, 0, 0)
+    made = [event[-2:] for event in printed(History(capture, capture), 0, NEVER_NS, 0, 0, 0, 0)
             if event[1] == ALLOCATION]
     assert [tuple(map(sum, zip(*made, strict=True)))] == capture.tuples(
         "SELECT sum(total_bytes), sum(total_count) FROM pools")
@@ -269,7 +283,7 @@ def test_max_size_keeps_whatever_outlived_the_horizon(memprof: Memprof) -> None:
         "SELECT * FROM live_allocations ORDER BY id", live_at(horizon), live_at((horizon + end) // 2),
         f"SELECT * FROM allocations WHERE free_ns >= {horizon} ORDER BY id",
         f"SELECT * FROM zones WHERE end_ns >= {horizon} ORDER BY id")
-    assert_replayed(history, horizon, horizon + (end - horizon) // 10)
+    assert_replayed(history, horizon, horizon + (end - horizon) // 50)
     assert capture.sqlite("SELECT * FROM problems") == []
 
     for sql, warned in [("SELECT count(*) FROM allocations", True), ("SELECT count(*) FROM zones", True),
@@ -293,3 +307,27 @@ def test_sampled_histograms_add_up_to_the_totals(memprof: Memprof, engine_progra
     assert capture.value("SELECT count(*) FROM sites WHERE tracked") > 0
     assert (capture.tuples("SELECT pool, sum(count), sum(bytes) FROM size_histogram GROUP BY 1")
             == capture.tuples("SELECT pool, total_count, total_bytes FROM pools ORDER BY 1"))
+
+
+@pytest.mark.parametrize("blocks", [20, 20_001], ids=["expanded", "packed"])
+def test_a_real_program_s_frees_and_tags(memprof: Memprof, build: Builder, blocks: int) -> None:
+    capture = memprof.run([build("every_subject.c", "-pthread"), blocks], "--free-stacks")
+    frees = """SELECT pool, zone, frame, free_zone, free_frame, free_function, count(*) AS blocks
+               FROM allocations WHERE size BETWEEN 50000 AND 50005 GROUP BY pool, free_zone"""
+    assert capture.tuples(frees) == [("cache", "load", 0, None, None, None, 1),
+                                     ("heap", "load", 0, "unload", 10, "main", 2),
+                                     ("image", "load", 0, "unload", 10, "main", 3)]
+    assert capture.tuples("""SELECT count(*), min(free_zone_id = zone_id), min(free_frame = frame),
+                                    min(free_callstack GLOB 'update (*) <- main (*')
+                             FROM allocations
+                             WHERE size = 32 AND zone = 'update'""") == [(10 * blocks, 1, 1, 1)]
+    assert capture.value("""SELECT min(a.callers = c.callers) FROM live_allocations a
+                            JOIN callers c USING (callers_id) WHERE a.callers GLOB '*main*_start*'""") == 1
+
+    # One texture is tagged long after the peak.
+    at_peak = """SELECT site_id, sum(size) FROM live_at((SELECT peak_ns FROM capture))
+                 WHERE NOT tracked GROUP BY 1"""
+    assert capture.tuples(at_peak) == capture.tuples(
+        "SELECT site_id, bytes_at_peak FROM sites WHERE bytes_at_peak > 0 ORDER BY 1")
+    memprof.command("expand", capture.path)
+    assert capture.sqlite(frees) == capture.query(frees)

@@ -1,4 +1,4 @@
-"""Captures that released versions wrote, with the answers that those gave. store/fixtures/record.py adds more."""
+"""Captures that released versions wrote, with their answers. store/fixtures/record.py adds more."""
 import gzip
 import json
 import re
@@ -93,14 +93,15 @@ def test_what_format_2_lacks(memprof: Memprof, name: str) -> None:
     assert capture.tuples("SELECT is_live, unfreed_bytes, unfreed_count FROM processes WHERE id = 2") == [
         (1, 12345, 1)]
     sums = "SELECT sum(live_bytes), sum(unfreed_bytes), sum(unfreed_count), sum(total_count) FROM "
-    assert len({capture.tuples(sums + table)[0] for table in ("pools", "sites", "accounts", "site_callers")}) == 1
+    for table in "sites", "accounts", "site_callers":
+        assert capture.tuples(sums + table) == capture.tuples(sums + "pools"), table
 
 
 # Each command, and something that its answer must have.
 COMMANDS = [
     ("report", "lose_list"), ("pools", "image"), ("leaks", "lose_list"), ("leaks --from frame:2", "update"),
     ("peak", "load_textures"), ("peak --thread audio", "mix_audio"), ("peak --pool image", "146 KiB"),
-    ("top", "load_textures"), ("top --tree", "main"), ("top --function load_*", "decode"),
+    ("top", "load_textures"), ("top --tree callers", "main"), ("top --function load_*", "decode"),
     ("top --frames 2-3 --zone update", "update"), ("top --by cpu", "draw"), ("top --depth 1", "decode"),
     ("growth", "decode"), ("rss", "heap"), ("temporary", "update"), ("histogram", "32"), ("zones", "unload"),
     ("frames", "update"), ("check --max-lost 1K", "lost"), ("diff {capture}", ""),
@@ -141,13 +142,18 @@ def test_an_interrupted_capture(memprof: Memprof, name: str) -> None:
 @pytest.mark.parametrize("name", NAMES)
 def test_the_viewer(memprof: Memprof, name: str) -> None:
     with viewing(memprof, unpack(memprof, name).path) as viewer:
-        assert "lose_list" in json.dumps(viewer.ask("leaks"))
+        for question, expected in [
+                ("status", "complete"), ("overview", "lose_list"), ("processes", "demo"), ("tracks", "audio"),
+                ("messages", "unloading"), ("memory", "heap"), ("zone_tree", "update"), ("flame", "decode"),
+                ("functions", "decode"), ("allocations", "decode"), ("schema", "free_zone")]:
+            assert expected in json.dumps(viewer.ask(question, owners="0,1", metric="bytes")), question
 
 
 def test_a_damaged_chunk_of_format_2_never_crashes(memprof: Memprof) -> None:
     """It has no checksums, so the decoders meet the damage."""
     capture = unpack(memprof, "format-2-expanded")
-    sql = "SELECT max(name), max(text), (SELECT max(address + free_ns + free_thread) FROM allocations) FROM zones"
+    sql = """SELECT max(name), max(text), (SELECT max(address + free_ns + free_thread) FROM allocations)
+             FROM zones"""
     with closing(sqlite3.connect(capture.path, isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
         for table, column in [("allocation_chunks", "survivors"), ("allocation_chunks", "freed"),

@@ -162,8 +162,11 @@ static inline void enqueue(struct mp_replay *replay, uint64_t key, struct future
     if (G_UNLIKELY(slot >= replay->waiting_capacity)) {
         replay->waiting_capacity = replay->queue.capacity;
         replay->waiting = g_renew(struct waiting_block, replay->waiting, replay->waiting_capacity);
+        replay->queue.elements = replay->waiting;
+        replay->queue.element_bytes = sizeof *replay->waiting;
     }
-    replay->waiting[slot] = (struct waiting_block){replay->event.block, future};
+    replay->waiting[slot].block = replay->event.block;
+    replay->waiting[slot].future = future;
 }
 
 static void await_transfer(struct mp_replay *replay, struct future *future)
@@ -200,7 +203,7 @@ static inline bool take_row(struct mp_replay *replay)
         await_transfer(replay, future);
     else if (event->is_chosen)
         await_end(replay, end_key);
-    return event->is_chosen;
+    return event->is_chosen && !(is_held_at_start && replay->request.only_changes);
 }
 
 static inline bool take_end(struct mp_replay *replay, uint64_t key)
@@ -219,6 +222,8 @@ static bool take_transfer(struct mp_replay *replay, struct future *future)
     const struct mp_transfer *transfer = &future->transfers[future->next++];
     event->kind = transfer->is_handover ? MP_REPLAY_HANDOVER : MP_REPLAY_MOVE;
     event->time_ns = transfer->time_ns;
+    event->mover_thread_id = transfer->thread_id;
+    event->mover_frame = transfer->frame;
     event->is_prompt = transfer->is_prompt;
     event->was_chosen = is_chosen(replay, &event->block);
     event->previous_id = apply_transfer(&event->block, transfer);
@@ -234,10 +239,10 @@ static bool take_transfer(struct mp_replay *replay, struct future *future)
     return event->was_chosen || event->is_chosen;
 }
 
-static inline bool take_waiting(struct mp_replay *replay, size_t slot, uint64_t key)
+static inline bool take_waiting(struct mp_replay *replay, const struct waiting_block *waiting, uint64_t key)
 {
-    replay->event.block = replay->waiting[slot].block;
-    struct future *future = replay->waiting[slot].future;
+    replay->event.block = waiting->block;
+    struct future *future = waiting->future;
     return G_UNLIKELY(future) ? take_transfer(replay, future) : take_end(replay, key);
 }
 
@@ -248,12 +253,12 @@ static bool has_failed(const struct mp_replay *replay)
 
 const struct mp_replay_event *mp_replay_next(struct mp_replay *replay)
 {
-    if (replay->imminent_key != NO_KEY) {
-        take_end(replay, replay->imminent_key);
-        replay->imminent_key = NO_KEY;
-        return &replay->event;
-    }
     for (bool concerns_caller = false; !concerns_caller;) {
+        if (replay->imminent_key != NO_KEY) {
+            take_end(replay, replay->imminent_key);
+            replay->imminent_key = NO_KEY;
+            break;
+        }
         if (G_UNLIKELY(replay->row_key == NO_KEY) && has_failed(replay))
             return NULL;
         uint64_t key;
@@ -261,7 +266,7 @@ const struct mp_replay_event *mp_replay_next(struct mp_replay *replay)
                           ? mp_timing_wheel_pop(&replay->queue, replay->row_key, &key)
                           : 0;
         if (slot)
-            concerns_caller = take_waiting(replay, slot, key);
+            concerns_caller = take_waiting(replay, &replay->waiting[slot], key);
         else if (replay->row_key != NO_KEY)
             concerns_caller = take_row(replay);
         else
@@ -270,10 +275,13 @@ const struct mp_replay_event *mp_replay_next(struct mp_replay *replay)
     return G_UNLIKELY(replay->statements.error) ? NULL : &replay->event;
 }
 
-static struct mp_scan *scan_window(struct mp_events *events, uint64_t from_ns, uint64_t to_ns)
+static struct mp_scan *scan_window(struct mp_events *events, const struct mp_replay_request *request)
 {
+    uint64_t from_ns = request->from_ns, to_ns = request->to_ns;
     struct mp_filter filter = mp_filter_all();
-    filter.is_read_once = true;
+    filter.is_read_once = !request->only_changes;
+    if (request->only_changes)
+        filter.changing_ns = (struct mp_range){from_ns, to_ns};
     if (from_ns < to_ns)
         mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, to_ns - 1);
     else
@@ -295,7 +303,7 @@ struct mp_replay *mp_replay_start(struct mp_events *events, const struct mp_repl
     mp_timing_wheel_init(&replay->queue);
 
     /* The scan comes first, since it holds the snapshot. */
-    replay->scan = scan_window(events, request->from_ns, replay->request.to_ns);
+    replay->scan = scan_window(events, &replay->request);
     struct mp_statements *statements = &replay->statements;
     mp_statements_init(statements, mp_events_db(events));
     replay->sample_bytes = mp_statements_run_sql(statements, "SELECT max(sample_bytes, 0) FROM capture_info");
@@ -314,8 +322,8 @@ bool mp_replay_finish(struct mp_replay *replay, GError **error)
     uint64_t key;
     for (size_t slot; (slot = mp_timing_wheel_pop(&replay->queue, NO_KEY, &key));)
         g_free(replay->waiting[slot].future);
-    mp_timing_wheel_clear(&replay->queue);
     g_free(replay->waiting);
+    mp_timing_wheel_clear(&replay->queue);
     mp_choice_clear(&replay->accounts);
     mp_choice_clear(&replay->tracked_accounts);
     mp_choice_clear(&replay->threads);

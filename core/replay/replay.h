@@ -34,6 +34,9 @@ struct mp_replay_request {
     mp_replay_choice_function *chooses_account, *chooses_thread, *chooses_process;
     void *data;
 
+    /* Leaves out the MP_REPLAY_HELD events, so that a narrow window costs little however much is held. */
+    bool only_changes;
+
     /* Saves time, and may leave 0 for each block's thread, holder, frame and zone. */
     bool only_accounts;
 };
@@ -60,6 +63,8 @@ struct mp_replay_event {
     uint64_t time_ns;
     struct mp_held_block block; /* after a move or a handover: with its new account or holder */
     uint32_t previous_id;       /* the account before a move, or the process before a handover */
+    uint32_t mover_thread_id;   /* the thread that made a move */
+    uint64_t mover_frame;       /* and its frame then */
     bool is_prompt;             /* a move of the latest block that its thread had allocated */
     bool was_chosen, is_chosen; /* whether it is held and chosen, before and after; at least one is true */
 };

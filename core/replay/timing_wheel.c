@@ -1,6 +1,9 @@
 #include "core/replay/timing_wheel.h"
 
-enum { FIRST_CAPACITY = 1024 };
+enum {
+    FIRST_CAPACITY = 1024,
+    SOON_LEVEL = 2, /* what leaves this level is soon due */
+};
 
 void mp_timing_wheel_init(struct mp_timing_wheel *wheel)
 {
@@ -83,6 +86,11 @@ size_t mp_timing_wheel_pop(struct mp_timing_wheel *wheel, uint64_t limit, uint64
         for (size_t next; index; index = next) {
             next = wheel->slots[index].next;
             link_slot(wheel, index);
+            if (level <= SOON_LEVEL && wheel->elements) {
+                const char *element = (const char *)wheel->elements + index * wheel->element_bytes;
+                __builtin_prefetch(element);
+                __builtin_prefetch(element + wheel->element_bytes - 1);
+            }
         }
     }
     wheel->least_key = UINT64_MAX;

@@ -26,6 +26,10 @@ struct mp_timing_wheel {
     uint64_t least_key; /* none that waits is less */
     size_t capacity;
 
+    /* The caller may name its array here. Then an element is fetched into the cache as its key comes near. */
+    const void *elements;
+    size_t element_bytes;
+
     uint64_t clock;
     uint64_t used_levels, used_lists[MP_WHEEL_LEVELS]; /* a bit for each */
     size_t lists[MP_WHEEL_LEVELS][MP_WHEEL_LISTS];

@@ -27,6 +27,36 @@ static guint first_reaching(const GArray *entries, uint64_t id)
     return low;
 }
 
+/* Reads a table from one integer to another, unless *map has it. */
+static bool read_map(struct mp_statements *statements, const char *sql, GHashTable **map)
+{
+    if (*map)
+        return true;
+    *map = g_hash_table_new(NULL, NULL);
+    sqlite3_stmt *rows = mp_statements_bind(statements, sql, NULL, 0);
+    while (mp_statements_step(statements, rows))
+        g_hash_table_insert(*map, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
+    if (statements->error)
+        g_clear_pointer(map, g_hash_table_destroy);
+    return *map;
+}
+
+/* The last process to end takes its blocks to the end of the capture, and beyond. */
+static bool read_process_ends(struct mp_events *events)
+{
+    return read_map(&events->statements,
+                    "SELECT id, end_ns + 1 FROM processes"
+                    " WHERE end_ns < (SELECT max(coalesce(end_ns, 9e18)) FROM processes)",
+                    &events->process_ends);
+}
+
+static gboolean ends_in(void *process_id G_GNUC_UNUSED, void *gone_ns, void *range)
+{
+    int64_t end_ns = (int64_t)(GPOINTER_TO_SIZE(gone_ns) - 1);
+    return mp_range_meets(*(struct mp_range *)range, end_ns, end_ns);
+}
+
 /* NULL after an error. */
 static struct mp_partition *partition_of(struct mp_events *events, uint64_t id)
 {
@@ -40,7 +70,7 @@ static struct mp_partition *partition_of(struct mp_events *events, uint64_t id)
 static bool survivors_can_match(const struct mp_partition *partition, const GArray *entries,
                                 struct mp_range free_ns)
 {
-    if (mp_partition_has_frees(partition, free_ns))
+    if (mp_partition_has_change(partition, MP_CHANGE_FREE, free_ns))
         return true;
     if (free_ns.max < MP_NEVER_NS)
         return false;
@@ -52,6 +82,23 @@ static bool survivors_can_match(const struct mp_partition *partition, const GArr
         survivors += ranges_at(entries, i)->survivor_count;
     }
     return survivors > (uint64_t)partition->summaries[MP_CHANGE_FREE].count;
+}
+
+static bool has_any_change(const struct mp_partition *partition, struct mp_range time_ns)
+{
+    return mp_partition_has_change(partition, MP_CHANGE_FREE, time_ns) ||
+           mp_partition_has_change(partition, MP_CHANGE_MOVE, time_ns) ||
+           mp_partition_has_change(partition, MP_CHANGE_HANDOVER, time_ns);
+}
+
+/* The filter's hint, unless a process ends in it, which can end a block of any chunk. */
+static struct mp_range changing_ns_of(struct mp_events *events, const struct mp_filter *filter)
+{
+    struct mp_range time_ns = filter->changing_ns;
+    if (time_ns.min > 0 && read_process_ends(events) &&
+        g_hash_table_find(events->process_ends, ends_in, &time_ns))
+        time_ns.min = 0;
+    return time_ns;
 }
 
 static bool can_match(const struct mp_allocation_ranges *chunk, const struct mp_range *ranges)
@@ -79,7 +126,8 @@ static void find(struct mp_events *events, const GArray *entries, const struct m
     struct mp_range ids = filter->ranges[MP_ALLOCATION_ID];
     struct mp_range free_ns = {earliest_end_ns(filter), filter->ranges[MP_ALLOCATION_FREE_NS].max};
     int64_t judged_partition = -1;
-    bool partition_can_match = false;
+    bool partition_can_match = false, partition_changes = false;
+    struct mp_range changing_ns = changing_ns_of(events, filter);
     for (guint i = first_reaching(entries, ids.min);
          i < entries->len && (uint64_t)ranges_at(entries, i)->first_id <= ids.max; i++) {
         const struct mp_allocation_ranges *chunk = ranges_at(entries, i);
@@ -92,10 +140,13 @@ static void find(struct mp_events *events, const GArray *entries, const struct m
             const struct mp_partition *partition = partition_of(events, chunk->first_id);
             if (!partition)
                 return;
-            if (partition->number != judged_partition)
+            if (partition->number != judged_partition) {
+                judged_partition = partition->number;
                 partition_can_match = survivors_can_match(partition, entries, free_ns);
-            judged_partition = partition->number;
-            if (survivors_only && !partition_can_match)
+                partition_changes = has_any_change(partition, changing_ns);
+            }
+            bool is_idle = (uint64_t)chunk->last_ns < changing_ns.min && !partition_changes;
+            if (survivors_only && (!partition_can_match || is_idle))
                 continue;
             candidate.as_of_ns = as_of_for(partition, filter->as_of_ns);
         }
@@ -162,21 +213,6 @@ static bool apply_transfers(struct mp_loaded_chunk *loaded, bool handovers, uint
     return true;
 }
 
-/* Reads a table from one integer to another, unless *map has it. */
-static bool read_map(struct mp_statements *statements, const char *sql, GHashTable **map)
-{
-    if (*map)
-        return true;
-    *map = g_hash_table_new(NULL, NULL);
-    sqlite3_stmt *rows = mp_statements_bind(statements, sql, NULL, 0);
-    while (mp_statements_step(statements, rows))
-        g_hash_table_insert(*map, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
-                            GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
-    if (statements->error)
-        g_clear_pointer(map, g_hash_table_destroy);
-    return *map;
-}
-
 /* Rows mostly have the key of the row before. */
 struct lookup {
     GHashTable *map;
@@ -204,14 +240,10 @@ static bool find_first_processes(struct mp_loaded_chunk *loaded, uint64_t *proce
     return true;
 }
 
-/* The last process to end takes its blocks to the end of the capture, and beyond. */
 static bool apply_process_ends(struct mp_loaded_chunk *loaded, uint64_t *end_ns)
 {
     struct mp_events *events = loaded->events;
-    if (!read_map(&events->statements,
-                  "SELECT id, end_ns + 1 FROM processes"
-                  " WHERE end_ns < (SELECT max(coalesce(end_ns, 9e18)) FROM processes)",
-                  &events->process_ends))
+    if (!read_process_ends(events))
         return false;
     if (g_hash_table_size(events->process_ends) == 0)
         return true;

@@ -2,7 +2,6 @@
 DROP VIEW allocations;
 DROP VIEW live_allocations;
 DROP VIEW zones;
-DROP VIEW packed_rows;
 
 CREATE VIEW account_callers AS SELECT -- Read it through the view `allocations`.
   a.id AS account_id, a.callers_id, (SELECT c.callers FROM callers c WHERE c.callers_id = a.callers_id) AS callers

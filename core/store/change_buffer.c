@@ -58,8 +58,8 @@ static inline void keep(struct mp_change_buffer *buffer, const struct mp_change_
     struct mp_change_row *kept = &buffer->changes.rows[buffer->changes.count++];
     *kept = *change;
     uint32_t context;
-    if (change->kind == MP_CHANGE_FREE && copy_context(&buffer->to_buffer, change->detail, &context))
-        kept->detail = context;
+    if (mp_change_has_context(change) && copy_context(&buffer->to_buffer, change->context, &context))
+        kept->context = context;
     if (G_UNLIKELY(buffer->changes.count == MP_CHANGE_ROWS || buffer->contexts.count == MP_CONTEXT_ROWS)) {
         mp_change_buffer_flush(buffer);
         start_copying(&buffer->to_buffer, buffer->to_buffer.from, &buffer->contexts);
@@ -79,7 +79,7 @@ void mp_change_buffer_add(struct mp_change_buffer *buffer, const struct mp_event
         uint64_t index = change->allocation_id - first_id;
         uint32_t context;
         if (index < id_count && change->kind == MP_CHANGE_FREE &&
-            copy_context(&buffer->to_unwritten, change->detail, &context))
+            copy_context(&buffer->to_unwritten, change->context, &context))
             unwritten->frees[index] = (struct mp_free_row){change->time_ns, context, change->value};
         else
             keep(buffer, change);

@@ -18,16 +18,15 @@ static void put_difference(struct mp_part_builder *part, struct history *history
     mp_put(part, field, row, mp_delta(&history->previous[field], value));
 }
 
-static void put_free(struct mp_part_builder *part, struct history *history, size_t row,
-                     struct mp_change_row change, const struct mp_context_row *contexts)
+/* The thread goes in `thread_field`. */
+static void put_context(struct mp_part_builder *part, struct history *history, size_t row, int thread_field,
+                        const struct mp_context_row *contexts, uint32_t index)
 {
-    if (G_UNLIKELY(change.value))
-        mp_put_any(part, MP_CHANGE_EXTRA, row, change.value);
-    if (G_LIKELY(change.detail == history->context))
+    if (G_LIKELY(index == history->context))
         return;
-    history->context = change.detail;
-    const struct mp_context_row *context = &contexts[change.detail];
-    put_difference(part, history, MP_CHANGE_VALUE, row, context->thread_id);
+    history->context = index;
+    const struct mp_context_row *context = &contexts[index];
+    put_difference(part, history, thread_field, row, context->thread_id);
     put_difference(part, history, MP_CHANGE_FRAME_PLUS_1, row, context->frame + 1);
     put_difference(part, history, MP_CHANGE_ZONE_ID, row, context->zone_id);
     put_difference(part, history, MP_CHANGE_ZONE_NODE_ID, row, context->zone_node_id);
@@ -53,11 +52,15 @@ MP_HOT struct mp_range mp_pack_changes(struct mp_packer *packer, const struct mp
         mp_range_widen(&times, change.time_ns);
         mp_put_any(part, MP_CHANGE_SLOT, i, mp_delta(&slot, change.allocation_id % MP_PARTITION_IDS));
         if (G_LIKELY(change.kind == MP_CHANGE_FREE)) {
-            put_free(part, &history, i, change, contexts);
+            if (G_UNLIKELY(change.value))
+                mp_put_any(part, MP_CHANGE_EXTRA, i, change.value);
+            put_context(part, &history, i, MP_CHANGE_VALUE, contexts, change.context);
         } else {
             bool is_verdict = change.kind == MP_CHANGE_VERDICT;
             put_difference(part, &history, MP_CHANGE_VALUE, i, is_verdict ? change.detail : change.value);
             mp_put(part, MP_CHANGE_EXTRA, i, is_verdict ? change.value : change.detail);
+            if (change.kind == MP_CHANGE_MOVE)
+                put_context(part, &history, i, MP_CHANGE_MOVER_THREAD_ID, contexts, change.context);
         }
     }
     mp_packer_append_part(packer, part, &layout, count, out);

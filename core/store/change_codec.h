@@ -17,9 +17,10 @@ enum mp_change_field {
     MP_CHANGE_SLOT,         /* allocation_id % MP_PARTITION_IDS */
     MP_CHANGE_TIME_REST,    /* for the codec alone */
     MP_CHANGE_EXTRA,        /* a free's callers_id, whether a move is prompt, or a verdict's group */
-    MP_CHANGE_FRAME_PLUS_1, /* this and the rest are of frees */
+    MP_CHANGE_FRAME_PLUS_1, /* this and the next two are of frees and moves */
     MP_CHANGE_ZONE_ID,
     MP_CHANGE_ZONE_NODE_ID,
+    MP_CHANGE_MOVER_THREAD_ID,
     MP_CHANGE_FIELDS,
 };
 

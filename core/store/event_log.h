@@ -25,6 +25,10 @@ void mp_event_log_init(struct mp_event_log *log, struct mp_store *store);
 void mp_event_log_flush(struct mp_event_log *log);
 
 /* A live block goes to another account. `is_prompt`: it is the latest that its thread has allocated. */
+void mp_event_log_tag(struct mp_event_log *log, struct mp_event_context *context, uint64_t id,
+                      uint32_t account_id, bool is_prompt, uint64_t time_ns);
+
+/* The same, by no known thread. */
 void mp_event_log_move(struct mp_event_log *log, uint64_t id, uint32_t account_id, bool is_prompt,
                        uint64_t time_ns);
 
@@ -89,7 +93,7 @@ MP_INLINE void mp_event_log_free(struct mp_event_log *log, struct mp_event_conte
         batch->frees[id - batch->first_id] = (struct mp_free_row){time_ns, context_index, callers_id};
     else
         mp_event_log_add_change(
-            log, (struct mp_change_row){id, time_ns, callers_id, context_index, MP_CHANGE_FREE});
+            log, (struct mp_change_row){id, time_ns, callers_id, context_index, MP_CHANGE_FREE, 0});
 }
 
 #endif

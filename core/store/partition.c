@@ -59,11 +59,12 @@ bool mp_partition_open(struct mp_partition *partition, const struct mp_chunk_rea
     return true;
 }
 
-bool mp_partition_has_frees(const struct mp_partition *partition, struct mp_range time_ns)
+bool mp_partition_has_change(const struct mp_partition *partition, enum mp_change_kind kind,
+                             struct mp_range time_ns)
 {
     for (guint i = 0; i < partition->entries->len; i++) {
         const struct mp_change_ranges *ranges = &entry_at(partition, i)->ranges.changes;
-        if (ranges->kind == MP_CHANGE_FREE && (uint64_t)ranges->last_ns >= time_ns.min &&
+        if (ranges->kind == kind && (uint64_t)ranges->last_ns >= time_ns.min &&
             (uint64_t)ranges->first_ns <= time_ns.max)
             return true;
     }
@@ -162,7 +163,8 @@ static bool read_transfers(struct mp_partition *partition, GArray *transfers)
 {
     uint64_t *columns[MP_CHANGE_FIELDS];
     borrow_columns(partition,
-                   1 << MP_CHANGE_SLOT | 1 << MP_CHANGE_TIME_NS | 1 << MP_CHANGE_VALUE | 1 << MP_CHANGE_EXTRA,
+                   1 << MP_CHANGE_SLOT | 1 << MP_CHANGE_TIME_NS | 1 << MP_CHANGE_VALUE |
+                       1 << MP_CHANGE_EXTRA | 1 << MP_CHANGE_FRAME_PLUS_1 | 1 << MP_CHANGE_MOVER_THREAD_ID,
                    columns);
     bool valid = true;
     for (guint i = 0; valid && i < partition->entries->len; i++) {
@@ -175,9 +177,13 @@ static bool read_transfers(struct mp_partition *partition, GArray *transfers)
         g_array_set_size(transfers, first + rows);
         for (guint row = 0; row < rows; row++)
             g_array_index(transfers, struct slotted_transfer, first + row) = (struct slotted_transfer){
-                {columns[MP_CHANGE_TIME_NS][row], columns[MP_CHANGE_VALUE][row], kind == MP_CHANGE_HANDOVER,
-                 columns[MP_CHANGE_EXTRA][row]},
-                columns[MP_CHANGE_SLOT][row],
+                .transfer = {.time_ns = columns[MP_CHANGE_TIME_NS][row],
+                             .frame = MAX(columns[MP_CHANGE_FRAME_PLUS_1][row], 1) - 1,
+                             .thread_id = columns[MP_CHANGE_MOVER_THREAD_ID][row],
+                             .to_id = columns[MP_CHANGE_VALUE][row],
+                             .is_handover = kind == MP_CHANGE_HANDOVER,
+                             .is_prompt = columns[MP_CHANGE_EXTRA][row]},
+                .slot = columns[MP_CHANGE_SLOT][row],
             };
     }
     return_columns(partition, columns);

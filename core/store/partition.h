@@ -33,8 +33,9 @@ bool mp_partition_open(struct mp_partition *partition, const struct mp_chunk_rea
                        struct mp_unpacker *unpacker, int64_t number);
 void mp_partition_clear(struct mp_partition *partition);
 
-/* Whether a survivor can have been freed in that range, judged without unpacking anything. */
-bool mp_partition_has_frees(const struct mp_partition *partition, struct mp_range time_ns);
+/* Whether it can have a change of that kind in that range, judged without unpacking anything. */
+bool mp_partition_has_change(const struct mp_partition *partition, enum mp_change_kind kind,
+                             struct mp_range time_ns);
 
 /* Brings one of MP_SURVIVOR_COLUMNS up to date for a chunk. `is_only_chunk`: the partition has no other. */
 bool mp_partition_update_survivors(struct mp_partition *partition, struct mp_allocation_chunk *chunk,

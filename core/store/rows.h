@@ -6,6 +6,7 @@
 #ifndef MP_STORE_ROWS_H
 #define MP_STORE_ROWS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -17,7 +18,7 @@ enum {
     MP_ZONE_TEXT_BYTES = 1 << 20,
 };
 
-/* What a run of a thread's allocations and frees has in common. */
+/* What a run of a thread's events has in common. */
 struct mp_context_row {
     uint64_t zone_id; /* 0 outside zones */
     uint64_t frame;   /* of the main frame set */
@@ -56,7 +57,7 @@ struct mp_allocation_batch {
 
 /* The values of change_chunks.kind. */
 enum mp_change_kind {
-    MP_CHANGE_FREE,     /* value: the free's callers_id; detail: its context */
+    MP_CHANGE_FREE,     /* value: the free's callers_id */
     MP_CHANGE_MOVE,     /* value: the new account's id; detail: whether the move is prompt */
     MP_CHANGE_VERDICT,  /* value: the scan's group; detail: mp_verdict_of(kind) */
     MP_CHANGE_HANDOVER, /* value: the id of the process that takes the block over */
@@ -68,11 +69,16 @@ struct mp_change_row {
     uint64_t allocation_id;
     uint64_t time_ns;
     uint32_t value;
-    uint16_t detail;
-    uint16_t kind;
+    uint16_t context; /* of a free or a move */
+    uint8_t kind, detail;
 };
 
-_Static_assert(MP_CONTEXT_ROWS - 1 <= UINT16_MAX, "a change's detail holds any context");
+static inline bool mp_change_has_context(const struct mp_change_row *change)
+{
+    return change->kind == MP_CHANGE_FREE || change->kind == MP_CHANGE_MOVE;
+}
+
+_Static_assert(MP_CONTEXT_ROWS - 1 <= UINT16_MAX, "a change holds any context");
 
 struct mp_change_batch {
     uint32_t count;

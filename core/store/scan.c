@@ -23,7 +23,7 @@ struct mp_scan {
 
 struct mp_filter mp_filter_all(void)
 {
-    struct mp_filter filter = {.as_of_ns = MP_NEVER_NS};
+    struct mp_filter filter = {.as_of_ns = MP_NEVER_NS, .changing_ns = {0, UINT64_MAX}};
     for (int column = 0; column < MP_MAX_COLUMNS; column++)
         filter.ranges[column] = (struct mp_range){0, UINT64_MAX};
     return filter;

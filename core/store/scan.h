@@ -95,6 +95,9 @@ static inline void mp_range_widen(struct mp_range *range, uint64_t value)
 struct mp_filter {
     struct mp_range ranges[MP_MAX_COLUMNS];
     uint64_t as_of_ns; /* accounts and holders are those at this time; at first MP_NEVER_NS, for the last */
+
+    /* Hints. */
+    struct mp_range changing_ns; /* allocations to which nothing happens in this time may be left out */
     bool is_read_once; /* keeps the chunks out of the cache, so that they reuse each other's memory */
 };
 
@@ -147,7 +150,9 @@ const uint64_t *mp_scan_column(struct mp_scan *scan, int column);
 /* A move or a handover. */
 struct mp_transfer {
     uint64_t time_ns;
-    uint32_t to_id; /* of the account or the process */
+    uint64_t frame;     /* in which a move was made */
+    uint32_t thread_id; /* that made a move */
+    uint32_t to_id;     /* of the account or the process */
     bool is_handover;
     bool is_prompt; /* a move of the latest block that its thread had allocated */
 };

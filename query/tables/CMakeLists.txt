@@ -1,4 +1,4 @@
-set(table_sources columns.c event_tables.c names.c plan.c row.c)
+set(table_sources caller_texts.c columns.c event_tables.c names.c plan.c row.c)
 
 add_library(mp_tables STATIC ${table_sources} accounts.c capture.c capture_file.c guard.c)
 target_link_libraries(mp_tables PUBLIC mp_replay mp_store mp_wire)

@@ -22,7 +22,6 @@ static const char *const queries[MP_NAME_KINDS] = {
     [MP_CALLSTACK_OF_ACCOUNT] = ("SELECT k.callstack FROM accounts a JOIN site_totals s ON s.id = a.site_id"
                                  " JOIN stacks k ON k.id = s.stack_id WHERE a.id = ?"),
     [MP_CALLERS_ID_OF_ACCOUNT] = "SELECT callers_id FROM accounts WHERE id = ?",
-    [MP_TEXT_OF_CALLERS] = "SELECT callers FROM callers WHERE callers_id = ?",
     [MP_FUNCTION_OF_FREE] = "SELECT k.function" FREE_STACK,
     [MP_CALLSTACK_OF_FREE] = "SELECT k.callstack" FREE_STACK,
     [MP_NAMES_OF_PROCESS] = "SELECT pid, leak_scan IS 'done' FROM processes WHERE id = ?",
@@ -33,6 +32,7 @@ enum { TEXT_PIECE_BYTES = 64 << 10, MOST_FIELDS = MP_NAME_PLACE_COLOR + 1 };
 void mp_names_init(struct mp_names *names, sqlite3 *db)
 {
     mp_statements_init(&names->statements, db);
+    names->caller_texts = NULL;
     names->texts = g_string_chunk_new(TEXT_PIECE_BYTES);
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         names->rows[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -43,6 +43,7 @@ void mp_names_clear(struct mp_names *names)
 {
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         g_hash_table_destroy(names->rows[kind]);
+    g_clear_pointer(&names->caller_texts, mp_caller_texts_free);
     g_string_chunk_free(names->texts);
     mp_statements_clear(&names->statements);
 }
@@ -51,6 +52,7 @@ void mp_names_forget(struct mp_names *names)
 {
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         g_hash_table_remove_all(names->rows[kind]);
+    g_clear_pointer(&names->caller_texts, mp_caller_texts_free);
     memset(names->recent, 0, sizeof names->recent);
 }
 

@@ -3,6 +3,7 @@
 #define MP_TABLES_NAMES_H
 
 #include "core/store/statements.h"
+#include "query/tables/caller_texts.h"
 
 enum mp_name_kind {
     MP_NAMES_OF_THREAD,
@@ -10,7 +11,6 @@ enum mp_name_kind {
     MP_NAMES_OF_ACCOUNT,
     MP_CALLSTACK_OF_ACCOUNT,  /* one field, apart from the rest because a deep stack's text is costly */
     MP_CALLERS_ID_OF_ACCOUNT, /* one field */
-    MP_TEXT_OF_CALLERS,       /* one field */
     MP_FUNCTION_OF_FREE,      /* one field, by callers_id, as is the next */
     MP_CALLSTACK_OF_FREE,
     MP_NAMES_OF_PROCESS,
@@ -63,6 +63,7 @@ enum { MP_RECENT_NAMES = 4096 };
 struct mp_names {
     struct mp_statements statements; /* holds the error after a failed look-up */
     GStringChunk *texts;
+    struct mp_caller_texts *caller_texts; /* NULL until asked for */
     GHashTable *rows[MP_NAME_KINDS];
     const struct mp_name_row *recent[MP_NAME_KINDS][MP_RECENT_NAMES];
 };

@@ -46,14 +46,17 @@ static const char *leak_kind(struct mp_event_row *row)
 }
 
 /* Where the whole stack is not known, as in format 2, the site's frames are all there is. */
-static const struct mp_cell *callers(struct mp_event_row *row)
+static void give_callers(struct mp_event_row *row, sqlite3_context *context)
 {
+    struct mp_names *names = row->names;
+    if (!names->caller_texts)
+        names->caller_texts = mp_caller_texts_new(&names->statements);
     const struct mp_cell *id = names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLERS_ID_OF_ACCOUNT);
-    const struct mp_cell *text =
-        id->type == SQLITE_INTEGER ? mp_names_get(row->names, MP_TEXT_OF_CALLERS, id->integer) : NULL;
-    return text && text->type == SQLITE_TEXT
-               ? text
-               : names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLSTACK_OF_ACCOUNT);
+    const GString *text = mp_caller_text(names->caller_texts, id->type == SQLITE_INTEGER ? id->integer : 0);
+    if (text->len > 0)
+        sqlite3_result_text64(context, text->str, text->len, SQLITE_TRANSIENT, SQLITE_UTF8);
+    else
+        give_cell(context, names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLSTACK_OF_ACCOUNT));
 }
 
 void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column *column,
@@ -84,7 +87,7 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
             value - 1);
         break;
     case MP_VALUE_CALLERS:
-        give_cell(context, callers(row));
+        give_callers(row, context);
         break;
     case MP_VALUE_LEAK_KIND:
         sqlite3_result_text(context, leak_kind(row), -1, SQLITE_STATIC);

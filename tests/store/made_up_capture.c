@@ -11,7 +11,7 @@
 #include "core/store/event_log.h"
 #include "core/store/statements.h"
 
-enum { THREADS = 3, ACCOUNTS = 3000, POOLS = 3, ZONE_NODES = 6, STACK_NODES = 3 };
+enum { THREADS = 3, ACCOUNTS = 3000, POOLS = 3, ZONE_NODES = 6, STACK_NODES = 6 };
 enum { MAX_DEPTH = 80, MOST_LIVE = 3000 };
 
 /*
@@ -29,11 +29,12 @@ static const char *const tables[] = {
     "INSERT INTO all_frames VALUES ('', 1, 0, 0, 16, 0, 0)",
     "INSERT INTO pool_totals (id, pool) VALUES (1, 'heap'), (2, 'image'), (3, 'it''s')",
     "INSERT INTO stack_rows VALUES (1, 'f', 'a.c', 1, 'f (a.c:1)', '[]'), (2, 'g', NULL, NULL, 'g', '[]')",
-    ("INSERT INTO locations (id, function, text, inlined, wrapper) VALUES (1, 'main', 'main', 0, 0),"
-     " (2, 'g', 'g', 0, 0), (3, 'f', 'f (a.c:1)', 0, 0)"),
-    "INSERT INTO code_addresses (id, first_location_id, last_location_id) VALUES (1, 1, 1), (2, 2, 2), (3, "
-    "3, 3)",
-    "INSERT INTO stack_nodes (id, parent_id, address_id) VALUES (1, NULL, 1), (2, 1, 2), (3, 2, 3)",
+    ("INSERT INTO locations (id, text, wrapper) VALUES (1, 'main', 0), (2, 'g', 0), (3, 'new', 1),"
+     " (4, 'f (a.c:1)', 0), (5, 'malloc', 1)"),
+    ("INSERT INTO code_addresses (id, first_location_id, last_location_id)"
+     " VALUES (1, 1, 1), (2, 2, 2), (3, 3, 4), (4, 5, 5)"),
+    ("INSERT INTO stack_nodes (id, parent_id, address_id)"
+     " VALUES (1, NULL, 1), (2, 1, 2), (3, 2, 3), (4, 3, 4), (5, 4, 2), (6, 0, 4)"),
     "INSERT INTO free_stacks (callers_id, stack_id) VALUES (2, 2), (3, 1)",
     "INSERT INTO site_totals (id, pool_id, stack_id, tracked) VALUES (1, 1, 1, 0), (2, 2, 2, 0), (3, 3, 1, "
     "1)",
@@ -123,10 +124,10 @@ static struct mp_event_context *next_context(struct history *history)
 }
 
 static void note_change(struct history *history, enum mp_replay_kind kind, struct live_block block,
-                        uint32_t previous_id, bool is_prompt)
+                        uint32_t previous_id)
 {
-    MODEL(history, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", kind, history->now_ns, block.id,
-          block.account_id, block.process_id, previous_id, is_prompt);
+    MODEL(history, "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, 0, 0, 0)", kind, history->now_ns, block.id,
+          block.account_id, block.process_id, previous_id);
 }
 
 static void allocate_now(struct history *history)
@@ -144,7 +145,7 @@ static void allocate_now(struct history *history)
           " frame) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?)",
           block.id, address, size, history->now_ns, block.account_id, context->row.thread_id,
           block.process_id, context->row.zone_id, context->row.frame);
-    note_change(history, MP_REPLAY_ALLOCATION, block, 0, false);
+    note_change(history, MP_REPLAY_ALLOCATION, block, 0);
     g_array_append_val(history->live, block);
 }
 
@@ -177,7 +178,7 @@ static void free_one(struct history *history)
           " free_place_id = nullif(?, 0), free_frame_plus_1 = ?, free_callers_id = nullif(?, 0) WHERE id = ?",
           history->now_ns, context->row.thread_id, context->row.zone_id, context->row.zone_node_id,
           context->row.frame + 1, callers_id, block.id);
-    note_change(history, MP_REPLAY_FREE, block, 0, false);
+    note_change(history, MP_REPLAY_FREE, block, 0);
     bool is_realloc = below(history, 20) == 0;
     if (is_realloc)
         allocate_now(history);
@@ -189,9 +190,13 @@ static void move_one(struct history *history)
     uint32_t previous_id = block->account_id;
     bool is_prompt = below(history, 2);
     block->account_id = 1 + below(history, ACCOUNTS);
-    mp_event_log_move(&history->log, block->id, block->account_id, is_prompt, tick(history));
+    struct mp_event_context *context = next_context(history);
+    mp_event_log_tag(&history->log, context, block->id, block->account_id, is_prompt, tick(history));
     MODEL(history, "UPDATE allocations SET account_id = ? WHERE id = ?", block->account_id, block->id);
-    note_change(history, MP_REPLAY_MOVE, *block, previous_id, is_prompt);
+    note_change(history, MP_REPLAY_MOVE, *block, previous_id);
+    MODEL(history,
+          "UPDATE changes SET is_prompt = ?, mover = ?, mover_frame = ? WHERE rowid = last_insert_rowid()",
+          is_prompt, context->row.thread_id, context->row.frame);
 }
 
 static void begin_zone(struct history *history)
@@ -275,7 +280,7 @@ static void settle_blocks(struct history *history, GArray *blocks, uint32_t id, 
             block->process_id = heir_id;
             mp_event_log_handover(&history->log, block->id, heir_id, history->now_ns);
             MODEL(history, "UPDATE allocations SET process_id = ? WHERE id = ?", heir_id, block->id);
-            note_change(history, MP_REPLAY_HANDOVER, *block, id, false);
+            note_change(history, MP_REPLAY_HANDOVER, *block, id);
         } else if (block->process_id == id) {
             g_array_append_val(left, *block);
             g_array_remove_index_fast(blocks, i);
@@ -291,7 +296,7 @@ static void end_early(struct history *history, uint32_t id, uint32_t heir_id)
     settle_blocks(history, history->live, id, heir_id, left);
     settle_blocks(history, history->forgotten, id, heir_id, left);
     for (guint i = 0; i < left->len; i++)
-        note_change(history, MP_REPLAY_PROCESS_END, g_array_index(left, struct live_block, i), 0, false);
+        note_change(history, MP_REPLAY_PROCESS_END, g_array_index(left, struct live_block, i), 0);
 }
 
 static void judge_leaks(struct history *history)
@@ -315,7 +320,7 @@ static void describe_program(struct history *history)
     }
     for (int64_t id = 1; id <= ACCOUNTS; id++)
         MP_STORE(history->store, made_up_account, id, 1 + id % POOLS, id % (ZONE_NODES + 1),
-                 id % (STACK_NODES + 1));
+                 id / 2 % (STACK_NODES + 1));
 }
 
 static void make_history(struct history *history, uint64_t steps)
@@ -353,7 +358,7 @@ static void open_model(struct mp_statements *model, const char *path)
         " free_thread_id INT, free_zone_id INT, free_place_id INT, free_frame_plus_1 INT,"
         " free_callers_id INT);"
         "CREATE TABLE changes (kind INT, time_ns INT, id INT, account_id INT, process_id INT,"
-        " previous_id INT, is_prompt INT);"
+        " previous_id INT, is_prompt INT, mover INT, mover_frame INT);"
         "CREATE TABLE verdict_groups (id INTEGER PRIMARY KEY, number INT);"
         "CREATE TABLE zones (id INTEGER PRIMARY KEY, parent_id INT, start_ns INT, duration_ns INT,"
         " self_ns INT, frame INT, alloc_count INT, alloc_bytes INT, value INT, place_id INT,"

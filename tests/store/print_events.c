@@ -1,9 +1,9 @@
 /*
  * print_events CAPTURE verdicts
- * print_events CAPTURE FROM_NS TO_NS ACCOUNTS THREADS PROCESSES
+ * print_events CAPTURE FROM_NS TO_NS ACCOUNTS THREADS PROCESSES ONLY_CHANGES
  *
- * Prints what SQL does not show of the event tier: each verdict's group, or a replay. The last three
- * arguments each leave out the ids that are their multiples; 0 leaves out none.
+ * Prints what SQL does not show of the event tier: each verdict's group, or a replay. ACCOUNTS, THREADS and
+ * PROCESSES each leave out the ids that are their multiples; 0 leaves out none.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -33,17 +33,32 @@ static void print_event(const struct mp_replay_event *event)
 {
     const struct mp_held_block *block = &event->block;
     bool is_move = event->kind == MP_REPLAY_MOVE, is_transfer = is_move || event->kind == MP_REPLAY_HANDOVER;
-    printf("%" PRIu64 " %d %" PRIu64 " %u %u %u %d %d %d %" PRIu64 " %u %" PRIu64 " %" PRIu64 " %" PRIu64
-           " %" PRIu64 "\n",
-           event->time_ns, event->kind, block->id, block->account_id, block->process_id,
-           is_transfer ? event->previous_id : 0, is_move && event->is_prompt, event->was_chosen,
-           event->is_chosen, block->size, block->thread_id, block->frame, block->zone_id, block->weight.bytes,
-           block->weight.count);
+    const uint64_t values[] = {
+        event->time_ns,
+        event->kind,
+        block->id,
+        block->account_id,
+        block->process_id,
+        is_transfer ? event->previous_id : 0,
+        is_move && event->is_prompt,
+        is_move ? event->mover_thread_id : 0,
+        is_move ? event->mover_frame : 0,
+        event->was_chosen,
+        event->is_chosen,
+        block->size,
+        block->thread_id,
+        block->frame,
+        block->zone_id,
+        block->weight.bytes,
+        block->weight.count,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++)
+        printf("%" PRIu64 "%c", values[i], i + 1 < G_N_ELEMENTS(values) ? ' ' : '\n');
 }
 
 static bool print_replay(struct mp_events *events, char **arguments, GError **error)
 {
-    uint64_t numbers[5];
+    uint64_t numbers[6];
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         numbers[i] = g_ascii_strtoull(arguments[i], NULL, 10);
     struct divisors divisors = {numbers[2], numbers[3], numbers[4]};
@@ -54,6 +69,7 @@ static bool print_replay(struct mp_events *events, char **arguments, GError **er
         .chooses_thread = divisors.threads ? chooses_thread : NULL,
         .chooses_process = divisors.processes ? chooses_process : NULL,
         .data = &divisors,
+        .only_changes = numbers[5],
     };
     struct mp_replay *replay = mp_replay_start(events, &request);
     for (const struct mp_replay_event *event; (event = mp_replay_next(replay));)
@@ -77,7 +93,7 @@ static bool print_verdicts(struct mp_events *events, GError **error)
 
 int main(int argc, char **argv)
 {
-    g_assert_true(argc == 3 || argc == 7);
+    g_assert_true(argc == 3 || argc == 8);
     sqlite3 *db;
     sqlite3_open_v2(argv[1], &db, SQLITE_OPEN_READONLY, NULL);
     struct mp_events *events = mp_events_new(db);

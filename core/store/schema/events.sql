@@ -59,7 +59,9 @@ CREATE VIEW allocations AS SELECT -- One row for each allocation. Packed: the er
   x AS kind, x AS tracked, x AS zone_path, x AS thread_name, x AS thread_id, x AS process_id, x AS site_id,
   x AS account_id, x AS callers, x AS callers_id, x AS free_zone, x AS free_zone_id, x AS free_frame,
   x AS free_function, x AS free_callstack, x AS free_callers_id, x AS free_place_id
-FROM packed_rows;
+FROM (SELECT value AS x FROM json_each('[]',
+  'these rows are packed. Read them with `memprof query FILE SQL`, or load the extension (.load memprof_sqlite),'
+  || ' or run `memprof expand FILE` once the recording has ended'));
 
 CREATE VIEW live_allocations AS SELECT -- The allocations that were never freed. Packed, like them.
   * FROM allocations;
@@ -68,8 +70,4 @@ CREATE VIEW zones AS SELECT -- One row for each time that a zone was entered. Pa
   x AS id, x AS parent_id, x AS name, x AS thread, x AS frame, x AS start_ns, x AS duration_ns, x AS self_ns,
   x AS alloc_count, x AS alloc_bytes, x AS end_ns, x AS open, x AS path, x AS depth, x AS text, x AS value,
   x AS color, x AS pid, x AS thread_name, x AS thread_id, x AS process_id, x AS place_id
-FROM packed_rows;
-
-CREATE VIEW packed_rows AS SELECT value AS x FROM json_each('[]',
-  'these rows are packed. Read them with `memprof query FILE SQL`, or load the extension (.load memprof_sqlite),'
-  || ' or run `memprof expand FILE` once the recording has ended');
+FROM (SELECT id AS x FROM allocations);
