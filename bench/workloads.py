@@ -65,7 +65,7 @@ def compiler(bench: Bench) -> Workload:
 
 
 def clang(bench: Bench) -> Workload:
-    """Has about 100,000 distinct stacks, many of them very deep. The driver compiles in its own process."""
+    """Has tens of thousands of distinct stacks. Its driver starts no other process, so heaptrack sees it all."""
     return Workload(["clang++", "-std=c++17", "-O2", "-S", INPUTS / "containers.cpp", "-o", "containers.s"])
 
 

@@ -50,8 +50,7 @@ MP_INLINE void mp_prefetch_for_write(const void *address)
     __asm__("prefetchw %0" : : "m"(*(const char *)address));
 }
 
-/* Writes past the caches, for memory that another core reads next. Call mp_finish_streaming before it does.
- */
+/* Writes past the caches, for memory that another core reads next. End with mp_finish_streaming. */
 MP_INLINE void mp_stream_word(void *address, uint64_t word)
 {
     __asm__ volatile("movnti %1, %0" : "=m"(*(char(*)[sizeof word])address) : "r"(word));

@@ -84,8 +84,7 @@ struct mp_ring {
 _Static_assert(sizeof(struct mp_origin_record) == 16 && sizeof(struct mp_ring) == 128,
                "new layout: raise MP_WIRE_VERSION");
 
-/* From one ring of a segment to the next. A spare cache line lets the reader look a little past any record.
- */
+/* From one ring of a segment to the next. A spare cache line lets the reader look past any record. */
 static inline size_t mp_ring_stride(size_t ring_bytes)
 {
     return sizeof(struct mp_ring) + ring_bytes + MP_RING_RESERVE_BYTES + 64;

@@ -63,14 +63,13 @@ static uint32_t choose_excess(const struct mp_walker *walker)
     return (excess + CUT_EVERY - 1) / CUT_EVERY * CUT_EVERY;
 }
 
-/* Gives the walker's last stack a slot. The stack frames that it has marked are those of the previous record.
- */
+/* Gives the walker's last stack a slot. Its marked stack frames were in the previous record. */
 static __attribute__((noinline)) uint32_t write_origin(struct mp_thread_state *thread, uint64_t hash,
                                                        uint32_t tags)
 {
     struct mp_walker *walker = &thread->walker;
-    uint32_t depth = mp_walker_depth(walker), excess = choose_excess(walker),
-             marked = mp_walker_marked_depth(walker);
+    uint32_t depth = mp_walker_depth(walker), excess = choose_excess(walker);
+    uint32_t marked = mp_walker_marked_depth(walker);
     uint32_t kept_count = excess == thread->last_excess && marked > excess ? marked - excess : 0;
     uint32_t frame_count = depth - excess - kept_count;
     mp_walker_mark(walker);
@@ -83,7 +82,7 @@ static __attribute__((noinline)) uint32_t write_origin(struct mp_thread_state *t
     thread->origins[slot] = hash | 1;
     struct mp_origin_record *record = (struct mp_origin_record *)thread->cursor;
     *record = (struct mp_origin_record){.kind = MP_RECORD_ORIGIN,
-                                        .end = end,
+                                        .end = (uint16_t)end,
                                         .kept_count = (uint16_t)kept_count,
                                         .frame_count = (uint16_t)frame_count,
                                         .slot = (uint16_t)slot,

@@ -11,7 +11,10 @@ MP_INLINE uint32_t mp_tags(uint32_t pool, uint32_t entry)
     return pool << 16 | entry;
 }
 
-/* The slow paths of mp_stack_slot. A stack frame is passed in parts, so that it stays in registers. */
+/*
+ * The slow paths of mp_stack_slot. A stack frame is passed in parts, so that it stays in registers. `hash` is
+ * what mp_short_walk gave: one that has no slot, or 0.
+ */
 uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
                                uint32_t tags);
 uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp,

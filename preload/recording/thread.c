@@ -130,8 +130,7 @@ static void stop_if_exiting(void)
         mp_sleep_us(1000000);
 }
 
-/* An allocator may build one of its functions on another. glibc's does not, so there it is a signal handler.
- */
+/* An allocator may call its own functions. glibc's does not, so there the caller is a signal handler. */
 static bool is_allocators_own_call(const void *caller)
 {
     return mp_self->gate == MP_GATE_BUSY && !mp_real.is_libc &&

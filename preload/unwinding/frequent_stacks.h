@@ -1,5 +1,4 @@
-/* Copies of the words of the stacks that a thread meets most. Recognising one of those takes no step at all.
- */
+/* The words of the stacks that a thread meets most. Recognising one of those takes no step at all. */
 #ifndef MP_PRELOAD_UNWINDING_FREQUENT_STACKS_H
 #define MP_PRELOAD_UNWINDING_FREQUENT_STACKS_H
 

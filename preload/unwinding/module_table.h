@@ -10,8 +10,7 @@
 
 enum { MP_MODULE_INDEX_BITS = 12 };
 
-/* The indexes that stand for no file. The stack frames of the second, such as the shim's, are not recorded.
- */
+/* Indexes that stand for no file. Stack frames with the second, the shim's own, are not recorded. */
 enum { MP_MODULE_GENERATED_CODE, MP_MODULE_NONE, MP_FIRST_FILE_MODULE };
 
 /* Changes when a known module is unloaded. Never 0. */

@@ -114,8 +114,8 @@ bool mp_readable_check(struct mp_readable_memory *memory, uintptr_t address)
     }
     if (!is_readable_page(memory, page, false))
         return false;
-    uintptr_t low = is_readable_page(memory, lowest_page, true) ? lowest_page : page,
-              high = page + PAGE_BYTES;
+    uintptr_t low = is_readable_page(memory, lowest_page, true) ? lowest_page : page;
+    uintptr_t high = page + PAGE_BYTES;
     if (low <= memory->high && high >= memory->low) {
         low = low < memory->low ? low : memory->low;
         high = high > memory->high ? high : memory->high;

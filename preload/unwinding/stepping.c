@@ -2,8 +2,7 @@
 
 #include "preload/unwinding/unwinder.h"
 
-/* Code without a frame pointer leaves anything in that register, so one that points further is not believed.
- */
+/* Code without a frame pointer leaves anything in fp, so one that points further is not believed. */
 enum { MAX_GUESSED_FRAME_BYTES = 16 << 10 };
 
 struct word_reader {

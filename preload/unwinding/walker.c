@@ -65,10 +65,9 @@ uintptr_t mp_walker_ip(const struct mp_walker *walker, uint32_t depth)
 uint32_t mp_walker_excess(const struct mp_walker *walker)
 {
     uint32_t depth = mp_walker_depth(walker), wanted = walker->limit.others;
-    for (uint32_t i = 0; i < walker->limit.wrappers && wanted < depth &&
-                         mp_step_has(mp_step_cache_get(mp_walker_ip(walker, depth - i)), MP_STEP_WRAPPER);
-         i++)
-        wanted++;
+    for (uint32_t i = 0; i < walker->limit.wrappers && wanted < depth; i++, wanted++)
+        if (!mp_step_has(mp_step_cache_get(mp_walker_ip(walker, depth - i)), MP_STEP_WRAPPER))
+            break;
     return depth > wanted ? depth - wanted : 0;
 }
 
@@ -141,8 +140,11 @@ static __attribute__((noinline)) bool step_with_care(struct mp_walker *walker, s
     callee[1].frame = callee->frame;
     struct mp_step_inputs *inputs = &callee->inputs;
     enum mp_step_outcome outcome = mp_step_carefully(&walker->memory, &callee[1].frame, callee->step, inputs);
-    for (; callee >= walker->new_frames && callee->frame.sp > inputs->lowest_address; callee--)
-        callee->frame.ip |= NEVER_MATCHES;
+    for (size_t i = (size_t)(callee - walker->new_frames) + 1; i-- > 0;) {
+        if (walker->new_frames[i].frame.sp <= inputs->lowest_address)
+            break;
+        walker->new_frames[i].frame.ip |= NEVER_MATCHES;
+    }
     if (outcome == MP_STEP_TAKEN)
         return true;
     walker->end = is_too_deep                 ? MP_STACK_TOO_DEEP
@@ -198,9 +200,8 @@ uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, ui
         mp_walker_forget_other_memory(walker);
     struct mp_unwind_frame frame = {ip, sp, fp};
     struct mp_new_frame *next = walker->new_frames;
-    walker->last_new = next - 1 +
-                       (mp_walker_is_short(walker) ? walker->limit.others
-                                                   : walker->hashed_frames - 1 + MP_WALKER_SPARE_FRAMES);
+    uint32_t max_long_walk = walker->limit.wrappers + walker->limit.others + MP_WALKER_SPARE_FRAMES;
+    walker->last_new = next + ((mp_walker_is_short(walker) ? walker->limit.others : max_long_walk) - 1);
     struct mp_known_frame *known;
     for (;; next++) {
         known = (void *)((char *)walker->frames + *hint_for(walker, frame.sp));

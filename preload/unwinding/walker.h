@@ -10,8 +10,7 @@
 #include "preload/unwinding/stepping.h"
 #include "wire/ring.h"
 
-/* Of a very deep stack more is kept than is needed, so that a few returns or calls need no new walk of it
- * all. */
+/* Spare stack frames let a very deep stack grow and shrink a little without a new walk of it all. */
 enum {
     MP_WALKER_SPARE_FRAMES = 64,
     MP_WALKER_MAX_NEW_FRAMES = MP_MAX_FRAMES + MP_WALKER_SPARE_FRAMES,
@@ -19,8 +18,7 @@ enum {
     MP_WALKER_HINTS = 512,
 };
 
-/* How much of a stack is wanted: up to that many wrappers at its start, and that many stack frames after
- * them. */
+/* How much of a stack is wanted: the wrappers at its start, and the stack frames after them. */
 struct mp_frame_limit {
     uint32_t wrappers, others;
 };
