@@ -29,7 +29,7 @@ static inline double mp_share(int64_t part, int64_t whole)
     return whole != 0 ? (double)part / (double)whole : NAN;
 }
 
-/* The place, from 1, of a percentile among `count` sorted values. */
+/* The rank, from 1, of a percentile among `count` sorted values. */
 static inline int64_t mp_percentile_rank(int64_t count, int percent)
 {
     return count / 100 * percent + (count % 100 * percent + 99) / 100;
