@@ -10,25 +10,26 @@ enum {
 };
 
 /* At a point: how much there is of each source. */
-struct level {
+struct source_amounts {
     int64_t source_bytes[MP_UNCOUNTED_SOURCES];
 };
 
 /* Only the last point tells an arena from a table that was still being filled. */
-static struct level level_at(const struct mp_resident_process *process, guint index)
+static struct source_amounts amounts_at(const struct mp_resident_process *process, guint index)
 {
     const struct mp_resident_point *point = mp_resident_point(process, index);
     int64_t arena_bytes = mp_resident_point(process, process->points->len - 1)->static_arena_bytes;
-    return (struct level){{[MP_UNCOUNTED_MAPPINGS] = point->part_bytes[MP_RESIDENT_MAPPED],
-                           [MP_UNCOUNTED_MALLOC] = point->unseen_bytes,
-                           [MP_UNCOUNTED_GLOBALS] = MIN(arena_bytes, point->part_bytes[MP_RESIDENT_STATIC])}};
+    return (struct source_amounts){
+        {[MP_UNCOUNTED_MAPPINGS] = point->part_bytes[MP_RESIDENT_MAPPED],
+         [MP_UNCOUNTED_MALLOC] = point->unseen_bytes,
+         [MP_UNCOUNTED_GLOBALS] = MIN(arena_bytes, point->part_bytes[MP_RESIDENT_STATIC])}};
 }
 
-static int64_t sum_of(struct level level)
+static int64_t sum_of(struct source_amounts amounts)
 {
     int64_t bytes = 0;
     for (int source = 0; source < MP_UNCOUNTED_SOURCES; source++)
-        bytes += level.source_bytes[source];
+        bytes += amounts.source_bytes[source];
     return bytes;
 }
 
@@ -40,13 +41,14 @@ static guint first_bearing(const struct mp_resident_process *process)
 
 static struct mp_uncounted most_of_process(const struct mp_resident_process *process)
 {
-    struct level most = {.source_bytes[MP_UNCOUNTED_SPIKE] = process->unmeasured_mapped_bytes};
+    struct source_amounts most = {0};
     int64_t heap_bytes = process->heap_bytes;
     for (guint i = first_bearing(process); i < process->end; i++) {
-        if (sum_of(level_at(process, i)) >= sum_of(most))
-            most = level_at(process, i);
+        if (sum_of(amounts_at(process, i)) >= sum_of(most))
+            most = amounts_at(process, i);
         heap_bytes = MAX(heap_bytes, mp_resident_point(process, i)->live_bytes);
     }
+    most.source_bytes[MP_UNCOUNTED_SPIKE] = MAX(process->unmeasured_mapped_bytes - sum_of(most), 0);
     struct mp_uncounted found = {.bytes = sum_of(most), .heap_bytes = heap_bytes, .process = process};
     for (int source = 0; source < MP_UNCOUNTED_SOURCES; source++)
         if (most.source_bytes[source] > most.source_bytes[found.source])
@@ -54,35 +56,36 @@ static struct mp_uncounted most_of_process(const struct mp_resident_process *pro
     return found;
 }
 
-struct level_change {
+struct uncounted_change {
     int64_t time_ns, bytes;
 };
 
 /* What a forked child has at first is its parent's, and counts there. */
 static void add_changes(const struct mp_resident_process *process, GArray *changes)
 {
-    int64_t inherited_bytes = process->is_forked ? sum_of(level_at(process, 0)) : 0, before_bytes = 0;
+    int64_t inherited_bytes = process->is_forked ? sum_of(amounts_at(process, 0)) : 0, before_bytes = 0;
     for (guint i = first_bearing(process); i < process->end; i++) {
-        int64_t bytes = sum_of(level_at(process, i)) - inherited_bytes;
+        int64_t bytes = sum_of(amounts_at(process, i)) - inherited_bytes;
         bytes = bytes < LEAST_OF_A_PROCESS ? 0 : bytes;
-        struct level_change change = {mp_resident_point(process, i)->time_ns, bytes - before_bytes};
+        struct uncounted_change change = {mp_resident_point(process, i)->time_ns, bytes - before_bytes};
         g_array_append_vals(changes, &change, change.bytes != 0);
         before_bytes = bytes;
     }
-    g_array_append_vals(changes, &((struct level_change){process->end_ns, -before_bytes}), before_bytes != 0);
+    g_array_append_vals(changes, &((struct uncounted_change){process->end_ns, -before_bytes}),
+                        before_bytes != 0);
 }
 
 static int earliest_first(const void *left, const void *right)
 {
-    return MP_COMPARE(((const struct level_change *)left)->time_ns,
-                      ((const struct level_change *)right)->time_ns);
+    return MP_COMPARE(((const struct uncounted_change *)left)->time_ns,
+                      ((const struct uncounted_change *)right)->time_ns);
 }
 
 static struct mp_uncounted most_of_all(const mp_scope *scope, const GArray *processes, GError **error)
 {
     struct mp_uncounted most = {0};
     int64_t heaps_bytes = 0, bytes = 0;
-    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct level_change));
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct uncounted_change));
     for (guint i = 0; i < processes->len; i++) {
         struct mp_uncounted own = most_of_process(&g_array_index(processes, struct mp_resident_process, i));
         most = own.bytes > most.bytes ? own : most;
@@ -92,7 +95,7 @@ static struct mp_uncounted most_of_all(const mp_scope *scope, const GArray *proc
     g_array_sort(changes, earliest_first);
     most.bytes = 0;
     for (guint i = 0; i < changes->len; i++) {
-        mp_add(&bytes, g_array_index(changes, struct level_change, i).bytes);
+        mp_add(&bytes, g_array_index(changes, struct uncounted_change, i).bytes);
         most.bytes = MAX(most.bytes, bytes);
     }
     int64_t peak_bytes = mp_sql_integer(scope->db, error, "SELECT peak_bytes FROM capture");
@@ -130,6 +133,16 @@ struct mp_uncounted mp_uncounted_find(const mp_scope *scope, const GArray *proce
                        "SELECT max(total(peak_bytes), 0) FROM peak_moments"
                        " WHERE pool_id IN (SELECT pool_id FROM site_totals WHERE tracked)");
     return find_beyond(tracked_bytes, scope, processes, error);
+}
+
+const struct mp_resident_process *mp_resident_unexplained(const mp_scope *scope, const GArray *processes,
+                                                          GError **error)
+{
+    const struct mp_resident_process *process = mp_uncounted_find(scope, processes, error).process;
+    if (process && process->first < process->end)
+        return process;
+    process = mp_resident_largest(processes);
+    return process && !mp_resident_is_explained(process) ? process : NULL;
 }
 
 char *mp_describe_uncounted(const mp_scope *scope, GError **error)

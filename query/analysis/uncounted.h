@@ -28,6 +28,10 @@ struct mp_uncounted {
 /* The most that exceeds both the heap and 16 MiB. `processes` is from mp_resident_read. */
 struct mp_uncounted mp_uncounted_find(const mp_scope *scope, const GArray *processes, GError **error);
 
+/* The process with uncounted memory, or else the largest if its heap does not explain its RSS, or NULL. */
+const struct mp_resident_process *mp_resident_unexplained(const mp_scope *scope, const GArray *processes,
+                                                          GError **error);
+
 /* These give a sentence without a capital or a full stop, or NULL if there is nothing to say. Free it. */
 
 /* "50.0 MiB of resident memory is not counted, beside a heap of 72.0 KiB: it lies in ..." */

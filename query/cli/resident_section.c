@@ -49,12 +49,9 @@ static void say_parts(const struct mp_resident_point *point)
 void mp_print_resident_briefly(const mp_scope *scope, GError **error)
 {
     g_autoptr(GArray) processes = mp_resident_read(scope, error);
-    const struct mp_resident_process *process = mp_uncounted_find(scope, processes, error).process;
-    if (!process || process->first == process->end) {
-        process = mp_resident_largest(processes);
-        if (!process || mp_resident_is_explained(process))
-            return;
-    }
+    const struct mp_resident_process *process = mp_resident_unexplained(scope, processes, error);
+    if (!process)
+        return;
     const struct mp_resident_point *highest = mp_resident_point(process, process->highest);
     putchar('\n');
     mp_say_resident(process, processes);

@@ -14,6 +14,7 @@ enum {
     MANY_BLOCKS = 1 << 20,
     NEXT_REGION = 1 << 4, /* from a key to the next */
     MAX_BIN_BITS = 12,
+    SPARE_SPANS = 1024,
 };
 
 /* How full a region is, in percent, after it has grown and before it grows again. */
@@ -43,7 +44,7 @@ static struct mp_region new_region(uint32_t bucket_count)
 
 void mp_blocks_init(struct mp_blocks *blocks)
 {
-    *blocks = (struct mp_blocks){0};
+    *blocks = (struct mp_blocks){.vacated = mp_address_set_new()};
     mp_table_init(&blocks->regions);
 }
 
@@ -52,7 +53,23 @@ void mp_blocks_destroy(struct mp_blocks *blocks)
     MP_TABLE_EACH (&blocks->regions, slot)
         g_aligned_free(slot->region.buckets);
     mp_table_destroy(&blocks->regions);
+    g_array_unref(blocks->vacated);
     g_free(blocks->sorted);
+}
+
+static void add_vacated(struct mp_blocks *blocks, uint64_t address, uint64_t size)
+{
+    mp_address_set_add(blocks->vacated, (struct mp_span){address, address + size});
+    if (blocks->vacated->len > 2 * blocks->joined_count + SPARE_SPANS) {
+        mp_address_set_sort(blocks->vacated);
+        blocks->joined_count = blocks->vacated->len;
+    }
+}
+
+void mp_blocks_vacate(struct mp_blocks *blocks, const struct mp_region *region, uint16_t tag, uint64_t size)
+{
+    const struct mp_slot *slot = (const void *)((const char *)region - offsetof(struct mp_slot, region));
+    add_vacated(blocks, mp_blocks_address(slot->key, tag), size);
 }
 
 static struct mp_bucket *next_bucket(const struct mp_region *region, struct mp_bucket *bucket)
@@ -76,7 +93,8 @@ void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket)
 }
 
 /* The region has room, and no block at that address. */
-MP_INLINE struct mp_block *place(struct mp_blocks *blocks, struct mp_region *region, uint64_t address)
+MP_INLINE struct mp_block *occupy_free_lane(struct mp_blocks *blocks, struct mp_region *region,
+                                            uint64_t address)
 {
     struct mp_bucket *bucket = mp_region_bucket(region, address);
     for (; MP_UNLIKELY(!mp_bucket_match(bucket, 0)); bucket = next_bucket(region, bucket))
@@ -84,27 +102,14 @@ MP_INLINE struct mp_block *place(struct mp_blocks *blocks, struct mp_region *reg
     return mp_blocks_occupy(blocks, region, bucket, address);
 }
 
-/* A bit for each lane that holds a block. */
-static uint64_t used_lanes(const struct mp_bucket *bucket)
-{
-    const uint64_t all = (UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1;
-    return ~mp_bucket_match(bucket, 0) & all / ((1 << MP_BITS_A_LANE) - 1);
-}
-
-#define EACH_LANE(region, bucket, lane) \
-    for (struct mp_bucket * (bucket) = (region)->buckets; \
-         (bucket) != (region)->buckets + (region)->bucket_count; (bucket)++) \
-        for (uint64_t left_ = used_lanes(bucket), (lane); \
-             left_ && ((lane) = mp_bucket_first_lane(left_), true); left_ &= left_ - 1)
-
 static void resize(struct mp_blocks *blocks, struct mp_region *region, uint32_t bucket_count)
 {
     const struct mp_region old = *region;
     *region = new_region(bucket_count);
     blocks->homes_moved = true;
     blocks->count -= old.count;
-    EACH_LANE (&old, bucket, lane)
-        *place(blocks, region, bucket->tags[lane]) = bucket->blocks[lane];
+    MP_REGION_EACH (&old, bucket, lane)
+        *occupy_free_lane(blocks, region, bucket->tags[lane]) = bucket->blocks[lane];
     g_aligned_free(old.buckets);
 }
 
@@ -129,7 +134,7 @@ struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
     struct fullness fullness = fullness_of(blocks);
     if (region->count * 100 > region->bucket_count * MP_BUCKET_BLOCKS * fullness.most)
         resize(blocks, region, buckets_for(region->count, fullness.least));
-    return place(blocks, region, address);
+    return occupy_free_lane(blocks, region, address);
 }
 
 void mp_blocks_trim(struct mp_blocks *blocks)
@@ -145,6 +150,7 @@ void mp_blocks_trim(struct mp_blocks *blocks)
     MP_TABLE_EACH (&old, slot) {
         struct mp_region *region = &slot->region;
         if (!region->count) {
+            mp_blocks_vacate(blocks, region, 0, (1 << MP_REGION_SHIFT) + MP_LARGE_BLOCK_BYTES);
             g_aligned_free(region->buckets);
             continue;
         }
@@ -154,11 +160,6 @@ void mp_blocks_trim(struct mp_blocks *blocks)
         mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, slot->key), *slot);
     }
     mp_table_destroy(&old);
-}
-
-static uint64_t address_of(uint64_t key, uint16_t tag)
-{
-    return key / NEXT_REGION << MP_REGION_SHIFT | (tag & ~1U) | (key & 1);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -175,14 +176,14 @@ static void copy_nearly_sorted(const struct mp_slot *slot, struct mp_slot *copie
              shift = MP_REGION_SHIFT - bin_bits;
     uint16_t starts[(1 << MAX_BIN_BITS) + 1];
     memset(starts, 0, ((1U << bin_bits) + 1) * sizeof *starts);
-    EACH_LANE (region, bucket, lane)
+    MP_REGION_EACH (region, bucket, lane)
         starts[(bucket->tags[lane] >> shift) + 1]++;
     for (unsigned bin = 1; bin < 1U << bin_bits; bin++)
         starts[bin] += starts[bin - 1];
-    EACH_LANE (region, bucket, lane) {
+    MP_REGION_EACH (region, bucket, lane) {
         uint16_t tag = bucket->tags[lane];
         copies[starts[tag >> shift]++] =
-            (struct mp_slot){.key = address_of(slot->key, tag), .block = bucket->blocks[lane]};
+            (struct mp_slot){.key = mp_blocks_address(slot->key, tag), .block = bucket->blocks[lane]};
     }
 }
 
@@ -193,10 +194,10 @@ static void finish_sorting(struct mp_slot *blocks, size_t first, size_t end)
         if (MP_LIKELY(blocks[i - 1].key < blocks[i].key))
             continue;
         struct mp_slot moving = blocks[i];
-        size_t place = i;
-        for (; place > 0 && blocks[place - 1].key > moving.key; place--)
-            blocks[place] = blocks[place - 1];
-        blocks[place] = moving;
+        size_t to = i;
+        for (; to > 0 && blocks[to - 1].key > moving.key; to--)
+            blocks[to] = blocks[to - 1];
+        blocks[to] = moving;
     }
 }
 
@@ -215,8 +216,7 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
         finish_sorting(blocks->sorted, count, count + slot->region.count);
         count += slot->region.count;
         g_aligned_free(slot->region.buckets);
-        /* The tables go back to the system as the array fills, or the two would add up. 4096 is all arenas.
-         */
+        /* Tables go back to the system as the array fills, or the two would add up. 4096: all arenas. */
         if (count - purged > PURGE_BLOCKS && blocks->count > MANY_BLOCKS && mallctl) {
             mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
             purged = count;
@@ -236,35 +236,19 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
         walk->block = &blocks->sorted[walk->slot++].block;
         return true;
     }
-    for (; walk->slot < blocks->regions.capacity; walk->slot++, walk->place = 0) {
+    for (; walk->slot < blocks->regions.capacity; walk->slot++, walk->position = 0) {
         const struct mp_slot *slot = &blocks->regions.slots[walk->slot];
         if (!slot->key || !slot->region.count)
             continue;
-        while (walk->place < slot->region.bucket_count * (size_t)MP_BUCKET_BLOCKS) {
-            struct mp_bucket *bucket = &slot->region.buckets[walk->place / MP_BUCKET_BLOCKS];
-            size_t lane = walk->place++ % MP_BUCKET_BLOCKS;
+        while (walk->position < slot->region.bucket_count * (size_t)MP_BUCKET_BLOCKS) {
+            struct mp_bucket *bucket = &slot->region.buckets[walk->position / MP_BUCKET_BLOCKS];
+            size_t lane = walk->position++ % MP_BUCKET_BLOCKS;
             if (bucket->tags[lane]) {
-                walk->address = address_of(slot->key, bucket->tags[lane]);
+                walk->address = mp_blocks_address(slot->key, bucket->tags[lane]);
                 walk->block = &bucket->blocks[lane];
                 return true;
             }
         }
     }
     return false;
-}
-
-void mp_blocks_each_large(const struct mp_blocks *blocks,
-                          void (*visit)(uint64_t address, uint64_t size, void *context), void *context)
-{
-    MP_TABLE_EACH (&blocks->regions, slot) {
-        /* No other block can start in the region after such a block's. */
-        const struct mp_slot *next = mp_table_probe(&blocks->regions, slot->key + NEXT_REGION);
-        if (!slot->region.count || (next->key && next->region.count))
-            continue;
-        EACH_LANE (&slot->region, bucket, lane) {
-            uint64_t size = mp_block_size(&bucket->blocks[lane]);
-            if (size >> MP_REGION_SHIFT >= 2)
-                visit(address_of(slot->key, bucket->tags[lane]), size, context);
-        }
-    }
 }

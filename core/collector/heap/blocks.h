@@ -3,6 +3,8 @@
  * regions at a time, so these stay in the cache where one large table would miss it on every event. All the
  * tags of a bucket are compared at once, so that neither finding nor removing a block has a branch to
  * mispredict.
+ *
+ * A block's *tag* is the low 16 bits of its address, and a *lane* is one of a bucket's entries.
  */
 #ifndef MP_COLLECTOR_BLOCKS_H
 #define MP_COLLECTOR_BLOCKS_H
@@ -11,8 +13,9 @@
 #include <stdbool.h>
 
 #include "core/base/table.h"
+#include "core/collector/address_set.h"
 
-enum { MP_REGION_SHIFT = 16, MP_BUCKET_BLOCKS = 7 };
+enum { MP_REGION_SHIFT = 16, MP_BUCKET_BLOCKS = 7, MP_LARGE_BLOCK_BYTES = 2 << MP_REGION_SHIFT };
 
 struct mp_bucket {
     alignas(128) union {
@@ -31,15 +34,19 @@ struct mp_blocks {
     size_t most;            /* about the highest count so far */
     bool homes_moved;       /* set by mp_blocks_insert; whoever keeps homes clears it */
     struct mp_slot *sorted; /* after mp_blocks_sort */
+
+    /* Where large blocks and dropped regions were, as a set that is not sorted. Its reader empties it. */
+    GArray *vacated;
+    guint joined_count; /* of its spans, when they were last sorted and joined */
 };
 
-/* Where the search for an address begins. Both are NULL if its region has never had a block. */
+/* An address's *home* is the bucket where the search for it begins. Both are NULL if it has no region. */
 struct mp_home {
     struct mp_region *region;
     struct mp_bucket *bucket;
 };
 
-/* Where a block is. It holds until the next insertion. */
+/* A *spot* is where in the table a block was found. It is valid until the next insertion. */
 struct mp_spot {
     struct mp_block *block; /* NULL: there is none */
     struct mp_home home;
@@ -62,7 +69,7 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks);
 struct mp_blocks_walk {
     uint64_t address;
     struct mp_block *block;
-    size_t slot, place;
+    size_t slot, position;
 };
 
 /* Steps a walk that began zeroed. False at the end. */
@@ -70,16 +77,13 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
 
 #define MP_BLOCKS_EACH(blocks, walk) for (struct mp_blocks_walk walk = {0}; mp_blocks_next(blocks, &(walk));)
 
-/* Calls `visit` for each block that spans two regions or more. It costs time for each region. */
-void mp_blocks_each_large(const struct mp_blocks *blocks,
-                          void (*visit)(uint64_t address, uint64_t size, void *context), void *context);
-
 /* Slow paths of what follows. */
 struct mp_bucket *mp_blocks_find_further(struct mp_home home, uint64_t address);
 void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket);
+void mp_blocks_vacate(struct mp_blocks *blocks, const struct mp_region *region, uint16_t tag, uint64_t size);
 
-/* A tag's lowest bit is always set, so odd addresses have regions of their own. The step suits mp_table_home.
- */
+/* A tag's lowest bit is always set, so odd addresses have their own regions. Keys step by 16, as addresses
+ * do. */
 MP_INLINE uint64_t mp_blocks_region_key(uint64_t address)
 {
     return (address >> MP_REGION_SHIFT << 4) | (address & 1) | 2;
@@ -88,6 +92,12 @@ MP_INLINE uint64_t mp_blocks_region_key(uint64_t address)
 MP_INLINE uint16_t mp_blocks_tag(uint64_t address)
 {
     return (uint16_t)address | 1;
+}
+
+/* The inverse of those two. */
+MP_INLINE uint64_t mp_blocks_address(uint64_t key, uint16_t tag)
+{
+    return key >> 4 << MP_REGION_SHIFT | (tag & ~1U) | (key & 1);
 }
 
 MP_INLINE struct mp_bucket *mp_region_bucket(const struct mp_region *region, uint64_t address)
@@ -108,6 +118,20 @@ MP_INLINE unsigned mp_bucket_first_lane(uint64_t matches)
 {
     return (unsigned)__builtin_ctzll(matches) / MP_BITS_A_LANE;
 }
+
+/* A bit for each lane that holds a block. */
+MP_INLINE uint64_t mp_bucket_used_lanes(const struct mp_bucket *bucket)
+{
+    const uint64_t all = (UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1;
+    return ~mp_bucket_match(bucket, 0) & all / ((1 << MP_BITS_A_LANE) - 1);
+}
+
+/* Loops over the lanes of a region that hold a block. */
+#define MP_REGION_EACH(region, bucket, lane) \
+    for (struct mp_bucket * (bucket) = (region)->buckets; \
+         (bucket) != (region)->buckets + (region)->bucket_count; (bucket)++) \
+        for (uint64_t left_ = mp_bucket_used_lanes(bucket), (lane); \
+             left_ && ((lane) = mp_bucket_first_lane(left_), true); left_ &= left_ - 1)
 
 MP_INLINE struct mp_home mp_blocks_home(const struct mp_blocks *blocks, uint64_t address)
 {
@@ -161,6 +185,9 @@ MP_INLINE struct mp_block *mp_blocks_insert_at_home(struct mp_blocks *blocks, st
 
 MP_INLINE void mp_blocks_remove(struct mp_blocks *blocks, struct mp_spot spot)
 {
+    uint64_t size = mp_block_size(spot.block);
+    if (MP_UNLIKELY(size >= MP_LARGE_BLOCK_BYTES))
+        mp_blocks_vacate(blocks, spot.home.region, spot.bucket->tags[spot.lane], size);
     spot.bucket->tags[spot.lane] = 0;
     spot.home.region->count--;
     blocks->count--;

@@ -17,6 +17,7 @@ struct pending_fork {
     struct mp_amount heap;
     bool has_unseen_library;
     GArray *spans;
+    struct mp_heap_outline outline;
     GArray *pieces; /* NULL once it is claimed */
 };
 
@@ -56,6 +57,7 @@ static void clear_pending(struct pending_fork *pending)
 {
     g_clear_pointer(&pending->spans, g_array_unref);
     g_clear_pointer(&pending->pieces, g_array_unref);
+    mp_heap_outline_clear(&pending->outline);
     pending->parent = NULL;
 }
 
@@ -82,6 +84,7 @@ void mp_forks_begin(struct mp_forks *forks, struct mp_process *parent, uint64_t 
                                               .count = (int64_t)parent->blocks.count + own->count},
                                      .has_unseen_library = parent->has_unseen_library,
                                      .spans = own->listed ? g_array_ref(own->listed) : NULL,
+                                     .outline = mp_heap_pages_outline(mp_rss_heap_pages(parent->rss)),
                                      .pieces = mp_mappings_copy(parent->mappings)};
 }
 
@@ -103,6 +106,7 @@ void mp_forks_claim(struct mp_forks *forks, struct mp_process *child, uint64_t n
         inheritance->bytes = pending->heap.bytes;
         inheritance->count = pending->heap.count;
         inheritance->spans = g_steal_pointer(&pending->spans);
+        mp_heap_pages_inherit(mp_rss_heap_pages(child->rss), &pending->outline);
         mp_mappings_inherit(child->mappings, pending->pieces, time_ns);
         clear_pending(pending);
         return;

@@ -308,7 +308,7 @@ void mp_ledger_examine(struct mp_ledger *ledger, struct mp_process *process,
                        const struct mp_exit_state *state, const GArray *threads, uint64_t time_ns)
 {
     g_autoptr(mp_layout) layout = mp_layout_read(process->identity.proc_pid);
-    mp_rss_record_last(process->rss, layout, time_ns);
+    mp_rss_record_last(process->rss, layout, state->single_threaded, time_ns);
     process->leak_scan = mp_ledger_why_no_scan(ledger);
     if (!process->leak_scan)
         mp_leak_scan_run(&ledger->leak_scan, process, layout, state, threads);

@@ -86,13 +86,16 @@ void mp_processes_begin(struct mp_processes *processes, struct mp_process *proce
     process->start_ns = time_ns;
     process->frame_sets = mp_frame_sets_new(parts->store, parts->problems, identity->id, time_ns);
     process->mappings = mp_mappings_new(parts->mapping_sites, identity->id);
-    process->rss =
-        mp_rss_new(parts->store, &(struct mp_rss_subject){.process_id = identity->id,
-                                                          .allocator = identity->allocator,
-                                                          .blocks = &process->blocks,
-                                                          .mappings = process->mappings,
-                                                          .held_bytes = &process->held.bytes,
-                                                          .inherited_bytes = &process->inheritance->bytes});
+    struct mp_inheritance *inheritance = process->inheritance;
+    struct mp_heap_view heap = {.blocks = &process->blocks,
+                                .held_bytes = &process->held.bytes,
+                                .has_gaps = &parts->heap->has_gaps,
+                                .inherited_bytes = &inheritance->bytes,
+                                .inherited_count = &inheritance->count,
+                                .inherited_spans = &inheritance->spans,
+                                .released = inheritance->released};
+    process->rss = mp_rss_new(
+        parts->store, &(struct mp_rss_subject){identity->id, identity->allocator, process->mappings, heap});
     g_ptr_array_add(processes->running, process);
     write_process(parts->store, process, true);
     if (identity->id == 1)

@@ -15,11 +15,6 @@ static const struct mp_mapping *mapping_at(const mp_layout *layout, guint index)
     return &g_array_index(layout->maps, struct mp_mapping, index);
 }
 
-static bool is_anonymous(const struct mp_mapping *mapping)
-{
-    return !mapping->inode && (!mapping->path[0] || g_str_has_prefix(mapping->path, "[anon:"));
-}
-
 static size_t read_program_headers(mp_layout *layout, uint64_t base, Elf64_Phdr *headers)
 {
     struct {
@@ -86,9 +81,14 @@ static bool may_begin_module(const mp_layout *layout, guint index)
     const struct mp_mapping *mapping = mapping_at(layout, index);
     if (!mapping->inode || mapping->offset || !mapping->readable || mapping->shared)
         return false;
-    for (guint i = index; i < MIN(index + MAPPINGS_BEFORE_CODE + 1, layout->maps->len); i++)
-        if (mapping_at(layout, i)->executable)
+    /* mprotect can split what comes before the code into any number of mappings. */
+    for (guint i = index; i < layout->maps->len; i++) {
+        const struct mp_mapping *next = mapping_at(layout, i);
+        if (i > index + MAPPINGS_BEFORE_CODE && (next->inode != mapping->inode || !next->offset))
+            break;
+        if (next->executable)
             return true;
+    }
     return false;
 }
 
@@ -100,7 +100,7 @@ static void guess_segment(mp_layout *layout, guint index)
         return;
     struct mp_data_segment segment = {{mapping->start, mapping->end}, mapping->start, mapping->path};
     const struct mp_mapping *next = mp_maps_find(layout->maps, mapping->end);
-    if (layout->remote.error && next && next->writable && is_anonymous(next))
+    if (layout->remote.error && next && next->writable && mp_mapping_is_anonymous(next))
         segment.span.end = next->end;
     g_array_append_val(layout->segments, segment);
 }
@@ -110,10 +110,11 @@ static bool is_stack(const mp_layout *layout, guint index)
     const struct mp_mapping *mapping = mapping_at(layout, index);
     if (strcmp(mapping->path, "[stack]") == 0)
         return true;
-    if (index == 0 || !mapping->writable || !is_anonymous(mapping) || mapping->start % GLIBC_ARENA_BYTES == 0)
+    if (index == 0 || !mapping->writable || !mp_mapping_is_anonymous(mapping) ||
+        mapping->start % GLIBC_ARENA_BYTES == 0)
         return false;
     const struct mp_mapping *guard = mapping_at(layout, index - 1);
-    return is_anonymous(guard) && !guard->readable && guard->end == mapping->start &&
+    return mp_mapping_is_anonymous(guard) && !guard->readable && guard->end == mapping->start &&
            guard->end - guard->start <= MAX_GUARD_BYTES;
 }
 

@@ -8,12 +8,15 @@ struct mp_mappings {
     GHashTable *accounts; /* by stack and kind */
     struct mp_mapping_sites *sites;
     uint32_t process_id;
+    uint64_t bytes[MP_MAPPING_KINDS], peak_bytes[MP_MAPPING_KINDS];
 };
 
 struct mp_mappings *mp_mappings_new(struct mp_mapping_sites *sites, uint32_t process_id)
 {
-    struct mp_mappings mappings = {mp_address_tree_new(), g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                   sites, process_id};
+    struct mp_mappings mappings = {.pieces = mp_address_tree_new(),
+                                   .accounts = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                   .sites = sites,
+                                   .process_id = process_id};
     return g_memdup2(&mappings, sizeof mappings);
 }
 
@@ -52,6 +55,7 @@ static void cut(struct mp_mappings *mappings, struct mp_span hole, const uint64_
             continue;
         before.span.end = MAX(hole.start, found->span.start);
         after.span.start = MIN(hole.end, found->span.end);
+        mappings->bytes[found->kind] -= after.span.start - before.span.end;
         if (found->account)
             mp_mapping_sites_change(mappings->sites, found->account,
                                     -(int64_t)(after.span.start - before.span.end), time_ns);
@@ -94,6 +98,13 @@ static void map(struct mp_mappings *mappings, struct mp_piece piece, const struc
                                 time_ns);
     }
     insert(mappings, piece);
+    mappings->bytes[piece.kind] += piece.span.end - piece.span.start;
+    mappings->peak_bytes[piece.kind] = MAX(mappings->peak_bytes[piece.kind], mappings->bytes[piece.kind]);
+}
+
+uint64_t mp_mappings_peak_bytes(const struct mp_mappings *mappings, enum mp_mapping_kind kind)
+{
+    return mappings->peak_bytes[kind];
 }
 
 static void unmap(struct mp_mappings *mappings, struct mp_piece hole, enum mp_mapping_kind *moving_kind,

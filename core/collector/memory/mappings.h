@@ -6,7 +6,7 @@
 #include "core/collector/memory/mapping_sites.h"
 #include "core/collector/memory/remote.h"
 
-/* What is left of one call. */
+/* A *piece* is a range of addresses that one call mapped, and that has not been unmapped since. */
 struct mp_piece {
     struct mp_span span;
     enum mp_mapping_kind kind;
@@ -24,6 +24,9 @@ void mp_mappings_end(struct mp_mappings *mappings, uint64_t time_ns);
  */
 void mp_mappings_apply(struct mp_mappings *mappings, const struct mp_note *note,
                        enum mp_mapping_kind *moving_kind, uint64_t time_ns);
+
+/* The most that was mapped of that kind at one time, resident or not. */
+uint64_t mp_mappings_peak_bytes(const struct mp_mappings *mappings, enum mp_mapping_kind kind);
 
 /* An array of struct mp_piece in order of address. */
 GArray *mp_mappings_copy(const struct mp_mappings *mappings);

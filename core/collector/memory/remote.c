@@ -15,23 +15,51 @@
 #define PAGE_BACKED (UINT64_C(1) << 61)
 #define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
-enum { BATCH_PAGES = 2048, FIRST_BATCH_PAGES = 256 };
+enum {
+    BATCH_PAGES = 2048,
+    FIRST_BATCH_PAGES = 256,
+    BATCH_RUNS = 512,
+    SCAN_BATCH_PAGES = 16384, /* the program cannot map or unmap during one scan */
+    MAX_READ_PAGES = 1 << 26, /* of a mapping whose entries have to be read one by one */
+    LAG_BYTES = 1 << 20,      /* of the kernel's totals behind its page tables */
+};
 
-static uint64_t status_bytes(const char *status, const char *label)
+/* The ioctl PAGEMAP_SCAN. Kernels before 6.7 lack it, as do the headers of their time. */
+struct page_scan {
+    uint64_t size, flags, start, end, walk_end, runs, run_count, max_pages;
+    uint64_t inverted, all_of, any_of, returned;
+};
+
+struct page_run {
+    uint64_t start, end, categories;
+};
+
+enum { IS_BACKED = 1 << 2, IS_PRESENT = 1 << 3, IS_SWAPPED = 1 << 4, IS_ZERO_PAGE = 1 << 5 };
+
+#define SCAN_PAGES _IOWR('f', 16, struct page_scan)
+
+static uint64_t status_number(const char *status, const char *label)
 {
-    const char *line = strstr(status, label);
-    return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+    const char *line = status ? strstr(status, label) : NULL;
+    return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+void mp_remote_update_footprint(struct mp_remote *remote)
+{
+    g_autofree char *status = mp_tasks_read(remote->tid, remote->tid, "status");
+    remote->footprint = (struct mp_footprint){.resident = status_number(status, "\nVmRSS:") * 1024,
+                                              .anonymous = status_number(status, "\nRssAnon:") * 1024,
+                                              .peak = status_number(status, "\nVmHWM:") * 1024,
+                                              .swapped = status_number(status, "\nVmSwap:") * 1024,
+                                              .thread_count = status_number(status, "\nThreads:")};
 }
 
 static bool use_thread(struct mp_remote *remote, pid_t tid)
 {
-    g_autofree char *status = mp_tasks_read(tid, tid, "status");
-    if (!status || !strstr(status, "\nVmRSS:"))
-        return false;
     remote->tid = tid;
-    remote->footprint =
-        (struct mp_footprint){status_bytes(status, "\nVmRSS:"), status_bytes(status, "\nRssAnon:"),
-                              status_bytes(status, "\nVmHWM:"), status_bytes(status, "\nVmSwap:")};
+    mp_remote_update_footprint(remote);
+    if (!remote->footprint.peak)
+        return false;
     g_autofree char *pagemap = g_strdup_printf("/proc/%d/pagemap", tid);
     remote->pagemap_fd = open(pagemap, O_RDONLY | O_CLOEXEC);
     return true;
@@ -77,24 +105,20 @@ void mp_remote_read(struct mp_remote *remote, uint64_t address, void *buffer, si
 
 /*
  * The first used page from `page` on. A reservation may span terabytes, and reading its empty entries would
- * take seconds. Kernels before 6.7 lack PAGEMAP_SCAN, as do the headers of their time.
+ * take seconds.
  */
 static uint64_t skip_unused(const struct mp_remote *remote, uint64_t page, uint64_t end_page)
 {
-    enum { IS_PRESENT = 1 << 3, IS_SWAPPED = 1 << 4 };
-    uint64_t region[3];
-    struct {
-        uint64_t size, flags, start, end, walk_end, regions, region_count, max_pages;
-        uint64_t inverted, all_of, any_of, returned;
-    } scan = {.size = sizeof scan,
-              .start = page * remote->page_bytes,
-              .end = end_page * remote->page_bytes,
-              .regions = (uintptr_t)region,
-              .region_count = 1,
-              .max_pages = 1,
-              .any_of = IS_PRESENT | IS_SWAPPED};
-    int found = ioctl(remote->pagemap_fd, _IOWR('f', 16, scan), &scan);
-    return found < 0 ? page : found ? region[0] / remote->page_bytes : end_page;
+    struct page_run run;
+    struct page_scan scan = {.size = sizeof scan,
+                             .start = page * remote->page_bytes,
+                             .end = end_page * remote->page_bytes,
+                             .runs = (uintptr_t)&run,
+                             .run_count = 1,
+                             .max_pages = 1,
+                             .any_of = IS_PRESENT | IS_SWAPPED};
+    int found = ioctl(remote->pagemap_fd, SCAN_PAGES, &scan);
+    return found < 0 ? page : found ? run.start / remote->page_bytes : end_page;
 }
 
 typedef void page_visitor(void *context, uint64_t address, uint64_t entry);
@@ -155,19 +179,67 @@ void mp_remote_find_pages(struct mp_remote *remote, struct mp_span span, enum mp
         g_array_append_val(parts, span);
 }
 
-static void count_page(void *context, uint64_t address, uint64_t entry)
+/* False if the kernel cannot scan. A page that was only read is the shared zero page, and not in RSS. */
+static bool scan_resident(const struct mp_remote *remote, uint64_t end, struct mp_resident_pages pages)
 {
-    (void)address;
-    uint64_t *pages = context;
-    if (entry & PAGE_PRESENT)
-        pages[(entry & PAGE_BACKED) != 0]++;
+    struct page_run runs[BATCH_RUNS] = {0};
+    for (uint64_t start = 0; start < end;) {
+        struct page_scan scan = {.size = sizeof scan,
+                                 .start = start,
+                                 .end = end,
+                                 .runs = (uintptr_t)runs,
+                                 .run_count = BATCH_RUNS,
+                                 .max_pages = SCAN_BATCH_PAGES,
+                                 .inverted = IS_ZERO_PAGE,
+                                 .all_of = IS_PRESENT | IS_ZERO_PAGE,
+                                 .returned = IS_BACKED};
+        int count = ioctl(remote->pagemap_fd, SCAN_PAGES, &scan);
+        if (count <= 0)
+            return count == 0 || start > 0;
+        for (int i = 0; i < count; i++)
+            mp_address_set_add(runs[i].categories & IS_BACKED ? pages.backed : pages.anonymous,
+                               (struct mp_span){runs[i].start, runs[i].end});
+        start = MAX(scan.walk_end, runs[count - 1].end);
+    }
+    return true;
 }
 
-void mp_remote_count_pages(struct mp_remote *remote, struct mp_span span, struct mp_residence *sum)
+struct resident_search {
+    struct mp_resident_pages pages;
+    GArray *shared; /* anonymous pages that are not its own alone */
+    uint64_t page_bytes;
+};
+
+static void add_resident_page(void *context, uint64_t address, uint64_t entry)
 {
-    uint64_t pages[2] = {0};
-    each_used_page(remote, page_at_or_after(remote, span.start), page_at_or_after(remote, span.end),
-                   count_page, pages);
-    sum->private_bytes += pages[0] * remote->page_bytes;
-    sum->backed_bytes += pages[1] * remote->page_bytes;
+    const struct resident_search *search = context;
+    GArray *set = entry & PAGE_BACKED      ? search->pages.backed
+                  : entry & PAGE_EXCLUSIVE ? search->pages.anonymous
+                                           : search->shared;
+    if (entry & PAGE_PRESENT)
+        mp_address_set_add(set, (struct mp_span){address, address + search->page_bytes});
+}
+
+void mp_remote_find_resident(const struct mp_remote *remote, const GArray *maps,
+                             struct mp_resident_pages pages)
+{
+    /* [vsyscall] lies among the kernel's addresses. */
+    guint count = maps->len;
+    while (count > 0 && g_array_index(maps, struct mp_mapping, count - 1).start > INT64_MAX)
+        count--;
+    if (count == 0 || scan_resident(remote, g_array_index(maps, struct mp_mapping, count - 1).end, pages))
+        return;
+    g_autoptr(GArray) shared = mp_address_set_new();
+    struct resident_search search = {pages, shared, remote->page_bytes};
+    for (guint i = 0; i < count; i++) {
+        const struct mp_mapping *mapping = &g_array_index(maps, struct mp_mapping, i);
+        uint64_t page = mapping->start / remote->page_bytes, end_page = mapping->end / remote->page_bytes;
+        if (mapping->readable)
+            each_used_page(remote, page, MIN(end_page, page + MAX_READ_PAGES), add_resident_page, &search);
+    }
+    /* The entries do not tell the zero page from a page shared since a fork, but the kernel's total does. */
+    if (mp_address_set_bytes(pages.anonymous) + LAG_BYTES < remote->footprint.anonymous) {
+        mp_address_set_add_all(pages.anonymous, shared);
+        mp_address_set_sort(pages.anonymous);
+    }
 }

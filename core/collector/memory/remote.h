@@ -2,18 +2,12 @@
 #ifndef MP_COLLECTOR_REMOTE_H
 #define MP_COLLECTOR_REMOTE_H
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "core/collector/address_set.h"
+#include "core/collector/system/maps.h"
 
-struct mp_span {
-    uint64_t start, end;
-};
-
-/* In bytes. */
 struct mp_footprint {
-    uint64_t resident, anonymous, peak, swapped;
+    uint64_t resident, anonymous, peak, swapped; /* in bytes */
+    uint64_t thread_count;
 };
 
 struct mp_remote {
@@ -21,12 +15,15 @@ struct mp_remote {
     int pagemap_fd;
     int error; /* the errno that stopped all reading, or 0 */
     uint64_t page_bytes;
-    struct mp_footprint footprint; /* when it was opened */
+    struct mp_footprint footprint; /* when it was opened, or updated */
 };
 
 /* False if the process is gone. Close it either way. */
 bool mp_remote_open(struct mp_remote *remote, pid_t pid);
 void mp_remote_close(struct mp_remote *remote);
+
+/* It is all zero if the process has gone. */
+void mp_remote_update_footprint(struct mp_remote *remote);
 
 /* Pages that cannot be read come out as zeros. */
 void mp_remote_read(struct mp_remote *remote, uint64_t address, void *buffer, size_t size_bytes);
@@ -40,11 +37,14 @@ enum mp_page_choice {
 void mp_remote_find_pages(struct mp_remote *remote, struct mp_span span, enum mp_page_choice choice,
                           GArray *parts);
 
-struct mp_residence {
-    uint64_t private_bytes, backed_bytes; /* the latter by a file or shared memory */
+/* Two sets of addresses. */
+struct mp_resident_pages {
+    GArray *anonymous;
+    GArray *backed; /* by a file or shared memory */
 };
 
-/* Adds the resident pages that start in `span`. */
-void mp_remote_count_pages(struct mp_remote *remote, struct mp_span span, struct mp_residence *sum);
+/* Fills the sets with the pages that count towards RSS. `maps` is from mp_maps_read. */
+void mp_remote_find_resident(const struct mp_remote *remote, const GArray *maps,
+                             struct mp_resident_pages pages);
 
 #endif

@@ -6,18 +6,31 @@
 
 enum { MAX_POINTS = 512, FIRST_BUCKET_NS = 1000000, STALE_SHARE = 16 };
 
-struct point {
+/* Of glibc's allocator. */
+enum {
+    CHUNK_OVERHEAD_BYTES = 32,      /* at most, and a page of a large block's 32 or more */
+    THREAD_CACHE_BYTES = 256 << 10, /* at most; it counts those chunks as in use */
+    FEW_BLOCKS = 1 << 15,           /* the most that were ever live, which bounds the free chunks */
+    MANY_BLOCKS = 1 << 20,
+};
+
+struct rss_point {
     uint64_t time_ns, rss_bytes;
 };
 
 struct mp_rss {
     struct mp_store *store;
     struct mp_rss_subject subject;
+    struct mp_heap_pages *heap_pages;
+    bool is_glibc;
+
     GArray *points; /* the highest in each bucket of time, and the latest */
     uint64_t bucket_ns;
-    int64_t stats[MP_NOTE_VALUES];
-    uint64_t held_at_stats;
+    struct mp_rss_record latest, most; /* of the latter, only some parts are kept */
+
     bool has_stats;
+    int64_t stats[MP_NOTE_VALUES];
+    int64_t live_at_stats, chunk_bytes_at_stats;
 };
 
 struct mp_rss *mp_rss_new(struct mp_store *store, const struct mp_rss_subject *subject)
@@ -25,117 +38,69 @@ struct mp_rss *mp_rss_new(struct mp_store *store, const struct mp_rss_subject *s
     struct mp_rss *rss = g_new0(struct mp_rss, 1);
     rss->store = store;
     rss->subject = *subject;
-    rss->points = g_array_new(false, false, sizeof(struct point));
+    rss->is_glibc = subject->allocator && g_str_has_prefix(subject->allocator, "libc.so");
+    rss->heap_pages = mp_heap_pages_new(subject->heap, rss->is_glibc);
+    rss->points = g_array_new(false, false, sizeof(struct rss_point));
     rss->bucket_ns = FIRST_BUCKET_NS;
     return rss;
 }
 
 void mp_rss_free(struct mp_rss *rss)
 {
+    mp_heap_pages_free(rss->heap_pages);
     g_array_unref(rss->points);
     g_free(rss);
 }
 
-static int compare_with_piece(const void *key, const void *element)
+struct mp_heap_pages *mp_rss_heap_pages(const struct mp_rss *rss)
 {
-    uint64_t address = *(const uint64_t *)key;
-    const struct mp_piece *piece = element;
-    return address < piece->span.start ? -1 : address >= piece->span.end;
-}
-
-static void count_unless_piece(mp_layout *layout, const GArray *pieces, struct mp_span span,
-                               struct mp_residence *sum)
-{
-    span.start &= -layout->remote.page_bytes;
-    if (!pieces->len ||
-        !bsearch(&span.start, pieces->data, pieces->len, sizeof(struct mp_piece), compare_with_piece))
-        mp_remote_count_pages(&layout->remote, span, sum);
-}
-
-/* The kernel's totals lag a little behind its page tables, and the parts must add up to them. */
-static uint64_t take(uint64_t *left_bytes, uint64_t bytes)
-{
-    bytes = MIN(bytes, *left_bytes);
-    *left_bytes -= bytes;
-    return bytes;
-}
-
-static void add_large_block(uint64_t address, uint64_t size, void *blocks)
-{
-    struct mp_piece piece = {.span = {address, address + size}};
-    g_array_append_val(blocks, piece);
+    return rss->heap_pages;
 }
 
 struct mp_rss_reading mp_rss_begin(const struct mp_rss *rss)
 {
-    struct mp_rss_reading reading = {.pieces = mp_mappings_copy(rss->subject.mappings),
-                                     .large_blocks = g_array_new(false, false, sizeof(struct mp_piece))};
-    mp_blocks_each_large(rss->subject.blocks, add_large_block, reading.large_blocks);
-    return reading;
+    return (struct mp_rss_reading){.pieces = mp_mappings_copy(rss->subject.mappings)};
 }
 
-void mp_rss_reading_clear(struct mp_rss_reading *reading)
+/* An overwritten ring may hold any number, and sums of these must not overflow. */
+static int64_t bounded(uint64_t bytes)
 {
-    g_array_unref(reading->pieces);
-    g_array_unref(reading->large_blocks);
+    return (int64_t)MIN(bytes, UINT64_C(1) << 56);
 }
 
-static struct mp_residence measure_piece(mp_layout *layout, struct mp_piece *piece)
+static int64_t live_bytes(const struct mp_rss *rss)
 {
-    struct mp_residence found = {0};
-    for (struct mp_span rest = piece->span, part; mp_layout_take_readable(layout, &rest, &part);)
-        mp_remote_count_pages(&layout->remote, part, &found);
-    piece->resident_bytes = found.private_bytes + found.backed_bytes;
-    return found;
+    return bounded((uint64_t)*rss->subject.heap.held_bytes + (uint64_t)*rss->subject.heap.inherited_bytes);
 }
 
-void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
+/* The most that glibc can need for the live blocks. */
+static int64_t chunk_bytes(const struct mp_rss *rss)
 {
-    GArray *pieces = reading->pieces;
-    reading->footprint = layout->remote.footprint;
-    if (layout->remote.pagemap_fd < 0 || !layout->maps->len)
-        return;
-    for (guint i = 0; i < reading->large_blocks->len; i++)
-        measure_piece(layout, &g_array_index(reading->large_blocks, struct mp_piece, i));
-    struct mp_residence own = {0}, mapped = {0}, statics = {0};
-    for (guint i = 0; i < pieces->len; i++) {
-        struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
-        struct mp_residence found = measure_piece(layout, piece);
-        struct mp_residence *sum = piece->kind >= MP_MAPPING_SHIM ? &own : &mapped;
-        sum->private_bytes += found.private_bytes;
-        sum->backed_bytes += piece->kind == MP_MAPPING_FILE ? 0 : found.backed_bytes;
-    }
-    for (guint i = 0; i < layout->segments->len; i++)
-        count_unless_piece(layout, pieces, g_array_index(layout->segments, struct mp_data_segment, i).span,
-                           &statics);
-    for (guint i = 0; i < layout->stacks->len; i++)
-        count_unless_piece(layout, pieces, g_array_index(layout->stacks, struct mp_span, i), &statics);
-
-    reading->is_split = true;
-    reading->file_bytes = reading->footprint.resident;
-    reading->allocator_bytes = take(&reading->file_bytes, reading->footprint.anonymous);
-    uint64_t *anonymous = &reading->allocator_bytes, *backed = &reading->file_bytes;
-    reading->memprof_bytes = take(anonymous, own.private_bytes) + take(backed, own.backed_bytes);
-    reading->static_bytes = take(anonymous, statics.private_bytes);
-    reading->mapped_bytes = take(anonymous, mapped.private_bytes) + take(backed, mapped.backed_bytes);
-}
-
-static uint64_t held_bytes(const struct mp_rss *rss)
-{
-    return (uint64_t)*rss->subject.held_bytes;
+    uint64_t count = rss->subject.heap.blocks->count + (uint64_t)MAX(*rss->subject.heap.inherited_count, 0);
+    return live_bytes(rss) + live_bytes(rss) / CHUNK_OVERHEAD_BYTES + bounded(count * CHUNK_OVERHEAD_BYTES);
 }
 
 void mp_rss_note_stats(struct mp_rss *rss, const uint64_t *values)
 {
     memcpy(rss->stats, values, sizeof rss->stats);
-    rss->held_at_stats = held_bytes(rss);
+    rss->live_at_stats = live_bytes(rss);
+    rss->chunk_bytes_at_stats = chunk_bytes(rss);
     rss->has_stats = true;
+}
+
+bool mp_rss_wants_stats(const struct mp_rss *rss)
+{
+    /* Only the figures tell whether slack that dwarfs the heap is free, or in use by somebody unseen. */
+    size_t most_blocks = rss->subject.heap.blocks->most;
+    bool has_much_slack =
+        rss->latest.slack_bytes > rss->most.live_bytes + (int64_t)most_blocks * CHUNK_OVERHEAD_BYTES;
+    return !*rss->subject.heap.has_gaps && most_blocks <= (has_much_slack ? MANY_BLOCKS : FEW_BLOCKS);
 }
 
 /* Of two points in one bucket, the lower goes. */
 static void thin(struct mp_rss *rss, guint first)
 {
-    struct point *points = (struct point *)rss->points->data;
+    struct rss_point *points = (struct rss_point *)rss->points->data;
     guint last = first;
     for (guint i = first + 1; i < rss->points->len; i++) {
         if (points[i].time_ns / rss->bucket_ns != points[last].time_ns / rss->bucket_ns) {
@@ -151,7 +116,7 @@ static void thin(struct mp_rss *rss, guint first)
     g_array_set_size(rss->points, MIN(last + 1, rss->points->len));
 }
 
-static void add_point(struct mp_rss *rss, struct point point)
+static void add_point(struct mp_rss *rss, struct rss_point point)
 {
     thin(rss, MAX(rss->points->len, 2) - 2);
     while (rss->points->len >= MAX_POINTS) {
@@ -161,60 +126,119 @@ static void add_point(struct mp_rss *rss, struct point point)
     g_array_append_val(rss->points, point);
 }
 
-static uint64_t live_bytes(const struct mp_rss *rss)
+/* What glibc has in use beyond the recorded blocks. This finds unseen blocks that lie among those. */
+static int64_t unseen_by_stats(const struct mp_rss *rss, const struct mp_rss_reading *reading)
 {
-    return held_bytes(rss) + (uint64_t)*rss->subject.inherited_bytes;
+    if (!rss->is_glibc || !rss->has_stats || *rss->subject.heap.has_gaps)
+        return 0;
+    /* It counts the program's own sbrk as well. */
+    return bounded((uint64_t)rss->stats[MP_STAT_ALLOCATED]) - rss->chunk_bytes_at_stats -
+           bounded(reading->footprint.thread_count * THREAD_CACHE_BYTES) -
+           bounded(mp_mappings_peak_bytes(rss->subject.mappings, MP_MAPPING_BREAK));
 }
 
-/* Small blocks are taken to be resident. */
-static uint64_t resident_live_bytes(const struct mp_rss *rss, const struct mp_rss_reading *reading)
+static void fill_parts(const struct mp_rss *rss, const struct mp_rss_reading *reading,
+                       struct mp_heap_residence residence, struct mp_rss_record *row)
 {
-    uint64_t bytes = live_bytes(rss);
-    for (guint i = 0; i < reading->large_blocks->len; i++) {
-        const struct mp_piece *piece = &g_array_index(reading->large_blocks, struct mp_piece, i);
-        const struct mp_block *block = mp_blocks_find(rss->subject.blocks, piece->span.start);
-        uint64_t size = piece->span.end - piece->span.start;
-        if (block && mp_block_size(block) == size)
-            take(&bytes, size - MIN(size, piece->resident_bytes));
-    }
-    return bytes;
+    int64_t raw_bytes = bounded(MIN(residence.raw_mapped_bytes, reading->other_bytes));
+    int64_t allocator_bytes = bounded(reading->other_bytes) - raw_bytes;
+    row->heap_bytes = CLAMP(row->live_bytes - bounded(residence.absent_bytes), 0, allocator_bytes);
+    row->slack_bytes = allocator_bytes - row->heap_bytes;
+    row->mapped_bytes = bounded(reading->mapped_bytes) + raw_bytes;
+    row->static_bytes = bounded(reading->static_bytes);
+    row->file_bytes = bounded(reading->file_bytes);
+    row->memprof_bytes = bounded(reading->memprof_bytes);
+    row->static_arena_bytes = MIN(bounded(reading->static_arena_bytes), row->static_bytes);
+    int64_t unseen_bytes = MAX(bounded(residence.unseen_bytes), unseen_by_stats(rss, reading) - raw_bytes);
+    row->unseen_bytes = MIN(unseen_bytes, row->slack_bytes);
 }
 
-void mp_rss_record(struct mp_rss *rss, const struct mp_rss_reading *reading, uint64_t time_ns)
+/* The allocator answers only when the program allocates, and the heap may have moved on since. */
+static void fill_stats(const struct mp_rss *rss, const struct mp_rss_reading *reading,
+                       struct mp_rss_record *row)
+{
+    int64_t stats[MP_NOTE_VALUES] = {-1, -1, -1, -1};
+    if (rss->has_stats && ABS(row->live_bytes - rss->live_at_stats) <= row->live_bytes / STALE_SHARE)
+        memcpy(stats, rss->stats, sizeof stats);
+    if (rss->is_glibc)
+        stats[MP_STAT_RESIDENT] = reading->is_split ? row->heap_bytes + row->slack_bytes : -1;
+    row->allocated_bytes = stats[MP_STAT_ALLOCATED];
+    row->active_bytes = stats[MP_STAT_ACTIVE];
+    row->resident_bytes = stats[MP_STAT_RESIDENT];
+    row->retained_bytes = stats[MP_STAT_RETAINED];
+}
+
+/*
+ * What is left of the high-water mark if every other part is taken at the most that it can have been. Threads
+ * may have used deep stacks unnoticed, so with them it counts only as far as the program is known to have
+ * mapped.
+ */
+static int64_t find_unmeasured(struct mp_rss *rss, const struct mp_rss_reading *reading,
+                               const struct mp_rss_record *row, uint64_t most_heap_bytes,
+                               bool is_single_threaded)
+{
+    struct mp_rss_record *most = &rss->most;
+    const struct mp_mappings *mappings = rss->subject.mappings;
+    most->heap_bytes = MAX(most->heap_bytes, row->heap_bytes + row->slack_bytes - row->unseen_bytes);
+    most->static_bytes = MAX(most->static_bytes, row->static_bytes);
+    most->memprof_bytes = MAX(most->memprof_bytes, row->memprof_bytes);
+    most->file_bytes =
+        MAX(most->file_bytes,
+            reading->is_split ? row->file_bytes : row->rss_bytes - bounded(reading->footprint.anonymous));
+    int64_t bytes = row->peak_rss_bytes - MAX(most->heap_bytes, bounded(most_heap_bytes)) -
+                    most->static_bytes - most->memprof_bytes - most->file_bytes -
+                    bounded(mp_mappings_peak_bytes(mappings, MP_MAPPING_FILE));
+    int64_t mapped_bytes = bounded(mp_mappings_peak_bytes(mappings, MP_MAPPING_ANONYMOUS)) +
+                           bounded(mp_mappings_peak_bytes(mappings, MP_MAPPING_SHARED)) +
+                           bounded(mp_mappings_peak_bytes(mappings, MP_MAPPING_BREAK));
+    if (!is_single_threaded || !reading->is_split)
+        bytes = MIN(bytes, mapped_bytes);
+    return MAX(bytes, 0);
+}
+
+enum moment { RUNNING, EXITING, EXITING_SINGLE_THREADED };
+
+static void record(struct mp_rss *rss, const struct mp_rss_reading *reading, enum moment moment,
+                   uint64_t time_ns)
 {
     const struct mp_footprint *footprint = &reading->footprint;
     if (!footprint->resident)
         return;
-    add_point(rss, (struct point){time_ns, footprint->resident});
-    if (reading->is_split)
+    struct mp_rss_record row = {.process_id = rss->subject.process_id,
+                                .time_ns = bounded(time_ns),
+                                .rss_bytes = bounded(footprint->resident),
+                                .heap_bytes = -1,
+                                .slack_bytes = -1,
+                                .mapped_bytes = -1,
+                                .static_bytes = -1,
+                                .file_bytes = -1,
+                                .memprof_bytes = -1,
+                                .live_bytes = live_bytes(rss),
+                                .peak_rss_bytes = MAX(bounded(footprint->peak), rss->latest.peak_rss_bytes),
+                                .swap_bytes = bounded(footprint->swapped)};
+    struct mp_heap_residence residence = mp_heap_pages_weigh(rss->heap_pages, reading, moment != RUNNING);
+    if (reading->is_split) {
+        fill_parts(rss, reading, residence, &row);
         mp_mappings_set_resident(rss->subject.mappings, reading->pieces);
-
-    /* The allocator answers only when the program allocates, and the heap may have moved on since. */
-    uint64_t drift_bytes =
-        MAX(held_bytes(rss), rss->held_at_stats) - MIN(held_bytes(rss), rss->held_at_stats);
-    int64_t stats[MP_NOTE_VALUES] = {-1, -1, -1, -1};
-    if (rss->has_stats && drift_bytes <= held_bytes(rss) / STALE_SHARE)
-        memcpy(stats, rss->stats, sizeof stats);
-    int64_t unsplit = reading->is_split ? 0 : -1;
-    if (g_str_has_prefix(rss->subject.allocator, "libc.so"))
-        stats[MP_STAT_RESIDENT] = (int64_t)reading->allocator_bytes | unsplit;
-
-    uint64_t heap_bytes = MIN(resident_live_bytes(rss, reading), reading->allocator_bytes);
-    MP_STORE(rss->store, rss, .process_id = rss->subject.process_id, .time_ns = time_ns,
-             .rss_bytes = footprint->resident, .heap_bytes = heap_bytes | unsplit,
-             .slack_bytes = (reading->allocator_bytes - heap_bytes) | unsplit,
-             .mapped_bytes = reading->mapped_bytes | unsplit, .static_bytes = reading->static_bytes | unsplit,
-             .file_bytes = reading->file_bytes | unsplit, .memprof_bytes = reading->memprof_bytes | unsplit,
-             .live_bytes = live_bytes(rss), .peak_rss_bytes = footprint->peak,
-             .swap_bytes = footprint->swapped, .allocated_bytes = stats[MP_STAT_ALLOCATED],
-             .active_bytes = stats[MP_STAT_ACTIVE], .resident_bytes = stats[MP_STAT_RESIDENT],
-             .retained_bytes = stats[MP_STAT_RETAINED]);
+    }
+    fill_stats(rss, reading, &row);
+    row.unmeasured_bytes =
+        find_unmeasured(rss, reading, &row, residence.most_bytes, moment == EXITING_SINGLE_THREADED);
+    rss->most.live_bytes = MAX(rss->most.live_bytes, row.live_bytes);
+    rss->latest = row;
+    add_point(rss, (struct rss_point){time_ns, footprint->resident});
+    mp_store_rss(rss->store, &row);
 }
 
-void mp_rss_record_last(struct mp_rss *rss, mp_layout *layout, uint64_t time_ns)
+void mp_rss_record(struct mp_rss *rss, const struct mp_rss_reading *reading, uint64_t time_ns)
+{
+    record(rss, reading, RUNNING, time_ns);
+}
+
+void mp_rss_record_last(struct mp_rss *rss, mp_layout *layout, bool is_single_threaded, uint64_t time_ns)
 {
     struct mp_rss_reading reading = mp_rss_begin(rss);
     mp_rss_measure(&reading, layout);
-    mp_rss_record(rss, &reading, time_ns);
+    record(rss, &reading, is_single_threaded ? EXITING_SINGLE_THREADED : EXITING, time_ns);
     mp_rss_reading_clear(&reading);
 }

@@ -6,11 +6,11 @@ enum {
     MIN_INTERVAL_NS = 10000000,
     MAX_INTERVAL_NS = 1000000000,
     INTERVALS_A_RUN = 64,
-    REST_FACTOR = 100,           /* the least pause after a round, in multiples of its processor time */
-    SMALL_HEAP_BLOCKS = 1 << 15, /* the most that were ever live, which bounds the free chunks */
+    REST_FACTOR = 100, /* the least pause after a round, in multiples of its processor time */
 };
 
-struct visit {
+/* One process in one round. */
+struct process_reading {
     uint32_t process_id;
     pid_t pid;
     struct mp_rss_reading reading;
@@ -23,7 +23,7 @@ struct mp_survey {
     struct mp_recording *recording;
     GThreadPool *surveyor;
     _Atomic enum stage stage;
-    GArray *visits;
+    GArray *readings;
     uint64_t due_ns, cost_ns;
 };
 
@@ -39,27 +39,27 @@ static void measure(void *data, void *unused)
     (void)unused;
     struct mp_survey *survey = data;
     uint64_t start_ns = thread_cpu_ns();
-    for (guint i = 0; i < survey->visits->len; i++) {
-        struct visit *visit = &g_array_index(survey->visits, struct visit, i);
-        g_autoptr(mp_layout) layout = mp_layout_read(visit->pid);
-        mp_rss_measure(&visit->reading, layout);
+    for (guint i = 0; i < survey->readings->len; i++) {
+        struct process_reading *entry = &g_array_index(survey->readings, struct process_reading, i);
+        g_autoptr(mp_layout) layout = mp_layout_read(entry->pid);
+        mp_rss_measure(&entry->reading, layout);
     }
     survey->cost_ns += thread_cpu_ns() - start_ns;
     survey->stage = MEASURED;
     mp_collector_wake(survey->recording->control);
 }
 
-static void clear_visit(void *visit)
+static void clear_reading(void *entry)
 {
-    mp_rss_reading_clear(&((struct visit *)visit)->reading);
+    mp_rss_reading_clear(&((struct process_reading *)entry)->reading);
 }
 
 struct mp_survey *mp_survey_new(struct mp_recording *recording)
 {
     struct mp_survey *survey = g_new0(struct mp_survey, 1);
     survey->recording = recording;
-    survey->visits = g_array_new(false, false, sizeof(struct visit));
-    g_array_set_clear_func(survey->visits, clear_visit);
+    survey->readings = g_array_new(false, false, sizeof(struct process_reading));
+    g_array_set_clear_func(survey->readings, clear_reading);
     survey->due_ns = mp_monotonic_ns() + MIN_INTERVAL_NS;
     return survey;
 }
@@ -77,9 +77,10 @@ static void plan(void *data, uint64_t time_ns)
         const struct mp_process *process = running->pdata[i];
         if (!process->identity.proc_pid)
             continue;
-        struct visit visit = {process->identity.id, process->identity.proc_pid, mp_rss_begin(process->rss)};
-        g_array_append_val(survey->visits, visit);
-        if (process->blocks.most > SMALL_HEAP_BLOCKS || mp_ledger_has_gaps(ledger))
+        struct process_reading entry = {process->identity.id, process->identity.proc_pid,
+                                        mp_rss_begin(process->rss)};
+        g_array_append_val(survey->readings, entry);
+        if (!mp_rss_wants_stats(process->rss))
             large_heaps[process->identity.id % MP_LARGE_HEAP_FLAGS] = true;
     }
     for (size_t i = 0; i < MP_LARGE_HEAP_FLAGS; i++)
@@ -97,27 +98,28 @@ static void record(void *data, uint64_t time_ns)
 {
     struct mp_survey *survey = data;
     const GPtrArray *running = mp_processes_running(mp_ledger_processes(survey->recording->ledger));
+    uint64_t start_ns = thread_cpu_ns();
     g_autoptr(GHashTable) by_id = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < running->len; i++) {
         struct mp_process *process = running->pdata[i];
         g_hash_table_insert(by_id, GUINT_TO_POINTER(process->identity.id), process);
     }
-    for (guint i = 0; i < survey->visits->len; i++) {
-        const struct visit *visit = &g_array_index(survey->visits, struct visit, i);
-        const struct mp_process *process = g_hash_table_lookup(by_id, GUINT_TO_POINTER(visit->process_id));
+    for (guint i = 0; i < survey->readings->len; i++) {
+        const struct process_reading *entry = &g_array_index(survey->readings, struct process_reading, i);
+        const struct mp_process *process = g_hash_table_lookup(by_id, GUINT_TO_POINTER(entry->process_id));
         if (process)
-            mp_rss_record(process->rss, &visit->reading, time_ns);
+            mp_rss_record(process->rss, &entry->reading, time_ns);
     }
-    g_array_set_size(survey->visits, 0);
+    g_array_set_size(survey->readings, 0);
+    survey->cost_ns += thread_cpu_ns() - start_ns;
+    uint64_t interval_ns = CLAMP(time_ns / INTERVALS_A_RUN, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
+    survey->due_ns = mp_monotonic_ns() + MAX(interval_ns, survey->cost_ns * REST_FACTOR);
     survey->stage = RESTING;
 }
 
 void mp_survey_poll(struct mp_survey *survey, uint64_t monotonic_ns)
 {
     if (survey->stage == MEASURED) {
-        uint64_t elapsed_ns = monotonic_ns - survey->recording->timebase.zero_monotonic_ns;
-        uint64_t interval_ns = CLAMP(elapsed_ns / INTERVALS_A_RUN, MIN_INTERVAL_NS, MAX_INTERVAL_NS);
-        survey->due_ns = monotonic_ns + MAX(interval_ns, survey->cost_ns * REST_FACTOR);
         survey->stage = UNDER_WAY;
         mp_intake_after_events(survey->recording->intake, record, survey);
     } else if (survey->stage == RESTING && monotonic_ns >= survey->due_ns) {

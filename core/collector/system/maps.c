@@ -53,6 +53,11 @@ GArray *mp_maps_read(pid_t pid)
     return maps;
 }
 
+bool mp_mapping_is_anonymous(const struct mp_mapping *mapping)
+{
+    return !mapping->inode && (!mapping->path[0] || g_str_has_prefix(mapping->path, "[anon:"));
+}
+
 static int compare_address(const void *key, const void *element)
 {
     uint64_t address = *(const uint64_t *)key;

@@ -16,6 +16,9 @@ struct mp_mapping {
 /* An array of struct mp_mapping in order of address; empty if they may not be read. */
 GArray *mp_maps_read(pid_t pid);
 
+/* Not the stack, nor the memory below the program break. */
+bool mp_mapping_is_anonymous(const struct mp_mapping *mapping);
+
 /* NULL if nothing is mapped there. */
 const struct mp_mapping *mp_maps_find(const GArray *maps, uint64_t address);
 

@@ -1,0 +1,39 @@
+/*
+ * glibc keeps a thread's descriptor at the top of its stack, and gives the kernel an address in it: that of
+ * the list of robust mutexes. Further on are the start and the size of the stack. Their offset differs
+ * between versions, but no other two neighbouring words describe whole pages that end just above the
+ * descriptor.
+ */
+#include "core/collector/memory/thread_stacks.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/collector/system/tasks.h"
+
+enum { DESCRIPTOR_WORDS = 256, MAX_BYTES_ABOVE = 64 << 10 };
+
+static struct mp_span find_stack(struct mp_remote *remote, pid_t tid)
+{
+    uint64_t head = 0, words[DESCRIPTOR_WORDS];
+    size_t head_bytes;
+    if (syscall(SYS_get_robust_list, tid, &head, &head_bytes) != 0 || !head)
+        return (struct mp_span){0};
+    mp_remote_read(remote, head, words, sizeof words);
+    for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
+        struct mp_span stack = {words[i], words[i] + words[i + 1]};
+        if (stack.start && stack.start % remote->page_bytes == 0 && stack.start < head && head < stack.end &&
+            stack.end - head <= MAX_BYTES_ABOVE)
+            return stack;
+    }
+    return (struct mp_span){0};
+}
+
+void mp_thread_stacks_find(struct mp_remote *remote, GArray *stacks)
+{
+    if (remote->footprint.thread_count < 2)
+        return;
+    g_autoptr(GArray) tids = mp_tasks_list(remote->tid);
+    for (guint i = 0; i < tids->len; i++)
+        mp_address_set_add(stacks, find_stack(remote, g_array_index(tids, pid_t, i)));
+}
