@@ -3,9 +3,13 @@
 #include <string.h>
 
 #include "query/analysis/busiest.h"
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/cut_stacks.h"
 #include "query/analysis/diff.h"
 #include "query/analysis/leaks.h"
 #include "query/analysis/peak.h"
+#include "query/analysis/resident.h"
+#include "query/analysis/soundness.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
 
@@ -22,6 +26,7 @@ static void clear_verdict(void *data)
     struct mp_verdict *verdict = data;
     g_free(verdict->subject);
     g_free(verdict->detail);
+    g_free(verdict->doubt);
     g_clear_pointer(&verdict->culprits, g_array_unref);
 }
 
@@ -38,6 +43,48 @@ static struct mp_verdict *add_verdict(const struct budget *budget, char *subject
     struct mp_verdict verdict = {.subject = subject, .is_bytes = mp_measure_is_bytes(budget->measure)};
     g_array_append_val(budget->verdicts, verdict);
     return &g_array_index(budget->verdicts, struct mp_verdict, budget->verdicts->len - 1);
+}
+
+/* Takes `doubt`, which may be NULL. Only the first is kept. */
+static void add_doubt(struct mp_verdict *verdict, char *doubt)
+{
+    if (verdict->doubt || verdict->actual > verdict->limit)
+        g_free(doubt);
+    else
+        verdict->doubt = doubt;
+}
+
+static enum mp_claim claim_of(const struct budget *budget)
+{
+    if (budget->check->heap_only)
+        return MP_CLAIM_SEEN_HEAP;
+    enum mp_measure measure = budget->measure;
+    bool is_traffic = measure == MP_MEASURE_BYTES || measure == MP_MEASURE_COUNT ||
+                      measure == MP_MEASURE_FREED || measure == MP_MEASURE_CPU;
+    return is_traffic ? MP_CLAIM_ALLOCATIONS : MP_CLAIM_MEMORY;
+}
+
+/* Stacks that were cut short of the function that --function names may belong in the figure. */
+static void doubt_cut_stacks(const struct budget *budget, const mp_scope *scope, struct mp_verdict *verdict,
+                             GError **error)
+{
+    g_autofree char *missed = mp_describe_undecided(scope, budget->measure, error);
+    mp_scope undecided = mp_scope_of_undecided(scope);
+    g_autoptr(GArray) totals = missed ? mp_stack_totals(&undecided, budget->measure, error) : NULL;
+    int64_t most = verdict->actual;
+    mp_add(&most, totals ? mp_totals_sum(totals) : 0);
+    if (most > verdict->limit)
+        add_doubt(verdict, g_steal_pointer(&missed));
+}
+
+/* Looks for reasons why the verdict's figure for `scope` may be too low. */
+static void doubt_figure(const struct budget *budget, const mp_scope *scope, struct mp_verdict *verdict,
+                         GError **error)
+{
+    if (*error || verdict->actual > verdict->limit)
+        return;
+    add_doubt(verdict, mp_doubt_claim(scope, claim_of(budget), error));
+    doubt_cut_stacks(budget, scope, verdict, error);
 }
 
 static bool parse_limit(const struct budget *budget, int64_t *limit, GError **error)
@@ -98,9 +145,9 @@ static void judge_lost(const struct budget *budget, GError **error)
         g_array_sort(totals, largest_first);
         verdict->culprits = g_steal_pointer(&totals);
         verdict->detail = g_steal_pointer(&unknown);
-    } else if (unknown) {
-        mp_fail(error, "%s", unknown);
     }
+    doubt_figure(budget, budget->check->scope, verdict, error);
+    add_doubt(verdict, g_steal_pointer(&unknown));
     if (!verdict->detail && suppressed.blocks > 0)
         verdict->detail = g_strdup_printf("%s more suppressed", mp_bytes(suppressed.bytes).text);
 }
@@ -121,7 +168,7 @@ static mp_scope *named_scope(const struct budget *budget, bool is_zone, GError *
 /* A window can leave a pause out, but not the blocks from it that are still held. */
 static bool require_whole_heap(const mp_scope *scope, GError **error)
 {
-    if (mp_sql_integer(scope->db, error, "SELECT paused_ns FROM capture") > 0)
+    if (mp_capture_facts_read(scope->db, error).paused_ns > 0)
         mp_fail(error, "the peak of %s lacks what was allocated while recording was paused",
                 mp_capture_path(scope->capture));
     return !*error;
@@ -141,6 +188,69 @@ static void judge_peak(const struct budget *budget, GError **error)
         verdict->detail = g_strdup_printf("at %s", mp_duration(peak.time_ns).text);
         verdict->culprits = mp_peak_totals(scope, &peak, error);
     }
+    doubt_figure(budget, scope, verdict, error);
+}
+
+static void judge_rss(const struct budget *budget, GError **error)
+{
+    const mp_scope *scope = budget->check->scope;
+    struct mp_verdict *verdict = add_verdict(budget, g_strdup("RSS"));
+    if (!parse_limit(budget, &verdict->limit, error) || !mp_resident_allows(budget->check->criteria, error))
+        return;
+    g_autoptr(GArray) processes = mp_resident_read(scope, error);
+    const struct mp_resident_process *largest = mp_resident_largest(processes);
+    if (!largest) {
+        add_doubt(verdict, g_strdup_printf("resident memory was not measured%s",
+                                           mp_scope_has_window(scope) ? " in that window" : ""));
+        return;
+    }
+    verdict->actual = largest->peak_rss_bytes;
+    if (processes->len > 1)
+        verdict->detail = g_strdup_printf("pid %" G_GINT64_FORMAT ": %.60s", largest->pid, largest->command);
+    if (verdict->actual > verdict->limit)
+        verdict->culprits = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
+    add_doubt(verdict, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
+}
+
+/* As in `leaks`, a window asks for what it left behind at its end. */
+static enum mp_measure unfreed_measure(const mp_scope *scope)
+{
+    return mp_scope_has_window(scope) ? MP_MEASURE_RETAINED : MP_MEASURE_UNFREED;
+}
+
+/* Those of `totals`, which may be NULL, that are of tracked blocks, or else the others. */
+static GArray *totals_if_tracked(const GArray *totals, bool tracked)
+{
+    GArray *chosen = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
+    for (guint i = 0; totals && i < totals->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+        g_array_append_vals(chosen, total, total->tracked == tracked);
+    }
+    return chosen;
+}
+
+static void judge_tracked_unfreed(const struct budget *budget, GError **error)
+{
+    struct mp_verdict *verdict =
+        add_verdict(budget, g_strconcat("tracked and never freed", budget->name ? " in pool " : NULL,
+                                        budget->name, NULL));
+    g_autoptr(mp_scope) scope =
+        parse_limit(budget, &verdict->limit, error) ? named_scope(budget, false, error) : NULL;
+    if (!scope)
+        return;
+    if (budget->check->criteria->untracked)
+        mp_fail(error, "it cannot be combined with --untracked");
+    g_autoptr(GArray) allocated = mp_stack_totals(scope, MP_MEASURE_COUNT, error);
+    if (!allocated || mp_totals_tracked(allocated) == 0)
+        mp_fail(error, "no block was reported with memprof_track_alloc%s",
+                mp_scope_is_everything(scope) ? "" : " there");
+    g_autoptr(GArray) totals = mp_stack_totals(scope, unfreed_measure(scope), error);
+    g_autoptr(GArray) tracked = totals_if_tracked(totals, true);
+    verdict->actual = mp_totals_sum(tracked);
+    if (verdict->actual > verdict->limit)
+        verdict->culprits = g_steal_pointer(&tracked);
+    add_doubt(verdict, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
+    doubt_cut_stacks(budget, scope, verdict, error);
 }
 
 /* Per call of the zone, if the budget names one; otherwise per frame. */
@@ -158,6 +268,7 @@ static void judge_busiest(const struct budget *budget, GError **error)
                       scope, budget->measure, budget->check->warm_up_frames, &busiest, error))
         return;
     verdict->actual = busiest.value;
+    doubt_figure(budget, scope, verdict, error);
     if (busiest.over == 0) {
         verdict->detail =
             g_strdup_printf("%s %s%s", mp_count(busiest.count).text, unit, mp_plural(busiest.count));
@@ -183,21 +294,15 @@ static bool parse_growth_limit(const struct budget *budget, int64_t baseline, in
     return true;
 }
 
-/* Adds one side's totals to `table`, and returns their sum. */
-static int64_t measure_side(const struct budget *budget, const mp_scope *scope, mp_site_table *table,
+/* One capture's totals. `*unknown` is as for lost_totals. */
+static GArray *measure_side(const struct budget *budget, const mp_scope *scope, char **unknown,
                             GError **error)
 {
-    g_autofree char *unknown = NULL;
     struct mp_leak_sum suppressed;
-    g_autoptr(GArray) totals = budget->measure == MP_MEASURE_LOST
-                                   ? lost_totals(budget->check, scope, &unknown, &suppressed, error)
-                                   : mp_stack_totals(scope, budget->measure, error);
-    if (unknown)
-        mp_fail(error, "%s", unknown);
     if (budget->measure == MP_MEASURE_PEAK)
         require_whole_heap(scope, error);
-    mp_site_table_add(table, totals);
-    return totals ? mp_totals_sum(totals) : 0;
+    return budget->measure == MP_MEASURE_LOST ? lost_totals(budget->check, scope, unknown, &suppressed, error)
+                                              : mp_stack_totals(scope, budget->measure, error);
 }
 
 static GArray *grown_stacks(const struct mp_diff_request *request, GError **error)
@@ -214,25 +319,53 @@ static GArray *grown_stacks(const struct mp_diff_request *request, GError **erro
     return grown;
 }
 
-static void judge_growth_of_measure(const struct budget *budget, GError **error)
+static struct mp_verdict *compare_totals(const struct budget *budget, const GArray *old_totals,
+                                         const GArray *new_totals, const char *label, GError **error)
 {
     const struct mp_check *check = budget->check;
     struct mp_verdict *verdict =
-        add_verdict(budget, g_strconcat("growth of ", mp_measure_name(budget->measure), NULL));
+        add_verdict(budget, g_strconcat("growth of ", mp_measure_name(budget->measure), label, NULL));
+    int64_t before = mp_totals_sum(old_totals), after = mp_totals_sum(new_totals);
+    if (!parse_growth_limit(budget, before, &verdict->limit, error))
+        return verdict;
+    verdict->detail = g_strdup_printf("from %s to %s", mp_measure_quantity(budget->measure, before).text,
+                                      mp_measure_quantity(budget->measure, after).text);
+    verdict->actual = (int64_t)((uint64_t)after - (uint64_t)before);
     g_autoptr(mp_site_table) old_sites = mp_site_table_new();
     g_autoptr(mp_site_table) new_sites = mp_site_table_new();
-    int64_t before = measure_side(budget, check->baseline, old_sites, error);
-    int64_t after = measure_side(budget, check->scope, new_sites, error);
-    if (*error || !parse_growth_limit(budget, before, &verdict->limit, error))
-        return;
-    struct mp_quantity (*show)(int64_t) = verdict->is_bytes ? mp_bytes : mp_count;
-    verdict->detail = g_strdup_printf("from %s to %s", show(before).text, show(after).text);
-    verdict->actual = (int64_t)((uint64_t)after - (uint64_t)before);
+    mp_site_table_add(old_sites, old_totals);
+    mp_site_table_add(new_sites, new_totals);
     struct mp_diff_request request = {.dbs = {check->baseline->db, check->scope->db},
                                       .tables = {old_sites, new_sites},
                                       .measures = &budget->measure};
     if (verdict->actual > verdict->limit)
         verdict->culprits = grown_stacks(&request, error);
+    doubt_figure(budget, check->scope, verdict, error);
+    add_doubt(verdict, mp_doubt_claim(check->baseline, claim_of(budget), error));
+    return verdict;
+}
+
+/* Where the figure for the heap leaves tracked blocks out, any growth of theirs gets a verdict of its own. */
+static void judge_growth_of_measure(const struct budget *budget, GError **error)
+{
+    g_autofree char *old_unknown = NULL;
+    g_autofree char *new_unknown = NULL;
+    g_autoptr(GArray) old_totals = measure_side(budget, budget->check->baseline, &old_unknown, error);
+    g_autoptr(GArray) new_totals = measure_side(budget, budget->check->scope, &new_unknown, error);
+    if (old_unknown)
+        mp_fail(error, "%s", old_unknown);
+    if (*error)
+        return;
+    if (mp_totals_headline(budget->check->scope, budget->measure, new_totals).includes_tracked) {
+        add_doubt(compare_totals(budget, old_totals, new_totals, "", error), g_steal_pointer(&new_unknown));
+        return;
+    }
+    for (int tracked = false; tracked <= true; tracked++) {
+        g_autoptr(GArray) old_part = totals_if_tracked(old_totals, tracked);
+        g_autoptr(GArray) new_part = totals_if_tracked(new_totals, tracked);
+        if (!tracked || mp_totals_sum(new_part) > mp_totals_sum(old_part))
+            compare_totals(budget, old_part, new_part, tracked ? " (tracked)" : "", error);
+    }
 }
 
 static void judge_growth(const struct budget *budget, GError **error)
@@ -240,8 +373,11 @@ static void judge_growth(const struct budget *budget, GError **error)
     struct budget one = *budget;
     if (budget->name && !mp_measure_parse(budget->name, &one.measure, error))
         return;
+    /* A gate counts what every process left, also where it says "live". */
+    if (one.measure == MP_MEASURE_LIVE || one.measure == MP_MEASURE_UNFREED)
+        one.measure = unfreed_measure(budget->check->scope);
     judge_growth_of_measure(&one, error);
-    one.measure = MP_MEASURE_UNFREED;
+    one.measure = unfreed_measure(budget->check->scope);
     if (!budget->name && !*error)
         judge_growth_of_measure(&one, error);
 }
@@ -255,6 +391,8 @@ static const struct {
 } kinds[] = {
     [MP_BUDGET_LOST] = {judge_lost, MP_MEASURE_LOST, NAME_NONE},
     [MP_BUDGET_PEAK] = {judge_peak, MP_MEASURE_PEAK, NAME_OPTIONAL},
+    [MP_BUDGET_RSS] = {judge_rss, MP_MEASURE_PEAK, NAME_NONE},
+    [MP_BUDGET_TRACKED_UNFREED] = {judge_tracked_unfreed, MP_MEASURE_UNFREED, NAME_OPTIONAL},
     [MP_BUDGET_FRAME_ALLOCS] = {judge_busiest, MP_MEASURE_COUNT, NAME_NONE},
     [MP_BUDGET_FRAME_BYTES] = {judge_busiest, MP_MEASURE_BYTES, NAME_NONE},
     [MP_BUDGET_ZONE_ALLOCS] = {judge_busiest, MP_MEASURE_COUNT, NAME_NEEDED},
@@ -272,13 +410,23 @@ static void forget_gap(const mp_scope *scope)
 static void require_no_gap(const mp_scope *scope, GError **error)
 {
     g_autofree char *gap = scope ? mp_capture_take_notice(scope->capture) : NULL;
-    if (gap && scope->from_ns < mp_sql_integer(scope->db, error, "SELECT dropped_before_ns FROM capture"))
+    if (gap && scope->from_ns < mp_capture_facts_read(scope->db, error).dropped_before_ns)
         mp_fail(error, "%s: %s", mp_capture_path(scope->capture), gap);
+}
+
+/* RSS is measured whatever is recorded. */
+static bool require_fit(const mp_scope *scope, enum mp_budget_kind kind, GError **error)
+{
+    return mp_require_whole_run(scope, error) &&
+           (kind == MP_BUDGET_RSS || mp_require_every_allocation(scope, error));
 }
 
 bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
                      GArray *verdicts, GError **error)
 {
+    if (!require_fit(check->scope, kind, error) ||
+        (kind == MP_BUDGET_GROWTH && !require_fit(check->baseline, kind, error)))
+        return false;
     forget_gap(check->scope);
     forget_gap(check->baseline);
     g_autofree char *copy = g_strdup(text);

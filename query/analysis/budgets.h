@@ -5,13 +5,15 @@
 #include "query/analysis/totals.h"
 
 enum mp_budget_kind {
-    MP_BUDGET_LOST,         /* SIZE */
-    MP_BUDGET_PEAK,         /* [POOL=]SIZE */
-    MP_BUDGET_FRAME_ALLOCS, /* N */
-    MP_BUDGET_FRAME_BYTES,  /* SIZE */
-    MP_BUDGET_ZONE_ALLOCS,  /* ZONE=N */
-    MP_BUDGET_ZONE_BYTES,   /* ZONE=SIZE */
-    MP_BUDGET_GROWTH,       /* [MEASURE=]AMOUNT, or a percentage */
+    MP_BUDGET_LOST,            /* SIZE */
+    MP_BUDGET_PEAK,            /* [POOL=]SIZE */
+    MP_BUDGET_RSS,             /* SIZE */
+    MP_BUDGET_TRACKED_UNFREED, /* [POOL=]SIZE */
+    MP_BUDGET_FRAME_ALLOCS,    /* N */
+    MP_BUDGET_FRAME_BYTES,     /* SIZE */
+    MP_BUDGET_ZONE_ALLOCS,     /* ZONE=N */
+    MP_BUDGET_ZONE_BYTES,      /* ZONE=SIZE */
+    MP_BUDGET_GROWTH,          /* [MEASURE=]AMOUNT, or a percentage */
     MP_BUDGET_KINDS,
 };
 
@@ -21,11 +23,13 @@ struct mp_check {
     const mp_scope *baseline;           /* NULL unless growth is judged */
     char *const *suppression_files;     /* as for mp_leaks_find */
     int64_t warm_up_frames;
+    bool heap_only; /* budgets may pass although memory is known to lie elsewhere */
 };
 
 struct mp_verdict {
     char *subject; /* what was measured: "peak of pool image" */
     char *detail;  /* or NULL */
+    char *doubt;   /* why a budget that looks kept may not be, or NULL */
     bool is_bytes;
     int64_t limit, actual;
     GArray *culprits; /* struct mp_stack_total, largest first; NULL if the budget was kept */
@@ -34,7 +38,7 @@ struct mp_verdict {
 /* An empty GArray of struct mp_verdict that owns what they point to. */
 GArray *mp_verdicts_new(void);
 
-/* Adds the verdicts on one budget. It fails if the capture cannot show whether the budget was kept. */
+/* Adds the verdicts on one budget. It fails if the budget is wrong, or the capture is unfit to be judged. */
 bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
                      GArray *verdicts, GError **error);
 

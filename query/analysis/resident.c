@@ -1,5 +1,7 @@
 #include "query/analysis/resident.h"
 
+#include "query/text/error.h"
+
 /* Of a process's RSS beyond its heap: as much is ordinary, in anonymous memory and with files. */
 enum { ORDINARY_ANONYMOUS_BYTES = 8 << 20, ORDINARY_BYTES = 32 << 20 };
 
@@ -11,6 +13,12 @@ const struct mp_resident_part_name mp_resident_part_names[MP_RESIDENT_PARTS] = {
     {"files", "file_bytes", "code and mapped files; the kernel can drop these"},
     {"memprof", "memprof_bytes", "not there in an unrecorded run"},
 };
+
+bool mp_resident_allows(const struct mp_criteria *criteria, GError **error)
+{
+    return !(criteria->pools || criteria->threads || criteria->zones || criteria->functions) ||
+           mp_fail(error, "resident memory belongs to a whole process: only --process and a window apply");
+}
 
 /* A damaged capture may hold any number, and sums of these must not overflow. */
 static int64_t next_number(mp_statement *row, int *column)

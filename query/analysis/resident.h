@@ -43,6 +43,9 @@ struct mp_resident_process {
     int64_t unmeasured_mapped_bytes; /* what only mappings explain of such a spike */
 };
 
+/* Fails if the user chose by anything else that narrows a heap. */
+bool mp_resident_allows(const struct mp_criteria *criteria, GError **error);
+
 /* A GArray of the chosen processes that ran in the window and were ever measured, by id. Never NULL. */
 GArray *mp_resident_read(const mp_scope *scope, GError **error);
 

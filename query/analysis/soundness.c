@@ -2,35 +2,18 @@
 
 #include <signal.h>
 
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/uncounted.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
 
-static void require_whole_recording(sqlite3 *db, GError **error)
-{
-    g_autoptr(mp_statement) capture =
-        mp_sql_prepare(db, error, "SELECT state, lost_events, sample_bytes FROM capture");
-    if (!mp_sql_next(capture, error))
-        mp_fail(error, "the capture is damaged: it does not say how it ended");
-    else if (g_str_equal(mp_sql_text(capture, 0), "running"))
-        mp_fail(error, "the program is still being recorded");
-    else if (!g_str_equal(mp_sql_text(capture, 0), "complete"))
-        mp_fail(error, "the capture was interrupted, and holds only a part of the run");
-    else if (sqlite3_column_int64(capture, 1) != 0)
-        mp_fail(error, "%s events were lost", mp_count(sqlite3_column_int64(capture, 1)).text);
-    else if (sqlite3_column_int64(capture, 2) != 0)
-        mp_fail(error, "it holds only estimates: record without --sample");
-}
+#define CANNOT_CHECK "%s cannot be checked: "
 
-static void require_program_seen(sqlite3 *db, GError **error)
+/* The detail of a problem of one of those kinds, which are a list in SQL. NULL if there is none. */
+static char *find_problem(sqlite3 *db, const char *kinds, GError **error)
 {
-    g_autofree char *unseen =
-        mp_sql_string(db, error,
-                      "SELECT coalesce(detail, kind) FROM problem_counts WHERE kind IN"
-                      " ('unprofiled', 'own_allocator', 'lost_events', 'corrupt_ring', 'limit')");
-    if (unseen)
-        mp_fail(error, "%s", unseen);
-    if (!mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE allocator IS NOT NULL"))
-        mp_fail(error, "no process was recorded");
+    return mp_sql_string(db, error, "SELECT coalesce(detail, kind) FROM problem_counts WHERE kind IN (%s)",
+                         kinds);
 }
 
 /* These signals are the usual ways to stop a server. Any other cut the run short. */
@@ -62,14 +45,62 @@ static void require_no_pause(const mp_scope *scope, GError **error)
         mp_fail(error, "recording was paused: choose a stretch that was recorded with --from and --to");
 }
 
-bool mp_require_sound(const mp_scope *scope, GError **error)
+bool mp_require_whole_run(const mp_scope *scope, GError **error)
 {
     if (*error)
         return false;
-    require_whole_recording(scope->db, error);
-    require_program_seen(scope->db, error);
+    enum mp_capture_state state = mp_capture_facts_read(scope->db, error).state;
+    if (state == MP_CAPTURE_RUNNING)
+        mp_fail(error, "the program is still being recorded");
+    else if (state != MP_CAPTURE_COMPLETE)
+        mp_fail(error, "the capture was interrupted, and holds only a part of the run");
+    if (!mp_sql_integer(scope->db, error, "SELECT count(*) FROM processes WHERE allocator IS NOT NULL")) {
+        g_autofree char *why = find_problem(scope->db, "'unprofiled'", error);
+        mp_fail(error, "%s", why ? why : "no process was recorded");
+    }
     require_no_crash(scope->db, error);
-    require_no_pause(scope, error);
-    g_prefix_error(error, "%s cannot be checked: ", mp_capture_path(scope->capture));
+    g_prefix_error(error, CANNOT_CHECK, mp_capture_path(scope->capture));
     return !*error;
+}
+
+bool mp_require_every_allocation(const mp_scope *scope, GError **error)
+{
+    if (*error)
+        return false;
+    struct mp_capture_facts facts = mp_capture_facts_read(scope->db, error);
+    if (facts.lost_events != 0)
+        mp_fail(error, "%s events were lost", mp_count(facts.lost_events).text);
+    else if (facts.sample_bytes != 0)
+        mp_fail(error, "it holds only estimates: record without --sample");
+    g_autofree char *loss = find_problem(scope->db, "'lost_events', 'corrupt_ring', 'limit'", error);
+    if (loss)
+        mp_fail(error, "%s", loss);
+    require_no_pause(scope, error);
+    g_prefix_error(error, CANNOT_CHECK, mp_capture_path(scope->capture));
+    return !*error;
+}
+
+static bool has_allocations(const mp_scope *scope, GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "id", scope->process_ids);
+    return mp_sql_integer(scope->db, error, "SELECT max(total_count) > 0 FROM processes WHERE 1%s",
+                          chosen->str);
+}
+
+char *mp_doubt_claim(const mp_scope *scope, enum mp_claim claim, GError **error)
+{
+    const char *path = mp_capture_path(scope->capture);
+    g_autofree char *why = find_problem(scope->db, "'unprofiled'", error);
+    if (!why && claim >= MP_CLAIM_SEEN_HEAP && !has_allocations(scope, error))
+        why = find_problem(scope->db, "'own_allocator'", error);
+    if (why)
+        return g_strdup_printf(CANNOT_CHECK "%s", path, why);
+    if (claim >= MP_CLAIM_ALLOCATIONS)
+        why = claim == MP_CLAIM_MEMORY ? mp_describe_blind_spot(scope, error)
+                                       : mp_describe_unseen(scope, error);
+    return why ? g_strdup_printf(CANNOT_CHECK
+                                 "%s; --heap-only judges the rest, and --max-rss limits all of it",
+                                 path, why)
+               : NULL;
 }

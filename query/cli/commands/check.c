@@ -1,5 +1,4 @@
 #include "query/analysis/budgets.h"
-#include "query/analysis/soundness.h"
 #include "query/cli/site_list.h"
 
 static struct {
@@ -7,6 +6,7 @@ static struct {
     char **suppressions;
     char *baseline;
     int warm_up;
+    gboolean heap_only;
 } typed;
 
 #define TEXTS G_OPTION_ARG_FILENAME_ARRAY
@@ -15,6 +15,11 @@ static const GOptionEntry options[] = {
                         "Most bytes lost, directly or indirectly", "SIZE"},
     [MP_BUDGET_PEAK] = {"max-peak", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_PEAK],
                         "Highest peak of the heap or of a pool", "[POOL=]SIZE"},
+    [MP_BUDGET_RSS] = {"max-rss", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_RSS],
+                       "Highest resident memory of any one process", "SIZE"},
+    [MP_BUDGET_TRACKED_UNFREED] = {"max-tracked-unfreed", 0, 0, TEXTS,
+                                   &typed.budgets[MP_BUDGET_TRACKED_UNFREED],
+                                   "Most bytes never freed in the program's own allocators", "[POOL=]SIZE"},
     [MP_BUDGET_FRAME_ALLOCS] = {"max-frame-allocs", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_FRAME_ALLOCS],
                                 "Most allocations in any one frame", "N"},
     [MP_BUDGET_FRAME_BYTES] = {"max-frame-bytes", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_FRAME_BYTES],
@@ -25,13 +30,15 @@ static const GOptionEntry options[] = {
                               "Most bytes allocated in one call of a zone", "ZONE=SIZE"},
     [MP_BUDGET_GROWTH] =
         {"max-growth", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_GROWTH],
-         "Most growth over the baseline, such as 1M or 5%; by default of peak and live bytes",
+         "Most growth over the baseline, such as 1M or 5%; by default of peak and unfreed bytes",
          "[MEASURE=]AMOUNT"},
     {"baseline", 0, 0, G_OPTION_ARG_FILENAME, &typed.baseline, "The capture that --max-growth compares with",
      "FILE"},
+    {"heap-only", 0, 0, G_OPTION_ARG_NONE, &typed.heap_only,
+     "Judge the heap that was seen, although memory lies elsewhere", NULL},
     {"warmup", 0, 0, G_OPTION_ARG_INT, &typed.warm_up, "Frame and zone budgets skip the first N frames", "N"},
     {"suppressions", 0, 0, TEXTS, &typed.suppressions,
-     "Leaks that this LeakSanitizer file matches do not count", "FILE"},
+     "Leaks that this LeakSanitizer or valgrind file matches do not count", "FILE"},
     {0},
 };
 
@@ -48,30 +55,52 @@ static bool check_options(GError **error)
     return typed.warm_up >= 0 || mp_fail(error, "--warmup cannot be negative");
 }
 
-static void judge_all(const struct mp_check *check, GArray *verdicts, GError **error)
+/* A budget that is exceeded settles the matter. Otherwise a doubt is an error. */
+static enum mp_status judge_all(const struct mp_check *check, GArray *verdicts, GError **error)
 {
+    g_autofree char *doubt = NULL;
+    bool is_over = false;
     for (int kind = 0; kind < MP_BUDGET_KINDS; kind++) {
         for (char **text = typed.budgets[kind]; text && *text && !*error; text++) {
+            guint next = verdicts->len;
             if (!mp_budget_judge(check, kind, *text, verdicts, error))
                 g_prefix_error(error, "--%s %s: ", options[kind].long_name, *text);
+            for (; next < verdicts->len; next++) {
+                const struct mp_verdict *verdict = &g_array_index(verdicts, struct mp_verdict, next);
+                is_over |= verdict->actual > verdict->limit;
+                if (verdict->doubt && !doubt)
+                    doubt = g_strdup_printf("--%s %s: %s", options[kind].long_name, *text, verdict->doubt);
+            }
         }
     }
+    if (doubt && !is_over)
+        mp_fail(error, "%s", doubt);
+    return is_over ? MP_STATUS_OVER_BUDGET : MP_STATUS_OK;
 }
 
-static void judge(const struct mp_invocation *call, GArray *verdicts, GError **error)
+static enum mp_status judge(const struct mp_invocation *call, GArray *verdicts, GError **error)
 {
-    struct mp_capture *baseline = typed.baseline ? mp_command_open(typed.baseline, error) : NULL;
-    mp_scope *baseline_scope = baseline ? mp_scope_new(baseline, &call->criteria, error) : NULL;
+    /* What is new since the baseline has grown from nothing. */
+    struct mp_criteria of_baseline = call->criteria;
+    of_baseline.allows_missing = true;
+    struct mp_capture *baseline = typed.baseline ? mp_command_open_snapshot(typed.baseline, error) : NULL;
+    mp_scope *baseline_scope = baseline ? mp_scope_new(baseline, &of_baseline, error) : NULL;
     g_prefix_error(error, "the baseline: ");
     struct mp_check check = {.scope = call->scope,
                              .criteria = &call->criteria,
                              .baseline = baseline_scope,
                              .suppression_files = typed.suppressions,
-                             .warm_up_frames = typed.warm_up};
-    if (mp_require_sound(call->scope, error) && (!baseline_scope || mp_require_sound(baseline_scope, error)))
-        judge_all(&check, verdicts, error);
+                             .warm_up_frames = typed.warm_up,
+                             .heap_only = typed.heap_only};
+    enum mp_status status = judge_all(&check, verdicts, error);
     mp_scope_free(baseline_scope);
     mp_capture_close(baseline);
+    return status;
+}
+
+static const char *detail_of(const struct mp_verdict *verdict)
+{
+    return verdict->doubt ? verdict->doubt : verdict->detail;
 }
 
 static void say_verdict(const struct mp_verdict *verdict)
@@ -82,10 +111,13 @@ static void say_verdict(const struct mp_verdict *verdict)
         show = mp_count;
         unit = " B";
     }
-    g_autofree char *detail = verdict->detail ? g_strdup_printf(" (%s)", verdict->detail) : NULL;
-    mp_say(verdict->culprits ? MP_STYLE_BAD : MP_STYLE_GOOD, "%-5s %s: %s%s, budget %s%s%s",
-           verdict->culprits ? "OVER" : "ok", verdict->subject, show(verdict->actual).text, unit,
-           show(verdict->limit).text, unit, detail ? detail : "");
+    g_autofree char *detail = detail_of(verdict) ? g_strdup_printf(" (%s)", detail_of(verdict)) : NULL;
+    mp_say(verdict->culprits || verdict->doubt ? MP_STYLE_BAD : MP_STYLE_GOOD, "%-5s %s: %s%s, budget %s%s%s",
+           verdict->culprits ? "OVER"
+           : verdict->doubt  ? "?"
+                             : "ok",
+           verdict->subject, show(verdict->actual).text, unit, show(verdict->limit).text, unit,
+           detail ? detail : "");
 }
 
 static void print_table(const struct mp_invocation *call, const struct mp_verdict *verdict, GError **error)
@@ -111,10 +143,10 @@ static void write_rows(mp_site_list *list, const struct mp_verdict *verdict, int
     guint count = verdict->culprits ? MIN(verdict->culprits->len, limit) : 0;
     for (guint i = 0; i < MAX(count, 1); i++) {
         mp_rows_text(list->rows, verdict->subject);
-        mp_rows_text(list->rows, verdict->culprits ? "over" : "ok");
+        mp_rows_text(list->rows, verdict->culprits ? "over" : verdict->doubt ? "unknown" : "ok");
         mp_rows_integer(list->rows, verdict->limit);
         mp_rows_integer(list->rows, verdict->actual);
-        mp_rows_text(list->rows, verdict->detail);
+        mp_rows_text(list->rows, detail_of(verdict));
         if (count == 0) {
             mp_rows_skip_rest(list->rows);
             continue;
@@ -128,18 +160,14 @@ static void write_rows(mp_site_list *list, const struct mp_verdict *verdict, int
 static enum mp_status run_check(const struct mp_invocation *call, GError **error)
 {
     g_autoptr(GArray) verdicts = mp_verdicts_new();
-    if (check_options(error))
-        judge(call, verdicts, error);
+    enum mp_status status = check_options(error) ? judge(call, verdicts, error) : MP_STATUS_ERROR;
     if (*error)
         return MP_STATUS_ERROR;
     const char *const *columns = MP_COLUMNS("budget", "status", "limit", "actual", "detail", "amount");
     g_autoptr(mp_site_list) list =
         call->format == MP_FORMAT_TABLE ? NULL : mp_site_list_begin(call, columns, error);
-    enum mp_status status = MP_STATUS_OK;
     for (guint i = 0; i < verdicts->len; i++) {
         const struct mp_verdict *verdict = &g_array_index(verdicts, struct mp_verdict, i);
-        if (verdict->actual > verdict->limit)
-            status = MP_STATUS_OVER_BUDGET;
         if (list)
             write_rows(list, verdict, call->limit);
         else
@@ -155,12 +183,12 @@ const struct mp_command mp_command_check = {
     .description =
         "Any budget may be repeated. The status is 0 if all are kept, 1 if one is exceeded, and 2 if\n"
         "the capture cannot tell: it is damaged, unfinished, sampled or paused, the program crashed\n"
-        "or could not be seen, or a pool or zone is unknown.",
+        "or could not be seen, more memory lies outside the heap than in it, or a pool or zone is unknown.",
     .example = "memprof check app.db --max-lost 0 --max-peak 512M --max-peak image=64M\n"
                "memprof check game.db --warmup 60 --max-frame-allocs 0\n"
                "memprof check new.db --baseline old.db --max-growth 5%",
     .options = options,
-    .traits = MP_ANALYSIS | MP_PRINTS_STACKS,
+    .traits = MP_ANALYSIS | MP_PRINTS_STACKS | MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_check,
