@@ -27,7 +27,7 @@ def pick(found: list[Row], *columns: str) -> list[tuple[object, ...]]:
 def test_pools(game: Capture) -> None:
     assert rows(game, "pools", "--pool", "vertex") == [
         {"pool": "vertex", "live_bytes": 5120, "live_count": 20, "peak_bytes": 5120, "total_bytes": 5120,
-         "total_count": 20}]
+         "total_count": 20, "unfreed_bytes": 5120, "unfreed_count": 20, "tracked": 0}]
     assert pick(rows(game, "pools", "--frames", "9-10"), "pool", "total_bytes", "live_bytes") == [
         ("image", 1500000, 0), ("heap", 4 * 64 + 48, 0), ("vertex", 512, 512)]
     assert "1.43 MiB" in text(game, "pools")
@@ -123,15 +123,15 @@ def test_top_functions_and_trees(game: Capture) -> None:
     functions = rows(game, "top", "--functions", "--pool", "image")
     assert pick(functions, "function", "self_bytes", "total_bytes") == [
         ("decode_image", 1000000, 1000000), ("scale_image", 500000, 500000), ("hitch", 0, 1500000),
-        ("update", 0, 1500000)]
+        ("main", 0, 1500000), ("play_frame", 0, 1500000), ("update", 0, 1500000)]
     callees = rows(game, "top", "--tree", "callees", "--pool", "image")
     assert pick(callees, "depth", "function", "bytes") == [
-        (0, "update", 1500000), (1, "hitch", 1500000), (2, "decode_image", 1000000),
-        (2, "scale_image", 500000)]
+        (0, "main", 1500000), (1, "play_frame", 1500000), (2, "update", 1500000), (3, "hitch", 1500000),
+        (4, "decode_image", 1000000), (4, "scale_image", 500000)]
     callers = rows(game, "top", "--tree", "callers", "--by", "count", "--function", "scratch", "-n", "2")
     assert pick(callers, "depth", "function", "count") == [
-        (0, "scratch", 46), (1, "every_frame", 40), (2, "update", 40), (1, "mix_audio", 4), (2, "main", 4),
-        (1, "[1 more]", 2)]
+        (0, "scratch", 46), (1, "every_frame", 40), (2, "update", 40), (3, "play_frame", 40), (4, "main", 40),
+        (1, "mix_audio", 4), (2, "main", 4), (1, "[1 more]", 2)]
     assert "├ hitch" in text(game, "top", "--tree", "callees")
 
 

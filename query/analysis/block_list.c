@@ -112,7 +112,7 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
     g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
 
     /* Each slice of ids is read with a filter that the slices before it have narrowed. */
-    uint64_t first_id = 0, slice_ids = MP_BLOCK_ROWS;
+    uint64_t first_id = 0, slice_ids = MP_PARTITION_IDS;
     uint64_t last_id = mp_sql_integer(scope->db, error,
                                       "SELECT max(last_id, 0) FROM allocation_chunks"
                                       " ORDER BY first_id DESC LIMIT 1");

@@ -3,7 +3,7 @@
 #define MP_ANALYSIS_BLOCKS_H
 
 #include "core/store/estimate.h"
-#include "query/analysis/leaks.h"
+#include "core/store/leak_kind.h"
 #include "query/analysis/scope.h"
 #include "query/tables/accounts.h"
 
@@ -21,13 +21,17 @@ typedef struct mp_blocks {
     const struct mp_account *accounts; /* by id */
     bool *chosen_rows;                 /* one for each of `chunk` */
     uint64_t sample_bytes;
-    struct mp_block_choice *choice;
+    struct mp_block_walk *walk;
 } mp_blocks;
 
 /* Matches the times in the scope's window in that column. */
 struct mp_filter mp_filter_window(const mp_scope *scope, int column);
 
-/* The scope's window plays no part except through `filter`. Failures, also later ones, go to `error`. */
+/*
+ * The scope's window plays no part except through `filter`. If that asks when blocks end or are freed,
+ * --process goes by their holder at its as_of_ns, and otherwise by the process that allocated them.
+ * Failures, also later ones, go to `error`.
+ */
 mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter, GError **error);
 
 /* Starts again with another filter, which costs less than a new walk. */
@@ -77,7 +81,18 @@ static inline struct mp_amount mp_block_amount(mp_blocks *blocks)
     return (struct mp_amount){estimate.bytes, estimate.count};
 }
 
-/* For a block that was never freed. */
+/* The first of its moves and handovers, in order of time. Sets *end after the last. */
+static inline const struct mp_transfer *mp_block_transfers(mp_blocks *blocks, const struct mp_transfer **end)
+{
+    const struct mp_history *history = mp_scan_history(blocks->scan);
+    *end = NULL;
+    return history ? mp_history_of(history, mp_block_get(blocks, MP_ALLOCATION_ID), end) : NULL;
+}
+
+/* Whether the scope chooses the block while it has that account and that holder. Loads the account. */
+bool mp_block_is_chosen_as(mp_blocks *blocks, uint64_t account_id, uint64_t process_id);
+
+/* For a block that was never freed. Both go by its last holder. */
 enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks);
 bool mp_block_is_live(mp_blocks *blocks);
 

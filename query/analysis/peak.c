@@ -1,97 +1,181 @@
 #include "query/analysis/peak.h"
 
-#include "query/analysis/blocks.h"
-#include "query/analysis/releases.h"
+#include "query/analysis/gauges.h"
+#include "query/analysis/intervals.h"
+#include "query/analysis/tracked.h"
+#include "query/text/error.h"
 
-struct level {
-    struct mp_peak peak; /* first, so that a level can be handed out as its peak */
-    int64_t bytes;
+static const struct mp_peak no_peak = {.summary_id = -1};
+
+/* What the summary tier can say about a scope. */
+struct recorded {
+    const mp_scope *scope;
+    bool fits;                 /* no filter goes by thread, process, zone or function */
+    GHashTable *tracked_pools; /* under --untracked */
 };
 
-static struct level *level_for(GHashTable *levels, int64_t pool_id)
+static enum mp_tracked_share share_left_out(const struct recorded *recorded, int64_t pool_id)
 {
-    struct level *level = g_hash_table_lookup(levels, GSIZE_TO_POINTER(pool_id));
-    if (!level) {
-        level = g_new0(struct level, 1);
-        level->peak.summary_id = -1;
-        g_hash_table_insert(levels, GSIZE_TO_POINTER(pool_id), level);
-    }
-    return level;
+    return recorded->tracked_pools ? mp_tracked_share_of(recorded->tracked_pools, pool_id) : MP_TRACKED_NONE;
 }
 
-/* Replays the chosen blocks. Unless `by_pool`, they all add to the level 0. */
-static void replay(const mp_scope *scope, bool by_pool, GHashTable *levels, GError **error)
+/* Whether the collector's gauge with that id counted just the chosen blocks of its pool, or of the heap. */
+static bool is_recorded(const struct recorded *recorded, int64_t pool_id)
 {
-    struct mp_filter filter = mp_filter_all();
-    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
-    mp_filter_narrow(&filter, MP_ALLOCATION_END_NS, scope->from_ns + 1, MP_NEVER_NS);
-    g_autoptr(mp_releases) queue = mp_releases_new();
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
-    struct level *level = NULL;
-    for (int64_t level_id = 0; mp_blocks_next(blocks);) {
-        if (blocks->account->tracked && !by_pool && !scope->pool_ids)
-            continue;
-        int64_t id = by_pool ? blocks->account->pool_id : 0;
-        if (!level || id != level_id) {
-            level_id = id;
-            level = level_for(levels, id);
-        }
-        int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
-        int64_t end_ns = mp_block_get(blocks, MP_ALLOCATION_END_NS);
-        int64_t bytes = mp_block_amount(blocks).bytes;
-        for (struct mp_release due; mp_releases_pop(queue, now_ns, &due);)
-            mp_add(&((struct level *)due.owner)->bytes, -due.bytes);
-        mp_add(&level->bytes, bytes);
-        if (end_ns < scope->to_ns)
-            mp_releases_push(queue, (struct mp_release){end_ns, bytes, level});
-        if (level->bytes > level->peak.bytes) {
-            level->peak.bytes = level->bytes;
-            level->peak.time_ns = MAX(now_ns, scope->from_ns);
-            level->peak.allocation_id = now_ns < scope->from_ns ? 0 : mp_block_get(blocks, MP_ALLOCATION_ID);
-        }
+    return recorded->fits && pool_id >= 0 && share_left_out(recorded, pool_id) == MP_TRACKED_NONE;
+}
+
+/* False if it takes a replay. */
+static bool read_peak(const struct recorded *recorded, int64_t pool_id, struct mp_peak *peak, GError **error)
+{
+    const mp_scope *scope = recorded->scope;
+    *peak = no_peak;
+    if (!is_recorded(recorded, pool_id))
+        return share_left_out(recorded, pool_id) == MP_TRACKED_ALL;
+    g_autoptr(mp_statement) row = mp_sql_prepare(scope->db, error,
+                                                 "SELECT peak_ns, coalesce(peak_bytes, %d), allocation_id,"
+                                                 " account_id FROM peak_moments WHERE pool_id = %lld",
+                                                 MP_UNKNOWN_PEAK, (long long)pool_id);
+    if (!mp_sql_next(row, error))
+        return true;
+    *peak = (struct mp_peak){.time_ns = sqlite3_column_int64(row, 0),
+                             .bytes = sqlite3_column_int64(row, 1),
+                             .allocation_id = sqlite3_column_int64(row, 2),
+                             .summary_id = pool_id,
+                             .account_id = sqlite3_column_int64(row, 3)};
+    if (peak->bytes == MP_UNKNOWN_PEAK)
+        return !mp_scope_has_window(scope);
+    return peak->time_ns >= scope->from_ns && peak->time_ns < scope->to_ns;
+}
+
+/* Adds an entry for each chosen pool, and lists those that take a replay. */
+static void read_pool_peaks(const struct recorded *recorded, mp_peaks *peaks, GArray *to_replay,
+                            GError **error)
+{
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "id", recorded->scope->pool_ids);
+    g_autoptr(mp_statement) row =
+        mp_sql_prepare(recorded->scope->db, error, "SELECT id FROM pool_totals WHERE 1%s", chosen->str);
+    while (mp_sql_next(row, error)) {
+        int64_t id = sqlite3_column_int64(row, 0);
+        struct mp_peak *peak = g_new(struct mp_peak, 1);
+        g_hash_table_insert(peaks->by_pool, GSIZE_TO_POINTER(id), peak);
+        if (!read_peak(recorded, id, peak, error))
+            g_array_append_val(to_replay, id);
     }
 }
 
-/* Takes the recorded peaks with these ids. False if they do not answer for the scope. */
-static bool read_recorded(const mp_scope *scope, const char *ids, GHashTable *levels, GError **error)
+static void read_intervals(const mp_scope *scope, int64_t pool_id, GArray *intervals, GError **error)
 {
-    if (scope->thread_ids || scope->place_ids || scope->functions || (scope->untracked && scope->pool_ids))
-        return false;
-    g_autoptr(mp_statement) recorded = mp_sql_prepare(
-        scope->db, error,
-        "SELECT peak_ns, peak_bytes, allocation_id, pool_id FROM peak_moments WHERE pool_id IN (%s)", ids);
-    while (mp_sql_next(recorded, error)) {
-        struct mp_peak peak = {sqlite3_column_int64(recorded, 0), sqlite3_column_int64(recorded, 1),
-                               sqlite3_column_int64(recorded, 2), sqlite3_column_int64(recorded, 3)};
-        if (peak.time_ns < scope->from_ns || peak.time_ns >= scope->to_ns) {
-            g_hash_table_remove_all(levels);
-            return false;
-        }
-        level_for(levels, peak.summary_id)->peak = peak;
+    g_autofree char *pool_ids = g_strdup_printf("%" G_GINT64_FORMAT, pool_id);
+    mp_scope onwards = {.db = scope->db, .pool_ids = pool_ids, .from_ns = scope->from_ns, .to_ns = INT64_MAX};
+    g_autoptr(mp_statement) rows = mp_pool_intervals_begin(&onwards, error);
+    struct mp_pool_interval row = {0};
+    while (row.end_ns < scope->to_ns && mp_pool_intervals_next(rows, &row, error))
+        g_array_append_val(intervals,
+                           ((struct mp_interval_peak){MIN(row.end_ns, scope->to_ns), row.peak_bytes}));
+}
+
+static void replay(const mp_scope *scope, mp_peaks *peaks, bool for_whole, const GArray *pool_ids,
+                   GError **error)
+{
+    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, false, error);
+    for (guint i = 0; for_whole && i < peaks->intervals->len; i++) {
+        struct mp_interval_peak *interval = &g_array_index(peaks->intervals, struct mp_interval_peak, i);
+        mp_gauges_advance(gauges, interval->end_ns);
+        interval->bytes = mp_gauges_close_interval(gauges, 0).peak_bytes;
     }
-    return true;
+    mp_gauges_advance(gauges, INT64_MAX);
+    if (for_whole)
+        peaks->whole = mp_gauges_peak(gauges, 0);
+    for (guint i = 0; i < pool_ids->len; i++) {
+        int64_t id = g_array_index(pool_ids, int64_t, i);
+        *(struct mp_peak *)g_hash_table_lookup(peaks->by_pool, GSIZE_TO_POINTER(id)) =
+            mp_gauges_peak(gauges, id);
+    }
+}
+
+mp_peaks *mp_peaks_find(const mp_scope *scope, unsigned parts, GError **error)
+{
+    mp_peaks *peaks = g_new(mp_peaks, 1);
+    *peaks = (mp_peaks){.whole = no_peak,
+                        .intervals = g_array_new(FALSE, FALSE, sizeof(struct mp_interval_peak)),
+                        .by_pool = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    g_autoptr(GHashTable) tracked_pools = scope->untracked ? mp_tracked_pools(scope->db, error) : NULL;
+    struct recorded recorded = {scope, !scope->thread_ids && !scope->place_ids && !scope->functions,
+                                tracked_pools};
+    int64_t whole_id = mp_scope_single_pool(scope);
+    bool replays_whole = parts & (MP_PEAK_OF_WHOLE | MP_PEAKS_OF_INTERVALS) &&
+                         !read_peak(&recorded, whole_id, &peaks->whole, error);
+    if (parts & MP_PEAKS_OF_INTERVALS && (replays_whole || peaks->whole.bytes > 0))
+        read_intervals(scope, replays_whole ? 0 : whole_id, peaks->intervals, error);
+    g_autoptr(GArray) to_replay = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    if (parts & MP_PEAKS_OF_POOLS)
+        read_pool_peaks(&recorded, peaks, to_replay, error);
+    if ((replays_whole || to_replay->len > 0) && !*error)
+        replay(scope, peaks, replays_whole, to_replay, error);
+    return peaks;
+}
+
+void mp_peaks_free(mp_peaks *peaks)
+{
+    g_array_unref(peaks->intervals);
+    g_hash_table_unref(peaks->by_pool);
+    g_free(peaks);
+}
+
+struct mp_peak mp_peak_of_pool(const mp_peaks *peaks, int64_t pool_id)
+{
+    const struct mp_peak *peak = g_hash_table_lookup(peaks->by_pool, GSIZE_TO_POINTER(pool_id));
+    return peak ? *peak : no_peak;
+}
+
+bool mp_peak_require_known(const struct mp_peak *peak, GError **error)
+{
+    return peak->bytes != MP_UNKNOWN_PEAK ||
+           mp_fail(error, "this pool's peak is unknown: memprof symbolize moved blocks between pools, and "
+                          "the capture no longer has all events");
 }
 
 bool mp_peak_find(const mp_scope *scope, struct mp_peak *peak, GError **error)
 {
-    g_autoptr(GHashTable) levels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    const char *ids = scope->pool_ids ? scope->pool_ids : "0";
-    gint64 id = 0;
-    if (!g_ascii_string_to_signed(ids, 10, 0, G_MAXINT64, &id, NULL) ||
-        !read_recorded(scope, ids, levels, error)) {
-        id = 0;
-        replay(scope, false, levels, error);
-    }
-    *peak = level_for(levels, id)->peak;
-    return !*error;
+    g_autoptr(mp_peaks) peaks = mp_peaks_find(scope, MP_PEAK_OF_WHOLE, error);
+    *peak = peaks->whole;
+    return !*error && mp_peak_require_known(peak, error);
 }
 
-GHashTable *mp_pool_peaks(const mp_scope *scope, GError **error)
+mp_peak_moment *mp_peak_moment_read(sqlite3 *db, const struct mp_peak *peak, GError **error)
 {
-    GHashTable *levels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (scope->untracked ||
-        !read_recorded(scope, scope->pool_ids ? scope->pool_ids : "SELECT id FROM pool_totals", levels,
-                       error))
-        replay(scope, true, levels, error);
-    return levels;
+    mp_peak_moment *moment = g_new0(mp_peak_moment, 1);
+    moment->frame = -1;
+    if (!peak->allocation_id)
+        return moment;
+    g_autoptr(GString) source = g_string_new(NULL);
+    if (peak->summary_id >= 0)
+        mp_sql_append(source, "peaks WHERE pool_id = %lld", (long long)peak->summary_id);
+    else
+        mp_sql_append(source, "allocations WHERE id = %lld", (long long)peak->allocation_id);
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        db, error,
+        "SELECT m.size, s.pool_id, s.stack_id, coalesce(m.frame, -1), z.id, z.path, t.id, t.thread"
+        " FROM (SELECT frame, size, thread_id FROM %s) m"
+        " LEFT JOIN accounts a ON a.id = %lld LEFT JOIN site_totals s ON s.id = a.site_id"
+        " LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = m.thread_id",
+        source->str, (long long)peak->account_id);
+    if (mp_sql_next(row, error))
+        *moment = (mp_peak_moment){.size = sqlite3_column_int64(row, 0),
+                                   .pool_id = sqlite3_column_int64(row, 1),
+                                   .stack_id = sqlite3_column_int64(row, 2),
+                                   .frame = sqlite3_column_int64(row, 3),
+                                   .zone_id = sqlite3_column_int64(row, 4),
+                                   .zone_path = g_strdup((const char *)sqlite3_column_text(row, 5)),
+                                   .thread_id = sqlite3_column_int64(row, 6),
+                                   .thread = sqlite3_column_int64(row, 7)};
+    return moment;
+}
+
+void mp_peak_moment_free(mp_peak_moment *moment)
+{
+    g_free(moment->zone_path);
+    g_free(moment);
 }

@@ -1,7 +1,5 @@
 #include "query/cli/chart.h"
 
-#include <string.h>
-
 #include "query/text/terminal.h"
 #include "query/text/units.h"
 
@@ -40,25 +38,16 @@ static void raise_span(struct chart *chart, int64_t from_ns, int64_t to_ns, int6
     chart->top_bytes = MAX(chart->top_bytes, bytes);
 }
 
-static void fill(struct chart *chart, sqlite3 *db, const char *pool_id, GError **error)
-{
-    g_autoptr(mp_statement) interval = mp_sql_prepare(
-        db, error, "SELECT time_ns, peak_bytes FROM pool_intervals WHERE pool_id = %s ORDER BY time_ns",
-        pool_id);
-    for (int64_t start_ns = 0; mp_sql_next(interval, error); start_ns = sqlite3_column_int64(interval, 0))
-        raise_span(chart, start_ns, sqlite3_column_int64(interval, 0), sqlite3_column_int64(interval, 1));
-}
-
-void mp_print_heap_chart(const mp_scope *scope, GError **error)
+void mp_print_heap_chart(const mp_scope *scope, const mp_heap_totals *totals)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const char *pool_id = scope->pool_ids ? scope->pool_ids : "0";
-    if (scope->thread_ids || scope->place_ids || scope->functions || (scope->untracked && scope->pool_ids) ||
-        strchr(pool_id, ','))
-        return;
-    int64_t duration_ns = mp_sql_integer(scope->db, error, "SELECT duration_ns FROM capture_info");
-    struct chart chart = {.from_ns = scope->from_ns, .to_ns = MIN(scope->to_ns, duration_ns)};
-    fill(&chart, scope->db, pool_id, error);
+    const struct mp_interval_peak *intervals = (const struct mp_interval_peak *)totals->intervals->data;
+    guint count = totals->intervals->len;
+    struct chart chart = {.from_ns = scope->from_ns, .to_ns = count > 0 ? intervals[count - 1].end_ns : 0};
+    /* A recorded interval may begin before the window, or end after it. */
+    for (guint i = 0; i < count; i++)
+        raise_span(&chart, i > 0 ? intervals[i - 1].end_ns : 0, intervals[i].end_ns,
+                   MIN(intervals[i].bytes, totals->peak.bytes));
     if (chart.top_bytes == 0)
         return;
     putchar('\n');

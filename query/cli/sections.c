@@ -1,6 +1,5 @@
 #include "query/cli/sections.h"
 
-#include "query/analysis/pools.h"
 #include "query/cli/site_list.h"
 
 struct mp_invocation mp_briefly(const struct mp_invocation *call, int64_t limit)
@@ -17,32 +16,15 @@ void mp_say_heading(const char *heading)
     mp_say(MP_STYLE_HEADING, "%s", heading);
 }
 
-void mp_print_pools(const struct mp_invocation *call, const GArray *pools)
-{
-    struct mp_rows *rows = mp_rows_begin(
-        stdout, call->format,
-        MP_COLUMNS("pool", "live_bytes", "live_count", "peak_bytes", "total_bytes", "total_count"));
-    for (guint i = 0; i < MIN(pools->len, call->limit); i++) {
-        const struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
-        mp_rows_text(rows, pool->name);
-        mp_rows_integer(rows, pool->live.bytes);
-        mp_rows_integer(rows, pool->live.count);
-        mp_rows_integer(rows, pool->peak_bytes);
-        mp_rows_integer(rows, pool->total.bytes);
-        mp_rows_integer(rows, pool->total.count);
-    }
-    mp_rows_end(rows);
-    mp_say_omitted(call, pools->len, "pool");
-}
-
-void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
-                     int64_t sum, GError **error)
+static void print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
+                         int64_t sum, const mp_site_callers *callers, GError **error)
 {
     bool has_second = measure != MP_MEASURE_CPU && measure != MP_MEASURE_PEAK;
     const char *columns[] = {mp_measure_column(measure), "share", NULL, NULL};
     if (has_second)
         columns[2] = measure == MP_MEASURE_COUNT ? "bytes" : "count";
-    mp_site_list *list = mp_site_list_begin(call, columns, error);
+    mp_site_list *list =
+        (callers ? mp_site_list_begin_with_callers : mp_site_list_begin)(call, columns, error);
     mp_site_list_weigh(list, measure);
     for (guint i = 0; i < MIN(totals->len, call->limit); i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
@@ -50,10 +32,24 @@ void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enu
         mp_rows_real(list->rows, mp_share(total->value, sum));
         if (has_second)
             mp_rows_integer(list->rows, measure == MP_MEASURE_COUNT ? total->bytes : total->count);
-        mp_site_list_add(list, total->pool_id, total->stack_id);
+        mp_site_list_add_via(list, total->pool_id, total->stack_id, callers);
     }
     mp_site_list_end(list);
     mp_say_omitted(call, totals->len, "site");
+}
+
+void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
+                     int64_t sum, GError **error)
+{
+    print_totals(call, totals, measure, sum, NULL, error);
+}
+
+void mp_print_peak_sites(const struct mp_invocation *call, const struct mp_peak *peak,
+                         const GArray *by_callers, GError **error)
+{
+    g_autoptr(GArray) sites = mp_totals_by_site(by_callers);
+    g_autoptr(mp_site_callers) callers = mp_site_callers_new(by_callers);
+    print_totals(call, sites, MP_MEASURE_PEAK, peak->bytes, callers, error);
 }
 
 void mp_print_leaks(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds, GError **error)

@@ -12,12 +12,13 @@ struct mp_invocation mp_briefly(const struct mp_invocation *call, int64_t limit)
 /* A blank line and a heading. */
 void mp_say_heading(const char *heading);
 
-/* `pools` is from mp_pool_totals. */
-void mp_print_pools(const struct mp_invocation *call, const GArray *pools);
-
 /* `totals` is from mp_stack_totals, and shares are of `sum`. */
 void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
                      int64_t sum, GError **error);
+
+/* The sites of a peak, each with its callers. `by_callers` is from mp_peak_caller_totals. */
+void mp_print_peak_sites(const struct mp_invocation *call, const struct mp_peak *peak,
+                         const GArray *by_callers, GError **error);
 
 /* The leaks that are not suppressed, of the kinds whose bits (1 << kind) are set, largest first. */
 void mp_print_leaks(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds, GError **error);

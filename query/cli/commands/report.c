@@ -1,163 +1,202 @@
-#include <string.h>
-
-#include "query/analysis/pools.h"
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/problems.h"
+#include "query/analysis/processes.h"
 #include "query/cli/chart.h"
+#include "query/cli/pool_rows.h"
+#include "query/cli/resident_section.h"
 #include "query/cli/sections.h"
 
 enum { SITE_ROWS = 3, POOL_ROWS = 8, PROBLEM_ROWS = 4, COMMAND_WIDTH = 100 };
 
-struct figures {
-    struct mp_peak peak;
-    struct mp_amount allocated;
-    GArray *pools;
-    mp_leaks *leaks;
-};
-
-static struct mp_amount sum_pools(const GArray *pools)
+static void append_count(GString *line, int64_t count, int64_t least, const char *one, const char *several)
 {
-    struct mp_amount sum = {0, 0};
-    for (guint i = 0; i < pools->len; i++)
-        mp_amount_add(&sum, g_array_index(pools, struct mp_pool_total, i).total);
-    return sum;
-}
-
-/* Without filters these are the heap's, to which the program's own allocators add nothing. */
-static struct mp_amount sum_allocated(const mp_scope *scope, const GArray *pools, GError **error)
-{
-    if (!mp_scope_is_everything(scope))
-        return sum_pools(pools);
-    return (struct mp_amount){mp_sql_integer(scope->db, error, "SELECT sum(total_bytes) FROM processes"),
-                              mp_sql_integer(scope->db, error, "SELECT sum(total_count) FROM processes")};
+    if (count >= least)
+        g_string_append_printf(line, "; %s %s", mp_count(count).text, count == 1 ? one : several);
 }
 
 static void say_program(sqlite3 *db, GError **error)
 {
-    g_autoptr(mp_statement) run = mp_sql_prepare(
-        db, error,
-        "SELECT iif(length(c.command) > %d, substr(c.command, 1, %d) || '…', c.command), state, duration_ns,"
-        " (SELECT CASE ending WHEN 'exit' THEN 'exited' || coalesce(' with status ' || exit_code, '')"
-        "   WHEN 'signal' THEN 'was killed by signal ' || signal ELSE 'ended' END FROM processes"
-        "  WHERE pid = (SELECT pid FROM processes ORDER BY id) ORDER BY id DESC),"
-        " (SELECT count(DISTINCT pid) FROM processes), (SELECT count(DISTINCT thread) FROM threads),"
-        " (SELECT sum((SELECT max(frame) + 1 FROM all_frames WHERE frame_set = '' AND process_id = p.id))"
-        "  FROM processes p) FROM capture c",
-        COMMAND_WIDTH, COMMAND_WIDTH);
-    if (!mp_sql_next(run, error))
-        return;
-    const char *state = mp_sql_text(run, 1);
-    int64_t processes = sqlite3_column_int64(run, 4), threads = sqlite3_column_int64(run, 5);
-    int64_t frames = sqlite3_column_int64(run, 6);
+    struct mp_capture_facts facts = mp_capture_facts_read(db, error);
+    g_autofree char *command = mp_capture_command(db, COMMAND_WIDTH, error);
+    g_autoptr(GArray) processes = mp_processes_read(db, NULL, error);
+    const struct mp_process_info *first = mp_process_of_command(processes);
+    g_autofree char *ending = first ? mp_process_describe_ending(first) : g_strdup("ended");
     g_autoptr(GString) counts = g_string_new(NULL);
-    if (processes > 1)
-        g_string_append_printf(counts, "; %s processes", mp_count(processes).text);
-    if (threads > 1)
-        g_string_append_printf(counts, "; %s threads", mp_count(threads).text);
-    if (frames > 0)
-        g_string_append_printf(counts, "; %s frame%s", mp_count(frames).text, mp_plural(frames));
-    mp_say(MP_STYLE_HEADING, "%s", mp_sql_text(run, 0));
+    append_count(counts, mp_processes_count_pids(processes), 2, "process", "processes");
+    append_count(counts, mp_threads_count(db, error), 2, "thread", "threads");
+    append_count(counts, mp_capture_frame_count(db, error), 1, "frame", "frames");
+    mp_say(MP_STYLE_HEADING, "%s", command);
     mp_say(MP_STYLE_PLAIN, "%s after %s%s",
-           strcmp(state, "complete") == 0  ? mp_sql_text(run, 3)
-           : strcmp(state, "running") == 0 ? "still running"
-                                           : "recording interrupted",
-           mp_duration(sqlite3_column_int64(run, 2)).text, counts->str);
+           facts.state == MP_CAPTURE_COMPLETE  ? ending
+           : facts.state == MP_CAPTURE_RUNNING ? "still running"
+                                               : "recording interrupted",
+           mp_duration(facts.duration_ns).text, counts->str);
 }
 
 static void print_problems(sqlite3 *db, GError **error)
 {
-    int64_t count = mp_sql_integer(db, error, "SELECT count(*) FROM problem_counts");
-    g_autoptr(mp_statement) problems = mp_sql_prepare(
-        db, error,
-        "SELECT count, kind, detail || coalesce(' in ' || function, '') AS detail FROM problem_counts p"
-        " LEFT JOIN stacks k ON k.id = p.stack_id ORDER BY count DESC, p.id LIMIT %d",
-        PROBLEM_ROWS);
-    if (count == 0 || *error)
+    g_autoptr(mp_problem_list) problems = mp_problem_list_read(db, PROBLEM_ROWS, error);
+    if (problems->rows->len == 0)
         return;
     putchar('\n');
     mp_say(MP_STYLE_BAD, "Problems");
-    mp_rows_write(stdout, MP_FORMAT_TABLE, problems, error);
-    if (count > PROBLEM_ROWS)
-        mp_say(MP_STYLE_FAINT, "and %s more (SELECT * FROM problems)", mp_count(count - PROBLEM_ROWS).text);
+    struct mp_rows *rows = mp_rows_begin(stdout, MP_FORMAT_TABLE, MP_COLUMNS("count", "kind", "detail"));
+    for (guint i = 0; i < problems->rows->len; i++) {
+        const struct mp_problem_info *problem = &g_array_index(problems->rows, struct mp_problem_info, i);
+        g_autofree char *detail =
+            g_strconcat(problem->detail, *problem->function ? " (" : NULL, problem->function, ")", NULL);
+        mp_rows_integer(rows, problem->count);
+        mp_rows_text(rows, problem->kind);
+        mp_rows_text(rows, detail);
+    }
+    mp_rows_end(rows);
+    if (problems->row_count > PROBLEM_ROWS)
+        mp_say(MP_STYLE_FAINT, "and %s more (SELECT * FROM problems)",
+               mp_count(problems->row_count - PROBLEM_ROWS).text);
 }
 
-static void print_leaders(const struct mp_invocation *call, const struct figures *figures,
-                          enum mp_measure measure, GError **error)
+static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks, bool has_blind_spot,
+                        GError **error)
 {
-    bool at_peak = measure == MP_MEASURE_PEAK;
-    g_autoptr(GArray) totals = mp_leading_totals(call->scope, measure, &figures->peak, SITE_ROWS, error);
+    struct mp_invocation sites = mp_briefly(call, SITE_ROWS);
+    bool has_lost = leaks->kinds[MP_LEAK_LOST].blocks > 0 || leaks->kinds[MP_LEAK_INDIRECT].blocks > 0;
+    bool has_unknown = leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0;
+    if (has_blind_spot && !has_lost && !has_unknown)
+        mp_say(MP_STYLE_PLAIN, "Of the blocks that were seen, none is lost.");
+    else
+        mp_say_lost(leaks);
+    if (has_lost)
+        mp_print_leaks(&sites, leaks, MP_LOST_KINDS, error);
+    if (has_lost && has_unknown)
+        putchar('\n');
+    mp_say_unknown(call->scope, leaks, error);
+    if (!has_lost && has_unknown)
+        mp_print_leaks(&sites, leaks, 1U << MP_LEAK_UNKNOWN, error);
+}
+
+static void say_heap(const mp_heap_totals *totals)
+{
+    struct mp_amount allocated = totals->heap.allocated;
+    g_autofree char *peak = totals->peak.bytes == MP_UNKNOWN_PEAK
+                                ? g_strdup("unknown")
+                                : g_strdup_printf("%s at %s", mp_bytes(totals->peak.bytes).text,
+                                                  mp_duration(totals->peak.time_ns).text);
+    mp_say(MP_STYLE_HEADING, "Peak %s; %s allocation%s of %s in all", peak, mp_count(allocated.count).text,
+           mp_plural(allocated.count), mp_bytes(allocated.bytes).text);
+    mp_say_live(totals);
+}
+
+static void print_largest(const struct mp_invocation *call, const struct mp_peak *peak, GError **error)
+{
+    g_autoptr(GArray) totals = peak->bytes > 0 ? mp_peak_caller_totals(call->scope, peak, error) : NULL;
+    if (!totals)
+        return;
+    struct mp_invocation sites = mp_briefly(call, SITE_ROWS);
+    mp_say_heading("Largest at the peak");
+    mp_print_peak_sites(&sites, peak, totals, error);
+}
+
+static void print_busiest(const struct mp_invocation *call, const mp_heap_totals *heap, GError **error)
+{
+    g_autoptr(GArray) totals = mp_leading_totals(call->scope, MP_MEASURE_COUNT, NULL, SITE_ROWS, error);
     if (!totals || totals->len == 0)
         return;
-    mp_say_heading(at_peak ? "Largest at the peak" : "Most allocations");
-    mp_print_totals(call, totals, measure, at_peak ? figures->peak.bytes : sum_pools(figures->pools).count,
-                    error);
+    int64_t count = heap->heap.allocated.count;
+    mp_add(&count, heap->includes_tracked ? 0 : heap->tracked.allocated.count);
+    struct mp_invocation sites = mp_briefly(call, SITE_ROWS);
+    mp_say_heading("Most allocations");
+    mp_print_totals(&sites, totals, MP_MEASURE_COUNT, count, error);
 }
 
-static void print_screen(const struct mp_invocation *call, const struct figures *figures, GError **error)
+static void print_screen(const struct mp_invocation *call, const mp_heap_totals *totals,
+                         const mp_leaks *leaks, GError **error)
 {
-    struct mp_invocation sites = mp_briefly(call, SITE_ROWS), pools = mp_briefly(call, POOL_ROWS);
-    const mp_leaks *leaks = figures->leaks;
     say_program(call->db, error);
     print_problems(call->db, error);
     putchar('\n');
-    if (figures->allocated.count == 0 && figures->peak.bytes == 0 && figures->pools->len == 0) {
+    bool has_blind_spot = mp_say_blind_spot(call, error);
+    if (totals->pools->len == 0) {
         mp_say(MP_STYLE_PLAIN, "No allocation was recorded.");
+        mp_print_resident_briefly(call->scope, error);
         return;
     }
-    mp_say_lost(leaks);
-    if (leaks->kinds[MP_LEAK_LOST].blocks > 0 || leaks->kinds[MP_LEAK_INDIRECT].blocks > 0) {
-        mp_print_leaks(&sites, leaks, MP_LOST_KINDS, error);
-        if (leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0)
-            putchar('\n');
-    }
-    mp_say_unknown(call->scope, leaks, error);
-    if (leaks->kinds[MP_LEAK_LOST].blocks == 0 && leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0)
-        mp_print_leaks(&sites, leaks, 1U << MP_LEAK_UNKNOWN, error);
-
+    print_leaks(call, leaks, has_blind_spot, error);
     putchar('\n');
-    mp_say(MP_STYLE_HEADING, "Peak %s at %s; %s allocation%s of %s in all",
-           mp_bytes(figures->peak.bytes).text, mp_duration(figures->peak.time_ns).text,
-           mp_count(figures->allocated.count).text, mp_plural(figures->allocated.count),
-           mp_bytes(figures->allocated.bytes).text);
-    mp_print_heap_chart(call->scope, error);
+    say_heap(totals);
+    mp_print_heap_chart(call->scope, totals);
+    mp_print_resident_briefly(call->scope, error);
     putchar('\n');
-    mp_print_pools(&pools, figures->pools);
-    if (figures->pools->len > POOL_ROWS)
-        mp_say(MP_STYLE_FAINT, "and %u more (memprof pools)", figures->pools->len - POOL_ROWS);
-    print_leaders(&sites, figures, MP_MEASURE_PEAK, error);
-    print_leaders(&sites, figures, MP_MEASURE_COUNT, error);
+    struct mp_invocation pools = mp_briefly(call, POOL_ROWS);
+    mp_print_pools(&pools, totals->pools);
+    if (totals->pools->len > POOL_ROWS)
+        mp_say(MP_STYLE_FAINT, "and %u more (memprof pools)", totals->pools->len - POOL_ROWS);
+    print_largest(call, &totals->peak, error);
+    print_busiest(call, totals, error);
 }
 
-static void print_row(const struct mp_invocation *call, const struct figures *figures, GError **error)
+static void print_row(const struct mp_invocation *call, const mp_heap_totals *totals, const mp_leaks *leaks,
+                      GError **error)
 {
-    const struct mp_leak_sum *kinds = figures->leaks->kinds;
-    g_autoptr(mp_statement) row =
-        mp_sql_prepare(call->db, error,
-                       "SELECT command, state, duration_ns, lost_events, sample_bytes,"
-                       " (SELECT coalesce(sum(count), 0) FROM problem_counts) AS problem_count,"
-                       " ? AS peak_bytes, ? AS peak_ns, ? AS total_bytes, ? AS total_count, ? AS lost_bytes,"
-                       " ? AS indirect_bytes, ? AS reachable_bytes, ? AS unknown_bytes FROM capture");
-    const int64_t values[] = {figures->peak.bytes,
-                              figures->peak.time_ns,
-                              figures->allocated.bytes,
-                              figures->allocated.count,
-                              kinds[MP_LEAK_LOST].bytes,
-                              kinds[MP_LEAK_INDIRECT].bytes,
-                              kinds[MP_LEAK_REACHABLE].bytes,
-                              kinds[MP_LEAK_UNKNOWN].bytes};
-    for (int i = 0; i < (int)G_N_ELEMENTS(values); i++)
-        sqlite3_bind_int64(row, i + 1, values[i]);
-    if (row)
-        mp_rows_write(stdout, call->format, row, error);
+    struct mp_capture_facts facts = mp_capture_facts_read(call->db, error);
+    g_autofree char *command = mp_capture_command(call->db, 0, error);
+    g_autoptr(mp_problem_list) problems = mp_problem_list_read(call->db, 1, error);
+    g_autoptr(GArray) resident = mp_resident_read(call->scope, error);
+    const struct mp_resident_process *largest = mp_resident_largest(resident);
+    bool has_peak = totals->peak.bytes != MP_UNKNOWN_PEAK;
+    const struct {
+        const char *name;
+        int64_t value;
+        bool is_null;
+    } figures[] = {
+        {"duration_ns", facts.duration_ns, false},
+        {"lost_events", facts.lost_events, false},
+        {"sample_bytes", facts.sample_bytes, facts.sample_bytes == 0},
+        {"problem_count", problems->total_count, false},
+        {"peak_bytes", totals->peak.bytes, !has_peak},
+        {"peak_ns", totals->peak.time_ns, !has_peak},
+        {"total_bytes", totals->heap.allocated.bytes, false},
+        {"total_count", totals->heap.allocated.count, false},
+        {"lost_bytes", leaks->kinds[MP_LEAK_LOST].bytes, false},
+        {"indirect_bytes", leaks->kinds[MP_LEAK_INDIRECT].bytes, false},
+        {"reachable_bytes", leaks->kinds[MP_LEAK_REACHABLE].bytes, false},
+        {"unknown_bytes", leaks->kinds[MP_LEAK_UNKNOWN].bytes, false},
+        {"contained_bytes", leaks->kinds[MP_LEAK_CONTAINED].bytes, false},
+        {"suppressed_bytes", leaks->suppressed.bytes, false},
+        {"live_bytes", totals->heap.live.bytes, false},
+        {"live_count", totals->heap.live.count, false},
+        {"unfreed_bytes", totals->heap.unfreed.bytes, false},
+        {"unfreed_count", totals->heap.unfreed.count, false},
+        {"tracked_total_bytes", totals->tracked.allocated.bytes, false},
+        {"tracked_total_count", totals->tracked.allocated.count, false},
+        {"tracked_live_bytes", totals->tracked.live.bytes, false},
+        {"tracked_unfreed_bytes", totals->tracked.unfreed.bytes, false},
+        {"peak_rss_bytes", largest ? largest->peak_rss_bytes : 0, !largest},
+        {"uncounted_bytes", mp_uncounted_find(call->scope, resident, error).bytes, false},
+    };
+    if (*error)
+        return;
+    const char *columns[G_N_ELEMENTS(figures) + 3] = {"command", "state"};
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        columns[i + 2] = figures[i].name;
+    struct mp_rows *rows = mp_rows_begin(stdout, call->format, columns);
+    mp_rows_text(rows, command);
+    mp_rows_text(rows, mp_capture_state_name(facts.state));
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
+        if (figures[i].is_null)
+            mp_rows_null(rows);
+        else
+            mp_rows_integer(rows, figures[i].value);
+    }
+    mp_rows_end(rows);
+    mp_say_blind_spot(call, error);
 }
 
 static enum mp_status run_report(const struct mp_invocation *call, GError **error)
 {
-    g_autoptr(GArray) pools = mp_pool_totals(call->scope, error);
-    g_autoptr(mp_leaks) leaks = mp_leaks_find(call->scope, NULL, error);
-    struct figures figures = {.pools = pools, .leaks = leaks};
-    if (!pools || !leaks || !mp_peak_find(call->scope, &figures.peak, error))
-        return MP_STATUS_ERROR;
-    figures.allocated = sum_allocated(call->scope, pools, error);
-    (call->format == MP_FORMAT_TABLE ? print_screen : print_row)(call, &figures, error);
+    g_autoptr(mp_heap_totals) totals = mp_heap_totals_find(call->scope, error);
+    g_autoptr(mp_leaks) leaks = totals ? mp_leaks_find(call->scope, NULL, error) : NULL;
+    if (leaks)
+        (call->format == MP_FORMAT_TABLE ? print_screen : print_row)(call, totals, leaks, error);
     return MP_STATUS_OK;
 }
 
@@ -167,7 +206,7 @@ const struct mp_command mp_command_report = {
     .summary = "Say what matters on one screen: problems, leaks, the peak and the pools",
     .description = "CSV and JSON hold one row with the main figures.",
     .example = "memprof report app.db",
-    .traits = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS,
+    .traits = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_REGROUPS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_report,

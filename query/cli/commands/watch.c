@@ -2,15 +2,17 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/notices.h"
-#include "query/analysis/pools.h"
 #include "query/cli/chart.h"
+#include "query/cli/pool_rows.h"
 #include "query/cli/sections.h"
 
 enum {
     NS_PER_S = 1000000000,
     SHORTEST_INTERVAL_NS = 10000000,
-    FIXED_LINES = 16,
+    FIXED_LINES = 18,
+    COMMAND_WIDTH = 60,
     POOL_ROWS = 8,
     SITE_ROWS = 10
 };
@@ -35,26 +37,29 @@ struct watcher {
     int64_t last_ns;
 };
 
-#define POOL_COLUMNS \
-    "pool", "live_bytes", "live_count", "peak_bytes", "total_count", "growth_per_s_bytes", "count_per_s"
+#define LEVEL_COLUMNS "pool", "live_bytes", "live_count"
+#define RATE_COLUMNS "peak_bytes", "total_count", "growth_per_s_bytes", "count_per_s"
+
+static void write_level(struct mp_rows *rows, enum mp_format format, const struct mp_pool_total *pool)
+{
+    mp_rows_pool_name(rows, format, pool);
+    mp_rows_amount(rows, pool->blocks.live);
+}
 
 /* A rate needs two updates. A pool that the last one lacked has grown from nothing. */
-static void write_pool(struct mp_rows *rows, const struct watcher *watcher, const struct mp_pool_total *pool,
-                       int64_t now_ns)
+static void write_rates(struct mp_rows *rows, enum mp_format format, const struct watcher *watcher,
+                        const struct mp_pool_total *pool, int64_t now_ns)
 {
-    struct mp_pool_total before = {0};
+    struct mp_block_totals now = pool->blocks, before = {0};
     for (guint i = 0; watcher->last_pools && i < watcher->last_pools->len; i++) {
         if (g_array_index(watcher->last_pools, struct mp_pool_total, i).id == pool->id)
-            before = g_array_index(watcher->last_pools, struct mp_pool_total, i);
+            before = g_array_index(watcher->last_pools, struct mp_pool_total, i).blocks;
     }
     double per_second = watcher->last_pools ? mp_share(NS_PER_S, now_ns - watcher->last_ns) : NAN;
-    mp_rows_text(rows, pool->name);
-    mp_rows_integer(rows, pool->live.bytes);
-    mp_rows_integer(rows, pool->live.count);
-    mp_rows_integer(rows, pool->peak_bytes);
-    mp_rows_integer(rows, pool->total.count);
-    mp_rows_real(rows, round(((double)pool->live.bytes - (double)before.live.bytes) * per_second));
-    mp_rows_real(rows, round(((double)pool->total.count - (double)before.total.count) * per_second));
+    mp_rows_peak(rows, format, &pool->peak);
+    mp_rows_integer(rows, now.allocated.count);
+    mp_rows_real(rows, round(((double)now.live.bytes - (double)before.live.bytes) * per_second));
+    mp_rows_real(rows, round(((double)now.allocated.count - (double)before.allocated.count) * per_second));
 }
 
 static int64_t room_for_sites(int64_t pool_rows)
@@ -65,30 +70,44 @@ static int64_t room_for_sites(int64_t pool_rows)
     return MAX(window.ws_row - FIXED_LINES - pool_rows, 3);
 }
 
-static void draw(const struct mp_invocation *call, const struct watcher *watcher, const GArray *pools,
-                 int64_t now_ns, GError **error)
+static void draw_pools(const struct watcher *watcher, const GArray *pools, guint count, int64_t now_ns)
+{
+    bool has_unfreed = mp_pools_differ_in_unfreed(pools);
+    struct mp_rows *rows =
+        mp_rows_begin(stdout, MP_FORMAT_TABLE,
+                      has_unfreed ? MP_COLUMNS(LEVEL_COLUMNS, "unfreed_bytes", RATE_COLUMNS)
+                                  : MP_COLUMNS(LEVEL_COLUMNS, RATE_COLUMNS));
+    for (guint i = 0; i < count; i++) {
+        const struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
+        write_level(rows, MP_FORMAT_TABLE, pool);
+        if (has_unfreed)
+            mp_rows_integer(rows, pool->blocks.unfreed.bytes);
+        write_rates(rows, MP_FORMAT_TABLE, watcher, pool, now_ns);
+    }
+    mp_rows_end(rows);
+}
+
+static void draw(const struct mp_invocation *call, const struct watcher *watcher, const mp_heap_totals *heap,
+                 const struct mp_capture_facts *facts, GError **error)
 {
     g_autoptr(GArray) totals = mp_stack_totals(call->scope, watcher->measure, error);
     g_autoptr(GPtrArray) notices = mp_capture_notices(call->db, error);
-    g_autofree char *title =
-        mp_sql_string(call->db, error, "SELECT substr(command, 1, 60) || ': ' || state FROM capture");
+    g_autofree char *command = mp_capture_command(call->db, COMMAND_WIDTH, error);
     if (!totals || *error)
         return;
     if (mp_is_terminal(stdout))
         fputs("\033[H\033[J", stdout);
     else if (watcher->last_pools)
         putchar('\n');
-    mp_say(MP_STYLE_HEADING, "%s, %s", title ? title : "", mp_duration(now_ns).text);
+    mp_say(MP_STYLE_HEADING, "%s: %s, %s", command, mp_capture_state_name(facts->state),
+           mp_duration(facts->duration_ns).text);
     for (guint i = 0; i < notices->len; i++)
         mp_say(MP_STYLE_BAD, "%s", (const char *)notices->pdata[i]);
-    mp_print_heap_chart(call->scope, error);
+    mp_say_live(heap);
+    mp_print_heap_chart(call->scope, heap);
     putchar('\n');
-
-    guint pool_rows = MIN(pools->len, POOL_ROWS);
-    struct mp_rows *rows = mp_rows_begin(stdout, MP_FORMAT_TABLE, MP_COLUMNS(POOL_COLUMNS));
-    for (guint i = 0; i < pool_rows; i++)
-        write_pool(rows, watcher, &g_array_index(pools, struct mp_pool_total, i), now_ns);
-    mp_rows_end(rows);
+    guint pool_rows = MIN(heap->pools->len, POOL_ROWS);
+    draw_pools(watcher, heap->pools, pool_rows, facts->duration_ns);
 
     g_autofree char *heading = g_strconcat("Top sites by ", mp_measure_name(watcher->measure), NULL);
     struct mp_invocation brief = mp_briefly(call, room_for_sites(pool_rows + notices->len));
@@ -96,37 +115,47 @@ static void draw(const struct mp_invocation *call, const struct watcher *watcher
     mp_print_totals(&brief, totals, watcher->measure, mp_totals_sum(totals), error);
 }
 
+static void stream(const struct mp_invocation *call, struct watcher *watcher, const GArray *pools,
+                   int64_t now_ns)
+{
+    if (!watcher->stream) {
+        mp_command_print_notices(call->capture, NULL);
+        watcher->stream = mp_rows_begin(
+            stdout, call->format,
+            MP_COLUMNS("time_ns", LEVEL_COLUMNS, RATE_COLUMNS, "unfreed_bytes", "unfreed_count", "tracked"));
+    }
+    for (guint i = 0; i < pools->len; i++) {
+        const struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
+        mp_rows_integer(watcher->stream, now_ns);
+        write_level(watcher->stream, call->format, pool);
+        write_rates(watcher->stream, call->format, watcher, pool, now_ns);
+        mp_rows_amount(watcher->stream, pool->blocks.unfreed);
+        mp_rows_integer(watcher->stream, pool->tracked_share != MP_TRACKED_NONE);
+    }
+}
+
 static void show(const struct mp_invocation *call, struct watcher *watcher, GError **error)
 {
-    g_autoptr(GArray) pools = mp_pool_totals(call->scope, error);
-    int64_t now_ns = mp_sql_integer(call->db, error, "SELECT duration_ns FROM capture_info");
-    if (!pools)
+    g_autoptr(mp_heap_totals) heap = mp_heap_totals_find(call->scope, error);
+    struct mp_capture_facts facts = mp_capture_facts_read(call->db, error);
+    if (!heap)
         return;
-    if (call->format == MP_FORMAT_TABLE) {
-        draw(call, watcher, pools, now_ns, error);
-    } else {
-        if (!watcher->stream) {
-            mp_command_print_notices(call->capture, NULL);
-            watcher->stream = mp_rows_begin(stdout, call->format, MP_COLUMNS("time_ns", POOL_COLUMNS));
-        }
-        for (guint i = 0; i < pools->len; i++) {
-            mp_rows_integer(watcher->stream, now_ns);
-            write_pool(watcher->stream, watcher, &g_array_index(pools, struct mp_pool_total, i), now_ns);
-        }
-    }
+    if (call->format == MP_FORMAT_TABLE)
+        draw(call, watcher, heap, &facts, error);
+    else
+        stream(call, watcher, heap->pools, facts.duration_ns);
     g_clear_pointer(&watcher->last_pools, g_array_unref);
-    watcher->last_pools = g_steal_pointer(&pools);
-    watcher->last_ns = now_ns;
+    watcher->last_pools = g_array_ref(heap->pools);
+    watcher->last_ns = facts.duration_ns;
 }
 
 /* Returns whether the recording goes on. A handle kept open would keep the collector from finishing. */
 static bool update(struct mp_invocation call, struct watcher *watcher, GError **error)
 {
-    call.capture = mp_capture_open(call.operands[0], error);
+    call.capture = mp_command_open_snapshot(call.operands[0], error);
     if (!call.capture)
         return false;
     call.db = mp_capture_db(call.capture);
-    sqlite3_exec(call.db, "BEGIN", NULL, NULL, NULL);
     call.scope = mp_scope_new(call.capture, &call.criteria, error);
     if (call.scope)
         show(&call, watcher, error);
@@ -179,7 +208,7 @@ const struct mp_command mp_command_watch = {
         "It ends with the recording, or on Ctrl-C. CSV and JSON stream a row for each update and pool.",
     .example = "memprof run -o server.db -- ./server &\nmemprof watch server.db",
     .options = options,
-    .traits = MP_TAKES_FORMAT | MP_TAKES_FILTERS,
+    .traits = MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_REGROUPS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_watch,
