@@ -148,14 +148,20 @@ static bool unpack_contexts(struct mp_allocation_chunk *chunk, int packed_column
 
 /* `index_column` says which context each row has. */
 static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int index_column, int packed_column,
-                                  uint64_t *values)
+                                  uint64_t *restrict values)
 {
     uint64_t *fields = mp_unpacker_borrow(chunk->chunk.unpacker);
     bool valid = unpack_contexts(chunk, packed_column, fields);
-    const uint64_t *contexts = mp_chunk_column(&chunk->chunk, index_column);
-    for (uint32_t row = 0, count = chunk->contexts.rows; valid && row < chunk->chunk.rows; row++) {
-        valid = contexts[row] < count;
-        values[row] = valid ? fields[contexts[row]] : 0;
+    uint32_t count = chunk->contexts.rows, rows = chunk->chunk.rows;
+    if (valid && count > 0 && memcmp(fields, fields + 1, (count - 1) * sizeof *fields) == 0) {
+        for (uint32_t row = 0; row < rows; row++)
+            values[row] = fields[0];
+    } else {
+        const uint64_t *contexts = mp_chunk_column(&chunk->chunk, index_column);
+        for (uint32_t row = 0; valid && row < rows; row++) {
+            valid = contexts[row] < count;
+            values[row] = valid ? fields[contexts[row]] : 0;
+        }
     }
     mp_unpacker_return(chunk->chunk.unpacker, fields);
     return valid;
@@ -172,7 +178,7 @@ static bool restore_from_free_contexts(struct mp_allocation_chunk *chunk, int pa
     }
     if (!restore_from_contexts(chunk, MP_ALLOCATION_FREE_CONTEXT, packed_column, values))
         return false;
-    for (uint32_t row = 0; packed_column == MP_PACKED_FRAME && row < chunk->chunk.rows; row++)
+    for (uint32_t row = 0, rows = packed_column == MP_PACKED_FRAME ? chunk->chunk.rows : 0; row < rows; row++)
         values[row]++;
     for (uint32_t i = 0; i < chunk->parts[MP_SURVIVORS].rows; i++)
         values[chunk->positions[MP_SURVIVORS][i]] = 0;

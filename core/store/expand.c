@@ -7,16 +7,16 @@
 static const struct mp_row_field allocation_fields[] = {
     {"id", MP_ALLOCATION_ID, MP_ROW_INTEGER, false},
     {"address", MP_ALLOCATION_ADDRESS, MP_ROW_INTEGER, false},
-    {"size", MP_ALLOCATION_SIZE, MP_ROW_INTEGER, false},
+    {"size", MP_ALLOCATION_SIZE, MP_ROW_INTEGER, true},
     {"alloc_ns", MP_ALLOCATION_ALLOC_NS, MP_ROW_INTEGER, false},
     {"free_ns", MP_ALLOCATION_FREE_NS, MP_ROW_NULL_IF_NEVER, false},
-    {"account_id", MP_ALLOCATION_ACCOUNT_ID, MP_ROW_INTEGER, false},
+    {"account_id", MP_ALLOCATION_ACCOUNT_ID, MP_ROW_INTEGER, true},
     {"thread_id", MP_ALLOCATION_THREAD_ID, MP_ROW_INTEGER, true},
     {"process_id", MP_ALLOCATION_PROCESS_ID, MP_ROW_INTEGER, true},
     {"zone_id", MP_ALLOCATION_ZONE_ID, MP_ROW_NULL_IF_ZERO, true},
     {"frame", MP_ALLOCATION_FRAME, MP_ROW_INTEGER, true},
     {"verdict", MP_ALLOCATION_VERDICT, MP_ROW_INTEGER, true},
-    {"free_thread_id", MP_ALLOCATION_FREE_THREAD_ID, MP_ROW_INTEGER, false},
+    {"free_thread_id", MP_ALLOCATION_FREE_THREAD_ID, MP_ROW_INTEGER, true},
     {"free_zone_id", MP_ALLOCATION_FREE_ZONE_ID, MP_ROW_NULL_IF_ZERO, true},
     {"free_place_id", MP_ALLOCATION_FREE_ZONE_NODE_ID, MP_ROW_NULL_IF_ZERO, true},
     {"free_frame_plus_1", MP_ALLOCATION_FREE_FRAME_PLUS_1, MP_ROW_NULL_IF_ZERO, true},
@@ -30,11 +30,11 @@ static const struct mp_row_field zone_fields[] = {
     {"duration_ns", MP_ZONE_DURATION_NS, MP_ROW_INTEGER, false},
     {"self_ns", MP_ZONE_SELF_NS, MP_ROW_INTEGER, false},
     {"frame", MP_ZONE_FRAME, MP_ROW_INTEGER, true},
-    {"alloc_count", MP_ZONE_ALLOC_COUNT, MP_ROW_INTEGER, false},
-    {"alloc_bytes", MP_ZONE_ALLOC_BYTES, MP_ROW_INTEGER, false},
+    {"alloc_count", MP_ZONE_ALLOC_COUNT, MP_ROW_INTEGER, true},
+    {"alloc_bytes", MP_ZONE_ALLOC_BYTES, MP_ROW_INTEGER, true},
     {"value", MP_ZONE_VALUE, MP_ROW_INTEGER, true},
-    {"place_id", MP_ZONE_PLACE_ID, MP_ROW_INTEGER, false},
-    {"depth", MP_ZONE_DEPTH, MP_ROW_INTEGER, false},
+    {"place_id", MP_ZONE_PLACE_ID, MP_ROW_INTEGER, true},
+    {"depth", MP_ZONE_DEPTH, MP_ROW_INTEGER, true},
     {"flags", MP_ZONE_FLAGS, MP_ROW_INTEGER, true},
     {"color", MP_ZONE_COLOR, MP_ROW_NULL_IF_ZERO, true},
     {"name", MP_ZONE_NAME_END, MP_ROW_ZONE_NAME, false},
@@ -42,8 +42,9 @@ static const struct mp_row_field zone_fields[] = {
 };
 
 static const struct mp_row_table tables[] = {
-    {"allocation", mp_scan_allocations, allocation_fields, G_N_ELEMENTS(allocation_fields)},
-    {"zone", mp_scan_zones, zone_fields, G_N_ELEMENTS(zone_fields)},
+    {"allocation", mp_scan_allocations, allocation_fields, G_N_ELEMENTS(allocation_fields),
+     "SELECT sum(count) = max(last_id) FROM allocation_chunks"},
+    {"zone", mp_scan_zones, zone_fields, G_N_ELEMENTS(zone_fields), NULL},
 };
 
 bool mp_expand_count(sqlite3 *db, int64_t *rows, GError **error)

@@ -2,14 +2,31 @@
 
 #include <inttypes.h>
 
+enum { SHARED_BITS = 63 };
+
+/* A column of the table. */
+struct stored_column {
+    const struct mp_row_field *field; /* NULL if small fields share it */
+    const uint64_t *values;           /* of the current chunk */
+    uint64_t *shared_values;
+    int used_bits;
+};
+
+/* Where a small field is. Without bits, it is 0 throughout. */
+struct bit_field {
+    struct stored_column *column;
+    int shift, bits;
+};
+
 /* The virtual table's one cursor. */
 struct source {
     sqlite3_vtab_cursor cursor;
+    const struct mp_row_table *table;
     struct mp_scan *scan;
     uint32_t row, rows;
-    int field_count;
-    struct mp_row_field fields[MP_MAX_COLUMNS];
-    const uint64_t *columns[MP_MAX_COLUMNS];
+    int column_count;
+    struct stored_column columns[MP_MAX_COLUMNS];
+    struct bit_field bit_fields[MP_MAX_COLUMNS]; /* by field */
 };
 
 /* SQLite can hold on to it after its last use, so it is apart from the source. */
@@ -40,8 +57,8 @@ static int connect_source(sqlite3 *db, void *data, int argument_count G_GNUC_UNU
 {
     struct source *source = data;
     g_autoptr(GString) sql = g_string_new("CREATE TABLE x");
-    for (int i = 0; i < source->field_count; i++)
-        g_string_append(g_string_append_c(sql, i ? ',' : '('), source->fields[i].name);
+    for (int i = 0; i < source->column_count; i++)
+        g_string_append_printf(sql, "%cc%d", i ? ',' : '(', i);
     int status = sqlite3_declare_vtab(db, g_string_append_c(sql, ')')->str);
     if (status == SQLITE_OK)
         *result = g_memdup2(&(struct source_table){.source = source}, sizeof(struct source_table));
@@ -70,15 +87,34 @@ static int close_cursor(sqlite3_vtab_cursor *cursor G_GNUC_UNUSED)
     return SQLITE_OK;
 }
 
+static void share_bits(struct source *source, int field)
+{
+    const struct bit_field *where = &source->bit_fields[field];
+    int column = source->table->fields[field].column;
+    const uint64_t *restrict values = mp_scan_column(source->scan, column);
+    uint64_t *restrict shared = where->column->shared_values;
+    uint64_t kept = where->shift ? UINT64_MAX : 0; /* the first field replaces the last chunk's values */
+    for (uint32_t row = 0, rows = source->rows, shift = where->shift; row < rows; row++)
+        shared[row] = (shared[row] & kept) | values[row] << shift;
+    mp_scan_drop_column(source->scan, column);
+}
+
 /* A scan that fails just ends here. Its error comes out when it is finished. */
 static int next_chunk(struct source *source)
 {
     struct mp_selection found;
     source->row = 0;
     source->rows = mp_scan_next(source->scan, &found) ? found.count : 0;
-    for (int i = 0; source->rows > 0 && i < source->field_count; i++) {
-        if (!is_text(&source->fields[i]))
-            source->columns[i] = mp_scan_column(source->scan, source->fields[i].column);
+    for (int i = 0; source->rows > 0 && i < source->column_count; i++) {
+        struct stored_column *column = &source->columns[i];
+        if (!column->field)
+            column->values = column->shared_values;
+        else if (!is_text(column->field))
+            column->values = mp_scan_column(source->scan, column->field->column);
+    }
+    for (int field = 0; source->rows > 0 && field < source->table->field_count; field++) {
+        if (source->bit_fields[field].column)
+            share_bits(source, field);
     }
     return SQLITE_OK;
 }
@@ -112,11 +148,11 @@ static void give_text(struct source *source, sqlite3_context *context, const str
 static int give_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int index)
 {
     struct source *source = source_of(cursor);
-    const struct mp_row_field *field = &source->fields[index];
-    if (G_UNLIKELY(is_text(field)))
-        give_text(source, context, field);
-    else if (!is_null(field, source->columns[index][source->row]))
-        sqlite3_result_int64(context, (int64_t)source->columns[index][source->row]);
+    const struct stored_column *column = &source->columns[index];
+    if (G_UNLIKELY(!column->values))
+        give_text(source, context, column->field);
+    else if (!column->field || !is_null(column->field, column->values[source->row]))
+        sqlite3_result_int64(context, (int64_t)column->values[source->row]);
     return SQLITE_OK;
 }
 
@@ -140,64 +176,118 @@ static struct mp_scan *scan_all(struct mp_events *events, const struct mp_row_ta
     return table->scan(events, &all);
 }
 
-/* One column at a time, since touching memory for all of them takes longer than reading the chunks again. */
-static bool is_constant(struct mp_statements *statements, struct mp_events *events,
-                        const struct mp_row_table *table, int column, uint64_t *value)
+/* Finds how many bits each small field needs. */
+static void measure(struct mp_statements *statements, struct mp_events *events, struct source *source)
 {
+    const struct mp_row_table *table = source->table;
     struct mp_scan *scan = scan_all(events, table);
-    uint64_t differences = 0;
-    bool is_first = true;
-    for (struct mp_selection found; !differences && mp_scan_next(scan, &found); is_first = false) {
-        const uint64_t *values = mp_scan_column(scan, column);
-        uint64_t first = *value = is_first ? values[0] : *value;
-        for (uint32_t row = 0; row < found.count; row++)
-            differences |= values[row] ^ first;
+    for (struct mp_selection found; mp_scan_next(scan, &found);) {
+        for (int field = 0; field < table->field_count; field++) {
+            if (!table->fields[field].is_small)
+                continue;
+            const uint64_t *values = mp_scan_column(scan, table->fields[field].column);
+            uint64_t all_bits = 0;
+            for (uint32_t row = 0; row < found.count; row++)
+                all_bits |= values[row];
+            mp_scan_drop_column(scan, table->fields[field].column);
+            int *bits = &source->bit_fields[field].bits;
+            *bits = MAX(*bits, all_bits ? (int)g_bit_storage(all_bits) : 0);
+        }
     }
     mp_scan_finish(scan, mp_statements_error_slot(statements));
-    return !differences;
 }
 
-/* Creates the table and the view, and gives the stored fields to `source`. */
-static void create(struct mp_statements *statements, struct mp_events *events,
-                   const struct mp_row_table *table, struct source *source)
+/* The first shared column with room for that many bits, or a new one. */
+static struct stored_column *find_room(struct source *source, int bits)
 {
-    g_autoptr(GString) stored = g_string_new(NULL), shown = g_string_new(NULL);
-    for (int i = 0; i < table->field_count; i++) {
-        const struct mp_row_field *field = &table->fields[i];
-        uint64_t value = 0;
-        g_string_append(shown, i ? ", " : "");
-        if (!field->is_often_constant || !is_constant(statements, events, table, field->column, &value)) {
-            source->fields[source->field_count++] = *field;
-            g_string_append_printf(stored, i ? ", %s %s" : "%s %s PRIMARY KEY", field->name,
-                                   is_text(field) ? "TEXT" : "INTEGER");
-        } else if (is_null(field, value)) {
-            g_string_append(shown, "NULL AS ");
-        } else {
-            g_string_append_printf(shown, "CAST(%" PRId64 " AS INTEGER) AS ", (int64_t)value);
-        }
-        g_string_append(shown, field->name);
+    for (int i = 0; i < source->column_count; i++) {
+        if (!source->columns[i].field && source->columns[i].used_bits + bits <= SHARED_BITS)
+            return &source->columns[i];
     }
-    g_autofree char *sql = g_strdup_printf("CREATE TABLE %s_values (%s);"
-                                           "CREATE VIEW %s_rows AS SELECT %s FROM %s_values",
-                                           table->kind, stored->str, table->kind, shown->str, table->kind);
-    mp_statements_script(statements, sql);
+    struct stored_column *column = &source->columns[source->column_count++];
+    column->shared_values = g_new0(uint64_t, MP_PARTITION_IDS);
+    return column;
+}
+
+static void append_name(GString *sql, const struct source *source, const struct stored_column *column)
+{
+    if (column->field)
+        g_string_append(sql, column->field->name);
+    else
+        g_string_append_printf(sql, "bits_%d", (int)(column - source->columns));
+}
+
+/* Finds the field a column, and appends the expression that gives it back. The cast is for its affinity. */
+static void store_field(struct source *source, int index, GString *sql)
+{
+    const struct mp_row_field *field = &source->table->fields[index];
+    struct bit_field *where = &source->bit_fields[index];
+    if (!field->is_small || where->bits > SHARED_BITS) {
+        source->columns[source->column_count++].field = field;
+        g_string_append(sql, field->name);
+        return;
+    }
+    bool has_nulls = field->type == MP_ROW_NULL_IF_ZERO;
+    g_string_append(sql, has_nulls ? "CAST(nullif(" : "CAST(");
+    if (where->bits == 0) {
+        g_string_append_c(sql, '0');
+    } else {
+        where->column = find_room(source, where->bits);
+        where->shift = where->column->used_bits;
+        where->column->used_bits += where->bits;
+        append_name(sql, source, where->column);
+        g_string_append_printf(sql, " >> %d & %" PRIu64, where->shift, (UINT64_C(1) << where->bits) - 1);
+    }
+    g_string_append_printf(sql, "%s AS INTEGER) AS %s", has_nulls ? ", 0)" : "", field->name);
+}
+
+static void create_table_and_view(struct mp_statements *statements, struct source *source)
+{
+    const char *kind = source->table->kind;
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "CREATE VIEW %s_rows AS SELECT", kind);
+    for (int field = 0; field < source->table->field_count; field++)
+        store_field(source, field, g_string_append(sql, field ? ",\n  " : "\n  "));
+    g_string_append_printf(sql, "\nFROM %s_values; CREATE TABLE %s_values (id INTEGER PRIMARY KEY", kind,
+                           kind);
+    for (const struct stored_column *column = source->columns + 1;
+         column < source->columns + source->column_count; column++) {
+        append_name(g_string_append(sql, ", "), source, column);
+        g_string_append(sql, column->field && is_text(column->field) ? " TEXT" : " INTEGER");
+    }
+    mp_statements_script(statements, g_string_append_c(sql, ')')->str);
+}
+
+/* Whether the ids are those that SQLite would choose, which spares it a search for each row. */
+static bool is_numbered(struct mp_statements *statements, const struct mp_row_table *table)
+{
+    return table->numbered_sql && mp_statements_run_sql(statements, table->numbered_sql);
+}
+
+static void insert_rows(struct mp_statements *statements, const struct source *source)
+{
+    /* OR FAIL spares SQLite a journal for the statement. */
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql, "INSERT OR FAIL INTO %s_values SELECT %s", source->table->kind,
+                    is_numbered(statements, source->table) ? "NULL" : "c0");
+    for (int i = 1; i < source->column_count; i++)
+        g_string_append_printf(sql, ", c%d", i);
+    mp_statements_script(statements, g_string_append(sql, " FROM memprof_rows")->str);
 }
 
 void mp_row_table_write(struct mp_statements *statements, struct mp_events *events,
                         const struct mp_row_table *table)
 {
-    struct source source = {0};
-    create(statements, events, table, &source);
+    struct source source = {.table = table};
+    measure(statements, events, &source);
+    create_table_and_view(statements, &source);
     int status = sqlite3_create_module(statements->db, "memprof_rows", &module, &source);
-    if (status != SQLITE_OK) {
+    if (status != SQLITE_OK)
         mp_statements_fail(statements, status, sqlite3_errstr(status));
-        return;
-    }
     source.scan = scan_all(events, table);
-    /* OR FAIL spares SQLite a journal for the statement. */
-    g_autofree char *sql =
-        g_strdup_printf("INSERT OR FAIL INTO %s_values SELECT * FROM memprof_rows", table->kind);
-    mp_statements_script(statements, sql);
+    insert_rows(statements, &source);
     mp_scan_finish(source.scan, mp_statements_error_slot(statements));
     sqlite3_create_module(statements->db, "memprof_rows", NULL, NULL);
+    for (int i = 0; i < source.column_count; i++)
+        g_free(source.columns[i].shared_values);
 }

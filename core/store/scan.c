@@ -285,6 +285,13 @@ const uint64_t *mp_scan_column(struct mp_scan *scan, int column)
     return values;
 }
 
+void mp_scan_drop_column(struct mp_scan *scan, int column)
+{
+    struct mp_chunk *chunk = &scan->current->chunk;
+    if (!scan->current->cached && scan->current->users == 1)
+        mp_unpacker_return(chunk->unpacker, g_steal_pointer(&chunk->columns[column].values));
+}
+
 const struct mp_history *mp_scan_history(struct mp_scan *scan)
 {
     const struct mp_history *history = mp_allocation_history(scan->current);

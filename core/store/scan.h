@@ -147,6 +147,9 @@ bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found);
  */
 const uint64_t *mp_scan_column(struct mp_scan *scan, int column);
 
+/* Lets the next column reuse this one's memory, which costs less than touching more. Needs is_read_once. */
+void mp_scan_drop_column(struct mp_scan *scan, int column);
+
 /* A move or a handover. */
 struct mp_transfer {
     uint64_t time_ns;
