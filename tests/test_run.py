@@ -24,6 +24,17 @@ def test_summary_line(memprof: Memprof, scripted: Path) -> None:
     assert memprof.run([scripted, "leak=4"], "--quiet").result.stderr == ""
 
 
+@pytest.mark.parametrize("extra, options, expected", [
+    ("", [], "9 allocations and 20 tracked, peak 39.2 KiB, 0 B lost;"),
+    ("lost_arena", [], "10 allocations and 21 tracked, peak 39.2 KiB, 4.00 KiB lost;"),
+    ("", ["--no-leak-scan"], "KiB, 2.30 KiB not freed and of unknown kind;"),
+    ("mapping", [], "0 B lost in what was seen;")])
+def test_the_summary_follows_the_rules_of_report(memprof: Memprof, build: Builder, extra: str,
+                                                 options: list[str], expected: str) -> None:
+    said = memprof.run([build("arena_game.c"), extra], *options).result.stderr
+    assert expected in said and ("is not counted" in said) == (extra == "mapping")
+
+
 def test_default_output_and_the_programs_own_options(memprof: Memprof, tmp_path: Path) -> None:
     argv = ["sh", "-c", 'echo $$ "$@"', "sh", "--depth", "--", "-o", "é"]
     result = memprof.command("run", *argv, cwd=tmp_path)

@@ -357,6 +357,14 @@ def test_tracked_blocks_and_whole_stacks(browser: Browser, memprof: Memprof, gam
         assert "in zone unloading in frame 2\nunload" in browser.find(".freeing").text
 
 
+def test_memory_outside_the_heap(browser: Browser, memprof: Memprof, build: Builder) -> None:
+    with viewing(memprof, memprof.record([build("arena_game.c"), "mapping"]).path) as viewer:
+        browser.open(viewer.url)
+        browser.find(".notice", "is not counted")
+        assert "unknown" in browser.find(".card", "Lost").text
+        assert browser.find("section:has(dl)", "Resident memory").text.count("40.0 MiB") == 1
+
+
 def test_choosing_several_pools(browser: Browser, memprof: Memprof, game: Capture) -> None:
     with viewing(memprof, game.path) as viewer:
         browser.open(f"{viewer.url}#flame?metric=total&pool=scratch")

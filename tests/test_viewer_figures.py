@@ -39,6 +39,7 @@ def test_the_overview_agrees_with_the_commands(memprof: Memprof, game: Capture, 
         assert overview["heap"][name] == report[name]
     assert overview["heap"]["unfreed_bytes"] - overview["heap"]["live_bytes"] == 2 * 500
     assert overview["tracked"]["total_bytes"] == (0 if untracked else 20 * 64)
+    assert overview["resident"] is None and overview["blind_spot"] is None
     columns = ("pool", "live_bytes", "peak_bytes", "total_bytes", "total_count")
     assert [[pool[name] for name in columns] for pool in overview["pools"]] == [
         [pool[name] for name in columns] for pool in memprof.rows("pools", game.path, *options)]
@@ -70,6 +71,15 @@ def test_who_allocated_and_who_freed_a_block(viewer: Viewer) -> None:
     assert functions(stack) == ["descend"] * 9 + ["load_level", "main"] and not stack["cut"]
     assert (block["free_zone"], block["free_frame"]) == ("unloading", 2)
     assert functions(viewer.ask("whole_stack", callers_id=block["free_callers_id"])) == ["unload", "main"]
+
+
+def test_a_tracked_block_inside_a_lost_one(memprof: Memprof, build: Builder) -> None:
+    with viewing(memprof, memprof.record([build("arena_game.c"), "lost_arena"]).path) as served:
+        leaks = served.ask("overview")["leaks"]
+        assert [leaks["kinds"][kind]["bytes"] for kind in ("lost", "contained")] == [4096, 1000]
+        assert [(site["kind"], site["tracked"]) for site in leaks["sites"][:2]] == [("lost", False),
+                                                                                    ("contained", True)]
+        assert served.ask("flame", metric="leaked")["nodes"][0][2] == 4096
 
 
 def test_cut_stacks_are_noticed(memprof: Memprof, build: Builder, viewer: Viewer) -> None:

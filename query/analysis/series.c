@@ -50,7 +50,7 @@ mp_series *mp_series_new(enum mp_series_kind kind)
     series->kind = kind;
     series->owners = g_ptr_array_new_with_free_func(free_owner);
     series->known_owners = g_hash_table_new(hash_owner, same_owner);
-    series->lanes = mp_lanes_new();
+    series->lanes = mp_lane_set_new();
     series->labels = mp_labels_new();
     series->last_key = INT64_MIN;
     return series;
@@ -60,7 +60,7 @@ void mp_series_free(mp_series *series)
 {
     g_hash_table_unref(series->known_owners);
     g_ptr_array_unref(series->owners);
-    mp_lanes_free(series->lanes);
+    mp_lane_set_free(series->lanes);
     mp_labels_free(series->labels);
     g_free(series);
 }
@@ -73,8 +73,8 @@ static void forget_rows(mp_series *series)
         owner->count = 0;
         g_array_set_size(owner->values, 0);
     }
-    mp_lanes_free(series->lanes);
-    series->lanes = mp_lanes_new();
+    mp_lane_set_free(series->lanes);
+    series->lanes = mp_lane_set_new();
     series->rows = 0;
     series->last_key = INT64_MIN;
 }
@@ -134,7 +134,7 @@ static void add_row(mp_series *series, mp_statement *row, GHashTable *unsorted)
             mp_labels_intern(series->labels, mp_sql_text(row, NAME), -1, sqlite3_column_int64(row, COLOR)),
     };
     owner->deepest = MAX(owner->deepest, depth);
-    append(mp_lanes_get(series->lanes, owner->id, depth)->spans, &span, unsorted);
+    append(mp_lane_set_get(series->lanes, owner->id, depth)->spans, &span, unsorted);
 }
 
 static void read_new_rows(mp_series *series, sqlite3 *db, GError **error)

@@ -23,7 +23,7 @@ struct mp_series_owner {
 
 typedef struct mp_series {
     GPtrArray *owners;
-    mp_lanes *lanes; /* of all kinds but plots */
+    mp_lane_set *lanes; /* of all kinds but plots */
     mp_labels *labels;
     /* The rest is private. */
     enum mp_series_kind kind;

@@ -34,15 +34,15 @@ static void free_lane(gpointer lane)
     g_free(lane);
 }
 
-mp_lanes *mp_lanes_new(void)
+mp_lane_set *mp_lane_set_new(void)
 {
-    mp_lanes *lanes = g_new(mp_lanes, 1);
+    mp_lane_set *lanes = g_new(mp_lane_set, 1);
     lanes->all = g_ptr_array_new_with_free_func(free_lane);
     lanes->by_position = g_hash_table_new(hash_position, same_position);
     return lanes;
 }
 
-void mp_lanes_free(mp_lanes *lanes)
+void mp_lane_set_free(mp_lane_set *lanes)
 {
     if (!lanes)
         return;
@@ -51,7 +51,7 @@ void mp_lanes_free(mp_lanes *lanes)
     g_free(lanes);
 }
 
-struct mp_lane *mp_lanes_get(mp_lanes *lanes, int64_t owner, int64_t depth)
+struct mp_lane *mp_lane_set_get(mp_lane_set *lanes, int64_t owner, int64_t depth)
 {
     struct mp_lane wanted = {.owner = owner, .depth = depth};
     struct mp_lane *lane = g_hash_table_lookup(lanes->by_position, &wanted);
@@ -77,15 +77,15 @@ static guint first_ending_from(const GArray *spans, int64_t time_ns)
     return low;
 }
 
-void mp_lanes_show(mp_lanes *shown, const mp_lanes *lanes, GHashTable *owners, const struct mp_viewport *view,
-                   int64_t first_end_ns, int64_t last_end_ns)
+void mp_lane_set_show(mp_lane_set *shown, const mp_lane_set *lanes, GHashTable *owners,
+                      const struct mp_viewport *view, int64_t first_end_ns, int64_t last_end_ns)
 {
     int64_t resolution_ns = mp_viewport_resolution_ns(view);
     for (guint i = 0; i < lanes->all->len; i++) {
         const struct mp_lane *lane = lanes->all->pdata[i];
         if (!g_hash_table_contains(owners, &lane->owner))
             continue;
-        struct mp_lane *out = mp_lanes_get(shown, lane->owner, lane->depth);
+        struct mp_lane *out = mp_lane_set_get(shown, lane->owner, lane->depth);
         guint first = first_ending_from(lane->spans, MAX(first_end_ns, view->from_ns));
         for (guint k = first; k < lane->spans->len; k++) {
             const struct mp_span *span = &g_array_index(lane->spans, struct mp_span, k);

@@ -36,17 +36,17 @@ struct mp_lane {
     GArray *spans;
 };
 
-typedef struct mp_lanes {
+typedef struct mp_lane_set {
     GPtrArray *all; /* struct mp_lane */
     GHashTable *by_position;
-} mp_lanes;
+} mp_lane_set;
 
-mp_lanes *mp_lanes_new(void);
-void mp_lanes_free(mp_lanes *lanes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_lanes, mp_lanes_free)
+mp_lane_set *mp_lane_set_new(void);
+void mp_lane_set_free(mp_lane_set *lanes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_lane_set, mp_lane_set_free)
 
 /* Adds the lane if it is new. */
-struct mp_lane *mp_lanes_get(mp_lanes *lanes, int64_t owner, int64_t depth);
+struct mp_lane *mp_lane_set_get(mp_lane_set *lanes, int64_t owner, int64_t depth);
 
 static inline bool mp_span_is_small(const struct mp_span *span, int64_t resolution_ns)
 {
@@ -77,7 +77,7 @@ static inline struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_
  * Adds to `shown` those spans of `lanes` that are in view, end between the two times (both included), and
  * whose owner is a key of `owners` (made by g_int64_hash).
  */
-void mp_lanes_show(mp_lanes *shown, const mp_lanes *lanes, GHashTable *owners, const struct mp_viewport *view,
-                   int64_t first_end_ns, int64_t last_end_ns);
+void mp_lane_set_show(mp_lane_set *shown, const mp_lane_set *lanes, GHashTable *owners,
+                      const struct mp_viewport *view, int64_t first_end_ns, int64_t last_end_ns);
 
 #endif

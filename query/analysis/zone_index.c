@@ -15,7 +15,7 @@ struct node {
 };
 
 struct mp_zone_index {
-    mp_lanes *summary;
+    mp_lane_set *summary;
     mp_labels *labels;
     GArray *slices;
     GHashTable *nodes; /* struct node, by id */
@@ -26,7 +26,7 @@ struct mp_zone_index {
 struct reader {
     mp_zone_index *index;
     struct mp_scan *scan;
-    mp_lanes *lanes;
+    mp_lane_set *lanes;
     GHashTable *owners; /* NULL for all */
     /* Spares two hash look-ups for each zone. */
     struct route {
@@ -39,7 +39,7 @@ struct reader {
 mp_zone_index *mp_zone_index_new(void)
 {
     mp_zone_index *index = g_new0(mp_zone_index, 1);
-    index->summary = mp_lanes_new();
+    index->summary = mp_lane_set_new();
     index->labels = mp_labels_new();
     index->slices = g_array_new(FALSE, FALSE, sizeof(struct slice));
     index->nodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -48,7 +48,7 @@ mp_zone_index *mp_zone_index_new(void)
 
 void mp_zone_index_free(mp_zone_index *index)
 {
-    mp_lanes_free(index->summary);
+    mp_lane_set_free(index->summary);
     mp_labels_free(index->labels);
     g_array_unref(index->slices);
     g_hash_table_unref(index->nodes);
@@ -67,8 +67,8 @@ static int64_t slice_resolution_ns(const struct slice *slice)
 
 static void forget_zones(mp_zone_index *index)
 {
-    mp_lanes_free(index->summary);
-    index->summary = mp_lanes_new();
+    mp_lane_set_free(index->summary);
+    index->summary = mp_lane_set_new();
     g_array_set_size(index->slices, 0);
     index->until_ns = 0;
 }
@@ -101,7 +101,8 @@ static const struct route *find_route(struct reader *reader, int64_t node_id, in
     if (!node)
         return NULL;
     bool wanted = !reader->owners || g_hash_table_contains(reader->owners, &node->thread_id);
-    *route = (struct route){node, depth, wanted ? mp_lanes_get(reader->lanes, node->thread_id, depth) : NULL};
+    *route =
+        (struct route){node, depth, wanted ? mp_lane_set_get(reader->lanes, node->thread_id, depth) : NULL};
     return route;
 }
 
@@ -184,19 +185,19 @@ static void read_slice(struct reader *reader, struct mp_capture *capture, const 
     mp_scan_finish(reader->scan, error);
 }
 
-mp_lanes *mp_zone_index_show(mp_zone_index *index, struct mp_capture *capture, GHashTable *owners,
-                             const struct mp_viewport *view, GError **error)
+mp_lane_set *mp_zone_index_show(mp_zone_index *index, struct mp_capture *capture, GHashTable *owners,
+                                const struct mp_viewport *view, GError **error)
 {
-    struct reader reader = {.index = index, .lanes = mp_lanes_new(), .owners = owners};
+    struct reader reader = {.index = index, .lanes = mp_lane_set_new(), .owners = owners};
     int64_t shown_until_ns = 0;
     for (guint i = 0; i < index->slices->len && !*error; i++) {
         const struct slice *slice = &g_array_index(index->slices, struct slice, i);
         if (!needs_reading(slice, view))
             continue;
-        mp_lanes_show(reader.lanes, index->summary, owners, view, shown_until_ns + 1, slice->after_ns);
+        mp_lane_set_show(reader.lanes, index->summary, owners, view, shown_until_ns + 1, slice->after_ns);
         read_slice(&reader, capture, slice, view, error);
         shown_until_ns = slice->until_ns;
     }
-    mp_lanes_show(reader.lanes, index->summary, owners, view, shown_until_ns + 1, INT64_MAX);
+    mp_lane_set_show(reader.lanes, index->summary, owners, view, shown_until_ns + 1, INT64_MAX);
     return reader.lanes;
 }

@@ -20,8 +20,8 @@ void mp_zone_index_free(mp_zone_index *index);
 void mp_zone_index_update(mp_zone_index *index, struct mp_capture *capture, GError **error);
 
 /* A lane for each depth of the threads whose threads.id is in `owners`. */
-mp_lanes *mp_zone_index_show(mp_zone_index *index, struct mp_capture *capture, GHashTable *owners,
-                             const struct mp_viewport *view, GError **error);
+mp_lane_set *mp_zone_index_show(mp_zone_index *index, struct mp_capture *capture, GHashTable *owners,
+                                const struct mp_viewport *view, GError **error);
 
 const mp_labels *mp_zone_index_labels(const mp_zone_index *index);
 

@@ -3,6 +3,7 @@
  * chains of callers. Two forked workers each leave a block, so more is unfreed than is live.
  */
 #include <memprof.h>
+#include <sys/mman.h>
 
 #include "common.h"
 
@@ -50,8 +51,26 @@ SITE void run_worker(void)
     reap(pid);
 }
 
-int main(void)
+/* As a private allocator does, which reports none of its blocks. */
+SITE void fill_mapping(void)
 {
+    size_t size = 40 << 20;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    memset(keep(memory), 1, size);
+}
+
+SITE void lose_arena(void)
+{
+    char *block = keep(malloc(4096));
+    memprof_track_alloc("arena", block + 64, 1000);
+}
+
+int main(int argc, char **argv)
+{
+    const char *extra = argc > 1 ? argv[1] : "";
+    if (strcmp(extra, "mapping") == 0)
+        fill_mapping();
     run_worker();
     run_worker();
     void *level = load_level(), *music = load_music();
@@ -67,6 +86,8 @@ int main(void)
         MEMPROF_FRAME();
     }
     free(music);
+    if (strcmp(extra, "lost_arena") == 0)
+        lose_arena();
     kept = malloc(77);
     return 0;
 }

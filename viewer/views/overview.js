@@ -3,7 +3,7 @@ import { Axis, drawTimeTicks } from '../lib/axis.js';
 import { Surface } from '../lib/canvas.js';
 import { poolColor, theme } from '../lib/colors.js';
 import { MemoryChart, stackingOrder } from '../lib/curves.js';
-import { checkbox, el, empty, facts, fill, section, showError, swatch } from '../lib/dom.js';
+import { checkbox, el, empty, facts, fill, notice, section, showError, swatch } from '../lib/dom.js';
 import { bytes, count, counted, duration, moment } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
 import { link, sourceLink } from '../lib/links.js';
@@ -20,18 +20,19 @@ export const overview = {
   title: 'Overview',
   async mount(page) {
     const chart = new Chart(page);
-    const [top, bottom] = [el('div', 'cards'), el('div', 'columns')];
+    const [top, warning, bottom] = [el('div', 'cards'), el('div'), el('div', 'columns')];
     const refresh = async () => {
       const [data, memory, rss] = await Promise.all(
         ['overview', 'memory', 'rss'].map((n) => ask(n, {}, page.signal)),
       );
       chart.update({ ...memory, rss });
       fill(top, ...cards(data));
+      fill(warning, notice(data.blind_spot && `Not all was seen: ${data.blind_spot}.`));
       // An open stack is being read, and would close.
       if (!bottom.querySelector('.detail')) fill(bottom, ...sections(page.status, data));
     };
     await refresh();
-    fill(page.root, top, chart.element, bottom);
+    fill(page.root, top, warning, chart.element, bottom);
     page.onGrowth(oneAtATime(refresh, (error) => showError(top, error)));
   },
 };
@@ -111,7 +112,10 @@ function poolKey({ pool, pool_id: id, tracked }) {
  */
 function sections(status, data) {
   if (!data.pools.length) {
-    return [el('div', {}, empty('No allocation was recorded.'), problemSection(data.problems))];
+    return [
+      el('div', {}, empty('No allocation was recorded.'), problemSection(data.problems)),
+      residentSection(data),
+    ];
   }
   const pools = table(
     [
@@ -119,7 +123,13 @@ function sections(status, data) {
       { title: 'Live', key: 'live_bytes', format: bytes, bar: true },
       { title: 'Blocks', key: 'live_count', format: count },
       ...unfreedColumns(data.pools),
-      { title: 'Peak', key: 'peak_bytes', format: bytes, bar: true },
+      {
+        title: 'Peak',
+        key: 'peak_bytes',
+        format: bytes,
+        bar: true,
+        cell: (row) => (row.peak_bytes === null ? 'unknown' : bytes(row.peak_bytes)),
+      },
       { title: 'Allocated', key: 'total_bytes', format: bytes },
       { title: 'Allocations', key: 'total_count', format: count },
     ],
@@ -128,7 +138,13 @@ function sections(status, data) {
   );
   return [
     el('div', {}, section('Pools', pools), leakSection(status, data), problemSection(data.problems)),
-    el('div', {}, peakSection(status, data), processSection(data.processes, data.process_count)),
+    el(
+      'div',
+      {},
+      residentSection(data),
+      peakSection(status, data),
+      processSection(data.processes, data.process_count),
+    ),
   ];
 }
 
@@ -137,6 +153,8 @@ function sections(status, data) {
  * @param {Row} data
  */
 function peakSection(status, { heap, peak, peak_sites: sites }) {
+  if (heap.peak_bytes === null)
+    return section('The peak', empty('Unknown: the events that tell it are gone.'));
   if (!heap.peak_bytes) return section('The peak', empty('The heap was never used.'));
   const setter = sourceLink(peak.summary, peak);
   const near = [0.98, 1.02].map((factor) => Math.round(heap.peak_ns * factor)).join('-');
@@ -158,8 +176,19 @@ function peakSection(status, { heap, peak, peak_sites: sites }) {
  * @param {Status} status
  * @param {Row} data
  */
-function leakSection(status, { leaks: { sites: leaks, unknown_reason: reason } }) {
-  if (!leaks.length) return section('Largest leaks', empty('Every block was freed.'));
+function leakSection(
+  status,
+  { leaks: { sites: leaks, unknown_reason: reason, suppressed }, blind_spot: blindSpot },
+) {
+  const ofSeen = blindSpot ? ' in the part of the heap that was seen' : '';
+  const hidden =
+    suppressed.blocks > 0 &&
+    el(
+      'p',
+      'dim',
+      `The program’s own suppressions hide ${bytes(suppressed.bytes)} in ${counted(suppressed.blocks, 'block')}.`,
+    );
+  if (!leaks.length) return section('Largest leaks', hidden || empty(`Every block${ofSeen} was freed.`));
   const unjudged = leaks.some((/** @type {Row} */ row) => row.kind === 'unknown') && reason;
   const onlyReachable = leaks.every((/** @type {Row} */ row) => row.kind === 'reachable');
   /** @type {Column[]} */
@@ -170,11 +199,39 @@ function leakSection(status, { leaks: { sites: leaks, unknown_reason: reason } }
   ];
   return section(
     'Largest leaks',
-    onlyReachable && el('p', 'dim', 'Nothing is lost. These blocks were still reachable at the end.'),
+    onlyReachable &&
+      el('p', 'dim', `Nothing is lost${ofSeen}. These blocks were still reachable at the end.`),
+    hidden,
     leaks.some((/** @type {Row} */ row) => row.kind === 'contained') &&
       el('p', 'dim', 'Contained: tracked blocks inside a lost heap block, which already counts their bytes.'),
     unjudged && el('p', 'dim', `Kind unknown: ${reason}.`),
     siteTable(columns, leaks, async (row) => siteStack(row.stack, status)),
+  );
+}
+
+/** @param {Row} data */
+function residentSection({ resident, process_count: processCount }) {
+  if (!resident) return null;
+  const parts = resident.parts.filter((/** @type {Row} */ row) => row.bytes > 0 || row.part === 'heap');
+  /** @type {Column[]} */
+  const columns = [
+    { title: 'Resident', key: 'bytes', format: bytes, bar: true },
+    { title: 'Part', key: 'part' },
+    { title: 'What it is', key: 'meaning', wide: true },
+  ];
+  const spike = resident.peak_rss_bytes > 1.25 * resident.rss_bytes;
+  return section(
+    'Resident memory, which the heap does not explain',
+    facts([
+      ['RSS', `${bytes(resident.rss_bytes)} at ${moment(resident.time_ns, 1e5)}`],
+      ['Between measurements', spike && bytes(resident.peak_rss_bytes)],
+      ['Process', processCount > 1 && `${resident.pid} ${resident.command.slice(0, 100)}`],
+    ]),
+    parts.length > 0 &&
+      table(
+        columns,
+        parts.sort((/** @type {Row} */ a, /** @type {Row} */ b) => b.bytes - a.bytes),
+      ),
   );
 }
 

@@ -13,13 +13,13 @@ function card(title, value, notes, className = '') {
 }
 
 /** @param {Row} data the answer to `overview` */
-function lostCard({ heap, leaks: { kinds } }) {
+function lostCard({ heap, leaks: { kinds }, blind_spot: blindSpot }) {
   /** @type {(key: string, ...names: string[]) => number} */
   const sum = (key, ...names) => names.reduce((total, name) => total + kinds[name][key], 0);
   const lostBlocks = sum('blocks', 'lost', 'indirect');
   const doubts = [
     sum('blocks', 'unknown') > 0 && `${bytes(sum('bytes', 'unknown'))} of unknown kind`,
-    !heap.total_count && 'the heap was not seen in use',
+    blindSpot ? 'not all memory was seen' : !heap.total_count && 'nothing was recorded',
   ].filter(Boolean);
   if (!lostBlocks)
     return card('Lost', doubts.length ? 'unknown' : bytes(0), doubts.length ? doubts : ['no leaks']);
@@ -33,17 +33,26 @@ function lostCard({ heap, leaks: { kinds } }) {
 
 /** @param {Row} data the answer to `overview` */
 export function cards(data) {
-  const { heap, tracked, problem_count: problems } = data;
+  const { heap, tracked, resident, problem_count: problems } = data;
   /** @type {(title: string, name: string, noun: string) => HTMLElement} */
   const amountCard = (title, name, noun) =>
     card(title, bytes(heap[`${name}_bytes`]), [
       counted(heap[`${name}_count`], noun),
       tracked[`${name}_count`] > 0 &&
-        `tracked: ${bytes(tracked[`${name}_bytes`])} in ${counted(tracked[`${name}_count`], noun)}`,
+        `tracked: ${bytes(tracked[`${name}_bytes`])} in ${counted(tracked[`${name}_count`], 'block')}`,
     ]);
   const unfreedDiffers = [heap, tracked].some((part) => part.unfreed_count !== part.live_count);
   return [
-    card('Peak heap', bytes(heap.peak_bytes), [heap.peak_ns > 0 && `at ${moment(heap.peak_ns, 1e5)}`]),
+    card('Peak heap', heap.peak_bytes === null ? 'unknown' : bytes(heap.peak_bytes), [
+      heap.peak_ns > 0 && `at ${moment(heap.peak_ns, 1e5)}`,
+    ]),
+    resident &&
+      card(
+        'Resident (RSS)',
+        bytes(resident.peak_rss_bytes),
+        ['at its most'],
+        data.blind_spot ? 'warning' : '',
+      ),
     amountCard('Live', 'live', 'block'),
     unfreedDiffers && amountCard('Unfreed by all processes', 'unfreed', 'block'),
     lostCard(data),

@@ -3,6 +3,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "query/analysis/heap_totals.h"
+#include "query/analysis/leaks.h"
+#include "query/analysis/processes.h"
+#include "query/analysis/uncounted.h"
 #include "query/cli/child.h"
 #include "query/cli/command.h"
 #include "query/cli/preload.h"
@@ -22,8 +26,8 @@ static struct {
 static const GOptionEntry options[] = {
     {"output", 'o', 0, TEXT, &typed.output, "The capture; by default memprof.%e.%p.db (program, pid)",
      "FILE"},
-    {"depth", 0, 0, TEXT, &typed.depth, "Frames that make a site: 3 by default, up to 256", "N"},
-    {"no-callers", 0, 0, FLAG, &typed.no_callers, "Record no frames beyond those of the site", NULL},
+    {"depth", 0, 0, TEXT, &typed.depth, "Stack frames that make a site: 3 by default, up to 256", "N"},
+    {"no-callers", 0, 0, FLAG, &typed.no_callers, "Record no callers beyond the site", NULL},
     {"free-stacks", 0, 0, FLAG, &typed.free_stacks, "Record the stack of each free too", NULL},
     {"skip", 0, 0, TEXTS, &typed.skips, "Look through these allocator wrappers too; repeatable", "GLOB"},
     {"pool", 0, 0, TEXTS, &typed.pools, "Send matching stacks to a pool; repeatable", "NAME=GLOB"},
@@ -91,27 +95,54 @@ static int report_not_runnable(const char *program, int cause)
     return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
 
+static bool any_was_recorded(sqlite3 *db, GError **error)
+{
+    g_autoptr(GArray) processes = mp_processes_read(db, NULL, error);
+    for (guint i = 0; i < processes->len; i++) {
+        if (g_array_index(processes, struct mp_process_info, i).is_recorded)
+            return true;
+    }
+    return false;
+}
+
+/* "0 B lost" stands alone only if every block was judged, and nothing is known to have gone unseen. */
+static void append_leaks(GString *line, const mp_leaks *leaks, bool has_blind_spot)
+{
+    int64_t lost_bytes = leaks->kinds[MP_LEAK_LOST].bytes,
+            unknown_bytes = leaks->kinds[MP_LEAK_UNKNOWN].bytes;
+    mp_add(&lost_bytes, leaks->kinds[MP_LEAK_INDIRECT].bytes);
+    if (lost_bytes > 0 || unknown_bytes == 0)
+        g_string_append_printf(line, ", %s lost%s", mp_bytes(lost_bytes).text,
+                               has_blind_spot ? " in what was seen" : "");
+    if (unknown_bytes > 0)
+        g_string_append_printf(line, ", %s not freed and of unknown kind", mp_bytes(unknown_bytes).text);
+}
+
+/* The figures of `report`, in one line. NULL on failure. */
 static char *summarize(struct mp_capture *capture, GError **error)
 {
-    g_autoptr(mp_statement) totals = mp_sql_prepare(
-        mp_capture_db(capture), error,
-        "SELECT peak_bytes, sum(total_count), sum(live_bytes),"
-        " sum(leak_scan IS NOT 'done' AND live_bytes > 0),"
-        " (SELECT sum(lost_bytes + indirect_bytes) FROM site_totals), sum(allocator IS NOT NULL)"
-        " FROM (SELECT peak_bytes FROM capture), (SELECT total_count, live_bytes, leak_scan, allocator"
-        " FROM processes)");
-    if (!mp_sql_next(totals, error))
-        return NULL;
-    if (sqlite3_column_int64(totals, 5) == 0)
+    g_autoptr(mp_scope) scope = mp_scope_new(capture, NULL, error);
+    if (scope && !any_was_recorded(scope->db, error))
         return g_strdup("nothing was recorded");
-    int64_t allocations = sqlite3_column_int64(totals, 1);
-    int64_t lost_bytes = sqlite3_column_int64(totals, 4);
-    bool knows_lost = lost_bytes > 0 || sqlite3_column_int64(totals, 3) == 0;
-    return g_strdup_printf("%s allocation%s, peak %s, %s %s%s", mp_count(allocations).text,
-                           mp_plural(allocations), mp_bytes(sqlite3_column_int64(totals, 0)).text,
-                           mp_bytes(knows_lost ? lost_bytes : sqlite3_column_int64(totals, 2)).text,
-                           knows_lost ? "lost" : "not freed",
-                           mp_capture_is_running(capture) ? " so far (some processes still run)" : "");
+    g_autoptr(mp_heap_totals) totals = scope ? mp_heap_totals_find(scope, error) : NULL;
+    g_autoptr(mp_leaks) leaks = totals ? mp_leaks_find(scope, NULL, error) : NULL;
+    if (!leaks)
+        return NULL;
+    g_autofree char *uncounted = mp_describe_uncounted(scope, error);
+    g_autofree char *unseen = mp_describe_unseen(scope, error);
+    if (uncounted)
+        mp_notice("%s (memprof rss)", uncounted);
+
+    int64_t count = totals->heap.allocated.count, tracked_count = totals->tracked.allocated.count;
+    GString *line = g_string_new(NULL);
+    g_string_printf(line, "%s allocation%s", mp_count(count).text, mp_plural(count));
+    if (tracked_count > 0)
+        g_string_append_printf(line, " and %s tracked", mp_count(tracked_count).text);
+    g_string_append_printf(line, ", peak %s", mp_bytes(totals->peak.bytes).text);
+    append_leaks(line, leaks, uncounted || unseen);
+    if (mp_capture_is_running(capture))
+        g_string_append(line, " so far (some processes still run)");
+    return g_string_free(line, FALSE);
 }
 
 /* Returns whether processes that the program left behind are still being recorded. */
@@ -129,6 +160,8 @@ static bool report_capture(const char *path)
     g_autofree char *folder = g_path_get_dirname(path);
     if (summary)
         mp_notice("%s; capture in %s", summary, strcmp(folder, here) == 0 ? strrchr(path, '/') + 1 : path);
+    else if (error)
+        mp_notice("%s: %s", path, error->message);
     bool is_running = mp_capture_is_running(capture);
     mp_capture_close(capture);
     return is_running;

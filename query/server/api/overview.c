@@ -1,8 +1,10 @@
 /* The capture as a whole, with the figures that `memprof report` gives. */
+#include "query/analysis/heap_totals.h"
 #include "query/analysis/leaks.h"
-#include "query/analysis/pools.h"
 #include "query/analysis/problems.h"
 #include "query/analysis/processes.h"
+#include "query/analysis/uncounted.h"
+#include "query/analysis/zone_nodes.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
 
@@ -47,7 +49,8 @@ static json_t *site_with_stack(struct mp_request *request, json_t *row, int64_t 
 
 static json_t *peak_sites(struct mp_request *request, const mp_scope *scope, const struct mp_peak *peak)
 {
-    g_autoptr(GArray) by_callers = mp_peak_caller_totals(scope, peak, &request->error);
+    g_autoptr(GArray) by_callers =
+        peak->bytes > 0 ? mp_peak_caller_totals(scope, peak, &request->error) : NULL;
     g_autoptr(GArray) sites = mp_totals_by_site(by_callers);
     g_autoptr(mp_site_callers) callers = mp_site_callers_new(by_callers);
     json_t *rows = json_array();
@@ -78,8 +81,10 @@ static json_t *leaks_json(struct mp_request *request, const mp_scope *scope)
         MP_JSON_INTEGERS(row, {"bytes", leak->bytes}, {"blocks", leak->blocks});
         json_array_append_new(sites, site_with_stack(request, row, leak->pool_id, leak->stack_id, NULL));
     }
-    return json_pack("{s:o, s:o, s:o?}", "kinds", kinds, "sites", sites, "unknown_reason",
-                     mp_json_text(reason));
+    json_t *suppressed = MP_JSON_INTEGERS(json_object(), {"bytes", leaks->suppressed.bytes},
+                                          {"blocks", leaks->suppressed.blocks});
+    return json_pack("{s:o, s:o, s:o, s:o?}", "kinds", kinds, "suppressed", suppressed, "sites", sites,
+                     "unknown_reason", mp_json_text(reason));
 }
 
 static json_t *problems_json(struct mp_request *request, const mp_problem_list *problems)
@@ -96,59 +101,81 @@ static json_t *problems_json(struct mp_request *request, const mp_problem_list *
     return rows;
 }
 
-static json_t *pools_json(struct mp_request *request, const mp_scope *scope)
+static json_t *with_amounts(json_t *row, const struct mp_block_totals *blocks)
 {
-    g_autoptr(GArray) pools = mp_pool_totals(scope, &request->error);
-    g_autoptr(GArray) unfreed = mp_stack_totals(scope, MP_MEASURE_UNFREED, &request->error);
-    g_autoptr(GHashTable) unfreed_by_pool = mp_totals_by_pool(unfreed);
-    g_autoptr(GHashTable) tracked_pools = mp_tracked_pools(request->db, &request->error);
+    return MP_JSON_INTEGERS(
+        row, {"live_bytes", blocks->live.bytes}, {"live_count", blocks->live.count},
+        {"unfreed_bytes", blocks->unfreed.bytes}, {"unfreed_count", blocks->unfreed.count},
+        {"total_bytes", blocks->allocated.bytes}, {"total_count", blocks->allocated.count});
+}
+
+static json_t *with_peak(json_t *row, const struct mp_peak *peak)
+{
+    json_object_set_new(row, "peak_bytes",
+                        peak->bytes == MP_UNKNOWN_PEAK ? json_null() : json_integer(peak->bytes));
+    return MP_JSON_INTEGERS(row, {"peak_ns", peak->time_ns});
+}
+
+static json_t *pools_json(const GArray *pools)
+{
     json_t *rows = json_array();
-    for (guint i = 0; pools && i < pools->len; i++) {
+    for (guint i = 0; i < pools->len; i++) {
         const struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
-        json_t *row =
-            mp_pool_json(pool->id, pool->name,
-                         scope->untracked ? MP_TRACKED_NONE : mp_tracked_share_of(tracked_pools, pool->id));
-        MP_JSON_INTEGERS(row, {"live_bytes", pool->live.bytes}, {"live_count", pool->live.count},
-                         {"unfreed_bytes", mp_pool_amount(unfreed_by_pool, pool->id).bytes},
-                         {"peak_bytes", pool->peak_bytes}, {"total_bytes", pool->total.bytes},
-                         {"total_count", pool->total.count});
-        json_array_append_new(rows, row);
+        json_t *row = mp_pool_json(pool->id, pool->name, pool->tracked_share);
+        json_array_append_new(rows, with_peak(with_amounts(row, &pool->blocks), &pool->peak));
     }
     return rows;
 }
 
-static json_t *figures_json(struct mp_request *request, const mp_scope *scope, bool tracked)
+static json_t *peak_moment_json(struct mp_request *request, const struct mp_peak *peak)
 {
-    g_autofree char *source = mp_scope_summary(scope, MP_BY_SITE);
-    return mp_json_first_row(
-        mp_sql_prepare(
-            request->db, &request->error,
-            "SELECT total(live_bytes) AS live_bytes, total(live_count) AS live_count,"
-            " total(unfreed_bytes) AS unfreed_bytes, total(unfreed_count) AS unfreed_count,"
-            " total(total_bytes) AS total_bytes, total(total_count) AS total_count %s AND tracked = %d",
-            source, tracked),
-        &request->error);
+    g_autoptr(mp_peak_moment) moment = mp_peak_moment_read(request->db, peak, &request->error);
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
+    if (request->error)
+        return NULL;
+    const struct mp_zone_node_info *node = mp_zone_node_with_id(nodes, moment->zone_id);
+    json_t *row = json_pack("{s:o?, s:o?}", "frame", moment->frame < 0 ? NULL : json_integer(moment->frame),
+                            "zone_path", node ? mp_json_text(node->label_path) : NULL);
+    MP_JSON_INTEGERS(row, {"size", moment->size});
+    return mp_site_name_json(request, row, moment->pool_id, moment->stack_id, NULL);
+}
+
+/* JSON's null if the heap explains the resident memory. */
+static json_t *resident_json(struct mp_request *request, const mp_scope *scope)
+{
+    g_autoptr(GArray) processes = mp_resident_read(scope, &request->error);
+    const struct mp_resident_process *process = mp_resident_unexplained(scope, processes, &request->error);
+    if (!process)
+        return json_null();
+    const struct mp_resident_point *highest = mp_resident_point(process, process->highest);
+    json_t *parts = json_array();
+    for (int part = 0; highest->is_split && part < MP_RESIDENT_PARTS; part++)
+        json_array_append_new(parts, json_pack("{s:s, s:s, s:I}", "part", mp_resident_part_names[part].name,
+                                               "meaning", mp_resident_part_names[part].meaning, "bytes",
+                                               (json_int_t)highest->part_bytes[part]));
+    json_t *row = json_pack("{s:o, s:o}", "command", mp_json_text(process->command), "parts", parts);
+    return MP_JSON_INTEGERS(row, {"pid", process->pid}, {"time_ns", highest->time_ns},
+                            {"rss_bytes", highest->rss_bytes}, {"peak_rss_bytes", process->peak_rss_bytes});
 }
 
 json_t *mp_api_overview(struct mp_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    struct mp_peak peak;
-    if (!scope || !mp_peak_find(scope, &peak, &request->error))
+    g_autoptr(mp_heap_totals) totals = scope ? mp_heap_totals_find(scope, &request->error) : NULL;
+    if (!totals)
         return NULL;
     json_t *answer = json_object();
-    json_object_set_new(answer, "heap",
-                        MP_JSON_INTEGERS(figures_json(request, scope, false), {"peak_bytes", peak.bytes},
-                                         {"peak_ns", peak.time_ns}));
-    json_object_set_new(answer, "tracked", figures_json(request, scope, true));
-    json_t *moment = mp_json_first_row(
-        mp_sql_prepare(request->db, &request->error, "SELECT * FROM peaks WHERE pool IS NULL"),
-        &request->error);
-    json_object_set_new(answer, "peak",
-                        mp_site_name_json(request, moment, 0, mp_json_field(moment, "stack_id"), NULL));
-    json_object_set_new(answer, "peak_sites", peak_sites(request, scope, &peak));
-    json_object_set_new(answer, "pools", pools_json(request, scope));
+    json_object_set_new(answer, "heap", with_peak(with_amounts(json_object(), &totals->heap), &totals->peak));
+    json_object_set_new(answer, "tracked", with_amounts(json_object(), &totals->tracked));
+    json_object_set_new(answer, "pools", pools_json(totals->pools));
+    json_object_set_new(answer, "peak", peak_moment_json(request, &totals->peak));
+    json_object_set_new(answer, "peak_sites", peak_sites(request, scope, &totals->peak));
     json_object_set_new(answer, "leaks", leaks_json(request, scope));
+
+    g_autofree char *blind_spot = mp_describe_blind_spot(scope, &request->error);
+    json_object_set_new(answer, "blind_spot", blind_spot ? mp_json_text(blind_spot) : json_null());
+    json_object_set_new(answer, "resident", resident_json(request, scope));
+
     g_autoptr(mp_problem_list) problems = mp_problem_list_read(request->db, LISTED_PROBLEMS, &request->error);
     json_object_set_new(answer, "problems", problems_json(request, problems));
     g_autoptr(GArray) processes = mp_processes_read(request->db, NULL, &request->error);

@@ -94,7 +94,7 @@ static int64_t label_index(struct label_list *list, uint32_t label)
     return number - 1;
 }
 
-static json_t *lanes_json(const mp_lanes *lanes, const mp_labels *labels)
+static json_t *lanes_json(const mp_lane_set *lanes, const mp_labels *labels)
 {
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     struct label_list list = {labels, numbers, json_array()};
@@ -120,7 +120,8 @@ json_t *mp_api_zones(struct mp_request *request)
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(GHashTable) owners = mp_request_owners(request);
     mp_zone_index *index = mp_cache_take_zones(request);
-    g_autoptr(mp_lanes) lanes = mp_zone_index_show(index, request->capture, owners, &view, &request->error);
+    g_autoptr(mp_lane_set) lanes =
+        mp_zone_index_show(index, request->capture, owners, &view, &request->error);
     json_t *answer = lanes_json(lanes, mp_zone_index_labels(index));
     mp_cache_give_zones(request);
     return answer;
@@ -130,9 +131,9 @@ static json_t *show_series(struct mp_request *request, enum mp_series_kind kind)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(GHashTable) owners = mp_request_owners(request);
-    g_autoptr(mp_lanes) lanes = mp_lanes_new();
+    g_autoptr(mp_lane_set) lanes = mp_lane_set_new();
     const mp_series *series = mp_cache_take_series(request, kind);
-    mp_lanes_show(lanes, series->lanes, owners, &view, 0, INT64_MAX);
+    mp_lane_set_show(lanes, series->lanes, owners, &view, 0, INT64_MAX);
     json_t *answer = lanes_json(lanes, series->labels);
     mp_cache_give_series(request, kind);
     return answer;
