@@ -12,15 +12,20 @@
 enum { MP_WHEEL_DIGIT_BITS = 6, MP_WHEEL_LISTS = 1 << MP_WHEEL_DIGIT_BITS };
 enum { MP_WHEEL_LEVELS = 64 / MP_WHEEL_DIGIT_BITS + 1 };
 
-/* Lists link by slot, and end with 0. */
-struct mp_wheel_slot {
+struct mp_wheel_entry {
     uint64_t key;
-    size_t next;
+    size_t slot;
+};
+
+/* An array, since following links through a large queue would miss the cache at each step. */
+struct mp_wheel_list {
+    struct mp_wheel_entry *entries;
+    size_t count, capacity;
 };
 
 /*
- * A slot lies on the level of the highest digit in which its key differs from the clock, in the list for that
- * digit. So the first list of the lowest level in use holds the least key.
+ * An entry lies on the level of the highest digit in which its key differs from the clock, in the list for
+ * that digit. So the first list of the lowest level in use holds the least key.
  */
 struct mp_timing_wheel {
     uint64_t least_key; /* none that waits is less */
@@ -32,9 +37,9 @@ struct mp_timing_wheel {
 
     uint64_t clock;
     uint64_t used_levels, used_lists[MP_WHEEL_LEVELS]; /* a bit for each */
-    size_t lists[MP_WHEEL_LEVELS][MP_WHEEL_LISTS];
-    struct mp_wheel_slot *slots;
-    size_t spare_list, count;
+    struct mp_wheel_list lists[MP_WHEEL_LEVELS][MP_WHEEL_LISTS];
+    size_t *spare_slots;
+    size_t spare_count, next_slot;
 };
 
 void mp_timing_wheel_init(struct mp_timing_wheel *wheel);

@@ -75,9 +75,6 @@ enum mp_zone_column {
 
 enum { MP_MAX_COLUMNS = MAX((int)MP_ALLOCATION_COLUMNS, (int)MP_ZONE_COLUMNS) };
 
-/* Older names, which query/analysis/{blocks,block_list}.c still use. */
-enum { MP_BLOCK_ROWS = MP_PARTITION_IDS, MP_CHANGE_LOST = 2, MP_CHANGE_INDIRECT };
-
 /* Both ends are included. */
 struct mp_range {
     uint64_t min, max;

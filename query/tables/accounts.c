@@ -37,7 +37,7 @@ bool mp_accounts_load(struct mp_accounts *accounts, int64_t id, GError **error)
     int64_t first_id = id - id % IDS_AT_ONCE;
     sqlite3_stmt *row =
         MP_BIND(&accounts->statements,
-                "SELECT a.id, s.id, s.pool_id, s.stack_id, a.place_id, s.tracked, s.reachable_count > 0"
+                "SELECT a.id, s.id, s.pool_id, s.stack_id, a.place_id, s.tracked"
                 " FROM accounts a JOIN site_totals s ON s.id = a.site_id WHERE a.id >= ? AND a.id < ?",
                 MAX(first_id, 1), first_id + IDS_AT_ONCE);
     while (mp_statements_step(&accounts->statements, row)) {
@@ -51,7 +51,6 @@ bool mp_accounts_load(struct mp_accounts *accounts, int64_t id, GError **error)
             .place_id = sqlite3_column_int64(row, 4),
             .site = number_site(accounts->site_numbers, site_id),
             .tracked = sqlite3_column_int(row, 5),
-            .has_reachable = sqlite3_column_int(row, 6),
             .loaded = true,
         };
     }

@@ -14,7 +14,7 @@
 struct mp_account {
     int64_t site_id, pool_id, stack_id, place_id;
     uint32_t site; /* counts from 0, in the order in which the sites were met */
-    bool tracked, has_reachable;
+    bool tracked;
     bool loaded;
 };
 

@@ -1,9 +1,9 @@
 #include "query/tables/capture.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "core/store/expand.h"
 #include "core/store/statements.h"
 #include "query/tables/accounts.h"
 #include "query/tables/capture_file.h"
@@ -32,9 +32,12 @@ struct mp_capture {
 static bool fail(const char *path, int status, const char *message, GError **error)
 {
     bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
+    static const char said_already[] = "the capture is damaged: ";
+    if (g_str_has_prefix(message, said_already))
+        message += strlen(said_already);
     g_autofree char *journal = g_strconcat(path, "-journal", NULL);
     if (status == SQLITE_READONLY && g_file_test(journal, G_FILE_TEST_EXISTS))
-        message = "`memprof expand` was cut short; run it again";
+        message = "`memprof expand` or `memprof symbolize` was cut short; run it again";
     g_set_error(error, MP_STORE_ERROR, status, damaged ? "%s is damaged: %s" : "cannot use %s: %s", path,
                 message);
     return false;
@@ -274,7 +277,7 @@ static bool check_writable(const char *path, GError **error)
            fail(path, SQLITE_PERM, "it or its folder is read-only", error);
 }
 
-static bool expand_database(const char *path, sqlite3 *db, int64_t *rows, GError **error)
+static bool edit_database(const char *path, sqlite3 *db, mp_capture_edit *edit, void *data, GError **error)
 {
     /* An interrupted capture becomes a single file, unless someone has it open. */
     sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
@@ -284,20 +287,20 @@ static bool expand_database(const char *path, sqlite3 *db, int64_t *rows, GError
     mp_statements_script(&statements,
                          "UPDATE capture_info SET state = 'interrupted' WHERE state = 'running'");
     g_autoptr(GError) cause = NULL;
-    return (mp_statements_end(&statements, &cause) && mp_expand_count(db, rows, &cause) &&
-            mp_expand(db, &cause)) ||
-           fail(path, cause->code, cause->message, error);
+    if (mp_statements_end(&statements, &cause) && edit(db, data, &cause))
+        return true;
+    return fail(path, cause->domain == MP_STORE_ERROR ? cause->code : SQLITE_ABORT, cause->message, error);
 }
 
-/* Expanding can outlast SQLite's wait. This locks a byte that SQLite does not, until the result is closed. */
-static int await_turn_to_expand(const char *path)
+/* A change can outlast SQLite's wait. This locks a byte that SQLite does not, until the result is closed. */
+static int await_turn(const char *path)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC);
     fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_len = 1});
     return fd;
 }
 
-bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
+bool mp_capture_change(const char *path, mp_capture_edit *edit, void *data, GError **error)
 {
     struct mp_capture capture = {.path = (char *)path, .file = mp_capture_file_acquire(path, error)};
     if (!capture.file)
@@ -305,17 +308,17 @@ bool mp_capture_expand(const char *path, int64_t *rows, GError **error)
     catch_up(&capture);
     g_clear_pointer(&capture.session, mp_session_leave);
 
-    bool expanded = false;
-    int turn_fd = capture.running ? -1 : await_turn_to_expand(path);
+    bool changed = false;
+    int turn_fd = capture.running ? -1 : await_turn(path);
     if (capture.running) {
         fail(path, SQLITE_BUSY, "it is still being recorded", error);
     } else if (mp_capture_file_check(capture.file, path, error) && check_writable(path, error) &&
                open_database(path, "mode=rw", &capture.db, error)) {
-        expanded = expand_database(path, capture.db, rows, error);
+        changed = edit_database(path, capture.db, edit, data, error);
     }
     sqlite3_close(capture.db);
     if (turn_fd >= 0)
         close(turn_fd);
     mp_capture_file_release(capture.file);
-    return expanded;
+    return changed;
 }

@@ -61,10 +61,13 @@ void mp_capture_cancel(struct mp_capture *capture);
  */
 char *mp_capture_take_notice(struct mp_capture *capture);
 
+/* The connection has the file as it is: no event tables, no views for format 2, and no open transaction. */
+typedef bool mp_capture_edit(sqlite3 *db, void *data, GError **error);
+
 /*
- * For `memprof expand`: writes the event tier out as ordinary tables, all or nothing, and gives the number
- * of allocations and zones. Refuses a capture that is being recorded. Close other handles on it first.
+ * Opens a capture for writing, once any other change to it has ended, and calls `edit`. Refuses one that is
+ * being recorded, and makes an interrupted one a single file. Close other handles on it first.
  */
-bool mp_capture_expand(const char *path, int64_t *rows, GError **error);
+bool mp_capture_change(const char *path, mp_capture_edit *edit, void *data, GError **error);
 
 #endif
