@@ -228,3 +228,23 @@ void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store)
         write_locations(store, mp_resolver_address(resolver, id));
     resolver->written_count = last;
 }
+
+bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store)
+{
+    g_autoptr(GArray) frames = g_array_new(false, true, sizeof(struct mp_source_frame));
+    bool has_found = false;
+    for (uint32_t id = 1; id <= mp_resolver_count(resolver); id++) {
+        const struct mp_code_address *code = mp_resolver_address(resolver, id);
+        struct mp_location *location = code->locations;
+        if (!code->module || !code->module->is_generated || location->is_named)
+            continue;
+        resolver->options.source(resolver->options.context, code, g_array_set_size(frames, 0));
+        const char *function = g_array_index(frames, struct mp_source_frame, 0).function;
+        if (!function)
+            continue;
+        location->text = location->source.function = function;
+        location->is_named = has_found = true;
+        write_locations(store, code);
+    }
+    return has_found;
+}

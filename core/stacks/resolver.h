@@ -57,6 +57,12 @@ uint32_t mp_resolver_named_count(const struct mp_resolver *resolver);
 /* False if some address still has no names after `limit_us`. A negative limit is none. */
 bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us);
 
+/*
+ * Once all addresses are named: looks again for the generated code that had no name, since a runtime may write
+ * its map as late as its exit. True if some has one now.
+ */
+bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store);
+
 /* Writes the addresses that have been named since the last call, with their modules. */
 void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store);
 

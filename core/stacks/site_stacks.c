@@ -105,6 +105,14 @@ static void write_chain(struct mp_site_stacks *stacks, const struct chain *chain
              .locations = id_list(stacks->list, chain));
 }
 
+void mp_site_stacks_rewrite(struct mp_site_stacks *stacks)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, stacks->by_addresses);
+    for (void *chain; g_hash_table_iter_next(&iterator, &chain, NULL);)
+        write_chain(stacks, chain);
+}
+
 static struct mp_site_stack identify(struct mp_site_stacks *stacks, struct chain wanted)
 {
     struct chain *chain = g_hash_table_lookup(stacks->by_addresses, &wanted);

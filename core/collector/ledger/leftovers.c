@@ -39,6 +39,7 @@ struct settlement {
     GArray *shares;                /* NULL if the capture ends with it */
     struct mp_table share_indexes; /* by account id */
     uint64_t time_ns;
+    bool implies_reachable; /* readers take a block without a verdict for reachable */
 };
 
 static void free_remains(void *data)
@@ -134,7 +135,7 @@ static void give_verdict(const struct settlement *end, const struct mp_block *bl
     struct mp_heap *heap = end->leftovers->heap;
     mp_account_add_leak(account, verdict.kind, mp_heap_weight(heap, block));
     mp_account_touch(heap->accounts, account);
-    if (verdict.kind != MP_LEAK_REACHABLE || !end->process->verdicts)
+    if (verdict.kind != MP_LEAK_REACHABLE || !end->implies_reachable)
         mp_event_log_verdict(&heap->log, mp_block_id(block), verdict.kind, verdict.group, end->time_ns);
     if (verdict.group)
         mp_scanner_count(end->leftovers->scanner, verdict, block);
@@ -195,7 +196,7 @@ void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *proc
                              .earlier = g_hash_table_lookup(leftovers->by_heir, process),
                              .shares = ends_capture ? NULL
                                                     : g_array_new(false, false, sizeof(struct account_share)),
-                             .time_ns = time_ns};
+                             .time_ns = time_ns, .implies_reachable = g_str_equal(process->leak_scan, "done")};
     mp_table_init(&end.share_indexes);
     if (!ends_capture || process->verdicts || end.earlier) {
         size_t index = 0;

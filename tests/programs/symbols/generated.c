@@ -1,4 +1,4 @@
-/* Runs code that is in no file, in a parent and in its child, and names it in each one's perf map. */
+/* Runs code that is in no file, in a parent and in its child, and afterwards names it in each one's perf map. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +26,7 @@ static void work(size_t size)
 
 static void run_as(void *code, size_t size, const char *name)
 {
+    ((void (*)(void (*)(size_t), size_t))code)(work, size);
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     FILE *map = fopen(path, "w");
@@ -33,7 +34,6 @@ static void run_as(void *code, size_t size, const char *name)
         abort();
     fprintf(map, "%p %zx %s\n", code, sizeof body, name);
     fclose(map);
-    ((void (*)(void (*)(size_t), size_t))code)(work, size);
 }
 
 int main(void)

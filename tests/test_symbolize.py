@@ -1,0 +1,111 @@
+"""`memprof symbolize`: a capture of a stripped program becomes that of one with symbols."""
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from support import Builder, Capture, Memprof, run
+from support.scripted import waiting
+
+OPTIONS = ["--skip", "my_alloc", "--pool", "image=function:decode_texture", "--pool", "words=count_words",
+           "--pool", "none=no_such_function", "--free-stacks"]
+
+TOTALS = [
+    "SELECT pool, callstack, live_bytes, unfreed_count, total_bytes, total_count, bytes_at_peak, "
+    "temporary_count, realloc_bytes FROM sites WHERE total_count",
+    "SELECT pool, live_bytes, unfreed_bytes, total_bytes, total_count FROM pools",
+    "SELECT pool, kind, bytes, blocks, callstack FROM leaks",
+    "SELECT peak_bytes FROM capture",
+    "SELECT kind, callstack, total_bytes FROM mappings",
+    "SELECT kind, count, callstack FROM problems WHERE kind != 'unknown_peaks'",
+    "SELECT callers, sum(total_bytes) FROM accounts JOIN callers USING (callers_id) GROUP BY 1",
+]
+REPLAYED = [
+    "SELECT pool, callstack, peak_bytes, bytes_at_pool_peak FROM sites",
+    "SELECT pool, peak_bytes, frame, zone, allocation_id, size, callstack FROM peaks",
+    "SELECT * FROM size_histogram",
+    "SELECT pool, first_frame, last_frame, callstack FROM frame_streaks",
+    "SELECT id, size, pool, callers, free_callstack FROM allocations",
+]
+
+
+def answers(capture: Capture, questions: list[str]) -> list[list[tuple[Any, ...]]]:
+    return [sorted(capture.tuples(sql), key=repr) for sql in questions]
+
+
+def record_stripped(memprof: Memprof, program: Path, folder: Path, *arguments: str, rounds: int) -> Capture:
+    """As on another machine: afterwards the stripped program is gone."""
+    shipped = folder / program.name
+    run(["strip", "-o", shipped, program])
+    capture = memprof.run([shipped, rounds], *OPTIONS, *arguments)
+    shipped.unlink()
+    return capture
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("symbols", ["binary", "debug file"])
+def test_names_and_totals_match_a_recording_with_symbols(memprof: Memprof, build: Builder, tmp_path: Path,
+                                                         level: str, symbols: str) -> None:
+    program = build("symbols/shipped.cpp", level)
+    expected = answers(memprof.run([program, 10], *OPTIONS), TOTALS + REPLAYED)
+    assert all(expected)
+    capture = record_stripped(memprof, program, tmp_path, rounds=10)
+    assert "image" not in capture.column("SELECT pool FROM pools")
+
+    folder = tmp_path / "symbols" / "deep"
+    folder.mkdir(parents=True)
+    run(["objcopy", *(["--only-keep-debug"] if symbols == "debug file" else []), program, folder / "any name"])
+    for improves in (True, False):
+        modules = memprof.rows("symbolize", capture.path, "--debug-dir", folder.parent)
+        assert [row["module"] for row in modules if row["improved_count"]] == ["shipped"] * improves
+        assert answers(capture, TOTALS + REPLAYED) == expected
+    assert capture.sqlite("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
+    assert [path.name for path in capture.path.parent.iterdir()] == ["capture.db"]
+
+
+def test_peaks_that_cannot_be_replayed_are_unknown(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("symbols/shipped.cpp")
+    expected = memprof.run([program, 30002], *OPTIONS)
+    capture = record_stripped(memprof, program, tmp_path, "--max-size", "1M", rounds=30002)
+    assert "unknown" in memprof.command("symbolize", capture.path, "--debug-dir", program.parent).stderr
+    assert answers(capture, TOTALS) == answers(expected, TOTALS)
+
+    peaks = dict(capture.tuples("SELECT pool, peak_bytes FROM pools"))
+    known = dict(expected.tuples("SELECT pool, peak_bytes FROM pools WHERE pool IN ('evicted', 'slots')"))
+    assert peaks == {"heap": None, "image": None, "words": None, **known}
+    site_peaks = "SELECT pool, callstack, peak_bytes FROM sites WHERE peak_bytes NOT NULL"
+    assert set() < set(capture.tuples(site_peaks)) < set(expected.tuples(site_peaks))
+    assert "unknown_peaks" in capture.column("SELECT kind FROM problems")
+
+
+def test_cpu_samples_are_named(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("symbols/shipped.cpp")
+    capture = record_stripped(memprof, program, tmp_path, "--cpu", "5000", rounds=10000)
+    if not capture.value("SELECT cpu_hz FROM capture"):
+        pytest.skip("this machine does not allow CPU sampling")
+    samples = capture.value("SELECT count(*) FROM cpu_samples")
+    memprof.command("symbolize", capture.path, "--debug-dir", program.parent)
+    assert capture.value("SELECT sum(samples) FROM cpu_stacks") == samples
+    assert capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%count_words%'") > 0
+    assert capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%shipped+0x%<- main%'") < samples / 4
+
+
+def test_another_build_is_never_used(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    capture = record_stripped(memprof, build("symbols/shipped.cpp"), tmp_path, rounds=2)
+    before = capture.path.read_bytes()
+    shutil.copy(build("symbols/shipped.cpp", "-O0"), tmp_path / "shipped")
+    result = memprof.command("symbolize", capture.path, "--debug-dir", tmp_path)
+    assert "unchanged" in result.stderr and capture.path.read_bytes() == before
+
+
+def test_refusals(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
+    def refusal(*arguments: str | Path) -> str:
+        return memprof.command("symbolize", *arguments, status=2, env={"DEBUGINFOD_URLS": ""}).stderr
+
+    capture = memprof.new_capture()
+    with waiting(capture, [scripted, "wait"]) as program:
+        assert "still being recorded" in refusal(capture.path)
+        program.finish()
+    assert "does not exist" in refusal(capture.finished().path, "--debug-dir", tmp_path / "missing")
+    assert "DEBUGINFOD_URLS" in refusal(capture.path, "--debuginfod")
