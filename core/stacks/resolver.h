@@ -58,8 +58,8 @@ uint32_t mp_resolver_named_count(const struct mp_resolver *resolver);
 bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us);
 
 /*
- * Once all addresses are named: looks again for the generated code that had no name, since a runtime may write
- * its map as late as its exit. True if some has one now.
+ * Once all addresses are named: looks again for the generated code that had no name, since a runtime may
+ * write its map as late as its exit. True if some has one now.
  */
 bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store);
 

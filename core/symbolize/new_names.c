@@ -26,7 +26,8 @@ static GHashTable *open_modules(struct mp_statements *capture, const struct mp_s
 {
     GHashTable *by_id = g_hash_table_new(NULL, NULL);
     sqlite3_stmt *row = mp_statements_bind(
-        capture, "SELECT id, ifnull(path, ''), ifnull(name, ''), build_id, size, modified_ns FROM modules", NULL, 0);
+        capture, "SELECT id, ifnull(path, ''), ifnull(name, ''), build_id, size, modified_ns FROM modules",
+        NULL, 0);
     while (mp_statements_step(capture, row)) {
         struct mp_module_outcome *module = g_new0(struct mp_module_outcome, 1);
         struct mp_module_file *file = &module->file;
@@ -36,7 +37,8 @@ static GHashTable *open_modules(struct mp_statements *capture, const struct mp_s
                                         .build_id = mp_copy_text(row, 3),
                                         .size_bytes = sqlite3_column_int64(row, 4),
                                         .modified_ns = sqlite3_column_int64(row, 5)};
-        file->symbols = mp_module_open_by_build_id(file->build_id, file->path, search->debug_dirs, &search->options);
+        file->symbols =
+            mp_module_open_by_build_id(file->build_id, file->path, search->debug_dirs, &search->options);
         g_ptr_array_add(outcomes, module);
         g_hash_table_insert(by_id, GUINT_TO_POINTER(file->id), module);
     }
@@ -62,14 +64,16 @@ static void read_addresses(struct mp_statements *capture, GHashTable *modules, s
 {
     sqlite3_stmt *row = mp_statements_bind(
         capture,
-        "SELECT a.id, a.module_id, a.address, function, file, line, named, symbol, wrapper FROM code_addresses a"
+        "SELECT a.id, a.module_id, a.address, function, file, line, named, symbol, wrapper FROM "
+        "code_addresses a"
         " CROSS JOIN locations l ON l.id BETWEEN first_location_id AND last_location_id ORDER BY a.id, l.id",
         NULL, 0);
     while (mp_statements_step(capture, row)) {
         int64_t id = sqlite3_column_int64(row, 0);
         if (id == (int64_t)old->addresses->len + 1) {
-            struct old_names names = {g_hash_table_lookup(modules, GUINT_TO_POINTER(sqlite3_column_int(row, 1))),
-                                      (uint64_t)sqlite3_column_int64(row, 2), old->frames->len, 0};
+            struct old_names names = {
+                g_hash_table_lookup(modules, GUINT_TO_POINTER(sqlite3_column_int(row, 1))),
+                (uint64_t)sqlite3_column_int64(row, 2), old->frames->len, 0};
             g_array_append_val(old->addresses, names);
         } else if (id < 1 || id != old->addresses->len) {
             mp_statements_fail(capture, SQLITE_CORRUPT, "a code address is missing");
@@ -90,7 +94,8 @@ static void name_again(void *context, const struct mp_code_address *code, GArray
 {
     const struct old_capture *old = context;
     const struct old_names *names = &g_array_index(old->addresses, struct old_names, code->id - 1);
-    const struct mp_source_frame *old_frames = &g_array_index(old->frames, struct mp_source_frame, names->first_frame);
+    const struct mp_source_frame *old_frames =
+        &g_array_index(old->frames, struct mp_source_frame, names->first_frame);
     struct mp_module_outcome *module = names->module;
     enum quality quality = quality_of(old_frames);
     if (module && module->file.symbols && quality < WITH_LINE)

@@ -37,11 +37,13 @@ static void read_tree(const struct recount *recount, uint32_t address_count)
 {
     sqlite3_stmt *row = select_all(recount, "SELECT id, parent_id, address_id FROM stack_nodes ORDER BY id");
     while (mp_statements_step(recount->capture, row)) {
-        uint32_t parent = sqlite3_column_type(row, 1) == SQLITE_NULL ? MP_STACK_ROOT : stack_at(recount, row, 1);
+        uint32_t parent =
+            sqlite3_column_type(row, 1) == SQLITE_NULL ? MP_STACK_ROOT : stack_at(recount, row, 1);
         uint64_t address_id = (uint64_t)sqlite3_column_int64(row, 2);
         require(recount,
                 address_id - 1 < address_count &&
-                    mp_stack_tree_child(recount->tree, parent, (uint32_t)address_id) == sqlite3_column_int64(row, 0),
+                    mp_stack_tree_child(recount->tree, parent, (uint32_t)address_id) ==
+                        sqlite3_column_int64(row, 0),
                 "its stacks make no tree");
     }
 }
@@ -65,8 +67,9 @@ static void read_accounts(const struct recount *recount)
 {
     struct mp_account_table *accounts = recount->levels->accounts;
     sqlite3_stmt *row = select_all(
-        recount, "SELECT a.id, callers_id, rule_callers_id, coalesce(default_pool, pool, ''), tracked FROM accounts a"
-                 " JOIN site_totals s ON s.id = site_id JOIN pool_totals p ON p.id = pool_id ORDER BY a.id");
+        recount,
+        "SELECT a.id, callers_id, rule_callers_id, coalesce(default_pool, pool, ''), tracked FROM accounts a"
+        " JOIN site_totals s ON s.id = site_id JOIN pool_totals p ON p.id = pool_id ORDER BY a.id");
     while (mp_statements_step(recount->capture, row)) {
         struct mp_account_key key = {
             .stack = stack_at(recount, row, 1),
@@ -90,7 +93,8 @@ static void apply(const struct recount *recount, const struct mp_replay_event *e
         return;
     struct mp_account *account = mp_account_table_get(levels->accounts, from_id);
     struct mp_amount weight = mp_levels_weight(levels, account, block->id, block->size);
-    struct mp_rise rise = {event->time_ns, block->id, block->size, block->frame, block->account_id, block->thread_id};
+    struct mp_rise rise = {event->time_ns, block->id,         block->size,
+                           block->frame,   block->account_id, block->thread_id};
     if (event->kind == MP_REPLAY_ALLOCATION || event->kind == MP_REPLAY_HELD)
         mp_levels_raise(levels, account, rise, weight);
     else if (event->kind == MP_REPLAY_MOVE)

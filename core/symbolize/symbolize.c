@@ -49,12 +49,14 @@ bool mp_symbolize_prepare(struct mp_symbolizing *work, sqlite3 *db, struct mp_ev
     mp_statements_init(&capture, db);
     *work = (struct mp_symbolizing){
         .is_replayed = mp_statements_run_sql(&capture, "SELECT dropped_before_ns IS NULL FROM capture_info")};
-    if (mp_statements_run_sql(&capture, "SELECT NOT count(*) FROM main.sqlite_schema WHERE name = 'stack_nodes'"))
+    if (mp_statements_run_sql(&capture,
+                              "SELECT NOT count(*) FROM main.sqlite_schema WHERE name = 'stack_nodes'"))
         mp_statements_fail(&capture, SQLITE_MISMATCH,
                            "it has format 2, which keeps no raw stacks to name again; make a new recording");
     g_autofree char *skip = read_text(&capture, "SELECT skip FROM capture_info");
     g_autofree char *rules_text = read_text(&capture, "SELECT pool_rules FROM capture_info");
-    struct mp_pool_rules *rules = capture.error ? NULL : mp_pool_rules_parse(rules_text, NULL, &capture.error);
+    struct mp_pool_rules *rules =
+        capture.error ? NULL : mp_pool_rules_parse(rules_text, NULL, &capture.error);
     if (rules) {
         struct mp_new_names names = mp_new_names_find(&capture, search, mp_wrappers_new(skip), rules);
         work->modules = names.modules;

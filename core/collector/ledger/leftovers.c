@@ -196,7 +196,8 @@ void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *proc
                              .earlier = g_hash_table_lookup(leftovers->by_heir, process),
                              .shares = ends_capture ? NULL
                                                     : g_array_new(false, false, sizeof(struct account_share)),
-                             .time_ns = time_ns, .implies_reachable = g_str_equal(process->leak_scan, "done")};
+                             .time_ns = time_ns,
+                             .implies_reachable = g_str_equal(process->leak_scan, "done")};
     mp_table_init(&end.share_indexes);
     if (!ends_capture || process->verdicts || end.earlier) {
         size_t index = 0;

@@ -9,8 +9,10 @@ static struct {
 static const GOptionEntry options[] = {
     {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.debug_dirs,
      "Look for unstripped binaries and debug files anywhere below DIR; repeatable", "DIR"},
-    {"debuginfod", 0, 0, G_OPTION_ARG_NONE, &typed.debuginfod, "Ask the servers in DEBUGINFOD_URLS too", NULL},
-    {"libc-lines", 0, 0, G_OPTION_ARG_NONE, &typed.libc_lines, "Read the C library's debug information too", NULL},
+    {"debuginfod", 0, 0, G_OPTION_ARG_NONE, &typed.debuginfod, "Ask the servers in DEBUGINFOD_URLS too",
+     NULL},
+    {"libc-lines", 0, 0, G_OPTION_ARG_NONE, &typed.libc_lines, "Read the C library's debug information too",
+     NULL},
     {0},
 };
 
@@ -20,17 +22,20 @@ static bool check_sources(GError **error)
         if (!g_file_test(*folder, G_FILE_TEST_EXISTS))
             return mp_fail(error, "--debug-dir %s does not exist", *folder);
     const char *urls = g_getenv("DEBUGINFOD_URLS");
-    return !typed.debuginfod || (urls && *urls) || mp_fail(error, "--debuginfod needs servers in DEBUGINFOD_URLS");
+    return !typed.debuginfod || (urls && *urls) ||
+           mp_fail(error, "--debuginfod needs servers in DEBUGINFOD_URLS");
 }
 
 static void prepare(struct mp_symbolizing *work, const char *path, GError **error)
 {
     struct mp_capture *capture = mp_capture_open(path, error);
-    struct mp_symbol_search search = {typed.debug_dirs ? (const char *const *)typed.debug_dirs : MP_COLUMNS(NULL),
+    struct mp_symbol_search search = {typed.debug_dirs ? (const char *const *)typed.debug_dirs
+                                                       : MP_COLUMNS(NULL),
                                       {.libc_lines = typed.libc_lines, .debuginfod = typed.debuginfod}};
     if (capture && mp_capture_is_running(capture))
         mp_fail(error, "%s is still being recorded", path);
-    else if (capture && !mp_symbolize_prepare(work, mp_capture_db(capture), mp_capture_events(capture), &search, error))
+    else if (capture &&
+             !mp_symbolize_prepare(work, mp_capture_db(capture), mp_capture_events(capture), &search, error))
         g_prefix_error(error, "cannot name %s: ", path);
     mp_capture_close(capture);
 }
@@ -78,8 +83,9 @@ const struct mp_command mp_command_symbolize = {
     .name = "symbolize",
     .operands = "FILE",
     .summary = "Name a capture of a stripped program, on a machine that has its symbols",
-    .description = "Files are matched by build id. The capture is changed in place: its sites, pools and peaks "
-                   "become those of a recording made with the symbols.",
+    .description =
+        "Files are matched by build id. The capture is changed in place: its sites, pools and peaks "
+        "become those of a recording made with the symbols.",
     .example = "memprof symbolize app.db --debug-dir build/",
     .options = options,
     .traits = MP_TAKES_FORMAT,
