@@ -20,7 +20,6 @@ struct mp_levels *mp_levels_new(struct mp_site_stacks *stacks, uint64_t sample_b
     levels->growth = mp_growth_new();
     levels->accounts = mp_account_table_new(pools, mp_sites_new(levels->growth), stacks);
     levels->timeline = mp_timeline_new(&levels->heap, pools);
-    levels->interval_end_ns = mp_timeline_end_ns(levels->timeline);
     return levels;
 }
 
@@ -37,11 +36,9 @@ void mp_levels_save(const struct mp_levels *levels, const struct mp_pool *pool, 
 /* Closes the intervals of the timeline that end before `time_ns`. */
 static void advance(struct mp_levels *levels, uint64_t time_ns)
 {
-    while (time_ns > levels->interval_end_ns) {
-        mp_growth_advance(levels->growth, levels->interval_end_ns, levels->heap.held,
-                          levels->allocation_count);
+    for (uint64_t end_ns; time_ns > (end_ns = mp_timeline_end_ns(levels->timeline));) {
+        mp_growth_advance(levels->growth, end_ns, levels->heap.held, levels->allocation_count);
         mp_timeline_close_interval(levels->timeline);
-        levels->interval_end_ns = mp_timeline_end_ns(levels->timeline);
     }
 }
 
@@ -88,6 +85,7 @@ static void submit(struct mp_levels *levels, const struct change *change)
         mp_disk_queue_push(levels->backlog, change);
         levels->backlog_count++;
     }
+    levels->direct_until_ns = levels->backlog_count ? 0 : mp_timeline_end_ns(levels->timeline);
 }
 
 void mp_levels_raise_slowly(struct mp_levels *levels, struct mp_rise rise)

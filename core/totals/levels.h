@@ -12,7 +12,7 @@
 struct mp_levels {
     struct mp_gauge heap;
     uint64_t latest_peak_ns;  /* of all gauges */
-    uint64_t interval_end_ns; /* of the timeline */
+    uint64_t direct_until_ns; /* the end of the timeline's interval, or 0 while there is a backlog */
     uint64_t allocation_count;
     uint64_t sample_bytes;
     size_t backlog_count;
@@ -112,7 +112,7 @@ MP_INLINE void mp_levels_lower_now(struct mp_levels *levels, struct mp_account *
 MP_INLINE bool mp_levels_are_ready(const struct mp_levels *levels, const struct mp_account *account,
                                    uint64_t time_ns)
 {
-    return MP_LIKELY(time_ns <= levels->interval_end_ns && !levels->backlog_count && account->site);
+    return MP_LIKELY(time_ns <= levels->direct_until_ns && account->site);
 }
 
 /* A block is allocated. `weight` is its mp_levels_weight. */

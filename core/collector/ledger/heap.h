@@ -160,7 +160,7 @@ MP_INLINE void mp_heap_release(struct mp_heap *heap, struct mp_thread *thread, u
 MP_INLINE struct mp_account *mp_heap_account(struct mp_heap *heap, const struct mp_thread *thread,
                                              struct mp_origin *origin)
 {
-    uint32_t zone_id = thread->zones.top->node->memory.id;
+    uint32_t zone_id = thread->context.row.zone_node_id;
     if (MP_UNLIKELY(origin->zone_id != zone_id)) {
         origin->account =
             mp_heap_account_here(heap, thread, mp_heap_key(heap, origin->stack, origin->pool, origin->entry));
