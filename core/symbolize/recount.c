@@ -93,11 +93,16 @@ static void apply(const struct recount *recount, const struct mp_replay_event *e
         return;
     struct mp_account *account = mp_account_table_get(levels->accounts, from_id);
     struct mp_amount weight = mp_levels_weight(levels, account, block->id, block->size);
-    struct mp_rise rise = {event->time_ns, block->id,         block->size,
-                           block->frame,   block->account_id, block->thread_id};
+    bool is_move = event->kind == MP_REPLAY_MOVE;
+    struct mp_rise rise = {.time_ns = event->time_ns,
+                           .allocation_id = block->id,
+                           .size = block->size,
+                           .frame = is_move ? event->mover_frame : block->frame,
+                           .account_id = block->account_id,
+                           .thread_id = is_move ? event->mover_thread_id : block->thread_id};
     if (event->kind == MP_REPLAY_ALLOCATION || event->kind == MP_REPLAY_HELD)
         mp_levels_raise(levels, account, rise, weight);
-    else if (event->kind == MP_REPLAY_MOVE)
+    else if (is_move)
         mp_levels_move(levels, account, rise, event->is_prompt);
     else if (event->kind != MP_REPLAY_HANDOVER)
         mp_levels_lower(levels, account, (uint64_t)weight.bytes, event->time_ns);

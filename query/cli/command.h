@@ -34,6 +34,7 @@
     LIGHT(export) \
     LIGHT(query) \
     LIGHT(expand) \
+    HEAVY(symbolize) \
     LIGHT(pause) \
     LIGHT(resume) \
     LIGHT(mark) \

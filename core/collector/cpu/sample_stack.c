@@ -50,11 +50,15 @@ static bool try_step(struct mp_address_spaces *spaces, const struct mp_perf_reco
     return true;
 }
 
+static const struct mp_caller_step *step_at(const struct mp_sampled_address *code)
+{
+    return code->tables ? mp_module_caller_step(code->tables, code->address, MP_REGISTER_FP) : NULL;
+}
+
 static bool find_caller(struct mp_address_spaces *spaces, const struct mp_perf_record *sample, bool innermost,
                         struct mp_unwind_frame *frame, struct mp_sampled_address *code)
 {
-    const struct mp_caller_step *step =
-        code->tables ? mp_module_caller_step(code->tables, code->address, MP_REGISTER_FP) : NULL;
+    const struct mp_caller_step *step = step_at(code);
     if (step && step->kind == MP_STEP_OUTERMOST)
         return false;
     if (step && step->kind == MP_STEP_SIMPLE &&
@@ -66,7 +70,7 @@ static bool find_caller(struct mp_address_spaces *spaces, const struct mp_perf_r
 }
 
 uint32_t mp_sample_stack(struct mp_address_spaces *spaces, const struct mp_perf_record *sample,
-                         uint64_t *frames, uint32_t max_frames)
+                         uint64_t *frames, uint32_t max_frames, bool *is_whole)
 {
     struct mp_unwind_frame frame = {.ip = sample->ip, .sp = sample->sp, .fp = sample->fp};
     struct mp_sampled_address code;
@@ -75,5 +79,7 @@ uint32_t mp_sample_stack(struct mp_address_spaces *spaces, const struct mp_perf_
     do
         frames[count++] = code.frame;
     while (count < max_frames && sample->stack && find_caller(spaces, sample, count == 1, &frame, &code));
+    const struct mp_caller_step *last_step = step_at(&code);
+    *is_whole = last_step && last_step->kind == MP_STEP_OUTERMOST;
     return count;
 }

@@ -4,9 +4,6 @@
 #include "core/collector/cpu/sample_stack.h"
 #include "core/store/schema/cpu.h"
 
-/* A share "with callees" needs more frames than an allocation site does. */
-enum { MIN_DEPTH = 64 };
-
 struct mp_sampler {
     struct mp_sampler_setup setup;
     struct mp_perf_events *events;
@@ -19,8 +16,8 @@ static void add_sample(struct mp_sampler *sampler, const struct mp_perf_record *
 {
     const struct mp_sampler_setup *setup = &sampler->setup;
     uint64_t frames[MP_MAX_DEPTH];
-    uint32_t depth = MAX(setup->depth, (uint32_t)MIN_DEPTH);
-    uint32_t count = mp_sample_stack(sampler->spaces, record, frames, depth);
+    bool is_whole;
+    uint32_t count = mp_sample_stack(sampler->spaces, record, frames, MP_MAX_DEPTH, &is_whole);
     uint64_t ordered_ns = mp_intake_read_to(setup->intake, time_ns);
     if (mp_ledger_is_paused(setup->ledger))
         return;
@@ -29,20 +26,21 @@ static void add_sample(struct mp_sampler *sampler, const struct mp_perf_record *
     int64_t counts[MP_CPU_EVENTS] = {0};
     enum mp_cpu_event event = mp_perf_event_of(sampler->events, record);
     counts[event] = event == MP_CPU_CLOCK ? 1 : (int64_t)record->count;
-    struct mp_cpu_tick_record tick = {.time_ns = ordered_ns,
-                                      .pid = record->pid,
-                                      .thread = record->tid,
-                                      .thread_id = thread ? thread->context.row.thread_id : 0,
-                                      .place_id = thread ? thread->zones.top->node->memory.id : 0,
-                                      .callers_id =
-                                          mp_origins_stack(setup->origins, MP_STACK_CUT, frames, count),
-                                      .samples = counts[MP_CPU_CLOCK],
-                                      .cycles = counts[MP_CPU_CYCLES],
-                                      .instructions = counts[MP_CPU_INSTRUCTIONS],
-                                      .branches = counts[MP_CPU_BRANCHES],
-                                      .branch_misses = counts[MP_CPU_BRANCH_MISSES],
-                                      .cache_references = counts[MP_CPU_CACHE_REFERENCES],
-                                      .cache_misses = counts[MP_CPU_CACHE_MISSES]};
+    struct mp_cpu_tick_record tick = {
+        .time_ns = ordered_ns,
+        .pid = record->pid,
+        .thread = record->tid,
+        .thread_id = thread ? thread->context.row.thread_id : 0,
+        .place_id = thread ? thread->zones.top->node->memory.id : 0,
+        .callers_id =
+            mp_origins_stack(setup->origins, is_whole ? MP_STACK_ROOT : MP_STACK_CUT, frames, count),
+        .samples = counts[MP_CPU_CLOCK],
+        .cycles = counts[MP_CPU_CYCLES],
+        .instructions = counts[MP_CPU_INSTRUCTIONS],
+        .branches = counts[MP_CPU_BRANCHES],
+        .branch_misses = counts[MP_CPU_BRANCH_MISSES],
+        .cache_references = counts[MP_CPU_CACHE_REFERENCES],
+        .cache_misses = counts[MP_CPU_CACHE_MISSES]};
     g_array_append_val(sampler->ticks, tick);
 }
 

@@ -7,7 +7,7 @@
 
 struct mp_sampler_setup {
     pid_t pid;
-    uint32_t hz, depth;
+    uint32_t hz;
     uint64_t zero_monotonic_ns; /* CLOCK_MONOTONIC at time 0 */
     struct mp_modules *modules;
     struct mp_origins *origins;

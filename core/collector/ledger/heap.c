@@ -181,7 +181,7 @@ struct mp_account *mp_heap_end_resize(struct mp_heap *heap, const struct mp_even
     return account;
 }
 
-void mp_heap_move(struct mp_heap *heap, const struct mp_thread *thread, struct mp_block *block,
+void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, struct mp_block *block,
                   struct mp_account *account, uint64_t time_ns)
 {
     struct mp_account *from = mp_heap_account_of(heap, block);
@@ -191,7 +191,7 @@ void mp_heap_move(struct mp_heap *heap, const struct mp_thread *thread, struct m
     mp_account_count_allocation(heap->accounts, from, mp_amount_less((struct mp_amount){0}, weight));
     mp_account_count_allocation(heap->accounts, account, weight);
     block->account_id = account->id;
-    mp_event_log_move(&heap->log, id, account->id, is_prompt, time_ns);
+    mp_event_log_tag(&heap->log, &thread->context, id, account->id, is_prompt, time_ns);
     mp_levels_move(heap->levels, from, mp_heap_rise(thread, account, id, mp_block_size(block), time_ns),
                    is_prompt);
 }

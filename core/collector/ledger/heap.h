@@ -52,7 +52,7 @@ struct mp_account *mp_heap_end_resize(struct mp_heap *heap, const struct mp_even
                                       struct mp_thread *thread);
 
 /* Moves a live heap block to another account, which then has its share of the totals. */
-void mp_heap_move(struct mp_heap *heap, const struct mp_thread *thread, struct mp_block *block,
+void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, struct mp_block *block,
                   struct mp_account *account, uint64_t time_ns);
 
 /* The account that a block at `address` was freed from a moment ago, or NULL. */

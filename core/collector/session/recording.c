@@ -53,7 +53,6 @@ static void make_parts(struct mp_recording *recording, pid_t pid)
         recording->sampler = mp_sampler_start(
             &(struct mp_sampler_setup){.pid = pid,
                                        .hz = options->cpu_hz,
-                                       .depth = options->depth,
                                        .zero_monotonic_ns = recording->timebase.zero_monotonic_ns,
                                        .modules = recording->modules,
                                        .origins = origins,

@@ -75,13 +75,14 @@ FROM stack_locations f JOIN locations l ON l.id = f.location_id LEFT JOIN module
 CREATE VIEW callers AS SELECT -- Whole stacks as text. Each is put together when it is asked for.
   s.id AS callers_id,
   -- As `callstack`, from the first frame after the wrappers to the outermost.
-  (WITH RECURSIVE path(depth, id, parent_id, address_id) AS (
-    SELECT 0, s.id, s.parent_id, s.address_id
-    UNION ALL SELECT depth + 1, n.id, n.parent_id, n.address_id
-    FROM path CROSS JOIN stack_nodes n ON n.id = path.parent_id AND n.id < path.id)
-   SELECT group_concat(text, ' <- ') FROM (
-    SELECT l.text, min(l.wrapper) OVER (ORDER BY depth, l.id) AS skipped
-    FROM path CROSS JOIN code_addresses a ON a.id = path.address_id
-    CROSS JOIN locations l ON l.id BETWEEN a.first_location_id AND a.last_location_id)
-   WHERE NOT skipped) AS callers
+  (WITH RECURSIVE path(id, parent_id, first_id, last_id) AS (
+     SELECT s.id + 1, s.id, NULL, NULL
+     UNION ALL SELECT n.id, n.parent_id,
+       -- NULL until there is a location that is no wrapper.
+       iif(path.first_id IS NULL, (SELECT min(id) FROM locations WHERE NOT wrapper
+                                   AND id BETWEEN a.first_location_id AND a.last_location_id), a.first_location_id),
+       a.last_location_id
+     FROM path CROSS JOIN stack_nodes n ON n.id = path.parent_id AND n.id < path.id
+     CROSS JOIN code_addresses a ON a.id = n.address_id)
+   SELECT group_concat(l.text, ' <- ') FROM path CROSS JOIN locations l ON l.id BETWEEN first_id AND last_id) AS callers
 FROM stack_nodes s;
