@@ -124,7 +124,7 @@ static void add_row(mp_series *series, mp_statement *row, GHashTable *unsorted)
         return;
     }
     int64_t duration_ns = sqlite3_column_int64(row, VALUE), depth = sqlite3_column_int64(row, DEPTH);
-    struct mp_span span = {
+    struct mp_time_span span = {
         .start_ns = start_ns,
         .end_ns = (int64_t)((uint64_t)start_ns + (uint64_t)duration_ns),
         .busy_ns = duration_ns,

@@ -57,7 +57,7 @@ struct mp_lane *mp_lane_set_get(mp_lane_set *lanes, int64_t owner, int64_t depth
     struct mp_lane *lane = g_hash_table_lookup(lanes->by_position, &wanted);
     if (!lane) {
         lane = g_memdup2(&wanted, sizeof wanted);
-        lane->spans = g_array_new(FALSE, FALSE, sizeof(struct mp_span));
+        lane->spans = g_array_new(FALSE, FALSE, sizeof(struct mp_time_span));
         g_ptr_array_add(lanes->all, lane);
         g_hash_table_add(lanes->by_position, lane);
     }
@@ -69,7 +69,7 @@ static guint first_ending_from(const GArray *spans, int64_t time_ns)
     guint low = 0, high = spans->len;
     while (low < high) {
         guint middle = low + (high - low) / 2;
-        if (g_array_index(spans, struct mp_span, middle).end_ns < time_ns)
+        if (g_array_index(spans, struct mp_time_span, middle).end_ns < time_ns)
             low = middle + 1;
         else
             high = middle;
@@ -88,7 +88,7 @@ void mp_lane_set_show(mp_lane_set *shown, const mp_lane_set *lanes, GHashTable *
         struct mp_lane *out = mp_lane_set_get(shown, lane->owner, lane->depth);
         guint first = first_ending_from(lane->spans, MAX(first_end_ns, view->from_ns));
         for (guint k = first; k < lane->spans->len; k++) {
-            const struct mp_span *span = &g_array_index(lane->spans, struct mp_span, k);
+            const struct mp_time_span *span = &g_array_index(lane->spans, struct mp_time_span, k);
             if (span->start_ns > view->to_ns || span->end_ns > last_end_ns)
                 break;
             mp_lane_add(out, span, resolution_ns, INT64_MIN);

@@ -21,7 +21,7 @@ void mp_where_overlapping(GString *sql, int64_t from_ns, int64_t to_ns);
 int64_t mp_viewport_resolution_ns(const struct mp_viewport *view);
 
 /* With a count above 1 it is a run of several, and has the id and label of the first. */
-struct mp_span {
+struct mp_time_span {
     int64_t start_ns, end_ns;
     int64_t busy_ns; /* the sum of their durations */
     int64_t id;
@@ -48,7 +48,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_lane_set, mp_lane_set_free)
 /* Adds the lane if it is new. */
 struct mp_lane *mp_lane_set_get(mp_lane_set *lanes, int64_t owner, int64_t depth);
 
-static inline bool mp_span_is_small(const struct mp_span *span, int64_t resolution_ns)
+static inline bool mp_span_is_small(const struct mp_time_span *span, int64_t resolution_ns)
 {
     return span->count > 1 || span->end_ns - span->start_ns < resolution_ns;
 }
@@ -57,11 +57,12 @@ static inline bool mp_span_is_small(const struct mp_span *span, int64_t resoluti
  * Adds a span after the others. Returns its copy, or NULL if it was merged into the last one, which it
  * never is if that one ended by `barrier_ns`.
  */
-static inline struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_span *span,
-                                          int64_t resolution_ns, int64_t barrier_ns)
+static inline struct mp_time_span *mp_lane_add(struct mp_lane *lane, const struct mp_time_span *span,
+                                               int64_t resolution_ns, int64_t barrier_ns)
 {
     GArray *spans = lane->spans;
-    struct mp_span *last = spans->len > 0 ? &g_array_index(spans, struct mp_span, spans->len - 1) : NULL;
+    struct mp_time_span *last =
+        spans->len > 0 ? &g_array_index(spans, struct mp_time_span, spans->len - 1) : NULL;
     if (last && last->end_ns > barrier_ns && span->start_ns - last->end_ns < resolution_ns &&
         mp_span_is_small(last, resolution_ns) && mp_span_is_small(span, resolution_ns)) {
         last->end_ns = MAX(last->end_ns, span->end_ns);
@@ -70,7 +71,7 @@ static inline struct mp_span *mp_lane_add(struct mp_lane *lane, const struct mp_
         return NULL;
     }
     g_array_append_vals(spans, span, 1);
-    return &g_array_index(spans, struct mp_span, spans->len - 1);
+    return &g_array_index(spans, struct mp_time_span, spans->len - 1);
 }
 
 /*

@@ -132,12 +132,12 @@ static void read_chunk(struct reader *reader, const struct mp_selection *found, 
         const struct route *route = find_route(reader, (int64_t)nodes[row], (int64_t)depths[row]);
         if (!route || !route->lane)
             continue;
-        struct mp_span zone = {.start_ns = (int64_t)(ends[row] - durations[row]),
-                               .end_ns = (int64_t)ends[row],
-                               .busy_ns = (int64_t)durations[row],
-                               .id = (int64_t)ids[row],
-                               .count = 1};
-        struct mp_span *added = mp_lane_add(route->lane, &zone, resolution_ns, barrier_ns);
+        struct mp_time_span zone = {.start_ns = (int64_t)(ends[row] - durations[row]),
+                                    .end_ns = (int64_t)ends[row],
+                                    .busy_ns = (int64_t)durations[row],
+                                    .id = (int64_t)ids[row],
+                                    .count = 1};
+        struct mp_time_span *added = mp_lane_add(route->lane, &zone, resolution_ns, barrier_ns);
         if (added)
             added->label = zone_label(reader, route->node, row);
     }

@@ -13,8 +13,8 @@
 struct mp_rows {
     FILE *out;
     enum mp_format format;
-    struct mp_table *table; /* NULL for CSV and JSON */
-    GPtrArray *json_keys;   /* quoted, each with what stands before and after it */
+    struct mp_text_table *table; /* NULL for CSV and JSON */
+    GPtrArray *json_keys;        /* quoted, each with what stands before and after it */
     GString *line;
     guint column, column_count;
     int64_t row_count;
@@ -121,7 +121,7 @@ struct mp_rows *mp_rows_begin(FILE *out, enum mp_format format, const char *cons
             mp_rows_text(rows, columns[i]);
         rows->row_count = 0;
     } else {
-        rows->table = mp_table_begin(out, columns, format == MP_FORMAT_TABLE);
+        rows->table = mp_text_table_begin(out, columns, format == MP_FORMAT_TABLE);
     }
     return rows;
 }
@@ -156,7 +156,7 @@ void mp_rows_integer(struct mp_rows *rows, int64_t value)
     begin_cell(rows);
     mp_append_integer(rows->line, value);
     if (rows->table) {
-        mp_table_number(rows->table, (double)value, value, rows->line->str);
+        mp_text_table_number(rows->table, (double)value, value, rows->line->str);
         g_string_truncate(rows->line, 0);
     }
     end_cell(rows);
@@ -180,7 +180,7 @@ void mp_rows_real(struct mp_rows *rows, double value)
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
     format_real(digits, value);
     if (rows->table)
-        mp_table_number(rows->table, value, llround(value), digits);
+        mp_text_table_number(rows->table, value, llround(value), digits);
     else
         g_string_append(rows->line, digits);
     end_cell(rows);
@@ -190,7 +190,7 @@ void mp_rows_null(struct mp_rows *rows)
 {
     begin_cell(rows);
     if (rows->table)
-        mp_table_text(rows->table, "", 0);
+        mp_text_table_text(rows->table, "", 0);
     else if (rows->format == MP_FORMAT_JSON)
         g_string_append(rows->line, "null");
     end_cell(rows);
@@ -207,7 +207,7 @@ static void write_text(struct mp_rows *rows, const char *text, size_t length)
 {
     begin_cell(rows);
     if (rows->table)
-        mp_table_text(rows->table, text, length);
+        mp_text_table_text(rows->table, text, length);
     else if (rows->format == MP_FORMAT_JSON)
         mp_append_json_text(rows->line, text, length);
     else
@@ -261,7 +261,7 @@ int64_t mp_rows_end(struct mp_rows *rows)
 {
     int64_t count = rows->row_count;
     if (rows->table)
-        mp_table_end(rows->table);
+        mp_text_table_end(rows->table);
     if (rows->json_keys) {
         fputs(count == 0 ? "[]\n" : "]\n", rows->out);
         g_ptr_array_unref(rows->json_keys);

@@ -16,7 +16,7 @@ struct column {
     size_t width;
 };
 
-struct mp_table {
+struct mp_text_table {
     FILE *out;
     struct column *columns;
     guint column_count, next_column;
@@ -54,7 +54,7 @@ static char *title_of(const char *name)
     return g_strdelimit(title, "_", ' ');
 }
 
-static void write_cells(struct mp_table *table)
+static void write_cells(struct mp_text_table *table)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     const char *end = table->cells->str + table->cells->len;
@@ -76,7 +76,7 @@ static void write_cells(struct mp_table *table)
     g_string_truncate(table->cells, 0);
 }
 
-void mp_table_text(struct mp_table *table, const char *text, size_t length)
+void mp_text_table_text(struct mp_text_table *table, const char *text, size_t length)
 {
     struct column *column = &table->columns[table->next_column];
     size_t start = table->cells->len;
@@ -91,7 +91,7 @@ void mp_table_text(struct mp_table *table, const char *text, size_t length)
         write_cells(table);
 }
 
-void mp_table_number(struct mp_table *table, double real, int64_t rounded, const char *digits)
+void mp_text_table_number(struct mp_text_table *table, double real, int64_t rounded, const char *digits)
 {
     struct column *column = &table->columns[table->next_column];
     struct mp_quantity quantity;
@@ -114,12 +114,12 @@ void mp_table_number(struct mp_table *table, double real, int64_t rounded, const
     default:
         g_strlcpy(quantity.text, digits, sizeof quantity.text);
     }
-    mp_table_text(table, quantity.text, strlen(quantity.text));
+    mp_text_table_text(table, quantity.text, strlen(quantity.text));
 }
 
-struct mp_table *mp_table_begin(FILE *out, const char *const *columns, bool with_units)
+struct mp_text_table *mp_text_table_begin(FILE *out, const char *const *columns, bool with_units)
 {
-    struct mp_table *table = g_new0(struct mp_table, 1);
+    struct mp_text_table *table = g_new0(struct mp_text_table, 1);
     table->out = out;
     table->column_count = g_strv_length((char **)columns);
     table->columns = g_new0(struct column, table->column_count);
@@ -127,12 +127,12 @@ struct mp_table *mp_table_begin(FILE *out, const char *const *columns, bool with
     for (guint i = 0; columns[i]; i++) {
         g_autofree char *title = with_units ? title_of(columns[i]) : g_strdup(columns[i]);
         table->columns[i].unit = with_units ? unit_of(columns[i]) : UNIT_NONE;
-        mp_table_text(table, title, strlen(title));
+        mp_text_table_text(table, title, strlen(title));
     }
     return table;
 }
 
-void mp_table_end(struct mp_table *table)
+void mp_text_table_end(struct mp_text_table *table)
 {
     write_cells(table);
     g_string_free(table->cells, TRUE);

@@ -6,14 +6,14 @@
 #include <stdint.h>
 #include <stdio.h>
 
-struct mp_table;
+struct mp_text_table;
 
-struct mp_table *mp_table_begin(FILE *out, const char *const *columns, bool with_units);
+struct mp_text_table *mp_text_table_begin(FILE *out, const char *const *columns, bool with_units);
 
 /* One number in three forms; the column's unit picks among them. */
-void mp_table_number(struct mp_table *table, double real, int64_t rounded, const char *digits);
-void mp_table_text(struct mp_table *table, const char *text, size_t length);
+void mp_text_table_number(struct mp_text_table *table, double real, int64_t rounded, const char *digits);
+void mp_text_table_text(struct mp_text_table *table, const char *text, size_t length);
 
-void mp_table_end(struct mp_table *table);
+void mp_text_table_end(struct mp_text_table *table);
 
 #endif

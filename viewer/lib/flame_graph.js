@@ -68,7 +68,10 @@ export class FlameGraph {
       'flame-graph',
       page.signal,
       (context) => this.#draw(context),
-      () => this.#layOut(),
+      () => {
+        this.#layOut();
+        this.#revealFocus();
+      },
     );
     this.scroller = el('div', 'scroller', this.surface.element, this.#spacer);
     this.scroller.onscroll = () => {
@@ -121,6 +124,7 @@ export class FlameGraph {
         .join('\n'),
     });
     this.#layOut();
+    this.#revealFocus();
     this.surface.redraw();
     const share = `${this.format(node.value)}, ${percent(node.value / this.root.value)}`;
     const scope = { ...scopeOf(page), metric: page.get('metric') };
@@ -156,6 +160,13 @@ export class FlameGraph {
       ['Source', sourceLine(node.frame)],
     ]);
     return [el('b', {}, node.frame.function), details];
+  }
+
+  /** A zoom from the URL, or back to the root, can lie outside the rows in view. */
+  #revealFocus() {
+    const top = this.#focus.depth * ROW_HEIGHT;
+    const y = top - this.scroller.scrollTop;
+    if (y <= -ROW_HEIGHT || y >= this.surface.height) this.scroller.scrollTop = top - ROW_HEIGHT;
   }
 
   #layOut() {

@@ -52,16 +52,14 @@ export const functions = {
 
     const showList = () =>
       load(list, async () => {
-        /** @type {{rows: Row[], count: number, notice: string | null}} */
-        const {
-          rows,
-          count,
-          notice: cut,
-        } = await ask('functions', { ...scope, search: search.value }, page.signal);
+        /** @type {{rows: Row[], count: number, notice: string | null, tracked: number}} */
+        const answer = await ask('functions', { ...scope, search: search.value }, page.signal);
+        const { rows, count, tracked } = answer;
         if (!rows.length) return [empty(search.value ? 'No function matches.' : metric.nothing)];
         if (!page.get('function')) select(rows[0]);
         return [
-          notice(cut),
+          notice(answer.notice),
+          tracked > 0 && el('p', 'dim', `${metric.format(tracked)} of the whole is tracked blocks.`),
           table([amount('With callees', 'value'), amount('Own', 'self'), FUNCTION_COLUMN], rows, { select }),
           count > rows.length &&
             el('p', 'dim', `The ${rows.length} largest of ${count}. Search finds the rest.`),

@@ -219,12 +219,12 @@ function residentSection({ resident, process_count: processCount }) {
     { title: 'Part', key: 'part' },
     { title: 'What it is', key: 'meaning', wide: true },
   ];
-  const spike = resident.peak_rss_bytes > 1.25 * resident.rss_bytes;
+  const highest = bytes(resident.peak_rss_bytes);
   return section(
     'Resident memory, which the heap does not explain',
     facts([
-      ['RSS', `${bytes(resident.rss_bytes)} at ${moment(resident.time_ns, 1e5)}`],
-      ['Between measurements', spike && bytes(resident.peak_rss_bytes)],
+      ['Measured', `${bytes(resident.rss_bytes)} at ${moment(resident.time_ns, 1e5)}`],
+      ['Between measurements', highest !== bytes(resident.rss_bytes) && `up to ${highest}`],
       ['Process', processCount > 1 && `${resident.pid} ${resident.command.slice(0, 100)}`],
     ]),
     parts.length > 0 &&

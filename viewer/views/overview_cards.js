@@ -25,7 +25,7 @@ function lostCard({ heap, leaks: { kinds }, blind_spot: blindSpot }) {
     return card('Lost', doubts.length ? 'unknown' : bytes(0), doubts.length ? doubts : ['no leaks']);
   const notes = [
     counted(lostBlocks, 'block'),
-    sum('blocks', 'indirect') > 0 && `${bytes(sum('bytes', 'indirect'))} of it only through lost blocks`,
+    sum('blocks', 'indirect') > 0 && `${bytes(sum('bytes', 'indirect'))} of it indirectly`,
     ...doubts,
   ];
   return card('Lost', bytes(sum('bytes', 'lost', 'indirect')), notes, 'bad');
@@ -50,7 +50,7 @@ export function cards(data) {
       card(
         'Resident (RSS)',
         bytes(resident.peak_rss_bytes),
-        ['at its most'],
+        ['at its highest'],
         data.blind_spot ? 'warning' : '',
       ),
     amountCard('Live', 'live', 'block'),

@@ -103,7 +103,7 @@ static json_t *lanes_json(const mp_lane_set *lanes, const mp_labels *labels)
         const struct mp_lane *lane = lanes->all->pdata[i];
         json_t *spans = json_array();
         for (guint k = 0; k < lane->spans->len; k++) {
-            const struct mp_span *span = &g_array_index(lane->spans, struct mp_span, k);
+            const struct mp_time_span *span = &g_array_index(lane->spans, struct mp_time_span, k);
             int64_t fields[] = {span->start_ns, span->end_ns - span->start_ns,  span->count, span->busy_ns,
                                 span->id,       label_index(&list, span->label)};
             for (size_t field = 0; field < G_N_ELEMENTS(fields); field++)
@@ -157,7 +157,7 @@ json_t *mp_api_messages(struct mp_request *request)
 /* One bar for several frames, which stands for the longest. */
 static json_t *frame_bar(const GArray *frames, guint first, guint count)
 {
-    const struct mp_span *group = &g_array_index(frames, struct mp_span, first), *longest = group;
+    const struct mp_time_span *group = &g_array_index(frames, struct mp_time_span, first), *longest = group;
     for (guint i = 1; i < count; i++)
         longest = group[i].busy_ns > longest->busy_ns ? &group[i] : longest;
     return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "index", (json_int_t)first, "count",
