@@ -16,7 +16,7 @@ def named_kinds(capture: Capture) -> Counter[str]:
     """Checks each function whose name gives a kind, and counts its blocks."""
     blocks = Counter[str]()
     for function, kind, count in capture.tuples(KINDS):
-        if function.split("_")[0] in ("lost", "indirect", "reachable"):
+        if function.split("_")[0] in ("lost", "indirect", "contained", "reachable"):
             assert function.startswith(kind), (function, kind)
             blocks[function] = count
     return blocks
@@ -57,7 +57,7 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
     assert capture.column("SELECT DISTINCT leak_scan FROM processes") == ["done"]
     blocks = named_kinds(capture)
     assert blocks["lost_here"] == 1 and blocks["reachable_here"] > 0
-    assert lost_and_indirect(capture) == [(4096, 1), (64, 1) if hazard == "carved" else (0, 0)]
+    assert lost_and_indirect(capture) == [(4096, 1), (0, 0)]
 
 
 @pytest.mark.parametrize("program, argument, variables, reason", [
@@ -68,7 +68,8 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
 def test_no_verdict_without_the_whole_picture(memprof: Memprof, build: Builder, program: str, argument: str,
                                               variables: dict[str, str], reason: str) -> None:
     capture = memprof.record([build(program, "-pthread"), argument], variables, status=None)
-    assert capture.column("SELECT DISTINCT kind FROM leaks WHERE function != 'inherited'") == ["unknown"]
+    kinds = capture.column("SELECT DISTINCT kind FROM leaks WHERE function != 'inherited' ORDER BY 1")
+    assert kinds == (["reachable", "unknown"] if reason == "forked" else ["unknown"])
     assert reason in memprof.command("leaks", capture.path).stdout
 
 

@@ -2,11 +2,13 @@
 
 #include <gnu/libc-version.h>
 #include <link.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/single_threaded.h>
 
 #include "preload/recording/thread.h"
 #include "preload/session/pending_mappings.h"
+#include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/unwinding/unwinder.h"
 #include "wire/arch_threads.h"
@@ -20,19 +22,73 @@ extern void *__libc_stack_end;
 extern const char mp_parking_code[] __attribute__((visibility("hidden")));
 __asm__(".pushsection .text\n.balign 4\nmp_parking_code:\n" MP_PARKING_CODE ".popsection");
 
+__thread stack_t mp_signal_stack;
+_Atomic bool mp_has_fibers;
+int (*_Atomic mp_real_swapcontext)(ucontext_t *, const ucontext_t *);
+
 static struct mp_exit_state known_at_start;
+
+/* glibc describes a field to debuggers by its width, its count and its offset. */
+static uint32_t field_offset(const char *name, bool *is_known)
+{
+    const uint32_t *description = mp_real_next(name);
+    *is_known &= description != NULL;
+    return description ? description[2] : 0;
+}
+
+/* All of these are private to glibc, and kept for debuggers and sanitizers. */
+static void find_threads(void)
+{
+    void (*get_static_tls)(size_t *, size_t *) = mp_real_next("_dl_get_tls_static_info");
+    const uint32_t *descriptor_bytes = mp_real_next("_thread_db_sizeof_pthread");
+    uintptr_t loader_data = (uintptr_t)mp_real_next("_rtld_global");
+    bool is_known = get_static_tls && descriptor_bytes && loader_data;
+    struct mp_thread_layout threads = {0};
+    threads.with_own_stacks = loader_data + field_offset("_thread_db_rtld_global__dl_stack_used", &is_known);
+    threads.with_given_stacks =
+        loader_data + field_offset("_thread_db_rtld_global__dl_stack_user", &is_known);
+    threads.link_offset = field_offset("_thread_db_pthread_list", &is_known);
+    threads.tid_offset = field_offset("_thread_db_pthread_tid", &is_known);
+    threads.last_known_offset = field_offset("_thread_db_pthread_nextevent", &is_known);
+    /* These two are not described, but lie next to fields that are. */
+    threads.cached = threads.with_given_stacks + 2 * sizeof(void *);
+    threads.result_offset =
+        field_offset("_thread_db_pthread_schedparam_sched_priority", &is_known) - sizeof(void *);
+    if (!is_known)
+        return;
+    size_t static_bytes, alignment;
+    get_static_tls(&static_bytes, &alignment);
+    threads.size_bytes = *descriptor_bytes;
+    known_at_start.threads = threads;
+    known_at_start.tls_bytes_below = mp_tls_bytes_below(static_bytes, *descriptor_bytes);
+    known_at_start.tls_bytes_above = mp_tls_bytes_above(static_bytes, *descriptor_bytes);
+}
+
+static int64_t from_thread_pointer(const void *variable)
+{
+    return (int64_t)((uintptr_t)variable - (uintptr_t)__builtin_thread_pointer());
+}
+
+/* A library that is only an allocator keeps nothing there but its caches of free blocks. */
+static int find_allocator_tls(struct dl_phdr_info *module, size_t size_bytes, void *unused)
+{
+    (void)size_bytes, (void)unused;
+    if (!module->dlpi_tls_data || !mp_is_dedicated_allocator(basename(module->dlpi_name)))
+        return 0;
+    for (size_t i = 0; i < module->dlpi_phnum; i++)
+        if (module->dlpi_phdr[i].p_type == PT_TLS)
+            known_at_start.allocator_tls_bytes = module->dlpi_phdr[i].p_memsz;
+    known_at_start.allocator_tls_offset = from_thread_pointer(module->dlpi_tls_data);
+    return 1;
+}
 
 void mp_exit_state_resolve(void)
 {
-    /* Both are private to glibc, and kept for debuggers and sanitizers. */
-    void (*get_static_tls)(size_t *, size_t *) = mp_real_next("_dl_get_tls_static_info");
-    const uint32_t *descriptor_bytes = mp_real_next("_thread_db_sizeof_pthread");
-    if (get_static_tls && descriptor_bytes) {
-        size_t static_bytes, alignment;
-        get_static_tls(&static_bytes, &alignment);
-        known_at_start.tls_bytes_below = mp_tls_bytes_below(static_bytes, *descriptor_bytes);
-        known_at_start.tls_bytes_above = mp_tls_bytes_above(static_bytes, *descriptor_bytes);
-    }
+    find_threads();
+    if (!mp_real.is_libc)
+        dl_iterate_phdr(find_allocator_tls, NULL);
+    mp_real_swapcontext = mp_real_next("swapcontext");
+    known_at_start.signal_stack_offset = from_thread_pointer(&mp_signal_stack);
     known_at_start.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
     known_at_start.arguments = (uintptr_t)__libc_stack_end;
     known_at_start.parking_code = (uintptr_t)mp_parking_code;
@@ -49,6 +105,29 @@ static bool is_other_thread_in_hook(pid_t own_tid)
     return false;
 }
 
+/* It is the only address in the C library that makecontext leaves on a new stack. */
+static uint64_t find_fiber_return(void)
+{
+    static uint64_t stack[16];
+    static ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
+    makecontext(&context, mp_exit_state_resolve, 0);
+    for (size_t i = 0; i < sizeof stack / sizeof *stack; i++)
+        if (stack[i])
+            return stack[i];
+    return 0;
+}
+
+/* glibc's sigaction refuses this signal. The handler never returns, so any address serves to return to. */
+static bool park_on_signal(void)
+{
+    enum { HAS_RESTORER = 0x04000000 };
+    const uint64_t code = (uintptr_t)mp_parking_code;
+    const struct {
+        uint64_t handler, flags, restorer, mask;
+    } action = {code, SA_SIGINFO | SA_ONSTACK | HAS_RESTORER, code, UINT64_MAX};
+    return syscall(SYS_rt_sigaction, MP_PARKING_SIGNAL, &action, NULL, sizeof action.mask) == 0;
+}
+
 void mp_exit_state_fill(struct mp_exit_state *state)
 {
     *state = known_at_start;
@@ -57,6 +136,8 @@ void mp_exit_state_fill(struct mp_exit_state *state)
     state->tid = gettid();
     state->single_threaded = __libc_single_threaded != 0;
     state->mappings_missed = mp_pending_mappings_missed;
+    state->parks_on_signal = !state->single_threaded && !mp_process_is_sandboxed && park_on_signal();
+    state->fiber_return = mp_has_fibers ? find_fiber_return() : 0;
     mp_unwinder_find_exit_caller((void *)state->libc, &state->caller);
     /* Under Yama only an ancestor could look otherwise. */
     prctl(PR_SET_PTRACER, mp_control->collector_pid);

@@ -2,7 +2,16 @@
 #ifndef MP_PRELOAD_RECORDING_EXIT_STATE_H
 #define MP_PRELOAD_RECORDING_EXIT_STATE_H
 
+#include <signal.h>
+#include <stdbool.h>
+#include <ucontext.h>
+
 #include "wire/exit_state.h"
+
+/* For hooks/stack_switching.c. */
+extern __thread stack_t mp_signal_stack;
+extern _Atomic bool mp_has_fibers;
+extern int (*_Atomic mp_real_swapcontext)(ucontext_t *, const ucontext_t *);
 
 void mp_exit_state_resolve(void);
 

@@ -113,7 +113,7 @@ static void be_traced(void)
     reap(child);
 }
 
-SITE void indirect_carved(char *arena)
+SITE void contained_carved(char *arena)
 {
     memprof_track_alloc("carved", arena + 64, 64);
     keep(arena);
@@ -128,7 +128,7 @@ SITE void reachable_carved(char *arena)
 SITE void carve(void)
 {
     static char fixed[256];
-    indirect_carved((char *)lost_here());
+    contained_carved((char *)lost_here());
     reachable_carved((char *)(held[0] = reachable_here(4096)));
     reachable_carved(fixed);
 }

@@ -1,7 +1,10 @@
 #include "core/collector/ledger/leak_scan.h"
 
+#include <string.h>
+
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/tracked.h"
+#include "wire/entry_points.h"
 
 struct job_context {
     const struct mp_leak_scan *scan;
@@ -20,6 +23,21 @@ static const char *allocating_module(const void *context, uint32_t account_id)
     const struct mp_module_file *module =
         stack ? mp_resolver_address(scan->resolver, scan->tree->nodes[stack].address_id)->module : NULL;
     return module && !module->is_generated ? module->path : NULL;
+}
+
+/* A program's own operator new calls malloc, and is known by its name once the resolver has got that far. */
+static bool may_be_array(const void *context, uint32_t account_id)
+{
+    const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
+    const struct mp_account_key *key = &mp_account_table_get(scan->heap->accounts, account_id)->key;
+    const char *symbol = mp_entry_point(key->entry).symbol;
+    if (symbol && g_str_has_prefix(symbol, "_Zn"))
+        return g_str_has_prefix(symbol, "_Zna");
+    uint32_t address_id = key->stack ? scan->tree->nodes[key->stack].address_id : 0;
+    if (!address_id || address_id > mp_resolver_named_count(scan->resolver))
+        return false;
+    return strstr(mp_resolver_address(scan->resolver, address_id)->locations->source.function,
+                  "operator new") != NULL;
 }
 
 static const char *why_in_doubt(const struct mp_process *process)
@@ -58,6 +76,7 @@ void mp_leak_scan_run(const struct mp_leak_scan *scan, struct mp_process *proces
                               .doubt = why_in_doubt(process),
                               .list_inherited = list_inherited,
                               .allocating_module = allocating_module,
+                              .may_be_array = may_be_array,
                               .context = &(struct job_context){scan, process}};
     const char *failure;
     process->verdicts = g_new(struct mp_verdict, (size_t)job.block_count + job.tracked_count + 1);

@@ -5,8 +5,22 @@ enum {
     MEGABYTE_SHIFT = 20,
     MEGABYTES = 1 << 16,
     GROUP_WORDS = 64,
-    SKIPPED_WORDS = 16
+    SKIPPED_WORDS = 16,
+    TOP_BYTE = 5,           /* of an address */
+    MAX_COOKIE_BYTES = 256, /* an array's count is padded to the alignment of its elements */
+    LOW_TAG_LIMIT = 16,
+    MAX_TAGGED_OFFSET = 256,
 };
+
+typedef uint8_t byte_lanes __attribute__((vector_size(16)));
+
+static void add_top_byte(struct mp_block_index *index, uint64_t address)
+{
+    uint8_t byte = (uint8_t)(address >> 8 * TOP_BYTE);
+    if (byte && index->top_byte_count < MP_MAX_TOP_BYTES &&
+        !memchr(index->top_bytes, byte, index->top_byte_count))
+        index->top_bytes[index->top_byte_count++] = byte;
+}
 
 static void add_cluster(struct mp_block_index *index, uint32_t first, uint32_t end)
 {
@@ -26,14 +40,21 @@ static void add_cluster(struct mp_block_index *index, uint32_t first, uint32_t e
     for (uint32_t bucket = 1; bucket <= cluster.bucket_count; bucket++)
         buckets[bucket] += buckets[bucket - 1];
     g_array_append_val(index->clusters, cluster);
+    add_top_byte(index, start);
+    add_top_byte(index, start + last_offset);
     uint64_t megabytes = ((start % (1 << MEGABYTE_SHIFT) + cluster.size_bytes - 1) >> MEGABYTE_SHIFT) + 1;
     for (uint64_t i = 0; i < MIN(megabytes, MEGABYTES); i++)
         index->occupied[((start >> MEGABYTE_SHIFT) + i) % MEGABYTES] = 1;
 }
 
-void mp_block_index_init(struct mp_block_index *index, const struct mp_slot *blocks, uint32_t count)
+void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job *job)
 {
+    const struct mp_slot *blocks = job->blocks;
+    uint32_t count = job->block_count;
     *index = (struct mp_block_index){
+        .job = job,
+        .address_mask = (UINT64_C(1) << CLAMP(g_bit_storage(mp_block_end(&blocks[count - 1])), 47, 63)) - 1,
+        .empty_arrays = g_hash_table_new(NULL, NULL),
         .blocks = blocks,
         .count = count,
         .occupied = g_malloc0(MEGABYTES),
@@ -53,6 +74,7 @@ void mp_block_index_destroy(struct mp_block_index *index)
     g_array_unref(index->clusters);
     g_array_unref(index->buckets);
     g_free(index->occupied);
+    g_hash_table_unref(index->empty_arrays);
 }
 
 /* For an address outside every cluster it is some bucket, whose blocks then do not hold the address. */
@@ -65,16 +87,56 @@ MP_INLINE const uint32_t *bucket_of(const struct mp_block_index *index, uint64_t
     return (const uint32_t *)index->buckets->data + cluster->first_bucket + bucket;
 }
 
-MP_INLINE uint32_t find_in(const struct mp_block_index *index, const uint32_t *bucket, uint64_t address)
+/* The last block that starts at or before `address`, or else the first. */
+MP_INLINE uint32_t nearest_in(const struct mp_block_index *index, const uint32_t *bucket, uint64_t address)
 {
-    uint32_t block = MAX(mp_block_index_after(index, bucket[0], bucket[1], address), 1) - 1;
-    const struct mp_slot *slot = &index->blocks[block];
-    return address - slot->key < mp_block_end(slot) - slot->key ? block : MP_NO_BLOCK;
+    return MAX(mp_block_index_after(index, bucket[0], bucket[1], address), 1) - 1;
 }
 
 uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t address)
 {
-    return find_in(index, bucket_of(index, address), address);
+    uint32_t block = nearest_in(index, bucket_of(index, address), address);
+    const struct mp_slot *slot = &index->blocks[block];
+    return address >= slot->key && address < mp_block_end(slot) ? block : MP_NO_BLOCK;
+}
+
+bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t block)
+{
+    static const uint8_t zeros[MAX_COOKIE_BYTES];
+    const struct mp_scan_job *job = index->job;
+    const struct mp_slot *slot = &index->blocks[block];
+    uint64_t size = mp_block_size(&slot->block);
+    if (size < sizeof(uint64_t) || size > MAX_COOKIE_BYTES || size & (size - 1) || slot->key % size ||
+        !job->may_be_array(job->context, slot->block.account_id))
+        return false;
+    void *is_empty;
+    if (!g_hash_table_lookup_extended(index->empty_arrays, slot, NULL, &is_empty)) {
+        uint8_t cookie[MAX_COOKIE_BYTES];
+        mp_remote_read(&job->layout->remote, slot->key, cookie, size);
+        is_empty = GINT_TO_POINTER(memcmp(cookie, zeros, size) == 0);
+        g_hash_table_insert(index->empty_arrays, (void *)slot, is_empty);
+    }
+    return is_empty != NULL;
+}
+
+/* A NaN is so rare in data that one may point to any word of a block. */
+static bool is_tagged_pointer(uint64_t word, uint64_t offset)
+{
+    bool is_nan = (word >> 52 & 0x7ff) == 0x7ff;
+    return offset < LOW_TAG_LIMIT || (offset % sizeof word == 0 && (offset < MAX_TAGGED_OFFSET || is_nan));
+}
+
+MP_INLINE uint32_t target_of(const struct mp_block_index *index, const uint32_t *bucket, uint64_t word)
+{
+    uint64_t address = word & index->address_mask;
+    uint32_t block = nearest_in(index, bucket, address);
+    const struct mp_slot *slot = &index->blocks[block];
+    uint64_t offset = address - slot->key, size = mp_block_end(slot) - slot->key;
+    if (MP_UNLIKELY(word != address) && !is_tagged_pointer(word, offset))
+        return MP_NO_BLOCK;
+    if (MP_UNLIKELY(offset == size) && mp_block_index_is_empty_array(index, block))
+        return block;
+    return offset < size ? block : MP_NO_BLOCK;
 }
 
 MP_INLINE unsigned may_point(const struct mp_block_index *index, uint64_t word)
@@ -105,19 +167,67 @@ uint64_t *mp_block_index_sift(const struct mp_block_index *restrict index, const
     return copies;
 }
 
-/* Each step is taken for a whole group, so that its cache misses overlap. */
-void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *addresses, size_t count)
+MP_INLINE byte_lanes load_lanes(const uint8_t *bytes)
 {
-    for (uint64_t *group = addresses; group < addresses + count; group += GROUP_WORDS) {
-        size_t group_count = MIN((size_t)(addresses + count - group), GROUP_WORDS);
+    byte_lanes lanes;
+    memcpy(&lanes, bytes, sizeof lanes);
+    return lanes;
+}
+
+/*
+ * Whether an unaligned word that starts in these 64 bytes has either top byte and, if `strictly`, two zeros
+ * after it.
+ */
+MP_INLINE bool has_top_byte(const uint8_t *bytes, uint8_t one, uint8_t other, bool strictly)
+{
+    const byte_lanes unaligned = {0, 255, 255, 255, 255, 255, 255, 255, 0, 255, 255, 255, 255, 255, 255, 255};
+    byte_lanes found = {0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        const uint8_t *top = bytes + TOP_BYTE + i * sizeof found;
+        byte_lanes matches = (byte_lanes)((load_lanes(top) == one) | (load_lanes(top) == other));
+        found |=
+            strictly ? matches & (byte_lanes)((load_lanes(top + 1) | load_lanes(top + 2)) == 0) : matches;
+    }
+    return mp_lane_bits((mp_lanes)(found & unaligned) != 0) != 0;
+}
+
+uint32_t *mp_block_index_sift_unaligned(const struct mp_block_index *index, const uint8_t *bytes,
+                                        size_t size_bytes, uint32_t *offsets)
+{
+    enum { STEP_BYTES = 64 };
+    const uint8_t *tops = index->top_bytes;
+    const unsigned top_count = index->top_byte_count;
+    const uint8_t first = tops[0], second = tops[top_count > 1];
+    for (size_t start = 0; top_count && start + sizeof(uint64_t) < size_bytes; start += STEP_BYTES) {
+        const uint8_t *step = bytes + start;
+        bool any = has_top_byte(step, first, second, false) && has_top_byte(step, first, second, true);
+        for (unsigned i = 2; MP_UNLIKELY(i < top_count); i += 2)
+            any |= has_top_byte(step, tops[i], tops[MIN(i + 1, top_count - 1)], true);
+        for (size_t at = start; any && at < start + STEP_BYTES && at + sizeof(uint64_t) <= size_bytes; at++) {
+            uint64_t word;
+            memcpy(&word, bytes + at, sizeof word);
+            *offsets = (uint32_t)at;
+            offsets +=
+                (at % sizeof word != 0) & ((word >> 8 * TOP_BYTE) - 1 < UINT8_MAX) & may_point(index, word);
+        }
+    }
+    return offsets;
+}
+
+/* Each step is taken for a whole group, so that its cache misses overlap. */
+void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *words, size_t count)
+{
+    for (uint64_t *group = words; group < words + count; group += GROUP_WORDS) {
+        size_t group_count = MIN((size_t)(words + count - group), GROUP_WORDS);
         const uint32_t *buckets[GROUP_WORDS];
         for (size_t i = 0; i < group_count; i++)
-            __builtin_prefetch(buckets[i] = bucket_of(index, group[i]));
+            __builtin_prefetch(buckets[i] = bucket_of(index, group[i] & index->address_mask));
         for (size_t i = 0; i < group_count; i++) {
             __builtin_prefetch(&index->blocks[MAX(buckets[i][0], 1) - 1]);
             __builtin_prefetch(&index->blocks[buckets[i][1]]);
         }
         for (size_t i = 0; i < group_count; i++)
-            group[i] = find_in(index, buckets[i], group[i]);
+            group[i] = target_of(index, buckets[i], group[i]);
     }
 }

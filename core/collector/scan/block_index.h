@@ -1,11 +1,14 @@
-/* An ended process's live blocks in order of address, and which of them a word points into. */
+/*
+ * A process's live blocks in order of address, and which of them a word points to. Any address inside a block
+ * counts. So does one near its start under a tag in the top bits, which random data is too unlikely to match,
+ * and the address just past an empty array.
+ */
 #ifndef MP_COLLECTOR_BLOCK_INDEX_H
 #define MP_COLLECTOR_BLOCK_INDEX_H
 
-#include <glib.h>
-#include <stdbool.h>
+#include <string.h>
 
-#include "core/base/table.h"
+#include "core/collector/scan/job.h"
 
 #define MP_NO_BLOCK UINT32_MAX
 
@@ -15,16 +18,23 @@ struct mp_cluster {
     uint32_t first_bucket, bucket_count, shift;
 };
 
+enum { MP_MAX_TOP_BYTES = 8, MP_SEARCH_PADDING_BYTES = 72 };
+
 struct mp_block_index {
+    const struct mp_scan_job *job;
     const struct mp_slot *blocks;
     uint32_t count;
     uint8_t *occupied; /* by megabyte, wrapping round: whether a block may lie there */
     GArray *clusters;
-    GArray *buckets; /* for each, the first block that starts in it or later */
+    GArray *buckets;                     /* for each, the first block that starts in it or later */
+    uint64_t address_mask;               /* the bits above it can be a tag */
+    uint8_t top_bytes[MP_MAX_TOP_BYTES]; /* the values that bits 40 to 47 of the addresses take, but for 0 */
+    unsigned top_byte_count;
+    GHashTable *empty_arrays; /* from a block that has been examined to whether it is one */
 };
 
-/* There is at least one block, and they are in order of address. */
-void mp_block_index_init(struct mp_block_index *index, const struct mp_slot *blocks, uint32_t count);
+/* The job has at least one block. */
+void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job *job);
 void mp_block_index_destroy(struct mp_block_index *index);
 
 /* A block of no bytes still has its address. */
@@ -54,7 +64,25 @@ uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t addres
 uint64_t *mp_block_index_sift(const struct mp_block_index *index, const uint64_t *words, size_t count,
                               uint64_t *copies);
 
-/* Replaces each address by mp_block_index_find of it, and is several times as fast. */
-void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *addresses, size_t count);
+/*
+ * Lists the offsets, not multiples of 8, at which `bytes` may hold an address: at most one for three bytes.
+ * Returns the end of the list. It reads up to MP_SEARCH_PADDING_BYTES past the end.
+ */
+uint32_t *mp_block_index_sift_unaligned(const struct mp_block_index *index, const uint8_t *bytes,
+                                        size_t size_bytes, uint32_t *offsets);
+
+/* The word at such an offset, with a tag, so that it counts only near the start of a block. */
+MP_INLINE uint64_t mp_unaligned_word(const void *bytes, uint32_t offset)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)bytes + offset, sizeof word);
+    return word | UINT64_C(1) << 62;
+}
+
+/* `new T[0]` makes a block that holds only the count 0, and returns the address after it. */
+bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t block);
+
+/* Replaces each word by the block that it points to, or by MP_NO_BLOCK. */
+void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *words, size_t count);
 
 #endif

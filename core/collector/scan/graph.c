@@ -1,8 +1,12 @@
 #include "core/collector/scan/graph.h"
 
+#include "core/collector/scan/spans.h"
+
 enum {
     WORD_BYTES = sizeof(uint64_t),
     BUFFER_BYTES = 128 << 10,
+    BUFFER_WORDS = BUFFER_BYTES / WORD_BYTES,
+    MAX_UNALIGNED = BUFFER_BYTES / 3 + WORD_BYTES,
     LARGE_BYTES = 16 << 10,   /* such a block is worth a read of its own, and only if that can matter */
     SKIPPED_GAP_BYTES = 4096, /* a longer gap costs more to read than a system call */
     SPARSE_BYTES = 16 << 10,  /* from here it pays to ask which pages are used */
@@ -10,46 +14,47 @@ enum {
     MAX_EDGES = 1 << 30,
 };
 
-void mp_graph_init(struct mp_graph *graph, const struct mp_slot *blocks, uint32_t count, mp_layout *layout,
-                   enum mp_page_choice pages)
+void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const struct mp_block_index *index,
+                   const GArray *dead)
 {
-    _Static_assert(MP_LEAK_LOST == 0, "zeroed kinds must be unreached");
-    *graph = (struct mp_graph){.layout = layout,
-                               .pages = pages,
-                               .marking = MP_LEAK_REACHABLE,
-                               .leader = MP_NO_BLOCK,
-                               .to_read = g_array_new(false, false, sizeof(uint32_t)),
-                               .buffer = g_malloc(BUFFER_BYTES),
-                               .targets = g_malloc(BUFFER_BYTES)};
-    mp_block_index_init(&graph->index, blocks, count);
-    graph->unreached = graph->index.count;
-    graph->nodes = g_new0(struct mp_node, graph->index.count);
-    graph->queue = g_new(uint32_t, graph->index.count);
+    *graph = (struct mp_graph){
+        .job = job,
+        .index = index,
+        .dead = dead,
+        .nodes = g_new0(struct mp_node, index->count),
+        .unreached = index->count,
+        .late_edges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .queue = g_new(uint32_t, index->count),
+        .to_read = g_array_new(false, false, sizeof(uint32_t)),
+        .buffer = g_malloc(BUFFER_BYTES + WORD_BYTES + MP_SEARCH_PADDING_BYTES),
+        .targets = g_new(uint64_t, BUFFER_WORDS + MAX_UNALIGNED),
+        .unaligned = g_new(uint32_t, MAX_UNALIGNED),
+    };
 }
 
 void mp_graph_destroy(struct mp_graph *graph)
 {
-    mp_block_index_destroy(&graph->index);
     g_free(graph->nodes);
     g_free(graph->edges);
     g_free(graph->edge_ends);
+    g_hash_table_unref(graph->late_edges);
     g_free(graph->queue);
     g_array_unref(graph->to_read);
     g_free(graph->buffer);
     g_free(graph->targets);
+    g_free(graph->unaligned);
 }
 
-/* The whole words of a block. */
-static struct mp_span words_of(const struct mp_slot *slot)
+static uint64_t align_up(uint64_t address)
 {
-    uint64_t start = (slot->key + WORD_BYTES - 1) & -(uint64_t)WORD_BYTES;
-    return (struct mp_span){start,
-                            MAX(start, (slot->key + mp_block_size(&slot->block)) & -(uint64_t)WORD_BYTES)};
+    return (address + WORD_BYTES - 1) & -(uint64_t)WORD_BYTES;
 }
 
-static bool is_large(const struct mp_graph *graph, uint32_t block)
+/* A block from its first whole word on. */
+static struct mp_span contents_of(const struct mp_slot *slot)
 {
-    return mp_block_size(&graph->index.blocks[block].block) >= LARGE_BYTES;
+    uint64_t start = align_up(slot->key);
+    return (struct mp_span){start, MAX(start, slot->key + mp_block_size(&slot->block))};
 }
 
 /* Before a block is linked, this does nothing. Linking then makes up for it. */
@@ -63,54 +68,107 @@ MP_INLINE void visit_later(struct mp_graph *graph, uint32_t block)
 
 MP_INLINE void reach(struct mp_graph *graph, uint32_t block)
 {
-    if (block == MP_NO_BLOCK || graph->nodes[block].kind != MP_LEAK_LOST || block == graph->leader)
+    if (block == MP_NO_BLOCK || graph->nodes[block].is_reached)
         return;
-    graph->nodes[block].kind = graph->marking;
+    graph->nodes[block].is_reached = true;
     graph->unreached--;
-    /* An earlier leader has had its turn. */
-    if (graph->leader == MP_NO_BLOCK || block > graph->leader)
-        visit_later(graph, block);
+    visit_later(graph, block);
+}
+
+/* Takes the words in `targets`, up to `end`. */
+static void reach_targets(struct mp_graph *graph, const uint64_t *end)
+{
+    mp_block_index_find_all(graph->index, graph->targets, (size_t)(end - graph->targets));
+    uint32_t previous = MP_NO_BLOCK;
+    for (const uint64_t *target = graph->targets; target != end; target++) {
+        uint32_t block = (uint32_t)*target;
+        if (!graph->collected)
+            reach(graph, block);
+        else if (block != MP_NO_BLOCK && block != previous && !graph->nodes[block].is_reached)
+            g_array_append_val(graph->collected, block);
+        previous = block;
+    }
 }
 
 void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count)
 {
-    uint64_t *end = mp_block_index_sift(&graph->index, words, count, graph->targets);
-    mp_block_index_find_all(&graph->index, graph->targets, (size_t)(end - graph->targets));
-    for (const uint64_t *target = graph->targets; target != end; target++)
-        reach(graph, (uint32_t)*target);
+    for (size_t done = 0; done < count; done += BUFFER_WORDS)
+        reach_targets(graph, mp_block_index_sift(graph->index, words + done,
+                                                 MIN(count - done, (size_t)BUFFER_WORDS), graph->targets));
 }
 
-static bool is_settled(const struct mp_graph *graph)
+bool mp_graph_is_settled(const struct mp_graph *graph)
 {
-    return !graph->unreached || graph->layout->remote.error;
+    return (!graph->unreached && !graph->observer) || graph->job->layout->remote.error;
+}
+
+/* What is in the buffer. */
+struct batch {
+    struct mp_span span;
+    const uint32_t *unaligned, *unaligned_end; /* the offsets that have not been sifted yet */
+};
+
+static struct batch read_batch(struct mp_graph *graph, struct mp_span span)
+{
+    size_t size_bytes = span.end - span.start;
+    uint8_t *bytes = (uint8_t *)graph->buffer;
+    mp_remote_read(&graph->job->layout->remote, span.start, bytes, size_bytes);
+    memset(bytes + size_bytes, 0, MP_SEARCH_PADDING_BYTES);
+    if (graph->observer)
+        graph->observer(graph->observer_context, span.start, graph->buffer, size_bytes / WORD_BYTES);
+    return (struct batch){span, graph->unaligned,
+                          mp_block_index_sift_unaligned(graph->index, bytes, size_bytes, graph->unaligned)};
+}
+
+/* Copies what may be pointers in a part of the batch, and returns their end. Parts must come in order. */
+MP_INLINE uint64_t *sift_part(const struct mp_graph *graph, struct batch *batch, struct mp_span part,
+                              uint64_t *copies)
+{
+    uint64_t start = part.start - batch->span.start, end = part.end - batch->span.start;
+    copies = mp_block_index_sift(graph->index, graph->buffer + start / WORD_BYTES, (end - start) / WORD_BYTES,
+                                 copies);
+    for (; batch->unaligned != batch->unaligned_end && *batch->unaligned + WORD_BYTES <= end;
+         batch->unaligned++)
+        if (*batch->unaligned >= start)
+            *copies++ = mp_unaligned_word(graph->buffer, *batch->unaligned);
+    return copies;
 }
 
 static void reach_from_all(struct mp_graph *graph, struct mp_span span)
 {
-    for (uint64_t address = span.start; address < span.end && !is_settled(graph); address += BUFFER_BYTES) {
-        size_t size_bytes = MIN(span.end - address, (uint64_t)BUFFER_BYTES);
-        mp_remote_read(&graph->layout->remote, address, graph->buffer, size_bytes);
-        mp_graph_add_root_words(graph, graph->buffer, size_bytes / WORD_BYTES);
+    /* Reads overlap, for a pointer that lies across two. */
+    for (uint64_t at = span.start; at + WORD_BYTES <= span.end && !mp_graph_is_settled(graph);
+         at += BUFFER_BYTES) {
+        struct batch batch =
+            read_batch(graph, (struct mp_span){at, MIN(span.end, at + BUFFER_BYTES + WORD_BYTES - 1)});
+        reach_targets(graph, sift_part(graph, &batch, batch.span, graph->targets));
     }
+}
+
+static void reach_from_used_pages(struct mp_graph *graph, struct mp_span span)
+{
+    span.start = align_up(span.start);
+    if (span.end <= span.start + SPARSE_BYTES || mp_graph_is_settled(graph)) {
+        reach_from_all(graph, span);
+        return;
+    }
+    mp_layout *layout = graph->job->layout;
+    g_autoptr(GArray) parts = mp_spans_new();
+    for (struct mp_span part; mp_layout_take_readable(layout, &span, &part);)
+        mp_remote_find_pages(&layout->remote, part, graph->job->pages, parts);
+    for (guint i = 0; i < parts->len; i++)
+        reach_from_all(graph, mp_spans_at(parts, i));
 }
 
 static void reach_from(struct mp_graph *graph, struct mp_span span)
 {
-    span.start = (span.start + WORD_BYTES - 1) & -(uint64_t)WORD_BYTES;
-    if (span.end <= span.start + SPARSE_BYTES || is_settled(graph)) {
-        reach_from_all(graph, span);
-        return;
-    }
-    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct mp_span));
-    for (struct mp_span part; mp_layout_take_readable(graph->layout, &span, &part);)
-        mp_remote_find_pages(&graph->layout->remote, part, graph->pages, parts);
-    for (guint i = 0; i < parts->len; i++)
-        reach_from_all(graph, g_array_index(parts, struct mp_span, i));
+    for (struct mp_span part; mp_spans_take_outside(graph->dead, &span, &part);)
+        reach_from_used_pages(graph, part);
 }
 
 void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span)
 {
-    const struct mp_block_index *index = &graph->index;
+    const struct mp_block_index *index = graph->index;
     uint32_t block = mp_block_index_after(index, 0, index->count, span.start);
     if (block > 0)
         span.start = MAX(span.start, mp_block_end(&index->blocks[block - 1]));
@@ -121,37 +179,37 @@ void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span)
     reach_from(graph, span);
 }
 
-/* Whether one read should go on to take in `next`, which does not start before `window`. */
-static bool joins(struct mp_span window, struct mp_span next)
+/* Whether one read should go on to take in `next`. Blocks overlap only if a free was not seen. */
+static bool joins(struct mp_span read, struct mp_span next)
 {
-    return next.start <= window.end + SKIPPED_GAP_BYTES && next.end - window.start <= BUFFER_BYTES;
+    return next.start - read.end <= SKIPPED_GAP_BYTES && next.end - read.start <= BUFFER_BYTES;
 }
 
-static int compare_starts(const void *left, const void *right)
+static bool is_large(struct mp_span span)
 {
-    const struct mp_span *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return span.end - span.start >= LARGE_BYTES;
 }
 
 void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans)
 {
     if (!spans->len)
         return;
-    g_array_sort(spans, compare_starts);
+    mp_spans_sort(spans);
     const struct mp_span *span = (const struct mp_span *)spans->data, *end = span + spans->len;
-    while (span != end && !is_settled(graph)) {
-        struct mp_span window = *span;
+    while (span != end && !mp_graph_is_settled(graph)) {
+        struct mp_span read = *span;
         const struct mp_span *first = span++;
-        if (window.end - window.start >= LARGE_BYTES) {
-            mp_graph_add_root_span(graph, window);
+        if (is_large(read)) {
+            mp_graph_add_root_span(graph, read);
             continue;
         }
-        for (; span != end && span->end - span->start < LARGE_BYTES && joins(window, *span); span++)
-            window.end = MAX(window.end, span->end);
-        mp_remote_read(&graph->layout->remote, window.start, graph->buffer, window.end - window.start);
+        for (; span != end && !is_large(*span) && joins(read, *span); span++)
+            read.end = span->end;
+        struct batch batch = read_batch(graph, read);
+        uint64_t *targets_end = graph->targets;
         for (; first != span; first++)
-            mp_graph_add_root_words(graph, graph->buffer + (first->start - window.start) / WORD_BYTES,
-                                    (first->end - first->start) / WORD_BYTES);
+            targets_end = sift_part(graph, &batch, *first, targets_end);
+        reach_targets(graph, targets_end);
     }
 }
 
@@ -159,13 +217,13 @@ static void leave_unread(struct mp_graph *graph, uint32_t block)
 {
     graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
     graph->nodes[block].is_unread = true;
-    if (graph->nodes[block].kind == MP_LEAK_REACHABLE)
+    if (graph->nodes[block].is_reached)
         visit_later(graph, block);
 }
 
 static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *target, const uint64_t *end)
 {
-    if (graph->nodes[block].kind == MP_LEAK_REACHABLE) {
+    if (graph->nodes[block].is_reached) {
         for (; target != end; target++)
             reach(graph, (uint32_t)*target);
     } else {
@@ -180,27 +238,25 @@ static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *t
     graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
 }
 
-/* Reads and links the small blocks from `first` on that lie close together. Returns the next block. */
-static uint32_t link_window(struct mp_graph *graph, uint32_t first)
+/* Reads and links the small blocks from `first` on that lie close together, up to the address `limit`.
+ * Returns the next block. */
+static uint32_t link_batch(struct mp_graph *graph, uint32_t first, uint64_t limit)
 {
-    const struct mp_block_index *index = &graph->index;
-    struct mp_span window = words_of(&index->blocks[first]);
+    const struct mp_block_index *index = graph->index;
+    struct mp_span read = contents_of(&index->blocks[first]);
     uint32_t end = first + 1;
-    for (; end < index->count && !is_large(graph, end); end++) {
-        struct mp_span next = words_of(&index->blocks[end]);
-        /* Blocks overlap only if a free was not seen. */
-        if (next.start < window.end || !joins(window, next))
+    for (; end < index->count; end++) {
+        struct mp_span next = contents_of(&index->blocks[end]);
+        if (is_large(next) || next.end > limit || !joins(read, next))
             break;
-        window.end = next.end;
+        read.end = next.end;
     }
-    mp_remote_read(&graph->layout->remote, window.start, graph->buffer, window.end - window.start);
+    struct batch batch = read_batch(graph, read);
 
     /* Until a block is linked, its edge_ends says where its targets end. */
     uint64_t *targets_end = graph->targets;
     for (uint32_t block = first; block < end; block++) {
-        struct mp_span span = words_of(&index->blocks[block]);
-        targets_end = mp_block_index_sift(index, graph->buffer + (span.start - window.start) / WORD_BYTES,
-                                          (span.end - span.start) / WORD_BYTES, targets_end);
+        targets_end = sift_part(graph, &batch, contents_of(&index->blocks[block]), targets_end);
         graph->edge_ends[block + 1] = (uint32_t)(targets_end - graph->targets);
     }
     size_t target_count = (size_t)(targets_end - graph->targets);
@@ -220,12 +276,17 @@ static uint32_t link_window(struct mp_graph *graph, uint32_t first)
 /* Following pointers one read at a time would cost a system call for each node of a list. */
 static void link_small_blocks(struct mp_graph *graph)
 {
-    graph->edge_ends = g_new0(uint32_t, graph->index.count + (size_t)1);
-    for (uint32_t block = 0; block < graph->index.count && !is_settled(graph);) {
-        if (is_large(graph, block) || graph->edge_count >= MAX_EDGES)
+    const struct mp_block_index *index = graph->index;
+    graph->edge_ends = g_new0(uint32_t, index->count + (size_t)1);
+    for (uint32_t block = 0; block < index->count && !mp_graph_is_settled(graph);) {
+        struct mp_span contents = contents_of(&index->blocks[block]);
+        guint next_dead = mp_spans_search(graph->dead, contents.start);
+        uint64_t limit =
+            next_dead < graph->dead->len ? mp_spans_at(graph->dead, next_dead).start : UINT64_MAX;
+        if (is_large(contents) || contents.end > limit || graph->edge_count >= MAX_EDGES)
             leave_unread(graph, block++);
         else
-            block = link_window(graph, block);
+            block = link_batch(graph, block, limit);
     }
 }
 
@@ -255,18 +316,19 @@ void mp_graph_follow(struct mp_graph *graph)
 {
     if (!graph->edge_ends)
         link_small_blocks(graph);
-    for (follow_edges(graph); graph->to_read->len && !is_settled(graph); follow_edges(graph))
-        reach_from(graph, words_of(&graph->index.blocks[pop(graph->to_read)]));
+    for (follow_edges(graph); graph->to_read->len && !mp_graph_is_settled(graph); follow_edges(graph))
+        reach_from(graph, contents_of(&graph->index->blocks[pop(graph->to_read)]));
 }
 
-void mp_graph_classify(struct mp_graph *graph)
+void mp_graph_read_unreached(struct mp_graph *graph)
 {
-    graph->marking = MP_LEAK_INDIRECT;
-    for (uint32_t block = 0; block < graph->index.count && graph->unreached > 1; block++) {
-        if (graph->nodes[block].kind == MP_LEAK_LOST) {
-            graph->leader = block;
-            visit_later(graph, block);
-            mp_graph_follow(graph);
-        }
+    for (uint32_t block = 0; block < graph->index->count && graph->unreached > 1; block++) {
+        struct mp_node *node = &graph->nodes[block];
+        if (node->is_reached || !node->is_unread)
+            continue;
+        graph->collected = g_array_new(false, false, sizeof(uint32_t));
+        reach_from(graph, contents_of(&graph->index->blocks[block]));
+        node->has_edges = graph->collected->len > 0;
+        g_hash_table_insert(graph->late_edges, GUINT_TO_POINTER(block), g_steal_pointer(&graph->collected));
     }
 }

@@ -2,41 +2,47 @@
 #ifndef MP_COLLECTOR_GRAPH_H
 #define MP_COLLECTOR_GRAPH_H
 
-#include "core/collector/memory/layout.h"
 #include "core/collector/scan/block_index.h"
-#include "core/store/leak_kind.h"
+#include "core/collector/scan/job.h"
 
 /* All that following a pointer needs to know of a block, in a byte, since these are read at random. */
 struct mp_node {
-    uint8_t kind : 3; /* an enum mp_leak_kind; MP_LEAK_LOST until it is reached */
+    bool is_reached : 1;
     bool has_edges : 1;
-    bool is_unread : 1; /* it is large, and is read when it is reached */
+    bool is_unread : 1; /* it is large or partly dead, and is read when it is reached */
 };
 
+/* Is shown memory that the search has read, from `address` on. */
+typedef void mp_memory_observer(void *context, uint64_t address, const uint64_t *words, size_t count);
+
 struct mp_graph {
-    struct mp_block_index index;
-    mp_layout *layout;
-    enum mp_page_choice pages; /* that can hold a pointer to one of the blocks */
+    const struct mp_scan_job *job;
+    const struct mp_block_index *index;
+    const GArray *dead;
     struct mp_node *nodes;
     uint32_t unreached;
+
+    /* With an observer, the search goes on after every block has been reached. */
+    mp_memory_observer *observer;
+    void *observer_context;
 
     /* Small blocks are read once, in order of address, and what they point to is kept. */
     uint32_t *edges, *edge_ends;
     size_t edge_count, edge_capacity;
+    GHashTable *late_edges; /* a GArray for each unread block that mp_graph_read_unreached found some in */
+    GArray *collected;      /* while it is set, targets are added to it and not reached */
 
-    enum mp_leak_kind marking;
-    uint32_t leader;                         /* the lost block whose followers are being marked */
     uint32_t *queue, queue_start, queue_end; /* of reached blocks that have edges */
     GArray *to_read;
     uint64_t *buffer, *targets;
+    uint32_t *unaligned; /* offsets in the buffer */
 };
 
-/* Takes the blocks as mp_block_index_init does. */
-void mp_graph_init(struct mp_graph *graph, const struct mp_slot *blocks, uint32_t count, mp_layout *layout,
-                   enum mp_page_choice pages);
+/* `dead` is merged spans whose contents mean nothing, wherever they lie. */
+void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const struct mp_block_index *index,
+                   const GArray *dead);
 void mp_graph_destroy(struct mp_graph *graph);
 
-/* At most 16,384 of them. */
 void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count);
 
 /* Blocks that lie in `span` do not become roots by that. */
@@ -48,7 +54,26 @@ void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans);
 /* Marks all that the roots so far lead to. */
 void mp_graph_follow(struct mp_graph *graph);
 
-/* After the last mp_graph_follow: tells indirect blocks from lost ones. Of a cycle, one stays lost. */
-void mp_graph_classify(struct mp_graph *graph);
+/* Whether more roots could change nothing. */
+bool mp_graph_is_settled(const struct mp_graph *graph);
+
+/* After the last mp_graph_follow: finds the edges of the unreached blocks that have not been read. */
+void mp_graph_read_unreached(struct mp_graph *graph);
+
+struct mp_edges {
+    const uint32_t *targets;
+    uint32_t count;
+};
+
+/* Those of an unreached block that has some. They may lead to reached blocks too. */
+MP_INLINE struct mp_edges mp_graph_edges(const struct mp_graph *graph, uint32_t block)
+{
+    if (MP_UNLIKELY(graph->nodes[block].is_unread)) {
+        const GArray *late = g_hash_table_lookup(graph->late_edges, GUINT_TO_POINTER(block));
+        return (struct mp_edges){(const uint32_t *)late->data, late->len};
+    }
+    return (struct mp_edges){graph->edges + graph->edge_ends[block],
+                             graph->edge_ends[block + 1] - graph->edge_ends[block]};
+}
 
 #endif

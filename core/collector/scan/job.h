@@ -26,6 +26,8 @@ struct mp_scan_job {
     void (*list_inherited)(const void *context, GArray *spans);
     /* The path of the module that called the allocator for that account, or NULL. */
     const char *(*allocating_module)(const void *context, uint32_t account_id);
+    /* Whether its blocks may come from operator new[]. */
+    bool (*may_be_array)(const void *context, uint32_t account_id);
     const void *context;
 };
 

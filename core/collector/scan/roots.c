@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "core/collector/scan/threads.h"
-#include "wire/arch_threads.h"
+#include "core/collector/scan/kernel_roots.h"
+#include "core/collector/scan/raw_mappings.h"
+#include "core/collector/scan/spans.h"
 
 enum { MAX_ENVIRONMENT_WORDS = 1 << 20, MAX_LIBC_DATA_BYTES = 12 << 10 };
 
@@ -11,18 +12,15 @@ struct mp_roots {
     const struct mp_scan_job *job;
     mp_layout *layout;
     const struct mp_exit_state *state;
-    const GArray *threads;
+    const struct mp_thread_roots *threads;
     struct mp_graph *graph;
 };
 
 /* The file of an allocator whose globals are known to be nothing but its bookkeeping, or NULL. */
 static const char *dedicated_allocator(const struct mp_roots *roots)
 {
-    static const char *const prefixes[] = {"libjemalloc", "libtcmalloc", "libmimalloc"};
-    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
-        if (g_str_has_prefix(roots->job->allocator, prefixes[i]))
-            return mp_layout_path_at(roots->layout, roots->state->allocator);
-    return NULL;
+    bool is_dedicated = mp_is_dedicated_allocator(roots->job->allocator);
+    return is_dedicated ? mp_layout_path_at(roots->layout, roots->state->allocator) : NULL;
 }
 
 /*
@@ -78,53 +76,15 @@ static void add_environment(const struct mp_roots *roots)
     }
 }
 
-static void add_thread_storage(const struct mp_roots *roots, uint64_t thread_pointer)
+static void add_spans(const struct mp_roots *roots, const GArray *spans)
 {
-    const struct mp_exit_state *state = roots->state;
-    mp_graph_add_root_words(roots->graph, &thread_pointer, 1);
-    mp_graph_add_root_span(roots->graph, (struct mp_span){thread_pointer - state->tls_bytes_below,
-                                                          thread_pointer + state->tls_bytes_above});
+    for (guint i = 0; i < spans->len; i++)
+        mp_graph_add_root_span(roots->graph, mp_spans_at(spans, i));
 }
 
-/* A thread's storage lies at the top of its stack, but for the first thread's. */
-static void add_thread(const struct mp_roots *roots, uint64_t sp, uint64_t thread_pointer)
+static void add_words(const struct mp_roots *roots, const GArray *words)
 {
-    const struct mp_exit_state *state = roots->state;
-    uint64_t top = thread_pointer == state->first_thread_pointer ? state->arguments : thread_pointer;
-    const struct mp_mapping *stack = mp_maps_find(roots->layout->maps, top);
-    mp_graph_add_root_words(roots->graph, &sp, 1);
-    add_thread_storage(roots, thread_pointer);
-    if (!stack || mp_block_index_find(&roots->graph->index, top) != MP_NO_BLOCK)
-        return;
-    /* On a fiber or a signal stack there is no telling how much of its own stack is in use. */
-    bool is_on_it = sp >= stack->start && sp <= top;
-    mp_graph_add_root_span(roots->graph, (struct mp_span){is_on_it ? sp : stack->start, top});
-}
-
-static void add_threads(const struct mp_roots *roots)
-{
-    const struct mp_exit_state *state = roots->state;
-    const mp_layout *layout = roots->layout;
-    mp_graph_add_root_words(roots->graph, state->caller.registers, MP_SAVED_REGISTERS);
-    add_thread(roots, state->caller.sp, state->thread_pointer);
-    add_thread_storage(roots, state->first_thread_pointer);
-    const struct mp_mapping *first_stack = mp_maps_find(layout->maps, state->arguments);
-    if (first_stack)
-        mp_graph_add_root_span(roots->graph, (struct mp_span){state->arguments, first_stack->end});
-
-    bool all_stopped = true;
-    for (guint i = 0; roots->threads && i < roots->threads->len; i++) {
-        const struct mp_stopped_thread *thread = &g_array_index(roots->threads, struct mp_stopped_thread, i);
-        mp_graph_add_root_words(roots->graph, thread->registers, MP_THREAD_WORDS);
-        if (thread->sp)
-            add_thread(roots, thread->sp - MP_RED_ZONE_BYTES, thread->thread_pointer);
-        all_stopped &= thread->sp != 0;
-    }
-    for (guint i = 0; !all_stopped && i < layout->stacks->len; i++) {
-        struct mp_span stack = g_array_index(layout->stacks, struct mp_span, i);
-        if (state->caller.sp < stack.start || state->caller.sp >= stack.end)
-            mp_graph_add_root_span(roots->graph, stack);
-    }
+    mp_graph_add_root_words(roots->graph, (const uint64_t *)words->data, words->len);
 }
 
 /* The loader and the allocator hold their own blocks from memory that is not searched. */
@@ -135,8 +95,8 @@ static void add_runtime_blocks(const struct mp_roots *roots)
     const char *allocator = dedicated_allocator(roots);
     struct mp_graph *graph = roots->graph;
     uint8_t *owners = g_malloc0(roots->job->account_limit);
-    for (uint32_t i = 0; i < graph->index.count; i++) {
-        const struct mp_block *block = &graph->index.blocks[i].block;
+    for (uint32_t i = 0; i < graph->index->count; i++) {
+        const struct mp_block *block = &graph->index->blocks[i].block;
         uint8_t *owner = &owners[block->account_id];
         if (*owner == UNDECIDED) {
             const char *caller = roots->job->allocating_module(roots->job->context, block->account_id);
@@ -144,7 +104,7 @@ static void add_runtime_blocks(const struct mp_roots *roots)
             *owner = is_runtime ? RUNTIMES : PROGRAMS;
         }
         if (*owner == RUNTIMES)
-            mp_graph_add_root_words(graph, &graph->index.blocks[i].key, 1);
+            mp_graph_add_root_words(graph, &graph->index->blocks[i].key, 1);
     }
     g_free(owners);
 }
@@ -171,27 +131,52 @@ static void add_mappings(const struct mp_roots *roots)
 
 static void add_inherited_blocks(const struct mp_roots *roots)
 {
-    g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct mp_span));
+    g_autoptr(GArray) blocks = mp_spans_new();
     roots->job->list_inherited(roots->job->context, blocks);
     mp_graph_add_root_spans(roots->graph, blocks);
 }
 
-void mp_roots_follow(const struct mp_scan_job *job, struct mp_graph *graph)
+static void add_kernel_roots(const struct mp_roots *roots)
 {
-    const struct mp_roots *roots = &(struct mp_roots){job, job->layout, job->state, job->threads, graph};
+    g_autoptr(GArray) words = mp_kernel_roots_read(roots->layout->remote.tid);
+    add_words(roots, words);
+}
+
+static void add_raw_mappings(const struct mp_roots *roots)
+{
+    g_autoptr(GArray) pieces = mp_mappings_copy(roots->job->mappings);
+    g_autoptr(GArray) spans = mp_raw_mappings_find(roots->graph->index, roots->threads, pieces);
+    add_spans(roots, spans);
+}
+
+/* Where blocks have no headers, the pointer to an empty array is also the address of the next block. */
+static void add_empty_arrays(const struct mp_roots *roots)
+{
+    struct mp_graph *graph = roots->graph;
+    const struct mp_slot *blocks = graph->index->blocks;
+    for (uint32_t i = 0; i + 1 < graph->index->count; i++)
+        if (!graph->nodes[i].is_reached && graph->nodes[i + 1].is_reached &&
+            mp_block_end(&blocks[i]) == blocks[i + 1].key && mp_block_index_is_empty_array(graph->index, i))
+            mp_graph_add_root_words(graph, &blocks[i].key, 1);
+}
+
+void mp_roots_follow(struct mp_graph *graph, const struct mp_thread_roots *threads)
+{
+    const struct mp_scan_job *job = graph->job;
+    const struct mp_roots *roots = &(struct mp_roots){job, job->layout, job->state, threads, graph};
     add_runtime_blocks(roots);
-    add_threads(roots);
+    add_words(roots, threads->words);
+    add_spans(roots, threads->storage);
+    add_spans(roots, threads->stacks);
     add_environment(roots);
     add_globals(roots);
-    mp_graph_follow(roots->graph);
+    mp_graph_follow(graph);
 
-    /* These can be huge, and are often not needed. */
-    if (roots->graph->unreached) {
-        add_mappings(roots);
-        mp_graph_follow(roots->graph);
-    }
-    if (roots->graph->unreached) {
-        add_inherited_blocks(roots);
-        mp_graph_follow(roots->graph);
+    /* These can take long, and matter only while some block would otherwise be lost. */
+    static void (*const further[])(const struct mp_roots *) = {
+        add_mappings, add_inherited_blocks, add_kernel_roots, add_raw_mappings, add_empty_arrays};
+    for (size_t i = 0; i < G_N_ELEMENTS(further) && !mp_graph_is_settled(graph); i++) {
+        further[i](roots);
+        mp_graph_follow(graph);
     }
 }

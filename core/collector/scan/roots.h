@@ -3,9 +3,9 @@
 #define MP_SCAN_ROOTS_H
 
 #include "core/collector/scan/graph.h"
-#include "core/collector/scan/job.h"
+#include "core/collector/scan/thread_roots.h"
 
 /* Marks every block that they lead to. */
-void mp_roots_follow(const struct mp_scan_job *job, struct mp_graph *graph);
+void mp_roots_follow(struct mp_graph *graph, const struct mp_thread_roots *threads);
 
 #endif

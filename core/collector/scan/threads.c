@@ -1,41 +1,116 @@
 /*
  * A thread that is stopped by ptrace and let go may see EINTR, and one that is kept stopped becomes a zombie
- * that delays the parent's wait. So each is sent to code in the shim that sleeps for ever, and released at
- * once.
+ * that delays the parent's wait. So each is *parked*: sent to code in the shim that sleeps for ever, and
+ * released at once. Where ptrace is refused it is sent a signal, whose handler is the same code.
  */
 #include "core/collector/scan/threads.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "core/collector/system/tasks.h"
-#include "wire/arch_threads.h"
 #include "wire/clock.h"
 #include "wire/futex.h"
 
-enum { PATIENCE_NS = 2000000000, FIRST_WAIT_US = 20, LONGEST_WAIT_US = 2000 };
+enum { PATIENCE_NS = 2000000000, FIRST_WAIT_US = 20, LONGEST_WAIT_US = 2000, PARKING_CODE_BYTES = 32 };
 
-struct hunt {
-    pid_t pid;
+/* A thread that has been told to stop. */
+struct pending_thread {
+    pid_t tid;
+    bool is_traced; /* or else it was sent the signal */
+    struct mp_stopped_thread found;
+};
+
+struct stop {
+    pid_t pid, own_pid;
     const struct mp_exit_state *state;
     GHashTable *seen; /* tids */
-    GArray *stopping; /* tids */
+    GArray *pending;
     GArray *threads;
     uint64_t deadline_ns;
 };
 
-/* Without ptrace, /proc still shows the arguments of a system call that a thread waits in. */
-static void add_unstopped(struct hunt *hunt, pid_t tid)
+uint64_t mp_threads_read_signal_context(struct mp_remote *remote, uint64_t address, int64_t call,
+                                        struct mp_stopped_thread *thread)
 {
-    g_autofree char *state = mp_tasks_read_state(hunt->pid, tid);
-    if (!state || *state == 'Z' || *state == 'X')
+    ucontext_t context;
+    mp_remote_read(remote, address, &context, sizeof context);
+    mp_traced_from_context(&context, call, &thread->registers);
+    uint64_t vectors = mp_context_vectors(&context, address);
+    mp_remote_read(remote, vectors, thread->vectors, sizeof thread->vectors);
+    thread->is_stopped = true;
+    return vectors + mp_context_vector_bytes(thread->vectors);
+}
+
+static struct mp_blocked_call read_call(pid_t pid, pid_t tid)
+{
+    g_autofree char *text = mp_tasks_read(pid, tid, "syscall");
+    g_auto(GStrv) fields = g_strsplit(text ? text : "", " ", 0);
+    guint count = g_strv_length(fields);
+    struct mp_blocked_call call = {.number = -1};
+    if (count < 3)
+        return call;
+    call.number = g_ascii_strtoll(fields[0], NULL, 10);
+    for (guint i = 0; i < MIN(count - 3, G_N_ELEMENTS(call.arguments)); i++)
+        call.arguments[i] = g_ascii_strtoull(fields[i + 1], NULL, 16);
+    call.sp = g_ascii_strtoull(fields[count - 2], NULL, 16);
+    call.pc = g_ascii_strtoull(fields[count - 1], NULL, 16);
+    return call;
+}
+
+/* The last number on a line of a thread's `status`, or 0. */
+static uint64_t status_number(const char *status, const char *label, guint base)
+{
+    const char *line = status ? strstr(status, label) : NULL;
+    const char *tab = line ? g_strrstr_len(line, strchrnul(line + 1, '\n') - line, "\t") : NULL;
+    return tab ? g_ascii_strtoull(tab, NULL, base) : 0;
+}
+
+static bool has_ended(pid_t pid, pid_t tid)
+{
+    g_autofree char *state = mp_tasks_read_state(pid, tid);
+    return !state || *state == 'Z' || *state == 'X';
+}
+
+/* A debugger would be told of the signal. */
+static bool send_signal(const struct stop *stop, pid_t tid)
+{
+    g_autofree char *status = mp_tasks_read(stop->pid, tid, "status");
+    uint64_t bit = UINT64_C(1) << (MP_PARKING_SIGNAL - 1);
+    return stop->state->parks_on_signal && !status_number(status, "\nTracerPid:", 10) &&
+           !(status_number(status, "\nSigBlk:", 16) & bit) && tgkill(stop->pid, tid, MP_PARKING_SIGNAL) == 0;
+}
+
+static void interrupt(const struct stop *stop, pid_t tid)
+{
+    g_autofree char *status = stop->pid == stop->own_pid ? NULL : mp_tasks_read(stop->pid, tid, "status");
+    struct pending_thread thread = {.tid = tid,
+                                    .found.tid = status ? (pid_t)status_number(status, "\nNSpid:", 10) : tid};
+    if (thread.found.tid == stop->state->tid)
         return;
-    struct mp_stopped_thread thread = {0};
-    g_autofree char *call = mp_tasks_read(hunt->pid, tid, "syscall");
-    char *rest = call;
-    for (size_t i = 0; rest && i < MP_THREAD_WORDS; i++)
-        thread.registers[i] = g_ascii_strtoull(strsep(&rest, " "), NULL, 16);
-    g_array_append_val(hunt->threads, thread);
+    thread.is_traced =
+        ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+    if (!thread.is_traced) {
+        if (has_ended(stop->pid, tid))
+            return;
+        thread.found.call = read_call(stop->pid, tid);
+    }
+    if (thread.is_traced || send_signal(stop, tid))
+        g_array_append_val(stop->pending, thread);
+    else
+        g_array_append_val(stop->threads, thread.found);
+}
+
+/* False if there is no thread that has not been seen before. */
+static bool interrupt_new_threads(const struct stop *stop)
+{
+    guint seen_before = g_hash_table_size(stop->seen);
+    g_autoptr(GArray) tids = mp_tasks_list(stop->pid);
+    for (guint i = 0; i < tids->len; i++)
+        if (g_hash_table_add(stop->seen, GINT_TO_POINTER(g_array_index(tids, pid_t, i))))
+            interrupt(stop, g_array_index(tids, pid_t, i));
+    return g_hash_table_size(stop->seen) > seen_before;
 }
 
 static bool transfer(enum __ptrace_request request, pid_t tid, int set, void *registers, size_t size_bytes)
@@ -43,94 +118,88 @@ static bool transfer(enum __ptrace_request request, pid_t tid, int set, void *re
     return ptrace(request, tid, (void *)(intptr_t)set, &(struct iovec){registers, size_bytes}) == 0;
 }
 
-static void park(struct hunt *hunt, pid_t tid)
+static void park(const struct stop *stop, pid_t tid, struct mp_stopped_thread *thread)
 {
-    struct user_regs_struct registers;
-    if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &registers, sizeof registers))
+    if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &thread->registers, sizeof thread->registers))
         return;
-    struct mp_stopped_thread thread = {.sp = mp_traced_sp(&registers),
-                                       .thread_pointer = mp_traced_thread_pointer(tid, &registers)};
-    /* In another pid namespace this is how the exiting thread is recognised. */
-    if (thread.thread_pointer == hunt->state->thread_pointer)
-        return;
-    memcpy(thread.registers, &registers, sizeof registers);
-    if (mp_traced_vectors_matter(&registers))
-        transfer(PTRACE_GETREGSET, tid, NT_PRFPREG, (char *)thread.registers + sizeof registers,
-                 sizeof thread.registers - sizeof registers);
-    g_array_append_val(hunt->threads, thread);
+    if (mp_traced_vectors_matter(&thread->registers))
+        transfer(PTRACE_GETREGSET, tid, NT_PRFPREG, thread->vectors, sizeof thread->vectors);
+    thread->is_stopped = true;
 
     uint64_t all_signals = UINT64_MAX;
     ptrace(PTRACE_SETSIGMASK, tid, sizeof all_signals, &all_signals);
-    mp_traced_jump(&registers, hunt->state->parking_code);
+    struct user_regs_struct registers = thread->registers;
+    mp_traced_jump(&registers, stop->state->parking_code);
     transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &registers, sizeof registers);
 }
 
-/* False if there is no thread that has not been seen before. */
-static bool interrupt_new_threads(struct hunt *hunt)
-{
-    guint seen_before = g_hash_table_size(hunt->seen);
-    g_autoptr(GArray) tids = mp_tasks_list(hunt->pid);
-    for (guint i = 0; i < tids->len; i++) {
-        pid_t tid = g_array_index(tids, pid_t, i);
-        if (!g_hash_table_add(hunt->seen, GINT_TO_POINTER(tid)))
-            continue;
-        if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)
-            g_array_append_val(hunt->stopping, tid);
-        else
-            add_unstopped(hunt, tid);
-    }
-    return g_hash_table_size(hunt->seen) > seen_before;
-}
-
-/* True once the thread is parked or gone. */
-static bool collect(struct hunt *hunt, pid_t tid)
+/* This and the next are true once the thread is parked or gone. */
+static bool collect_traced(const struct stop *stop, struct pending_thread *thread)
 {
     int status;
-    pid_t waited = waitpid(tid, &status, WNOHANG | __WALL);
-    if (waited == tid && WIFSTOPPED(status)) {
-        park(hunt, tid);
+    pid_t waited = waitpid(thread->tid, &status, WNOHANG | __WALL);
+    if (waited == thread->tid && WIFSTOPPED(status)) {
+        park(stop, thread->tid, &thread->found);
         intptr_t signal_on_its_way = status >> 16 ? 0 : WSTOPSIG(status);
-        ptrace(PTRACE_DETACH, tid, NULL, (void *)signal_on_its_way);
+        ptrace(PTRACE_DETACH, thread->tid, NULL, (void *)signal_on_its_way);
     }
     return waited != 0;
 }
 
-static void collect_all(struct hunt *hunt)
+static bool collect_signalled(const struct stop *stop, struct pending_thread *thread)
 {
-    GArray *stopping = hunt->stopping;
-    for (long wait_us = FIRST_WAIT_US; stopping->len && mp_monotonic_ns() < hunt->deadline_ns;
-         wait_us = MIN(2 * wait_us, LONGEST_WAIT_US)) {
-        mp_sleep_us(wait_us);
-        for (guint i = stopping->len; i-- > 0;)
-            if (collect(hunt, g_array_index(stopping, pid_t, i)))
-                g_array_remove_index_fast(stopping, i);
-    }
-    for (guint i = 0; i < stopping->len; i++)
-        add_unstopped(hunt, g_array_index(stopping, pid_t, i));
-    g_array_set_size(stopping, 0);
+    struct mp_blocked_call call = read_call(stop->pid, thread->tid);
+    if (call.pc - stop->state->parking_code > PARKING_CODE_BYTES)
+        return has_ended(stop->pid, thread->tid);
+    struct mp_remote remote = {.tid = thread->tid, .pagemap_fd = -1, .page_bytes = (uint64_t)getpagesize()};
+    mp_threads_read_signal_context(&remote, call.sp + MP_SIGNAL_CONTEXT_OFFSET, thread->found.call.number,
+                                   &thread->found);
+    return true;
 }
 
-static void *run_hunt(void *data)
+static void collect_all(const struct stop *stop)
 {
-    struct hunt *hunt = data;
-    while (mp_monotonic_ns() < hunt->deadline_ns && interrupt_new_threads(hunt))
-        collect_all(hunt);
+    GArray *pending = stop->pending;
+    for (long wait_us = FIRST_WAIT_US; pending->len && mp_monotonic_ns() < stop->deadline_ns;
+         wait_us = MIN(2 * wait_us, LONGEST_WAIT_US)) {
+        mp_sleep_us(wait_us);
+        for (guint i = pending->len; i-- > 0;) {
+            struct pending_thread *thread = &g_array_index(pending, struct pending_thread, i);
+            if (!(thread->is_traced ? collect_traced(stop, thread) : collect_signalled(stop, thread)))
+                continue;
+            if (thread->found.is_stopped)
+                g_array_append_val(stop->threads, thread->found);
+            g_array_remove_index_fast(pending, i);
+        }
+    }
+    for (guint i = 0; i < pending->len; i++) {
+        struct pending_thread *thread = &g_array_index(pending, struct pending_thread, i);
+        thread->found.call = read_call(stop->pid, thread->tid);
+        g_array_append_val(stop->threads, thread->found);
+    }
+    g_array_set_size(pending, 0);
+}
+
+static void *stop_all(void *data)
+{
+    const struct stop *stop = data;
+    while (mp_monotonic_ns() < stop->deadline_ns && interrupt_new_threads(stop))
+        collect_all(stop);
     return NULL;
 }
 
 GArray *mp_threads_stop(pid_t pid, pid_t own_pid, const struct mp_exit_state *state)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) stopping = g_array_new(false, false, sizeof(pid_t));
-    struct hunt hunt = {.pid = pid,
+    g_autoptr(GArray) pending = g_array_new(false, false, sizeof(struct pending_thread));
+    struct stop stop = {.pid = pid,
+                        .own_pid = own_pid,
                         .state = state,
                         .seen = seen,
-                        .stopping = stopping,
+                        .pending = pending,
                         .threads = g_array_new(false, false, sizeof(struct mp_stopped_thread)),
                         .deadline_ns = mp_monotonic_ns() + PATIENCE_NS};
-    if (pid == own_pid)
-        g_hash_table_add(seen, GINT_TO_POINTER(state->tid));
     /* When a tracer ends, the kernel releases even the threads that never stopped. */
-    g_thread_join(g_thread_new("tracer", run_hunt, &hunt));
-    return hunt.threads;
+    g_thread_join(g_thread_new("tracer", stop_all, &stop));
+    return stop.threads;
 }

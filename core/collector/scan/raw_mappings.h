@@ -1,0 +1,14 @@
+/*
+ * Memory that the program mapped without the C library's mmap: by a raw system call, or through a second C
+ * library. It is the anonymous memory that is left when all that has another owner is taken away.
+ */
+#ifndef MP_SCAN_RAW_MAPPINGS_H
+#define MP_SCAN_RAW_MAPPINGS_H
+
+#include "core/collector/scan/thread_roots.h"
+
+/* An array of struct mp_span. `pieces` is from mp_mappings_copy. */
+GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads,
+                             const GArray *pieces);
+
+#endif

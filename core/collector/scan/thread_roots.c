@@ -1,0 +1,200 @@
+#include "core/collector/scan/thread_roots.h"
+
+#include <signal.h>
+
+#include "core/collector/scan/live_frames.h"
+#include "core/collector/scan/spans.h"
+#include "core/collector/scan/thread_list.h"
+
+enum { MAX_TLS_VECTOR_BYTES = 1 << 20 };
+
+struct thread_search {
+    struct mp_thread_roots *roots;
+    const struct mp_scan_job *job;
+    const struct mp_block_index *index;
+    struct mp_frame_reader *frames;
+    GHashTable *by_pointer,
+        *by_tid; /* the descriptors of running threads; the first loses those that are done */
+};
+
+static void add_word(const struct thread_search *search, uint64_t word)
+{
+    g_array_append_val(search->roots->words, word);
+}
+
+static void add_storage(const struct thread_search *search, uint64_t thread_pointer)
+{
+    const struct mp_exit_state *state = search->job->state;
+    add_word(search, thread_pointer);
+    mp_spans_add(search->roots->storage, thread_pointer - state->tls_bytes_below,
+                 thread_pointer + state->tls_bytes_above);
+    if (state->allocator_tls_bytes) {
+        uint64_t start = thread_pointer + (uint64_t)state->allocator_tls_offset;
+        mp_spans_add(search->roots->dead, start, start + state->allocator_tls_bytes);
+    }
+}
+
+/* A thread's storage lies at the top of its stack, but for the first thread's. */
+static struct mp_span own_stack(const struct thread_search *search, const struct mp_thread_descriptor *thread)
+{
+    const struct mp_exit_state *state = search->job->state;
+    bool is_first = thread->thread_pointer == state->first_thread_pointer;
+    uint64_t top = is_first ? state->arguments : thread->thread_pointer - state->tls_bytes_below;
+    if (!is_first && thread->stack.start)
+        return (struct mp_span){thread->stack.start, top};
+    const struct mp_mapping *mapping = mp_maps_find(search->job->layout->maps, top);
+    return (struct mp_span){mapping ? mapping->start : top, top};
+}
+
+/* A program may leave a signal stack installed after it has found another use for the memory. */
+static bool is_only_signal_stack(const struct thread_search *search, struct mp_span span, struct mp_span own)
+{
+    uint32_t block = mp_block_index_find(search->index, span.start);
+    if (block == MP_NO_BLOCK)
+        return !mp_span_has(own, span.start);
+    const struct mp_slot *slot = &search->index->blocks[block];
+    return slot->key == span.start && mp_block_end(slot) == span.end;
+}
+
+/* Returns it. `sp` is where the thread runs, or 0 if that is not known. */
+static struct mp_span add_signal_stack(const struct thread_search *search, uint64_t thread_pointer,
+                                       struct mp_span own, uint64_t sp)
+{
+    stack_t installed;
+    mp_remote_read(&search->job->layout->remote,
+                   thread_pointer + (uint64_t)search->job->state->signal_stack_offset, &installed,
+                   sizeof installed);
+    struct mp_span span = {(uintptr_t)installed.ss_sp, (uintptr_t)installed.ss_sp + installed.ss_size};
+    add_word(search, span.start);
+    if (mp_span_has(span, sp)) {
+        mp_spans_add(search->roots->dead, span.start, sp);
+        mp_spans_add(search->roots->storage, sp, span.end);
+    } else if (sp && !installed.ss_flags && is_only_signal_stack(search, span, own)) {
+        mp_spans_add(search->roots->dead, span.start, span.end);
+    }
+    return span;
+}
+
+/* The thread's stack pointers are those from the index `first` on. */
+static void add_running(const struct thread_search *search, const struct mp_thread_descriptor *thread,
+                        guint first)
+{
+    struct mp_thread_roots *roots = search->roots;
+    const GArray *pointers = roots->stack_pointers;
+    struct mp_span own = own_stack(search, thread);
+    add_storage(search, thread->thread_pointer);
+    struct mp_span signal_stack =
+        add_signal_stack(search, thread->thread_pointer, own,
+                         first < pointers->len ? g_array_index(pointers, uint64_t, first) : 0);
+    mp_spans_add(roots->stacks, own.start, own.end);
+    /* A fiber's stack may be an array in this one, so with fibers mp_fibers_finish decides. */
+    for (guint i = first; i < pointers->len; i++) {
+        uint64_t *sp = &g_array_index(pointers, uint64_t, i);
+        if (mp_span_has(signal_stack, *sp)) {
+            *sp = 0;
+        } else if (mp_span_has(own, *sp) && !search->job->state->fiber_return) {
+            mp_spans_add(roots->dead, own.start, *sp);
+            break;
+        }
+    }
+}
+
+static void add_by_pointer(const struct thread_search *search, uint64_t thread_pointer, guint first)
+{
+    const struct mp_thread_descriptor *thread =
+        g_hash_table_lookup(search->by_pointer, GSIZE_TO_POINTER(thread_pointer));
+    g_hash_table_remove(search->by_pointer, GSIZE_TO_POINTER(thread_pointer));
+    if (thread)
+        add_running(search, thread, first);
+}
+
+static void add_stopped(const struct thread_search *search, const struct mp_stopped_thread *stopped)
+{
+    guint first = search->roots->stack_pointers->len;
+    mp_live_frames_of_thread(search->frames, stopped);
+    const struct mp_thread_descriptor *thread =
+        g_hash_table_lookup(search->by_tid, GINT_TO_POINTER(stopped->tid));
+    if (thread)
+        add_by_pointer(search, thread->thread_pointer, first);
+}
+
+/* The loader keeps an ended thread's dynamic storage for as long as its stack. */
+static void add_ended(const struct thread_search *search, const struct mp_thread_descriptor *thread)
+{
+    const struct mp_block_index *index = search->index;
+    if (!thread->is_cached) {
+        add_word(search, thread->result);
+        add_word(search, thread->thread_pointer);
+        mp_spans_add(search->roots->dead, thread->stack.start, thread->stack.end);
+    }
+    uint32_t vector = mp_block_index_find(index, thread->tls_vector);
+    if (vector == MP_NO_BLOCK)
+        return;
+    size_t count = MIN(mp_block_size(&index->blocks[vector].block), (uint64_t)MAX_TLS_VECTOR_BYTES) / 8;
+    g_autofree uint64_t *words = g_new0(uint64_t, count + 1);
+    mp_remote_read(&search->job->layout->remote, index->blocks[vector].key, words, count * 8);
+    /* Each entry is the storage's address and, if it was allocated, its block's. */
+    for (size_t i = 1; i < count; i += 2) {
+        uint32_t block = mp_block_index_find(index, words[i]);
+        if (block != MP_NO_BLOCK && index->blocks[block].key == words[i])
+            mp_spans_add(search->roots->dead, words[i], mp_block_end(&index->blocks[block]));
+    }
+}
+
+static void add_threads(const struct thread_search *search, const GArray *descriptors)
+{
+    const struct mp_scan_job *job = search->job;
+    const struct mp_exit_state *state = job->state;
+    for (guint i = 0; i < descriptors->len; i++) {
+        struct mp_thread_descriptor *thread = &g_array_index(descriptors, struct mp_thread_descriptor, i);
+        mp_spans_add(search->roots->reserved, thread->stack.start, thread->stack.end);
+        if (thread->thread_pointer != state->thread_pointer && (thread->is_cached || thread->tid <= 0)) {
+            add_ended(search, thread);
+        } else {
+            g_hash_table_insert(search->by_pointer, GSIZE_TO_POINTER(thread->thread_pointer), thread);
+            g_hash_table_insert(search->by_tid, GINT_TO_POINTER(thread->tid), thread);
+        }
+    }
+    mp_live_frames_of_exit(search->frames);
+    add_by_pointer(search, state->thread_pointer, 0);
+    for (guint i = 0; job->threads && i < job->threads->len; i++)
+        add_stopped(search, &g_array_index(job->threads, struct mp_stopped_thread, i));
+    /* Of any other thread, nothing says how much of its stack is in use. */
+    for (guint i = 0; i < descriptors->len; i++)
+        add_by_pointer(search, g_array_index(descriptors, struct mp_thread_descriptor, i).thread_pointer,
+                       search->roots->stack_pointers->len);
+}
+
+void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_job *job,
+                          const struct mp_block_index *index)
+{
+    *roots = (struct mp_thread_roots){.words = g_array_new(false, false, sizeof(uint64_t)),
+                                      .stack_pointers = g_array_new(false, false, sizeof(uint64_t)),
+                                      .storage = mp_spans_new(),
+                                      .stacks = mp_spans_new(),
+                                      .dead = mp_spans_new(),
+                                      .reserved = mp_spans_new()};
+    g_autoptr(GHashTable) by_pointer = g_hash_table_new(NULL, NULL), by_tid = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) descriptors = mp_thread_list_read(job);
+    struct thread_search search = {roots, job, index, mp_frame_reader_new(job, roots), by_pointer, by_tid};
+    add_threads(&search, descriptors);
+    mp_frame_reader_free(search.frames);
+
+    const struct mp_exit_state *state = job->state;
+    if (state->thread_pointer != state->first_thread_pointer)
+        add_storage(&search, state->first_thread_pointer);
+    const struct mp_mapping *first_stack = mp_maps_find(job->layout->maps, state->arguments);
+    if (first_stack)
+        mp_spans_add(roots->storage, state->arguments, first_stack->end);
+    g_array_append_vals(roots->words, roots->stack_pointers->data, roots->stack_pointers->len);
+    mp_spans_merge(roots->dead);
+    mp_spans_merge(roots->reserved);
+}
+
+void mp_thread_roots_destroy(struct mp_thread_roots *roots)
+{
+    GArray *arrays[] = {roots->words,  roots->stack_pointers, roots->storage,
+                        roots->stacks, roots->dead,           roots->reserved};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+}
