@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Builder, Capture, Memprof, run
+from support import Builder, Capture, Memprof, run, started
 from support.scripted import unshared
 
 STATE = "SELECT state FROM capture"
@@ -256,6 +256,21 @@ def test_the_extension_in_another_client(capture: Capture) -> None:
         database.executescript("UPDATE pool_totals SET pool = 'renamed'")
         assert database.execute("SELECT DISTINCT pool FROM allocations").fetchall() == [("renamed",)]
     assert "libsqlite3" not in run(["readelf", "-d", capture.memprof.extension]).stdout
+
+
+def test_the_extension_on_a_connection_that_may_only_query(capture: Capture) -> None:
+    answer = run(["sqlite3", "-bail", capture.path, "PRAGMA query_only = ON",
+                  f".load {capture.memprof.extension}", "SELECT count(*) > 0 FROM zones", "PRAGMA query_only"])
+    assert answer.stdout.split() == ["1", "1"]
+
+
+def test_plain_sqlite_has_the_names_while_the_program_runs(memprof: Memprof) -> None:
+    running = memprof.new_capture()
+    with started(["sh", "-c", "echo; read line"], memprof.preload(running.path)) as program:
+        assert program.stdout
+        program.stdout.readline()
+        assert running.value("SELECT count(*) FROM allocations") > 0
+        assert "memprof query" in run(["sqlite3", running.path, "SELECT * FROM allocations"], status=1).stderr
 
 
 def test_the_extension_reads_an_attached_capture(capture: Capture) -> None:

@@ -262,7 +262,7 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
 }
 
 /* Interleaves the two parts by id. */
-static bool place_rows(struct mp_allocation_chunk *chunk)
+static bool interleave_rows(struct mp_allocation_chunk *chunk)
 {
     uint32_t survivor_count = chunk->parts[MP_SURVIVORS].rows;
     uint32_t *survivors = chunk->positions[MP_SURVIVORS] = mp_unpacker_borrow(chunk->chunk.unpacker);
@@ -306,7 +306,7 @@ bool mp_allocation_chunk_open(struct mp_allocation_chunk *chunk, struct mp_unpac
         return false;
     chunk->chunk.rows = rows;
     chunk->has_freed = chunk->parts[MP_FREED].rows > 0;
-    return place_rows(chunk);
+    return interleave_rows(chunk);
 }
 
 void mp_allocation_chunk_close(struct mp_allocation_chunk *chunk)

@@ -107,8 +107,7 @@ static uint64_t file_of(const struct mp_change_row *change)
     return change->allocation_id / MP_PARTITION_IDS * MP_CHANGE_KINDS + change->kind;
 }
 
-/* Splits the changes into runs of one file, which are long where blocks are freed in the order of their
- * making. */
+/* Splits the changes into runs of one file. Those are long where blocks are freed in order of allocation. */
 static uint32_t find_runs(const struct mp_change_row *changes, uint32_t count, uint32_t *starts,
                           struct mp_range *range)
 {

@@ -2,10 +2,10 @@
 
 #include "core/store/hot.h"
 
-enum { RECENT_TALLIES = 4096, BUCKET_BITS = 16, STEP_BITS = 5, PLACE_STRIDE = 181 };
+enum { RECENT_TALLIES = 4096, BUCKET_BITS = 16, STEP_BITS = 5, NODE_STRIDE = 181 };
 
 struct tally {
-    uint64_t key; /* the place above the bucket */
+    uint64_t key; /* the zone node above the bucket */
     uint64_t count;
 };
 
@@ -58,7 +58,7 @@ MP_HOT void mp_durations_add(struct mp_durations *durations, const struct mp_zon
         mp_prefetch_ahead(row);
         unsigned bucket = bucket_of(row->duration_ns);
         uint64_t key = (uint64_t)row->place_id << BUCKET_BITS | bucket;
-        struct tally *tally = &durations->recent[(row->place_id * PLACE_STRIDE + bucket) % RECENT_TALLIES];
+        struct tally *tally = &durations->recent[(row->place_id * NODE_STRIDE + bucket) % RECENT_TALLIES];
         if (G_UNLIKELY(tally->key != key)) {
             evict(durations, tally);
             tally->key = key;

@@ -1,4 +1,4 @@
-/* Keeps zone_buckets, the histogram of each place's durations. Errors are left in `statements`. */
+/* Keeps zone_buckets, the histogram of each zone node's durations. Errors are left in `statements`. */
 #ifndef MP_STORE_DURATIONS_H
 #define MP_STORE_DURATIONS_H
 

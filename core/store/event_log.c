@@ -34,12 +34,6 @@ void mp_event_log_tag(struct mp_event_log *log, struct mp_event_context *context
         log, (struct mp_change_row){id, time_ns, account_id, context_index, MP_CHANGE_MOVE, is_prompt});
 }
 
-void mp_event_log_move(struct mp_event_log *log, uint64_t id, uint32_t account_id, bool is_prompt,
-                       uint64_t time_ns)
-{
-    mp_event_log_tag(log, &(struct mp_event_context){0}, id, account_id, is_prompt, time_ns);
-}
-
 void mp_event_log_handover(struct mp_event_log *log, uint64_t id, uint32_t process_id, uint64_t time_ns)
 {
     mp_event_log_add_change(log, (struct mp_change_row){id, time_ns, process_id, 0, MP_CHANGE_HANDOVER, 0});

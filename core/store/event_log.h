@@ -28,10 +28,6 @@ void mp_event_log_flush(struct mp_event_log *log);
 void mp_event_log_tag(struct mp_event_log *log, struct mp_event_context *context, uint64_t id,
                       uint32_t account_id, bool is_prompt, uint64_t time_ns);
 
-/* The same, by no known thread. */
-void mp_event_log_move(struct mp_event_log *log, uint64_t id, uint32_t account_id, bool is_prompt,
-                       uint64_t time_ns);
-
 /* The process that held a live block ends, and its forked child takes the block over. */
 void mp_event_log_handover(struct mp_event_log *log, uint64_t id, uint32_t process_id, uint64_t time_ns);
 

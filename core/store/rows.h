@@ -98,7 +98,8 @@ struct mp_zone_row {
     uint64_t start_ns;
     uint64_t duration_ns; /* of an open zone: up to the end of its thread */
     uint64_t self_ns;
-    uint32_t place_id; /* gives the thread, and the name and colour unless the details do */
+    uint32_t
+        place_id; /* its zone node, which gives the thread, and the name and colour unless the details do */
     uint32_t depth;
 };
 
@@ -109,7 +110,7 @@ struct mp_zone_details {
     uint64_t value;
     uint32_t row;
     uint32_t flags;
-    uint32_t color;                  /* 0: the place's */
+    uint32_t color;                  /* 0: the zone node's */
     uint32_t name_bytes, text_bytes; /* this row's share of the batch's text: the name, then the text */
 };
 

@@ -4,7 +4,7 @@
 
 #include "core/store/hot.h"
 
-/* The packed columns stand in the places of the chunk's. START_NS stays empty: it follows from two others. */
+/* The packed columns are numbered as the chunk's. START_NS stays empty: it follows from two others. */
 enum { PACKED_END_REST = MP_ZONE_COLUMNS, PACKED_DURATION_REST, PACKED_SELF_REST, PACKED_COLUMNS };
 
 static const struct mp_part_layout layout = {

@@ -16,7 +16,7 @@
 
 #define OF_THREAD(name, type, field) NAME(name, type, MP_ALLOCATION_THREAD_ID, MP_NAMES_OF_THREAD, field)
 #define OF_ACCOUNT(name, type, field) NAME(name, type, MP_ALLOCATION_ACCOUNT_ID, MP_NAMES_OF_ACCOUNT, field)
-#define OF_PLACE(name, type, field) NAME(name, type, MP_ZONE_PLACE_ID, MP_NAMES_OF_PLACE, field)
+#define OF_ZONE_NODE(name, type, field) NAME(name, type, MP_ZONE_PLACE_ID, MP_NAMES_OF_ZONE_NODE, field)
 
 static const struct mp_event_column allocation_columns[] = {
     NUMBER("id", MP_VALUE_PLAIN, MP_ALLOCATION_ID, MP_FILTERS_CHUNKS),
@@ -46,7 +46,7 @@ static const struct mp_event_column allocation_columns[] = {
     NUMBER("account_id", MP_VALUE_PLAIN, MP_ALLOCATION_ACCOUNT_ID, MP_FILTERS_ROWS),
     TEXT("callers", MP_VALUE_CALLERS),
     NAME("callers_id", "INTEGER", MP_ALLOCATION_ACCOUNT_ID, MP_CALLERS_ID_OF_ACCOUNT, 0),
-    NAME("free_zone", "TEXT", MP_ALLOCATION_FREE_ZONE_NODE_ID, MP_NAMES_OF_PLACE, MP_NAME_PLACE),
+    NAME("free_zone", "TEXT", MP_ALLOCATION_FREE_ZONE_NODE_ID, MP_NAMES_OF_ZONE_NODE, MP_NAME_NODE_NAME),
     NUMBER("free_zone_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_FREE_ZONE_ID, MP_FILTERS_ROWS),
     NUMBER("free_frame", MP_VALUE_FREE_FRAME, MP_ALLOCATION_FREE_FRAME_PLUS_1, MP_FILTERS_NOTHING),
     NAME("free_function", "TEXT", MP_ALLOCATION_FREE_CALLERS_ID, MP_FUNCTION_OF_FREE, 0),
@@ -59,7 +59,7 @@ static const struct mp_event_column zone_columns[] = {
     NUMBER("id", MP_VALUE_PLAIN, MP_ZONE_ID, MP_FILTERS_CHUNKS),
     NUMBER("parent_id", MP_VALUE_NULL_IF_ZERO, MP_ZONE_PARENT_ID, MP_FILTERS_CHUNKS),
     TEXT("name", MP_VALUE_ZONE_NAME),
-    OF_PLACE("thread", "INTEGER", MP_NAME_THREAD),
+    OF_ZONE_NODE("thread", "INTEGER", MP_NAME_THREAD),
     NUMBER("frame", MP_VALUE_FRAME, MP_ZONE_FRAME, MP_FILTERS_CHUNKS),
     NUMBER("start_ns", MP_VALUE_PLAIN, MP_ZONE_START_NS, MP_FILTERS_CHUNKS),
     NUMBER("duration_ns", MP_VALUE_NULL_IF_OPEN, MP_ZONE_DURATION_NS, MP_FILTERS_ROWS),
@@ -68,15 +68,15 @@ static const struct mp_event_column zone_columns[] = {
     NUMBER("alloc_bytes", MP_VALUE_PLAIN, MP_ZONE_ALLOC_BYTES, MP_FILTERS_ROWS),
     NUMBER("end_ns", MP_VALUE_PLAIN, MP_ZONE_END_NS, MP_FILTERS_CHUNKS),
     NUMBER("open", MP_VALUE_IS_OPEN, MP_ZONE_FLAGS, MP_FILTERS_NOTHING),
-    OF_PLACE("path", "TEXT", MP_NAME_PLACE_PATH),
+    OF_ZONE_NODE("path", "TEXT", MP_NAME_NODE_PATH),
     NUMBER("depth", MP_VALUE_PLAIN, MP_ZONE_DEPTH, MP_FILTERS_ROWS),
     TEXT("text", MP_VALUE_ZONE_TEXT),
     NUMBER("value", MP_VALUE_ZONE_VALUE, MP_ZONE_VALUE, MP_FILTERS_NOTHING),
     NUMBER("color", MP_VALUE_ZONE_COLOR, MP_ZONE_COLOR, MP_FILTERS_NOTHING),
-    OF_PLACE("pid", "INTEGER", MP_NAME_PID),
-    OF_PLACE("thread_name", "TEXT", MP_NAME_THREAD_NAME),
-    OF_PLACE("thread_id", "INTEGER", MP_NAME_THREAD_ID),
-    OF_PLACE("process_id", "INTEGER", MP_NAME_PROCESS_ID),
+    OF_ZONE_NODE("pid", "INTEGER", MP_NAME_PID),
+    OF_ZONE_NODE("thread_name", "TEXT", MP_NAME_THREAD_NAME),
+    OF_ZONE_NODE("thread_id", "INTEGER", MP_NAME_THREAD_ID),
+    OF_ZONE_NODE("process_id", "INTEGER", MP_NAME_PROCESS_ID),
     NUMBER("place_id", MP_VALUE_PLAIN, MP_ZONE_PLACE_ID, MP_FILTERS_ROWS),
 };
 
@@ -92,7 +92,7 @@ const struct mp_event_kind mp_allocation_kind = {
 const struct mp_event_kind mp_zone_kind = {
     .scan = mp_scan_zones,
     .owner_source = MP_ZONE_PLACE_ID,
-    .owner_names = MP_NAMES_OF_PLACE,
+    .owner_names = MP_NAMES_OF_ZONE_NODE,
     .column_count = G_N_ELEMENTS(zone_columns),
     .columns = zone_columns,
 };

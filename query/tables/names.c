@@ -11,9 +11,9 @@
 static const char *const queries[MP_NAME_KINDS] = {
     [MP_NAMES_OF_THREAD] = ("SELECT " THREAD_FIELDS " FROM threads t"
                             " LEFT JOIN processes p ON p.id = t.process_id WHERE t.id = ?"),
-    [MP_NAMES_OF_PLACE] = ("SELECT " THREAD_FIELDS ", z.name, z.path, z.color FROM zone_places z"
-                           " LEFT JOIN threads t ON t.id = z.thread_id"
-                           " LEFT JOIN processes p ON p.id = t.process_id WHERE z.id = ?"),
+    [MP_NAMES_OF_ZONE_NODE] = ("SELECT " THREAD_FIELDS ", z.name, z.path, z.color FROM zone_places z"
+                               " LEFT JOIN threads t ON t.id = z.thread_id"
+                               " LEFT JOIN processes p ON p.id = t.process_id WHERE z.id = ?"),
     [MP_NAMES_OF_ACCOUNT] =
         ("SELECT a.site_id, s.tracked, o.pool, s.stack_id, k.function, k.file, k.line, z.name,"
          " z.path FROM accounts a LEFT JOIN site_totals s ON s.id = a.site_id"
@@ -27,7 +27,7 @@ static const char *const queries[MP_NAME_KINDS] = {
     [MP_NAMES_OF_PROCESS] = "SELECT pid, leak_scan IS 'done' FROM processes WHERE id = ?",
 };
 
-enum { TEXT_PIECE_BYTES = 64 << 10, MOST_FIELDS = MP_NAME_PLACE_COLOR + 1 };
+enum { TEXT_PIECE_BYTES = 64 << 10, MOST_FIELDS = MP_NAME_NODE_COLOR + 1 };
 
 void mp_names_init(struct mp_names *names, sqlite3 *db)
 {

@@ -7,7 +7,7 @@
 
 enum mp_name_kind {
     MP_NAMES_OF_THREAD,
-    MP_NAMES_OF_PLACE,
+    MP_NAMES_OF_ZONE_NODE,
     MP_NAMES_OF_ACCOUNT,
     MP_CALLSTACK_OF_ACCOUNT,  /* one field, apart from the rest because a deep stack's text is costly */
     MP_CALLERS_ID_OF_ACCOUNT, /* one field */
@@ -17,7 +17,7 @@ enum mp_name_kind {
     MP_NAME_KINDS,
 };
 
-/* A place has the details of its thread, and then its own. */
+/* A zone node has the details of its thread, and then its own. */
 enum {
     MP_NAME_THREAD_ID,
     MP_NAME_THREAD,
@@ -25,9 +25,9 @@ enum {
     MP_NAME_PROCESS_ID,
     MP_NAME_PID,
     MP_NAME_HAS_FRAMES,
-    MP_NAME_PLACE,
-    MP_NAME_PLACE_PATH,
-    MP_NAME_PLACE_COLOR,
+    MP_NAME_NODE_NAME,
+    MP_NAME_NODE_PATH,
+    MP_NAME_NODE_COLOR,
 };
 
 enum { MP_NAME_PID_OF_PROCESS, MP_NAME_WAS_SCANNED };

@@ -100,7 +100,7 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
         break;
     case MP_VALUE_ZONE_NAME:
         if (!give_text(row, context, mp_scan_zone_name(row->scan, row->index)))
-            give_cell(context, owner(row, MP_NAME_PLACE));
+            give_cell(context, owner(row, MP_NAME_NODE_NAME));
         break;
     case MP_VALUE_ZONE_TEXT:
         give_text(row, context, mp_scan_zone_text(row->scan, row->index));
@@ -112,7 +112,7 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
         if (value)
             sqlite3_result_int64(context, value);
         else
-            give_cell(context, owner(row, MP_NAME_PLACE_COLOR));
+            give_cell(context, owner(row, MP_NAME_NODE_COLOR));
         break;
     }
 }
