@@ -70,6 +70,14 @@ static inline int64_t mp_block_get(mp_blocks *blocks, enum mp_allocation_column 
     return (int64_t)(blocks->columns[column][blocks->row] & INT64_MAX);
 }
 
+/* False if the next block began at the same time, as when blocks that a pool let go count again. */
+static inline bool mp_block_is_last_of_its_time(mp_blocks *blocks)
+{
+    int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
+    return blocks->next == blocks->chunk.count ||
+           (int64_t)blocks->columns[MP_ALLOCATION_ALLOC_NS][blocks->chunk.rows[blocks->next]] != now_ns;
+}
+
 /* What a block stands for: itself, or more in a sampled capture. */
 static inline struct mp_amount mp_block_amount(mp_blocks *blocks)
 {

@@ -29,7 +29,6 @@ struct mp_gauges {
     struct replayed_gauge *by_pool; /* the first is for all chosen blocks */
     int64_t pool_limit, single_pool_id;
     struct account_gauges *by_account;
-    bool only_changes;
     int64_t last_ns; /* for showing progress */
 };
 
@@ -79,7 +78,6 @@ mp_gauges *mp_gauges_begin(const mp_scope *scope, bool only_changes, GError **er
     gauges->by_pool = g_new0(struct replayed_gauge, gauges->pool_limit + 1);
     gauges->by_account = g_new0(struct account_gauges, gauges->choice.accounts->id_limit);
     gauges->single_pool_id = mp_scope_single_pool(scope);
-    gauges->only_changes = only_changes;
     int64_t duration_ns = mp_capture_facts_read(scope->db, error).duration_ns;
     gauges->last_ns = MIN(scope->to_ns, duration_ns);
 
@@ -89,6 +87,7 @@ mp_gauges *mp_gauges_begin(const mp_scope *scope, bool only_changes, GError **er
                                         .chooses_thread = gauges->choice.threads ? chooses_thread : NULL,
                                         .chooses_process = gauges->choice.processes ? chooses_process : NULL,
                                         .data = gauges,
+                                        .only_changes = only_changes,
                                         .only_accounts = true};
     gauges->replay = mp_replay_start(mp_capture_events(scope->capture), &request);
     gauges->next = mp_replay_next(gauges->replay);
@@ -119,12 +118,16 @@ int64_t mp_gauges_next_ns(const mp_gauges *gauges)
     return gauges->next ? (int64_t)gauges->next->time_ns : INT64_MAX;
 }
 
+/* Only a move names its thread and frame: those of an allocation are looked up if it sets a peak. */
 static inline struct mp_rise rise_of(const struct mp_replay_event *event)
 {
+    bool is_move = event->kind == MP_REPLAY_MOVE;
     return (struct mp_rise){.time_ns = event->time_ns,
                             .allocation_id = event->kind == MP_REPLAY_HELD ? 0 : event->block.id,
                             .size = event->block.size,
-                            .account_id = event->block.account_id};
+                            .frame = is_move ? event->mover_frame : 0,
+                            .account_id = event->block.account_id,
+                            .thread_id = is_move ? event->mover_thread_id : 0};
 }
 
 static inline void raise_gauge(struct replayed_gauge *replayed, const struct mp_replay_event *event)
@@ -189,8 +192,6 @@ int64_t mp_gauges_advance(mp_gauges *gauges, int64_t time_ns)
     int64_t count = 0;
     const struct mp_replay_event *event = gauges->next;
     for (; event && (int64_t)event->time_ns <= time_ns; event = mp_replay_next(gauges->replay)) {
-        if (G_UNLIKELY(event->kind == MP_REPLAY_HELD) && gauges->only_changes)
-            continue;
         apply(gauges, event);
         if (count++ % CHANGES_PER_PROGRESS == 0)
             show_progress(gauges, event->time_ns);
@@ -214,7 +215,10 @@ struct mp_peak mp_gauges_peak(mp_gauges *gauges, int64_t pool_id)
                             .bytes = (int64_t)mp_gauge_peak(gauge),
                             .allocation_id = (int64_t)rise->allocation_id,
                             .summary_id = -1,
-                            .account_id = rise->account_id};
+                            .account_id = rise->account_id,
+                            .size = (int64_t)rise->size,
+                            .thread_id = rise->thread_id,
+                            .frame = (int64_t)rise->frame};
 }
 
 struct mp_gauge_interval mp_gauges_close_interval(mp_gauges *gauges, int64_t pool_id)

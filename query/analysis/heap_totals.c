@@ -4,7 +4,7 @@ mp_heap_totals *mp_heap_totals_find(const mp_scope *scope, GError **error)
 {
     g_autoptr(mp_peaks) peaks =
         mp_peaks_find(scope, MP_PEAK_OF_WHOLE | MP_PEAKS_OF_POOLS | MP_PEAKS_OF_INTERVALS, error);
-    GArray *pools = mp_pools_find(scope, peaks, error);
+    GArray *pools = mp_pool_totals(scope, peaks, error);
     if (!pools)
         return NULL;
     mp_heap_totals *totals = g_new(mp_heap_totals, 1);

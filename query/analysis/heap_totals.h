@@ -12,7 +12,7 @@ typedef struct mp_heap_totals {
     bool includes_tracked; /* pools are chosen, so `heap` and `peak` count all their blocks */
     struct mp_peak peak;
     GArray *intervals; /* struct mp_interval_peak */
-    GArray *pools;     /* as from mp_pools_find */
+    GArray *pools;     /* as from mp_pool_totals */
 } mp_heap_totals;
 
 /* NULL after an error. */

@@ -32,17 +32,21 @@ static bool read_peak(const struct recorded *recorded, int64_t pool_id, struct m
     *peak = no_peak;
     if (!is_recorded(recorded, pool_id))
         return share_left_out(recorded, pool_id) == MP_TRACKED_ALL;
-    g_autoptr(mp_statement) row = mp_sql_prepare(scope->db, error,
-                                                 "SELECT peak_ns, coalesce(peak_bytes, %d), allocation_id,"
-                                                 " account_id FROM peak_moments WHERE pool_id = %lld",
-                                                 MP_UNKNOWN_PEAK, (long long)pool_id);
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        scope->db, error,
+        "SELECT peak_ns, coalesce(peak_bytes, %d), allocation_id, account_id, size, thread_id, frame"
+        " FROM peak_moments WHERE pool_id = %lld",
+        MP_UNKNOWN_PEAK, (long long)pool_id);
     if (!mp_sql_next(row, error))
         return true;
     *peak = (struct mp_peak){.time_ns = sqlite3_column_int64(row, 0),
                              .bytes = sqlite3_column_int64(row, 1),
                              .allocation_id = sqlite3_column_int64(row, 2),
                              .summary_id = pool_id,
-                             .account_id = sqlite3_column_int64(row, 3)};
+                             .account_id = sqlite3_column_int64(row, 3),
+                             .size = sqlite3_column_int64(row, 4),
+                             .thread_id = sqlite3_column_int64(row, 5),
+                             .frame = sqlite3_column_int64(row, 6)};
     if (peak->bytes == MP_UNKNOWN_PEAK)
         return !mp_scope_has_window(scope);
     return peak->time_ns >= scope->from_ns && peak->time_ns < scope->to_ns;
@@ -151,26 +155,28 @@ mp_peak_moment *mp_peak_moment_read(sqlite3 *db, const struct mp_peak *peak, GEr
     if (!peak->allocation_id)
         return moment;
     g_autoptr(GString) source = g_string_new(NULL);
-    if (peak->summary_id >= 0)
-        mp_sql_append(source, "peaks WHERE pool_id = %lld", (long long)peak->summary_id);
+    if (peak->thread_id)
+        mp_sql_append(source, "%lld AS frame, %lld AS thread_id", (long long)peak->frame,
+                      (long long)peak->thread_id);
     else
-        mp_sql_append(source, "allocations WHERE id = %lld", (long long)peak->allocation_id);
+        mp_sql_append(source, "frame, thread_id FROM allocations WHERE id = %lld",
+                      (long long)peak->allocation_id);
     g_autoptr(mp_statement) row = mp_sql_prepare(
         db, error,
-        "SELECT m.size, s.pool_id, s.stack_id, coalesce(m.frame, -1), z.id, z.path, t.id, t.thread"
-        " FROM (SELECT frame, size, thread_id FROM %s) m"
-        " LEFT JOIN accounts a ON a.id = %lld LEFT JOIN site_totals s ON s.id = a.site_id"
+        "SELECT s.pool_id, s.stack_id, iif(EXISTS (SELECT 1 FROM all_frames WHERE frame_set = ''"
+        "  AND process_id = t.process_id), m.frame, -1), z.id, z.path, t.id, t.thread"
+        " FROM (SELECT %s) m JOIN accounts a ON a.id = %lld JOIN site_totals s ON s.id = a.site_id"
         " LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = m.thread_id",
         source->str, (long long)peak->account_id);
     if (mp_sql_next(row, error))
-        *moment = (mp_peak_moment){.size = sqlite3_column_int64(row, 0),
-                                   .pool_id = sqlite3_column_int64(row, 1),
-                                   .stack_id = sqlite3_column_int64(row, 2),
-                                   .frame = sqlite3_column_int64(row, 3),
-                                   .zone_id = sqlite3_column_int64(row, 4),
-                                   .zone_path = g_strdup((const char *)sqlite3_column_text(row, 5)),
-                                   .thread_id = sqlite3_column_int64(row, 6),
-                                   .thread = sqlite3_column_int64(row, 7)};
+        *moment = (mp_peak_moment){.size = peak->size,
+                                   .pool_id = sqlite3_column_int64(row, 0),
+                                   .stack_id = sqlite3_column_int64(row, 1),
+                                   .frame = sqlite3_column_int64(row, 2),
+                                   .zone_id = sqlite3_column_int64(row, 3),
+                                   .zone_path = g_strdup((const char *)sqlite3_column_text(row, 4)),
+                                   .thread_id = sqlite3_column_int64(row, 5),
+                                   .thread = sqlite3_column_int64(row, 6)};
     return moment;
 }
 

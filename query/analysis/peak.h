@@ -16,7 +16,7 @@ struct mp_peak {
     int64_t bytes;         /* or MP_UNKNOWN_PEAK */
     int64_t allocation_id; /* the allocation that set it; 0 if there is none */
     int64_t summary_id;    /* peak_moments.pool_id, or -1 if the peak was found from single events */
-    int64_t account_id;    /* that the allocation had then */
+    int64_t account_id, size, thread_id, frame; /* for mp_peak_moment_read */
 };
 
 /* False, with an error that says why, if it is unknown. */

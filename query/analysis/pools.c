@@ -148,7 +148,7 @@ static GArray *rank(GArray *pools, const mp_scope *scope, GError **error)
     return pools;
 }
 
-GArray *mp_pools_find(const mp_scope *scope, const mp_peaks *peaks, GError **error)
+GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GError **error)
 {
     GArray *pools = read_pools(scope, peaks, error);
     if (mp_scope_fits_sites(scope) && !scope->functions)
@@ -164,17 +164,4 @@ GArray *mp_pools_by_peak(const mp_scope *scope, const mp_peaks *peaks, GError **
     for (guint i = 0; i < pools->len; i++)
         g_array_index(pools, struct mp_pool_total, i).blocks = (struct mp_block_totals){0};
     return rank(pools, scope, error);
-}
-
-GArray *mp_pool_totals(const mp_scope *scope, GError **error)
-{
-    g_autoptr(mp_peaks) peaks = mp_peaks_find(scope, MP_PEAKS_OF_POOLS, error);
-    GArray *pools = mp_pools_find(scope, peaks, error);
-    for (guint i = 0; pools && i < pools->len; i++) {
-        struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
-        pool->live = pool->blocks.live;
-        pool->total = pool->blocks.allocated;
-        pool->peak_bytes = pool->peak.bytes;
-    }
-    return pools;
 }

@@ -20,20 +20,15 @@ struct mp_pool_total {
     struct mp_block_totals tracked; /* the part of those that the program's own allocators made */
     enum mp_tracked_share tracked_share;
     struct mp_peak peak;
-    struct mp_amount live, total; /* TEMPORARY */
-    int64_t peak_bytes;           /* TEMPORARY */
 };
 
 /*
  * A GArray of struct mp_pool_total, highest peak first, or NULL after an error. `peaks` has MP_PEAKS_OF_POOLS
  * for the same scope.
  */
-GArray *mp_pools_find(const mp_scope *scope, const mp_peaks *peaks, GError **error);
+GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GError **error);
 
 /* The same with only the names, the peaks and the tracked shares, of the pools that held anything. */
 GArray *mp_pools_by_peak(const mp_scope *scope, const mp_peaks *peaks, GError **error);
-
-/* TEMPORARY, until the overview uses heap_totals.h. */
-GArray *mp_pool_totals(const mp_scope *scope, GError **error);
 
 #endif

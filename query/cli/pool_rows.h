@@ -5,7 +5,7 @@
 #include "query/analysis/heap_totals.h"
 #include "query/cli/command.h"
 
-/* `pools` is from mp_pools_find. */
+/* `pools` is from mp_pool_totals. */
 void mp_print_pools(const struct mp_invocation *call, const GArray *pools);
 
 /* Whether a table needs a column for what is unfreed, beside what is live. */
