@@ -1,12 +1,18 @@
-/* Blocks never freed, and LeakSanitizer suppression files. */
+/* Blocks that were never freed, or that a window left behind, by site and kind. */
 #ifndef MP_ANALYSIS_LEAKS_H
 #define MP_ANALYSIS_LEAKS_H
 
 #include "core/store/leak_kind.h"
 #include "query/analysis/scope.h"
 
+/* One more kind, for a block that was held at the end of a window. */
+enum { MP_LEAK_FREED_LATER = MP_LEAK_KINDS, MP_LEAK_ROW_KINDS };
+
+const char *mp_leak_row_kind_name(int kind);
+
+/* A site has two rows of a kind if only some of those blocks are suppressed. */
 struct mp_leak {
-    enum mp_leak_kind kind;
+    int kind;
     bool suppressed;
     int64_t pool_id, stack_id;
     int64_t bytes, blocks;
@@ -17,16 +23,44 @@ struct mp_leak_sum {
 };
 
 typedef struct mp_leaks {
-    GArray *rows;                            /* struct mp_leak: by kind, then largest first */
-    struct mp_leak_sum kinds[MP_LEAK_KINDS]; /* without the suppressed */
-    struct mp_leak_sum suppressed;
+    GArray *rows; /* struct mp_leak: by kind; in each, largest first and the suppressed last */
+    /* These two are without the suppressed. */
+    struct mp_leak_sum kinds[MP_LEAK_ROW_KINDS];
+    GArray *by_callers[MP_LEAK_ROW_KINDS]; /* struct mp_stack_total, for mp_site_callers_new */
+
+    struct mp_leak_sum suppressed; /* but for contained blocks, whose bytes others count */
+    int64_t built_in_blocks;       /* of those, the ones that the programs' own suppressions hide */
+    int64_t undecided_bytes;       /* lost or indirect, and perhaps suppressed if cut stacks were whole */
     int64_t unused_suppressions;
 } mp_leaks;
 
-/* `suppression_files` ends with NULL, or is NULL. Reachable blocks are never suppressed. */
+/*
+ * The blocks that were allocated in the scope and never freed. `suppression_files` ends with NULL, or is
+ * NULL; the programs' built-in suppressions always apply. Reachable blocks are never suppressed.
+ */
 mp_leaks *mp_leaks_find(const mp_scope *scope, char *const *suppression_files, GError **error);
+
+/* The same, and with the kind MP_LEAK_FREED_LATER those that were freed after the window's end. */
+mp_leaks *mp_leaks_find_left(const mp_scope *scope, char *const *suppression_files, GError **error);
+
 void mp_leaks_free(mp_leaks *leaks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_leaks, mp_leaks_free)
+
+/* The bytes that are lost, directly or indirectly, and not suppressed. */
+int64_t mp_leaks_lost_bytes(const mp_leaks *leaks);
+
+bool mp_capture_has_allocations(sqlite3 *db, GError **error);
+
+/* Each of the following gives text to free with g_free. */
+
+/* "700 B in 7 blocks from 1 site". */
+char *mp_leak_sum_describe(struct mp_leak_sum sum);
+
+/* "Suppressed: ...", which says if the program's own suppressions did it. NULL if nothing is suppressed. */
+char *mp_leaks_describe_suppressed(const mp_leaks *leaks);
+
+/* How much more the suppressions might hide if no stack were cut. NULL if nothing. */
+char *mp_leaks_describe_undecided(const mp_scope *scope, const mp_leaks *leaks, GError **error);
 
 /* Why blocks of the selected processes are of unknown kind, as a phrase; NULL if all were scanned. */
 char *mp_leaks_unknown_reason(const mp_scope *scope, GError **error);

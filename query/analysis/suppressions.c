@@ -1,113 +1,128 @@
 #include "query/analysis/suppressions.h"
 
-#include <string.h>
+#include "core/symbols/names.h"
+#include "query/analysis/suppression_file.h"
+#include "query/analysis/valgrind_matcher.h"
 
-#include "query/text/error.h"
-
-struct mp_suppressions {
-    GPtrArray *patterns;
-    GHashTable *used;     /* a set of patterns */
-    GHashTable *verdicts; /* from a frame's string, by address, to whether it matches */
+/* One of the first two is set. */
+struct compiled_suppression {
+    GPatternSpec *pattern;
+    mp_valgrind_matcher *matcher;
+    unsigned kinds;
+    bool is_used;
 };
 
-mp_suppressions *mp_suppressions_new(void)
+struct mp_suppressions {
+    GArray *parsed;
+    struct compiled_suppression *compiled;
+    mp_stack_matcher *stacks; /* NULL without any of LeakSanitizer's patterns, which it tries */
+    GHashTable *names,
+        *entry_points; /* from each to whether one of those matches; a name goes by its address */
+};
+
+static bool try_patterns(const mp_suppressions *suppressions, const char *name)
+{
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    bool matches = false;
+    for (guint i = 0; *name && i < suppressions->parsed->len; i++) {
+        struct compiled_suppression *suppression = &suppressions->compiled[i];
+        if (suppression->pattern && g_pattern_spec_match_string(suppression->pattern, valid))
+            matches = suppression->is_used = true;
+    }
+    return matches;
+}
+
+static bool match_name(const mp_suppressions *suppressions, const char *name)
+{
+    void *verdict;
+    if (!g_hash_table_lookup_extended(suppressions->names, name, NULL, &verdict)) {
+        verdict = GINT_TO_POINTER(try_patterns(suppressions, name));
+        g_hash_table_insert(suppressions->names, (void *)name, verdict);
+    }
+    return verdict != NULL;
+}
+
+/* Every name is tried, so that each pattern that matches counts as used. */
+static bool match_frame(const struct mp_stack_frame *frame, void *suppressions)
+{
+    bool matches = frame->named && match_name(suppressions, frame->function);
+    matches |= match_name(suppressions, frame->file);
+    matches |= match_name(suppressions, frame->module_path);
+    return matches;
+}
+
+static bool match_entry_point(const mp_suppressions *suppressions, const char *symbol)
+{
+    void *verdict;
+    if (!g_hash_table_lookup_extended(suppressions->entry_points, symbol, NULL, &verdict)) {
+        g_autofree char *function = mp_name_from_symbol(symbol);
+        verdict = GINT_TO_POINTER(try_patterns(suppressions, function));
+        g_hash_table_insert(suppressions->entry_points, g_strdup(symbol), verdict);
+    }
+    return verdict != NULL;
+}
+
+mp_suppressions *mp_suppressions_new(GArray *parsed)
 {
     mp_suppressions *suppressions = g_new(mp_suppressions, 1);
-    suppressions->patterns = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
-    suppressions->used = g_hash_table_new(NULL, NULL);
-    suppressions->verdicts = g_hash_table_new(NULL, NULL);
+    *suppressions =
+        (mp_suppressions){.parsed = parsed,
+                          .compiled = g_new0(struct compiled_suppression, parsed->len),
+                          .names = g_hash_table_new(NULL, NULL),
+                          .entry_points = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    for (guint i = 0; i < parsed->len; i++) {
+        const struct mp_suppression *source = &g_array_index(parsed, struct mp_suppression, i);
+        suppressions->compiled[i] = (struct compiled_suppression){
+            .pattern = source->glob ? g_pattern_spec_new(source->glob) : NULL,
+            .matcher = source->frames ? mp_valgrind_matcher_new(source->frames) : NULL,
+            .kinds = source->kinds};
+        if (source->glob && !suppressions->stacks)
+            suppressions->stacks = mp_stack_matcher_new(match_frame, suppressions);
+    }
     return suppressions;
 }
 
 void mp_suppressions_free(mp_suppressions *suppressions)
 {
-    g_ptr_array_unref(suppressions->patterns);
-    g_hash_table_unref(suppressions->used);
-    g_hash_table_unref(suppressions->verdicts);
+    for (guint i = 0; i < suppressions->parsed->len; i++) {
+        g_clear_pointer(&suppressions->compiled[i].pattern, g_pattern_spec_free);
+        g_clear_pointer(&suppressions->compiled[i].matcher, mp_valgrind_matcher_free);
+    }
+    g_clear_pointer(&suppressions->stacks, mp_stack_matcher_free);
+    g_hash_table_unref(suppressions->names);
+    g_hash_table_unref(suppressions->entry_points);
+    g_array_unref(suppressions->parsed);
+    g_free(suppressions->compiled);
     g_free(suppressions);
 }
 
-/* A pattern matches anywhere in a name, unless ^ or $ ties it to an end. NULL if the line holds none. */
-static GPatternSpec *parse_pattern(char *line)
+enum mp_stack_match mp_suppressions_match(mp_suppressions *suppressions, const char *entry_point,
+                                          const struct mp_stack *stack, enum mp_leak_kind kind)
 {
-    char *colon = strchr(line, ':');
-    if (!colon)
-        return NULL;
-    *colon = '\0';
-    char *pattern = g_strstrip(colon + 1);
-    if (g_ascii_strcasecmp(g_strstrip(line), "leak") != 0 || !*pattern)
-        return NULL;
-    bool at_start = pattern[0] == '^', at_end = g_str_has_suffix(pattern, "$");
-    if (at_end)
-        pattern[strlen(pattern) - 1] = '\0';
-    g_autofree char *glob = g_strconcat(at_start ? "" : "*", pattern + at_start, at_end ? "" : "*", NULL);
-    return g_pattern_spec_new(glob);
-}
-
-/* A # inside a word belongs to a name, as in {lambda()#1}. */
-static char *strip_comment(char *line)
-{
-    for (char *sign = strchr(line, '#'); sign; sign = strchr(sign + 1, '#')) {
-        if (sign == line || g_ascii_isspace(sign[-1])) {
-            *sign = '\0';
-            break;
-        }
+    enum mp_stack_match best = MP_STACK_DIFFERS;
+    if (suppressions->stacks) {
+        best = mp_stack_matcher_judge(suppressions->stacks, stack);
+        if (match_entry_point(suppressions, entry_point))
+            best = MP_STACK_MATCHES;
     }
-    return g_strstrip(line);
-}
-
-bool mp_suppressions_add(mp_suppressions *suppressions, const char *path, const char *text, size_t length,
-                         GError **error)
-{
-    if (memchr(text, '\0', length))
-        return mp_fail(error, "%s is not UTF-8 text; if it is UTF-16, save it as UTF-8", path);
-    g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
-    g_autoptr(GString) clean = g_string_new(valid);
-    g_string_replace(clean, "\ufeff", "", 0);
-    g_string_replace(clean, "\u00a0", " ", 0);
-    g_auto(GStrv) lines = g_regex_split_simple("\\R", clean->str, 0, 0);
-    for (int i = 0; lines[i]; i++) {
-        g_autofree char *shown = g_strndup(strip_comment(lines[i]), 80);
-        if (!*shown)
+    /* A block of another kind could be of either of valgrind's. */
+    unsigned kinds = kind <= MP_LEAK_INDIRECT ? 1U << kind : ~0U;
+    for (guint i = 0; i < suppressions->parsed->len; i++) {
+        struct compiled_suppression *suppression = &suppressions->compiled[i];
+        if (!(suppression->kinds & kinds) || (best == MP_STACK_MATCHES && suppression->is_used))
             continue;
-        GPatternSpec *pattern = parse_pattern(lines[i]);
-        if (!pattern)
-            return mp_fail(error, "%s:%d: expected leak:PATTERN, as LeakSanitizer reads, but found '%s'",
-                           path, i + 1, shown);
-        g_ptr_array_add(suppressions->patterns, pattern);
+        enum mp_stack_match match = mp_valgrind_matcher_judge(suppression->matcher, entry_point, stack);
+        suppression->is_used |= match == MP_STACK_MATCHES;
+        if (best != MP_STACK_MATCHES && match != MP_STACK_DIFFERS)
+            best = match;
     }
-    return true;
-}
-
-static bool match_name(mp_suppressions *suppressions, const char *name)
-{
-    void *verdict = NULL;
-    if (!*name || g_hash_table_lookup_extended(suppressions->verdicts, name, NULL, &verdict))
-        return verdict != NULL;
-    g_autofree char *valid = g_utf8_make_valid(name, -1);
-    for (guint i = 0; i < suppressions->patterns->len; i++) {
-        if (g_pattern_spec_match_string(suppressions->patterns->pdata[i], valid)) {
-            verdict = suppressions->patterns->pdata[i];
-            g_hash_table_add(suppressions->used, verdict);
-        }
-    }
-    g_hash_table_insert(suppressions->verdicts, (void *)name, verdict);
-    return verdict != NULL;
-}
-
-bool mp_suppressions_match(mp_suppressions *suppressions, const GPtrArray *frames)
-{
-    bool matched = false;
-    for (guint i = 0; i < frames->len; i++) {
-        const struct mp_stack_frame *frame = frames->pdata[i];
-        matched |= match_name(suppressions, frame->function);
-        matched |= match_name(suppressions, frame->file);
-        matched |= match_name(suppressions, frame->module_path);
-    }
-    return matched;
+    return best;
 }
 
 int64_t mp_suppressions_unused(const mp_suppressions *suppressions)
 {
-    return suppressions->patterns->len - g_hash_table_size(suppressions->used);
+    int64_t count = 0;
+    for (guint i = 0; i < suppressions->parsed->len; i++)
+        count += !suppressions->compiled[i].is_used;
+    return count;
 }

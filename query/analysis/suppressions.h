@@ -1,23 +1,22 @@
-/* LeakSanitizer suppression files: lines of leak:PATTERN. */
+/* Whether any of a set of suppressions matches the stack of a leak. */
 #ifndef MP_ANALYSIS_SUPPRESSIONS_H
 #define MP_ANALYSIS_SUPPRESSIONS_H
 
-#include "query/analysis/stacks.h"
+#include "core/store/leak_kind.h"
+#include "query/analysis/stack_matcher.h"
 
 typedef struct mp_suppressions mp_suppressions;
 
-mp_suppressions *mp_suppressions_new(void);
+/* Takes over an array of struct mp_suppression. For the stacks of one mp_stacks. */
+mp_suppressions *mp_suppressions_new(GArray *parsed);
 void mp_suppressions_free(mp_suppressions *suppressions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_suppressions, mp_suppressions_free)
 
-/* Adds the patterns in a file's text. Errors begin with `path` and the line. */
-bool mp_suppressions_add(mp_suppressions *suppressions, const char *path, const char *text, size_t length,
-                         GError **error);
+/* `entry_point` is a symbol, or "" if it is not known. */
+enum mp_stack_match mp_suppressions_match(mp_suppressions *suppressions, const char *entry_point,
+                                          const struct mp_stack *stack, enum mp_leak_kind kind);
 
-/* Whether a pattern matches the function, source file or module of any of these mp_stacks_frames. */
-bool mp_suppressions_match(mp_suppressions *suppressions, const GPtrArray *frames);
-
-/* How many patterns have matched nothing yet. */
+/* How many have matched nothing yet. */
 int64_t mp_suppressions_unused(const mp_suppressions *suppressions);
 
 #endif

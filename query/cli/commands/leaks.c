@@ -1,6 +1,9 @@
-#include "query/cli/sections.h"
+#include "query/cli/leak_section.h"
+#include "query/cli/resident_section.h"
 
-enum { ALL_KINDS = (1 << MP_LEAK_KINDS) - 1 };
+#define KIND_NAMES "lost, indirect, unknown, contained, reachable or freed-later"
+
+enum { ALL_KINDS = (1 << MP_LEAK_ROW_KINDS) - 1 };
 
 static struct {
     char **suppressions;
@@ -9,11 +12,10 @@ static struct {
 } typed;
 
 static const GOptionEntry options[] = {
-    {"kind", 0, 0, G_OPTION_ARG_FILENAME, &typed.kinds, "List these: lost, indirect, reachable, unknown",
-     "KIND,..."},
+    {"kind", 0, 0, G_OPTION_ARG_FILENAME, &typed.kinds, "List these: " KIND_NAMES, "KIND,..."},
     {"all", 'a', 0, G_OPTION_ARG_NONE, &typed.all, "List every kind, reachable blocks too", NULL},
     {"suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.suppressions,
-     "Leave out what a LeakSanitizer suppression file matches; repeatable", "FILE"},
+     "Leave out what a LeakSanitizer or valgrind suppression file matches; repeatable", "FILE"},
     {0},
 };
 
@@ -22,22 +24,23 @@ static unsigned parse_kinds(const char *text, GError **error)
     g_auto(GStrv) names = g_strsplit(text, ",", 0);
     unsigned kinds = 0;
     for (char **name = names; *name; name++) {
+        g_autofree char *spaced = g_strdelimit(g_strdup(g_strstrip(*name)), "-_", ' ');
         int kind = 0;
-        while (kind < MP_LEAK_KINDS && g_ascii_strcasecmp(g_strstrip(*name), mp_leak_kind_name(kind)) != 0)
+        while (kind < MP_LEAK_ROW_KINDS && g_ascii_strcasecmp(spaced, mp_leak_row_kind_name(kind)) != 0)
             kind++;
-        if (kind == MP_LEAK_KINDS)
-            mp_fail(error, "unknown kind '%s': choose lost, indirect, reachable or unknown", *name);
+        if (kind == MP_LEAK_ROW_KINDS)
+            mp_fail(error, "unknown kind '%s': choose " KIND_NAMES, *name);
         kinds |= 1U << kind;
     }
     if (!kinds)
-        mp_fail(error, "--kind is empty: choose lost, indirect, reachable or unknown");
+        mp_fail(error, "--kind is empty: choose " KIND_NAMES);
     return kinds;
 }
 
 static void list(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds, GError **error)
 {
     int64_t listed = 0, later = leaks->suppressed.sites + leaks->unused_suppressions;
-    for (int kind = 0; kind < MP_LEAK_KINDS; kind++) {
+    for (int kind = 0; kind < MP_LEAK_ROW_KINDS; kind++) {
         if (kinds & 1U << kind)
             listed += leaks->kinds[kind].sites;
         else if (1U << kind > kinds)
@@ -46,57 +49,68 @@ static void list(const struct mp_invocation *call, const mp_leaks *leaks, unsign
     if (listed == 0)
         return;
     putchar('\n');
-    mp_print_leaks(call, leaks, kinds, error);
+    mp_leak_section_list(call, leaks, kinds, error);
     if (later > 0)
         putchar('\n');
 }
 
-static void say_suppressed(const struct mp_invocation *call, const mp_leaks *leaks, GError **error)
+/* The kinds that are no leaks, and are listed only on request. */
+static void print_other_kinds(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds,
+                              GError **error)
 {
-    g_autofree char *suppressed = mp_describe_leak_sum(leaks->suppressed);
-    if (leaks->suppressed.blocks > 0)
-        mp_say(MP_STYLE_PLAIN, "Suppressed: %s", suppressed);
-    if (leaks->unused_suppressions > 0)
-        mp_say(MP_STYLE_FAINT, "%s suppression%s matched nothing in stacks recorded with --depth %s",
-               mp_count(leaks->unused_suppressions).text, mp_plural(leaks->unused_suppressions),
-               mp_count(mp_sql_integer(call->db, error, "SELECT depth FROM capture_info")).text);
+    static const char *const headings[MP_LEAK_ROW_KINDS] = {
+        [MP_LEAK_CONTAINED] = "Tracked blocks inside the lost ones",
+        [MP_LEAK_REACHABLE] = "Still reachable at exit",
+        [MP_LEAK_FREED_LATER] = "Held at the end of the window, and freed later",
+    };
+    for (int kind = MP_LEAK_CONTAINED; kind < MP_LEAK_ROW_KINDS; kind++) {
+        g_autofree char *sum = mp_leak_sum_describe(leaks->kinds[kind]);
+        if (leaks->kinds[kind].blocks > 0)
+            mp_say(MP_STYLE_PLAIN, "%s: %s%s", headings[kind], sum,
+                   kinds & 1U << kind ? "" : " (--all lists them)");
+        list(call, leaks, kinds & 1U << kind, error);
+    }
 }
 
 static void print_report(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds,
                          GError **error)
 {
-    if (!mp_sql_integer(call->db, error, "SELECT count(*) FROM pool_totals WHERE total_count > 0")) {
+    bool has_blind_spot = mp_say_blind_spot(call, error);
+    if (!mp_capture_has_allocations(call->db, error)) {
         mp_say(MP_STYLE_PLAIN, "No allocation was recorded.");
         return;
     }
-    mp_say_lost(leaks);
+    mp_leak_section_say_lost(leaks, has_blind_spot);
     list(call, leaks, kinds & MP_LOST_KINDS, error);
-    mp_say_unknown(call->scope, leaks, error);
+    mp_leak_section_say_unknown(call->scope, leaks, error);
     list(call, leaks, kinds & 1U << MP_LEAK_UNKNOWN, error);
-    g_autofree char *reachable = mp_describe_leak_sum(leaks->kinds[MP_LEAK_REACHABLE]);
-    if (leaks->kinds[MP_LEAK_REACHABLE].blocks > 0)
-        mp_say(MP_STYLE_PLAIN, "Still reachable at exit: %s%s", reachable,
-               kinds & 1U << MP_LEAK_REACHABLE ? "" : " (--all lists them)");
-    list(call, leaks, kinds & 1U << MP_LEAK_REACHABLE, error);
-    say_suppressed(call, leaks, error);
+    print_other_kinds(call, leaks, kinds, error);
+    mp_leak_section_say_suppressed(call, leaks, error);
+    if (leaks->unused_suppressions > 0)
+        mp_say(MP_STYLE_FAINT, "%s suppression%s matched nothing", mp_count(leaks->unused_suppressions).text,
+               mp_plural(leaks->unused_suppressions));
 }
 
 static enum mp_status run_leaks(const struct mp_invocation *call, GError **error)
 {
     /* In a window, blocks that stay reachable are the very thing to look for. */
-    bool lists_all = typed.all || mp_scope_has_window(call->scope);
-    unsigned kinds = lists_all ? ALL_KINDS : ALL_KINDS & ~(1U << MP_LEAK_REACHABLE);
+    bool has_window = mp_scope_has_window(call->scope);
+    unsigned kinds = typed.all || has_window ? ALL_KINDS : (1U << MP_LEAK_CONTAINED) - 1;
     if (typed.kinds)
         kinds = parse_kinds(typed.kinds, error);
-    g_autoptr(mp_leaks) leaks = mp_leaks_find(call->scope, typed.suppressions, error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find_left(call->scope, typed.suppressions, error);
     if (!leaks)
         return MP_STATUS_ERROR;
     if (call->format == MP_FORMAT_TABLE) {
         print_report(call, leaks, kinds, error);
     } else {
-        mp_print_leaks(call, leaks, kinds, error);
+        mp_leak_section_list(call, leaks, kinds, error);
+        mp_say_blind_spot(call, error);
         mp_notice_unscanned(call->scope, error);
+        mp_leak_section_say_suppressed(call, leaks, error);
     }
+    enum mp_measure unfreed = has_window ? MP_MEASURE_RETAINED : MP_MEASURE_UNFREED;
+    mp_notice_undecided(call->scope, kinds >> MP_LEAK_REACHABLE ? unfreed : MP_MEASURE_LEAKED, error);
     return MP_STATUS_OK;
 }
 
@@ -104,11 +118,12 @@ const struct mp_command mp_command_leaks = {
     .name = "leaks",
     .operands = "FILE",
     .summary = "Show what was lost, and sum up what else was never freed",
-    .description = "With a window it lists every block that was allocated in it and is still live.",
+    .description = "With a window it lists every block that was allocated in it and still held at its end, "
+                   "and says what became of it.",
     .example =
         "memprof leaks app.db --suppressions lsan.supp\nmemprof leaks server.db --from before --to after",
     .options = options,
-    .traits = MP_ANALYSIS | MP_PRINTS_STACKS,
+    .traits = MP_ANALYSIS | MP_PRINTS_STACKS | MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_leaks,

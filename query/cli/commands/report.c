@@ -61,17 +61,15 @@ static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks,
     struct mp_invocation sites = mp_briefly(call, SITE_ROWS);
     bool has_lost = leaks->kinds[MP_LEAK_LOST].blocks > 0 || leaks->kinds[MP_LEAK_INDIRECT].blocks > 0;
     bool has_unknown = leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0;
-    if (has_blind_spot && !has_lost && !has_unknown)
-        mp_say(MP_STYLE_PLAIN, "Of the blocks that were seen, none is lost.");
-    else
-        mp_say_lost(leaks);
+    mp_leak_section_say_lost(leaks, has_blind_spot);
     if (has_lost)
-        mp_print_leaks(&sites, leaks, MP_LOST_KINDS, error);
+        mp_leak_section_list(&sites, leaks, MP_LOST_KINDS, error);
     if (has_lost && has_unknown)
         putchar('\n');
-    mp_say_unknown(call->scope, leaks, error);
+    mp_leak_section_say_unknown(call->scope, leaks, error);
     if (!has_lost && has_unknown)
-        mp_print_leaks(&sites, leaks, 1U << MP_LEAK_UNKNOWN, error);
+        mp_leak_section_list(&sites, leaks, 1U << MP_LEAK_UNKNOWN, error);
+    mp_leak_section_say_suppressed(call, leaks, error);
 }
 
 static void say_heap(const mp_heap_totals *totals)
