@@ -192,6 +192,7 @@ def test_tracked_blocks_stand_beside_the_heap(memprof: Memprof, far_program: Pat
         assert [row["bytes"] for row in rows(capture, "top", "--untracked", start)] == [4000]
     assert re.search(r"Allocations +4 -> 4 +the same\n +\+ tracked +0 -> 8",
                      memprof.command("diff", far.path, capture.path).stdout)
+    assert [(row["total_count"], row["tracked_total_count"]) for row in rows(capture, "report")] == [(4, 8)]
     assert memprof.rows("diff", far.path, capture.path, "--untracked") == []
 
 
