@@ -196,6 +196,15 @@ def test_tracked_blocks_stand_beside_the_heap(memprof: Memprof, far_program: Pat
     assert memprof.rows("diff", far.path, capture.path, "--untracked") == []
 
 
+def test_leaks_and_the_peak_show_their_callers(memprof: Memprof, far: Capture) -> None:
+    for command in ["leaks", "--all"], ["peak"], ["report"]:
+        text = memprof.command(*command, far.path).stdout
+        assert re.search(r"75.0% via .*load_level <- main\n.*25.0% via .*load_menu <- main", text), command
+    assert [(row["bytes"], row["via"]) for row in rows(far, "leaks")] == [
+        (4000, "75.0% find_texture <- get_texture <- load_level <- main; "
+               "25.0% find_texture <- get_texture <- load_menu <- main")]
+
+
 def test_full_stacks_show_every_caller(memprof: Memprof, far: Capture) -> None:
     text = memprof.command("top", far.path, "--full").stdout
     assert re.search(r"75.0% via find_texture.*\n.*get_texture.*\n.*load_level.*\n.*main.*\n.*25.0%", text)

@@ -5,7 +5,14 @@
 #include "query/text/names.h"
 #include "query/text/units.h"
 
-enum { MOST_LINES = 8, WANTED_OWN_FRAMES = 3, LINE_WIDTH = 72, MOST_LIBRARIES = 2, SHOWN_FORKS = 2 };
+enum {
+    MOST_LINES = 8,
+    WANTED_OWN_FRAMES = 3,
+    LINE_WIDTH = 72,
+    MOST_LIBRARIES = 2,
+    SHOWN_FORKS = 2,
+    BRIEF_PATHS = 2
+};
 
 void mp_append_function(GString *out, const char *function, enum mp_stack_style style)
 {
@@ -337,6 +344,14 @@ static void add_one_line(GPtrArray *lines, const GPtrArray *site, const mp_calle
     }
 }
 
+/* A site that is reached in one way only needs no more than its line. */
+static void add_brief_paths(GPtrArray *lines, const mp_caller_paths *paths, bool has_shares)
+{
+    for (guint i = 0; paths->paths->len > 1 && i < MIN(paths->paths->len, BRIEF_PATHS); i++)
+        append_path(add_path_line(lines, paths, path_at(paths, i)->value, has_shares), path_at(paths, i),
+                    paths->common_count, LINE_WIDTH);
+}
+
 static void free_line(void *line)
 {
     g_string_free(line, TRUE);
@@ -353,5 +368,7 @@ GPtrArray *mp_stack_lines(const GPtrArray *site, const mp_caller_paths *paths, s
         add_one_line(lines, site, paths);
     else
         add_short_lines(lines, paths, layout);
+    if (layout.style == MP_STACK_ONE_LINE && layout.callers == MP_CALLERS_ALWAYS)
+        add_brief_paths(lines, paths, layout.has_shares);
     return lines;
 }

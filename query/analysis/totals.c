@@ -132,7 +132,8 @@ static bool counts_for(mp_blocks *blocks, const mp_scope *scope, enum mp_measure
     case MP_MEASURE_LEAKED:
         return mp_block_leak_kind(blocks) <= MP_LEAK_UNKNOWN;
     case MP_MEASURE_PEAK:
-        return scope->pool_ids || !blocks->account->tracked;
+        /* The summary tier does not know of empty blocks at a peak. */
+        return (scope->pool_ids || !blocks->account->tracked) && mp_block_get(blocks, MP_ALLOCATION_SIZE) > 0;
     default:
         return true;
     }
@@ -204,7 +205,7 @@ static void add_reallocs_from_blocks(struct tally *tally, GError **error)
                 g_hash_table_insert(old_sizes, GSIZE_TO_POINTER(old.thread_id), GSIZE_TO_POINTER(old.size));
         }
         void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID)), *old_size;
-        if (g_hash_table_size(old_sizes) > 0 &&
+        if (g_hash_table_size(old_sizes) > 0 && mp_block_is_last_of_its_time(blocks) &&
             g_hash_table_steal_extended(old_sizes, thread, NULL, &old_size) && blocks->chosen &&
             (int64_t)GPOINTER_TO_SIZE(old_size) < size)
             add_block(tally, numbers, blocks, (struct mp_amount){(int64_t)GPOINTER_TO_SIZE(old_size), 1},
