@@ -120,12 +120,15 @@ def test_a_flipped_bit_in_an_index_changes_no_answer(capture: Capture, index: st
     page = (capture.value(f"SELECT rootpage FROM sqlite_schema WHERE name = '{index}'") - 1) * page_bytes
     content = capture.path.read_bytes()
     cell_count, first_cell = (int.from_bytes(content[page + at:page + at + 2], "big") for at in (3, 5))
+    least_cell = int.from_bytes(content[page + 8:page + 10], "big")
+    cell_count_bit, key_type_bit = (4, 0), (least_cell + 2, 3)
     offsets = [*range(8 + 2 * cell_count), *range(first_cell, page_bytes)]
     chance = random.Random(2)
     refusals = 0
-    for offset in [4, *chance.choices(offsets, k=30)]:
+    random_bits = [(chance.choice(offsets), chance.randrange(8)) for _ in range(25)]
+    for offset, bit in [cell_count_bit, key_type_bit, *random_bits]:
         flipped = bytearray(content)
-        flipped[page + offset] ^= 1 << chance.randrange(8)
+        flipped[page + offset] ^= 1 << bit
         capture.path.write_bytes(flipped)
         result = capture.memprof.command("query", capture.path, sql, status=None)
         assert (result.returncode, result.stdout) == (0, right) or result.returncode == 2, offset
@@ -260,7 +263,8 @@ def test_the_extension_in_another_client(capture: Capture) -> None:
 
 def test_the_extension_on_a_connection_that_may_only_query(capture: Capture) -> None:
     answer = run(["sqlite3", "-bail", capture.path, "PRAGMA query_only = ON",
-                  f".load {capture.memprof.extension}", "SELECT count(*) > 0 FROM zones", "PRAGMA query_only"])
+                  f".load {capture.memprof.extension}", "SELECT count(*) > 0 FROM zones",
+                  "PRAGMA query_only"])
     assert answer.stdout.split() == ["1", "1"]
 
 

@@ -331,3 +331,16 @@ def test_a_real_program_s_frees_and_tags(memprof: Memprof, build: Builder, block
         "SELECT site_id, bytes_at_peak FROM sites WHERE bytes_at_peak > 0 ORDER BY 1")
     memprof.command("expand", capture.path)
     assert capture.sqlite(frees) == capture.query(frees)
+
+
+def test_a_new_zone_for_every_event(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("zone_per_event.c")])
+    assert capture.tuples("""
+        SELECT pool, count(*), min(a.size = z.value % 251 + 1 AND a.free_ns BETWEEN z.start_ns AND z.end_ns)
+        FROM allocations a CROSS JOIN zones z ON z.id = a.free_zone_id
+        WHERE a.zone = 'allocate' AND a.free_zone = 'release' GROUP BY 1""") == [
+        ("heap", 75_000, 1), ("second", 75_000, 1)]
+    for pool in "heap", "first", "second":
+        assert capture.value(f"""
+            SELECT peak_bytes = (SELECT sum(size) FROM live_at(peak_ns) WHERE pool = p.pool)
+            FROM pools p WHERE pool = '{pool}'""") == 1

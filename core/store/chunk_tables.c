@@ -88,6 +88,9 @@ static bool next_entry(const struct mp_chunk_reader *reader, enum mp_chunk_table
 {
     if (!mp_statements_step(reader->statements, query))
         return false;
+    /* One bit can make a key of 0 into a NULL or an empty text, which sorts elsewhere but still reads as 0.
+     */
+    bool has_key = sqlite3_column_type(query, 1) == SQLITE_INTEGER;
     int count = definitions[table].range_count;
     *entry = (struct mp_chunk_entry){.rowid = sqlite3_column_int64(query, 0)};
     for (int i = 0; i < count; i++)
@@ -95,7 +98,7 @@ static bool next_entry(const struct mp_chunk_reader *reader, enum mp_chunk_table
     if (reader->is_format_2)
         return true;
     entry->checksum = checksum_of_ranges(table, &entry->ranges);
-    if (entry->checksum == sqlite3_column_int64(query, 1 + count))
+    if (has_key && entry->checksum == sqlite3_column_int64(query, 1 + count))
         return true;
     sqlite3_reset(query);
     return fail(reader, "the index of its events does not match its checksum");
@@ -119,7 +122,8 @@ GArray *mp_chunk_read_entries(const struct mp_chunk_reader *reader, enum mp_chun
 
 /*
  * There can be too many of these to check them all. A damaged key that misleads the search ends up just
- * outside what it finds, so the entry on each side is checked too.
+ * outside what it finds, so the entry on each side is checked too. The key is declared NOT NULL so that
+ * SQLite gives that entry even if it has become NULL.
  */
 void mp_chunk_read_change_entries(const struct mp_chunk_reader *reader, int64_t id_partition, GArray *entries)
 {

@@ -9,6 +9,11 @@
 
 #include "core/replay/replay.h"
 #include "core/store/event_log.h"
+#include "core/store/schema/capture.h"
+#include "core/store/schema/frames.h"
+#include "core/store/schema/heap.h"
+#include "core/store/schema/stacks.h"
+#include "core/store/schema/zones.h"
 #include "core/store/statements.h"
 
 enum { THREADS = 3, ACCOUNTS = 3000, POOLS = 3, ZONE_NODES = 6, STACK_NODES = 6 };
@@ -21,37 +26,11 @@ enum { MAX_DEPTH = 80, MOST_LIVE = 3000 };
  */
 enum { MAIN_PROCESS = 1, PARENT_PROCESS, CHILD_PROCESS };
 
-static const char *const tables[] = {
-    ("INSERT INTO processes (id, pid, leak_scan) VALUES (1, 100, 'done'), (2, 200, 'it was killed'),"
-     " (3, 300, 'done')"),
-    ("INSERT INTO threads (id, process_id, thread, name) VALUES (1, 1, 100, 'main'), (2, 1, 101, NULL),"
-     " (3, 2, 200, 'parent')"),
-    "INSERT INTO all_frames VALUES ('', 1, 0, 0, 16, 0, 0)",
-    "INSERT INTO pool_totals (id, pool) VALUES (1, 'heap'), (2, 'image'), (3, 'it''s')",
-    "INSERT INTO stack_rows VALUES (1, 'f', 'a.c', 1, 'f (a.c:1)', '[]'), (2, 'g', NULL, NULL, 'g', '[]')",
-    ("INSERT INTO locations (id, text, wrapper) VALUES (1, 'main', 0), (2, 'g', 0), (3, 'new', 1),"
-     " (4, 'f (a.c:1)', 0), (5, 'malloc', 1)"),
-    ("INSERT INTO code_addresses (id, first_location_id, last_location_id)"
-     " VALUES (1, 1, 1), (2, 2, 2), (3, 3, 4), (4, 5, 5)"),
-    ("INSERT INTO stack_nodes (id, parent_id, address_id)"
-     " VALUES (1, NULL, 1), (2, 1, 2), (3, 2, 3), (4, 3, 4), (5, 4, 2), (6, 0, 4)"),
-    "INSERT INTO free_stacks (callers_id, stack_id) VALUES (2, 2), (3, 1)",
-    "INSERT INTO site_totals (id, pool_id, stack_id, tracked) VALUES (1, 1, 1, 0), (2, 2, 2, 0), (3, 3, 1, "
-    "1)",
-    ("INSERT INTO zone_places (id, thread_id, name, path, color) VALUES (1, 1, 'a', 'a', NULL),"
-     " (2, 2, 'b', 'b', 255), (3, 3, 'c', 'c', NULL), (4, 1, 'd', 'a/d', 7), (5, 2, 'e', 'b/e', NULL),"
-     " (6, 3, 'f', 'c/f', NULL)"),
+static const struct mp_process_record processes[] = {
+    [MAIN_PROCESS] = {.id = MAIN_PROCESS, .pid = 100, .leak_scan = "done"},
+    [PARENT_PROCESS] = {.id = PARENT_PROCESS, .pid = 200, .leak_scan = "it was killed"},
+    [CHILD_PROCESS] = {.id = CHILD_PROCESS, .pid = 300, .leak_scan = "done"},
 };
-
-#define MADE_UP_ACCOUNT_FIELDS(X) \
-    X(INTEGER, id) X(INTEGER, site_id) X(NONZERO, place_id) X(NONZERO, callers_id)
-MP_DEFINE_TABLE_RECORD(made_up_account, "accounts", MADE_UP_ACCOUNT_FIELDS)
-
-#define MADE_UP_END_FIELDS(X) X(INTEGER, end_ns) X(INTEGER, id)
-MP_DEFINE_STATEMENT(made_up_end, "UPDATE processes SET end_ns = ? WHERE id = ?", MADE_UP_END_FIELDS)
-
-#define MADE_UP_DURATION_FIELDS(X) X(INTEGER, duration_ns)
-MP_DEFINE_STATEMENT(made_up_duration, "UPDATE capture_info SET duration_ns = ?", MADE_UP_DURATION_FIELDS)
 
 struct live_block {
     uint64_t id;
@@ -105,7 +84,7 @@ static void commit(struct history *history)
 {
     mp_event_log_flush(&history->log);
     put_zones(history);
-    MP_STORE(history->store, made_up_duration, history->now_ns);
+    MP_STORE(history->store, capture_progress, .duration_ns = history->now_ns);
     mp_store_commit(history->store);
 }
 
@@ -288,9 +267,16 @@ static void settle_blocks(struct history *history, GArray *blocks, uint32_t id, 
     }
 }
 
+static void end_process(struct history *history, uint32_t id)
+{
+    struct mp_process_record process = processes[id];
+    process.end_ns = (int64_t)tick(history);
+    mp_store_process(history->store, &process);
+}
+
 static void end_early(struct history *history, uint32_t id, uint32_t heir_id)
 {
-    MP_STORE(history->store, made_up_end, tick(history), id);
+    end_process(history, id);
     history->running_threads = THREADS - 1;
     g_autoptr(GArray) left = g_array_new(false, false, sizeof(struct live_block));
     settle_blocks(history, history->live, id, heir_id, left);
@@ -311,21 +297,59 @@ static void judge_leaks(struct history *history)
     }
 }
 
-static void describe_program(struct history *history)
+/* With wrappers at the start of a stack, in its middle, inlined and alone. */
+static void describe_stacks(struct mp_store *store)
 {
-    static struct mp_record_type statements[G_N_ELEMENTS(tables)];
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        statements[i].sql = tables[i];
-        mp_store_record(history->store, &statements[i], "");
+    static const struct mp_location_record locations[] = {
+        {.id = 1, .text = "main"},
+        {.id = 2, .text = "g"},
+        {.id = 3, .text = "new", .wrapper = 1},
+        {.id = 4, .text = "f (a.c:1)"},
+        {.id = 5, .text = "malloc", .wrapper = 1},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(locations); i++)
+        mp_store_location(store, &locations[i]);
+    static const int first_locations[] = {1, 2, 3, 5, 6};
+    for (int id = 1; id < (int)G_N_ELEMENTS(first_locations); id++)
+        MP_STORE(store, code_address, .id = id, .first_location_id = first_locations[id - 1],
+                 .last_location_id = first_locations[id] - 1);
+    static const struct mp_stack_node_record nodes[STACK_NODES] = {{1, -1, 1}, {2, 1, 2}, {3, 2, 3},
+                                                                   {4, 3, 4},  {5, 4, 2}, {6, 0, 4}};
+    for (int i = 0; i < STACK_NODES; i++)
+        mp_store_stack_node(store, &nodes[i]);
+    MP_STORE(store, stack, .id = 1, .function = "f", .file = "a.c", .line = 1, .text = "f (a.c:1)");
+    MP_STORE(store, stack, .id = 2, .function = "g", .text = "g");
+    MP_STORE(store, free_stack, .callers_id = 2, .stack_id = 2);
+    MP_STORE(store, free_stack, .callers_id = 3, .stack_id = 1);
+}
+
+static void describe_program(struct mp_store *store)
+{
+    for (int id = MAIN_PROCESS; id <= CHILD_PROCESS; id++)
+        mp_store_process(store, &processes[id]);
+    MP_STORE(store, thread, .id = 1, .process_id = MAIN_PROCESS, .thread = 100, .name = "main");
+    MP_STORE(store, thread, .id = 2, .process_id = MAIN_PROCESS, .thread = 101);
+    MP_STORE(store, thread, .id = 3, .process_id = PARENT_PROCESS, .thread = 200, .name = "parent");
+    MP_STORE(store, frame, .frame_set = "", .process_id = MAIN_PROCESS, .duration_ns = 16);
+
+    static const char *const paths[ZONE_NODES] = {"a", "b", "c", "a/d", "b/e", "c/f"};
+    for (int i = 0; i < ZONE_NODES; i++)
+        MP_STORE(store, zone_node, .id = i + 1, .thread_id = 1 + i % THREADS, .path = paths[i],
+                 .name = strchr(paths[i], '\0') - 1, .color = i % 2 ? 255 - i : 0);
+    static const char *const pools[POOLS] = {"heap", "image", "it's"};
+    for (int id = 1; id <= POOLS; id++) {
+        MP_STORE(store, pool, .id = id, .pool = pools[id - 1]);
+        MP_STORE(store, site, .id = id, .pool_id = id, .stack_id = 2 - id % 2, .tracked = id == POOLS);
     }
-    for (int64_t id = 1; id <= ACCOUNTS; id++)
-        MP_STORE(history->store, made_up_account, id, 1 + id % POOLS, id % (ZONE_NODES + 1),
-                 id / 2 % (STACK_NODES + 1));
+    for (int id = 1; id <= ACCOUNTS; id++)
+        MP_STORE(store, account, .id = id, .site_id = 1 + id % POOLS, .place_id = id % (ZONE_NODES + 1),
+                 .callers_id = id / 2 % (STACK_NODES + 1));
 }
 
 static void make_history(struct history *history, uint64_t steps)
 {
-    describe_program(history);
+    describe_stacks(history->store);
+    describe_program(history->store);
     uint64_t next_commit = 1;
     for (uint64_t step = 0; step < steps; step++) {
         take_step(history);
@@ -340,7 +364,7 @@ static void make_history(struct history *history, uint64_t steps)
     }
     while (history->depth > 0)
         end_zone(history, MP_ZONE_OPEN);
-    MP_STORE(history->store, made_up_end, tick(history), MAIN_PROCESS);
+    end_process(history, MAIN_PROCESS);
     judge_leaks(history);
     commit(history);
 }

@@ -22,7 +22,7 @@ CREATE INDEX allocation_ranges ON allocation_chunks (first_id, last_id, count, s
   checksum);
 
 CREATE TABLE change_chunks ( -- Packed moves, handovers, leak verdicts and frees of survivors.
-  id_partition INTEGER,     -- allocation id / 65536
+  id_partition INTEGER NOT NULL, -- allocation id / 65536
   kind INTEGER,             -- 0 free, 1 move, 2 verdict, 3 handover
   first_ns INTEGER,
   last_ns INTEGER,
