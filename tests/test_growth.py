@@ -18,8 +18,6 @@ def test_only_leaks_grow(memprof: Memprof, build: Builder) -> None:
     assert [row["function"] for row in capture.sqlite("SELECT function FROM growth")] == [
         row["function"] for row in rows]
     assert memprof.rows("growth", capture.path, "--function", "slow_leak") == [rows[1]]
-    assert "only --pool and --function" in memprof.command("growth", capture.path, "--from", "1ms",
-                                                           status=2).stderr
 
 
 @pytest.mark.parametrize("shape, is_growth", [

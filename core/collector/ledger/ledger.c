@@ -46,7 +46,8 @@ struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup)
                                      .problems = setup->problems,
                                      .heap = heap,
                                      .zones = mp_zones_new(store, names, setup->problems),
-                                     .mapping_sites = mp_mapping_sites_new(store, setup->stacks),
+                                     .mapping_sites =
+                                         mp_mapping_sites_new(store, setup->stacks, heap->levels->growth),
                                      .forks = mp_forks_new(),
                                      .scanner = mp_scanner_new(store)};
     struct mp_ledger ledger = {.parts = parts,
@@ -318,11 +319,11 @@ void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
 {
     const struct mp_process_parts *parts = &ledger->parts;
     const struct pauses *pauses = &ledger->pauses;
+    mp_mapping_sites_write(parts->mapping_sites);
     mp_levels_write(parts->heap->levels, parts->store, time_ns, thorough);
     mp_zones_write(parts->zones);
     mp_processes_write(ledger->processes, time_ns);
     mp_heap_write(parts->heap, ledger->stacks);
-    mp_mapping_sites_write(parts->mapping_sites, time_ns);
     mp_scanner_write(parts->scanner);
     mp_problems_write(parts->problems, parts->store, ledger->stacks);
     MP_STORE(parts->store, capture_progress, .updated_unix = (double)g_get_real_time() / 1e6,

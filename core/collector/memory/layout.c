@@ -3,12 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-enum {
-    MAX_PROGRAM_HEADERS = 64,
-    MAPPINGS_BEFORE_CODE = 3,
-    MAX_GUARD_BYTES = 1 << 20,
-    GLIBC_ARENA_BYTES = 64 << 20
-};
+enum { MAX_PROGRAM_HEADERS = 64, MAPPINGS_BEFORE_CODE = 3 };
 
 static const struct mp_mapping *mapping_at(const mp_layout *layout, guint index)
 {
@@ -105,26 +100,12 @@ static void guess_segment(mp_layout *layout, guint index)
     g_array_append_val(layout->segments, segment);
 }
 
-static bool is_stack(const mp_layout *layout, guint index)
-{
-    const struct mp_mapping *mapping = mapping_at(layout, index);
-    if (strcmp(mapping->path, "[stack]") == 0)
-        return true;
-    if (index == 0 || !mapping->writable || !mp_mapping_is_anonymous(mapping) ||
-        mapping->start % GLIBC_ARENA_BYTES == 0)
-        return false;
-    const struct mp_mapping *guard = mapping_at(layout, index - 1);
-    return mp_mapping_is_anonymous(guard) && !guard->readable && guard->end == mapping->start &&
-           guard->end - guard->start <= MAX_GUARD_BYTES;
-}
-
 mp_layout *mp_layout_read(pid_t pid)
 {
     mp_layout *layout = g_new(mp_layout, 1);
     mp_remote_open(&layout->remote, pid);
     layout->maps = mp_maps_read(pid);
     layout->segments = g_array_new(false, false, sizeof(struct mp_data_segment));
-    layout->stacks = g_array_new(false, false, sizeof(struct mp_span));
     uint64_t module_end = 0;
     for (guint i = 0; i < layout->maps->len; i++) {
         const struct mp_mapping *mapping = mapping_at(layout, i);
@@ -132,8 +113,6 @@ mp_layout *mp_layout_read(pid_t pid)
             module_end = add_segments(layout, mapping);
         if (mapping->start >= module_end)
             guess_segment(layout, i);
-        if (is_stack(layout, i))
-            g_array_append_vals(layout->stacks, &(struct mp_span){mapping->start, mapping->end}, 1);
     }
     return layout;
 }
@@ -143,7 +122,6 @@ void mp_layout_free(mp_layout *layout)
     mp_remote_close(&layout->remote);
     g_array_unref(layout->maps);
     g_array_unref(layout->segments);
-    g_array_unref(layout->stacks);
     g_free(layout);
 }
 

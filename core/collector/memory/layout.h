@@ -1,4 +1,4 @@
-/* Where a process keeps its globals and stacks at this moment. */
+/* Where a process keeps its mappings and globals at this moment. */
 #ifndef MP_COLLECTOR_LAYOUT_H
 #define MP_COLLECTOR_LAYOUT_H
 
@@ -16,7 +16,6 @@ typedef struct mp_layout {
     struct mp_remote remote;
     GArray *maps;     /* empty if the process is gone or may not be looked at */
     GArray *segments; /* of struct mp_data_segment */
-    GArray *stacks;   /* of struct mp_span: the first thread's, and whatever looks like another's */
 } mp_layout;
 
 mp_layout *mp_layout_read(pid_t pid);

@@ -1,38 +1,51 @@
 #include "core/collector/memory/mapping_sites.h"
 
 #include "core/base/amount.h"
-#include "core/store/schema/memory.h"
 
-struct mp_mapping_site {
-    struct mp_mapping_record row;
-    uint64_t key, measurement;
-    bool changed;
+/* The history has one row for each account and step of time. Steps lengthen as the run does. */
+enum { FIRST_STEP_BITS = 20, STEPS_A_DOUBLING_BITS = 9 };
+
+/* What one site has mapped of one kind, in all running processes. */
+struct mapped_level {
+    int64_t bytes;
+    struct mp_level_history *history;
 };
 
-struct change {
+/* The same in one process. */
+struct mp_mapping_site {
+    struct mapped_level *level;
+    int64_t live_bytes, peak_bytes, resident_bytes, peak_resident_bytes;
+    uint64_t key, measurement;
+};
+
+struct mapping_change {
+    enum { MAPPED, MEASURED, ENDED } what;
     struct mp_mapping_account *account;
     int64_t bytes;
-    uint64_t time_ns;
-    uint64_t measurement; /* if it is not 0, `bytes` are resident ones */
+    uint64_t when; /* the time, or the number of a measurement */
 };
 
 struct mp_mapping_sites {
     struct mp_store *store;
     struct mp_site_stacks *stacks;
-    GHashTable *by_key;
+    struct mp_growth *growth;
+    GHashTable *by_key, *levels;
     GArray *changes;
-    GPtrArray *changed, *retired;
-    uint32_t site_count;
+    GPtrArray *unwritten, *retired;
+    uint32_t account_count;
     uint64_t measurement_count;
 };
 
-struct mp_mapping_sites *mp_mapping_sites_new(struct mp_store *store, struct mp_site_stacks *stacks)
+struct mp_mapping_sites *mp_mapping_sites_new(struct mp_store *store, struct mp_site_stacks *stacks,
+                                              struct mp_growth *growth)
 {
     struct mp_mapping_sites sites = {.store = store,
                                      .stacks = stacks,
+                                     .growth = growth,
                                      .by_key = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                     .changes = g_array_new(false, false, sizeof(struct change)),
-                                     .changed = g_ptr_array_new(),
+                                     .levels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                     .changes = g_array_new(false, false, sizeof(struct mapping_change)),
+                                     .unwritten = g_ptr_array_new(),
                                      .retired =
                                          g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
     return g_memdup2(&sites, sizeof sites);
@@ -41,73 +54,144 @@ struct mp_mapping_sites *mp_mapping_sites_new(struct mp_store *store, struct mp_
 void mp_mapping_sites_change(struct mp_mapping_sites *sites, struct mp_mapping_account *account,
                              int64_t bytes, uint64_t time_ns)
 {
-    struct change change = {account, bytes, time_ns, 0};
+    struct mapping_change change = {MAPPED, account, bytes, time_ns};
     g_array_append_val(sites->changes, change);
+    mp_growth_note_mapping(sites->growth, time_ns);
+}
+
+static void change_all(struct mp_mapping_sites *sites, GHashTable *accounts, struct mapping_change change)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, accounts);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&change.account)) {
+        change.bytes = (int64_t)change.account->resident_bytes;
+        change.account->resident_bytes = 0;
+        g_array_append_val(sites->changes, change);
+    }
 }
 
 void mp_mapping_sites_measure(struct mp_mapping_sites *sites, GHashTable *accounts)
 {
-    sites->measurement_count++;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, accounts);
-    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
-        struct mp_mapping_account *account = value;
-        struct change change = {account, (int64_t)account->resident_bytes, 0, sites->measurement_count};
-        g_array_append_val(sites->changes, change);
-        account->resident_bytes = 0;
-    }
+    change_all(sites, accounts,
+               (struct mapping_change){.what = MEASURED, .when = ++sites->measurement_count});
 }
 
-void mp_mapping_sites_retire(struct mp_mapping_sites *sites, GHashTable *accounts)
+void mp_mapping_sites_retire(struct mp_mapping_sites *sites, GHashTable *accounts, uint64_t time_ns)
 {
+    change_all(sites, accounts, (struct mapping_change){.what = ENDED, .when = time_ns});
     g_ptr_array_add(sites->retired, accounts);
 }
 
-static struct mp_mapping_site *find_site(struct mp_mapping_sites *sites,
-                                         const struct mp_mapping_account *account)
+static struct mapped_level *find_level(struct mp_mapping_sites *sites, uint32_t key, uint32_t account_id)
+{
+    struct mapped_level *level = g_hash_table_lookup(sites->levels, GUINT_TO_POINTER(key));
+    if (!level) {
+        level = g_new(struct mapped_level, 1);
+        *level = (struct mapped_level){.history = mp_growth_add_mapping(sites->growth, account_id)};
+        g_hash_table_insert(sites->levels, GUINT_TO_POINTER(key), level);
+    }
+    return level;
+}
+
+static void join_site(struct mp_mapping_sites *sites, struct mp_mapping_account *account)
 {
     static const char *const kind_names[] = {"anonymous", "shared", "file", "brk"};
     struct mp_site_stack stack = {0};
     mp_site_stacks_find(sites->stacks, account->stack, &stack);
-    uint64_t key = (uint64_t)account->process_id << 32 | stack.id << 2 | account->kind;
-    struct mp_mapping_site *site = g_hash_table_lookup(sites->by_key, GSIZE_TO_POINTER(key));
-    if (!site) {
-        site = g_new(struct mp_mapping_site, 1);
-        *site = (struct mp_mapping_site){.row = {.id = ++sites->site_count,
-                                                 .process_id = account->process_id,
-                                                 .stack_id = stack.id,
-                                                 .callers_id = account->stack,
-                                                 .kind = kind_names[account->kind],
-                                                 .resident_bytes = -1,
-                                                 .peak_resident_bytes = -1},
-                                         .key = key};
-        g_hash_table_insert(sites->by_key, GSIZE_TO_POINTER(key), site);
+    account->row = (struct mp_mapping_record){.id = ++sites->account_count,
+                                              .process_id = account->process_id,
+                                              .stack_id = stack.id,
+                                              .callers_id = account->stack,
+                                              .kind = kind_names[account->kind],
+                                              .resident_bytes = -1,
+                                              .peak_resident_bytes = -1};
+    uint32_t stack_and_kind = stack.id * G_N_ELEMENTS(kind_names) + account->kind;
+    uint64_t key = (uint64_t)account->process_id << 32 | stack_and_kind;
+    account->site = g_hash_table_lookup(sites->by_key, GSIZE_TO_POINTER(key));
+    if (!account->site) {
+        struct mp_mapping_site site = {.level = find_level(sites, stack_and_kind, sites->account_count),
+                                       .key = key};
+        account->site = g_memdup2(&site, sizeof site);
+        g_hash_table_insert(sites->by_key, GSIZE_TO_POINTER(key), account->site);
     }
-    return site;
 }
 
-static void apply(struct mp_mapping_sites *sites, const struct change *change)
+static uint64_t start_of_step(uint64_t time_ns)
 {
-    if (!change->account->site)
-        change->account->site = find_site(sites, change->account);
-    struct mp_mapping_site *site = change->account->site;
-    struct mp_mapping_record *row = &site->row;
-    if (!change->measurement) {
-        mp_add(&row->total_count, change->bytes > 0);
-        mp_add(&row->total_bytes, MAX(change->bytes, 0));
-        mp_add(&row->live_bytes, change->bytes);
-        row->peak_bytes = MAX(row->peak_bytes, row->live_bytes);
-    } else if (row->live_bytes || change->bytes) {
-        row->resident_bytes =
-            (site->measurement == change->measurement ? row->resident_bytes : 0) + change->bytes;
-        row->peak_resident_bytes = MAX(row->peak_resident_bytes, row->resident_bytes);
-        site->measurement = change->measurement;
-    } else {
-        return;
+    unsigned bits = MAX(g_bit_storage(time_ns >> STEPS_A_DOUBLING_BITS) - 1, FIRST_STEP_BITS);
+    return time_ns >> bits << bits;
+}
+
+static void shift_level(struct mp_mapping_sites *sites, struct mapped_level *level, int64_t bytes,
+                        uint64_t time_ns)
+{
+    mp_add(&level->bytes, bytes);
+    mp_growth_set_level(sites->growth, level->history, time_ns, (uint64_t)level->bytes);
+}
+
+static void write_level(struct mp_store *store, struct mp_mapping_account *account)
+{
+    if (account->is_level_unwritten)
+        MP_STORE(store, mapping_level, .mapping_id = account->row.id, .time_ns = account->level_ns,
+                 .live_bytes = account->row.live_bytes);
+    account->is_level_unwritten = false;
+}
+
+/* Raises a site's peak to `bytes`, and credits the account with the rise. */
+static void raise_peak(int64_t *peak_bytes, int64_t bytes, int64_t *credited_bytes)
+{
+    if (bytes > *peak_bytes) {
+        mp_add(credited_bytes, bytes - *peak_bytes);
+        *peak_bytes = bytes;
     }
-    if (!site->changed)
-        g_ptr_array_add(sites->changed, site);
-    site->changed = true;
+}
+
+static void apply_mapped(struct mp_mapping_sites *sites, const struct mapping_change *change)
+{
+    struct mp_mapping_account *account = change->account;
+    struct mp_mapping_record *row = &account->row;
+    struct mp_mapping_site *site = account->site;
+    if (start_of_step(change->when) != account->level_ns)
+        write_level(sites->store, account);
+    account->level_ns = start_of_step(change->when);
+    account->is_level_unwritten = true;
+
+    mp_add(&row->total_count, change->bytes > 0);
+    mp_add(&row->total_bytes, MAX(change->bytes, 0));
+    mp_add(&row->live_bytes, change->bytes);
+    row->peak_bytes = MAX(row->peak_bytes, row->live_bytes);
+    mp_add(&site->live_bytes, change->bytes);
+    raise_peak(&site->peak_bytes, site->live_bytes, &row->site_peak_bytes);
+    shift_level(sites, site->level, change->bytes, account->level_ns);
+}
+
+static void apply_measured(const struct mapping_change *change)
+{
+    struct mp_mapping_record *row = &change->account->row;
+    struct mp_mapping_site *site = change->account->site;
+    row->resident_bytes = change->bytes;
+    row->peak_resident_bytes = MAX(row->peak_resident_bytes, row->resident_bytes);
+    site->resident_bytes = (site->measurement == change->when ? site->resident_bytes : 0) + change->bytes;
+    site->measurement = change->when;
+    raise_peak(&site->peak_resident_bytes, site->resident_bytes, &row->site_peak_resident_bytes);
+}
+
+static void apply(struct mp_mapping_sites *sites, const struct mapping_change *change)
+{
+    struct mp_mapping_account *account = change->account;
+    if (!account->site)
+        join_site(sites, account);
+    if (change->what == ENDED && account->row.live_bytes)
+        shift_level(sites, account->site->level, -account->row.live_bytes, change->when);
+    if (change->what == MAPPED)
+        apply_mapped(sites, change);
+    else if (change->what == MEASURED && (account->row.live_bytes || change->bytes))
+        apply_measured(change);
+    else
+        return;
+    if (!account->is_unwritten)
+        g_ptr_array_add(sites->unwritten, account);
+    account->is_unwritten = true;
 }
 
 static void free_sites(struct mp_mapping_sites *sites, GHashTable *accounts)
@@ -121,20 +205,21 @@ static void free_sites(struct mp_mapping_sites *sites, GHashTable *accounts)
         g_hash_table_remove(sites->by_key, GSIZE_TO_POINTER(g_array_index(keys, uint64_t, i)));
 }
 
-void mp_mapping_sites_write(struct mp_mapping_sites *sites, uint64_t time_ns G_GNUC_UNUSED)
+void mp_mapping_sites_write(struct mp_mapping_sites *sites)
 {
     for (guint i = 0; i < sites->changes->len; i++)
-        apply(sites, &g_array_index(sites->changes, struct change, i));
+        apply(sites, &g_array_index(sites->changes, struct mapping_change, i));
     g_array_set_size(sites->changes, 0);
-    for (guint i = 0; i < sites->changed->len; i++) {
-        struct mp_mapping_site *site = sites->changed->pdata[i];
-        struct mp_mapping_record row = site->row;
+    for (guint i = 0; i < sites->unwritten->len; i++) {
+        struct mp_mapping_account *account = sites->unwritten->pdata[i];
+        struct mp_mapping_record row = account->row;
         if (!row.live_bytes)
             row.resident_bytes = 0;
         mp_store_mapping(sites->store, &row);
-        site->changed = false;
+        write_level(sites->store, account);
+        account->is_unwritten = false;
     }
-    g_ptr_array_set_size(sites->changed, 0);
+    g_ptr_array_set_size(sites->unwritten, 0);
     for (guint i = 0; i < sites->retired->len; i++)
         free_sites(sites, sites->retired->pdata[i]);
     g_ptr_array_set_size(sites->retired, 0);

@@ -20,9 +20,9 @@ struct mp_mappings *mp_mappings_new(struct mp_mapping_sites *sites, uint32_t pro
     return g_memdup2(&mappings, sizeof mappings);
 }
 
-void mp_mappings_end(struct mp_mappings *mappings, uint64_t time_ns G_GNUC_UNUSED)
+void mp_mappings_end(struct mp_mappings *mappings, uint64_t time_ns)
 {
-    mp_mapping_sites_retire(mappings->sites, mappings->accounts);
+    mp_mapping_sites_retire(mappings->sites, mappings->accounts, time_ns);
     g_tree_unref(mappings->pieces);
     g_free(mappings);
 }

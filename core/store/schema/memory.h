@@ -15,8 +15,16 @@
     X(INTEGER, peak_bytes) \
     X(OPTIONAL, peak_resident_bytes) \
     X(INTEGER, total_bytes) \
-    X(INTEGER, total_count)
+    X(INTEGER, total_count) \
+    X(INTEGER, site_peak_bytes) \
+    X(INTEGER, site_peak_resident_bytes)
 MP_DEFINE_TABLE_RECORD(mapping, "mapping_totals", MP_MAPPING_FIELDS)
+
+#define MP_MAPPING_LEVEL_FIELDS(X) \
+    X(INTEGER, mapping_id) \
+    X(INTEGER, time_ns) \
+    X(INTEGER, live_bytes)
+MP_DEFINE_TABLE_RECORD(mapping_level, "mapping_history", MP_MAPPING_LEVEL_FIELDS)
 
 #define MP_RSS_FIELDS(X) \
     X(INTEGER, process_id) \

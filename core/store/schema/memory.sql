@@ -1,4 +1,4 @@
-CREATE TABLE mapping_totals ( -- Read it through the view `mappings`.
+CREATE TABLE mapping_totals ( -- By process, whole stack and kind. Read it through the view `mappings`.
   id INTEGER PRIMARY KEY,
   process_id INTEGER,
   stack_id INTEGER,
@@ -9,8 +9,18 @@ CREATE TABLE mapping_totals ( -- Read it through the view `mappings`.
   peak_resident_bytes INTEGER,
   total_bytes INTEGER,
   total_count INTEGER,
-  callers_id INTEGER        -- the first whole stack that led there
+  callers_id INTEGER,       -- stack_nodes.id
+  -- By how much this row's mappings raised the peaks of their site. Unlike peaks, these add up.
+  site_peak_bytes INTEGER,
+  site_peak_resident_bytes INTEGER
 );
+
+CREATE TABLE mapping_history ( -- What a row of mapping_totals had mapped, in each step of time in which it changed.
+  mapping_id INTEGER,
+  time_ns INTEGER,          -- the start of the step, which lasts 1 ms or up to a 512th of the run so far
+  live_bytes INTEGER,       -- at its end
+  PRIMARY KEY (mapping_id, time_ns)
+) WITHOUT ROWID;
 
 CREATE TABLE rss_points (   -- Read it through the view `rss`.
   process_id INTEGER,
@@ -38,11 +48,14 @@ CREATE TABLE rss_points (   -- Read it through the view `rss`.
 CREATE VIEW mappings AS SELECT -- What the program itself mapped, by process, call stack and kind.
   p.pid,
   m.kind,                   -- anonymous, shared, file or brk
-  m.live_bytes,             -- never unmapped
-  m.resident_bytes,         -- at its process's latest row in `rss`; NULL if not measured
-  m.peak_bytes, m.peak_resident_bytes, m.total_bytes, m.total_count,
+  sum(m.live_bytes) AS live_bytes, -- never unmapped
+  sum(m.resident_bytes) AS resident_bytes, -- at its process's latest row in `rss`; NULL if not measured
+  sum(m.site_peak_bytes) AS peak_bytes,
+  CASE WHEN count(m.peak_resident_bytes) THEN sum(m.site_peak_resident_bytes) END AS peak_resident_bytes,
+  sum(m.total_bytes) AS total_bytes, sum(m.total_count) AS total_count,
   m.stack_id, k.function, k.file, k.line, k.callstack, m.process_id
-FROM mapping_totals m JOIN processes p ON p.id = m.process_id JOIN stacks k ON k.id = m.stack_id;
+FROM mapping_totals m JOIN processes p ON p.id = m.process_id JOIN stacks k ON k.id = m.stack_id
+GROUP BY m.process_id, m.stack_id, m.kind;
 
 CREATE VIEW rss AS SELECT -- Each process's resident memory over time, in at most 512 rows.
   r.time_ns, p.pid,

@@ -1,48 +1,98 @@
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/growing.h"
+#include "query/cli/resident_section.h"
 #include "query/cli/site_list.h"
 
-static void print_sites(const struct mp_invocation *call, const char *chosen, GError **error)
+static bool has_mappings(const GArray *sites)
 {
-    static const char *const columns[] = {"growth_per_s_bytes", "trend",      "grown_bytes", "since_ns",
-                                          "live_bytes",         "live_count", NULL};
-    enum { COLUMN_COUNT = G_N_ELEMENTS(columns) - 1 };
-    g_autoptr(mp_statement) site = mp_sql_prepare(
-        call->db, error,
-        "SELECT growth_per_s_bytes, trend, grown_bytes, since_ns, live_bytes, live_count, pool_id,"
-        " stack_id FROM growth WHERE 1%s ORDER BY trend = 'recent', 1 DESC, site_id LIMIT %lld",
-        chosen, (long long)call->limit);
-    g_autoptr(mp_site_list) list = mp_site_list_begin(call, columns, error);
-    while (mp_sql_next(site, error)) {
-        for (int column = 0; column < COLUMN_COUNT; column++)
-            mp_rows_column(list->rows, site, column);
-        mp_site_list_add(list, sqlite3_column_int64(site, COLUMN_COUNT),
-                         sqlite3_column_int64(site, COLUMN_COUNT + 1));
+    for (guint i = 0; i < sites->len; i++)
+        if (g_array_index(sites, struct mp_growing_site, i).pool_id == 0)
+            return true;
+    return false;
+}
+
+static void print_sites(const struct mp_invocation *call, const GArray *sites, GError **error)
+{
+    bool shows_kind = call->format != MP_FORMAT_TABLE || has_mappings(sites);
+    g_autoptr(GArray) totals = mp_growing_callers(call->scope, sites, call->limit, error);
+    g_autoptr(mp_site_callers) callers = mp_site_callers_new(totals);
+    g_autoptr(mp_site_list) list =
+        mp_site_list_begin_with_callers(call,
+                                        MP_COLUMNS("growth_per_s_bytes", "trend", "grown_bytes", "since_ns",
+                                                   "live_bytes", "live_count", shows_kind ? "kind" : NULL),
+                                        error);
+    for (guint i = 0; i < MIN(sites->len, call->limit); i++) {
+        const struct mp_growing_site *site = &g_array_index(sites, struct mp_growing_site, i);
+        mp_rows_integer(list->rows, site->trend.bytes_per_s);
+        mp_rows_text(list->rows, site->trend.name);
+        mp_rows_integer(list->rows, site->trend.grown_bytes);
+        mp_rows_integer(list->rows, site->trend.since_ns);
+        mp_rows_integer(list->rows, site->live.bytes);
+        if (site->pool_id)
+            mp_rows_integer(list->rows, site->live.count);
+        else
+            mp_rows_null(list->rows);
+        g_autofree char *kind = g_strconcat(
+            site->kind, call->format == MP_FORMAT_TABLE && !site->pool_id ? " mapping" : "", NULL);
+        if (shows_kind)
+            mp_rows_text(list->rows, kind);
+        mp_site_list_add_via(list, site->pool_id, site->stack_id, callers);
     }
+}
+
+/* True if there was something to say. */
+static bool say_resident_growth(const struct mp_invocation *call, const GArray *sites, GError **error)
+{
+    if (!mp_resident_allows(&call->criteria, NULL))
+        return false;
+    g_autoptr(GArray) processes = mp_resident_read(call->scope, error);
+    struct mp_resident_growth growth = mp_resident_growth_beyond(processes, sites);
+    if (!growth.process)
+        return false;
+    g_autofree char *whose =
+        processes->len > 1 ? g_strdup_printf(" of pid %" G_GINT64_FORMAT, growth.process->pid) : g_strdup("");
+    g_autofree char *text = g_strdup_printf(
+        "RSS%s kept growing %s, by %s a second (%s since %s), mostly in %s (memprof rss)", whose,
+        sites->len ? "far more than any site" : "although no site did",
+        mp_bytes(growth.trend.bytes_per_s).text, mp_bytes(growth.trend.grown_bytes).text,
+        mp_duration(growth.trend.since_ns).text,
+        growth.part == MP_RESIDENT_HEAP ? "live blocks" : mp_resident_part_names[growth.part].name);
+    if (call->format == MP_FORMAT_TABLE)
+        mp_say(MP_STYLE_BAD, "%s", text);
+    else
+        mp_notice("%s", text);
+    return true;
+}
+
+static void say_heading(const mp_scope *scope, const GArray *sites, bool is_calm, GError **error)
+{
+    int64_t duration_ns = mp_capture_facts_read(scope->db, error).duration_ns, rate = 0;
+    struct mp_quantity length =
+        mp_duration(MAX(MIN(duration_ns, scope->to_ns), scope->from_ns) - scope->from_ns);
+    for (guint i = 0; i < sites->len; i++)
+        mp_add(&rate, g_array_index(sites, struct mp_growing_site, i).trend.bytes_per_s);
+    if (sites->len > 0)
+        mp_say(MP_STYLE_HEADING, "%s site%s kept growing in %s, by %s a second", mp_count(sites->len).text,
+               mp_plural(sites->len), length.text, mp_bytes(rate).text);
+    else if (is_calm)
+        mp_say(MP_STYLE_GOOD, "No site has kept growing in %s", length.text);
+    else
+        mp_say(MP_STYLE_PLAIN, "The sites that were seen show no trend in %s", length.text);
 }
 
 static enum mp_status run_growth(const struct mp_invocation *call, GError **error)
 {
-    if (!mp_scope_fits_sites(call->scope)) {
-        mp_fail(error, "growth is kept for whole sites over the whole run: only --pool and --function apply");
-        return MP_STATUS_ERROR;
-    }
-    g_autoptr(GString) chosen = g_string_new(NULL);
-    g_autofree char *sites = mp_scope_summary(call->scope, MP_BY_SITE);
-    mp_sql_append(chosen, " AND site_id IN (SELECT site_id %s)", sites);
-    int64_t count = mp_sql_integer(call->db, error, "SELECT count(*) FROM growth WHERE 1%s", chosen->str);
-    int64_t rate = mp_sql_integer(call->db, error, "SELECT total(growth_per_s_bytes) FROM growth WHERE 1%s",
-                                  chosen->str);
-    int64_t duration_ns = mp_sql_integer(call->db, error, "SELECT duration_ns FROM capture");
+    g_autoptr(GArray) sites = mp_growing_sites(call->scope, error);
     if (*error)
         return MP_STATUS_ERROR;
-    if (call->format == MP_FORMAT_TABLE && count == 0) {
-        mp_say(MP_STYLE_GOOD, "No site has kept growing in %s", mp_duration(duration_ns).text);
-        return MP_STATUS_OK;
-    }
+    bool is_calm = !say_resident_growth(call, sites, error);
+    is_calm &= !mp_say_blind_spot(call, error);
     if (call->format == MP_FORMAT_TABLE)
-        mp_say(MP_STYLE_HEADING, "%s site%s kept growing in %s, by %s a second", mp_count(count).text,
-               mp_plural(count), mp_duration(duration_ns).text, mp_bytes(rate).text);
-    print_sites(call, chosen->str, error);
-    mp_say_omitted(call, count, "site");
+        say_heading(call->scope, sites, is_calm, error);
+    if (call->format != MP_FORMAT_TABLE || sites->len > 0)
+        print_sites(call, sites, error);
+    mp_say_omitted(call, sites->len, "site");
+    mp_notice_undecided(call->scope, MP_MEASURE_UNFREED, error);
     return MP_STATUS_OK;
 }
 
@@ -50,9 +100,11 @@ const struct mp_command mp_command_growth = {
     .name = "growth",
     .operands = "FILE",
     .summary = "Rank the sites that keep growing, also while the program runs",
-    .description = "A warm-up, a step or a saw-tooth is not growth. Rates leave out idle time.",
-    .example = "memprof growth server.db\nmemprof growth server.db --pool cache --format json",
-    .traits = MP_ANALYSIS | MP_PRINTS_STACKS,
+    .description =
+        "It covers the heap and the program's own mappings. A warm-up, a step or a saw-tooth is not\n"
+        "growth. Rates leave out idle time.",
+    .example = "memprof growth server.db\nmemprof growth server.db --process worker --from loaded",
+    .traits = MP_ANALYSIS | MP_PRINTS_STACKS | MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_growth,
