@@ -374,7 +374,7 @@ def test_choosing_several_pools(browser: Browser, memprof: Memprof, game: Captur
         browser.find(".flame .buttons", "1.25 KiB")
 
 
-def test_tracked_blocks_in_a_report(browser: Browser, memprof: Memprof, game: Capture, tmp_path: Path) -> None:
+def test_untracked_in_a_report(browser: Browser, memprof: Memprof, game: Capture, tmp_path: Path) -> None:
     report = tmp_path / "report.html"
     memprof.command("export", game.path, "--format", "html", "-o", report)
     browser.open(report.as_uri())

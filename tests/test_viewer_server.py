@@ -20,7 +20,8 @@ from support.viewer import Viewer, viewing
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 QUESTIONS = ("status overview processes tracks zones gpu_zones frames frame_bars messages plots memory "
              "exact_memory rss zone gpu_zone find_zone zone_matches zone_tree whole_stack site_stack flame "
-             "flame_matches functions calls range allocations address_map annotation listing schema sql").split()
+             "flame_matches functions calls range allocations address_map annotation listing "
+             "schema sql").split()
 
 
 @pytest.fixture(scope="module")

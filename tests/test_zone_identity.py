@@ -55,11 +55,10 @@ def test_the_views(capture: Capture) -> None:
 
 
 def test_format_2(memprof: Memprof) -> None:
-    fixtures = (gzip.decompress(path.read_bytes()) for path in (ROOT / "tests/store/fixtures").glob("*.db.gz"))
+    questions = [f"SELECT calls, total_ns FROM {view} ORDER BY 2" for view in ("zone_stats", "zone_totals")]
     old, most_rows = memprof.new_capture(), 0
-    for content in fixtures:
-        old.path.write_bytes(content)
-        questions = [f"SELECT calls, total_ns FROM {view} ORDER BY 2" for view in ("zone_stats", "zone_totals")]
+    for fixture in (ROOT / "tests" / "store" / "fixtures").glob("format-2-*.db.gz"):
+        old.path.write_bytes(gzip.decompress(fixture.read_bytes()))
         expected = [old.tuples(sql) for sql in questions]
         with closing(sqlite3.connect(old.path)) as db, db:
             db.execute("UPDATE zone_places SET function = name, name = 'same', recursive = depth > 0")
