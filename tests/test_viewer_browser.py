@@ -98,7 +98,8 @@ def test_the_source_shows_the_counters_ratios(browser: Browser, memprof: Memprof
     capture = memprof.record([build("viewer_scene.c", "-pthread")])
     with closing(sqlite3.connect(capture.path)) as db, db:
         db.execute("UPDATE capture_info SET cpu_hz = 1000")
-        db.execute("INSERT INTO cpu_totals SELECT id, 1, 1000, 2500, 0, 0, 0, 0 FROM stacks")
+        db.execute("INSERT INTO cpu_totals (stack_id, samples, cycles, instructions) "
+                   "SELECT id, 1, 1000, 2500 FROM stacks")
     with viewing(memprof, capture.path) as viewer:
         browser.open(f"{viewer.url}#source?function=lose_block")
         assert "IPC 2.50" in browser.find(".heading").text

@@ -79,7 +79,17 @@ def test_a_tracked_block_inside_a_lost_one(memprof: Memprof, build: Builder) -> 
         assert [leaks["kinds"][kind]["bytes"] for kind in ("lost", "contained")] == [4096, 1000]
         assert [(site["kind"], site["tracked"]) for site in leaks["sites"][:2]] == [("lost", False),
                                                                                     ("contained", True)]
+        assert functions(leaks["sites"][0]["stack"])[-2:] == ["lose_arena", "main"]
         assert served.ask("flame", metric="leaked")["nodes"][0][2] == 4096
+
+
+def test_the_programs_own_suppressions(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([build("arena_game.c", "-DSUPPRESSED", "-rdynamic"), "lost_arena"])
+    assert "0 B lost" in capture.result.stderr and "suppressed by the program" in capture.result.stderr
+    with viewing(memprof, capture.path) as served:
+        leaks = served.ask("overview")["leaks"]
+        assert leaks["kinds"]["lost"]["bytes"] == 0 and "KiB" in leaks["suppressed"]
+        assert "lost" not in {site["kind"] for site in leaks["sites"]}
 
 
 def test_cut_stacks_are_noticed(memprof: Memprof, build: Builder, viewer: Viewer) -> None:

@@ -102,6 +102,7 @@ def test_sql_results(viewer: Viewer, crowd: Capture) -> None:
     assert shown["more"] and len(shown["rows"]) == 1000
     header, *rows = csv.reader(io.StringIO(viewer.fetch(viewer.path("csv", q=sql))[1]))
     assert header == ["id", "size"] and [tuple(map(int, row)) for row in rows] == crowd.tuples(sql)
+    assert viewer.fetch(viewer.path("csv", q="SELECT '=1' AS \"@a\", -1 AS n"))[1] == "'@a,n\n'=1,-1\n"
 
 
 def test_a_query_ends_at_the_time_limit(memprof: Memprof, crowd: Capture) -> None:

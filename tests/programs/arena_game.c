@@ -62,9 +62,16 @@ SITE void fill_mapping(void)
 
 SITE void lose_arena(void)
 {
-    char *block = keep(malloc(4096));
+    char *block = descend(8, 4096);
     memprof_track_alloc("arena", block + 64, 1000);
 }
+
+#ifdef SUPPRESSED
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:lose_arena\n";
+}
+#endif
 
 int main(int argc, char **argv)
 {

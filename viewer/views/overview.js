@@ -181,13 +181,7 @@ function leakSection(
   { leaks: { sites: leaks, unknown_reason: reason, suppressed }, blind_spot: blindSpot },
 ) {
   const ofSeen = blindSpot ? ' in the part of the heap that was seen' : '';
-  const hidden =
-    suppressed.blocks > 0 &&
-    el(
-      'p',
-      'dim',
-      `The program’s own suppressions hide ${bytes(suppressed.bytes)} in ${counted(suppressed.blocks, 'block')}.`,
-    );
+  const hidden = suppressed && el('p', 'dim', suppressed);
   if (!leaks.length) return section('Largest leaks', hidden || empty(`Every block${ofSeen} was freed.`));
   const unjudged = leaks.some((/** @type {Row} */ row) => row.kind === 'unknown') && reason;
   const onlyReachable = leaks.every((/** @type {Row} */ row) => row.kind === 'reachable');
@@ -199,9 +193,13 @@ function leakSection(
   ];
   return section(
     'Largest leaks',
-    onlyReachable &&
-      el('p', 'dim', `Nothing is lost${ofSeen}. These blocks were still reachable at the end.`),
     hidden,
+    onlyReachable &&
+      el(
+        'p',
+        'dim',
+        `Nothing ${suppressed ? 'else ' : ''}is lost${ofSeen}. These blocks were still reachable at the end.`,
+      ),
     leaks.some((/** @type {Row} */ row) => row.kind === 'contained') &&
       el('p', 'dim', 'Contained: tracked blocks inside a lost heap block, which already counts their bytes.'),
     unjudged && el('p', 'dim', `Kind unknown: ${reason}.`),

@@ -108,14 +108,15 @@ static bool any_was_recorded(sqlite3 *db, GError **error)
 /* "0 B lost" stands alone only if every block was judged, and nothing is known to have gone unseen. */
 static void append_leaks(GString *line, const mp_leaks *leaks, bool has_blind_spot)
 {
-    int64_t lost_bytes = leaks->kinds[MP_LEAK_LOST].bytes,
-            unknown_bytes = leaks->kinds[MP_LEAK_UNKNOWN].bytes;
-    mp_add(&lost_bytes, leaks->kinds[MP_LEAK_INDIRECT].bytes);
+    int64_t lost_bytes = mp_leaks_lost_bytes(leaks), unknown_bytes = leaks->kinds[MP_LEAK_UNKNOWN].bytes;
     if (lost_bytes > 0 || unknown_bytes == 0)
         g_string_append_printf(line, ", %s lost%s", mp_bytes(lost_bytes).text,
                                has_blind_spot ? " in what was seen" : "");
     if (unknown_bytes > 0)
         g_string_append_printf(line, ", %s not freed and of unknown kind", mp_bytes(unknown_bytes).text);
+    if (leaks->suppressed.blocks > 0)
+        g_string_append_printf(line, ", %s suppressed by the program",
+                               mp_bytes(leaks->suppressed.bytes).text);
 }
 
 /* The figures of `report`, in one line. NULL on failure. */

@@ -73,18 +73,23 @@ static json_t *leaks_json(struct mp_request *request, const mp_scope *scope)
         json_object_set_new(kinds, mp_leak_kind_name(kind),
                             MP_JSON_INTEGERS(json_object(), {"bytes", leaks->kinds[kind].bytes},
                                              {"blocks", leaks->kinds[kind].blocks}));
+    mp_site_callers *callers[MP_LEAK_KINDS] = {NULL};
     for (guint i = 0; i < leaks->rows->len && json_array_size(sites) < LISTED_SITES; i++) {
         const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
         if (leak->suppressed)
             continue;
+        if (!callers[leak->kind])
+            callers[leak->kind] = mp_site_callers_new(leaks->by_callers[leak->kind]);
         json_t *row = json_pack("{s:s}", "kind", mp_leak_kind_name(leak->kind));
         MP_JSON_INTEGERS(row, {"bytes", leak->bytes}, {"blocks", leak->blocks});
-        json_array_append_new(sites, site_with_stack(request, row, leak->pool_id, leak->stack_id, NULL));
+        json_array_append_new(
+            sites, site_with_stack(request, row, leak->pool_id, leak->stack_id, callers[leak->kind]));
     }
-    json_t *suppressed = MP_JSON_INTEGERS(json_object(), {"bytes", leaks->suppressed.bytes},
-                                          {"blocks", leaks->suppressed.blocks});
-    return json_pack("{s:o, s:o, s:o, s:o?}", "kinds", kinds, "suppressed", suppressed, "sites", sites,
-                     "unknown_reason", mp_json_text(reason));
+    for (int kind = 0; kind < MP_LEAK_KINDS; kind++)
+        g_clear_pointer(&callers[kind], mp_site_callers_free);
+    g_autofree char *suppressed = mp_leaks_describe_suppressed(leaks);
+    return json_pack("{s:o, s:o?, s:o, s:o?}", "kinds", kinds, "suppressed", mp_json_text(suppressed),
+                     "sites", sites, "unknown_reason", mp_json_text(reason));
 }
 
 static json_t *problems_json(struct mp_request *request, const mp_problem_list *problems)
