@@ -1,4 +1,4 @@
-pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET libzstd zlib)
+pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET libdeflate libzstd)
 
 # The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
 set(reader_sources

@@ -1,8 +1,8 @@
 #include "core/store/chunk_tables.h"
 
 #include <endian.h>
+#include <libdeflate.h>
 #include <string.h>
-#include <zlib.h>
 
 #define ALLOCATION_RANGES \
     "first_id, last_id, count, survivor_count, thinned, first_ns, last_ns, last_free_ns, min_size, " \
@@ -57,7 +57,7 @@ static uint32_t checksum_of_ranges(enum mp_chunk_table table, const union mp_chu
     uint64_t words[G_N_ELEMENTS(ranges->values)];
     for (int i = 0; i < definitions[table].range_count; i++)
         words[i] = htole64(ranges->values[i]);
-    return crc32_z(0, (const uint8_t *)words, definitions[table].range_count * sizeof *words);
+    return libdeflate_crc32(0, words, definitions[table].range_count * sizeof *words);
 }
 
 void mp_chunk_insert(struct mp_statements *statements, enum mp_chunk_table table,
@@ -69,7 +69,7 @@ void mp_chunk_insert(struct mp_statements *statements, enum mp_chunk_table table
         mp_statements_bind(statements, definition->insert, ranges->values, definition->range_count);
     sqlite3_bind_int64(row, definition->range_count + 1, checksum);
     for (int i = 0; i < (definition->blobs[1] ? 2 : 1); i++) {
-        uint32_t tail = htole32(crc32_z(checksum, blobs[i]->data, blobs[i]->len));
+        uint32_t tail = htole32(libdeflate_crc32(checksum, blobs[i]->data, blobs[i]->len));
         g_byte_array_append(blobs[i], (const uint8_t *)&tail, sizeof tail);
         sqlite3_bind_blob(row, definition->range_count + 2 + i, blobs[i]->data, blobs[i]->len, SQLITE_STATIC);
     }
@@ -159,7 +159,7 @@ bool mp_chunk_read_blob(const struct mp_chunk_reader *reader, enum mp_chunk_tabl
     if (!reader->is_format_2) {
         size -= sizeof tail;
         memcpy(&tail, bytes + size, sizeof tail);
-        if (le32toh(tail) != crc32_z(entry->checksum, bytes, size))
+        if (le32toh(tail) != libdeflate_crc32(entry->checksum, bytes, size))
             return fail(reader, "a chunk of events does not match its checksum");
     }
     *blob = (struct mp_input){bytes, bytes + size, reader->is_format_2};

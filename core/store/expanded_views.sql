@@ -16,19 +16,23 @@ CREATE VIEW allocations AS SELECT -- One row for each allocation.
   z.path AS zone_path, t.name AS thread_name, r.thread_id,
   r.process_id,             -- its last holder, as is pid
   a.site_id, r.account_id,
-  CAST(coalesce(c.callers, k.callstack) AS TEXT) AS callers, -- the whole stack
-  c.callers_id, fz.name AS free_zone, r.free_zone_id,
+  -- Subqueries, since a query that names none of these would still pay for joins.
+  CAST(coalesce((SELECT c.callers FROM account_callers c WHERE c.account_id = r.account_id), k.callstack) AS TEXT)
+    AS callers,             -- the whole stack
+  (SELECT c.callers_id FROM account_callers c WHERE c.account_id = r.account_id) AS callers_id,
+  (SELECT name FROM zone_places WHERE id = r.free_place_id) AS free_zone, r.free_zone_id,
   CAST(CASE WHEN f.process_id IN (SELECT id FROM processes WHERE EXISTS (
          SELECT 1 FROM all_frames WHERE frame_set = '' AND process_id = id))
        THEN r.free_frame_plus_1 - 1 END AS INTEGER) AS free_frame,
-  fk.function AS free_function, -- this and the next need --free-stacks
-  fk.callstack AS free_callstack, r.free_callers_id, r.free_place_id
+  (SELECT function FROM stacks WHERE id = (SELECT stack_id FROM free_stacks WHERE callers_id = r.free_callers_id))
+    AS free_function,       -- this and the next need --free-stacks
+  (SELECT callstack FROM stacks WHERE id = (SELECT stack_id FROM free_stacks WHERE callers_id = r.free_callers_id))
+    AS free_callstack,
+  r.free_callers_id, r.free_place_id
 FROM allocation_rows r LEFT JOIN accounts a ON a.id = r.account_id LEFT JOIN site_totals s ON s.id = a.site_id
 LEFT JOIN pool_totals o ON o.id = s.pool_id LEFT JOIN stacks k ON k.id = s.stack_id
 LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = r.thread_id
-LEFT JOIN processes p ON p.id = r.process_id LEFT JOIN threads f ON f.id = r.free_thread_id
-LEFT JOIN account_callers c ON c.account_id = r.account_id LEFT JOIN zone_places fz ON fz.id = r.free_place_id
-LEFT JOIN free_stacks fs ON fs.callers_id = r.free_callers_id LEFT JOIN stacks fk ON fk.id = fs.stack_id;
+LEFT JOIN processes p ON p.id = r.process_id LEFT JOIN threads f ON f.id = r.free_thread_id;
 
 CREATE VIEW live_allocations AS SELECT -- The allocations that were never freed.
   * FROM allocations WHERE free_ns IS NULL;
