@@ -23,7 +23,7 @@ def leaks(capture: Capture) -> list[tuple[Any, ...]]:
     return rows
 
 
-@pytest.mark.parametrize("scene", ["daemon", "fork_twice", "middle_ends_first", "two_children",
+@pytest.mark.parametrize("scene", ["daemon", "fork_once", "fork_twice", "middle_ends_first", "two_children",
                                    "parent_is_killed"])
 def test_a_child_takes_over_when_its_parent_ends(memprof: Memprof, program: Path, scene: str) -> None:
     capture = memprof.record([program, scene], status=None)
@@ -41,12 +41,13 @@ def test_a_child_takes_over_when_its_parent_ends(memprof: Memprof, program: Path
     assert capture.query("SELECT * FROM problems") == []
 
 
-def test_what_the_child_has_freed_stays_the_parents(memprof: Memprof, program: Path) -> None:
+def test_what_the_child_has_freed_is_freed_unless_the_parent_lost_it(memprof: Memprof, program: Path) -> None:
     capture = memprof.record([program, "child_frees_early"])
     assert capture.value("SELECT peak_bytes FROM capture") == 100 * MEGABYTE + SMALL_BYTES
     assert capture.tuples("SELECT unfreed_bytes, live_bytes FROM processes ORDER BY id") == [
-        (100 * MEGABYTE, 0), (50 * MEGABYTE + SMALL_BYTES,) * 2]
-    assert {kind for _, kind, _ in leaks(capture)} == {"reachable"}
+        (777, 0), (50 * MEGABYTE + 555,) * 2]
+    assert leaks(capture) == [("load_banner", "reachable", 555), ("load_cache", "reachable", 50 * MEGABYTE),
+                              ("load_settings", "lost", 777), ("load_slots", "reachable", 96)]
 
 
 def test_the_parents_verdicts_stand_if_the_child_runs_a_program(memprof: Memprof, program: Path) -> None:

@@ -2,6 +2,7 @@
 
 #include <glib/gstdio.h>
 
+#include "core/store/format2.h"
 #include "core/store/schema/capture.h"
 #include "core/store/store.h"
 #include "core/symbolize/recount.h"
@@ -49,8 +50,7 @@ bool mp_symbolize_prepare(struct mp_symbolizing *work, sqlite3 *db, struct mp_ev
     mp_statements_init(&capture, db);
     *work = (struct mp_symbolizing){
         .is_replayed = mp_statements_run_sql(&capture, "SELECT dropped_before_ns IS NULL FROM capture_info")};
-    if (mp_statements_run_sql(&capture,
-                              "SELECT NOT count(*) FROM main.sqlite_schema WHERE name = 'stack_nodes'"))
+    if (mp_is_format_2(&capture))
         mp_statements_fail(&capture, SQLITE_MISMATCH,
                            "it has format 2, which keeps no raw stacks to name again; make a new recording");
     g_autofree char *skip = read_text(&capture, "SELECT skip FROM capture_info");

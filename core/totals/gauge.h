@@ -24,7 +24,7 @@ struct mp_gauge {
     uint64_t held, peak;
     uint64_t interval_peak; /* the highest settled level since its owner last set this to 0 */
     struct mp_rise at_peak;
-    struct mp_rise latest; /* valid only while held is above peak */
+    struct mp_rise latest, before_latest; /* the rises above peak */
 };
 
 /* The peak so far, settled or not, and what set it. */
@@ -42,8 +42,10 @@ MP_INLINE const struct mp_rise *mp_gauge_peak_rise(const struct mp_gauge *gauge)
 MP_INLINE void mp_gauge_raise(struct mp_gauge *gauge, uint64_t bytes, struct mp_rise rise)
 {
     gauge->held += bytes;
-    if (MP_UNLIKELY(gauge->held > gauge->peak) && bytes)
+    if (MP_UNLIKELY(gauge->held > gauge->peak) && bytes) {
+        gauge->before_latest = gauge->latest;
         gauge->latest = rise;
+    }
 }
 
 /* This and the functions below return true if they have settled a new peak. */
@@ -76,7 +78,9 @@ MP_INLINE bool mp_gauge_move(struct mp_gauge *gauge, uint64_t bytes, struct mp_r
     if (!is_prompt)
         return mp_gauge_lower(gauge, bytes);
     gauge->held -= bytes;
-    if (gauge->latest.allocation_id == move.allocation_id)
+    if (gauge->latest.allocation_id == move.allocation_id && bytes)
+        gauge->latest = gauge->before_latest;
+    else if (gauge->latest.allocation_id == move.allocation_id)
         gauge->latest.account_id = move.account_id;
     gauge->latest.time_ns = move.time_ns;
     return false;

@@ -59,9 +59,27 @@ static void serve(void)
     memprof_track_free("slots", arena[0]);
 }
 
-static void as_daemon(void)
+/* A death that passes no hook is noticed a moment later. Each answer takes the collector one round. */
+static void await_collector(void)
+{
+    for (int round = 0; round < 3; round++)
+        memprof_read_pools(NULL, 0);
+}
+
+static void fork_once(void)
 {
     await_end(fork_and_leave(NULL));
+    serve();
+}
+
+/* Its parent ends inside the C library, unseen by any hook. */
+static void as_daemon(void)
+{
+    pid_t parent = getpid();
+    CHECK(daemon(1, 1) == 0);
+    while (getppid() == parent)
+        usleep(1000);
+    await_collector();
     serve();
 }
 
@@ -115,19 +133,28 @@ static void be_killed(void)
 static void parent_is_killed(void)
 {
     CHECK(pipe(to_parent) == 0);
+    pid_t parent_pid = getpid();
     int parent = fork_and_leave(be_killed);
     close(to_parent[1]);
     await_end(parent);
-    usleep(300000); /* its descriptors close a little before its death is known */
+    while (getppid() == parent_pid)
+        usleep(1000);
+    await_collector();
     serve();
 }
 
-/* What the child has freed by then stays the parent's. */
+static void drop_settings_and_wait(void)
+{
+    settings = NULL;
+    await_middle();
+}
+
 static void child_frees_early(void)
 {
     CHECK(pipe(to_parent) == 0);
-    int parent = fork_and_leave(await_middle);
+    int parent = fork_and_leave(drop_settings_and_wait);
     free(table);
+    free(settings);
     close(to_parent[1]);
     await_end(parent);
     load_cache();
@@ -160,6 +187,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {{"daemon", as_daemon},
+                  {"fork_once", fork_once},
                   {"fork_twice", fork_twice},
                   {"middle_ends_first", middle_ends_first},
                   {"two_children", two_children},

@@ -58,17 +58,6 @@ struct mp_process *mp_inheritance_heir(const struct mp_process *process)
     return heir;
 }
 
-bool mp_inheritance_take(struct mp_inheritance *heir, uint64_t address, const struct mp_block *block,
-                         bool is_tracked)
-{
-    if (!mp_inheritance_covers(heir, block) ||
-        g_hash_table_contains(is_tracked ? heir->released_tracked : heir->released, (void *)address))
-        return false;
-    heir->has_taken_over = true;
-    heir->count -= !is_tracked;
-    return true;
-}
-
 /* Leaves in the heir's list only what is not among its own blocks now. */
 static void drop_taken_spans(struct mp_process *heir)
 {

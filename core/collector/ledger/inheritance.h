@@ -14,7 +14,7 @@ struct mp_inheritance {
     int64_t bytes;                /* of the inherited blocks that it has neither freed nor taken over */
     int64_t count;                /* likewise */
     GArray *spans;                /* where they lie, in no order; NULL if they were too many to list */
-    GHashTable *released;         /* the addresses of those that it has freed or taken over */
+    GHashTable *released;         /* the addresses of those that it has freed */
     GHashTable *released_tracked; /* the same for tracked blocks */
     bool has_claimed, has_forked, has_taken_over;
 
@@ -41,10 +41,6 @@ void mp_inheritance_list(const struct mp_inheritance *inheritance, GArray *spans
 
 /* The child that takes over when the process ends, or NULL. */
 struct mp_process *mp_inheritance_heir(const struct mp_process *process);
-
-/* Whether the heir still holds a block of its parent's. If so, that counts as taken over. */
-bool mp_inheritance_take(struct mp_inheritance *heir, uint64_t address, const struct mp_block *block,
-                         bool is_tracked);
 
 /* The process has ended, and its heir has its blocks. Its children now inherit from the heir, or its parent.
  */

@@ -35,6 +35,7 @@ struct mp_leftovers {
 struct settlement {
     struct mp_leftovers *leftovers;
     struct mp_process *process, *heir;
+    struct mp_thread *any_thread; /* of the process */
     const struct earlier_verdicts *earlier;
     GArray *shares;                /* NULL if the capture ends with it */
     struct mp_table share_indexes; /* by account id */
@@ -102,21 +103,26 @@ static void pass_verdict_on(const struct settlement *end, const struct mp_block 
                       (struct mp_slot){.key = key, .number = (uint64_t)verdict.group << 8 | verdict.kind});
 }
 
-/* False if the heir does not hold the block. */
-static bool hand_over(const struct settlement *end, const struct mp_slot *slot,
+static bool heir_has_freed(const struct settlement *end, const struct mp_slot *slot,
+                           const struct mp_account *account)
+{
+    const struct mp_process *heir = end->heir;
+    if (account->kind == MP_ACCOUNT_TRACKED)
+        return g_hash_table_contains(heir->inheritance->released_tracked, (void *)slot->key) ||
+               mp_tracked_has_replaced(heir->tracked, account, slot->key);
+    return g_hash_table_contains(heir->inheritance->released, (void *)slot->key) ||
+           mp_blocks_find(&heir->blocks, slot->key);
+}
+
+static void hand_over(const struct settlement *end, const struct mp_slot *slot,
                       const struct mp_account *account)
 {
     struct mp_heap *heap = end->leftovers->heap;
     struct mp_process *heir = end->heir;
+    heir->inheritance->has_taken_over = true;
     if (account->kind == MP_ACCOUNT_TRACKED) {
-        if (mp_tracked_has_discarded(heir->tracked, account) ||
-            !mp_inheritance_take(heir->inheritance, slot->key, &slot->block, true) ||
-            !mp_tracked_insert(heir->tracked, account, slot))
-            return false;
+        mp_tracked_insert(heir->tracked, account, slot);
     } else {
-        if (mp_blocks_find(&heir->blocks, slot->key) ||
-            !mp_inheritance_take(heir->inheritance, slot->key, &slot->block, false))
-            return false;
         if (account->kind == MP_ACCOUNT_ADOPTED)
             mp_tracked_adopt(heap, heir, account, slot->key);
         *mp_blocks_insert(&heir->blocks, slot->key) = slot->block;
@@ -124,9 +130,9 @@ static bool hand_over(const struct settlement *end, const struct mp_slot *slot,
         mp_process_lower(end->process, weight);
         mp_amount_add(&heir->held, weight);
         heir->inheritance->bytes -= weight.bytes;
+        heir->inheritance->count--;
     }
     mp_event_log_handover(&heap->log, mp_block_id(&slot->block), heir->identity.id, end->time_ns);
-    return true;
 }
 
 static void give_verdict(const struct settlement *end, const struct mp_block *block,
@@ -159,10 +165,18 @@ static void settle_block(struct settlement *end, const struct mp_slot *slot, siz
     struct mp_account *account = mp_heap_account_of(heap, &slot->block);
     struct mp_verdict verdict;
     bool has_verdict = find_verdict(end, &slot->block, index, &verdict);
-    if (end->heir && hand_over(end, slot, account)) {
-        if (has_verdict)
-            pass_verdict_on(end, &slot->block, verdict);
-        return;
+    if (end->heir && mp_inheritance_covers(end->heir->inheritance, &slot->block)) {
+        if (!heir_has_freed(end, slot, account)) {
+            hand_over(end, slot, account);
+            if (has_verdict)
+                pass_verdict_on(end, &slot->block, verdict);
+            return;
+        }
+        /* Whether a daemon frees a block just before or just after its parent's end must not matter. */
+        if (end->any_thread && !(has_verdict && verdict.kind <= MP_LEAK_INDIRECT)) {
+            mp_heap_end_block(heap, end->any_thread, slot->key, &slot->block, end->time_ns);
+            return;
+        }
     }
     if (has_verdict && (end->process->verdicts || end->process->status.ending == MP_ENDING_EXEC))
         give_verdict(end, &slot->block, account, verdict);
@@ -198,6 +212,8 @@ void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *proc
                                                     : g_array_new(false, false, sizeof(struct account_share)),
                              .time_ns = time_ns,
                              .implies_reachable = g_str_equal(process->leak_scan, "done")};
+    MP_THREADS_EACH (process, thread)
+        end.any_thread = thread;
     mp_table_init(&end.share_indexes);
     if (!ends_capture || process->verdicts || end.earlier) {
         size_t index = 0;

@@ -1,7 +1,8 @@
 /*
- * What becomes of the blocks that a process never freed. Its heir takes over those that it still holds. The
- * others get their verdicts, and stop counting as held and as live. When the capture ends, what the last
- * process of each executable left counts as live again.
+ * What becomes of the blocks that a process never freed. Its heir takes over those that it still holds, and
+ * those that it has freed count as freed unless the process lost them. The others get their verdicts, and
+ * stop counting as held and as live. When the capture ends, what the last process of each executable left
+ * counts as live again.
  */
 #ifndef MP_LEDGER_LEFTOVERS_H
 #define MP_LEDGER_LEFTOVERS_H

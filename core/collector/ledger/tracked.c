@@ -329,20 +329,15 @@ GArray *mp_tracked_list(const struct mp_tracked *tracked)
     return slots;
 }
 
-bool mp_tracked_has_discarded(const struct mp_tracked *tracked, const struct mp_account *account)
+bool mp_tracked_has_replaced(struct mp_tracked *tracked, const struct mp_account *account, uint64_t address)
 {
-    const struct tracked_pool *pool =
-        g_hash_table_lookup(tracked->pools, GUINT_TO_POINTER(account->key.pool_id));
-    return pool && pool->was_discarded;
+    const struct tracked_pool *pool = find_pool(tracked, account->key.pool_id);
+    return pool->was_discarded || mp_table_probe(&pool->blocks, address)->key;
 }
 
-bool mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
+void mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
                        const struct mp_slot *slot)
 {
     struct mp_table *blocks = &find_pool(tracked, account->key.pool_id)->blocks;
-    struct mp_slot *room = mp_table_probe(blocks, slot->key);
-    if (room->key)
-        return false;
-    mp_table_fill(blocks, room, *slot);
-    return true;
+    mp_table_fill(blocks, mp_table_probe(blocks, slot->key), *slot);
 }

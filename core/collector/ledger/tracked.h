@@ -37,11 +37,11 @@ void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t 
  */
 GArray *mp_tracked_list(const struct mp_tracked *tracked);
 
-/* Whether a forked child has discarded the pool of a block that it inherited. */
-bool mp_tracked_has_discarded(const struct mp_tracked *tracked, const struct mp_account *account);
+/* Whether a forked child has discarded the pool of a block that it inherited, or has another block there. */
+bool mp_tracked_has_replaced(struct mp_tracked *tracked, const struct mp_account *account, uint64_t address);
 
-/* Adds a block that the process takes over. False if it has one there. */
-bool mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
+/* Adds a block that the process takes over and has not replaced. */
+void mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
                        const struct mp_slot *slot);
 
 #endif

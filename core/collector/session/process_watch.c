@@ -89,13 +89,11 @@ static void drop_pid(struct mp_process_watch *watch, struct watched_pid *watched
 }
 
 /*
- * Whether anything but `exiting` is left. A forked child that has yet to say hello shows as a user of the
- * control segment, as do the collector, observers, and images that are inside exit.
+ * Whether the session has users that are no images yet. A forked child that has yet to say hello shows as a
+ * user of the control segment, as do the collector, observers, and images that are inside exit.
  */
-static bool has_others(struct mp_process_watch *watch, const struct mp_image *exiting)
+static bool has_other_users(struct mp_process_watch *watch, const struct mp_image *exiting)
 {
-    if (watch->open_images > 0)
-        return true;
     long expected_users = 1 + (long)watch->recording->control->observers + (exiting != NULL);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, watch->pids);
@@ -106,6 +104,11 @@ static bool has_others(struct mp_process_watch *watch, const struct mp_image *ex
         expected_users += watched->image != exiting && mp_segment_users(watched->image->first_segment_id) > 1;
     }
     return mp_segment_users(watch->control_id) > expected_users;
+}
+
+static bool has_others(struct mp_process_watch *watch, const struct mp_image *exiting)
+{
+    return watch->open_images > 0 || has_other_users(watch, exiting);
 }
 
 bool mp_process_watch_is_over(struct mp_process_watch *watch)
@@ -155,9 +158,23 @@ static void begin_image_in_order(void *data, uint64_t time_ns)
         mp_processes_begin(mp_ledger_processes(image->watch->recording->ledger), image->process, time_ns);
 }
 
+/* The parent in daemon(3) dies without passing a hook, often before its child has said that it is one. */
+static bool awaits_child(struct mp_image *image, uint64_t time_ns)
+{
+    struct mp_process_watch *watch = image->watch;
+    if (image->over || image->status.ending == MP_ENDING_EXEC || watch->recording->finished ||
+        !mp_ledger_awaits_child(watch->recording->ledger, image->process, time_ns))
+        return false;
+    return watch->open_images > 1 || has_other_users(watch, NULL);
+}
+
 static void end_image_in_order(void *data, uint64_t time_ns)
 {
     struct mp_image *image = data;
+    if (awaits_child(image, time_ns)) {
+        mp_intake_after_events(image->watch->recording->intake, end_image_in_order, image);
+        return;
+    }
     end_process(image, false, time_ns);
     for (guint i = 0; i < image->readers->len; i++)
         mp_intake_remove(image->watch->recording->intake, image->readers->pdata[i]);

@@ -52,6 +52,7 @@ CREATE TABLE site_totals (  -- Read it through the view `sites`.
   contained_bytes INTEGER,
   contained_count INTEGER
 );
+CREATE INDEX tracked_sites ON site_totals (pool_id) WHERE tracked;
 
 CREATE TABLE accounts (     -- A site split by whole stack, entry point and zone. Each allocation belongs to one.
   id INTEGER PRIMARY KEY,
