@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/store/allocation_layout.h"
+#include "core/store/hot.h"
 
 _Static_assert((int)MP_ALLOCATION_DECODED_COLUMNS <= MP_CHUNK_COLUMNS, "a chunk holds them all");
 
@@ -146,6 +147,18 @@ static bool unpack_contexts(struct mp_allocation_chunk *chunk, int packed_column
     return true;
 }
 
+/* False if an index is not below `count`. */
+MP_HOT static bool gather(const uint64_t *fields, uint64_t count, const uint64_t *indexes, size_t rows,
+                          uint64_t *restrict values)
+{
+    uint64_t strays = 0;
+    for (size_t row = 0; row < rows; row++)
+        strays |= indexes[row] >= count;
+    for (size_t row = 0; !strays && row < rows; row++)
+        values[row] = fields[indexes[row]];
+    return !strays;
+}
+
 /* `index_column` says which context each row has. */
 static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int index_column, int packed_column,
                                   uint64_t *restrict values)
@@ -157,11 +170,7 @@ static bool restore_from_contexts(struct mp_allocation_chunk *chunk, int index_c
         for (uint32_t row = 0; row < rows; row++)
             values[row] = fields[0];
     } else {
-        const uint64_t *contexts = mp_chunk_column(&chunk->chunk, index_column);
-        for (uint32_t row = 0; valid && row < rows; row++) {
-            valid = contexts[row] < count;
-            values[row] = valid ? fields[contexts[row]] : 0;
-        }
+        valid = valid && gather(fields, count, mp_chunk_column(&chunk->chunk, index_column), rows, values);
     }
     mp_unpacker_return(chunk->chunk.unpacker, fields);
     return valid;

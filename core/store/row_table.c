@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/store/hot.h"
+
 enum { SHARED_BITS = 63 };
 
 /* A column of the table. */
@@ -10,6 +12,8 @@ struct stored_column {
     const uint64_t *values;           /* of the current chunk */
     uint64_t *shared_values;
     int used_bits;
+    bool has_nulls;
+    uint64_t null_value;
 };
 
 /* Where a small field is. Without bits, it is 0 throughout. */
@@ -43,12 +47,6 @@ static struct source *source_of(sqlite3_vtab_cursor *cursor)
 static bool is_text(const struct mp_row_field *field)
 {
     return field->type == MP_ROW_ZONE_NAME || field->type == MP_ROW_ZONE_TEXT;
-}
-
-static bool is_null(const struct mp_row_field *field, uint64_t value)
-{
-    return field->type == MP_ROW_NULL_IF_ZERO ? value == 0
-                                              : field->type == MP_ROW_NULL_IF_NEVER && value == MP_NEVER_NS;
 }
 
 static int connect_source(sqlite3 *db, void *data, int argument_count G_GNUC_UNUSED,
@@ -87,14 +85,14 @@ static int close_cursor(sqlite3_vtab_cursor *cursor G_GNUC_UNUSED)
     return SQLITE_OK;
 }
 
-static void share_bits(struct source *source, int field)
+MP_HOT static void share_bits(struct source *source, int field)
 {
     const struct bit_field *where = &source->bit_fields[field];
     int column = source->table->fields[field].column;
     const uint64_t *restrict values = mp_scan_column(source->scan, column);
     uint64_t *restrict shared = where->column->shared_values;
     uint64_t kept = where->shift ? UINT64_MAX : 0; /* the first field replaces the last chunk's values */
-    for (uint32_t row = 0, rows = source->rows, shift = where->shift; row < rows; row++)
+    for (size_t row = 0, rows = source->rows, shift = where->shift; row < rows; row++)
         shared[row] = (shared[row] & kept) | values[row] << shift;
     mp_scan_drop_column(source->scan, column);
 }
@@ -137,7 +135,8 @@ static int has_ended(sqlite3_vtab_cursor *cursor)
     return source_of(cursor)->rows == 0;
 }
 
-static void give_text(struct source *source, sqlite3_context *context, const struct mp_row_field *field)
+G_GNUC_NO_INLINE static void give_text(struct source *source, sqlite3_context *context,
+                                       const struct mp_row_field *field)
 {
     struct mp_text text = field->type == MP_ROW_ZONE_NAME ? mp_scan_zone_name(source->scan, source->row)
                                                           : mp_scan_zone_text(source->scan, source->row);
@@ -151,7 +150,7 @@ static int give_column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, in
     const struct stored_column *column = &source->columns[index];
     if (G_UNLIKELY(!column->values))
         give_text(source, context, column->field);
-    else if (!column->field || !is_null(column->field, column->values[source->row]))
+    else if (column->values[source->row] != column->null_value || !column->has_nulls)
         sqlite3_result_int64(context, (int64_t)column->values[source->row]);
     return SQLITE_OK;
 }
@@ -176,6 +175,14 @@ static struct mp_scan *scan_all(struct mp_events *events, const struct mp_row_ta
     return table->scan(events, &all);
 }
 
+MP_HOT static int bits_needed(const uint64_t *values, size_t count)
+{
+    uint64_t all_bits = 0;
+    for (size_t row = 0; row < count; row++)
+        all_bits |= values[row];
+    return all_bits ? (int)g_bit_storage(all_bits) : 0;
+}
+
 /* Finds how many bits each small field needs. */
 static void measure(struct mp_statements *statements, struct mp_events *events, struct source *source)
 {
@@ -185,13 +192,9 @@ static void measure(struct mp_statements *statements, struct mp_events *events, 
         for (int field = 0; field < table->field_count; field++) {
             if (!table->fields[field].is_small)
                 continue;
-            const uint64_t *values = mp_scan_column(scan, table->fields[field].column);
-            uint64_t all_bits = 0;
-            for (uint32_t row = 0; row < found.count; row++)
-                all_bits |= values[row];
+            int bits = bits_needed(mp_scan_column(scan, table->fields[field].column), found.count);
+            source->bit_fields[field].bits = MAX(source->bit_fields[field].bits, bits);
             mp_scan_drop_column(scan, table->fields[field].column);
-            int *bits = &source->bit_fields[field].bits;
-            *bits = MAX(*bits, all_bits ? (int)g_bit_storage(all_bits) : 0);
         }
     }
     mp_scan_finish(scan, mp_statements_error_slot(statements));
@@ -223,7 +226,11 @@ static void store_field(struct source *source, int index, GString *sql)
     const struct mp_row_field *field = &source->table->fields[index];
     struct bit_field *where = &source->bit_fields[index];
     if (!field->is_small || where->bits > SHARED_BITS) {
-        source->columns[source->column_count++].field = field;
+        source->columns[source->column_count++] = (struct stored_column){
+            .field = field,
+            .has_nulls = field->type != MP_ROW_INTEGER,
+            .null_value = field->type == MP_ROW_NULL_IF_NEVER ? MP_NEVER_NS : 0,
+        };
         g_string_append(sql, field->name);
         return;
     }
@@ -241,38 +248,24 @@ static void store_field(struct source *source, int index, GString *sql)
     g_string_append_printf(sql, "%s AS INTEGER) AS %s", has_nulls ? ", 0)" : "", field->name);
 }
 
+/* Where the ids are the rowids that SQLite would choose, leaving them to it spares it a search for each row.
+ */
 static void create_table_and_view(struct mp_statements *statements, struct source *source)
 {
-    const char *kind = source->table->kind;
+    const struct mp_row_table *table = source->table;
+    bool is_numbered = table->numbered_sql && mp_statements_run_sql(statements, table->numbered_sql);
     g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql, "CREATE VIEW %s_rows AS SELECT", kind);
-    for (int field = 0; field < source->table->field_count; field++)
-        store_field(source, field, g_string_append(sql, field ? ",\n  " : "\n  "));
-    g_string_append_printf(sql, "\nFROM %s_values; CREATE TABLE %s_values (id INTEGER PRIMARY KEY", kind,
-                           kind);
-    for (const struct stored_column *column = source->columns + 1;
-         column < source->columns + source->column_count; column++) {
-        append_name(g_string_append(sql, ", "), source, column);
+    g_string_printf(sql, "CREATE VIEW %s_rows AS SELECT%s", table->kind, is_numbered ? " rowid AS id" : "");
+    for (int field = is_numbered; field < table->field_count; field++)
+        store_field(source, field, g_string_append(sql, field ? ",\n  " : " "));
+    g_string_append_printf(sql, "\nFROM %s_values; CREATE TABLE %s_values ", table->kind, table->kind);
+    for (int i = 0; i < source->column_count; i++) {
+        const struct stored_column *column = &source->columns[i];
+        append_name(g_string_append(sql, i ? ", " : "("), source, column);
         g_string_append(sql, column->field && is_text(column->field) ? " TEXT" : " INTEGER");
+        g_string_append(sql, column->field == table->fields ? " PRIMARY KEY" : "");
     }
     mp_statements_script(statements, g_string_append_c(sql, ')')->str);
-}
-
-/* Whether the ids are those that SQLite would choose, which spares it a search for each row. */
-static bool is_numbered(struct mp_statements *statements, const struct mp_row_table *table)
-{
-    return table->numbered_sql && mp_statements_run_sql(statements, table->numbered_sql);
-}
-
-static void insert_rows(struct mp_statements *statements, const struct source *source)
-{
-    /* OR FAIL spares SQLite a journal for the statement. */
-    g_autoptr(GString) sql = g_string_new(NULL);
-    g_string_printf(sql, "INSERT OR FAIL INTO %s_values SELECT %s", source->table->kind,
-                    is_numbered(statements, source->table) ? "NULL" : "c0");
-    for (int i = 1; i < source->column_count; i++)
-        g_string_append_printf(sql, ", c%d", i);
-    mp_statements_script(statements, g_string_append(sql, " FROM memprof_rows")->str);
 }
 
 void mp_row_table_write(struct mp_statements *statements, struct mp_events *events,
@@ -285,7 +278,10 @@ void mp_row_table_write(struct mp_statements *statements, struct mp_events *even
     if (status != SQLITE_OK)
         mp_statements_fail(statements, status, sqlite3_errstr(status));
     source.scan = scan_all(events, table);
-    insert_rows(statements, &source);
+    /* OR FAIL spares SQLite a journal for the statement. */
+    g_autofree char *insert =
+        g_strdup_printf("INSERT OR FAIL INTO %s_values SELECT * FROM memprof_rows", table->kind);
+    mp_statements_script(statements, insert);
     mp_scan_finish(source.scan, mp_statements_error_slot(statements));
     sqlite3_create_module(statements->db, "memprof_rows", NULL, NULL);
     for (int i = 0; i < source.column_count; i++)
