@@ -163,6 +163,7 @@ bool mp_blocks_next_chunk(mp_blocks *blocks)
 {
     GError **error = blocks->walk->choice.error;
     memset(blocks->columns, 0, sizeof blocks->columns);
+    blocks->has_read_history = false;
     blocks->next = 0;
     if (*error || !mp_scan_next(blocks->scan, &blocks->chunk) || !choose_rows(blocks)) {
         blocks->chunk.count = 0;

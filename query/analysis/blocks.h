@@ -15,6 +15,8 @@ typedef struct mp_blocks {
     /* The rest is for the functions below, which are inline where they run once for each block. */
     uint32_t row;
     const uint64_t *columns[MP_ALLOCATION_COLUMNS];
+    const struct mp_history *history;
+    bool has_read_history;
     struct mp_scan *scan;
     struct mp_selection chunk;
     uint32_t next;
@@ -92,9 +94,12 @@ static inline struct mp_amount mp_block_amount(mp_blocks *blocks)
 /* The first of its moves and handovers, in order of time. Sets *end after the last. */
 static inline const struct mp_transfer *mp_block_transfers(mp_blocks *blocks, const struct mp_transfer **end)
 {
-    const struct mp_history *history = mp_scan_history(blocks->scan);
+    if (G_UNLIKELY(!blocks->has_read_history))
+        blocks->history = mp_scan_history(blocks->scan);
+    blocks->has_read_history = true;
     *end = NULL;
-    return history ? mp_history_of(history, mp_block_get(blocks, MP_ALLOCATION_ID), end) : NULL;
+    return blocks->history ? mp_history_of(blocks->history, mp_block_get(blocks, MP_ALLOCATION_ID), end)
+                           : NULL;
 }
 
 /* Whether the scope chooses the block while it has that account and that holder. Loads the account. */

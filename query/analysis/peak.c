@@ -84,7 +84,7 @@ static void replay(const mp_scope *scope, mp_peaks *peaks, bool for_whole, const
                    GError **error)
 {
     g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, false, error);
-    for (guint i = 0; for_whole && i < peaks->intervals->len; i++) {
+    for (guint i = 0; (for_whole || mp_scope_has_window(scope)) && i < peaks->intervals->len; i++) {
         struct mp_interval_peak *interval = &g_array_index(peaks->intervals, struct mp_interval_peak, i);
         mp_gauges_advance(gauges, interval->end_ns);
         interval->bytes = mp_gauges_close_interval(gauges, 0).peak_bytes;
@@ -96,6 +96,23 @@ static void replay(const mp_scope *scope, mp_peaks *peaks, bool for_whole, const
         int64_t id = g_array_index(pool_ids, int64_t, i);
         *(struct mp_peak *)g_hash_table_lookup(peaks->by_pool, GSIZE_TO_POINTER(id)) =
             mp_gauges_peak(gauges, id);
+    }
+}
+
+/* The first and the last recorded interval reach beyond a window, so their parts in it are replayed. */
+static void trim_intervals(const mp_scope *scope, GArray *intervals, GError **error)
+{
+    struct mp_interval_peak *all = (struct mp_interval_peak *)intervals->data;
+    for (guint i = 0; i < intervals->len; i++) {
+        bool is_cut = (i == 0 && scope->from_ns > 0) || all[i].end_ns == scope->to_ns;
+        if (!is_cut || *error)
+            continue;
+        mp_scope part = *scope;
+        part.from_ns = i > 0 ? all[i - 1].end_ns + 1 : scope->from_ns;
+        part.to_ns = MIN(all[i].end_ns, scope->to_ns - 1) + 1;
+        g_autoptr(mp_gauges) gauges = mp_gauges_begin(&part, false, error);
+        mp_gauges_advance(gauges, INT64_MAX);
+        all[i].bytes = mp_gauges_peak(gauges, 0).bytes;
     }
 }
 
@@ -118,6 +135,8 @@ mp_peaks *mp_peaks_find(const mp_scope *scope, unsigned parts, GError **error)
         read_pool_peaks(&recorded, peaks, to_replay, error);
     if ((replays_whole || to_replay->len > 0) && !*error)
         replay(scope, peaks, replays_whole, to_replay, error);
+    else
+        trim_intervals(scope, peaks->intervals, error);
     return peaks;
 }
 
@@ -164,7 +183,7 @@ mp_peak_moment *mp_peak_moment_read(sqlite3 *db, const struct mp_peak *peak, GEr
     g_autoptr(mp_statement) row = mp_sql_prepare(
         db, error,
         "SELECT s.pool_id, s.stack_id, iif(EXISTS (SELECT 1 FROM all_frames WHERE frame_set = ''"
-        "  AND process_id = t.process_id), m.frame, -1), z.id, z.path, t.id, t.thread"
+        "  AND process_id = t.process_id), m.frame, -1), z.id, z.path, t.id, t.thread, a.callers_id"
         " FROM (SELECT %s) m JOIN accounts a ON a.id = %lld JOIN site_totals s ON s.id = a.site_id"
         " LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = m.thread_id",
         source->str, (long long)peak->account_id);
@@ -176,7 +195,8 @@ mp_peak_moment *mp_peak_moment_read(sqlite3 *db, const struct mp_peak *peak, GEr
                                    .zone_id = sqlite3_column_int64(row, 3),
                                    .zone_path = g_strdup((const char *)sqlite3_column_text(row, 4)),
                                    .thread_id = sqlite3_column_int64(row, 5),
-                                   .thread = sqlite3_column_int64(row, 6)};
+                                   .thread = sqlite3_column_int64(row, 6),
+                                   .callers_id = sqlite3_column_int64(row, 7)};
     return moment;
 }
 

@@ -47,7 +47,7 @@ struct mp_peak mp_peak_of_pool(const mp_peaks *peaks, int64_t pool_id);
 
 /* The allocation that set a peak. Without one, all is 0 or NULL, and the frame is -1. */
 typedef struct mp_peak_moment {
-    int64_t size, pool_id, stack_id;
+    int64_t size, pool_id, stack_id, callers_id;
     int64_t frame;             /* -1 if its process has no frames */
     int64_t zone_id;           /* of a zone node, or 0 */
     char *zone_path;           /* or NULL */

@@ -44,10 +44,8 @@ void mp_print_heap_chart(const mp_scope *scope, const mp_heap_totals *totals)
     const struct mp_interval_peak *intervals = (const struct mp_interval_peak *)totals->intervals->data;
     guint count = totals->intervals->len;
     struct chart chart = {.from_ns = scope->from_ns, .to_ns = count > 0 ? intervals[count - 1].end_ns : 0};
-    /* A recorded interval may begin before the window, or end after it. */
     for (guint i = 0; i < count; i++)
-        raise_span(&chart, i > 0 ? intervals[i - 1].end_ns : 0, intervals[i].end_ns,
-                   MIN(intervals[i].bytes, totals->peak.bytes));
+        raise_span(&chart, i > 0 ? intervals[i - 1].end_ns : 0, intervals[i].end_ns, intervals[i].bytes);
     if (chart.top_bytes == 0)
         return;
     putchar('\n');

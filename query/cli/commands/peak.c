@@ -10,6 +10,18 @@ static const GOptionEntry options[] = {
     {0},
 };
 
+/* Completes a row with the very stack of the allocation, among those of its site. */
+static void add_stack(mp_site_list *list, const mp_peak_moment *moment)
+{
+    struct mp_stack_total one = {.pool_id = moment->pool_id,
+                                 .stack_id = moment->stack_id,
+                                 .callers_id = moment->callers_id,
+                                 .value = 1};
+    g_autoptr(GArray) totals = g_array_append_val(g_array_new(FALSE, FALSE, sizeof one), one);
+    g_autoptr(mp_site_callers) callers = mp_site_callers_new(totals);
+    mp_site_list_add_via(list, moment->pool_id, moment->stack_id, callers);
+}
+
 static void print_cause(const struct mp_invocation *call, const struct mp_peak *peak, GError **error)
 {
     g_autoptr(mp_peak_moment) moment = mp_peak_moment_read(call->db, peak, error);
@@ -26,9 +38,9 @@ static void print_cause(const struct mp_invocation *call, const struct mp_peak *
     if (!peak->allocation_id)
         return;
     mp_say_heading("The allocation that set it");
-    g_autoptr(mp_site_list) list = mp_site_list_begin(call, MP_COLUMNS("size"), error);
+    g_autoptr(mp_site_list) list = mp_site_list_begin_with_callers(call, MP_COLUMNS("size"), error);
     mp_rows_integer(list->rows, moment->size);
-    mp_site_list_add(list, moment->pool_id, moment->stack_id);
+    add_stack(list, moment);
 }
 
 static void write_if(struct mp_rows *rows, bool is_known, int64_t value)
@@ -57,7 +69,7 @@ static void add_moment(const struct mp_invocation *call, mp_site_list *list, con
     write_moment(call, list->rows, peak, moment);
     write_if(list->rows, moment->thread != 0, moment->thread);
     write_if(list->rows, peak->allocation_id != 0, moment->size);
-    mp_site_list_add(list, moment->pool_id, moment->stack_id);
+    add_stack(list, moment);
 }
 
 static void print_moments(const struct mp_invocation *call, const struct mp_peak *whole, const GArray *pools,

@@ -64,6 +64,9 @@ static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks,
     mp_leak_section_say_lost(leaks, has_blind_spot);
     if (has_lost)
         mp_leak_section_list(&sites, leaks, MP_LOST_KINDS, error);
+    g_autofree char *contained = mp_leak_sum_describe(leaks->kinds[MP_LEAK_CONTAINED]);
+    if (leaks->kinds[MP_LEAK_CONTAINED].blocks > 0)
+        mp_say(MP_STYLE_PLAIN, "Tracked blocks inside the lost ones: %s", contained);
     if (has_lost && has_unknown)
         putchar('\n');
     mp_leak_section_say_unknown(call->scope, leaks, error);
@@ -187,6 +190,7 @@ static void print_row(const struct mp_invocation *call, const mp_heap_totals *to
     }
     mp_rows_end(rows);
     mp_say_blind_spot(call, error);
+    mp_leak_section_say_suppressed(call, leaks, error);
 }
 
 static enum mp_status run_report(const struct mp_invocation *call, GError **error)
