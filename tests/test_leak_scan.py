@@ -1,4 +1,5 @@
 """The exit scan: known answers, a reference model, and valgrind's verdicts on real programs."""
+import platform
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import SKIPPED, Builder, Capture, Memprof, run
+from support.leaky import leaky_program
 from test_real_programs import COMMANDS
 
 ALLOCATORS = [(), ("libjemalloc.so.2",)]
@@ -60,6 +62,65 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
     assert lost_and_indirect(capture) == [(4096, 1), (0, 0)]
 
 
+@pytest.mark.parametrize("libraries", ALLOCATORS)
+@pytest.mark.parametrize("case, reachable, lost", [
+    ("empty_arrays", 0, None), ("tags", 6, 1), ("packed", 271, 1), ("signal_stacks", 2, 2), ("results", 3, 6),
+    ("kernel", 100 + Path("/proc/self/timers").exists(), 3), ("raw_mappings", 2, 4), ("plugin_storage", 1, 1)])
+def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], case: str, reachable: int,
+                       lost: int | None) -> None:
+    capture = memprof.record([build("leak_roots.cpp", "-pthread"), case],
+                             {"PLUGIN": build.library("leak_plugin.c")}, libraries=libraries)
+    blocks = named_kinds(capture)
+    assert blocks["reachable_block"] == reachable
+    if lost is None:
+        assert sum(name.startswith("reachable_array") for name in blocks) == 3
+        assert blocks["lost_block"] + blocks["lost_array"] + blocks["lost_past_end"] == (1 if libraries else 4)
+    else:
+        assert blocks["lost_block"] == lost
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other stack frames count whole")
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("place", ["heap", "mapped", "static", "local"])
+@pytest.mark.parametrize("ending", ["fiber", "handler", "signal_stack", "thread", "waiters"])
+def test_dead_stack_holds_nothing(memprof: Memprof, build: Builder, ending: str, place: str, level: str) -> None:
+    blocks = named_kinds(memprof.record([build("leak_stacks.c", "-pthread", level), ending, place]))
+    assert blocks["lost_block"] > 0 and blocks["reachable_block"] > 1
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other stack frames count whole")
+@pytest.mark.parametrize("ending", ["thread", "waiters"])
+def test_threads_where_ptrace_is_refused(memprof: Memprof, build: Builder, ending: str) -> None:
+    capture = memprof.new_capture()
+    run([build("leak_refuse_ptrace.c"), memprof.cli, "run", "-o", capture.path, "--",
+         build("leak_stacks.c", "-pthread", "-O2"), ending, "mapped"])
+    count = 2 if ending == "thread" else 6
+    assert named_kinds(capture.finished()) == {"lost_block": count, "reachable_block": count}
+
+
+def check_leaky_program(memprof: Memprof, program: Path, seed: int, libraries: tuple[str, ...]) -> Capture:
+    capture = memprof.record([program], libraries=libraries)
+    found: defaultdict[str, Counter[bool]] = defaultdict(Counter)
+    for callers, held, lost in capture.tuples(
+            "SELECT callers, reachable_count, lost_count + indirect_count FROM site_callers "
+            "JOIN callers USING (callers_id) WHERE unfreed_count > 0"):
+        step = re.search(r"step_\d+_", callers)
+        found[step[0] if step else ""] += Counter({True: held, False: lost})
+    assert list(found[""]) == [True]
+    for expected in leaky_program(seed).steps:
+        blocks = found[expected.name]
+        assert blocks == {expected.is_held: expected.blocks or blocks.total()}, expected
+    return capture
+
+
+@pytest.mark.parametrize("seed, level", [(1, "-O0"), (2, "-O2"), (3, "-O0")])
+def test_generated_programs(memprof: Memprof, build: Builder, tmp_path: Path, seed: int, level: str) -> None:
+    source = tmp_path / "leaky.cpp"
+    source.write_text(leaky_program(seed).source)
+    for libraries in ALLOCATORS:
+        check_leaky_program(memprof, build(source, "-pthread", level), seed, libraries)
+
+
 @pytest.mark.parametrize("program, argument, variables, reason", [
     ("leak_kinds.c", "kill", {}, "signal"),
     ("leak_kinds.c", "return", {"MEMPROF_LEAK_SCAN": "0"}, "turned off"),
@@ -89,7 +150,7 @@ def test_random_graphs(memprof: Memprof, build: Builder, libraries: tuple[str], 
     capture = memprof.record([build("leak_graph.c"), seed, count], libraries=libraries)
     lines = defaultdict(list)
     for word, *numbers in map(str.split, capture.result.stdout.splitlines()):
-        lines[word].append([int(number) for number in numbers])
+        lines[word].append([int(number) for number in numbers if number.isdigit()])
     edges = defaultdict(list)
     for source, target in lines["edge"]:
         edges[source].append(target)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "preload/recording/exit_state.h"
+#include "preload/session/internal.h"
 #include "preload/session/real.h"
 
 /* Only the kernel knows a thread's signal stack, and it tells no other thread. */
@@ -22,7 +23,7 @@ MP_EXPORT int swapcontext(ucontext_t *restrict saved, const ucontext_t *restrict
 {
     if (MP_UNLIKELY(!mp_real_swapcontext))
         mp_real_swapcontext = dlsym(RTLD_NEXT, "swapcontext");
-    if (MP_UNLIKELY(!mp_has_fibers))
+    if (MP_UNLIKELY(!mp_has_fibers) && !mp_is_internal)
         mp_has_fibers = true;
     return mp_real_swapcontext(saved, next);
 }

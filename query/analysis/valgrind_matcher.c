@@ -173,7 +173,7 @@ static void advance_entry_point(mp_valgrind_matcher *matcher, const char *entry_
     for (guint i = matcher->count; i-- > 0;) {
         if (matcher->states[i] && matcher->patterns[i].type != MP_PATTERN_ANY_FRAMES) {
             matcher->states[i + 1] |= !*entry_point || matches_frame(&matcher->patterns[i], &frame);
-            matcher->states[i] = i > 0 && (resizes || aligns);
+            matcher->states[i] = i > 0 && (resizes || aligns) && strcmp(entry_point, "posix_memalign") != 0;
         }
     }
     pass_empty_patterns(matcher);

@@ -6,9 +6,13 @@
 #include "core/collector/ledger/tracked.h"
 #include "wire/entry_points.h"
 
+/* How long a scan may wait in all for names, which only a few verdicts need. */
+enum { NAMES_WAIT_US = 1000000, NAMES_POLL_US = 200 };
+
 struct job_context {
     const struct mp_leak_scan *scan;
     const struct mp_process *process;
+    int64_t names_deadline_us;
 };
 
 static void list_inherited(const void *context, GArray *spans)
@@ -25,19 +29,49 @@ static const char *allocating_module(const void *context, uint32_t account_id)
     return module && !module->is_generated ? module->path : NULL;
 }
 
-/* A program's own operator new calls malloc, and is known by its name once the resolver has got that far. */
-static bool may_be_array(const void *context, uint32_t account_id)
+/* The code at a stack's innermost frame. NULL if there is none, or its names take too long. */
+static const struct mp_code_address *named_code(const struct job_context *context, uint32_t stack)
+{
+    const struct mp_leak_scan *scan = context->scan;
+    uint32_t id = mp_stack_has_frames(stack) ? scan->tree->nodes[stack].address_id : 0;
+    while (id > mp_resolver_named_count(scan->resolver) &&
+           g_get_monotonic_time() < context->names_deadline_us)
+        g_usleep(NAMES_POLL_US);
+    return id && id <= mp_resolver_named_count(scan->resolver) ? mp_resolver_address(scan->resolver, id)
+                                                               : NULL;
+}
+
+/* A program's own operator new calls malloc. Only the usual size of an empty array is worth a wait for its
+ * name. */
+static bool may_be_array(const void *context, const struct mp_block *block)
 {
     const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
-    const struct mp_account_key *key = &mp_account_table_get(scan->heap->accounts, account_id)->key;
+    const struct mp_account_key *key = &mp_account_table_get(scan->heap->accounts, block->account_id)->key;
     const char *symbol = mp_entry_point(key->entry).symbol;
     if (symbol && g_str_has_prefix(symbol, "_Zn"))
         return g_str_has_prefix(symbol, "_Zna");
-    uint32_t address_id = key->stack ? scan->tree->nodes[key->stack].address_id : 0;
-    if (!address_id || address_id > mp_resolver_named_count(scan->resolver))
-        return false;
-    return strstr(mp_resolver_address(scan->resolver, address_id)->locations->source.function,
-                  "operator new") != NULL;
+    const struct mp_code_address *code =
+        mp_block_size(block) == sizeof(size_t) ? named_code(context, key->stack) : NULL;
+    return code && strstr(code->locations->source.function, "operator new");
+}
+
+/* Goes by the first function in the stack that is not an allocator's. */
+static bool is_sequence(const void *context, uint32_t account_id)
+{
+    const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
+    uint32_t stack = mp_account_table_get(scan->heap->accounts, account_id)->key.stack;
+    for (const struct mp_code_address *code; (code = named_code(context, stack));
+         stack = scan->tree->nodes[stack].parent) {
+        for (uint32_t i = 0; i < code->location_count; i++) {
+            const char *name = code->locations[i].source.function;
+            if (g_regex_match_simple("^std::(__\\w+::)?_*(vector|deque|split_buffer)(_base)?<", name,
+                                     G_REGEX_CASELESS, 0))
+                return true;
+            if (!g_regex_match_simple("^[^<(]*(alloc|operator.new)", name, 0, 0))
+                return false;
+        }
+    }
+    return false;
 }
 
 static const char *why_in_doubt(const struct mp_process *process)
@@ -62,22 +96,24 @@ void mp_leak_scan_run(const struct mp_leak_scan *scan, struct mp_process *proces
     bool has_only_new_blocks =
         process->identity.forked && !inheritance->has_forked && !inheritance->has_taken_over;
     g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
-    struct mp_scan_job job = {.layout = layout,
-                              .state = state,
-                              .threads = threads,
-                              .allocator = process->identity.allocator,
-                              .mappings = process->mappings,
-                              .blocks = mp_blocks_sort(&process->blocks),
-                              .tracked = (const struct mp_slot *)tracked->data,
-                              .block_count = (uint32_t)process->blocks.count,
-                              .tracked_count = tracked->len,
-                              .account_limit = scan->heap->accounts->by_id->len,
-                              .pages = has_only_new_blocks ? MP_PAGES_UNSHARED : MP_PAGES_USED,
-                              .doubt = why_in_doubt(process),
-                              .list_inherited = list_inherited,
-                              .allocating_module = allocating_module,
-                              .may_be_array = may_be_array,
-                              .context = &(struct job_context){scan, process}};
+    struct mp_scan_job job = {
+        .layout = layout,
+        .state = state,
+        .threads = threads,
+        .allocator = process->identity.allocator,
+        .mappings = process->mappings,
+        .blocks = mp_blocks_sort(&process->blocks),
+        .tracked = (const struct mp_slot *)tracked->data,
+        .block_count = (uint32_t)process->blocks.count,
+        .tracked_count = tracked->len,
+        .account_limit = scan->heap->accounts->by_id->len,
+        .pages = has_only_new_blocks ? MP_PAGES_UNSHARED : MP_PAGES_USED,
+        .doubt = why_in_doubt(process),
+        .list_inherited = list_inherited,
+        .allocating_module = allocating_module,
+        .may_be_array = may_be_array,
+        .is_sequence = is_sequence,
+        .context = &(struct job_context){scan, process, g_get_monotonic_time() + NAMES_WAIT_US}};
     const char *failure;
     process->verdicts = g_new(struct mp_verdict, (size_t)job.block_count + job.tracked_count + 1);
     if (!mp_scanner_run(scan->scanner, &job, process->verdicts, &failure))

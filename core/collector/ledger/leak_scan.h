@@ -12,8 +12,7 @@ struct mp_leak_scan {
     const struct mp_resolver *resolver;
 };
 
-/* For a process that has been stopped in the ledger. Sets its leak_scan and, if there are any, its verdicts.
- */
+/* For a process that waits in exit. Sets its leak_scan and, if there are any, its verdicts. */
 void mp_leak_scan_run(const struct mp_leak_scan *scan, struct mp_process *process, mp_layout *layout,
                       const struct mp_exit_state *state, const GArray *threads);
 

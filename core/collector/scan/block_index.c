@@ -54,6 +54,8 @@ void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job 
     *index = (struct mp_block_index){
         .job = job,
         .address_mask = (UINT64_C(1) << CLAMP(g_bit_storage(mp_block_end(&blocks[count - 1])), 47, 63)) - 1,
+        .lacks_headers = !mp_scan_job_uses_glibc(job),
+        .sequences = g_hash_table_new(NULL, NULL),
         .empty_arrays = g_hash_table_new(NULL, NULL),
         .blocks = blocks,
         .count = count,
@@ -74,6 +76,7 @@ void mp_block_index_destroy(struct mp_block_index *index)
     g_array_unref(index->clusters);
     g_array_unref(index->buckets);
     g_free(index->occupied);
+    g_hash_table_unref(index->sequences);
     g_hash_table_unref(index->empty_arrays);
 }
 
@@ -107,7 +110,7 @@ bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t 
     const struct mp_slot *slot = &index->blocks[block];
     uint64_t size = mp_block_size(&slot->block);
     if (size < sizeof(uint64_t) || size > MAX_COOKIE_BYTES || size & (size - 1) || slot->key % size ||
-        !job->may_be_array(job->context, slot->block.account_id))
+        !job->may_be_array(job->context, &slot->block))
         return false;
     void *is_empty;
     if (!g_hash_table_lookup_extended(index->empty_arrays, slot, NULL, &is_empty)) {
@@ -149,7 +152,7 @@ uint64_t *mp_block_index_sift(const struct mp_block_index *restrict index, const
 {
     for (const uint64_t *end = words + count; words != end;) {
         /* Most large spans have hardly any. */
-        if (end - words >= SKIPPED_WORDS) {
+        if (end - words >= SKIPPED_WORDS && !may_point(index, *words)) {
             unsigned any = 0;
 #pragma GCC unroll SKIPPED_WORDS
             for (size_t i = 0; i < SKIPPED_WORDS; i++)
@@ -215,11 +218,31 @@ uint32_t *mp_block_index_sift_unaligned(const struct mp_block_index *index, cons
     return offsets;
 }
 
+/*
+ * A std::vector, or an iterator of a std::deque, is three words: the start of a block and a place in it, and
+ * then its end. Where blocks have no headers, that end would keep the next block reachable.
+ */
+static bool is_sequence_bounds(const struct mp_block_index *index, uint32_t block, const uint64_t *words)
+{
+    const struct mp_slot *slot = &index->blocks[block];
+    if (block + 1 == index->count || slot[1].key != words[2] || MIN(words[0], words[1]) != slot->key ||
+        words[1] > words[2])
+        return false;
+    void *account = GUINT_TO_POINTER(slot->block.account_id), *is_sequence;
+    if (!g_hash_table_lookup_extended(index->sequences, account, NULL, &is_sequence)) {
+        is_sequence = GINT_TO_POINTER(index->job->is_sequence(index->job->context, slot->block.account_id));
+        g_hash_table_insert(index->sequences, account, is_sequence);
+    }
+    return is_sequence != NULL;
+}
+
 /* Each step is taken for a whole group, so that its cache misses overlap. */
 void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *words, size_t count)
 {
-    for (uint64_t *group = words; group < words + count; group += GROUP_WORDS) {
-        size_t group_count = MIN((size_t)(words + count - group), GROUP_WORDS);
+    const uint64_t *end = words + count;
+    for (uint64_t *word = words; word < end;) {
+        const uint64_t *group = word;
+        size_t group_count = MIN((size_t)(end - group), GROUP_WORDS);
         const uint32_t *buckets[GROUP_WORDS];
         for (size_t i = 0; i < group_count; i++)
             __builtin_prefetch(buckets[i] = bucket_of(index, group[i] & index->address_mask));
@@ -227,7 +250,14 @@ void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *words
             __builtin_prefetch(&index->blocks[MAX(buckets[i][0], 1) - 1]);
             __builtin_prefetch(&index->blocks[buckets[i][1]]);
         }
-        for (size_t i = 0; i < group_count; i++)
-            group[i] = target_of(index, buckets[i], group[i]);
+        while (word < group + group_count) {
+            uint32_t block = target_of(index, buckets[word - group], *word);
+            if (MP_UNLIKELY(index->lacks_headers) && block != MP_NO_BLOCK && end - word > 2 &&
+                word[2] == mp_block_end(&index->blocks[block]) && is_sequence_bounds(index, block, word)) {
+                *word++ = block;
+                *word++ = block;
+            }
+            *word++ = block;
+        }
     }
 }

@@ -49,6 +49,8 @@ struct mp_groups {
 
     GArray *totals, *changed_totals; /* the second has indexes into the first */
     struct mp_table total_indexes;
+    uint64_t last_total_key;
+    guint last_total;
 };
 
 struct mp_groups *mp_groups_new(void)
@@ -182,17 +184,27 @@ uint32_t mp_groups_unite(struct mp_groups *groups, uint32_t one, uint32_t other)
     return id;
 }
 
+static guint find_total(struct mp_groups *groups, uint64_t key, struct group_total empty)
+{
+    struct mp_slot *slot = mp_table_probe(&groups->total_indexes, key);
+    if (slot->key)
+        return (guint)slot->number;
+    mp_table_fill(&groups->total_indexes, slot, (struct mp_slot){.key = key, .number = groups->totals->len});
+    g_array_append_val(groups->totals, empty);
+    return groups->totals->len - 1;
+}
+
 void mp_groups_count(struct mp_groups *groups, uint32_t group, enum mp_leak_kind kind,
                      const struct mp_block *block)
 {
-    uint64_t key = key_of(pair(group << 3 | kind, block->account_id));
-    struct mp_slot *slot = mp_table_probe(&groups->total_indexes, key);
-    guint index = slot->key ? (guint)slot->number : groups->totals->len;
-    if (!slot->key) {
-        mp_table_fill(&groups->total_indexes, slot, (struct mp_slot){.key = key, .number = index});
-        struct group_total total = {.group = group, .account_id = block->account_id, .kind = kind};
-        g_array_append_val(groups->totals, total);
+    uint64_t key = pair(group << 3 | kind, block->account_id);
+    if (key != groups->last_total_key) {
+        groups->last_total_key = key;
+        groups->last_total =
+            find_total(groups, key_of(key),
+                       (struct group_total){.group = group, .account_id = block->account_id, .kind = kind});
     }
+    guint index = groups->last_total;
     struct group_total *total = &g_array_index(groups->totals, struct group_total, index);
     total->bytes += (int64_t)mp_block_size(block);
     total->blocks++;

@@ -26,9 +26,17 @@ struct mp_scan_job {
     void (*list_inherited)(const void *context, GArray *spans);
     /* The path of the module that called the allocator for that account, or NULL. */
     const char *(*allocating_module)(const void *context, uint32_t account_id);
-    /* Whether its blocks may come from operator new[]. */
-    bool (*may_be_array)(const void *context, uint32_t account_id);
+    /* Whether a block may come from operator new[]. */
+    bool (*may_be_array)(const void *context, const struct mp_block *block);
+    /* Whether an account's blocks are the elements of a std::vector or a std::deque. It may take a while. */
+    bool (*is_sequence)(const void *context, uint32_t account_id);
     const void *context;
 };
+
+static inline bool mp_scan_job_uses_glibc(const struct mp_scan_job *job)
+{
+    return g_str_equal(mp_layout_path_at(job->layout, job->state->allocator),
+                       mp_layout_path_at(job->layout, job->state->libc));
+}
 
 #endif

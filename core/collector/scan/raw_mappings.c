@@ -98,8 +98,7 @@ GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp
 {
     const struct mp_scan_job *job = index->job;
     mp_layout *layout = job->layout;
-    bool is_glibc = strcmp(mp_layout_path_at(layout, job->state->allocator),
-                           mp_layout_path_at(layout, job->state->libc)) == 0;
+    bool is_glibc = mp_scan_job_uses_glibc(job);
     g_autoptr(GArray) owned = list_owned(job, threads, pieces);
     GArray *spans = mp_spans_new();
     if (!is_glibc && !add_unreserved(index, owned))

@@ -154,7 +154,7 @@ static void add_empty_arrays(const struct mp_roots *roots)
 {
     struct mp_graph *graph = roots->graph;
     const struct mp_slot *blocks = graph->index->blocks;
-    for (uint32_t i = 0; i + 1 < graph->index->count; i++)
+    for (uint32_t i = 0; graph->index->lacks_headers && i + 1 < graph->index->count; i++)
         if (!graph->nodes[i].is_reached && graph->nodes[i + 1].is_reached &&
             mp_block_end(&blocks[i]) == blocks[i + 1].key && mp_block_index_is_empty_array(graph->index, i))
             mp_graph_add_root_words(graph, &blocks[i].key, 1);

@@ -10,15 +10,22 @@ struct component_search {
     uint32_t *blocks, waiting_end, finished_start;
     struct visit {
         uint32_t block;
-        uint32_t next_edge : 31;
-        uint32_t leads_back : 1;
+        uint32_t next_edge;
+        uint32_t number;
     } * path;
+};
+
+struct holder_step {
+    uint32_t from, account_id;
+    enum mp_leak_kind kind;
+    uint32_t to;
 };
 
 struct judgement {
     const struct mp_graph *graph;
     struct mp_groups *groups;
     bool in_doubt;
+    struct holder_step last;
     struct mp_verdict
         *verdicts; /* until a block is judged, its group is that of the blocks that point to it */
 };
@@ -28,49 +35,61 @@ static bool is_inner(const struct mp_graph *graph, uint32_t block)
     return !graph->nodes[block].is_reached && graph->nodes[block].has_edges;
 }
 
-static void finish_visit(struct component_search *search, struct visit visit)
+static void finish_visit(struct component_search *search, uint32_t block, uint32_t number)
 {
-    uint32_t *ranks = search->ranks, rank = ranks[visit.block];
-    search->blocks[search->waiting_end++] = visit.block;
-    if (visit.leads_back)
+    uint32_t *ranks = search->ranks;
+    if (ranks[block] < number) {
+        search->blocks[search->waiting_end++] = block;
         return;
-    while (search->waiting_end && ranks[search->blocks[search->waiting_end - 1]] >= rank) {
-        uint32_t member = search->blocks[--search->waiting_end];
+    }
+    for (uint32_t member = block;; member = search->blocks[--search->waiting_end]) {
         ranks[member] = search->next_component;
         search->blocks[--search->finished_start] = member;
-        search->next_visit--;
+        if (!search->waiting_end || ranks[search->blocks[search->waiting_end - 1]] < number)
+            break;
     }
+    search->next_visit = number;
     search->next_component--;
 }
 
 static void search_from(struct component_search *search, uint32_t first)
 {
     uint32_t *ranks = search->ranks;
-    ranks[first] = search->next_visit++;
-    search->path[0] = (struct visit){.block = first};
-    for (size_t length = 1; length;) {
-        struct visit *visit = &search->path[length - 1];
-        struct mp_edges edges = mp_graph_edges(search->graph, visit->block);
-        uint32_t edge = visit->next_edge;
-        for (; edge < edges.count; edge++) {
-            uint32_t target = edges.targets[edge];
+    struct visit visit = {first, 0, search->next_visit++}, *path_end = search->path;
+    for (uint32_t rank = visit.number;;) {
+        struct mp_edges edges = mp_graph_edges(search->graph, visit.block);
+        ranks[visit.block] = rank;
+        for (; visit.next_edge < edges.count; visit.next_edge++) {
+            uint32_t target = edges.targets[visit.next_edge];
             if (!is_inner(search->graph, target))
                 continue;
             if (!ranks[target])
                 break;
-            if (ranks[target] < ranks[visit->block]) {
-                ranks[visit->block] = ranks[target];
-                visit->leads_back = true;
-            }
+            rank = MIN(rank, ranks[target]);
         }
-        if (edge == edges.count) {
-            finish_visit(search, search->path[--length]);
-        } else {
-            visit->next_edge = edge;
-            ranks[edges.targets[edge]] = search->next_visit++;
-            search->path[length++] = (struct visit){.block = edges.targets[edge]};
+        ranks[visit.block] = rank;
+        if (visit.next_edge < edges.count) {
+            *path_end++ = visit;
+            rank = search->next_visit++;
+            visit = (struct visit){edges.targets[visit.next_edge], 0, rank};
+            continue;
         }
+        finish_visit(search, visit.block, visit.number);
+        if (path_end == search->path)
+            return;
+        visit = *--path_end;
+        rank = ranks[visit.block];
     }
+}
+
+/* In one store: gcc would write the fields one by one, and the processor stalls on reading them back. */
+MP_INLINE void set_verdict(const struct judgement *judgement, uint32_t block, enum mp_leak_kind kind,
+                           uint32_t group)
+{
+    struct mp_verdict verdict = {kind, group};
+    uint32_t whole;
+    memcpy(&whole, &verdict, sizeof whole);
+    memcpy(&judgement->verdicts[block], &whole, sizeof whole);
 }
 
 static uint32_t holder_of(const struct judgement *judgement, uint32_t block, enum mp_leak_kind kind)
@@ -79,38 +98,50 @@ static uint32_t holder_of(const struct judgement *judgement, uint32_t block, enu
                                kind);
 }
 
-static void pass_group_on(const struct judgement *judgement, uint32_t block, uint32_t group)
+/* Neighbours in a list mostly ask for what the one before got. */
+MP_INLINE uint32_t add_holder(struct judgement *judgement, uint32_t group, uint32_t block,
+                              enum mp_leak_kind kind)
+{
+    uint32_t account_id = judgement->graph->index->blocks[block].block.account_id;
+    struct holder_step *last = &judgement->last;
+    if (group != last->from || account_id != last->account_id || kind != last->kind)
+        *last = (struct holder_step){
+            group, account_id, kind,
+            mp_groups_unite(judgement->groups, group, holder_of(judgement, block, kind))};
+    return last->to;
+}
+
+MP_INLINE void pass_group_on(const struct judgement *judgement, uint32_t block, uint32_t group)
 {
     struct mp_edges edges = mp_graph_edges(judgement->graph, block);
     for (uint32_t i = 0; i < edges.count; i++) {
         struct mp_verdict *target = &judgement->verdicts[edges.targets[i]];
-        if (target->kind != MP_LEAK_REACHABLE)
+        if (target->kind != MP_LEAK_REACHABLE && target->group != group)
             target->group = target->group ? mp_groups_unite(judgement->groups, target->group, group) : group;
     }
 }
 
 /* As a holder, every block of a lost cycle is lost, since valgrind may pick any of them. */
-static void judge_component(const struct judgement *judgement, const uint32_t *members, uint32_t count)
+MP_INLINE void judge_component(struct judgement *judgement, const uint32_t *members, uint32_t count)
 {
     uint32_t group = 0, lowest = members[0];
     for (uint32_t i = 0; i < count; i++) {
         uint32_t held_by = judgement->verdicts[members[i]].group;
-        group = group ? mp_groups_unite(judgement->groups, group, held_by) : held_by;
+        group = group && held_by ? mp_groups_unite(judgement->groups, group, held_by) : group | held_by;
         lowest = MIN(lowest, members[i]);
     }
     enum mp_leak_kind kind = judgement->in_doubt ? MP_LEAK_UNKNOWN : group ? MP_LEAK_INDIRECT : MP_LEAK_LOST;
     for (uint32_t i = 0; i < count; i++)
-        group = mp_groups_unite(judgement->groups, group, holder_of(judgement, members[i], kind));
+        group = add_holder(judgement, group, members[i], kind);
     for (uint32_t i = 0; i < count; i++)
         pass_group_on(judgement, members[i], group);
     for (uint32_t i = 0; i < count; i++)
-        judgement->verdicts[members[i]] =
-            (struct mp_verdict){kind == MP_LEAK_LOST ? MP_LEAK_INDIRECT : kind, group};
+        set_verdict(judgement, members[i], kind == MP_LEAK_LOST ? MP_LEAK_INDIRECT : kind, group);
     if (kind == MP_LEAK_LOST)
-        judgement->verdicts[lowest] = (struct mp_verdict){MP_LEAK_LOST, count > 1 ? group : 0};
+        set_verdict(judgement, lowest, MP_LEAK_LOST, count > 1 ? group : 0);
 }
 
-static void judge_inner_blocks(const struct judgement *judgement)
+static void judge_inner_blocks(struct judgement *judgement)
 {
     const struct mp_graph *graph = judgement->graph;
     uint32_t end = graph->unreached;
@@ -128,7 +159,11 @@ static void judge_inner_blocks(const struct judgement *judgement)
     for (uint32_t first = search.finished_start, next = first; first < end; first = next) {
         while (next < end && search.ranks[search.blocks[next]] == search.ranks[search.blocks[first]])
             next++;
-        judge_component(judgement, search.blocks + first, next - first);
+        /* The usual case is compiled apart, without the loops. */
+        if (next - first == 1)
+            judge_component(judgement, search.blocks + first, 1);
+        else
+            judge_component(judgement, search.blocks + first, next - first);
     }
     g_free(search.ranks);
     g_free(search.path);
@@ -166,10 +201,10 @@ void mp_verdicts_give(struct mp_graph *graph, struct mp_groups *groups, bool in_
                       struct mp_verdict *verdicts)
 {
     const struct mp_scan_job *job = graph->job;
-    const struct judgement judgement = {graph, groups, in_doubt, verdicts};
+    struct judgement judgement = {
+        .graph = graph, .groups = groups, .in_doubt = in_doubt, .verdicts = verdicts};
     for (uint32_t block = 0; block < job->block_count; block++)
-        verdicts[block] =
-            (struct mp_verdict){graph->nodes[block].is_reached ? MP_LEAK_REACHABLE : MP_LEAK_LOST, 0};
+        set_verdict(&judgement, block, graph->nodes[block].is_reached ? MP_LEAK_REACHABLE : MP_LEAK_LOST, 0);
     if (graph->unreached) {
         mp_graph_read_unreached(graph);
         judge_inner_blocks(&judgement);
