@@ -47,8 +47,7 @@ enum mp_replay_kind {
     MP_REPLAY_FREE,
     MP_REPLAY_MOVE,
     MP_REPLAY_HANDOVER,
-    MP_REPLAY_PROCESS_END, /* one for each block that it left, at its end_ns; none if the capture ends with it
-                            */
+    MP_REPLAY_PROCESS_END, /* for each block that it left, at end_ns, unless the capture ends with it */
 };
 
 struct mp_held_block {

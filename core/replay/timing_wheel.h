@@ -48,8 +48,7 @@ void mp_timing_wheel_clear(struct mp_timing_wheel *wheel);
 /* Gives a slot, which is never 0, and may raise the capacity. A key that has passed is due at once. */
 size_t mp_timing_wheel_push(struct mp_timing_wheel *wheel, uint64_t key);
 
-/* Gives the slot of the least key and that key, if it is below `limit`, or else 0. The next push may reuse
- * it. */
+/* Takes the least key, if it is below `limit`, and gives its slot, which the next push may reuse; or 0. */
 size_t mp_timing_wheel_pop(struct mp_timing_wheel *wheel, uint64_t limit, uint64_t *key);
 
 #endif

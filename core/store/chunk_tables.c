@@ -88,8 +88,7 @@ static bool next_entry(const struct mp_chunk_reader *reader, enum mp_chunk_table
 {
     if (!mp_statements_step(reader->statements, query))
         return false;
-    /* One bit can make a key of 0 into a NULL or an empty text, which sorts elsewhere but still reads as 0.
-     */
+    /* One bit can turn a key of 0 into a NULL or a text, which sorts elsewhere but still reads as 0. */
     bool has_key = sqlite3_column_type(query, 1) == SQLITE_INTEGER;
     int count = definitions[table].range_count;
     *entry = (struct mp_chunk_entry){.rowid = sqlite3_column_int64(query, 0)};

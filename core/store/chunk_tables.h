@@ -57,8 +57,7 @@ GArray *mp_chunk_read_entries(const struct mp_chunk_reader *reader, enum mp_chun
 void mp_chunk_read_change_entries(const struct mp_chunk_reader *reader, int64_t id_partition,
                                   GArray *entries);
 
-/* Gives a chunk's first or second blob, without its checksum. The caller frees *copy, also after a failure.
- */
+/* Gives a chunk's first or second blob, without its checksum. Free *copy, also after a failure. */
 bool mp_chunk_read_blob(const struct mp_chunk_reader *reader, enum mp_chunk_table table,
                         const struct mp_chunk_entry *entry, int index, void **copy, struct mp_input *blob);
 

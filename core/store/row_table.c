@@ -248,8 +248,7 @@ static void store_field(struct source *source, int index, GString *sql)
     g_string_append_printf(sql, "%s AS INTEGER) AS %s", has_nulls ? ", 0)" : "", field->name);
 }
 
-/* Where the ids are the rowids that SQLite would choose, leaving them to it spares it a search for each row.
- */
+/* Ids that are the rowids which SQLite would choose are left to it, to spare a search for each row. */
 static void create_table_and_view(struct mp_statements *statements, struct source *source)
 {
     const struct mp_row_table *table = source->table;

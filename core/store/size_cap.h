@@ -15,8 +15,7 @@ void mp_size_cap_free(struct mp_size_cap *cap);
 /* False unless the file can take that much more. From then on, a write that would pass the cap fails. */
 bool mp_size_cap_forbid_growth(struct mp_size_cap *cap, uint64_t size_bytes);
 
-/* Drops the oldest events until the file can take that much more. If what must stay is too large, adds a
- * problem instead. */
+/* Drops the oldest events until that much more fits. If what must stay is too large, adds a problem. */
 void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes);
 
 #endif

@@ -1,5 +1,4 @@
-/* The columns of the event tier's tables. core/store has the same in schema/events.sql and
- * expanded_views.sql. */
+/* The columns of the event tables. schema/events.sql and expanded_views.sql in core/store have the same. */
 #ifndef MP_TABLES_COLUMNS_H
 #define MP_TABLES_COLUMNS_H
 
