@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Builder, Memprof, run, started, wait_until
+from support import ROOT, Argument, Builder, Capture, Memprof, Row, run, started, wait_until
 
 
 def test_only_leaks_grow(memprof: Memprof, build: Builder) -> None:
@@ -20,13 +20,73 @@ def test_only_leaks_grow(memprof: Memprof, build: Builder) -> None:
     assert memprof.rows("growth", capture.path, "--function", "slow_leak") == [rows[1]]
 
 
-@pytest.mark.parametrize("shape, is_growth", [
-    ("leak", True), ("noisy_leak", True), ("leak_after_spike", True),
-    ("warm_up", False), ("steps", False), ("saw", False), ("noise", False)])
-def test_random_series(build: Builder, shape: str, is_growth: bool) -> None:
+@pytest.fixture(scope="module")
+def elsewhere(memprof: Memprof, build: Builder) -> Capture:
+    return memprof.record([build("growing_elsewhere.c")])
+
+
+def growers(capture: Capture, *options: Argument) -> dict[str, Row]:
+    return {row["function"]: row for row in capture.memprof.rows("growth", capture.path, *options)}
+
+
+THROUGHOUT = {"map_segment", "reserve_arena", "append_always", "add_entry"}
+
+
+def test_mappings_buffers_and_late_leaks(memprof: Memprof, elsewhere: Capture) -> None:
+    rows = growers(elsewhere)
+    assert set(rows) == THROUGHOUT | {"second_half", "last_twentieth"}
+    assert [rows[name]["trend"] for name in ("append_always", "last_twentieth")] == ["doubling", "recent"]
+    assert (rows["map_segment"]["kind"], rows["map_segment"]["live_bytes"]) == ("anonymous", 1000 << 14)
+    columns = "function, kind, pool, trend, growth_per_s_bytes, grown_bytes, since_ns, live_bytes, live_count"
+    assert elsewhere.sqlite(f"SELECT {columns} FROM growth") == [
+        {name: row[name] for name in columns.split(", ")} for row in rows.values()]
+    assert "anonymous mapping" in memprof.command("growth", elsewhere.path).stdout
+
+
+def test_the_callers_that_grew(elsewhere: Capture) -> None:
+    via = growers(elsewhere)["add_entry"]["via"]
+    assert "on_request" in via and "preload" not in via
+    assert set(growers(elsewhere, "--function", "on_request")) == {"add_entry"}
+    assert growers(elsewhere, "--function", "preload") == {}
+    assert "on_request" in growers(elsewhere, "--depth", "4")["add_entry"]["callstack"]
+    assert "on_request" in growers(elsewhere, "--skip", "add_entry,insert,cache_put")
+
+
+def test_processes_and_windows(elsewhere: Capture) -> None:
+    parent, child = elsewhere.column("SELECT pid FROM processes ORDER BY id")
+    assert set(growers(elsewhere, "--process", child)) == {"in_child"}
+    assert set(growers(elsewhere, "--process", parent)) == set(growers(elsewhere))
+    assert set(growers(elsewhere, "--process", parent, "--to", "half")) == THROUGHOUT | {"first_half"}
+    later = growers(elsewhere, "--from", "half")
+    assert set(later) - {"append_always"} == THROUGHOUT - {"append_always"} | {"second_half", "last_twentieth"}
+    assert later["second_half"]["trend"] == "steady"
+    assert set(growers(elsewhere, "--pool", "heap", "--thread", parent)) == {
+        "append_always", "add_entry", "second_half", "last_twentieth"}
+
+
+@pytest.mark.parametrize("options", [["--from", "0s"], ["--to", "1000s"], ["--process", "*"], ["--depth", "3"],
+                                     ["--function", "*"], ["--untracked"]], ids=" ".join)
+def test_a_filter_that_selects_everything(elsewhere: Capture, options: list[str]) -> None:
+    assert growers(elsewhere, *options) == growers(elsewhere)
+
+
+def test_rss_that_grows_without_a_site(memprof: Memprof, build: Builder) -> None:
+    text = memprof.command("growth", memprof.record([build("growing_elsewhere.c"), "raw"]).path).stdout
+    assert "RSS kept growing although no site did" in text and "other mappings" in text
+    assert "No site has" not in text
+
+
+@pytest.mark.parametrize("shape, usual_trend", [
+    ("leak", "steady"), ("noisy_leak", "steady"), ("leak_after_spike", "steady"),
+    ("leak_after_warm_up", "steady"), ("late_leak", "recent"), ("late_leak_in_traffic", "recent"),
+    ("doubling", "doubling"), ("doubling_by_halves", "doubling"), ("doubling_warm_up", None),
+    ("doubling_saw", None), ("warm_up", None), ("filling_cache", None), ("steps", None), ("even_steps", None),
+    ("saw", None), ("noise", None)])
+def test_random_series(build: Builder, shape: str, usual_trend: str | None) -> None:
     trials = build("trend_trials.c", f"-I{ROOT}", ROOT / "core/growth/trend.c", "-lm")
-    steady_share, recent_share = map(float, run([trials, shape]).stdout.split())
-    assert (steady_share, recent_share) == (is_growth, 0)
+    shares = dict(zip(("steady", "doubling", "recent"), map(float, run([trials, shape]).stdout.split())))
+    assert sum(shares.values()) == pytest.approx(usual_trend is not None)
+    assert not usual_trend or shares[usual_trend] > 0.9
 
 
 def test_a_short_program_has_no_growth(memprof: Memprof) -> None:
@@ -39,7 +99,7 @@ def test_redis_under_load(memprof: Memprof, tmp_path: Path) -> None:
     capture = memprof.new_capture()
     address = ["-h", "127.0.0.1", "-p", str(port)]
     with started(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
-                 {**memprof.preload(capture.path), "MEMPROF_DEPTH": "8"}, cwd=tmp_path) as server:
+                 memprof.preload(capture.path), cwd=tmp_path) as server:
         assert server.stdout and any("Ready to accept" in line for line in server.stdout)
         # Each round adds to one list for good, and fills another that it then deletes.
         value = "v" * 200
@@ -48,6 +108,6 @@ def test_redis_under_load(memprof: Memprof, tmp_path: Path) -> None:
             run(["redis-cli", *address, "--pipe"], input=commands)
         rows = wait_until(lambda: memprof.rows("growth", capture.path))
         assert capture.value("SELECT state FROM capture") == "running"
-        assert "push" in rows[0]["callstack"].lower() and rows[0]["live_bytes"] > 500_000
+        assert "push" in (rows[0]["callstack"] + rows[0]["via"]).lower() and rows[0]["live_bytes"] > 500_000
         run(["redis-cli", *address, "SHUTDOWN", "NOSAVE"])
         assert server.wait() == 0

@@ -32,6 +32,10 @@ struct mp_level_history *mp_growth_add_mapping(struct mp_growth *growth, uint32_
 void mp_growth_set_level(struct mp_growth *growth, struct mp_level_history *history, uint64_t time_ns,
                          uint64_t bytes);
 
+/* The same for how much of it is resident, which is judged if what it has mapped does not grow. */
+void mp_growth_set_resident(struct mp_growth *growth, struct mp_level_history *history, uint64_t time_ns,
+                            uint64_t bytes);
+
 /* The program mapped or unmapped something then, so it was not idle. */
 void mp_growth_note_mapping(struct mp_growth *growth, uint64_t time_ns);
 

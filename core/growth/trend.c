@@ -10,7 +10,8 @@ enum {
     RISING_PARTS = 4,
     RECENT_SHARE = 3,
     DOUBLINGS = 4,
-    NOISE_SHARE = 100, /* of the largest rise: less is no doubling */
+    NOISE_SHARE = 100,     /* of the largest rise: less is no doubling */
+    TRICKLE_SHARE = 10000, /* of the level: less is no steady growth */
     LEAST_LATE_STEPS = 8,
     LEAST_LATE_BYTES = 4096,
 };
@@ -105,9 +106,10 @@ static bool outweighs_swings(const struct floored *series, double grown_bytes, u
 
 static struct mp_trend find_steady(const struct floored *series)
 {
-    double rate = steady_rate(series, 0);
-    if (!outweighs_swings(series, rate * (double)series->samples->busy_ns[series->last] / 1e9,
-                          series->last / 4))
+    double rate = steady_rate(series, 0),
+           grown_bytes = rate * (double)series->samples->busy_ns[series->last] / 1e9;
+    if (grown_bytes < (double)series->floor[series->last] / TRICKLE_SHARE ||
+        !outweighs_swings(series, grown_bytes, series->last / 4))
         return (struct mp_trend){0};
     /* The first part holds the start-up. */
     return trend_since(series, series->last / PARTS, "steady", rate);
@@ -161,6 +163,8 @@ static struct mp_trend find_doubling(const struct floored *series)
     double factor = bytes[0] / bytes[1], factor_before = bytes[1] / bytes[2];
     /* Where only its own rises made samples busy, busy time says nothing of when the next is due. */
     bool was_loaded = series->last >= 3 * DOUBLINGS;
+    if (was_loaded && rises[0] <= rises[2] + 3)
+        return (struct mp_trend){0};
     bool has_stopped =
         is_overdue(samples->time_ns, rises, samples->time_ns[series->last] + samples->idle_ns, factor) &&
         (!was_loaded || is_overdue(samples->busy_ns, rises, samples->busy_ns[series->last], factor));
@@ -178,9 +182,9 @@ struct mp_trend mp_trend_find(const struct mp_level_samples *run)
     struct floored series = with_floor(run);
     if (is_levelling_off(&series))
         return (struct mp_trend){0};
-    struct mp_trend trend = find_steady(&series);
+    struct mp_trend trend = find_doubling(&series);
     if (!trend.name)
-        trend = find_doubling(&series);
+        trend = find_steady(&series);
     return trend.name ? trend : find_recent(&series);
 }
 

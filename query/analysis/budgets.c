@@ -95,14 +95,11 @@ static bool parse_limit(const struct budget *budget, int64_t *limit, GError **er
            mp_fail(error, "'%s' is not a whole number", budget->amount);
 }
 
-/* What was lost and is not suppressed. `*unknown` is set to why there may be more. */
-static GArray *lost_totals(const struct mp_check *check, const mp_scope *scope, char **unknown,
-                           struct mp_leak_sum *suppressed, GError **error)
+/* What was lost and is not suppressed, by site. `*unknown` is set to why there may be more. */
+static GArray *lost_totals(const mp_scope *scope, const mp_leaks *leaks, char **unknown, GError **error)
 {
-    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, check->suppression_files, error);
     if (!leaks)
         return NULL;
-    *suppressed = leaks->suppressed;
     if (leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0) {
         g_autofree char *reason = mp_leaks_unknown_reason(scope, error);
         *unknown =
@@ -110,46 +107,43 @@ static GArray *lost_totals(const struct mp_check *check, const mp_scope *scope, 
                             mp_bytes(leaks->kinds[MP_LEAK_UNKNOWN].bytes).text,
                             mp_capture_path(scope->capture), reason ? reason : "the scan did not cover them");
     }
-    g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
-    for (guint i = 0; i < leaks->rows->len; i++) {
-        const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
-        struct mp_stack_total total = {.pool_id = leak->pool_id,
-                                       .stack_id = leak->stack_id,
-                                       .value = leak->bytes,
-                                       .bytes = leak->bytes,
-                                       .count = leak->blocks};
-        if (leak->kind <= MP_LEAK_INDIRECT && !leak->suppressed)
-            g_array_append_val(totals, total);
-    }
-    return g_steal_pointer(&totals);
+    const GArray *indirect = leaks->by_callers[MP_LEAK_INDIRECT];
+    g_autoptr(GArray) totals = g_array_copy(leaks->by_callers[MP_LEAK_LOST]);
+    return mp_totals_by_site(g_array_append_vals(totals, indirect->data, indirect->len));
 }
 
-static int largest_first(const void *left, const void *right)
+/* Takes `text`, which may be NULL. */
+static void add_detail(struct mp_verdict *verdict, char *text)
 {
-    return MP_COMPARE(((const struct mp_stack_total *)right)->value,
-                      ((const struct mp_stack_total *)left)->value);
+    g_autofree char *more = text;
+    g_autofree char *before = g_steal_pointer(&verdict->detail);
+    verdict->detail =
+        before && more ? g_strconcat(before, "; ", more, NULL) : g_strdup(before ? before : more);
 }
 
 static void judge_lost(const struct budget *budget, GError **error)
 {
+    const mp_scope *scope = budget->check->scope;
     struct mp_verdict *verdict = add_verdict(budget, g_strdup("lost"));
     if (!parse_limit(budget, &verdict->limit, error))
         return;
     g_autofree char *unknown = NULL;
-    struct mp_leak_sum suppressed;
-    g_autoptr(GArray) totals = lost_totals(budget->check, budget->check->scope, &unknown, &suppressed, error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, budget->check->suppression_files, error);
+    g_autoptr(GArray) totals = lost_totals(scope, leaks, &unknown, error);
     if (!totals)
         return;
     verdict->actual = mp_totals_sum(totals);
     if (verdict->actual > verdict->limit) {
-        g_array_sort(totals, largest_first);
         verdict->culprits = g_steal_pointer(&totals);
-        verdict->detail = g_steal_pointer(&unknown);
+        add_detail(verdict, g_steal_pointer(&unknown));
+        add_detail(verdict, mp_leaks_describe_undecided(scope, leaks, error));
     }
-    doubt_figure(budget, budget->check->scope, verdict, error);
+    if (leaks->suppressed.blocks > 0)
+        add_detail(verdict, g_strdup_printf(
+                                "%s more suppressed%s", mp_bytes(leaks->suppressed.bytes).text,
+                                leaks->built_in_blocks ? ", with the program's built-in suppressions" : ""));
+    doubt_figure(budget, scope, verdict, error);
     add_doubt(verdict, g_steal_pointer(&unknown));
-    if (!verdict->detail && suppressed.blocks > 0)
-        verdict->detail = g_strdup_printf("%s more suppressed", mp_bytes(suppressed.bytes).text);
 }
 
 /* The check's scope, with the budget's name as its pool or zone. */
@@ -298,11 +292,12 @@ static bool parse_growth_limit(const struct budget *budget, int64_t baseline, in
 static GArray *measure_side(const struct budget *budget, const mp_scope *scope, char **unknown,
                             GError **error)
 {
-    struct mp_leak_sum suppressed;
     if (budget->measure == MP_MEASURE_PEAK)
         require_whole_heap(scope, error);
-    return budget->measure == MP_MEASURE_LOST ? lost_totals(budget->check, scope, unknown, &suppressed, error)
-                                              : mp_stack_totals(scope, budget->measure, error);
+    if (budget->measure != MP_MEASURE_LOST)
+        return mp_stack_totals(scope, budget->measure, error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, budget->check->suppression_files, error);
+    return lost_totals(scope, leaks, unknown, error);
 }
 
 static GArray *grown_stacks(const struct mp_diff_request *request, GError **error)

@@ -104,7 +104,8 @@ static void add_mapping_callers(const mp_scope *scope, GHashTable *wanted, GArra
             number = g_array_append_val(callers, total)->len;
             g_hash_table_insert(indexes, GSIZE_TO_POINTER(change->callers_id), GSIZE_TO_POINTER(number));
         }
-        mp_add(&g_array_index(callers, struct mp_stack_total, number - 1).value, change->bytes);
+        mp_add(&g_array_index(callers, struct mp_stack_total, number - 1).value,
+               change->bytes ? change->bytes : change->resident_bytes);
     }
     for (guint i = callers->len; i-- > 0;)
         if (g_array_index(callers, struct mp_stack_total, i).value <= 0)
@@ -182,20 +183,22 @@ static int64_t own_bytes(const struct mp_resident_point *point)
         point->rss_bytes - point->part_bytes[MP_RESIDENT_FILES] - point->part_bytes[MP_RESIDENT_MEMPROF], 0);
 }
 
+/* Between two measurements it is taken to have moved evenly. */
 static struct mp_trend find_resident_trend(const struct mp_resident_process *process)
 {
     struct mp_growth *growth = mp_growth_new();
     struct mp_level_history *history = mp_growth_add_mapping(growth, 0);
     int64_t start_ns = mp_resident_point(process, process->first)->time_ns;
-    uint64_t bytes = 0;
-    for (guint i = process->first; i < process->end; i++) {
-        const struct mp_resident_point *point = mp_resident_point(process, i);
-        uint64_t time_ns = (uint64_t)MAX(point->time_ns - start_ns, 0);
-        /* No time counts as idle: nothing says when the program worked. */
-        for (uint64_t due_ns; (due_ns = mp_growth_due_ns(growth)) < time_ns;)
+    for (guint i = process->first + 1; i < process->end; i++) {
+        const struct mp_resident_point *before = mp_resident_point(process, i - 1), *point = before + 1;
+        for (int64_t due_ns; start_ns + (due_ns = (int64_t)mp_growth_due_ns(growth)) < point->time_ns;) {
+            double share = mp_share(start_ns + due_ns - before->time_ns, point->time_ns - before->time_ns);
+            int64_t bytes =
+                own_bytes(before) + (int64_t)(share * (double)(own_bytes(point) - own_bytes(before)));
+            mp_growth_set_level(growth, history, due_ns, bytes);
+            /* With the time for a count of allocations, none of it is idle. */
             mp_growth_advance(growth, due_ns, bytes, due_ns);
-        bytes = (uint64_t)own_bytes(point);
-        mp_growth_set_level(growth, history, time_ns, bytes);
+        }
     }
     g_autoptr(GArray) findings = mp_growth_find(growth);
     mp_growth_free(growth);

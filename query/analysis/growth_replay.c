@@ -53,15 +53,22 @@ static void feed_mappings(struct growth_replay *replay, const mp_scope *scope, G
     g_autoptr(GArray) changes = mp_mapping_changes(scope, replay->end_ns, error);
     struct replayed_site *site = NULL;
     struct mp_level_history *history = NULL;
+    uint64_t resident_bytes = 0;
     for (guint i = 0; i < changes->len; i++) {
         const struct mp_mapped_change *change = &g_array_index(changes, struct mp_mapped_change, i);
         if (!site || site->found.stack_id != change->stack_id || site->found.kind != change->kind) {
             history = mp_growth_add_mapping(replay->growth, replay->sites->len);
             site = add_site(replay, change->kind, 0, change->stack_id);
+            resident_bytes = 0;
         }
         site->held_bytes += (uint64_t)change->bytes;
         uint64_t time_ns = MAX(change->time_ns, replay->start_ns) - replay->start_ns;
-        mp_growth_set_level(replay->growth, history, time_ns, site->held_bytes);
+        resident_bytes += (uint64_t)change->resident_bytes;
+        if (change->resident_bytes)
+            mp_growth_set_resident(replay->growth, history, time_ns, resident_bytes);
+        /* A step in which all that was mapped went again shows that the program was at work. */
+        if (change->bytes || !change->resident_bytes)
+            mp_growth_set_level(replay->growth, history, time_ns, site->held_bytes);
         mp_growth_note_mapping(replay->growth, time_ns);
     }
 }

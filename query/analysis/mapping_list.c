@@ -51,11 +51,13 @@ GArray *mp_mapping_changes(const mp_scope *scope, int64_t end_ns, GError **error
         scope->db, error,
         "WITH m AS (SELECT * FROM mapping_totals WHERE 1%s) SELECT * FROM ("
         " SELECT stack_id, kind, time_ns, callers_id,"
-        "   h.live_bytes - lag(h.live_bytes, 1, 0) OVER (PARTITION BY mapping_id ORDER BY time_ns)"
-        "  FROM m JOIN mapping_history h ON mapping_id = m.id"
-        " UNION ALL SELECT stack_id, kind, end_ns, callers_id, -m.live_bytes"
-        "  FROM m JOIN processes p ON p.id = process_id"
-        "  WHERE m.live_bytes AND EXISTS (SELECT 1 FROM mapping_history WHERE mapping_id = m.id)"
+        "   h.live_bytes - lag(h.live_bytes, 1, 0) OVER w, h.resident_bytes - lag(h.resident_bytes, 1, 0) "
+        "OVER w"
+        "  FROM m JOIN mapping_history h ON mapping_id = m.id WINDOW w AS (PARTITION BY mapping_id ORDER BY "
+        "time_ns)"
+        " UNION ALL SELECT stack_id, kind, end_ns, callers_id, -h.live_bytes, -h.resident_bytes"
+        "  FROM m JOIN processes p ON p.id = process_id JOIN mapping_history h ON mapping_id = m.id"
+        "  AND time_ns = (SELECT max(time_ns) FROM mapping_history WHERE mapping_id = m.id)"
         ") WHERE time_ns < %lld ORDER BY stack_id, kind, time_ns",
         chosen->str, (long long)end_ns);
     GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct mp_mapped_change));
@@ -64,7 +66,8 @@ GArray *mp_mapping_changes(const mp_scope *scope, int64_t end_ns, GError **error
                                           .kind = g_intern_string(mp_sql_text(row, 1)),
                                           .time_ns = sqlite3_column_int64(row, 2),
                                           .callers_id = sqlite3_column_int64(row, 3),
-                                          .bytes = sqlite3_column_int64(row, 4)};
+                                          .bytes = sqlite3_column_int64(row, 4),
+                                          .resident_bytes = sqlite3_column_int64(row, 5)};
         g_array_append_val(changes, change);
     }
     return changes;

@@ -22,7 +22,8 @@ GArray *mp_mapping_totals(const mp_scope *scope, GError **error);
 struct mp_mapped_change {
     int64_t stack_id, callers_id;
     const char *kind;
-    int64_t time_ns, bytes; /* negative for an unmapping, and for the end of a process */
+    int64_t time_ns;
+    int64_t bytes, resident_bytes; /* negative for an unmapping, and for the end of a process */
 };
 
 /* A GArray of those before `end_ns`, by stack, kind and time; never NULL. The window plays no part. */

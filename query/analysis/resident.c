@@ -92,9 +92,12 @@ GArray *mp_resident_read(const mp_scope *scope, GError **error)
     g_autoptr(mp_statement) row = mp_sql_prepare(
         scope->db, error,
         "SELECT id, pid, coalesce(end_ns, (SELECT duration_ns FROM capture_info)) AS until_ns, command,"
-        " (parent_pid, command) IN (SELECT pid, command FROM processes), min(max(peak_bytes, 0), 1 << 56)"
-        " FROM processes WHERE id IN (SELECT process_id FROM rss_points) AND start_ns < %lld"
-        " AND until_ns >= %lld%s ORDER BY id",
+        " (parent_pid, command) IN (SELECT pid, command FROM processes), min(max(peak_bytes, 0), 1 << 56),"
+        " start_ns, min(max(mapped_bytes, 0), 1 << 56) FROM processes LEFT JOIN"
+        " (SELECT process_id, total(site_peak_resident_bytes) AS mapped_bytes FROM mapping_totals"
+        "  WHERE kind != 'file' GROUP BY process_id) ON process_id = id"
+        " WHERE id IN (SELECT process_id FROM rss_points) AND start_ns < %lld AND until_ns >= %lld%s"
+        " ORDER BY id",
         (long long)scope->to_ns, (long long)scope->from_ns, chosen->str);
     g_autoptr(mp_statement) point = mp_sql_prepare(
         scope->db, error,
@@ -109,6 +112,8 @@ GArray *mp_resident_read(const mp_scope *scope, GError **error)
             .pid = sqlite3_column_int64(row, 1),
             .end_ns = sqlite3_column_int64(row, 2),
             .command = g_strdup(mp_sql_text(row, 3)),
+            .start_ns = sqlite3_column_int64(row, 6),
+            .own_mapped_bytes = sqlite3_column_int64(row, 7),
             .is_forked = sqlite3_column_int(row, 4),
             .heap_bytes = mp_scope_has_window(scope) ? 0 : sqlite3_column_int64(row, 5),
         };

@@ -31,10 +31,11 @@ struct mp_resident_point {
 };
 
 struct mp_resident_process {
-    int64_t id, pid, end_ns;
+    int64_t id, pid, start_ns, end_ns;
     char *command;
-    bool is_forked;     /* it runs its parent's program, and so began with its parent's pages */
-    int64_t heap_bytes; /* the most that it held in the window */
+    bool is_forked;           /* it runs its parent's program, and so began with its parent's pages */
+    int64_t heap_bytes;       /* the most that it held in the window */
+    int64_t own_mapped_bytes; /* the most that was resident of each site where it mapped memory, added up */
 
     GArray *points;                  /* struct mp_resident_point, of the whole run and in order of time */
     guint first, end;                /* the points in the window; there may be none */

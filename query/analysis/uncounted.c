@@ -60,19 +60,25 @@ struct uncounted_change {
     int64_t time_ns, bytes;
 };
 
-/* What a forked child has at first is its parent's, and counts there. */
+/*
+ * A point stands for the time before it, since a short process has only the one at its exit. What a forked
+ * child has at first, and has not mapped itself, is its parent's and counts there.
+ */
 static void add_changes(const struct mp_resident_process *process, GArray *changes)
 {
-    int64_t inherited_bytes = process->is_forked ? sum_of(amounts_at(process, 0)) : 0, before_bytes = 0;
+    int64_t inherited_bytes =
+        process->is_forked ? MAX(sum_of(amounts_at(process, 0)) - process->own_mapped_bytes, 0) : 0;
+    int64_t before_bytes = 0, time_ns = process->start_ns;
     for (guint i = first_bearing(process); i < process->end; i++) {
         int64_t bytes = sum_of(amounts_at(process, i)) - inherited_bytes;
         bytes = bytes < LEAST_OF_A_PROCESS ? 0 : bytes;
-        struct uncounted_change change = {mp_resident_point(process, i)->time_ns, bytes - before_bytes};
+        struct uncounted_change change = {time_ns, bytes - before_bytes};
         g_array_append_vals(changes, &change, change.bytes != 0);
         before_bytes = bytes;
+        time_ns = mp_resident_point(process, i)->time_ns;
     }
-    g_array_append_vals(changes, &((struct uncounted_change){process->end_ns, -before_bytes}),
-                        before_bytes != 0);
+    struct uncounted_change end = {process->end_ns, -before_bytes};
+    g_array_append_vals(changes, &end, end.bytes != 0);
 }
 
 static int earliest_first(const void *left, const void *right)

@@ -1,10 +1,14 @@
-/* Judges random series of each shape, and prints how often each was called steady and recent. */
+/* Judges random series of one shape, and prints how often it was called steady, doubling and recent. */
+#include <math.h>
+#include <sys/param.h>
+
 #include "common.h"
 #include "core/growth/trend.h"
 
-enum { TRIALS = 2000, SCALE_BYTES = 1000000 };
+enum { TRIALS = 2000, SCALE_BYTES = 1000000, TAIL_DENSITY = 8 };
 
 static uint64_t seed = 1;
+static const char *shape;
 
 static double uniform(double low, double high)
 {
@@ -13,43 +17,86 @@ static double uniform(double low, double high)
 
 static double tooth(double time, double teeth)
 {
-    return time * teeth - (double)(int64_t)(time * teeth);
+    return time * teeth - floor(time * teeth);
+}
+
+/* The room of a buffer that grows by `factor` when it is full. */
+static double room_for(double used, double factor, double knob)
+{
+    return pow(factor, ceil(log(MAX(used, 1e-4)) / log(factor) + knob) - knob);
+}
+
+static int is(const char *name)
+{
+    return strcmp(shape, name) == 0;
 }
 
 /* `time` and `knob` run from 0 to 1. */
-static double level(const char *shape, double time, double knob)
+static double level(double time, double knob)
 {
-    if (strcmp(shape, "leak") == 0)
+    if (is("leak"))
         return time;
-    if (strcmp(shape, "noisy_leak") == 0)
+    if (is("noisy_leak"))
         return time + uniform(0, 0.05);
-    if (strcmp(shape, "leak_after_spike") == 0)
+    if (is("leak_after_spike"))
         return time + (time < 0.1 ? 100 : 0);
-    if (strcmp(shape, "warm_up") == 0)
-        return time < 0.75 * knob ? time : 0.75 * knob;
-    if (strcmp(shape, "steps") == 0)
+    if (is("leak_after_warm_up"))
+        return time + 100 * MIN(time, 0.3 * knob);
+    if (is("late_leak"))
+        return MAX(time - (0.95 - 0.35 * knob), 0);
+    if (is("late_leak_in_traffic"))
+        return MAX(time - 0.95, 0) + uniform(0, 0.004) + 10 * MIN(time, 0.3 * knob);
+    if (is("doubling"))
+        return room_for(time, 2, knob);
+    if (is("doubling_by_halves"))
+        return 0.5 + room_for(time, 1.5, knob);
+    if (is("doubling_warm_up"))
+        return room_for(MIN(time, 0.25), 2, knob);
+    if (is("doubling_saw"))
+        return room_for(tooth(time, 2 + 200 * knob * knob * knob), 2, 0);
+    if (is("warm_up"))
+        return MIN(time, 0.75 * knob);
+    if (is("filling_cache"))
+        return 1 - exp(-time / (0.02 + 0.15 * knob));
+    if (is("steps"))
         return (time > knob) + (time > knob * knob) + (time > 0.9);
-    if (strcmp(shape, "saw") == 0)
+    if (is("even_steps"))
+        return floor(MIN(time * (5 + 5 * knob), 3)) + (time > 0.7);
+    if (is("saw"))
         return tooth(time, 2 + 200 * knob * knob * knob);
+    CHECK(is("noise"));
     return uniform(1, 2);
+}
+
+/* The last `count` samples of a row that has `whole_count` in the whole run. */
+static struct mp_level_samples sample(uint32_t count, uint32_t whole_count, double knob)
+{
+    struct mp_level_samples series = {.count = count};
+    for (uint32_t i = 0; i < count; i++) {
+        double time = (whole_count - count + i + uniform(0, 1)) / whole_count;
+        series.time_ns[i] = series.busy_ns[i] = (uint64_t)(time * 1e9);
+        series.bytes[i] = (uint64_t)(level(time, knob) * SCALE_BYTES);
+    }
+    return series;
 }
 
 int main(int argc, char **argv)
 {
+    static const char *const names[] = {"steady", "doubling", "recent"};
     CHECK(argc == 2);
-    int steady = 0, recent = 0;
+    shape = argv[1];
+    int counts[3] = {0};
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct mp_level_samples series = {.count = (uint32_t)uniform(MP_TREND_POINTS / 2.0, MP_TREND_POINTS)};
+        uint32_t count = (uint32_t)uniform(MP_TREND_POINTS / 2.0, MP_TREND_POINTS);
         double knob = uniform(0, 1);
-        for (uint32_t i = 0; i < series.count; i++) {
-            double time = (i + uniform(0, 1)) / series.count;
-            series.time_ns[i] = series.busy_ns[i] = (uint64_t)(time * 1e9);
-            series.bytes[i] = (uint64_t)(level(argv[1], time, knob) * SCALE_BYTES);
-        }
-        struct mp_trend trend = mp_trend_find(&series);
-        steady += trend.name && strcmp(trend.name, "steady") == 0;
-        recent += trend.name && strcmp(trend.name, "recent") == 0;
+        struct mp_level_samples run = sample(count, count, knob);
+        struct mp_level_samples tail = sample(MP_TREND_POINTS, count * TAIL_DENSITY, knob);
+        struct mp_trend trend = mp_trend_find(&run);
+        if (!trend.name)
+            trend = mp_trend_find_late(&run, &tail);
+        for (int i = 0; i < 3; i++)
+            counts[i] += trend.name && strcmp(trend.name, names[i]) == 0;
     }
-    printf("%g %g\n", (double)steady / TRIALS, (double)recent / TRIALS);
+    printf("%g %g %g\n", (double)counts[0] / TRIALS, (double)counts[1] / TRIALS, (double)counts[2] / TRIALS);
     return 0;
 }

@@ -7,7 +7,7 @@ enum { FIRST_STEP_BITS = 20, STEPS_A_DOUBLING_BITS = 9 };
 
 /* What one site has mapped of one kind, in all running processes. */
 struct mapped_level {
-    int64_t bytes;
+    int64_t live_bytes, resident_bytes;
     struct mp_level_history *history;
 };
 
@@ -22,7 +22,7 @@ struct mapping_change {
     enum { MAPPED, MEASURED, ENDED } what;
     struct mp_mapping_account *account;
     int64_t bytes;
-    uint64_t when; /* the time, or the number of a measurement */
+    uint64_t time_ns, measurement;
 };
 
 struct mp_mapping_sites {
@@ -54,7 +54,7 @@ struct mp_mapping_sites *mp_mapping_sites_new(struct mp_store *store, struct mp_
 void mp_mapping_sites_change(struct mp_mapping_sites *sites, struct mp_mapping_account *account,
                              int64_t bytes, uint64_t time_ns)
 {
-    struct mapping_change change = {MAPPED, account, bytes, time_ns};
+    struct mapping_change change = {MAPPED, account, bytes, time_ns, 0};
     g_array_append_val(sites->changes, change);
     mp_growth_note_mapping(sites->growth, time_ns);
 }
@@ -70,15 +70,16 @@ static void change_all(struct mp_mapping_sites *sites, GHashTable *accounts, str
     }
 }
 
-void mp_mapping_sites_measure(struct mp_mapping_sites *sites, GHashTable *accounts)
+void mp_mapping_sites_measure(struct mp_mapping_sites *sites, GHashTable *accounts, uint64_t time_ns)
 {
     change_all(sites, accounts,
-               (struct mapping_change){.what = MEASURED, .when = ++sites->measurement_count});
+               (struct mapping_change){
+                   .what = MEASURED, .time_ns = time_ns, .measurement = ++sites->measurement_count});
 }
 
 void mp_mapping_sites_retire(struct mp_mapping_sites *sites, GHashTable *accounts, uint64_t time_ns)
 {
-    change_all(sites, accounts, (struct mapping_change){.what = ENDED, .when = time_ns});
+    change_all(sites, accounts, (struct mapping_change){.what = ENDED, .time_ns = time_ns});
     g_ptr_array_add(sites->retired, accounts);
 }
 
@@ -122,19 +123,40 @@ static uint64_t start_of_step(uint64_t time_ns)
     return time_ns >> bits << bits;
 }
 
-static void shift_level(struct mp_mapping_sites *sites, struct mapped_level *level, int64_t bytes,
-                        uint64_t time_ns)
-{
-    mp_add(&level->bytes, bytes);
-    mp_growth_set_level(sites->growth, level->history, time_ns, (uint64_t)level->bytes);
-}
-
 static void write_level(struct mp_store *store, struct mp_mapping_account *account)
 {
     if (account->is_level_unwritten)
-        MP_STORE(store, mapping_level, .mapping_id = account->row.id, .time_ns = account->level_ns,
-                 .live_bytes = account->row.live_bytes);
+        mp_store_mapping_level(store, &account->level);
     account->is_level_unwritten = false;
+}
+
+/* Adds to what the account's site holds, in all processes. */
+static void shift_site(struct mp_mapping_sites *sites, const struct mp_mapping_account *account,
+                       int64_t live_bytes, int64_t resident_bytes, uint64_t time_ns)
+{
+    struct mapped_level *level = account->site->level;
+    mp_add(&level->live_bytes, live_bytes);
+    mp_add(&level->resident_bytes, resident_bytes);
+    if (live_bytes)
+        mp_growth_set_level(sites->growth, level->history, time_ns, (uint64_t)level->live_bytes);
+    if (resident_bytes)
+        mp_growth_set_resident(sites->growth, level->history, time_ns, (uint64_t)level->resident_bytes);
+}
+
+/* The same for the account's history too. */
+static void shift(struct mp_mapping_sites *sites, struct mp_mapping_account *account, int64_t live_bytes,
+                  int64_t resident_bytes, uint64_t time_ns)
+{
+    struct mp_mapping_level_record *level = &account->level;
+    time_ns = start_of_step(time_ns);
+    if ((int64_t)time_ns != level->time_ns)
+        write_level(sites->store, account);
+    level->mapping_id = account->row.id;
+    level->time_ns = (int64_t)time_ns;
+    mp_add(&level->live_bytes, live_bytes);
+    mp_add(&level->resident_bytes, resident_bytes);
+    account->is_level_unwritten = true;
+    shift_site(sites, account, live_bytes, resident_bytes, time_ns);
 }
 
 /* Raises a site's peak to `bytes`, and credits the account with the rise. */
@@ -151,29 +173,29 @@ static void apply_mapped(struct mp_mapping_sites *sites, const struct mapping_ch
     struct mp_mapping_account *account = change->account;
     struct mp_mapping_record *row = &account->row;
     struct mp_mapping_site *site = account->site;
-    if (start_of_step(change->when) != account->level_ns)
-        write_level(sites->store, account);
-    account->level_ns = start_of_step(change->when);
-    account->is_level_unwritten = true;
-
     mp_add(&row->total_count, change->bytes > 0);
     mp_add(&row->total_bytes, MAX(change->bytes, 0));
     mp_add(&row->live_bytes, change->bytes);
     row->peak_bytes = MAX(row->peak_bytes, row->live_bytes);
     mp_add(&site->live_bytes, change->bytes);
     raise_peak(&site->peak_bytes, site->live_bytes, &row->site_peak_bytes);
-    shift_level(sites, site->level, change->bytes, account->level_ns);
+    shift(sites, account, change->bytes, 0, change->time_ns);
 }
 
-static void apply_measured(const struct mapping_change *change)
+static void apply_measured(struct mp_mapping_sites *sites, const struct mapping_change *change)
 {
     struct mp_mapping_record *row = &change->account->row;
     struct mp_mapping_site *site = change->account->site;
     row->resident_bytes = change->bytes;
     row->peak_resident_bytes = MAX(row->peak_resident_bytes, row->resident_bytes);
-    site->resident_bytes = (site->measurement == change->when ? site->resident_bytes : 0) + change->bytes;
-    site->measurement = change->when;
+    site->resident_bytes =
+        (site->measurement == change->measurement ? site->resident_bytes : 0) + change->bytes;
+    site->measurement = change->measurement;
     raise_peak(&site->peak_resident_bytes, site->resident_bytes, &row->site_peak_resident_bytes);
+    /* Reading through a file is no growth: the kernel can drop those pages. */
+    int64_t gained_bytes = change->bytes - change->account->level.resident_bytes;
+    if (gained_bytes && change->account->kind != MP_MAPPING_FILE)
+        shift(sites, change->account, 0, gained_bytes, change->time_ns);
 }
 
 static void apply(struct mp_mapping_sites *sites, const struct mapping_change *change)
@@ -181,12 +203,14 @@ static void apply(struct mp_mapping_sites *sites, const struct mapping_change *c
     struct mp_mapping_account *account = change->account;
     if (!account->site)
         join_site(sites, account);
-    if (change->what == ENDED && account->row.live_bytes)
-        shift_level(sites, account->site->level, -account->row.live_bytes, change->when);
+    if (change->what == ENDED)
+        shift_site(sites, account, -account->level.live_bytes, -account->level.resident_bytes,
+                   change->time_ns);
     if (change->what == MAPPED)
         apply_mapped(sites, change);
-    else if (change->what == MEASURED && (account->row.live_bytes || change->bytes))
-        apply_measured(change);
+    else if (change->what == MEASURED &&
+             (account->row.live_bytes || account->row.resident_bytes > 0 || change->bytes))
+        apply_measured(sites, change);
     else
         return;
     if (!account->is_unwritten)

@@ -19,7 +19,7 @@ struct mp_mapping_account {
     /* The rest begins as 0, and is as of the last commit. */
     struct mp_mapping_site *site;
     struct mp_mapping_record row;
-    uint64_t level_ns; /* the time of its latest row in mapping_history */
+    struct mp_mapping_level_record level; /* its latest row in mapping_history */
     bool is_unwritten, is_level_unwritten;
 };
 
@@ -31,7 +31,7 @@ void mp_mapping_sites_change(struct mp_mapping_sites *sites, struct mp_mapping_a
                              int64_t bytes, uint64_t time_ns);
 
 /* Takes the resident_bytes of all a process's accounts as one measurement. */
-void mp_mapping_sites_measure(struct mp_mapping_sites *sites, GHashTable *accounts);
+void mp_mapping_sites_measure(struct mp_mapping_sites *sites, GHashTable *accounts, uint64_t time_ns);
 
 /* Takes over the accounts of a process that has ended, and frees them after the next commit. */
 void mp_mapping_sites_retire(struct mp_mapping_sites *sites, GHashTable *accounts, uint64_t time_ns);

@@ -151,12 +151,12 @@ void mp_mappings_inherit(struct mp_mappings *mappings, const GArray *pieces, uin
     }
 }
 
-void mp_mappings_set_resident(struct mp_mappings *mappings, const GArray *pieces)
+void mp_mappings_set_resident(struct mp_mappings *mappings, const GArray *pieces, uint64_t time_ns)
 {
     for (guint i = 0; i < pieces->len; i++) {
         const struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
         if (piece->account)
             piece->account->resident_bytes += piece->resident_bytes;
     }
-    mp_mapping_sites_measure(mappings->sites, mappings->accounts);
+    mp_mapping_sites_measure(mappings->sites, mappings->accounts, time_ns);
 }

@@ -33,6 +33,6 @@ GArray *mp_mappings_copy(const struct mp_mappings *mappings);
 
 /* Both take such a copy: the parent's at a fork, or this process's own with resident_bytes filled in. */
 void mp_mappings_inherit(struct mp_mappings *mappings, const GArray *pieces, uint64_t time_ns);
-void mp_mappings_set_resident(struct mp_mappings *mappings, const GArray *pieces);
+void mp_mappings_set_resident(struct mp_mappings *mappings, const GArray *pieces, uint64_t time_ns);
 
 #endif

@@ -19,6 +19,7 @@ enum {
     BATCH_PAGES = 2048,
     FIRST_BATCH_PAGES = 256,
     BATCH_RUNS = 512,
+    LARGE_MAPPING_BYTES = 1 << 20,
     SCAN_BATCH_PAGES = 16384, /* the program cannot map or unmap during one scan */
     MAX_READ_PAGES = 1 << 26, /* of a mapping whose entries have to be read one by one */
     LAG_BYTES = 1 << 20,      /* of the kernel's totals behind its page tables */
@@ -180,28 +181,46 @@ void mp_remote_find_pages(struct mp_remote *remote, struct mp_span span, enum mp
 }
 
 /* False if the kernel cannot scan. A page that was only read is the shared zero page, and not in RSS. */
-static bool scan_resident(const struct mp_remote *remote, uint64_t end, struct mp_resident_pages pages)
+static bool scan_span(const struct mp_remote *remote, struct mp_span span, bool may_be_backed,
+                      struct mp_resident_pages pages)
 {
-    struct page_run runs[BATCH_RUNS] = {0};
-    for (uint64_t start = 0; start < end;) {
+    struct page_run runs[BATCH_RUNS];
+    for (uint64_t start = span.start; start < span.end;) {
         struct page_scan scan = {.size = sizeof scan,
                                  .start = start,
-                                 .end = end,
+                                 .end = span.end,
                                  .runs = (uintptr_t)runs,
                                  .run_count = BATCH_RUNS,
                                  .max_pages = SCAN_BATCH_PAGES,
                                  .inverted = IS_ZERO_PAGE,
                                  .all_of = IS_PRESENT | IS_ZERO_PAGE,
-                                 .returned = IS_BACKED};
+                                 .returned = may_be_backed ? IS_BACKED : 0};
         int count = ioctl(remote->pagemap_fd, SCAN_PAGES, &scan);
         if (count <= 0)
-            return count == 0 || start > 0;
+            return count == 0;
         for (int i = 0; i < count; i++)
             mp_address_set_add(runs[i].categories & IS_BACKED ? pages.backed : pages.anonymous,
                                (struct mp_span){runs[i].start, runs[i].end});
         start = MAX(scan.walk_end, runs[count - 1].end);
     }
     return true;
+}
+
+/* Telling whether a page is backed costs the kernel a cache miss, which large anonymous mappings are spared.
+ */
+static bool scan_resident(const struct mp_remote *remote, const struct mp_mapping *maps, guint count,
+                          struct mp_resident_pages pages)
+{
+    uint64_t next = 0;
+    for (const struct mp_mapping *mapping = maps; mapping != maps + count; mapping++) {
+        if (mapping->inode || mapping->end - mapping->start < LARGE_MAPPING_BYTES)
+            continue;
+        if (!scan_span(remote, (struct mp_span){next, mapping->start}, true, pages) ||
+            !scan_span(remote, (struct mp_span){mapping->start, mapping->end}, false, pages))
+            return false;
+        next = mapping->end;
+    }
+    return scan_span(remote, (struct mp_span){next, maps[count - 1].end}, true, pages);
 }
 
 struct resident_search {
@@ -227,8 +246,10 @@ void mp_remote_find_resident(const struct mp_remote *remote, const GArray *maps,
     guint count = maps->len;
     while (count > 0 && g_array_index(maps, struct mp_mapping, count - 1).start > INT64_MAX)
         count--;
-    if (count == 0 || scan_resident(remote, g_array_index(maps, struct mp_mapping, count - 1).end, pages))
+    if (count == 0 || scan_resident(remote, (const void *)maps->data, count, pages))
         return;
+    g_array_set_size(pages.anonymous, 0);
+    g_array_set_size(pages.backed, 0);
     g_autoptr(GArray) shared = mp_address_set_new();
     struct resident_search search = {pages, shared, remote->page_bytes};
     for (guint i = 0; i < count; i++) {

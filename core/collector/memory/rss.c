@@ -219,7 +219,7 @@ static void record(struct mp_rss *rss, const struct mp_rss_reading *reading, enu
     struct mp_heap_residence residence = mp_heap_pages_weigh(rss->heap_pages, reading, moment != RUNNING);
     if (reading->is_split) {
         fill_parts(rss, reading, residence, &row);
-        mp_mappings_set_resident(rss->subject.mappings, reading->pieces);
+        mp_mappings_set_resident(rss->subject.mappings, reading->pieces, time_ns);
     }
     fill_stats(rss, reading, &row);
     row.unmeasured_bytes =

@@ -23,7 +23,8 @@ MP_DEFINE_TABLE_RECORD(mapping, "mapping_totals", MP_MAPPING_FIELDS)
 #define MP_MAPPING_LEVEL_FIELDS(X) \
     X(INTEGER, mapping_id) \
     X(INTEGER, time_ns) \
-    X(INTEGER, live_bytes)
+    X(INTEGER, live_bytes) \
+    X(INTEGER, resident_bytes)
 MP_DEFINE_TABLE_RECORD(mapping_level, "mapping_history", MP_MAPPING_LEVEL_FIELDS)
 
 #define MP_RSS_FIELDS(X) \

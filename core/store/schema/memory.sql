@@ -19,6 +19,7 @@ CREATE TABLE mapping_history ( -- What a row of mapping_totals had mapped, in ea
   mapping_id INTEGER,
   time_ns INTEGER,          -- the start of the step, which lasts 1 ms or up to a 512th of the run so far
   live_bytes INTEGER,       -- at its end
+  resident_bytes INTEGER,   -- as last measured; 0 for files
   PRIMARY KEY (mapping_id, time_ns)
 ) WITHOUT ROWID;
 
