@@ -65,7 +65,7 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
 @pytest.mark.parametrize("libraries", ALLOCATORS)
 @pytest.mark.parametrize("case, reachable, lost", [
     ("empty_arrays", 0, None), ("tags", 6, 1), ("packed", 271, 1), ("signal_stacks", 2, 2), ("results", 3, 6),
-    ("kernel", 100 + Path("/proc/self/timers").exists(), 3), ("raw_mappings", 2, 4), ("plugin_storage", 1, 1)])
+    ("kernel", 102 + Path("/proc/self/timers").exists(), 4), ("raw_mappings", 2, 4), ("plugin_storage", 1, 1)])
 def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], case: str, reachable: int,
                        lost: int | None) -> None:
     capture = memprof.record([build("leak_roots.cpp", "-pthread"), case],
@@ -121,6 +121,34 @@ def test_generated_programs(memprof: Memprof, build: Builder, tmp_path: Path, se
         check_leaky_program(memprof, build(source, "-pthread", level), seed, libraries)
 
 
+def test_tracked_blocks_inside_lost_ones_are_not_counted_again(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    capture = memprof.record([build("leak_hazards.c", "-pthread"), "carved"])
+    for window in [], ["--from=1ns"]:
+        rows = memprof.rows("leaks", capture.path, "--kind=lost,indirect,contained", *window)
+        assert [(row["kind"], row["bytes"]) for row in rows] == [("lost", 4096), ("contained", 64)]
+    memprof.command("check", capture.path, "--max-lost=4096")
+    (tmp_path / "known.supp").write_text("leak:lost_here")
+    text = memprof.command("leaks", capture.path, "--suppressions", tmp_path / "known.supp").stdout
+    assert "Suppressed: 4.00 KiB in 1 block" in text and "Tracked" not in text
+
+
+def test_a_window_lists_what_it_left_behind(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("leak_hazards.c", "-pthread"), "window"])
+    window = capture.path, "--from=begin", "--to=end"
+    assert [(row["kind"], row["bytes"]) for row in memprof.rows("leaks", *window)] == [
+        ("lost", 4096), ("reachable", 20), ("freed later", 30)]
+    assert [row["bytes"] for row in memprof.rows("leaks", *window, "--kind=freed-later")] == [30]
+    assert "freed later: 30 B in 1 block" in memprof.command("leaks", *window).stdout
+    memprof.command("check", *window, "--max-lost=4096")
+
+
+def test_leaks_show_their_callers(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("leak_suppressed.cpp", "-pthread")])
+    (row,) = memprof.rows("leaks", capture.path, "--function=descend")
+    assert row["bytes"] == 203 and "49.8% load_fonts <- main" in row["via"]
+    assert len(memprof.rows("leaks", capture.path, "--function=descend", "--skip=descend", "--skip=inlined_helper")) == 2
+
+
 @pytest.mark.parametrize("program, argument, variables, reason", [
     ("leak_kinds.c", "kill", {}, "signal"),
     ("leak_kinds.c", "return", {"MEMPROF_LEAK_SCAN": "0"}, "turned off"),
@@ -131,6 +159,7 @@ def test_no_verdict_without_the_whole_picture(memprof: Memprof, build: Builder, 
     capture = memprof.record([build(program, "-pthread"), argument], variables, status=None)
     kinds = capture.column("SELECT DISTINCT kind FROM leaks WHERE function != 'inherited' ORDER BY 1")
     assert kinds == (["reachable", "unknown"] if reason == "forked" else ["unknown"])
+    assert memprof.rows("leaks", capture.path, "--all") == memprof.rows("leaks", capture.path, "--from=1ns")
     assert reason in memprof.command("leaks", capture.path).stdout
 
 

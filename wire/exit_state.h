@@ -8,6 +8,7 @@
 
 enum {
     MP_SAVED_REGISTERS = 11,
+    MP_MAX_SIGNAL_VALUES = 32,
     MP_PARKING_SIGNAL = 33, /* glibc's own, for setuid: it lets no program block it */
 };
 
@@ -36,8 +37,9 @@ struct mp_exit_state {
     uint64_t fiber_return; /* where a fiber's function returns to; 0 without fibers */
     uint64_t arguments;    /* on the first stack, above all its frames */
     uint64_t environment;
-    uint64_t parking_code;            /* in the shim */
-    uint64_t loader, libc, allocator; /* an address in each */
+    uint64_t signal_values[MP_MAX_SIGNAL_VALUES]; /* that sigqueue sent with signals that are still pending */
+    uint64_t parking_code;                        /* in the shim */
+    uint64_t loader, libc, allocator;             /* an address in each */
     int32_t tid;
     uint32_t single_threaded, mappings_missed;
     uint32_t parks_on_signal; /* the parking code handles MP_PARKING_SIGNAL */

@@ -12,7 +12,8 @@
 /* Only the kernel knows a thread's signal stack, and it tells no other thread. */
 MP_EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
 {
-    int result = (int)syscall(SYS_sigaltstack, stack, old);
+    int result =
+        mp_real_sigaltstack ? mp_real_sigaltstack(stack, old) : (int)syscall(SYS_sigaltstack, stack, old);
     if (result == 0 && stack)
         syscall(SYS_sigaltstack, NULL, &mp_signal_stack);
     return result;
@@ -23,6 +24,7 @@ MP_EXPORT int swapcontext(ucontext_t *restrict saved, const ucontext_t *restrict
 {
     if (MP_UNLIKELY(!mp_real_swapcontext))
         mp_real_swapcontext = dlsym(RTLD_NEXT, "swapcontext");
+    /* The shim's unwinder switches stacks too. */
     if (MP_UNLIKELY(!mp_has_fibers) && !mp_is_internal)
         mp_has_fibers = true;
     return mp_real_swapcontext(saved, next);

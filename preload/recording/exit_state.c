@@ -24,6 +24,7 @@ __asm__(".pushsection .text\n.balign 4\nmp_parking_code:\n" MP_PARKING_CODE ".po
 
 __thread stack_t mp_signal_stack;
 _Atomic bool mp_has_fibers;
+int (*mp_real_sigaltstack)(const stack_t *, stack_t *);
 int (*_Atomic mp_real_swapcontext)(ucontext_t *, const ucontext_t *);
 
 static struct mp_exit_state known_at_start;
@@ -87,6 +88,7 @@ void mp_exit_state_resolve(void)
     find_threads();
     if (!mp_real.is_libc)
         dl_iterate_phdr(find_allocator_tls, NULL);
+    mp_real_sigaltstack = mp_real_next("sigaltstack");
     mp_real_swapcontext = mp_real_next("swapcontext");
     known_at_start.signal_stack_offset = from_thread_pointer(&mp_signal_stack);
     known_at_start.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
@@ -128,6 +130,17 @@ static bool park_on_signal(void)
     return syscall(SYS_rt_sigaction, MP_PARKING_SIGNAL, &action, NULL, sizeof action.mask) == 0;
 }
 
+/* Signals are blocked until the end, so these would never be delivered. */
+static void take_signal_values(struct mp_exit_state *state)
+{
+    const uint64_t all = UINT64_MAX;
+    siginfo_t signal;
+    for (size_t i = 0; i < MP_MAX_SIGNAL_VALUES &&
+                       syscall(SYS_rt_sigtimedwait, &all, &signal, &(struct timespec){0}, sizeof all) > 0;
+         i++)
+        state->signal_values[i] = signal.si_code == SI_QUEUE ? (uintptr_t)signal.si_value.sival_ptr : 0;
+}
+
 void mp_exit_state_fill(struct mp_exit_state *state)
 {
     *state = known_at_start;
@@ -136,7 +149,10 @@ void mp_exit_state_fill(struct mp_exit_state *state)
     state->tid = gettid();
     state->single_threaded = __libc_single_threaded != 0;
     state->mappings_missed = mp_pending_mappings_missed;
-    state->parks_on_signal = !state->single_threaded && !mp_process_is_sandboxed && park_on_signal();
+    if (!mp_process_is_sandboxed) {
+        take_signal_values(state);
+        state->parks_on_signal = !state->single_threaded && park_on_signal();
+    }
     state->fiber_return = mp_has_fibers ? find_fiber_return() : 0;
     mp_unwinder_find_exit_caller((void *)state->libc, &state->caller);
     /* Under Yama only an ancestor could look otherwise. */

@@ -180,6 +180,19 @@ SITE void use_early_mapping(void)
     lost_here();
 }
 
+SITE void leave_things_behind(void)
+{
+    held[0] = reachable_here(10);
+    memprof_message("begin");
+    lost_here();
+    held[1] = reachable_here(20);
+    void *until_shutdown = reachable_here(30);
+    free(reachable_here(40));
+    memprof_message("end");
+    lost_here();
+    free(until_shutdown);
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
@@ -195,6 +208,8 @@ int main(int argc, char **argv)
         exit_while_linking();
     else if (strcmp(argv[1], "traced") == 0)
         be_traced();
+    else if (strcmp(argv[1], "window") == 0)
+        leave_things_behind();
     else if (strcmp(argv[1], "carved") == 0)
         carve();
     else if (strcmp(argv[1], "guarded") == 0)

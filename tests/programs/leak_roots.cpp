@@ -201,6 +201,16 @@ static void kernel()
     if (access("/proc/self/timers", R_OK) == 0)
         make_timer(reachable_block());
     CHECK(timer_delete(make_timer(lost_block())) == 0);
+
+    int ends[2];
+    char *messages[] = {lost_block(), reachable_block()};
+    CHECK(pipe(ends) == 0 && write(ends[1], messages, sizeof messages) == sizeof messages);
+    CHECK(read(ends[0], messages, sizeof *messages) == sizeof *messages);
+    sigset_t blocked;
+    sigval value = {};
+    value.sival_ptr = reachable_block();
+    CHECK(sigfillset(&blocked) == 0 && sigprocmask(SIG_BLOCK, &blocked, nullptr) == 0);
+    CHECK(sigqueue(getpid(), SIGRTMIN, value) == 0);
 }
 
 /* It leaves a pointer in memory that the allocator keeps. */

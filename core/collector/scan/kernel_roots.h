@@ -1,4 +1,5 @@
-/* Pointers that the kernel keeps for a process and gives back later: the data of epoll, and timers' values.
+/* Pointers that the kernel keeps for a process and gives back later: the data of epoll, timers' values, and
+ * what it has written to a pipe of its own.
  */
 #ifndef MP_SCAN_KERNEL_ROOTS_H
 #define MP_SCAN_KERNEL_ROOTS_H

@@ -9,7 +9,8 @@ static bool is_anonymous_data(const struct mp_mapping *mapping)
 {
     const char *path = mapping->path;
     return mapping->readable && mapping->writable &&
-           (!path[0] || g_str_has_prefix(path, "[anon:") || strcmp(path, "/dev/zero") == 0);
+           (!path[0] || g_str_has_prefix(path, "[anon:") || strcmp(path, "/dev/zero") == 0 ||
+            strcmp(path, "anon_inode:[io_uring]") == 0);
 }
 
 static void add_pages(const mp_layout *layout, GArray *spans, uint64_t start, uint64_t end)

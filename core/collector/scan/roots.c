@@ -140,6 +140,7 @@ static void add_kernel_roots(const struct mp_roots *roots)
 {
     g_autoptr(GArray) words = mp_kernel_roots_read(roots->layout->remote.tid);
     add_words(roots, words);
+    mp_graph_add_root_words(roots->graph, roots->state->signal_values, MP_MAX_SIGNAL_VALUES);
 }
 
 static void add_raw_mappings(const struct mp_roots *roots)
