@@ -67,7 +67,9 @@ def test_processes_and_windows(elsewhere: Capture) -> None:
 @pytest.mark.parametrize("options", [["--from", "0s"], ["--to", "1000s"], ["--process", "*"], ["--depth", "3"],
                                      ["--function", "*"], ["--untracked"]], ids=" ".join)
 def test_a_filter_that_selects_everything(elsewhere: Capture, options: list[str]) -> None:
-    assert growers(elsewhere, *options) == growers(elsewhere)
+    filtered, whole = ([{**row, "stack_id": None} for row in growers(elsewhere, *chosen).values()]
+                       for chosen in (options, []))
+    assert filtered == whole
 
 
 def test_rss_that_grows_without_a_site(memprof: Memprof, build: Builder) -> None:

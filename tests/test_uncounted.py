@@ -63,6 +63,14 @@ def test_it_is_not_slack(memprof: Memprof, program: Path, way: str, part: str) -
     assert found >= 48 and slack < 4
 
 
+@pytest.mark.parametrize("way, part", [("mapped_raw", "mapped"), ("stacks_without_guard", "static"),
+                                       ("untouched_blocks", "slack"), ("inherited", "heap")])
+def test_an_older_and_stricter_kernel(memprof: Memprof, build: Builder, program: Path, way: str, part: str) -> None:
+    capture = memprof.new_capture()
+    run([build("old_kernel.c"), memprof.cli, "run", "-o", capture.path, "--", program, way])
+    assert last_mib(capture.finished(), part) == pytest.approx(last_mib(memprof.record([program, way]), part), abs=2)
+
+
 def test_untouched_blocks_are_not_resident(memprof: Memprof, program: Path) -> None:
     capture = memprof.record([program, "untouched_blocks"])
     parts = capture.tuples(f"SELECT live_bytes / {MIB}, heap_bytes / {MIB}, slack_bytes / {MIB}, max(time_ns)"

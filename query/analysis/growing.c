@@ -15,11 +15,11 @@ enum {
 static bool has_changed_sites(sqlite3 *db, GError **error)
 {
     return mp_is_regrouped(db) &&
-           mp_sql_integer(
-               db, error,
-               "SELECT EXISTS (SELECT 1 FROM site_totals WHERE peak_bytes IS NULL) OR EXISTS (SELECT 1"
-               " FROM mapping_totals m JOIN main.mapping_totals old USING (id)"
-               " WHERE m.stack_id != old.stack_id)");
+           mp_sql_integer(db, error,
+                          "SELECT EXISTS (SELECT 1 FROM site_totals WHERE peak_bytes IS NULL) OR EXISTS"
+                          " (SELECT 1 FROM mapping_totals m JOIN main.mapping_totals old USING (id)"
+                          "  WHERE (SELECT callstack FROM stacks WHERE id = m.stack_id)"
+                          "  IS NOT (SELECT callstack FROM stacks WHERE id = old.stack_id))");
 }
 
 /* Whether --function chooses only some of a site's callers. */

@@ -48,8 +48,11 @@ static struct mp_uncounted most_of_process(const struct mp_resident_process *pro
             most = amounts_at(process, i);
         heap_bytes = MAX(heap_bytes, mp_resident_point(process, i)->live_bytes);
     }
-    most.source_bytes[MP_UNCOUNTED_SPIKE] = MAX(process->unmeasured_mapped_bytes - sum_of(most), 0);
-    struct mp_uncounted found = {.bytes = sum_of(most), .heap_bytes = heap_bytes, .process = process};
+    struct mp_uncounted found = {.bytes = MAX(sum_of(most), process->unmeasured_mapped_bytes),
+                                 .heap_bytes = heap_bytes,
+                                 .process = process};
+    /* A spike is taken to be more of what was measured, unless little was. */
+    most.source_bytes[MP_UNCOUNTED_SPIKE] = process->unmeasured_mapped_bytes / 4;
     for (int source = 0; source < MP_UNCOUNTED_SOURCES; source++)
         if (most.source_bytes[source] > most.source_bytes[found.source])
             found.source = source;

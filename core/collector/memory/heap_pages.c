@@ -128,7 +128,7 @@ static void weigh_unused(const struct mp_heap_pages *pages, const struct mp_rss_
         else if (pages->is_glibc || (!has_had_blocks && area->end - area->start > BOOKKEEPING_BYTES))
             found->raw_mapped_bytes += bytes;
     }
-    if (found->raw_mapped_bytes < LOADERS_BYTES)
+    if (found->raw_mapped_bytes < (pages->is_glibc ? LOADERS_BYTES : BOOKKEEPING_BYTES / 2))
         found->raw_mapped_bytes = 0;
 }
 

@@ -151,10 +151,10 @@ void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
     struct mp_resident_pages pages = {anonymous, backed};
 
     /* Threads start and end meanwhile, so their stacks are looked up both before and after. */
-    mp_thread_stacks_find(remote, thread_stacks);
+    mp_thread_stacks_find(layout, thread_stacks);
     mp_remote_find_resident(remote, layout->maps, pages);
     mp_remote_update_footprint(remote);
-    mp_thread_stacks_find(remote, thread_stacks);
+    mp_thread_stacks_find(layout, thread_stacks);
     mp_address_set_sort(thread_stacks);
 
     reading->footprint = remote->footprint;
