@@ -65,13 +65,27 @@ struct mp_stretch mp_stretch_around(sqlite3 *db, const struct mp_viewport *view,
 mp_memory_curves *mp_memory_curves_new(sqlite3 *db, GError **error)
 {
     mp_memory_curves *curves = g_new0(mp_memory_curves, 1);
-    curves->pools[curves->count++] = (struct mp_pool_curve){.curve = new_curve()};
-    g_autoptr(mp_statement) row =
-        mp_sql_prepare(db, error, "SELECT pool_id, pool FROM pools ORDER BY peak_bytes DESC, pool_id");
+    curves->pools[curves->count++] = (struct mp_pool_curve){.curve = new_curve(), .peak_bytes = INFINITY};
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        db, error,
+        "SELECT pool_id, pool, coalesce(peak_bytes, 9e999) FROM pools ORDER BY peak_bytes DESC, pool_id");
     while (curves->count < MP_CURVE_POOLS && mp_sql_next(row, error))
         curves->pools[curves->count++] =
-            (struct mp_pool_curve){sqlite3_column_int64(row, 0), g_strdup(mp_sql_text(row, 1)), new_curve()};
+            (struct mp_pool_curve){sqlite3_column_int64(row, 0), g_strdup(mp_sql_text(row, 1)), new_curve(),
+                                   sqlite3_column_double(row, 2)};
     return curves;
+}
+
+void mp_memory_curves_cap(mp_memory_curves *curves)
+{
+    for (const struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++) {
+        for (guint i = 0; i < pool->curve->len; i++) {
+            struct mp_point *point = &g_array_index(pool->curve, struct mp_point, i);
+            point->last = MIN(point->last, pool->peak_bytes);
+            point->low = MIN(point->low, pool->peak_bytes);
+            point->high = MIN(point->high, pool->peak_bytes);
+        }
+    }
 }
 
 void mp_memory_curves_free(mp_memory_curves *curves)
@@ -98,5 +112,6 @@ mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_view
                                    (long long)pool->id, (long long)stretch.from_ns, (long long)stretch.to_ns),
                     view, error);
     }
+    mp_memory_curves_cap(curves);
     return curves;
 }

@@ -22,6 +22,7 @@ typedef struct mp_memory_curves {
         int64_t id;
         char *name;
         GArray *curve;
+        double peak_bytes; /* of a pool, if it is known; otherwise infinity */
     } pools[MP_CURVE_POOLS];
 } mp_memory_curves;
 
@@ -37,6 +38,10 @@ mp_memory_curves *mp_memory_curves_by_interval(sqlite3 *db, const struct mp_view
 
 /* With the pools, but no points. */
 mp_memory_curves *mp_memory_curves_new(sqlite3 *db, GError **error);
+
+/* Call after adding points. One may fall between a malloc and its tag, which no pool's peak counts. */
+void mp_memory_curves_cap(mp_memory_curves *curves);
+
 void mp_memory_curves_free(mp_memory_curves *curves);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_memory_curves, mp_memory_curves_free)
 

@@ -56,6 +56,7 @@ static bool fill_exactly(mp_memory_curves *curves, mp_scope *scope, struct mp_st
                        stretch.from_ns);
     if (!draw(curves, gauges, view))
         return false;
+    mp_memory_curves_cap(curves);
     mp_gauges_advance(gauges, INT64_MAX);
     for (const struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++) {
         if (mp_gauges_close_interval(gauges, pool->id).last_bytes !=

@@ -137,6 +137,11 @@ mp_peaks *mp_peaks_find(const mp_scope *scope, unsigned parts, GError **error)
         replay(scope, peaks, replays_whole, to_replay, error);
     else
         trim_intervals(scope, peaks->intervals, error);
+    /* An interval may end between a malloc and its tag, which the peak does not count. */
+    for (guint i = 0; i < peaks->intervals->len; i++) {
+        int64_t *bytes = &g_array_index(peaks->intervals, struct mp_interval_peak, i).bytes;
+        *bytes = MIN(*bytes, peaks->whole.bytes);
+    }
     return peaks;
 }
 
