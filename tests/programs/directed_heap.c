@@ -13,7 +13,7 @@
 #include "common.h"
 #include "memprof.h"
 
-enum { SLOTS = 16, STACK_BYTES = 256 << 10, SLEEP_US = 1500 };
+enum { SLOTS = 17, STACK_BYTES = 256 << 10, SLEEP_US = 1500 };
 
 enum action {
     MALLOC,

@@ -142,13 +142,16 @@ class HeapModel:
             process.slots = {slot: other for slot, other in process.slots.items() if other is not block}
 
     def end(self, process: Process, step: Step) -> None:
-        """Its youngest child takes over what that still has, and the others are then that one's children."""
+        """Its youngest child takes over: what that has freed is freed, and the rest is now its own."""
         self.repool(process, step.actor, 0)
         self.running.remove(process)
         self.actors = {actor: other for actor, other in self.actors.items() if other is not process}
         self.last_to_end[process.program] = process
         children = [other for other in self.running if other.parent is process]
         heir = max(children, key=lambda child: child.forked, default=None)
+        for block in self.held_by(process):
+            if heir and block.born < heir.forked and block not in heir.inherited:
+                self.free(block, step)
         left = self.held_by(process)
         for block in left:
             if heir and block in heir.inherited:
@@ -193,7 +196,7 @@ class HeapModel:
                 self.reallocate(process, step)
             case Action.FREE:
                 self.release(process, process.slots.pop(step.slot), step)
-            case Action.FORGET if step.slot in process.slots:
+            case Action.FORGET:
                 process.slots.pop(step.slot).forgotten = True
             case Action.TAG | Action.ADOPT:
                 self.move(process.slots[step.slot], step, step.action == Action.ADOPT)

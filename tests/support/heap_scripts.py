@@ -10,11 +10,12 @@ import subprocess
 from collections.abc import Callable, Mapping
 
 from .builder import Builder
-from .heap_model import TEST, Action, HeapModel, Process, Step
+from .heap_model import TEST, Action, HeapModel, Step
 from .processes import started, wait_until
 from .product import Capture, Memprof
 
 SLOTS = 16
+SPARE_SLOT = SLOTS
 POOLS = [None, "red", "green", "arena", "mixed"]  # as in the program
 TAG_POOLS = ["red", "green", "mixed"]
 TRACKED_POOLS = ["arena", "mixed"]
@@ -112,7 +113,11 @@ class Author:
         self.add(actor, Action.SLEEP)
 
     def forget(self, actor: int) -> None:
-        if (slot := self.heap_slot(actor, own=True)) is not None:
+        if (slot := self.heap_slot(actor, own=True)) is None:
+            return
+        # If a child had it too, the scan's verdict would decide whether the child's free counts.
+        block = self.model.actors[actor].slots[slot]
+        if all(block.born >= other.forked for other in self.model.running if other.parent):
             self.add(actor, Action.FORGET, slot)
 
     def mark(self, actor: int) -> None:
@@ -141,19 +146,13 @@ class Author:
 
     def finish(self, actor: int, action: Action) -> None:
         process = self.model.actors[actor]
-        # Otherwise any thread of the process may be named as the one that has these blocks back.
-        if list(self.model.actors.values()).count(process) > 1:
-            self.free_unpooled(actor, process)
+        threads = [thread for thread, owner in self.model.actors.items() if owner is process]
+        # What the end itself does to blocks counts for any one thread. Nothing must depend on which.
+        for thread in threads if len(threads) > 1 else []:
+            self.add(thread, Action.MALLOC, SPARE_SLOT, process.peak + 5000 if process.unpooled else 1)
+            self.add(thread, Action.FREE, SPARE_SLOT)
         self.start(actor, action, self.chance.randrange(2))
         self.steps.append(Step(TEST, Action.SLEEP))
-
-    def free_unpooled(self, actor: int, process: Process) -> None:
-        for slot, block in list(process.slots.items()):
-            if block in process.unpooled:
-                self.add(actor, Action.FREE, slot)
-        if process.unpooled:  # forgotten ones, which an allocation above the peak brings back
-            self.add(actor, Action.FORGET, 0)
-            self.add(actor, Action.MALLOC, 0, process.peak + 1000000)
 
 
 def pack(step: Step) -> bytes:
