@@ -24,7 +24,6 @@ static __thread uint64_t fork_number;
 
 static void before_fork(void)
 {
-    mp_built_in_suppressions_find();
     fork_number = (uint64_t)mp_process->id << 32 | ++mp_process->fork_count;
     mp_note(MP_TO_NAME, MP_NOTE_FORKING, MP_VALUES(fork_number), NULL, 0);
     mp_allocator_stats_before_fork();
@@ -123,6 +122,9 @@ __attribute__((constructor)) static void start_with_library(void)
     }
     /* If a hook started the shim before libc's constructor, that has since put the first environment back. */
     mp_environment_publish();
-    if (mp_control && !mp_real.replaced)
+    if (!mp_control)
+        return;
+    mp_built_in_suppressions_find();
+    if (!mp_real.replaced)
         mp_unseen_check_operator_new();
 }

@@ -2,7 +2,8 @@
 #ifndef MP_PRELOAD_RECORDING_BUILT_IN_SUPPRESSIONS_H
 #define MP_PRELOAD_RECORDING_BUILT_IN_SUPPRESSIONS_H
 
-/* Looks in the executable, once for a process image. Call it before a fork, so that no child has to. */
+/* Looks in the executable, once for a process image. It asks the collector, so do it at the start:
+ * then neither a fork nor a child has to wait. */
 void mp_built_in_suppressions_find(void);
 
 /* The same for a library that is being loaded, in which `address` lies. */
