@@ -78,6 +78,11 @@ def test_rss_that_grows_without_a_site(memprof: Memprof, build: Builder) -> None
     assert "No site has" not in text
 
 
+def trend_shares(build: Builder, shape: str) -> dict[str, float]:
+    trials = build("trend_trials.c", f"-I{ROOT}", ROOT / "core/growth/trend.c", "-lm")
+    return dict(zip(("steady", "doubling", "recent"), map(float, run([trials, shape]).stdout.split())))
+
+
 @pytest.mark.parametrize("shape, usual_trend", [
     ("leak", "steady"), ("noisy_leak", "steady"), ("leak_after_spike", "steady"),
     ("leak_after_warm_up", "steady"), ("late_leak", "recent"), ("late_leak_in_traffic", "recent"),
@@ -85,10 +90,16 @@ def test_rss_that_grows_without_a_site(memprof: Memprof, build: Builder) -> None
     ("doubling_saw", None), ("warm_up", None), ("filling_cache", None), ("steps", None), ("even_steps", None),
     ("saw", None), ("noise", None)])
 def test_random_series(build: Builder, shape: str, usual_trend: str | None) -> None:
-    trials = build("trend_trials.c", f"-I{ROOT}", ROOT / "core/growth/trend.c", "-lm")
-    shares = dict(zip(("steady", "doubling", "recent"), map(float, run([trials, shape]).stdout.split())))
+    shares = trend_shares(build, shape)
     assert sum(shares.values()) == pytest.approx(usual_trend is not None)
     assert not usual_trend or shares[usual_trend] > 0.9
+
+
+@pytest.mark.parametrize("shape, is_growth", [("pool", False), ("pool_after_warm_up", False),
+                                              ("leak_in_pool", True), ("leak_in_warmed_pool", True)])
+def test_levels_that_wander(build: Builder, shape: str, is_growth: bool) -> None:
+    """Now and then chance makes such a level look like anything."""
+    assert sum(trend_shares(build, shape).values()) == pytest.approx(is_growth, abs=0.01)
 
 
 def test_a_short_program_has_no_growth(memprof: Memprof) -> None:

@@ -23,11 +23,11 @@ static uint64_t find_levels(const struct mp_level_history *history, const struct
     return changed;
 }
 
-/* What is freed as the program shuts down, in the last `share` of the levels, did grow until then. */
-static uint32_t count_before_teardown(const uint64_t *levels, uint32_t count, uint32_t share)
+/* What is freed as the program shuts down, within the last `recent_count` levels, did grow until then. */
+static uint32_t count_before_teardown(const uint64_t *levels, uint32_t count, uint32_t recent_count)
 {
     uint32_t highest = count - 1;
-    for (uint32_t i = highest; i-- > count - 1 - count / share;)
+    for (uint32_t i = highest; i-- > count - 1 - MIN(recent_count, count - 1);)
         if (levels[i] > levels[highest])
             highest = i;
     return levels[count - 1] < levels[highest] / 2 ? highest + 1 : count;
@@ -47,7 +47,7 @@ static struct run_outline outline_run(const struct mp_growth *growth)
     uint64_t levels[MP_TREND_POINTS];
     for (uint32_t i = 0; i < run->count; i++)
         levels[i] = samples[i].heap_bytes;
-    uint32_t count = count_before_teardown(levels, run->count, TEARDOWN_SHARE);
+    uint32_t count = count_before_teardown(levels, run->count, run->count / TEARDOWN_SHARE);
     struct run_outline outline = {.count_before_teardown = count};
 
     uint64_t mean = (samples[count - 1].allocation_count - samples[0].allocation_count) / count;
@@ -55,12 +55,12 @@ static struct run_outline outline_run(const struct mp_growth *growth)
         outline.busy |=
             (uint64_t)(samples[i].allocation_count - samples[i - 1].allocation_count > mean / MP_IDLE_SHARE)
             << i;
-    for (guint i = 0; i < growth->changed->len; i++) {
-        const struct mp_level_history *history = growth->changed->pdata[i];
+    for (guint i = 0; i < growth->histories->len; i++) {
+        const struct mp_level_history *history = growth->histories->pdata[i];
         if (history->count < RISES_OF_A_GROWER || history->is_resident_part)
             continue;
         uint64_t changed = find_levels(history, run, levels), rises = 0;
-        outline.mapping |= history->held_bytes ? 0 : changed;
+        outline.mapping |= history->is_mapping ? changed : 0;
         mp_trend_floor(levels, count);
         for (uint32_t k = 1; k < count; k++)
             rises |= (uint64_t)(levels[k] > levels[k - 1]) << k;
@@ -95,7 +95,7 @@ static struct mp_trend judge_tail(const struct mp_sample_row *tail, const struct
         return (struct mp_trend){0};
     struct mp_level_samples series = {0};
     find_levels(history, tail, series.bytes);
-    series.count = count_before_teardown(series.bytes, tail->count, SITE_TEARDOWN_SHARE);
+    series.count = count_before_teardown(series.bytes, tail->count, MP_TREND_POINTS / SITE_TEARDOWN_SHARE);
     for (uint32_t i = 0; i < series.count; i++) {
         series.time_ns[i] = tail->samples[i].time_ns;
         series.busy_ns[i] = tail->samples[i].busy_ns;
@@ -109,7 +109,7 @@ static struct mp_trend judge(const struct mp_growth *growth, const struct mp_lev
     if (!history || history->count < RISES_OF_A_GROWER)
         return (struct mp_trend){0};
     const struct mp_sample_row *run = &growth->run;
-    uint64_t levels[MP_TREND_POINTS] = {0}, busy = outline.busy | (history->held_bytes ? 0 : outline.mapping);
+    uint64_t levels[MP_TREND_POINTS] = {0}, busy = outline.busy | (history->is_mapping ? outline.mapping : 0);
     uint64_t changed = find_levels(history, run, levels);
     /* Resident memory is measured less often than it is sampled, and says nothing since its last measurement.
      */
@@ -119,7 +119,7 @@ static struct mp_trend judge(const struct mp_growth *growth, const struct mp_lev
     struct mp_level_samples series = while_busy(run, levels, outline.count_before_teardown, busy);
     struct mp_trend trend = mp_trend_find(&series);
     /* The site may have been torn down by itself, or have gone on although the heap fell. */
-    uint32_t count = count_before_teardown(levels, run->count, SITE_TEARDOWN_SHARE);
+    uint32_t count = count_before_teardown(levels, run->count, run->count / SITE_TEARDOWN_SHARE);
     if (!trend.name && count != outline.count_before_teardown) {
         series = while_busy(run, levels, count, busy);
         trend = mp_trend_find(&series);
@@ -133,11 +133,11 @@ GArray *mp_growth_find(const struct mp_growth *growth)
     if (growth->run.count == 0)
         return findings;
     struct run_outline outline = outline_run(growth);
-    for (guint i = 0; i < growth->changed->len; i++) {
-        const struct mp_level_history *history = growth->changed->pdata[i];
+    for (guint i = 0; i < growth->histories->len; i++) {
+        const struct mp_level_history *history = growth->histories->pdata[i];
         if (history->is_resident_part)
             continue;
-        struct mp_growth_finding finding = {history->id, !history->held_bytes,
+        struct mp_growth_finding finding = {history->id, history->is_mapping,
                                             judge(growth, history, outline)};
         if (!finding.trend.name)
             finding.trend = judge(growth, history->resident, outline);

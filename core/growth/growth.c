@@ -8,7 +8,7 @@ enum {
     FIRST_INTERVAL_NS = 1000000,
     TAIL_DENSITY = 8, /* samples of the tail for each one of the run */
     LEAST_TAIL_INTERVAL_NS = 2000000,
-    TAIL_NS_A_SITE = 250, /* in each of its intervals, which keeps sampling to a few percent of a core */
+    TAIL_NS_A_SITE = 500, /* in each of its intervals, which keeps sampling to about 1% of a core */
     PREFETCH_SITES = 16,
 };
 
@@ -25,32 +25,35 @@ struct mp_growth *mp_growth_new(void)
     /* When the samples of the run have moved far enough apart. */
     growth->tail.due_ns = (uint64_t)LEAST_TAIL_INTERVAL_NS * TAIL_DENSITY * MP_TREND_POINTS / 2;
     growth->is_written = true;
-    growth->watched = g_ptr_array_new_with_free_func(free_history);
-    growth->mappings = g_ptr_array_new_with_free_func(free_history);
-    growth->changed = g_ptr_array_new();
+    growth->watched = g_array_new(false, false, sizeof(struct mp_watched_site));
+    growth->histories = g_ptr_array_new_with_free_func(free_history);
     return growth;
 }
 
 void mp_growth_free(struct mp_growth *growth)
 {
-    g_ptr_array_unref(growth->watched);
-    g_ptr_array_unref(growth->mappings);
-    g_ptr_array_unref(growth->changed);
+    g_array_unref(growth->watched);
+    g_ptr_array_unref(growth->histories);
     g_free(growth);
 }
 
 void mp_growth_watch(struct mp_growth *growth, uint32_t site_id, const uint64_t *held_bytes)
 {
-    struct mp_level_history site = {.held_bytes = held_bytes, .id = site_id};
-    g_ptr_array_add(growth->watched, g_memdup2(&site, sizeof site));
+    struct mp_watched_site site = {.held_bytes = held_bytes, .id = site_id};
+    g_array_append_val(growth->watched, site);
+}
+
+static struct mp_level_history *add_history(struct mp_growth *growth, uint32_t id, bool is_mapping)
+{
+    struct mp_level_history *history = g_new(struct mp_level_history, 1);
+    *history = (struct mp_level_history){.id = id, .is_mapping = is_mapping};
+    g_ptr_array_add(growth->histories, history);
+    return history;
 }
 
 struct mp_level_history *mp_growth_add_mapping(struct mp_growth *growth, uint32_t mapping_id)
 {
-    struct mp_level_history *history = g_new0(struct mp_level_history, 1);
-    history->id = mapping_id;
-    g_ptr_array_add(growth->mappings, history);
-    return history;
+    return add_history(growth, mapping_id, true);
 }
 
 void mp_growth_note_mapping(struct mp_growth *growth, uint64_t time_ns)
@@ -85,9 +88,7 @@ void mp_growth_set_level(struct mp_growth *growth, struct mp_level_history *hist
                          uint64_t bytes)
 {
     growth->is_written = false;
-    if (!history->changes)
-        g_ptr_array_add(growth->changed, history);
-    else if (history->changes[history->count - 1].time_ns >= time_ns)
+    if (history->count && history->changes[history->count - 1].time_ns >= time_ns)
         time_ns = history->changes[--history->count].time_ns;
     if (history->count == history->room) {
         compact(growth, history);
@@ -109,16 +110,17 @@ void mp_growth_set_resident(struct mp_growth *growth, struct mp_level_history *h
 
 static void note_levels(struct mp_growth *growth, uint64_t time_ns)
 {
-    const GPtrArray *watched = growth->watched;
+    struct mp_watched_site *sites = (void *)growth->watched->data;
     growth->is_written = false;
-    for (guint i = 0; i < watched->len; i++) {
-        const struct mp_level_history *ahead = watched->pdata[MIN(i + PREFETCH_SITES, watched->len - 1)];
-        __builtin_prefetch(ahead->held_bytes);
-        struct mp_level_history *site = watched->pdata[i];
-        if (*site->held_bytes != site->held_at_sample) {
-            site->held_at_sample = *site->held_bytes;
-            mp_growth_set_level(growth, site, time_ns, site->held_at_sample);
-        }
+    for (guint i = 0, count = growth->watched->len; i < count; i++) {
+        struct mp_watched_site *site = &sites[i];
+        __builtin_prefetch(sites[MIN(i + PREFETCH_SITES, count - 1)].held_bytes);
+        if (*site->held_bytes == site->held_at_sample)
+            continue;
+        site->held_at_sample = *site->held_bytes;
+        if (!site->history)
+            site->history = add_history(growth, site->id, false);
+        mp_growth_set_level(growth, site->history, time_ns, site->held_at_sample);
     }
 }
 

@@ -17,13 +17,18 @@ struct mp_level_change {
 
 /* A site's level at the times when it was seen to change. Most sites have one or two. */
 struct mp_level_history {
-    const uint64_t *held_bytes; /* NULL for a mapping */
-    uint64_t held_at_sample;
     struct mp_level_change *changes;
     uint32_t count, room;
     uint32_t id;
-    bool is_resident_part;
+    bool is_mapping, is_resident_part;
     struct mp_level_history *resident; /* of a mapping, once it has been measured */
+};
+
+struct mp_watched_site {
+    const uint64_t *held_bytes;
+    uint64_t held_at_sample;
+    struct mp_level_history *history; /* NULL until it has held something at a sample */
+    uint32_t id;
 };
 
 struct mp_growth_sample {
@@ -44,8 +49,8 @@ struct mp_growth {
     uint64_t mapping_ns;
     uint64_t run_sample_count, tail_sample_count;
     bool is_written;
-    GPtrArray *watched, *mappings;
-    GPtrArray *changed; /* those of either kind that have changes */
+    GArray *watched; /* struct mp_watched_site */
+    GPtrArray *histories;
 };
 
 #endif

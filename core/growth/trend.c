@@ -9,9 +9,11 @@ enum {
     PARTS = 6,
     RISING_PARTS = 4,
     RECENT_SHARE = 3,
+    WARM_UP_FACTOR = 4, /* of the whole gain over that in the second half */
     DOUBLINGS = 4,
-    NOISE_SHARE = 100,     /* of the largest rise: less is no doubling */
-    TRICKLE_SHARE = 10000, /* of the level: less is no steady growth */
+    LEAST_DOUBLING_STEPS = 6, /* that the last two take: any floor has rises that are closer */
+    NOISE_SHARE = 100,        /* of the largest rise: less is no doubling */
+    TRICKLE_SHARE = 10000,    /* of the level: less is no steady growth */
     LEAST_LATE_STEPS = 8,
     LEAST_LATE_BYTES = 4096,
 };
@@ -94,22 +96,34 @@ static double steady_rate(const struct floored *series, uint32_t first)
 
 /*
  * By chance the floor of a saw-tooth rises a little too, and its last tooth never falls. Growth must outweigh
- * what the site held above its floor, leaving out the `spared` highest samples.
+ * what the site held above its floor from `first` on, leaving out the `spared` highest samples.
  */
-static bool outweighs_swings(const struct floored *series, double grown_bytes, uint32_t spared)
+static bool outweighs_swings(const struct floored *series, uint32_t first, double grown_bytes,
+                             uint32_t spared)
 {
     uint32_t count = 0;
-    for (uint32_t i = 0; i <= series->last; i++)
+    for (uint32_t i = first; i <= series->last; i++)
         count += 2 * (double)(series->samples->bytes[i] - series->floor[i]) >= grown_bytes;
     return count <= spared;
 }
 
+/*
+ * The parts that a warm-up fills say nothing about what follows it, and after one a level that only wanders
+ * would need few chance rises. So the second half must then show growth by itself.
+ */
+static bool outlasts_warm_up(const struct floored *series)
+{
+    uint32_t middle = series->last / 2;
+    double gain = gain_since(series, middle);
+    return gain_since(series, 0) < WARM_UP_FACTOR * gain || outweighs_swings(series, middle, gain * 2 / 3, 1);
+}
+
 static struct mp_trend find_steady(const struct floored *series)
 {
-    double rate = steady_rate(series, 0),
-           grown_bytes = rate * (double)series->samples->busy_ns[series->last] / 1e9;
+    double rate = steady_rate(series, 0);
+    double grown_bytes = rate * (double)series->samples->busy_ns[series->last] / 1e9;
     if (grown_bytes < (double)series->floor[series->last] / TRICKLE_SHARE ||
-        !outweighs_swings(series, grown_bytes, series->last / 4))
+        !outweighs_swings(series, 0, grown_bytes, series->last / 4) || !outlasts_warm_up(series))
         return (struct mp_trend){0};
     /* The first part holds the start-up. */
     return trend_since(series, series->last / PARTS, "steady", rate);
@@ -119,7 +133,7 @@ static struct mp_trend find_recent(const struct floored *series)
 {
     uint32_t first = series->last - series->last / RECENT_SHARE;
     double rate = steady_rate(series, first);
-    if (rate <= 0 || !outweighs_swings(series, gain_since(series, first), 0))
+    if (rate <= 0 || !outweighs_swings(series, 0, gain_since(series, first), 0))
         return (struct mp_trend){0};
     return trend_since(series, first, "recent", rate);
 }
@@ -163,13 +177,13 @@ static struct mp_trend find_doubling(const struct floored *series)
     double factor = bytes[0] / bytes[1], factor_before = bytes[1] / bytes[2];
     /* Where only its own rises made samples busy, busy time says nothing of when the next is due. */
     bool was_loaded = series->last >= 3 * DOUBLINGS;
-    if (was_loaded && rises[0] <= rises[2] + 3)
+    if (was_loaded && rises[0] - rises[2] < LEAST_DOUBLING_STEPS)
         return (struct mp_trend){0};
     bool has_stopped =
         is_overdue(samples->time_ns, rises, samples->time_ns[series->last] + samples->idle_ns, factor) &&
         (!was_loaded || is_overdue(samples->busy_ns, rises, samples->busy_ns[series->last], factor));
     if (factor < 1.2 || fabs(factor - factor_before) > factor / 5 || bytes[3] > bytes[2] || has_stopped ||
-        !outweighs_swings(series, gain_since(series, 0), 2))
+        !outweighs_swings(series, 0, bytes[0], 2))
         return (struct mp_trend){0};
     /* The room that the rise before had added was filled by the time of the latest. */
     const uint64_t *time_ns = was_loaded ? samples->busy_ns : samples->time_ns;
@@ -207,8 +221,8 @@ struct mp_trend mp_trend_find_late(const struct mp_level_samples *run, const str
     for (uint32_t steps = end.last; steps >= LEAST_LATE_STEPS; steps = steps * 4 / 5) {
         uint32_t first = end.last - steps;
         double gain = gain_since(&end, first), rate = gain < LEAST_LATE_BYTES ? 0 : steady_rate(&end, first);
-        if (rate > 0 && gain > 1.25 * gain_before(&whole, &end, first) && outweighs_swings(&end, gain, 0) &&
-            outweighs_swings(&whole, gain, 0)) {
+        if (rate > 0 && gain > 1.25 * gain_before(&whole, &end, first) &&
+            outweighs_swings(&end, 0, gain, 0) && outweighs_swings(&whole, 0, gain, 0)) {
             while (end.floor[first + 1] == end.floor[first])
                 first++;
             return trend_since(&end, first, "recent", MAX(rate, steady_rate(&end, first)));

@@ -5,7 +5,7 @@
 #include "common.h"
 #include "core/growth/trend.h"
 
-enum { TRIALS = 2000, SCALE_BYTES = 1000000, TAIL_DENSITY = 8 };
+enum { TRIALS = 2000, SCALE_BYTES = 1000000, TAIL_DENSITY = 8, WANDER_STEPS = 1000 };
 
 static uint64_t seed = 1;
 static const char *shape;
@@ -24,6 +24,16 @@ static double tooth(double time, double teeth)
 static double room_for(double used, double factor, double knob)
 {
     return pow(factor, ceil(log(MAX(used, 1e-4)) / log(factor) + knob) - knob);
+}
+
+/* A level that wanders about 0 by about 1, as that of a pool of blocks which are replaced at random does. */
+static double wander[WANDER_STEPS + 1];
+
+static void new_wander(void)
+{
+    double memory = exp(-1 / (WANDER_STEPS * uniform(0.002, 0.06)));
+    for (int i = 0; i <= WANDER_STEPS; i++)
+        wander[i] = i ? memory * wander[i - 1] + sqrt(3 * (1 - memory * memory)) * uniform(-1, 1) : 0;
 }
 
 static int is(const char *name)
@@ -58,6 +68,14 @@ static double level(double time, double knob)
         return MIN(time, 0.75 * knob);
     if (is("filling_cache"))
         return 1 - exp(-time / (0.02 + 0.15 * knob));
+    if (is("pool"))
+        return 50 + wander[(int)(time * WANDER_STEPS)];
+    if (is("pool_after_warm_up"))
+        return (50 + wander[(int)(time * WANDER_STEPS)]) * MIN(time / (0.01 + 0.5 * knob), 1);
+    if (is("leak_in_pool"))
+        return 50 + wander[(int)(time * WANDER_STEPS)] + 20 * time;
+    if (is("leak_in_warmed_pool"))
+        return (50 + wander[(int)(time * WANDER_STEPS)]) * MIN(time / (0.01 + 0.4 * knob), 1) + 20 * time;
     if (is("steps"))
         return (time > knob) + (time > knob * knob) + (time > 0.9);
     if (is("even_steps"))
@@ -89,6 +107,7 @@ int main(int argc, char **argv)
     for (int trial = 0; trial < TRIALS; trial++) {
         uint32_t count = (uint32_t)uniform(MP_TREND_POINTS / 2.0, MP_TREND_POINTS);
         double knob = uniform(0, 1);
+        new_wander();
         struct mp_level_samples run = sample(count, count, knob);
         struct mp_level_samples tail = sample(MP_TREND_POINTS, count * TAIL_DENSITY, knob);
         struct mp_trend trend = mp_trend_find(&run);
