@@ -36,6 +36,11 @@ static const char *path_of(const struct mp_module_file *module)
     return module && !module->is_generated ? module->path : NULL;
 }
 
+static uint32_t module_id_of(const struct mp_code_address *code)
+{
+    return path_of(code->module) ? code->module->id : 0;
+}
+
 /* A compiler may copy one call to several addresses. Without line information there is no telling. */
 static gboolean same_line(const void *left, const void *right)
 {
@@ -53,6 +58,14 @@ static bool is_instrumentation(const struct mp_source_frame *source)
     return source->inlined &&
            (g_str_has_prefix(source->function, "memprof_") ||
             g_str_has_prefix(source->function, "___tracy") || g_str_has_prefix(source->function, "tracy::"));
+}
+
+static enum mp_wrapper_kind wrapper_kind_of(const struct mp_wrappers *wrappers,
+                                            const struct mp_source_frame *source)
+{
+    if (!mp_wrappers_match_frame(wrappers, source) && !(source->function && is_instrumentation(source)))
+        return MP_NO_WRAPPER;
+    return mp_wrappers_covers_callees(wrappers, source) ? MP_COVERING_WRAPPER : MP_PLAIN_WRAPPER;
 }
 
 /* Code without a symbol is called by where its function begins, and a call in it by its distance from there.
@@ -73,12 +86,11 @@ static void describe(struct mp_resolver *resolver, struct mp_location *location)
     const struct mp_source_frame *source = &location->source;
     location->rule_pool =
         mp_pool_rules_match(resolver->options.pool_rules, source, path_of(location->code->module));
-    location->is_named = source->function != NULL;
-    location->is_wrapper = mp_wrappers_match_frame(resolver->options.wrappers, source) ||
-                           (location->is_named && is_instrumentation(source));
-    location->covers_callees =
-        location->is_wrapper && mp_wrappers_covers_callees(resolver->options.wrappers, source);
-    if (!location->is_named)
+    location->role = (struct mp_location_role){.module_id = module_id_of(location->code),
+                                               .wrapper = wrapper_kind_of(resolver->options.wrappers, source),
+                                               .named = source->function != NULL,
+                                               .inlined = source->inlined};
+    if (!location->role.named)
         make_up_name(location);
 
     const char *slash = source->file ? strrchr(source->file, '/') : NULL;
@@ -187,11 +199,6 @@ bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us)
     return resolver->named_count == mp_resolver_count(resolver);
 }
 
-static uint32_t module_id_of(const struct mp_code_address *code)
-{
-    return path_of(code->module) ? code->module->id : 0;
-}
-
 static void write_address(struct mp_resolver *resolver, struct mp_store *store,
                           const struct mp_code_address *code)
 {
@@ -213,8 +220,7 @@ static void write_locations(struct mp_store *store, const struct mp_code_address
         MP_STORE(store, location, .id = location->id, .module_id = module_id_of(code),
                  .address = code->address, .function = source->function, .file = source->file,
                  .line = source->line, .inlined = source->inlined, .text = location->text,
-                 .wrapper = location->is_wrapper + location->covers_callees, .named = location->is_named,
-                 .symbol = source->symbol);
+                 .wrapper = location->role.wrapper, .named = location->role.named, .symbol = source->symbol);
     }
 }
 
@@ -236,14 +242,14 @@ bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *
     for (uint32_t id = 1; id <= mp_resolver_count(resolver); id++) {
         const struct mp_code_address *code = mp_resolver_address(resolver, id);
         struct mp_location *location = code->locations;
-        if (!code->module || !code->module->is_generated || location->is_named)
+        if (!code->module || !code->module->is_generated || location->role.named)
             continue;
         resolver->options.source(resolver->options.context, code, g_array_set_size(frames, 0));
         const char *function = g_array_index(frames, struct mp_source_frame, 0).function;
         if (!function)
             continue;
         location->text = location->source.function = function;
-        location->is_named = has_found = true;
+        location->role.named = has_found = true;
         write_locations(store, code);
     }
     return has_found;

@@ -8,6 +8,7 @@
 #include <glib.h>
 
 #include "core/store/record.h"
+#include "core/store/site_start.h"
 #include "core/symbols/module_file.h"
 #include "core/symbols/pool_rules.h"
 
@@ -18,8 +19,7 @@ struct mp_location {
     const char *text;      /* as a callstack shows it */
     const char *rule_pool; /* the pool that a rule gives it, or NULL */
     uint32_t id, line_id;  /* locations that read the same share a line_id */
-    bool is_named, is_wrapper;
-    bool covers_callees; /* so is the unnamed code that it calls in its module */
+    struct mp_location_role role;
 };
 
 struct mp_code_address {

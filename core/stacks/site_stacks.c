@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/store/schema/stacks.h"
+#include "core/store/site_start.h"
 
 #define UNKNOWN "(unknown)"
 
@@ -141,61 +142,48 @@ static const struct mp_code_address *take_frame(const struct mp_site_stacks *sta
                : NULL;
 }
 
-/*
- * A stripped program may export its allocator, and not the functions beneath that. Moves `*stack` past the
- * outermost such allocator that only wrappers and unnamed code of its module lie beneath.
- */
-static bool skip_covered_frames(const struct mp_site_stacks *stacks, uint32_t *stack)
+static bool count_wrappers(const struct mp_site_stacks *stacks, uint32_t stack, uint32_t *count)
 {
-    const struct mp_module_file *module = NULL; /* of the unnamed code since then */
-    for (uint32_t rest = *stack; mp_stack_has_frames(rest);) {
-        const struct mp_code_address *code = take_frame(stacks, &rest);
+    struct mp_site_start start = {0};
+    for (bool goes_on = true; goes_on && mp_stack_has_frames(stack);) {
+        const struct mp_code_address *code = take_frame(stacks, &stack);
         if (!code)
             return false;
-        const struct mp_location *outer = &code->locations[code->location_count - 1];
-        if ((outer->is_named && !outer->is_wrapper) || (module && code->module != module))
-            break;
-        if (!outer->is_wrapper) {
-            module = code->module;
-        } else if (module && outer->covers_callees) {
-            *stack = rest;
-            module = NULL;
-        }
+        for (uint32_t i = 0; i < code->location_count; i++)
+            goes_on = mp_site_start_next(&start, code->locations[i].role);
     }
+    *count = start.skipped;
     return true;
 }
 
-static bool find_frames(struct mp_site_stacks *stacks, uint32_t stack, bool skip_wrappers, uint32_t depth,
+/* Leaves out `skipped` locations. Inlined calls do not count towards `depth`. */
+static bool find_frames(struct mp_site_stacks *stacks, uint32_t stack, uint32_t skipped, uint32_t depth,
                         struct mp_site_stack *found)
 {
     GPtrArray *locations = stacks->locations;
     g_ptr_array_set_size(locations, 0);
-    uint32_t rest = stack;
-    if (skip_wrappers && !skip_covered_frames(stacks, &rest))
-        return false;
-    for (uint32_t taken = 0; taken < depth && mp_stack_has_frames(rest); taken += locations->len > 0) {
-        const struct mp_code_address *code = take_frame(stacks, &rest);
+    for (uint32_t taken = 0; taken < depth && mp_stack_has_frames(stack); taken += locations->len > 0) {
+        const struct mp_code_address *code = take_frame(stacks, &stack);
         if (!code)
             return false;
-        for (uint32_t i = 0; i < code->location_count; i++)
-            if (locations->len || !skip_wrappers || !code->locations[i].is_wrapper)
-                g_ptr_array_add(locations, &code->locations[i]);
+        for (uint32_t i = skipped; i < code->location_count; i++)
+            g_ptr_array_add(locations, &code->locations[i]);
+        skipped -= MIN(skipped, code->location_count);
     }
-    /* Wrappers say more than nothing. */
-    if (!locations->len && skip_wrappers)
-        return find_frames(stacks, stack, false, depth, found);
     *found = identify(stacks, (struct chain){.locations = (void *)locations->pdata, .count = locations->len});
     return true;
 }
 
 bool mp_site_stacks_find(struct mp_site_stacks *stacks, uint32_t stack, struct mp_site_stack *found)
 {
-    return find_frames(stacks, stack, true, stacks->depth, found);
+    uint32_t skipped;
+    return count_wrappers(stacks, stack, &skipped) &&
+           find_frames(stacks, stack, skipped, stacks->depth, found);
 }
 
 bool mp_site_stacks_find_whole(struct mp_site_stacks *stacks, uint32_t stack, struct mp_site_stack *found)
 {
-    return find_frames(stacks, stack, false, UINT32_MAX, found);
+    return find_frames(stacks, stack, 0, UINT32_MAX, found);
 }
 
 bool mp_site_stacks_rule_pool(const struct mp_site_stacks *stacks, uint32_t stack, const char **pool)

@@ -260,7 +260,6 @@ static struct mp_stack_frame *find_location(mp_stacks *stacks, int64_t id, GErro
             .line = sqlite3_column_int(query, 6),
             .inlined = sqlite3_column_int(query, 7),
             .wrapper = sqlite3_column_int(query, 8),
-            .covers_callees = sqlite3_column_int(query, 8) == 2,
             .named = sqlite3_column_int(query, 9),
         };
         if (!*frame->symbol)
@@ -367,32 +366,18 @@ const struct mp_stack *mp_stacks_whole(mp_stacks *stacks, int64_t callers_id, in
     return stack;
 }
 
-/* A stripped program may export its allocator, and not the functions beneath that. */
-static const struct mp_stack *after_covered_frames(const struct mp_stack *stack)
-{
-    int64_t module_id = 0; /* of the nameless code since `stack` */
-    for (const struct mp_stack *rest = stack; rest; rest = rest->callers) {
-        const struct mp_stack_frame *frame = rest->frame;
-        if (frame->inlined)
-            continue;
-        if ((frame->named && !frame->wrapper) || (module_id && frame->module_id != module_id))
-            break;
-        if (!frame->wrapper) {
-            module_id = frame->module_id;
-        } else if (module_id && frame->covers_callees) {
-            stack = rest;
-            module_id = 0;
-        }
-    }
-    return stack;
-}
-
 const struct mp_stack *mp_stack_after_wrappers(const struct mp_stack *stack)
 {
-    const struct mp_stack *first = after_covered_frames(stack);
-    while (first && first->frame->wrapper)
-        first = first->callers;
-    return first && first->frame->location_id ? first : stack;
+    struct mp_site_start start = {0};
+    for (const struct mp_stack *rest = stack; rest && rest->frame->location_id; rest = rest->callers) {
+        const struct mp_stack_frame *frame = rest->frame;
+        if (!mp_site_start_next(&start, (struct mp_location_role){frame->module_id, frame->wrapper,
+                                                                  frame->named, frame->inlined}))
+            break;
+    }
+    for (uint32_t i = 0; stack && i < start.skipped; i++)
+        stack = stack->callers;
+    return stack;
 }
 
 void mp_stacks_limit_depth(mp_stacks *stacks, int depth)

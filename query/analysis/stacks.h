@@ -5,6 +5,7 @@
 #ifndef MP_ANALYSIS_STACKS_H
 #define MP_ANALYSIS_STACKS_H
 
+#include "core/store/site_start.h"
 #include "query/analysis/sql.h"
 
 /* Strings are never NULL, and equal ones have one address. */
@@ -17,12 +18,12 @@ struct mp_stack_frame {
     /* These count from 0 among the frames and the function names met so far, to index arrays. */
     uint32_t number, function_number;
     int line; /* 0 if unknown */
-    bool inlined, wrapper, named;
-    bool covers_callees; /* the nameless code that this wrapper calls in its module is a wrapper too */
-    bool in_library;     /* a shared one */
-    bool is_installed;   /* its module lies in a folder of the system's */
-    bool is_standard;    /* of the standard library of C++ or Rust, wherever it was compiled into */
-    bool is_start_up;    /* it can be one of the callers of main or of a thread's function */
+    enum mp_wrapper_kind wrapper;
+    bool inlined, named;
+    bool in_library;   /* a shared one */
+    bool is_installed; /* its module lies in a folder of the system's */
+    bool is_standard;  /* of the standard library of C++ or Rust, wherever it was compiled into */
+    bool is_start_up;  /* it can be one of the callers of main or of a thread's function */
 };
 
 /*

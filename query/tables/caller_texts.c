@@ -2,14 +2,21 @@
 
 #include <string.h>
 
+#include "core/store/site_start.h"
+
 enum { RECENT_TEXTS = 1024 };
 
 static const char separator[] = " <- ";
 
-/* The functions at an address, each followed by the separator. */
+/* The locations at one address, innermost first. */
 struct address_text {
-    size_t length, wrappers_length; /* the wrappers are those that it starts with */
-    char text[];
+    GString *text; /* each one's, followed by the separator */
+    GArray *locations;
+};
+
+struct location_text {
+    struct mp_location_role role;
+    size_t offset; /* in the address's text */
 };
 
 struct mp_caller_texts {
@@ -24,12 +31,20 @@ struct mp_caller_texts {
     } recent[RECENT_TEXTS];
 };
 
+static void free_address(void *data)
+{
+    struct address_text *address = data;
+    g_string_free(address->text, true);
+    g_array_unref(address->locations);
+    g_free(address);
+}
+
 struct mp_caller_texts *mp_caller_texts_new(struct mp_statements *statements)
 {
     struct mp_caller_texts *texts = g_new0(struct mp_caller_texts, 1);
     texts->statements = statements;
     texts->nodes = g_hash_table_new(NULL, NULL);
-    texts->addresses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    texts->addresses = g_hash_table_new_full(NULL, NULL, NULL, free_address);
     return texts;
 }
 
@@ -66,33 +81,50 @@ static const struct address_text *find_address(struct mp_caller_texts *texts, ui
     struct address_text *address = g_hash_table_lookup(texts->addresses, GUINT_TO_POINTER(id));
     if (address)
         return address;
-    sqlite3_stmt *row =
-        MP_BIND(texts->statements,
-                "SELECT coalesce(l.text, ''), l.wrapper FROM code_addresses a CROSS JOIN locations l"
-                " ON l.id BETWEEN a.first_location_id AND a.last_location_id WHERE a.id = ?",
-                id);
-    g_autoptr(GString) text = g_string_new(NULL);
-    size_t wrappers_length = 0;
+    sqlite3_stmt *row = MP_BIND(
+        texts->statements,
+        "SELECT coalesce(l.text, ''), l.module_id, l.wrapper, l.named, l.inlined FROM code_addresses a"
+        " CROSS JOIN locations l ON l.id BETWEEN a.first_location_id AND a.last_location_id"
+        " WHERE a.id = ?",
+        id);
+    address = g_new(struct address_text, 1);
+    *address =
+        (struct address_text){g_string_new(NULL), g_array_new(false, false, sizeof(struct location_text))};
     while (mp_statements_step(texts->statements, row)) {
-        bool is_skipped = wrappers_length == text->len && sqlite3_column_int(row, 1);
-        g_string_append(g_string_append(text, (const char *)sqlite3_column_text(row, 0)), separator);
-        wrappers_length = is_skipped ? text->len : wrappers_length;
+        struct location_text location = {{sqlite3_column_int64(row, 1), sqlite3_column_int(row, 2),
+                                          sqlite3_column_int(row, 3), sqlite3_column_int(row, 4)},
+                                         address->text->len};
+        g_array_append_val(address->locations, location);
+        g_string_append(g_string_append(address->text, (const char *)sqlite3_column_text(row, 0)), separator);
     }
-    address = g_malloc(sizeof *address + text->len);
-    *address = (struct address_text){text->len, wrappers_length};
-    memcpy(address->text, text->str, text->len);
     g_hash_table_insert(texts->addresses, GUINT_TO_POINTER(id), address);
     return address;
+}
+
+static uint32_t count_wrappers(struct mp_caller_texts *texts, uint32_t id)
+{
+    struct mp_site_start start = {0};
+    for (bool goes_on = true; goes_on && id;) {
+        uint64_t node = find_node(texts, id);
+        const GArray *locations = find_address(texts, (uint32_t)node)->locations;
+        for (guint i = 0; i < locations->len; i++)
+            goes_on = mp_site_start_next(&start, g_array_index(locations, struct location_text, i).role);
+        id = node >> 32;
+    }
+    return start.skipped;
 }
 
 static void compose(struct mp_caller_texts *texts, uint32_t id, GString *text)
 {
     g_string_truncate(text, 0);
-    while (id) {
+    for (uint32_t skipped = count_wrappers(texts, id); id;) {
         uint64_t node = find_node(texts, id);
         const struct address_text *address = find_address(texts, (uint32_t)node);
-        size_t skipped = text->len ? 0 : address->wrappers_length;
-        g_string_append_len(text, address->text + skipped, (gssize)(address->length - skipped));
+        if (skipped < address->locations->len) {
+            size_t offset = g_array_index(address->locations, struct location_text, skipped).offset;
+            g_string_append_len(text, address->text->str + offset, (gssize)(address->text->len - offset));
+        }
+        skipped -= MIN(skipped, address->locations->len);
         id = node >> 32;
     }
     if (text->len)

@@ -13,7 +13,7 @@ struct mp_caller_texts;
 struct mp_caller_texts *mp_caller_texts_new(struct mp_statements *statements);
 void mp_caller_texts_free(struct mp_caller_texts *texts);
 
-/* Valid until the next call. Empty if the stack has nothing but wrappers. */
+/* Valid until the next call. Empty if the capture lacks that stack. */
 const GString *mp_caller_text(struct mp_caller_texts *texts, uint32_t callers_id);
 
 #endif

@@ -7,6 +7,12 @@ CREATE TABLE modules (      -- Executables and libraries that stacks pass throug
   modified_ns INTEGER       -- the file's modification time, since 1970
 );
 
+CREATE TABLE symbol_files ( -- Where `memprof symbolize` found a module's symbols, so that `annotate` finds them too.
+  module_id INTEGER,
+  path TEXT,
+  PRIMARY KEY (module_id, path)
+) WITHOUT ROWID;
+
 CREATE TABLE code_addresses ( -- The addresses that stacks are made of. Each is named once.
   id INTEGER PRIMARY KEY,
   module_id INTEGER,        -- NULL for code outside any file, such as JIT code
@@ -75,13 +81,25 @@ FROM stack_locations f JOIN locations l ON l.id = f.location_id LEFT JOIN module
 CREATE VIEW callers AS SELECT -- Whole stacks as text. Each is put together when it is asked for.
   s.id AS callers_id,
   -- As `callstack`, from the first frame after the wrappers to the outermost.
-  (WITH RECURSIVE path(id, parent_id, first_id, last_id) AS (
-     SELECT s.id + 1, s.id, NULL, NULL
-     UNION ALL SELECT n.id, n.parent_id,
-       -- NULL until there is a location that is no wrapper.
-       iif(path.first_id IS NULL, (SELECT min(id) FROM locations WHERE NOT wrapper
-                                   AND id BETWEEN a.first_location_id AND a.last_location_id), a.first_location_id),
-       a.last_location_id
+  (WITH RECURSIVE
+   -- Outwards, for as long as the start of the site can change. A row has the best start so far, if there is one.
+   search(id, parent_id, node_id, first_id, unnamed_module_id, goes_on) AS (
+     SELECT s.id + 1, s.id, NULL, NULL, NULL, 1
+     UNION ALL SELECT n.id, n.parent_id, iif(search.first_id IS NULL, n.id, search.node_id),
+       CASE WHEN l.wrapper = 2 AND l.module_id = search.unnamed_module_id THEN NULL
+         ELSE coalesce(search.first_id, (SELECT min(id) FROM locations WHERE NOT wrapper
+                                         AND id BETWEEN a.first_location_id AND l.id)) END,
+       CASE l.wrapper WHEN 0 THEN l.module_id WHEN 1 THEN search.unnamed_module_id END,
+       (search.unnamed_module_id IS NULL OR search.unnamed_module_id = l.module_id)
+         AND (l.wrapper OR NOT l.named AND l.module_id NOT NULL)
+     FROM search CROSS JOIN stack_nodes n ON n.id = search.parent_id AND n.id < search.id
+     CROSS JOIN code_addresses a ON a.id = n.address_id CROSS JOIN locations l ON l.id = a.last_location_id
+     WHERE search.goes_on AND (search.first_id IS NULL OR search.unnamed_module_id NOT NULL)),
+   start AS (SELECT iif(first_id IS NULL, s.id, node_id) AS node_id, first_id FROM search ORDER BY id LIMIT 1),
+   path(id, parent_id, first_id, last_id) AS (
+     SELECT n.id, n.parent_id, coalesce(start.first_id, a.first_location_id), a.last_location_id
+     FROM start CROSS JOIN stack_nodes n ON n.id = start.node_id CROSS JOIN code_addresses a ON a.id = n.address_id
+     UNION ALL SELECT n.id, n.parent_id, a.first_location_id, a.last_location_id
      FROM path CROSS JOIN stack_nodes n ON n.id = path.parent_id AND n.id < path.id
      CROSS JOIN code_addresses a ON a.id = n.address_id)
    SELECT group_concat(l.text, ' <- ') FROM path CROSS JOIN locations l ON l.id BETWEEN first_id AND last_id) AS callers
