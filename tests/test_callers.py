@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Argument, Builder, Capture, Memprof, Row
+from support import Argument, Builder, Capture, Memprof, Row, run
 from test_released_formats import NAMES as RELEASED, unpack
 
 LINKS = ["alpha", "beta", "delta", "omega", "get_memory"]
@@ -236,3 +236,16 @@ def test_library_frames_fold(memprof: Memprof, build: Builder, level: str, depth
     notice = memprof.command("top", capture.path, "--function=draw_sky").stderr
     assert f"libdriver.so (build id {build_id})" in notice and "memprof symbolize" in notice
     assert memprof.command("top", capture.path, "--function=load_mesh").stderr == ""
+
+
+@pytest.mark.parametrize("program, shown", [("/usr/games/tux", "draw_sky"), ("/usr/bin/driver2", "layer_4"),
+                                            ("/usr/lib/driver-3/bin/cc", "layer_4")])
+def test_an_installed_program_folds_foreign_libraries(memprof: Memprof, build: Builder, program: str,
+                                                      shown: str) -> None:
+    capture = memprof.run([build("folding/game.cpp", "-g0", build.library("folding/driver.c", "-g0"))], "--depth=4")
+    run(["sqlite3", capture.path,
+         f"""UPDATE modules SET path = iif(name = 'libdriver.so', '/usr/lib/libdriver.so', '{program}')
+             WHERE name IN ('libdriver.so', 'game')"""])
+    text = memprof.command("top", capture.path, "-n1", "--function=draw_sky").stdout
+    assert f"<- {shown} (" in text
+    assert ("<- driver_upload (9 frames in libdriver.so)" in text) == (shown == "draw_sky")

@@ -3,8 +3,8 @@
  * library frames into one step.
  *
  * The standard libraries of C++ and Rust always fold, as does a shared library's code without symbols. A
- * library's named functions fold only under a program that the user built: in an installed program, such as a
- * compiler, they are often all there is to see.
+ * system library's named functions fold too, unless it is named after an installed program: a compiler or an
+ * interpreter may be only a launcher, and its library all there is to see.
  */
 #ifndef MP_ANALYSIS_FOLDING_H
 #define MP_ANALYSIS_FOLDING_H
@@ -22,6 +22,7 @@ struct mp_stack_step {
 /* A position in a stack. */
 struct mp_folding {
     const struct mp_stack *rest;
+    const char *program_path; /* NULL if the stack never enters the executable */
     bool under_users_program, under_source_lines;
 };
 

@@ -139,7 +139,8 @@ static char *step_name(const struct mp_stack_step *step)
     return g_string_free(name, FALSE);
 }
 
-/* What a path cannot do without: its first own frame, its last forks, and its end if it has one. */
+/* What a path cannot do without: a named start, its first own frame, its last forks, and its end if it has
+ * one. */
 static bool is_needed(const struct mp_caller_path *path, guint from, guint index)
 {
     guint later_forks = 0;
@@ -151,7 +152,7 @@ static bool is_needed(const struct mp_caller_path *path, guint from, guint index
     }
     const struct mp_path_step *step = step_at(path, index), *previous = index > from ? step - 1 : NULL;
     bool sets_apart = step->is_fork || (previous && previous->is_fork && !previous->step.is_own);
-    return (sets_apart && later_forks < SHOWN_FORKS) ||
+    return (index == from && step->step.outermost->named) || (sets_apart && later_forks < SHOWN_FORKS) ||
            (step->step.is_own && (!has_earlier_own || (!has_later_own && !path->goes_on)));
 }
 
