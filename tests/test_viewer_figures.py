@@ -99,3 +99,21 @@ def test_cut_stacks_are_noticed(memprof: Memprof, build: Builder, viewer: Viewer
             assert "--no-callers" in shallow.ask(question, metric="total")["notice"]
         (block,) = shallow.ask("allocations", least=30000)
         assert shallow.ask("whole_stack", callers_id=block["callers_id"], stack_id=block["stack_id"])["cut"]
+
+
+def test_a_pool_with_both_kinds_of_block(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("mixed_pool.c")])
+    end_ns = capture.value("SELECT duration_ns FROM capture")
+    with viewing(memprof, capture.path) as served:
+        for untracked, size in (0, 5300), (1, 5000):
+            for question in "memory", "exact_memory":
+                pools = served.ask(question, from_=0, to=end_ns, pixels=100, untracked=untracked)["pools"]
+                (points,) = [pool["points"] for pool in pools if pool["pool"] == "sound"]
+                assert max(high for *_, high in points) == size, question
+            labels = {pool["pool"]: pool["tracked"] for pool in served.ask("status", untracked=untracked)["pools"]}
+            assert labels["sound"] == (None if untracked else "some")
+            for start_ns in 0, 1:
+                listing = served.ask("annotation", function="load_sounds", from_=start_ns, untracked=untracked)
+                assert listing["cost"]["total"]["alloc_bytes"] == size
+    lines = memprof.rows("annotate", capture.path, "load_sounds", "--untracked")
+    assert sum(line["alloc_bytes"] for line in lines) == 5000

@@ -1,6 +1,8 @@
 #include "query/analysis/exact_curves.h"
 
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/gauges.h"
+#include "query/analysis/tracked.h"
 
 enum { MOST_EXACT_CHANGES = 1 << 20 };
 
@@ -25,8 +27,9 @@ static void add_points(mp_memory_curves *curves, mp_gauges *gauges, bool is_in_v
     }
 }
 
-/* False if there are too many changes. */
-static bool draw(mp_memory_curves *curves, mp_gauges *gauges, const struct mp_viewport *view)
+/* False if there are more than `most_changes`. */
+static bool draw(mp_memory_curves *curves, mp_gauges *gauges, const struct mp_viewport *view,
+                 int64_t most_changes)
 {
     int64_t changes = mp_gauges_advance(gauges, view->from_ns - 1);
     add_points(curves, gauges, false);
@@ -34,7 +37,7 @@ static bool draw(mp_memory_curves *curves, mp_gauges *gauges, const struct mp_vi
         int64_t rest_of_pixel_ns = view->pixel_ns - 1 - next_ns % view->pixel_ns;
         changes += mp_gauges_advance(gauges, next_ns + MIN(rest_of_pixel_ns, view->to_ns - next_ns));
         add_points(curves, gauges, true);
-        if (changes > MOST_EXACT_CHANGES)
+        if (changes > most_changes)
             return false;
     }
     return true;
@@ -54,7 +57,7 @@ static bool fill_exactly(mp_memory_curves *curves, mp_scope *scope, struct mp_st
     for (const struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++)
         mp_gauges_fill(gauges, pool->id, summary_level(scope->db, pool, stretch.from_ns, error),
                        stretch.from_ns);
-    if (!draw(curves, gauges, view))
+    if (!draw(curves, gauges, view, MOST_EXACT_CHANGES))
         return false;
     mp_memory_curves_cap(curves);
     mp_gauges_advance(gauges, INT64_MAX);
@@ -86,4 +89,36 @@ mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struc
         return curves;
     mp_memory_curves_free(curves);
     return NULL;
+}
+
+bool mp_memory_curves_can_leave_out_tracked(sqlite3 *db, GError **error)
+{
+    return !mp_capture_facts_read(db, error).dropped_before_ns;
+}
+
+void mp_memory_curves_leave_out_tracked(mp_memory_curves *curves, struct mp_capture *capture,
+                                        const struct mp_viewport *view, GError **error)
+{
+    sqlite3 *db = mp_capture_db(capture);
+    g_autoptr(GHashTable) tracked_pools = mp_tracked_pools(db, error);
+    g_autoptr(GString) ids = g_string_new(NULL);
+    mp_memory_curves mixed = {0}; /* shares its points with `curves` */
+    for (guint i = 1; i < curves->count; i++) {
+        if (mp_tracked_share_of(tracked_pools, curves->pools[i].id) != MP_TRACKED_SOME)
+            continue;
+        g_string_append_printf(ids, "%s%lld", mixed.count > 0 ? "," : "", (long long)curves->pools[i].id);
+        mixed.pools[mixed.count++] = curves->pools[i];
+    }
+    if (mixed.count == 0 || !mp_memory_curves_can_leave_out_tracked(db, error))
+        return;
+    g_autoptr(mp_scope) scope = mp_scope_new(capture, &(struct mp_criteria){.untracked = true}, error);
+    if (!scope)
+        return;
+    scope->pool_ids = g_strdup(ids->str);
+    scope->from_ns = MAX(view->from_ns, 1) - 1;
+    scope->to_ns = MIN(view->to_ns, INT64_MAX - 1) + 1;
+    for (guint i = 0; i < mixed.count; i++)
+        g_array_set_size(mixed.pools[i].curve, 0);
+    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, false, error);
+    draw(&mixed, gauges, view, INT64_MAX);
 }

@@ -9,4 +9,11 @@
 mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
                                          GError **error);
 
+/* Replays the curves of pools that have both heap and tracked blocks, without the tracked ones. */
+void mp_memory_curves_leave_out_tracked(mp_memory_curves *curves, struct mp_capture *capture,
+                                        const struct mp_viewport *view, GError **error);
+
+/* False once --max-size has dropped events. Those curves then stay as they are. */
+bool mp_memory_curves_can_leave_out_tracked(sqlite3 *db, GError **error);
+
 #endif

@@ -42,6 +42,7 @@ struct mp_annotate_request {
 
     const char *file;       /* one of `files`, or the end of its path */
     int64_t from_ns, to_ns; /* from_ns <= t < to_ns; to_ns 0 is the end */
+    bool untracked;         /* leave out the blocks of the program's own allocators */
     bool inlined_own_lines; /* charge inlined code to its own lines, not to its call site */
 
     bool assembly; /* without it, `instructions` is empty */

@@ -46,12 +46,13 @@ static void add_row(const struct stack_amounts *stacks, mp_statement *row, enum 
         amounts[first + i] += sqlite3_column_int64(row, 2 + i);
 }
 
-static void read_allocation_totals(const struct stack_amounts *stacks, sqlite3 *db, GError **error)
+static void read_allocation_totals(const struct stack_amounts *stacks, const mp_scope *scope, GError **error)
 {
     g_autoptr(mp_statement) rows = mp_sql_prepare(
-        db, error,
+        scope->db, error,
         "SELECT callers_id, exact_stack_id, total_bytes, total_count, live_bytes, lost_bytes + indirect_bytes"
-        " FROM accounts");
+        " FROM accounts%s",
+        scope->untracked ? " WHERE site_id NOT IN (SELECT id FROM site_totals WHERE tracked)" : "");
     while (mp_sql_next(rows, error))
         add_row(stacks, rows, MP_ALLOC_BYTES, ALLOCATION_AMOUNTS, error);
 }
@@ -199,7 +200,8 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     costs->addresses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     costs->leaks_known = mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE leak_scan = 'done'");
 
-    g_autoptr(mp_scope) window = mp_scope_new(capture, NULL, error);
+    g_autoptr(mp_scope) window =
+        mp_scope_new(capture, &(struct mp_criteria){.untracked = request->untracked}, error);
     if (!window)
         return NULL;
     window->from_ns = request->from_ns;
@@ -209,7 +211,7 @@ mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
     if (mp_scope_has_window(window))
         read_single_allocations(&stacks, window, error);
     else
-        read_allocation_totals(&stacks, db, error);
+        read_allocation_totals(&stacks, window, error);
     bool sampled = mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info");
     costs->cpu_samples = sampled ? read_samples(&stacks, window, error) : -1;
 

@@ -5,7 +5,8 @@
 #include "query/cli/command.h"
 #include "query/export/output.h"
 
-static gboolean show_assembly, show_source, side_by_side, att_syntax, show_bytes, relative, own_lines;
+static gboolean show_assembly, show_source, side_by_side, att_syntax, show_bytes, relative, own_lines,
+    untracked;
 static char *file, *module, *from, *to, *microarchitecture, *selected, *output;
 static char **path_maps;
 
@@ -18,6 +19,8 @@ static const GOptionEntry options[] = {
     {"module", 0, 0, G_OPTION_ARG_FILENAME, &module, "Look only in this executable or library", "NAME"},
     {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Count from a time (1.5s), frame:N or a mark", "WHEN"},
     {"to", 0, 0, G_OPTION_ARG_FILENAME, &to, "Count up to a time, frame:N or a mark", "WHEN"},
+    {"untracked", 0, 0, G_OPTION_ARG_NONE, &untracked, "Leave out the blocks of the program's own allocators",
+     NULL},
     {"inlined", 0, 0, G_OPTION_ARG_NONE, &own_lines, "Charge inlined code to its own lines, not its call",
      NULL},
     {"att", 0, 0, G_OPTION_ARG_NONE, &att_syntax, "Use AT&T syntax", NULL},
@@ -137,6 +140,7 @@ static enum mp_status run_annotate(const struct mp_invocation *call, GError **er
         .file = file,
         .from_ns = window->from_ns,
         .to_ns = MAX(window->to_ns, 1),
+        .untracked = untracked,
         .inlined_own_lines = own_lines,
         .assembly = show_assembly,
         .att_syntax = att_syntax,

@@ -11,6 +11,7 @@ json_t *mp_api_annotation(struct mp_request *request)
         .file = mp_request_text(request, "file"),
         .from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS),
         .to_ns = mp_request_integer(request, "to", 0, MP_LATEST_NS),
+        .untracked = mp_request_is_untracked(request),
         .inlined_own_lines = mp_request_text(request, "inlined"),
         .assembly = mp_request_text(request, "assembly"),
         .att_syntax = mp_request_text(request, "att"),

@@ -1,5 +1,6 @@
 /* What every view needs to know of the capture. A page asks again each second while it is recorded. */
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/exact_curves.h"
 #include "query/analysis/notices.h"
 #include "query/analysis/processes.h"
 #include "query/analysis/tracked.h"
@@ -25,10 +26,14 @@ static json_t *pools_json(struct mp_request *request, GHashTable *tracked_pools)
 {
     g_autoptr(GHashTable) names = mp_pool_names(request->db, &request->error);
     g_autoptr(GList) ids = g_list_sort_with_data(g_hash_table_get_keys(names), by_name, names);
+    bool splits_pools = mp_request_is_untracked(request) &&
+                        mp_memory_curves_can_leave_out_tracked(request->db, &request->error);
     json_t *pools = json_array();
     for (const GList *item = ids; item; item = item->next) {
         int64_t id = (int64_t)GPOINTER_TO_SIZE(item->data);
         enum mp_tracked_share share = mp_tracked_share_of(tracked_pools, id);
+        if (share == MP_TRACKED_SOME && splits_pools)
+            share = MP_TRACKED_NONE;
         if (share != MP_TRACKED_ALL || !mp_request_is_untracked(request))
             json_array_append_new(pools, mp_pool_json(id, g_hash_table_lookup(names, item->data), share));
     }

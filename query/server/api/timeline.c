@@ -212,8 +212,11 @@ json_t *mp_api_plots(struct mp_request *request)
     return plots;
 }
 
-static json_t *memory_json(struct mp_request *request, const mp_memory_curves *curves)
+static json_t *memory_json(struct mp_request *request, mp_memory_curves *curves,
+                           const struct mp_viewport *view)
 {
+    if (mp_request_is_untracked(request))
+        mp_memory_curves_leave_out_tracked(curves, request->capture, view, &request->error);
     g_autoptr(GHashTable) tracked_pools = mp_tracked_pools(request->db, &request->error);
     json_t *pools = json_array();
     for (guint i = 1; i < curves->count; i++) {
@@ -231,14 +234,14 @@ json_t *mp_api_memory(struct mp_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_by_interval(request->db, &view, &request->error);
-    return memory_json(request, curves);
+    return memory_json(request, curves, &view);
 }
 
 json_t *mp_api_exact_memory(struct mp_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_exact(request->capture, &view, &request->error);
-    return curves ? memory_json(request, curves) : json_null();
+    return curves ? memory_json(request, curves, &view) : json_null();
 }
 
 json_t *mp_api_rss(struct mp_request *request)
