@@ -1,5 +1,6 @@
 """`memprof symbolize`: a capture of a stripped program becomes that of one with symbols."""
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +90,42 @@ def test_cpu_samples_are_named(memprof: Memprof, build: Builder, tmp_path: Path)
     assert capture.value("SELECT sum(samples) FROM cpu_stacks") == samples
     assert capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%count_words%'") > 0
     assert capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%shipped+0x%<- main%'") < samples / 4
+
+
+@pytest.mark.parametrize("symbols", ["binary", "debug file"])
+def test_annotate_finds_the_same_files(memprof: Memprof, build: Builder, tmp_path: Path, symbols: str) -> None:
+    def listing(capture: Capture) -> list[tuple[str, int]]:
+        lines = memprof.rows("annotate", capture.path, "load_level")
+        return [(line["text"], line["alloc_bytes"]) for line in lines if line["alloc_bytes"]]
+
+    program = build("symbols/shipped.cpp")
+    capture = record_stripped(memprof, program, tmp_path, rounds=2)
+    kept = tmp_path / "kept"
+    run(["objcopy", *(["--only-keep-debug"] if symbols == "debug file" else []), program, kept])
+    memprof.command("symbolize", capture.path, "--debug-dir", tmp_path)
+    assert listing(capture) == listing(memprof.run([program, 2], *OPTIONS)) != []
+    code = memprof.command("annotate", capture.path, "load_level", "--asm").stdout
+    assert ("only its debug file" in code) == (symbols == "debug file")
+    shutil.copy(build("symbols/shipped.cpp", "-O0"), kept)
+    assert not any(text for text, _ in listing(capture))
+
+
+def test_two_runs_at_once_keep_each_others_names(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    driver = build.library("folding/driver.c")
+    originals = [build("folding/game.cpp", driver), driver]
+    capture = memprof.run([originals[0]])
+    run(["sqlite3", capture.path, """UPDATE modules SET path = '/gone/' || name;
+         UPDATE locations SET named = 0, file = NULL, line = NULL"""])
+    with ThreadPoolExecutor() as runs:
+        list(runs.map(lambda path: memprof.command("symbolize", capture.path, "--debug-dir", path), originals))
+    assert {"layer_1", "draw_sky"} <= set(capture.column("SELECT function FROM locations WHERE named AND line"))
+
+
+def test_a_recording_without_callers_says_what_it_lacks(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("symbols/shipped.cpp")
+    capture = record_stripped(memprof, program, tmp_path, "--no-callers", rounds=2)
+    assert "--no-callers" in memprof.command("symbolize", capture.path, "--debug-dir", program).stderr
+    assert "image" in capture.column("SELECT pool FROM pools")
 
 
 def test_another_build_is_never_used(memprof: Memprof, build: Builder, tmp_path: Path) -> None:

@@ -4,6 +4,7 @@
 
 #include "core/store/format2.h"
 #include "core/store/schema/capture.h"
+#include "core/store/schema/stacks.h"
 #include "core/store/store.h"
 #include "core/symbolize/recount.h"
 #include "core/symbols/wrappers.h"
@@ -25,6 +26,16 @@ static void write_unused_rules(struct mp_store *store, const struct mp_pool_rule
         MP_STORE(store, problem, .id = rule - rules + 1, .detail = *rule);
 }
 
+static void write_symbol_files(struct mp_store *store, const GPtrArray *modules)
+{
+    for (guint i = 0; i < modules->len; i++) {
+        const struct mp_module_outcome *module = modules->pdata[i];
+        g_auto(GStrv) paths = module->improved_count > 0 ? mp_module_paths(module->file.symbols) : NULL;
+        for (char **path = paths; path && *path; path++)
+            MP_STORE(store, symbol_file, .module_id = module->file.id, .path = *path);
+    }
+}
+
 static void write_named(struct mp_symbolizing *work, struct mp_statements *capture, struct mp_events *events,
                         struct mp_resolver *resolver, const struct mp_pool_rules *pool_rules)
 {
@@ -37,6 +48,7 @@ static void write_named(struct mp_symbolizing *work, struct mp_statements *captu
         return;
     mp_recount(capture, work->is_replayed ? events : NULL, resolver, store);
     write_unused_rules(store, pool_rules);
+    write_symbol_files(store, work->modules);
     mp_store_finish(store, true);
     if (mp_store_failure(store))
         mp_statements_fail(capture, SQLITE_IOERR, mp_store_failure(store));
@@ -49,7 +61,8 @@ bool mp_symbolize_prepare(struct mp_symbolizing *work, sqlite3 *db, struct mp_ev
     struct mp_statements capture;
     mp_statements_init(&capture, db);
     *work = (struct mp_symbolizing){
-        .is_replayed = mp_statements_run_sql(&capture, "SELECT dropped_before_ns IS NULL FROM capture_info")};
+        .is_replayed = mp_statements_run_sql(&capture, "SELECT dropped_before_ns IS NULL FROM capture_info"),
+        .has_callers = mp_statements_run_sql(&capture, "SELECT callers FROM capture_info")};
     if (mp_is_format_2(&capture))
         mp_statements_fail(&capture, SQLITE_MISMATCH,
                            "it has format 2, which keeps no raw stacks to name again; make a new recording");

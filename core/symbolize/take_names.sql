@@ -21,6 +21,7 @@ UPDATE named.pool_totals SET (live_bytes, live_count, unfreed_bytes, unfreed_cou
     sum(total_count)
   FROM named.site_totals WHERE pool_id = pool_totals.id);
 
+INSERT OR IGNORE INTO main.symbol_files SELECT * FROM named.symbol_files;
 DELETE FROM main.code_addresses;
 INSERT INTO main.code_addresses SELECT * FROM named.code_addresses;
 DELETE FROM main.locations;

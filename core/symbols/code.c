@@ -5,6 +5,11 @@
 #include "core/symbols/module_state.h"
 #include "core/symbols/unwind_tables.h"
 
+bool mp_module_has_code(const struct mp_module *module)
+{
+    return mp_elf_file_has(module->binary, "text");
+}
+
 const uint8_t *mp_module_code(const struct mp_module *module, uint64_t start, uint64_t end)
 {
     return mp_elf_file_loaded(module->binary, start, end - start, PF_X);

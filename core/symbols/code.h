@@ -17,6 +17,9 @@ GArray *mp_module_functions(struct mp_module *module, const char *part);
 /* EM_X86_64, EM_AARCH64 and so on. */
 int mp_module_machine(const struct mp_module *module);
 
+/* False if there is only a debug file. */
+bool mp_module_has_code(const struct mp_module *module);
+
 /* The bytes from `start` to `end`, or NULL unless all are in an executable segment. */
 const uint8_t *mp_module_code(const struct mp_module *module, uint64_t start, uint64_t end);
 

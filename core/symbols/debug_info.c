@@ -117,6 +117,11 @@ struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArr
     return info;
 }
 
+const struct mp_elf_file *mp_debug_info_shared_file(const struct mp_debug_info *info)
+{
+    return info->shared_file;
+}
+
 void mp_debug_info_free(struct mp_debug_info *info)
 {
     if (!info)

@@ -10,6 +10,9 @@ struct mp_debug_info;
 /* NULL if `file` has no DWARF that libdw can read. It and its .dwp `packages` must outlive the result. */
 struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArray *packages,
                                          const struct mp_debug_search *search);
+/* The file into which dwz moved a part of it, or NULL. */
+const struct mp_elf_file *mp_debug_info_shared_file(const struct mp_debug_info *info);
+
 void mp_debug_info_free(struct mp_debug_info *info);
 
 /*

@@ -73,6 +73,25 @@ struct mp_module *mp_module_open_by_build_id(const char *build_id, const char *r
     return module;
 }
 
+static void add_path(GStrvBuilder *paths, const struct mp_elf_file *file)
+{
+    g_autofree char *path = file ? g_canonicalize_filename(file->path, NULL) : NULL;
+    if (path)
+        g_strv_builder_add(paths, path);
+}
+
+char **mp_module_paths(const struct mp_module *module)
+{
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    add_path(paths, module->binary);
+    add_path(paths, module->debug_file);
+    add_path(paths, module->downloaded);
+    add_path(paths, module->debug_info ? mp_debug_info_shared_file(module->debug_info) : NULL);
+    for (guint i = 0; module->packages && i < module->packages->len; i++)
+        add_path(paths, module->packages->pdata[i]);
+    return g_strv_builder_end(paths);
+}
+
 struct mp_module *mp_module_open_generated(struct mp_perf_map_file *map)
 {
     struct mp_module *module = new_module(NULL, &(struct mp_symbol_options){0});

@@ -45,6 +45,9 @@ struct mp_module *mp_module_open_by_build_id(const char *build_id, const char *r
                                              const char *const *debug_dirs,
                                              const struct mp_symbol_options *options);
 
+/* The absolute paths of the files that its names have come from so far. Free them with g_strfreev. */
+char **mp_module_paths(const struct mp_module *module);
+
 /* A process's generated code, at absolute addresses. It takes over `map`, and code.h does not apply. */
 struct mp_module *mp_module_open_generated(struct mp_perf_map_file *map);
 

@@ -100,6 +100,10 @@ static void add_notices(const struct mp_annotation *annotation, GError **error)
     const mp_subject *subject = annotation->subject;
     if (!subject->binary->module)
         mp_annotation_notice(annotation, g_strdup(subject->binary->absence));
+    else if (!mp_module_has_code(subject->binary->module))
+        mp_annotation_notice(annotation,
+                             g_strdup_printf("No code is shown from %s: only its debug file was found.",
+                                             subject->binary->path));
     else if (!annotation->code->architecture)
         mp_annotation_notice(annotation, g_strdup("Only x86-64 and aarch64 code can be disassembled."));
     if (annotation->code->cut_short)

@@ -102,6 +102,33 @@ static const char *open_local(mp_binary *binary, const char *path, const char *b
                      : "it has changed since the recording (its size or time differs)";
 }
 
+/* The files that `memprof symbolize` used. Like any other, they count only if they have that build id. */
+static void open_symbol_files(mp_binary *binary, sqlite3 *db, const char *build_id,
+                              const char *const *path_maps, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(mp_statement) row =
+        mp_sql_prepare(db, error, "SELECT path FROM symbol_files WHERE module_id = %lld", binary->module_id);
+    while (mp_sql_next(row, error)) {
+        if (g_file_test(mp_sql_text(row, 0), G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(paths, g_strdup(mp_sql_text(row, 0)));
+    }
+    if (paths->len == 0)
+        return;
+    g_ptr_array_add(paths, NULL);
+    g_autofree char *mapped = map_path(binary->path, path_maps);
+    struct mp_module *module = mp_module_open_by_build_id(build_id, mapped ? mapped : binary->path,
+                                                          (const char *const *)paths->pdata, &symbol_options);
+    /* An embedded binary is worth more than a debug file, which has no code. */
+    if (!module || (binary->module && !mp_module_has_code(module))) {
+        mp_module_free(module);
+        return;
+    }
+    mp_module_free(binary->module);
+    binary->module = module;
+    binary->embedded = false;
+}
+
 mp_binary *mp_binary_open(sqlite3 *db, int64_t module_id, const char *const *path_maps, GError **error)
 {
     g_autoptr(mp_statement) row = mp_sql_prepare(
@@ -115,6 +142,7 @@ mp_binary *mp_binary_open(sqlite3 *db, int64_t module_id, const char *const *pat
     binary->path = g_strdup(mp_sql_text(row, 0));
     binary->modified_ns = sqlite3_column_int64(row, 3);
     open_embedded(binary, db, error);
+    open_symbol_files(binary, db, mp_sql_text(row, 1), path_maps, error);
 
     /* A map made for the source may cover the binary too, although that has not moved. */
     g_autofree char *mapped = map_path(binary->path, path_maps);

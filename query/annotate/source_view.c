@@ -105,6 +105,21 @@ static json_t *lines_json(const struct mp_annotation *annotation, GHashTable *co
     return lines;
 }
 
+/* Whether the module's own lines put a recorded stack frame in that file. It needs no code for that. */
+static bool has_frame_in(const mp_subject *subject, const char *path)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct mp_source_frame));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, subject->frame_addresses);
+    for (void *address; subject->binary->module && g_hash_table_iter_next(&each, NULL, &address);)
+        mp_module_resolve(subject->binary->module, GPOINTER_TO_SIZE(address), frames);
+    for (guint i = 0; i < frames->len; i++) {
+        if (g_strcmp0(g_array_index(frames, struct mp_source_frame, i).file, path) == 0)
+            return true;
+    }
+    return false;
+}
+
 static json_t *source_json(const struct mp_annotation *annotation, const char *path)
 {
     const mp_binary *binary = annotation->subject->binary;
@@ -114,7 +129,8 @@ static json_t *source_json(const struct mp_annotation *annotation, const char *p
         if (instruction->line > 0 && g_strcmp0(instruction->file, path) == 0)
             g_hash_table_add(code_lines, GINT_TO_POINTER(instruction->line));
     }
-    bool vouched = !binary->embedded && g_hash_table_size(code_lines) > 0;
+    bool vouched =
+        !binary->embedded && (g_hash_table_size(code_lines) > 0 || has_frame_in(annotation->subject, path));
     const struct mp_file_cost *file = g_hash_table_lookup(annotation->costs->files, path);
     g_autoptr(GList) charged = file ? g_hash_table_get_keys(file->lines) : NULL;
     for (GList *line = charged; line; line = line->next)

@@ -13,6 +13,11 @@
     X(NONZERO, modified_ns)
 MP_DEFINE_TABLE_RECORD(module, "modules", MP_MODULE_FIELDS)
 
+#define MP_SYMBOL_FILE_FIELDS(X) \
+    X(INTEGER, module_id) \
+    X(TEXT, path)
+MP_DEFINE_TABLE_RECORD(symbol_file, "symbol_files", MP_SYMBOL_FILE_FIELDS)
+
 #define MP_CODE_ADDRESS_FIELDS(X) \
     X(INTEGER, id) \
     X(NONZERO, module_id) \

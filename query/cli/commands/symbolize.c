@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "core/symbolize/symbolize.h"
 #include "query/cli/command.h"
 
@@ -62,10 +65,20 @@ static void print_modules(const struct mp_invocation *call, const GPtrArray *mod
     mp_rows_end(rows);
 }
 
+/* Two runs at once would each write back the other's modules as they were. Nothing else locks this byte. */
+static int await_other_runs(const char *path)
+{
+    int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        fcntl(fd, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1});
+    return fd;
+}
+
 static enum mp_status run_symbolize(const struct mp_invocation *call, GError **error)
 {
     const char *path = call->operands[0];
     struct mp_symbolizing work = {0};
+    int turn_fd = await_other_runs(path);
     if (check_sources(error))
         prepare(&work, path, error);
     if (!*error && (!work.has_improved || mp_capture_change(path, commit, &work, error))) {
@@ -74,8 +87,13 @@ static enum mp_status run_symbolize(const struct mp_invocation *call, GError **e
             mp_notice("no file with one of these build ids has more names, so %s is unchanged", path);
         else if (!work.is_replayed)
             mp_notice("--max-size has dropped events, so peaks that the new names change are now unknown");
+        if (work.has_improved && !work.has_callers)
+            mp_notice("it was recorded with --no-callers, so a site is shorter or split where wrappers that "
+                      "had no name used up its frames");
     }
     mp_symbolize_clear(&work);
+    if (turn_fd >= 0)
+        close(turn_fd);
     return MP_STATUS_OK;
 }
 
