@@ -64,8 +64,9 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
 
 @pytest.mark.parametrize("libraries", ALLOCATORS)
 @pytest.mark.parametrize("case, reachable, lost", [
-    ("empty_arrays", 0, None), ("tags", 6, 1), ("packed", 271, 1), ("signal_stacks", 2, 2), ("results", 3, 6),
-    ("kernel", 102 + Path("/proc/self/timers").exists(), 4), ("raw_mappings", 2, 4), ("plugin_storage", 1, 1)])
+    ("empty_arrays", 0, None), ("tags", 6, 1), ("packed", 271, 1), ("signal_stacks", 2, 2),
+    ("results", 3, 6), ("kernel", 102 + Path("/proc/self/timers").exists(), 4), ("raw_mappings", 2, 4),
+    ("plugin_storage", 1, 1)])
 def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], case: str, reachable: int,
                        lost: int | None) -> None:
     capture = memprof.record([build("leak_roots.cpp", "-pthread"), case],
@@ -74,7 +75,8 @@ def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], 
     assert blocks["reachable_block"] == reachable
     if lost is None:
         assert sum(name.startswith("reachable_array") for name in blocks) == 3
-        assert blocks["lost_block"] + blocks["lost_array"] + blocks["lost_past_end"] == (1 if libraries else 4)
+        assert blocks["lost_block"] == (1 if libraries else 2)
+        assert blocks["lost_array"] + blocks["lost_past_end"] == (0 if libraries else 2)
     else:
         assert blocks["lost_block"] == lost
 
@@ -83,7 +85,8 @@ def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("place", ["heap", "mapped", "static", "local"])
 @pytest.mark.parametrize("ending", ["fiber", "handler", "signal_stack", "thread", "waiters"])
-def test_dead_stack_holds_nothing(memprof: Memprof, build: Builder, ending: str, place: str, level: str) -> None:
+def test_dead_stack_holds_nothing(memprof: Memprof, build: Builder, ending: str, place: str,
+                                  level: str) -> None:
     blocks = named_kinds(memprof.record([build("leak_stacks.c", "-pthread", level), ending, place]))
     assert blocks["lost_block"] > 0 and blocks["reachable_block"] > 1
 
@@ -121,7 +124,7 @@ def test_generated_programs(memprof: Memprof, build: Builder, tmp_path: Path, se
         check_leaky_program(memprof, build(source, "-pthread", level), seed, libraries)
 
 
-def test_tracked_blocks_inside_lost_ones_are_not_counted_again(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+def test_tracked_blocks_in_lost_ones_count_once(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     capture = memprof.record([build("leak_hazards.c", "-pthread"), "carved"])
     for window in [], ["--from=1ns"]:
         rows = memprof.rows("leaks", capture.path, "--kind=lost,indirect,contained", *window)
@@ -146,7 +149,8 @@ def test_leaks_show_their_callers(memprof: Memprof, build: Builder) -> None:
     capture = memprof.record([build("leak_suppressed.cpp", "-pthread")])
     (row,) = memprof.rows("leaks", capture.path, "--function=descend")
     assert row["bytes"] == 203 and "49.8% load_fonts <- main" in row["via"]
-    assert len(memprof.rows("leaks", capture.path, "--function=descend", "--skip=descend", "--skip=inlined_helper")) == 2
+    skips = "--skip=descend", "--skip=inlined_helper"
+    assert len(memprof.rows("leaks", capture.path, "--function=descend", *skips)) == 2
 
 
 @pytest.mark.parametrize("program, argument, variables, reason", [

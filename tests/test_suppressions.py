@@ -34,8 +34,8 @@ def entry(*lines: str) -> str:
 
 @pytest.mark.parametrize("pattern", [
     "nothing", "load_fonts", "^load_l*l$", "^fonts", "inlined_helper", "audio::open_channel", "open_file",
-    "fill", "operator new", "operator new[]", "calloc", "posix_memalign", "strdup", "std::vector", "on_thread",
-    "leak_suppressed.cpp"])
+    "fill", "operator new", "operator new[]", "calloc", "posix_memalign", "strdup", "std::vector",
+    "on_thread", "leak_suppressed.cpp"])
 def test_patterns_hide_what_leak_sanitizer_hides(capture: Capture, build: Builder, tmp_path: Path,
                                                  pattern: str) -> None:
     options = saved(tmp_path, f"leak:{pattern}\n")
@@ -51,9 +51,9 @@ def test_what_valgrind_generates_hides_each_leak(capture: Capture, build: Builde
                build("leak_suppressed.cpp", "-pthread")]).stderr
     assert lost_bytes(capture) == EVERYTHING
     assert lost_bytes(capture, *saved(tmp_path, log)) == 0
-    records = re.findall(r"([\d,]+) (?:\([^)]*\) )?bytes in 1 blocks are definitely.*?(\n{\n.*?\n}\n)", log, re.S)
+    record = r"([\d,]+) (?:\([^)]*\) )?bytes in 1 blocks are definitely.*?(\n{\n.*?\n}\n)"
     sizes = Counter[str]()
-    for size, text in records:
+    for size, text in re.findall(record, log, re.S):
         sizes[text] += int(size.replace(",", ""))
     assert sizes.total() == EVERYTHING
     for text, size in sizes.items():
@@ -95,7 +95,8 @@ def test_built_in_suppressions_apply_to_their_own_program(memprof: Memprof, buil
         assert "by the program's __lsan_default_suppressions" in memprof.command(command, capture.path).stdout
     memprof.command("check", capture.path, f"--max-lost={left}")
     memprof.command("check", capture.path, f"--max-lost={left - 1}", status=1)
-    assert lost_bytes(memprof.record([program, build("leak_suppressed.cpp", "-pthread")])) == left + EVERYTHING
+    with_child = memprof.record([program, build("leak_suppressed.cpp", "-pthread")])
+    assert lost_bytes(with_child) == left + EVERYTHING
 
 
 def test_cut_stacks_say_how_much_more_could_be_hidden(memprof: Memprof, build: Builder, capture: Capture,
@@ -109,7 +110,8 @@ def test_cut_stacks_say_how_much_more_could_be_hidden(memprof: Memprof, build: B
 
 
 @pytest.mark.parametrize("seed, count", [(1, 40), (2, 300), (3, 3000)])
-def test_holders_in_random_graphs(memprof: Memprof, build: Builder, tmp_path: Path, seed: int, count: int) -> None:
+def test_holders_in_random_graphs(memprof: Memprof, build: Builder, tmp_path: Path, seed: int,
+                                  count: int) -> None:
     capture = memprof.record([build("leak_graph.c"), seed, count, "sparse"])
     blocks, edges = [], defaultdict(list)
     for word, *numbers in map(str.split, capture.result.stdout.splitlines()):

@@ -223,7 +223,8 @@ char *mp_leaks_unknown_reason(const mp_scope *scope, GError **error)
         "  WHEN n = 1 THEN ' (pid ' || pid || ')' ELSE ' (' || n || ' processes)' END, '; ')"
         " FROM (SELECT coalesce(leak_scan, CASE (SELECT state FROM capture) WHEN 'running'"
         "  THEN 'the program is still running' ELSE 'the recording stopped before the program ended' END)"
-        "  AS reason, count(*) AS n, pid FROM processes WHERE leak_scan IS NOT 'done' AND unfreed_count > 0%s"
+        "  AS reason, count(*) AS n, pid FROM processes WHERE leak_scan IS NOT 'done' AND (unfreed_bytes > 0 "
+        "OR unfreed_count > 0)%s"
         "  GROUP BY reason ORDER BY sum(unfreed_bytes) DESC LIMIT 5)",
         chosen->str);
 }

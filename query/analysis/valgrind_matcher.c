@@ -172,7 +172,11 @@ static void advance_entry_point(mp_valgrind_matcher *matcher, const char *entry_
     const struct mp_stack_frame frame = ALLOCATOR_FRAME(entry_point);
     for (guint i = matcher->count; i-- > 0;) {
         if (matcher->states[i] && matcher->patterns[i].type != MP_PATTERN_ANY_FRAMES) {
-            matcher->states[i + 1] |= !*entry_point || matches_frame(&matcher->patterns[i], &frame);
+            /* An entry point that is not known matches only where the next pattern names its caller. */
+            bool names_caller =
+                i + 1 < matcher->count && matcher->patterns[i + 1].type != MP_PATTERN_ANY_FRAMES;
+            matcher->states[i + 1] |=
+                (!*entry_point && names_caller) || matches_frame(&matcher->patterns[i], &frame);
             matcher->states[i] = i > 0 && (resizes || aligns) && strcmp(entry_point, "posix_memalign") != 0;
         }
     }
@@ -186,7 +190,7 @@ enum mp_stack_match mp_valgrind_matcher_judge(mp_valgrind_matcher *matcher, cons
     matcher->states[0] = true;
     pass_empty_patterns(matcher);
     advance_entry_point(matcher, entry_point);
-    bool is_possible = true;
+    bool is_cut = stack->is_cut, is_possible = true;
     const struct mp_stack *rest = stack;
     for (; rest && rest->frame->location_id && is_possible && !matcher->states[matcher->count];
          rest = rest->callers) {
@@ -197,5 +201,5 @@ enum mp_stack_match mp_valgrind_matcher_judge(mp_valgrind_matcher *matcher, cons
     if (matcher->states[matcher->count])
         return MP_STACK_MATCHES;
     /* Format 2 has no entry points, and no wrappers either. */
-    return stack->is_cut && (is_possible || !*entry_point) ? MP_STACK_UNDECIDED : MP_STACK_DIFFERS;
+    return is_cut && (is_possible || !*entry_point) ? MP_STACK_UNDECIDED : MP_STACK_DIFFERS;
 }

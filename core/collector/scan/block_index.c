@@ -2,10 +2,7 @@
 
 enum {
     CLUSTER_GAP_BYTES = 16 << 20,
-    MEGABYTE_SHIFT = 20,
-    MEGABYTES = 1 << 16,
     GROUP_WORDS = 64,
-    SKIPPED_WORDS = 16,
     TOP_BYTE = 5,           /* of an address */
     MAX_COOKIE_BYTES = 256, /* an array's count is padded to the alignment of its elements */
     LOW_TAG_LIMIT = 16,
@@ -42,9 +39,10 @@ static void add_cluster(struct mp_block_index *index, uint32_t first, uint32_t e
     g_array_append_val(index->clusters, cluster);
     add_top_byte(index, start);
     add_top_byte(index, start + last_offset);
-    uint64_t megabytes = ((start % (1 << MEGABYTE_SHIFT) + cluster.size_bytes - 1) >> MEGABYTE_SHIFT) + 1;
-    for (uint64_t i = 0; i < MIN(megabytes, MEGABYTES); i++)
-        index->occupied[((start >> MEGABYTE_SHIFT) + i) % MEGABYTES] = 1;
+    uint64_t megabytes =
+        ((start % (1 << MP_MEGABYTE_SHIFT) + cluster.size_bytes - 1) >> MP_MEGABYTE_SHIFT) + 1;
+    for (uint64_t i = 0; i < MIN(megabytes, MP_MEGABYTES); i++)
+        index->occupied[((start >> MP_MEGABYTE_SHIFT) + i) % MP_MEGABYTES] = 1;
 }
 
 void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job *job)
@@ -59,7 +57,7 @@ void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job 
         .empty_arrays = g_hash_table_new(NULL, NULL),
         .blocks = blocks,
         .count = count,
-        .occupied = g_malloc0(MEGABYTES),
+        .occupied = g_malloc0(MP_MEGABYTES),
         .clusters = g_array_new(false, false, sizeof(struct mp_cluster)),
         .buckets = g_array_new(false, true, sizeof(uint32_t)),
     };
@@ -142,32 +140,21 @@ MP_INLINE uint32_t target_of(const struct mp_block_index *index, const uint32_t 
     return offset < size ? block : MP_NO_BLOCK;
 }
 
-MP_INLINE unsigned may_point(const struct mp_block_index *index, uint64_t word)
-{
-    return index->occupied[(word >> MEGABYTE_SHIFT) % MEGABYTES];
-}
-
 uint64_t *mp_block_index_sift(const struct mp_block_index *restrict index, const uint64_t *words,
                               size_t count, uint64_t *copies)
 {
-    for (const uint64_t *end = words + count; words != end;) {
+    for (; count >= MP_FEW_WORDS; words += MP_FEW_WORDS, count -= MP_FEW_WORDS) {
         /* Most large spans have hardly any. */
-        if (end - words >= SKIPPED_WORDS && !may_point(index, *words)) {
-            unsigned any = 0;
-#pragma GCC unroll SKIPPED_WORDS
-            for (size_t i = 0; i < SKIPPED_WORDS; i++)
-                any |= may_point(index, words[i]);
-            if (!any) {
-                words += SKIPPED_WORDS;
-                continue;
-            }
+        unsigned any = mp_block_index_may_point(index, *words);
+        if (!any) {
+#pragma GCC unroll MP_FEW_WORDS
+            for (size_t i = 1; i < MP_FEW_WORDS; i++)
+                any |= mp_block_index_may_point(index, words[i]);
         }
-        for (const uint64_t *stop = words + MIN(end - words, SKIPPED_WORDS); words != stop; words++) {
-            uint64_t word = *copies = *words;
-            copies += may_point(index, word) & (word != 0);
-        }
+        if (any)
+            copies = mp_block_index_sift_few(index, words, MP_FEW_WORDS, copies);
     }
-    return copies;
+    return mp_block_index_sift_few(index, words, count, copies);
 }
 
 MP_INLINE byte_lanes load_lanes(const uint8_t *bytes)
@@ -211,8 +198,8 @@ uint32_t *mp_block_index_sift_unaligned(const struct mp_block_index *index, cons
             uint64_t word;
             memcpy(&word, bytes + at, sizeof word);
             *offsets = (uint32_t)at;
-            offsets +=
-                (at % sizeof word != 0) & ((word >> 8 * TOP_BYTE) - 1 < UINT8_MAX) & may_point(index, word);
+            offsets += (at % sizeof word != 0) & ((word >> 8 * TOP_BYTE) - 1 < UINT8_MAX) &
+                       mp_block_index_may_point(index, word);
         }
     }
     return offsets;

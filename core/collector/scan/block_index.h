@@ -18,7 +18,13 @@ struct mp_cluster {
     uint32_t first_bucket, bucket_count, shift;
 };
 
-enum { MP_MAX_TOP_BYTES = 8, MP_SEARCH_PADDING_BYTES = 72 };
+enum {
+    MP_MEGABYTE_SHIFT = 20,
+    MP_MEGABYTES = 1 << 16,
+    MP_FEW_WORDS = 16,
+    MP_MAX_TOP_BYTES = 8,
+    MP_SEARCH_PADDING_BYTES = 72
+};
 
 struct mp_block_index {
     const struct mp_scan_job *job;
@@ -62,9 +68,25 @@ MP_INLINE uint32_t mp_block_index_after(const struct mp_block_index *index, uint
 /* The block that holds `address`, or MP_NO_BLOCK. */
 uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t address);
 
+MP_INLINE unsigned mp_block_index_may_point(const struct mp_block_index *index, uint64_t word)
+{
+    return index->occupied[(word >> MP_MEGABYTE_SHIFT) % MP_MEGABYTES];
+}
+
 /* Copies the words that may point into a block, and returns the end of the copies. */
 uint64_t *mp_block_index_sift(const struct mp_block_index *index, const uint64_t *words, size_t count,
                               uint64_t *copies);
+
+/* The same, and faster for up to MP_FEW_WORDS. */
+MP_INLINE uint64_t *mp_block_index_sift_few(const struct mp_block_index *restrict index,
+                                            const uint64_t *words, size_t count, uint64_t *copies)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = *copies = words[i];
+        copies += mp_block_index_may_point(index, word) & (word != 0);
+    }
+    return copies;
+}
 
 /*
  * Lists the offsets, not multiples of 8, at which `bytes` may hold an address: at most one for three bytes.

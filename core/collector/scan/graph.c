@@ -125,8 +125,10 @@ MP_INLINE uint64_t *sift_part(const struct mp_graph *graph, struct batch *batch,
                               uint64_t *copies)
 {
     uint64_t start = part.start - batch->span.start, end = part.end - batch->span.start;
-    copies = mp_block_index_sift(graph->index, graph->buffer + start / WORD_BYTES, (end - start) / WORD_BYTES,
-                                 copies);
+    const uint64_t *words = graph->buffer + start / WORD_BYTES;
+    size_t count = (end - start) / WORD_BYTES;
+    copies = count < MP_FEW_WORDS ? mp_block_index_sift_few(graph->index, words, count, copies)
+                                  : mp_block_index_sift(graph->index, words, count, copies);
     for (; batch->unaligned != batch->unaligned_end && *batch->unaligned + WORD_BYTES <= end;
          batch->unaligned++)
         if (*batch->unaligned >= start)

@@ -22,7 +22,7 @@ struct group {
     uint32_t account_id;    /* of a single holder */
     enum mp_leak_kind kind;
     uint32_t node; /* 0 if its set is not in the trie */
-    bool is_written;
+    enum { GROUP_UNUSED, GROUP_USED, GROUP_WRITTEN } state;
 };
 
 struct trie_node {
@@ -216,17 +216,27 @@ void mp_groups_count(struct mp_groups *groups, uint32_t group, enum mp_leak_kind
 /* Writes the groups in `pending`, and those that they are made of. */
 static void write_groups(struct mp_groups *groups, struct mp_store *store, GArray *pending)
 {
+    uint32_t lowest = UINT32_MAX, highest = 0;
     for (guint i = 0; i < pending->len; i++) {
         uint32_t id = g_array_index(pending, uint32_t, i);
         struct group *group = group_at(groups, id);
-        if (group->is_written)
+        if (group->state != GROUP_UNUSED)
             continue;
-        group->is_written = true;
+        group->state = GROUP_USED;
+        lowest = MIN(lowest, id);
+        highest = MAX(highest, id);
+        if (group->first)
+            g_array_append_vals(pending, (uint32_t[]){group->first, group->second}, 2);
+    }
+    /* Rows are stored much faster in the order of their ids. */
+    for (uint32_t id = lowest; id <= highest; id++) {
+        struct group *group = group_at(groups, id);
+        if (group->state != GROUP_USED)
+            continue;
+        group->state = GROUP_WRITTEN;
         MP_STORE(store, leak_group, .id = id, .first_id = group->first, .second_id = group->second,
                  .account_id = group->account_id,
                  .kind = group->first ? NULL : mp_leak_kind_name(group->kind));
-        if (group->first)
-            g_array_append_vals(pending, (uint32_t[]){group->first, group->second}, 2);
     }
 }
 
