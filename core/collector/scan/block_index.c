@@ -2,6 +2,7 @@
 
 enum {
     CLUSTER_GAP_BYTES = 16 << 20,
+    LEAP_BLOCKS = 256,
     GROUP_WORDS = 64,
     TOP_BYTE = 5,           /* of an address */
     MAX_COOKIE_BYTES = 256, /* an array's count is padded to the alignment of its elements */
@@ -62,6 +63,9 @@ void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job 
         .buckets = g_array_new(false, true, sizeof(uint32_t)),
     };
     for (uint32_t first = 0, end = 1; end <= count; end++) {
+        while (count - end > LEAP_BLOCKS &&
+               blocks[end + LEAP_BLOCKS].key - blocks[end - 1].key <= CLUSTER_GAP_BYTES)
+            end += LEAP_BLOCKS;
         if (end == count || blocks[end].key - blocks[end - 1].key > CLUSTER_GAP_BYTES) {
             add_cluster(index, first, end);
             first = end;
@@ -224,7 +228,8 @@ static bool is_sequence_bounds(const struct mp_block_index *index, uint32_t bloc
 }
 
 /* Each step is taken for a whole group, so that its cache misses overlap. */
-void mp_block_index_find_all(const struct mp_block_index *index, uint64_t *words, size_t count)
+void mp_block_index_find_all(const struct mp_block_index *restrict index, uint64_t *restrict words,
+                             size_t count)
 {
     const uint64_t *end = words + count;
     for (uint64_t *word = words; word < end;) {

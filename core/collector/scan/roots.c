@@ -6,7 +6,7 @@
 #include "core/collector/scan/raw_mappings.h"
 #include "core/collector/scan/spans.h"
 
-enum { MAX_ENVIRONMENT_WORDS = 1 << 20, MAX_LIBC_DATA_BYTES = 12 << 10 };
+enum { MAX_ENVIRONMENT_WORDS = 1 << 20, MAX_LIBC_DATA_BYTES = 12 << 10, MANY_BLOCKS_AN_ACCOUNT = 64 };
 
 struct mp_roots {
     const struct mp_scan_job *job;
@@ -14,14 +14,9 @@ struct mp_roots {
     const struct mp_exit_state *state;
     const struct mp_thread_roots *threads;
     struct mp_graph *graph;
+    const char *loader;
+    const char *allocator; /* its file, if its globals are known to be nothing but its bookkeeping; or NULL */
 };
-
-/* The file of an allocator whose globals are known to be nothing but its bookkeeping, or NULL. */
-static const char *dedicated_allocator(const struct mp_roots *roots)
-{
-    bool is_dedicated = mp_is_dedicated_allocator(roots->job->allocator);
-    return is_dedicated ? mp_layout_path_at(roots->layout, roots->state->allocator) : NULL;
-}
 
 /*
  * glibc's main arena points at chunk headers, which lie in the last word of the block before. It has no
@@ -47,11 +42,10 @@ static void add_globals(const struct mp_roots *roots)
     mp_layout *layout = roots->layout;
     const char *shim = mp_layout_path_at(layout, roots->state->parking_code);
     const char *libc = mp_layout_path_at(layout, roots->state->libc);
-    const char *allocator = dedicated_allocator(roots);
     for (guint i = 0; i < layout->segments->len; i++) {
         const struct mp_data_segment *segment = &g_array_index(layout->segments, struct mp_data_segment, i);
         struct mp_span data = {segment->changing_start, segment->span.end};
-        if (strcmp(segment->path, shim) == 0 || g_strcmp0(segment->path, allocator) == 0)
+        if (strcmp(segment->path, shim) == 0 || g_strcmp0(segment->path, roots->allocator) == 0)
             continue;
         if (strcmp(segment->path, libc) == 0 && data.start < data.end) {
             struct mp_span arena = find_main_arena(layout, data);
@@ -87,26 +81,38 @@ static void add_words(const struct mp_roots *roots, const GArray *words)
     mp_graph_add_root_words(roots->graph, (const uint64_t *)words->data, words->len);
 }
 
+static bool is_runtime_account(const struct mp_roots *roots, uint32_t account_id)
+{
+    const char *caller = roots->job->allocating_module(roots->job->context, account_id);
+    return caller && (strcmp(caller, roots->loader) == 0 || g_strcmp0(caller, roots->allocator) == 0);
+}
+
+/* Where accounts are few, a look at them mostly spares a pass over the blocks. */
+static bool may_have_runtime_blocks(const struct mp_roots *roots)
+{
+    if (roots->job->account_limit > roots->job->block_count / MANY_BLOCKS_AN_ACCOUNT)
+        return true;
+    for (uint32_t id = 1; id < roots->job->account_limit; id++)
+        if (is_runtime_account(roots, id))
+            return true;
+    return false;
+}
+
 /* The loader and the allocator hold their own blocks from memory that is not searched. */
 static void add_runtime_blocks(const struct mp_roots *roots)
 {
     enum { UNDECIDED, PROGRAMS, RUNTIMES };
-    const char *loader = mp_layout_path_at(roots->layout, roots->state->loader);
-    const char *allocator = dedicated_allocator(roots);
-    struct mp_graph *graph = roots->graph;
-    uint8_t *owners = g_malloc0(roots->job->account_limit);
-    for (uint32_t i = 0; i < graph->index->count; i++) {
-        const struct mp_block *block = &graph->index->blocks[i].block;
-        uint8_t *owner = &owners[block->account_id];
-        if (*owner == UNDECIDED) {
-            const char *caller = roots->job->allocating_module(roots->job->context, block->account_id);
-            bool is_runtime = caller && (strcmp(caller, loader) == 0 || g_strcmp0(caller, allocator) == 0);
-            *owner = is_runtime ? RUNTIMES : PROGRAMS;
-        }
-        if (*owner == RUNTIMES)
-            mp_graph_add_root_words(graph, &graph->index->blocks[i].key, 1);
+    const struct mp_scan_job *job = roots->job;
+    if (!may_have_runtime_blocks(roots))
+        return;
+    g_autofree uint8_t *owners = g_malloc0(job->account_limit);
+    for (uint32_t i = 0; i < job->block_count; i++) {
+        uint32_t account_id = job->blocks[i].block.account_id;
+        if (owners[account_id] == UNDECIDED)
+            owners[account_id] = is_runtime_account(roots, account_id) ? RUNTIMES : PROGRAMS;
+        if (owners[account_id] == RUNTIMES)
+            mp_graph_add_root_words(roots->graph, &job->blocks[i].key, 1);
     }
-    g_free(owners);
 }
 
 static bool may_hold_pointers(const struct mp_mapping *mapping)
@@ -164,7 +170,15 @@ static void add_empty_arrays(const struct mp_roots *roots)
 void mp_roots_follow(struct mp_graph *graph, const struct mp_thread_roots *threads)
 {
     const struct mp_scan_job *job = graph->job;
-    const struct mp_roots *roots = &(struct mp_roots){job, job->layout, job->state, threads, graph};
+    const struct mp_roots *roots = &(struct mp_roots){
+        job,
+        job->layout,
+        job->state,
+        threads,
+        graph,
+        mp_layout_path_at(job->layout, job->state->loader),
+        mp_is_dedicated_allocator(job->allocator) ? mp_layout_path_at(job->layout, job->state->allocator)
+                                                  : NULL};
     add_runtime_blocks(roots);
     add_words(roots, threads->words);
     add_spans(roots, threads->storage);

@@ -5,9 +5,11 @@
 #include "core/collector/scan/job.h"
 #include "core/store/leak_kind.h"
 
+enum { MP_VERDICT_KIND_BITS = 3 };
+
 struct mp_verdict {
-    uint32_t kind : 3;   /* an enum mp_leak_kind */
-    uint32_t group : 29; /* for suppressions: blocks that the same accounts hold share one; 0 for none */
+    uint32_t kind : MP_VERDICT_KIND_BITS; /* an enum mp_leak_kind */
+    uint32_t group : 29;                  /* see groups.h; 0 if only its own account can suppress it */
 };
 
 /* What outlasts a scan. */
@@ -20,7 +22,7 @@ struct mp_scanner *mp_scanner_new(struct mp_store *store);
 bool mp_scanner_run(struct mp_scanner *scanner, const struct mp_scan_job *job, struct mp_verdict *verdicts,
                     const char **failure);
 
-/* A verdict with a group stands. It does not when a child takes the block over and is scanned in its turn. */
+/* Counts a block whose verdict has a group, once that is final: a child may yet take the block over. */
 void mp_scanner_count(struct mp_scanner *scanner, struct mp_verdict verdict, const struct mp_block *block);
 
 /* Before each commit. */

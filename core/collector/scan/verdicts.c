@@ -86,9 +86,8 @@ static void search_from(struct component_search *search, uint32_t first)
 MP_INLINE void set_verdict(const struct judgement *judgement, uint32_t block, enum mp_leak_kind kind,
                            uint32_t group)
 {
-    struct mp_verdict verdict = {kind, group};
-    uint32_t whole;
-    memcpy(&whole, &verdict, sizeof whole);
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first field has the lowest bits");
+    uint32_t whole = group << MP_VERDICT_KIND_BITS | kind;
     memcpy(&judgement->verdicts[block], &whole, sizeof whole);
 }
 
