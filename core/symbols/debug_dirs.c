@@ -1,13 +1,28 @@
 #include "core/symbols/debug_dirs.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/symbols/elf_file.h"
 
+/* Most files of a tree are not ELF, and this look costs far less than mapping them. */
+static struct mp_elf_file *open_if_elf(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    char magic[SELFMAG];
+    if (pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+        return mp_elf_file_adopt(fd, path);
+    close(fd);
+    return NULL;
+}
+
 static void index_file(GHashTable *index, const char *path)
 {
-    struct mp_elf_file *file = mp_elf_file_open(path);
+    struct mp_elf_file *file = open_if_elf(path);
     if (!file)
         return;
     const char *key = mp_elf_file_has(file, "debug_cu_index") ? MP_ANY_PACKAGE : file->build_id;
