@@ -1,12 +1,13 @@
 """`memprof symbolize`: a capture of a stripped program becomes that of one with symbols."""
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from support import Builder, Capture, Memprof, run
+from support import PROGRAMS, ROOT, Builder, Capture, Memprof, run
 from support.scripted import waiting
 
 OPTIONS = ["--skip", "my_alloc", "--pool", "image=function:decode_texture", "--pool", "words=count_words",
@@ -119,6 +120,35 @@ def test_two_runs_at_once_keep_each_others_names(memprof: Memprof, build: Builde
     with ThreadPoolExecutor() as runs:
         list(runs.map(lambda path: memprof.command("symbolize", capture.path, "--debug-dir", path), originals))
     assert {"layer_1", "draw_sky"} <= set(capture.column("SELECT function FROM locations WHERE named AND line"))
+
+
+def test_a_run_that_was_killed_can_be_repeated(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("symbols/shipped.cpp")
+    capture = record_stripped(memprof, program, tmp_path, rounds=10)
+    half_a_change = ("import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.executescript(sys.argv[2]);"
+                     "os._exit(0)")
+    run([sys.executable, "-c", half_a_change, capture.path,
+         "PRAGMA cache_size = 1; BEGIN; DELETE FROM locations; UPDATE accounts SET default_pool = zeroblob(20000)"])
+    assert Path(f"{capture.path}-journal").exists()
+    memprof.command("symbolize", capture.path, "--debug-dir", program)
+    assert answers(capture, TOTALS + REPLAYED) == answers(memprof.run([program, 10], *OPTIONS), TOTALS + REPLAYED)
+
+
+def test_split_dwarf_in_a_package(memprof: Memprof, tmp_path: Path) -> None:
+    if not shutil.which("llvm-dwp"):
+        pytest.skip("llvm-dwp is not installed")
+    built, symbols = tmp_path / "built", tmp_path / "symbols"
+    built.mkdir()
+    symbols.mkdir()
+    run(["g++", "-O2", "-gdwarf-4", "-gsplit-dwarf", f"-I{PROGRAMS}", f"-I{ROOT}/include", "-o", "shipped",
+         PROGRAMS / "symbols" / "shipped.cpp"], cwd=built)
+    expected = answers(memprof.run([built / "shipped", 3], *OPTIONS), TOTALS + REPLAYED)
+    capture = record_stripped(memprof, built / "shipped", tmp_path, rounds=3)
+    run(["llvm-dwp", "-e", "shipped", "-o", symbols / "package"], cwd=built)
+    run(["objcopy", "--only-keep-debug", built / "shipped", symbols / "debug"])
+    shutil.rmtree(built)
+    memprof.command("symbolize", capture.path, "--debug-dir", symbols)
+    assert answers(capture, TOTALS + REPLAYED) == expected
 
 
 def test_a_recording_without_callers_says_what_it_lacks(memprof: Memprof, build: Builder, tmp_path: Path) -> None:

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "core/symbolize/symbolize.h"
@@ -29,6 +30,18 @@ static bool check_sources(GError **error)
            mp_fail(error, "--debuginfod needs servers in DEBUGINFOD_URLS");
 }
 
+static bool change_nothing(sqlite3 *db G_GNUC_UNUSED, void *data G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+    return true;
+}
+
+/* SQLite undoes a change that was cut short, but only for a connection that can write. */
+static bool undo_unfinished_change(const char *path, GError **error)
+{
+    g_autofree char *journal = g_strconcat(path, "-journal", NULL);
+    return !g_file_test(journal, G_FILE_TEST_EXISTS) || mp_capture_change(path, change_nothing, NULL, error);
+}
+
 static void prepare(struct mp_symbolizing *work, const char *path, GError **error)
 {
     struct mp_capture *capture = mp_capture_open(path, error);
@@ -45,6 +58,9 @@ static void prepare(struct mp_symbolizing *work, const char *path, GError **erro
 
 static bool commit(sqlite3 *db, void *work, GError **error)
 {
+    /* Little is left to do, and stopping now would leave the capture in need of repair. */
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
     return mp_symbolize_commit(work, db, error);
 }
 
@@ -79,7 +95,7 @@ static enum mp_status run_symbolize(const struct mp_invocation *call, GError **e
     const char *path = call->operands[0];
     struct mp_symbolizing work = {0};
     int turn_fd = await_other_runs(path);
-    if (check_sources(error))
+    if (check_sources(error) && undo_unfinished_change(path, error))
         prepare(&work, path, error);
     if (!*error && (!work.has_improved || mp_capture_change(path, commit, &work, error))) {
         print_modules(call, work.modules);
