@@ -64,7 +64,7 @@ def test_hazards(memprof: Memprof, build: Builder, libraries: tuple[str], hazard
 
 @pytest.mark.parametrize("libraries", ALLOCATORS)
 @pytest.mark.parametrize("case, reachable, lost", [
-    ("empty_arrays", 0, None), ("tags", 6, 1), ("packed", 271, 1), ("signal_stacks", 2, 2),
+    ("empty_arrays", 0, None), ("tags", 6, 2), ("packed", 271, 1), ("signal_stacks", 2, 2),
     ("results", 3, 6), ("kernel", 102 + Path("/proc/self/timers").exists(), 4), ("raw_mappings", 2, 4),
     ("plugin_storage", 1, 1)])
 def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], case: str, reachable: int,

@@ -75,6 +75,7 @@ static void tags()
     held[2] = bits(reachable_block() + 40) | UINT64_C(7) << 48;
     held[3] = bits(reachable_block(9000) + 8000) | UINT64_C(0xfffc) << 48;
     held[4] = bits(reachable_block()) | UINT64_C(0xfffb8) << 44;
+    held[6] = bits(lost_block()) | UINT64_C(0xffff8) << 44;
     *reinterpret_cast<uint64_t *>(keep(lost_owner())) = bits(indirect_block()) | UINT64_C(9) << 48;
 
     /* Data whose low bits fall inside a block, as some of enough random words do. */

@@ -124,9 +124,11 @@ bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t 
     return is_empty != NULL;
 }
 
-/* A NaN is so rare in data that one may point to any word of a block. */
+/* A NaN is so rare in data that one may point to any word of a block. A small negative number is not rare. */
 static bool is_tagged_pointer(uint64_t word, uint64_t offset)
 {
+    if ((int64_t)word >> 47 == -1)
+        return false;
     bool is_nan = (word >> 52 & 0x7ff) == 0x7ff;
     return offset < LOW_TAG_LIMIT || (offset % sizeof word == 0 && (offset < MAX_TAGGED_OFFSET || is_nan));
 }
