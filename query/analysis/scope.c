@@ -129,6 +129,9 @@ void mp_where_callers(GString *sql, const mp_scope *scope)
 void mp_where_sites(GString *sql, const mp_scope *scope)
 {
     mp_where_in(sql, "pool_id", scope->pool_ids);
+    if (scope->listed_stack_ids)
+        mp_sql_append(sql, " AND site_id IN (SELECT id FROM site_totals WHERE stack_id IN (%s))",
+                      scope->listed_stack_ids);
     if (scope->untracked)
         g_string_append(sql, " AND NOT tracked");
     mp_where_callers(sql, scope);

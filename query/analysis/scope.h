@@ -40,6 +40,7 @@ typedef struct mp_scope {
     char *place_ids;                  /* zone_places.id, on the chosen threads only */
     mp_function_filter *functions;    /* NULL for all stacks */
     enum mp_stack_match wanted_match; /* MP_STACK_MATCHES, except in a copy that asks about the others */
+    const char *listed_stack_ids;     /* in a copy: the summary tier may skip the sites with other stacks */
     bool untracked;
     int64_t from_ns, to_ns; /* from_ns <= t < to_ns; 0 and INT64_MAX without a window */
     /* With allows_missing: from each name that matched nothing, as "pool NAME", to the error's message. */

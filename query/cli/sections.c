@@ -26,6 +26,7 @@ static void print_totals(const struct mp_invocation *call, const GArray *totals,
     mp_site_list *list =
         (callers ? mp_site_list_begin_with_callers : mp_site_list_begin)(call, columns, error);
     mp_site_list_weigh(list, measure);
+    mp_site_list_expect(list, totals, call->limit);
     for (guint i = 0; i < MIN(totals->len, call->limit); i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
         mp_rows_integer(list->rows, total->value);

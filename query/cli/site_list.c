@@ -1,6 +1,9 @@
 #include "query/cli/site_list.h"
 
+#include "query/analysis/ids.h"
 #include "query/cli/missing_symbols.h"
+
+enum { MOST_EXPECTED = 1000 };
 
 struct mp_site_source mp_site_source_open(const mp_scope *scope, GError **error)
 {
@@ -66,6 +69,16 @@ void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure)
     list->layout.has_shares = true;
 }
 
+void mp_site_list_expect(mp_site_list *list, const GArray *totals, int64_t count)
+{
+    if (count > MOST_EXPECTED)
+        return;
+    list->stack_ids = g_string_new(NULL);
+    for (guint i = 0; i < MIN(count, totals->len); i++)
+        mp_sql_append(list->stack_ids, "%s%lld", i > 0 ? "," : "",
+                      (long long)g_array_index(totals, struct mp_stack_total, i).stack_id);
+}
+
 static bool needs_callers(const mp_site_list *list, const GPtrArray *frames)
 {
     if (list->layout.callers == MP_CALLERS_ALWAYS || list->format != MP_FORMAT_TABLE)
@@ -81,12 +94,18 @@ static const mp_site_callers *read_callers(const mp_site_list *list, struct mp_s
 {
     if (!source->callers) {
         mp_scope scope = *source->scope;
+        scope.listed_stack_ids = list->stack_ids ? list->stack_ids->str : NULL;
         if (!list->layout.has_shares) {
             scope.thread_ids = NULL;
             scope.from_ns = 0;
             scope.to_ns = INT64_MAX;
         }
         g_autoptr(GArray) totals = mp_caller_totals(&scope, list->measure, list->error);
+        g_autoptr(GHashTable) listed = mp_id_set_new(scope.listed_stack_ids);
+        for (guint i = totals && listed ? totals->len : 0; i-- > 0;) {
+            if (!mp_id_set_has(listed, g_array_index(totals, struct mp_stack_total, i).stack_id))
+                g_array_remove_index_fast(totals, i);
+        }
         source->callers = mp_site_callers_new(totals);
     }
     return source->callers;
@@ -166,6 +185,8 @@ void mp_site_list_end(mp_site_list *list)
 {
     mp_rows_end(list->rows);
     mp_site_source_close(&list->source);
+    if (list->stack_ids)
+        g_string_free(list->stack_ids, TRUE);
     g_free(list);
 }
 

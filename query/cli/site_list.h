@@ -26,6 +26,7 @@ typedef struct mp_site_list {
     enum mp_format format;
     struct mp_stack_layout layout;
     enum mp_measure measure;
+    GString *stack_ids;           /* of the rows to come, or NULL if they are not known */
     struct mp_site_source source; /* the invocation's */
     GError **error;
 } mp_site_list;
@@ -45,6 +46,9 @@ mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *
 /* Before the first row: the rows show this measure in the invocation's scope, so it gives the callers'
  * shares. */
 void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure);
+
+/* Before the first row: all rows are among the first `count` totals, so only their callers are read. */
+void mp_site_list_expect(mp_site_list *list, const GArray *totals, int64_t count);
 
 /* Completes a row. */
 void mp_site_list_add(mp_site_list *list, int64_t pool_id, int64_t stack_id);
