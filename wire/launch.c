@@ -74,7 +74,7 @@ static void run_go_between(struct launch *launch, bool stay)
         fail(launch->control, "cannot run the collector ", launch->path);
     } else {
         launch->control->collector_pid = collector;
-        shmdt(launch->control);
+        mp_segment_detach(launch->control);
         if (stay)
             reap(collector);
     }
@@ -143,6 +143,6 @@ struct mp_control *mp_session_start(const char *shim_path, const char *program, 
     if (control->state == MP_SESSION_RUNNING)
         return control;
     mp_join(message, MP_MESSAGE_BYTES, (const char *const[]){control->failure, NULL});
-    shmdt(control);
+    mp_segment_detach(control);
     return NULL;
 }

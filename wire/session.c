@@ -30,7 +30,7 @@ struct mp_control *mp_session_join(const char *name)
     if (control->version == MP_WIRE_VERSION && strncmp(control->name, name, sizeof control->name) == 0 &&
         mp_collector_is_running(control))
         return control;
-    shmdt(control);
+    mp_segment_detach(control);
     return NULL;
 }
 
@@ -59,7 +59,7 @@ void mp_session_observe(struct mp_control *control)
 void mp_session_leave(struct mp_control *control)
 {
     control->observers--;
-    shmdt(control);
+    mp_segment_detach(control);
 }
 
 bool mp_session_expect(struct mp_control *control, pid_t pid, const char *program)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "preload/session/pending_mappings.h"
 #include "wire/futex.h"
@@ -55,7 +56,7 @@ static bool add_rings(void)
     if (!threads || !mp_process_announce_rings(&segment)) {
         if (threads)
             syscall(SYS_munmap, threads, private_bytes);
-        shmdt(rings);
+        mp_segment_detach(rings);
         return false;
     }
     mp_pending_mappings_add_own(rings, stride * segment.ring_count, MP_MAPPING_RINGS);

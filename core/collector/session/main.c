@@ -59,20 +59,6 @@ static void announce(struct mp_control *control, enum mp_session_state state)
     mp_futex_wake(&control->state);
 }
 
-/* Only segments that memprof made, that nothing uses, and whose maker is dead. */
-static void remove_abandoned_segments(void)
-{
-    struct shm_info summary;
-    for (int index = shmctl(0, SHM_INFO, (struct shmid_ds *)&summary); index >= 0; index--) {
-        struct shmid_ds status;
-        int id = shmctl(index, SHM_STAT, &status);
-        if (id >= 0 && (status.shm_perm.__key & ~MP_SEGMENT_SERIAL_MASK) == MP_SEGMENT_KEY &&
-            status.shm_perm.cuid == geteuid() && status.shm_nattch == 0 && status.shm_cpid > 0 &&
-            kill(status.shm_cpid, 0) != 0 && errno == ESRCH)
-            shmctl(id, IPC_RMID, NULL);
-    }
-}
-
 int main(int argc, char **argv)
 {
     int control_id = argc == 4 ? (int)strtol(argv[1], NULL, 10) : -1;
@@ -98,7 +84,7 @@ int main(int argc, char **argv)
         g_printerr("cannot leave the program's folder\n");
     announce(control, MP_SESSION_RUNNING);
     mp_collector_run(recording, control_id);
-    remove_abandoned_segments();
+    mp_segments_remove_abandoned();
     mp_store_close(recording->store);
     /* The resolver may still be running, and the system frees memory faster than we could. */
     _exit(0);

@@ -191,18 +191,13 @@ static void free_reader(void *reader)
     g_free(reader);
 }
 
-static void detach_segment(void *memory)
-{
-    shmdt(memory);
-}
-
 static struct mp_image *new_image(struct mp_process_watch *watch, pid_t pid, struct mp_process *process)
 {
     struct mp_image *image = g_new0(struct mp_image, 1);
     image->watch = watch;
     image->pid = pid;
     image->process = process;
-    image->segments = g_ptr_array_new_with_free_func(detach_segment);
+    image->segments = g_ptr_array_new_with_free_func(mp_segment_detach);
     image->readers = g_ptr_array_new_with_free_func(free_reader);
     watch->open_images++;
     g_hash_table_insert(watch->images, GUINT_TO_POINTER(process->identity.id), image);
@@ -381,12 +376,11 @@ struct mp_image *mp_process_watch_hello(struct mp_process_watch *watch, const st
                                         const char *program)
 {
     struct mp_ring_segment segment = hello->hello.rings;
-    struct shmid_ds status;
-    char *memory = shmctl(segment.id, IPC_STAT, &status) == 0 ? attach_rings(segment) : NULL;
+    pid_t pid = mp_segment_maker(segment.id);
+    char *memory = pid >= 0 ? attach_rings(segment) : NULL;
     if (!memory)
         return NULL;
-    /* The kernel gives the segment's maker by its pid in our namespace. */
-    struct watched_pid *watched = watch_pid(watch, status.shm_cpid);
+    struct watched_pid *watched = watch_pid(watch, pid);
     g_hash_table_insert(watch->hello_ms, GINT_TO_POINTER(watched->pid), GUINT_TO_POINTER(now_ms()));
     if (watched->image)
         lose_image(watched->image, (struct mp_exit_status){MP_ENDING_EXEC, 0});

@@ -195,8 +195,9 @@ WHERE s.streak_last_frame IS NOT NULL AND s.total_count > 0;
 CREATE VIEW timeline AS SELECT -- One row for each interval and pool. Intervals widen as the run grows.
   i.time_ns,                -- the end of the interval
   p.pool,
-  i.live_bytes,             -- held by running processes at its end
-  i.peak_bytes              -- the most held during it
+  -- A block that is tagged at once is no part of its first pool's peak, even if an interval ended in between.
+  min(i.live_bytes, coalesce(p.peak_bytes, i.live_bytes)) AS live_bytes, -- held by running processes at its end
+  min(i.peak_bytes, coalesce(p.peak_bytes, i.peak_bytes)) AS peak_bytes  -- the most held during it
 FROM pool_intervals i JOIN pools p USING (pool_id);
 
 CREATE VIEW heap_timeline AS SELECT -- As `timeline`, for the whole heap.
