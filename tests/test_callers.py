@@ -249,3 +249,12 @@ def test_an_installed_program_folds_foreign_libraries(memprof: Memprof, build: B
     text = memprof.command("top", capture.path, "-n1", "--function=draw_sky").stdout
     assert f"<- {shown} (" in text
     assert ("<- driver_upload (9 frames in libdriver.so)" in text) == (shown == "draw_sky")
+
+
+@pytest.mark.parametrize("function, options, misses", [
+    ("load_level", ["--no-callers"], True), ("decode", ["--no-callers"], False), ("load_level", [], False)])
+def test_pool_rules_say_what_cut_stacks_hide(memprof: Memprof, far_program: Path, function: str,
+                                             options: list[str], misses: bool) -> None:
+    capture = memprof.run([far_program, "3", "1"], "--pool", f"level={function}", *options)
+    notice = memprof.command("pools", capture.path).stderr
+    assert ("pool rules may miss some: 3.91 KiB allocated (100.0%)" in notice) == misses

@@ -70,3 +70,22 @@ char *mp_describe_undecided(const mp_scope *scope, enum mp_measure measure, GErr
                                            measure_sum(&unfiltered, measure, error), error);
     return cut ? g_strconcat("--function may miss some: ", cut, NULL) : NULL;
 }
+
+char *mp_describe_unruled(sqlite3 *db, GError **error)
+{
+    if (!mp_sql_integer(db, error, "SELECT NOT callers AND pool_rules != '' FROM capture_info"))
+        return NULL;
+    g_autoptr(mp_stacks) stacks = mp_stacks_open(db, error);
+    g_autoptr(mp_statement) unmatched = mp_sql_prepare(
+        db, error,
+        "SELECT rule_callers_id, a.total_bytes FROM accounts a JOIN site_totals s ON s.id = site_id"
+        " JOIN pool_totals p ON p.id = pool_id WHERE rule_callers_id > 0 AND pool = default_pool");
+    int64_t cut_bytes = 0;
+    while (stacks && mp_sql_next(unmatched, error)) {
+        if (mp_stacks_whole(stacks, sqlite3_column_int64(unmatched, 0), 0, error)->is_cut)
+            mp_add(&cut_bytes, sqlite3_column_int64(unmatched, 1));
+    }
+    int64_t all_bytes = mp_sql_integer(db, error, "SELECT total(total_bytes) FROM pool_totals");
+    g_autofree char *cut = mp_describe_cut(db, MP_MEASURE_BYTES, cut_bytes, all_bytes, error);
+    return cut ? g_strconcat("pool rules may miss some: ", cut, NULL) : NULL;
+}

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/analysis/cut_stacks.h"
 #include "query/analysis/regroup.h"
 #include "query/text/units.h"
 
@@ -57,6 +58,9 @@ GPtrArray *mp_capture_notices(sqlite3 *db, GError **error)
         else
             add(notices, "%s", mp_sql_text(unseen, 0));
     }
+    char *unruled = mp_describe_unruled(db, error);
+    if (unruled)
+        g_ptr_array_add(notices, unruled);
     mp_regroup_add_notices(db, notices, error);
     return notices;
 }
