@@ -29,7 +29,7 @@ def growers(capture: Capture, *options: Argument) -> dict[str, Row]:
     return {row["function"]: row for row in capture.memprof.rows("growth", capture.path, *options)}
 
 
-THROUGHOUT = {"map_segment", "reserve_arena", "append_always", "add_entry"}
+THROUGHOUT = {"map_segment", "append_always", "add_entry"}
 
 
 def test_mappings_buffers_and_late_leaks(memprof: Memprof, elsewhere: Capture) -> None:
@@ -58,24 +58,30 @@ def test_processes_and_windows(elsewhere: Capture) -> None:
     assert set(growers(elsewhere, "--process", parent)) == set(growers(elsewhere))
     assert set(growers(elsewhere, "--process", parent, "--to", "half")) == THROUGHOUT | {"first_half"}
     later = growers(elsewhere, "--from", "half")
-    assert set(later) - {"append_always"} == THROUGHOUT - {"append_always"} | {"second_half", "last_twentieth"}
+    # The buffer doubles too seldom in that half.
+    assert set(later) == THROUGHOUT - {"append_always"} | {"second_half", "last_twentieth"}
     assert later["second_half"]["trend"] == "steady"
     assert set(growers(elsewhere, "--pool", "heap", "--thread", parent)) == {
         "append_always", "add_entry", "second_half", "last_twentieth"}
 
 
-@pytest.mark.parametrize("options", [["--from", "0s"], ["--to", "1000s"], ["--process", "*"], ["--depth", "3"],
-                                     ["--function", "*"], ["--untracked"]], ids=" ".join)
+@pytest.mark.parametrize("options", [["--from", "0s"], ["--to", "1000s"], ["--process", "*"],
+                                     ["--depth", "3"], ["--function", "*"], ["--untracked"]], ids=" ".join)
 def test_a_filter_that_selects_everything(elsewhere: Capture, options: list[str]) -> None:
     filtered, whole = ([{**row, "stack_id": None} for row in growers(elsewhere, *chosen).values()]
                        for chosen in (options, []))
     assert filtered == whole
 
 
-def test_rss_that_grows_without_a_site(memprof: Memprof, build: Builder) -> None:
-    text = memprof.command("growth", memprof.record([build("growing_elsewhere.c"), "raw"]).path).stdout
-    assert "RSS kept growing although no site did" in text and "other mappings" in text
-    assert "No site has" not in text
+@pytest.mark.parametrize("way, words", [("reserved", "reserve_arena"),
+                                        ("raw", "RSS kept growing although no site did")])
+def test_one_mapping_that_fills(memprof: Memprof, build: Builder, way: str, words: str) -> None:
+    capture = memprof.new_capture()
+    with started([build("growing_elsewhere.c"), way], memprof.preload(capture.path)) as program:
+        assert program.stdout and program.stdout.readline() == "filling\n"
+        for options in [], ["--from", "1ms"]:
+            wait_until(lambda: words in memprof.command("growth", capture.path, *options).stdout)
+        program.communicate("")
 
 
 def trend_shares(build: Builder, shape: str) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Memory that lies outside the heap stops a gate and is reported; memory that only looks like it does neither."""
+"""Memory outside the heap stops a gate and is reported. Memory that only looks like it does neither."""
 import sys
 from pathlib import Path
 
@@ -65,10 +65,12 @@ def test_it_is_not_slack(memprof: Memprof, program: Path, way: str, part: str) -
 
 @pytest.mark.parametrize("way, part", [("mapped_raw", "mapped"), ("stacks_without_guard", "static"),
                                        ("untouched_blocks", "slack"), ("inherited", "heap")])
-def test_an_older_and_stricter_kernel(memprof: Memprof, build: Builder, program: Path, way: str, part: str) -> None:
+def test_an_older_and_stricter_kernel(memprof: Memprof, build: Builder, program: Path, way: str,
+                                      part: str) -> None:
     capture = memprof.new_capture()
     run([build("old_kernel.c"), memprof.cli, "run", "-o", capture.path, "--", program, way])
-    assert last_mib(capture.finished(), part) == pytest.approx(last_mib(memprof.record([program, way]), part), abs=2)
+    expected = last_mib(memprof.record([program, way]), part)
+    assert last_mib(capture.finished(), part) == pytest.approx(expected, abs=2)
 
 
 def test_untouched_blocks_are_not_resident(memprof: Memprof, program: Path) -> None:
@@ -126,10 +128,11 @@ def test_a_report_leaves_out_rss_that_the_heap_explains(memprof: Memprof, progra
     assert "resident" not in memprof.command("report", memprof.record([program, "inherited"]).path).stdout
 
 
-@pytest.mark.parametrize("variables, status", [({"PYTHONMALLOC": "pymalloc"}, 2), ({"PYTHONMALLOC": "malloc"}, 0)])
-def test_python(memprof: Memprof, variables: dict[str, str], status: int) -> None:
+@pytest.mark.parametrize("allocator, status", [("pymalloc", 2), ("malloc", 0)])
+def test_python(memprof: Memprof, allocator: str, status: int) -> None:
     script = "kept = None\nfor i in range(100000): kept = kept, str(i) * 60"
-    check(memprof.record([sys.executable, "-S", "-c", script], variables), *GENEROUS, status=status)
+    capture = memprof.record([sys.executable, "-S", "-c", script], {"PYTHONMALLOC": allocator})
+    check(capture, *GENEROUS, status=status)
 
 
 def test_an_unseen_library_stops_the_gate(memprof: Memprof, program: Path) -> None:

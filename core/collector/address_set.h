@@ -1,5 +1,4 @@
-/* Sets of addresses, each a GArray of struct mp_span. Unless it says otherwise, a function needs them sorted.
- */
+/* Sets of addresses, each a GArray of struct mp_span. Functions need them sorted, unless they say not. */
 #ifndef MP_COLLECTOR_ADDRESS_SET_H
 #define MP_COLLECTOR_ADDRESS_SET_H
 

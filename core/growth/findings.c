@@ -111,8 +111,7 @@ static struct mp_trend judge(const struct mp_growth *growth, const struct mp_lev
     const struct mp_sample_row *run = &growth->run;
     uint64_t levels[MP_TREND_POINTS] = {0}, busy = outline.busy | (history->is_mapping ? outline.mapping : 0);
     uint64_t changed = find_levels(history, run, levels);
-    /* Resident memory is measured less often than it is sampled, and says nothing since its last measurement.
-     */
+    /* Resident memory is measured seldom, so the samples since its last measurement say nothing. */
     uint32_t measured_count = g_bit_storage(changed);
     if (history->is_resident_part && run->count - measured_count <= run->count / UNMEASURED_SHARE)
         busy = UINT64_MAX >> (MP_TREND_POINTS - measured_count);

@@ -61,8 +61,7 @@ void mp_growth_note_mapping(struct mp_growth *growth, uint64_t time_ns)
     growth->mapping_ns = MAX(growth->mapping_ns, time_ns);
 }
 
-/* Whether a sample, taken or still to come, may lie from `from_ns` to before `to_ns`. `next` only moves on.
- */
+/* Whether a sample, taken or to come, may lie from `from_ns` to before `to_ns`. `next` only moves on. */
 static bool has_sample_in(const struct mp_sample_row *row, uint32_t *next, uint64_t from_ns, uint64_t to_ns)
 {
     while (*next < row->count && row->samples[*next].time_ns < from_ns)

@@ -26,8 +26,7 @@ void mp_growth_advance(struct mp_growth *growth, uint64_t time_ns, uint64_t heap
 /* When the next sample is due. */
 uint64_t mp_growth_due_ns(const struct mp_growth *growth);
 
-/* Adds a site that maps memory. It is told its levels, in order of time, before or after the samples of then.
- */
+/* Adds a site that maps memory. Its levels are set in order of time, before or after they are sampled. */
 struct mp_level_history *mp_growth_add_mapping(struct mp_growth *growth, uint32_t mapping_id);
 void mp_growth_set_level(struct mp_growth *growth, struct mp_level_history *history, uint64_t time_ns,
                          uint64_t bytes);

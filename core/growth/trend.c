@@ -143,8 +143,7 @@ static double rise_at(const struct floored *series, uint32_t index)
     return (double)(series->floor[index] - (index ? series->floor[index - 1] : 0));
 }
 
-/* The samples at which the floor last rose by more than noise, the latest first. False if they are too few.
- */
+/* The last samples at which the floor rose by more than noise, the latest first. False if too few. */
 static bool find_rises(const struct floored *series, uint32_t rises[DOUBLINGS])
 {
     double largest = 0;

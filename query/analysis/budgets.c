@@ -23,30 +23,30 @@ struct budget {
 
 static void clear_verdict(void *data)
 {
-    struct mp_verdict *verdict = data;
+    struct mp_budget_verdict *verdict = data;
     g_free(verdict->subject);
     g_free(verdict->detail);
     g_free(verdict->doubt);
     g_clear_pointer(&verdict->culprits, g_array_unref);
 }
 
-GArray *mp_verdicts_new(void)
+GArray *mp_budget_verdicts_new(void)
 {
-    GArray *verdicts = g_array_new(FALSE, TRUE, sizeof(struct mp_verdict));
+    GArray *verdicts = g_array_new(FALSE, TRUE, sizeof(struct mp_budget_verdict));
     g_array_set_clear_func(verdicts, clear_verdict);
     return verdicts;
 }
 
 /* Takes `subject`. The result lasts until the next is added. */
-static struct mp_verdict *add_verdict(const struct budget *budget, char *subject)
+static struct mp_budget_verdict *add_verdict(const struct budget *budget, char *subject)
 {
-    struct mp_verdict verdict = {.subject = subject, .is_bytes = mp_measure_is_bytes(budget->measure)};
+    struct mp_budget_verdict verdict = {.subject = subject, .is_bytes = mp_measure_is_bytes(budget->measure)};
     g_array_append_val(budget->verdicts, verdict);
-    return &g_array_index(budget->verdicts, struct mp_verdict, budget->verdicts->len - 1);
+    return &g_array_index(budget->verdicts, struct mp_budget_verdict, budget->verdicts->len - 1);
 }
 
 /* Takes `doubt`, which may be NULL. Only the first is kept. */
-static void add_doubt(struct mp_verdict *verdict, char *doubt)
+static void add_doubt(struct mp_budget_verdict *verdict, char *doubt)
 {
     if (verdict->doubt || verdict->actual > verdict->limit)
         g_free(doubt);
@@ -65,8 +65,8 @@ static enum mp_claim claim_of(const struct budget *budget)
 }
 
 /* Stacks that were cut short of the function that --function names may belong in the figure. */
-static void doubt_cut_stacks(const struct budget *budget, const mp_scope *scope, struct mp_verdict *verdict,
-                             GError **error)
+static void doubt_cut_stacks(const struct budget *budget, const mp_scope *scope,
+                             struct mp_budget_verdict *verdict, GError **error)
 {
     g_autofree char *missed = mp_describe_undecided(scope, budget->measure, error);
     mp_scope undecided = mp_scope_of_undecided(scope);
@@ -78,8 +78,8 @@ static void doubt_cut_stacks(const struct budget *budget, const mp_scope *scope,
 }
 
 /* Looks for reasons why the verdict's figure for `scope` may be too low. */
-static void doubt_figure(const struct budget *budget, const mp_scope *scope, struct mp_verdict *verdict,
-                         GError **error)
+static void doubt_figure(const struct budget *budget, const mp_scope *scope,
+                         struct mp_budget_verdict *verdict, GError **error)
 {
     if (*error || verdict->actual > verdict->limit)
         return;
@@ -113,7 +113,7 @@ static GArray *lost_totals(const mp_scope *scope, const mp_leaks *leaks, char **
 }
 
 /* Takes `text`, which may be NULL. */
-static void add_detail(struct mp_verdict *verdict, char *text)
+static void add_detail(struct mp_budget_verdict *verdict, char *text)
 {
     g_autofree char *more = text;
     g_autofree char *before = g_steal_pointer(&verdict->detail);
@@ -124,7 +124,7 @@ static void add_detail(struct mp_verdict *verdict, char *text)
 static void judge_lost(const struct budget *budget, GError **error)
 {
     const mp_scope *scope = budget->check->scope;
-    struct mp_verdict *verdict = add_verdict(budget, g_strdup("lost"));
+    struct mp_budget_verdict *verdict = add_verdict(budget, g_strdup("lost"));
     if (!parse_limit(budget, &verdict->limit, error))
         return;
     g_autofree char *unknown = NULL;
@@ -170,7 +170,7 @@ static bool require_whole_heap(const mp_scope *scope, GError **error)
 
 static void judge_peak(const struct budget *budget, GError **error)
 {
-    struct mp_verdict *verdict = add_verdict(
+    struct mp_budget_verdict *verdict = add_verdict(
         budget, budget->name ? g_strconcat("peak of pool ", budget->name, NULL) : g_strdup("peak"));
     g_autoptr(mp_scope) scope =
         parse_limit(budget, &verdict->limit, error) ? named_scope(budget, false, error) : NULL;
@@ -188,7 +188,7 @@ static void judge_peak(const struct budget *budget, GError **error)
 static void judge_rss(const struct budget *budget, GError **error)
 {
     const mp_scope *scope = budget->check->scope;
-    struct mp_verdict *verdict = add_verdict(budget, g_strdup("RSS"));
+    struct mp_budget_verdict *verdict = add_verdict(budget, g_strdup("RSS"));
     if (!parse_limit(budget, &verdict->limit, error) || !mp_resident_allows(budget->check->criteria, error))
         return;
     g_autoptr(GArray) processes = mp_resident_read(scope, error);
@@ -225,7 +225,7 @@ static GArray *totals_if_tracked(const GArray *totals, bool tracked)
 
 static void judge_tracked_unfreed(const struct budget *budget, GError **error)
 {
-    struct mp_verdict *verdict =
+    struct mp_budget_verdict *verdict =
         add_verdict(budget, g_strconcat("tracked and never freed", budget->name ? " in pool " : NULL,
                                         budget->name, NULL));
     g_autoptr(mp_scope) scope =
@@ -251,7 +251,7 @@ static void judge_tracked_unfreed(const struct budget *budget, GError **error)
 static void judge_busiest(const struct budget *budget, GError **error)
 {
     const char *unit = budget->name ? "call" : "frame";
-    struct mp_verdict *verdict = add_verdict(
+    struct mp_budget_verdict *verdict = add_verdict(
         budget,
         g_strdup_printf("%s per %s%s%s", budget->measure == MP_MEASURE_COUNT ? "allocations" : "bytes", unit,
                         budget->name ? " of zone " : "", budget->name ? budget->name : ""));
@@ -314,11 +314,11 @@ static GArray *grown_stacks(const struct mp_diff_request *request, GError **erro
     return grown;
 }
 
-static struct mp_verdict *compare_totals(const struct budget *budget, const GArray *old_totals,
-                                         const GArray *new_totals, const char *label, GError **error)
+static struct mp_budget_verdict *compare_totals(const struct budget *budget, const GArray *old_totals,
+                                                const GArray *new_totals, const char *label, GError **error)
 {
     const struct mp_check *check = budget->check;
-    struct mp_verdict *verdict =
+    struct mp_budget_verdict *verdict =
         add_verdict(budget, g_strconcat("growth of ", mp_measure_name(budget->measure), label, NULL));
     int64_t before = mp_totals_sum(old_totals), after = mp_totals_sum(new_totals);
     if (!parse_growth_limit(budget, before, &verdict->limit, error))
@@ -439,7 +439,7 @@ bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, con
     if (*error)
         return false;
     require_no_gap(check->baseline, error);
-    if (!g_array_index(verdicts, struct mp_verdict, verdicts->len - 1).culprits)
+    if (!g_array_index(verdicts, struct mp_budget_verdict, verdicts->len - 1).culprits)
         require_no_gap(check->scope, error);
     return !*error;
 }

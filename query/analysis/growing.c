@@ -155,8 +155,7 @@ GArray *mp_growing_callers(const mp_scope *scope, const GArray *sites, int64_t c
     if (g_hash_table_size(mappings))
         add_mapping_callers(scope, mappings, callers, error);
 
-    /* What a site kept while it grew leaves out a caller that only warmed up. It takes a scan of single
-     * events. */
+    /* Only a scan of single events tells the callers that grew from one that merely warmed up. */
     int64_t dropped_before_ns = mp_capture_facts_read(scope->db, error).dropped_before_ns;
     mp_scope window = *scope;
     for (guint i = 0, scans = 0; i < MIN(MIN(sites->len, count), 4 * MAX_SCANS) && scans < MAX_SCANS; i++) {

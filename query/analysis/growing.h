@@ -5,8 +5,7 @@
 #include "query/analysis/growth_replay.h"
 #include "query/analysis/resident.h"
 
-/* A GArray of struct mp_growing_site, the worst first; never NULL. Without filters it is the view `growth`.
- */
+/* A GArray of struct mp_growing_site, the worst first; never NULL. Unfiltered, it is the view `growth`. */
 GArray *mp_growing_sites(const mp_scope *scope, GError **error);
 
 /* For mp_site_callers_new: through which whole stacks the first `count` of those have grown. */

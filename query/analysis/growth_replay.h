@@ -1,5 +1,4 @@
-/* Finds growth for any scope, by feeding the collector's sampler from single events and the history of
- * mappings. */
+/* Growth in any scope: feeds the collector's sampler from single events and the history of mappings. */
 #ifndef MP_ANALYSIS_GROWTH_REPLAY_H
 #define MP_ANALYSIS_GROWTH_REPLAY_H
 

@@ -1,5 +1,4 @@
-/* What the program itself mapped. Mappings are in no pool, thread or zone, so a scope that chooses those has
- * none. */
+/* What the program itself mapped. A scope that chooses pools, threads or zones has no mappings. */
 #ifndef MP_ANALYSIS_MAPPING_LIST_H
 #define MP_ANALYSIS_MAPPING_LIST_H
 

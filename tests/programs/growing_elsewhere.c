@@ -1,5 +1,6 @@
 /* Growth that is no plain leak, beside warm-ups and traffic that look a little like it. */
 #include <memprof.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -57,14 +58,13 @@ CALLS(cache_put, insert)
 CALLS(preload, cache_put)
 CALLS(on_request, cache_put)
 
-static void everything(int step, char *arena)
+static void everything(int step)
 {
     if (step == STEPS / 2)
         memprof_message("half");
     (step < STEPS / 2 ? first_half : second_half)();
     map_segment(PAGES_BYTES);
     munmap(map_scratch(PAGES_BYTES), PAGES_BYTES);
-    memset(arena + (size_t)step * PAGES_BYTES / 4, 1, PAGES_BYTES / 4);
     append_always();
     on_request();
     if (step < STEPS / 10) {
@@ -77,26 +77,34 @@ static void everything(int step, char *arena)
         last_twentieth();
 }
 
-/* With an argument, only memory that no site has grows. */
+/* Touches more and more of one mapping, until standard input ends. */
+static void fill_arena(int is_raw)
+{
+    const size_t size = 1 << 30;
+    char *arena = is_raw ? (char *)syscall(SYS_mmap, NULL, size, RW, PRIVATE, -1, 0) : reserve_arena(size);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    CHECK(puts("filling") >= 0 && fflush(stdout) == 0);
+    for (size_t used = 0; used < size && poll(&(struct pollfd){.events = POLLIN}, 1, 2) == 0;
+         used += PAGES_BYTES)
+        memset(arena + used, 1, PAGES_BYTES);
+}
+
 int main(int argc, char **argv)
 {
-    (void)argv;
-    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-    size_t arena_bytes = (size_t)STEPS * PAGES_BYTES;
-    char *arena = argc > 1 ? (char *)syscall(SYS_mmap, NULL, arena_bytes, RW, PRIVATE, -1, 0)
-                           : reserve_arena(arena_bytes);
-    pid_t child = argc > 1 ? -1 : fork();
+    if (argc > 1) {
+        fill_arena(strcmp(argv[1], "raw") == 0);
+        return 0;
+    }
+    pid_t child = fork();
     for (int step = 0; step < (child ? STEPS : STEPS / 2); step++) {
         free(keep(malloc(100)));
-        if (argc > 1)
-            memset(arena + (size_t)step * PAGES_BYTES / 2, 1, PAGES_BYTES / 2);
-        else if (child)
-            everything(step, arena);
+        if (child)
+            everything(step);
         else
             in_child();
         usleep(STEP_US);
     }
-    if (child > 0)
+    if (child)
         reap(child);
     return 0;
 }

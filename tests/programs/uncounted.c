@@ -1,5 +1,4 @@
-/* Puts 48 MiB where the argument says: some ways hide it from the heap's figures, and some only look as if.
- */
+/* Puts 48 MiB where the argument says. Some ways hide it from the heap's figures; others only seem to. */
 #include <dlfcn.h>
 #include <memprof.h>
 #include <sys/mman.h>

@@ -18,13 +18,13 @@ enum {
 };
 
 /* How full a region is, in percent, after it has grown and before it grows again. */
-struct fullness {
+struct region_fullness {
     uint32_t least, most;
 };
 
-static const struct fullness roomy = {30, 55}, tight = {58, 80};
+static const struct region_fullness roomy = {30, 55}, tight = {58, 80};
 
-static struct fullness fullness_of(const struct mp_blocks *blocks)
+static struct region_fullness fullness_of(const struct mp_blocks *blocks)
 {
     return blocks->count < MANY_BLOCKS ? roomy : tight;
 }
@@ -117,7 +117,7 @@ static void resize(struct mp_blocks *blocks, struct mp_region *region, uint32_t 
 static void add_region(struct mp_blocks *blocks, uint64_t key)
 {
     const struct mp_slot *below = mp_table_probe(&blocks->regions, key - NEXT_REGION);
-    struct fullness fullness = fullness_of(blocks);
+    struct region_fullness fullness = fullness_of(blocks);
     struct mp_region region =
         new_region(buckets_for(below->key ? below->region.count : 0, (fullness.least + fullness.most) / 2));
     mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, key),
@@ -131,7 +131,7 @@ struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
     while (!(region = mp_blocks_home(blocks, address).region))
         add_region(blocks, mp_blocks_region_key(address));
     blocks->most = MAX(blocks->most, blocks->count);
-    struct fullness fullness = fullness_of(blocks);
+    struct region_fullness fullness = fullness_of(blocks);
     if (region->count * 100 > region->bucket_count * MP_BUCKET_BLOCKS * fullness.most)
         resize(blocks, region, buckets_for(region->count, fullness.least));
     return occupy_free_lane(blocks, region, address);

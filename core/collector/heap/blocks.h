@@ -82,8 +82,7 @@ struct mp_bucket *mp_blocks_find_further(struct mp_home home, uint64_t address);
 void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket);
 void mp_blocks_vacate(struct mp_blocks *blocks, const struct mp_region *region, uint16_t tag, uint64_t size);
 
-/* A tag's lowest bit is always set, so odd addresses have their own regions. Keys step by 16, as addresses
- * do. */
+/* A tag's lowest bit is always set, so odd addresses have their own regions. Keys step by 16. */
 MP_INLINE uint64_t mp_blocks_region_key(uint64_t address)
 {
     return (address >> MP_REGION_SHIFT << 4) | (address & 1) | 2;

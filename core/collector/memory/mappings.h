@@ -20,8 +20,7 @@ struct mp_mappings *mp_mappings_new(struct mp_mapping_sites *sites, uint32_t pro
 /* The process has ended. */
 void mp_mappings_end(struct mp_mappings *mappings, uint64_t time_ns);
 
-/* Applies MP_NOTE_MAP or MP_NOTE_UNMAP. `moving_kind` is the thread's, kept between the halves of an mremap.
- */
+/* Applies MP_NOTE_MAP or MP_NOTE_UNMAP. The thread keeps `moving_kind` between the halves of an mremap. */
 void mp_mappings_apply(struct mp_mappings *mappings, const struct mp_note *note,
                        enum mp_mapping_kind *moving_kind, uint64_t time_ns);
 

@@ -206,8 +206,7 @@ static bool scan_span(const struct mp_remote *remote, struct mp_span span, bool 
     return true;
 }
 
-/* Telling whether a page is backed costs the kernel a cache miss, which large anonymous mappings are spared.
- */
+/* Asking whether a page is backed costs a cache miss, which large anonymous mappings are spared. */
 static bool scan_resident(const struct mp_remote *remote, const struct mp_mapping *maps, guint count,
                           struct mp_resident_pages pages)
 {

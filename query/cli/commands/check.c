@@ -66,7 +66,8 @@ static enum mp_status judge_all(const struct mp_check *check, GArray *verdicts, 
             if (!mp_budget_judge(check, kind, *text, verdicts, error))
                 g_prefix_error(error, "--%s %s: ", options[kind].long_name, *text);
             for (; next < verdicts->len; next++) {
-                const struct mp_verdict *verdict = &g_array_index(verdicts, struct mp_verdict, next);
+                const struct mp_budget_verdict *verdict =
+                    &g_array_index(verdicts, struct mp_budget_verdict, next);
                 is_over |= verdict->actual > verdict->limit;
                 if (verdict->doubt && !doubt)
                     doubt = g_strdup_printf("--%s %s: %s", options[kind].long_name, *text, verdict->doubt);
@@ -98,12 +99,12 @@ static enum mp_status judge(const struct mp_invocation *call, GArray *verdicts, 
     return status;
 }
 
-static const char *detail_of(const struct mp_verdict *verdict)
+static const char *detail_of(const struct mp_budget_verdict *verdict)
 {
     return verdict->doubt ? verdict->doubt : verdict->detail;
 }
 
-static void say_verdict(const struct mp_verdict *verdict)
+static void say_verdict(const struct mp_budget_verdict *verdict)
 {
     struct mp_quantity (*show)(int64_t) = verdict->is_bytes ? mp_bytes : mp_count;
     const char *unit = "";
@@ -120,7 +121,8 @@ static void say_verdict(const struct mp_verdict *verdict)
            detail ? detail : "");
 }
 
-static void print_table(const struct mp_invocation *call, const struct mp_verdict *verdict, GError **error)
+static void print_table(const struct mp_invocation *call, const struct mp_budget_verdict *verdict,
+                        GError **error)
 {
     say_verdict(verdict);
     if (!verdict->culprits || verdict->culprits->len == 0)
@@ -138,7 +140,7 @@ static void print_table(const struct mp_invocation *call, const struct mp_verdic
 }
 
 /* One row for each responsible stack, or one without a stack. */
-static void write_rows(mp_site_list *list, const struct mp_verdict *verdict, int64_t limit)
+static void write_rows(mp_site_list *list, const struct mp_budget_verdict *verdict, int64_t limit)
 {
     guint count = verdict->culprits ? MIN(verdict->culprits->len, limit) : 0;
     for (guint i = 0; i < MAX(count, 1); i++) {
@@ -159,7 +161,7 @@ static void write_rows(mp_site_list *list, const struct mp_verdict *verdict, int
 
 static enum mp_status run_check(const struct mp_invocation *call, GError **error)
 {
-    g_autoptr(GArray) verdicts = mp_verdicts_new();
+    g_autoptr(GArray) verdicts = mp_budget_verdicts_new();
     enum mp_status status = check_options(error) ? judge(call, verdicts, error) : MP_STATUS_ERROR;
     if (*error)
         return MP_STATUS_ERROR;
@@ -167,7 +169,7 @@ static enum mp_status run_check(const struct mp_invocation *call, GError **error
     g_autoptr(mp_site_list) list =
         call->format == MP_FORMAT_TABLE ? NULL : mp_site_list_begin(call, columns, error);
     for (guint i = 0; i < verdicts->len; i++) {
-        const struct mp_verdict *verdict = &g_array_index(verdicts, struct mp_verdict, i);
+        const struct mp_budget_verdict *verdict = &g_array_index(verdicts, struct mp_budget_verdict, i);
         if (list)
             write_rows(list, verdict, call->limit);
         else

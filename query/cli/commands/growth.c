@@ -13,7 +13,8 @@ static bool has_mappings(const GArray *sites)
 
 static void print_sites(const struct mp_invocation *call, const GArray *sites, GError **error)
 {
-    bool shows_kind = call->format != MP_FORMAT_TABLE || has_mappings(sites);
+    /* Readers of CSV may count on the positions of its columns. There, a mapping is a row without a pool. */
+    bool shows_kind = call->format == MP_FORMAT_TABLE ? has_mappings(sites) : call->format == MP_FORMAT_JSON;
     g_autoptr(GArray) totals = mp_growing_callers(call->scope, sites, call->limit, error);
     g_autoptr(mp_site_callers) callers = mp_site_callers_new(totals);
     g_autoptr(mp_site_list) list =
