@@ -35,7 +35,7 @@ enum mp_request_state { MP_REQUEST_FILLING, MP_REQUEST_POSTED, MP_REQUEST_TAKEN,
 
 enum { MP_MAILBOX_SLOTS = 32, MP_REQUEST_TEXT_BYTES = 60 << 10 };
 
-/* A System V segment of rings. */
+/* A segment of rings. */
 struct mp_ring_segment {
     int32_t id;
     uint32_t ring_count, ring_bytes, slot_count;
