@@ -242,7 +242,8 @@ def test_library_frames_fold(memprof: Memprof, build: Builder, level: str, depth
                                             ("/usr/lib/driver-3/bin/cc", "layer_4")])
 def test_an_installed_program_folds_foreign_libraries(memprof: Memprof, build: Builder, program: str,
                                                       shown: str) -> None:
-    capture = memprof.run([build("folding/game.cpp", "-g0", build.library("folding/driver.c", "-g0"))], "--depth=4")
+    driver = build.library("folding/driver.c", "-g0")
+    capture = memprof.run([build("folding/game.cpp", "-g0", driver)], "--depth=4")
     run(["sqlite3", capture.path,
          f"""UPDATE modules SET path = iif(name = 'libdriver.so', '/usr/lib/libdriver.so', '{program}')
              WHERE name IN ('libdriver.so', 'game')"""])

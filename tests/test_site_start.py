@@ -7,14 +7,15 @@ import pytest
 
 from support import Builder, Memprof
 
+BOTH_TEXTS = "a.callers, c.callers FROM allocations a JOIN callers c USING (callers_id)"
+
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_unnamed_code_beneath_an_exported_allocator(memprof: Memprof, build: Builder, level: str) -> None:
-    capture = memprof.record([build("symbols/servers.cpp", level, "-fno-optimize-sibling-calls", "-fno-inline",
-                                    "-rdynamic", "-s")])
+    flags = [level, "-fno-optimize-sibling-calls", "-fno-inline", "-rdynamic", "-s"]
+    capture = memprof.record([build("symbols/servers.cpp", *flags)])
     assert capture.value("SELECT wrapper FROM locations WHERE function = 'palloc'") == 2
-    blocks = capture.tuples("""SELECT callstack, a.callers, c.callers
-                               FROM allocations a JOIN callers c USING (callers_id) WHERE size BETWEEN 8001 AND 8003""")
+    blocks = capture.tuples(f"SELECT callstack, {BOTH_TEXTS} WHERE size BETWEEN 8001 AND 8003")
     assert len(blocks) == 3
     for site, column, view in blocks:
         assert site.startswith("serve() <- main") and column.startswith(site) and view == column
@@ -32,10 +33,10 @@ def test_any_mix_of_wrappers_and_unnamed_code(memprof: Memprof, build: Builder, 
             database.execute("""UPDATE locations SET wrapper = ?, named = ?, module_id = ?,
                                 function = 'f' || id, text = 'f' || id WHERE id = ?""",
                              (wrapper, named, chance.choice([1] * 8 + [2, None]), location))
-    blocks = capture.tuples("SELECT a.callers, c.callers, size FROM allocations a JOIN callers c USING (callers_id)")
-    assert len(blocks) >= 200 and all(column == view for column, view, _ in blocks)
+    blocks = capture.tuples(f"SELECT size, {BOTH_TEXTS}")
+    assert len(blocks) >= 200 and all(column == view for _, column, view in blocks)
     expected: dict[str, int] = {}
-    for callers, _, size in blocks:
+    for size, callers, _ in blocks:
         first = callers.split(" <- ")[0]
         expected[first] = expected.get(first, 0) + size
     sites = memprof.rows("top", capture.path, "--functions")

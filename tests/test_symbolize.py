@@ -2,6 +2,7 @@
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,10 @@ def record_stripped(memprof: Memprof, program: Path, folder: Path, *arguments: s
     return capture
 
 
+def copy_as(symbols: str, program: Path, copy: Path) -> None:
+    run(["objcopy", *(["--only-keep-debug"] if symbols == "debug file" else []), program, copy])
+
+
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("symbols", ["binary", "debug file"])
 def test_names_and_totals_match_a_recording_with_symbols(memprof: Memprof, build: Builder, tmp_path: Path,
@@ -57,7 +62,7 @@ def test_names_and_totals_match_a_recording_with_symbols(memprof: Memprof, build
 
     folder = tmp_path / "symbols" / "deep"
     folder.mkdir(parents=True)
-    run(["objcopy", *(["--only-keep-debug"] if symbols == "debug file" else []), program, folder / "any name"])
+    copy_as(symbols, program, folder / "any name")
     for improves in (True, False):
         modules = memprof.rows("symbolize", capture.path, "--debug-dir", folder.parent)
         assert [row["module"] for row in modules if row["improved_count"]] == ["shipped"] * improves
@@ -90,11 +95,13 @@ def test_cpu_samples_are_named(memprof: Memprof, build: Builder, tmp_path: Path)
     memprof.command("symbolize", capture.path, "--debug-dir", program.parent)
     assert capture.value("SELECT sum(samples) FROM cpu_stacks") == samples
     assert capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%count_words%'") > 0
-    assert capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%shipped+0x%<- main%'") < samples / 4
+    unnamed = capture.value("SELECT count(*) FROM cpu_samples WHERE callstack LIKE '%shipped+0x%<- main%'")
+    assert unnamed < samples / 4
 
 
 @pytest.mark.parametrize("symbols", ["binary", "debug file"])
-def test_annotate_finds_the_same_files(memprof: Memprof, build: Builder, tmp_path: Path, symbols: str) -> None:
+def test_annotate_finds_the_same_files(memprof: Memprof, build: Builder, tmp_path: Path,
+                                       symbols: str) -> None:
     def listing(capture: Capture) -> list[tuple[str, int]]:
         lines = memprof.rows("annotate", capture.path, "load_level")
         return [(line["text"], line["alloc_bytes"]) for line in lines if line["alloc_bytes"]]
@@ -102,7 +109,7 @@ def test_annotate_finds_the_same_files(memprof: Memprof, build: Builder, tmp_pat
     program = build("symbols/shipped.cpp")
     capture = record_stripped(memprof, program, tmp_path, rounds=2)
     kept = tmp_path / "kept"
-    run(["objcopy", *(["--only-keep-debug"] if symbols == "debug file" else []), program, kept])
+    copy_as(symbols, program, kept)
     memprof.command("symbolize", capture.path, "--debug-dir", tmp_path)
     assert listing(capture) == listing(memprof.run([program, 2], *OPTIONS)) != []
     code = memprof.command("annotate", capture.path, "load_level", "--asm").stdout
@@ -118,20 +125,22 @@ def test_two_runs_at_once_keep_each_others_names(memprof: Memprof, build: Builde
     run(["sqlite3", capture.path, """UPDATE modules SET path = '/gone/' || name;
          UPDATE locations SET named = 0, file = NULL, line = NULL"""])
     with ThreadPoolExecutor() as runs:
-        list(runs.map(lambda path: memprof.command("symbolize", capture.path, "--debug-dir", path), originals))
-    assert {"layer_1", "draw_sky"} <= set(capture.column("SELECT function FROM locations WHERE named AND line"))
+        list(runs.map(partial(memprof.command, "symbolize", capture.path, "--debug-dir"), originals))
+    functions = capture.column("SELECT function FROM locations WHERE named AND line")
+    assert {"layer_1", "draw_sky"} <= set(functions)
 
 
 def test_a_run_that_was_killed_can_be_repeated(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     program = build("symbols/shipped.cpp")
     capture = record_stripped(memprof, program, tmp_path, rounds=10)
-    half_a_change = ("import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.executescript(sys.argv[2]);"
-                     "os._exit(0)")
-    run([sys.executable, "-c", half_a_change, capture.path,
-         "PRAGMA cache_size = 1; BEGIN; DELETE FROM locations; UPDATE accounts SET default_pool = zeroblob(20000)"])
+    dies_after = "import os, sqlite3, sys; (db := sqlite3.connect(sys.argv[1])).executescript(sys.argv[2])"
+    half_a_change = """PRAGMA cache_size = 1; BEGIN; DELETE FROM locations;
+                       UPDATE accounts SET default_pool = zeroblob(20000)"""
+    run([sys.executable, "-c", f"{dies_after}; os._exit(0)", capture.path, half_a_change])
     assert Path(f"{capture.path}-journal").exists()
     memprof.command("symbolize", capture.path, "--debug-dir", program)
-    assert answers(capture, TOTALS + REPLAYED) == answers(memprof.run([program, 10], *OPTIONS), TOTALS + REPLAYED)
+    expected = memprof.run([program, 10], *OPTIONS)
+    assert answers(capture, TOTALS + REPLAYED) == answers(expected, TOTALS + REPLAYED)
 
 
 def test_split_dwarf_in_a_package(memprof: Memprof, tmp_path: Path) -> None:
@@ -151,7 +160,7 @@ def test_split_dwarf_in_a_package(memprof: Memprof, tmp_path: Path) -> None:
     assert answers(capture, TOTALS + REPLAYED) == expected
 
 
-def test_a_recording_without_callers_says_what_it_lacks(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+def test_a_recording_without_callers(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     program = build("symbols/shipped.cpp")
     capture = record_stripped(memprof, program, tmp_path, "--no-callers", rounds=2)
     assert "--no-callers" in memprof.command("symbolize", capture.path, "--debug-dir", program).stderr

@@ -110,10 +110,12 @@ def test_a_pool_with_both_kinds_of_block(memprof: Memprof, build: Builder) -> No
                 pools = served.ask(question, from_=0, to=end_ns, pixels=100, untracked=untracked)["pools"]
                 (points,) = [pool["points"] for pool in pools if pool["pool"] == "sound"]
                 assert max(high for *_, high in points) == size, question
-            labels = {pool["pool"]: pool["tracked"] for pool in served.ask("status", untracked=untracked)["pools"]}
+            pools = served.ask("status", untracked=untracked)["pools"]
+            labels = {pool["pool"]: pool["tracked"] for pool in pools}
             assert labels["sound"] == (None if untracked else "some")
             for start_ns in 0, 1:
-                listing = served.ask("annotation", function="load_sounds", from_=start_ns, untracked=untracked)
+                listing = served.ask("annotation", function="load_sounds", from_=start_ns,
+                                     untracked=untracked)
                 assert listing["cost"]["total"]["alloc_bytes"] == size
     lines = memprof.rows("annotate", capture.path, "load_sounds", "--untracked")
     assert sum(line["alloc_bytes"] for line in lines) == 5000

@@ -97,7 +97,7 @@ static enum mp_status run_symbolize(const struct mp_invocation *call, GError **e
     int turn_fd = await_other_runs(path);
     if (check_sources(error) && undo_unfinished_change(path, error))
         prepare(&work, path, error);
-    if (!*error && (!work.has_improved || mp_capture_change(path, commit, &work, error))) {
+    if (work.modules && !*error && (!work.has_improved || mp_capture_change(path, commit, &work, error))) {
         print_modules(call, work.modules);
         if (!work.has_improved)
             mp_notice("no file with one of these build ids has more names, so %s is unchanged", path);
