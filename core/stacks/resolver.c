@@ -41,12 +41,19 @@ static uint32_t module_id_of(const struct mp_code_address *code)
     return path_of(code->module) ? code->module->id : 0;
 }
 
+/* Each process has its own generated code, which may yet get names of its own. */
+static const struct mp_module_file *awaited_map(const struct mp_location *location)
+{
+    const struct mp_module_file *module = location->code->module;
+    return module && module->is_generated && !location->role.named ? module : NULL;
+}
+
 /* A compiler may copy one call to several addresses. Without line information there is no telling. */
 static gboolean same_line(const void *left, const void *right)
 {
     const struct mp_location *a = left, *b = right;
     return a->source.line == b->source.line && a->source.inlined == b->source.inlined &&
-           (a->source.file || a->code->address == b->code->address) &&
+           (a->source.file || a->code->address == b->code->address) && awaited_map(a) == awaited_map(b) &&
            strcmp(a->source.function, b->source.function) == 0 &&
            g_strcmp0(a->source.file, b->source.file) == 0 &&
            g_strcmp0(path_of(a->code->module), path_of(b->code->module)) == 0;
