@@ -65,7 +65,7 @@ def compiler(bench: Bench) -> Workload:
 
 
 def clang(bench: Bench) -> Workload:
-    """Has tens of thousands of distinct stacks. Its driver starts no other process, so heaptrack sees it all."""
+    """Has tens of thousands of distinct stacks. It runs in one process, so heaptrack sees it all."""
     return Workload(["clang++", "-std=c++17", "-O2", "-S", INPUTS / "containers.cpp", "-o", "containers.s"])
 
 

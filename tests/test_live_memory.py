@@ -75,5 +75,7 @@ def test_what_ended_children_left_is_unfreed_but_not_live(memprof: Memprof, prog
 
 def test_a_launcher_that_ends_last_hides_nothing(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.record(["sh", "-c", f"{scripted} leak=2; {scripted} leak=5; exit 0"])
-    assert capture.tuples("SELECT live_count, unfreed_count FROM sites WHERE function = 'leak_here'") == [(5, 7)]
-    assert capture.column(f"SELECT is_live FROM processes WHERE executable = '{scripted}' ORDER BY id") == [0, 1]
+    counts = capture.tuples("SELECT live_count, unfreed_count FROM sites WHERE function = 'leak_here'")
+    assert counts == [(5, 7)]
+    are_live = capture.column(f"SELECT is_live FROM processes WHERE executable = '{scripted}' ORDER BY id")
+    assert are_live == [0, 1]

@@ -1,4 +1,4 @@
-"""The program never waits for debug information. A debuginfod server that holds its answer stands for that."""
+"""The program never waits for debug information. A debuginfod server that stalls stands for that."""
 import http.server
 import threading
 from collections.abc import Iterator
@@ -51,5 +51,5 @@ def test_the_program_runs_on_while_names_are_missing(memprof: Memprof, build: Bu
     assert capture.finished().tuples(
         "SELECT function, file NOT NULL, sum(total_count), sum(peak_bytes), sum(bytes_at_peak) FROM sites "
         "WHERE function IN ('churn_here', 'leak_here', 'rise_and_fall') GROUP BY 1, 2") == [
-        ("churn_here", 0, 1000000, 2003, 0), ("leak_here", 0, 4, 4 * 1007, 0), ("leak_here", 1, 3, 3 * 1007, 0),
-        ("rise_and_fall", 0, 1000, 3001000, 3001000)]
+        ("churn_here", 0, 1000000, 2003, 0), ("leak_here", 0, 4, 4 * 1007, 0),
+        ("leak_here", 1, 3, 3 * 1007, 0), ("rise_and_fall", 0, 1000, 3001000, 3001000)]

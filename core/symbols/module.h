@@ -28,8 +28,7 @@ struct mp_source_frame {
     const char *file;     /* NULL without line information */
     int line;
     bool inlined;            /* into the next stack frame */
-    bool is_runtime_helper;  /* unnamed code of libstdc++ or the like, which is a wrapper as its named code is
-                              */
+    bool is_runtime_helper;  /* unnamed code of libstdc++ or the like, and so a wrapper */
     uint64_t function_start; /* where `function` is NULL: from the unwind tables, or 0 */
 };
 

@@ -13,7 +13,8 @@ static void try_rules(const char *text, const char *file, const char *name)
     if (!rules)
         return;
     g_auto(GStrv) before = mp_pool_rules_unmatched(rules);
-    const char *pool = mp_pool_rules_match(rules, &(struct mp_source_frame){name, name, 1, false}, name);
+    const char *pool =
+        mp_pool_rules_match(rules, &(struct mp_source_frame){.function = name, .file = name}, name);
     g_auto(GStrv) after = mp_pool_rules_unmatched(rules);
     g_assert((pool != NULL) == (g_strv_length(after) < g_strv_length(before)));
     mp_pool_rules_free(rules);
@@ -32,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     close(fd);
 
     struct mp_wrappers *wrappers = mp_wrappers_new(text);
-    mp_wrappers_match(wrappers, name);
+    mp_wrappers_match_frame(wrappers, &(struct mp_source_frame){.function = name});
+    mp_wrappers_match_symbol(wrappers, name);
     mp_wrappers_free(wrappers);
     return 0;
 }
