@@ -34,6 +34,7 @@ void mp_site_callers_free(mp_site_callers *callers)
 
 /* A whole stack, read as far as the path that it is in. */
 struct member {
+    int64_t callers_id;
     int64_t value;
     struct mp_folding folding;
     struct mp_stack_step next; /* its count is 0 at the end */
@@ -92,9 +93,20 @@ static void extend(struct branch *branch, bool is_fork)
     }
 }
 
+static int64_t oldest_stack(const struct branch *branch)
+{
+    int64_t oldest = INT64_MAX;
+    for (guint i = 0; i < branch->count; i++)
+        oldest = MIN(oldest, branch->members[i].callers_id);
+    return oldest;
+}
+
+/* Ties must not depend on the order of the totals, which differs between the two tiers. */
 static int largest_branch_first(const void *left, const void *right)
 {
-    return MP_COMPARE(((const struct branch *)right)->path.value, ((const struct branch *)left)->path.value);
+    const struct branch *a = left, *b = right;
+    return a->path.value != b->path.value ? MP_COMPARE(b->path.value, a->path.value)
+                                          : MP_COMPARE(oldest_stack(a), oldest_stack(b));
 }
 
 /* `branches` with one of them replaced by its parts, which have no steps yet. */
@@ -193,6 +205,7 @@ mp_caller_paths *mp_caller_paths_find(mp_stacks *stacks, const mp_site_callers *
         const struct mp_stack_total *total =
             totals ? &g_array_index(totals, struct mp_stack_total, i) : &site;
         members[i].value = total->value;
+        members[i].callers_id = total->callers_id;
         members[i].folding =
             mp_folding_begin(mp_stacks_shown(stacks, total->callers_id, total->stack_id, error));
         guint left = pass_site(&members[i], frame_count, i == 0 ? paths->site_steps : NULL);
