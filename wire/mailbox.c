@@ -7,12 +7,13 @@
 #include "wire/futex.h"
 #include "wire/text.h"
 
-struct mp_request *mp_request_begin(struct mp_control *control, enum mp_request_kind kind, const char *text)
+struct mp_mailbox_request *mp_mailbox_begin(struct mp_control *control, enum mp_request_kind kind,
+                                            const char *text)
 {
     uint64_t claim = mp_monotonic_ns() << 32 | (uint32_t)getpid();
     while (mp_collector_is_running(control)) {
         for (int i = 0; i < MP_MAILBOX_SLOTS; i++) {
-            struct mp_request *request = &control->mailbox.slots[i];
+            struct mp_mailbox_request *request = &control->mailbox.slots[i];
             uint64_t unclaimed = 0;
             if (!atomic_compare_exchange_strong(&request->claim, &unclaimed, claim))
                 continue;
@@ -26,7 +27,7 @@ struct mp_request *mp_request_begin(struct mp_control *control, enum mp_request_
     return NULL;
 }
 
-bool mp_request_send(struct mp_control *control, struct mp_request *request)
+bool mp_mailbox_send(struct mp_control *control, struct mp_mailbox_request *request)
 {
     request->state = MP_REQUEST_POSTED;
     control->mailbox.posted |= UINT32_C(1) << (request - control->mailbox.slots);
@@ -39,19 +40,19 @@ bool mp_request_send(struct mp_control *control, struct mp_request *request)
     return request->state == MP_REQUEST_DONE && !request->body.refused;
 }
 
-void mp_request_end(struct mp_request *request)
+void mp_mailbox_end(struct mp_mailbox_request *request)
 {
     request->state = MP_REQUEST_FILLING;
     request->claim = 0;
 }
 
-bool mp_request_simple(struct mp_control *control, enum mp_request_kind kind, pid_t pid, const char *text)
+bool mp_mailbox_simple(struct mp_control *control, enum mp_request_kind kind, pid_t pid, const char *text)
 {
-    struct mp_request *request = mp_request_begin(control, kind, text);
+    struct mp_mailbox_request *request = mp_mailbox_begin(control, kind, text);
     if (!request)
         return false;
     request->body.pid = pid;
-    bool answered = mp_request_send(control, request);
-    mp_request_end(request);
+    bool answered = mp_mailbox_send(control, request);
+    mp_mailbox_end(request);
     return answered;
 }

@@ -73,7 +73,7 @@ struct mp_request_body {
     };
 };
 
-struct mp_request {
+struct mp_mailbox_request {
     _Atomic uint64_t claim; /* 0 while the slot is free; else a serial number << 32 | the sender's pid */
     _Atomic uint32_t state; /* a futex */
     struct mp_request_body body;
@@ -82,17 +82,18 @@ struct mp_request {
 
 struct mp_mailbox {
     _Atomic uint32_t posted; /* a bit for each slot */
-    struct mp_request slots[MP_MAILBOX_SLOTS];
+    struct mp_mailbox_request slots[MP_MAILBOX_SLOTS];
 };
 
 /* An empty request holding `text`, which may be NULL. NULL if the collector is gone. */
-struct mp_request *mp_request_begin(struct mp_control *control, enum mp_request_kind kind, const char *text);
+struct mp_mailbox_request *mp_mailbox_begin(struct mp_control *control, enum mp_request_kind kind,
+                                            const char *text);
 
 /* Waits for the answer. False if the collector is gone or refuses. */
-bool mp_request_send(struct mp_control *control, struct mp_request *request);
-void mp_request_end(struct mp_request *request);
+bool mp_mailbox_send(struct mp_control *control, struct mp_mailbox_request *request);
+void mp_mailbox_end(struct mp_mailbox_request *request);
 
 /* All three steps, for a request that has only a pid and text. */
-bool mp_request_simple(struct mp_control *control, enum mp_request_kind kind, pid_t pid, const char *text);
+bool mp_mailbox_simple(struct mp_control *control, enum mp_request_kind kind, pid_t pid, const char *text);
 
 #endif

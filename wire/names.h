@@ -15,7 +15,7 @@ struct mp_names {
 };
 
 /* A zone site's name is this, then its name, function and file, each with a NUL. */
-struct mp_site_name {
+struct mp_zone_site_header {
     uint32_t line, color;
 };
 

@@ -64,20 +64,20 @@ void mp_session_leave(struct mp_control *control)
 
 bool mp_session_expect(struct mp_control *control, pid_t pid, const char *program)
 {
-    return mp_request_simple(control, MP_REQUEST_EXPECT, pid, program);
+    return mp_mailbox_simple(control, MP_REQUEST_EXPECT, pid, program);
 }
 
 bool mp_session_sync(struct mp_control *control)
 {
-    return mp_request_simple(control, MP_REQUEST_SYNC, 0, NULL) || control->state == MP_SESSION_FINISHED;
+    return mp_mailbox_simple(control, MP_REQUEST_SYNC, 0, NULL) || control->state == MP_SESSION_FINISHED;
 }
 
 bool mp_session_pause(struct mp_control *control, bool paused)
 {
-    return mp_request_simple(control, paused ? MP_REQUEST_PAUSE : MP_REQUEST_RESUME, 0, NULL);
+    return mp_mailbox_simple(control, paused ? MP_REQUEST_PAUSE : MP_REQUEST_RESUME, 0, NULL);
 }
 
 bool mp_session_mark(struct mp_control *control, const char *text)
 {
-    return mp_request_simple(control, MP_REQUEST_MARK, 0, text);
+    return mp_mailbox_simple(control, MP_REQUEST_MARK, 0, text);
 }

@@ -1,4 +1,5 @@
-/* usage: churn THREADS ALLOCATIONS. Each thread keeps replacing random blocks of its own with random sizes.
+/*
+ * usage: churn THREADS ALLOCATIONS. Each thread keeps replacing random blocks of its own with random sizes.
  */
 #include "tests/programs/common.h"
 

@@ -53,7 +53,7 @@ const struct mp_zone_site *mp_name_zone_site(struct mp_name_cache *cache, uint64
     struct mp_zone_site *site = cache->sites[id] = g_new0(struct mp_zone_site, 1);
     uint16_t length;
     const char *bytes = mp_names_find(cache->shared, (uint32_t)id, &length);
-    struct mp_site_name header;
+    struct mp_zone_site_header header;
     if (bytes && length > sizeof header) {
         memcpy(&header, bytes, sizeof header);
         site->line = header.line;

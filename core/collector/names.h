@@ -1,4 +1,5 @@
-/* The collector's copies of the names that programs have put in shared memory. They live as long as it does.
+/*
+ * The collector's copies of the names that programs have put in shared memory. They live as long as it does.
  */
 #ifndef MP_COLLECTOR_NAMES_H
 #define MP_COLLECTOR_NAMES_H

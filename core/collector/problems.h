@@ -6,7 +6,8 @@
 
 struct mp_problems *mp_problems_new(void);
 
-/* Counted by kind and by the site of `stack`, which may be 0. The detail is the first's. `kind` is a literal.
+/*
+ * Counted by kind and by the site of `stack`, which may be 0. The detail is the first's. `kind` is a literal.
  */
 void mp_problem_at(struct mp_problems *problems, const char *kind, uint32_t stack, uint64_t time_ns,
                    const char *format, ...) G_GNUC_PRINTF(5, 6);

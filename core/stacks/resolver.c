@@ -75,7 +75,8 @@ static enum mp_wrapper_kind wrapper_kind_of(const struct mp_wrappers *wrappers,
     return mp_wrappers_covers_callees(wrappers, source) ? MP_COVERING_WRAPPER : MP_PLAIN_WRAPPER;
 }
 
-/* Code without a symbol is called by where its function begins, and a call in it by its distance from there.
+/*
+ * Code without a symbol is called by where its function begins, and a call in it by its distance from there.
  */
 static void make_up_name(struct mp_location *location)
 {

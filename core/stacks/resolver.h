@@ -31,7 +31,8 @@ struct mp_code_address {
     struct mp_location *locations;
 };
 
-/* Appends at least one struct mp_source_frame, as mp_module_resolve does. It runs on the resolver's thread.
+/*
+ * Appends at least one struct mp_source_frame, as mp_module_resolve does. It runs on the resolver's thread.
  */
 typedef void mp_name_source(void *context, const struct mp_code_address *code, GArray *frames);
 

@@ -310,7 +310,7 @@ static void close_chunk(struct mp_loaded_chunk *loaded)
     mp_allocation_chunk_close(&loaded->allocations);
 }
 
-const struct mp_source mp_allocation_source = {
+const struct mp_chunk_source mp_allocation_source = {
     .table = MP_ALLOCATION_CHUNKS,
     .find = find,
     .load = load,

@@ -57,8 +57,8 @@ MP_HOT void mp_durations_add(struct mp_durations *durations, const struct mp_zon
     for (const struct mp_zone_row *row = batch->rows, *end = row + batch->count; row != end; row++) {
         mp_prefetch_ahead(row);
         unsigned bucket = bucket_of(row->duration_ns);
-        uint64_t key = (uint64_t)row->place_id << BUCKET_BITS | bucket;
-        struct tally *tally = &durations->recent[(row->place_id * NODE_STRIDE + bucket) % RECENT_TALLIES];
+        uint64_t key = (uint64_t)row->node_id << BUCKET_BITS | bucket;
+        struct tally *tally = &durations->recent[(row->node_id * NODE_STRIDE + bucket) % RECENT_TALLIES];
         if (G_UNLIKELY(tally->key != key)) {
             evict(durations, tally);
             tally->key = key;

@@ -24,7 +24,7 @@ struct mp_loaded_chunk {
         struct mp_zone_chunk zones;
     };
     struct mp_events *events;
-    const struct mp_source *source;
+    const struct mp_chunk_source *source;
     struct mp_candidate key;
     void *blobs[2];
     int users;
@@ -32,7 +32,7 @@ struct mp_loaded_chunk {
     struct mp_history *history; /* a reference, once mp_scan_history has found one */
 };
 
-struct mp_source {
+struct mp_chunk_source {
     enum mp_chunk_table table;
 
     /* Appends an mp_candidate for each chunk that could match. */
@@ -50,7 +50,7 @@ struct mp_source {
     uint32_t columns_using_sql;
 };
 
-extern const struct mp_source mp_allocation_source, mp_zone_source;
+extern const struct mp_chunk_source mp_allocation_source, mp_zone_source;
 
 struct mp_events {
     struct mp_statements statements;

@@ -33,7 +33,7 @@ static const struct mp_row_field zone_fields[] = {
     {"alloc_count", MP_ZONE_ALLOC_COUNT, MP_ROW_INTEGER, true},
     {"alloc_bytes", MP_ZONE_ALLOC_BYTES, MP_ROW_INTEGER, true},
     {"value", MP_ZONE_VALUE, MP_ROW_INTEGER, true},
-    {"place_id", MP_ZONE_PLACE_ID, MP_ROW_INTEGER, true},
+    {"place_id", MP_ZONE_NODE_ID, MP_ROW_INTEGER, true},
     {"depth", MP_ZONE_DEPTH, MP_ROW_INTEGER, true},
     {"flags", MP_ZONE_FLAGS, MP_ROW_INTEGER, true},
     {"color", MP_ZONE_COLOR, MP_ROW_NULL_IF_ZERO, true},

@@ -99,7 +99,7 @@ struct mp_zone_row {
     uint64_t duration_ns; /* of an open zone: up to the end of its thread */
     uint64_t self_ns;
     uint32_t
-        place_id; /* its zone node, which gives the thread, and the name and colour unless the details do */
+        node_id; /* its zone node, which gives the thread, and the name and colour unless the details do */
     uint32_t depth;
 };
 

@@ -9,7 +9,7 @@ enum {
 
 struct mp_scan {
     struct mp_events *events;
-    const struct mp_source *source;
+    const struct mp_chunk_source *source;
     struct mp_filter filter;
     GArray *candidates;
     guint next_candidate;
@@ -143,7 +143,7 @@ static bool check(struct mp_scan *scan)
     return !scan->error;
 }
 
-static struct mp_scan *new_scan(struct mp_events *events, const struct mp_source *source,
+static struct mp_scan *new_scan(struct mp_events *events, const struct mp_chunk_source *source,
                                 const struct mp_filter *filter)
 {
     if (!events->unpacker)

@@ -64,7 +64,7 @@ enum mp_zone_column {
     MP_ZONE_ALLOC_COUNT,
     MP_ZONE_ALLOC_BYTES,
     MP_ZONE_VALUE,
-    MP_ZONE_PLACE_ID,
+    MP_ZONE_NODE_ID,
     MP_ZONE_DEPTH,
     MP_ZONE_FLAGS,
     MP_ZONE_COLOR,

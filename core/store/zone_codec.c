@@ -35,7 +35,7 @@ MP_HOT static void put_rows(struct mp_part_builder *restrict part, const struct 
                mp_put_rest(part, PACKED_DURATION_REST, i, row.duration_ns, MP_TIME_GRID_NS));
         uint64_t self_code = row.self_ns == row.duration_ns ? 0 : row.self_ns + MP_TIME_GRID_NS;
         mp_put(part, MP_ZONE_SELF_NS, i, mp_put_rest(part, PACKED_SELF_REST, i, self_code, MP_TIME_GRID_NS));
-        mp_put(part, MP_ZONE_PLACE_ID, i, row.place_id);
+        mp_put(part, MP_ZONE_NODE_ID, i, row.node_id);
         mp_put(part, MP_ZONE_DEPTH, i, row.depth);
 
         /* Ids rise with the starts. */

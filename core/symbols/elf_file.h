@@ -46,7 +46,8 @@ Elf_Scn *mp_elf_file_section(const struct mp_elf_file *file, GElf_Word type);
 /* The uncompressed contents of a section whose name is like "debug_line". NULL if there are none. */
 Elf_Data *mp_elf_file_data(const struct mp_elf_file *file, const char *name);
 
-/* Uncompresses the sections that names and lines need, hides the others, and opens them. NULL without DWARF.
+/*
+ * Uncompresses the sections that names and lines need, hides the others, and opens them. NULL without DWARF.
  */
 Dwarf *mp_elf_file_open_dwarf(const struct mp_elf_file *file);
 

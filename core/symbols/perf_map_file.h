@@ -8,7 +8,8 @@
 
 struct mp_perf_map_file;
 
-/* A process that is already gone is taken to have been ours, and to have begun after `earliest_ns` (epoch).
+/*
+ * A process that is already gone is taken to have been ours, and to have begun after `earliest_ns` (epoch).
  */
 struct mp_perf_map_file *mp_perf_map_file_open(pid_t pid, int64_t earliest_ns);
 void mp_perf_map_file_free(struct mp_perf_map_file *file);

@@ -160,7 +160,8 @@ static uint32_t index_word(const Elf_Data *index, uint64_t number)
     return word;
 }
 
-/* The words that begin .debug_cu_index. Then come ids and row numbers by hash, column kinds, offsets, sizes.
+/*
+ * The words that begin .debug_cu_index. Then come ids and row numbers by hash, column kinds, offsets, sizes.
  */
 enum { INDEX_VERSION, INDEX_COLUMNS, INDEX_ROWS, INDEX_SLOTS, INDEX_IDS, MAX_COLUMNS = 16 };
 

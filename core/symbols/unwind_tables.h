@@ -1,12 +1,15 @@
-/* What a module's unwind tables tell, which stripping leaves: the bounds of functions, and where callers are.
+/*
+ * What a module's unwind tables tell, which stripping leaves: the bounds of functions, and where callers are.
  */
 #ifndef MP_SYMBOLS_UNWIND_TABLES_H
 #define MP_SYMBOLS_UNWIND_TABLES_H
 
 #include "core/symbols/module.h"
 
-/* Offsets are from the stack frame's base, which is the caller's stack pointer. 0: the register was not
- * saved. */
+/*
+ * Offsets are from the stack frame's base, which is the caller's stack pointer. 0: the register was not
+ * saved.
+ */
 struct mp_caller_step {
     enum {
         MP_STEP_UNKNOWN, /* no table covers the address */

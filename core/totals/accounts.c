@@ -34,7 +34,8 @@ struct mp_account *mp_account_table_add(struct mp_account_table *table, const st
     return account;
 }
 
-/* The slot of the key's account, or else an empty one. Either way, `*hash` is what that slot is filed under.
+/*
+ * The slot of the key's account, or else an empty one. Either way, `*hash` is what that slot is filed under.
  */
 static struct mp_slot *probe(const struct mp_account_table *table, const struct mp_account_key *key,
                              uint64_t *hash)

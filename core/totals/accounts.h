@@ -82,11 +82,14 @@ struct mp_account *mp_account_table_add(struct mp_account_table *table, const st
 /* Gives the account its site. False while a name that this needs is missing. */
 bool mp_account_table_join_site(struct mp_account_table *table, struct mp_account *account);
 
-/* Frees the accounts of a zone that nothing can be added to, and returns true, unless one may still change.
- * Their ids then lead to their likes outside zones. */
+/*
+ * Frees the accounts of a zone that nothing can be added to, and returns true, unless one may still change.
+ * Their ids then lead to their likes outside zones.
+ */
 bool mp_account_table_free_zone(struct mp_account_table *table, struct mp_zone_usage *zone);
 
-/* Brings all figures up to date. Sites, and under rules also pools, lack the accounts that have no names yet.
+/*
+ * Brings all figures up to date. Sites, and under rules also pools, lack the accounts that have no names yet.
  */
 void mp_account_table_gather(struct mp_account_table *table);
 

@@ -32,9 +32,9 @@ static char *append_source_name(char *end, const char *name)
 
 static __attribute__((noinline)) uint32_t site_id(const memprof_site *site, const char *name, size_t length)
 {
-    char bytes[sizeof(struct mp_site_name) + 3 * (size_t)(MP_MAX_NAME_BYTES + 1)];
-    memcpy(bytes, &(struct mp_site_name){site->line, site->color}, sizeof(struct mp_site_name));
-    char *end = append_name(bytes + sizeof(struct mp_site_name), name, length);
+    char bytes[sizeof(struct mp_zone_site_header) + 3 * (size_t)(MP_MAX_NAME_BYTES + 1)];
+    memcpy(bytes, &(struct mp_zone_site_header){site->line, site->color}, sizeof(struct mp_zone_site_header));
+    char *end = append_name(bytes + sizeof(struct mp_zone_site_header), name, length);
     end = append_source_name(append_source_name(end, site->function), site->file);
     return mp_name_id_of_bytes(bytes, (size_t)(end - bytes));
 }
@@ -66,8 +66,9 @@ static bool site_has_name(uint32_t id, const char *name)
 {
     uint16_t known_bytes;
     const char *known = id && name && mp_control ? mp_names_find(&mp_control->names, id, &known_bytes) : NULL;
-    return known && known_bytes > sizeof(struct mp_site_name) &&
-           strncmp(known + sizeof(struct mp_site_name), name, known_bytes - sizeof(struct mp_site_name)) == 0;
+    return known && known_bytes > sizeof(struct mp_zone_site_header) &&
+           strncmp(known + sizeof(struct mp_zone_site_header), name,
+                   known_bytes - sizeof(struct mp_zone_site_header)) == 0;
 }
 
 /* Most names that are not literals never change, so a site remembers its first. */
@@ -213,11 +214,11 @@ static size_t read_rows(enum mp_request_kind kind, void *rows, size_t row_bytes,
     size_t total = 0, copied = 0;
     struct mp_internal_section section = mp_internal_begin();
     for (bool more = true; more;) {
-        struct mp_request *request = mp_process_request(kind, NULL);
+        struct mp_mailbox_request *request = mp_process_request(kind, NULL);
         if (!request)
             break;
         request->body.read.first = (uint32_t)copied;
-        total = mp_request_send(mp_control, request) ? request->body.read.total : 0;
+        total = mp_mailbox_send(mp_control, request) ? request->body.read.total : 0;
         size_t wanted = total < capacity ? total : capacity;
         size_t count = wanted > copied ? wanted - copied : 0;
         more = count > MP_REQUEST_TEXT_BYTES / row_bytes;
@@ -226,7 +227,7 @@ static size_t read_rows(enum mp_request_kind kind, void *rows, size_t row_bytes,
         if (count)
             memcpy((char *)rows + copied * row_bytes, request->text, count * row_bytes);
         copied += count;
-        mp_request_end(request);
+        mp_mailbox_end(request);
     }
     mp_internal_end(&section);
     return total;

@@ -42,11 +42,11 @@ void mp_hooks_exec_resolve(void)
 static void tell_collector(enum mp_request_kind kind, pid_t pid, const char *program)
 {
     struct mp_internal_section section = mp_internal_begin();
-    struct mp_request *request = mp_process_request(kind, program);
+    struct mp_mailbox_request *request = mp_process_request(kind, program);
     if (request) {
         request->body.pid = pid;
-        mp_request_send(mp_control, request);
-        mp_request_end(request);
+        mp_mailbox_send(mp_control, request);
+        mp_mailbox_end(request);
     }
     mp_internal_end(&section);
 }
@@ -175,7 +175,8 @@ MP_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_
     return follow_spawn(&real.posix_spawnp, pid, file, actions, attributes, arguments, variables);
 }
 
-/* system and popen take `environ` and spawn inside libc, so a scrubbed one is completed for their duration.
+/*
+ * system and popen take `environ` and spawn inside libc, so a scrubbed one is completed for their duration.
  */
 enum { LOAN_POINTERS = 4096 };
 static char *loan[LOAN_POINTERS];

@@ -1,5 +1,7 @@
-/* The end of a process: it waits until the collector has all its events, so the file is whole when it is
- * gone. */
+/*
+ * The end of a process: it waits until the collector has all its events, so the file is whole when it is
+ * gone.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -32,13 +34,13 @@ static void report_exit(int code)
             syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
     mp_control->epoch++;
 
-    struct mp_request *request = mp_process_request(MP_REQUEST_EXIT, NULL);
+    struct mp_mailbox_request *request = mp_process_request(MP_REQUEST_EXIT, NULL);
     if (request) {
         request->body.exit.code = code & 0xff;
         mp_exit_state_fill(&request->body.exit.state);
-        if (mp_request_send(mp_control, request) && request->text[0])
+        if (mp_mailbox_send(mp_control, request) && request->text[0])
             mp_process_say(request->text, "");
-        mp_request_end(request);
+        mp_mailbox_end(request);
     }
     /* Tells of a failure in the last write. */
     mp_process_is_recording();

@@ -56,7 +56,8 @@ MP_INLINE struct mp_acquisition mp_hook_before_allocation(size_t size, uint32_t 
     return mp_hook_acquire(thread, mp_tags(mp_pool_scope, entry));
 }
 
-/* After the real call. It clears the block beyond the `zeroed_bytes` that the allocator has, and returns it.
+/*
+ * After the real call. It clears the block beyond the `zeroed_bytes` that the allocator has, and returns it.
  */
 MP_INLINE void *mp_hook_after_allocation(struct mp_acquisition acquisition, void *block, size_t size,
                                          size_t zeroed_bytes, bool may_sample)

@@ -1,4 +1,5 @@
-/* The allocator's own figures. The shim has no thread, so an allocation hook answers when the collector asks.
+/*
+ * The allocator's own figures. The shim has no thread, so an allocation hook answers when the collector asks.
  */
 #ifndef MP_PRELOAD_RECORDING_ALLOCATOR_STATS_H
 #define MP_PRELOAD_RECORDING_ALLOCATOR_STATS_H
@@ -7,7 +8,8 @@
 
 void mp_allocator_stats_resolve(void);
 
-/* For a process whose allocator is known to be unlocked, which is not so after a fork that ran no handlers.
+/*
+ * For a process whose allocator is known to be unlocked, which is not so after a fork that ran no handlers.
  */
 void mp_allocator_stats_allow(void);
 void mp_allocator_stats_before_fork(void);

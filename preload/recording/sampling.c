@@ -38,7 +38,8 @@ static uint64_t next_random(void)
     return bits ^ bits >> 31;
 }
 
-/* -ln(u) for a uniform u, without libm: u is m / 2^e with m in [1, 2), and ln m is 2 artanh((m-1) / (m+1)).
+/*
+ * -ln(u) for a uniform u, without libm: u is m / 2^e with m in [1, 2), and ln m is 2 artanh((m-1) / (m+1)).
  */
 static double next_exponential(void)
 {

@@ -1,5 +1,7 @@
-/* Reading a loaded module's dynamic section and symbols. Unlike dlsym, it takes no lock and allocates
- * nothing. */
+/*
+ * Reading a loaded module's dynamic section and symbols. Unlike dlsym, it takes no lock and allocates
+ * nothing.
+ */
 #ifndef MP_PRELOAD_SESSION_DYNAMIC_H
 #define MP_PRELOAD_SESSION_DYNAMIC_H
 
@@ -13,8 +15,10 @@ size_t mp_dynamic_value(const struct link_map *module, ElfW(Sxword) tag);
 /* The table that an entry such as DT_SYMTAB points to, or NULL. */
 const void *mp_dynamic_table(const struct link_map *module, ElfW(Sxword) tag);
 
-/* The module's next exported definition of `name`, which has one for each version. Begin with `previous`
- * NULL. */
+/*
+ * The module's next exported definition of `name`, which has one for each version. Begin with `previous`
+ * NULL.
+ */
 const ElfW(Sym) *
     mp_dynamic_find(const struct link_map *module, const char *name, const ElfW(Sym) * previous);
 

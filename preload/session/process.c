@@ -46,9 +46,9 @@ void mp_process_after_fork(void)
         memset(mp_process, 0, sizeof *mp_process);
 }
 
-struct mp_request *mp_process_request(enum mp_request_kind kind, const char *text)
+struct mp_mailbox_request *mp_process_request(enum mp_request_kind kind, const char *text)
 {
-    struct mp_request *request = mp_control ? mp_request_begin(mp_control, kind, text) : NULL;
+    struct mp_mailbox_request *request = mp_control ? mp_mailbox_begin(mp_control, kind, text) : NULL;
     if (request)
         request->body.process = mp_process->id;
     return request;
@@ -57,7 +57,7 @@ struct mp_request *mp_process_request(enum mp_request_kind kind, const char *tex
 bool mp_process_announce_rings(const struct mp_ring_segment *segment)
 {
     bool first = mp_process->id == 0;
-    struct mp_request *request =
+    struct mp_mailbox_request *request =
         mp_process_request(first ? MP_REQUEST_HELLO : MP_REQUEST_RINGS, (const char *)getauxval(AT_EXECFN));
     if (!request)
         return false;
@@ -73,12 +73,12 @@ bool mp_process_announce_rings(const struct mp_ring_segment *segment)
     } else {
         body->rings = *segment;
     }
-    bool accepted = mp_request_send(mp_control, request);
+    bool accepted = mp_mailbox_send(mp_control, request);
     if (accepted && first) {
         mp_process->id = body->process;
         mp_process->pid = last_pid = getpid();
     }
-    mp_request_end(request);
+    mp_mailbox_end(request);
     return accepted;
 }
 
@@ -89,12 +89,12 @@ void *mp_process_find_function(const struct link_map *module, const char *name)
         return ELF64_ST_TYPE(exported->st_info) == STT_FUNC ? (void *)(module->l_addr + exported->st_value)
                                                             : NULL;
     struct mp_internal_section section = mp_internal_begin();
-    struct mp_request *request = mp_process_request(MP_REQUEST_SYMBOL, name);
+    struct mp_mailbox_request *request = mp_process_request(MP_REQUEST_SYMBOL, name);
     uint64_t offset = 0;
     if (request) {
         request->body.symbol.address = (uintptr_t)module->l_ld;
-        offset = mp_request_send(mp_control, request) ? request->body.symbol.offset : 0;
-        mp_request_end(request);
+        offset = mp_mailbox_send(mp_control, request) ? request->body.symbol.offset : 0;
+        mp_mailbox_end(request);
     }
     mp_internal_end(&section);
     /* The answer comes through memory that the program may have overwritten. */

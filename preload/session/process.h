@@ -33,8 +33,10 @@ extern struct mp_control *mp_control;
 extern MP_HIDDEN struct mp_settings mp_settings;
 extern struct mp_process_state *mp_process;
 
-/* The program may have installed a seccomp filter, which could kill it for a system call that it never makes
- * itself. */
+/*
+ * The program may have installed a seccomp filter, which could kill it for a system call that it never makes
+ * itself.
+ */
 extern _Atomic bool mp_process_is_sandboxed;
 
 /* The next two need an internal section. */
@@ -44,11 +46,13 @@ void mp_process_after_fork(void);
 /* Gives the collector more rings; the first call introduces the process. */
 bool mp_process_announce_rings(const struct mp_ring_segment *segment);
 
-/* A request in this process's name, as mp_request_begin. */
-struct mp_request *mp_process_request(enum mp_request_kind kind, const char *text);
+/* A request in this process's name, as mp_mailbox_begin. */
+struct mp_mailbox_request *mp_process_request(enum mp_request_kind kind, const char *text);
 
-/* A function of a loaded module, or NULL. One that is not exported is asked of the collector, which reads the
- * file. */
+/*
+ * A function of a loaded module, or NULL. One that is not exported is asked of the collector, which reads the
+ * file.
+ */
 void *mp_process_find_function(const struct link_map *module, const char *name);
 
 /* False once recording has stopped, which the first to notice tells the user. */

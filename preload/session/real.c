@@ -24,8 +24,10 @@ bool mp_is_shim_code(const void *address)
     return contains(&shim_object, address);
 }
 
-/* A dlsym that fails calls the program's malloc and free, which may not be ready, or may call dlsym
- * themselves. */
+/*
+ * A dlsym that fails calls the program's malloc and free, which may not be ready, or may call dlsym
+ * themselves.
+ */
 void *mp_real_next(const char *name)
 {
     return mp_dynamic_first_definer(shim_object.dlfo_link_map->l_next, name) ? dlsym(RTLD_NEXT, name) : NULL;

@@ -26,15 +26,15 @@ _Atomic uint64_t mp_module_table_generation = 1;
 
 static bool ask_collector(struct loaded_module *module, const char *name, const void *address)
 {
-    struct mp_request *request = mp_process_request(MP_REQUEST_MODULE, name);
+    struct mp_mailbox_request *request = mp_process_request(MP_REQUEST_MODULE, name);
     if (!request)
         return false;
     request->body.module.address = (uintptr_t)address;
-    bool answered = mp_request_send(mp_control, request);
+    bool answered = mp_mailbox_send(mp_control, request);
     module->id = answered ? request->body.module.id : 0;
     module->first_range = request->body.module.first_range;
     module->range_count = request->body.module.range_count;
-    mp_request_end(request);
+    mp_mailbox_end(request);
     if (!answered || (uint64_t)module->first_range + module->range_count > MP_MAX_WRAPPER_RANGES)
         module->first_range = module->range_count = 0;
     return answered;

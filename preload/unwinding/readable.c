@@ -44,8 +44,10 @@ static void set_range(struct mp_readable_memory *memory, uintptr_t low, uintptr_
     memory->quick_sp_count = high - low - QUICK_BYTES + 1;
 }
 
-/* The kernel puts its random bytes at the top of the first stack, and glibc a thread's descriptor at the top
- * of the others. */
+/*
+ * The kernel puts its random bytes at the top of the first stack, and glibc a thread's descriptor at the top
+ * of the others.
+ */
 static uintptr_t top_of_own_stack(void)
 {
     /* It is kept, since after a fork any thread has the id of its process. */
@@ -87,8 +89,10 @@ static bool reach_in_own_stack(struct mp_readable_memory *memory, uintptr_t addr
     return mp_readable_is_own_stack(memory, address);
 }
 
-/* A page may have been mapped since the kernel refused it, so only what is `optional` believes an old
- * refusal. */
+/*
+ * A page may have been mapped since the kernel refused it, so only what is `optional` believes an old
+ * refusal.
+ */
 static bool is_readable_page(struct mp_readable_memory *memory, uintptr_t page, bool optional)
 {
     uintptr_t *entry = &memory->other_pages[mp_hash_mix(0, page / PAGE_BYTES) >> (64 - MP_OTHER_PAGE_BITS)];

@@ -39,8 +39,10 @@ union mp_unwind_step {
     };
 };
 
-/* Marks the `ip` of a stack frame that a signal interrupted. It is one past the first byte of the
- * instruction. */
+/*
+ * Marks the `ip` of a stack frame that a signal interrupted. It is one past the first byte of the
+ * instruction.
+ */
 #define MP_IP_INTERRUPTED (UINT64_C(1) << 56)
 
 /* A byte of the call, or of the interrupted instruction. */
@@ -55,8 +57,10 @@ enum { MP_STEP_MAX_WORDS = 5 };
 struct mp_step_inputs {
     struct mp_stack_word words[MP_STEP_MAX_WORDS]; /* in the order of reading */
     uint32_t word_count;
-    /* It is below the stack frame's sp if the step needed a register that a callee had saved, and 0 if the
-     * words are not all that it needed. */
+    /*
+     * It is below the stack frame's sp if the step needed a register that a callee had saved, and 0 if the
+     * words are not all that it needed.
+     */
     uintptr_t lowest_address;
 };
 

@@ -21,8 +21,10 @@ bool mp_unwinder_find_step(uintptr_t ip, union mp_unwind_step *step);
 /* Within a job: whether the unwind tables have a function that begins there. */
 bool mp_unwinder_is_function_start(uintptr_t address);
 
-/* Moves `frame`, one of the calling thread's, to its caller, and adds to `inputs`. It takes many
- * microseconds. */
+/*
+ * Moves `frame`, one of the calling thread's, to its caller, and adds to `inputs`. It takes many
+ * microseconds.
+ */
 bool mp_unwinder_step(struct mp_unwind_frame *frame, struct mp_step_inputs *inputs);
 
 /* The calling thread's first frame beyond the shim and the C library, in which `libc` is an address. */

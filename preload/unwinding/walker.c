@@ -128,8 +128,10 @@ static bool reaches_limit(struct mp_walker *walker, const struct mp_new_frame *c
     return callee == walker->last_new && callee->step.kind != MP_STEP_OUTERMOST;
 }
 
-/* Stores the caller of `callee` in the element after it. False if the stack ends, which begins a new last
- * stack. */
+/*
+ * Stores the caller of `callee` in the element after it. False if the stack ends, which begins a new last
+ * stack.
+ */
 static __attribute__((noinline)) bool step_with_care(struct mp_walker *walker, struct mp_new_frame *callee)
 {
     callee->step = mp_step_cache_get(callee->frame.ip);

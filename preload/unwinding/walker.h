@@ -76,8 +76,10 @@ MP_INLINE bool mp_walker_recognise(const struct mp_walker *walker, struct mp_unw
            mp_frequent_stacks_find(&walker->frequent, frame, hash);
 }
 
-/* Makes the stack from the given stack frame outwards the last stack, and returns its hash. Stacks that
- * differ within the limit, or in whether they go beyond it, have different hashes. */
+/*
+ * Makes the stack from the given stack frame outwards the last stack, and returns its hash. Stacks that
+ * differ within the limit, or in whether they go beyond it, have different hashes.
+ */
 uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp);
 
 /* The last stack. Its outermost stack frame has depth 1. */

@@ -1,6 +1,6 @@
 #include "query/analysis/address_map.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/numbers.h"
 
 enum { LEAST_CELL_BYTES = 16, LEAST_GAP_BYTES = 1 << 20, MOST_REGIONS = 48, MOST_KEPT_BLOCKS = 1 << 20 };
@@ -14,7 +14,8 @@ struct kept_block {
     int64_t pool_id;
 };
 
-/* One pass finds the regions and a second fills their cells. It reads again only what the first did not keep.
+/*
+ * One pass finds the regions and a second fills their cells. It reads again only what the first did not keep.
  */
 struct first_pass {
     GArray *extents; /* for each stretch of LEAST_GAP_BYTES in which blocks start, how far they reach */
@@ -22,10 +23,10 @@ struct first_pass {
     uint64_t first_unkept_id; /* 0 if all were kept */
 };
 
-static bool next_extent(mp_blocks *blocks, const mp_scope *scope, const struct mp_map_request *request,
+static bool next_extent(mp_block_cursor *blocks, const mp_scope *scope, const struct mp_map_request *request,
                         struct extent *extent)
 {
-    while (mp_blocks_next(blocks)) {
+    while (mp_block_cursor_next(blocks)) {
         uint64_t address = (uint64_t)mp_block_get(blocks, MP_ALLOCATION_ADDRESS);
         extent->start = MAX(address, request->low);
         extent->end = MIN(address + (uint64_t)mp_block_get(blocks, MP_ALLOCATION_SIZE), request->high);
@@ -45,7 +46,7 @@ static gint widest_first(gconstpointer a, gconstpointer b)
     return MP_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
-static void find_extents(struct first_pass *pass, mp_blocks *blocks, const mp_scope *scope,
+static void find_extents(struct first_pass *pass, mp_block_cursor *blocks, const mp_scope *scope,
                          const struct mp_map_request *request)
 {
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL); /* from 1 */
@@ -157,7 +158,7 @@ mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_r
     map->regions = g_array_new(FALSE, FALSE, sizeof(struct mp_map_region));
     struct mp_filter filter = mp_filter_all();
     mp_filter_live_at(&filter, (uint64_t)request->time_ns);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
     g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct extent));
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(struct kept_block));
     struct first_pass pass = {.extents = extents, .kept = kept};
@@ -172,7 +173,7 @@ mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_r
     if (pass.first_unkept_id == 0)
         return map;
     mp_filter_narrow(&filter, MP_ALLOCATION_ID, pass.first_unkept_id, UINT64_MAX);
-    mp_blocks_restart(blocks, &filter);
+    mp_block_cursor_restart(blocks, &filter);
     for (struct extent block; next_extent(blocks, scope, request, &block);)
         add_block(map, block, blocks->account->pool_id);
     return map;

@@ -1,7 +1,7 @@
 /* Once the list is full, only a block that beats its last can enter, and most chunks have none. */
 #include "query/analysis/block_list.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 
 enum { SLICE_GROWTH = 2 };
 
@@ -33,7 +33,7 @@ static void keep_the_best(struct ranking *ranking)
     ranking->score_to_beat = g_array_index(ranking->entries, struct entry, ranking->wanted - 1).score;
 }
 
-static int64_t score_of(struct ranking *ranking, mp_blocks *blocks)
+static int64_t score_of(struct ranking *ranking, mp_block_cursor *blocks)
 {
     if (ranking->request->order == MP_OLDEST_FIRST)
         return 0;
@@ -45,7 +45,7 @@ static int64_t score_of(struct ranking *ranking, mp_blocks *blocks)
 }
 
 /* What a filter cannot say. */
-static bool matches(const struct mp_list_request *request, mp_blocks *blocks)
+static bool matches(const struct mp_list_request *request, mp_block_cursor *blocks)
 {
     if (request->state == MP_STATE_LOST && mp_block_leak_kind(blocks) > MP_LEAK_INDIRECT)
         return false;
@@ -60,9 +60,9 @@ static bool is_settled(const struct ranking *ranking)
     return ranking->request->order == MP_OLDEST_FIRST && ranking->entries->len >= ranking->wanted;
 }
 
-static void rank_blocks(struct ranking *ranking, mp_blocks *blocks)
+static void rank_blocks(struct ranking *ranking, mp_block_cursor *blocks)
 {
-    while (!is_settled(ranking) && mp_blocks_next(blocks)) {
+    while (!is_settled(ranking) && mp_block_cursor_next(blocks)) {
         int64_t score = score_of(ranking, blocks);
         if (score <= ranking->score_to_beat || !matches(ranking->request, blocks))
             continue;
@@ -109,7 +109,7 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
         .score_to_beat = -1,
     };
     struct mp_filter filter = filter_for(scope, request);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
 
     /* Each slice of ids is read with a filter that the slices before it have narrowed. */
     uint64_t first_id = 0, slice_ids = MP_PARTITION_IDS;
@@ -119,7 +119,7 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
     for (; first_id <= last_id && !is_settled(&ranking); first_id += slice_ids, slice_ids *= SLICE_GROWTH) {
         narrow_to_contenders(&filter, &ranking);
         filter.ranges[MP_ALLOCATION_ID] = (struct mp_range){first_id, first_id + slice_ids - 1};
-        mp_blocks_restart(blocks, &filter);
+        mp_block_cursor_restart(blocks, &filter);
         rank_blocks(&ranking, blocks);
     }
 

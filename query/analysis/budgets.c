@@ -18,40 +18,40 @@ struct budget {
     const char *name; /* what stood before the =, or NULL */
     const char *amount;
     enum mp_measure measure;
-    GArray *verdicts;
+    GArray *results;
 };
 
-static void clear_verdict(void *data)
+static void clear_result(void *data)
 {
-    struct mp_budget_verdict *verdict = data;
-    g_free(verdict->subject);
-    g_free(verdict->detail);
-    g_free(verdict->doubt);
-    g_clear_pointer(&verdict->culprits, g_array_unref);
+    struct mp_budget_result *result = data;
+    g_free(result->subject);
+    g_free(result->detail);
+    g_free(result->doubt);
+    g_clear_pointer(&result->culprits, g_array_unref);
 }
 
-GArray *mp_budget_verdicts_new(void)
+GArray *mp_budget_results_new(void)
 {
-    GArray *verdicts = g_array_new(FALSE, TRUE, sizeof(struct mp_budget_verdict));
-    g_array_set_clear_func(verdicts, clear_verdict);
-    return verdicts;
+    GArray *results = g_array_new(FALSE, TRUE, sizeof(struct mp_budget_result));
+    g_array_set_clear_func(results, clear_result);
+    return results;
 }
 
 /* Takes `subject`. The result lasts until the next is added. */
-static struct mp_budget_verdict *add_verdict(const struct budget *budget, char *subject)
+static struct mp_budget_result *add_result(const struct budget *budget, char *subject)
 {
-    struct mp_budget_verdict verdict = {.subject = subject, .is_bytes = mp_measure_is_bytes(budget->measure)};
-    g_array_append_val(budget->verdicts, verdict);
-    return &g_array_index(budget->verdicts, struct mp_budget_verdict, budget->verdicts->len - 1);
+    struct mp_budget_result result = {.subject = subject, .is_bytes = mp_measure_is_bytes(budget->measure)};
+    g_array_append_val(budget->results, result);
+    return &g_array_index(budget->results, struct mp_budget_result, budget->results->len - 1);
 }
 
 /* Takes `doubt`, which may be NULL. Only the first is kept. */
-static void add_doubt(struct mp_budget_verdict *verdict, char *doubt)
+static void add_doubt(struct mp_budget_result *result, char *doubt)
 {
-    if (verdict->doubt || verdict->actual > verdict->limit)
+    if (result->doubt || result->actual > result->limit)
         g_free(doubt);
     else
-        verdict->doubt = doubt;
+        result->doubt = doubt;
 }
 
 static enum mp_claim claim_of(const struct budget *budget)
@@ -66,25 +66,25 @@ static enum mp_claim claim_of(const struct budget *budget)
 
 /* Stacks that were cut short of the function that --function names may belong in the figure. */
 static void doubt_cut_stacks(const struct budget *budget, const mp_scope *scope,
-                             struct mp_budget_verdict *verdict, GError **error)
+                             struct mp_budget_result *result, GError **error)
 {
     g_autofree char *missed = mp_describe_undecided(scope, budget->measure, error);
     mp_scope undecided = mp_scope_of_undecided(scope);
-    g_autoptr(GArray) totals = missed ? mp_stack_totals(&undecided, budget->measure, error) : NULL;
-    int64_t most = verdict->actual;
+    g_autoptr(GArray) totals = missed ? mp_site_totals(&undecided, budget->measure, error) : NULL;
+    int64_t most = result->actual;
     mp_add(&most, totals ? mp_totals_sum(totals) : 0);
-    if (most > verdict->limit)
-        add_doubt(verdict, g_steal_pointer(&missed));
+    if (most > result->limit)
+        add_doubt(result, g_steal_pointer(&missed));
 }
 
-/* Looks for reasons why the verdict's figure for `scope` may be too low. */
-static void doubt_figure(const struct budget *budget, const mp_scope *scope,
-                         struct mp_budget_verdict *verdict, GError **error)
+/* Looks for reasons why the result's figure for `scope` may be too low. */
+static void doubt_figure(const struct budget *budget, const mp_scope *scope, struct mp_budget_result *result,
+                         GError **error)
 {
-    if (*error || verdict->actual > verdict->limit)
+    if (*error || result->actual > result->limit)
         return;
-    add_doubt(verdict, mp_doubt_claim(scope, claim_of(budget), error));
-    doubt_cut_stacks(budget, scope, verdict, error);
+    add_doubt(result, mp_doubt_claim(scope, claim_of(budget), error));
+    doubt_cut_stacks(budget, scope, result, error);
 }
 
 static bool parse_limit(const struct budget *budget, int64_t *limit, GError **error)
@@ -113,37 +113,37 @@ static GArray *lost_totals(const mp_scope *scope, const mp_leaks *leaks, char **
 }
 
 /* Takes `text`, which may be NULL. */
-static void add_detail(struct mp_budget_verdict *verdict, char *text)
+static void add_detail(struct mp_budget_result *result, char *text)
 {
     g_autofree char *more = text;
-    g_autofree char *before = g_steal_pointer(&verdict->detail);
-    verdict->detail =
+    g_autofree char *before = g_steal_pointer(&result->detail);
+    result->detail =
         before && more ? g_strconcat(before, "; ", more, NULL) : g_strdup(before ? before : more);
 }
 
 static void judge_lost(const struct budget *budget, GError **error)
 {
     const mp_scope *scope = budget->check->scope;
-    struct mp_budget_verdict *verdict = add_verdict(budget, g_strdup("lost"));
-    if (!parse_limit(budget, &verdict->limit, error))
+    struct mp_budget_result *result = add_result(budget, g_strdup("lost"));
+    if (!parse_limit(budget, &result->limit, error))
         return;
     g_autofree char *unknown = NULL;
     g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, budget->check->suppression_files, error);
     g_autoptr(GArray) totals = lost_totals(scope, leaks, &unknown, error);
     if (!totals)
         return;
-    verdict->actual = mp_totals_sum(totals);
-    if (verdict->actual > verdict->limit) {
-        verdict->culprits = g_steal_pointer(&totals);
-        add_detail(verdict, g_steal_pointer(&unknown));
-        add_detail(verdict, mp_leaks_describe_undecided(scope, leaks, error));
+    result->actual = mp_totals_sum(totals);
+    if (result->actual > result->limit) {
+        result->culprits = g_steal_pointer(&totals);
+        add_detail(result, g_steal_pointer(&unknown));
+        add_detail(result, mp_leaks_describe_undecided(scope, leaks, error));
     }
     if (leaks->suppressed.blocks > 0)
-        add_detail(verdict, g_strdup_printf(
-                                "%s more suppressed%s", mp_bytes(leaks->suppressed.bytes).text,
-                                leaks->built_in_blocks ? ", with the program's built-in suppressions" : ""));
-    doubt_figure(budget, scope, verdict, error);
-    add_doubt(verdict, g_steal_pointer(&unknown));
+        add_detail(result, g_strdup_printf(
+                               "%s more suppressed%s", mp_bytes(leaks->suppressed.bytes).text,
+                               leaks->built_in_blocks ? ", with the program's built-in suppressions" : ""));
+    doubt_figure(budget, scope, result, error);
+    add_doubt(result, g_steal_pointer(&unknown));
 }
 
 /* The check's scope, with the budget's name as its pool or zone. */
@@ -170,40 +170,40 @@ static bool require_whole_heap(const mp_scope *scope, GError **error)
 
 static void judge_peak(const struct budget *budget, GError **error)
 {
-    struct mp_budget_verdict *verdict = add_verdict(
+    struct mp_budget_result *result = add_result(
         budget, budget->name ? g_strconcat("peak of pool ", budget->name, NULL) : g_strdup("peak"));
     g_autoptr(mp_scope) scope =
-        parse_limit(budget, &verdict->limit, error) ? named_scope(budget, false, error) : NULL;
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, false, error) : NULL;
     struct mp_peak peak;
     if (!scope || !require_whole_heap(scope, error) || !mp_peak_find(scope, &peak, error))
         return;
-    verdict->actual = peak.bytes;
-    if (verdict->actual > verdict->limit) {
-        verdict->detail = g_strdup_printf("at %s", mp_duration(peak.time_ns).text);
-        verdict->culprits = mp_peak_totals(scope, &peak, error);
+    result->actual = peak.bytes;
+    if (result->actual > result->limit) {
+        result->detail = g_strdup_printf("at %s", mp_duration(peak.time_ns).text);
+        result->culprits = mp_peak_totals(scope, &peak, error);
     }
-    doubt_figure(budget, scope, verdict, error);
+    doubt_figure(budget, scope, result, error);
 }
 
 static void judge_rss(const struct budget *budget, GError **error)
 {
     const mp_scope *scope = budget->check->scope;
-    struct mp_budget_verdict *verdict = add_verdict(budget, g_strdup("RSS"));
-    if (!parse_limit(budget, &verdict->limit, error) || !mp_resident_allows(budget->check->criteria, error))
+    struct mp_budget_result *result = add_result(budget, g_strdup("RSS"));
+    if (!parse_limit(budget, &result->limit, error) || !mp_resident_allows(budget->check->criteria, error))
         return;
     g_autoptr(GArray) processes = mp_resident_read(scope, error);
     const struct mp_resident_process *largest = mp_resident_largest(processes);
     if (!largest) {
-        add_doubt(verdict, g_strdup_printf("resident memory was not measured%s",
-                                           mp_scope_has_window(scope) ? " in that window" : ""));
+        add_doubt(result, g_strdup_printf("resident memory was not measured%s",
+                                          mp_scope_has_window(scope) ? " in that window" : ""));
         return;
     }
-    verdict->actual = largest->peak_rss_bytes;
+    result->actual = largest->peak_rss_bytes;
     if (processes->len > 1)
-        verdict->detail = g_strdup_printf("pid %" G_GINT64_FORMAT ": %.60s", largest->pid, largest->command);
-    if (verdict->actual > verdict->limit)
-        verdict->culprits = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
-    add_doubt(verdict, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
+        result->detail = g_strdup_printf("pid %" G_GINT64_FORMAT ": %.60s", largest->pid, largest->command);
+    if (result->actual > result->limit)
+        result->culprits = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
+    add_doubt(result, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
 }
 
 /* As in `leaks`, a window asks for what it left behind at its end. */
@@ -225,54 +225,54 @@ static GArray *totals_if_tracked(const GArray *totals, bool tracked)
 
 static void judge_tracked_unfreed(const struct budget *budget, GError **error)
 {
-    struct mp_budget_verdict *verdict =
-        add_verdict(budget, g_strconcat("tracked and never freed", budget->name ? " in pool " : NULL,
-                                        budget->name, NULL));
+    struct mp_budget_result *result =
+        add_result(budget, g_strconcat("tracked and never freed", budget->name ? " in pool " : NULL,
+                                       budget->name, NULL));
     g_autoptr(mp_scope) scope =
-        parse_limit(budget, &verdict->limit, error) ? named_scope(budget, false, error) : NULL;
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, false, error) : NULL;
     if (!scope)
         return;
     if (budget->check->criteria->untracked)
         mp_fail(error, "it cannot be combined with --untracked");
-    g_autoptr(GArray) allocated = mp_stack_totals(scope, MP_MEASURE_COUNT, error);
+    g_autoptr(GArray) allocated = mp_site_totals(scope, MP_MEASURE_COUNT, error);
     if (!allocated || mp_totals_tracked(allocated) == 0)
         mp_fail(error, "no block was reported with memprof_track_alloc%s",
                 mp_scope_is_everything(scope) ? "" : " there");
-    g_autoptr(GArray) totals = mp_stack_totals(scope, unfreed_measure(scope), error);
+    g_autoptr(GArray) totals = mp_site_totals(scope, unfreed_measure(scope), error);
     g_autoptr(GArray) tracked = totals_if_tracked(totals, true);
-    verdict->actual = mp_totals_sum(tracked);
-    if (verdict->actual > verdict->limit)
-        verdict->culprits = g_steal_pointer(&tracked);
-    add_doubt(verdict, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
-    doubt_cut_stacks(budget, scope, verdict, error);
+    result->actual = mp_totals_sum(tracked);
+    if (result->actual > result->limit)
+        result->culprits = g_steal_pointer(&tracked);
+    add_doubt(result, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
+    doubt_cut_stacks(budget, scope, result, error);
 }
 
 /* Per call of the zone, if the budget names one; otherwise per frame. */
 static void judge_busiest(const struct budget *budget, GError **error)
 {
     const char *unit = budget->name ? "call" : "frame";
-    struct mp_budget_verdict *verdict = add_verdict(
+    struct mp_budget_result *result = add_result(
         budget,
         g_strdup_printf("%s per %s%s%s", budget->measure == MP_MEASURE_COUNT ? "allocations" : "bytes", unit,
                         budget->name ? " of zone " : "", budget->name ? budget->name : ""));
     g_autoptr(mp_scope) scope =
-        parse_limit(budget, &verdict->limit, error) ? named_scope(budget, true, error) : NULL;
-    struct mp_busiest busiest = {.limit = verdict->limit};
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, true, error) : NULL;
+    struct mp_busiest busiest = {.limit = result->limit};
     if (!scope || !(budget->name ? mp_busiest_zone : mp_busiest_frame)(
                       scope, budget->measure, budget->check->warm_up_frames, &busiest, error))
         return;
-    verdict->actual = busiest.value;
-    doubt_figure(budget, scope, verdict, error);
+    result->actual = busiest.value;
+    doubt_figure(budget, scope, result, error);
     if (busiest.over == 0) {
-        verdict->detail =
+        result->detail =
             g_strdup_printf("%s %s%s", mp_count(busiest.count).text, unit, mp_plural(busiest.count));
         return;
     }
     g_autofree char *worst = budget->name ? g_strconcat("at ", mp_duration(busiest.start_ns).text, NULL)
                                           : g_strdup_printf("frame %" G_GINT64_FORMAT, busiest.frame);
-    verdict->detail = g_strdup_printf("%s of %s %s%s over; the worst is %s", mp_count(busiest.over).text,
-                                      mp_count(busiest.count).text, unit, mp_plural(busiest.count), worst);
-    verdict->culprits = mp_busiest_totals(scope, budget->measure, &busiest, error);
+    result->detail = g_strdup_printf("%s of %s %s%s over; the worst is %s", mp_count(busiest.over).text,
+                                     mp_count(busiest.count).text, unit, mp_plural(busiest.count), worst);
+    result->culprits = mp_busiest_totals(scope, budget->measure, &busiest, error);
 }
 
 static bool parse_growth_limit(const struct budget *budget, int64_t baseline, int64_t *limit, GError **error)
@@ -295,7 +295,7 @@ static GArray *measure_side(const struct budget *budget, const mp_scope *scope, 
     if (budget->measure == MP_MEASURE_PEAK)
         require_whole_heap(scope, error);
     if (budget->measure != MP_MEASURE_LOST)
-        return mp_stack_totals(scope, budget->measure, error);
+        return mp_site_totals(scope, budget->measure, error);
     g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, budget->check->suppression_files, error);
     return lost_totals(scope, leaks, unknown, error);
 }
@@ -314,18 +314,18 @@ static GArray *grown_stacks(const struct mp_diff_request *request, GError **erro
     return grown;
 }
 
-static struct mp_budget_verdict *compare_totals(const struct budget *budget, const GArray *old_totals,
-                                                const GArray *new_totals, const char *label, GError **error)
+static struct mp_budget_result *compare_totals(const struct budget *budget, const GArray *old_totals,
+                                               const GArray *new_totals, const char *label, GError **error)
 {
     const struct mp_check *check = budget->check;
-    struct mp_budget_verdict *verdict =
-        add_verdict(budget, g_strconcat("growth of ", mp_measure_name(budget->measure), label, NULL));
+    struct mp_budget_result *result =
+        add_result(budget, g_strconcat("growth of ", mp_measure_name(budget->measure), label, NULL));
     int64_t before = mp_totals_sum(old_totals), after = mp_totals_sum(new_totals);
-    if (!parse_growth_limit(budget, before, &verdict->limit, error))
-        return verdict;
-    verdict->detail = g_strdup_printf("from %s to %s", mp_measure_quantity(budget->measure, before).text,
-                                      mp_measure_quantity(budget->measure, after).text);
-    verdict->actual = (int64_t)((uint64_t)after - (uint64_t)before);
+    if (!parse_growth_limit(budget, before, &result->limit, error))
+        return result;
+    result->detail = g_strdup_printf("from %s to %s", mp_measure_quantity(budget->measure, before).text,
+                                     mp_measure_quantity(budget->measure, after).text);
+    result->actual = (int64_t)((uint64_t)after - (uint64_t)before);
     g_autoptr(mp_site_table) old_sites = mp_site_table_new();
     g_autoptr(mp_site_table) new_sites = mp_site_table_new();
     mp_site_table_add(old_sites, old_totals);
@@ -333,14 +333,14 @@ static struct mp_budget_verdict *compare_totals(const struct budget *budget, con
     struct mp_diff_request request = {.dbs = {check->baseline->db, check->scope->db},
                                       .tables = {old_sites, new_sites},
                                       .measures = &budget->measure};
-    if (verdict->actual > verdict->limit)
-        verdict->culprits = grown_stacks(&request, error);
-    doubt_figure(budget, check->scope, verdict, error);
-    add_doubt(verdict, mp_doubt_claim(check->baseline, claim_of(budget), error));
-    return verdict;
+    if (result->actual > result->limit)
+        result->culprits = grown_stacks(&request, error);
+    doubt_figure(budget, check->scope, result, error);
+    add_doubt(result, mp_doubt_claim(check->baseline, claim_of(budget), error));
+    return result;
 }
 
-/* Where the figure for the heap leaves tracked blocks out, any growth of theirs gets a verdict of its own. */
+/* Where the figure for the heap leaves tracked blocks out, any growth of theirs gets a result of its own. */
 static void judge_growth_of_measure(const struct budget *budget, GError **error)
 {
     g_autofree char *old_unknown = NULL;
@@ -417,7 +417,7 @@ static bool require_fit(const mp_scope *scope, enum mp_budget_kind kind, GError 
 }
 
 bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
-                     GArray *verdicts, GError **error)
+                     GArray *results, GError **error)
 {
     if (!require_fit(check->scope, kind, error) ||
         (kind == MP_BUDGET_GROWTH && !require_fit(check->baseline, kind, error)))
@@ -434,12 +434,12 @@ bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, con
                             .name = equals ? g_strstrip(copy) : NULL,
                             .amount = g_strstrip(equals ? equals + 1 : copy),
                             .measure = kinds[kind].measure,
-                            .verdicts = verdicts};
+                            .results = results};
     kinds[kind].judge(&budget, error);
     if (*error)
         return false;
     require_no_gap(check->baseline, error);
-    if (!g_array_index(verdicts, struct mp_budget_verdict, verdicts->len - 1).culprits)
+    if (!g_array_index(results, struct mp_budget_result, results->len - 1).culprits)
         require_no_gap(check->scope, error);
     return !*error;
 }

@@ -26,7 +26,7 @@ struct mp_check {
     bool heap_only; /* budgets may pass although memory is known to lie elsewhere */
 };
 
-struct mp_budget_verdict {
+struct mp_budget_result {
     char *subject; /* what was measured: "peak of pool image" */
     char *detail;  /* or NULL */
     char *doubt;   /* why a budget that looks kept may not be, or NULL */
@@ -35,11 +35,11 @@ struct mp_budget_verdict {
     GArray *culprits; /* struct mp_stack_total, largest first; NULL if the budget was kept */
 };
 
-/* An empty GArray of struct mp_budget_verdict that owns what they point to. */
-GArray *mp_budget_verdicts_new(void);
+/* An empty GArray of struct mp_budget_result that owns what they point to. */
+GArray *mp_budget_results_new(void);
 
-/* Adds the verdicts on one budget. It fails if the budget is wrong, or the capture is unfit to be judged. */
+/* Adds the results on one budget. It fails if the budget is wrong, or the capture is unfit to be judged. */
 bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,
-                     GArray *verdicts, GError **error);
+                     GArray *results, GError **error);
 
 #endif

@@ -1,6 +1,6 @@
 #include "query/analysis/busiest.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/frames.h"
 #include "query/analysis/zone_calls.h"
 #include "query/text/error.h"
@@ -17,7 +17,7 @@ static bool consider(struct mp_busiest *busiest, int64_t value)
 
 /* Allocations and frames are both in order of time, so one walk serves all frames of a process. */
 struct frame_walk {
-    mp_blocks *blocks;
+    mp_block_cursor *blocks;
     bool has_block;
 };
 
@@ -25,7 +25,7 @@ static struct mp_amount sum_frame(struct frame_walk *walk, int64_t frame)
 {
     struct mp_amount sum = {0};
     for (; walk->has_block && mp_block_get(walk->blocks, MP_ALLOCATION_FRAME) <= frame;
-         walk->has_block = mp_blocks_next(walk->blocks)) {
+         walk->has_block = mp_block_cursor_next(walk->blocks)) {
         if (mp_block_get(walk->blocks, MP_ALLOCATION_FRAME) == frame)
             mp_amount_add(&sum, mp_block_amount(walk->blocks));
     }
@@ -47,9 +47,10 @@ static void consider_frames(const mp_scope *scope, int64_t process_id, enum mp_m
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
     mp_filter_narrow(&filter, MP_ALLOCATION_FRAME, first_frame, INT64_MAX);
-    bool filtered = scope->pool_ids || mp_scope_splits_pools(scope) || scope->place_ids || scope->thread_ids;
-    g_autoptr(mp_blocks) blocks = filtered ? mp_blocks_begin(&own, &filter, error) : NULL;
-    struct frame_walk walk = {blocks, blocks && mp_blocks_next(blocks)};
+    bool filtered =
+        scope->pool_ids || mp_scope_splits_pools(scope) || scope->zone_node_ids || scope->thread_ids;
+    g_autoptr(mp_block_cursor) blocks = filtered ? mp_block_cursor_begin(&own, &filter, error) : NULL;
+    struct frame_walk walk = {blocks, blocks && mp_block_cursor_next(blocks)};
     for (struct mp_stored_frame stored; mp_stored_frames_next(frames, &stored, error);) {
         const struct mp_frame *frame = &stored.frame;
         if (frame->number < first_frame)
@@ -97,7 +98,7 @@ static GHashTable *read_chosen_nodes(const mp_scope *scope, GPtrArray *sums, GEr
     g_autoptr(mp_statement) rows = mp_sql_prepare(scope->db, error,
                                                   "SELECT id, thread_id, coalesce(parent_id, 0) NOT IN (%s) "
                                                   "FROM zone_places WHERE id IN (%s) ORDER BY 2",
-                                                  scope->place_ids, scope->place_ids);
+                                                  scope->zone_node_ids, scope->zone_node_ids);
     struct chosen_node node = {0};
     while (mp_sql_next(rows, error)) {
         if (!node.sum || node.thread_id != sqlite3_column_int64(rows, 1))
@@ -128,7 +129,7 @@ bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t fir
     mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns, MP_NEVER_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
     for (struct mp_selection found; !*error && mp_scan_next(scan, &found);) {
-        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
             const struct chosen_node *node = g_hash_table_lookup(nodes, GSIZE_TO_POINTER(node_ids[row]));
@@ -164,5 +165,5 @@ GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const 
     own.thread_ids = thread_ids;
     own.from_ns = busiest->start_ns;
     own.to_ns = busiest->end_ns;
-    return mp_stack_totals(&own, measure, error);
+    return mp_site_totals(&own, measure, error);
 }

@@ -20,7 +20,7 @@ bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t fi
 bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
                      struct mp_busiest *busiest, GError **error);
 
-/* What it allocated, as mp_stack_totals gives it. */
+/* What it allocated, as mp_site_totals gives it. */
 GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_busiest *busiest,
                           GError **error);
 

@@ -1,4 +1,5 @@
-/* Totals merged by function. Stacks are as mp_stacks_shown gives them, and end at main.
+/*
+ * Totals merged by function. Stacks are as mp_stacks_shown gives them, and end at main.
  */
 #ifndef MP_ANALYSIS_CALL_TREE_H
 #define MP_ANALYSIS_CALL_TREE_H

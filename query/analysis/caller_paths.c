@@ -163,7 +163,8 @@ static bool split_one(GArray **branches, double *least)
     return false;
 }
 
-/* Reads the site's frames, up to a run of library frames that goes on beyond them. Returns how many are left.
+/*
+ * Reads the site's frames, up to a run of library frames that goes on beyond them. Returns how many are left.
  */
 static guint pass_site(struct member *member, guint frame_count, GArray *steps)
 {

@@ -8,8 +8,10 @@
 /* Totals by callers, arranged for looking up a site. */
 typedef struct mp_site_callers mp_site_callers;
 
-/* `totals` is as from mp_caller_totals, or NULL; it is copied. Only pool_id, stack_id, callers_id and value
- * count. */
+/*
+ * `totals` is as from mp_caller_totals, or NULL; it is copied. Only pool_id, stack_id, callers_id and value
+ * count.
+ */
 mp_site_callers *mp_site_callers_new(const GArray *totals);
 void mp_site_callers_free(mp_site_callers *callers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_site_callers, mp_site_callers_free)
@@ -27,7 +29,8 @@ struct mp_caller_path {
 };
 
 typedef struct mp_caller_paths {
-    /* The site's own frames, folded. A last run of library frames is left to the paths if it goes on there.
+    /*
+     * The site's own frames, folded. A last run of library frames is left to the paths if it goes on there.
      */
     GArray *site_steps; /* struct mp_stack_step */
     const struct mp_stack *rest_of_site;

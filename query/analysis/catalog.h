@@ -4,7 +4,8 @@
 
 #include "query/analysis/sql.h"
 
-/* A row for each: name, note (what it holds) and kind (Events, Summaries or Tables), in that order of kinds.
+/*
+ * A row for each: name, note (what it holds) and kind (Events, Summaries or Tables), in that order of kinds.
  */
 mp_statement *mp_catalog_select(sqlite3 *db, GError **error);
 

@@ -46,7 +46,7 @@ mp_scope mp_scope_of_undecided(const mp_scope *scope)
 
 static int64_t measure_sum(const mp_scope *scope, enum mp_measure measure, GError **error)
 {
-    g_autoptr(GArray) totals = mp_stack_totals(scope, measure, error);
+    g_autoptr(GArray) totals = mp_site_totals(scope, measure, error);
     return totals ? mp_totals_sum(totals) : 0;
 }
 

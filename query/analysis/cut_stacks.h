@@ -23,8 +23,10 @@ mp_scope mp_scope_of_undecided(const mp_scope *scope);
 /* A sentence on how much of the measure lies in those. NULL if none does, or without --function. */
 char *mp_describe_undecided(const mp_scope *scope, enum mp_measure measure, GError **error);
 
-/* Under --no-callers, a sentence on the bytes in cut stacks that no pool rule matched. NULL if there are
- * none. */
+/*
+ * Under --no-callers, a sentence on the bytes in cut stacks that no pool rule matched. NULL if there are
+ * none.
+ */
 char *mp_describe_unruled(sqlite3 *db, GError **error);
 
 #endif

@@ -2,7 +2,7 @@
 
 static const enum mp_measure measures[MP_FLOW_KINDS] = {
     [MP_FLOW_ALLOCATED] = MP_MEASURE_BYTES,
-    [MP_FLOW_LEFT_LIVE] = MP_MEASURE_RETAINED,
+    [MP_FLOW_RETAINED] = MP_MEASURE_RETAINED,
     [MP_FLOW_FREED] = MP_MEASURE_FREED,
 };
 
@@ -39,7 +39,7 @@ mp_flows *mp_flows_find(const mp_scope *scope, bool with_frees, GError **error)
 {
     g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct mp_flow));
     for (int kind = 0; kind < (with_frees ? MP_FLOW_KINDS : MP_FLOW_FREED); kind++) {
-        g_autoptr(GArray) totals = mp_stack_totals(scope, measures[kind], error);
+        g_autoptr(GArray) totals = mp_site_totals(scope, measures[kind], error);
         if (!totals)
             return NULL;
         for (guint i = 0; i < totals->len; i++) {

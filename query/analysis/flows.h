@@ -6,7 +6,7 @@
 #include "query/analysis/totals.h"
 
 /* What is left live was allocated in the window and not freed in it. */
-enum mp_flow_kind { MP_FLOW_ALLOCATED, MP_FLOW_LEFT_LIVE, MP_FLOW_FREED, MP_FLOW_KINDS };
+enum mp_flow_kind { MP_FLOW_ALLOCATED, MP_FLOW_RETAINED, MP_FLOW_FREED, MP_FLOW_KINDS };
 
 struct mp_flow {
     int64_t pool_id;

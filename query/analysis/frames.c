@@ -1,6 +1,6 @@
 #include "query/analysis/frames.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/regroup.h"
 #include "query/analysis/spans.h"
 #include "query/analysis/window.h"
@@ -21,18 +21,18 @@ int64_t mp_frame_end_ns(const struct mp_frame *frame)
 }
 
 /* The blocks from the frame at `first` to the end of the last. There must be such a frame. */
-static mp_blocks *blocks_from(const mp_frames *frames, guint first, GError **error)
+static mp_block_cursor *blocks_from(const mp_frames *frames, guint first, GError **error)
 {
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, frame_at(frames, first)->start_ns,
                      mp_frame_end_ns(frame_at(frames, frames->rows->len - 1)) - 1);
-    return mp_blocks_begin(&frames->scope, &filter, error);
+    return mp_block_cursor_begin(&frames->scope, &filter, error);
 }
 
 /* Moves to the next block that lies in a frame, and *index to that frame. Named sets may have gaps. */
-static bool next_in_frame(mp_blocks *blocks, const mp_frames *frames, guint *index)
+static bool next_in_frame(mp_block_cursor *blocks, const mp_frames *frames, guint *index)
 {
-    while (mp_blocks_next(blocks)) {
+    while (mp_block_cursor_next(blocks)) {
         int64_t alloc_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
         while (*index + 1 < frames->rows->len && alloc_ns >= mp_frame_end_ns(frame_at(frames, *index)))
             ++*index;
@@ -46,7 +46,7 @@ static void recount(mp_frames *frames, GError **error)
 {
     for (guint i = 0; i < frames->rows->len; i++)
         frame_at(frames, i)->allocated = (struct mp_amount){0, 0};
-    g_autoptr(mp_blocks) blocks = blocks_from(frames, 0, error);
+    g_autoptr(mp_block_cursor) blocks = blocks_from(frames, 0, error);
     for (guint index = 0; next_in_frame(blocks, frames, &index);)
         mp_amount_add(&frame_at(frames, index)->allocated, mp_block_amount(blocks));
 }
@@ -116,10 +116,10 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
                        "SELECT count(*) FROM threads WHERE process_id = %lld AND id NOT IN (%s)", process_id,
                        frames->scope.thread_ids) > 0;
     if (frames->rows->len > 0 &&
-        (omits_threads || scope->pool_ids || mp_scope_splits_pools(scope) || scope->place_ids))
+        (omits_threads || scope->pool_ids || mp_scope_splits_pools(scope) || scope->zone_node_ids))
         recount(frames, error);
     frames->is_summarized =
-        !set && mp_scope_fits_sites(scope) && !scope->functions && !mp_is_regrouped(scope->db);
+        !set && mp_scope_fits_summary(scope) && !scope->functions && !mp_is_regrouped(scope->db);
     if (*error)
         g_clear_pointer(&frames, mp_frames_free);
     return frames;
@@ -168,7 +168,7 @@ static int highest_rate_first(const void *left, const void *right)
 static GArray *read_presence(const mp_frames *frames, guint first, guint first_recent, GError **error)
 {
     GArray *sites = g_array_new(FALSE, TRUE, sizeof(struct presence));
-    g_autoptr(mp_blocks) blocks = blocks_from(frames, first, error);
+    g_autoptr(mp_block_cursor) blocks = blocks_from(frames, first, error);
     for (guint index = first; next_in_frame(blocks, frames, &index);) {
         struct presence *site = MP_BLOCK_SITE_SLOT(blocks, sites, struct presence);
         site->pool_id = blocks->account->pool_id;

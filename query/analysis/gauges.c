@@ -44,7 +44,7 @@ static bool chooses_account(void *data, uint32_t id)
     mp_gauges *gauges = data;
     if (!mp_block_choice_has_account(&gauges->choice, id))
         return false;
-    const struct mp_account *account = &gauges->choice.accounts->by_id[id];
+    const struct mp_stored_account *account = &gauges->choice.accounts->by_id[id];
     if (account->pool_id < 1 || account->pool_id >= gauges->pool_limit)
         return mp_fail(gauges->choice.error, "the capture is damaged: an allocation has no pool");
     gauges->by_account[id] =

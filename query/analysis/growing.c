@@ -75,7 +75,7 @@ static int worst_first(const void *left, const void *right)
 GArray *mp_growing_sites(const mp_scope *scope, GError **error)
 {
     GArray *sites = g_array_new(FALSE, FALSE, sizeof(struct mp_growing_site));
-    if (mp_scope_fits_sites(scope) && !scope->process_ids && !has_changed_sites(scope->db, error) &&
+    if (mp_scope_fits_summary(scope) && !scope->process_ids && !has_changed_sites(scope->db, error) &&
         !splits_sites(scope, error))
         read_recorded(scope, sites, error);
     else

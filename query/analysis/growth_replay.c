@@ -21,7 +21,7 @@ struct growth_replay {
 
     struct mp_block_choice choice;
     struct replayed_site **of_account; /* by id; NULL unless it is chosen */
-    GPtrArray *by_number;              /* as in struct mp_account */
+    GPtrArray *by_number;              /* as in struct mp_stored_account */
     uint64_t held_bytes, allocation_count;
 };
 
@@ -79,7 +79,7 @@ static bool meet_account(void *data, uint32_t id)
     struct growth_replay *replay = data;
     if (!mp_block_choice_has_account(&replay->choice, id))
         return !*replay->choice.error;
-    const struct mp_account *account = &replay->choice.accounts->by_id[id];
+    const struct mp_stored_account *account = &replay->choice.accounts->by_id[id];
     if (account->site >= replay->by_number->len)
         g_ptr_array_set_size(replay->by_number, (int)account->site + 1);
     struct replayed_site *site = replay->by_number->pdata[account->site];

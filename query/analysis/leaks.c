@@ -1,6 +1,6 @@
 #include "query/analysis/leaks.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/suppressed_blocks.h"
 
@@ -74,7 +74,8 @@ struct account_leaks {
     struct mp_amount parts[MP_LEAK_ROW_KINDS][MP_SUPPRESSED_STATES];
 };
 
-static void add_block(const struct leak_search *search, mp_blocks *blocks, struct account_leaks *account)
+static void add_block(const struct leak_search *search, mp_block_cursor *blocks,
+                      struct account_leaks *account)
 {
     bool was_freed = mp_block_get(blocks, MP_ALLOCATION_FREE_NS) != (int64_t)MP_NEVER_NS;
     int kind = was_freed ? MP_LEAK_FREED_LATER : (int)mp_block_leak_kind(blocks);
@@ -93,8 +94,8 @@ static void add_from_blocks(const struct leak_search *search, uint64_t held_at_n
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, held_at_ns, MP_NEVER_NS);
     g_autoptr(GArray) accounts = g_array_new(FALSE, TRUE, sizeof(struct account_leaks));
     g_autoptr(GArray) positions = g_array_new(FALSE, TRUE, sizeof(guint)); /* by account id, from 1 */
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(search->scope, &filter, search->error);
-    while (mp_blocks_next(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(search->scope, &filter, search->error);
+    while (mp_block_cursor_next(blocks)) {
         int64_t id = blocks->account - blocks->accounts;
         guint *position = &MP_SLOT(positions, guint, (guint)id);
         if (!*position) {
@@ -143,7 +144,7 @@ static mp_leaks *find(const mp_scope *scope, char *const *suppression_files, uin
         leaks->by_callers[kind] = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
         search.hidden[kind] = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
     }
-    if (mp_scope_fits_sites(scope))
+    if (mp_scope_fits_summary(scope))
         add_from_summary(&search);
     else
         add_from_blocks(&search, held_at_ns);

@@ -1,7 +1,7 @@
 /* Most blocks come and go between two moments. Asking for each moment's new ones skips their chunks. */
 #include "query/analysis/moments.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/capture_facts.h"
 #include "query/analysis/processes.h"
 #include "query/analysis/totals.h"
@@ -16,7 +16,7 @@ struct account_changes {
 struct search {
     const mp_scope *scope;
     mp_moments *moments; /* until the end, its bytes are changes too */
-    mp_blocks *blocks;
+    mp_block_cursor *blocks;
     GArray *numbers; /* by account id: where it is in moments->accounts, from 1 */
     GError **error;
 };
@@ -54,7 +54,7 @@ static inline void add_stay(struct search *search, uint64_t account_id, int firs
     mp_moments *moments = search->moments;
     guint *number = &MP_SLOT(search->numbers, guint, (guint)account_id);
     if (G_UNLIKELY(*number == 0)) {
-        const struct mp_account *account = &search->blocks->accounts[account_id];
+        const struct mp_stored_account *account = &search->blocks->accounts[account_id];
         struct account_changes added = {
             .total = {.pool_id = account->pool_id,
                       .stack_id = account->stack_id,
@@ -75,7 +75,7 @@ static inline void add_stay(struct search *search, uint64_t account_id, int firs
 /* Adds a block that is first held at that moment, and follows it through its later moves and handovers. */
 static void add_block(struct search *search, int first)
 {
-    mp_blocks *blocks = search->blocks;
+    mp_block_cursor *blocks = search->blocks;
     uint64_t account_id = mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID);
     int end = mp_moment_from(search->moments, mp_block_get(blocks, MP_ALLOCATION_END_NS));
     bool is_chosen = blocks->chosen;
@@ -102,7 +102,7 @@ mp_moments *mp_moments_find(const mp_scope *scope, GError **error)
     space_evenly(moments, scope, error);
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_END_NS, MAX(moments->first_ns, 0) + 1, MP_NEVER_NS);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
     g_autoptr(GArray) numbers = g_array_new(FALSE, TRUE, sizeof(guint));
     struct search search = {scope, moments, blocks, numbers, error};
     int64_t unread_ns = 0;
@@ -113,7 +113,7 @@ mp_moments *mp_moments_find(const mp_scope *scope, GError **error)
         mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, unread_ns, now_ns);
         unread_ns = now_ns;
         mp_add(&unread_ns, 1);
-        for (mp_blocks_restart(blocks, &filter); mp_blocks_next_any(blocks);) {
+        for (mp_block_cursor_restart(blocks, &filter); mp_block_cursor_next_any(blocks);) {
             if (!blocks->account->tracked || scope->pool_ids)
                 add_block(&search, moment);
         }

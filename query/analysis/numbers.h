@@ -4,24 +4,10 @@
 #include <math.h>
 #include <stdint.h>
 
+#include "core/base/amount.h"
+
 /* Negative, zero or positive, for sorting. */
 #define MP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* Sums wrap, since a damaged capture may hold any number. */
-static inline void mp_add(int64_t *sum, int64_t value)
-{
-    *sum = (int64_t)((uint64_t)*sum + (uint64_t)value);
-}
-
-struct mp_amount {
-    int64_t bytes, count;
-};
-
-static inline void mp_amount_add(struct mp_amount *sum, struct mp_amount more)
-{
-    mp_add(&sum->bytes, more.bytes);
-    mp_add(&sum->count, more.count);
-}
 
 /* NaN, which prints as an empty cell, if `whole` is 0. */
 static inline double mp_share(int64_t part, int64_t whole)

@@ -123,7 +123,7 @@ mp_peaks *mp_peaks_find(const mp_scope *scope, unsigned parts, GError **error)
                         .intervals = g_array_new(FALSE, FALSE, sizeof(struct mp_interval_peak)),
                         .by_pool = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_autoptr(GHashTable) tracked_pools = scope->untracked ? mp_tracked_pools(scope->db, error) : NULL;
-    struct recorded recorded = {scope, !scope->thread_ids && !scope->place_ids && !scope->functions,
+    struct recorded recorded = {scope, !scope->thread_ids && !scope->zone_node_ids && !scope->functions,
                                 tracked_pools};
     int64_t whole_id = mp_scope_single_pool(scope);
     bool replays_whole = parts & (MP_PEAK_OF_WHOLE | MP_PEAKS_OF_INTERVALS) &&

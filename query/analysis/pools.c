@@ -10,15 +10,11 @@ void mp_block_totals_add(struct mp_block_totals *sum, const struct mp_block_tota
     mp_amount_add(&sum->unfreed, more->unfreed);
 }
 
-static struct mp_amount negated(struct mp_amount amount)
-{
-    return (struct mp_amount){(int64_t) - (uint64_t)amount.bytes, (int64_t) - (uint64_t)amount.count};
-}
-
 void mp_block_totals_subtract(struct mp_block_totals *sum, const struct mp_block_totals *part)
 {
-    mp_block_totals_add(sum, &(struct mp_block_totals){negated(part->allocated), negated(part->live),
-                                                       negated(part->unfreed)});
+    sum->allocated = mp_amount_less(sum->allocated, part->allocated);
+    sum->live = mp_amount_less(sum->live, part->live);
+    sum->unfreed = mp_amount_less(sum->unfreed, part->unfreed);
 }
 
 static void clear_pool(void *element)
@@ -101,7 +97,7 @@ static struct mp_amount *amount_of(struct mp_block_totals *totals, enum mp_measu
 
 static void add_sites(GArray *pools, const mp_scope *scope, enum mp_measure measure, GError **error)
 {
-    g_autoptr(GArray) sites = mp_stack_totals(scope, measure, error);
+    g_autoptr(GArray) sites = mp_site_totals(scope, measure, error);
     for (guint i = 0; sites && i < sites->len; i++) {
         const struct mp_stack_total *site = &g_array_index(sites, struct mp_stack_total, i);
         struct mp_pool_total *pool = (struct mp_pool_total *)mp_row_with_id(pools, site->pool_id);
@@ -151,7 +147,7 @@ static GArray *rank(GArray *pools, const mp_scope *scope, GError **error)
 GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GError **error)
 {
     GArray *pools = read_pools(scope, peaks, error);
-    if (mp_scope_fits_sites(scope) && !scope->functions)
+    if (mp_scope_fits_summary(scope) && !scope->functions)
         split_off_tracked(pools, scope, error);
     else
         recount(pools, scope, error);

@@ -2,7 +2,7 @@
 
 #include "core/symbols/globs.h"
 #include "query/analysis/cut_stacks.h"
-#include "query/analysis/site_rule.h"
+#include "query/analysis/site_grouping.h"
 
 /* A column of a copy, and the SQL that gives its values. */
 struct replacement {
@@ -103,7 +103,7 @@ static void add_wrappers(sqlite3 *db, const char *const *skips, GError **error)
 
 struct regrouper {
     mp_stacks *stacks;
-    mp_site_rule *rule;
+    mp_site_grouping *rule;
     GArray *stack_ids;       /* int64_t, by a whole stack's number; negative if it is cut short */
     GHashTable *site_ids[2]; /* of the heap and of tracked blocks */
     int64_t last_site_id;
@@ -121,7 +121,7 @@ static int64_t find_stack(sqlite3_context *context, sqlite3_value **values)
     int64_t *known = &MP_SLOT(regrouper->stack_ids, int64_t, whole->number);
     if (*known == 0) {
         bool is_short;
-        int64_t stack_id = mp_site_rule_apply(regrouper->rule, whole, &is_short);
+        int64_t stack_id = mp_site_grouping_apply(regrouper->rule, whole, &is_short);
         *known = is_short ? ~stack_id : stack_id;
     }
     return *known;
@@ -244,8 +244,10 @@ static void notice_short_stacks(sqlite3 *db, GError **error)
         add_notice(db, g_strconcat("some sites have fewer frames than were asked for: ", cut, NULL), error);
 }
 
-/* Besides sites and accounts, these name a site's frames. Format 2 has a site_callers that is not made of
- * accounts. */
+/*
+ * Besides sites and accounts, these name a site's frames. Format 2 has a site_callers that is not made of
+ * accounts.
+ */
 static const char *const tables_with_stacks[] = {"mapping_totals", "problem_counts", "site_callers"};
 
 static size_t count_tables_with_stacks(sqlite3 *db, GError **error)
@@ -261,7 +263,7 @@ static void copy_tables(sqlite3 *db, int64_t depth, GError **error)
     g_autoptr(mp_stacks) stacks = mp_stacks_open(db, error);
     if (!stacks)
         return;
-    g_autoptr(mp_site_rule) rule = mp_site_rule_new(db, stacks, depth, error);
+    g_autoptr(mp_site_grouping) rule = mp_site_grouping_new(db, stacks, depth, error);
     g_autoptr(GArray) stack_ids = g_array_new(FALSE, TRUE, sizeof(int64_t));
     g_autoptr(GHashTable) heap_sites = g_hash_table_new_full(mp_site_hash, mp_site_equal, g_free, NULL);
     g_autoptr(GHashTable) tracked_sites = g_hash_table_new_full(mp_site_hash, mp_site_equal, g_free, NULL);
@@ -276,7 +278,7 @@ static void copy_tables(sqlite3 *db, int64_t depth, GError **error)
         g_autofree char *source = g_strconcat(tables_with_stacks[i], " t", NULL);
         copy_table(db, tables_with_stacks[i], of_others, AS_IT_IS, source, error);
     }
-    copy_stacks(db, mp_site_rule_new_stacks(rule), error);
+    copy_stacks(db, mp_site_grouping_new_stacks(rule), error);
     notice_short_stacks(db, error);
 }
 

@@ -48,7 +48,7 @@ void mp_scope_free(mp_scope *scope)
     g_free(scope->pool_ids);
     g_free(scope->process_ids);
     g_free(scope->thread_ids);
-    g_free(scope->place_ids);
+    g_free(scope->zone_node_ids);
     g_free(scope);
 }
 
@@ -57,9 +57,9 @@ bool mp_scope_has_window(const mp_scope *scope)
     return scope->from_ns > 0 || scope->to_ns < INT64_MAX;
 }
 
-bool mp_scope_fits_sites(const mp_scope *scope)
+bool mp_scope_fits_summary(const mp_scope *scope)
 {
-    return !scope->thread_ids && !scope->place_ids && !mp_scope_has_window(scope);
+    return !scope->thread_ids && !scope->zone_node_ids && !mp_scope_has_window(scope);
 }
 
 bool mp_scope_splits_pools(const mp_scope *scope)
@@ -69,7 +69,7 @@ bool mp_scope_splits_pools(const mp_scope *scope)
 
 bool mp_scope_is_everything(const mp_scope *scope)
 {
-    return mp_scope_fits_sites(scope) && !scope->pool_ids && !mp_scope_splits_pools(scope);
+    return mp_scope_fits_summary(scope) && !scope->pool_ids && !mp_scope_splits_pools(scope);
 }
 
 bool mp_capture_has_tracked(sqlite3 *db, GError **error)

@@ -37,7 +37,7 @@ typedef struct mp_scope {
     char *pool_ids;
     char *process_ids;
     char *thread_ids;                 /* threads.id; those of the chosen processes too */
-    char *place_ids;                  /* zone_places.id, on the chosen threads only */
+    char *zone_node_ids;              /* zone_places.id, on the chosen threads only */
     mp_function_filter *functions;    /* NULL for all stacks */
     enum mp_stack_match wanted_match; /* MP_STACK_MATCHES, except in a copy that asks about the others */
     const char *listed_stack_ids;     /* in a copy: the summary tier may skip the sites with other stacks */
@@ -56,7 +56,7 @@ bool mp_scope_has_window(const mp_scope *scope);
 bool mp_scope_is_everything(const mp_scope *scope);
 
 /* True without threads, zones and a window, so that mp_scope_summary can answer. */
-bool mp_scope_fits_sites(const mp_scope *scope);
+bool mp_scope_fits_summary(const mp_scope *scope);
 
 /* True if --function or --untracked leaves out part of a pool, so that what is kept by pool cannot answer. */
 bool mp_scope_splits_pools(const mp_scope *scope);

@@ -88,7 +88,8 @@ void mp_select_pools(mp_scope *scope, const char *const *names, GError **error)
         .may_be_missing = true,
     };
     scope->pool_ids = find_ids(scope, &pools, names, error);
-    /* Tracked blocks count in the pools that are named, but not in the heap. One pool has figures of its own.
+    /*
+     * Tracked blocks count in the pools that are named, but not in the heap. One pool has figures of its own.
      */
     if (g_strv_contains(names, "*") ||
         (scope->pool_ids && strchr(scope->pool_ids, ',') && !mp_capture_has_tracked(scope->db, error)))
@@ -142,7 +143,7 @@ void mp_select_zones(mp_scope *scope, const char *const *names, GError **error)
     g_autoptr(GString) chosen = g_string_new(NULL);
     mp_where_in(chosen, "id", ids);
     mp_where_in(chosen, "thread_id", scope->thread_ids);
-    scope->place_ids =
+    scope->zone_node_ids =
         mp_sql_string(scope->db, error,
                       "WITH RECURSIVE chosen(id) AS (SELECT id FROM zone_places WHERE 1%s"
                       " UNION SELECT z.id FROM chosen JOIN zone_places z ON z.parent_id = chosen.id)"

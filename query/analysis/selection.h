@@ -1,5 +1,7 @@
-/* For mp_scope_new: each of these narrows a scope to the union of a list of names. They are called in this
- * order. */
+/*
+ * For mp_scope_new: each of these narrows a scope to the union of a list of names. They are called in this
+ * order.
+ */
 #ifndef MP_ANALYSIS_SELECTION_H
 #define MP_ANALYSIS_SELECTION_H
 

@@ -31,7 +31,8 @@ void mp_sql_execute(sqlite3 *db, GError **error, const char *format, ...);
 
 void mp_sql_append(GString *sql, const char *format, ...);
 
-/* A pattern for GLOB in which only * and ? are wildcards, since brackets are common in names: operator new[].
+/*
+ * A pattern for GLOB in which only * and ? are wildcards, since brackets are common in names: operator new[].
  */
 char *mp_sql_glob(const char *name);
 

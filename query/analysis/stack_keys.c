@@ -56,7 +56,8 @@ mp_stack_keys *mp_stack_keys_new(sqlite3 *const dbs[MP_SIDES], int64_t depth, GE
     keys->build_sides = g_hash_table_new(NULL, NULL);
     keys->strings = g_string_chunk_new(1 << 16);
     keys->library_version = g_regex_new("(-[0-9.]+)?\\.so(\\.[0-9]+)*$", G_REGEX_RAW, 0, NULL);
-    /* Lambdas are numbered in the order of the source, as in f(int)::{lambda(int)#2} or $_2, unless inlined.
+    /*
+     * Lambdas are numbered in the order of the source, as in f(int)::{lambda(int)#2} or $_2, unless inlined.
      */
     keys->lambda_details = g_regex_new("#[0-9]+|(?<=\\$_|lambda)[0-9]+|(\\((?:[^()]++|(?1))*\\))( const)?",
                                        G_REGEX_RAW, 0, NULL);

@@ -23,8 +23,10 @@ GBytes *mp_stack_key(mp_stack_keys *keys, enum mp_side side, const char *pool, i
  */
 GPtrArray *mp_callers_names(mp_stack_keys *keys, enum mp_side side, int64_t callers_id, GError **error);
 
-/* A hash of those names. Among a million stacks of one site, two have the same with a chance of 3 in 100
- * million. */
+/*
+ * A hash of those names. Among a million stacks of one site, two have the same with a chance of 3 in 100
+ * million.
+ */
 uint64_t mp_callers_key(mp_stack_keys *keys, enum mp_side side, int64_t callers_id, GError **error);
 
 /* Whether the captures have the same executables and libraries, by build id. */

@@ -1,11 +1,11 @@
 #include "query/analysis/stack_matcher.h"
 
-enum verdict { UNSEEN, FAILS, PASSES };
+enum answer { UNSEEN, FAILS, PASSES };
 
 struct mp_stack_matcher {
     mp_stack_frame_test *test;
     void *data;
-    GArray *frames, *stacks; /* verdicts, by number */
+    GArray *frames, *stacks; /* answers, by number */
 };
 
 mp_stack_matcher *mp_stack_matcher_new(mp_stack_frame_test *test, void *data)
@@ -24,10 +24,10 @@ void mp_stack_matcher_free(mp_stack_matcher *matcher)
 
 static bool frame_passes(mp_stack_matcher *matcher, const struct mp_stack_frame *frame)
 {
-    uint8_t *verdict = &MP_SLOT(matcher->frames, uint8_t, frame->number);
-    if (*verdict == UNSEEN)
-        *verdict = frame->location_id && matcher->test(frame, matcher->data) ? PASSES : FAILS;
-    return *verdict == PASSES;
+    uint8_t *answer = &MP_SLOT(matcher->frames, uint8_t, frame->number);
+    if (*answer == UNSEEN)
+        *answer = frame->location_id && matcher->test(frame, matcher->data) ? PASSES : FAILS;
+    return *answer == PASSES;
 }
 
 static bool stack_passes(mp_stack_matcher *matcher, const struct mp_stack *stack)

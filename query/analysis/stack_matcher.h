@@ -1,4 +1,5 @@
-/* Whether any frame of a whole stack passes a test. Each frame, and each shared outer part, is judged once.
+/*
+ * Whether any frame of a whole stack passes a test. Each frame, and each shared outer part, is judged once.
  */
 #ifndef MP_ANALYSIS_STACK_MATCHER_H
 #define MP_ANALYSIS_STACK_MATCHER_H

@@ -139,8 +139,10 @@ static char *step_name(const struct mp_stack_step *step)
     return g_string_free(name, FALSE);
 }
 
-/* What a path cannot do without: a named start, its first own frame, its last forks, and its end if it has
- * one. */
+/*
+ * What a path cannot do without: a named start, its first own frame, its last forks, and its end if it has
+ * one.
+ */
 static bool is_needed(const struct mp_caller_path *path, guint from, guint index)
 {
     guint later_forks = 0;

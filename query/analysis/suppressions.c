@@ -34,12 +34,12 @@ static bool try_patterns(const mp_suppressions *suppressions, const char *name)
 
 static bool match_name(const mp_suppressions *suppressions, const char *name)
 {
-    void *verdict;
-    if (!g_hash_table_lookup_extended(suppressions->names, name, NULL, &verdict)) {
-        verdict = GINT_TO_POINTER(try_patterns(suppressions, name));
-        g_hash_table_insert(suppressions->names, (void *)name, verdict);
+    void *answer;
+    if (!g_hash_table_lookup_extended(suppressions->names, name, NULL, &answer)) {
+        answer = GINT_TO_POINTER(try_patterns(suppressions, name));
+        g_hash_table_insert(suppressions->names, (void *)name, answer);
     }
-    return verdict != NULL;
+    return answer != NULL;
 }
 
 /* Every name is tried, so that each pattern that matches counts as used. */
@@ -53,13 +53,13 @@ static bool match_frame(const struct mp_stack_frame *frame, void *suppressions)
 
 static bool match_entry_point(const mp_suppressions *suppressions, const char *symbol)
 {
-    void *verdict;
-    if (!g_hash_table_lookup_extended(suppressions->entry_points, symbol, NULL, &verdict)) {
+    void *answer;
+    if (!g_hash_table_lookup_extended(suppressions->entry_points, symbol, NULL, &answer)) {
         g_autofree char *function = mp_name_from_symbol(symbol);
-        verdict = GINT_TO_POINTER(try_patterns(suppressions, function));
-        g_hash_table_insert(suppressions->entry_points, g_strdup(symbol), verdict);
+        answer = GINT_TO_POINTER(try_patterns(suppressions, function));
+        g_hash_table_insert(suppressions->entry_points, g_strdup(symbol), answer);
     }
-    return verdict != NULL;
+    return answer != NULL;
 }
 
 mp_suppressions *mp_suppressions_new(GArray *parsed)

@@ -1,6 +1,6 @@
 #include "query/analysis/temporary.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 
 /* A thread's latest allocation, while it may still turn out to be temporary. */
 struct candidate {
@@ -25,7 +25,7 @@ static void add_from_sites(GArray *sites, const mp_scope *scope, GError **error)
     }
 }
 
-static struct mp_temporary *count_block(mp_blocks *blocks, GArray *sites, struct mp_amount amount)
+static struct mp_temporary *count_block(mp_block_cursor *blocks, GArray *sites, struct mp_amount amount)
 {
     struct mp_temporary *site = MP_BLOCK_SITE_SLOT(blocks, sites, struct mp_temporary);
     site->pool_id = blocks->account->pool_id;
@@ -37,8 +37,8 @@ static struct mp_temporary *count_block(mp_blocks *blocks, GArray *sites, struct
 static void add_short_lived(GArray *sites, const mp_scope *scope, int64_t lifetime_ns, GError **error)
 {
     struct mp_filter filter = mp_filter_window(scope, MP_ALLOCATION_ALLOC_NS);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
-    while (mp_blocks_next(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
+    while (mp_block_cursor_next(blocks)) {
         struct mp_amount amount = mp_block_amount(blocks);
         struct mp_temporary *site = count_block(blocks, sites, amount);
         int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
@@ -61,9 +61,10 @@ static void add_freed_at_once(GArray *sites, const mp_scope *scope, GError **err
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, scope->from_ns, MP_NEVER_NS);
     g_autoptr(GHashTable) candidates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
     int64_t open_until_ns = scope->to_ns;
-    while (mp_blocks_next_any(blocks) && mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) <= open_until_ns) {
+    while (mp_block_cursor_next_any(blocks) &&
+           mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS) <= open_until_ns) {
         void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID));
         struct candidate *candidate = g_hash_table_lookup(candidates, thread);
         if (!candidate) {
@@ -100,7 +101,7 @@ GArray *mp_temporaries(const mp_scope *scope, int64_t lifetime_ns, GError **erro
     g_autoptr(GArray) sites = g_array_new(FALSE, TRUE, sizeof(struct mp_temporary));
     if (lifetime_ns > 0)
         add_short_lived(sites, scope, lifetime_ns, error);
-    else if (mp_scope_fits_sites(scope))
+    else if (mp_scope_fits_summary(scope))
         add_from_sites(sites, scope, error);
     else
         add_freed_at_once(sites, scope, error);

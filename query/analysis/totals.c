@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/replay/timing_wheel.h"
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/peak.h"
 #include "query/text/error.h"
 
@@ -117,12 +117,12 @@ static void add_from_zones(struct tally *tally, GError **error)
     g_autoptr(GString) rows = g_string_new(
         "FROM (SELECT a.*, pool_id, stack_id, tracked FROM accounts a JOIN site_totals s ON s.id = a.site_id)"
         " WHERE 1");
-    mp_where_in(rows, "place_id", tally->scope->place_ids);
+    mp_where_in(rows, "place_id", tally->scope->zone_node_ids);
     mp_where_sites(rows, tally->scope);
     add_rows(tally, measures[tally->measure].bytes, measures[tally->measure].count, rows->str, error);
 }
 
-static bool counts_for(mp_blocks *blocks, const mp_scope *scope, enum mp_measure measure)
+static bool counts_for(mp_block_cursor *blocks, const mp_scope *scope, enum mp_measure measure)
 {
     switch (measure) {
     case MP_MEASURE_LIVE:
@@ -140,7 +140,7 @@ static bool counts_for(mp_blocks *blocks, const mp_scope *scope, enum mp_measure
 }
 
 /* `numbers` says where the total of each account or site is, from 1. */
-static void add_block(struct tally *tally, GArray *numbers, mp_blocks *blocks, struct mp_amount amount,
+static void add_block(struct tally *tally, GArray *numbers, mp_block_cursor *blocks, struct mp_amount amount,
                       GError **error)
 {
     bool by_callers = tally->grouping == MP_BY_CALLERS;
@@ -163,8 +163,8 @@ static void add_block(struct tally *tally, GArray *numbers, mp_blocks *blocks, s
 static void add_from_blocks(struct tally *tally, const struct mp_filter *filter, GError **error)
 {
     g_autoptr(GArray) numbers = g_array_new(FALSE, TRUE, sizeof(guint));
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(tally->scope, filter, error);
-    while (mp_blocks_next(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(tally->scope, filter, error);
+    while (mp_block_cursor_next(blocks)) {
         if (counts_for(blocks, tally->scope, tally->measure))
             add_block(tally, numbers, blocks, mp_block_amount(blocks), error);
     }
@@ -193,8 +193,8 @@ static void add_reallocs_from_blocks(struct tally *tally, GError **error)
     g_autoptr(GArray) pending =
         g_array_new(FALSE, TRUE, sizeof(struct pending_free));      /* by the wheel's slot */
     g_autoptr(GHashTable) old_sizes = g_hash_table_new(NULL, NULL); /* by the thread that is in a realloc */
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &filter, error);
-    while (mp_blocks_next_any(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
+    while (mp_block_cursor_next_any(blocks)) {
         int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
         int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
         int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
@@ -255,9 +255,9 @@ static void add_cpu_samples(struct tally *tally, GError **error)
     mp_sql_append(rows,
                   "FROM (SELECT 0 AS pool_id, 0 AS tracked, stack_id, callers_id, sum(samples) AS samples"
                   " FROM %s WHERE 1",
-                  mp_scope_fits_sites(scope) ? "cpu_totals" : "cpu_ticks");
+                  mp_scope_fits_summary(scope) ? "cpu_totals" : "cpu_ticks");
     mp_where_in(rows, "thread_id", scope->thread_ids);
-    mp_where_in(rows, "place_id", scope->place_ids);
+    mp_where_in(rows, "place_id", scope->zone_node_ids);
     mp_where_window(rows, scope, "time_ns");
     mp_where_callers(rows, scope);
     add_rows(tally, "0", "samples", g_string_append(rows, " GROUP BY stack_id, callers_id) WHERE 1")->str,
@@ -275,9 +275,9 @@ static void add_measure(struct tally *tally, const struct mp_peak *peak, GError 
             add_at_peak(tally, peak ? peak : &found, error);
     } else if (measure == MP_MEASURE_CPU) {
         add_cpu_samples(tally, error);
-    } else if (mp_scope_fits_sites(scope)) {
+    } else if (mp_scope_fits_summary(scope)) {
         add_from_summary(tally, measures[measure].bytes, measures[measure].count, error);
-    } else if (scope->place_ids && !mp_scope_has_window(scope) && is_kept_by_zone(measure)) {
+    } else if (scope->zone_node_ids && !mp_scope_has_window(scope) && is_kept_by_zone(measure)) {
         add_from_zones(tally, error);
     } else {
         struct mp_filter filter = filter_for(scope, measure);
@@ -361,7 +361,7 @@ static GArray *find_totals(struct tally tally, const struct mp_peak *peak, GErro
     return end_tally(&tally, error);
 }
 
-GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError **error)
+GArray *mp_site_totals(const mp_scope *scope, enum mp_measure measure, GError **error)
 {
     return find_totals(begin_tally(scope, measure, MP_BY_SITE), NULL, error);
 }
@@ -392,7 +392,7 @@ GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const 
 GArray *mp_realloc_totals(const mp_scope *scope, GError **error)
 {
     struct tally tally = begin_tally(scope, MP_MEASURE_BYTES, MP_BY_SITE);
-    if (mp_scope_fits_sites(scope))
+    if (mp_scope_fits_summary(scope))
         add_from_summary(&tally, "realloc_bytes", "realloc_count", error);
     else
         add_reallocs_from_blocks(&tally, error);

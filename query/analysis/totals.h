@@ -51,7 +51,7 @@ gboolean mp_site_equal(const void *left, const void *right);
  * these are estimates. Those by site are sorted, largest value first. Those by callers are not, and may have
  * several entries for one whole stack.
  */
-GArray *mp_stack_totals(const mp_scope *scope, enum mp_measure measure, GError **error);
+GArray *mp_site_totals(const mp_scope *scope, enum mp_measure measure, GError **error);
 GArray *mp_caller_totals(const mp_scope *scope, enum mp_measure measure, GError **error);
 
 /* MP_MEASURE_PEAK, at a peak already found for this scope. */

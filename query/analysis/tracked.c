@@ -1,6 +1,6 @@
 #include "query/analysis/tracked.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/processes.h"
 
 /* What a process had allocated up to and including a time. */
@@ -62,8 +62,8 @@ mp_tracked_blocks *mp_tracked_blocks_left_out(const mp_scope *scope, GError **er
     tracked->by_process = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) threads = mp_threads_read(scope->db, NULL, error);
     struct mp_filter all = mp_filter_all();
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(scope, &all, error);
-    while (mp_blocks_next_any(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &all, error);
+    while (mp_block_cursor_next_any(blocks)) {
         if (!blocks->account->tracked)
             continue;
         struct running_total block = {mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS), mp_block_amount(blocks)};

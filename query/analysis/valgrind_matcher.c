@@ -8,8 +8,8 @@
 struct mp_valgrind_matcher {
     const struct mp_frame_pattern *patterns;
     guint count;
-    GHashTable **verdicts; /* for each pattern, from a stack frame to whether it matches */
-    bool *states;          /* for each number of patterns, whether that many match the stack frames so far */
+    GHashTable **answers; /* for each pattern, from a stack frame to whether it matches */
+    bool *states;         /* for each number of patterns, whether that many match the stack frames so far */
 };
 
 mp_valgrind_matcher *mp_valgrind_matcher_new(const GArray *patterns)
@@ -22,8 +22,8 @@ mp_valgrind_matcher *mp_valgrind_matcher_new(const GArray *patterns)
 void mp_valgrind_matcher_free(mp_valgrind_matcher *matcher)
 {
     for (guint i = 0; i < matcher->count; i++)
-        g_clear_pointer(&matcher->verdicts[i], g_hash_table_unref);
-    g_free(matcher->verdicts);
+        g_clear_pointer(&matcher->answers[i], g_hash_table_unref);
+    g_free(matcher->answers);
     g_free(matcher->states);
     g_free(matcher);
 }
@@ -102,14 +102,14 @@ static bool matches_frame(const struct mp_frame_pattern *pattern, const struct m
 
 static bool remembers_match(mp_valgrind_matcher *matcher, guint index, const struct mp_stack_frame *frame)
 {
-    if (!matcher->verdicts[index])
-        matcher->verdicts[index] = g_hash_table_new(NULL, NULL);
-    void *verdict;
-    if (!g_hash_table_lookup_extended(matcher->verdicts[index], frame, NULL, &verdict)) {
-        verdict = GINT_TO_POINTER(matches_frame(&matcher->patterns[index], frame));
-        g_hash_table_insert(matcher->verdicts[index], (void *)frame, verdict);
+    if (!matcher->answers[index])
+        matcher->answers[index] = g_hash_table_new(NULL, NULL);
+    void *answer;
+    if (!g_hash_table_lookup_extended(matcher->answers[index], frame, NULL, &answer)) {
+        answer = GINT_TO_POINTER(matches_frame(&matcher->patterns[index], frame));
+        g_hash_table_insert(matcher->answers[index], (void *)frame, answer);
     }
-    return verdict != NULL;
+    return answer != NULL;
 }
 
 /* `...` may match no stack frame at all. Returns whether any state is left. */
@@ -136,8 +136,10 @@ static bool advance(mp_valgrind_matcher *matcher, const struct mp_stack_frame *f
     return pass_empty_patterns(matcher);
 }
 
-/* Valgrind reads glibc's debug information, and memprof by default does not: it lacks the inlined calls
- * there. */
+/*
+ * Valgrind reads glibc's debug information, and memprof by default does not: it lacks the inlined calls
+ * there.
+ */
 static void pass_unseen_calls(mp_valgrind_matcher *matcher, const struct mp_stack_frame *frame)
 {
     bool is_open = false;

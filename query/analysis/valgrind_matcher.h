@@ -10,7 +10,8 @@
 
 typedef struct mp_valgrind_matcher mp_valgrind_matcher;
 
-/* `patterns` is an array of struct mp_frame_pattern, which must outlast it. For the stacks of one mp_stacks.
+/*
+ * `patterns` is an array of struct mp_frame_pattern, which must outlast it. For the stacks of one mp_stacks.
  */
 mp_valgrind_matcher *mp_valgrind_matcher_new(const GArray *patterns);
 void mp_valgrind_matcher_free(mp_valgrind_matcher *matcher);

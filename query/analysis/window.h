@@ -3,7 +3,8 @@
 
 #include "query/analysis/scope.h"
 
-/* Sets the scope's window from the times, frames and marks in `criteria`. Its processes are already chosen.
+/*
+ * Sets the scope's window from the times, frames and marks in `criteria`. Its processes are already chosen.
  */
 void mp_window_resolve(mp_scope *scope, const struct mp_criteria *criteria, GError **error);
 

@@ -51,8 +51,9 @@ mp_statement *mp_gpu_calls_begin(const mp_scope *scope, GError **error)
         " JOIN (SELECT c.id AS context_id, pid FROM gpu_contexts c JOIN processes p ON p.id = process_id)"
         " USING (context_id) WHERE 1");
     mp_where_in(sql, "thread_id", scope->thread_ids);
-    if (scope->place_ids)
-        mp_sql_append(sql, " AND zone_id IN (SELECT id FROM zones WHERE place_id IN (%s))", scope->place_ids);
+    if (scope->zone_node_ids)
+        mp_sql_append(sql, " AND zone_id IN (SELECT id FROM zones WHERE place_id IN (%s))",
+                      scope->zone_node_ids);
     mp_where_overlapping(sql, scope->from_ns, scope->to_ns);
     return mp_sql_prepare(scope->db, error, "%s ORDER BY context_id, start_ns, duration_ns DESC, depth",
                           sql->str);

@@ -124,7 +124,7 @@ static void read_chunk(struct reader *reader, const struct mp_selection *found, 
 {
     const uint64_t *ends = mp_scan_column(reader->scan, MP_ZONE_END_NS);
     const uint64_t *durations = mp_scan_column(reader->scan, MP_ZONE_DURATION_NS);
-    const uint64_t *nodes = mp_scan_column(reader->scan, MP_ZONE_PLACE_ID);
+    const uint64_t *nodes = mp_scan_column(reader->scan, MP_ZONE_NODE_ID);
     const uint64_t *depths = mp_scan_column(reader->scan, MP_ZONE_DEPTH);
     const uint64_t *ids = mp_scan_column(reader->scan, MP_ZONE_ID);
     for (uint32_t i = 0; i < found->count; i++) {

@@ -21,7 +21,7 @@ static bool matches(const struct search *search, struct mp_scan *scan, uint32_t 
     g_autofree char *own_name = name.length ? g_strndup(name.bytes, name.length) : NULL;
     return (own_name && strcasestr(own_name, search->text)) ||
            g_hash_table_contains(search->node_ids,
-                                 GSIZE_TO_POINTER(mp_scan_column(scan, MP_ZONE_PLACE_ID)[row]));
+                                 GSIZE_TO_POINTER(mp_scan_column(scan, MP_ZONE_NODE_ID)[row]));
 }
 
 /* Looks at the zones whose start lies in the range or, for the longest, whose duration does. */

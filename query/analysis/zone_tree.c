@@ -1,6 +1,6 @@
 #include "query/analysis/zone_tree.h"
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/ids.h"
 
 enum { OCTAVES = 64, STEP_BITS = 5, STEPS = 1 << STEP_BITS };
@@ -63,8 +63,10 @@ static void add_calls(struct mp_zone_timing *sum, const struct mp_zone_timing *m
     mp_add(&sum->self_ns, more->self_ns);
 }
 
-/* Nodes merge if they are the same zone under one branch. Roots, which a filter may have cut off from their
- * parents, go by their whole path. */
+/*
+ * Nodes merge if they are the same zone under one branch. Roots, which a filter may have cut off from their
+ * parents, go by their whole path.
+ */
 static const void *merge_key(const struct branch *branch)
 {
     const struct mp_zone_node_info *node = branch->total.node;
@@ -97,7 +99,7 @@ static struct branch *add_branch(struct builder *builder, const struct branch *w
 static void merge_nodes(struct builder *builder, const mp_zone_tree *tree)
 {
     const mp_scope *scope = builder->scope;
-    g_autoptr(GHashTable) chosen_nodes = mp_id_set_new(scope->place_ids);
+    g_autoptr(GHashTable) chosen_nodes = mp_id_set_new(scope->zone_node_ids);
     g_autoptr(GHashTable) chosen_threads = mp_id_set_new(scope->thread_ids);
     g_autoptr(GHashTable) merged = g_hash_table_new(hash_branch, same_branch);
     for (guint i = 0; i < tree->nodes->rows->len; i++) {
@@ -162,7 +164,7 @@ static void scan_zones(struct builder *builder, GError **error)
     struct mp_filter filter = mp_filter_window(builder->scope, MP_ZONE_START_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(builder->scope->capture), &filter);
     for (struct mp_selection found; mp_scan_next(scan, &found);) {
-        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         const uint64_t *durations = mp_scan_column(scan, MP_ZONE_DURATION_NS);
         const uint64_t *self_times = mp_scan_column(scan, MP_ZONE_SELF_NS);
         const uint64_t *flags = mp_scan_column(scan, MP_ZONE_FLAGS);
@@ -188,12 +190,12 @@ static void scan_zones(struct builder *builder, GError **error)
 static void scan_allocations(struct builder *builder, GError **error)
 {
     struct mp_filter filter = mp_filter_window(builder->scope, MP_ALLOCATION_ALLOC_NS);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(builder->scope, &filter, error);
-    while (mp_blocks_next(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(builder->scope, &filter, error);
+    while (mp_block_cursor_next(blocks)) {
         struct mp_amount amount = mp_block_amount(blocks);
         int64_t unfreed_bytes = mp_block_get(blocks, MP_ALLOCATION_FREE_NS) == INT64_MAX ? amount.bytes : 0;
         int64_t live_bytes = unfreed_bytes && mp_block_is_live(blocks) ? unfreed_bytes : 0;
-        add_allocations(branch_of(builder, blocks->account->place_id), amount, live_bytes, unfreed_bytes);
+        add_allocations(branch_of(builder, blocks->account->zone_node_id), amount, live_bytes, unfreed_bytes);
     }
 }
 

@@ -31,7 +31,8 @@ enum mp_zone_tree_option {
         1 << 1, /* the caller reads no allocation column, which makes a window much cheaper */
 };
 
-/* A window takes the zones that start in it. A chosen pool or function narrows the allocation columns only.
+/*
+ * A window takes the zones that start in it. A chosen pool or function narrows the allocation columns only.
  */
 mp_zone_tree *mp_zone_tree_build(const mp_scope *scope, unsigned options, GError **error);
 void mp_zone_tree_free(mp_zone_tree *tree);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/cut_stacks.h"
 
 enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
@@ -67,8 +67,8 @@ static void read_single_allocations(const struct stack_amounts *stacks, const mp
         g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 2)),
                             amounts_of(stacks, rows, error));
     struct mp_filter filter = mp_filter_window(window, MP_ALLOCATION_ALLOC_NS);
-    g_autoptr(mp_blocks) blocks = mp_blocks_begin(window, &filter, error);
-    while (mp_blocks_next(blocks)) {
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(window, &filter, error);
+    while (mp_block_cursor_next(blocks)) {
         uint64_t *amounts =
             g_hash_table_lookup(accounts, GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID)));
         if (!amounts)

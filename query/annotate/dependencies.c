@@ -85,14 +85,15 @@ static bool is_zeroing(const struct mp_instruction *instruction)
 static bool reads(const struct graph *graph, const struct mp_instruction *instruction, const char *name)
 {
     return (!is_zeroing(instruction) && holds(graph, instruction->reads, name)) ||
-           (instruction->flow == MP_FLOW_CALL && holds(graph, graph->convention->arguments, name)) ||
-           (instruction->flow == MP_FLOW_RETURN && holds(graph, graph->convention->results, name));
+           (instruction->flow == MP_CONTROL_CALL && holds(graph, graph->convention->arguments, name)) ||
+           (instruction->flow == MP_CONTROL_RETURN && holds(graph, graph->convention->results, name));
 }
 
 static bool writes(const struct graph *graph, const struct mp_instruction *instruction, const char *name)
 {
-    return holds(
-        graph, instruction->flow == MP_FLOW_CALL ? graph->convention->clobbered : instruction->writes, name);
+    return holds(graph,
+                 instruction->flow == MP_CONTROL_CALL ? graph->convention->clobbered : instruction->writes,
+                 name);
 }
 
 static bool falls_through(const struct graph *graph, int index)
@@ -100,7 +101,7 @@ static bool falls_through(const struct graph *graph, int index)
     if (index < 0 || index + 1 >= (int)graph->code->instructions->len)
         return false;
     const struct mp_instruction *instruction = mp_instruction_at(graph->code, index);
-    return instruction->flow != MP_FLOW_JUMP && instruction->flow != MP_FLOW_RETURN &&
+    return instruction->flow != MP_CONTROL_JUMP && instruction->flow != MP_CONTROL_RETURN &&
            instruction[1].body == instruction->body &&
            instruction[1].address == instruction->address + instruction->size;
 }
@@ -164,7 +165,7 @@ json_t *mp_dependencies_json(const mp_disassembly *disassembly, int index)
     bool x86 = strcmp(disassembly->architecture, "x86-64") == 0;
     struct graph graph = {disassembly, x86, x86 ? &system_v : &aapcs, first_jump_to, next_jump};
     const struct mp_instruction *selected = mp_instruction_at(disassembly, index);
-    const char *results = selected->flow == MP_FLOW_CALL ? graph.convention->results : selected->writes;
+    const char *results = selected->flow == MP_CONTROL_CALL ? graph.convention->results : selected->writes;
     return json_pack("{si so so}", "index", index, "sources",
                      trace(&graph, index, is_zeroing(selected) ? "" : selected->reads, false), "users",
                      trace(&graph, index, results, true));

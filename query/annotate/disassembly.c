@@ -24,19 +24,19 @@ static bool decode_at(struct decoder *decoder, uint64_t address, uint64_t end)
     return code && cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->decoded);
 }
 
-static enum mp_flow flow_of(const struct decoder *decoder)
+static enum mp_control_flow flow_of(const struct decoder *decoder)
 {
     const cs_insn *decoded = decoder->decoded;
     unsigned id = decoded->id;
     if (decoder->x86 ? id == X86_INS_CALL : id == ARM64_INS_BL || id == ARM64_INS_BLR)
-        return MP_FLOW_CALL;
+        return MP_CONTROL_CALL;
     if (cs_insn_group(decoder->handle, decoded, CS_GRP_RET) || (!decoder->x86 && id == ARM64_INS_RET))
-        return MP_FLOW_RETURN;
+        return MP_CONTROL_RETURN;
     if (decoder->x86 ? id == X86_INS_JMP : id == ARM64_INS_BR || strcmp(decoded->mnemonic, "b") == 0)
-        return MP_FLOW_JUMP;
+        return MP_CONTROL_JUMP;
     bool branch = cs_insn_group(decoder->handle, decoded, CS_GRP_JUMP) ||
                   cs_insn_group(decoder->handle, decoded, CS_GRP_BRANCH_RELATIVE);
-    return branch ? MP_FLOW_BRANCH : MP_FLOW_NEXT;
+    return branch ? MP_CONTROL_BRANCH : MP_CONTROL_NEXT;
 }
 
 /* The last operand if it is a constant, or 0. */
@@ -72,7 +72,7 @@ static const char *import_through_stub(struct decoder *decoder, uint64_t address
     uint64_t page = 0;
     for (; address < end && decode_at(decoder, address, end); address += decoded->size) {
         if (decoder->x86 && decoded->id != X86_INS_ENDBR64)
-            return flow_of(decoder) == MP_FLOW_JUMP ? import_through_slot(decoder) : NULL;
+            return flow_of(decoder) == MP_CONTROL_JUMP ? import_through_slot(decoder) : NULL;
         if (!decoder->x86 && page && decoded->id == ARM64_INS_LDR)
             return mp_module_import(decoder->module, page + decoded->detail->arm64.operands[1].mem.disp);
         page = !decoder->x86 && decoded->id == ARM64_INS_ADRP ? last_constant(decoder) : 0;
@@ -135,7 +135,7 @@ static void describe(struct decoder *decoder, struct mp_instruction *instruction
     if (decoder->x86)
         correct_x86_registers(decoder->decoded, instruction);
     instruction->flow = flow_of(decoder);
-    if (instruction->flow != MP_FLOW_NEXT && instruction->flow != MP_FLOW_RETURN) {
+    if (instruction->flow != MP_CONTROL_NEXT && instruction->flow != MP_CONTROL_RETURN) {
         instruction->target = last_constant(decoder);
         instruction->target_name = import_through_slot(decoder);
     }
@@ -214,7 +214,7 @@ int mp_disassembly_find(const mp_disassembly *disassembly, uint64_t address)
 
 static void follow_target(struct decoder *decoder, struct mp_instruction *instruction)
 {
-    if (instruction->flow != MP_FLOW_CALL)
+    if (instruction->flow != MP_CONTROL_CALL)
         instruction->jump = mp_disassembly_find(decoder->result, instruction->target);
     if (instruction->jump != MP_NO_JUMP)
         return;

@@ -4,7 +4,13 @@
 
 #include "query/annotate/subject.h"
 
-enum mp_flow { MP_FLOW_NEXT, MP_FLOW_CALL, MP_FLOW_BRANCH, MP_FLOW_JUMP, MP_FLOW_RETURN };
+enum mp_control_flow {
+    MP_CONTROL_NEXT,
+    MP_CONTROL_CALL,
+    MP_CONTROL_BRANCH,
+    MP_CONTROL_JUMP,
+    MP_CONTROL_RETURN
+};
 
 enum { MP_MAX_INSTRUCTIONS = 200000, MP_NO_JUMP = -1 };
 
@@ -17,7 +23,7 @@ struct mp_instruction {
     bool decoded;
     const char *mnemonic, *operands;
     const char *reads, *writes; /* register names, separated by spaces */
-    enum mp_flow flow;
+    enum mp_control_flow flow;
 
     uint64_t target;         /* of a direct call or jump, or 0 */
     const char *target_name; /* of the function there, unless the jump stays in the listing */

@@ -165,8 +165,8 @@ void mp_binary_free(mp_binary *binary)
     g_free(binary);
 }
 
-bool mp_source_open(sqlite3 *db, const char *path, bool vouched, const char *const *path_maps,
-                    struct mp_source *source, GError **error)
+bool mp_source_text_open(sqlite3 *db, const char *path, bool vouched, const char *const *path_maps,
+                         struct mp_source_text *source, GError **error)
 {
     g_autoptr(mp_statement) rows = mp_sql_prepare(
         db, error,

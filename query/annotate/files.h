@@ -19,7 +19,7 @@ mp_binary *mp_binary_open(sqlite3 *db, int64_t module_id, const char *const *pat
 void mp_binary_free(mp_binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_binary, mp_binary_free)
 
-struct mp_source {
+struct mp_source_text {
     GBytes *text;
     int64_t modified_ns;
     bool embedded;
@@ -29,8 +29,8 @@ struct mp_source {
  * A capture may be someone else's, so its word alone opens no local file. One is read only if `vouched` (a
  * binary on this machine names it), or if a path map leads to it.
  */
-bool mp_source_open(sqlite3 *db, const char *path, bool vouched, const char *const *path_maps,
-                    struct mp_source *source, GError **error);
+bool mp_source_text_open(sqlite3 *db, const char *path, bool vouched, const char *const *path_maps,
+                         struct mp_source_text *source, GError **error);
 
 bool mp_path_maps_check(const char *const *path_maps, GError **error);
 

@@ -136,10 +136,10 @@ static json_t *source_json(const struct mp_annotation *annotation, const char *p
     for (GList *line = charged; line; line = line->next)
         g_hash_table_add(code_lines, line->data);
 
-    struct mp_source source = {0};
+    struct mp_source_text source = {0};
     g_autoptr(GError) absence = NULL;
     const char *origin = NULL;
-    if (mp_source_open(annotation->db, path, vouched, annotation->request->path_maps, &source, &absence))
+    if (mp_source_text_open(annotation->db, path, vouched, annotation->request->path_maps, &source, &absence))
         origin = source.embedded ? "embedded" : "disk";
     else
         mp_annotation_notice(

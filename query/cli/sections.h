@@ -11,7 +11,7 @@ struct mp_invocation mp_briefly(const struct mp_invocation *call, int64_t limit)
 /* A blank line and a heading. */
 void mp_say_heading(const char *heading);
 
-/* `totals` is from mp_stack_totals, and shares are of `sum`. */
+/* `totals` is from mp_site_totals, and shares are of `sum`. */
 void mp_print_totals(const struct mp_invocation *call, const GArray *totals, enum mp_measure measure,
                      int64_t sum, GError **error);
 

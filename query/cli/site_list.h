@@ -43,8 +43,10 @@ mp_site_list *mp_site_list_begin_with_callers(const struct mp_invocation *call, 
 mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *const *columns,
                                   GError **error);
 
-/* Before the first row: the rows show this measure in the invocation's scope, so it gives the callers'
- * shares. */
+/*
+ * Before the first row: the rows show this measure in the invocation's scope, so it gives the callers'
+ * shares.
+ */
 void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure);
 
 /* Before the first row: all rows are among the first `count` totals, so only their callers are read. */

@@ -76,7 +76,7 @@ static GHashTable *make_slots(const struct chrome *chrome, GError **error)
 {
     GHashTable *slots = g_hash_table_new_full(NULL, NULL, NULL, free_slot);
     g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(chrome->scope->db, error);
-    g_autoptr(GHashTable) chosen = mp_id_set_new(chrome->scope->place_ids);
+    g_autoptr(GHashTable) chosen = mp_id_set_new(chrome->scope->zone_node_ids);
     for (guint i = 0; i < nodes->rows->len; i++) {
         const struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
         const struct mp_thread_info *thread = mp_thread_with_id(chrome->threads, node->thread_id);
@@ -129,7 +129,7 @@ static void write_zones(struct chrome *chrome, GError **error)
     mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns + 1, MP_NEVER_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
     for (struct mp_selection found; can_write(chrome) && mp_scan_next(scan, &found);) {
-        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_PLACE_ID);
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         for (uint32_t i = 0; i < found.count; i++) {
             const struct zone_slot *slot =
                 g_hash_table_lookup(slots, GSIZE_TO_POINTER(node_ids[found.rows[i]]));

@@ -32,7 +32,8 @@ struct mp_server {
     gint launched;
 };
 
-/* A request that reads the capture. It has a handle of its own: one held while idle would hinder a recording.
+/*
+ * A request that reads the capture. It has a handle of its own: one held while idle would hinder a recording.
  */
 struct exchange {
     struct mp_request request;

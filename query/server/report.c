@@ -60,7 +60,8 @@ static json_t *gather_answers(struct mp_request *request, bool untracked)
     return gathering.answers;
 }
 
-/* All the flame graphs have much the same functions, whose names are most of the file. They share one list.
+/*
+ * All the flame graphs have much the same functions, whose names are most of the file. They share one list.
  */
 static void share_functions(json_t *answers, json_t *shared, GHashTable *indexes)
 {

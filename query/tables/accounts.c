@@ -10,7 +10,7 @@ struct mp_accounts *mp_accounts_new(sqlite3 *db)
     int64_t last_id = mp_statements_run_sql(&accounts->statements, "SELECT max(id) FROM accounts");
     accounts->site_numbers = g_hash_table_new(NULL, NULL);
     accounts->id_limit = CLAMP(last_id, 0, MAX_ID) + 1;
-    accounts->by_id = g_new0(struct mp_account, accounts->id_limit);
+    accounts->by_id = g_new0(struct mp_stored_account, accounts->id_limit);
     return accounts;
 }
 
@@ -44,11 +44,11 @@ bool mp_accounts_load(struct mp_accounts *accounts, int64_t id, GError **error)
         int64_t found_id = sqlite3_column_int64(row, 0), site_id = sqlite3_column_int64(row, 1);
         if (found_id < 1 || found_id >= accounts->id_limit)
             continue;
-        accounts->by_id[found_id] = (struct mp_account){
+        accounts->by_id[found_id] = (struct mp_stored_account){
             .site_id = site_id,
             .pool_id = sqlite3_column_int64(row, 2),
             .stack_id = sqlite3_column_int64(row, 3),
-            .place_id = sqlite3_column_int64(row, 4),
+            .zone_node_id = sqlite3_column_int64(row, 4),
             .site = number_site(accounts->site_numbers, site_id),
             .tracked = sqlite3_column_int(row, 5),
             .loaded = true,

@@ -11,8 +11,8 @@
 
 #include "core/store/statements.h"
 
-struct mp_account {
-    int64_t site_id, pool_id, stack_id, place_id;
+struct mp_stored_account {
+    int64_t site_id, pool_id, stack_id, zone_node_id;
     uint32_t site; /* counts from 0, in the order in which the sites were met */
     bool tracked;
     bool loaded;
@@ -23,7 +23,7 @@ struct mp_accounts {
     struct mp_statements statements;
     GHashTable *site_numbers; /* from 1 */
     int64_t id_limit;
-    struct mp_account *by_id;
+    struct mp_stored_account *by_id;
 };
 
 /* A failure shows when an account is loaded. */

@@ -16,7 +16,7 @@
 
 #define OF_THREAD(name, type, field) NAME(name, type, MP_ALLOCATION_THREAD_ID, MP_NAMES_OF_THREAD, field)
 #define OF_ACCOUNT(name, type, field) NAME(name, type, MP_ALLOCATION_ACCOUNT_ID, MP_NAMES_OF_ACCOUNT, field)
-#define OF_ZONE_NODE(name, type, field) NAME(name, type, MP_ZONE_PLACE_ID, MP_NAMES_OF_ZONE_NODE, field)
+#define OF_ZONE_NODE(name, type, field) NAME(name, type, MP_ZONE_NODE_ID, MP_NAMES_OF_ZONE_NODE, field)
 
 static const struct mp_event_column allocation_columns[] = {
     NUMBER("id", MP_VALUE_PLAIN, MP_ALLOCATION_ID, MP_FILTERS_CHUNKS),
@@ -77,7 +77,7 @@ static const struct mp_event_column zone_columns[] = {
     OF_ZONE_NODE("thread_name", "TEXT", MP_NAME_THREAD_NAME),
     OF_ZONE_NODE("thread_id", "INTEGER", MP_NAME_THREAD_ID),
     OF_ZONE_NODE("process_id", "INTEGER", MP_NAME_PROCESS_ID),
-    NUMBER("place_id", MP_VALUE_PLAIN, MP_ZONE_PLACE_ID, MP_FILTERS_ROWS),
+    NUMBER("place_id", MP_VALUE_PLAIN, MP_ZONE_NODE_ID, MP_FILTERS_ROWS),
 };
 
 const struct mp_event_kind mp_allocation_kind = {
@@ -91,7 +91,7 @@ const struct mp_event_kind mp_allocation_kind = {
 
 const struct mp_event_kind mp_zone_kind = {
     .scan = mp_scan_zones,
-    .owner_source = MP_ZONE_PLACE_ID,
+    .owner_source = MP_ZONE_NODE_ID,
     .owner_names = MP_NAMES_OF_ZONE_NODE,
     .column_count = G_N_ELEMENTS(zone_columns),
     .columns = zone_columns,

@@ -32,7 +32,7 @@ struct connection {
     uint64_t noticed_ns;
     int connected_tables;
     unsigned names_version;
-    struct mp_names *names;
+    struct mp_cell_cache *names;
 };
 
 struct table {
@@ -82,8 +82,8 @@ static int connect_table(sqlite3 *db, void *data, int argument_count G_GNUC_UNUS
 
     struct connection *connection = data;
     if (connection->connected_tables++ == 0) {
-        connection->names = g_new(struct mp_names, 1);
-        mp_names_init(connection->names, db);
+        connection->names = g_new(struct mp_cell_cache, 1);
+        mp_cell_cache_init(connection->names, db);
         if (connection->notify)
             connection->events = mp_events_new(db);
     }
@@ -97,7 +97,7 @@ static int disconnect_table(sqlite3_vtab *base)
 {
     struct connection *connection = ((struct table *)base)->connection;
     if (--connection->connected_tables == 0) {
-        mp_names_clear(connection->names);
+        mp_cell_cache_clear(connection->names);
         g_free(connection->names);
         if (connection->notify)
             mp_events_free(connection->events);
@@ -170,7 +170,7 @@ static int check(struct cursor *cursor)
     cursor->row.has_read = false;
     g_autoptr(GError) names_error = NULL;
     if (!mp_statements_check(&cursor->row.names->statements, &names_error))
-        mp_names_forget(cursor->row.names);
+        mp_cell_cache_forget(cursor->row.names);
     const GError *error = names_error ? names_error : mp_scan_error(cursor->row.scan);
     return error ? fail(cursor->base.pVtab, error->code, error->message) : SQLITE_OK;
 }
@@ -238,7 +238,7 @@ static int start_scan(sqlite3_vtab_cursor *base, int plan_number G_GNUC_UNUSED, 
         mp_scan_finish(previous, NULL);
     if (connection->names_version != mp_events_version(connection->events)) {
         connection->names_version = mp_events_version(connection->events);
-        mp_names_forget(connection->names);
+        mp_cell_cache_forget(connection->names);
     }
     report_dropped(connection);
     return next_chunk(cursor);

@@ -29,17 +29,17 @@ static const char *const queries[MP_NAME_KINDS] = {
 
 enum { TEXT_PIECE_BYTES = 64 << 10, MOST_FIELDS = MP_NAME_NODE_COLOR + 1 };
 
-void mp_names_init(struct mp_names *names, sqlite3 *db)
+void mp_cell_cache_init(struct mp_cell_cache *names, sqlite3 *db)
 {
     mp_statements_init(&names->statements, db);
     names->caller_texts = NULL;
     names->texts = g_string_chunk_new(TEXT_PIECE_BYTES);
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         names->rows[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    mp_names_forget(names);
+    mp_cell_cache_forget(names);
 }
 
-void mp_names_clear(struct mp_names *names)
+void mp_cell_cache_clear(struct mp_cell_cache *names)
 {
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         g_hash_table_destroy(names->rows[kind]);
@@ -48,7 +48,7 @@ void mp_names_clear(struct mp_names *names)
     mp_statements_clear(&names->statements);
 }
 
-void mp_names_forget(struct mp_names *names)
+void mp_cell_cache_forget(struct mp_cell_cache *names)
 {
     for (int kind = 0; kind < MP_NAME_KINDS; kind++)
         g_hash_table_remove_all(names->rows[kind]);
@@ -56,7 +56,7 @@ void mp_names_forget(struct mp_names *names)
     memset(names->recent, 0, sizeof names->recent);
 }
 
-static struct mp_cell read_cell(struct mp_names *names, sqlite3_stmt *row, int column)
+static struct mp_cell read_cell(struct mp_cell_cache *names, sqlite3_stmt *row, int column)
 {
     int type = sqlite3_column_type(row, column);
     if (type == SQLITE_INTEGER)
@@ -68,7 +68,7 @@ static struct mp_cell read_cell(struct mp_names *names, sqlite3_stmt *row, int c
                             .text = g_string_chunk_insert_const(names->texts, text)};
 }
 
-static struct mp_name_row *read_row(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
+static struct mp_name_row *read_row(struct mp_cell_cache *names, enum mp_name_kind kind, uint64_t id)
 {
     sqlite3_stmt *query = MP_BIND(&names->statements, queries[kind], id);
     bool is_known = mp_statements_step(&names->statements, query);
@@ -81,7 +81,7 @@ static struct mp_name_row *read_row(struct mp_names *names, enum mp_name_kind ki
     return row;
 }
 
-const struct mp_name_row *mp_names_find(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
+const struct mp_name_row *mp_cell_cache_find(struct mp_cell_cache *names, enum mp_name_kind kind, uint64_t id)
 {
     struct mp_name_row *row = g_hash_table_lookup(names->rows[kind], GSIZE_TO_POINTER(id));
     if (!row) {

@@ -49,7 +49,7 @@ struct mp_cell {
     int length;
     union {
         int64_t integer;
-        const char *text; /* lasts until mp_names_clear, so SQLite needs no copy */
+        const char *text; /* lasts until mp_cell_cache_clear, so SQLite needs no copy */
     };
 };
 
@@ -60,7 +60,7 @@ struct mp_name_row {
 
 enum { MP_RECENT_NAMES = 4096 };
 
-struct mp_names {
+struct mp_cell_cache {
     struct mp_statements statements; /* holds the error after a failed look-up */
     GStringChunk *texts;
     struct mp_caller_texts *caller_texts; /* NULL until asked for */
@@ -68,19 +68,21 @@ struct mp_names {
     const struct mp_name_row *recent[MP_NAME_KINDS][MP_RECENT_NAMES];
 };
 
-void mp_names_init(struct mp_names *names, sqlite3 *db);
-void mp_names_clear(struct mp_names *names);
+void mp_cell_cache_init(struct mp_cell_cache *names, sqlite3 *db);
+void mp_cell_cache_clear(struct mp_cell_cache *names);
 
 /* For when the capture has changed. */
-void mp_names_forget(struct mp_names *names);
+void mp_cell_cache_forget(struct mp_cell_cache *names);
 
-const struct mp_name_row *mp_names_find(struct mp_names *names, enum mp_name_kind kind, uint64_t id);
+const struct mp_name_row *mp_cell_cache_find(struct mp_cell_cache *names, enum mp_name_kind kind,
+                                             uint64_t id);
 
-/* The cells of an unknown id are NULL. They last until mp_names_forget. */
-static inline const struct mp_cell *mp_names_get(struct mp_names *names, enum mp_name_kind kind, uint64_t id)
+/* The cells of an unknown id are NULL. They last until mp_cell_cache_forget. */
+static inline const struct mp_cell *mp_cell_cache_get(struct mp_cell_cache *names, enum mp_name_kind kind,
+                                                      uint64_t id)
 {
     const struct mp_name_row *row = names->recent[kind][id % MP_RECENT_NAMES];
-    return (row && row->id == id ? row : mp_names_find(names, kind, id))->cells;
+    return (row && row->id == id ? row : mp_cell_cache_find(names, kind, id))->cells;
 }
 
 #endif

@@ -28,12 +28,12 @@ static bool give_text(struct mp_event_row *row, sqlite3_context *context, struct
 static const struct mp_cell *owner(struct mp_event_row *row, int field)
 {
     uint64_t id = mp_event_row_source(row, row->kind->owner_source);
-    return &mp_names_get(row->names, row->kind->owner_names, id)[field];
+    return &mp_cell_cache_get(row->names, row->kind->owner_names, id)[field];
 }
 
 static const struct mp_cell *names_of(struct mp_event_row *row, int source, enum mp_name_kind kind)
 {
-    return mp_names_get(row->names, kind, mp_event_row_source(row, source));
+    return mp_cell_cache_get(row->names, kind, mp_event_row_source(row, source));
 }
 
 static const char *leak_kind(struct mp_event_row *row)
@@ -48,7 +48,7 @@ static const char *leak_kind(struct mp_event_row *row)
 /* Where the whole stack is not known, as in format 2, the site's frames are all there is. */
 static void give_callers(struct mp_event_row *row, sqlite3_context *context)
 {
-    struct mp_names *names = row->names;
+    struct mp_cell_cache *names = row->names;
     if (!names->caller_texts)
         names->caller_texts = mp_caller_texts_new(&names->statements);
     const struct mp_cell *id = names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLERS_ID_OF_ACCOUNT);
@@ -74,7 +74,7 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
         give_if(context, value != MP_NEVER_NS, value);
         break;
     case MP_VALUE_NAME:
-        give_cell(context, &mp_names_get(row->names, column->names, value)[column->field]);
+        give_cell(context, &mp_cell_cache_get(row->names, column->names, value)[column->field]);
         break;
     case MP_VALUE_FRAME:
         give_if(context, owner(row, MP_NAME_HAS_FRAMES)->integer, value);

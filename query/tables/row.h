@@ -6,7 +6,7 @@
 
 struct mp_event_row {
     const struct mp_event_kind *kind;
-    struct mp_names *names;
+    struct mp_cell_cache *names;
     struct mp_scan *scan;
     uint32_t index;                          /* in the scan's chunk */
     const uint64_t *sources[MP_MAX_COLUMNS]; /* the chunk's columns that have been used */

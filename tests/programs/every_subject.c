@@ -1,5 +1,7 @@
-/* every_subject BLOCKS: a little of everything that a capture holds, and that many short-lived blocks a
- * frame. */
+/*
+ * every_subject BLOCKS: a little of everything that a capture holds, and that many short-lived blocks a
+ * frame.
+ */
 #include <memprof.h>
 #include <pthread.h>
 #include <stdlib.h>

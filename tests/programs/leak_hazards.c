@@ -1,4 +1,5 @@
-/* Situations in which a leak scan could be wrong. The argument names one; functions name their blocks' kind.
+/*
+ * Situations in which a leak scan could be wrong. The argument names one; functions name their blocks' kind.
  */
 #include <dlfcn.h>
 #include <fcntl.h>

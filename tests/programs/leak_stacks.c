@@ -21,7 +21,8 @@ SITE void *reachable_block(size_t size)
     return keep(malloc(size));
 }
 
-/* Fills the stack below its caller with the address of a block, though not as deep as a signal handler runs.
+/*
+ * Fills the stack below its caller with the address of a block, though not as deep as a signal handler runs.
  */
 SITE void lost_block(void)
 {

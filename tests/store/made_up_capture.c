@@ -95,7 +95,7 @@ static struct mp_event_context *next_context(struct history *history)
         history->thread_index = below(history, history->running_threads);
     const struct mp_zone_row *zone = history->depth ? &history->open_zones[history->depth - 1] : NULL;
     struct mp_context_row row = {zone ? zone->id : 0, history->frame, history->thread_index + 1,
-                                 zone ? zone->place_id : 0};
+                                 zone ? zone->node_id : 0};
     struct mp_event_context *context = &history->contexts[history->thread_index];
     if (memcmp(&row, &context->row, sizeof row) != 0)
         *context = (struct mp_event_context){.row = row};
@@ -187,7 +187,7 @@ static void begin_zone(struct history *history)
         .start_ns = tick(history),
         .depth = depth,
     };
-    history->open_zones[depth].place_id = 1 + below(history, ZONE_NODES);
+    history->open_zones[depth].node_id = 1 + below(history, ZONE_NODES);
     history->open_zone_frames[depth] = history->frame;
 }
 
@@ -227,7 +227,7 @@ static void end_zone(struct history *history, uint32_t flags)
         "INSERT INTO zones VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0),"
         " nullif(?, 0))",
         row->id, row->parent_id, row->start_ns, row->duration_ns, row->self_ns, details.frame,
-        details.alloc_count, details.alloc_bytes, details.value, row->place_id, row->depth, details.flags,
+        details.alloc_count, details.alloc_bytes, details.value, row->node_id, row->depth, details.flags,
         details.color, name, text);
     if (history->zones->count == MP_ZONE_ROWS)
         put_zones(history);

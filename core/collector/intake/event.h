@@ -9,7 +9,7 @@ struct mp_process;
 struct mp_thread;
 
 /* A ring, as the ledger sees it. */
-struct mp_source {
+struct mp_event_source {
     struct mp_process *process;
     struct mp_thread *thread; /* whichever owns the ring at present */
 };
@@ -27,7 +27,7 @@ struct mp_note {
 struct mp_event {
     uint64_t time_ns;
     uint64_t kind : 16, size : 48;
-    struct mp_source *source;
+    struct mp_event_source *source;
     uint64_t value; /* the record's second word: an address or a token */
     union {
         struct mp_origin *origin;

@@ -16,7 +16,8 @@ struct mp_intake *mp_intake_new(struct mp_timebase *timebase, struct mp_origins 
 void mp_intake_add(struct mp_intake *intake, struct mp_ring_reader *reader);
 void mp_intake_remove(struct mp_intake *intake, struct mp_ring_reader *reader);
 
-/* Has `call` run once every event that is in the rings now has reached the sink: at the end of the next pass.
+/*
+ * Has `call` run once every event that is in the rings now has reached the sink: at the end of the next pass.
  */
 void mp_intake_after_events(struct mp_intake *intake, mp_ordered_call *call, void *data);
 

@@ -48,7 +48,8 @@ static struct mp_note *new_note(const char *text, size_t text_bytes)
     return new_note(valid, strlen(valid));
 }
 
-/* Each of these takes a record that has `available` words at most, and returns its words, or 0 if it is bad.
+/*
+ * Each of these takes a record that has `available` words at most, and returns its words, or 0 if it is bad.
  */
 
 static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *origins, const uint64_t *words,

@@ -7,7 +7,7 @@
 #include "core/collector/intake/timebase.h"
 
 struct mp_ring_reader {
-    struct mp_source source;
+    struct mp_event_source source;
     struct mp_ring *ring;
     uint32_t ring_bytes, slot_count;
     uint64_t position, written;

@@ -22,7 +22,8 @@ struct mp_timebase {
 
 void mp_timebase_init(struct mp_timebase *timebase);
 
-/* The present stamp. It also measures the counter against the system clock, so no start-up delay is needed.
+/*
+ * The present stamp. It also measures the counter against the system clock, so no start-up delay is needed.
  */
 uint64_t mp_timebase_now(struct mp_timebase *timebase);
 

@@ -18,7 +18,7 @@ struct pending_fork {
     bool has_unseen_library;
     GArray *spans;
     struct mp_heap_outline outline;
-    GArray *pieces; /* NULL once it is claimed */
+    GArray *ranges; /* NULL once it is claimed */
 };
 
 struct mp_forks {
@@ -56,7 +56,7 @@ static GArray *list_blocks(struct mp_forks *forks, const struct mp_process *proc
 static void clear_pending(struct pending_fork *pending)
 {
     g_clear_pointer(&pending->spans, g_array_unref);
-    g_clear_pointer(&pending->pieces, g_array_unref);
+    g_clear_pointer(&pending->ranges, g_array_unref);
     mp_heap_outline_clear(&pending->outline);
     pending->parent = NULL;
 }
@@ -85,7 +85,7 @@ void mp_forks_begin(struct mp_forks *forks, struct mp_process *parent, uint64_t 
                                      .has_unseen_library = parent->has_unseen_library,
                                      .spans = own->listed ? g_array_ref(own->listed) : NULL,
                                      .outline = mp_heap_pages_outline(mp_rss_heap_pages(parent->rss)),
-                                     .pieces = mp_mappings_copy(parent->mappings)};
+                                     .ranges = mp_mappings_copy(parent->mappings)};
 }
 
 void mp_forks_claim(struct mp_forks *forks, struct mp_process *child, uint64_t number, uint64_t time_ns)
@@ -95,7 +95,7 @@ void mp_forks_claim(struct mp_forks *forks, struct mp_process *child, uint64_t n
     if (inheritance->has_claimed || inheritance->has_forked)
         return;
     for (struct pending_fork *pending = forks->pending; pending != forks->pending + MAX_PENDING; pending++) {
-        if (!pending->pieces || pending->number != number)
+        if (!pending->ranges || pending->number != number)
             continue;
         inheritance->has_claimed = true;
         inheritance->parent = pending->parent;
@@ -107,7 +107,7 @@ void mp_forks_claim(struct mp_forks *forks, struct mp_process *child, uint64_t n
         inheritance->count = pending->heap.count;
         inheritance->spans = g_steal_pointer(&pending->spans);
         mp_heap_pages_inherit(mp_rss_heap_pages(child->rss), &pending->outline);
-        mp_mappings_inherit(child->mappings, pending->pieces, time_ns);
+        mp_mappings_inherit(child->mappings, pending->ranges, time_ns);
         clear_pending(pending);
         return;
     }

@@ -42,7 +42,8 @@ void mp_inheritance_list(const struct mp_inheritance *inheritance, GArray *spans
 /* The child that takes over when the process ends, or NULL. */
 struct mp_process *mp_inheritance_heir(const struct mp_process *process);
 
-/* The process has ended, and its heir has its blocks. Its children now inherit from the heir, or its parent.
+/*
+ * The process has ended, and its heir has its blocks. Its children now inherit from the heir, or its parent.
  */
 void mp_inheritance_end(struct mp_process *process);
 

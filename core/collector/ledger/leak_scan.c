@@ -41,8 +41,10 @@ static const struct mp_code_address *named_code(const struct job_context *contex
                                                                : NULL;
 }
 
-/* A program's own operator new calls malloc. Only the usual size of an empty array is worth a wait for its
- * name. */
+/*
+ * A program's own operator new calls malloc. Only the usual size of an empty array is worth a wait for its
+ * name.
+ */
 static bool may_be_array(const void *context, const struct mp_block *block)
 {
     const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;

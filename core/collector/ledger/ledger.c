@@ -119,7 +119,7 @@ static void free_tracked(struct mp_heap *heap, struct mp_thread *thread, const s
     thread->free_stack = 0;
 }
 
-static void apply_note(struct mp_ledger *ledger, struct mp_source *source, const struct mp_note *note,
+static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source, const struct mp_note *note,
                        uint64_t time_ns)
 {
     static const char *const problem_kinds[MP_SHIM_PROBLEMS] = {MP_SHIM_PROBLEM_KINDS(MP_PROBLEM_AS_KIND)};

@@ -39,14 +39,17 @@ bool mp_ledger_is_paused(const struct mp_ledger *ledger);
 /* A row of `messages` that no thread wrote. */
 void mp_ledger_mark(struct mp_ledger *ledger, const char *kind, const char *text, uint64_t time_ns);
 
-/* A thread by its ids in the collector's pid namespace. NULL if the shim is not in it, or has other ids
- * there. */
+/*
+ * A thread by its ids in the collector's pid namespace. NULL if the shim is not in it, or has other ids
+ * there.
+ */
 const struct mp_thread *mp_ledger_thread(struct mp_ledger *ledger, pid_t pid, pid_t tid, uint64_t time_ns);
 
 /* An array of memprof_pool_totals. */
 GArray *mp_ledger_pool_totals(struct mp_ledger *ledger);
 
-/* Whether a process that is exiting should wait for a child that it has just forked, to hand it its blocks.
+/*
+ * Whether a process that is exiting should wait for a child that it has just forked, to hand it its blocks.
  */
 bool mp_ledger_awaits_child(const struct mp_ledger *ledger, const struct mp_process *process,
                             uint64_t time_ns);

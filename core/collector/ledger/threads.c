@@ -41,7 +41,7 @@ static struct mp_thread *new_thread(struct mp_threads *threads, struct mp_proces
     return thread;
 }
 
-void mp_threads_add(struct mp_threads *threads, struct mp_source *source, pid_t tid, bool interrupting,
+void mp_threads_add(struct mp_threads *threads, struct mp_event_source *source, pid_t tid, bool interrupting,
                     const char *name, uint64_t time_ns)
 {
     if (source->thread && --source->thread->ring_count == 0)

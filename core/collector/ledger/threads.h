@@ -11,7 +11,7 @@ struct mp_threads {
 };
 
 /* A thread takes over a ring. A signal handler's ring joins the thread that it interrupts. */
-void mp_threads_add(struct mp_threads *threads, struct mp_source *source, pid_t tid, bool interrupting,
+void mp_threads_add(struct mp_threads *threads, struct mp_event_source *source, pid_t tid, bool interrupting,
                     const char *name, uint64_t time_ns);
 
 /* The thread with that id, which is added if it has recorded nothing yet. */

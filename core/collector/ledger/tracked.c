@@ -208,7 +208,8 @@ void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event)
     const struct mp_origin *origin = event->origin;
     uint16_t pool_id = mp_heap_named_pool(heap, origin->pool);
     struct mp_block *heap_block = mp_blocks_find(&thread->process->blocks, event->value);
-    /* Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
+    /*
+     * Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
      */
     if (heap_block && is_whole_block(heap_block, event->size) && !heap->levels->sample_bytes) {
         adopt(heap, thread->process, pool_id, event->value);

@@ -33,7 +33,8 @@ void mp_tracked_before_allocation(struct mp_heap *heap, struct mp_thread *thread
 /* Starts all unpooled blocks of the thread's process again. */
 void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t time_ns);
 
-/* The blocks of the process's own allocators, as struct mp_slot. Their order is the same until one changes.
+/*
+ * The blocks of the process's own allocators, as struct mp_slot. Their order is the same until one changes.
  */
 GArray *mp_tracked_list(const struct mp_tracked *tracked);
 

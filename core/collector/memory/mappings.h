@@ -6,8 +6,8 @@
 #include "core/collector/memory/mapping_sites.h"
 #include "core/collector/memory/remote.h"
 
-/* A *piece* is a range of addresses that one call mapped, and that has not been unmapped since. */
-struct mp_piece {
+/* Addresses that one call mapped, and that have not been unmapped since. */
+struct mp_mapped_range {
     struct mp_span span;
     enum mp_mapping_kind kind;
     uint64_t stamp;
@@ -27,11 +27,11 @@ void mp_mappings_apply(struct mp_mappings *mappings, const struct mp_note *note,
 /* The most that was mapped of that kind at one time, resident or not. */
 uint64_t mp_mappings_peak_bytes(const struct mp_mappings *mappings, enum mp_mapping_kind kind);
 
-/* An array of struct mp_piece in order of address. */
+/* An array of struct mp_mapped_range in order of address. */
 GArray *mp_mappings_copy(const struct mp_mappings *mappings);
 
 /* Both take such a copy: the parent's at a fork, or this process's own with resident_bytes filled in. */
-void mp_mappings_inherit(struct mp_mappings *mappings, const GArray *pieces, uint64_t time_ns);
-void mp_mappings_set_resident(struct mp_mappings *mappings, const GArray *pieces, uint64_t time_ns);
+void mp_mappings_inherit(struct mp_mappings *mappings, const GArray *ranges, uint64_t time_ns);
+void mp_mappings_set_resident(struct mp_mappings *mappings, const GArray *ranges, uint64_t time_ns);
 
 #endif

@@ -59,7 +59,7 @@ struct mp_heap_pages *mp_rss_heap_pages(const struct mp_rss *rss)
 
 struct mp_rss_reading mp_rss_begin(const struct mp_rss *rss)
 {
-    return (struct mp_rss_reading){.pieces = mp_mappings_copy(rss->subject.mappings)};
+    return (struct mp_rss_reading){.ranges = mp_mappings_copy(rss->subject.mappings)};
 }
 
 /* An overwritten ring may hold any number, and sums of these must not overflow. */
@@ -219,7 +219,7 @@ static void record(struct mp_rss *rss, const struct mp_rss_reading *reading, enu
     struct mp_heap_residence residence = mp_heap_pages_weigh(rss->heap_pages, reading, moment != RUNNING);
     if (reading->is_split) {
         fill_parts(rss, reading, residence, &row);
-        mp_mappings_set_resident(rss->subject.mappings, reading->pieces, time_ns);
+        mp_mappings_set_resident(rss->subject.mappings, reading->ranges, time_ns);
     }
     fill_stats(rss, reading, &row);
     row.unmeasured_bytes =

@@ -13,7 +13,7 @@ enum {
 
 void mp_rss_reading_clear(struct mp_rss_reading *reading)
 {
-    g_array_unref(reading->pieces);
+    g_array_unref(reading->ranges);
     g_clear_pointer(&reading->other_pages, g_array_unref);
     g_clear_pointer(&reading->areas, g_array_unref);
     g_clear_pointer(&reading->glibc_areas, g_array_unref);
@@ -114,13 +114,13 @@ static void split(struct mp_rss_reading *reading, const mp_layout *layout, struc
     g_autoptr(GArray) shims = mp_address_set_new();
     g_autoptr(GArray) programs = mp_address_set_new();
     uint64_t shims_shared_bytes = 0, programs_shared_bytes = 0;
-    for (guint i = 0; i < reading->pieces->len; i++) {
-        struct mp_piece *piece = &g_array_index(reading->pieces, struct mp_piece, i);
-        uint64_t backed_bytes = mp_address_set_bytes_in(pages.backed, piece->span);
-        piece->resident_bytes = mp_address_set_bytes_in(pages.anonymous, piece->span) + backed_bytes;
-        bool is_shims = piece->kind >= MP_MAPPING_SHIM;
-        mp_address_set_add(is_shims ? shims : programs, piece->span);
-        if (piece->kind != MP_MAPPING_FILE)
+    for (guint i = 0; i < reading->ranges->len; i++) {
+        struct mp_mapped_range *range = &g_array_index(reading->ranges, struct mp_mapped_range, i);
+        uint64_t backed_bytes = mp_address_set_bytes_in(pages.backed, range->span);
+        range->resident_bytes = mp_address_set_bytes_in(pages.anonymous, range->span) + backed_bytes;
+        bool is_shims = range->kind >= MP_MAPPING_SHIM;
+        mp_address_set_add(is_shims ? shims : programs, range->span);
+        if (range->kind != MP_MAPPING_FILE)
             *(is_shims ? &shims_shared_bytes : &programs_shared_bytes) += backed_bytes;
     }
     g_autoptr(GArray) other_stacks = find_areas(reading, layout->maps, thread_stacks);

@@ -6,7 +6,7 @@
 #include "core/collector/memory/mappings.h"
 
 struct mp_rss_reading {
-    GArray *pieces; /* from mp_mappings_copy; measuring fills in their resident_bytes */
+    GArray *ranges; /* from mp_mappings_copy; measuring fills in their resident_bytes */
     struct mp_footprint footprint;
 
     bool is_split; /* otherwise the rest is 0 and NULL */
@@ -18,7 +18,7 @@ struct mp_rss_reading {
     GArray *glibc_areas;         /* the set of those that lie where glibc puts its heaps */
 };
 
-/* Fills in a reading that has its pieces. */
+/* Fills in a reading that has its ranges. */
 void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout);
 void mp_rss_reading_clear(struct mp_rss_reading *reading);
 

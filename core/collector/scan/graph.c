@@ -240,8 +240,10 @@ static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *t
     graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
 }
 
-/* Reads and links the small blocks from `first` on that lie close together, up to the address `limit`.
- * Returns the next block. */
+/*
+ * Reads and links the small blocks from `first` on that lie close together, up to the address `limit`.
+ * Returns the next block.
+ */
 static uint32_t link_batch(struct mp_graph *graph, uint32_t first, uint64_t limit)
 {
     const struct mp_block_index *index = graph->index;

@@ -79,12 +79,12 @@ static bool add_unreserved(const struct mp_block_index *index, GArray *owned)
 }
 
 static GArray *list_owned(const struct mp_scan_job *job, const struct mp_thread_roots *threads,
-                          const GArray *pieces)
+                          const GArray *ranges)
 {
     const mp_layout *layout = job->layout;
     GArray *owned = g_array_copy(threads->reserved);
-    for (guint i = 0; i < pieces->len; i++) {
-        struct mp_span span = g_array_index(pieces, struct mp_piece, i).span;
+    for (guint i = 0; i < ranges->len; i++) {
+        struct mp_span span = g_array_index(ranges, struct mp_mapped_range, i).span;
         add_pages(layout, owned, span.start, span.end);
     }
     for (guint i = 0; i < layout->segments->len; i++) {
@@ -95,12 +95,12 @@ static GArray *list_owned(const struct mp_scan_job *job, const struct mp_thread_
 }
 
 GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads,
-                             const GArray *pieces)
+                             const GArray *ranges)
 {
     const struct mp_scan_job *job = index->job;
     mp_layout *layout = job->layout;
     bool is_glibc = mp_scan_job_uses_glibc(job);
-    g_autoptr(GArray) owned = list_owned(job, threads, pieces);
+    g_autoptr(GArray) owned = list_owned(job, threads, ranges);
     GArray *spans = mp_spans_new();
     if (!is_glibc && !add_unreserved(index, owned))
         return spans;

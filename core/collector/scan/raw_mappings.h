@@ -7,8 +7,8 @@
 
 #include "core/collector/scan/thread_roots.h"
 
-/* An array of struct mp_span. `pieces` is from mp_mappings_copy. */
+/* An array of struct mp_span. `ranges` is from mp_mappings_copy. */
 GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads,
-                             const GArray *pieces);
+                             const GArray *ranges);
 
 #endif

@@ -124,13 +124,13 @@ static bool may_hold_pointers(const struct mp_mapping *mapping)
 
 static void add_mappings(const struct mp_roots *roots)
 {
-    g_autoptr(GArray) pieces = mp_mappings_copy(roots->job->mappings);
-    for (guint i = 0; i < pieces->len; i++) {
-        const struct mp_piece *piece = &g_array_index(pieces, struct mp_piece, i);
+    g_autoptr(GArray) ranges = mp_mappings_copy(roots->job->mappings);
+    for (guint i = 0; i < ranges->len; i++) {
+        const struct mp_mapped_range *range = &g_array_index(ranges, struct mp_mapped_range, i);
         const struct mp_mapping *mapping;
-        for (struct mp_span rest = piece->span, part;
+        for (struct mp_span rest = range->span, part;
              (mapping = mp_layout_take_readable(roots->layout, &rest, &part));)
-            if (piece->kind < MP_MAPPING_SHIM && may_hold_pointers(mapping))
+            if (range->kind < MP_MAPPING_SHIM && may_hold_pointers(mapping))
                 mp_graph_add_root_span(roots->graph, part);
     }
 }
@@ -151,8 +151,8 @@ static void add_kernel_roots(const struct mp_roots *roots)
 
 static void add_raw_mappings(const struct mp_roots *roots)
 {
-    g_autoptr(GArray) pieces = mp_mappings_copy(roots->job->mappings);
-    g_autoptr(GArray) spans = mp_raw_mappings_find(roots->graph->index, roots->threads, pieces);
+    g_autoptr(GArray) ranges = mp_mappings_copy(roots->job->mappings);
+    g_autoptr(GArray) spans = mp_raw_mappings_find(roots->graph->index, roots->threads, ranges);
     add_spans(roots, spans);
 }
 

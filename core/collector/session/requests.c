@@ -24,7 +24,7 @@ struct mp_requests {
 /* Our copy of a request. */
 struct job {
     struct mp_requests *requests;
-    struct mp_request *slot;
+    struct mp_mailbox_request *slot;
     struct mp_request_body body;
     char *text;
     struct mp_image *image; /* the sender's, if known. Only ordered calls may follow it. */
@@ -264,7 +264,7 @@ void mp_requests_take(struct mp_requests *requests, uint32_t posted)
 {
     retry_postponed(requests);
     for (; posted; posted &= posted - 1) {
-        struct mp_request *slot = &requests->recording->control->mailbox.slots[__builtin_ctz(posted)];
+        struct mp_mailbox_request *slot = &requests->recording->control->mailbox.slots[__builtin_ctz(posted)];
         uint32_t expected = MP_REQUEST_POSTED;
         if (!atomic_compare_exchange_strong(&slot->state, &expected, MP_REQUEST_TAKEN))
             continue;
@@ -278,7 +278,8 @@ void mp_requests_take(struct mp_requests *requests, uint32_t posted)
 }
 
 /* A sender can be killed at any step, also before it has an image. */
-static bool is_abandoned(const struct mp_requests *requests, const struct mp_request *slot, pid_t sender)
+static bool is_abandoned(const struct mp_requests *requests, const struct mp_mailbox_request *slot,
+                         pid_t sender)
 {
     uint32_t state = slot->state, process = slot->body.process;
     if (state == MP_REQUEST_POSTED || state == MP_REQUEST_TAKEN)
@@ -291,14 +292,14 @@ void mp_requests_tidy(struct mp_requests *requests)
 {
     struct mp_mailbox *mailbox = &requests->recording->control->mailbox;
     for (int i = 0; i < MP_MAILBOX_SLOTS; i++) {
-        struct mp_request *slot = &mailbox->slots[i];
+        struct mp_mailbox_request *slot = &mailbox->slots[i];
         uint64_t claim = slot->claim;
         bool overdue = claim && claim == requests->claims_seen[i];
         requests->claims_seen[i] = claim;
         if (slot->state == MP_REQUEST_POSTED)
             mailbox->posted |= UINT32_C(1) << i;
         else if (overdue && is_abandoned(requests, slot, (pid_t)claim) && slot->claim == claim)
-            mp_request_end(slot);
+            mp_mailbox_end(slot);
     }
 }
 

@@ -35,7 +35,8 @@ static void free_node(struct mp_zone_sweep *sweep, struct mp_zone_node *node)
     g_free(node);
 }
 
-/* memprof_read_zones still has to count it. A node with id 0 holds the sum for each name; returns a new one.
+/*
+ * memprof_read_zones still has to count it. A node with id 0 holds the sum for each name; returns a new one.
  */
 static struct mp_zone_node *add_to_sum(GHashTable *sums, const struct mp_zone_node *node)
 {

@@ -126,7 +126,7 @@ struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_sta
     if (!node || (stack->top + 1 == stack->end && !grow_stack(stack))) {
         stack->skipped++;
         mp_problem_about(zones->problems, "limit", time_ns,
-                         "zones past four million places in the zone tree, or a million deep, were left out");
+                         "zones past four million nodes of the zone tree, or a million deep, were left out");
         return NULL;
     }
     if (outer->memory.id)

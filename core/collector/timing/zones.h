@@ -146,9 +146,9 @@ MP_INLINE void mp_zones_close(struct mp_zones *zones, struct mp_zone_stack *stac
     mp_stream_word(&row->start_ns, zone->start_ns);
     mp_stream_word(&row->duration_ns, duration_ns);
     mp_stream_word(&row->self_ns, self_ns);
-    _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, place_id) + 4,
+    _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, node_id) + 4,
                    "one word");
-    mp_stream_word(&row->place_id, (uint64_t)(stack->top - stack->bottom) << 32 | node->memory.id);
+    mp_stream_word(&row->node_id, (uint64_t)(stack->top - stack->bottom) << 32 | node->memory.id);
     if (zone->allocated.count | (uintptr_t)zone->extras | (zone->frame ^ zones->last_frame))
         mp_zones_add_details(zones, zone);
     if (MP_UNLIKELY(zones->batch->count == MP_ZONE_ROWS))

@@ -1,4 +1,4 @@
-CREATE TABLE zone_places (  -- One row for each thread and place in its zone tree.
+CREATE TABLE zone_places (  -- One row for each thread and node of its zone tree.
   id INTEGER PRIMARY KEY,
   parent_id INTEGER,
   thread_id INTEGER,
@@ -20,7 +20,7 @@ CREATE TABLE zone_places (  -- One row for each thread and place in its zone tre
   alloc_bytes INTEGER,
   live_bytes INTEGER,       -- this and the next are of those blocks
   unfreed_bytes INTEGER,
-  path_id INTEGER           -- the first place, on any thread, that the same chain of zones led to
+  path_id INTEGER           -- the first node, on any thread, that the same chain of zones led to
 );
 
 CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to each power of two.
@@ -30,7 +30,7 @@ CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to eac
   PRIMARY KEY (place_id, min_ns)
 ) WITHOUT ROWID;
 
-CREATE VIEW zone_stats AS SELECT -- One row for each place in the zone tree, over all threads.
+CREATE VIEW zone_stats AS SELECT -- One row for each node of the zone tree, over all threads.
   name, path, sum(calls) AS calls, sum(total_ns) AS total_ns,
   sum(self_ns) AS self_ns,  -- total_ns less the time in zones inside it
   sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes, sum(live_bytes) AS live_bytes,
@@ -46,7 +46,7 @@ CREATE VIEW zone_totals AS SELECT -- One row for each name, function, file and l
   sum(live_bytes) AS live_bytes, function, file, line, sum(unfreed_bytes) AS unfreed_bytes
 FROM zone_places GROUP BY name, function, file, line;
 
-CREATE VIEW zone_percentiles AS SELECT -- Durations at each place in the zone tree, up to 3% low.
+CREATE VIEW zone_percentiles AS SELECT -- Durations at each node of the zone tree, up to 3% low.
   path, min(CASE WHEN share >= 0.5 THEN min_ns END) AS p50_ns,
   min(CASE WHEN share >= 0.9 THEN min_ns END) AS p90_ns, min(CASE WHEN share >= 0.99 THEN min_ns END) AS p99_ns,
   name, function, file, line, path_id

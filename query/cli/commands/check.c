@@ -56,21 +56,21 @@ static bool check_options(GError **error)
 }
 
 /* A budget that is exceeded settles the matter. Otherwise a doubt is an error. */
-static enum mp_status judge_all(const struct mp_check *check, GArray *verdicts, GError **error)
+static enum mp_status judge_all(const struct mp_check *check, GArray *results, GError **error)
 {
     g_autofree char *doubt = NULL;
     bool is_over = false;
     for (int kind = 0; kind < MP_BUDGET_KINDS; kind++) {
         for (char **text = typed.budgets[kind]; text && *text && !*error; text++) {
-            guint next = verdicts->len;
-            if (!mp_budget_judge(check, kind, *text, verdicts, error))
+            guint next = results->len;
+            if (!mp_budget_judge(check, kind, *text, results, error))
                 g_prefix_error(error, "--%s %s: ", options[kind].long_name, *text);
-            for (; next < verdicts->len; next++) {
-                const struct mp_budget_verdict *verdict =
-                    &g_array_index(verdicts, struct mp_budget_verdict, next);
-                is_over |= verdict->actual > verdict->limit;
-                if (verdict->doubt && !doubt)
-                    doubt = g_strdup_printf("--%s %s: %s", options[kind].long_name, *text, verdict->doubt);
+            for (; next < results->len; next++) {
+                const struct mp_budget_result *result =
+                    &g_array_index(results, struct mp_budget_result, next);
+                is_over |= result->actual > result->limit;
+                if (result->doubt && !doubt)
+                    doubt = g_strdup_printf("--%s %s: %s", options[kind].long_name, *text, result->doubt);
             }
         }
     }
@@ -79,7 +79,7 @@ static enum mp_status judge_all(const struct mp_check *check, GArray *verdicts, 
     return is_over ? MP_STATUS_OVER_BUDGET : MP_STATUS_OK;
 }
 
-static enum mp_status judge(const struct mp_invocation *call, GArray *verdicts, GError **error)
+static enum mp_status judge(const struct mp_invocation *call, GArray *results, GError **error)
 {
     /* What is new since the baseline has grown from nothing. */
     struct mp_criteria of_baseline = call->criteria;
@@ -93,67 +93,67 @@ static enum mp_status judge(const struct mp_invocation *call, GArray *verdicts, 
                              .suppression_files = typed.suppressions,
                              .warm_up_frames = typed.warm_up,
                              .heap_only = typed.heap_only};
-    enum mp_status status = judge_all(&check, verdicts, error);
+    enum mp_status status = judge_all(&check, results, error);
     mp_scope_free(baseline_scope);
     mp_capture_close(baseline);
     return status;
 }
 
-static const char *detail_of(const struct mp_budget_verdict *verdict)
+static const char *detail_of(const struct mp_budget_result *result)
 {
-    return verdict->doubt ? verdict->doubt : verdict->detail;
+    return result->doubt ? result->doubt : result->detail;
 }
 
-static void say_verdict(const struct mp_budget_verdict *verdict)
+static void say_result(const struct mp_budget_result *result)
 {
-    struct mp_quantity (*show)(int64_t) = verdict->is_bytes ? mp_bytes : mp_count;
+    struct mp_quantity (*show)(int64_t) = result->is_bytes ? mp_bytes : mp_count;
     const char *unit = "";
-    if (verdict->culprits && g_str_equal(show(verdict->actual).text, show(verdict->limit).text)) {
+    if (result->culprits && g_str_equal(show(result->actual).text, show(result->limit).text)) {
         show = mp_count;
         unit = " B";
     }
-    g_autofree char *detail = detail_of(verdict) ? g_strdup_printf(" (%s)", detail_of(verdict)) : NULL;
-    mp_say(verdict->culprits || verdict->doubt ? MP_STYLE_BAD : MP_STYLE_GOOD, "%-5s %s: %s%s, budget %s%s%s",
-           verdict->culprits ? "OVER"
-           : verdict->doubt  ? "?"
-                             : "ok",
-           verdict->subject, show(verdict->actual).text, unit, show(verdict->limit).text, unit,
+    g_autofree char *detail = detail_of(result) ? g_strdup_printf(" (%s)", detail_of(result)) : NULL;
+    mp_say(result->culprits || result->doubt ? MP_STYLE_BAD : MP_STYLE_GOOD, "%-5s %s: %s%s, budget %s%s%s",
+           result->culprits ? "OVER"
+           : result->doubt  ? "?"
+                            : "ok",
+           result->subject, show(result->actual).text, unit, show(result->limit).text, unit,
            detail ? detail : "");
 }
 
-static void print_table(const struct mp_invocation *call, const struct mp_budget_verdict *verdict,
+static void print_table(const struct mp_invocation *call, const struct mp_budget_result *result,
                         GError **error)
 {
-    say_verdict(verdict);
-    if (!verdict->culprits || verdict->culprits->len == 0)
+    say_result(result);
+    if (!result->culprits || result->culprits->len == 0)
         return;
     putchar('\n');
-    mp_site_list *list = mp_site_list_begin(call, MP_COLUMNS(verdict->is_bytes ? "bytes" : "count"), error);
-    for (guint i = 0; i < MIN(verdict->culprits->len, call->limit); i++) {
-        const struct mp_stack_total *culprit = &g_array_index(verdict->culprits, struct mp_stack_total, i);
+    mp_site_list *list = mp_site_list_begin(call, MP_COLUMNS(result->is_bytes ? "bytes" : "count"), error);
+    for (guint i = 0; i < MIN(result->culprits->len, call->limit); i++) {
+        const struct mp_stack_total *culprit = &g_array_index(result->culprits, struct mp_stack_total, i);
         mp_rows_integer(list->rows, culprit->value);
         mp_site_list_add(list, culprit->pool_id, culprit->stack_id);
     }
     mp_site_list_end(list);
-    mp_say_omitted(call, verdict->culprits->len, "stack");
+    mp_say_omitted(call, result->culprits->len, "stack");
     putchar('\n');
 }
 
 /* One row for each responsible stack, or one without a stack. */
-static void write_rows(mp_site_list *list, const struct mp_budget_verdict *verdict, int64_t limit)
+static void write_rows(mp_site_list *list, const struct mp_budget_result *result, int64_t limit)
 {
-    guint count = verdict->culprits ? MIN(verdict->culprits->len, limit) : 0;
+    guint count = result->culprits ? MIN(result->culprits->len, limit) : 0;
     for (guint i = 0; i < MAX(count, 1); i++) {
-        mp_rows_text(list->rows, verdict->subject);
-        mp_rows_text(list->rows, verdict->culprits ? "over" : verdict->doubt ? "unknown" : "ok");
-        mp_rows_integer(list->rows, verdict->limit);
-        mp_rows_integer(list->rows, verdict->actual);
-        mp_rows_text(list->rows, detail_of(verdict));
+        mp_rows_text(list->rows, result->subject);
+        mp_rows_text(list->rows, result->culprits ? "over" : result->doubt ? "unknown" : "ok");
+        mp_rows_integer(list->rows, result->limit);
+        mp_rows_integer(list->rows, result->actual);
+        mp_rows_text(list->rows, detail_of(result));
         if (count == 0) {
             mp_rows_skip_rest(list->rows);
             continue;
         }
-        const struct mp_stack_total *culprit = &g_array_index(verdict->culprits, struct mp_stack_total, i);
+        const struct mp_stack_total *culprit = &g_array_index(result->culprits, struct mp_stack_total, i);
         mp_rows_integer(list->rows, culprit->value);
         mp_site_list_add(list, culprit->pool_id, culprit->stack_id);
     }
@@ -161,19 +161,19 @@ static void write_rows(mp_site_list *list, const struct mp_budget_verdict *verdi
 
 static enum mp_status run_check(const struct mp_invocation *call, GError **error)
 {
-    g_autoptr(GArray) verdicts = mp_budget_verdicts_new();
-    enum mp_status status = check_options(error) ? judge(call, verdicts, error) : MP_STATUS_ERROR;
+    g_autoptr(GArray) results = mp_budget_results_new();
+    enum mp_status status = check_options(error) ? judge(call, results, error) : MP_STATUS_ERROR;
     if (*error)
         return MP_STATUS_ERROR;
     const char *const *columns = MP_COLUMNS("budget", "status", "limit", "actual", "detail", "amount");
     g_autoptr(mp_site_list) list =
         call->format == MP_FORMAT_TABLE ? NULL : mp_site_list_begin(call, columns, error);
-    for (guint i = 0; i < verdicts->len; i++) {
-        const struct mp_budget_verdict *verdict = &g_array_index(verdicts, struct mp_budget_verdict, i);
+    for (guint i = 0; i < results->len; i++) {
+        const struct mp_budget_result *result = &g_array_index(results, struct mp_budget_result, i);
         if (list)
-            write_rows(list, verdict, call->limit);
+            write_rows(list, result, call->limit);
         else
-            print_table(call, verdict, error);
+            print_table(call, result, error);
     }
     return status;
 }

@@ -75,7 +75,8 @@ static char *why_unscanned(const struct comparison *comparison, GError **error)
     return NULL;
 }
 
-/* Shares of the peak are left out unless asked for: when its moment moves, those of unchanged sites do too.
+/*
+ * Shares of the peak are left out unless asked for: when its moment moves, those of unchanged sites do too.
  */
 static void choose_measures(struct comparison *comparison, GError **error)
 {
@@ -100,7 +101,7 @@ static void measure(struct comparison *comparison, enum mp_side side, GError **e
     for (unsigned slot = 0; slot < comparison->measure_count && !*error; slot++) {
         enum mp_measure measure = comparison->measures[slot];
         g_autoptr(GArray) totals =
-            (comparison->by_callers ? mp_caller_totals : mp_stack_totals)(scope, measure, error);
+            (comparison->by_callers ? mp_caller_totals : mp_site_totals)(scope, measure, error);
         mp_site_table_add(comparison->tables[side], totals);
         if (totals)
             comparison->sums[slot][side] = mp_totals_headline(scope, measure, totals);

@@ -101,7 +101,7 @@ static void write_busiest_zones(struct mp_rows *rows, const mp_scope *scope, GEr
 static void write_largest_site(struct mp_rows *rows, const mp_scope *scope, mp_site_names *names,
                                enum mp_stack_style style, GError **error)
 {
-    g_autoptr(GArray) totals = mp_stack_totals(scope, MP_MEASURE_BYTES, error);
+    g_autoptr(GArray) totals = mp_site_totals(scope, MP_MEASURE_BYTES, error);
     g_autoptr(GString) text = g_string_new(NULL);
     if (totals && totals->len > 0) {
         const struct mp_stack_total *largest = &g_array_index(totals, struct mp_stack_total, 0);

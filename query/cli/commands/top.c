@@ -81,7 +81,7 @@ static enum mp_status run_top(const struct mp_invocation *call, GError **error)
         mp_measure_parse(typed.by, &measure, error);
     bool lists_sites = !typed.tree && !typed.functions && measure != MP_MEASURE_CPU;
     g_autoptr(GArray) totals =
-        *error ? NULL : (lists_sites ? mp_stack_totals : mp_caller_totals)(call->scope, measure, error);
+        *error ? NULL : (lists_sites ? mp_site_totals : mp_caller_totals)(call->scope, measure, error);
     if (!totals)
         return MP_STATUS_ERROR;
 

@@ -90,7 +90,7 @@ static void draw_pools(const struct watcher *watcher, const GArray *pools, guint
 static void draw(const struct mp_invocation *call, const struct watcher *watcher, const mp_heap_totals *heap,
                  const struct mp_capture_facts *facts, GError **error)
 {
-    g_autoptr(GArray) totals = mp_stack_totals(call->scope, watcher->measure, error);
+    g_autoptr(GArray) totals = mp_site_totals(call->scope, watcher->measure, error);
     g_autoptr(GPtrArray) notices = mp_capture_notices(call->db, error);
     g_autofree char *command = mp_capture_command(call->db, COMMAND_WIDTH, error);
     if (!totals || *error)

@@ -146,7 +146,7 @@ static json_t *flows_json(struct mp_request *request, const GArray *flows)
 {
     static const char *const keys[MP_FLOW_KINDS][2] = {
         [MP_FLOW_ALLOCATED] = {"allocated_bytes", "allocated_count"},
-        [MP_FLOW_LEFT_LIVE] = {"live_bytes", "live_count"},
+        [MP_FLOW_RETAINED] = {"live_bytes", "live_count"},
         [MP_FLOW_FREED] = {"freed_bytes", "freed_count"},
     };
     json_t *rows = json_array();

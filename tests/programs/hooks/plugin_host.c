@@ -1,4 +1,5 @@
-/* Opens a plugin by the name in its first argument, in the way that the second says, and gives it two blocks.
+/*
+ * Opens a plugin by the name in its first argument, in the way that the second says, and gives it two blocks.
  */
 #include <dlfcn.h>
 #include <stdbool.h>

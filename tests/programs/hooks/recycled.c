@@ -121,8 +121,10 @@ static long resident_mib(void)
     return strtol(strchr(text, ' '), NULL, 10) * getpagesize() >> 20;
 }
 
-/* Each size makes 128 MiB of blocks, fresh and then recycled, of which only an allocator's headers are
- * written. */
+/*
+ * Each size makes 128 MiB of blocks, fresh and then recycled, of which only an allocator's headers are
+ * written.
+ */
 static void check_untouched(void)
 {
     static void *blocks[2048];

@@ -16,8 +16,10 @@ SITE void allocate(void)
         free(keep(malloc(size)));
 }
 
-/* Each calls `allocate`. The first three are the ways in which fiber libraries start a job on the stack at
- * `top`. */
+/*
+ * Each calls `allocate`. The first three are the ways in which fiber libraries start a job on the stack at
+ * `top`.
+ */
 void start_by_call(void *top), start_by_jump(void *top), start_with_null(void *top);
 void without_tables(uintptr_t fp), with_frame_pointer(void), with_wrong_tables(uintptr_t word);
 

@@ -1,4 +1,5 @@
-/* Runs code that is in no file, in a parent and in its child, and afterwards names it in each one's perf map.
+/*
+ * Runs code that is in no file, in a parent and in its child, and afterwards names it in each one's perf map.
  */
 #include <stdint.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "query/analysis/blocks.h"
+#include "query/analysis/block_cursor.h"
 
 #include <string.h>
 
@@ -72,7 +72,7 @@ struct mp_filter mp_filter_window(const mp_scope *scope, int column)
     return filter;
 }
 
-void mp_blocks_restart(mp_blocks *blocks, const struct mp_filter *filter)
+void mp_block_cursor_restart(mp_block_cursor *blocks, const struct mp_filter *filter)
 {
     /* The new scan starts first, so that both see one snapshot. */
     struct mp_scan *previous = blocks->scan;
@@ -88,9 +88,9 @@ static bool asks_about_ends(const struct mp_filter *filter)
     return freed->min > 0 || freed->max < UINT64_MAX || filter->ranges[MP_ALLOCATION_END_NS].min > 0;
 }
 
-mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter, GError **error)
+mp_block_cursor *mp_block_cursor_begin(const mp_scope *scope, const struct mp_filter *filter, GError **error)
 {
-    mp_blocks *blocks = g_new0(mp_blocks, 1);
+    mp_block_cursor *blocks = g_new0(mp_block_cursor, 1);
     struct mp_block_walk *walk = blocks->walk = g_new0(struct mp_block_walk, 1);
     /* The scan comes first, since it holds the snapshot. */
     blocks->scan = mp_scan_allocations(mp_capture_events(scope->capture), filter);
@@ -113,7 +113,7 @@ mp_blocks *mp_blocks_begin(const mp_scope *scope, const struct mp_filter *filter
     return blocks;
 }
 
-void mp_blocks_end(mp_blocks *blocks)
+void mp_block_cursor_end(mp_block_cursor *blocks)
 {
     struct mp_block_walk *walk = blocks->walk;
     mp_scan_finish(blocks->scan, NULL);
@@ -127,7 +127,7 @@ void mp_blocks_end(mp_blocks *blocks)
     g_free(blocks);
 }
 
-static void narrow_rows(mp_blocks *blocks, const struct judgements *all_known,
+static void narrow_rows(mp_block_cursor *blocks, const struct judgements *all_known,
                         enum mp_allocation_column column)
 {
     const struct mp_selection chunk = blocks->chunk;
@@ -139,7 +139,7 @@ static void narrow_rows(mp_blocks *blocks, const struct judgements *all_known,
 }
 
 /* If it succeeds, every row of the chunk has an account that is loaded. */
-static bool choose_rows(mp_blocks *blocks)
+static bool choose_rows(mp_block_cursor *blocks)
 {
     struct mp_block_walk *walk = blocks->walk;
     memset(blocks->chosen_rows, true, blocks->chunk.count);
@@ -151,7 +151,7 @@ static bool choose_rows(mp_blocks *blocks)
     return !*walk->choice.error && !mp_scan_error(blocks->scan);
 }
 
-static void show_progress(mp_blocks *blocks)
+static void show_progress(mp_block_cursor *blocks)
 {
     const struct mp_block_walk *walk = blocks->walk;
     blocks->row = blocks->chunk.rows[0];
@@ -159,7 +159,7 @@ static void show_progress(mp_blocks *blocks)
     mp_progress("Reading allocations", done_ns / ((double)walk->last_ns - (double)walk->first_ns));
 }
 
-bool mp_blocks_next_chunk(mp_blocks *blocks)
+bool mp_block_cursor_next_chunk(mp_block_cursor *blocks)
 {
     GError **error = blocks->walk->choice.error;
     memset(blocks->columns, 0, sizeof blocks->columns);
@@ -175,25 +175,25 @@ bool mp_blocks_next_chunk(mp_blocks *blocks)
     return true;
 }
 
-bool mp_block_is_chosen_as(mp_blocks *blocks, uint64_t account_id, uint64_t process_id)
+bool mp_block_is_chosen_as(mp_block_cursor *blocks, uint64_t account_id, uint64_t process_id)
 {
     struct mp_block_walk *walk = blocks->walk;
     return judgement(walk, &walk->accounts, account_id) & judgement(walk, &walk->processes, process_id) &
            judgement(walk, &walk->threads, mp_block_get(blocks, MP_ALLOCATION_THREAD_ID)) & CHOSEN;
 }
 
-static uint8_t last_holder(mp_blocks *blocks)
+static uint8_t last_holder(mp_block_cursor *blocks)
 {
     return judgement(blocks->walk, &blocks->walk->processes,
                      mp_block_get(blocks, MP_ALLOCATION_LAST_PROCESS_ID));
 }
 
-bool mp_block_is_live(mp_blocks *blocks)
+bool mp_block_is_live(mp_block_cursor *blocks)
 {
     return last_holder(blocks) & LIVE;
 }
 
-enum mp_leak_kind mp_block_leak_kind(mp_blocks *blocks)
+enum mp_leak_kind mp_block_leak_kind(mp_block_cursor *blocks)
 {
     return mp_leak_kind_of(mp_block_get(blocks, MP_ALLOCATION_VERDICT), last_holder(blocks) & SCANNED);
 }
