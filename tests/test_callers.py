@@ -116,7 +116,7 @@ def test_regrouping_says_what_it_cannot_do(memprof: Memprof, far: Capture, cut: 
     assert "3.91 KiB allocated (100.0%)" in memprof.command("top", cut.path, "--depth=9").stderr
 
 
-@pytest.mark.parametrize("name", RELEASED)
+@pytest.mark.parametrize("name", [name for name in RELEASED if name.startswith("format-2")])
 def test_format_2_regroups_and_says_what_is_cut(memprof: Memprof, name: str) -> None:
     capture = unpack(memprof, name)
     for measure in "bytes", "peak", "lost":
@@ -142,6 +142,8 @@ def test_cut_stacks_are_measured(memprof: Memprof, cut: Capture) -> None:
     missing = memprof.command("top", cut.path, "--function=load_level", status=2)
     assert "3.91 KiB allocated (100.0%)" in missing.stderr and "--no-callers" in missing.stderr
     assert memprof.command("top", cut.path, "--function=decode").stderr == ""
+    massif = memprof.command("export", cut.path, "--format=massif")
+    assert f"0x0: {CUT}\n" in massif.stdout and "(100.0%)" in massif.stderr
 
 
 def test_stacks_deeper_than_the_limit(memprof: Memprof, far_program: Path) -> None:

@@ -1,5 +1,6 @@
 /* Valgrind's massif format: the heap at evenly spaced moments and at its peak, some with a call tree. */
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/cut_stacks.h"
 #include "query/analysis/moments.h"
 #include "query/export/tree.h"
 #include "query/text/units.h"
@@ -21,6 +22,8 @@ static char *describe(const struct mp_stack_frame *frame)
 {
     if (!frame)
         return g_strdup("(heap allocation functions) malloc/new/new[], --alloc-fns, etc.");
+    if (!*frame->file && !*frame->module_path)
+        return g_strdup_printf("0x0: %s", frame->function);
     if (!*frame->file)
         return g_strdup_printf("0x0: %s (in %s)", frame->function, frame->module_path);
     g_autofree char *file = g_path_get_basename(frame->file);
@@ -80,6 +83,9 @@ void mp_export_massif(const struct mp_export *export, GError **error)
     if (!mp_peak_find(export->scope, &peak, error))
         return;
     g_autoptr(GArray) at_peak = mp_peak_caller_totals(export->scope, &peak, error);
+    char *cut = at_peak ? mp_describe_cut_totals(export->scope, MP_MEASURE_PEAK, at_peak, error) : NULL;
+    if (cut)
+        g_ptr_array_add(export->notes, cut);
     g_autoptr(mp_moments) moments = mp_moments_find(export->scope, error);
     struct massif massif = {.export = export, .moments = moments};
     write_header(export, error);
