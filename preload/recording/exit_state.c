@@ -86,7 +86,8 @@ static int find_allocator_tls(struct dl_phdr_info *module, size_t size_bytes, vo
 void mp_exit_state_resolve(void)
 {
     find_threads();
-    if (!mp_real.is_libc)
+    /* A sanitizer intercepts that call, and may not be ready for it yet. */
+    if (!mp_real.is_libc && !mp_real.is_sanitizer)
         dl_iterate_phdr(find_allocator_tls, NULL);
     mp_real_sigaltstack = mp_real_next("sigaltstack");
     mp_real_swapcontext = mp_real_next("swapcontext");
