@@ -95,6 +95,9 @@ def test_built_in_suppressions_apply_to_their_own_program(memprof: Memprof, buil
         assert "by the program's __lsan_default_suppressions" in memprof.command(command, capture.path).stdout
     memprof.command("check", capture.path, f"--max-lost={left}")
     memprof.command("check", capture.path, f"--max-lost={left - 1}", status=1)
+    for argv in ["top", "--by=lost"], ["export", "--by=lost", "--format=folded"], ["diff", capture.path]:
+        assert "which hide 1.11 KiB in 6 blocks" in memprof.command(*argv, capture.path).stderr
+    assert memprof.command("top", capture.path).stderr == ""
     with_child = memprof.record([program, build("leak_suppressed.cpp", "-pthread")])
     assert lost_bytes(with_child) == left + EVERYTHING
 

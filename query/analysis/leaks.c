@@ -207,6 +207,19 @@ char *mp_leaks_describe_suppressed(const mp_leaks *leaks)
                            leaks->built_in_blocks < leaks->suppressed.blocks ? "partly " : "");
 }
 
+char *mp_describe_unsuppressed(const mp_scope *scope, enum mp_measure measure, GError **error)
+{
+    if ((measure != MP_MEASURE_LOST && measure != MP_MEASURE_LEAKED) ||
+        !mp_sql_integer(scope->db, error, "SELECT EXISTS (SELECT 1 FROM built_in_suppressions)"))
+        return NULL;
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, NULL, error);
+    if (!leaks || leaks->suppressed.blocks == 0)
+        return NULL;
+    g_autofree char *sum = mp_leak_sum_describe(leaks->suppressed);
+    return g_strconcat("these figures come before the program's __lsan_default_suppressions, which hide ",
+                       sum, " from `leaks`, `report` and `check`", NULL);
+}
+
 char *mp_leaks_describe_undecided(const mp_scope *scope, const mp_leaks *leaks, GError **error)
 {
     g_autofree char *cut = mp_describe_cut(scope->db, MP_MEASURE_LOST, leaks->undecided_bytes,

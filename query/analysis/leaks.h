@@ -3,7 +3,7 @@
 #define MP_ANALYSIS_LEAKS_H
 
 #include "core/store/leak_kind.h"
-#include "query/analysis/scope.h"
+#include "query/analysis/totals.h"
 
 /* One more kind, for a block that was held at the end of a window. */
 enum { MP_LEAK_FREED_LATER = MP_LEAK_KINDS, MP_LEAK_ROW_KINDS };
@@ -58,6 +58,9 @@ char *mp_leak_sum_describe(struct mp_leak_sum sum);
 
 /* "Suppressed: ...", which says if the program's own suppressions did it. NULL if nothing is suppressed. */
 char *mp_leaks_describe_suppressed(const mp_leaks *leaks);
+
+/* For totals of lost or leaked bytes: how much of them `leaks` hides without being asked. NULL if nothing. */
+char *mp_describe_unsuppressed(const mp_scope *scope, enum mp_measure measure, GError **error);
 
 /* How much more the suppressions might hide if no stack were cut. NULL if nothing. */
 char *mp_leaks_describe_undecided(const mp_scope *scope, const mp_leaks *leaks, GError **error);

@@ -1,6 +1,7 @@
 #include "query/export/export.h"
 
 #include "query/analysis/cut_stacks.h"
+#include "query/analysis/leaks.h"
 #include "query/analysis/notices.h"
 #include "query/text/error.h"
 
@@ -57,6 +58,7 @@ GArray *mp_export_totals(const struct mp_export *export, GError **error)
         return NULL;
     add_note(export, mp_describe_undecided(export->scope, export->measure, error));
     add_note(export, mp_describe_cut_totals(export->scope, export->measure, totals, error));
+    add_note(export, mp_describe_unsuppressed(export->scope, export->measure, error));
     return totals;
 }
 

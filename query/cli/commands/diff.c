@@ -193,13 +193,17 @@ static void choose_grouping(struct comparison *comparison, GError **error)
     }
 }
 
-static void notice_undecided(const struct comparison *comparison, GError **error)
+static void notice_reservations(const struct comparison *comparison, GError **error)
 {
     for (int side = 0; side < MP_SIDES; side++) {
         g_autofree char *undecided = mp_describe_undecided(
             comparison->scopes[side], typed.by ? comparison->measures[0] : MP_MEASURE_BYTES, error);
         if (undecided)
             mp_notice("%s: %s", mp_capture_path(comparison->captures[side]), undecided);
+        g_autofree char *unsuppressed = mp_describe_unsuppressed(
+            comparison->scopes[side], typed.by ? comparison->measures[0] : MP_MEASURE_LOST, error);
+        if (unsuppressed)
+            mp_notice("%s: %s", mp_capture_path(comparison->captures[side]), unsuppressed);
     }
 }
 
@@ -225,7 +229,7 @@ static void compare(struct comparison *comparison, GError **error)
         mp_say(MP_STYLE_PLAIN, "No call stack differs.");
     else
         print_changes(comparison, changes, error);
-    notice_undecided(comparison, error);
+    notice_reservations(comparison, error);
 }
 
 static enum mp_status run_diff(const struct mp_invocation *call, GError **error)

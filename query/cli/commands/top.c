@@ -1,5 +1,6 @@
 #include "query/analysis/call_tree.h"
 #include "query/analysis/cut_stacks.h"
+#include "query/analysis/leaks.h"
 #include "query/cli/call_tree_rows.h"
 #include "query/cli/missing_symbols.h"
 #include "query/cli/sections.h"
@@ -90,6 +91,9 @@ static enum mp_status run_top(const struct mp_invocation *call, GError **error)
     if (measure == MP_MEASURE_LOST)
         mp_notice_unscanned(call->scope, error);
     mp_notice_undecided(call->scope, measure, error);
+    g_autofree char *unsuppressed = mp_describe_unsuppressed(call->scope, measure, error);
+    if (unsuppressed)
+        mp_notice("%s", unsuppressed);
     if (call->format == MP_FORMAT_TABLE && totals->len == 0)
         return MP_STATUS_OK;
     if (lists_sites) {

@@ -4,6 +4,7 @@
 #include "query/analysis/call_tree.h"
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/flows.h"
+#include "query/analysis/leaks.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
 
@@ -20,8 +21,13 @@ static GArray *requested_totals(struct mp_request *request, const mp_scope *scop
         g_autofree char *cut = mp_describe_undecided(scope, measure, &request->error);
         if (!cut)
             cut = mp_describe_cut_totals(scope, measure, totals, &request->error);
-        *remarks = json_pack("{s:o?, s:I}", "notice", mp_json_text(cut), "tracked",
-                             (json_int_t)mp_totals_tracked(totals));
+        g_autofree char *unsuppressed = mp_describe_unsuppressed(scope, measure, &request->error);
+        g_autofree char *both = cut && unsuppressed ? g_strconcat(cut, "; ", unsuppressed, NULL) : NULL;
+        *remarks = json_pack("{s:o?, s:I}", "notice",
+                             mp_json_text(both  ? both
+                                          : cut ? cut
+                                                : unsuppressed),
+                             "tracked", (json_int_t)mp_totals_tracked(totals));
     }
     return totals;
 }
