@@ -40,7 +40,8 @@ def test_patterns_hide_what_leak_sanitizer_hides(capture: Capture, build: Builde
                                                  pattern: str) -> None:
     options = saved(tmp_path, f"leak:{pattern}\n")
     said = run([build("leak_suppressed.cpp", "-pthread", "-fsanitize=address")],
-               {"LSAN_OPTIONS": f"suppressions={options[1]}:fast_unwind_on_malloc=0"}, status=None).stderr
+               {"LSAN_OPTIONS": f"suppressions={options[1]}:fast_unwind_on_malloc=0",
+                "ASAN_OPTIONS": "detect_leaks=1"}, status=None).stderr
     if "does not work under ptrace" in said or "fatal error" in said:
         pytest.skip("LeakSanitizer cannot run here")
     assert lost_bytes(capture, *options) == sum(map(int, re.findall(r"(\d+) byte\(s\) leaked", said)))
