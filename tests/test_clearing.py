@@ -24,6 +24,7 @@ def test_stale_pointers_hide_no_leak(memprof: Memprof, build: Builder, libraries
                             AND kind = 'lost'""") == 600
 
 
+@pytest.mark.unsanitized  # That build is clang's, which does not end a hook with the tail call that wipes it.
 @on_glibc_and_jemalloc
 def test_an_allocation_leaves_no_address_in_the_dead_stack(memprof: Memprof, build: Builder,
                                                            libraries: list[str]) -> None:
