@@ -43,14 +43,6 @@ static void close_file(struct mp_disk_queue *queue)
     queue->file_bytes = 0;
 }
 
-void mp_disk_queue_free(struct mp_disk_queue *queue)
-{
-    close_file(queue);
-    g_queue_clear_full(&queue->pages, free_page);
-    g_free(queue->folder);
-    g_free(queue);
-}
-
 static void write_out(struct mp_disk_queue *queue, struct page *page)
 {
     if (queue->fd < 0)

@@ -7,7 +7,6 @@
 
 /* The file goes in `folder`. If it cannot be made or written, the items stay in memory. */
 struct mp_disk_queue *mp_disk_queue_new(size_t item_bytes, const char *folder);
-void mp_disk_queue_free(struct mp_disk_queue *queue);
 
 void mp_disk_queue_push(struct mp_disk_queue *queue, const void *item);
 

@@ -45,7 +45,7 @@ const struct mp_export_format *mp_export_format_find(const char *name, const cha
     return NULL;
 }
 
-static void add_note(const struct mp_export *export, char *note)
+void mp_export_add_note(const struct mp_export *export, char *note)
 {
     if (note)
         g_ptr_array_add(export->notes, note);
@@ -56,9 +56,9 @@ GArray *mp_export_totals(const struct mp_export *export, GError **error)
     GArray *totals = mp_caller_totals(export->scope, export->measure, error);
     if (!totals)
         return NULL;
-    add_note(export, mp_describe_undecided(export->scope, export->measure, error));
-    add_note(export, mp_describe_cut_totals(export->scope, export->measure, totals, error));
-    add_note(export, mp_describe_unsuppressed(export->scope, export->measure, error));
+    mp_export_add_note(export, mp_describe_undecided(export->scope, export->measure, error));
+    mp_export_add_note(export, mp_describe_cut_totals(export->scope, export->measure, totals, error));
+    mp_export_add_note(export, mp_describe_unsuppressed(export->scope, export->measure, error));
     return totals;
 }
 

@@ -13,6 +13,9 @@ struct mp_export {
     GPtrArray *notes;        /* takes sentences about this export, which the caller prints */
 };
 
+/* Takes `note`, which may be NULL. */
+void mp_export_add_note(const struct mp_export *export, char *note);
+
 /* mp_caller_totals of the export's measure. Adds notes on cut stacks. */
 GArray *mp_export_totals(const struct mp_export *export, GError **error);
 

@@ -83,9 +83,8 @@ void mp_export_massif(const struct mp_export *export, GError **error)
     if (!mp_peak_find(export->scope, &peak, error))
         return;
     g_autoptr(GArray) at_peak = mp_peak_caller_totals(export->scope, &peak, error);
-    char *cut = at_peak ? mp_describe_cut_totals(export->scope, MP_MEASURE_PEAK, at_peak, error) : NULL;
-    if (cut)
-        g_ptr_array_add(export->notes, cut);
+    if (at_peak)
+        mp_export_add_note(export, mp_describe_cut_totals(export->scope, MP_MEASURE_PEAK, at_peak, error));
     g_autoptr(mp_moments) moments = mp_moments_find(export->scope, error);
     struct massif massif = {.export = export, .moments = moments};
     write_header(export, error);
