@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "core/base/worker.h"
 #include "core/store/schema/stacks.h"
 
 struct mp_resolver {
@@ -156,7 +157,7 @@ static void *name_addresses(void *data)
     return NULL;
 }
 
-struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options)
+struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options, GError **error)
 {
     struct mp_resolver *resolver = g_new(struct mp_resolver, 1);
     *resolver = (struct mp_resolver){.options = *options,
@@ -168,8 +169,16 @@ struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options)
     if (!options->source)
         resolver->options.source = name_from_module;
     g_ptr_array_add(resolver->addresses, NULL);
-    g_thread_unref(g_thread_new("resolver", name_addresses, resolver));
-    return resolver;
+    g_autoptr(GThread) thread = mp_start_thread("memprof-names", name_addresses, resolver, error);
+    if (thread)
+        return resolver;
+    g_ptr_array_unref(resolver->addresses);
+    g_hash_table_unref(resolver->written_modules);
+    g_async_queue_unref(resolver->unnamed);
+    g_array_unref(resolver->frames);
+    g_hash_table_unref(resolver->lines);
+    g_free(resolver);
+    return NULL;
 }
 
 uint32_t mp_resolver_add(struct mp_resolver *resolver, const struct mp_module_file *module, uint64_t address)

@@ -44,7 +44,8 @@ struct mp_resolver_options {
     void *context;
 };
 
-struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options);
+/* NULL if its thread cannot be started. */
+struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options, GError **error);
 
 /* Returns its id. They count from 1, and are named in that order. */
 uint32_t mp_resolver_add(struct mp_resolver *resolver, const struct mp_module_file *module, uint64_t address);

@@ -123,8 +123,12 @@ struct mp_new_names mp_new_names_find(struct mp_statements *capture, const struc
     struct old_capture old = {addresses, frames};
     read_addresses(capture, modules, &old);
 
-    found.resolver = mp_resolver_new(&(struct mp_resolver_options){
-        .wrappers = wrappers, .pool_rules = pool_rules, .source = name_again, .context = &old});
+    found.resolver = mp_resolver_new(
+        &(struct mp_resolver_options){
+            .wrappers = wrappers, .pool_rules = pool_rules, .source = name_again, .context = &old},
+        capture->error ? NULL : &capture->error);
+    if (!found.resolver)
+        return found;
     for (guint i = 0; i < addresses->len; i++) {
         const struct old_names *names = &g_array_index(addresses, struct old_names, i);
         mp_resolver_add(found.resolver, names->module ? &names->module->file : NULL, names->address);

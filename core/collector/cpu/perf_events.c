@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/base/seccomp.h"
 #include "core/collector/system/tasks.h"
 
 enum {
@@ -71,7 +72,8 @@ static int open_event(struct mp_perf_events *events, enum mp_cpu_event event, ui
                       int group_fd)
 {
     struct perf_event_attr attributes = attributes_of(event, hz);
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+    int fd = (int)MP_UNLESS_FATAL(SYS_perf_event_open, syscall(SYS_perf_event_open, &attributes, tid, cpu,
+                                                               group_fd, PERF_FLAG_FD_CLOEXEC));
     uint64_t id = 0;
     if (fd >= 0)
         g_array_append_val(events->fds, fd);
@@ -132,8 +134,9 @@ static void explain_refusal(enum outcome outcome, int code, GError **error)
     g_autofree char *level = NULL;
     g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &level, NULL, NULL);
     g_autofree char *advice =
-        outcome == NO_ROOM
-            ? g_strdup("raise the sysctl kernel.perf_event_mlock_kb, or ulimit -l")
+        outcome == NO_ROOM ? g_strdup("raise the sysctl kernel.perf_event_mlock_kb, or ulimit -l")
+        : mp_seccomp_kills(SYS_perf_event_open)
+            ? g_strdup("the program's seccomp filter forbids the call")
             : g_strdup_printf(
                   "the sysctl kernel.perf_event_paranoid (now %s) must be 2 or less, and a container's "
                   "seccomp profile must allow the call",

@@ -26,14 +26,22 @@ static void wake_collector(void *control)
     mp_collector_wake(control);
 }
 
+/* Before the capture is made, so that a limit on threads leaves no file and moves no older one. */
+static bool start_threads(struct mp_recording *recording, GError **error)
+{
+    const struct mp_resolver_options naming = {.wrappers = recording->options.wrappers,
+                                               .pool_rules = recording->options.pool_rules,
+                                               .caught_up = wake_collector,
+                                               .context = recording->control};
+    return (recording->resolver = mp_resolver_new(&naming, error)) &&
+           (recording->file_reader = mp_worker_start("memprof-files", error)) &&
+           (recording->surveyor = mp_worker_start("memprof-survey", error));
+}
+
 static void make_parts(struct mp_recording *recording, pid_t pid)
 {
     const struct mp_options *options = &recording->options;
     recording->modules = mp_modules_new(options, recording->control);
-    recording->resolver = mp_resolver_new(&(struct mp_resolver_options){.wrappers = options->wrappers,
-                                                                        .pool_rules = options->pool_rules,
-                                                                        .caught_up = wake_collector,
-                                                                        .context = recording->control});
     recording->tree = mp_stack_tree_new();
     recording->stacks =
         mp_site_stacks_new(recording->store, recording->tree, recording->resolver, options->depth);
@@ -97,7 +105,7 @@ struct mp_recording *mp_recording_open(struct mp_control *control, const char *p
     struct mp_options *options = &recording->options;
     recording->control = control;
     mp_timebase_init(&recording->timebase);
-    if (!mp_options_read(options, program, pid, error) ||
+    if (!mp_options_read(options, program, pid, error) || !start_threads(recording, error) ||
         !(recording->store = mp_store_create(options->output, options->max_bytes, error)))
         return NULL;
     make_parts(recording, (pid_t)g_ascii_strtoll(pid, NULL, 10));

@@ -2,6 +2,7 @@
 #ifndef MP_SESSION_RECORDING_H
 #define MP_SESSION_RECORDING_H
 
+#include "core/base/worker.h"
 #include "core/collector/cpu/sampler.h"
 #include "wire/control.h"
 
@@ -19,6 +20,9 @@ struct mp_recording {
     struct mp_ledger *ledger;
     struct mp_sampler *sampler; /* NULL unless the CPU is sampled */
     struct mp_store *store;
+
+    struct mp_worker *file_reader; /* the program waits for its jobs */
+    struct mp_worker *surveyor;
 
     uint64_t shim_lost_events; /* as far as the ledger knows of them */
     uint64_t names_late_ns;    /* when a wait for names last ran out; 0 if none has since they caught up */
