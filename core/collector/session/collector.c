@@ -1,6 +1,6 @@
 #include "core/collector/session/collector.h"
 
-#include "core/collector/session/requests.h"
+#include "core/collector/session/mailboxes.h"
 #include "core/collector/session/survey.h"
 #include "wire/futex.h"
 
@@ -41,14 +41,12 @@ void mp_collector_run(struct mp_recording *recording, int control_id)
     struct mp_control *control = recording->control;
     struct mp_process_watch *watch = mp_process_watch_new(recording, control_id);
     struct mp_requests *requests = mp_requests_new(recording, watch);
+    struct mp_mailboxes *mailboxes = mp_mailboxes_new(recording, watch);
     struct mp_survey *survey = mp_survey_new(recording);
     struct collector collector = {.recording = recording, .watch = watch};
     uint64_t next_commit_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS, new_events = 0;
     for (long sleep_us = SHORT_SLEEP_US; !recording->finished;) {
-        /* Deaths first: a request may come from a process that has already seen one. */
-        uint32_t posted = mp_requests_posted(requests);
-        mp_process_watch_poll(watch);
-        mp_requests_take(requests, posted);
+        mp_mailboxes_poll(mailboxes, requests);
 
         uint64_t now_ns = mp_monotonic_ns();
         mp_survey_poll(survey, now_ns);
@@ -57,7 +55,7 @@ void mp_collector_run(struct mp_recording *recording, int control_id)
             next_commit_ns = now_ns + COMMIT_INTERVAL_NS;
             new_events = 0;
             mp_process_watch_check_images(watch);
-            mp_requests_tidy(requests);
+            mp_mailboxes_tidy(mailboxes);
             collector.is_commit_due = true;
         }
         if (collector.is_commit_due)
@@ -73,5 +71,5 @@ void mp_collector_run(struct mp_recording *recording, int control_id)
     }
     uint32_t running = MP_SESSION_RUNNING;
     atomic_compare_exchange_strong(&control->state, &running, MP_SESSION_FINISHED);
-    mp_requests_wake_all(requests);
+    mp_mailboxes_wake_all(mailboxes);
 }

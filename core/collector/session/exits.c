@@ -1,0 +1,67 @@
+#include "core/collector/session/exits.h"
+
+#include "core/collector/scan/threads.h"
+
+enum { MANY_ALLOCATIONS = 100000 };
+
+struct mp_exits {
+    struct mp_recording *recording;
+    struct mp_process_watch *watch;
+    struct mp_file_requests *files;
+};
+
+struct exit_job {
+    struct mp_exits *exits;
+    struct mp_request *request;
+    GArray *threads; /* from mp_threads_stop */
+};
+
+struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_watch *watch,
+                              struct mp_file_requests *files)
+{
+    return g_memdup2(&(struct mp_exits){recording, watch, files}, sizeof(struct mp_exits));
+}
+
+static void examine(const struct exit_job *job, struct mp_process *process, uint64_t time_ns)
+{
+    struct mp_recording *recording = job->exits->recording;
+    mp_recording_count_lost_events(recording, time_ns);
+    mp_processes_stop(mp_ledger_processes(recording->ledger), process, time_ns);
+    /* The store's thread then writes during the scan. */
+    if (process->total.count > MANY_ALLOCATIONS)
+        mp_recording_commit(recording, time_ns, true);
+    mp_ledger_examine(recording->ledger, process, &job->request->body.exit.state, job->threads, time_ns);
+}
+
+static void end_in_order(void *data, uint64_t time_ns)
+{
+    struct exit_job *job = data;
+    struct mp_recording *recording = job->exits->recording;
+    struct mp_request *request = job->request;
+    struct mp_image *image = mp_process_watch_image(job->exits->watch, request->body.process);
+    if (!image || recording->finished) {
+        mp_request_answer(request, false, NULL);
+    } else if (!image->over && mp_ledger_awaits_child(recording->ledger, image->process, time_ns)) {
+        mp_intake_after_events(recording->intake, end_in_order, job);
+        return;
+    } else {
+        if (!image->over)
+            examine(job, image->process, time_ns);
+        mp_process_watch_exit(image, request->body.exit.code, time_ns);
+        /* `memprof run` says it itself. */
+        mp_file_requests_answer_once_safe(job->exits->files, request,
+                                          recording->control->observers ? NULL : image->message);
+    }
+    g_clear_pointer(&job->threads, g_array_unref);
+    g_free(job);
+}
+
+void mp_exits_take(struct mp_exits *exits, struct mp_request *request)
+{
+    const struct mp_image *image = mp_process_watch_image(exits->watch, request->body.process);
+    const struct mp_exit_state *state = &request->body.exit.state;
+    struct exit_job job = {.exits = exits, .request = request};
+    if (image && !state->single_threaded && !mp_ledger_why_no_scan(exits->recording->ledger))
+        job.threads = mp_threads_stop(image->pid, image->process->identity.pid, state);
+    mp_intake_after_events(exits->recording->intake, end_in_order, g_memdup2(&job, sizeof job));
+}

@@ -1,0 +1,28 @@
+/* Our copy of a request from a process or a command. */
+#ifndef MP_SESSION_REQUEST_H
+#define MP_SESSION_REQUEST_H
+
+#include <glib.h>
+
+#include "wire/requests.h"
+
+struct mp_request {
+    struct mp_request_body body; /* the answer carries it back */
+    char *text;
+    pid_t pid; /* the sending process, in our pid namespace; 0 for a command */
+
+    /* The way back to the sender. */
+    void (*deliver)(void *channel, const struct mp_request_body *body, const void *text, size_t text_bytes);
+    void *channel;
+};
+
+/*
+ * Each request gets one answer, which frees it. Any thread may give it, also after the sender has gone on or
+ * died. `text` may be NULL, and is cut to MP_REQUEST_TEXT_BYTES.
+ */
+void mp_request_answer(struct mp_request *request, bool granted, const char *text);
+
+/* Grants it, with as many of `rows` from `body.read.first` on as fit, and frees those. */
+void mp_request_answer_rows(struct mp_request *request, GArray *rows);
+
+#endif

@@ -1,0 +1,72 @@
+/* What a process or a command can ask of the collector. */
+#ifndef MP_WIRE_REQUESTS_H
+#define MP_WIRE_REQUESTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "wire/exit_state.h"
+
+/* A request and its answer each have a body, and this much text. */
+enum { MP_REQUEST_TEXT_BYTES = 60 << 10 };
+
+enum mp_request_kind {
+    /* Answered at once. */
+    MP_REQUEST_HELLO,       /* a process image begins; text: its program */
+    MP_REQUEST_RINGS,       /* it has made more rings */
+    MP_REQUEST_MODULE,      /* text: the loader's name for it */
+    MP_REQUEST_SYMBOL,      /* text: a function of the module, which need not be exported */
+    MP_REQUEST_EXPECT,      /* `pid` is about to exec; text: the program */
+    MP_REQUEST_SPAWNED,     /* the same, but it may have said hello already */
+    MP_REQUEST_EXEC_FAILED, /* takes back MP_REQUEST_EXPECT */
+    /* Answered once every earlier event has been applied. */
+    MP_REQUEST_FLUSH,
+    MP_REQUEST_EXIT, /* the answer's text, if any, is for the user */
+    MP_REQUEST_READ_ZONES,
+    MP_REQUEST_READ_POOLS,
+    MP_REQUEST_SYNC,
+    MP_REQUEST_PAUSE,
+    MP_REQUEST_RESUME,
+    MP_REQUEST_MARK, /* text */
+};
+
+/* A segment of rings. */
+struct mp_ring_segment {
+    int32_t id;
+    uint32_t ring_count, ring_bytes, slot_count;
+};
+
+struct mp_request_body {
+    uint32_t kind;
+    uint32_t process; /* the id that hello was answered with */
+    pid_t pid;
+    bool refused;
+    union {
+        struct {
+            struct mp_ring_segment rings;
+            pid_t parent_pid;
+            bool forked;
+            bool malloc_replaced; /* another malloc comes before the shim's */
+            char allocator[64];
+        } hello;
+        struct mp_ring_segment rings;
+        struct {
+            uint64_t address; /* any address inside it */
+            uint32_t id, first_range, range_count;
+        } module;
+        struct {
+            uint64_t address; /* any address inside the module */
+            uint64_t offset;  /* of the function from the module's load address; 0 if it has none */
+        } symbol;
+        struct {
+            int32_t code;
+            struct mp_exit_state state;
+        } exit;
+        struct {
+            uint32_t first, total; /* the text holds as many rows from `first` on as fit */
+        } read;
+    };
+};
+
+#endif
