@@ -8,6 +8,7 @@ PRAGMA user_version = 3;
 .read schema/stacks.sql
 .read schema/heap.sql
 .read schema/leaks.sql
+.read schema/snapshots.sql
 .read schema/zones.sql
 .read schema/frames.sql
 .read schema/cpu.sql
