@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/seccomp.h"
+
 enum { PAGE_BYTES = 256 << 10, PAGES_IN_MEMORY = 32 };
 
 struct page {
@@ -15,7 +17,9 @@ struct page {
 
 struct mp_disk_queue {
     size_t item_bytes;
+    int folder_fd;
     char *folder;
+    struct mp_disk_queue_sizes sizes;
     GQueue pages;
     size_t taken_bytes; /* of the first page */
     int fd;
@@ -25,7 +29,8 @@ struct mp_disk_queue {
 struct mp_disk_queue *mp_disk_queue_new(size_t item_bytes, const char *folder)
 {
     struct mp_disk_queue *queue = g_new(struct mp_disk_queue, 1);
-    *queue = (struct mp_disk_queue){.item_bytes = item_bytes, .folder = g_strdup(folder), .fd = -1};
+    *queue = (struct mp_disk_queue){
+        .item_bytes = item_bytes, .folder_fd = AT_FDCWD, .folder = g_strdup(folder), .fd = -1};
     return queue;
 }
 
@@ -43,26 +48,58 @@ static void close_file(struct mp_disk_queue *queue)
     queue->file_bytes = 0;
 }
 
+void mp_disk_queue_free(struct mp_disk_queue *queue)
+{
+    g_queue_clear_full(&queue->pages, free_page);
+    close_file(queue);
+    g_free(queue->folder);
+    g_free(queue);
+}
+
+void mp_disk_queue_set_folder(struct mp_disk_queue *queue, int folder_fd)
+{
+    queue->folder_fd = folder_fd;
+}
+
+struct mp_disk_queue_sizes mp_disk_queue_sizes(const struct mp_disk_queue *queue)
+{
+    return queue->sizes;
+}
+
+/* Not every file system has O_TMPFILE. */
+static int open_nameless_file(const struct mp_disk_queue *queue)
+{
+    g_autofree char *path = g_strdup_printf("%s/.memprof-%08x", queue->folder, g_random_int());
+    int fd = openat(queue->folder_fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        unlinkat(queue->folder_fd, path, 0);
+    return fd;
+}
+
 static void write_out(struct mp_disk_queue *queue, struct page *page)
 {
     if (queue->fd < 0)
-        queue->fd = open(queue->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+        queue->fd = open_nameless_file(queue);
     if (pwrite(queue->fd, page->items, page->used_bytes, queue->file_bytes) != (ssize_t)page->used_bytes)
         return;
     g_clear_pointer(&page->items, g_free);
     page->offset = queue->file_bytes;
     queue->file_bytes += PAGE_BYTES;
+    queue->sizes.disk_bytes += page->used_bytes;
 }
 
-static void read_back(const struct mp_disk_queue *queue, struct page *page)
+static void read_back(struct mp_disk_queue *queue, struct page *page)
 {
     page->items = g_malloc(PAGE_BYTES);
     if (pread(queue->fd, page->items, page->used_bytes, page->offset) != (ssize_t)page->used_bytes)
         g_error("cannot read back a temporary file in %s", queue->folder);
-    fallocate(queue->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, page->offset, PAGE_BYTES);
+    queue->sizes.disk_bytes -= page->used_bytes;
+    if (!mp_seccomp_kills(SYS_fallocate))
+        fallocate(queue->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, page->offset, PAGE_BYTES);
 }
 
-void mp_disk_queue_push(struct mp_disk_queue *queue, const void *item)
+/* One with room for an item. */
+static struct page *last_page(struct mp_disk_queue *queue)
 {
     struct page *last = queue->pages.tail ? queue->pages.tail->data : NULL;
     if (!last || last->used_bytes + queue->item_bytes > PAGE_BYTES) {
@@ -72,8 +109,28 @@ void mp_disk_queue_push(struct mp_disk_queue *queue, const void *item)
         *last = (struct page){.items = g_malloc(PAGE_BYTES)};
         g_queue_push_tail(&queue->pages, last);
     }
-    memcpy(last->items + last->used_bytes, item, queue->item_bytes);
-    last->used_bytes += queue->item_bytes;
+    return last;
+}
+
+static void append(struct mp_disk_queue *queue, struct page *last, const void *bytes, size_t size)
+{
+    memcpy(last->items + last->used_bytes, bytes, size);
+    last->used_bytes += size;
+    queue->sizes.bytes += size;
+}
+
+void mp_disk_queue_push(struct mp_disk_queue *queue, const void *item)
+{
+    append(queue, last_page(queue), item, queue->item_bytes);
+}
+
+void mp_disk_queue_write(struct mp_disk_queue *queue, const void *bytes, size_t size)
+{
+    for (size_t done = 0, step; done < size; done += step) {
+        struct page *last = last_page(queue);
+        step = MIN(size - done, PAGE_BYTES - last->used_bytes);
+        append(queue, last, (const char *)bytes + done, step);
+    }
 }
 
 const void *mp_disk_queue_peek(struct mp_disk_queue *queue)
@@ -86,10 +143,12 @@ const void *mp_disk_queue_peek(struct mp_disk_queue *queue)
     return first->items + queue->taken_bytes;
 }
 
-void mp_disk_queue_pop(struct mp_disk_queue *queue)
+/* No more than the first page has. */
+static void drop(struct mp_disk_queue *queue, size_t size)
 {
     struct page *first = queue->pages.head->data;
-    if ((queue->taken_bytes += queue->item_bytes) < first->used_bytes)
+    queue->sizes.bytes -= size;
+    if ((queue->taken_bytes += size) < first->used_bytes)
         return;
     queue->taken_bytes = 0;
     if (queue->pages.length > 1) {
@@ -98,5 +157,22 @@ void mp_disk_queue_pop(struct mp_disk_queue *queue)
         /* The queue is often empty, and keeps its one page. */
         first->used_bytes = 0;
         close_file(queue);
+    }
+}
+
+void mp_disk_queue_pop(struct mp_disk_queue *queue)
+{
+    drop(queue, queue->item_bytes);
+}
+
+void mp_disk_queue_read(struct mp_disk_queue *queue, void *bytes, size_t size)
+{
+    for (size_t done = 0, step; done < size; done += step) {
+        const void *next = mp_disk_queue_peek(queue);
+        g_assert(next);
+        const struct page *first = queue->pages.head->data;
+        step = MIN(size - done, first->used_bytes - queue->taken_bytes);
+        memcpy((char *)bytes + done, next, step);
+        drop(queue, step);
     }
 }

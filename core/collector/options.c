@@ -54,21 +54,42 @@ static bool read_switch(const char *name, bool *on, GError **error)
            refuse(name, value, "1 or 0", error);
 }
 
-static char *output_path(const char *program, const char *pid)
+/* What a letter after % stands for, or NULL. */
+static char *placeholder(char letter, const char *program_name, const char *pid)
+{
+    g_autoptr(GDateTime) now = letter == 't' ? g_date_time_new_now_utc() : NULL;
+    switch (letter) {
+    case 'e':
+        return g_strdup(program_name);
+    case 'p':
+        return g_strdup(pid);
+    case 't':
+        return g_date_time_format(now, "%Y%m%dT%H%M%SZ");
+    case 'h':
+        return g_strdelimit(g_strdup(g_get_host_name()), "/", '_');
+    default:
+        return letter == '%' ? g_strdup("%") : NULL;
+    }
+}
+
+static void read_output(struct mp_options *options, const char *pid)
 {
     const char *pattern = g_getenv("MEMPROF_OUTPUT");
-    g_autofree char *program_name = g_path_get_basename(program);
+    bool may_replace = g_strcmp0(g_getenv(MP_REPLACING_VARIABLE), pid) == 0;
+    options->claim_rule = may_replace ? MP_CLAIM_REPLACING : MP_CLAIM_ROTATING;
+    if (!pattern || !*pattern) {
+        pattern = "memprof.%e.%p.db";
+        options->claim_rule = MP_CLAIM_YIELDING;
+    }
     g_autoptr(GString) path = g_string_new(NULL);
-    for (const char *at = pattern && *pattern ? pattern : "memprof.%e.%p.db"; *at; at++) {
-        if (at[0] != '%' || !at[1] || !strchr("ep%", at[1]))
-            g_string_append_c(path, *at);
-        else if (*++at == 'e')
-            g_string_append(path, program_name);
-        else
-            g_string_append(path, *at == 'p' ? pid : "%");
+    for (const char *at = pattern; *at; at++) {
+        g_autofree char *value = *at == '%' ? placeholder(at[1], options->program, pid) : NULL;
+        g_string_append_len(path, value ? value : at, value ? -1 : 1);
+        at += value != NULL;
     }
     g_autofree char *folder = g_get_current_dir();
-    return g_path_is_absolute(path->str) ? g_strdup(path->str) : g_build_filename(folder, path->str, NULL);
+    options->output =
+        g_path_is_absolute(path->str) ? g_strdup(path->str) : g_build_filename(folder, path->str, NULL);
 }
 
 static bool read_pool_rules(struct mp_options *options, GError **error)
@@ -86,7 +107,8 @@ static bool read_pool_rules(struct mp_options *options, GError **error)
 bool mp_options_read(struct mp_options *options, const char *program, const char *pid, GError **error)
 {
     *options = (struct mp_options){
-        .output = output_path(program, pid), .depth = DEFAULT_DEPTH, .callers = true, .leak_scan = true};
+        .program = g_path_get_basename(program), .depth = DEFAULT_DEPTH, .callers = true, .leak_scan = true};
+    read_output(options, pid);
     options->skip = variable("MEMPROF_SKIP");
     options->wrappers = mp_wrappers_new(options->skip);
     return read_count("MEMPROF_DEPTH", MP_MAX_DEPTH, &options->depth, error) &&

@@ -4,10 +4,13 @@
 
 #include <glib.h>
 
+#include "core/store/claim.h"
 #include "core/symbols/pool_rules.h"
 
 struct mp_options {
-    char *output; /* absolute, with %e and %p filled in */
+    char *output; /* absolute, with %e and the like filled in; once the capture is made, its actual name */
+    enum mp_claim_rule claim_rule;
+    char *program; /* without its folder */
     uint32_t depth;
     uint32_t cpu_hz;
     uint64_t sample_bytes, max_bytes;

@@ -6,9 +6,10 @@ set(reader_sources
   read_ahead.c scan.c statements.c unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
-  allocation_pack.c change_buffer.c chunk_writer.c claim.c durations.c estimate.c event_log.c expand.c format.c
-  record_queue.c row_table.c size_cap.c store.c writer.c)
-target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE PkgConfig::PACKING m)
+  allocation_pack.c backlog.c change_buffer.c chunk_writer.c claim.c database.c
+  durations.c estimate.c event_log.c expand.c format.c
+  location.c packing.c record_queue.c row_table.c size_cap.c store.c writer.c)
+target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE mp_base PkgConfig::PACKING m)
 
 add_library(mp_store_for_extension STATIC ${reader_sources})
 target_compile_definitions(mp_store_for_extension PUBLIC MP_SQLITE_EXTENSION)

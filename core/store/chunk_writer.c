@@ -10,22 +10,19 @@
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
 struct mp_chunk_writer {
-    struct mp_statements *statements;
-    mp_make_room_function *make_room;
-    void *make_room_data;
+    mp_chunk_sink *sink;
+    void *sink_data;
     struct mp_packer *packer;
     GByteArray *blobs[2];
     uint32_t *run_starts, *order, *spare_order;
 };
 
-struct mp_chunk_writer *mp_chunk_writer_new(struct mp_statements *statements,
-                                            mp_make_room_function *make_room, void *data)
+struct mp_chunk_writer *mp_chunk_writer_new(mp_chunk_sink *sink, void *data)
 {
     struct mp_chunk_writer *writer = g_new(struct mp_chunk_writer, 1);
     *writer = (struct mp_chunk_writer){
-        .statements = statements,
-        .make_room = make_room,
-        .make_room_data = data,
+        .sink = sink,
+        .sink_data = data,
         .packer = mp_packer_new(),
         .blobs = {g_byte_array_new(), g_byte_array_new()},
         .run_starts = g_new(uint32_t, MP_CHANGE_ROWS + 1),
@@ -46,12 +43,11 @@ void mp_chunk_writer_free(struct mp_chunk_writer *writer)
     g_free(writer);
 }
 
-/* Inserts a row with the writer's blobs, and empties those. */
+/* Hands on a row with the writer's blobs, and empties those. */
 static void insert(struct mp_chunk_writer *writer, enum mp_chunk_table table, union mp_chunk_ranges ranges)
 {
-    if (writer->make_room)
-        writer->make_room(writer->make_room_data, writer->blobs[0]->len + writer->blobs[1]->len);
-    mp_chunk_insert(writer->statements, table, &ranges, writer->blobs);
+    writer->sink(writer->sink_data,
+                 &(struct mp_write){MP_WRITE_CHUNK, table, ranges, {writer->blobs[0], writer->blobs[1]}});
     for (size_t i = 0; i < G_N_ELEMENTS(writer->blobs); i++)
         g_byte_array_set_size(writer->blobs[i], 0);
 }

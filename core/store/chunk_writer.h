@@ -1,18 +1,16 @@
-/* Packs batches into the rows of the chunk tables. Errors are left in `statements`. */
+/* Packs batches into the rows of the chunk tables. */
 #ifndef MP_STORE_CHUNK_WRITER_H
 #define MP_STORE_CHUNK_WRITER_H
 
+#include "core/store/backlog.h"
 #include "core/store/rows.h"
-#include "core/store/statements.h"
 
 struct mp_chunk_writer;
 
-/* Called with a chunk's size just before it is inserted. It may write thinned chunks. */
-typedef void mp_make_room_function(void *data, uint64_t size_bytes);
+/* Gets each chunk. It may add to the write's arrays, but not keep them. */
+typedef void mp_chunk_sink(void *data, const struct mp_write *write);
 
-/* make_room may be NULL. */
-struct mp_chunk_writer *mp_chunk_writer_new(struct mp_statements *statements,
-                                            mp_make_room_function *make_room, void *data);
+struct mp_chunk_writer *mp_chunk_writer_new(mp_chunk_sink *sink, void *data);
 void mp_chunk_writer_free(struct mp_chunk_writer *writer);
 
 /* The batch is not empty. For a thinned chunk, see `id_offsets` of mp_pack_allocations. */

@@ -1,6 +1,9 @@
 #include "core/store/durations.h"
 
+#include <glib.h>
+
 #include "core/store/hot.h"
+#include "core/store/schema/zones.h"
 
 enum { RECENT_TALLIES = 4096, BUCKET_BITS = 16, STEP_BITS = 5, NODE_STRIDE = 181 };
 
@@ -11,15 +14,14 @@ struct tally {
 
 /* A hash table is too slow to visit for each zone, so a small table of recent keys stands before it. */
 struct mp_durations {
-    struct mp_statements *statements;
+    bool has_counts;
     struct tally recent[RECENT_TALLIES];
     GHashTable *counts; /* by key */
 };
 
-struct mp_durations *mp_durations_new(struct mp_statements *statements)
+struct mp_durations *mp_durations_new(void)
 {
     struct mp_durations *durations = g_new0(struct mp_durations, 1);
-    durations->statements = statements;
     durations->counts = g_hash_table_new(NULL, NULL);
     return durations;
 }
@@ -54,6 +56,7 @@ static int64_t bucket_min_ns(unsigned bucket)
 
 MP_HOT void mp_durations_add(struct mp_durations *durations, const struct mp_zone_batch *batch)
 {
+    durations->has_counts |= batch->count > 0;
     for (const struct mp_zone_row *row = batch->rows, *end = row + batch->count; row != end; row++) {
         mp_prefetch_ahead(row);
         unsigned bucket = bucket_of(row->duration_ns);
@@ -67,19 +70,18 @@ MP_HOT void mp_durations_add(struct mp_durations *durations, const struct mp_zon
     }
 }
 
-void mp_durations_flush(struct mp_durations *durations)
+void mp_durations_flush(struct mp_durations *durations, struct mp_store *store)
 {
-    struct mp_statements *statements = durations->statements;
+    if (!durations->has_counts)
+        return;
+    durations->has_counts = false;
     for (size_t i = 0; i < RECENT_TALLIES; i++)
         evict(durations, &durations->recent[i]);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, durations->counts);
     for (void *key, *count; g_hash_table_iter_next(&iterator, &key, &count);)
-        mp_statements_run(statements, MP_BIND(statements,
-                                              "INSERT INTO zone_buckets VALUES (?1, ?2, ?3)"
-                                              " ON CONFLICT DO UPDATE SET count = count + ?3",
-                                              GPOINTER_TO_SIZE(key) >> BUCKET_BITS,
-                                              bucket_min_ns(GPOINTER_TO_SIZE(key) % (1 << BUCKET_BITS)),
-                                              GPOINTER_TO_SIZE(count)));
+        MP_STORE(store, zone_bucket, .place_id = GPOINTER_TO_SIZE(key) >> BUCKET_BITS,
+                 .min_ns = bucket_min_ns(GPOINTER_TO_SIZE(key) % (1 << BUCKET_BITS)),
+                 .count = GPOINTER_TO_SIZE(count));
     g_hash_table_remove_all(durations->counts);
 }

@@ -71,7 +71,8 @@ bool mp_expand(sqlite3 *db, GError **error)
 {
     struct mp_statements statements;
     mp_statements_init(&statements, db);
-    mp_statements_script(&statements, "BEGIN IMMEDIATE");
+    if (sqlite3_get_autocommit(db))
+        mp_statements_script(&statements, "BEGIN IMMEDIATE");
     if (!mp_statements_run_sql(&statements, "SELECT count(*) = 2 FROM sqlite_schema"
                                             " WHERE name IN ('allocations', 'allocation_rows')"))
         write_rows_and_views(&statements);

@@ -37,7 +37,7 @@ struct mp_read_ahead *mp_read_ahead_new(void)
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
-    ahead->thread = g_thread_try_new("read-ahead", unpack_chunks, ahead, NULL);
+    ahead->thread = g_thread_try_new(NULL, unpack_chunks, ahead, NULL); /* naming it needs prctl */
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (!ahead->thread)
         g_clear_pointer(&ahead, mp_read_ahead_free);

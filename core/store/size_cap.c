@@ -5,7 +5,8 @@
 #include "core/store/scan.h"
 
 enum {
-    RESERVE_SHARE = 16, /* of the cap, for the rows written between two checks */
+    LOG_SHARE = 8,      /* of the cap, for the write-ahead log */
+    RESERVE_SHARE = 32, /* of the cap, for the rows written between two checks */
     STEP_SHARE = 8,     /* of the events, dropped in one step */
     MAX_STEPS = 24,     /* then everything that has ended goes */
 };
@@ -15,6 +16,7 @@ struct mp_size_cap {
     struct mp_chunk_writer *writer;
     uint64_t max_bytes;
     uint64_t limit_bytes; /* rises when nothing more can be dropped, so as not to try in vain */
+    uint64_t uncommitted_bytes;
     int64_t dropped_before_ns;
     struct mp_allocation_batch *kept;
     uint32_t *kept_offsets;
@@ -22,7 +24,12 @@ struct mp_size_cap {
 
 static uint64_t normal_limit(const struct mp_size_cap *cap)
 {
-    return cap->max_bytes - cap->max_bytes / RESERVE_SHARE;
+    return cap->max_bytes - cap->max_bytes / LOG_SHARE - cap->max_bytes / RESERVE_SHARE;
+}
+
+static void insert_thinned(void *statements, const struct mp_write *write)
+{
+    mp_chunk_insert(statements, write->table, &write->ranges, write->bytes);
 }
 
 struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t max_bytes)
@@ -30,7 +37,7 @@ struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t m
     struct mp_size_cap *cap = g_new(struct mp_size_cap, 1);
     *cap = (struct mp_size_cap){
         .statements = statements,
-        .writer = mp_chunk_writer_new(statements, NULL, NULL),
+        .writer = mp_chunk_writer_new(insert_thinned, statements),
         .max_bytes = max_bytes,
         .kept = g_new(struct mp_allocation_batch, 1),
         .kept_offsets = g_new(uint32_t, MP_PARTITION_IDS),
@@ -56,19 +63,16 @@ static uint64_t used_bytes(struct mp_size_cap *cap)
     return pages * MP_PAGE_BYTES;
 }
 
-static bool has_room(struct mp_size_cap *cap, uint64_t size_bytes)
+bool mp_size_cap_has_room(struct mp_size_cap *cap, uint64_t size_bytes)
 {
     return used_bytes(cap) + size_bytes <= normal_limit(cap);
 }
 
-bool mp_size_cap_forbid_growth(struct mp_size_cap *cap, uint64_t size_bytes)
+void mp_size_cap_forbid_growth(struct mp_size_cap *cap)
 {
-    if (!has_room(cap, size_bytes))
-        return false;
     g_autofree char *limit =
         g_strdup_printf("PRAGMA max_page_count = %d", (int)MIN(cap->max_bytes / MP_PAGE_BYTES, INT32_MAX));
     mp_statements_script(cap->statements, limit);
-    return true;
 }
 
 static void keep_rows(struct mp_size_cap *cap, struct mp_scan *scan, struct mp_selection found)
@@ -245,12 +249,13 @@ static void report_excess(struct mp_size_cap *cap)
 
 void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes)
 {
+    cap->uncommitted_bytes += size_bytes;
     if (used_bytes(cap) + size_bytes <= cap->limit_bytes)
         return;
     /* Some more than is needed, so that the cost of a round is spread over many chunks. */
-    uint64_t wanted_bytes = size_bytes + cap->max_bytes / RESERVE_SHARE;
+    uint64_t wanted_bytes = size_bytes + 2 * cap->max_bytes / RESERVE_SHARE;
     int64_t end_ns = latest_ns(cap) + 1;
-    for (int step = 1; cap->dropped_before_ns < end_ns && !has_room(cap, wanted_bytes); step++)
+    for (int step = 1; cap->dropped_before_ns < end_ns && !mp_size_cap_has_room(cap, wanted_bytes); step++)
         drop_before(cap, step < MAX_STEPS ? next_horizon(cap, end_ns) : end_ns);
 
     uint64_t needed_bytes = used_bytes(cap) + size_bytes;
@@ -261,4 +266,14 @@ void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes)
     } else if (needed_bytes > cap->limit_bytes) {
         cap->limit_bytes = (needed_bytes + cap->max_bytes) / 2;
     }
+}
+
+bool mp_size_cap_needs_commit(const struct mp_size_cap *cap)
+{
+    return cap->uncommitted_bytes > MAX(cap->max_bytes, cap->limit_bytes) / LOG_SHARE / 4;
+}
+
+void mp_size_cap_before_commit(struct mp_size_cap *cap)
+{
+    cap->uncommitted_bytes = 0;
 }

@@ -12,8 +12,14 @@ struct mp_size_cap;
 struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t max_bytes);
 void mp_size_cap_free(struct mp_size_cap *cap);
 
-/* False unless the file can take that much more. From then on, a write that would pass the cap fails. */
-bool mp_size_cap_forbid_growth(struct mp_size_cap *cap, uint64_t size_bytes);
+bool mp_size_cap_has_room(struct mp_size_cap *cap, uint64_t size_bytes);
+
+/* From now on, a write that would pass the cap fails. */
+void mp_size_cap_forbid_growth(struct mp_size_cap *cap);
+
+/* Whether the open transaction has taken its share of the log. */
+bool mp_size_cap_needs_commit(const struct mp_size_cap *cap);
+void mp_size_cap_before_commit(struct mp_size_cap *cap);
 
 /* Drops the oldest events until that much more fits. If what must stay is too large, adds a problem. */
 void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes);

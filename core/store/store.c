@@ -1,16 +1,21 @@
 /* Hands work from the collector's thread to the writer's, in order and in bounded memory. */
 #include "core/store/store.h"
 
+#include <stdatomic.h>
+
+#include "core/base/worker.h"
+#include "core/store/packing.h"
 #include "core/store/record_queue.h"
 #include "core/store/writer.h"
 
-enum job_kind { JOB_EVENTS, JOB_ZONES, JOB_ROWS, JOB_COMMIT, JOB_STOP, JOB_KINDS };
+enum job_kind { JOB_EVENTS, JOB_ZONES, JOB_ROWS, JOB_DRAFT_ROWS, JOB_COMMIT, JOB_STOP, JOB_KINDS };
 enum { BATCH_KINDS = JOB_ZONES + 1 };
 
 enum {
     QUEUED_BATCHES = 2, /* of each kind; then the collector waits */
     QUEUED_ROW_JOBS = 32,
     ROW_JOB_BYTES = 64 << 10,
+    CLIENT_POLL_US = 10000,
 };
 
 struct job {
@@ -19,16 +24,19 @@ struct job {
 };
 
 struct mp_store {
-    struct mp_writer *writer;
-    GThread *thread;
     struct mp_record_queue rows; /* not yet queued */
-    char *failure;               /* set once, atomically */
+    GQueue draft_rows;           /* of a draft, which has nothing further: the earlier ones */
 
-    /*
-     * The writer's thread keeps the latest allocations unpacked until the next ones come. Most of their
-     * survivors are freed meanwhile, and a free costs least, to write and to read, in its block's own row.
-     */
-    struct mp_event_batch *held;
+    struct mp_writer *writer;
+    struct mp_packing *packing;
+    GThread *thread;
+    uint64_t commit_count;
+
+    /* The writer's thread sets these. */
+    char *failure; /* once, atomically */
+    _Atomic uint64_t settled_count;
+    _Atomic bool needs_commit;
+    uint64_t submitted_count;
 
     GMutex mutex;
     GCond job_added, job_done;
@@ -36,6 +44,8 @@ struct mp_store {
     int queued[JOB_KINDS];
     GQueue spare_batches[BATCH_KINDS]; /* the warmest first */
     GPtrArray *all_batches;
+    void (*wake)(void *data);
+    void *wake_data;
 };
 
 static void note_failure(struct mp_store *store)
@@ -46,91 +56,141 @@ static void note_failure(struct mp_store *store)
 
 static void recycle(struct mp_store *store, enum job_kind kind, void *batch)
 {
+    if (!batch)
+        return;
     g_mutex_lock(&store->mutex);
     g_queue_push_head(&store->spare_batches[kind], batch);
     g_mutex_unlock(&store->mutex);
 }
 
-static void write_held(struct mp_store *store)
+static void submit_rows(struct mp_store *store, GByteArray *rows)
 {
-    if (store->held) {
-        mp_writer_allocations(store->writer, &store->held->allocations);
-        recycle(store, JOB_EVENTS, g_steal_pointer(&store->held));
-    }
+    mp_writer_submit(store->writer, &(struct mp_write){.kind = MP_WRITE_RECORDS, .bytes = {rows}});
+    g_byte_array_unref(rows);
 }
 
-static void write_events(struct mp_store *store, struct mp_event_batch *batch)
+/* Ends a draft, and gives its rows piece by piece. */
+static void take_apart(struct mp_store *store, struct mp_store *draft,
+                       void (*take_rows)(struct mp_store *store, GByteArray *rows))
 {
-    mp_writer_changes(store->writer, batch, store->held ? &store->held->allocations : NULL);
-    if (batch->allocations.count == 0) {
-        recycle(store, JOB_EVENTS, batch);
-        return;
+    g_queue_push_tail(&draft->draft_rows, draft->rows.bytes);
+    for (GByteArray *rows; (rows = g_queue_pop_head(&draft->draft_rows));) {
+        if (rows->len > 0)
+            take_rows(store, rows);
+        else
+            g_byte_array_unref(rows);
     }
-    write_held(store);
-    store->held = batch;
+    g_free(draft);
+}
+
+static void submit_commit(struct mp_store *store)
+{
+    struct mp_store *draft = mp_store_new_draft();
+    recycle(store, JOB_EVENTS, mp_packing_flush(store->packing, draft));
+    take_apart(store, draft, submit_rows);
+    mp_writer_submit(store->writer, &(struct mp_write){.kind = MP_WRITE_COMMIT});
+    store->submitted_count++;
 }
 
 static void do_job(struct mp_store *store, const struct job *job)
 {
     switch (job->kind) {
     case JOB_EVENTS:
-        write_events(store, job->payload);
+        recycle(store, job->kind, mp_packing_add_events(store->packing, job->payload));
         break;
     case JOB_ZONES:
-        mp_writer_zones(store->writer, job->payload);
+        mp_packing_add_zones(store->packing, job->payload);
         recycle(store, job->kind, job->payload);
         break;
     case JOB_ROWS:
-        mp_writer_rows(store->writer, job->payload);
-        g_byte_array_unref(job->payload);
+    case JOB_DRAFT_ROWS:
+        submit_rows(store, job->payload);
         break;
     default:
-        write_held(store);
-        mp_writer_commit(store->writer);
+        submit_commit(store);
     }
+}
+
+/* NULL if the writer has something to do first. */
+static struct job *await_job(struct mp_store *store, enum mp_writer_state state)
+{
+    g_mutex_lock(&store->mutex);
+    while (g_queue_is_empty(&store->jobs) && state == MP_WRITER_CURRENT)
+        g_cond_wait(&store->job_added, &store->mutex);
+    if (g_queue_is_empty(&store->jobs) && state != MP_WRITER_BEHIND)
+        g_cond_wait_until(&store->job_added, &store->mutex, g_get_monotonic_time() + CLIENT_POLL_US);
+    struct job *job = g_queue_peek_head(&store->jobs);
+    g_mutex_unlock(&store->mutex);
+    return job;
+}
+
+/* `job` is the one that is done, or NULL. */
+static void tell_progress(struct mp_store *store, const struct job *job, enum mp_writer_state state)
+{
     note_failure(store);
+    bool waits_in_vain = state == MP_WRITER_LOCKED_OUT || store->failure;
+    uint64_t settled_count = waits_in_vain ? store->submitted_count : mp_writer_commit_count(store->writer);
+    bool has_news = settled_count > store->settled_count;
+    if (has_news)
+        store->settled_count = settled_count;
+
+    g_mutex_lock(&store->mutex);
+    if (job) {
+        g_queue_pop_head(&store->jobs);
+        store->queued[job->kind]--;
+    }
+    store->needs_commit = !store->queued[JOB_COMMIT] && mp_writer_needs_commit(store->writer);
+    if (has_news && store->wake)
+        store->wake(store->wake_data);
+    g_mutex_unlock(&store->mutex);
+    g_cond_signal(&store->job_done);
 }
 
 static void *write_jobs(void *data)
 {
     struct mp_store *store = data;
-    for (bool stopped = false; !stopped;) {
-        g_mutex_lock(&store->mutex);
-        while (g_queue_is_empty(&store->jobs))
-            g_cond_wait(&store->job_added, &store->mutex);
-        g_autofree struct job *job = g_queue_peek_head(&store->jobs);
-        g_mutex_unlock(&store->mutex);
-
-        do_job(store, job);
-        stopped = job->kind == JOB_STOP;
-
-        g_mutex_lock(&store->mutex);
-        g_queue_pop_head(&store->jobs);
-        store->queued[job->kind]--;
-        g_mutex_unlock(&store->mutex);
-        g_cond_signal(&store->job_done);
+    for (enum mp_writer_state state = MP_WRITER_CURRENT;;) {
+        g_autofree struct job *job = await_job(store, state);
+        if (job && job->kind == JOB_STOP)
+            return NULL;
+        if (job)
+            do_job(store, job);
+        state = mp_writer_catch_up(store->writer);
+        tell_progress(store, job, state);
     }
-    return NULL;
 }
 
-struct mp_store *mp_store_create(const char *path, uint64_t max_bytes, GError **error)
+struct mp_store *mp_store_new_draft(void)
 {
-    struct mp_writer *writer = mp_writer_create(path, max_bytes, error);
-    if (!writer)
-        return NULL;
-    struct mp_store *store = g_new0(struct mp_store, 1);
-    store->writer = writer;
-    store->rows.bytes = g_byte_array_new();
+    struct mp_store *draft = g_new0(struct mp_store, 1);
+    draft->rows.bytes = g_byte_array_new();
+    return draft;
+}
+
+struct mp_store *mp_store_create(struct mp_destination *destination, uint64_t max_bytes, GError **error)
+{
+    struct mp_store *store = mp_store_new_draft();
     store->all_batches = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&store->mutex);
     g_cond_init(&store->job_added);
     g_cond_init(&store->job_done);
-    store->thread = g_thread_try_new("memprof-store", write_jobs, store, error);
-    if (store->thread)
-        return store;
-    mp_writer_finish(writer, false);
-    mp_store_close(store);
-    return NULL;
+    /* The thread comes first, so that failing to start it leaves no file. */
+    store->thread = mp_start_thread("memprof-store", write_jobs, store, error);
+    store->writer = store->thread ? mp_writer_create(destination, max_bytes, error) : NULL;
+    if (!store->writer) {
+        mp_store_close(store);
+        return NULL;
+    }
+    store->packing = mp_packing_new(store->writer);
+    return store;
+}
+
+void mp_store_on_progress(struct mp_store *store, void (*wake)(void *data), void *data)
+{
+    g_mutex_lock(&store->mutex);
+    store->wake = wake;
+    store->wake_data = data;
+    g_mutex_unlock(&store->mutex);
 }
 
 /* The caller holds the mutex. */
@@ -148,16 +208,21 @@ static void push_job(struct mp_store *store, enum job_kind kind, void *payload)
         wait_until_fewer(store, kind, QUEUED_ROW_JOBS);
     g_queue_push_tail(&store->jobs, g_memdup2(&job, sizeof job));
     store->queued[kind]++;
+    if (kind == JOB_COMMIT)
+        store->needs_commit = false;
     g_mutex_unlock(&store->mutex);
     g_cond_signal(&store->job_added);
 }
 
 static void push_rows(struct mp_store *store)
 {
-    if (store->rows.bytes->len > 0) {
+    if (store->rows.bytes->len == 0)
+        return;
+    if (store->writer)
         push_job(store, JOB_ROWS, store->rows.bytes);
-        store->rows.bytes = g_byte_array_new();
-    }
+    else
+        g_queue_push_tail(&store->draft_rows, store->rows.bytes);
+    store->rows.bytes = g_byte_array_new();
 }
 
 static void put(struct mp_store *store, enum job_kind kind, void *payload)
@@ -171,6 +236,17 @@ void mp_store_record(struct mp_store *store, const struct mp_record_type *type, 
     mp_record_queue_add(&store->rows, type, record);
     if (store->rows.bytes->len >= ROW_JOB_BYTES)
         push_rows(store);
+}
+
+/* They are in memory already, so there is no need to wait for room. */
+static void put_draft_rows(struct mp_store *store, GByteArray *rows)
+{
+    put(store, JOB_DRAFT_ROWS, rows);
+}
+
+void mp_store_add_draft(struct mp_store *store, struct mp_store *draft)
+{
+    take_apart(store, draft, put_draft_rows);
 }
 
 static void *take(struct mp_store *store, enum job_kind kind, size_t size_bytes)
@@ -214,6 +290,22 @@ void mp_store_put_zones(struct mp_store *store, struct mp_zone_batch *batch)
 void mp_store_commit(struct mp_store *store)
 {
     put(store, JOB_COMMIT, NULL);
+    store->commit_count++;
+}
+
+uint64_t mp_store_commit_count(const struct mp_store *store)
+{
+    return store->commit_count;
+}
+
+bool mp_store_has_settled(const struct mp_store *store, uint64_t commit_count)
+{
+    return store->settled_count >= commit_count;
+}
+
+bool mp_store_needs_commit(const struct mp_store *store)
+{
+    return store->needs_commit;
 }
 
 void mp_store_wait(struct mp_store *store)
@@ -240,9 +332,16 @@ static void stop_thread(struct mp_store *store)
 
 void mp_store_finish(struct mp_store *store, bool complete)
 {
+    mp_store_commit(store);
     stop_thread(store);
     mp_writer_finish(store->writer, complete);
     note_failure(store);
+    store->settled_count = store->commit_count;
+}
+
+const char *mp_store_final_path(const struct mp_store *store)
+{
+    return mp_writer_path(store->writer);
 }
 
 void mp_store_close(struct mp_store *store)
@@ -250,8 +349,10 @@ void mp_store_close(struct mp_store *store)
     stop_thread(store);
     for (int kind = 0; kind < BATCH_KINDS; kind++)
         g_queue_clear(&store->spare_batches[kind]);
+    g_queue_clear(&store->jobs);
     g_ptr_array_unref(store->all_batches);
-    mp_writer_close(store->writer);
+    g_clear_pointer(&store->packing, mp_packing_free);
+    g_clear_pointer(&store->writer, mp_writer_close);
     g_byte_array_unref(store->rows.bytes);
     g_mutex_clear(&store->mutex);
     g_cond_clear(&store->job_added);

@@ -1,4 +1,7 @@
-/* Writes a capture. One thread calls these functions; a thread of the store's own packs and commits. */
+/*
+ * Writes a capture. One thread calls these functions; a thread of the store's own packs and commits. Neither
+ * waits for a client of the file: while one is in the way, what is queued goes to a backlog on disk.
+ */
 #ifndef MP_STORE_STORE_H
 #define MP_STORE_STORE_H
 
@@ -6,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/store/claim.h"
 #include "core/store/record.h"
 #include "core/store/rows.h"
 
@@ -13,10 +17,10 @@ struct mp_store;
 
 /*
  * Creates the capture, private to the user and with the schema in place, and holds an exclusive flock on it
- * until mp_store_finish. It replaces an empty file or a capture that nobody is recording, and nothing else.
+ * until mp_store_finish. mp_claim_destination says what becomes of a file that is there.
  * max_bytes is the --max-size cap, or 0.
  */
-struct mp_store *mp_store_create(const char *path, uint64_t max_bytes, GError **error);
+struct mp_store *mp_store_create(struct mp_destination *destination, uint64_t max_bytes, GError **error);
 
 /*
  * Empty batches to fill, reused once written. Taking one waits while the writer is far behind. A batch is
@@ -28,10 +32,27 @@ void mp_store_put_events(struct mp_store *store, struct mp_event_batch *batch);
 struct mp_zone_batch *mp_store_take_zones(struct mp_store *store);
 void mp_store_put_zones(struct mp_store *store, struct mp_zone_batch *batch);
 
+/*
+ * For other threads: a store that takes only records, and gathers them in memory. mp_store_add_draft queues
+ * them and frees the draft.
+ */
+struct mp_store *mp_store_new_draft(void);
+void mp_store_add_draft(struct mp_store *store, struct mp_store *draft);
+
 /* Makes everything queued so far visible to readers, as one transaction. */
 void mp_store_commit(struct mp_store *store);
+uint64_t mp_store_commit_count(const struct mp_store *store);
 
-/* Waits until everything queued so far is written. */
+/* Whether readers can see that many commits, or a client's lock or a failure makes it useless to wait. */
+bool mp_store_has_settled(const struct mp_store *store, uint64_t commit_count);
+
+/* The store's thread calls `wake` when more commits have settled. */
+void mp_store_on_progress(struct mp_store *store, void (*wake)(void *data), void *data);
+
+/* Whether only a commit can keep the log within --max-size. */
+bool mp_store_needs_commit(const struct mp_store *store);
+
+/* Waits until everything queued so far is written, or is in the backlog. */
 void mp_store_wait(struct mp_store *store);
 
 /* Why writing stopped (a full disk, say), or NULL. After that, what is queued is discarded. */
@@ -39,11 +60,15 @@ const char *mp_store_failure(struct mp_store *store);
 
 /*
  * Commits, expands a small capture, sets capture_info.state, makes the capture a single file and releases
- * the flock. After a failure the state is `interrupted`, as far as anything can still be written.
+ * the flock. After a failure the state is `interrupted`, as far as anything can still be written. If a
+ * client has made that a long job, it is left to mp_store_close.
  */
 void mp_store_finish(struct mp_store *store, bool complete);
 
-/* Frees the store. If a reader kept the capture from becoming a single file, first waits for it to leave. */
+/* Where the finished capture is: it may have been renamed. */
+const char *mp_store_final_path(const struct mp_store *store);
+
+/* Frees the store. If an idle client kept the capture in WAL mode, first gives it some seconds to leave. */
 void mp_store_close(struct mp_store *store);
 
 #endif

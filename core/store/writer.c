@@ -1,14 +1,8 @@
 #include "core/store/writer.h"
 
-#include <errno.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "core/store/built_in.h"
-#include "core/store/change_buffer.h"
-#include "core/store/chunk_writer.h"
-#include "core/store/claim.h"
-#include "core/store/durations.h"
+#include "core/store/database.h"
 #include "core/store/expand.h"
 #include "core/store/record_queue.h"
 #include "core/store/size_cap.h"
@@ -17,220 +11,353 @@ enum {
     EXPANDED_ROWS = 200000,
     QUICKLY_EXPANDED_ROWS = 2000,
     LEAST_EXPANDED_ROW_BYTES = 32,
-    LOCK_WAIT_MS = 30000,
-    READER_WAIT_AT_FINISH_MS = 50, /* the program's exit waits for this */
-    READER_WAIT_AT_CLOSE_MS = 10000,
+};
+
+enum {
+    STEP_BYTES = 64 << 10,
+    MOST_BACKLOG_MEMORY_BYTES = 32 << 20, /* it needs that much only if its file cannot be written */
+    /* A program's exit waits for a copy of that much, or for a backlog that takes as long. */
+    QUICK_FINISH_BYTES = 256 << 20,
+    BACKLOG_COST_FACTOR = 4,
+};
+
+enum {
+    BRIEF_LOCK_US = 100000,
+    READER_WAIT_US = 1000000,
+    FAILED_COPY_PAUSE_US = 10000000,
+    WAIT_AT_FINISH_US = 10000, /* the program's exit waits for this */
+    WAIT_AT_CLOSE_US = 10000000,
+    FINISH_POLL_US = 1000,
+    CLOSE_POLL_US = 20000,
 };
 
 struct mp_writer {
-    char *path;
-    int lock_fd;
-    struct mp_statements statements;
+    struct mp_database database;
     GHashTable *sql_by_type;
-    struct mp_chunk_writer *chunks;
-    struct mp_durations *durations;
     struct mp_size_cap *cap; /* NULL without --max-size */
-    struct mp_change_buffer *changes;
-    bool blocked_by_reader;
+    uint64_t commit_count, shown_commit_count;
+
+    struct mp_disk_queue *backlog;
+    uint64_t backlog_bytes_after_step;
+    enum mp_obstacle obstacle;
+    int64_t obstacle_since_us, next_copy_us;
+    bool has_left_writer; /* and has yet to say so in the capture */
+
+    enum { RECORDING, FINISHING, FINISHING_LATE, FINISHED } stage;
+    bool is_complete;
 };
 
-static void make_room(void *data, uint64_t size_bytes)
+static bool has_failed(const struct mp_writer *writer)
 {
-    struct mp_writer *writer = data;
-    if (writer->cap)
-        mp_size_cap_make_room(writer->cap, size_bytes);
+    return writer->database.statements.error;
 }
 
-/* Sets errno on failure. */
-static bool write_empty_capture(int fd)
+static void meet(struct mp_writer *writer, enum mp_obstacle obstacle)
 {
-    for (size_t done = 0; done < mp_empty_db_bytes;) {
-        ssize_t count = write(fd, mp_empty_db + done, mp_empty_db_bytes - done);
-        if (count < 0 && errno != EINTR)
-            return false;
-        done += MAX(count, 0);
+    if (obstacle && !writer->obstacle)
+        writer->obstacle_since_us = g_get_monotonic_time();
+    writer->obstacle = obstacle;
+    if (!obstacle)
+        writer->shown_commit_count = writer->commit_count;
+}
+
+static void report_left_writer(struct mp_writer *writer)
+{
+    writer->has_left_writer = false;
+    mp_statements_run_sql(
+        &writer->database.statements,
+        "INSERT INTO problem_counts (id, kind, count, detail, time_ns) SELECT -2, 'locked_out', 1,"
+        " 'a client kept a write transaction open, so recording went on in a copy of the file; no event was "
+        "lost,"
+        " but what that client wrote is not in the capture', duration_ns FROM capture_info WHERE true"
+        " ON CONFLICT DO UPDATE SET count = count + 1");
+}
+
+/* True if a transaction is open, or nothing will be written anyway. */
+static bool begin(struct mp_writer *writer)
+{
+    enum mp_obstacle obstacle = mp_database_begin(&writer->database);
+    if (obstacle && writer->next_copy_us > g_get_monotonic_time() &&
+        mp_database_begin_regardless(&writer->database))
+        obstacle = MP_NO_OBSTACLE;
+    meet(writer, obstacle);
+    if (!obstacle && writer->has_left_writer)
+        report_left_writer(writer);
+    return !obstacle;
+}
+
+static void apply(struct mp_writer *writer, const struct mp_write *write)
+{
+    struct mp_statements *statements = &writer->database.statements;
+    if (has_failed(writer))
+        return;
+    if (write->kind == MP_WRITE_COMMIT) {
+        if (writer->cap)
+            mp_size_cap_before_commit(writer->cap);
+        writer->commit_count++;
+        meet(writer, mp_database_commit(&writer->database));
+        return;
     }
-    return true;
-}
-
-static void open_database(struct mp_writer *writer)
-{
-    int write_error = write_empty_capture(writer->lock_fd) ? 0 : errno;
-    sqlite3 *db = NULL;
-    int status = sqlite3_open_v2(writer->path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
-    mp_statements_init(&writer->statements, db);
-    if (write_error)
-        mp_statements_fail(&writer->statements, SQLITE_IOERR, g_strerror(write_error));
-    if (status != SQLITE_OK)
-        mp_statements_fail(&writer->statements, status, sqlite3_errstr(status));
+    if (writer->cap)
+        mp_size_cap_make_room(writer->cap,
+                              write->bytes[0]->len + (write->bytes[1] ? write->bytes[1]->len : 0));
+    if (write->kind == MP_WRITE_CHUNK)
+        mp_chunk_insert(statements, write->table, &write->ranges, write->bytes);
     else
-        sqlite3_busy_timeout(db, LOCK_WAIT_MS);
-    mp_statements_script(
-        &writer->statements,
-        "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 16777216;"
-        "PRAGMA wal_autocheckpoint = 128;"
-        "UPDATE capture_info SET updated_unix = strftime('%s', 'now')");
+        mp_record_queue_run(write->bytes[0], statements, writer->sql_by_type);
 }
 
-struct mp_writer *mp_writer_create(const char *path, uint64_t max_bytes, GError **error)
+static uint64_t backlog_bytes(const struct mp_writer *writer)
 {
-    int lock_fd = mp_claim_path(path, error);
-    if (lock_fd < 0)
+    return mp_disk_queue_sizes(writer->backlog).bytes;
+}
+
+void mp_writer_submit(struct mp_writer *writer, const struct mp_write *write)
+{
+    if (!backlog_bytes(writer) && begin(writer)) {
+        apply(writer, write);
+    } else {
+        mp_disk_queue_set_folder(writer->backlog, writer->database.location.folder_fd);
+        mp_backlog_push(writer->backlog, write);
+    }
+}
+
+static int64_t waited_us(const struct mp_writer *writer)
+{
+    return g_get_monotonic_time() - writer->obstacle_since_us;
+}
+
+/* A reader loses only later commits by it. A writer loses its changes, so it is left only as a last resort.
+ */
+static bool must_go_on_in_copy(const struct mp_writer *writer)
+{
+    const struct mp_database *database = &writer->database;
+    if (writer->next_copy_us > g_get_monotonic_time())
+        return false;
+    /* Commands find the session through the first commit. */
+    if (database->copy || writer->obstacle == MP_OBSTACLE_LOGS || writer->commit_count == 0)
+        return true;
+    if (writer->stage != RECORDING)
+        return waited_us(writer) > WAIT_AT_FINISH_US;
+    struct mp_disk_queue_sizes backlog = mp_disk_queue_sizes(writer->backlog);
+    uint64_t disk_bytes = backlog.disk_bytes + database->log_bytes + mp_database_file_bytes(database);
+    return (writer->obstacle == MP_OBSTACLE_READER && waited_us(writer) > READER_WAIT_US) ||
+           (database->max_bytes && backlog.disk_bytes && disk_bytes > database->max_bytes) ||
+           backlog.bytes - backlog.disk_bytes > MOST_BACKLOG_MEMORY_BYTES;
+}
+
+static enum mp_writer_state get_around_obstacle(struct mp_writer *writer)
+{
+    if (!must_go_on_in_copy(writer)) {
+        if (backlog_bytes(writer) - mp_disk_queue_sizes(writer->backlog).disk_bytes >
+            2 * (uint64_t)MOST_BACKLOG_MEMORY_BYTES)
+            mp_statements_fail(&writer->database.statements, SQLITE_BUSY,
+                               "a client has it locked, and nothing can be written beside it");
+        return writer->obstacle == MP_OBSTACLE_WRITER && waited_us(writer) > BRIEF_LOCK_US
+                   ? MP_WRITER_LOCKED_OUT
+                   : MP_WRITER_WAITING;
+    }
+    enum mp_copy_progress progress = mp_database_copy(&writer->database);
+    if (progress == MP_COPY_FAILED)
+        writer->next_copy_us = g_get_monotonic_time() + FAILED_COPY_PAUSE_US;
+    if (progress == MP_COPY_DONE) {
+        writer->has_left_writer |= writer->obstacle == MP_OBSTACLE_WRITER;
+        meet(writer, MP_NO_OBSTACLE);
+        begin(writer);
+    }
+    return MP_WRITER_BEHIND;
+}
+
+enum mp_writer_state mp_writer_catch_up(struct mp_writer *writer)
+{
+    uint64_t kept_bytes =
+        writer->backlog_bytes_after_step - MIN(writer->backlog_bytes_after_step, STEP_BYTES);
+    while ((writer->obstacle || backlog_bytes(writer) > kept_bytes) && begin(writer) &&
+           backlog_bytes(writer)) {
+        struct mp_write write = mp_backlog_pop(writer->backlog);
+        apply(writer, &write);
+        mp_write_clear(&write);
+    }
+    writer->backlog_bytes_after_step = backlog_bytes(writer);
+    if (writer->obstacle)
+        return get_around_obstacle(writer);
+    return backlog_bytes(writer) ? MP_WRITER_BEHIND : MP_WRITER_CURRENT;
+}
+
+struct mp_writer *mp_writer_create(struct mp_destination *destination, uint64_t max_bytes, GError **error)
+{
+    int fd = mp_claim_destination(destination, error);
+    if (fd < 0)
         return NULL;
 
     struct mp_writer *writer = g_new0(struct mp_writer, 1);
-    /* SQLite gives some relative names, such as :memory:, a meaning of their own. */
-    writer->path = g_path_is_absolute(path) ? g_strdup(path) : g_strconcat("./", path, NULL);
-    writer->lock_fd = lock_fd;
+    struct mp_statements *statements = &writer->database.statements;
+    mp_database_create(&writer->database, fd, destination->path, max_bytes);
     writer->sql_by_type = g_hash_table_new(NULL, NULL);
-    open_database(writer);
-
-    writer->chunks = mp_chunk_writer_new(&writer->statements, make_room, writer);
-    writer->durations = mp_durations_new(&writer->statements);
-    writer->cap = max_bytes ? mp_size_cap_new(&writer->statements, max_bytes) : NULL;
-    writer->changes = mp_change_buffer_new(writer->chunks);
-
-    g_autofree char *failure = mp_writer_failure(writer);
-    if (!failure)
+    writer->cap = max_bytes ? mp_size_cap_new(statements, max_bytes) : NULL;
+    writer->backlog = mp_disk_queue_new(1, ".");
+    /* Holding the write lock from the start, it can make its first commit. */
+    if (begin(writer))
+        mp_statements_run_sql(statements, "UPDATE capture_info SET updated_unix = strftime('%s', 'now')");
+    if (!has_failed(writer))
         return writer;
-    g_set_error_literal(error, MP_STORE_ERROR, writer->statements.error->code, failure);
-    mp_remove_logs(path);
-    unlink(path);
+
+    if (!writer->database.location.path)
+        writer->database.location.path = g_strdup(destination->path);
+    g_autofree char *failure = mp_writer_failure(writer);
+    g_set_error_literal(error, MP_STORE_ERROR, statements->error->code, failure);
+    mp_remove_logs(mp_writer_path(writer));
+    unlink(mp_writer_path(writer));
     mp_writer_close(writer);
     return NULL;
 }
 
+uint64_t mp_writer_commit_count(const struct mp_writer *writer)
+{
+    return writer->shown_commit_count;
+}
+
+bool mp_writer_needs_commit(const struct mp_writer *writer)
+{
+    return writer->cap && !backlog_bytes(writer) && mp_size_cap_needs_commit(writer->cap);
+}
+
+const char *mp_writer_path(const struct mp_writer *writer)
+{
+    return writer->database.location.path;
+}
+
 char *mp_writer_failure(const struct mp_writer *writer)
 {
-    const GError *error = writer->statements.error;
+    const GError *error = writer->database.statements.error;
     if (!error)
         return NULL;
     const char *reason = error->code == SQLITE_FULL ? "the disk is full" : error->message;
-    return g_strdup_printf("cannot write %s: %s", writer->path, reason);
+    return g_strdup_printf("cannot write %s: %s", mp_writer_path(writer), reason);
 }
 
-static bool in_transaction(const struct mp_writer *writer)
+/* False if the program should not wait for that. */
+static bool may_take_time(const struct mp_writer *writer)
 {
-    return !sqlite3_get_autocommit(writer->statements.db);
+    uint64_t copied_bytes =
+        writer->obstacle ? mp_database_file_bytes(&writer->database) + writer->database.log_bytes : 0;
+    return writer->stage == FINISHING_LATE ||
+           (copied_bytes + BACKLOG_COST_FACTOR * backlog_bytes(writer) <= QUICK_FINISH_BYTES &&
+            !(writer->obstacle && writer->next_copy_us > g_get_monotonic_time()));
 }
 
-static bool begin(struct mp_writer *writer)
+static void pause_for_client(const struct mp_writer *writer)
 {
-    if (!in_transaction(writer))
-        mp_statements_run_sql(&writer->statements, "BEGIN IMMEDIATE");
-    return !writer->statements.error;
+    g_usleep(writer->stage == FINISHING_LATE ? CLOSE_POLL_US : FINISH_POLL_US);
 }
 
-void mp_writer_rows(struct mp_writer *writer, const GByteArray *records)
+/* Ends in an open transaction, unless there is no time. */
+static bool write_backlog(struct mp_writer *writer)
 {
-    if (!begin(writer))
-        return;
-    make_room(writer, 0);
-    mp_record_queue_run(records, &writer->statements, writer->sql_by_type);
-}
-
-void mp_writer_allocations(struct mp_writer *writer, const struct mp_allocation_batch *batch)
-{
-    if (batch->count == 0 || !begin(writer))
-        return;
-    mp_write_allocations(writer->chunks, batch, NULL);
-}
-
-void mp_writer_changes(struct mp_writer *writer, const struct mp_event_batch *batch,
-                       struct mp_allocation_batch *unwritten)
-{
-    if (batch->changes.count > 0 && begin(writer))
-        mp_change_buffer_add(writer->changes, batch, unwritten);
-}
-
-void mp_writer_zones(struct mp_writer *writer, const struct mp_zone_batch *batch)
-{
-    if (batch->count == 0 || !begin(writer))
-        return;
-    mp_write_zones(writer->chunks, batch);
-    mp_durations_add(writer->durations, batch);
-}
-
-void mp_writer_commit(struct mp_writer *writer)
-{
-    if (writer->statements.error || !in_transaction(writer))
-        return;
-    mp_change_buffer_flush(writer->changes);
-    mp_durations_flush(writer->durations);
-    mp_statements_run_sql(&writer->statements, "COMMIT");
-    if (writer->cap && !writer->statements.error)
-        sqlite3_wal_checkpoint_v2(writer->statements.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    while (backlog_bytes(writer) || !begin(writer)) {
+        if (!may_take_time(writer))
+            return false;
+        if (mp_writer_catch_up(writer) >= MP_WRITER_WAITING)
+            pause_for_client(writer);
+    }
+    return true;
 }
 
 static void roll_back(struct mp_writer *writer)
 {
-    if (in_transaction(writer))
-        sqlite3_exec(writer->statements.db, "ROLLBACK", NULL, NULL, NULL);
+    if (mp_database_in_transaction(&writer->database))
+        sqlite3_exec(writer->database.statements.db, "ROLLBACK", NULL, NULL, NULL);
 }
 
-/* Leaves WAL mode, which any other open connection prevents. */
-static void become_single_file(struct mp_writer *writer, int wait_ms)
+/* Makes the file whole by itself, unless there is no time. An idle client stays, and sees the end. */
+static bool empty_log(struct mp_writer *writer)
 {
-    sqlite3 *db = writer->statements.db;
-    int64_t deadline_us = g_get_monotonic_time() + wait_ms * G_TIME_SPAN_MILLISECOND;
-    sqlite3_busy_timeout(db, 0);
-    for (;;) {
-        /* If the path now names another capture, the log that SQLite would delete is that one's. */
-        int moved = 0;
-        sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-        writer->blocked_by_reader =
-            !moved && sqlite3_exec(db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL) == SQLITE_BUSY;
-        if (!writer->blocked_by_reader)
+    struct mp_database *database = &writer->database;
+    while (!mp_database_become_single_file(database)) {
+        meet(writer, mp_database_empty_log(database));
+        if (!writer->obstacle || has_failed(writer))
             break;
-        sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        if (g_get_monotonic_time() >= deadline_us)
-            break;
-        g_usleep(CLAMP(wait_ms / 20, 1, 20) * G_TIME_SPAN_MILLISECOND);
+        if (!may_take_time(writer))
+            return false;
+        if (get_around_obstacle(writer) >= MP_WRITER_WAITING)
+            pause_for_client(writer);
+        if (mp_database_in_transaction(database))
+            mp_database_commit(database);
     }
-    sqlite3_busy_timeout(db, LOCK_WAIT_MS);
+    meet(writer, MP_NO_OBSTACLE);
+    return true;
 }
 
 /* The capture is whole without it, so if there is no room it is left out. */
-static void expand_if_small(struct mp_writer *writer)
+static bool expand_if_small(struct mp_writer *writer)
 {
+    struct mp_database *database = &writer->database;
     int64_t rows;
-    if (!mp_expand_count(writer->statements.db, &rows, NULL) || rows > EXPANDED_ROWS)
-        return;
-    if (writer->cap && !mp_size_cap_forbid_growth(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES))
-        return;
+    if (!mp_expand_count(database->statements.db, &rows, NULL) || rows > EXPANDED_ROWS ||
+        (writer->cap && !mp_size_cap_has_room(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES)))
+        return true;
     /* Outside WAL mode it is several times as fast, but readers can find the file locked. */
-    if (rows > QUICKLY_EXPANDED_ROWS)
-        become_single_file(writer, READER_WAIT_AT_FINISH_MS);
-    mp_expand(writer->statements.db, NULL);
+    if (rows > QUICKLY_EXPANDED_ROWS) {
+        mp_database_commit(database);
+        if (!empty_log(writer) || !write_backlog(writer))
+            return false;
+    }
+    if (writer->cap)
+        mp_size_cap_forbid_growth(writer->cap);
+    if (!has_failed(writer))
+        mp_expand(database->statements.db, NULL);
+    return true;
+}
+
+static bool write_state(struct mp_writer *writer)
+{
+    struct mp_statements *statements = &writer->database.statements;
+    if (!write_backlog(writer))
+        return false;
+    if (writer->is_complete)
+        mp_statements_run_sql(statements, "UPDATE capture_info SET state = 'complete'");
+    else
+        mp_statements_run_sql(statements, "UPDATE capture_info SET state = 'interrupted'");
+    mp_statements_run_sql(statements, "COMMIT");
+    if (has_failed(writer) && statements->db) {
+        roll_back(writer);
+        sqlite3_exec(statements->db, "UPDATE capture_info SET state = 'interrupted'", NULL, NULL, NULL);
+    }
+    return true;
+}
+
+/* Each step may be done again. */
+static void try_to_finish(struct mp_writer *writer)
+{
+    if (write_backlog(writer) && (has_failed(writer) || expand_if_small(writer)) && write_state(writer) &&
+        empty_log(writer)) {
+        mp_database_release(&writer->database);
+        writer->stage = FINISHED;
+    }
 }
 
 void mp_writer_finish(struct mp_writer *writer, bool complete)
 {
-    mp_writer_commit(writer);
-    roll_back(writer);
-    if (!writer->statements.error)
-        expand_if_small(writer);
-    if (complete)
-        mp_statements_run_sql(&writer->statements, "UPDATE capture_info SET state = 'complete'");
-    if (!complete || writer->statements.error)
-        sqlite3_exec(writer->statements.db, "UPDATE capture_info SET state = 'interrupted'", NULL, NULL,
-                     NULL);
-    become_single_file(writer, READER_WAIT_AT_FINISH_MS);
-    flock(writer->lock_fd, LOCK_UN);
+    writer->stage = FINISHING;
+    writer->is_complete = complete;
+    try_to_finish(writer);
 }
 
 void mp_writer_close(struct mp_writer *writer)
 {
-    if (writer->blocked_by_reader)
-        become_single_file(writer, READER_WAIT_AT_CLOSE_MS);
-    g_free(writer->changes);
+    struct mp_database *database = &writer->database;
+    if (writer->stage == FINISHING) {
+        writer->stage = FINISHING_LATE;
+        try_to_finish(writer);
+    }
+    int64_t deadline_us = g_get_monotonic_time() + WAIT_AT_CLOSE_US;
+    while (writer->stage == FINISHED && !mp_database_become_single_file(database) && !database->is_nameless &&
+           database->statements.db && g_get_monotonic_time() < deadline_us)
+        g_usleep(CLOSE_POLL_US);
+
+    mp_disk_queue_free(writer->backlog);
     g_hash_table_unref(writer->sql_by_type);
     g_clear_pointer(&writer->cap, mp_size_cap_free);
-    mp_durations_free(writer->durations);
-    mp_chunk_writer_free(writer->chunks);
-    mp_statements_clear(&writer->statements);
-    sqlite3_close(writer->statements.db);
-    close(writer->lock_fd); /* last, since closing any descriptor of the file drops SQLite's locks */
-    g_free(writer->path);
+    mp_database_close(database);
     g_free(writer);
 }

@@ -38,6 +38,15 @@ static bool start_threads(struct mp_recording *recording, GError **error)
            (recording->surveyor = mp_worker_start("memprof-survey", error));
 }
 
+static bool create_capture(struct mp_recording *recording, GError **error)
+{
+    struct mp_options *options = &recording->options;
+    struct mp_destination destination = {options->output, options->claim_rule, options->program};
+    recording->store = mp_store_create(&destination, options->max_bytes, error);
+    options->output = destination.path;
+    return recording->store != NULL;
+}
+
 static void make_parts(struct mp_recording *recording, pid_t pid)
 {
     const struct mp_options *options = &recording->options;
@@ -93,7 +102,7 @@ static void write_start(const struct mp_recording *recording, const char *progra
              .session = recording->control->name, .command = program, .depth = options->depth,
              .callers = options->callers, .free_stacks = options->free_stacks,
              .sample_bytes = options->sample_bytes, .cpu_hz = recording->sampler ? options->cpu_hz : 0,
-             .skip = options->skip, .pool_rules = options->pool_rules_text);
+             .skip = options->skip, .pool_rules = options->pool_rules_text, .program = options->program);
     mp_store_commit(recording->store);
     mp_store_wait(recording->store);
 }
@@ -106,7 +115,7 @@ struct mp_recording *mp_recording_open(struct mp_control *control, const char *p
     recording->control = control;
     mp_timebase_init(&recording->timebase);
     if (!mp_options_read(options, program, pid, error) || !start_threads(recording, error) ||
-        !(recording->store = mp_store_create(options->output, options->max_bytes, error)))
+        !create_capture(recording, error))
         return NULL;
     make_parts(recording, (pid_t)g_ascii_strtoll(pid, NULL, 10));
     publish_settings(recording);

@@ -14,11 +14,12 @@
     X(NONZERO, sample_bytes) \
     X(NONZERO, cpu_hz) \
     X(TEXT, skip) \
-    X(TEXT, pool_rules)
+    X(TEXT, pool_rules) \
+    X(TEXT, program)
 MP_DEFINE_STATEMENT(
     capture_start,
     "UPDATE capture_info SET started_unix = ?1, updated_unix = ?1, session = ?, command = ?, depth = ?, "
-    "callers = ?, free_stacks = ?, sample_bytes = ?, cpu_hz = ?, skip = ?, pool_rules = ?",
+    "callers = ?, free_stacks = ?, sample_bytes = ?, cpu_hz = ?, skip = ?, pool_rules = ?, program = ?",
     MP_CAPTURE_START_FIELDS)
 
 #define MP_CAPTURE_COMMAND_FIELDS(X) X(TEXT, command)

@@ -14,7 +14,8 @@ CREATE TABLE capture_info ( -- One row. Read it through the view `capture`.
   callers INTEGER,          -- 1: the callers beyond each site were recorded too
   free_stacks INTEGER,      -- 1: so was the stack of each free
   skip TEXT,                -- the wrappers given with --skip
-  pool_rules TEXT           -- those given with --pool and --pools-file, as MEMPROF_POOLS takes them
+  pool_rules TEXT,          -- those given with --pool and --pools-file, as MEMPROF_POOLS takes them
+  program TEXT              -- the file name of the program or script that was started
 );
 
 CREATE TABLE processes (    -- One row for each process image: a fork or an exec starts a new one.

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/store/claim.h"
 #include "query/analysis/heap_totals.h"
 #include "query/analysis/leaks.h"
 #include "query/analysis/processes.h"
@@ -24,8 +25,8 @@ static struct {
 #define TEXTS G_OPTION_ARG_FILENAME_ARRAY
 #define FLAG G_OPTION_ARG_NONE
 static const GOptionEntry options[] = {
-    {"output", 'o', 0, TEXT, &typed.output, "The capture; by default memprof.%e.%p.db (program, pid)",
-     "FILE"},
+    {"output", 'o', 0, TEXT, &typed.output,
+     "The capture, which it replaces: %e is the program, %p its pid, %t the time, %h the host", "FILE"},
     {"depth", 0, 0, TEXT, &typed.depth, "Stack frames that make a site: 3 by default, up to 256", "N"},
     {"no-callers", 0, 0, FLAG, &typed.no_callers, "Record no callers beyond the site", NULL},
     {"free-stacks", 0, 0, FLAG, &typed.free_stacks, "Record the stack of each free too", NULL},
@@ -174,6 +175,9 @@ static int record(char **argv, const mp_preload *preload, bool *still_recording,
     struct mp_child child;
     if (!mp_child_fork(&child, argv, preload->variable, error))
         return 0;
+    g_autofree char *pid = g_strdup_printf("%d", child.pid);
+    if (typed.output)
+        g_setenv(MP_REPLACING_VARIABLE, pid, TRUE);
     char message[MP_MESSAGE_BYTES];
     struct mp_control *session = mp_session_start(preload->shim_path, argv[0], child.pid, message);
     if (!session) {

@@ -1,0 +1,184 @@
+#include "core/store/location.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/base/seccomp.h"
+#include "core/store/claim.h"
+
+static const char *const log_suffixes[MP_LOG_FILES] = {"-shm", "-wal"};
+
+static int open_folder(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool mp_location_init(struct mp_location *location, int fd, const char *path)
+{
+    *location = (struct mp_location){.fd = fd, .folder_fd = -1, .path = realpath(path, NULL)};
+    if (location->path)
+        location->folder_fd = open_folder(location->path);
+    return location->folder_fd >= 0;
+}
+
+void mp_location_clear(struct mp_location *location)
+{
+    if (location->folder_fd >= 0)
+        close(location->folder_fd);
+    close(location->fd);
+    g_free(location->path);
+}
+
+static bool is_named(const struct stat *file, int folder_fd, const char *path)
+{
+    struct stat named;
+    return fstatat(folder_fd, path, &named, AT_SYMLINK_NOFOLLOW) == 0 && named.st_dev == file->st_dev &&
+           named.st_ino == file->st_ino;
+}
+
+static char *log_path(const char *path, int log)
+{
+    return g_strconcat(path, log_suffixes[log], NULL);
+}
+
+/* Within `folder_fd`, which stays right when the folder is renamed. */
+static char *log_name(const struct mp_location *location, int log)
+{
+    return log_path(strrchr(location->path, '/') + 1, log);
+}
+
+void mp_location_note_logs(struct mp_location *location)
+{
+    for (int log = 0; log < MP_LOG_FILES; log++) {
+        g_autofree char *name = log_name(location, log);
+        fstatat(location->folder_fd, name, &location->logs[log], 0);
+    }
+}
+
+static bool has_logs_at(const struct mp_location *location, const char *path)
+{
+    for (int log = 0; log < MP_LOG_FILES; log++) {
+        g_autofree char *beside = log_path(path, log);
+        if (!is_named(&location->logs[log], AT_FDCWD, beside))
+            return false;
+    }
+    return true;
+}
+
+/* Every connection holds a lock on its -shm. */
+static bool has_other_logs_in_use(const struct mp_location *location, const char *path)
+{
+    g_autofree char *index = log_path(path, 0);
+    if (is_named(&location->logs[0], AT_FDCWD, index))
+        return false;
+    int fd = open(index, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    if (fd < 0)
+        return false;
+    struct flock lock = {.l_type = F_WRLCK};
+    bool is_locked = fcntl(fd, F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+    close(fd);
+    return is_locked;
+}
+
+/* Puts those that still have their names beside `path`. Without a path, or if that fails, they are removed.
+ */
+static void move_logs(const struct mp_location *location, const char *path)
+{
+    for (int log = 0; log < MP_LOG_FILES; log++) {
+        g_autofree char *name = log_name(location, log), *target = path ? log_path(path, log) : NULL;
+        if (is_named(&location->logs[log], location->folder_fd, name) &&
+            (!target || renameat(location->folder_fd, name, AT_FDCWD, target) != 0))
+            unlinkat(location->folder_fd, name, 0);
+    }
+}
+
+/* Without /proc, only the working directory has a path that the kernel will tell. */
+static char *path_of_folder(int folder_fd)
+{
+    int start_fd = open(".", O_PATH | O_CLOEXEC);
+    if (start_fd < 0)
+        return NULL;
+    char *path = fchdir(folder_fd) == 0 ? getcwd(NULL, 0) : NULL;
+    if (fchdir(start_fd) != 0)
+        g_clear_pointer(&path, g_free);
+    close(start_fd);
+    return path;
+}
+
+static char *search_folder(int folder_fd, const struct stat *file)
+{
+    int fd = openat(folder_fd, ".", O_RDONLY | O_CLOEXEC);
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!entries)
+        return NULL;
+    const struct dirent *entry;
+    while ((entry = readdir(entries)) && !is_named(file, folder_fd, entry->d_name))
+        continue;
+    g_autofree char *folder = entry ? path_of_folder(folder_fd) : NULL;
+    char *path = folder ? g_build_filename(folder, entry->d_name, NULL) : NULL;
+    closedir(entries);
+    return path;
+}
+
+static char *find_path(const struct mp_location *location, const struct stat *file)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", location->fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    return path && is_named(file, AT_FDCWD, path) ? g_steal_pointer(&path)
+                                                  : search_folder(location->folder_fd, file);
+}
+
+enum mp_whereabouts mp_location_follow(struct mp_location *location)
+{
+    struct stat file;
+    if (fstat(location->fd, &file) != 0)
+        return MP_NOT_FOUND;
+    if (is_named(&file, AT_FDCWD, location->path))
+        return has_logs_at(location, location->path) ? MP_IN_PLACE : MP_WITHOUT_LOGS;
+
+    g_autofree char *path = file.st_nlink ? find_path(location, &file) : NULL;
+    int folder_fd = path ? open_folder(path) : -1;
+    move_logs(location, folder_fd >= 0 && !has_other_logs_in_use(location, path) ? path : NULL);
+    if (folder_fd < 0)
+        return file.st_nlink ? MP_NOT_FOUND : MP_DELETED;
+    close(location->folder_fd);
+    location->folder_fd = folder_fd;
+    g_free(location->path);
+    location->path = g_steal_pointer(&path);
+    return has_logs_at(location, location->path) ? MP_RENAMED : MP_WITHOUT_LOGS;
+}
+
+int mp_location_new_file(const struct mp_location *location, char **path)
+{
+    g_autofree char *folder = g_path_get_dirname(location->path);
+    *path = g_build_filename(folder, ".memprof-XXXXXX", NULL);
+    struct stat old;
+    int fd = fstat(location->fd, &old) == 0 ? mkostemp(*path, O_CLOEXEC) : -1;
+    if (fd < 0)
+        return -1;
+    /* The mode is for the old file's owner and group, so with others the file stays private. */
+    if ((old.st_uid == geteuid() && old.st_gid == getegid()) ||
+        MP_UNLESS_FATAL(SYS_fchown, fchown(fd, old.st_uid, old.st_gid)) == 0)
+        fchmod(fd, old.st_mode & ACCESSPERMS);
+    flock(fd, LOCK_EX | LOCK_NB);
+    return fd;
+}
+
+int mp_location_replace(struct mp_location *location, int fd, const char *path)
+{
+    struct stat old;
+    if (fstat(location->fd, &old) != 0 || !is_named(&old, AT_FDCWD, location->path) ||
+        rename(path, location->path) != 0)
+        return -1;
+    mp_remove_logs(location->path);
+    int old_fd = location->fd;
+    location->fd = fd;
+    return old_fd;
+}

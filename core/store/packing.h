@@ -1,0 +1,22 @@
+/* Turns batches of events into a writer's chunks. It needs no database, so a client's lock never stops it. */
+#ifndef MP_STORE_PACKING_H
+#define MP_STORE_PACKING_H
+
+#include "core/store/record.h"
+#include "core/store/rows.h"
+#include "core/store/writer.h"
+
+struct mp_packing;
+
+struct mp_packing *mp_packing_new(struct mp_writer *writer);
+void mp_packing_free(struct mp_packing *packing);
+
+/* It may keep the batch. Gives one that it no longer needs, or NULL. */
+struct mp_event_batch *mp_packing_add_events(struct mp_packing *packing, struct mp_event_batch *batch);
+
+void mp_packing_add_zones(struct mp_packing *packing, const struct mp_zone_batch *batch);
+
+/* Hands on all that it has kept, the summary rows to `draft`. Gives a batch like mp_packing_add_events. */
+struct mp_event_batch *mp_packing_flush(struct mp_packing *packing, struct mp_store *draft);
+
+#endif
