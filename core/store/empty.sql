@@ -9,6 +9,7 @@ PRAGMA user_version = 3;
 .read schema/heap.sql
 .read schema/leaks.sql
 .read schema/snapshots.sql
+.read schema/holders.sql
 .read schema/zones.sql
 .read schema/frames.sql
 .read schema/cpu.sql
