@@ -6,6 +6,8 @@ file(GLOB light_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *
 list(REMOVE_ITEM light_sources main.c ${heavy_sources})
 add_library(mp_light_commands OBJECT ${light_sources})
 target_link_libraries(mp_light_commands PUBLIC mp_analysis mp_export mp_tables mp_wire)
+# For the shim; see install.c.
+target_link_options(mp_light_commands INTERFACE LINKER:--export-dynamic-symbol=memprof_is_own_command)
 
 add_executable(memprof main.c)
 target_link_libraries(memprof PRIVATE mp_light_commands)
