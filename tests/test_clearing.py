@@ -24,7 +24,6 @@ def test_stale_pointers_hide_no_leak(memprof: Memprof, build: Builder, libraries
                             AND kind = 'lost'""") == 600
 
 
-@pytest.mark.unsanitized  # That build is clang's, which does not end a hook with the tail call that wipes it.
 @on_glibc_and_jemalloc
 def test_an_allocation_leaves_no_address_in_the_dead_stack(memprof: Memprof, build: Builder,
                                                            libraries: list[str]) -> None:
@@ -39,6 +38,16 @@ def test_an_allocation_leaves_no_address_in_the_dead_stack(memprof: Memprof, bui
 def test_every_entry_point_clears_and_keeps_the_programs_data(memprof: Memprof, recycled: Path,
                                                               allocator: str) -> None:
     assert memprof.record([recycled, "cleared"], libraries=[allocator]).result.stderr == ""
+
+
+@on_glibc_and_jemalloc
+def test_every_small_size_is_cleared_and_its_neighbours_are_not(memprof: Memprof, recycled: Path,
+                                                                libraries: list[str]) -> None:
+    assert memprof.record([recycled, "every-size"], libraries=libraries).result.stderr == ""
+
+
+def test_untouched_small_blocks_stay_untouched(memprof: Memprof, recycled: Path) -> None:
+    assert memprof.record([recycled, "small-untouched"], libraries=JEMALLOC).result.stderr == ""
 
 
 @on_glibc_and_jemalloc

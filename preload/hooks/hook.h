@@ -21,12 +21,15 @@ extern MP_HIDDEN enum mp_free_path { MP_FREE_PLAIN, MP_FREE_SAMPLED, MP_FREE_WIT
 struct mp_acquisition {
     struct mp_thread_state *thread; /* NULL: it is not recorded */
     uint32_t slot;
+    bool is_plain; /* see mp_clear_from */
 };
 
 MP_INLINE struct mp_acquisition mp_hook_acquire(struct mp_thread_state *thread, uint32_t tags)
 {
-    return (struct mp_acquisition){thread,
-                                   MP_LIKELY(thread) ? mp_stack_slot(thread, mp_first_frame(), tags) : 0};
+    uint16_t entry = (uint16_t)tags;
+    bool is_plain = entry < MP_ENTRY_ARENA && !mp_entry_point(entry).is_aligned;
+    uint32_t slot = MP_LIKELY(thread) ? mp_stack_slot(thread, mp_first_frame(), tags) : 0;
+    return (struct mp_acquisition){thread, slot, is_plain};
 }
 
 MP_INLINE void mp_hook_write(struct mp_acquisition acquisition, enum mp_record_kind kind, const void *block,
@@ -73,10 +76,11 @@ MP_INLINE void *mp_hook_after_allocation(struct mp_acquisition acquisition, void
     mp_hook_write(acquisition, MP_RECORD_ALLOC, block, size);
     mp_thread_leave(acquisition.thread);
     if (!zeroed_bytes)
-        return mp_clear_new(block, size, acquisition.slot);
+        return mp_clear_new(block, size, acquisition.slot, acquisition.is_plain);
     /* glibc's calloc clears all that is usable. */
-    return mp_clearing_glibc_chunks ? mp_clear_dead_stack(block)
-                                    : mp_clear_from(block, size, acquisition.slot, zeroed_bytes);
+    return mp_clearing_glibc_chunks
+               ? mp_clear_dead_stack(block)
+               : mp_clear_from(block, size, acquisition.slot, zeroed_bytes, acquisition.is_plain);
 }
 
 /* Records the block that the expression `call` gives, and has it as its value. */
@@ -114,8 +118,8 @@ MP_INLINE struct mp_thread_state *mp_hook_before_free(const void *block, bool ma
     if (MP_UNLIKELY(!thread))
         return NULL;
     if (may_be_special && MP_UNLIKELY(mp_free_stacks)) {
-        mp_hook_write((struct mp_acquisition){thread, mp_hook_plain_slot(thread)}, MP_RECORD_FREE_WITH_STACK,
-                      block, 0);
+        mp_hook_write((struct mp_acquisition){.thread = thread, .slot = mp_hook_plain_slot(thread)},
+                      MP_RECORD_FREE_WITH_STACK, block, 0);
     } else {
         mp_thread_write(thread, mp_order_stamp(thread) | MP_RECORD_FREE, (uintptr_t)block);
         mp_order_published(thread);
@@ -146,6 +150,9 @@ MP_INLINE struct mp_resize mp_hook_before_resize(void *old)
     return (struct mp_resize){thread, old, mp_clearing_usable_bytes(old)};
 }
 
+/* Not inline, for the same reason as mp_order_system_stamp. */
+void mp_hook_note_failed_resize(struct mp_thread_state *thread);
+
 /* Returns `block`. */
 MP_INLINE void *mp_hook_after_resize(struct mp_resize resize, void *block, size_t size, uint32_t entry)
 {
@@ -163,16 +170,18 @@ MP_INLINE void *mp_hook_after_resize(struct mp_resize resize, void *block, size_
             mp_sampling_remember(block ? block : resize.old);
     }
     if (MP_UNLIKELY(!block && size)) {
-        mp_note_write(thread, MP_NOTE_RESIZE_FAILED, MP_VALUES(0), NULL, 0);
+        mp_hook_note_failed_resize(thread);
         mp_thread_leave(thread);
         return NULL;
     }
     struct mp_acquisition acquisition = mp_hook_acquire(thread, mp_tags(mp_pool_scope, entry));
     mp_hook_write(acquisition, MP_RECORD_RESIZE_END, recorded, size);
     mp_thread_leave(thread);
-    return recorded
-               ? mp_clear_resized(block, size, acquisition.slot, resize.old_usable_bytes, block != resize.old)
-               : block;
+    if (!recorded)
+        return block;
+    if (block == resize.old)
+        return mp_clear_from(block, size, acquisition.slot, resize.old_usable_bytes, acquisition.is_plain);
+    return mp_clear_moved(block, size, acquisition.slot, resize.old_usable_bytes, acquisition.is_plain);
 }
 
 void mp_hook_free_plain(void *block);

@@ -83,6 +83,11 @@ MP_EXPORT void *calloc(size_t count, size_t size)
     return mp_sampling_skips(count * size) ? mp_real.calloc(count, size) : recorded_calloc(count, size);
 }
 
+__attribute__((noinline)) void mp_hook_note_failed_resize(struct mp_thread_state *thread)
+{
+    mp_note_write(thread, MP_NOTE_RESIZE_FAILED, MP_VALUES(0), NULL, 0);
+}
+
 RECORDING void *recorded_realloc(void *old, size_t size, uint32_t entry)
 {
     if (!old)

@@ -34,6 +34,9 @@ static struct clearing_allowance {
 /* A bit for each page that has been in a medium block, wrapping round. A wrong bit only costs time. */
 static _Atomic uint8_t seen_pages[SEEN_PAGE_BITS / 8];
 
+/* jemalloc's usable size for each small size, in steps of a word. 0: the allocator must be asked. */
+static uint16_t size_classes[SMALL_BYTES / sizeof(size_t) + 1];
+
 bool mp_clearing_glibc_chunks;
 static bool is_wanted, is_on, has_glibc_chunks;
 static size_t (*real_usable_size)(void *);
@@ -53,18 +56,25 @@ MP_INLINE void wipe(volatile mp_lanes *vectors, size_t size_bytes)
         vectors[i] = (mp_lanes){0};
 }
 
+/* If clang knows that a function returns its argument, callers keep their own copy and make no tail call. */
+MP_INLINE void *opaque(void *block)
+{
+    __asm__("" : "+r"(block));
+    return block;
+}
+
 WIPES_REGISTERS void *mp_clear_dead_stack(void *block)
 {
     volatile mp_lanes dead[USUAL_STACK_BYTES / sizeof(mp_lanes)];
     wipe(dead, sizeof dead);
-    return block;
+    return opaque(block);
 }
 
 static WIPES_REGISTERS void *clear_deep_dead_stack(void *block)
 {
     volatile mp_lanes dead[DEEP_STACK_BYTES / sizeof(mp_lanes)];
     wipe(dead, sizeof dead);
-    return block;
+    return opaque(block);
 }
 
 static bool gives_filled_block(void)
@@ -83,6 +93,19 @@ static bool gives_filled_block(void)
     return filled;
 }
 
+static void learn_size_classes(void)
+{
+    /* tcmalloc has nallocx too, but its realloc gives more than that says. */
+    size_t (*usable_for)(size_t, int) = mp_real_next("mallocx") ? mp_real_next("nallocx") : NULL;
+    if (!is_on || !real_usable_size || !usable_for)
+        return;
+    for (size_t words = 1; words <= SMALL_BYTES / sizeof(size_t); words++) {
+        size_t size = words * sizeof(size_t), usable_bytes = usable_for(size, 0);
+        size_classes[words] =
+            usable_bytes == usable_for(size - sizeof(size_t) + 1, 0) ? (uint16_t)usable_bytes : 0;
+    }
+}
+
 void mp_clearing_check_fill(void)
 {
     if (!is_wanted)
@@ -99,7 +122,7 @@ void mp_clearing_check_fill(void)
 static bool is_one_allocator(void)
 {
     static const char *const names[] = {"malloc_usable_size", "calloc",         "realloc", "memalign",
-                                        "aligned_alloc",      "posix_memalign", "mallocx"};
+                                        "aligned_alloc",      "posix_memalign", "mallocx", "nallocx"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         void *function = mp_real_next(names[i]);
         if (function && !mp_is_allocator_code(function))
@@ -118,6 +141,7 @@ void mp_clearing_start(void)
     page_shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
     is_wanted = mp_control->leak_scan && !mp_settings.sample_bytes;
     mp_clearing_check_fill();
+    learn_size_classes();
 }
 
 static char *page_start(const char *address)
@@ -174,7 +198,8 @@ static bool were_seen(const char *start, const char *end)
     return all;
 }
 
-static void clear_large(char *start, char *end, uint32_t slot)
+/* Not inline, for the same reason as mp_order_system_stamp. */
+static __attribute__((noinline)) void clear_large(char *start, char *end, uint32_t slot)
 {
     uint64_t key = mp_hash_mix(mp_hash_mix(0, (uintptr_t)mp_self), slot), now_ns = mp_monotonic_ns();
     struct clearing_allowance *allowance = &allowances[key >> (64 - ALLOWANCE_BITS)];
@@ -222,6 +247,25 @@ size_t mp_clearing_usable_bytes(void *block)
     return usable_bytes ? usable_bytes : SIZE_MAX;
 }
 
+/* As clear_if_written, for one word or a length that suits mp_clear_tiny, inside one page. */
+MP_INLINE void clear_tiny_if_written(char *start, size_t length)
+{
+    if (length == sizeof(uint64_t)) {
+        if (memcmp(start, &(uint64_t){0}, sizeof(uint64_t)) != 0)
+            memset(start, 0, sizeof(uint64_t));
+        return;
+    }
+    mp_lanes written = {0};
+#pragma GCC unroll 5
+    for (size_t i = 0; i < MP_TINY_PIECES; i++) {
+        mp_lanes piece;
+        memcpy(&piece, start + i * mp_tiny_stride(length), sizeof piece);
+        written |= piece;
+    }
+    if (mp_lane_bits(written != 0))
+        mp_clear_tiny(start, length);
+}
+
 static __attribute__((noinline)) void *clear_other_block(void *block, size_t size, uint32_t slot,
                                                          size_t kept_bytes)
 {
@@ -229,10 +273,8 @@ static __attribute__((noinline)) void *clear_other_block(void *block, size_t siz
     return kept_bytes < end ? clear_by_page(block, kept_bytes, end, slot) : mp_clear_dead_stack(block);
 }
 
-void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes)
+static void *clear_chunk(void *block, uint32_t slot, size_t kept_bytes)
 {
-    if (!mp_clearing_glibc_chunks)
-        return is_on ? clear_other_block(block, size, slot, kept_bytes) : block;
     size_t end = chunk_usable_bytes(block);
     /* A mapped chunk comes fresh from the kernel. */
     if (chunk_header(block) & MP_CHUNK_IS_MAPPED || kept_bytes >= end)
@@ -244,9 +286,31 @@ void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes)
     return mp_clear_dead_stack(block);
 }
 
-void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool moved)
+void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes, bool is_plain)
+{
+    if (mp_clearing_glibc_chunks)
+        return clear_chunk(block, slot, kept_bytes);
+    if (!is_on)
+        return block;
+    size_t end =
+        is_plain && size <= SMALL_BYTES ? size_classes[(size + sizeof(size_t) - 1) / sizeof(size_t)] : 0;
+    if (!end)
+        return clear_other_block(block, size, slot, kept_bytes);
+    if (kept_bytes >= end)
+        return mp_clear_dead_stack(block);
+    char *start = (char *)block + kept_bytes;
+    size_t length = end - kept_bytes;
+    if (length > MP_TINY_CHUNK_BYTES || length % sizeof(size_t) ||
+        page_start(start) != page_start(start + length - 1))
+        return clear_by_page(block, kept_bytes, end, slot);
+    clear_tiny_if_written(start, length);
+    return mp_clear_dead_stack(block);
+}
+
+void *mp_clear_moved(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool is_plain)
 {
     /* A block that moves as it shrinks brings only `size` bytes along. */
-    bool shrank = moved && old_usable_bytes != SIZE_MAX && mp_clearing_usable_bytes(block) < old_usable_bytes;
-    return mp_clear_from(block, size, slot, shrank ? size : old_usable_bytes);
+    bool shrank = size < old_usable_bytes && old_usable_bytes != SIZE_MAX &&
+                  mp_clearing_usable_bytes(block) < old_usable_bytes;
+    return mp_clear_from(block, size, slot, shrank ? size : old_usable_bytes, is_plain);
 }

@@ -29,12 +29,12 @@ size_t mp_clearing_usable_bytes(void *block);
 
 /*
  * Each of these returns `block`, which is `size` bytes long. `slot` is its origin slot, by which the time
- * spent on large blocks is limited for each call stack.
+ * spent on large blocks is limited for each call stack. `is_plain`: only a size was asked for, no alignment.
  */
-void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes);
+void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes, bool is_plain);
 
-/* `old_usable_bytes` is from before the resize. */
-void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool moved);
+/* For a resize that gave a new address. `old_usable_bytes` is from before it. */
+void *mp_clear_moved(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool is_plain);
 
 /*
  * The allocator and the hook leave copies of the new address below the stack pointer and in scratch
@@ -43,18 +43,29 @@ void *mp_clear_resized(void *block, size_t size, uint32_t slot, size_t old_usabl
  */
 void *mp_clear_dead_stack(void *block);
 
-MP_INLINE void *mp_clear_new(void *block, size_t size, uint32_t slot)
+/* Five pieces that overlap cover 16 to 80 bytes in whole words, with no branch on the size to mispredict. */
+enum { MP_TINY_PIECES = 5 };
+
+MP_INLINE size_t mp_tiny_stride(size_t length)
+{
+    return (length - sizeof(mp_lanes)) / (MP_TINY_PIECES - 1);
+}
+
+MP_INLINE void mp_clear_tiny(char *start, size_t length)
+{
+#pragma GCC unroll 5
+    for (size_t i = 0; i < MP_TINY_PIECES; i++)
+        memset(start + i * mp_tiny_stride(length), 0, sizeof(mp_lanes));
+}
+
+MP_INLINE void *mp_clear_new(void *block, size_t size, uint32_t slot, bool is_plain)
 {
     if (MP_UNLIKELY(!mp_clearing_glibc_chunks))
-        return mp_clear_from(block, size, slot, 0);
+        return mp_clear_from(block, size, slot, 0, is_plain);
     size_t chunk_bytes = ((const size_t *)block)[-1] & ~(size_t)MP_CHUNK_FLAGS;
     if (chunk_bytes > MP_TINY_CHUNK_BYTES)
-        return mp_clear_from(block, size, slot, 0);
-    /* Five stores that overlap cover 24 to 72 bytes, with no branch on the size to mispredict. */
-    size_t stride = (chunk_bytes - sizeof(size_t) - 16) / 4;
-#pragma GCC unroll 5
-    for (size_t i = 0; i < 5; i++)
-        memset((char *)block + i * stride, 0, 16);
+        return mp_clear_from(block, size, slot, 0, is_plain);
+    mp_clear_tiny(block, chunk_bytes - sizeof(size_t));
     return mp_clear_dead_stack(block);
 }
 

@@ -24,3 +24,8 @@ void mp_order_try_sole_writer(struct mp_thread_state *thread)
         atomic_compare_exchange_strong(&mp_sole_writer.holder, &in_grace_period, (uintptr_t)thread);
     }
 }
+
+__attribute__((noinline)) uint64_t mp_order_system_stamp(void)
+{
+    return mp_stamp(MP_CLOCK_SYSTEM);
+}

@@ -24,9 +24,13 @@ MP_INLINE bool mp_order_is_sole_writer(const struct mp_thread_state *thread)
     return atomic_load_explicit(&mp_sole_writer.holder, memory_order_relaxed) == (uintptr_t)thread;
 }
 
+/* Not inline: clang makes no tail call from a function that has passed on the address of a variable. */
+uint64_t mp_order_system_stamp(void);
+
 MP_INLINE uint64_t mp_order_fenced_stamp(void)
 {
-    return mp_stamp(mp_settings.clock | MP_CLOCK_FENCED);
+    return MP_UNLIKELY(mp_settings.clock & MP_CLOCK_SYSTEM) ? mp_order_system_stamp()
+                                                            : mp_stamp(MP_CLOCK_FENCED);
 }
 
 /* A record with either of these stamps needs mp_order_published. */

@@ -97,6 +97,25 @@ static void check_cleared(void)
     }
 }
 
+/* Each small size is cleared to its end and no further, whether the block is new, grown or shrunk. */
+static void check_every_size(void)
+{
+    for (size_t size = 1; size <= 4200; size++) {
+        void *blocks[6];
+        for (size_t i = 0; i < 6; i++)
+            blocks[i] = fill(keep(malloc(size)), DIRT);
+        for (size_t i = 0; i < 6; i += 2)
+            free(blocks[i]);
+        blocks[0] = keep(malloc(size));
+        blocks[2] = keep(realloc(keep(malloc(1)), size));
+        blocks[4] = keep(realloc(keep(malloc(3 * size)), size));
+        for (size_t i = 0; i < 6; i++)
+            CHECK(is_all(blocks[i], 0, i % 2 ? size : malloc_usable_size(blocks[i]), i % 2 ? DIRT : 0));
+        for (size_t i = 0; i < 6; i++)
+            free(fill(blocks[i], DIRT));
+    }
+}
+
 static void check_left_alone(void)
 {
     free(fill(malloc(200), DIRT));
@@ -137,6 +156,18 @@ static void check_untouched(void)
         CHECK(resident_mib() - before_mib < 32);
         for (size_t i = 0; i < count; i++)
             free(blocks[i]);
+    }
+}
+
+/* jemalloc keeps no headers between blocks, so even small ones may leave their pages untouched. */
+static void check_small_untouched(void)
+{
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    for (size_t size = 64; size <= 4096; size *= 8) {
+        long before_mib = resident_mib();
+        for (size_t i = 0; i < (32 << 20) / size; i++)
+            keep(malloc(size));
+        CHECK(resident_mib() - before_mib < 24);
     }
 }
 
@@ -193,6 +224,10 @@ int main(int argc, char **argv)
         check_filled(0);
     } else if (strcmp(argv[1], "untouched") == 0) {
         check_untouched();
+    } else if (strcmp(argv[1], "small-untouched") == 0) {
+        check_small_untouched();
+    } else if (strcmp(argv[1], "every-size") == 0) {
+        check_every_size();
     } else if (strcmp(argv[1], "scratch-loop") == 0) {
         check_scratch_loop();
     } else {
