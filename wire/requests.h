@@ -29,6 +29,14 @@ enum mp_request_kind {
     MP_REQUEST_PAUSE,
     MP_REQUEST_RESUME,
     MP_REQUEST_MARK, /* text */
+    /*
+     * Text: the snapshot's name or nothing, then a line feed and the processes meant, if not all are. The
+     * answer comes once the capture has the rows, and its text is their name or why there are none.
+     */
+    MP_REQUEST_SNAPSHOT,
+    /* Answered once the sender has been frozen. */
+    MP_REQUEST_OWN_SNAPSHOT, /* text: its name */
+    MP_REQUEST_FATAL_SIGNAL,
 };
 
 /* A segment of rings. */
@@ -49,6 +57,7 @@ struct mp_request_body {
             bool forked;
             bool malloc_replaced; /* another malloc comes before the shim's */
             char allocator[64];
+            uint64_t guide; /* the address of its struct mp_freeze_guide */
         } hello;
         struct mp_ring_segment rings;
         struct {
@@ -62,7 +71,12 @@ struct mp_request_body {
         struct {
             int32_t code;
             struct mp_exit_state state;
-        } exit;
+            uint64_t signal_context; /* the address of a fatal signal's ucontext_t */
+        } exit;                      /* also for a process's own snapshot and a fatal signal */
+        struct {
+            bool long_stop;
+            uint64_t start_ns; /* in the answer: none of its rows is earlier */
+        } snapshot;
         struct {
             uint32_t first, total; /* the text holds as many rows from `first` on as fit */
         } read;
