@@ -5,7 +5,7 @@
 #include "core/units/parse.h"
 #include "wire/ring.h"
 
-enum { DEFAULT_DEPTH = 3, MAX_CPU_HZ = 100000, MIN_MAX_BYTES = 1 << 20 };
+enum { DEFAULT_DEPTH = 3, MAX_CPU_HZ = 100000, MIN_MAX_BYTES = 1 << 20, MIN_INTERVAL_NS = 1000000 };
 
 /* Without surrounding spaces; NULL when unset or blank. */
 static char *variable(const char *name)
@@ -40,6 +40,16 @@ static bool read_size(const char *name, int64_t min, const char *wanted, uint64_
     if (value && (!mp_parse_bytes(value, &parsed, NULL) || parsed < min))
         return refuse(name, value, wanted, error);
     *size_bytes = (uint64_t)parsed;
+    return true;
+}
+
+static bool read_interval(const char *name, uint64_t *interval_ns, GError **error)
+{
+    g_autofree char *value = variable(name);
+    int64_t parsed = 0;
+    if (value && (!mp_parse_duration(value, &parsed, NULL) || parsed < MIN_INTERVAL_NS))
+        return refuse(name, value, "a time of 1ms or more, such as 30s or 5m", error);
+    *interval_ns = (uint64_t)parsed;
     return true;
 }
 
@@ -104,6 +114,18 @@ static bool read_pool_rules(struct mp_options *options, GError **error)
     return true;
 }
 
+static bool read_snapshot_options(struct mp_options *options, GError **error)
+{
+    if (!read_interval("MEMPROF_SNAPSHOT_EVERY", &options->snapshot_every_ns, error) ||
+        !read_size("MEMPROF_SNAPSHOT_ABOVE", 1, "a size such as 500M", &options->snapshot_above_bytes,
+                   error) ||
+        !read_switch("MEMPROF_SNAPSHOT_AT_EXIT", &options->snapshot_at_exit, error) ||
+        !read_switch("MEMPROF_LONG_STOP", &options->long_stop, error))
+        return false;
+    bool is_wanted = options->snapshot_every_ns || options->snapshot_above_bytes || options->snapshot_at_exit;
+    return options->leak_scan || !is_wanted || refuse("MEMPROF_LEAK_SCAN", "0", "1 for snapshots", error);
+}
+
 bool mp_options_read(struct mp_options *options, const char *program, const char *pid, GError **error)
 {
     *options = (struct mp_options){
@@ -122,5 +144,5 @@ bool mp_options_read(struct mp_options *options, const char *program, const char
            read_switch("MEMPROF_LEAK_SCAN", &options->leak_scan, error) &&
            read_switch("MEMPROF_LIBC_LINES", &options->symbols.libc_lines, error) &&
            read_switch("MEMPROF_DEBUGINFOD", &options->symbols.debuginfod, error) &&
-           read_pool_rules(options, error);
+           read_snapshot_options(options, error) && read_pool_rules(options, error);
 }

@@ -15,6 +15,8 @@ struct mp_options {
     uint32_t cpu_hz;
     uint64_t sample_bytes, max_bytes;
     bool callers, free_stacks, paused, embed_source, leak_scan;
+    uint64_t snapshot_every_ns, snapshot_above_bytes; /* 0: never */
+    bool snapshot_at_exit, long_stop;
     struct mp_symbol_options symbols;
     struct mp_wrappers *wrappers;
     struct mp_pool_rules *pool_rules;

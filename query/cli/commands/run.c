@@ -16,9 +16,10 @@
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
 static struct {
-    char *output, *depth, *pools_file, *allocator, *sample, *cpu, *max_size;
+    char *output, *depth, *pools_file, *allocator, *sample, *cpu, *max_size, *snapshot_every, *snapshot_above;
     char **skips, **pools;
     gboolean no_callers, free_stacks, paused, embed_source, libc_lines, debuginfod, no_leak_scan, quiet;
+    gboolean snapshot_at_exit, long_stop;
 } typed;
 
 #define TEXT G_OPTION_ARG_FILENAME
@@ -38,6 +39,12 @@ static const GOptionEntry options[] = {
     {"sample", 0, 0, TEXT, &typed.sample, "Record one allocation for about every SIZE bytes", "SIZE"},
     {"cpu", 0, 0, TEXT, &typed.cpu, "Sample the CPU as well, this often a second", "HZ"},
     {"max-size", 0, 0, TEXT, &typed.max_size, "Cap the file by dropping the oldest single events", "SIZE"},
+    {"snapshot-every", 0, 0, TEXT, &typed.snapshot_every, "Take snapshots at this interval", "TIME"},
+    {"snapshot-above", 0, 0, TEXT, &typed.snapshot_above,
+     "Take one when a heap passes SIZE, and at each further quarter", "SIZE"},
+    {"snapshot-at-exit", 0, 0, FLAG, &typed.snapshot_at_exit, "Take one as a process exits", NULL},
+    {"long-stop", 0, 0, FLAG, &typed.long_stop,
+     "If a process cannot be copied, stop it for its whole snapshot", NULL},
     {"paused", 0, 0, FLAG, &typed.paused, "Record nothing until memprof resume", NULL},
     {"embed-source", 0, 0, FLAG, &typed.embed_source, "Keep source and code in the capture", NULL},
     {"libc-lines", 0, 0, FLAG, &typed.libc_lines, "Read the C library's debug information too", NULL},
@@ -63,6 +70,10 @@ static void export_options(void)
         {"MEMPROF_SAMPLE", typed.sample},
         {"MEMPROF_CPU", typed.cpu},
         {"MEMPROF_MAX_SIZE", typed.max_size},
+        {"MEMPROF_SNAPSHOT_EVERY", typed.snapshot_every},
+        {"MEMPROF_SNAPSHOT_ABOVE", typed.snapshot_above},
+        {"MEMPROF_SNAPSHOT_AT_EXIT", typed.snapshot_at_exit ? "1" : NULL},
+        {"MEMPROF_LONG_STOP", typed.long_stop ? "1" : NULL},
         {"MEMPROF_PAUSED", typed.paused ? "1" : NULL},
         {"MEMPROF_EMBED_SOURCE", typed.embed_source ? "1" : NULL},
         {"MEMPROF_LIBC_LINES", typed.libc_lines ? "1" : NULL},
