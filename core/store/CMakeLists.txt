@@ -8,7 +8,7 @@ set(reader_sources
 add_library(mp_store STATIC ${reader_sources}
   allocation_pack.c backlog.c change_buffer.c chunk_writer.c claim.c database.c
   durations.c estimate.c event_log.c expand.c format.c
-  location.c packing.c record_queue.c row_table.c size_cap.c store.c writer.c)
+  folding.c location.c packing.c record_queue.c row_table.c size_cap.c store.c thinning.c writer.c)
 target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE mp_base PkgConfig::PACKING m)
 
 add_library(mp_store_for_extension STATIC ${reader_sources})
@@ -28,7 +28,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS empty.sql ${schem
 file(REMOVE ${empty_capture})
 execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read empty.sql"
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
-mp_embed_text(mp_store ${empty_capture} before_expanding.sql before_expanding_format2.sql expanded_views.sql)
+mp_embed_text(mp_store ${empty_capture} before_expanding.sql before_expanding_format2.sql
+  choose_folded.sql expanded_views.sql fold.sql)
 
 # The script that shows format 2 as format 3.
 set(format2_views ${CMAKE_CURRENT_BINARY_DIR}/format2_views.sql)

@@ -32,11 +32,7 @@ static bool read_map(struct mp_statements *statements, const char *sql, GHashTab
 {
     if (*map)
         return true;
-    *map = g_hash_table_new(NULL, NULL);
-    sqlite3_stmt *rows = mp_statements_bind(statements, sql, NULL, 0);
-    while (mp_statements_step(statements, rows))
-        g_hash_table_insert(*map, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
-                            GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
+    *map = mp_statements_read_map(statements, sql);
     if (statements->error)
         g_clear_pointer(map, g_hash_table_destroy);
     return *map;

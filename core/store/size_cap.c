@@ -1,25 +1,31 @@
 #include "core/store/size_cap.h"
 
-#include "core/store/chunk_writer.h"
+#include "core/store/folding.h"
 #include "core/store/format.h"
-#include "core/store/scan.h"
+
+/* Shares of the cap. */
+enum {
+    LOG_SHARE = 8,      /* for the write-ahead log */
+    RESERVE_SHARE = 16, /* for the rows that come between two commits */
+    FOLDING_SHARE = 16, /* up to this, ended threads and processes keep their rows if there is another way */
+    GRAPH_SHARE = 4,    /* up to this, the latest snapshot keeps its graph, likewise */
+};
 
 enum {
-    LOG_SHARE = 8,      /* of the cap, for the write-ahead log */
-    RESERVE_SHARE = 32, /* of the cap, for the rows written between two checks */
-    STEP_SHARE = 8,     /* of the events, dropped in one step */
-    MAX_STEPS = 24,     /* then everything that has ended goes */
+    STEP_SHARE = 8, /* of the events, dropped in one step */
+    MAX_STEPS = 24, /* then everything that has ended goes */
+    COMMITS_A_LOG = 4,
+    LEAST_COMMIT_BYTES = 64 << 10,
 };
 
 struct mp_size_cap {
     struct mp_statements *statements;
-    struct mp_chunk_writer *writer;
+    struct mp_thinning *thinning;
     uint64_t max_bytes;
     uint64_t limit_bytes; /* rises when nothing more can be dropped, so as not to try in vain */
     uint64_t uncommitted_bytes;
     int64_t dropped_before_ns;
-    struct mp_allocation_batch *kept;
-    uint32_t *kept_offsets;
+    bool has_dropped_uncommitted;
 };
 
 static uint64_t normal_limit(const struct mp_size_cap *cap)
@@ -27,30 +33,16 @@ static uint64_t normal_limit(const struct mp_size_cap *cap)
     return cap->max_bytes - cap->max_bytes / LOG_SHARE - cap->max_bytes / RESERVE_SHARE;
 }
 
-static void insert_thinned(void *statements, const struct mp_write *write)
-{
-    mp_chunk_insert(statements, write->table, &write->ranges, write->bytes);
-}
-
 struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t max_bytes)
 {
-    struct mp_size_cap *cap = g_new(struct mp_size_cap, 1);
-    *cap = (struct mp_size_cap){
-        .statements = statements,
-        .writer = mp_chunk_writer_new(insert_thinned, statements),
-        .max_bytes = max_bytes,
-        .kept = g_new(struct mp_allocation_batch, 1),
-        .kept_offsets = g_new(uint32_t, MP_PARTITION_IDS),
-    };
-    cap->limit_bytes = normal_limit(cap);
-    return cap;
+    struct mp_size_cap cap = {statements, mp_thinning_new(statements), .max_bytes = max_bytes};
+    cap.limit_bytes = normal_limit(&cap);
+    return g_memdup2(&cap, sizeof cap);
 }
 
 void mp_size_cap_free(struct mp_size_cap *cap)
 {
-    mp_chunk_writer_free(cap->writer);
-    g_free(cap->kept);
-    g_free(cap->kept_offsets);
+    mp_thinning_free(cap->thinning);
     g_free(cap);
 }
 
@@ -65,7 +57,7 @@ static uint64_t used_bytes(struct mp_size_cap *cap)
 
 bool mp_size_cap_has_room(struct mp_size_cap *cap, uint64_t size_bytes)
 {
-    return used_bytes(cap) + size_bytes <= normal_limit(cap);
+    return used_bytes(cap) + size_bytes <= cap->max_bytes - cap->max_bytes / RESERVE_SHARE;
 }
 
 void mp_size_cap_forbid_growth(struct mp_size_cap *cap)
@@ -73,141 +65,6 @@ void mp_size_cap_forbid_growth(struct mp_size_cap *cap)
     g_autofree char *limit =
         g_strdup_printf("PRAGMA max_page_count = %d", (int)MIN(cap->max_bytes / MP_PAGE_BYTES, INT32_MAX));
     mp_statements_script(cap->statements, limit);
-}
-
-static void keep_rows(struct mp_size_cap *cap, struct mp_scan *scan, struct mp_selection found)
-{
-    static const int needed[] = {MP_ALLOCATION_ID,        MP_ALLOCATION_ADDRESS,    MP_ALLOCATION_SIZE,
-                                 MP_ALLOCATION_ALLOC_NS,  MP_ALLOCATION_ACCOUNT_ID, MP_ALLOCATION_ZONE_ID,
-                                 MP_ALLOCATION_THREAD_ID, MP_ALLOCATION_FRAME};
-    const uint64_t *columns[MP_ALLOCATION_COLUMNS] = {0};
-    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
-        columns[needed[i]] = mp_scan_column(scan, needed[i]);
-
-    struct mp_allocation_batch *kept = cap->kept;
-    for (uint32_t i = 0; i < found.count && kept->count < MP_PARTITION_IDS; i++) {
-        uint32_t row = found.rows[i];
-        if (kept->count == 0)
-            kept->first_id = columns[MP_ALLOCATION_ID][row];
-        struct mp_context_row context = {.zone_id = columns[MP_ALLOCATION_ZONE_ID][row],
-                                         .frame = columns[MP_ALLOCATION_FRAME][row],
-                                         .thread_id = columns[MP_ALLOCATION_THREAD_ID][row]};
-        const struct mp_context_row *last =
-            kept->contexts.count ? &kept->contexts.rows[kept->contexts.count - 1] : NULL;
-        if (!last || last->zone_id != context.zone_id || last->frame != context.frame ||
-            last->thread_id != context.thread_id)
-            kept->contexts.rows[kept->contexts.count++] = context;
-        cap->kept_offsets[kept->count] = columns[MP_ALLOCATION_ID][row] - kept->first_id;
-        kept->frees[kept->count].time_ns = 0;
-        kept->rows[kept->count++] = (struct mp_allocation_row){
-            .address = columns[MP_ALLOCATION_ADDRESS][row],
-            .size = columns[MP_ALLOCATION_SIZE][row],
-            .alloc_ns = columns[MP_ALLOCATION_ALLOC_NS][row],
-            .account_id = columns[MP_ALLOCATION_ACCOUNT_ID][row],
-            .context = kept->contexts.count - 1,
-        };
-    }
-}
-
-/*
- * Replaces the chunks of these ids, all of one partition, by one of the rows that outlived the horizon, with
- * the accounts that they had then. Those were all survivors, so their frees are among the changes that stay.
- */
-static void thin_ids(struct mp_size_cap *cap, struct mp_events *events, struct mp_range ids)
-{
-    struct mp_statements *statements = cap->statements;
-    struct mp_filter filter = mp_filter_all();
-    filter.as_of_ns = cap->dropped_before_ns - 1;
-    mp_filter_narrow(&filter, MP_ALLOCATION_ID, ids.min, ids.max);
-    mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, cap->dropped_before_ns, UINT64_MAX);
-    cap->kept->count = cap->kept->contexts.count = 0;
-    struct mp_scan *scan = mp_scan_allocations(events, &filter);
-    for (struct mp_selection found; mp_scan_next(scan, &found);)
-        keep_rows(cap, scan, found);
-    mp_scan_finish(scan, mp_statements_error_slot(statements));
-
-    mp_statements_run(statements,
-                      MP_BIND(statements, "DELETE FROM allocation_chunks WHERE first_id BETWEEN ? AND ?",
-                              ids.min, ids.max));
-    if (cap->kept->count > 0)
-        mp_write_allocations(cap->writer, cap->kept, cap->kept_offsets);
-}
-
-/*
- * The chunks before `last_id` had ended by the horizon. A change concerns an earlier allocation, so one that
- * is older than the first chunk to stay whole has been applied by the thinning.
- */
-static void thin_allocations(struct mp_size_cap *cap, int64_t last_id, int64_t applied_before_ns)
-{
-    struct mp_statements *statements = cap->statements;
-    g_autoptr(GArray) partitions = g_array_new(false, false, sizeof(int64_t));
-    sqlite3_stmt *query =
-        MP_BIND(statements,
-                "SELECT first_id / ?1 AS p FROM allocation_chunks WHERE first_id <= ?2"
-                " GROUP BY p HAVING NOT min(thinned) OR EXISTS (SELECT 1 FROM change_chunks"
-                " WHERE id_partition = p AND kind IN (?3, ?4) AND last_ns < ?5)",
-                MP_PARTITION_IDS, last_id, MP_CHANGE_FREE, MP_CHANGE_MOVE, applied_before_ns);
-    while (mp_statements_step(statements, query)) {
-        int64_t partition = sqlite3_column_int64(query, 0);
-        g_array_append_val(partitions, partition);
-    }
-
-    /* One reader serves them all, since it is never asked for a partition that has been rewritten. */
-    struct mp_events *events = mp_events_new(statements->db);
-    for (guint i = 0; i < partitions->len; i++) {
-        int64_t partition = g_array_index(partitions, int64_t, i);
-        int64_t first_id = partition * MP_PARTITION_IDS, end_id = first_id + MP_PARTITION_IDS - 1;
-        thin_ids(cap, events, (struct mp_range){first_id, MIN(last_id, end_id)});
-        mp_statements_run(
-            statements,
-            MP_BIND(statements,
-                    "DELETE FROM change_chunks WHERE id_partition = ? AND kind IN (?, ?) AND last_ns < ?",
-                    partition, MP_CHANGE_FREE, MP_CHANGE_MOVE,
-                    end_id <= last_id ? cap->dropped_before_ns : applied_before_ns));
-    }
-    mp_events_free(events);
-
-    /* Changes to a partition of which no row is left. */
-    mp_statements_run(statements,
-                      MP_BIND(statements,
-                              "DELETE FROM change_chunks WHERE id_partition < (?2 + 1) / ?1 AND id_partition"
-                              " NOT IN (SELECT first_id / ?1 FROM allocation_chunks)",
-                              MP_PARTITION_IDS, last_id));
-}
-
-static void drop_allocations(struct mp_size_cap *cap)
-{
-    struct mp_statements *statements = cap->statements;
-    sqlite3_stmt *query = MP_BIND(statements,
-                                  "SELECT first_id - 1, first_ns FROM allocation_chunks"
-                                  " WHERE max(last_ns, last_free_ns) >= ?"
-                                  " UNION ALL SELECT * FROM (SELECT last_id, last_ns FROM allocation_chunks"
-                                  " ORDER BY first_id DESC LIMIT 1) ORDER BY 1 LIMIT 1",
-                                  cap->dropped_before_ns);
-    if (!mp_statements_step(statements, query))
-        return;
-    int64_t last_id = sqlite3_column_int64(query, 0), applied_before_ns = sqlite3_column_int64(query, 1);
-    sqlite3_reset(query);
-    thin_allocations(cap, last_id, MIN(applied_before_ns, cap->dropped_before_ns));
-}
-
-static void drop_before(struct mp_size_cap *cap, int64_t time_ns)
-{
-    static const char *const deletions[] = {
-        "UPDATE capture_info SET dropped_before_ns = ?",
-        "DELETE FROM zone_chunks WHERE last_end_ns < ?",
-        "DELETE FROM gpu_zone_times WHERE start_ns < ?1 AND start_ns + duration_ns < ?1",
-        "DELETE FROM cpu_ticks WHERE time_ns < ?",
-        "DELETE FROM plots WHERE time_ns < ?",
-        "DELETE FROM messages WHERE time_ns < ? AND kind = 'message'",
-        /* The last frame stays, since it is what says that the process has frames. */
-        ("DELETE FROM all_frames AS f WHERE start_ns + duration_ns < ? AND frame < (SELECT max(frame)"
-         " FROM all_frames WHERE frame_set = f.frame_set AND process_id = f.process_id)"),
-    };
-    cap->dropped_before_ns = time_ns;
-    for (size_t i = 0; i < G_N_ELEMENTS(deletions); i++)
-        mp_statements_run(cap->statements, MP_BIND(cap->statements, deletions[i], time_ns));
-    drop_allocations(cap);
 }
 
 static int64_t latest_ns(struct mp_size_cap *cap)
@@ -247,33 +104,79 @@ static void report_excess(struct mp_size_cap *cap)
                               cap->max_bytes, cap->dropped_before_ns));
 }
 
+static void drop_before(struct mp_size_cap *cap, int64_t time_ns, uint64_t graph_bytes)
+{
+    cap->dropped_before_ns = time_ns;
+    mp_thinning_drop_before(cap->thinning, time_ns, graph_bytes);
+}
+
+static void fold_if_worthwhile(struct mp_size_cap *cap)
+{
+    if (mp_foldable_bytes(cap->statements) > cap->max_bytes / FOLDING_SHARE)
+        mp_fold(cap->statements, cap->thinning);
+}
+
+/* It frees some more than is needed, so that the cost of a round is spread over many chunks. */
+static void drop_oldest(struct mp_size_cap *cap, uint64_t size_bytes, bool may_fold)
+{
+    uint64_t goal_bytes = normal_limit(cap) - cap->max_bytes / RESERVE_SHARE;
+    int64_t end_ns = latest_ns(cap) + 1;
+    for (int step = 1; cap->dropped_before_ns < end_ns && used_bytes(cap) + size_bytes > goal_bytes; step++) {
+        drop_before(cap, step < MAX_STEPS ? next_horizon(cap, end_ns) : end_ns, cap->max_bytes / GRAPH_SHARE);
+        if (may_fold)
+            fold_if_worthwhile(cap);
+    }
+}
+
+static void set_limit(struct mp_size_cap *cap, uint64_t needed_bytes)
+{
+    cap->limit_bytes = normal_limit(cap);
+    if (needed_bytes > cap->max_bytes)
+        cap->limit_bytes = needed_bytes + needed_bytes / STEP_SHARE;
+    else if (needed_bytes > cap->limit_bytes)
+        cap->limit_bytes = (needed_bytes + cap->max_bytes) / 2;
+}
+
 void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes)
 {
     cap->uncommitted_bytes += size_bytes;
-    if (used_bytes(cap) + size_bytes <= cap->limit_bytes)
+    if (used_bytes(cap) + size_bytes <= cap->limit_bytes + cap->max_bytes / RESERVE_SHARE)
         return;
-    /* Some more than is needed, so that the cost of a round is spread over many chunks. */
-    uint64_t wanted_bytes = size_bytes + 2 * cap->max_bytes / RESERVE_SHARE;
-    int64_t end_ns = latest_ns(cap) + 1;
-    for (int step = 1; cap->dropped_before_ns < end_ns && !mp_size_cap_has_room(cap, wanted_bytes); step++)
-        drop_before(cap, step < MAX_STEPS ? next_horizon(cap, end_ns) : end_ns);
-
-    uint64_t needed_bytes = used_bytes(cap) + size_bytes;
-    cap->limit_bytes = normal_limit(cap);
-    if (needed_bytes > cap->max_bytes) {
-        report_excess(cap);
-        cap->limit_bytes = needed_bytes + needed_bytes / STEP_SHARE;
-    } else if (needed_bytes > cap->limit_bytes) {
-        cap->limit_bytes = (needed_bytes + cap->max_bytes) / 2;
-    }
+    drop_oldest(cap, size_bytes, false);
+    set_limit(cap, used_bytes(cap) + size_bytes);
+    cap->has_dropped_uncommitted = true;
 }
 
 bool mp_size_cap_needs_commit(const struct mp_size_cap *cap)
 {
-    return cap->uncommitted_bytes > MAX(cap->max_bytes, cap->limit_bytes) / LOG_SHARE / 4;
+    uint64_t log_bytes = MAX(cap->max_bytes, cap->limit_bytes) / LOG_SHARE;
+    return cap->uncommitted_bytes > MAX(log_bytes / COMMITS_A_LOG, LEAST_COMMIT_BYTES);
 }
 
 void mp_size_cap_before_commit(struct mp_size_cap *cap)
 {
     cap->uncommitted_bytes = 0;
+    if (!cap->has_dropped_uncommitted && used_bytes(cap) <= cap->limit_bytes)
+        return;
+    if (cap->has_dropped_uncommitted) {
+        /* This takes the rest of a graph that was dropped while it was being written. */
+        drop_before(cap, cap->dropped_before_ns, cap->max_bytes / GRAPH_SHARE);
+        fold_if_worthwhile(cap);
+    }
+    cap->has_dropped_uncommitted = false;
+    if (used_bytes(cap) > normal_limit(cap))
+        drop_oldest(cap, 0, true);
+    if (used_bytes(cap) > cap->max_bytes) {
+        drop_before(cap, cap->dropped_before_ns, 0);
+        mp_fold(cap->statements, cap->thinning);
+    }
+    if (used_bytes(cap) > cap->max_bytes)
+        report_excess(cap);
+    set_limit(cap, used_bytes(cap));
+}
+
+bool mp_size_cap_is_bloated(struct mp_size_cap *cap)
+{
+    uint64_t file_bytes = mp_statements_run_sql(cap->statements, "PRAGMA page_count") * MP_PAGE_BYTES;
+    return file_bytes > cap->max_bytes && used_bytes(cap) <= cap->max_bytes;
 }

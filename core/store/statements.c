@@ -98,6 +98,16 @@ int64_t mp_statements_run_sql(struct mp_statements *statements, const char *sql)
     return mp_statements_run(statements, mp_statements_bind(statements, sql, NULL, 0));
 }
 
+GHashTable *mp_statements_read_map(struct mp_statements *statements, const char *sql)
+{
+    GHashTable *map = g_hash_table_new(NULL, NULL);
+    sqlite3_stmt *rows = mp_statements_bind(statements, sql, NULL, 0);
+    while (mp_statements_step(statements, rows))
+        g_hash_table_insert(map, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
+    return map;
+}
+
 void mp_statements_script(struct mp_statements *statements, const char *sql)
 {
     if (!statements->error && sqlite3_exec(statements->db, sql, NULL, NULL, NULL) != SQLITE_OK)

@@ -56,6 +56,9 @@ int64_t mp_statements_run(struct mp_statements *statements, sqlite3_stmt *statem
 /* The same for one statement without parameters. */
 int64_t mp_statements_run_sql(struct mp_statements *statements, const char *sql);
 
+/* A new table from the first column of each row to the second. Both are integers, held as pointers. */
+GHashTable *mp_statements_read_map(struct mp_statements *statements, const char *sql);
+
 /* Runs several statements, once. */
 void mp_statements_script(struct mp_statements *statements, const char *sql);
 

@@ -36,6 +36,7 @@ struct mp_store {
     char *failure; /* once, atomically */
     _Atomic uint64_t settled_count;
     _Atomic bool needs_commit;
+    bool has_asked_for_commit;
     uint64_t submitted_count;
 
     GMutex mutex;
@@ -90,6 +91,7 @@ static void submit_commit(struct mp_store *store)
     take_apart(store, draft, submit_rows);
     mp_writer_submit(store->writer, &(struct mp_write){.kind = MP_WRITE_COMMIT});
     store->submitted_count++;
+    store->has_asked_for_commit = false;
 }
 
 static void do_job(struct mp_store *store, const struct job *job)
@@ -139,7 +141,8 @@ static void tell_progress(struct mp_store *store, const struct job *job, enum mp
         g_queue_pop_head(&store->jobs);
         store->queued[job->kind]--;
     }
-    store->needs_commit = !store->queued[JOB_COMMIT] && mp_writer_needs_commit(store->writer);
+    if (!store->has_asked_for_commit && !store->queued[JOB_COMMIT] && mp_writer_needs_commit(store->writer))
+        store->needs_commit = store->has_asked_for_commit = true;
     if (has_news && store->wake)
         store->wake(store->wake_data);
     g_mutex_unlock(&store->mutex);
@@ -303,9 +306,9 @@ bool mp_store_has_settled(const struct mp_store *store, uint64_t commit_count)
     return store->settled_count >= commit_count;
 }
 
-bool mp_store_needs_commit(const struct mp_store *store)
+bool mp_store_needs_commit(struct mp_store *store)
 {
-    return store->needs_commit;
+    return store->needs_commit && atomic_exchange(&store->needs_commit, false);
 }
 
 void mp_store_wait(struct mp_store *store)

@@ -49,8 +49,8 @@ bool mp_store_has_settled(const struct mp_store *store, uint64_t commit_count);
 /* The store's thread calls `wake` when more commits have settled. */
 void mp_store_on_progress(struct mp_store *store, void (*wake)(void *data), void *data);
 
-/* Whether only a commit can keep the log within --max-size. */
-bool mp_store_needs_commit(const struct mp_store *store);
+/* True once for each transaction that has grown as large as --max-size has room for. */
+bool mp_store_needs_commit(struct mp_store *store);
 
 /* Waits until everything queued so far is written, or is in the backlog. */
 void mp_store_wait(struct mp_store *store);

@@ -67,9 +67,9 @@ static void report_left_writer(struct mp_writer *writer)
     mp_statements_run_sql(
         &writer->database.statements,
         "INSERT INTO problem_counts (id, kind, count, detail, time_ns) SELECT -2, 'locked_out', 1,"
-        " 'a client kept a write transaction open, so recording went on in a copy of the file; no event was "
-        "lost,"
-        " but what that client wrote is not in the capture', duration_ns FROM capture_info WHERE true"
+        " 'a client kept a write transaction open, so recording went on in a copy of the file; no event was'"
+        " || ' lost, but what that client wrote is not in the capture', duration_ns FROM capture_info WHERE "
+        "true"
         " ON CONFLICT DO UPDATE SET count = count + 1");
 }
 
@@ -288,6 +288,24 @@ static bool empty_log(struct mp_writer *writer)
     return true;
 }
 
+/* Outside WAL mode large changes are several times as fast, but readers can find the file locked. */
+static bool prepare_large_change(struct mp_writer *writer)
+{
+    mp_database_commit(&writer->database);
+    return empty_log(writer) && write_backlog(writer);
+}
+
+static bool shrink_to_cap(struct mp_writer *writer)
+{
+    if (!writer->cap || !mp_size_cap_is_bloated(writer->cap))
+        return true;
+    if (!prepare_large_change(writer))
+        return false;
+    /* If it fails, the file is merely larger. */
+    sqlite3_exec(writer->database.statements.db, "COMMIT; VACUUM", NULL, NULL, NULL);
+    return write_backlog(writer);
+}
+
 /* The capture is whole without it, so if there is no room it is left out. */
 static bool expand_if_small(struct mp_writer *writer)
 {
@@ -296,12 +314,8 @@ static bool expand_if_small(struct mp_writer *writer)
     if (!mp_expand_count(database->statements.db, &rows, NULL) || rows > EXPANDED_ROWS ||
         (writer->cap && !mp_size_cap_has_room(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES)))
         return true;
-    /* Outside WAL mode it is several times as fast, but readers can find the file locked. */
-    if (rows > QUICKLY_EXPANDED_ROWS) {
-        mp_database_commit(database);
-        if (!empty_log(writer) || !write_backlog(writer))
-            return false;
-    }
+    if (rows > QUICKLY_EXPANDED_ROWS && !prepare_large_change(writer))
+        return false;
     if (writer->cap)
         mp_size_cap_forbid_growth(writer->cap);
     if (!has_failed(writer))
@@ -329,8 +343,8 @@ static bool write_state(struct mp_writer *writer)
 /* Each step may be done again. */
 static void try_to_finish(struct mp_writer *writer)
 {
-    if (write_backlog(writer) && (has_failed(writer) || expand_if_small(writer)) && write_state(writer) &&
-        empty_log(writer)) {
+    if (write_backlog(writer) && (has_failed(writer) || (shrink_to_cap(writer) && expand_if_small(writer))) &&
+        write_state(writer) && empty_log(writer)) {
         mp_database_release(&writer->database);
         writer->stage = FINISHED;
     }

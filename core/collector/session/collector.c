@@ -50,7 +50,8 @@ void mp_collector_run(struct mp_recording *recording, int control_id)
 
         uint64_t now_ns = mp_monotonic_ns();
         mp_survey_poll(survey, now_ns);
-        if (now_ns >= next_commit_ns || new_events >= COMMIT_EVENTS || !mp_recording_is_intact(recording) ||
+        if (now_ns >= next_commit_ns || new_events >= COMMIT_EVENTS ||
+            mp_store_needs_commit(recording->store) || !mp_recording_is_intact(recording) ||
             mp_process_watch_is_over(watch)) {
             next_commit_ns = now_ns + COMMIT_INTERVAL_NS;
             new_events = 0;

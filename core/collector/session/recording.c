@@ -120,6 +120,7 @@ struct mp_recording *mp_recording_open(struct mp_control *control, const char *p
     make_parts(recording, (pid_t)g_ascii_strtoll(pid, NULL, 10));
     publish_settings(recording);
     write_start(recording, program);
+    mp_store_on_progress(recording->store, wake_collector, control);
     return g_steal_pointer(&recording);
 }
 
@@ -226,6 +227,8 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
         mp_embed_files(recording->store, recording->resolver, recording->problems, time_ns);
     write_all(recording, time_ns, true);
     mp_store_finish(recording->store, !failure && !mp_ledger_has_lost_events(recording->ledger));
+    g_strlcpy(recording->control->output, mp_store_final_path(recording->store),
+              sizeof recording->control->output);
     if (!failure && mp_store_failure(recording->store))
         announce_failure(recording->control, mp_store_failure(recording->store));
 }

@@ -1,6 +1,8 @@
 #include "core/collector/timing/zone_sweep.h"
 
-enum { NEW_NODES_A_SWEEP = 4096 };
+#include "core/store/schema/zones.h"
+
+enum { NEW_NODES_A_SWEEP = 128 };
 
 struct mp_zone_sweep {
     struct mp_zones *zones;
@@ -31,6 +33,7 @@ static void free_node(struct mp_zone_sweep *sweep, struct mp_zone_node *node)
 {
     struct mp_table *nodes = &sweep->zones->nodes_by_key;
     mp_table_remove(nodes, mp_table_probe(nodes, node->key));
+    MP_STORE(sweep->zones->store, final_zone_node, node->memory.id);
     g_free(node->path);
     g_free(node);
 }

@@ -74,6 +74,11 @@ MP_DEFINE_TABLE_RECORD(thread, "threads", MP_THREAD_FIELDS)
     X(INTEGER, id)
 MP_DEFINE_STATEMENT(thread_name, "UPDATE threads SET name = ? WHERE id = ?", MP_THREAD_NAME_FIELDS)
 
+#define MP_THREAD_END_FIELDS(X) \
+    X(INTEGER, end_ns) \
+    X(INTEGER, id)
+MP_DEFINE_STATEMENT(thread_end, "UPDATE threads SET end_ns = ? WHERE id = ?", MP_THREAD_END_FIELDS)
+
 #define MP_MESSAGE_FIELDS(X) \
     X(INTEGER, time_ns) \
     X(TEXT, kind) \

@@ -37,7 +37,8 @@ CREATE TABLE processes (    -- One row for each process image: a fork or an exec
   unfreed_bytes INTEGER,    -- with the blocks that it took over from its parent, less those that a child took
   unfreed_count INTEGER,
   executable TEXT,
-  is_live INTEGER           -- 1: it runs, or it was the last of its executable to end in a finished capture
+  is_live INTEGER,          -- 1: it runs, or it was the last of its executable to end in a finished capture
+  folded_count INTEGER      -- NULL, or how many ended images --max-size has added up in this row, which has no pid
 );
 
 CREATE TABLE threads (      -- One row for each thread that recorded something.
@@ -45,7 +46,9 @@ CREATE TABLE threads (      -- One row for each thread that recorded something.
   process_id INTEGER,
   thread INTEGER,           -- the kernel's thread id, which the `thread` column of other tables holds
   name TEXT,
-  start_ns INTEGER
+  start_ns INTEGER,
+  end_ns INTEGER,           -- by when it had ended; NULL unless another thread of its process came after it
+  folded_count INTEGER      -- NULL, or how many ended threads --max-size has added up in this row, which has no `thread`
 );
 
 CREATE TABLE messages (     -- Messages from the program, and marks from `memprof mark`.

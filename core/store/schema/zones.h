@@ -29,6 +29,10 @@
     X(INTEGER, unfreed_bytes)
 MP_DEFINE_TABLE_RECORD(zone_node, "zone_places", MP_ZONE_NODE_FIELDS)
 
+#define MP_FINAL_ZONE_NODE_FIELDS(X) X(INTEGER, id)
+MP_DEFINE_STATEMENT(final_zone_node, "UPDATE zone_places SET is_final = 1 WHERE id = ?",
+                    MP_FINAL_ZONE_NODE_FIELDS)
+
 #define MP_ZONE_BUCKET_FIELDS(X) \
     X(INTEGER, place_id) \
     X(INTEGER, min_ns) \

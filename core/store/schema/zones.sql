@@ -20,7 +20,8 @@ CREATE TABLE zone_places (  -- One row for each thread and node of its zone tree
   alloc_bytes INTEGER,
   live_bytes INTEGER,       -- this and the next are of those blocks
   unfreed_bytes INTEGER,
-  path_id INTEGER           -- the first node, on any thread, that the same chain of zones led to
+  path_id INTEGER,          -- the first node, on any thread, that the same chain of zones led to
+  is_final INTEGER DEFAULT 0 -- 1: its thread has ended, and neither it nor its accounts will change
 );
 
 CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to each power of two.

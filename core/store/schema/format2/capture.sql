@@ -7,7 +7,9 @@ CREATE TEMP VIEW processes AS SELECT *, live_bytes AS unfreed_bytes,
   (SELECT count(*) FROM live_allocations
    WHERE process_id = p.id AND NOT tracked AND alloc_ns BETWEEN p.start_ns AND coalesce(p.end_ns, 9e18))
   * (SELECT 1 FROM main.capture_info WHERE sample_bytes IS NULL) AS unfreed_count,
-  NULL AS executable, 1 AS is_live
+  NULL AS executable, 1 AS is_live, NULL AS folded_count
 FROM main.processes p;
+
+CREATE TEMP VIEW threads AS SELECT *, NULL AS end_ns, NULL AS folded_count FROM main.threads;
 
 CREATE TEMP VIEW problem_counts AS SELECT *, NULL AS callers_id FROM main.problem_counts;

@@ -15,5 +15,6 @@ SELECT id, parent_id, thread_id, name, path, depth,
       SELECT 1 FROM outer_zones o CROSS JOIN main.zone_places a ON a.id = o.id
       WHERE (a.name, a.function, a.file, a.line) IS (z.name, z.function, z.file, z.line)) AS recursive,
   function, file, line, color, calls, open_calls, total_ns, self_ns, min_ns, max_ns, alloc_count, alloc_bytes,
-  live_bytes, live_bytes AS unfreed_bytes, (SELECT path_id FROM paths p WHERE p.id = z.id) AS path_id
+  live_bytes, live_bytes AS unfreed_bytes, (SELECT path_id FROM paths p WHERE p.id = z.id) AS path_id,
+  0 AS is_final
 FROM main.zone_places z;

@@ -1,0 +1,21 @@
+/*
+ * Moves capture_info.dropped_before_ns forward and deletes the single events that had ended by then. Whatever
+ * was live or under way at that time, or came later, stays. Errors are left in `statements`.
+ */
+#ifndef MP_STORE_THINNING_H
+#define MP_STORE_THINNING_H
+
+#include "core/store/statements.h"
+
+struct mp_thinning;
+
+struct mp_thinning *mp_thinning_new(struct mp_statements *statements);
+void mp_thinning_free(struct mp_thinning *thinning);
+
+/* The time never goes back. The graph of the latest snapshot stays if it has at most `graph_bytes`. */
+void mp_thinning_drop_before(struct mp_thinning *thinning, int64_t time_ns, uint64_t graph_bytes);
+
+/* Gives the blocks that stayed other threads and accounts. The tables map an id to its new one. */
+void mp_thinning_renumber(struct mp_thinning *thinning, GHashTable *threads, GHashTable *accounts);
+
+#endif
