@@ -48,14 +48,19 @@ static bool may_have_filter(void)
            !strstr(status, "\nSeccomp:\t0\n");
 }
 
-/* With these arguments a call that the filter allows fails, or changes only this child. */
-G_NORETURN static void try_calls(volatile size_t *reached)
+void mp_limit_core_dumps(void)
 {
     /* A limit of one byte also keeps the kernel from starting a program that collects core dumps. */
     struct rlimit limit;
     getrlimit(RLIMIT_CORE, &limit);
     limit.rlim_cur = MIN(limit.rlim_max, 1);
     setrlimit(RLIMIT_CORE, &limit);
+}
+
+/* With these arguments a call that the filter allows fails, or changes only this child. */
+G_NORETURN static void try_calls(volatile size_t *reached)
+{
+    mp_limit_core_dumps();
     signal(SIGSYS, SIG_DFL);
     for (size_t i = 0; i < G_N_ELEMENTS(trials); *reached = ++i) {
         if (!is_fatal[i])

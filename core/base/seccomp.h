@@ -18,4 +18,7 @@ bool mp_seccomp_kills(long number);
 /* `call`, which makes the system call `number`; or -1 and EPERM where that would be fatal. */
 #define MP_UNLESS_FATAL(number, call) (mp_seccomp_kills(number) ? (errno = EPERM, -1) : (call))
 
+/* Keeps this process from dumping core, as far as that can be done without prctl. */
+void mp_limit_core_dumps(void);
+
 #endif

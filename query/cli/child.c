@@ -1,13 +1,15 @@
 #include "query/cli/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "query/text/error.h"
+#include "core/base/seccomp.h"
+#include "core/base/worker.h"
 #include "wire/session.h"
 
 /* Returns as fork does. Each of the two processes gets its own end of a connection. */
@@ -17,17 +19,23 @@ static pid_t fork_connected(int *own_end)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return -1;
     pid_t pid = fork();
+    int cause = errno;
     *own_end = ends[pid == 0];
     close(ends[pid != 0]);
+    errno = cause;
     return pid;
 }
 
 /* Keeps `kept`, which may be any descriptor, and closes the others from `first` on. */
 static void close_others(int first, int kept)
 {
-    for (int descriptor = first; descriptor < kept; descriptor++)
-        close(descriptor);
-    closefrom(MAX(first, kept + 1));
+    int last = MAX(first, kept + 1);
+    if (MP_UNLESS_FATAL(SYS_close_range, close_range((unsigned)last, ~0U, 0)) != 0)
+        last = getdtablesize();
+    for (int descriptor = first; descriptor < last; descriptor++) {
+        if (descriptor != kept)
+            close(descriptor);
+    }
 }
 
 G_NORETURN static void become_program(int socket, char **argv, const char *preload, const sigset_t *mask)
@@ -49,11 +57,11 @@ G_NORETURN static void become_program(int socket, char **argv, const char *prelo
  * siginfo does not tell it from one sent to us alone. This idle member of the group does: asked about a
  * signal, it says whether it got that too. The kernel signals younger members first.
  */
-G_NORETURN static void become_witness(int socket)
+G_NORETURN static void become_witness(int socket, pid_t program)
 {
     close_others(0, socket);
     /* Under our name and command line, pkill would make a signal to us look like one to the group. */
-    prctl(PR_SET_NAME, "signal-witness");
+    MP_UNLESS_FATAL(SYS_prctl, prctl(PR_SET_NAME, "signal-witness"));
     gsize length = 0;
     g_autofree char *command_line = NULL;
     if (g_file_get_contents("/proc/self/cmdline", &command_line, &length, NULL))
@@ -66,6 +74,8 @@ G_NORETURN static void become_witness(int socket)
         bool seen = sigtimedwait(&wanted, NULL, &(struct timespec){0}) == number;
         send(socket, &seen, sizeof seen, MSG_NOSIGNAL);
     }
+    /* `memprof run` was killed. Root of a user namespace may signal other users so, but not by the tether. */
+    kill(program, SIGKILL);
     _exit(0);
 }
 
@@ -73,6 +83,9 @@ bool mp_child_fork(struct mp_child *child, char **argv, const char *preload, GEr
 {
     /* Job control stops and continues us along with the program. */
     static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    /* Asked once here, the answers are the children's too. */
+    mp_seccomp_kills(SYS_prctl);
+    *child = (struct mp_child){.tether = {-1, -1}};
     sigset_t original_mask;
     sigfillset(&child->relayed);
     for (size_t i = 0; i < G_N_ELEMENTS(job_control); i++)
@@ -86,8 +99,25 @@ bool mp_child_fork(struct mp_child *child, char **argv, const char *preload, GEr
     signal(SIGCHLD, SIG_DFL);
     child->witness_pid = child->pid < 0 ? -1 : fork_connected(&child->witness_socket);
     if (child->witness_pid == 0)
-        become_witness(child->witness_socket);
-    return child->witness_pid > 0 || mp_fail(error, "cannot start a process: %s", g_strerror(errno));
+        become_witness(child->witness_socket, child->pid);
+    if (child->witness_pid < 0)
+        mp_explain_failed_start("process", errno, error);
+    return child->witness_pid > 0;
+}
+
+/*
+ * A supervisor's SIGKILL cannot be passed on. But our death closes one end of this pipe first, and the kernel
+ * then signals the owner of the other. Unlike PR_SET_PDEATHSIG, that lasts when the program changes its user.
+ */
+static void tether(struct mp_child *child)
+{
+    if (pipe2(child->tether, O_CLOEXEC) != 0)
+        return;
+    for (int end = 0; end < 2; end++) {
+        fcntl(child->tether[end], F_SETOWN, child->pid);
+        fcntl(child->tether[end], F_SETSIG, SIGKILL);
+        fcntl(child->tether[end], F_SETFL, O_ASYNC);
+    }
 }
 
 int mp_child_release(struct mp_child *child, const char *session)
@@ -102,6 +132,7 @@ int mp_child_release(struct mp_child *child, const char *session)
             close(descriptor);
     }
     close_others(STDERR_FILENO + 1, child->witness_socket);
+    tether(child);
     return cause;
 }
 
@@ -139,6 +170,8 @@ int mp_child_reap(struct mp_child *child)
     if (child->socket >= 0)
         shutdown(child->socket, SHUT_WR);
     waitpid(child->pid, &status, 0);
+    for (int end = 0; end < 2 && child->tether[end] >= 0; end++)
+        close(child->tether[end]);
     return status;
 }
 
@@ -150,7 +183,8 @@ void mp_exit_like(int wait_status)
         sigemptyset(&fatal);
         sigaddset(&fatal, number);
         /* Our core dump would replace the program's. */
-        prctl(PR_SET_DUMPABLE, 0);
+        mp_limit_core_dumps();
+        MP_UNLESS_FATAL(SYS_prctl, prctl(PR_SET_DUMPABLE, 0));
         signal(number, SIG_DFL);
         sigprocmask(SIG_UNBLOCK, &fatal, NULL);
         raise(number);

@@ -9,6 +9,7 @@
 struct mp_child {
     pid_t pid, witness_pid;
     int socket, witness_socket;
+    int tether[2];    /* a pipe whose closing kills the program */
     sigset_t relayed; /* blocked in this process from mp_child_fork on */
 };
 
@@ -17,7 +18,7 @@ bool mp_child_fork(struct mp_child *child, char **argv, const char *preload, GEr
 
 /*
  * Lets it run the program in that session, and closes our copies of its descriptors, but for standard error.
- * Returns 0, or why exec failed.
+ * If this process is killed from then on, so is the program. Returns 0, or why exec failed.
  */
 int mp_child_release(struct mp_child *child, const char *session);
 

@@ -30,9 +30,10 @@ static bool can_preload(const char *library)
 {
     char *argv[] = {"/bin/sh", "-c", ":", NULL};
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", library, TRUE);
-    g_autofree char *complaint = NULL;
-    g_spawn_sync(NULL, argv, environment, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &complaint, NULL,
-                 NULL);
+    g_autofree char *output = NULL, *complaint = NULL;
+    /* These flags need neither /dev/null nor /proc. */
+    g_spawn_sync(NULL, argv, environment, G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL,
+                 NULL, &output, &complaint, NULL, NULL);
     return !complaint || !strstr(complaint, "cannot be preloaded");
 }
 
