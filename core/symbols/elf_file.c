@@ -196,9 +196,19 @@ void mp_elf_section_redirect(Elf_Scn *section, const void *bytes, size_t size)
     }
 }
 
+enum { COMPRESS_ZSTD = 2 }; /* newer than Debian 12's elf.h */
+
+/* Whether that many bytes can hold what the header claims, at the best ratio that their format allows. */
+static bool is_possible(const Elf64_Chdr *header, size_t packed_bytes)
+{
+    uint64_t ratio = header->ch_type == ELFCOMPRESS_ZLIB ? 1032
+                     : header->ch_type == COMPRESS_ZSTD  ? 32768
+                                                         : 0;
+    return ratio && header->ch_size <= ratio * packed_bytes;
+}
+
 static bool uncompress(const Elf64_Chdr *header, const Elf_Data *section, void *bytes)
 {
-    enum { COMPRESS_ZSTD = 2 }; /* newer than Debian 12's elf.h */
     const char *packed = (const char *)section->d_buf + sizeof *header;
     size_t packed_size = section->d_size - sizeof *header;
     if (header->ch_type == COMPRESS_ZSTD)
@@ -230,7 +240,8 @@ static void uncompress_section(const struct mp_elf_file *file, Elf_Scn *section,
     void *bytes = NULL;
     if (packed && packed->d_buf && packed->d_size >= sizeof compression) {
         memcpy(&compression, packed->d_buf, sizeof compression);
-        bytes = allocate_section(compression.ch_size);
+        if (is_possible(&compression, packed->d_size))
+            bytes = allocate_section(compression.ch_size);
     }
     if (bytes && uncompress(&compression, packed, bytes)) {
         g_ptr_array_add(file->buffers, bytes);
