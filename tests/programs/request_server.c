@@ -1,0 +1,64 @@
+/* Serves requests, each on a thread or in a process of its own: request_server threads|processes COUNT LEAK_EVERY */
+#include <memprof.h>
+#include <sys/mman.h>
+
+#include "common.h"
+
+LEAK_AND_CHURN(1007, 2003)
+
+enum { AT_ONCE = 4 };
+
+static int leak_every, served;
+static void *volatile cache;
+
+SITE void map_here(void)
+{
+    CHECK(mmap(NULL, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
+SITE void cache_here(void)
+{
+    cache = keep(malloc(3001));
+}
+
+static void *serve(void *index)
+{
+    memprof_zone request = MEMPROF_ZONE_BEGIN("request");
+    churn_here(2);
+    memprof_zone parse = MEMPROF_ZONE_BEGIN("parse");
+    churn_here(1);
+    memprof_zone_end(parse);
+    memprof_zone_end(request);
+    leak_here((served + (intptr_t)index) % leak_every == 0);
+    return NULL;
+}
+
+static void serve_in_processes(void)
+{
+    pid_t children[AT_ONCE];
+    for (intptr_t i = 0; i < AT_ONCE; i++) {
+        if ((children[i] = fork()) != 0)
+            continue;
+        serve((void *)i);
+        map_here();
+        memprof_zone keeping = MEMPROF_ZONE_BEGIN("keeping");
+        cache_here();
+        memprof_zone_end(keeping);
+        exit(0);
+    }
+    for (int i = 0; i < AT_ONCE; i++)
+        reap(children[i]);
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 4);
+    leak_every = (int)strtol(argv[3], NULL, 10);
+    for (long count = strtol(argv[2], NULL, 10); served < count; served += AT_ONCE) {
+        if (strcmp(argv[1], "threads") == 0)
+            run_threads(AT_ONCE, serve);
+        else
+            serve_in_processes();
+    }
+    return 0;
+}
