@@ -5,9 +5,6 @@ add_library(mp_collector STATIC ${sources})
 target_link_libraries(mp_collector PUBLIC mp_totals mp_units mp_wire Threads::Threads m)
 target_link_libraries(mp_collector PRIVATE PkgConfig::EMBEDDING)
 
-# Adding to two counters at once has to wait for an earlier store to one of them.
-set_source_files_properties(ledger/apply.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
-
 add_executable(collector session/main.c)
 target_link_libraries(collector PRIVATE mp_collector)
 # A sanitizer brings its own allocator.
