@@ -11,6 +11,7 @@ struct mp_write {
     enum mp_chunk_table table;
     union mp_chunk_ranges ranges;
     GByteArray *bytes[2]; /* the records, or a chunk's blobs; NULL where there are none */
+    bool is_provisional;  /* a chunk that the next transaction replaces, or a commit that has such chunks */
 };
 
 /* `backlog` is a queue of single bytes. */

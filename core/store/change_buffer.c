@@ -47,9 +47,19 @@ struct mp_change_buffer *mp_change_buffer_new(struct mp_chunk_writer *writer)
     return buffer;
 }
 
-void mp_change_buffer_flush(struct mp_change_buffer *buffer)
+uint32_t mp_change_buffer_count(const struct mp_change_buffer *buffer)
+{
+    return buffer->changes.count;
+}
+
+void mp_change_buffer_write(struct mp_change_buffer *buffer)
 {
     mp_write_changes(buffer->writer, &buffer->changes, &buffer->contexts);
+}
+
+void mp_change_buffer_flush(struct mp_change_buffer *buffer)
+{
+    mp_change_buffer_write(buffer);
     buffer->changes.count = buffer->contexts.count = 0;
 }
 

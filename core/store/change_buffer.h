@@ -13,6 +13,11 @@ struct mp_change_buffer *mp_change_buffer_new(struct mp_chunk_writer *writer);
 void mp_change_buffer_add(struct mp_change_buffer *buffer, const struct mp_event_batch *batch,
                           struct mp_allocation_batch *unwritten);
 
+uint32_t mp_change_buffer_count(const struct mp_change_buffer *buffer);
+
+/* Writes the changes, and keeps them. */
+void mp_change_buffer_write(struct mp_change_buffer *buffer);
+
 void mp_change_buffer_flush(struct mp_change_buffer *buffer);
 
 #endif

@@ -76,6 +76,16 @@ void mp_chunk_insert(struct mp_statements *statements, enum mp_chunk_table table
     mp_statements_run(statements, row);
 }
 
+void mp_chunk_delete(struct mp_statements *statements, enum mp_chunk_table table, int64_t rowid)
+{
+    static const char *const deletions[MP_CHUNK_TABLES] = {
+        [MP_ALLOCATION_CHUNKS] = "DELETE FROM allocation_chunks WHERE rowid = ?",
+        [MP_CHANGE_CHUNKS] = "DELETE FROM change_chunks WHERE rowid = ?",
+        [MP_ZONE_CHUNKS] = "DELETE FROM zone_chunks WHERE rowid = ?",
+    };
+    mp_statements_run(statements, MP_BIND(statements, deletions[table], rowid));
+}
+
 static bool fail(const struct mp_chunk_reader *reader, const char *cause)
 {
     g_autofree char *message = g_strconcat("the capture is damaged: ", cause, NULL);

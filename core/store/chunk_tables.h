@@ -37,6 +37,8 @@ union mp_chunk_ranges {
 void mp_chunk_insert(struct mp_statements *statements, enum mp_chunk_table table,
                      const union mp_chunk_ranges *ranges, GByteArray *const *blobs);
 
+void mp_chunk_delete(struct mp_statements *statements, enum mp_chunk_table table, int64_t rowid);
+
 /* A chunk as the index has it. */
 struct mp_chunk_entry {
     int64_t rowid;

@@ -46,8 +46,8 @@ void mp_chunk_writer_free(struct mp_chunk_writer *writer)
 /* Hands on a row with the writer's blobs, and empties those. */
 static void insert(struct mp_chunk_writer *writer, enum mp_chunk_table table, union mp_chunk_ranges ranges)
 {
-    writer->sink(writer->sink_data,
-                 &(struct mp_write){MP_WRITE_CHUNK, table, ranges, {writer->blobs[0], writer->blobs[1]}});
+    writer->sink(writer->sink_data, &(struct mp_write){MP_WRITE_CHUNK, table, ranges,
+                                                       .bytes = {writer->blobs[0], writer->blobs[1]}});
     for (size_t i = 0; i < G_N_ELEMENTS(writer->blobs); i++)
         g_byte_array_set_size(writer->blobs[i], 0);
 }

@@ -16,7 +16,13 @@ struct mp_event_batch *mp_packing_add_events(struct mp_packing *packing, struct 
 
 void mp_packing_add_zones(struct mp_packing *packing, const struct mp_zone_batch *batch);
 
-/* Hands on all that it has kept, the summary rows to `draft`. Gives a batch like mp_packing_add_events. */
-struct mp_event_batch *mp_packing_flush(struct mp_packing *packing, struct mp_store *draft);
+/* The summary rows that it has gathered go to `draft`. */
+void mp_packing_write_rows(struct mp_packing *packing, struct mp_store *draft);
+
+/*
+ * Hands on all events, and commits. With `may_keep`, a few go in provisional chunks, and it keeps them to
+ * write them again with the next ones. Gives a batch like mp_packing_add_events.
+ */
+struct mp_event_batch *mp_packing_commit(struct mp_packing *packing, bool may_keep);
 
 #endif

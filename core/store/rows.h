@@ -122,4 +122,9 @@ struct mp_zone_batch {
     char text[MP_ZONE_TEXT_BYTES];
 };
 
+static inline void mp_zone_batch_clear(struct mp_zone_batch *batch)
+{
+    batch->count = batch->details_count = batch->text_bytes = 0;
+}
+
 #endif

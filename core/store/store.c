@@ -8,7 +8,16 @@
 #include "core/store/record_queue.h"
 #include "core/store/writer.h"
 
-enum job_kind { JOB_EVENTS, JOB_ZONES, JOB_ROWS, JOB_DRAFT_ROWS, JOB_COMMIT, JOB_STOP, JOB_KINDS };
+enum job_kind {
+    JOB_EVENTS,
+    JOB_ZONES,
+    JOB_ROWS,
+    JOB_DRAFT_ROWS,
+    JOB_COMMIT,
+    JOB_BRIEF_COMMIT,
+    JOB_STOP,
+    JOB_KINDS
+};
 enum { BATCH_KINDS = JOB_ZONES + 1 };
 
 enum {
@@ -84,12 +93,13 @@ static void take_apart(struct mp_store *store, struct mp_store *draft,
     g_free(draft);
 }
 
-static void submit_commit(struct mp_store *store)
+static void submit_commit(struct mp_store *store, bool is_brief)
 {
     struct mp_store *draft = mp_store_new_draft();
-    recycle(store, JOB_EVENTS, mp_packing_flush(store->packing, draft));
+    mp_packing_write_rows(store->packing, draft);
     take_apart(store, draft, submit_rows);
-    mp_writer_submit(store->writer, &(struct mp_write){.kind = MP_WRITE_COMMIT});
+
+    recycle(store, JOB_EVENTS, mp_packing_commit(store->packing, is_brief && !store->has_asked_for_commit));
     store->submitted_count++;
     store->has_asked_for_commit = false;
 }
@@ -109,7 +119,7 @@ static void do_job(struct mp_store *store, const struct job *job)
         submit_rows(store, job->payload);
         break;
     default:
-        submit_commit(store);
+        submit_commit(store, job->kind == JOB_BRIEF_COMMIT);
     }
 }
 
@@ -276,7 +286,7 @@ struct mp_event_batch *mp_store_take_events(struct mp_store *store)
 struct mp_zone_batch *mp_store_take_zones(struct mp_store *store)
 {
     struct mp_zone_batch *batch = take(store, JOB_ZONES, sizeof *batch);
-    batch->count = batch->details_count = batch->text_bytes = 0;
+    mp_zone_batch_clear(batch);
     return batch;
 }
 
@@ -293,6 +303,12 @@ void mp_store_put_zones(struct mp_store *store, struct mp_zone_batch *batch)
 void mp_store_commit(struct mp_store *store)
 {
     put(store, JOB_COMMIT, NULL);
+    store->commit_count++;
+}
+
+void mp_store_commit_briefly(struct mp_store *store)
+{
+    put(store, JOB_BRIEF_COMMIT, NULL);
     store->commit_count++;
 }
 

@@ -31,11 +31,18 @@ enum {
     CLOSE_POLL_US = 20000,
 };
 
+struct chunk_row {
+    enum mp_chunk_table table;
+    int64_t rowid;
+};
+
 struct mp_writer {
     struct mp_database database;
     GHashTable *sql_by_type;
     struct mp_size_cap *cap; /* NULL without --max-size */
     uint64_t commit_count, shown_commit_count;
+    GArray *provisional; /* of struct chunk_row; they are the last of their tables */
+    bool is_provisional_committed;
 
     struct mp_disk_queue *backlog;
     uint64_t backlog_bytes_after_step;
@@ -86,25 +93,51 @@ static bool begin(struct mp_writer *writer)
     return !obstacle;
 }
 
-static void apply(struct mp_writer *writer, const struct mp_write *write)
+static void withdraw_provisional(struct mp_writer *writer)
+{
+    for (guint i = 0; i < writer->provisional->len; i++) {
+        struct chunk_row row = g_array_index(writer->provisional, struct chunk_row, i);
+        mp_chunk_delete(&writer->database.statements, row.table, row.rowid);
+    }
+    g_array_set_size(writer->provisional, 0);
+    writer->is_provisional_committed = false;
+}
+
+static void insert_chunk(struct mp_writer *writer, const struct mp_write *write)
 {
     struct mp_statements *statements = &writer->database.statements;
+    mp_chunk_insert(statements, write->table, &write->ranges, write->bytes);
+    if (write->is_provisional) {
+        struct chunk_row row = {write->table, sqlite3_last_insert_rowid(statements->db)};
+        g_array_append_val(writer->provisional, row);
+    }
+}
+
+static void commit(struct mp_writer *writer, bool is_provisional)
+{
+    if (writer->cap && !is_provisional)
+        mp_size_cap_before_commit(writer->cap);
+    writer->is_provisional_committed = is_provisional;
+    writer->commit_count++;
+    meet(writer, mp_database_commit(&writer->database));
+}
+
+/* The cap never gets to see a provisional chunk, which it might merge with others. */
+static void apply(struct mp_writer *writer, const struct mp_write *write)
+{
     if (has_failed(writer))
         return;
-    if (write->kind == MP_WRITE_COMMIT) {
-        if (writer->cap)
-            mp_size_cap_before_commit(writer->cap);
-        writer->commit_count++;
-        meet(writer, mp_database_commit(&writer->database));
-        return;
-    }
-    if (writer->cap)
+    if (writer->is_provisional_committed)
+        withdraw_provisional(writer);
+    if (writer->cap && write->bytes[0] && !write->is_provisional)
         mp_size_cap_make_room(writer->cap,
                               write->bytes[0]->len + (write->bytes[1] ? write->bytes[1]->len : 0));
-    if (write->kind == MP_WRITE_CHUNK)
-        mp_chunk_insert(statements, write->table, &write->ranges, write->bytes);
+    if (write->kind == MP_WRITE_RECORDS)
+        mp_record_queue_run(write->bytes[0], &writer->database.statements, writer->sql_by_type);
+    else if (write->kind == MP_WRITE_CHUNK)
+        insert_chunk(writer, write);
     else
-        mp_record_queue_run(write->bytes[0], statements, writer->sql_by_type);
+        commit(writer, write->is_provisional);
 }
 
 static uint64_t backlog_bytes(const struct mp_writer *writer)
@@ -194,6 +227,7 @@ struct mp_writer *mp_writer_create(struct mp_destination *destination, uint64_t 
     struct mp_statements *statements = &writer->database.statements;
     mp_database_create(&writer->database, fd, destination->path, max_bytes);
     writer->sql_by_type = g_hash_table_new(NULL, NULL);
+    writer->provisional = g_array_new(false, false, sizeof(struct chunk_row));
     writer->cap = max_bytes ? mp_size_cap_new(statements, max_bytes) : NULL;
     writer->backlog = mp_disk_queue_new(1, ".");
     /* Holding the write lock from the start, it can make its first commit. */
@@ -370,6 +404,7 @@ void mp_writer_close(struct mp_writer *writer)
         g_usleep(CLOSE_POLL_US);
 
     mp_disk_queue_free(writer->backlog);
+    g_array_unref(writer->provisional);
     g_hash_table_unref(writer->sql_by_type);
     g_clear_pointer(&writer->cap, mp_size_cap_free);
     mp_database_close(database);

@@ -1,4 +1,5 @@
-/* Serves requests, each on a thread or in a process of its own: request_server threads|processes COUNT LEAK_EVERY */
+/* Serves requests, each on a thread or in a process of its own: request_server threads|processes COUNT
+ * LEAK_EVERY */
 #include <memprof.h>
 #include <sys/mman.h>
 

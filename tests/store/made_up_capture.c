@@ -85,7 +85,10 @@ static void commit(struct history *history)
     mp_event_log_flush(&history->log);
     put_zones(history);
     MP_STORE(history->store, capture_progress, .duration_ns = history->now_ns);
-    mp_store_commit(history->store);
+    if (history->now_ns / MP_TIME_GRID_NS % 4)
+        mp_store_commit_briefly(history->store);
+    else
+        mp_store_commit(history->store);
 }
 
 /* That of the thread whose turn it is. */
