@@ -321,12 +321,12 @@ enum mp_obstacle mp_database_commit(struct mp_database *database)
     return MP_NO_OBSTACLE;
 }
 
-enum mp_obstacle mp_database_empty_log(struct mp_database *database)
+enum mp_obstacle mp_database_empty_log(struct mp_database *database, bool has_copy_failed)
 {
     if (database->is_single_file || !database->statements.db)
         return MP_NO_OBSTACLE;
     enum mp_obstacle obstacle = follow(database);
-    return obstacle ? obstacle : truncate_log(database);
+    return obstacle && !has_copy_failed ? obstacle : truncate_log(database);
 }
 
 bool mp_database_become_single_file(struct mp_database *database)

@@ -40,7 +40,7 @@ enum mp_obstacle mp_database_begin(struct mp_database *database);
 enum mp_obstacle mp_database_commit(struct mp_database *database);
 
 /* Puts all that is committed into the file itself, so that a plain copy of it is whole. */
-enum mp_obstacle mp_database_empty_log(struct mp_database *database);
+enum mp_obstacle mp_database_empty_log(struct mp_database *database, bool has_copy_failed);
 
 /* Leaves WAL mode, which any other connection prevents. Clients are then locked out until the next call. */
 bool mp_database_become_single_file(struct mp_database *database);

@@ -59,6 +59,12 @@ static bool has_failed(const struct mp_writer *writer)
     return writer->database.statements.error;
 }
 
+/* Lately, so that another is not worth trying yet. */
+static bool has_copy_failed(const struct mp_writer *writer)
+{
+    return writer->next_copy_us > g_get_monotonic_time();
+}
+
 static void meet(struct mp_writer *writer, enum mp_obstacle obstacle)
 {
     if (obstacle && !writer->obstacle)
@@ -84,8 +90,7 @@ static void report_left_writer(struct mp_writer *writer)
 static bool begin(struct mp_writer *writer)
 {
     enum mp_obstacle obstacle = mp_database_begin(&writer->database);
-    if (obstacle && writer->next_copy_us > g_get_monotonic_time() &&
-        mp_database_begin_regardless(&writer->database))
+    if (obstacle && has_copy_failed(writer) && mp_database_begin_regardless(&writer->database))
         obstacle = MP_NO_OBSTACLE;
     meet(writer, obstacle);
     if (!obstacle && writer->has_left_writer)
@@ -165,7 +170,7 @@ static int64_t waited_us(const struct mp_writer *writer)
 static bool must_go_on_in_copy(const struct mp_writer *writer)
 {
     const struct mp_database *database = &writer->database;
-    if (writer->next_copy_us > g_get_monotonic_time())
+    if (has_copy_failed(writer))
         return false;
     /* Commands find the session through the first commit. */
     if (database->copy || writer->obstacle == MP_OBSTACLE_LOGS || writer->commit_count == 0)
@@ -277,7 +282,7 @@ static bool may_take_time(const struct mp_writer *writer)
         writer->obstacle ? mp_database_file_bytes(&writer->database) + writer->database.log_bytes : 0;
     return writer->stage == FINISHING_LATE ||
            (copied_bytes + BACKLOG_COST_FACTOR * backlog_bytes(writer) <= QUICK_FINISH_BYTES &&
-            !(writer->obstacle && writer->next_copy_us > g_get_monotonic_time()));
+            !(writer->obstacle && has_copy_failed(writer)));
 }
 
 static void pause_for_client(const struct mp_writer *writer)
@@ -308,7 +313,7 @@ static bool empty_log(struct mp_writer *writer)
 {
     struct mp_database *database = &writer->database;
     while (!mp_database_become_single_file(database)) {
-        meet(writer, mp_database_empty_log(database));
+        meet(writer, mp_database_empty_log(database, has_copy_failed(writer)));
         if (!writer->obstacle || has_failed(writer))
             break;
         if (!may_take_time(writer))
