@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import Capture, Memprof, run, wait_until
-from support.scripted import blocks, collector_pid, unshared, waiting
+from support.scripted import blocks, collector_pid, socket_path, unshared, waiting
 
 NOBODY = 65534
 
@@ -100,24 +100,8 @@ def test_file_size_limit(memprof: Memprof, scripted: Path) -> None:
     check_interrupted(capture)
 
 
-@pytest.mark.parametrize("segments", [0, 1, 2, 4])
-def test_exhausted_shared_memory(memprof: Memprof, scripted: Path, segments: int) -> None:
-    capture = memprof.new_capture()
-    # The limit is that of the new namespace alone.
-    script = f"""echo {segments} >/proc/sys/kernel/shmmni || exit 77
-                 LD_PRELOAD={memprof.shim} MEMPROF_OUTPUT={capture.path} {scripted} threads=8 children=8"""
-    result = run([*unshared("--ipc"), "sh", "-c", script], status=None)
-    if result.returncode == 77:
-        pytest.skip("this kernel does not let a namespace set its own limit")
-    assert result.returncode == 0
-    if capture.path.exists():
-        check_whole_or_flagged(capture.finished(), 16)
-    else:
-        check_one_line(result.stderr, "shared memory")
-
-
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=8", "--nofile=24", "--nofile=40", "--as=30000000",
+@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=8", "--nofile=32", "--nofile=40", "--as=30000000",
                                    "--as=400000000", "--stack=131072", "--fsize=4000"])
 def test_tight_limits(memprof: Memprof, scripted: Path, limit: str) -> None:
     capture = memprof.new_capture()
@@ -143,35 +127,20 @@ def test_overwritten_rings(memprof: Memprof, scripted: Path, seed: int) -> None:
     assert blocks(capture, "leak_here")[0] >= 7
 
 
-def test_two_runs_with_one_output(memprof: Memprof, scripted: Path) -> None:
-    capture = memprof.new_capture()
-    with waiting(capture, [scripted, "leak=7", "wait", "leak=1"]) as first:
-        check_one_line(run([scripted, "leak=100"], memprof.preload(capture.path)).stderr, str(capture.path))
-        first.finish()
-    assert capture.value("SELECT state FROM capture") == "complete"
-    assert blocks(capture, "leak_here") == (8, 8)
-
-    run([scripted, "leak=3"], memprof.preload(capture.path))
-    assert blocks(capture, "leak_here") == (3, 3)
-
-
-def test_files_and_shared_memory_are_private(memprof: Memprof, scripted: Path) -> None:
+def test_files_are_private(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
     with waiting(capture, [scripted, "threads=2", "leak=1", "wait"], umask=0) as program:
         wait_until(lambda: blocks(capture, "leak_here") == (3, 3))
         assert {stat.S_IMODE(path.stat().st_mode) for path in capture.path.parent.iterdir()} == {0o600}
-        maps = Path(f"/proc/{program.process.pid}/maps").read_text()
-        mapped = {line.split()[4] for line in maps.splitlines() if "/SYSV" in line}
-        segments = [line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
-        assert {fields[2][-3:] for fields in segments if fields[1] in mapped} == {"600"}
         program.finish()
 
 
 @pytest.mark.parametrize("ending", ["exit", "raise=9", "signal_group=9"])
 def test_nothing_is_left_behind(memprof: Memprof, scripted: Path, tmp_path: Path, ending: str) -> None:
-    script = f"""setsid -w env LD_PRELOAD={memprof.shim} {scripted} threads=4 children=4 {ending}
-                 until [ "$(wc -l </proc/sysvipc/shm)" = 1 ]; do sleep 0.05; done"""
-    run([*unshared("--ipc"), "sh", "-c", script], {"TMPDIR": tmp_path}, cwd=tmp_path, timeout_s=30)
+    script = f"""mount -t tmpfs tmpfs /dev/shm || exit
+                 setsid -w env LD_PRELOAD={memprof.shim} {scripted} threads=4 children=4 {ending}
+                 until [ -z "$(ls /dev/shm)" ]; do sleep 0.05; done"""
+    run([*unshared("--mount"), "sh", "-c", script], {"TMPDIR": tmp_path}, cwd=tmp_path, timeout_s=30)
     assert [path.suffix for path in tmp_path.iterdir()] == [".db"]
 
 
@@ -233,14 +202,13 @@ def test_standard_streams_closed_at_start(memprof: Memprof, scripted: Path) -> N
     assert blocks(capture.finished(), "leak_here") == (7, 7)
 
 
-def test_a_segment_whose_maker_was_killed_at_once_is_removed(memprof: Memprof) -> None:
-    def exists(key: int) -> bool:
-        return any(line.split()[0] == str(key) for line in Path("/proc/sysvipc/shm").read_text().splitlines())
-
-    ours, foreign = 0x6D70AABC, 0x6D71AABC
-    for key in ours, foreign:
-        run(["perl", "-e", f"shmget({key}, 4096, 01600) // die"])
-    memprof.record(["true"])
-    wait_until(lambda: not exists(ours))
-    assert exists(foreign)
-    run(["ipcrm", "-M", str(foreign)])
+def test_the_socket_of_a_killed_collector_is_removed(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    with waiting(capture, [scripted, "wait"]) as program:
+        path = socket_path(capture)
+        os.utime(path, (0, 0))
+        memprof.record(["true"])
+        assert path.is_socket()
+        os.kill(collector_pid(capture), signal.SIGKILL)
+        program.finish()
+    wait_until(lambda: memprof.record(["true"]) and not path.exists())

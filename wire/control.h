@@ -8,13 +8,18 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "wire/mailbox.h"
+#include "wire/futex.h"
 #include "wire/names.h"
-#include "wire/session.h"
+#include "wire/patience.h"
 
-#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6603)
+#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6604)
 
-enum mp_session_state { MP_SESSION_STARTING, MP_SESSION_RUNNING, MP_SESSION_FAILED, MP_SESSION_FINISHED };
+/* The variable through which every process of a tree finds its collector. It holds the session's name. */
+#define MP_SESSION_VARIABLE "MEMPROF_SESSION"
+
+enum { MP_SESSION_NAME_BYTES = 64, MP_MESSAGE_BYTES = 1024 };
+
+enum mp_session_state { MP_SESSION_RUNNING = 1, MP_SESSION_FAILED, MP_SESSION_FINISHED };
 
 enum mp_mode {
     MP_MODE_RECORDING,
@@ -31,17 +36,18 @@ struct mp_wrapper_range {
 struct mp_control {
     uint64_t version;
     char name[MP_SESSION_NAME_BYTES];
-    _Atomic uint32_t state; /* a futex */
+    _Atomic uint32_t state;
     _Atomic uint32_t failure_told;
     pid_t collector_pid;
     pthread_mutex_t collector_alive; /* robust, and never unlocked: the kernel marks it when its owner dies */
 
-    /* Set by the collector before the state becomes MP_SESSION_RUNNING. */
+    /* Set by the collector before it lets anybody in. */
     uint32_t depth;
     bool counter_trusted;
     bool callers;     /* stacks go on beyond `depth` */
     bool free_stacks; /* frees have stacks too */
     bool leak_scan;
+    bool is_observed; /* `memprof run` tells the user what goes wrong */
     uint64_t sample_bytes;
 
     /* Read on every event. Any change of the epoch sends each thread through its slow path once. */
@@ -49,20 +55,42 @@ struct mp_control {
     _Atomic uint32_t mode;
     _Atomic uint32_t stats_round; /* rises when the collector wants the allocators' figures */
 
+    alignas(64) struct mp_signs_of_life signs;
+
     alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 when the collector should not sleep */
-    _Atomic uint32_t observers;
-    _Atomic uint32_t open_pipes; /* from popen, whose children cannot be announced */
-    _Atomic uint64_t lost_events;
+    _Atomic uint32_t open_pipes;           /* from popen, whose children cannot be announced */
+    _Atomic uint32_t unanswered_processes; /* that went on before the collector gave them an id */
+    _Atomic int32_t unread_reserves;       /* see wire/ring.h */
+    _Atomic uint64_t missed_processes;     /* that gave up waiting to be let in */
+    _Atomic uint64_t events_without_ring;
+    _Atomic uint64_t events_in_gaps; /* dropped because the collector did not work */
+    _Atomic uint64_t gap_start_stamp, gap_end_stamp;
     _Atomic bool large_heaps[MP_LARGE_HEAP_FLAGS]; /* by process id, wrapping round */
 
     char failure[MP_MESSAGE_BYTES];
     char output[PATH_MAX];
-    struct mp_mailbox mailbox;
     struct mp_names names;
     struct mp_wrapper_range wrapper_ranges[MP_MAX_WRAPPER_RANGES];
 };
 
-bool mp_collector_is_running(const struct mp_control *control);
-void mp_collector_wake(struct mp_control *control);
+static inline bool mp_collector_is_running(const struct mp_control *control)
+{
+    int lock_word = __atomic_load_n(&control->collector_alive.__data.__lock, __ATOMIC_RELAXED);
+    return control->state == MP_SESSION_RUNNING && !(lock_word & FUTEX_OWNER_DIED);
+}
+
+/* Why recording stopped early, or NULL. */
+static inline const char *mp_collector_failure(const struct mp_control *control)
+{
+    if (mp_collector_is_running(control) || control->state == MP_SESSION_FINISHED)
+        return NULL;
+    return control->state == MP_SESSION_FAILED ? control->failure : "the collector has died";
+}
+
+static inline void mp_collector_wake(struct mp_control *control)
+{
+    if (atomic_exchange(&control->doorbell, 1) == 0)
+        mp_futex_wake(&control->doorbell);
+}
 
 #endif

@@ -1,21 +1,20 @@
-/* Starts the collector as a process that the program cannot see, holding nothing of the program's. */
+#include "wire/launch.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "wire/clock.h"
-#include "wire/control.h"
-#include "wire/futex.h"
-#include "wire/segment.h"
 #include "wire/text.h"
 
-enum { MAX_VARIABLES = 64, START_TIMEOUT_S = 30 };
+enum { MAX_VARIABLES = 64 };
 
 struct launch {
-    struct mp_control *control;
+    int connection; /* the collector's end */
     char path[PATH_MAX];
-    char *arguments[5];
+    char *arguments[4];
     char *variables[MAX_VARIABLES + 1];
 };
 
@@ -33,11 +32,12 @@ static void choose_variables(char **chosen)
     chosen[count] = NULL;
 }
 
-static void fail(struct mp_control *control, const char *what, const char *path)
+static void explain(char message[MP_MESSAGE_BYTES], const char *path)
 {
-    MP_JOIN(control->failure, what, path, ": ", strerrordesc_np(errno));
-    control->state = MP_SESSION_FAILED;
-    mp_futex_wake(&control->state);
+    const char *cause = errno == EAGAIN ? "the limit on processes (ulimit -u, or the cgroup's) is reached"
+                                        : strerrordesc_np(errno);
+    mp_join(message, MP_MESSAGE_BYTES,
+            (const char *const[]){"cannot start the collector ", path, ": ", cause, NULL});
 }
 
 /* Unlike fork, it runs none of the program's handlers. With no exit signal, wait() does not see the child. */
@@ -46,18 +46,47 @@ static pid_t bare_fork(int exit_signal)
     return (pid_t)syscall(SYS_clone, exit_signal, 0, 0, 0, 0);
 }
 
-static void reap(pid_t child)
+static pid_t fork_unseen(void)
 {
-    while (syscall(SYS_wait4, child, NULL, __WALL, NULL) < 0 && errno == EINTR) {
-    }
+    pid_t child = bare_fork(0);
+    /* Emulators know only the ordinary kind of child. */
+    return child < 0 && errno == EINVAL ? bare_fork(SIGCHLD) : child;
 }
 
-static void close_descriptors(void)
+/* Returns its wait status. */
+static int reap(pid_t child)
 {
-    if (syscall(SYS_close_range, 0, ~0U, 0) == 0)
-        return;
-    for (long fd = sysconf(_SC_OPEN_MAX); fd-- > 0;)
-        syscall(SYS_close, fd);
+    int status = -1;
+    while (syscall(SYS_wait4, child, &status, __WALL, NULL) < 0 && errno == EINTR) {
+    }
+    return status;
+}
+
+/* A seccomp filter may kill for prctl, so a child tries it first. Where we cannot ask, we assume so. */
+static bool adopts_orphans(void)
+{
+    int is_subreaper = 1;
+    pid_t trial = getpid() == 1 ? -1 : fork_unseen();
+    if (trial == 0) {
+        /* A limit of one byte also keeps the kernel from starting a program that collects core dumps. */
+        setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
+        syscall(SYS_exit_group, syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper) != 0);
+    }
+    if (trial > 0 && reap(trial) == 0)
+        syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    return is_subreaper;
+}
+
+/* Leaves `kept` as MP_LAUNCH_DESCRIPTOR, open across an exec, and no other. */
+static void keep_only(int kept)
+{
+    if (kept != MP_LAUNCH_DESCRIPTOR)
+        syscall(SYS_dup3, kept, MP_LAUNCH_DESCRIPTOR, 0);
+    syscall(SYS_fcntl, MP_LAUNCH_DESCRIPTOR, F_SETFD, 0);
+    bool has_closed_rest = syscall(SYS_close_range, MP_LAUNCH_DESCRIPTOR + 1, ~0U, 0) == 0;
+    for (long fd = has_closed_rest ? MP_LAUNCH_DESCRIPTOR : sysconf(_SC_OPEN_MAX); fd-- > 0;)
+        if (fd != MP_LAUNCH_DESCRIPTOR)
+            syscall(SYS_close, fd);
 }
 
 /* Orphans the collector, or, where the program would adopt an orphan, stays as its parent. */
@@ -66,83 +95,48 @@ static void run_go_between(struct launch *launch, bool stay)
     uint64_t all_signals = ~UINT64_C(0);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, NULL, sizeof all_signals);
     setsid();
-    close_descriptors();
+    keep_only(launch->connection);
     pid_t collector = bare_fork(SIGCHLD);
     if (collector == 0)
         syscall(SYS_execve, launch->path, launch->arguments, launch->variables);
     if (collector <= 0) {
-        fail(launch->control, "cannot run the collector ", launch->path);
-    } else {
-        launch->control->collector_pid = collector;
-        mp_segment_detach(launch->control);
-        if (stay)
-            reap(collector);
+        struct mp_welcome refusal = {0};
+        explain(refusal.failure, launch->path);
+        syscall(SYS_write, MP_LAUNCH_DESCRIPTOR, &refusal, sizeof refusal);
+    } else if (stay) {
+        syscall(SYS_close, MP_LAUNCH_DESCRIPTOR);
+        reap(collector);
     }
     syscall(SYS_exit_group, 0);
 }
 
-static void await_collector(struct launch *launch)
+int mp_launch(const char *shim_path, const char *program, pid_t pid, char message[MP_MESSAGE_BYTES])
 {
-    struct mp_control *control = launch->control;
-    uint64_t deadline_ns = mp_monotonic_ns() + START_TIMEOUT_S * UINT64_C(1000000000);
-    while (control->state == MP_SESSION_STARTING) {
-        mp_futex_wait(&control->state, MP_SESSION_STARTING, MP_PATIENCE_US);
-        bool gone = control->collector_pid && kill(control->collector_pid, 0) != 0;
-        if (control->state == MP_SESSION_STARTING && (gone || mp_monotonic_ns() > deadline_ns)) {
-            MP_JOIN(control->failure, "the collector did not start; run ", launch->path, " to see why");
-            control->state = MP_SESSION_FAILED;
-        }
-    }
-}
-
-static void run_collector(struct launch *launch)
-{
-    int subreaper = 0;
-    prctl(PR_GET_CHILD_SUBREAPER, &subreaper);
-    bool adopts_orphans = subreaper || getpid() == 1;
-    pid_t go_between = bare_fork(0);
-    /* Emulators know only the ordinary kind of child. */
-    if (go_between < 0 && errno == EINVAL)
-        go_between = bare_fork(SIGCHLD);
-    if (go_between == 0)
-        run_go_between(launch, adopts_orphans);
-    if (go_between < 0)
-        fail(launch->control, "cannot start the collector ", launch->path);
-    else if (!adopts_orphans)
-        reap(go_between);
-    await_collector(launch);
-}
-
-struct mp_control *mp_session_start(const char *shim_path, const char *program, pid_t pid,
-                                    char message[MP_MESSAGE_BYTES])
-{
-    int id;
-    struct mp_control *control = mp_segment_create(sizeof *control, &id);
-    if (!control) {
-        const char *parts[] = {"cannot get System V shared memory: ", strerrordesc_np(errno), NULL};
-        mp_join(message, MP_MESSAGE_BYTES, parts);
-        return NULL;
-    }
-    struct mp_digits id_digits, serial_digits, pid_digits;
-    MP_JOIN(control->name, mp_decimal(&id_digits, (uint64_t)id), ".",
-            mp_decimal(&serial_digits, mp_monotonic_ns()));
-    control->version = MP_WIRE_VERSION;
-
-    struct launch launch = {.control = control};
+    struct launch launch;
     char *slash = strrchr(MP_JOIN(launch.path, shim_path), '/');
     char *folder_end = slash ? slash + 1 : launch.path;
     mp_join(folder_end, sizeof launch.path - (size_t)(folder_end - launch.path),
             (const char *const[]){"memprof/collector", NULL});
+    struct mp_digits pid_digits;
     launch.arguments[0] = launch.path;
-    launch.arguments[1] = control->name;
-    launch.arguments[2] = (char *)program;
-    launch.arguments[3] = (char *)mp_decimal(&pid_digits, (uint64_t)pid);
+    launch.arguments[1] = (char *)program;
+    launch.arguments[2] = (char *)mp_decimal(&pid_digits, (uint64_t)pid);
+    launch.arguments[3] = NULL;
     choose_variables(launch.variables);
-    run_collector(&launch);
 
-    if (control->state == MP_SESSION_RUNNING)
-        return control;
-    mp_join(message, MP_MESSAGE_BYTES, (const char *const[]){control->failure, NULL});
-    mp_segment_detach(control);
-    return NULL;
+    bool stay = adopts_orphans();
+    int ends[2] = {-1, -1};
+    pid_t go_between = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork_unseen() : -1;
+    launch.connection = ends[1];
+    if (go_between == 0)
+        run_go_between(&launch, stay);
+    if (go_between < 0) {
+        explain(message, launch.path);
+        mp_close_descriptors(ends, 2);
+        return -1;
+    }
+    mp_close_descriptors(&launch.connection, 1);
+    if (!stay)
+        reap(go_between);
+    return ends[0];
 }

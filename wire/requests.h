@@ -9,16 +9,14 @@
 #include "wire/exit_state.h"
 
 /* A request and its answer each have a body, and this much text. */
-enum { MP_REQUEST_TEXT_BYTES = 60 << 10 };
+enum { MP_REQUEST_TEXT_BYTES = 8 << 10 };
 
 enum mp_request_kind {
     /* Answered at once. */
-    MP_REQUEST_HELLO,       /* a process image begins; text: its program */
-    MP_REQUEST_RINGS,       /* it has made more rings */
     MP_REQUEST_MODULE,      /* text: the loader's name for it */
     MP_REQUEST_SYMBOL,      /* text: a function of the module, which need not be exported */
     MP_REQUEST_EXPECT,      /* `pid` is about to exec; text: the program */
-    MP_REQUEST_SPAWNED,     /* the same, but it may have said hello already */
+    MP_REQUEST_SPAWNED,     /* the same, but it may have turned up already */
     MP_REQUEST_EXEC_FAILED, /* takes back MP_REQUEST_EXPECT */
     /* Answered once every earlier event has been applied. */
     MP_REQUEST_FLUSH,
@@ -39,29 +37,21 @@ enum mp_request_kind {
     MP_REQUEST_FATAL_SIGNAL,
 };
 
-/* A segment of rings. */
-struct mp_ring_segment {
-    int32_t id;
-    uint32_t ring_count, ring_bytes, slot_count;
+/* What tells a loaded module from others. */
+struct mp_module_mark {
+    uint64_t address; /* any address inside it; 0 for the code that a process generates */
+    uint8_t build_id_bytes;
+    uint8_t build_id[39];
 };
 
 struct mp_request_body {
     uint32_t kind;
-    uint32_t process; /* the id that hello was answered with */
+    uint32_t process; /* the sender's id, which the collector fills in; 0 for a command */
     pid_t pid;
     bool refused;
     union {
         struct {
-            struct mp_ring_segment rings;
-            pid_t parent_pid;
-            bool forked;
-            bool malloc_replaced; /* another malloc comes before the shim's */
-            char allocator[64];
-            uint64_t guide; /* the address of its struct mp_freeze_guide */
-        } hello;
-        struct mp_ring_segment rings;
-        struct {
-            uint64_t address; /* any address inside it */
+            struct mp_module_mark mark;
             uint32_t id, first_range, range_count;
         } module;
         struct {

@@ -38,7 +38,7 @@ enum {
     MP_MAX_DEPTH = 256,
     MP_MAX_WRAPPER_FRAMES = 64,
     MP_MAX_FRAMES = MP_MAX_DEPTH + MP_MAX_WRAPPER_FRAMES,
-    MP_RING_RESERVE_BYTES = MP_MAX_TEXT_BYTES + 3968, /* the most that a thread writes at once */
+    MP_RING_MARGIN_BYTES = MP_MAX_TEXT_BYTES + 3968, /* the most that a thread writes at once */
     MP_MODULE_SHIFT = 48,
 };
 
@@ -70,10 +70,11 @@ struct mp_origin_record {
 
 /*
  * A position is lap << 32 | byte offset. A hook that begins before the ring's size may run on into the
- * reserve behind it; the next one ends the lap.
+ * margin behind it; the next one ends the lap.
  */
 struct mp_ring {
     alignas(64) _Atomic uint64_t written;
+    _Atomic uint32_t successor; /* 0, or where the records go on after `written` */
     alignas(64) _Atomic uint64_t consumed;
     _Atomic uint32_t waiting; /* a futex: 1 while the thread waits for room */
     alignas(64) uint64_t words[];
@@ -81,13 +82,20 @@ struct mp_ring {
 
 #define MP_RING_LAP (UINT64_C(1) << 32)
 
+/*
+ * A thread whose ring is full while the collector is away goes on in a reserve ring, which is a segment of
+ * its own, and then in further ones. Each is the `successor` of the one before, until the thread comes home
+ * to its own ring. A session has only so many that the collector has not reached.
+ */
+enum { MP_RING_HOME = 1, MP_RESERVE_RING_BYTES = 1000 << 10, MP_MAX_UNREAD_RESERVES = 64 };
+
 _Static_assert(sizeof(struct mp_origin_record) == 16 && sizeof(struct mp_ring) == 128,
                "new layout: raise MP_WIRE_VERSION");
 
 /* From one ring of a segment to the next. A spare cache line lets the reader look past any record. */
 static inline size_t mp_ring_stride(size_t ring_bytes)
 {
-    return sizeof(struct mp_ring) + ring_bytes + MP_RING_RESERVE_BYTES + 64;
+    return sizeof(struct mp_ring) + ring_bytes + MP_RING_MARGIN_BYTES + 64;
 }
 
 #endif

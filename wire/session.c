@@ -1,83 +1,138 @@
 #include "wire/session.h"
 
-#include <string.h>
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
-#include "wire/control.h"
-#include "wire/futex.h"
-#include "wire/segment.h"
+#include "wire/arena.h"
+#include "wire/launch.h"
+#include "wire/mailbox.h"
+#include "wire/text.h"
 
-bool mp_collector_is_running(const struct mp_control *control)
+struct mp_session {
+    int connection;
+    struct mp_control *control;
+    int unanswered; /* requests whose answers are still to come */
+    char name[MP_SESSION_NAME_BYTES], output[PATH_MAX];
+};
+
+/* Takes over the connection. */
+static struct mp_session *enter(int connection, const char *name, char message[MP_MESSAGE_BYTES])
 {
-    int lock_word = __atomic_load_n(&control->collector_alive.__data.__lock, __ATOMIC_RELAXED);
-    return control->state == MP_SESSION_RUNNING && !(lock_word & FUTEX_OWNER_DIED);
-}
-
-void mp_collector_wake(struct mp_control *control)
-{
-    if (atomic_exchange(&control->doorbell, 1) == 0)
-        mp_futex_wake(&control->doorbell);
-}
-
-struct mp_control *mp_session_join(const char *name)
-{
-    unsigned id = 0;
-    for (const char *digit = name; *digit >= '0' && *digit <= '9'; digit++)
-        id = id * 10 + (unsigned)(*digit - '0');
-    struct mp_control *control = mp_segment_attach((int)id, sizeof *control);
-    if (!control)
+    struct mp_welcome welcome;
+    int descriptors[MP_SHARED_DESCRIPTORS];
+    struct mp_control *control = NULL;
+    if (mp_handshake_greet(connection, name, MP_ROLE_COMMAND, &welcome, descriptors)) {
+        control = mp_shared_map(descriptors[MP_CONTROL_DESCRIPTOR], sizeof *control, PROT_READ | PROT_WRITE);
+        MP_JOIN(welcome.failure, "out of memory");
+        mp_close_descriptors(descriptors, MP_SHARED_DESCRIPTORS);
+    }
+    struct mp_session *session = control ? malloc(sizeof *session) : NULL;
+    if (!session) {
+        memcpy(message, welcome.failure, MP_MESSAGE_BYTES);
+        close(connection);
         return NULL;
-    /* Ids are reused, which the rest of the name tells. */
-    if (control->version == MP_WIRE_VERSION && strncmp(control->name, name, sizeof control->name) == 0 &&
-        mp_collector_is_running(control))
-        return control;
-    mp_segment_detach(control);
-    return NULL;
+    }
+    *session = (struct mp_session){.connection = connection, .control = control};
+    /* Copied before the program, which may be less privileged than we are, can change them. */
+    MP_JOIN(session->name, control->name);
+    MP_JOIN(session->output, control->output);
+    return session;
 }
 
-const char *mp_session_name(const struct mp_control *control)
+struct mp_session *mp_session_start(const char *shim_path, const char *program, pid_t pid,
+                                    char message[MP_MESSAGE_BYTES])
 {
-    return control->name;
+    int connection = mp_launch(shim_path, program, pid, message);
+    struct mp_session *session = connection < 0 ? NULL : enter(connection, NULL, message);
+    if (session)
+        session->control->is_observed = true;
+    return session;
 }
 
-const char *mp_session_output(const struct mp_control *control)
+static int connect_under_other_roots(const char *name, uid_t owner)
 {
-    return control->output;
+    int connection = -1;
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && connection < 0 && (entry = readdir(processes));) {
+        char root[32];
+        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+            connection = mp_handshake_connect(name, MP_JOIN(root, "/proc/", entry->d_name, "/root"), owner);
+    }
+    if (processes)
+        closedir(processes);
+    return connection;
 }
 
-const char *mp_session_failure(const struct mp_control *control)
+struct mp_session *mp_session_join(const char *name, uid_t owner)
 {
-    if (mp_collector_is_running(control) || control->state == MP_SESSION_FINISHED)
-        return NULL;
-    return control->state == MP_SESSION_FAILED ? control->failure : "the collector has died";
+    int connection = mp_handshake_connect(name, NULL, owner);
+    if (connection < 0)
+        connection = mp_handshake_connect(name, "", owner);
+    if (connection < 0)
+        connection = connect_under_other_roots(name, owner);
+    char message[MP_MESSAGE_BYTES];
+    struct mp_session *session = connection < 0 ? NULL : enter(connection, name, message);
+    if (!session)
+        errno = connection < 0 ? ECONNREFUSED : ETIMEDOUT;
+    return session;
 }
 
-void mp_session_observe(struct mp_control *control)
+void mp_session_leave(struct mp_session *session)
 {
-    control->observers++;
+    mp_shared_unmap(session->control, sizeof *session->control);
+    close(session->connection);
+    free(session);
 }
 
-void mp_session_leave(struct mp_control *control)
+const char *mp_session_name(const struct mp_session *session)
 {
-    control->observers--;
-    mp_segment_detach(control);
+    return session->name;
 }
 
-bool mp_session_expect(struct mp_control *control, pid_t pid, const char *program)
+const char *mp_session_output(const struct mp_session *session)
 {
-    return mp_mailbox_simple(control, MP_REQUEST_EXPECT, pid, program);
+    return session->output;
 }
 
-bool mp_session_sync(struct mp_control *control)
+const char *mp_session_failure(const struct mp_session *session)
 {
-    return mp_mailbox_simple(control, MP_REQUEST_SYNC, 0, NULL) || control->state == MP_SESSION_FINISHED;
+    return mp_collector_failure(session->control);
 }
 
-bool mp_session_pause(struct mp_control *control, bool paused)
+static bool receive(struct mp_session *session, struct mp_mailbox_request *answer)
 {
-    return mp_mailbox_simple(control, paused ? MP_REQUEST_PAUSE : MP_REQUEST_RESUME, 0, NULL);
+    struct mp_wait wait = {.patience = MP_WHILE_ALIVE};
+    struct pollfd readable = {.fd = session->connection, .events = POLLIN};
+    for (bool is_over = false; !is_over;) {
+        /* The last answer may come just before the collector's end. */
+        is_over = mp_wait_is_over(&wait, session->control);
+        if (poll(&readable, 1, is_over ? 0 : MP_WAIT_SLICE_US / 1000) > 0)
+            return recv(session->connection, answer, sizeof *answer, MSG_DONTWAIT) >=
+                   (ssize_t)sizeof answer->body;
+    }
+    return false;
 }
 
-bool mp_session_mark(struct mp_control *control, const char *text)
+bool mp_session_ask(struct mp_session *session, struct mp_request_body *body, const char *text, char *answer)
 {
-    return mp_mailbox_simple(control, MP_REQUEST_MARK, 0, text);
+    struct mp_mailbox_request message = {.body = *body};
+    MP_JOIN(message.text, text ? text : "");
+    if (send(session->connection, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
+        return false;
+    for (session->unanswered++; session->unanswered; session->unanswered--)
+        if (!receive(session, &message))
+            return false;
+    *body = message.body;
+    if (answer)
+        mp_join(answer, sizeof message.text, (const char *const[]){message.text, NULL});
+    return !body->refused;
+}
+
+bool mp_session_sync(struct mp_session *session)
+{
+    return mp_session_ask(session, &(struct mp_request_body){.kind = MP_REQUEST_SYNC}, NULL, NULL) ||
+           session->control->state == MP_SESSION_FINISHED;
 }

@@ -10,11 +10,9 @@
 static inline char *mp_join(char *buffer, size_t capacity, const char *const *parts)
 {
     size_t used = 0;
-    for (; *parts; parts++) {
-        size_t length = strnlen(*parts, capacity - 1 - used);
-        memcpy(buffer + used, *parts, length);
-        used += length;
-    }
+    for (; *parts; parts++)
+        for (const char *at = *parts; used < capacity - 1 && *at; at++)
+            buffer[used++] = *at;
     buffer[used] = '\0';
     return buffer;
 }

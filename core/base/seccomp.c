@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,6 +38,10 @@ static const struct {
     {SYS_renameat2, -1},
     {SYS_close_range, -1},
     {SYS_memfd_create, 0},
+    {SYS_socket, AF_UNIX},
+    {SYS_bind, -1},
+    {SYS_listen, -1},
+    {SYS_connect, -1},
 };
 
 static bool is_fatal[G_N_ELEMENTS(trials)];

@@ -218,7 +218,7 @@ static size_t read_rows(enum mp_request_kind kind, void *rows, size_t row_bytes,
         if (!request)
             break;
         request->body.read.first = (uint32_t)copied;
-        total = mp_mailbox_send(mp_control, request) ? request->body.read.total : 0;
+        total = mp_mailbox_send(request) ? request->body.read.total : 0;
         size_t wanted = total < capacity ? total : capacity;
         size_t count = wanted > copied ? wanted - copied : 0;
         more = count > MP_REQUEST_TEXT_BYTES / row_bytes;

@@ -45,7 +45,7 @@ static void tell_collector(enum mp_request_kind kind, pid_t pid, const char *pro
     struct mp_mailbox_request *request = mp_process_request(kind, program);
     if (request) {
         request->body.pid = pid;
-        mp_mailbox_send(mp_control, request);
+        mp_mailbox_send(request);
         mp_mailbox_end(request);
     }
     mp_internal_end(&section);

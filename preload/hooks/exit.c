@@ -38,7 +38,7 @@ static void report_exit(int code)
     if (request) {
         request->body.exit.code = code & 0xff;
         mp_exit_state_fill(&request->body.exit.state);
-        if (mp_mailbox_send(mp_control, request) && request->text[0])
+        if (mp_mailbox_send(request) && request->text[0])
             mp_process_say(request->text, "");
         mp_mailbox_end(request);
     }

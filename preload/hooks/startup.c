@@ -1,6 +1,7 @@
 #include "preload/session/startup.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include "preload/session/real.h"
 #include "preload/unwinding/step_cache.h"
 #include "preload/unwinding/unwinder.h"
+#include "wire/launch.h"
 
 bool mp_started;
 
@@ -44,25 +46,46 @@ static void after_fork_in_child(void)
     mp_allocator_stats_allow();
 }
 
+/* memprof's own programs define it. With the preload still exported, reading a capture makes no new one. */
+extern const char memprof_is_own_command __attribute__((weak, visibility("default")));
+
+/* A failure goes untold: the session may be over, and one that runs reports the programs that it missed. */
+static struct mp_control *join_session(const char *name)
+{
+    int connection = strchr(name, '.') ? mp_handshake_connect(name, NULL, geteuid()) : -1;
+    if (connection < 0 && strchr(name, '.'))
+        connection = mp_handshake_connect(name, "", geteuid());
+    char message[MP_MESSAGE_BYTES];
+    return connection < 0 ? NULL : mp_process_enter(connection, name, message);
+}
+
+static struct mp_control *start_session(void)
+{
+    char message[MP_MESSAGE_BYTES];
+    int connection =
+        mp_launch(mp_environment_shim_path(), (const char *)getauxval(AT_EXECFN), getpid(), message);
+    struct mp_control *control = connection < 0 ? NULL : mp_process_enter(connection, NULL, message);
+    if (!control)
+        mp_process_say(message, "; the program runs unrecorded");
+    return control;
+}
+
 static struct mp_control *find_session(void)
 {
     const char *name = mp_environment_inherited_session();
     if (name)
-        return mp_session_join(name);
-    char message[MP_MESSAGE_BYTES];
-    struct mp_control *control =
-        mp_session_start(mp_environment_shim_path(), (const char *)getauxval(AT_EXECFN), getpid(), message);
-    if (!control)
-        mp_process_say(message, "; the program runs unrecorded");
-    mp_environment_set_session(control ? mp_session_name(control) : NULL);
+        return join_session(name);
+    struct mp_control *control = &memprof_is_own_command ? NULL : start_session();
+    mp_environment_set_session(control ? control->name : NULL);
     return control;
 }
 
 static void begin_recording(struct mp_control *control)
 {
     if (!mp_step_cache_init() || !mp_unwinder_init() || !mp_sampling_init(control->sample_bytes) ||
-        !mp_rings_init() || !mp_process_join(control)) {
-        control->lost_events++;
+        !mp_rings_init() || !mp_process_begin(control)) {
+        control->events_without_ring++;
+        mp_process_leave();
         mp_process_say("out of memory", "; the program runs unrecorded");
         return;
     }
@@ -116,7 +139,7 @@ __attribute__((constructor)) static void start_with_library(void)
     if (mp_real.is_sanitizer) {
         /* Within a session, the collector reports it. */
         mp_process_remember_stderr();
-        if (!getenv(MP_SESSION_VARIABLE))
+        if (!getenv(MP_SESSION_VARIABLE) && !&memprof_is_own_command)
             mp_process_say("a sanitizer owns this program's heap", "; the program runs unrecorded");
         return;
     }

@@ -4,11 +4,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "preload/session/own_memory.h"
 #include "preload/session/pending_mappings.h"
-#include "wire/futex.h"
-#include "wire/segment.h"
 
-enum { MAX_RINGS_A_SEGMENT = 64, RING_BYTES_A_FREQUENT_BYTE = 16, PROBES_A_CLAIM = 16, RETRY_NS = 100000000 };
+enum { MAX_RINGS_A_SEGMENT = 16, RING_BYTES_A_FREQUENT_BYTE = 16, PROBES_A_CLAIM = 16, RETRY_NS = 100000000 };
 
 struct mp_ring_list *mp_rings;
 
@@ -31,35 +30,35 @@ void mp_rings_after_fork(void)
 }
 
 /* The first threads are usually the busy ones, and get the most room. */
-static struct mp_ring_segment plan_segment(uint32_t existing)
+static struct mp_segment_header plan_segment(uint32_t existing)
 {
     if (existing == 0)
-        return (struct mp_ring_segment){.ring_count = 1, .ring_bytes = 2 << 20, .slot_count = 1 << 15};
+        return (struct mp_segment_header){.ring_count = 1, .ring_bytes = 1968 << 10, .slot_count = 1 << 15};
     uint32_t count = existing < MAX_RINGS_A_SEGMENT ? existing : MAX_RINGS_A_SEGMENT;
     if (existing < 8)
-        return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 640 << 10, .slot_count = 1 << 13};
-    return (struct mp_ring_segment){.ring_count = count, .ring_bytes = 200 << 10, .slot_count = 1 << 12};
+        return (struct mp_segment_header){
+            .ring_count = count, .ring_bytes = 640 << 10, .slot_count = 1 << 13};
+    return (struct mp_segment_header){.ring_count = count, .ring_bytes = 200 << 10, .slot_count = 1 << 12};
 }
 
 static bool add_rings(void)
 {
-    struct mp_ring_segment segment = plan_segment(mp_rings->thread_count);
+    struct mp_segment_header segment = plan_segment(mp_rings->thread_count);
+    segment.kind = MP_SEGMENT_RINGS;
     size_t stride = mp_ring_stride(segment.ring_bytes);
-    char *rings = mp_segment_create(stride * segment.ring_count, &segment.id);
-    if (!rings)
-        return false;
-    madvise(rings, stride * segment.ring_count, MADV_DONTFORK);
     size_t frequent_bytes = segment.ring_bytes / RING_BYTES_A_FREQUENT_BYTE;
     size_t table_bytes = segment.slot_count * sizeof(uint64_t) + frequent_bytes;
     size_t private_bytes = segment.ring_count * (sizeof(struct mp_thread_state) + table_bytes);
     struct mp_thread_state *threads = mp_pages_wiped_on_fork(private_bytes);
-    if (!threads || !mp_process_announce_rings(&segment)) {
+    mp_segment_id id;
+    char *rings = threads ? (char *)mp_process_add_rings(&segment, &id) : NULL;
+    if (!rings) {
         if (threads)
-            syscall(SYS_munmap, threads, private_bytes);
-        mp_segment_detach(rings);
+            mp_own_memory_unmap(threads, private_bytes);
         return false;
     }
-    mp_pending_mappings_add_own(rings, stride * segment.ring_count, MP_MAPPING_RINGS);
+    mp_pending_mappings_add_own((struct mp_segment_header *)rings - 1, mp_segment_bytes(id),
+                                MP_MAPPING_RINGS);
     /* Huge pages would make resident the many parts that are never touched. */
     madvise(threads, private_bytes, MADV_NOHUGEPAGE);
     char *tables = (char *)(threads + segment.ring_count);

@@ -5,6 +5,15 @@
 #include "preload/session/process.h"
 #include "preload/unwinding/walker.h"
 
+/* A thread's own ring as it left it, while it writes to a reserve. */
+struct mp_home_ring {
+    struct mp_ring *ring; /* NULL while the thread is at home */
+    uint64_t *cursor;
+    uint64_t lap;
+    uint32_t ring_bytes;
+    mp_segment_id first_reserve, reserve;
+};
+
 /* A ring and what its thread needs to fill it. Zeroed in the child of a fork. */
 struct mp_thread_state {
     alignas(64) uint64_t gate; /* see thread.h */
@@ -22,6 +31,8 @@ struct mp_thread_state {
 
     uint64_t lap, grace_start_ns;
     uint32_t ring_bytes;
+    bool is_unread; /* a working collector has left its ring full for very long */
+    struct mp_home_ring home;
     pid_t tid;
     const void *owner;                 /* an address in the thread's TLS; NULL for a signal handler's ring */
     struct mp_thread_state *interrupt; /* for a signal handler that runs while this one is in use */

@@ -7,12 +7,14 @@
 #include "preload/recording/allocator_stats.h"
 #include "preload/recording/mapping_notes.h"
 #include "preload/recording/note.h"
+#include "preload/recording/reserve.h"
 #include "preload/recording/stack.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
-#include "wire/futex.h"
 
 enum { MAX_NESTING = 4, CHECKS_A_LAP = 4, MAX_BYTES_BETWEEN_CHECKS = 128 << 10 };
+
+#define MAX_UNREAD_NS UINT64_C(30000000000)
 
 static struct mp_thread_state no_ring;
 __thread struct mp_thread_state *mp_self = &no_ring;
@@ -25,6 +27,7 @@ static uint32_t cursor_offset(const struct mp_thread_state *thread)
 /* Moves the limit as far as the collector's progress allows. */
 static bool find_room(struct mp_thread_state *thread)
 {
+    mp_reserve_try_to_leave(thread);
     /* Pairs with the store in mp_ring_reader_release. */
     uint64_t consumed = thread->ring->consumed;
     uint64_t backlog_bytes = cursor_offset(thread) - (uint32_t)consumed;
@@ -44,7 +47,7 @@ static bool find_room(struct mp_thread_state *thread)
     uint32_t step = thread->ring_bytes / CHECKS_A_LAP;
     int64_t limit =
         cursor_offset(thread) + (step < MAX_BYTES_BETWEEN_CHECKS ? step : MAX_BYTES_BETWEEN_CHECKS);
-    int64_t unread = (int64_t)(uint32_t)consumed - MP_RING_RESERVE_BYTES;
+    int64_t unread = (int64_t)(uint32_t)consumed - MP_RING_MARGIN_BYTES;
     if (limit > thread->ring_bytes)
         limit = thread->ring_bytes;
     if (!same_lap && limit > unread)
@@ -56,18 +59,36 @@ static bool find_room(struct mp_thread_state *thread)
     return true;
 }
 
+static void drop_event(void)
+{
+    uint64_t stamp = mp_stamp(mp_settings.clock), no_gap = 0;
+    if (!mp_control->gap_start_stamp)
+        atomic_compare_exchange_strong(&mp_control->gap_start_stamp, &no_gap, stamp);
+    mp_control->gap_end_stamp = stamp;
+    mp_control->events_in_gaps++;
+}
+
+/* A collector that is slow makes the thread wait. One that is away sends it on to a reserve. */
 static bool wait_for_room(struct mp_thread_state *thread)
 {
     int saved_errno = errno;
-    bool found = find_room(thread);
-    while (!found && mp_process_is_recording()) {
+    struct mp_wait for_reading = {.patience = MP_WHILE_READING}, for_work = {.patience = MP_WHILE_WORKING};
+    bool found;
+    while (!(found = find_room(thread)) && mp_process_is_recording()) {
+        if (mp_wait_is_over(&for_reading, mp_control) && mp_reserve_take(thread))
+            continue;
+        thread->is_unread |= for_work.waited_ns > MAX_UNREAD_NS;
+        if (thread->is_unread || mp_wait_is_over(&for_work, mp_control)) {
+            drop_event();
+            break;
+        }
         thread->ring->waiting = 1;
-        found = find_room(thread);
-        if (!found) {
+        if (!find_room(thread)) {
             mp_collector_wake(mp_control);
-            mp_futex_wait(&thread->ring->waiting, 1, MP_PATIENCE_US);
+            mp_futex_wait(&thread->ring->waiting, 1, MP_WAIT_SLICE_US);
         }
     }
+    thread->is_unread &= !found;
     errno = saved_errno;
     return found;
 }
@@ -94,7 +115,8 @@ static struct mp_thread_state *claim_ring(struct mp_thread_state **home)
             mp_stack_begin_thread(thread);
             mp_stack_refresh(thread);
             char name[17] = "";
-            prctl(PR_GET_NAME, name);
+            if (!mp_process_is_sandboxed)
+                prctl(PR_GET_NAME, name);
             mp_note_write(thread, MP_NOTE_THREAD, MP_VALUES((uint64_t)thread->tid, interrupting), name,
                           strlen(name));
             while (occupy(thread) && mp_mapping_notes_write_pending(thread)) {
@@ -141,7 +163,7 @@ static struct mp_thread_state *enter_ring(uint64_t epoch, bool paused)
 {
     struct mp_thread_state *thread = idle_ring();
     if (!thread) {
-        mp_control->lost_events++;
+        mp_control->events_without_ring++;
         return NULL;
     }
     if (!occupy(thread))

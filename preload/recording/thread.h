@@ -24,7 +24,7 @@ extern __thread struct mp_thread_state *mp_self;
 
 struct mp_thread_state *mp_thread_enter_slowly(enum mp_purpose purpose, const void *caller);
 
-/* A ring with MP_RING_RESERVE_BYTES of room, until mp_thread_leave. NULL: do not record this. */
+/* A ring with MP_RING_MARGIN_BYTES of room, until mp_thread_leave. NULL: do not record this. */
 MP_INLINE struct mp_thread_state *mp_thread_enter(enum mp_purpose purpose)
 {
     struct mp_thread_state *thread = mp_self;

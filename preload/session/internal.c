@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "preload/session/own_memory.h"
 #include "preload/session/pending_mappings.h"
 #include "wire/futex.h"
 
@@ -48,12 +49,10 @@ void mp_lock_release(mp_lock *lock)
 
 void *mp_private_pages(uint64_t size_bytes)
 {
-    long pages = syscall(SYS_mmap, NULL, size_bytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (pages == -1)
-        return NULL;
-    mp_pending_mappings_add_own((void *)pages, size_bytes, MP_MAPPING_SHIM);
-    return (void *)pages;
+    void *pages = mp_own_memory_map(size_bytes);
+    if (pages)
+        mp_pending_mappings_add_own(pages, size_bytes, MP_MAPPING_SHIM);
+    return pages;
 }
 
 void *mp_pages_wiped_on_fork(size_t size_bytes)

@@ -1,28 +1,66 @@
 #include "preload/session/process.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "preload/session/dynamic.h"
 #include "preload/session/pending_mappings.h"
 #include "preload/session/real.h"
-#include "wire/futex.h"
+#include "wire/handshake.h"
 #include "wire/text.h"
+
+/* Set in the ids that processes give themselves. */
+#define UNANSWERED_ID (UINT32_C(1) << 31)
+
+enum { MAX_INTRODUCTION_NS = 1000000000 };
 
 static const _Atomic uint64_t epoch_without_session;
 
 struct mp_control *mp_control;
 struct mp_settings mp_settings = {.epoch = &epoch_without_session};
 struct mp_process_state *mp_process;
+struct mp_freeze_guide mp_freeze_guide;
 _Atomic bool mp_process_is_sandboxed;
 
-/* Unlike mp_process->pid it survives a fork, which is how a child knows its parent after that has gone. */
-static pid_t last_pid;
+/* A forked child inherits all of these. */
+static struct mp_arena arena;
+static void *presence;
+static pid_t last_pid; /* so the child knows its parent, also after that has gone */
+static bool in_new_pid_namespace;
+static char executable[PATH_MAX];
 static struct stat first_stderr;
 
-bool mp_process_join(struct mp_control *control)
+static struct mp_control *map_session(const int *descriptors, uint64_t arena_bytes)
+{
+    struct mp_control *control =
+        mp_shared_map(descriptors[MP_CONTROL_DESCRIPTOR], sizeof *control, PROT_READ | PROT_WRITE);
+    presence = mp_shared_map(descriptors[MP_PRESENCE_DESCRIPTOR], 1, PROT_NONE);
+    if (mp_arena_open(&arena, descriptors[MP_ARENA_DESCRIPTOR], arena_bytes) && control && presence)
+        return control;
+    mp_arena_close(&arena);
+    mp_process_leave();
+    mp_shared_unmap(control, sizeof *control);
+    return NULL;
+}
+
+struct mp_control *mp_process_enter(int connection, const char *name, char message[MP_MESSAGE_BYTES])
+{
+    struct mp_welcome welcome;
+    int descriptors[MP_SHARED_DESCRIPTORS];
+    struct mp_control *control = NULL;
+    if (mp_handshake_greet(connection, name, MP_ROLE_PROCESS, &welcome, descriptors)) {
+        mp_process_is_sandboxed |= welcome.is_sandboxed;
+        control = map_session(descriptors, welcome.arena_bytes);
+        MP_JOIN(welcome.failure, "out of memory");
+        mp_close_descriptors(descriptors, MP_SHARED_DESCRIPTORS);
+    }
+    mp_close_descriptors(&connection, 1);
+    memcpy(message, welcome.failure, MP_MESSAGE_BYTES);
+    return control;
+}
+
+bool mp_process_begin(struct mp_control *control)
 {
     mp_process = mp_pages_wiped_on_fork(sizeof *mp_process);
     if (!mp_process)
@@ -34,8 +72,11 @@ bool mp_process_join(struct mp_control *control)
         .callers = control->callers,
         .clock = control->counter_trusted ? 0 : MP_CLOCK_SYSTEM,
     };
+    if (readlink("/proc/self/exe", executable, sizeof executable - 1) <= 0)
+        MP_JOIN(executable, (const char *)getauxval(AT_EXECFN));
     mp_control = control;
     mp_pending_mappings_add_own(control, sizeof *control, MP_MAPPING_SHIM);
+    mp_pending_mappings_add_own(arena.header, sizeof *arena.header, MP_MAPPING_SHIM);
     return true;
 }
 
@@ -46,62 +87,86 @@ void mp_process_after_fork(void)
         memset(mp_process, 0, sizeof *mp_process);
 }
 
-struct mp_mailbox_request *mp_process_request(enum mp_request_kind kind, const char *text)
+static void describe(struct mp_member_record *record)
 {
-    struct mp_mailbox_request *request = mp_control ? mp_mailbox_begin(mp_control, kind, text) : NULL;
-    if (request)
-        request->body.process = mp_process->id;
-    return request;
+    pid_t parent_pid = getppid();
+    in_new_pid_namespace |= last_pid && !parent_pid;
+    record->header.kind = MP_SEGMENT_PROCESS;
+    record->facts = (struct mp_process_facts){.start_stamp = mp_stamp(mp_settings.clock | MP_CLOCK_FENCED),
+                                              .control_address = (uintptr_t)mp_control,
+                                              .record_address = (uintptr_t)record,
+                                              .guide_address = (uintptr_t)&mp_freeze_guide,
+                                              .pid = getpid(),
+                                              .parent_pid = last_pid ? last_pid : parent_pid,
+                                              .forked = last_pid != 0,
+                                              .in_new_pid_namespace = in_new_pid_namespace,
+                                              .malloc_replaced = mp_real.replaced};
+    mp_freeze_guide.process = (uint32_t)record->facts.start_stamp;
+    const char *slash = strrchr(mp_real.library, '/');
+    MP_JOIN(record->facts.allocator, slash ? slash + 1 : mp_real.library);
+    MP_JOIN(record->executable, executable);
 }
 
-bool mp_process_announce_rings(const struct mp_ring_segment *segment)
+/* The wait lets the collector look at this process before it can end. */
+static uint32_t await_id(struct mp_member_record *record)
 {
-    bool first = mp_process->id == 0;
-    struct mp_mailbox_request *request =
-        mp_process_request(first ? MP_REQUEST_HELLO : MP_REQUEST_RINGS, (const char *)getauxval(AT_EXECFN));
-    if (!request)
-        return false;
-    struct mp_request_body *body = &request->body;
-    if (first) {
-        const char *slash = strrchr(mp_real.library, '/');
-        MP_JOIN(body->hello.allocator, slash ? slash + 1 : mp_real.library);
-        body->hello.rings = *segment;
-        body->hello.forked = last_pid != 0;
-        body->hello.parent_pid = last_pid ? last_pid : getppid();
-        body->hello.malloc_replaced = mp_real.replaced;
-        body->pid = getpid();
-    } else {
-        body->rings = *segment;
+    struct mp_wait wait = {.patience = MP_WHILE_READING};
+    mp_collector_wake(mp_control);
+    while (!record->id && wait.waited_ns < MAX_INTRODUCTION_NS &&
+           mp_wait_on(&wait, mp_control, &record->id, 0)) {
     }
-    bool accepted = mp_mailbox_send(mp_control, request);
-    if (accepted && first) {
-        mp_process->id = body->process;
+    uint32_t id = record->id;
+    return id ? id : ++mp_control->unanswered_processes | UNANSWERED_ID;
+}
+
+bool mp_process_introduce(void)
+{
+    if (mp_process->id)
+        return true;
+    mp_lock_acquire(&mp_process->arena_lock);
+    struct mp_member_record *record =
+        mp_process->id ? NULL : (void *)mp_arena_take(&arena, sizeof *record, &mp_process->record_id);
+    if (record) {
+        describe(record);
+        mp_arena_publish(&arena, &record->header, mp_process->record_id);
+        mp_pending_mappings_add_own(record, mp_segment_bytes(mp_process->record_id), MP_MAPPING_RINGS);
+        mp_process->record = record;
         mp_process->pid = last_pid = getpid();
+        mp_process->id = await_id(record);
     }
-    mp_mailbox_end(request);
-    return accepted;
+    mp_lock_release(&mp_process->arena_lock);
+    return mp_process->id != 0;
 }
 
-void *mp_process_find_function(const struct link_map *module, const char *name)
+struct mp_ring *mp_process_add_rings(const struct mp_segment_header *header, mp_segment_id *id)
 {
-    const ElfW(Sym) *exported = mp_dynamic_find(module, name, NULL);
-    if (exported)
-        return ELF64_ST_TYPE(exported->st_info) == STT_FUNC ? (void *)(module->l_addr + exported->st_value)
-                                                            : NULL;
-    struct mp_internal_section section = mp_internal_begin();
-    struct mp_mailbox_request *request = mp_process_request(MP_REQUEST_SYMBOL, name);
-    uint64_t offset = 0;
-    if (request) {
-        request->body.symbol.address = (uintptr_t)module->l_ld;
-        offset = mp_mailbox_send(mp_control, request) ? request->body.symbol.offset : 0;
-        mp_mailbox_end(request);
-    }
-    mp_internal_end(&section);
-    /* The answer comes through memory that the program may have overwritten. */
-    void *function = (void *)(module->l_addr + offset);
-    struct dl_find_object object;
-    return offset && _dl_find_object(function, &object) == 0 && object.dlfo_link_map == module ? function
-                                                                                               : NULL;
+    if (!mp_process_introduce())
+        return NULL;
+    mp_lock_acquire(&mp_process->arena_lock);
+    struct mp_segment_header *segment =
+        mp_arena_take(&arena, sizeof *header + header->ring_count * mp_ring_stride(header->ring_bytes), id);
+    mp_lock_release(&mp_process->arena_lock);
+    if (!segment)
+        return NULL;
+    *segment = *header;
+    segment->process = mp_process->record_id;
+    mp_arena_publish(&arena, segment, *id);
+    return (struct mp_ring *)(segment + 1);
+}
+
+void mp_process_leave(void)
+{
+    mp_shared_unmap(__atomic_exchange_n(&presence, NULL, __ATOMIC_SEQ_CST), 1);
+}
+
+struct mp_arena_header *mp_process_arena(void)
+{
+    return arena.header;
+}
+
+const char *mp_process_executable(void)
+{
+    return executable;
 }
 
 bool mp_process_is_recording(void)
@@ -112,8 +177,8 @@ bool mp_process_is_recording(void)
     if (mp_collector_is_running(mp_control))
         return true;
     stopped = true;
-    const char *failure = mp_session_failure(mp_control);
-    if (failure && !atomic_exchange(&mp_control->failure_told, 1) && mp_control->observers == 0)
+    const char *failure = mp_collector_failure(mp_control);
+    if (failure && !atomic_exchange(&mp_control->failure_told, 1) && !mp_control->is_observed)
         mp_process_say(failure, "; the program runs on unrecorded");
     return false;
 }

@@ -1,12 +1,13 @@
-/* This process's part in the session: its identity, its settings and its requests. */
+/* This process's part in the session: its identity, its settings and its shared memory. */
 #ifndef MP_PRELOAD_SESSION_PROCESS_H
 #define MP_PRELOAD_SESSION_PROCESS_H
 
-#include <link.h>
-
 #include "preload/session/internal.h"
+#include "preload/session/requests.h"
 #include "wire/arch.h"
 #include "wire/control.h"
+#include "wire/freeze.h"
+#include "wire/member_record.h"
 #include "wire/ring.h"
 
 /* Copied out of shared memory once, since the program may overwrite that. */
@@ -20,9 +21,13 @@ struct mp_settings {
 
 /* Zeroed in the child of a fork. */
 struct mp_process_state {
-    mp_lock lock;
-    uint32_t id; /* the collector's; 0 until it knows of this process */
+    mp_lock lock, arena_lock;
+    _Atomic uint32_t id; /* 0 until it has been introduced; the collector's, if that answered */
     pid_t pid;
+    struct mp_member_record *record;
+    mp_segment_id record_id;
+    _Atomic pid_t slot_users[MP_MAILBOX_SLOTS]; /* 0 for a free one */
+    _Atomic uint32_t request_count;
     _Atomic bool exiting, has_sent_suppressions, unwinder_checked;
     bool may_ask_allocator;
     _Atomic uint32_t fork_count;
@@ -32,28 +37,38 @@ struct mp_process_state {
 extern struct mp_control *mp_control;
 extern MP_HIDDEN struct mp_settings mp_settings;
 extern struct mp_process_state *mp_process;
+extern struct mp_freeze_guide mp_freeze_guide;
 
 /*
- * The program may have installed a seccomp filter, which could kill it for a system call that it never makes
+ * The program may have a seccomp filter, which could kill it for a system call that it never makes
  * itself.
  */
 extern _Atomic bool mp_process_is_sandboxed;
 
-/* The next two need an internal section. */
-bool mp_process_join(struct mp_control *control);
+/* These need an internal section. */
+
+/* Closes the connection. `name` is as for mp_handshake_greet. NULL puts one line in `message`. */
+struct mp_control *mp_process_enter(int connection, const char *name, char message[MP_MESSAGE_BYTES]);
+
+/* Starts to record, once everything else is ready. */
+bool mp_process_begin(struct mp_control *control);
 void mp_process_after_fork(void);
 
-/* Gives the collector more rings; the first call introduces the process. */
-bool mp_process_announce_rings(const struct mp_ring_segment *segment);
+/* Makes the collector know this process, unless it does. False if there is no memory for that. */
+bool mp_process_introduce(void);
 
-/* A request in this process's name, as mp_mailbox_begin. */
-struct mp_mailbox_request *mp_process_request(enum mp_request_kind kind, const char *text);
-
-/*
- * A function of a loaded module, or NULL. One that is not exported is asked of the collector, which reads the
- * file.
+/* A new segment of rings, as `header` describes them, which the collector will find. NULL as mp_arena_take.
  */
-void *mp_process_find_function(const struct link_map *module, const char *name);
+struct mp_ring *mp_process_add_rings(const struct mp_segment_header *header, mp_segment_id *id);
+
+/* From here on the session may end without waiting for this process. */
+void mp_process_leave(void);
+
+/* Where modules go that the collector could not be asked about. */
+struct mp_arena_header *mp_process_arena(void);
+
+/* An absolute path, unless /proc is missing. */
+const char *mp_process_executable(void);
 
 /* False once recording has stopped, which the first to notice tells the user. */
 bool mp_process_is_recording(void);

@@ -6,6 +6,7 @@
 #include "preload/session/process.h"
 #include "preload/unwinding/readable.h"
 #include "preload/unwinding/unwinder.h"
+#include "wire/text.h"
 
 struct loaded_module {
     void *_Atomic start; /* NULL: this entry is free */
@@ -24,20 +25,52 @@ static _Atomic uint32_t generated_code_process;
 
 _Atomic uint64_t mp_module_table_generation = 1;
 
-static bool ask_collector(struct loaded_module *module, const char *name, const void *address)
+/* Leaves word of a module for a collector that does not answer now. Returns its id, or 0. */
+static uint32_t describe_for_later(const struct mp_module_mark *mark, const char *name)
 {
+    struct mp_arena_header *arena = mp_process_arena();
+    uint32_t index =
+        arena->late_module_count < MP_LATE_MODULES ? arena->late_module_count++ : MP_LATE_MODULES;
+    if (index >= MP_LATE_MODULES)
+        return 0;
+    arena->late_modules[index].mark = *mark;
+    MP_JOIN(arena->late_modules[index].name, name);
+    return MP_FIRST_LATE_MODULE_ID + index;
+}
+
+static bool ask_collector(struct loaded_module *module, const struct mp_module_mark *mark, const char *name)
+{
+    module->id = module->first_range = module->range_count = 0;
     struct mp_mailbox_request *request = mp_process_request(MP_REQUEST_MODULE, name);
-    if (!request)
-        return false;
-    request->body.module.address = (uintptr_t)address;
-    bool answered = mp_mailbox_send(mp_control, request);
-    module->id = answered ? request->body.module.id : 0;
-    module->first_range = request->body.module.first_range;
-    module->range_count = request->body.module.range_count;
-    mp_mailbox_end(request);
-    if (!answered || (uint64_t)module->first_range + module->range_count > MP_MAX_WRAPPER_RANGES)
+    if (request) {
+        const struct mp_request_body *body = &request->body;
+        request->body.module.mark = *mark;
+        if (mp_mailbox_send(request)) {
+            module->id = body->module.id;
+            module->first_range = body->module.first_range;
+            module->range_count = body->module.range_count;
+        }
+        mp_mailbox_end(request);
+    }
+    if ((uint64_t)module->first_range + module->range_count > MP_MAX_WRAPPER_RANGES)
         module->first_range = module->range_count = 0;
-    return answered;
+    if (!module->id)
+        module->id = describe_for_later(mark, name);
+    return module->id != 0;
+}
+
+/* For a collector that may not look into this process. The result lasts until the next call. */
+static const char *path_of(const struct link_map *link_map)
+{
+    static char path[PATH_MAX];
+    const char *name = link_map->l_name;
+    if (!name[0])
+        return mp_process_executable();
+    long length = name[0] == '/' || !strchr(name, '/') ? 0 : syscall(SYS_getcwd, path, sizeof path - 1);
+    if (length <= 0)
+        return name;
+    mp_join(path + length - 1, sizeof path - (size_t)length, (const char *const[]){"/", name, NULL});
+    return path;
 }
 
 static const ElfW(Phdr) * find_segments(const struct dl_find_object *object, size_t *count)
@@ -56,22 +89,29 @@ static const ElfW(Phdr) * find_segments(const struct dl_find_object *object, siz
     return (const void *)((const char *)header + header->e_phoff);
 }
 
-static bool has_go_note(uintptr_t notes, const ElfW(Phdr) * segment)
+static void read_notes(struct loaded_module *module, struct mp_module_mark *mark, const ElfW(Phdr) * segment)
 {
     size_t padding = segment->p_align == 8 ? 7 : 3;
-    for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) + sizeof "Go" <= segment->p_filesz;) {
+    uintptr_t notes = module->bias + segment->p_vaddr;
+    for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) + sizeof "GNU" <= segment->p_filesz;) {
         const ElfW(Nhdr) *note = (const void *)(notes + offset);
         if (!mp_is_readable((uintptr_t)note) || !mp_is_readable((uintptr_t)(note + 1)))
-            return false;
-        if (memcmp(note + 1, "Go", sizeof "Go") == 0)
-            return true;
+            return;
+        module->is_go |= memcmp(note + 1, "Go", sizeof "Go") == 0;
         offset = (offset + sizeof *note + note->n_namesz + padding) & ~padding;
+        if (note->n_type == NT_GNU_BUILD_ID && memcmp(note + 1, "GNU", sizeof "GNU") == 0 &&
+            !mark->build_id_bytes && note->n_descsz <= sizeof mark->build_id &&
+            offset + note->n_descsz <= segment->p_filesz &&
+            mp_is_readable((notes + offset + note->n_descsz - 1) & -sizeof(uintptr_t))) {
+            mark->build_id_bytes = (uint8_t)note->n_descsz;
+            memcpy(mark->build_id, (const void *)(notes + offset), note->n_descsz);
+        }
         offset = (offset + note->n_descsz + padding) & ~padding;
     }
-    return false;
 }
 
-static void read_segments(struct loaded_module *module, const struct dl_find_object *object)
+static void read_segments(struct loaded_module *module, struct mp_module_mark *mark,
+                          const struct dl_find_object *object)
 {
     size_t count;
     const ElfW(Phdr) *segments = find_segments(object, &count);
@@ -81,7 +121,7 @@ static void read_segments(struct loaded_module *module, const struct dl_find_obj
     for (size_t i = 0; i < count; i++) {
         uintptr_t start = module->bias + segments[i].p_vaddr;
         if (segments[i].p_type == PT_NOTE)
-            module->is_go |= has_go_note(start, &segments[i]);
+            read_notes(module, mark, &segments[i]);
         /* They are in order of address. */
         if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X)) {
             module->code_start = module->code_end ? module->code_start : start;
@@ -104,9 +144,10 @@ uint32_t mp_module_table_index(const struct dl_find_object *object)
     struct loaded_module *module = &modules[index];
     module->link_map = object->dlfo_link_map;
     module->bias = object->dlfo_link_map->l_addr;
-    if (!ask_collector(module, module->link_map->l_name, module->link_map->l_ld))
+    struct mp_module_mark mark = {.address = (uintptr_t)module->link_map->l_ld};
+    read_segments(module, &mark, object);
+    if (!ask_collector(module, &mark, path_of(module->link_map)))
         return MP_MODULE_GENERATED_CODE;
-    read_segments(module, object);
     module->start = object->dlfo_map_start;
     if (index == module_end)
         module_end++;
@@ -145,7 +186,7 @@ static void ask_about_generated_code(void *unused)
 {
     (void)unused;
     if (generated_code_process != mp_process->id)
-        ask_collector(&modules[MP_MODULE_GENERATED_CODE], NULL, NULL);
+        ask_collector(&modules[MP_MODULE_GENERATED_CODE], &(struct mp_module_mark){0}, "");
     generated_code_process = mp_process->id;
 }
 

@@ -128,7 +128,7 @@ static void drop_unloaded(void *unused)
     forget_all();
     mp_module_table_drop_unloaded();
     /* The file may now be overwritten in place, so the collector has to finish reading it first. */
-    mp_mailbox_simple(mp_control, MP_REQUEST_FLUSH, 0, NULL);
+    mp_mailbox_simple(MP_REQUEST_FLUSH, 0, NULL);
 }
 
 void mp_step_cache_drop_unloaded(void)

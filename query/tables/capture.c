@@ -1,7 +1,9 @@
 #include "query/tables/capture.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/store/statements.h"
@@ -13,7 +15,8 @@
 
 enum {
     BUSY_WAIT_MS = 10000,
-    UNREACHABLE_WAIT_MS = 5000, /* for a collector that holds the lock but does not answer */
+    TRANSITION_WAIT_MS = 5000, /* for a collector that is making or finishing its capture */
+    UNREACHABLE_WAIT_MS = 100, /* it may be about to listen, or to let go of the capture */
     POLL_US = 5000,
 };
 
@@ -25,8 +28,8 @@ struct mp_capture {
     struct mp_accounts *accounts; /* NULL until asked for */
     unsigned accounts_version;
     struct mp_guard guard;
-    struct mp_control *session;
-    bool running;
+    struct mp_session *session;
+    bool running, is_collector_stopped;
 };
 
 static bool fail(const char *path, int status, const char *message, GError **error)
@@ -62,9 +65,10 @@ static bool open_database(const char *path, const char *options, sqlite3 **db, G
     return true;
 }
 
-static struct mp_control *join_session(const char *path)
+/* NULL until the collector has written it, and once it begins to finish. */
+static char *read_session_name(const char *path)
 {
-    struct mp_control *session = NULL;
+    char *name = NULL;
     sqlite3 *db = NULL;
     sqlite3_stmt *query = NULL;
     struct mp_guard guard = {.deadline_us = g_get_monotonic_time() + BUSY_WAIT_MS * G_TIME_SPAN_MILLISECOND};
@@ -73,30 +77,42 @@ static struct mp_control *join_session(const char *path)
         sqlite3_prepare_v2(db, "SELECT session FROM capture_info WHERE session NOT NULL", -1, &query, NULL);
     }
     if (query && sqlite3_step(query) == SQLITE_ROW)
-        session = mp_session_join((const char *)sqlite3_column_text(query, 0));
-    if (session)
-        mp_session_observe(session);
+        name = g_strdup((const char *)sqlite3_column_text(query, 0));
     sqlite3_finalize(query);
     sqlite3_close(db);
-    return session;
+    return name;
+}
+
+/* Has the collector commit. Returns 0, or for how long it is worth trying again. */
+static int64_t synchronize(struct mp_capture *capture)
+{
+    g_autofree char *name =
+        mp_capture_file_header(capture->file).uses_wal ? read_session_name(capture->path) : NULL;
+    struct stat status;
+    if (!name || stat(capture->path, &status) != 0)
+        return TRANSITION_WAIT_MS;
+    capture->session = mp_session_join(name, status.st_uid);
+    if (!capture->session && errno == ECONNREFUSED)
+        return UNREACHABLE_WAIT_MS;
+    if (capture->session && mp_session_sync(capture->session))
+        return 0;
+    capture->is_collector_stopped = !capture->session || !mp_session_failure(capture->session);
+    g_clear_pointer(&capture->session, mp_session_leave);
+    return capture->is_collector_stopped ? 0 : TRANSITION_WAIT_MS;
 }
 
 /* Holds no connection meanwhile, since one would keep a finishing capture from becoming a single file. */
 static void catch_up(struct mp_capture *capture)
 {
-    int64_t deadline_us = g_get_monotonic_time() + UNREACHABLE_WAIT_MS * G_TIME_SPAN_MILLISECOND;
-    while ((capture->running = mp_capture_file_is_recording(capture->file))) {
-        if (mp_capture_file_header(capture->file).uses_wal)
-            capture->session = join_session(capture->path);
-        if (capture->session && mp_session_sync(capture->session)) {
-            capture->running = mp_capture_file_is_recording(capture->file);
-            return;
-        }
-        g_clear_pointer(&capture->session, mp_session_leave);
-        if (!mp_capture_file_is_ours(capture->file) || g_get_monotonic_time() > deadline_us)
-            return;
+    int64_t start_us = g_get_monotonic_time();
+    while (mp_capture_file_is_recording(capture->file)) {
+        int64_t limit_ms = synchronize(capture);
+        if (!limit_ms || !mp_capture_file_is_ours(capture->file) ||
+            g_get_monotonic_time() - start_us > limit_ms * G_TIME_SPAN_MILLISECOND)
+            break;
         g_usleep(POLL_US);
     }
+    capture->running = mp_capture_file_is_recording(capture->file);
 }
 
 /* SQLite would make or change files beside a capture left in WAL mode, and fail in a read-only folder. */
@@ -233,14 +249,16 @@ bool mp_capture_is_running(const struct mp_capture *capture)
     return capture->running;
 }
 
-struct mp_control *mp_capture_session(struct mp_capture *capture, GError **error)
+struct mp_session *mp_capture_session(struct mp_capture *capture, GError **error)
 {
     if (capture->running && capture->session)
         return capture->session;
-    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-                capture->running ? "%s is being recorded by another user or in another container"
-                                 : "%s is not being recorded: the program is no longer running",
-                capture->path);
+    const char *cause =
+        capture->is_collector_stopped
+            ? "is being recorded, but its collector is stopped"
+            : "is being recorded in a container, or on a machine, that cannot be reached from here";
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "%s %s", capture->path,
+                capture->running ? cause : "is not being recorded: the program is no longer running");
     return NULL;
 }
 

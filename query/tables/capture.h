@@ -15,7 +15,7 @@
 
 struct mp_accounts;
 struct mp_capture;
-struct mp_control;
+struct mp_session;
 
 /*
  * A capture that is being recorded is first brought up to date, and one that is just finishing is waited
@@ -41,10 +41,10 @@ struct mp_accounts *mp_capture_accounts(struct mp_capture *capture);
 bool mp_capture_is_running(const struct mp_capture *capture);
 
 /*
- * The running collector's session, joined as an observer, for pause, resume and mark. It is left when the
- * capture is closed. Fails if the recording has ended or is another user's.
+ * The running collector's session, for requests. It is left when the capture is closed. Fails if the
+ * recording has ended, or the collector does not answer.
  */
-struct mp_control *mp_capture_session(struct mp_capture *capture, GError **error);
+struct mp_session *mp_capture_session(struct mp_capture *capture, GError **error);
 
 /*
  * From now on, statements and scans fail once `limit_ms` have passed (0: no limit). Each call starts the

@@ -61,7 +61,7 @@ static struct mp_ring *fill_ring(const uint8_t *at, const uint8_t *end)
     memcpy(ring->words, opening, sizeof opening);
     uint64_t damage = take_number(&at, end);
     size_t count = G_N_ELEMENTS(opening);
-    while (at < end && count < (RING_BYTES + MP_RING_RESERVE_BYTES) / 8)
+    while (at < end && count < (RING_BYTES + MP_RING_MARGIN_BYTES) / 8)
         ring->words[count++] = take_number(&at, end);
     ring->written = count * 8 ^ damage;
     return ring;

@@ -125,7 +125,7 @@ static void exit_from_thread(int status)
     pthread_join(thread, NULL);
 }
 
-/* A wild write: a run of random bytes into every System V segment, which is what the rings are. */
+/* A wild write: a run of random bytes into all the memory that is shared with the collector. */
 static void overwrite_shared_memory(int seed)
 {
     uint64_t state = seed;
@@ -133,7 +133,8 @@ static void overwrite_shared_memory(int seed)
     int segments = 0;
     for (char line[512]; fgets(line, sizeof line, maps);) {
         unsigned char *start, *end;
-        if (!strstr(line, "/SYSV") || sscanf(line, "%p-%p", (void **)&start, (void **)&end) != 2)
+        if (!strstr(line, "/memfd:memprof") || !strstr(line, " rw") ||
+            sscanf(line, "%p-%p", (void **)&start, (void **)&end) != 2)
             continue;
         size_t size = end - start;
         size_t from = seed % 3 == 0 ? 0 : next_random(&state) % (seed % 3 == 1 ? 8192 : size);

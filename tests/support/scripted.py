@@ -61,6 +61,12 @@ def collector_pid(capture: Capture) -> int:
     return wait_until(holder) or 0
 
 
+def socket_path(capture: Capture) -> Path:
+    """Where the collector of a running capture listens."""
+    (row,) = capture.sqlite("SELECT session FROM capture_info")
+    return Path("/dev/shm/memprof-" + row["session"].split(".")[0])
+
+
 def unshared(*namespaces: str) -> list[str]:
     """The start of a command that runs in new namespaces, as their root. Skips where that is not allowed."""
     command = ["unshare", "--map-root-user", *namespaces]

@@ -11,6 +11,11 @@ struct ordered_call {
     void *data;
 };
 
+struct timed_call {
+    struct ordered_call ordered;
+    uint64_t stamp;
+};
+
 struct mp_intake {
     struct mp_ring_pass pass;
     mp_event_sink *sink;
@@ -20,6 +25,9 @@ struct mp_intake {
     GPtrArray *readers;
     GPtrArray *heap; /* the readers that have events, earliest first */
     GArray *calls;
+    GAsyncQueue *timed_calls;
+    void (*find_rings)(void *context);
+    void *finder_context;
     uint64_t horizon; /* the stamp up to which the latest pass read */
     size_t event_count, batch_count;
     size_t mapped_batches; /* batch_count when the rings were last unmapped */
@@ -32,11 +40,13 @@ struct mp_intake *mp_intake_new(struct mp_timebase *timebase, struct mp_origins 
     struct mp_intake *intake = g_new0(struct mp_intake, 1);
     intake->pass = (struct mp_ring_pass){
         .timebase = timebase, .origins = origins, .next = intake->batch, .end = intake->batch + BATCH_EVENTS};
+    intake->horizon = mp_timebase_now(timebase);
     intake->sink = sink;
     intake->context = context;
     intake->readers = g_ptr_array_new();
     intake->heap = g_ptr_array_new();
     intake->calls = g_array_new(false, false, sizeof(struct ordered_call));
+    intake->timed_calls = g_async_queue_new();
     return intake;
 }
 
@@ -65,6 +75,31 @@ void mp_intake_after_events(struct mp_intake *intake, mp_ordered_call *call, voi
 {
     struct ordered_call ordered = {call, data};
     g_array_append_val(intake->calls, ordered);
+}
+
+static int compare_stamps(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+    int64_t difference =
+        (int64_t)(((const struct timed_call *)a)->stamp - ((const struct timed_call *)b)->stamp);
+    return (difference > 0) - (difference < 0);
+}
+
+void mp_intake_at(struct mp_intake *intake, uint64_t stamp, mp_ordered_call *call, void *data)
+{
+    uint64_t now = mp_stamp(intake->pass.timebase->clock | MP_CLOCK_FENCED);
+    struct timed_call timed = {{call, data}, (int64_t)(stamp - now) < 0 ? stamp : now};
+    g_async_queue_push_sorted(intake->timed_calls, g_memdup2(&timed, sizeof timed), compare_stamps, NULL);
+}
+
+void mp_intake_at_this_moment(struct mp_intake *intake, mp_ordered_call *call, void *data)
+{
+    mp_intake_at(intake, mp_stamp(intake->pass.timebase->clock | MP_CLOCK_FENCED), call, data);
+}
+
+void mp_intake_set_ring_finder(struct mp_intake *intake, void (*find_rings)(void *context), void *context)
+{
+    intake->find_rings = find_rings;
+    intake->finder_context = context;
 }
 
 static bool is_earlier(const struct mp_ring_reader *a, const struct mp_ring_reader *b)
@@ -156,23 +191,41 @@ uint64_t mp_intake_read_to(struct mp_intake *intake, int64_t time_ns)
     return next_time(intake);
 }
 
+static void run_call(struct mp_intake *intake, struct ordered_call ordered)
+{
+    next_time(intake);
+    ordered.call(ordered.data, next_time(intake));
+}
+
+/* Reads up to the next timed call, runs that and returns true; or else reads up to now. */
+static bool read_next_stretch(struct mp_intake *intake)
+{
+    uint64_t until = mp_timebase_now(intake->pass.timebase);
+    /* Nothing may be looked at before the clock is read. */
+    mp_counter_fence();
+    g_autofree struct timed_call *timed = g_async_queue_try_pop(intake->timed_calls);
+    if (timed)
+        until = (int64_t)(timed->stamp - intake->horizon) > 0 ? timed->stamp : intake->horizon;
+    if (intake->find_rings)
+        intake->find_rings(intake->finder_context);
+    if (intake->other_source)
+        intake->other_source(intake->other_context, mp_timebase_ns(intake->pass.timebase, until));
+    read_until(intake, until);
+    if (timed)
+        run_call(intake, timed->ordered);
+    return timed != NULL;
+}
+
 size_t mp_intake_pass(struct mp_intake *intake)
 {
     intake->event_count = 0;
-    uint64_t now = mp_timebase_now(intake->pass.timebase);
-    /* The rings may not be looked at before the clock is read. */
-    mp_counter_fence();
-    if (intake->other_source)
-        intake->other_source(intake->other_context, mp_timebase_ns(intake->pass.timebase, now));
-    read_until(intake, now);
+    while (read_next_stretch(intake)) {
+    }
 
     /* What these calls ask for in their turn belongs to the next pass. */
     guint due_count = intake->calls->len;
-    for (guint i = 0; i < due_count; i++) {
-        struct ordered_call ordered = g_array_index(intake->calls, struct ordered_call, i);
-        next_time(intake);
-        ordered.call(ordered.data, next_time(intake));
-    }
+    for (guint i = 0; i < due_count; i++)
+        run_call(intake, g_array_index(intake->calls, struct ordered_call, i));
     if (due_count)
         g_array_remove_range(intake->calls, 0, due_count);
     return intake->event_count;

@@ -21,6 +21,16 @@ void mp_intake_remove(struct mp_intake *intake, struct mp_ring_reader *reader);
  */
 void mp_intake_after_events(struct mp_intake *intake, mp_ordered_call *call, void *data);
 
+/*
+ * Has `call` run in the next pass, after the events up to `stamp`, which is past, and before the later ones
+ * that have not been handed on yet. Any thread may call these two.
+ */
+void mp_intake_at(struct mp_intake *intake, uint64_t stamp, mp_ordered_call *call, void *data);
+void mp_intake_at_this_moment(struct mp_intake *intake, mp_ordered_call *call, void *data);
+
+/* `find_rings` adds the readers of new rings. It runs whenever the clock has been read, so none is missed. */
+void mp_intake_set_ring_finder(struct mp_intake *intake, void (*find_rings)(void *context), void *context);
+
 /* Hands on every event that was published before this call. Returns how many. */
 size_t mp_intake_pass(struct mp_intake *intake);
 

@@ -3,14 +3,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/symbols/perf_map_file.h"
-#include "wire/ring.h"
+#include "wire/arena.h"
 
-enum { MAX_MODULES = 1 << (64 - MP_MODULE_SHIFT) };
+enum { MAX_MODULES = MP_FIRST_LATE_MODULE_ID };
 
 /*
  * Generated code takes an id for each process, and must leave ids for files. A process that has no perf map
@@ -57,7 +58,11 @@ void mp_modules_detach(struct mp_modules *modules, uint32_t id)
 
 static int open_regular(const char *path, struct stat *status)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    /* The path may come from a process with fewer privileges, and merely opening a device can have effects.
+     */
+    if (stat(path, status) != 0 || !S_ISREG(status->st_mode))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode))
         return fd;
     if (fd >= 0)
@@ -84,18 +89,6 @@ static int open_mapped(pid_t pid, const struct mp_mapping *mapping, struct stat 
     return mapping->deleted ? -1 : open_regular(mapping->path, status);
 }
 
-static int open_module(pid_t pid, uint64_t address, const char *loader_name, char **path, struct stat *status)
-{
-    g_autoptr(GArray) maps = mp_maps_read(pid);
-    const struct mp_mapping *mapping = mp_maps_find(maps, address);
-    if (mapping && mapping->inode) {
-        *path = g_strdup(mapping->path);
-        return open_mapped(pid, mapping, status);
-    }
-    *path = g_strdup(loader_name);
-    return g_path_is_absolute(loader_name) ? open_regular(loader_name, status) : -1;
-}
-
 static void publish_wrappers(struct mp_modules *modules, struct mp_module_file *file)
 {
     g_autoptr(GArray) ranges = mp_module_wrapper_ranges(file->symbols, modules->options->wrappers);
@@ -114,22 +107,29 @@ static int64_t nanoseconds(struct timespec time)
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
-/* `status` is NULL for generated code. */
-static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_module *symbols,
-                                         const char *path, const struct stat *status)
+/* A file that may become a module. */
+struct candidate {
+    const char *path;
+    struct stat status;
+    struct mp_module *symbols; /* NULL if it could not be opened */
+    const char *build_id;      /* NULL if it has none, or that is not known */
+};
+
+static struct mp_module_file *add_module(struct mp_modules *modules, const struct candidate *found,
+                                         bool is_generated)
 {
     struct mp_module_file *file = g_new0(struct mp_module_file, 1);
     file->id = ++modules->count;
-    file->path = g_utf8_make_valid(path, -1);
+    file->path = g_utf8_make_valid(found->path, -1);
     file->name = strrchr(file->path, '/') ? strrchr(file->path, '/') + 1 : file->path;
-    file->symbols = symbols;
-    file->is_generated = !status;
-    if (symbols && status) {
-        if (mp_module_at_risk(symbols))
-            mp_module_detach(symbols);
-        file->build_id = g_strdup(mp_module_build_id(symbols));
-        file->size_bytes = status->st_size;
-        file->modified_ns = nanoseconds(status->st_mtim);
+    file->symbols = found->symbols;
+    file->is_generated = is_generated;
+    file->build_id = g_strdup(found->build_id);
+    if (found->symbols && !is_generated) {
+        if (mp_module_at_risk(found->symbols))
+            mp_module_detach(found->symbols);
+        file->size_bytes = found->status.st_size;
+        file->modified_ns = nanoseconds(found->status.st_mtim);
         /* Only a short stack needs the shim to tell which stack frames count. */
         if (!modules->options->callers)
             publish_wrappers(modules, file);
@@ -138,26 +138,36 @@ static struct mp_module_file *add_module(struct mp_modules *modules, struct mp_m
     return file;
 }
 
-/* Closes `fd`, which is -1 if the file could not be opened. */
-static struct mp_module_file *find_or_add(struct mp_modules *modules, int fd, const char *path,
-                                          const struct stat *status)
+/* Closes `fd`, which may be -1. False, with nothing opened, if it lacks the build id that is expected. */
+static bool open_symbols(const struct mp_modules *modules, struct candidate *found, int fd)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
-    struct mp_module *symbols = fd < 0 ? NULL : mp_module_open(fd, path, &modules->options->symbols);
+    found->symbols = fd < 0 ? NULL : mp_module_open(fd, found->path, &modules->options->symbols);
+    if (!found->symbols)
+        return true;
+    if (!found->build_id)
+        found->build_id = mp_module_build_id(found->symbols);
+    if (g_strcmp0(found->build_id, mp_module_build_id(found->symbols)) == 0)
+        return true;
+    g_clear_pointer(&found->symbols, mp_module_free);
+    return false;
+}
+
+static struct mp_module_file *find_or_add(struct mp_modules *modules, const struct candidate *found)
+{
     /* The build id tells apart files written over each other within one tick of the file system's clock. */
-    const char *build_id = symbols ? mp_module_build_id(symbols) : NULL;
+    const struct stat *status = found->symbols ? &found->status : &(struct stat){0};
     char *identity =
         g_strdup_printf("%ju %jd %" PRId64 " %s %s", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
-                        nanoseconds(status->st_ctim), build_id ? build_id : "", path);
+                        nanoseconds(status->st_ctim), found->build_id ? found->build_id : "", found->path);
     struct mp_module_file *file = g_hash_table_lookup(modules->by_identity, identity);
     if (!file && modules->count + 1 < MAX_MODULES) {
-        file = add_module(modules, symbols, path, status);
+        file = add_module(modules, found, false);
         g_hash_table_insert(modules->by_identity, identity, file);
         return file;
     }
     g_free(identity);
-    if (symbols)
-        mp_module_free(symbols);
+    if (found->symbols)
+        mp_module_free(found->symbols);
     return file;
 }
 
@@ -189,31 +199,60 @@ static struct mp_module_file *generated_module(struct mp_modules *modules, pid_t
         (mp_perf_map_file_exists(code.map) ? MAX_GENERATED : MAX_GENERATED_WITHOUT_MAP)) {
         mp_perf_map_file_free(code.map);
         if (!modules->nameless)
-            modules->nameless = add_module(modules, NULL, "", NULL);
+            modules->nameless = add_module(modules, &(struct candidate){.path = ""}, true);
         return modules->nameless;
     }
     modules->generated_count++;
-    code.file = add_module(modules, mp_module_open_generated(code.map), "", NULL);
+    code.file = add_module(
+        modules, &(struct candidate){.path = "", .symbols = mp_module_open_generated(code.map)}, true);
     g_ptr_array_add(modules->followed_maps, code.map);
     g_hash_table_insert(modules->generated_by_pid, GINT_TO_POINTER(pid), g_memdup2(&code, sizeof code));
     return code.file;
 }
 
+/* NULL if it has none. */
+static char *build_id_of(const struct mp_module_mark *mark)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < MIN(mark->build_id_bytes, sizeof mark->build_id); i++)
+        g_string_append_printf(text, "%02x", mark->build_id[i]);
+    return g_string_free(text, text->len == 0);
+}
+
+struct mp_module_file *mp_modules_marked(struct mp_modules *modules, pid_t pid,
+                                         const struct mp_module_mark *mark, const char *loader_name)
+{
+    if (mark->address == 0)
+        return generated_module(modules, pid);
+    g_autoptr(GArray) maps = mp_maps_read(pid);
+    const struct mp_mapping *mapping = mp_maps_find(maps, mark->address);
+    g_autofree char *build_id = build_id_of(mark);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
+    struct candidate found = {.build_id = build_id};
+    if (mapping && mapping->inode) {
+        found.path = mapping->path;
+        if (open_symbols(modules, &found, open_mapped(pid, mapping, &found.status)))
+            return find_or_add(modules, &found);
+    }
+    /* The process is another user's, or has ended or unloaded the module since it spoke of it. */
+    g_autofree char *target = g_path_is_absolute(loader_name) ? realpath(loader_name, NULL) : NULL;
+    found.path = target ? target : loader_name;
+    open_symbols(modules, &found, target ? open_regular(target, &found.status) : -1);
+    return find_or_add(modules, &found);
+}
+
 struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
                                      const char *loader_name)
 {
-    if (address == 0)
-        return generated_module(modules, pid);
-    g_autofree char *path = NULL;
-    struct stat status = {0};
-    int fd = open_module(pid, address, loader_name, &path, &status);
-    return find_or_add(modules, fd, path, &status);
+    return mp_modules_marked(modules, pid, &(struct mp_module_mark){.address = address}, loader_name);
 }
 
 struct mp_module_file *mp_modules_of(struct mp_modules *modules, pid_t pid, const struct mp_mapping *mapping,
                                      int *fd)
 {
-    struct stat status = {0};
-    *fd = mapping->inode ? open_mapped(pid, mapping, &status) : -1;
-    return find_or_add(modules, *fd < 0 ? -1 : fcntl(*fd, F_DUPFD_CLOEXEC, 0), mapping->path, &status);
+    struct candidate found = {.path = mapping->path};
+    *fd = mapping->inode ? open_mapped(pid, mapping, &found.status) : -1;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);
+    open_symbols(modules, &found, *fd < 0 ? -1 : fcntl(*fd, F_DUPFD_CLOEXEC, 0));
+    return find_or_add(modules, &found);
 }

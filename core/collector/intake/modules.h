@@ -8,6 +8,7 @@
 #include "core/collector/system/maps.h"
 #include "core/symbols/module_file.h"
 #include "wire/control.h"
+#include "wire/requests.h"
 
 struct mp_modules;
 
@@ -19,6 +20,10 @@ struct mp_modules *mp_modules_new(const struct mp_options *options, struct mp_co
  */
 struct mp_module_file *mp_modules_at(struct mp_modules *modules, pid_t pid, uint64_t address,
                                      const char *loader_name);
+
+/* The same, but only a file with the mark's build id is read. */
+struct mp_module_file *mp_modules_marked(struct mp_modules *modules, pid_t pid,
+                                         const struct mp_module_mark *mark, const char *loader_name);
 
 /* The same for a mapping that `pid` has or had. The caller closes `fd`, which is the file or -1. */
 struct mp_module_file *mp_modules_of(struct mp_modules *modules, pid_t pid, const struct mp_mapping *mapping,

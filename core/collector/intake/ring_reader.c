@@ -20,6 +20,7 @@ void mp_ring_reader_init(struct mp_ring_reader *reader, struct mp_process *proce
 void mp_ring_reader_destroy(struct mp_ring_reader *reader)
 {
     g_free(reader->slots);
+    g_clear_pointer(&reader->reserve, mp_segment_unref);
 }
 
 MP_INLINE uint64_t word_at(const uint64_t *word)
@@ -48,6 +49,16 @@ static struct mp_note *new_note(const char *text, size_t text_bytes)
     return new_note(valid, strlen(valid));
 }
 
+static uint64_t with_known_module(const struct mp_ring_reader *reader, uint64_t frame)
+{
+    uint64_t module = frame >> MP_MODULE_SHIFT;
+    if (MP_LIKELY(module < MP_FIRST_LATE_MODULE_ID) || !reader->owner)
+        return frame;
+    uint64_t known =
+        reader->owner->open_late_module(reader->owner, (uint32_t)module - MP_FIRST_LATE_MODULE_ID);
+    return frame ^ (module ^ known) << MP_MODULE_SHIFT;
+}
+
 /*
  * Each of these takes a record that has `available` words at most, and returns its words, or 0 if it is bad.
  */
@@ -65,7 +76,7 @@ static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *orig
     reader->last_stack[0] = record.end == MP_STACK_WHOLE ? MP_STACK_ROOT : MP_STACK_CUT;
     uint32_t *stack = &reader->last_stack[record.kept_count];
     for (const uint64_t *word = words + length; word != words + sizeof record / 8; stack++) {
-        uint64_t frame = word_at(--word);
+        uint64_t frame = with_known_module(reader, word_at(--word));
         stack[1] = frame == MP_NO_FRAME ? *stack : mp_origins_stack(origins, *stack, &frame, 1);
     }
     reader->slots[record.slot] = mp_origins_find(origins, *stack, record.pool, record.entry);
@@ -171,12 +182,62 @@ static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass
     return length ? GO_ON : BAD_RECORD;
 }
 
+static bool is_possible(const struct mp_ring_reader *reader, uint64_t written)
+{
+    uint32_t laps = (uint32_t)((written >> 32) - (reader->position >> 32)), offset = (uint32_t)written;
+    return offset % 8 == 0 && offset <= reader->ring_bytes + MP_RING_MARGIN_BYTES &&
+           (laps == 0 ? offset >= (uint32_t)reader->position
+                      : laps == 1 && offset <= (uint32_t)reader->position);
+}
+
+static void load_written(struct mp_ring_reader *reader)
+{
+    /* Pairs with the release in mp_thread_publish. */
+    reader->written = atomic_load_explicit(&reader->ring->written, memory_order_acquire);
+    reader->corrupt |= reader->written != reader->position && !is_possible(reader, reader->written);
+}
+
+/* Goes on to the ring that the thread has moved to, if all of this one has been read. */
+static bool follow_successor(struct mp_ring_reader *reader)
+{
+    struct mp_ring *ring = reader->ring;
+    uint32_t successor = ring->successor;
+    if (MP_LIKELY(!successor) || ring->written != reader->position || !reader->owner)
+        return false;
+    struct mp_segment *next = reader->owner->take_reserve(reader->owner, successor);
+    if (!next && !(reader->reserve && successor == MP_RING_HOME))
+        return false;
+    if (reader->reserve) {
+        mp_segment_unref(reader->reserve);
+    } else {
+        reader->home.ring = ring;
+        reader->home.position = ring->consumed = reader->position;
+        reader->home.ring_bytes = reader->ring_bytes;
+        /* Lets mp_reserve_try_to_leave bring the thread back. */
+        ring->successor = 0;
+    }
+    reader->reserve = next;
+    reader->ring = next ? next->contents : reader->home.ring;
+    reader->ring_bytes = next ? MP_RESERVE_RING_BYTES : reader->home.ring_bytes;
+    reader->position = next ? 0 : reader->home.position;
+    load_written(reader);
+    return true;
+}
+
+static bool has_unread(struct mp_ring_reader *reader)
+{
+    while (reader->position == reader->written)
+        if (!follow_successor(reader))
+            return false;
+    return !reader->corrupt;
+}
+
 bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp)
 {
-    while (reader->position != reader->written && !reader->corrupt) {
+    while (has_unread(reader)) {
         bool last_lap = reader->position >> 32 == reader->written >> 32;
         uint32_t bound_bytes =
-            last_lap ? (uint32_t)reader->written : reader->ring_bytes + MP_RING_RESERVE_BYTES;
+            last_lap ? (uint32_t)reader->written : reader->ring_bytes + MP_RING_MARGIN_BYTES;
         enum outcome outcome = GO_ON;
         while (outcome == GO_ON)
             outcome = read_some(reader, pass, last_stamp, reader->ring->words + bound_bytes / 8);
@@ -189,21 +250,11 @@ bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pas
     return false;
 }
 
-static bool is_possible(const struct mp_ring_reader *reader, uint64_t written)
-{
-    uint32_t laps = (uint32_t)((written >> 32) - (reader->position >> 32)), offset = (uint32_t)written;
-    return offset % 8 == 0 && offset <= reader->ring_bytes + MP_RING_RESERVE_BYTES &&
-           (laps == 0 ? offset >= (uint32_t)reader->position
-                      : laps == 1 && offset <= (uint32_t)reader->position);
-}
-
 bool mp_ring_reader_look(struct mp_ring_reader *reader, struct mp_ring_pass *pass)
 {
-    /* Pairs with the release in mp_thread_publish. */
-    reader->written = atomic_load_explicit(&reader->ring->written, memory_order_acquire);
-    if (reader->written == reader->position)
+    load_written(reader);
+    if (!has_unread(reader))
         return false;
-    reader->corrupt |= !is_possible(reader, reader->written);
     struct mp_ring_pass no_room = {.timebase = pass->timebase, .origins = pass->origins};
     if (!mp_ring_reader_read(reader, &no_room, 0))
         return false;

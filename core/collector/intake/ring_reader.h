@@ -2,9 +2,17 @@
 #ifndef MP_COLLECTOR_RING_READER_H
 #define MP_COLLECTOR_RING_READER_H
 
+#include "core/collector/intake/arenas.h"
 #include "core/collector/intake/event.h"
 #include "core/collector/intake/origins.h"
 #include "core/collector/intake/timebase.h"
+
+/* What a ring's records can refer to outside it. */
+struct mp_ring_owner {
+    struct mp_segment *(*take_reserve)(struct mp_ring_owner *owner,
+                                       mp_segment_id id);                      /* NULL if not found yet */
+    uint32_t (*open_late_module)(struct mp_ring_owner *owner, uint32_t index); /* returns its id */
+};
 
 struct mp_ring_reader {
     struct mp_event_source source;
@@ -14,6 +22,13 @@ struct mp_ring_reader {
     uint64_t next_stamp; /* of the first unread event, after a call that returned true */
     struct mp_origin **slots;
     uint64_t position_at_unmapping;
+    struct mp_ring_owner *owner; /* may be NULL */
+    struct mp_segment *reserve;  /* NULL unless `ring` is one */
+    struct {
+        struct mp_ring *ring;
+        uint64_t position;
+        uint32_t ring_bytes;
+    } home;
     bool introduced; /* it has said which thread it belongs to */
     bool corrupt;    /* from then on, its records are thrown away */
     bool corruption_told;

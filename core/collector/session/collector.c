@@ -26,8 +26,8 @@ static void commit_or_finish(void *data, uint64_t time_ns)
     struct mp_recording *recording = collector->recording;
     if (recording->finished)
         return;
-    if (!mp_recording_is_intact(recording))
-        mp_recording_finish(recording, "the program overwrote memprof's shared memory", time_ns);
+    if (mp_recording_damage(recording))
+        mp_recording_finish(recording, mp_recording_damage(recording), time_ns);
     else if (mp_store_failure(recording->store))
         mp_recording_finish(recording, mp_store_failure(recording->store), time_ns);
     else if (mp_process_watch_is_over(collector->watch))
@@ -36,27 +36,27 @@ static void commit_or_finish(void *data, uint64_t time_ns)
         collector->is_commit_due = !mp_recording_commit(recording, time_ns, false);
 }
 
-void mp_collector_run(struct mp_recording *recording, int control_id)
+void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener, pid_t pid,
+                      const char *program)
 {
     struct mp_control *control = recording->control;
-    struct mp_process_watch *watch = mp_process_watch_new(recording, control_id);
+    struct mp_process_watch *watch = mp_process_watch_new(recording, pid, program);
     struct mp_requests *requests = mp_requests_new(recording, watch);
-    struct mp_mailboxes *mailboxes = mp_mailboxes_new(recording, watch);
     struct mp_survey *survey = mp_survey_new(recording);
     struct collector collector = {.recording = recording, .watch = watch};
+    mp_listener_open(listener, recording->members);
     uint64_t next_commit_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS, new_events = 0;
     for (long sleep_us = SHORT_SLEEP_US; !recording->finished;) {
-        mp_mailboxes_poll(mailboxes, requests);
+        mp_mailboxes_poll(recording->members, listener, watch, requests);
 
         uint64_t now_ns = mp_monotonic_ns();
         mp_survey_poll(survey, now_ns);
         if (now_ns >= next_commit_ns || new_events >= COMMIT_EVENTS ||
-            mp_store_needs_commit(recording->store) || !mp_recording_is_intact(recording) ||
+            mp_store_needs_commit(recording->store) || mp_recording_damage(recording) ||
             mp_process_watch_is_over(watch)) {
             next_commit_ns = now_ns + COMMIT_INTERVAL_NS;
             new_events = 0;
             mp_process_watch_check_images(watch);
-            mp_mailboxes_tidy(mailboxes);
             collector.is_commit_due = true;
         }
         if (collector.is_commit_due)
@@ -72,5 +72,4 @@ void mp_collector_run(struct mp_recording *recording, int control_id)
     }
     uint32_t running = MP_SESSION_RUNNING;
     atomic_compare_exchange_strong(&control->state, &running, MP_SESSION_FINISHED);
-    mp_mailboxes_wake_all(mailboxes);
 }

@@ -2,9 +2,11 @@
 #ifndef MP_SESSION_COLLECTOR_H
 #define MP_SESSION_COLLECTOR_H
 
+#include "core/collector/session/listener.h"
 #include "core/collector/session/recording.h"
 
-/* Returns when the capture is finished. `control_id` is that of the control segment. */
-void mp_collector_run(struct mp_recording *recording, int control_id);
+/* Lets processes in, first `pid`, which runs `program`. Returns when the capture is finished. */
+void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener, pid_t pid,
+                      const char *program);
 
 #endif

@@ -25,7 +25,6 @@ struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_
 static void examine(const struct exit_job *job, struct mp_process *process, uint64_t time_ns)
 {
     struct mp_recording *recording = job->exits->recording;
-    mp_recording_count_lost_events(recording, time_ns);
     mp_processes_stop(mp_ledger_processes(recording->ledger), process, time_ns);
     /* The store's thread then writes during the scan. */
     if (process->total.count > MANY_ALLOCATIONS)
@@ -50,7 +49,7 @@ static void end_in_order(void *data, uint64_t time_ns)
         mp_process_watch_exit(image, request->body.exit.code, time_ns);
         /* `memprof run` says it itself. */
         mp_file_requests_answer_once_safe(job->exits->files, request,
-                                          recording->control->observers ? NULL : image->message);
+                                          recording->control->is_observed ? NULL : image->message);
     }
     g_clear_pointer(&job->threads, g_array_unref);
     g_free(job);
@@ -61,7 +60,7 @@ void mp_exits_take(struct mp_exits *exits, struct mp_request *request)
     const struct mp_image *image = mp_process_watch_image(exits->watch, request->body.process);
     const struct mp_exit_state *state = &request->body.exit.state;
     struct exit_job job = {.exits = exits, .request = request};
-    if (image && !state->single_threaded && !mp_ledger_why_no_scan(exits->recording->ledger))
+    if (image && image->pid && !state->single_threaded && !mp_ledger_why_no_scan(exits->recording->ledger))
         job.threads = mp_threads_stop(image->pid, image->process->identity.pid, state);
     mp_intake_after_events(exits->recording->intake, end_in_order, g_memdup2(&job, sizeof job));
 }

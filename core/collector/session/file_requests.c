@@ -5,20 +5,20 @@ enum { UNLOAD_WAIT_US = 2000 };
 
 struct mp_file_requests {
     struct mp_recording *recording;
-    GThreadPool *reader;
 };
 
 struct file_job {
     struct mp_request *request;
     GHashTable *detached; /* the ids of the modules to copy before the answer */
     char *text;
+    struct mp_modules *modules;
 };
 
 static bool open_module(struct mp_request *request, struct mp_modules *modules)
 {
     struct mp_request_body *body = &request->body;
     const struct mp_module_file *file =
-        mp_modules_at(modules, request->pid, body->module.address, request->text);
+        mp_modules_marked(modules, request->pid, &body->module.mark, request->text);
     if (file) {
         body->module.id = file->id;
         body->module.first_range = file->first_range;
@@ -43,9 +43,10 @@ static void detach_modules(GHashTable *ids, struct mp_modules *modules)
     g_hash_table_unref(ids);
 }
 
-static void read_files(void *data, void *modules)
+static void read_files(void *data)
 {
     g_autofree struct file_job *job = data;
+    struct mp_modules *modules = job->modules;
     g_autofree char *text = job->text;
     bool granted = true;
     if (job->detached)
@@ -61,13 +62,13 @@ struct mp_file_requests *mp_file_requests_new(struct mp_recording *recording)
 {
     struct mp_file_requests *files = g_new(struct mp_file_requests, 1);
     files->recording = recording;
-    files->reader = g_thread_pool_new(read_files, recording->modules, 1, true, NULL);
     return files;
 }
 
 static void push(struct mp_file_requests *files, struct file_job job)
 {
-    g_thread_pool_push(files->reader, g_memdup2(&job, sizeof job), NULL);
+    job.modules = files->recording->modules;
+    mp_worker_push(files->recording->file_reader, read_files, g_memdup2(&job, sizeof job));
 }
 
 void mp_file_requests_take(struct mp_file_requests *files, struct mp_request *request)
@@ -93,5 +94,5 @@ void mp_file_requests_answer_once_safe(struct mp_file_requests *files, struct mp
         if (module && !g_hash_table_contains(mapped, module->path))
             g_hash_table_add(detached, GUINT_TO_POINTER(module->id));
     }
-    push(files, (struct file_job){request, detached, g_strdup(text)});
+    push(files, (struct file_job){request, detached, .text = g_strdup(text)});
 }

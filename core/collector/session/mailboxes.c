@@ -2,77 +2,70 @@
 
 #include <string.h>
 
-#include "wire/futex.h"
-
-struct mp_mailboxes {
-    struct mp_recording *recording;
-    struct mp_process_watch *watch;
-    uint64_t claims_seen[MP_MAILBOX_SLOTS];
+struct slot {
+    struct mp_segment *segment; /* it keeps the mailbox mapped */
+    struct mp_mailbox *mailbox;
+    int index;
 };
-
-struct mp_mailboxes *mp_mailboxes_new(struct mp_recording *recording, struct mp_process_watch *watch)
-{
-    return g_memdup2(&(struct mp_mailboxes){.recording = recording, .watch = watch},
-                     sizeof(struct mp_mailboxes));
-}
 
 static void deliver(void *channel, const struct mp_request_body *body, const void *text, size_t text_bytes)
 {
-    struct mp_mailbox_request *slot = channel;
-    slot->body = *body;
-    memcpy(slot->text, text, text_bytes);
-    slot->state = MP_REQUEST_DONE;
-    mp_futex_wake(&slot->state);
+    g_autofree struct slot *slot = channel;
+    struct mp_mailbox *mailbox = slot->mailbox;
+    mailbox->slots[slot->index].body = *body;
+    memcpy(mailbox->slots[slot->index].text, text, text_bytes);
+    mailbox->states[slot->index] = MP_REQUEST_DONE;
+    mp_futex_wake(&mailbox->states[slot->index]);
+    mp_segment_unref(slot->segment);
 }
 
-void mp_mailboxes_poll(struct mp_mailboxes *mailboxes, struct mp_requests *requests)
+/* NULL if none is waiting. */
+static struct mp_request *take_oldest(const struct mp_image *image)
 {
-    struct mp_mailbox *mailbox = &mailboxes->recording->control->mailbox;
-    uint32_t posted = mailbox->posted ? atomic_exchange(&mailbox->posted, 0) : 0;
-    /* Deaths first: a request may come from a process that has already seen one. */
-    mp_process_watch_poll(mailboxes->watch);
-    for (; posted; posted &= posted - 1) {
-        struct mp_mailbox_request *slot = &mailbox->slots[__builtin_ctz(posted)];
-        uint32_t expected = MP_REQUEST_POSTED;
-        if (!atomic_compare_exchange_strong(&slot->state, &expected, MP_REQUEST_TAKEN))
-            continue;
-        struct mp_request *request = g_new(struct mp_request, 1);
-        *request = (struct mp_request){.body = slot->body, .deliver = deliver, .channel = slot};
-        request->text = g_strndup(slot->text, strnlen(slot->text, sizeof slot->text));
-        const struct mp_image *image = mp_process_watch_image(mailboxes->watch, request->body.process);
-        request->pid = image ? image->pid : 0;
-        mp_requests_take(requests, request);
-    }
-}
-
-/* A sender can be killed at any step, also before it has an image. */
-static bool is_abandoned(const struct mp_mailboxes *mailboxes, const struct mp_mailbox_request *slot,
-                         pid_t sender)
-{
-    uint32_t state = slot->state, process = slot->body.process;
-    if (state == MP_REQUEST_POSTED || state == MP_REQUEST_TAKEN)
-        return false;
-    return mp_has_exited(sender) ||
-           (state == MP_REQUEST_DONE && process && !mp_process_watch_image(mailboxes->watch, process));
-}
-
-void mp_mailboxes_tidy(struct mp_mailboxes *mailboxes)
-{
-    struct mp_mailbox *mailbox = &mailboxes->recording->control->mailbox;
-    for (int i = 0; i < MP_MAILBOX_SLOTS; i++) {
-        struct mp_mailbox_request *slot = &mailbox->slots[i];
-        uint64_t claim = slot->claim;
-        bool overdue = claim && claim == mailboxes->claims_seen[i];
-        mailboxes->claims_seen[i] = claim;
-        if (slot->state == MP_REQUEST_POSTED)
-            mailbox->posted |= UINT32_C(1) << i;
-        else if (overdue && is_abandoned(mailboxes, slot, (pid_t)claim) && slot->claim == claim)
-            mp_mailbox_end(slot);
-    }
-}
-
-void mp_mailboxes_wake_all(struct mp_mailboxes *mailboxes)
-{
+    struct mp_mailbox *mailbox = &image->member->record->mailbox;
+    int oldest = -1;
     for (int i = 0; i < MP_MAILBOX_SLOTS; i++)
-        mp_futex_wake(&mailboxes->recording->control->mailbox.slots[i].state);
+        if (mailbox->states[i] == MP_REQUEST_POSTED &&
+            (oldest < 0 || (int32_t)(mailbox->serials[i] - mailbox->serials[oldest]) < 0))
+            oldest = i;
+    if (oldest < 0)
+        return NULL;
+    mailbox->states[oldest] = MP_REQUEST_TAKEN;
+    struct slot slot = {mp_segment_ref(image->member->segment), mailbox, oldest};
+    return mp_request_new(&mailbox->slots[oldest], image->process->identity.id, image->pid, deliver,
+                          g_memdup2(&slot, sizeof slot));
+}
+
+/* The sender may have gone on to exec or to end, so the watch hears of that before it notices either. */
+static void collect(struct mp_image *image, void *later)
+{
+    struct mp_request *request;
+    for (int count = 0; count < MP_MAILBOX_SLOTS && (request = take_oldest(image)); count++) {
+        uint32_t kind = request->body.kind;
+        if (kind == MP_REQUEST_EXIT)
+            mp_process_watch_note_exit(image, request->body.exit.code);
+        if (kind == MP_REQUEST_EXPECT || kind == MP_REQUEST_SPAWNED || kind == MP_REQUEST_EXEC_FAILED) {
+            mp_process_watch_expect(image, &request->body, request->text);
+            mp_request_answer(request, true, NULL);
+        } else {
+            g_queue_push_tail(later, request);
+        }
+    }
+}
+
+void mp_mailboxes_poll(struct mp_members *members, struct mp_listener *listener,
+                       struct mp_process_watch *watch, struct mp_requests *requests)
+{
+    GQueue later = G_QUEUE_INIT;
+    for (struct mp_request *request; (request = mp_listener_take_request(listener));)
+        g_queue_push_tail(&later, request);
+    /* Taken first, so that what a new process's predecessor posted is in its mailbox by now. */
+    g_autoptr(GPtrArray) new_members = mp_members_take_new(members);
+    mp_process_watch_each_image(watch, collect, &later);
+    for (guint i = 0; i < new_members->len; i++)
+        collect(mp_process_watch_admit(watch, new_members->pdata[i]), &later);
+    /* A request may come from one who has already seen a death. */
+    mp_process_watch_poll(watch);
+    for (struct mp_request *request; (request = g_queue_pop_head(&later));)
+        mp_requests_take(requests, request);
 }

@@ -1,22 +1,21 @@
 #include "core/collector/session/process_watch.h"
 
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-#include "wire/segment.h"
+#include "core/base/seccomp.h"
+#include "core/collector/session/identify.h"
 
 enum {
-    MAX_RINGS_A_SEGMENT = 1024,
-    MAX_COMMAND_BYTES = 16384,
-    SPAWN_REPORT_NS = 2000000000, /* the longest that a spawn is reported after its child's hello */
+    SPAWN_REPORT_NS = 2000000000, /* the longest that a spawn is reported after its child has turned up */
     POPEN_GRACE_NS = 300000000,
     LOADING_NS = 1000000000,
 };
 
 /* A pid. It lasts through execs, also into programs that the shim cannot enter. */
 struct watched_pid {
-    pid_t pid, parent_pid;
+    pid_t pid; /* negative for a process whose pid is not known */
+    pid_t parent_pid;
     int pidfd;
     struct mp_image *image;
     char *expected; /* the program that it is about to run, or runs unseen */
@@ -25,25 +24,13 @@ struct watched_pid {
 
 struct mp_process_watch {
     struct mp_recording *recording;
-    int control_id, epoll_fd;
-    GHashTable *pids;     /* by pid */
-    GHashTable *images;   /* by process id */
-    GHashTable *hello_ms; /* by pid */
+    int epoll_fd;
+    GHashTable *pids;        /* by pid */
+    GHashTable *images;      /* by process id */
+    GHashTable *admitted_ms; /* by pid */
     uint32_t process_count, open_images;
     uint64_t empty_since_ns;
 };
-
-struct mp_process_watch *mp_process_watch_new(struct mp_recording *recording, int control_id)
-{
-    struct mp_process_watch *watch = g_new0(struct mp_process_watch, 1);
-    watch->recording = recording;
-    watch->control_id = control_id;
-    watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    watch->pids = g_hash_table_new(NULL, NULL);
-    watch->images = g_hash_table_new(NULL, NULL);
-    watch->hello_ms = g_hash_table_new(NULL, NULL);
-    return watch;
-}
 
 struct mp_image *mp_process_watch_image(const struct mp_process_watch *watch, uint32_t id)
 {
@@ -58,7 +45,7 @@ static struct watched_pid *find_pid(const struct mp_process_watch *watch, pid_t 
 /* -1 once half the descriptors are taken, since reading symbols needs some. Such a pid is polled. */
 static int open_pidfd(pid_t pid)
 {
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int pidfd = MP_UNLESS_FATAL(SYS_pidfd_open, (int)syscall(SYS_pidfd_open, pid, 0));
     if (pidfd < getdtablesize() / 2)
         return pidfd;
     close(pidfd);
@@ -88,32 +75,58 @@ static void drop_pid(struct mp_process_watch *watch, struct watched_pid *watched
     g_free(watched);
 }
 
-/*
- * Whether the session has users that are no images yet. A forked child that has yet to say hello shows as a
- * user of the control segment, as do the collector, observers, and images that are inside exit.
- */
-static bool has_other_users(struct mp_process_watch *watch, const struct mp_image *exiting)
+static void set_expected(struct watched_pid *watched, char *program)
 {
-    long expected_users = 1 + (long)watch->recording->control->observers + (exiting != NULL);
+    g_free(watched->expected);
+    watched->expected = program;
+    watched->expected_ns = mp_monotonic_ns();
+}
+
+struct mp_process_watch *mp_process_watch_new(struct mp_recording *recording, pid_t pid, const char *program)
+{
+    struct mp_process_watch *watch = g_new0(struct mp_process_watch, 1);
+    watch->recording = recording;
+    watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    watch->pids = g_hash_table_new(NULL, NULL);
+    watch->images = g_hash_table_new(NULL, NULL);
+    watch->admitted_ms = g_hash_table_new(NULL, NULL);
+    set_expected(watch_pid(watch, pid), g_strdup(program));
+    return watch;
+}
+
+void mp_process_watch_each_image(struct mp_process_watch *watch,
+                                 void (*call)(struct mp_image *image, void *data), void *data)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, watch->images);
+    for (void *image; g_hash_table_iter_next(&iterator, NULL, &image);)
+        call(image, data);
+}
+
+/* Whether there are more than `known` open images, or processes that are no images yet. */
+static bool has_more_than(struct mp_process_watch *watch, uint32_t known)
+{
+    if (watch->open_images > known)
+        return true;
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, watch->pids);
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
         const struct watched_pid *watched = value;
         if (!watched->image || watched->expected)
             return true;
-        expected_users += watched->image != exiting && mp_segment_users(watched->image->first_segment_id) > 1;
     }
-    return mp_segment_users(watch->control_id) > expected_users;
+    /* Such as a forked child that has yet to show itself. */
+    return mp_members_any_present(watch->recording->members);
 }
 
-static bool has_others(struct mp_process_watch *watch, const struct mp_image *exiting)
+bool mp_process_watch_is_alone(const struct mp_image *image)
 {
-    return watch->open_images > 0 || has_other_users(watch, exiting);
+    return !has_more_than(image->watch, !image->over);
 }
 
 bool mp_process_watch_is_over(struct mp_process_watch *watch)
 {
-    if (has_others(watch, NULL)) {
+    if (has_more_than(watch, 0)) {
         watch->empty_since_ns = 0;
         return false;
     }
@@ -123,7 +136,7 @@ bool mp_process_watch_is_over(struct mp_process_watch *watch)
            mp_monotonic_ns() - watch->empty_since_ns > POPEN_GRACE_NS;
 }
 
-static void end_process(struct mp_image *image, bool inside_exit, uint64_t time_ns)
+static void end_process(struct mp_image *image, uint64_t time_ns)
 {
     struct mp_recording *recording = image->watch->recording;
     if (image->over || recording->finished)
@@ -139,23 +152,41 @@ static void end_process(struct mp_image *image, bool inside_exit, uint64_t time_
         image->message = g_steal_pointer(&detail);
     }
     /* The child of a popen that was never closed may be unknown to us yet, unless it has been and gone. */
-    bool last = !has_others(image->watch, inside_exit ? image : NULL) && !recording->control->open_pipes;
+    bool last = mp_process_watch_is_alone(image) && !recording->control->open_pipes;
     mp_processes_end(mp_ledger_processes(recording->ledger), process, image->status, last, time_ns);
     if (last)
         mp_recording_finish(recording, NULL, time_ns);
 }
 
+void mp_process_watch_note_exit(struct mp_image *image, int code)
+{
+    image->status = (struct mp_exit_status){MP_ENDING_EXIT, code};
+    /* Word of a failed exec may have found no room in its mailbox. */
+    set_expected(find_pid(image->watch, image->watched_pid), NULL);
+}
+
 void mp_process_watch_exit(struct mp_image *image, int code, uint64_t time_ns)
 {
     image->status = (struct mp_exit_status){MP_ENDING_EXIT, code};
-    end_process(image, true, time_ns);
+    end_process(image, time_ns);
 }
 
 static void begin_image_in_order(void *data, uint64_t time_ns)
 {
     struct mp_image *image = data;
-    if (!image->watch->recording->finished)
-        mp_processes_begin(mp_ledger_processes(image->watch->recording->ledger), image->process, time_ns);
+    if (image->watch->recording->finished)
+        return;
+    mp_processes_begin(mp_ledger_processes(image->watch->recording->ledger), image->process, time_ns);
+    if (image->member)
+        mp_member_start_reading(image->member, image->process);
+}
+
+/* It goes on only now, so that none of its events comes before the end of a process that it saw die. */
+static void give_id_in_order(void *data, uint64_t time_ns G_GNUC_UNUSED)
+{
+    const struct mp_image *image = data;
+    image->member->record->id = image->process->identity.id;
+    mp_futex_wake(&image->member->record->id);
 }
 
 /* The parent in daemon(3) dies without passing a hook, often before its child has said that it is one. */
@@ -165,7 +196,16 @@ static bool awaits_child(struct mp_image *image, uint64_t time_ns)
     if (image->over || image->status.ending == MP_ENDING_EXEC || watch->recording->finished ||
         !mp_ledger_awaits_child(watch->recording->ledger, image->process, time_ns))
         return false;
-    return watch->open_images > 1 || has_other_users(watch, NULL);
+    return has_more_than(watch, 1);
+}
+
+static void free_image_in_order(void *data, uint64_t time_ns G_GNUC_UNUSED)
+{
+    struct mp_image *image = data;
+    g_clear_pointer(&image->member, mp_member_free);
+    mp_process_free(image->process);
+    g_free(image->message);
+    g_free(image);
 }
 
 static void end_image_in_order(void *data, uint64_t time_ns)
@@ -175,50 +215,42 @@ static void end_image_in_order(void *data, uint64_t time_ns)
         mp_intake_after_events(image->watch->recording->intake, end_image_in_order, image);
         return;
     }
-    end_process(image, false, time_ns);
-    for (guint i = 0; i < image->readers->len; i++)
-        mp_intake_remove(image->watch->recording->intake, image->readers->pdata[i]);
-    mp_process_free(image->process);
-    g_ptr_array_free(image->readers, true);
-    g_ptr_array_free(image->segments, true);
-    g_free(image->message);
-    g_free(image);
-}
-
-static void free_reader(void *reader)
-{
-    mp_ring_reader_destroy(reader);
-    g_free(reader);
+    end_process(image, time_ns);
+    /* An exec ends it in mid-pass, when calls that wait for the end of the pass may still refer to it. */
+    mp_intake_after_events(image->watch->recording->intake, free_image_in_order, image);
 }
 
 static struct mp_image *new_image(struct mp_process_watch *watch, pid_t pid, struct mp_process *process)
 {
     struct mp_image *image = g_new0(struct mp_image, 1);
     image->watch = watch;
-    image->pid = pid;
+    image->watched_pid = pid;
     image->process = process;
-    image->segments = g_ptr_array_new_with_free_func(mp_segment_detach);
-    image->readers = g_ptr_array_new_with_free_func(free_reader);
     watch->open_images++;
     g_hash_table_insert(watch->images, GUINT_TO_POINTER(process->identity.id), image);
     return image;
 }
 
-static void lose_image(struct mp_image *image, struct mp_exit_status status)
+static void forget_image(struct mp_image *image, struct mp_exit_status status)
 {
-    if (!image->over)
+    if (!image->over && image->status.ending != MP_ENDING_EXIT)
         image->status = status;
     g_hash_table_remove(image->watch->images, GUINT_TO_POINTER(image->process->identity.id));
+}
+
+static void lose_image(struct mp_image *image, struct mp_exit_status status)
+{
+    forget_image(image, status);
     mp_intake_after_events(image->watch->recording->intake, end_image_in_order, image);
 }
 
 static void report_unseen_in_order(void *data, uint64_t time_ns)
 {
     const struct mp_image *image = data;
-    g_autofree char *detail = g_strdup_printf(
-        "%s was not recorded: it is static, setuid or built with a sanitizer, runs as another user, or "
-        "could not load the shim",
-        image->process->identity.command);
+    g_autofree char *detail =
+        g_strdup_printf("%s was not recorded: it is static, setuid or built with a sanitizer, or it could "
+                        "not load the shim or reach the collector",
+                        image->process->identity.command);
     mp_problem_about(image->watch->recording->problems, "unprofiled", time_ns, detail);
 }
 
@@ -262,42 +294,36 @@ void mp_process_watch_poll(struct mp_process_watch *watch)
             note_death(watch, events[i].data.ptr);
 }
 
-static void set_expected(struct watched_pid *watched, char *program)
-{
-    g_free(watched->expected);
-    watched->expected = program;
-    watched->expected_ns = mp_monotonic_ns();
-}
-
 static guint32 now_ms(void)
 {
     return (guint32)(mp_monotonic_ns() / 1000000) | 1;
 }
 
-static gboolean is_long_ago(void *pid G_GNUC_UNUSED, void *hello_ms, void *unused G_GNUC_UNUSED)
+static gboolean is_long_ago(void *pid G_GNUC_UNUSED, void *admitted_ms, void *unused G_GNUC_UNUSED)
 {
-    return now_ms() - GPOINTER_TO_UINT(hello_ms) >= SPAWN_REPORT_NS / 1000000;
+    return now_ms() - GPOINTER_TO_UINT(admitted_ms) >= SPAWN_REPORT_NS / 1000000;
 }
 
-/* NULL if it is dying or may not be looked at. */
-static char *executable_of(pid_t pid)
+static bool is_gone(const struct watched_pid *watched)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-    return g_file_read_link(link, NULL);
+    if (watched->pid < 0)
+        return mp_known_arena_is_deserted(watched->image->member->segment->arena);
+    return watched->pidfd < 0 && mp_has_exited(watched->pid);
 }
 
 void mp_process_watch_check_images(struct mp_process_watch *watch)
 {
-    g_hash_table_foreach_remove(watch->hello_ms, is_long_ago, NULL);
+    mp_members_tidy(watch->recording->members);
+    g_hash_table_foreach_remove(watch->admitted_ms, is_long_ago, NULL);
     g_autoptr(GList) pids = g_hash_table_get_values(watch->pids);
     for (const GList *item = pids; item; item = item->next) {
         struct watched_pid *watched = item->data;
-        if (watched->pidfd < 0 && mp_has_exited(watched->pid)) {
+        const struct mp_image *image = watched->image;
+        if (is_gone(watched)) {
             note_death(watch, watched);
-        } else if (watched->image && !watched->image->over &&
-                   mp_segment_users(watched->image->first_segment_id) == 1) {
+        } else if (image && !image->over && image->pid && mp_identify_is_another(image->member, image->pid)) {
             if (!watched->expected)
-                set_expected(watched, executable_of(watched->pid));
+                set_expected(watched, mp_identify_executable(watched->pid));
             /* Without an executable it is dying, and we are about to learn how. */
             if (watched->expected)
                 lose_image(g_steal_pointer(&watched->image), (struct mp_exit_status){MP_ENDING_EXEC, 0});
@@ -305,104 +331,51 @@ void mp_process_watch_check_images(struct mp_process_watch *watch)
     }
 }
 
-void mp_process_watch_expect(struct mp_process_watch *watch, const struct mp_request_body *request,
+void mp_process_watch_expect(const struct mp_image *sender, const struct mp_request_body *request,
                              const char *program)
 {
-    const struct mp_image *sender = mp_process_watch_image(watch, request->process);
-    pid_t pid = request->pid;
+    struct mp_process_watch *watch = sender->watch;
+    pid_t own_pid = sender->process->identity.pid;
+    pid_t pid = request->pid == own_pid ? sender->watched_pid : request->pid;
     /* From another pid namespace, only the sender's own pid can be translated. */
-    if (sender && sender->pid != sender->process->identity.pid) {
-        if (pid != sender->process->identity.pid)
-            return;
-        pid = sender->pid;
-    }
-    void *hello_ms = g_hash_table_lookup(watch->hello_ms, GINT_TO_POINTER(pid));
-    bool has_said_hello = find_pid(watch, pid) || (hello_ms && !is_long_ago(NULL, hello_ms, NULL));
-    if (pid <= 0 || (request->kind == MP_REQUEST_SPAWNED && has_said_hello))
+    if (pid <= 0 || (sender->watched_pid != own_pid && request->pid != own_pid))
+        return;
+    void *admitted_ms = g_hash_table_lookup(watch->admitted_ms, GINT_TO_POINTER(pid));
+    bool has_turned_up = find_pid(watch, pid) || (admitted_ms && !is_long_ago(NULL, admitted_ms, NULL));
+    if (request->kind == MP_REQUEST_SPAWNED && has_turned_up)
         return;
 
     struct watched_pid *watched = watch_pid(watch, pid);
-    if (!watched->parent_pid && sender)
-        watched->parent_pid = sender->process->identity.pid;
+    if (!watched->parent_pid)
+        watched->parent_pid = own_pid;
     set_expected(watched, request->kind == MP_REQUEST_EXEC_FAILED ? NULL : g_strdup(program));
     if (!watched->image && !watched->expected)
         drop_pid(watch, watched);
 }
 
-static char *attach_rings(struct mp_ring_segment segment)
+struct mp_image *mp_process_watch_admit(struct mp_process_watch *watch, struct mp_member *member)
 {
-    if (segment.ring_count - 1 >= MAX_RINGS_A_SEGMENT || segment.ring_bytes % 64 ||
-        segment.ring_bytes > INT32_MAX || segment.slot_count - 1 >= (1 << MP_SLOT_BITS) - 1)
-        return NULL;
-    return mp_segment_attach(segment.id, segment.ring_count * mp_ring_stride(segment.ring_bytes));
-}
-
-static void read_rings(struct mp_image *image, struct mp_ring_segment segment, char *memory)
-{
-    g_ptr_array_add(image->segments, memory);
-    for (size_t i = 0; i < segment.ring_count; i++) {
-        struct mp_ring_reader *reader = g_new(struct mp_ring_reader, 1);
-        mp_ring_reader_init(reader, image->process,
-                            (struct mp_ring *)(memory + i * mp_ring_stride(segment.ring_bytes)),
-                            segment.ring_bytes, segment.slot_count);
-        g_ptr_array_add(image->readers, reader);
-        mp_intake_add(image->watch->recording->intake, reader);
+    struct mp_intake *intake = watch->recording->intake;
+    uint32_t id = ++watch->process_count;
+    pid_t pid = mp_identify_pid(member);
+    member->pid = pid && !mp_identify_is_another(member, pid) ? pid : 0;
+    struct watched_pid *watched = watch_pid(watch, pid ? pid : -(pid_t)(id & INT32_MAX));
+    g_hash_table_insert(watch->admitted_ms, GINT_TO_POINTER(watched->pid), GUINT_TO_POINTER(now_ms()));
+    if (watched->image) {
+        forget_image(watched->image, (struct mp_exit_status){MP_ENDING_EXEC, 0});
+        mp_intake_at(intake, member->facts.start_stamp - 1, end_image_in_order, watched->image);
     }
-}
-
-bool mp_process_watch_add_rings(struct mp_image *image, struct mp_ring_segment segment)
-{
-    char *memory = attach_rings(segment);
-    if (memory)
-        read_rings(image, segment, memory);
-    return memory != NULL;
-}
-
-static char *command_of(pid_t pid, const char *program)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
-    g_autofree char *text = NULL;
-    gsize length = 0;
-    if (!g_file_get_contents(path, &text, &length, NULL) || !length)
-        return g_utf8_make_valid(program, -1);
-    length = MIN(length, (gsize)MAX_COMMAND_BYTES);
-    for (gsize i = 0; i < length; i++)
-        if (!text[i])
-            text[i] = ' ';
-    return g_strchomp(g_utf8_make_valid(text, (gssize)length));
-}
-
-struct mp_image *mp_process_watch_hello(struct mp_process_watch *watch, const struct mp_request_body *hello,
-                                        const char *program)
-{
-    struct mp_ring_segment segment = hello->hello.rings;
-    pid_t pid = mp_segment_maker(segment.id);
-    char *memory = pid >= 0 ? attach_rings(segment) : NULL;
-    if (!memory)
-        return NULL;
-    struct watched_pid *watched = watch_pid(watch, pid);
-    g_hash_table_insert(watch->hello_ms, GINT_TO_POINTER(watched->pid), GUINT_TO_POINTER(now_ms()));
-    if (watched->image)
-        lose_image(watched->image, (struct mp_exit_status){MP_ENDING_EXEC, 0});
     set_expected(watched, NULL);
     if (!watched->parent_pid)
-        watched->parent_pid = hello->hello.parent_pid;
+        watched->parent_pid = member->facts.parent_pid;
 
-    g_autofree char *allocator = g_strndup(hello->hello.allocator, sizeof hello->hello.allocator);
-    g_autofree char *executable = executable_of(watched->pid);
-    struct mp_process *process = mp_process_new(
-        &(struct mp_process_identity){.id = ++watch->process_count,
-                                      .pid = hello->pid,
-                                      .parent_pid = watched->parent_pid,
-                                      .proc_pid = watched->pid,
-                                      .command = command_of(watched->pid, program),
-                                      .executable = g_utf8_make_valid(executable ? executable : program, -1),
-                                      .allocator = g_utf8_make_valid(allocator, -1),
-                                      .forked = hello->hello.forked,
-                                      .malloc_replaced = hello->hello.malloc_replaced});
-    watched->image = new_image(watch, watched->pid, process);
-    watched->image->first_segment_id = segment.id;
-    read_rings(watched->image, segment, memory);
-    mp_intake_after_events(watch->recording->intake, begin_image_in_order, watched->image);
-    return watched->image;
+    struct mp_process_identity identity = mp_identify(member);
+    identity.id = id;
+    identity.parent_pid = watched->parent_pid;
+    struct mp_image *image = watched->image = new_image(watch, watched->pid, mp_process_new(&identity));
+    image->member = member;
+    image->pid = member->pid;
+    mp_intake_at(intake, member->facts.start_stamp, begin_image_in_order, image);
+    mp_intake_after_events(intake, give_id_in_order, image);
+    return image;
 }

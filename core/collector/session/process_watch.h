@@ -8,27 +8,36 @@
 struct mp_image {
     struct mp_process_watch *watch;
     struct mp_process *process;
-    pid_t pid; /* in the collector's pid namespace */
-    int first_segment_id;
-    GPtrArray *segments, *readers;
+    struct mp_member *member; /* NULL if the shim never entered it */
+    pid_t pid;                /* under which we may look at it, or 0 */
+    pid_t watched_pid;        /* in our pid namespace; negative if it is not known */
     struct mp_exit_status status;
     char *message; /* for the user, once it has ended */
     bool over;     /* the ledger has been told */
 };
 
-struct mp_process_watch *mp_process_watch_new(struct mp_recording *recording, int control_id);
+/* `pid` is about to run `program`, or has begun to. */
+struct mp_process_watch *mp_process_watch_new(struct mp_recording *recording, pid_t pid, const char *program);
 
-/* NULL if its rings cannot be attached. */
-struct mp_image *mp_process_watch_hello(struct mp_process_watch *watch, const struct mp_request_body *hello,
-                                        const char *program);
-bool mp_process_watch_add_rings(struct mp_image *image, struct mp_ring_segment segment);
+/* Takes over a new member. */
+struct mp_image *mp_process_watch_admit(struct mp_process_watch *watch, struct mp_member *member);
+
+/* For those that are not known to be gone. */
+void mp_process_watch_each_image(struct mp_process_watch *watch,
+                                 void (*call)(struct mp_image *image, void *data), void *data);
 
 /* By process id; NULL once it is known to be gone. */
 struct mp_image *mp_process_watch_image(const struct mp_process_watch *watch, uint32_t id);
 
 /* An MP_REQUEST_EXPECT, _SPAWNED or _EXEC_FAILED. */
-void mp_process_watch_expect(struct mp_process_watch *watch, const struct mp_request_body *request,
+void mp_process_watch_expect(const struct mp_image *sender, const struct mp_request_body *request,
                              const char *program);
+
+/* It has begun to exit, and may be gone before we get to that. */
+void mp_process_watch_note_exit(struct mp_image *image, int code);
+
+/* For an image inside exit: whether the session has no other process. */
+bool mp_process_watch_is_alone(const struct mp_image *image);
 
 /* From an ordered call: the image waits inside exit. Finishes the capture if it is the last. */
 void mp_process_watch_exit(struct mp_image *image, int code, uint64_t time_ns);

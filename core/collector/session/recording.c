@@ -1,6 +1,8 @@
 #include "core/collector/session/recording.h"
 
 #include "core/collector/session/embedding.h"
+#include "core/collector/session/gaps.h"
+#include "core/collector/session/sockets.h"
 #include "core/store/schema/capture.h"
 
 enum {
@@ -17,6 +19,7 @@ static void apply_events(void *context, const struct mp_event *events, size_t co
     const struct mp_recording *recording = context;
     if (recording->finished)
         return;
+    recording->control->signs.counters[MP_WHILE_READING]++;
     mp_ledger_apply(recording->ledger, events, count);
     mp_levels_catch_up(mp_ledger_levels(recording->ledger), CHANGES_AN_EVENT * count);
 }
@@ -56,6 +59,7 @@ static void make_parts(struct mp_recording *recording, pid_t pid)
         mp_site_stacks_new(recording->store, recording->tree, recording->resolver, options->depth);
     struct mp_origins *origins = mp_origins_new(recording->modules, recording->resolver, recording->tree);
     recording->intake = mp_intake_new(&recording->timebase, origins, apply_events, recording);
+    recording->members = mp_members_new(recording->intake, recording->modules, recording->control);
     recording->problems = mp_problems_new();
     recording->ledger =
         mp_ledger_new(&(struct mp_ledger_setup){.options = options,
@@ -131,8 +135,20 @@ static void write_stacks(struct mp_recording *recording)
     mp_resolver_write(recording->resolver, recording->store);
 }
 
+static bool is_control_intact(const struct mp_control *control)
+{
+    return control->version == MP_WIRE_VERSION && control->state == MP_SESSION_RUNNING;
+}
+
+static void report_gaps(struct mp_recording *recording)
+{
+    if (is_control_intact(recording->control))
+        mp_gaps_report(recording->control, &recording->timebase, recording->ledger, recording->problems);
+}
+
 size_t mp_recording_pass(struct mp_recording *recording)
 {
+    report_gaps(recording);
     size_t event_count = mp_intake_pass(recording->intake);
     if (recording->finished)
         return 0;
@@ -141,20 +157,9 @@ size_t mp_recording_pass(struct mp_recording *recording)
     return event_count + (is_behind ? CHANGES_A_PASS : 0);
 }
 
-bool mp_recording_is_intact(const struct mp_recording *recording)
+const char *mp_recording_damage(const struct mp_recording *recording)
 {
-    return recording->control->version == MP_WIRE_VERSION && recording->control->state == MP_SESSION_RUNNING;
-}
-
-void mp_recording_count_lost_events(struct mp_recording *recording, uint64_t time_ns)
-{
-    uint64_t lost = recording->control->lost_events;
-    if (lost <= recording->shim_lost_events || !mp_recording_is_intact(recording))
-        return;
-    mp_ledger_lose_events(recording->ledger, MIN(lost - recording->shim_lost_events, (uint64_t)INT32_MAX));
-    recording->shim_lost_events = lost;
-    mp_problem_about(recording->problems, "lost_events", time_ns,
-                     "a thread could get no shared memory for its events");
+    return is_control_intact(recording->control) ? mp_members_failure(recording->members) : MP_OVERWRITTEN;
 }
 
 bool mp_recording_catch_up(struct mp_recording *recording, int64_t limit_us, uint64_t time_ns)
@@ -183,7 +188,6 @@ bool mp_recording_commit(struct mp_recording *recording, uint64_t time_ns, bool 
 {
     if (!mp_recording_catch_up(recording, COMMIT_WAIT_US, time_ns))
         return false;
-    mp_recording_count_lost_events(recording, time_ns);
     write_all(recording, time_ns, thorough);
     mp_store_commit(recording->store);
     return true;
@@ -212,7 +216,7 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
     if (recording->finished)
         return;
     recording->finished = true;
-    mp_recording_count_lost_events(recording, time_ns);
+    report_gaps(recording);
     if (failure) {
         announce_failure(recording->control, failure);
         mp_problem_about(recording->problems, "lost_events", time_ns, failure);
@@ -229,6 +233,7 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
     mp_store_finish(recording->store, !failure && !mp_ledger_has_lost_events(recording->ledger));
     g_strlcpy(recording->control->output, mp_store_final_path(recording->store),
               sizeof recording->control->output);
+    mp_sockets_remove();
     if (!failure && mp_store_failure(recording->store))
         announce_failure(recording->control, mp_store_failure(recording->store));
 }

@@ -4,6 +4,7 @@
 
 #include "core/base/worker.h"
 #include "core/collector/cpu/sampler.h"
+#include "core/collector/intake/members.h"
 #include "wire/control.h"
 
 struct mp_recording {
@@ -16,6 +17,7 @@ struct mp_recording {
     struct mp_stack_tree *tree;
     struct mp_site_stacks *stacks;
     struct mp_intake *intake;
+    struct mp_members *members;
     struct mp_problems *problems;
     struct mp_ledger *ledger;
     struct mp_sampler *sampler; /* NULL unless the CPU is sampled */
@@ -24,8 +26,7 @@ struct mp_recording {
     struct mp_worker *file_reader; /* the program waits for its jobs */
     struct mp_worker *surveyor;
 
-    uint64_t shim_lost_events; /* as far as the ledger knows of them */
-    uint64_t names_late_ns;    /* when a wait for names last ran out; 0 if none has since they caught up */
+    uint64_t names_late_ns; /* when a wait for names last ran out; 0 if none has since they caught up */
     bool finished;
 };
 
@@ -36,13 +37,10 @@ struct mp_recording *mp_recording_open(struct mp_control *control, const char *p
 /* Reads and applies all events so far, and runs the ordered calls. Returns how much there was to do. */
 size_t mp_recording_pass(struct mp_recording *recording);
 
-/* False if the program has overwritten the memory that it shares with us. */
-bool mp_recording_is_intact(const struct mp_recording *recording);
+/* NULL, or why the memory that the program shares with us can no longer be read. */
+const char *mp_recording_damage(const struct mp_recording *recording);
 
 /* The rest is for ordered calls. */
-
-/* Tells the ledger of events that the shim could not write. */
-void mp_recording_count_lost_events(struct mp_recording *recording, uint64_t time_ns);
 
 /*
  * Gives the resolver at most `limit_us` to name all addresses, and then lets the levels catch up. False if

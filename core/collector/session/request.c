@@ -2,6 +2,16 @@
 
 #include <string.h>
 
+struct mp_request *mp_request_new(const struct mp_mailbox_request *message, uint32_t process, pid_t pid,
+                                  mp_answer_delivery *deliver, void *channel)
+{
+    struct mp_request request = {message->body,
+                                 g_strndup(message->text, strnlen(message->text, sizeof message->text)), pid,
+                                 deliver, channel};
+    request.body.process = process;
+    return g_memdup2(&request, sizeof request);
+}
+
 static void answer(struct mp_request *request, bool granted, const void *text, size_t text_bytes)
 {
     request->body.refused = !granted;

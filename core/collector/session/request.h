@@ -4,17 +4,23 @@
 
 #include <glib.h>
 
-#include "wire/requests.h"
+#include "wire/mailbox.h"
+
+/* The way back to a sender. */
+typedef void mp_answer_delivery(void *channel, const struct mp_request_body *body, const void *text,
+                                size_t text_bytes);
 
 struct mp_request {
     struct mp_request_body body; /* the answer carries it back */
     char *text;
     pid_t pid; /* the sending process, in our pid namespace; 0 for a command */
-
-    /* The way back to the sender. */
-    void (*deliver)(void *channel, const struct mp_request_body *body, const void *text, size_t text_bytes);
+    mp_answer_delivery *deliver;
     void *channel;
 };
+
+/* `process` and `pid` are the sender's. */
+struct mp_request *mp_request_new(const struct mp_mailbox_request *message, uint32_t process, pid_t pid,
+                                  mp_answer_delivery *deliver, void *channel);
 
 /*
  * Each request gets one answer, which frees it. Any thread may give it, also after the sender has gone on or

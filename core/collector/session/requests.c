@@ -76,8 +76,8 @@ static void answer_in_order(void *data, uint64_t time_ns)
     struct mp_recording *recording = ordered->requests->recording;
     const struct mp_image *image = mp_process_watch_image(ordered->requests->watch, request->body.process);
     enum mp_request_kind kind = request->body.kind;
-    if (recording->finished || kind == MP_REQUEST_HELLO || (kind == MP_REQUEST_READ_ZONES && !image)) {
-        mp_request_answer(request, kind == MP_REQUEST_HELLO && request->body.process, NULL);
+    if (recording->finished || (kind == MP_REQUEST_READ_ZONES && !image)) {
+        mp_request_answer(request, false, NULL);
     } else if (kind == MP_REQUEST_FLUSH) {
         mp_file_requests_answer_once_safe(ordered->requests->files, request, NULL);
     } else if (kind == MP_REQUEST_READ_ZONES) {
@@ -93,27 +93,10 @@ static void answer_in_order(void *data, uint64_t time_ns)
 
 void mp_requests_take(struct mp_requests *requests, struct mp_request *request)
 {
-    struct mp_request_body *body = &request->body;
-    struct mp_image *image = mp_process_watch_image(requests->watch, body->process);
-    switch (body->kind) {
-    case MP_REQUEST_HELLO:
-        /* It goes on only after its start, so that none of its events can come before that. */
-        image = mp_process_watch_hello(requests->watch, body, request->text);
-        body->process = image ? image->process->identity.id : 0;
-        after_events(requests, request, answer_in_order);
-        break;
-    case MP_REQUEST_RINGS:
-        mp_request_answer(request, image && mp_process_watch_add_rings(image, body->rings), NULL);
-        break;
+    switch (request->body.kind) {
     case MP_REQUEST_MODULE:
     case MP_REQUEST_SYMBOL:
         mp_file_requests_take(requests->files, request);
-        break;
-    case MP_REQUEST_EXPECT:
-    case MP_REQUEST_SPAWNED:
-    case MP_REQUEST_EXEC_FAILED:
-        mp_process_watch_expect(requests->watch, body, request->text);
-        mp_request_answer(request, true, NULL);
         break;
     case MP_REQUEST_EXIT:
         mp_exits_take(requests->exits, request);

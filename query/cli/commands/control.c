@@ -4,37 +4,32 @@
 #include "query/cli/command.h"
 #include "wire/session.h"
 
-enum request { PAUSE, RESUME, MARK };
-
-static enum mp_status send_request(const char *path, enum request request, const char *text, GError **error)
+static enum mp_status send_request(const char *path, enum mp_request_kind kind, const char *text,
+                                   GError **error)
 {
     struct mp_capture *capture = mp_capture_open(path, error);
-    struct mp_control *session = capture ? mp_capture_session(capture, error) : NULL;
-    if (session) {
-        bool done =
-            request == MARK ? mp_session_mark(session, text) : mp_session_pause(session, request == PAUSE);
-        if (!done || !mp_session_sync(session))
-            mp_fail(error, "%s: the recording has ended", path);
-    }
+    struct mp_session *session = capture ? mp_capture_session(capture, error) : NULL;
+    if (session && !mp_session_ask(session, &(struct mp_request_body){.kind = kind}, text, NULL))
+        mp_fail(error, "%s: the recording has ended, or its collector is stopped", path);
     mp_capture_close(capture);
     return MP_STATUS_OK;
 }
 
 static enum mp_status run_pause(const struct mp_invocation *call, GError **error)
 {
-    return send_request(call->operands[0], PAUSE, NULL, error);
+    return send_request(call->operands[0], MP_REQUEST_PAUSE, NULL, error);
 }
 
 static enum mp_status run_resume(const struct mp_invocation *call, GError **error)
 {
-    return send_request(call->operands[0], RESUME, NULL, error);
+    return send_request(call->operands[0], MP_REQUEST_RESUME, NULL, error);
 }
 
 static enum mp_status run_mark(const struct mp_invocation *call, GError **error)
 {
     g_autofree char *text = call->operands[1] ? g_strjoinv(" ", call->operands + 1) : g_strdup("mark");
     if (strlen(text) < MP_MESSAGE_BYTES)
-        return send_request(call->operands[0], MARK, text, error);
+        return send_request(call->operands[0], MP_REQUEST_MARK, text, error);
     mp_fail(error, "a mark holds at most %d bytes of text", MP_MESSAGE_BYTES - 1);
     return MP_STATUS_ERROR;
 }

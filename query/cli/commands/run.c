@@ -190,13 +190,11 @@ static int record(char **argv, const mp_preload *preload, bool *still_recording,
     if (typed.output)
         g_setenv(MP_REPLACING_VARIABLE, pid, TRUE);
     char message[MP_MESSAGE_BYTES];
-    struct mp_control *session = mp_session_start(preload->shim_path, argv[0], child.pid, message);
+    struct mp_session *session = mp_session_start(preload->shim_path, argv[0], child.pid, message);
     if (!session) {
         mp_fail(error, "%s", message);
         return mp_child_reap(&child);
     }
-    mp_session_expect(session, child.pid, argv[0]);
-    mp_session_observe(session);
     int exec_error = mp_child_release(&child, mp_session_name(session));
     mp_child_wait(&child);
     mp_session_sync(session);
