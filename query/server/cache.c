@@ -38,7 +38,7 @@ void mp_cache_free(struct mp_cache *cache)
 
 enum staleness { CURRENT, BEHIND, FOREIGN };
 
-static enum staleness lock_part(struct part *part, struct mp_request *request, double *updated_unix)
+static enum staleness lock_part(struct part *part, struct mp_http_request *request, double *updated_unix)
 {
     g_mutex_lock(&part->lock);
     struct mp_capture_facts now = mp_capture_facts_read(request->db, &request->error);
@@ -52,7 +52,7 @@ static enum staleness lock_part(struct part *part, struct mp_request *request, d
     return FOREIGN;
 }
 
-mp_zone_index *mp_cache_take_zones(struct mp_request *request)
+mp_zone_index *mp_cache_take_zones(struct mp_http_request *request)
 {
     struct mp_cache *cache = request->cache;
     double updated_unix = 0;
@@ -69,12 +69,12 @@ mp_zone_index *mp_cache_take_zones(struct mp_request *request)
     return cache->zones;
 }
 
-void mp_cache_give_zones(struct mp_request *request)
+void mp_cache_give_zones(struct mp_http_request *request)
 {
     g_mutex_unlock(&request->cache->zones_part.lock);
 }
 
-const mp_series *mp_cache_take_series(struct mp_request *request, enum mp_series_kind kind)
+const mp_series *mp_cache_take_series(struct mp_http_request *request, enum mp_series_kind kind)
 {
     struct mp_cache *cache = request->cache;
     double updated_unix = 0;
@@ -91,7 +91,7 @@ const mp_series *mp_cache_take_series(struct mp_request *request, enum mp_series
     return cache->series[kind];
 }
 
-void mp_cache_give_series(struct mp_request *request, enum mp_series_kind kind)
+void mp_cache_give_series(struct mp_http_request *request, enum mp_series_kind kind)
 {
     g_mutex_unlock(&request->cache->series_parts[kind].lock);
 }

@@ -36,7 +36,7 @@ struct mp_server {
  * A request that reads the capture. It has a handle of its own: one held while idle would hinder a recording.
  */
 struct exchange {
-    struct mp_request request;
+    struct mp_http_request request;
     struct mp_watch *watch;
     struct mp_csv *csv;
 };
@@ -85,7 +85,7 @@ static struct exchange *begin_exchange(struct mp_server *server, struct MHD_Conn
                                        int64_t time_limit_ms)
 {
     struct exchange *exchange = g_new0(struct exchange, 1);
-    struct mp_request *request = &exchange->request;
+    struct mp_http_request *request = &exchange->request;
     request->cache = server->cache;
     request->path_maps = server->options.path_maps;
     request->arguments = mp_arguments_new();

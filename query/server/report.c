@@ -7,7 +7,7 @@
 #define FLAME_BOXES "6000"
 
 struct gathering {
-    struct mp_request *request;
+    struct mp_http_request *request;
     json_t *answers;
     bool untracked;
 };
@@ -17,9 +17,9 @@ struct gathering {
  * answer into bin/memprof, the disassembler's too.
  */
 static void add_answer(const struct gathering *gathering, const char *question,
-                       json_t *(*answer)(struct mp_request *request))
+                       json_t *(*answer)(struct mp_http_request *request))
 {
-    struct mp_request *request = gathering->request;
+    struct mp_http_request *request = gathering->request;
     const char *query = strchr(question, '?');
     g_auto(GStrv) pairs = g_strsplit_set(query ? query + 1 : "", "&=", -1);
     g_autoptr(GHashTable) arguments = mp_arguments_new();
@@ -41,7 +41,7 @@ static bool offers_metric(json_t *answers, const char *metric)
     return !g_str_equal(metric, "unfreed") || json_is_true(json_object_get(status, "unfreed_differs"));
 }
 
-static json_t *gather_answers(struct mp_request *request, bool untracked)
+static json_t *gather_answers(struct mp_http_request *request, bool untracked)
 {
     static const char *const metrics[] = {"peak", "leaked", "live", "unfreed", "total", "count", "cpu"};
     struct gathering gathering = {request, json_object(), untracked};
@@ -84,7 +84,7 @@ static void share_functions(json_t *answers, json_t *shared, GHashTable *indexes
 }
 
 /* The answers with `all` blocks and those with the `untracked` ones alone, as far as they are needed. */
-static json_t *gather_content(struct mp_request *request, bool untracked)
+static json_t *gather_content(struct mp_http_request *request, bool untracked)
 {
     json_t *functions = json_array(), *content = json_pack("{s:o}", "functions", functions);
     g_autoptr(GHashTable) indexes = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
@@ -142,7 +142,7 @@ static void write_script(FILE *out, const char *attributes, json_t *value)
 
 void mp_report_write(struct mp_capture *capture, bool untracked, FILE *out, GError **error)
 {
-    struct mp_request request = {.capture = capture, .db = mp_capture_db(capture), .is_report = true};
+    struct mp_http_request request = {.capture = capture, .db = mp_capture_db(capture), .is_report = true};
     json_t *answers = gather_content(&request, untracked);
     mp_request_finish(&request);
     if (request.error) {

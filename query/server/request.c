@@ -6,7 +6,7 @@
 
 enum { USUAL_PIXELS = 2000, MOST_PIXELS = 16384, MOST_OWNERS = 512 };
 
-void mp_request_finish(struct mp_request *request)
+void mp_request_finish(struct mp_http_request *request)
 {
     g_clear_pointer(&request->site_names, mp_site_names_free);
     g_clear_pointer(&request->stacks, mp_stacks_free);
@@ -30,13 +30,13 @@ void mp_arguments_add(GHashTable *arguments, const char *name, const char *value
     g_ptr_array_insert(values, (int)values->len - 1, g_strdup(value));
 }
 
-const char *const *mp_request_texts(const struct mp_request *request, const char *name)
+const char *const *mp_request_texts(const struct mp_http_request *request, const char *name)
 {
     GPtrArray *values = g_hash_table_lookup(request->arguments, name);
     return values ? (const char *const *)values->pdata : NULL;
 }
 
-const char *mp_request_text(struct mp_request *request, const char *name)
+const char *mp_request_text(struct mp_http_request *request, const char *name)
 {
     const char *const *values = mp_request_texts(request, name);
     if (values && values[1])
@@ -44,7 +44,7 @@ const char *mp_request_text(struct mp_request *request, const char *name)
     return values ? values[0] : NULL;
 }
 
-const char *mp_request_required(struct mp_request *request, const char *name)
+const char *mp_request_required(struct mp_http_request *request, const char *name)
 {
     const char *text = mp_request_text(request, name);
     if (!text)
@@ -52,7 +52,7 @@ const char *mp_request_required(struct mp_request *request, const char *name)
     return text ? text : "";
 }
 
-static int64_t parse_integer(struct mp_request *request, const char *name, const char *text)
+static int64_t parse_integer(struct mp_http_request *request, const char *name, const char *text)
 {
     bool hexadecimal = g_str_has_prefix(text, "0x");
     gint64 value = 0;
@@ -62,14 +62,14 @@ static int64_t parse_integer(struct mp_request *request, const char *name, const
     return value;
 }
 
-int64_t mp_request_integer(struct mp_request *request, const char *name, int64_t fallback, int64_t most)
+int64_t mp_request_integer(struct mp_http_request *request, const char *name, int64_t fallback, int64_t most)
 {
     const char *text = mp_request_text(request, name);
     int64_t value = text ? parse_integer(request, name, text) : fallback;
     return CLAMP(value, 0, most);
 }
 
-struct mp_viewport mp_request_viewport(struct mp_request *request)
+struct mp_viewport mp_request_viewport(struct mp_http_request *request)
 {
     int64_t duration_ns = mp_capture_facts_read(request->db, &request->error).duration_ns;
     int64_t from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS);
@@ -79,7 +79,7 @@ struct mp_viewport mp_request_viewport(struct mp_request *request)
     return (struct mp_viewport){from_ns, MAX(from_ns, to_ns), MAX(pixel_ns, 1)};
 }
 
-GHashTable *mp_request_owners(struct mp_request *request)
+GHashTable *mp_request_owners(struct mp_http_request *request)
 {
     GHashTable *owners = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_auto(GStrv) words = g_strsplit(mp_request_required(request, "owners"), ",", -1);
@@ -93,7 +93,7 @@ GHashTable *mp_request_owners(struct mp_request *request)
 }
 
 /* A pid would not do: it stays the same across exec. */
-static void narrow_to_processes(struct mp_request *request, mp_scope *scope, const char *const *ids)
+static void narrow_to_processes(struct mp_http_request *request, mp_scope *scope, const char *const *ids)
 {
     g_autoptr(GString) list = g_string_new(NULL);
     for (; *ids; ids++)
@@ -119,7 +119,7 @@ static void narrow_to_processes(struct mp_request *request, mp_scope *scope, con
     scope->process_ids = g_strdup(list->str);
 }
 
-mp_scope *mp_request_scope(struct mp_request *request)
+mp_scope *mp_request_scope(struct mp_http_request *request)
 {
     struct mp_criteria criteria = {.pools = mp_request_texts(request, "pool"),
                                    .threads = mp_request_texts(request, "thread"),
@@ -138,7 +138,7 @@ mp_scope *mp_request_scope(struct mp_request *request)
     return request->error ? NULL : g_steal_pointer(&scope);
 }
 
-bool mp_request_is_untracked(struct mp_request *request)
+bool mp_request_is_untracked(struct mp_http_request *request)
 {
     return mp_request_integer(request, "untracked", 0, 1);
 }

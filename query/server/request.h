@@ -11,7 +11,7 @@
 /* Later than any capture ends, and far from overflowing. */
 #define MP_LATEST_NS (INT64_C(1) << 58)
 
-struct mp_request {
+struct mp_http_request {
     struct mp_capture *capture;
     sqlite3 *db;           /* in a read transaction */
     GHashTable *arguments; /* from mp_arguments_new */
@@ -26,36 +26,36 @@ struct mp_request {
 };
 
 /* Frees what answering has opened. Call it before the capture is closed. */
-void mp_request_finish(struct mp_request *request);
+void mp_request_finish(struct mp_http_request *request);
 
 /* Each name may have several values. Empty ones, and NULL, are left out. */
 GHashTable *mp_arguments_new(void);
 void mp_arguments_add(GHashTable *arguments, const char *name, const char *value);
 
 /* The values of an argument that may be repeated, ending with NULL. NULL if it is absent. */
-const char *const *mp_request_texts(const struct mp_request *request, const char *name);
+const char *const *mp_request_texts(const struct mp_http_request *request, const char *name);
 
 /* NULL if it is absent. Fails if it is repeated. */
-const char *mp_request_text(struct mp_request *request, const char *name);
+const char *mp_request_text(struct mp_http_request *request, const char *name);
 
 /* Fails if it is absent, and then gives "". */
-const char *mp_request_required(struct mp_request *request, const char *name);
+const char *mp_request_required(struct mp_http_request *request, const char *name);
 
 /* Decimal, or hexadecimal after 0x. It is brought into the range from 0 to `most`. */
-int64_t mp_request_integer(struct mp_request *request, const char *name, int64_t fallback, int64_t most);
+int64_t mp_request_integer(struct mp_http_request *request, const char *name, int64_t fallback, int64_t most);
 
 /* From `from`, `to` and `pixels`. By default the whole capture. */
-struct mp_viewport mp_request_viewport(struct mp_request *request);
+struct mp_viewport mp_request_viewport(struct mp_http_request *request);
 
 /* The ids that `owners` lists, as a set made by g_int64_hash. */
-GHashTable *mp_request_owners(struct mp_request *request);
+GHashTable *mp_request_owners(struct mp_http_request *request);
 
 /*
  * From `from`, `to` and `untracked`, and from the repeatable `pool`, `thread`, `zone`, `through` and
  * `process` (a processes.id). NULL on failure.
  */
-mp_scope *mp_request_scope(struct mp_request *request);
+mp_scope *mp_request_scope(struct mp_http_request *request);
 
-bool mp_request_is_untracked(struct mp_request *request);
+bool mp_request_is_untracked(struct mp_http_request *request);
 
 #endif

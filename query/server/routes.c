@@ -3,10 +3,10 @@
 #define ROUTE(name) {#name, mp_api_##name},
 static const struct {
     const char *name;
-    json_t *(*answer)(struct mp_request *request);
+    json_t *(*answer)(struct mp_http_request *request);
 } routes[] = {MP_ROUTES(ROUTE)};
 
-json_t *mp_route_answer(const char *name, struct mp_request *request)
+json_t *mp_route_answer(const char *name, struct mp_http_request *request)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         if (!g_str_equal(routes[i].name, name))

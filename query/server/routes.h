@@ -38,14 +38,14 @@
     X(sql)
 
 /* With request->error set, these may return NULL. */
-#define MP_DECLARE_ROUTE(name) json_t *mp_api_##name(struct mp_request *request);
+#define MP_DECLARE_ROUTE(name) json_t *mp_api_##name(struct mp_http_request *request);
 MP_ROUTES(MP_DECLARE_ROUTE)
 
 /* NULL, with request->error set, on failure. */
-json_t *mp_route_answer(const char *name, struct mp_request *request);
+json_t *mp_route_answer(const char *name, struct mp_http_request *request);
 
 /* The rows of the query `q` as CSV, made while they are sent. The request must outlive it. */
-struct mp_csv *mp_csv_begin(struct mp_request *request);
+struct mp_csv *mp_csv_begin(struct mp_http_request *request);
 
 /* Gives 0 at the end, and after a failure, which sets the request's error. */
 size_t mp_csv_read(struct mp_csv *csv, char *buffer, size_t size);

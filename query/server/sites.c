@@ -9,7 +9,7 @@ json_t *mp_pool_json(int64_t id, const char *name, enum mp_tracked_share share)
                      shares[share]);
 }
 
-static mp_stacks *stacks_of(struct mp_request *request)
+static mp_stacks *stacks_of(struct mp_http_request *request)
 {
     if (!request->stacks)
         request->stacks = mp_stacks_open(request->db, &request->error);
@@ -23,7 +23,7 @@ static json_t *step_label(const struct mp_stack_step *step)
     return mp_json_text(label->str);
 }
 
-static json_t *stack_frame_json(const struct mp_request *request, const struct mp_stack *stack)
+static json_t *stack_frame_json(const struct mp_http_request *request, const struct mp_stack *stack)
 {
     const struct mp_stack_frame *frame = stack->frame;
     struct mp_stack_step alone = {.first = stack, .outermost = frame, .count = 1};
@@ -36,7 +36,8 @@ static json_t *stack_frame_json(const struct mp_request *request, const struct m
     return MP_JSON_INTEGERS(row, {"line", frame->line}, {"module_id", frame->module_id});
 }
 
-static void append_step(const struct mp_request *request, json_t *steps, const struct mp_stack_step *step)
+static void append_step(const struct mp_http_request *request, json_t *steps,
+                        const struct mp_stack_step *step)
 {
     if (!step->first->frame->location_id)
         return;
@@ -51,14 +52,14 @@ static void append_step(const struct mp_request *request, json_t *steps, const s
     json_array_append_new(steps, json_pack("{s:o, s:o}", "label", step_label(step), "frames", frames));
 }
 
-static void append_path_steps(const struct mp_request *request, json_t *steps,
+static void append_path_steps(const struct mp_http_request *request, json_t *steps,
                               const struct mp_caller_path *path, guint from, guint to)
 {
     for (guint i = from; i < to; i++)
         append_step(request, steps, &g_array_index(path->steps, struct mp_path_step, i).step);
 }
 
-static json_t *summary_json(struct mp_request *request, int64_t pool_id, int64_t stack_id,
+static json_t *summary_json(struct mp_http_request *request, int64_t pool_id, int64_t stack_id,
                             const mp_site_callers *callers)
 {
     mp_stacks *stacks = stacks_of(request);
@@ -71,7 +72,7 @@ static json_t *summary_json(struct mp_request *request, int64_t pool_id, int64_t
     return mp_json_text(((const GString *)lines->pdata[0])->str);
 }
 
-json_t *mp_site_name_json(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id,
+json_t *mp_site_name_json(struct mp_http_request *request, json_t *row, int64_t pool_id, int64_t stack_id,
                           const mp_site_callers *callers)
 {
     if (!request->site_names)
@@ -84,7 +85,7 @@ json_t *mp_site_name_json(struct mp_request *request, json_t *row, int64_t pool_
     return MP_JSON_INTEGERS(row, {"pool_id", pool_id}, {"stack_id", stack_id}, {"line", name.line});
 }
 
-json_t *mp_site_stack_json(struct mp_request *request, int64_t pool_id, int64_t stack_id,
+json_t *mp_site_stack_json(struct mp_http_request *request, int64_t pool_id, int64_t stack_id,
                            const mp_site_callers *callers)
 {
     mp_stacks *stacks = stacks_of(request);
@@ -110,7 +111,7 @@ json_t *mp_site_stack_json(struct mp_request *request, int64_t pool_id, int64_t 
                      (json_int_t)found->value, "others", others);
 }
 
-json_t *mp_whole_stack_json(struct mp_request *request, int64_t callers_id, int64_t stack_id)
+json_t *mp_whole_stack_json(struct mp_http_request *request, int64_t callers_id, int64_t stack_id)
 {
     mp_stacks *stacks = stacks_of(request);
     if (request->error)

@@ -16,14 +16,14 @@ json_t *mp_pool_json(int64_t id, const char *name, enum mp_tracked_share share);
  * Adds a site's pool_id, pool, tracked, stack_id, function, file and line to a row, which it returns, and as
  * `summary` the line that commands print for it. `callers` may be NULL.
  */
-json_t *mp_site_name_json(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id,
+json_t *mp_site_name_json(struct mp_http_request *request, json_t *row, int64_t pool_id, int64_t stack_id,
                           const mp_site_callers *callers);
 
 /* The `steps` that all of a site's stacks share, then the `paths` in which they go on, and any `others`. */
-json_t *mp_site_stack_json(struct mp_request *request, int64_t pool_id, int64_t stack_id,
+json_t *mp_site_stack_json(struct mp_http_request *request, int64_t pool_id, int64_t stack_id,
                            const mp_site_callers *callers);
 
 /* The `steps` of one whole stack, and whether it is `cut`. */
-json_t *mp_whole_stack_json(struct mp_request *request, int64_t callers_id, int64_t stack_id);
+json_t *mp_whole_stack_json(struct mp_http_request *request, int64_t callers_id, int64_t stack_id);
 
 #endif

@@ -11,7 +11,7 @@
 enum { MOST_ROWS = 1000, MOST_SKIPPED = 1000000, MOST_CELLS = 65536 };
 
 /* The index of the chosen option. The first is the default. */
-static int choose(struct mp_request *request, const char *argument, const char *const *options)
+static int choose(struct mp_http_request *request, const char *argument, const char *const *options)
 {
     const char *name = mp_request_text(request, argument);
     for (int i = 0; options[i]; i++) {
@@ -22,7 +22,7 @@ static int choose(struct mp_request *request, const char *argument, const char *
     return 0;
 }
 
-static int64_t integer_if_given(struct mp_request *request, const char *name, int64_t most)
+static int64_t integer_if_given(struct mp_http_request *request, const char *name, int64_t most)
 {
     return mp_request_text(request, name) ? mp_request_integer(request, name, 0, most) : -1;
 }
@@ -33,7 +33,7 @@ static void label_zone(json_t *block, const mp_zone_nodes *nodes, const char *id
     json_object_set_new(block, label_key, node ? mp_json_text(node->zone->label) : json_null());
 }
 
-static void name_block(struct mp_request *request, json_t *block, const mp_zone_nodes *nodes)
+static void name_block(struct mp_http_request *request, json_t *block, const mp_zone_nodes *nodes)
 {
     struct mp_stack_total alone = {.pool_id = mp_json_field(block, "pool_id"),
                                    .stack_id = mp_json_field(block, "stack_id"),
@@ -46,7 +46,7 @@ static void name_block(struct mp_request *request, json_t *block, const mp_zone_
     label_zone(block, nodes, "free_place_id", "free_zone");
 }
 
-json_t *mp_api_allocations(struct mp_request *request)
+json_t *mp_api_allocations(struct mp_http_request *request)
 {
     static const char *const states[] = {[MP_STATE_ANY] = "all",
                                          [MP_STATE_NEVER_FREED] = "unfreed",
@@ -91,7 +91,7 @@ static json_t *region_json(const struct mp_map_region *region, uint64_t cell_byt
                      "blocks", (json_int_t)region->blocks, "cells", cells);
 }
 
-json_t *mp_api_address_map(struct mp_request *request)
+json_t *mp_api_address_map(struct mp_http_request *request)
 {
     struct mp_map_request wanted = {
         .time_ns = mp_request_integer(request, "at", 0, MP_LATEST_NS),

@@ -5,13 +5,13 @@
 #include "query/server/routes.h"
 #include "query/server/sites.h"
 
-static int64_t requested_id(struct mp_request *request, const char *name)
+static int64_t requested_id(struct mp_http_request *request, const char *name)
 {
     return mp_request_integer(request, name, 0, INT64_MAX);
 }
 
 /* NULL on failure. */
-static GArray *requested_totals(struct mp_request *request, const mp_scope *scope)
+static GArray *requested_totals(struct mp_http_request *request, const mp_scope *scope)
 {
     enum mp_measure measure;
     if (!mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
@@ -19,13 +19,13 @@ static GArray *requested_totals(struct mp_request *request, const mp_scope *scop
     return scope ? mp_caller_totals(scope, measure, &request->error) : NULL;
 }
 
-json_t *mp_api_whole_stack(struct mp_request *request)
+json_t *mp_api_whole_stack(struct mp_http_request *request)
 {
     return mp_whole_stack_json(request, requested_id(request, "callers_id"),
                                requested_id(request, "stack_id"));
 }
 
-json_t *mp_api_site_stack(struct mp_request *request)
+json_t *mp_api_site_stack(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     g_autoptr(GArray) totals = requested_totals(request, scope);
@@ -40,7 +40,7 @@ static bool name_holds(const struct mp_stack_frame *frame, void *text)
 }
 
 /* The page cannot add this up itself where it lacks the narrowest boxes of a flame graph. */
-json_t *mp_api_flame_matches(struct mp_request *request)
+json_t *mp_api_flame_matches(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     g_autoptr(GArray) totals = requested_totals(request, scope);

@@ -32,7 +32,7 @@ static json_t *column_names(mp_statement *statement)
     return names;
 }
 
-json_t *mp_api_schema(struct mp_request *request)
+json_t *mp_api_schema(struct mp_http_request *request)
 {
     json_t *tables = mp_json_rows(mp_catalog_select(request->db, &request->error), &request->error);
     for (size_t i = 0; i < json_array_size(tables); i++) {
@@ -45,7 +45,7 @@ json_t *mp_api_schema(struct mp_request *request)
 }
 
 /* NULL on failure. */
-static mp_statement *prepare_query(struct mp_request *request)
+static mp_statement *prepare_query(struct mp_http_request *request)
 {
     g_autoptr(mp_statement) query = NULL;
     const char *rest = mp_request_text(request, "q");
@@ -65,7 +65,7 @@ static mp_statement *prepare_query(struct mp_request *request)
     return request->error ? NULL : g_steal_pointer(&query);
 }
 
-json_t *mp_api_sql(struct mp_request *request)
+json_t *mp_api_sql(struct mp_http_request *request)
 {
     g_autoptr(mp_statement) query = prepare_query(request);
     if (!query)
@@ -87,7 +87,7 @@ json_t *mp_api_sql(struct mp_request *request)
 }
 
 struct mp_csv {
-    struct mp_request *request;
+    struct mp_http_request *request;
     mp_statement *query;
     struct mp_rows *rows; /* NULL after the last one */
     FILE *out;            /* appends to `pending` */
@@ -101,7 +101,7 @@ static ssize_t append_pending(void *pending, const char *bytes, size_t length)
     return (ssize_t)length;
 }
 
-struct mp_csv *mp_csv_begin(struct mp_request *request)
+struct mp_csv *mp_csv_begin(struct mp_http_request *request)
 {
     mp_statement *query = prepare_query(request);
     if (!query)

@@ -34,20 +34,20 @@ static json_t *largest_processes(GArray *processes, guint limit)
     return rows;
 }
 
-json_t *mp_api_processes(struct mp_request *request)
+json_t *mp_api_processes(struct mp_http_request *request)
 {
     g_autoptr(GArray) processes = mp_processes_read(request->db, NULL, &request->error);
     return largest_processes(processes, CHOOSABLE_PROCESSES);
 }
 
-static json_t *site_with_stack(struct mp_request *request, json_t *row, int64_t pool_id, int64_t stack_id,
-                               const mp_site_callers *callers)
+static json_t *site_with_stack(struct mp_http_request *request, json_t *row, int64_t pool_id,
+                               int64_t stack_id, const mp_site_callers *callers)
 {
     json_object_set_new(row, "stack", mp_site_stack_json(request, pool_id, stack_id, callers));
     return mp_site_name_json(request, row, pool_id, stack_id, callers);
 }
 
-static json_t *peak_sites(struct mp_request *request, const mp_scope *scope, const struct mp_peak *peak)
+static json_t *peak_sites(struct mp_http_request *request, const mp_scope *scope, const struct mp_peak *peak)
 {
     g_autoptr(GArray) by_callers =
         peak->bytes > 0 ? mp_peak_caller_totals(scope, peak, &request->error) : NULL;
@@ -62,7 +62,7 @@ static json_t *peak_sites(struct mp_request *request, const mp_scope *scope, con
     return rows;
 }
 
-static json_t *leaks_json(struct mp_request *request, const mp_scope *scope)
+static json_t *leaks_json(struct mp_http_request *request, const mp_scope *scope)
 {
     g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, NULL, &request->error);
     g_autofree char *reason = mp_leaks_unknown_reason(scope, &request->error);
@@ -92,7 +92,7 @@ static json_t *leaks_json(struct mp_request *request, const mp_scope *scope)
                      "sites", sites, "unknown_reason", mp_json_text(reason));
 }
 
-static json_t *problems_json(struct mp_request *request, const mp_problem_list *problems)
+static json_t *problems_json(struct mp_http_request *request, const mp_problem_list *problems)
 {
     json_t *rows = json_array();
     for (guint i = 0; i < problems->rows->len; i++) {
@@ -132,7 +132,7 @@ static json_t *pools_json(const GArray *pools)
     return rows;
 }
 
-static json_t *peak_moment_json(struct mp_request *request, const struct mp_peak *peak)
+static json_t *peak_moment_json(struct mp_http_request *request, const struct mp_peak *peak)
 {
     g_autoptr(mp_peak_moment) moment = mp_peak_moment_read(request->db, peak, &request->error);
     g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
@@ -146,7 +146,7 @@ static json_t *peak_moment_json(struct mp_request *request, const struct mp_peak
 }
 
 /* JSON's null if the heap explains the resident memory. */
-static json_t *resident_json(struct mp_request *request, const mp_scope *scope)
+static json_t *resident_json(struct mp_http_request *request, const mp_scope *scope)
 {
     g_autoptr(GArray) processes = mp_resident_read(scope, &request->error);
     const struct mp_resident_process *process = mp_resident_unexplained(scope, processes, &request->error);
@@ -163,7 +163,7 @@ static json_t *resident_json(struct mp_request *request, const mp_scope *scope)
                             {"rss_bytes", highest->rss_bytes}, {"peak_rss_bytes", process->peak_rss_bytes});
 }
 
-json_t *mp_api_overview(struct mp_request *request)
+json_t *mp_api_overview(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     g_autoptr(mp_heap_totals) totals = scope ? mp_heap_totals_find(scope, &request->error) : NULL;

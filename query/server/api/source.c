@@ -2,7 +2,7 @@
 #include "query/annotate/annotate.h"
 #include "query/server/routes.h"
 
-json_t *mp_api_annotation(struct mp_request *request)
+json_t *mp_api_annotation(struct mp_http_request *request)
 {
     struct mp_annotate_request wanted = {
         .function = mp_request_text(request, "function"),
@@ -24,7 +24,7 @@ json_t *mp_api_annotation(struct mp_request *request)
     return request->error ? NULL : mp_annotate(request->capture, &wanted, &request->error);
 }
 
-json_t *mp_api_listing(struct mp_request *request)
+json_t *mp_api_listing(struct mp_http_request *request)
 {
     json_t *annotation = mp_api_annotation(request);
     if (!annotation)

@@ -11,7 +11,7 @@
 enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
 
 /* NULL on failure. `remarks`, unless NULL, gets an object with what the page says beside the totals. */
-static GArray *requested_totals(struct mp_request *request, const mp_scope *scope, json_t **remarks)
+static GArray *requested_totals(struct mp_http_request *request, const mp_scope *scope, json_t **remarks)
 {
     enum mp_measure measure;
     if (!scope || !mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
@@ -89,7 +89,7 @@ static json_t *flame_json(const struct mp_call_node *root, int64_t most_nodes)
     return json_pack("{s:o, s:o, s:I}", "frames", frames, "nodes", nodes, "omitted", omitted);
 }
 
-json_t *mp_api_flame(struct mp_request *request)
+json_t *mp_api_flame(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     int64_t boxes = mp_request_integer(request, "boxes", MOST_FLAME_NODES, MOST_FLAME_NODES);
@@ -121,7 +121,7 @@ static json_t *functions_json(GArray *functions, const char *search)
     return json_pack("{s:o, s:I}", "rows", rows, "count", count);
 }
 
-json_t *mp_api_functions(struct mp_request *request)
+json_t *mp_api_functions(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     json_t *remarks = NULL;
@@ -133,7 +133,7 @@ json_t *mp_api_functions(struct mp_request *request)
                         remarks);
 }
 
-json_t *mp_api_calls(struct mp_request *request)
+json_t *mp_api_calls(struct mp_http_request *request)
 {
     const char *function = mp_request_required(request, "function");
     g_autoptr(mp_scope) scope = mp_request_scope(request);
@@ -148,7 +148,7 @@ json_t *mp_api_calls(struct mp_request *request)
                      functions_json(callees, NULL));
 }
 
-static json_t *flows_json(struct mp_request *request, const GArray *flows)
+static json_t *flows_json(struct mp_http_request *request, const GArray *flows)
 {
     static const char *const keys[MP_FLOW_KINDS][2] = {
         [MP_FLOW_ALLOCATED] = {"allocated_bytes", "allocated_count"},
@@ -168,7 +168,7 @@ static json_t *flows_json(struct mp_request *request, const GArray *flows)
     return rows;
 }
 
-json_t *mp_api_range(struct mp_request *request)
+json_t *mp_api_range(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     bool with_frees = mp_request_integer(request, "frees", 1, 1);

@@ -7,7 +7,7 @@
 #include "query/server/routes.h"
 #include "query/server/sites.h"
 
-static json_t *capture_json(struct mp_request *request)
+static json_t *capture_json(struct mp_http_request *request)
 {
     struct mp_capture_facts facts = mp_capture_facts_read(request->db, &request->error);
     g_autofree char *command = mp_capture_command(request->db, 0, &request->error);
@@ -22,7 +22,7 @@ static int by_name(gconstpointer left, gconstpointer right, gpointer names)
     return g_strcmp0(g_hash_table_lookup(names, left), g_hash_table_lookup(names, right));
 }
 
-static json_t *pools_json(struct mp_request *request, GHashTable *tracked_pools)
+static json_t *pools_json(struct mp_http_request *request, GHashTable *tracked_pools)
 {
     g_autoptr(GHashTable) names = mp_pool_names(request->db, &request->error);
     g_autoptr(GList) ids = g_list_sort_with_data(g_hash_table_get_keys(names), by_name, names);
@@ -40,7 +40,7 @@ static json_t *pools_json(struct mp_request *request, GHashTable *tracked_pools)
     return pools;
 }
 
-json_t *mp_api_status(struct mp_request *request)
+json_t *mp_api_status(struct mp_http_request *request)
 {
     g_autofree char *file = g_path_get_basename(mp_capture_path(request->capture));
     g_autoptr(GPtrArray) sentences = mp_capture_notices(request->db, &request->error);

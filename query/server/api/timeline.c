@@ -8,7 +8,8 @@
 
 enum { FRAME_BAR_PIXELS = 3, MOST_BARS = 4096 };
 
-static json_t *describe_owners(struct mp_request *request, enum mp_series_kind kind, const GArray *threads)
+static json_t *describe_owners(struct mp_http_request *request, enum mp_series_kind kind,
+                               const GArray *threads)
 {
     const mp_series *series = mp_cache_take_series(request, kind);
     json_t *rows = json_array();
@@ -37,7 +38,7 @@ static int by_process_then_thread(const void *left, const void *right)
 }
 
 /* The threads that have zones, each with the depth of its deepest. */
-static json_t *describe_threads(struct mp_request *request, const GArray *threads)
+static json_t *describe_threads(struct mp_http_request *request, const GArray *threads)
 {
     g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
     g_autoptr(GHashTable) depths = g_hash_table_new(NULL, NULL);
@@ -61,7 +62,7 @@ static json_t *describe_threads(struct mp_request *request, const GArray *thread
     return rows;
 }
 
-json_t *mp_api_tracks(struct mp_request *request)
+json_t *mp_api_tracks(struct mp_http_request *request)
 {
     static const char *const keys[MP_SERIES_KINDS] = {[MP_SERIES_GPU] = "gpu",
                                                       [MP_SERIES_FRAMES] = "frame_sets",
@@ -115,7 +116,7 @@ static json_t *lanes_json(const mp_lane_set *lanes, const mp_labels *labels)
     return json_pack("{s:o, s:o}", "labels", list.used, "lanes", rows);
 }
 
-json_t *mp_api_zones(struct mp_request *request)
+json_t *mp_api_zones(struct mp_http_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(GHashTable) owners = mp_request_owners(request);
@@ -127,7 +128,7 @@ json_t *mp_api_zones(struct mp_request *request)
     return answer;
 }
 
-static json_t *show_series(struct mp_request *request, enum mp_series_kind kind)
+static json_t *show_series(struct mp_http_request *request, enum mp_series_kind kind)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(GHashTable) owners = mp_request_owners(request);
@@ -139,17 +140,17 @@ static json_t *show_series(struct mp_request *request, enum mp_series_kind kind)
     return answer;
 }
 
-json_t *mp_api_gpu_zones(struct mp_request *request)
+json_t *mp_api_gpu_zones(struct mp_http_request *request)
 {
     return show_series(request, MP_SERIES_GPU);
 }
 
-json_t *mp_api_frames(struct mp_request *request)
+json_t *mp_api_frames(struct mp_http_request *request)
 {
     return show_series(request, MP_SERIES_FRAMES);
 }
 
-json_t *mp_api_messages(struct mp_request *request)
+json_t *mp_api_messages(struct mp_http_request *request)
 {
     return show_series(request, MP_SERIES_MESSAGES);
 }
@@ -167,7 +168,7 @@ static json_t *frame_bar(const GArray *frames, guint first, guint count)
 }
 
 /* Here `from` and `to` count frames. */
-json_t *mp_api_frame_bars(struct mp_request *request)
+json_t *mp_api_frame_bars(struct mp_http_request *request)
 {
     struct mp_lane wanted = {.owner = mp_request_integer(request, "owners", 0, INT64_MAX)};
     const mp_series *series = mp_cache_take_series(request, MP_SERIES_FRAMES);
@@ -195,7 +196,7 @@ static json_t *curve_json(const GArray *curve)
     return points;
 }
 
-json_t *mp_api_plots(struct mp_request *request)
+json_t *mp_api_plots(struct mp_http_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(GHashTable) owners = mp_request_owners(request);
@@ -212,7 +213,7 @@ json_t *mp_api_plots(struct mp_request *request)
     return plots;
 }
 
-static json_t *memory_json(struct mp_request *request, mp_memory_curves *curves,
+static json_t *memory_json(struct mp_http_request *request, mp_memory_curves *curves,
                            const struct mp_viewport *view)
 {
     if (mp_request_is_untracked(request))
@@ -230,21 +231,21 @@ static json_t *memory_json(struct mp_request *request, mp_memory_curves *curves,
     return json_pack("{s:o, s:o}", "pools", pools, "heap", curve_json(curves->pools[0].curve));
 }
 
-json_t *mp_api_memory(struct mp_request *request)
+json_t *mp_api_memory(struct mp_http_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_by_interval(request->db, &view, &request->error);
     return memory_json(request, curves, &view);
 }
 
-json_t *mp_api_exact_memory(struct mp_request *request)
+json_t *mp_api_exact_memory(struct mp_http_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(mp_memory_curves) curves = mp_memory_curves_exact(request->capture, &view, &request->error);
     return curves ? memory_json(request, curves, &view) : json_null();
 }
 
-json_t *mp_api_rss(struct mp_request *request)
+json_t *mp_api_rss(struct mp_http_request *request)
 {
     struct mp_viewport view = mp_request_viewport(request);
     g_autoptr(GArray) curve = mp_rss_curve(request->db, &view, &request->error);

@@ -25,14 +25,14 @@ static json_t *identify(json_t *call, const mp_zone_nodes *nodes)
 }
 
 /* JSON's null if there is none. */
-static json_t *read_call(struct mp_request *request, const mp_zone_nodes *nodes, enum mp_zone_device device,
-                         int64_t id)
+static json_t *read_call(struct mp_http_request *request, const mp_zone_nodes *nodes,
+                         enum mp_zone_device device, int64_t id)
 {
     mp_statement *call = mp_zone_call_select(request->db, device, id, &request->error);
     return identify(mp_json_first_row(call, &request->error), nodes);
 }
 
-static json_t *call_with_relatives(struct mp_request *request, enum mp_zone_device device)
+static json_t *call_with_relatives(struct mp_http_request *request, enum mp_zone_device device)
 {
     g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
     json_t *call = read_call(request, nodes, device, mp_request_integer(request, "id", 0, INT64_MAX));
@@ -60,17 +60,17 @@ static json_t *call_with_relatives(struct mp_request *request, enum mp_zone_devi
                      "submitter", submitter);
 }
 
-json_t *mp_api_zone(struct mp_request *request)
+json_t *mp_api_zone(struct mp_http_request *request)
 {
     return call_with_relatives(request, MP_ZONE_ON_CPU);
 }
 
-json_t *mp_api_gpu_zone(struct mp_request *request)
+json_t *mp_api_gpu_zone(struct mp_http_request *request)
 {
     return call_with_relatives(request, MP_ZONE_ON_GPU);
 }
 
-json_t *mp_api_find_zone(struct mp_request *request)
+json_t *mp_api_find_zone(struct mp_http_request *request)
 {
     const char *name = mp_request_text(request, "name"), *which = mp_request_required(request, "which");
     enum mp_zone_search_kind kind = g_str_equal(which, "next")       ? MP_ZONE_NEXT
@@ -82,7 +82,7 @@ json_t *mp_api_find_zone(struct mp_request *request)
     return read_call(request, nodes, MP_ZONE_ON_CPU, id);
 }
 
-json_t *mp_api_zone_matches(struct mp_request *request)
+json_t *mp_api_zone_matches(struct mp_http_request *request)
 {
     struct mp_zone_timing sum =
         mp_zone_search_totals(request->db, mp_request_required(request, "name"), &request->error);
@@ -105,7 +105,7 @@ static json_t *total_json(const struct mp_zone_total *total)
     return with_source(row, total->node->zone);
 }
 
-json_t *mp_api_zone_tree(struct mp_request *request)
+json_t *mp_api_zone_tree(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     unsigned options = mp_request_text(request, "threads") ? MP_ZONES_PER_THREAD : 0;
