@@ -23,7 +23,7 @@ enum mp_request_kind {
     MP_REQUEST_EXIT, /* the answer's text, if any, is for the user */
     MP_REQUEST_READ_ZONES,
     MP_REQUEST_READ_POOLS,
-    MP_REQUEST_SYNC,
+    MP_REQUEST_SYNC, /* the answer's text: once the capture is finished, its path */
     MP_REQUEST_PAUSE,
     MP_REQUEST_RESUME,
     MP_REQUEST_MARK, /* text */

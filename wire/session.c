@@ -109,9 +109,13 @@ static bool receive(struct mp_session *session, struct mp_mailbox_request *answe
     for (bool is_over = false; !is_over;) {
         /* The last answer may come just before the collector's end. */
         is_over = mp_wait_is_over(&wait, session->control);
-        if (poll(&readable, 1, is_over ? 0 : MP_WAIT_SLICE_US / 1000) > 0)
-            return recv(session->connection, answer, sizeof *answer, MSG_DONTWAIT) >=
-                   (ssize_t)sizeof answer->body;
+        if (poll(&readable, 1, is_over ? 0 : MP_WAIT_SLICE_US / 1000) <= 0)
+            continue;
+        ssize_t length = recv(session->connection, answer, sizeof *answer, MSG_DONTWAIT);
+        /* That is said once, ahead of any answer, if the collector has ended with a request unread. */
+        if (length < 0 && errno == ECONNRESET)
+            length = recv(session->connection, answer, sizeof *answer, MSG_DONTWAIT);
+        return length >= (ssize_t)sizeof answer->body;
     }
     return false;
 }
@@ -133,6 +137,12 @@ bool mp_session_ask(struct mp_session *session, struct mp_request_body *body, co
 
 bool mp_session_sync(struct mp_session *session)
 {
-    return mp_session_ask(session, &(struct mp_request_body){.kind = MP_REQUEST_SYNC}, NULL, NULL) ||
-           session->control->state == MP_SESSION_FINISHED;
+    struct mp_mailbox_request answer = {.body.kind = MP_REQUEST_SYNC};
+    bool is_done = mp_session_ask(session, &answer.body, NULL, answer.text);
+    /* A collector that finished before we asked has left its answer. */
+    if (!is_done && session->control->state == MP_SESSION_FINISHED)
+        receive(session, &answer);
+    if (answer.body.kind == MP_REQUEST_SYNC && answer.text[0])
+        MP_JOIN(session->output, answer.text);
+    return is_done || session->control->state == MP_SESSION_FINISHED;
 }

@@ -23,7 +23,7 @@ void mp_session_leave(struct mp_session *session);
 /* The value for MP_SESSION_VARIABLE, which capture_info.session holds too. */
 const char *mp_session_name(const struct mp_session *session);
 
-/* The absolute path of the capture. */
+/* The absolute path of the capture. If that was renamed, mp_session_sync learns so once it is finished. */
 const char *mp_session_output(const struct mp_session *session);
 
 /* Why recording stopped early, or NULL. */

@@ -70,6 +70,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
         if (event_count < BUSY_PASS_EVENTS && !recording->finished && !atomic_exchange(&control->doorbell, 0))
             mp_futex_wait(&control->doorbell, 0, sleep_us);
     }
+    mp_listener_tell_launcher(listener, mp_store_final_path(recording->store));
     uint32_t running = MP_SESSION_RUNNING;
     atomic_compare_exchange_strong(&control->state, &running, MP_SESSION_FINISHED);
 }

@@ -35,6 +35,7 @@ struct mp_listener {
     struct mp_members *_Atomic members;
     GAsyncQueue *requests;
     GQueue strangers;
+    struct connection *_Atomic launcher; /* if that is a command */
     char *own_filters;
 };
 
@@ -156,6 +157,10 @@ static bool read_greeting(struct mp_listener *listener, struct connection *conne
     g_queue_remove(&listener->strangers, connection);
     if (greeting.role == MP_ROLE_PROCESS)
         return welcome_process(listener, connection);
+    if (connection->is_launchers) {
+        connection->references++;
+        listener->launcher = connection;
+    }
     struct mp_welcome welcome;
     memset(&welcome, 0, sizeof welcome);
     return send_welcome(connection->fd, &welcome, &listener->control_fd, 1);
@@ -217,6 +222,13 @@ void mp_listener_open(struct mp_listener *listener, struct mp_members *members)
         if (sockets[i] >= 0)
             watch(listener, (struct connection){sockets[i], .stage = LISTENING});
     watch(listener, (struct connection){MP_LAUNCH_DESCRIPTOR, AWAITING_GREETING, .is_launchers = true});
+}
+
+void mp_listener_tell_launcher(struct mp_listener *listener, const char *final_path)
+{
+    if (listener->launcher)
+        deliver(listener->launcher, &(struct mp_request_body){.kind = MP_REQUEST_SYNC}, final_path,
+                strlen(final_path) + 1);
 }
 
 struct mp_request *mp_listener_take_request(struct mp_listener *listener)

@@ -14,6 +14,9 @@ struct mp_listener *mp_listener_new(struct mp_control *control, int control_fd, 
 /* Begins to let processes and commands in, first the one at MP_LAUNCH_DESCRIPTOR. */
 void mp_listener_open(struct mp_listener *listener, struct mp_members *members);
 
+/* Leaves `memprof run` the answer to the MP_REQUEST_SYNC that it may send after we have gone. */
+void mp_listener_tell_launcher(struct mp_listener *listener, const char *final_path);
+
 /* The next request from a command, or NULL. */
 struct mp_request *mp_listener_take_request(struct mp_listener *listener);
 

@@ -231,8 +231,6 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
         mp_embed_files(recording->store, recording->resolver, recording->problems, time_ns);
     write_all(recording, time_ns, true);
     mp_store_finish(recording->store, !failure && !mp_ledger_has_lost_events(recording->ledger));
-    g_strlcpy(recording->control->output, mp_store_final_path(recording->store),
-              sizeof recording->control->output);
     mp_sockets_remove();
     if (!failure && mp_store_failure(recording->store))
         announce_failure(recording->control, mp_store_failure(recording->store));

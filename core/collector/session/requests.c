@@ -47,7 +47,8 @@ static void answer_once_committed(void *data, uint64_t time_ns)
         after_events(ordered->requests, ordered->request, answer_once_committed);
         return;
     }
-    mp_request_answer(ordered->request, true, NULL);
+    mp_request_answer(ordered->request, true,
+                      recording->finished ? mp_store_final_path(recording->store) : NULL);
 }
 
 static void set_paused(struct mp_recording *recording, bool paused, uint64_t time_ns)
