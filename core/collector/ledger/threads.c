@@ -18,6 +18,7 @@ static void end_thread(struct mp_threads *threads, struct mp_thread *thread, uin
 {
     struct mp_process *process = thread->process;
     mp_zones_abandon(threads->zones, &thread->zones, time_ns);
+    MP_STORE(threads->store, thread_end, .end_ns = time_ns, .id = thread->context.row.thread_id);
     if (with_tid(process, thread->tid) == thread)
         g_hash_table_remove(process->threads_by_tid, GINT_TO_POINTER(thread->tid));
     g_hash_table_remove(process->threads, thread);
