@@ -16,6 +16,7 @@ struct mp_requests {
 struct ordered_request {
     struct mp_requests *requests;
     struct mp_request *request;
+    uint64_t commit_count; /* that the answer waits for, once the commit has been asked for */
 };
 
 struct mp_requests *mp_requests_new(struct mp_recording *recording, struct mp_process_watch *watch)
@@ -30,25 +31,28 @@ struct mp_requests *mp_requests_new(struct mp_recording *recording, struct mp_pr
 
 static void after_events(struct mp_requests *requests, struct mp_request *request, mp_ordered_call *call)
 {
-    struct ordered_request ordered = {requests, request};
+    struct ordered_request ordered = {.requests = requests, .request = request};
     mp_intake_after_events(requests->recording->intake, call, g_memdup2(&ordered, sizeof ordered));
 }
 
 /* A command expects the capture to show the outcome. */
 static void answer_once_committed(void *data, uint64_t time_ns)
 {
-    g_autofree struct ordered_request *ordered = data;
+    struct ordered_request *ordered = data;
     struct mp_recording *recording = ordered->requests->recording;
-    if (recording->finished || mp_process_watch_is_over(ordered->requests->watch)) {
+    if (recording->finished || mp_process_watch_is_over(ordered->requests->watch))
         mp_recording_finish(recording, NULL, time_ns);
-    } else if (mp_recording_commit(recording, time_ns, true)) {
-        mp_store_wait(recording->store);
+    else if (!ordered->commit_count && mp_recording_commit(recording, time_ns, true))
+        ordered->commit_count = mp_store_commit_count(recording->store);
+
+    if (recording->finished ||
+        (ordered->commit_count && mp_store_has_settled(recording->store, ordered->commit_count))) {
+        mp_request_answer(ordered->request, true,
+                          recording->finished ? mp_store_final_path(recording->store) : NULL);
+        g_free(ordered);
     } else {
-        after_events(ordered->requests, ordered->request, answer_once_committed);
-        return;
+        mp_intake_after_events(recording->intake, answer_once_committed, ordered);
     }
-    mp_request_answer(ordered->request, true,
-                      recording->finished ? mp_store_final_path(recording->store) : NULL);
 }
 
 static void set_paused(struct mp_recording *recording, bool paused, uint64_t time_ns)
