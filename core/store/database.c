@@ -58,7 +58,7 @@ static void connect(struct mp_database *database)
     struct mp_statements *statements = &database->statements;
     sqlite3 *db = NULL;
     int status =
-        sqlite3_open_v2(database->location.path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+        sqlite3_open_v2(database->placement.path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     statements->db = db;
     if (status != SQLITE_OK) {
         mp_statements_fail(statements, status, g_strerror(sqlite3_system_errno(db)));
@@ -73,7 +73,7 @@ static void connect(struct mp_database *database)
     mp_statements_script(statements, settings);
     sqlite3_busy_timeout(db, 0);
     sqlite3_wal_hook(db, note_log_size, database);
-    mp_location_note_logs(&database->location);
+    mp_placement_note_logs(&database->placement);
     database->needs_copy = false;
 }
 
@@ -103,7 +103,7 @@ static void drop_copy(struct mp_database *database)
         return;
     close_copy(copy);
     if (copy->fd >= 0) {
-        unlinkat(database->location.folder_fd, strrchr(copy->path, '/') + 1, 0);
+        unlinkat(database->placement.folder_fd, strrchr(copy->path, '/') + 1, 0);
         close(copy->fd);
     }
     g_free(copy->path);
@@ -112,7 +112,7 @@ static void drop_copy(struct mp_database *database)
 static bool make_copy_file(struct mp_database *database)
 {
     database->copy = g_new0(struct mp_copy, 1);
-    database->copy->fd = mp_location_new_file(&database->location, &database->copy->path);
+    database->copy->fd = mp_placement_new_file(&database->placement, &database->copy->path);
     return database->copy->fd >= 0;
 }
 
@@ -121,7 +121,7 @@ static bool switch_to_copy(struct mp_database *database)
     struct mp_copy *copy = database->copy;
     close_copy(copy);
     keep_clients_out(copy->fd);
-    int old_fd = mp_location_replace(&database->location, copy->fd, copy->path);
+    int old_fd = mp_placement_replace(&database->placement, copy->fd, copy->path);
     if (old_fd < 0)
         return false;
     copy->fd = -1;
@@ -161,13 +161,13 @@ enum mp_copy_progress mp_database_copy(struct mp_database *database)
 static bool write_empty_capture(struct mp_database *database)
 {
     /* A client may have come upon the file while it was empty. */
-    if (!keep_clients_out(database->location.fd) || mp_database_file_bytes(database) > 0) {
+    if (!keep_clients_out(database->placement.fd) || mp_database_file_bytes(database) > 0) {
         if (make_copy_file(database))
             switch_to_copy(database);
         drop_copy(database);
     }
     for (size_t done = 0; done < mp_empty_db_bytes;) {
-        ssize_t count = write(database->location.fd, mp_empty_db + done, mp_empty_db_bytes - done);
+        ssize_t count = write(database->placement.fd, mp_empty_db + done, mp_empty_db_bytes - done);
         if (count < 0 && errno != EINTR)
             return false;
         done += MAX(count, 0);
@@ -189,7 +189,7 @@ void mp_database_create(struct mp_database *database, int fd, const char *path, 
 
     *database = (struct mp_database){.max_bytes = max_bytes};
     mp_statements_init(&database->statements, NULL);
-    if (mp_location_init(&database->location, fd, path) && write_empty_capture(database))
+    if (mp_placement_init(&database->placement, fd, path) && write_empty_capture(database))
         connect(database);
     else
         mp_statements_fail(&database->statements, SQLITE_IOERR, g_strerror(errno));
@@ -201,13 +201,13 @@ void mp_database_close(struct mp_database *database)
     disconnect(database);
     mp_statements_clear(&database->statements);
     /* Last, since closing any descriptor of the file drops SQLite's locks. */
-    mp_location_clear(&database->location);
+    mp_placement_clear(&database->placement);
 }
 
 uint64_t mp_database_file_bytes(const struct mp_database *database)
 {
     struct stat status;
-    return fstat(database->location.fd, &status) == 0 ? status.st_size : 0;
+    return fstat(database->placement.fd, &status) == 0 ? status.st_size : 0;
 }
 
 bool mp_database_in_transaction(const struct mp_database *database)
@@ -218,16 +218,16 @@ bool mp_database_in_transaction(const struct mp_database *database)
 static void connect_under_new_name(struct mp_database *database)
 {
     /* Meanwhile no client may take itself for the last, or get an exclusive lock. */
-    lock_shared_bytes(database->location.fd, F_OFD_SETLK, F_RDLCK);
+    lock_shared_bytes(database->placement.fd, F_OFD_SETLK, F_RDLCK);
     disconnect_leaving_logs(database);
     connect(database);
-    lock_shared_bytes(database->location.fd, F_OFD_SETLK, F_UNLCK);
+    lock_shared_bytes(database->placement.fd, F_OFD_SETLK, F_UNLCK);
 }
 
 static enum mp_obstacle follow(struct mp_database *database)
 {
-    enum mp_whereabouts whereabouts = mp_location_follow(&database->location);
-    bool is_barred = bars_readers(database->location.fd);
+    enum mp_whereabouts whereabouts = mp_placement_follow(&database->placement);
+    bool is_barred = bars_readers(database->placement.fd);
     database->is_nameless = whereabouts == MP_NOT_FOUND || whereabouts == MP_DELETED;
     if (whereabouts == MP_DELETED)
         mp_statements_fail(&database->statements, SQLITE_CANTOPEN,
@@ -348,5 +348,5 @@ void mp_database_release(struct mp_database *database)
 {
     if (database->is_single_file)
         disconnect(database);
-    flock(database->location.fd, LOCK_UN);
+    flock(database->placement.fd, LOCK_UN);
 }

@@ -6,12 +6,12 @@
 #ifndef MP_STORE_DATABASE_H
 #define MP_STORE_DATABASE_H
 
-#include "core/store/location.h"
+#include "core/store/placement.h"
 #include "core/store/statements.h"
 
 struct mp_database {
     struct mp_statements statements;
-    struct mp_location location;
+    struct mp_placement placement;
     uint64_t max_bytes; /* for the file and its log together, or 0 */
     uint64_t log_bytes;
     bool needs_copy; /* this connection's logs are not those that clients will find */

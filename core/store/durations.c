@@ -3,7 +3,14 @@
 #include <glib.h>
 
 #include "core/store/hot.h"
-#include "core/store/schema/zones.h"
+
+#define MP_ZONE_BUCKET_FIELDS(X) \
+    X(INTEGER, place_id) \
+    X(INTEGER, min_ns) \
+    X(INTEGER, count)
+MP_DEFINE_STATEMENT(
+    zone_bucket, "INSERT INTO zone_buckets VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
+    MP_ZONE_BUCKET_FIELDS)
 
 enum { RECENT_TALLIES = 4096, BUCKET_BITS = 16, STEP_BITS = 5, NODE_STRIDE = 181 };
 

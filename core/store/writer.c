@@ -155,7 +155,7 @@ void mp_writer_submit(struct mp_writer *writer, const struct mp_write *write)
     if (!backlog_bytes(writer) && begin(writer)) {
         apply(writer, write);
     } else {
-        mp_disk_queue_set_folder(writer->backlog, writer->database.location.folder_fd);
+        mp_disk_queue_set_folder(writer->backlog, writer->database.placement.folder_fd);
         mp_backlog_push(writer->backlog, write);
     }
 }
@@ -241,8 +241,8 @@ struct mp_writer *mp_writer_create(struct mp_destination *destination, uint64_t 
     if (!has_failed(writer))
         return writer;
 
-    if (!writer->database.location.path)
-        writer->database.location.path = g_strdup(destination->path);
+    if (!writer->database.placement.path)
+        writer->database.placement.path = g_strdup(destination->path);
     g_autofree char *failure = mp_writer_failure(writer);
     g_set_error_literal(error, MP_STORE_ERROR, statements->error->code, failure);
     mp_remove_logs(mp_writer_path(writer));
@@ -263,7 +263,7 @@ bool mp_writer_needs_commit(const struct mp_writer *writer)
 
 const char *mp_writer_path(const struct mp_writer *writer)
 {
-    return writer->database.location.path;
+    return writer->database.placement.path;
 }
 
 char *mp_writer_failure(const struct mp_writer *writer)

@@ -33,12 +33,4 @@ MP_DEFINE_TABLE_RECORD(zone_node, "zone_places", MP_ZONE_NODE_FIELDS)
 MP_DEFINE_STATEMENT(final_zone_node, "UPDATE zone_places SET is_final = 1 WHERE id = ?",
                     MP_FINAL_ZONE_NODE_FIELDS)
 
-#define MP_ZONE_BUCKET_FIELDS(X) \
-    X(INTEGER, place_id) \
-    X(INTEGER, min_ns) \
-    X(INTEGER, count)
-MP_DEFINE_STATEMENT(
-    zone_bucket, "INSERT INTO zone_buckets VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET count = count + ?3",
-    MP_ZONE_BUCKET_FIELDS)
-
 #endif

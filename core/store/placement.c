@@ -1,4 +1,4 @@
-#include "core/store/location.h"
+#include "core/store/placement.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -20,20 +20,20 @@ static int open_folder(const char *path)
     return open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool mp_location_init(struct mp_location *location, int fd, const char *path)
+bool mp_placement_init(struct mp_placement *placement, int fd, const char *path)
 {
-    *location = (struct mp_location){.fd = fd, .folder_fd = -1, .path = realpath(path, NULL)};
-    if (location->path)
-        location->folder_fd = open_folder(location->path);
-    return location->folder_fd >= 0;
+    *placement = (struct mp_placement){.fd = fd, .folder_fd = -1, .path = realpath(path, NULL)};
+    if (placement->path)
+        placement->folder_fd = open_folder(placement->path);
+    return placement->folder_fd >= 0;
 }
 
-void mp_location_clear(struct mp_location *location)
+void mp_placement_clear(struct mp_placement *placement)
 {
-    if (location->folder_fd >= 0)
-        close(location->folder_fd);
-    close(location->fd);
-    g_free(location->path);
+    if (placement->folder_fd >= 0)
+        close(placement->folder_fd);
+    close(placement->fd);
+    g_free(placement->path);
 }
 
 static bool is_named(const struct stat *file, int folder_fd, const char *path)
@@ -49,34 +49,34 @@ static char *log_path(const char *path, int log)
 }
 
 /* Within `folder_fd`, which stays right when the folder is renamed. */
-static char *log_name(const struct mp_location *location, int log)
+static char *log_name(const struct mp_placement *placement, int log)
 {
-    return log_path(strrchr(location->path, '/') + 1, log);
+    return log_path(strrchr(placement->path, '/') + 1, log);
 }
 
-void mp_location_note_logs(struct mp_location *location)
+void mp_placement_note_logs(struct mp_placement *placement)
 {
     for (int log = 0; log < MP_LOG_FILES; log++) {
-        g_autofree char *name = log_name(location, log);
-        fstatat(location->folder_fd, name, &location->logs[log], 0);
+        g_autofree char *name = log_name(placement, log);
+        fstatat(placement->folder_fd, name, &placement->logs[log], 0);
     }
 }
 
-static bool has_logs_at(const struct mp_location *location, const char *path)
+static bool has_logs_at(const struct mp_placement *placement, const char *path)
 {
     for (int log = 0; log < MP_LOG_FILES; log++) {
         g_autofree char *beside = log_path(path, log);
-        if (!is_named(&location->logs[log], AT_FDCWD, beside))
+        if (!is_named(&placement->logs[log], AT_FDCWD, beside))
             return false;
     }
     return true;
 }
 
 /* Every connection holds a lock on its -shm. */
-static bool has_other_logs_in_use(const struct mp_location *location, const char *path)
+static bool has_other_logs_in_use(const struct mp_placement *placement, const char *path)
 {
     g_autofree char *index = log_path(path, 0);
-    if (is_named(&location->logs[0], AT_FDCWD, index))
+    if (is_named(&placement->logs[0], AT_FDCWD, index))
         return false;
     int fd = open(index, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (fd < 0)
@@ -89,13 +89,13 @@ static bool has_other_logs_in_use(const struct mp_location *location, const char
 
 /* Puts those that still have their names beside `path`. Without a path, or if that fails, they are removed.
  */
-static void move_logs(const struct mp_location *location, const char *path)
+static void move_logs(const struct mp_placement *placement, const char *path)
 {
     for (int log = 0; log < MP_LOG_FILES; log++) {
-        g_autofree char *name = log_name(location, log), *target = path ? log_path(path, log) : NULL;
-        if (is_named(&location->logs[log], location->folder_fd, name) &&
-            (!target || renameat(location->folder_fd, name, AT_FDCWD, target) != 0))
-            unlinkat(location->folder_fd, name, 0);
+        g_autofree char *name = log_name(placement, log), *target = path ? log_path(path, log) : NULL;
+        if (is_named(&placement->logs[log], placement->folder_fd, name) &&
+            (!target || renameat(placement->folder_fd, name, AT_FDCWD, target) != 0))
+            unlinkat(placement->folder_fd, name, 0);
     }
 }
 
@@ -127,40 +127,40 @@ static char *search_folder(int folder_fd, const struct stat *file)
     return path;
 }
 
-static char *find_path(const struct mp_location *location, const struct stat *file)
+static char *find_path(const struct mp_placement *placement, const struct stat *file)
 {
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", location->fd);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", placement->fd);
     g_autofree char *path = g_file_read_link(link, NULL);
     return path && is_named(file, AT_FDCWD, path) ? g_steal_pointer(&path)
-                                                  : search_folder(location->folder_fd, file);
+                                                  : search_folder(placement->folder_fd, file);
 }
 
-enum mp_whereabouts mp_location_follow(struct mp_location *location)
+enum mp_whereabouts mp_placement_follow(struct mp_placement *placement)
 {
     struct stat file;
-    if (fstat(location->fd, &file) != 0)
+    if (fstat(placement->fd, &file) != 0)
         return MP_NOT_FOUND;
-    if (is_named(&file, AT_FDCWD, location->path))
-        return has_logs_at(location, location->path) ? MP_IN_PLACE : MP_WITHOUT_LOGS;
+    if (is_named(&file, AT_FDCWD, placement->path))
+        return has_logs_at(placement, placement->path) ? MP_IN_PLACE : MP_WITHOUT_LOGS;
 
-    g_autofree char *path = file.st_nlink ? find_path(location, &file) : NULL;
+    g_autofree char *path = file.st_nlink ? find_path(placement, &file) : NULL;
     int folder_fd = path ? open_folder(path) : -1;
-    move_logs(location, folder_fd >= 0 && !has_other_logs_in_use(location, path) ? path : NULL);
+    move_logs(placement, folder_fd >= 0 && !has_other_logs_in_use(placement, path) ? path : NULL);
     if (folder_fd < 0)
         return file.st_nlink ? MP_NOT_FOUND : MP_DELETED;
-    close(location->folder_fd);
-    location->folder_fd = folder_fd;
-    g_free(location->path);
-    location->path = g_steal_pointer(&path);
-    return has_logs_at(location, location->path) ? MP_RENAMED : MP_WITHOUT_LOGS;
+    close(placement->folder_fd);
+    placement->folder_fd = folder_fd;
+    g_free(placement->path);
+    placement->path = g_steal_pointer(&path);
+    return has_logs_at(placement, placement->path) ? MP_RENAMED : MP_WITHOUT_LOGS;
 }
 
-int mp_location_new_file(const struct mp_location *location, char **path)
+int mp_placement_new_file(const struct mp_placement *placement, char **path)
 {
-    g_autofree char *folder = g_path_get_dirname(location->path);
+    g_autofree char *folder = g_path_get_dirname(placement->path);
     *path = g_build_filename(folder, ".memprof-XXXXXX", NULL);
     struct stat old;
-    int fd = fstat(location->fd, &old) == 0 ? mkostemp(*path, O_CLOEXEC) : -1;
+    int fd = fstat(placement->fd, &old) == 0 ? mkostemp(*path, O_CLOEXEC) : -1;
     if (fd < 0)
         return -1;
     /* The mode is for the old file's owner and group, so with others the file stays private. */
@@ -171,14 +171,14 @@ int mp_location_new_file(const struct mp_location *location, char **path)
     return fd;
 }
 
-int mp_location_replace(struct mp_location *location, int fd, const char *path)
+int mp_placement_replace(struct mp_placement *placement, int fd, const char *path)
 {
     struct stat old;
-    if (fstat(location->fd, &old) != 0 || !is_named(&old, AT_FDCWD, location->path) ||
-        rename(path, location->path) != 0)
+    if (fstat(placement->fd, &old) != 0 || !is_named(&old, AT_FDCWD, placement->path) ||
+        rename(path, placement->path) != 0)
         return -1;
-    mp_remove_logs(location->path);
-    int old_fd = location->fd;
-    location->fd = fd;
+    mp_remove_logs(placement->path);
+    int old_fd = placement->fd;
+    placement->fd = fd;
     return old_fd;
 }

@@ -2,15 +2,15 @@
  * Where the file of a running capture is. SQLite knows a database and its two logs, -wal and -shm, by their
  * names alone, but the user may rename or delete any of them, and another run may then take the names.
  */
-#ifndef MP_STORE_LOCATION_H
-#define MP_STORE_LOCATION_H
+#ifndef MP_STORE_PLACEMENT_H
+#define MP_STORE_PLACEMENT_H
 
 #include <stdbool.h>
 #include <sys/stat.h>
 
 enum { MP_LOG_FILES = 2 };
 
-struct mp_location {
+struct mp_placement {
     int fd; /* holds the flock */
     int folder_fd;
     char *path; /* absolute and without links; the last that was known */
@@ -18,11 +18,11 @@ struct mp_location {
 };
 
 /* Takes over `fd`, also if it fails. Sets errno. */
-bool mp_location_init(struct mp_location *location, int fd, const char *path);
-void mp_location_clear(struct mp_location *location);
+bool mp_placement_init(struct mp_placement *placement, int fd, const char *path);
+void mp_placement_clear(struct mp_placement *placement);
 
 /* Call it when SQLite has opened the logs. */
-void mp_location_note_logs(struct mp_location *location);
+void mp_placement_note_logs(struct mp_placement *placement);
 
 enum mp_whereabouts {
     MP_IN_PLACE,
@@ -32,12 +32,12 @@ enum mp_whereabouts {
     MP_DELETED,      /* likewise, but it has none */
 };
 
-enum mp_whereabouts mp_location_follow(struct mp_location *location);
+enum mp_whereabouts mp_placement_follow(struct mp_placement *placement);
 
 /* An empty file beside the capture, with its owner and mode and a flock. -1 on failure. Free *path. */
-int mp_location_new_file(const struct mp_location *location, char **path);
+int mp_placement_new_file(const struct mp_placement *placement, char **path);
 
 /* Puts such a file in the capture's place, without logs. Gives the descriptor of the old one, or -1. */
-int mp_location_replace(struct mp_location *location, int fd, const char *path);
+int mp_placement_replace(struct mp_placement *placement, int fd, const char *path);
 
 #endif
