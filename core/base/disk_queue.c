@@ -103,7 +103,7 @@ static struct page *last_page(struct mp_disk_queue *queue)
 {
     struct page *last = queue->pages.tail ? queue->pages.tail->data : NULL;
     if (!last || last->used_bytes + queue->item_bytes > PAGE_BYTES) {
-        if (last && queue->pages.length > PAGES_IN_MEMORY)
+        if (last && queue->pages.length > PAGES_IN_MEMORY && queue->folder_fd != -1)
             write_out(queue, last);
         last = g_new(struct page, 1);
         *last = (struct page){.items = g_malloc(PAGE_BYTES)};

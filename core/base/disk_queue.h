@@ -10,7 +10,10 @@
 struct mp_disk_queue *mp_disk_queue_new(size_t item_bytes, const char *folder);
 void mp_disk_queue_free(struct mp_disk_queue *queue);
 
-/* From now on `folder` is relative to this open one, which must stay open during each push or write. */
+/*
+ * From now on `folder` is relative to this open one, which must stay open during each push or write. With -1,
+ * new items stay in memory.
+ */
 void mp_disk_queue_set_folder(struct mp_disk_queue *queue, int folder_fd);
 
 struct mp_disk_queue_sizes {

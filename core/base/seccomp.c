@@ -35,6 +35,7 @@ static const struct {
     {SYS_sched_setscheduler, -1},
     {SYS_fchown, -1},
     {SYS_fallocate, -1},
+    {SYS_fstatfs, -1},
     {SYS_renameat2, -1},
     {SYS_close_range, -1},
     {SYS_memfd_create, 0},

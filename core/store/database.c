@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "core/base/seccomp.h"
@@ -10,10 +11,10 @@
 #include "core/store/format.h"
 
 enum {
-    CHECKPOINT_BYTES = 1 << 20,
     LEAST_UNCAPPED_LOG_BYTES = 64 << 20,
     KEPT_LOG_BYTES = 16 << 20, /* of an emptied log's file, since writing over it is faster than growing it */
     LEAST_LOG_SHARE = 16,      /* of a file that fills its cap */
+    SPARE_SHARE = 4,           /* of the file; so much of the disk is left for the log and for growth */
     COPY_STEP_PAGES = 64,
     RECOVERY_WAIT_MS = 1000, /* for a client that is rebuilding the log's index as we connect */
 };
@@ -210,6 +211,15 @@ uint64_t mp_database_file_bytes(const struct mp_database *database)
     return fstat(database->placement.fd, &status) == 0 ? status.st_size : 0;
 }
 
+bool mp_database_has_disk_for(const struct mp_database *database, uint64_t size_bytes)
+{
+    struct statfs disk;
+    /* Some file systems state no size. */
+    if (MP_UNLESS_FATAL(SYS_fstatfs, fstatfs(database->placement.fd, &disk)) != 0 || disk.f_blocks == 0)
+        return true;
+    return disk.f_bavail * disk.f_bsize >= size_bytes + mp_database_file_bytes(database) / SPARE_SHARE;
+}
+
 bool mp_database_in_transaction(const struct mp_database *database)
 {
     return database->statements.db && !sqlite3_get_autocommit(database->statements.db);
@@ -307,16 +317,14 @@ enum mp_obstacle mp_database_begin(struct mp_database *database)
 
 enum mp_obstacle mp_database_commit(struct mp_database *database)
 {
-    bool is_first = database->log_bytes == 0;
     mp_statements_run_sql(&database->statements, "COMMIT");
     if (database->statements.error || database->is_single_file)
         return MP_NO_OBSTACLE;
     /* Under a name that the logs have not followed, clients read the file alone, and would see it change. */
     if (prepare(database) == MP_OBSTACLE_LOGS)
         return MP_OBSTACLE_LOGS;
-    /* That is also where a command then finds the session. */
-    if (!database->statements.error && database->log_bytes &&
-        (is_first || database->is_nameless || database->log_bytes >= CHECKPOINT_BYTES))
+    /* The file alone is all that they have then, and all that `mv` takes to another file system. */
+    if (!database->statements.error && database->log_bytes)
         sqlite3_wal_checkpoint_v2(database->statements.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     return MP_NO_OBSTACLE;
 }

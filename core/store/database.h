@@ -26,6 +26,9 @@ void mp_database_close(struct mp_database *database);
 uint64_t mp_database_file_bytes(const struct mp_database *database);
 bool mp_database_in_transaction(const struct mp_database *database);
 
+/* Whether the capture could still be written if that much more of its disk were taken. */
+bool mp_database_has_disk_for(const struct mp_database *database, uint64_t size_bytes);
+
 enum mp_obstacle {
     MP_NO_OBSTACLE,
     MP_OBSTACLE_WRITER, /* has the write lock */

@@ -87,8 +87,7 @@ static bool has_other_logs_in_use(const struct mp_placement *placement, const ch
     return is_locked;
 }
 
-/* Puts those that still have their names beside `path`. Without a path, or if that fails, they are removed.
- */
+/* Puts those that still have their names beside `path`. Without one, or if that fails, removes them. */
 static void move_logs(const struct mp_placement *placement, const char *path)
 {
     for (int log = 0; log < MP_LOG_FILES; log++) {

@@ -1,5 +1,4 @@
-/* --max-size: decides when to drop the oldest events and to fold old rows. Errors are left in `statements`.
- */
+/* --max-size: when to drop the oldest events and to fold old rows. Errors are left in `statements`. */
 #ifndef MP_STORE_SIZE_CAP_H
 #define MP_STORE_SIZE_CAP_H
 

@@ -16,6 +16,7 @@ enum {
 enum {
     STEP_BYTES = 64 << 10,
     MOST_BACKLOG_MEMORY_BYTES = 32 << 20, /* it needs that much only if its file cannot be written */
+    LEAST_FREE_DISK_BYTES = 4 << 20,      /* that the backlog leaves */
     /* A program's exit waits for a copy of that much, or for a backlog that takes as long. */
     QUICK_FINISH_BYTES = 256 << 20,
     BACKLOG_COST_FACTOR = 4,
@@ -65,6 +66,17 @@ static bool has_copy_failed(const struct mp_writer *writer)
     return writer->next_copy_us > g_get_monotonic_time();
 }
 
+static uint64_t copy_bytes(const struct mp_writer *writer)
+{
+    return mp_database_file_bytes(&writer->database) + writer->database.log_bytes;
+}
+
+/* Then neither a copy nor a longer log is tried, since a full disk would end the recording. */
+static bool is_short_of_disk(const struct mp_writer *writer)
+{
+    return !writer->database.copy && !mp_database_has_disk_for(&writer->database, copy_bytes(writer));
+}
+
 static void meet(struct mp_writer *writer, enum mp_obstacle obstacle)
 {
     if (obstacle && !writer->obstacle)
@@ -81,9 +93,8 @@ static void report_left_writer(struct mp_writer *writer)
         &writer->database.statements,
         "INSERT INTO problem_counts (id, kind, count, detail, time_ns) SELECT -2, 'locked_out', 1,"
         " 'a client kept a write transaction open, so recording went on in a copy of the file; no event was'"
-        " || ' lost, but what that client wrote is not in the capture', duration_ns FROM capture_info WHERE "
-        "true"
-        " ON CONFLICT DO UPDATE SET count = count + 1");
+        " || ' lost, but what that client wrote is not in the capture', duration_ns FROM capture_info"
+        " WHERE true ON CONFLICT DO UPDATE SET count = count + 1");
 }
 
 /* True if a transaction is open, or nothing will be written anyway. */
@@ -155,7 +166,8 @@ void mp_writer_submit(struct mp_writer *writer, const struct mp_write *write)
     if (!backlog_bytes(writer) && begin(writer)) {
         apply(writer, write);
     } else {
-        mp_disk_queue_set_folder(writer->backlog, writer->database.placement.folder_fd);
+        bool has_disk = mp_database_has_disk_for(&writer->database, LEAST_FREE_DISK_BYTES);
+        mp_disk_queue_set_folder(writer->backlog, has_disk ? writer->database.placement.folder_fd : -1);
         mp_backlog_push(writer->backlog, write);
     }
 }
@@ -165,8 +177,7 @@ static int64_t waited_us(const struct mp_writer *writer)
     return g_get_monotonic_time() - writer->obstacle_since_us;
 }
 
-/* A reader loses only later commits by it. A writer loses its changes, so it is left only as a last resort.
- */
+/* A reader only misses later commits. A writer loses its changes, so it is left as a last resort. */
 static bool must_go_on_in_copy(const struct mp_writer *writer)
 {
     const struct mp_database *database = &writer->database;
@@ -175,6 +186,8 @@ static bool must_go_on_in_copy(const struct mp_writer *writer)
     /* Commands find the session through the first commit. */
     if (database->copy || writer->obstacle == MP_OBSTACLE_LOGS || writer->commit_count == 0)
         return true;
+    if (is_short_of_disk(writer))
+        return false;
     if (writer->stage != RECORDING)
         return waited_us(writer) > WAIT_AT_FINISH_US;
     struct mp_disk_queue_sizes backlog = mp_disk_queue_sizes(writer->backlog);
@@ -191,9 +204,8 @@ static enum mp_writer_state get_around_obstacle(struct mp_writer *writer)
             2 * (uint64_t)MOST_BACKLOG_MEMORY_BYTES)
             mp_statements_fail(&writer->database.statements, SQLITE_BUSY,
                                "a client has it locked, and nothing can be written beside it");
-        return writer->obstacle == MP_OBSTACLE_WRITER && waited_us(writer) > BRIEF_LOCK_US
-                   ? MP_WRITER_LOCKED_OUT
-                   : MP_WRITER_WAITING;
+        int64_t brief_us = writer->obstacle == MP_OBSTACLE_WRITER ? BRIEF_LOCK_US : 2 * READER_WAIT_US;
+        return waited_us(writer) > brief_us ? MP_WRITER_LOCKED_OUT : MP_WRITER_WAITING;
     }
     enum mp_copy_progress progress = mp_database_copy(&writer->database);
     if (progress == MP_COPY_FAILED)
@@ -278,11 +290,10 @@ char *mp_writer_failure(const struct mp_writer *writer)
 /* False if the program should not wait for that. */
 static bool may_take_time(const struct mp_writer *writer)
 {
-    uint64_t copied_bytes =
-        writer->obstacle ? mp_database_file_bytes(&writer->database) + writer->database.log_bytes : 0;
+    uint64_t copied_bytes = writer->obstacle ? copy_bytes(writer) : 0;
     return writer->stage == FINISHING_LATE ||
            (copied_bytes + BACKLOG_COST_FACTOR * backlog_bytes(writer) <= QUICK_FINISH_BYTES &&
-            !(writer->obstacle && has_copy_failed(writer)));
+            !(writer->obstacle && (has_copy_failed(writer) || is_short_of_disk(writer))));
 }
 
 static void pause_for_client(const struct mp_writer *writer)
