@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import Capture, Memprof, run, started, wait_until
-from support.scripted import blocks, collector_pid, unshared, waiting
+from support.scripted import Waiting, blocks, collector_pid, unshared, waiting
 
 CHURNED = "SELECT total(total_count) FROM sites WHERE function = 'churn_here'"
 EVENTS = "SELECT count(*) FROM allocations WHERE function = 'churn_here'"
@@ -134,19 +134,19 @@ def test_a_client_from_the_very_start(memprof: Memprof, scripted: Path, script: 
 
 def test_an_open_reader_does_not_grow_the_log_past_the_cap(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
-    steps = ["leak=3", *["wait", "churn=200000"] * 25, "wait"]
+    steps = ["leak=3", *["wait", "churn=400000"] * 25, "wait"]
     with waiting(capture, [scripted, *steps], {"MEMPROF_MAX_SIZE": CAP_BYTES}) as program:
         collector = collector_pid(capture)
         assert capture.value(CHURNED) == 0
         with client(capture, READER) as reader:
             for step in range(1, 26):
                 program.advance()
-                assert capture.value(CHURNED) == step * 200_000
+                assert capture.value(CHURNED) == step * 400_000
                 assert disk_bytes(capture, collector) <= CAP_BYTES
             assert reader.execute(CHURNED).fetchall() == [(0,)]
             assert reader.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         program.finish()
-    assert_whole(capture, 5_000_000)
+    assert_whole(capture, 10_000_000)
     assert capture.value("SELECT dropped_before_ns FROM capture") and blocks(capture, "leak_here") == (3, 3)
 
 
@@ -161,6 +161,56 @@ def test_what_waits_for_a_lock_keeps_to_the_cap(memprof: Memprof, scripted: Path
             wait_until(lambda: capture.value(CHURNED) == churned)
             assert disk_bytes(capture, collector_pid(capture)) <= CAP_BYTES
             assert capture.column("SELECT kind FROM problems") == ["locked_out"]
+
+
+def test_a_reader_on_a_disk_with_no_room_for_a_copy(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
+    capture = Capture(memprof, tmp_path / "capture.db")
+    variables = [f"{name}={value}" for name, value in memprof.preload(capture.path).items()]
+    small_disk = f'mount -t tmpfs -o size={CAP_BYTES * 5 // 4} none {tmp_path} && "$@" && echo waiting && read line'
+    steps = ["churn=5000000", *["wait", "churn=500000"] * 8, "wait"]
+    with started([*unshared("--mount"), "sh", "-c", small_disk, "sh", "env", *variables,
+                  f"MEMPROF_MAX_SIZE={CAP_BYTES}", scripted, *steps]) as process:
+        program = Waiting(process)
+        inside = ["nsenter", f"--target={process.pid}", "--user", "--mount", "--preserve-credentials"]
+        with started([*inside, "sqlite3", "-cmd", ".timeout 100000", capture.path]) as reader:
+            print(f"{READER};", file=reader.stdin, flush=True)
+            assert reader.stdout and reader.stdout.readline()
+            for _ in range(8):
+                program.advance()
+            run([*inside, memprof.cli, "mark", capture.path, "behind a reader"])
+            reader.communicate("")
+        program.advance()
+        answer = run([*inside, memprof.cli, "query", "--format=csv", capture.path,
+                      f"SELECT state, ({CHURNED}) = 9000000, (SELECT count(*) FROM messages) FROM capture"])
+    assert answer.stdout.splitlines()[1] == "complete,1,1"
+
+
+def test_the_file_alone_has_the_latest_commit(memprof: Memprof, scripted: Path) -> None:
+    """That is what `mv` takes to another file system."""
+    capture, copy = memprof.new_capture(), memprof.new_capture()
+
+    def copied_count() -> str:
+        run(["cp", capture.path, copy.path])
+        return run(["sqlite3", copy.path, CHURNED], status=None).stdout  # a commit may have torn the copy
+
+    with waiting(capture, [scripted, "churn=7", "wait"]):
+        assert capture.value(CHURNED) == 7
+        assert any(copied_count() == "7.0\n" for _ in range(3))
+
+
+def test_a_writer_killed_half_way_leaves_no_trace(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    with waiting(capture, [scripted, "churn=7", "wait", "churn=300000", "wait", "churn=1"]) as program:
+        assert capture.value(CHURNED) == 7
+        with started(["sqlite3", "-cmd", ".timeout 100000", capture.path]) as writer:
+            print(f"PRAGMA cache_size = 1; {WRITER}; DELETE FROM site_totals;"
+                  " CREATE TABLE large AS SELECT randomblob(3e6); SELECT 'written';", file=writer.stdin, flush=True)
+            assert writer.stdout and writer.stdout.readline() == "written\n"
+            program.advance()
+            writer.kill()
+        program.finish()
+    assert_whole(capture, 300_008)
+    assert capture.query("SELECT name FROM sqlite_schema WHERE name = 'large' UNION SELECT kind FROM problems") == []
 
 
 def rename(path: Path) -> Path:

@@ -26,6 +26,10 @@ def test_the_file_keeps_to_the_cap_and_says_how(served: Capture, kind: str) -> N
     assert not served.query("SELECT * FROM problems WHERE kind = 'max_size_exceeded'")
 
 
+def test_the_report_counts_the_folded_too(memprof: Memprof, served: Capture, kind: str) -> None:
+    assert f"; {REQUESTS[kind] + 1:,} {kind}" in memprof.command("report", served.path).stdout
+
+
 def test_totals_stay_exact(served: Capture, kind: str) -> None:
     count = REQUESTS[kind]
     assert served.value("SELECT sum(total_count) FROM sites WHERE function = 'churn_here'") == 3 * count

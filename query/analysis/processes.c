@@ -67,12 +67,10 @@ const struct mp_process_info *mp_process_of_command(const GArray *processes)
     return last;
 }
 
-int64_t mp_processes_count_pids(const GArray *processes)
+int64_t mp_processes_count(sqlite3 *db, GError **error)
 {
-    g_autoptr(GHashTable) pids = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (guint i = 0; i < processes->len; i++)
-        g_hash_table_add(pids, &g_array_index(processes, struct mp_process_info, i).pid);
-    return g_hash_table_size(pids);
+    return mp_sql_integer(db, error,
+                          "SELECT total(ifnull(folded_count, 1)) FROM processes WHERE ending IS NOT 'exec'");
 }
 
 char *mp_process_describe_ending(const struct mp_process_info *process)
@@ -129,5 +127,8 @@ const struct mp_thread_info *mp_thread_with_id(const GArray *threads, int64_t id
 
 int64_t mp_threads_count(sqlite3 *db, GError **error)
 {
-    return mp_sql_integer(db, error, "SELECT count(DISTINCT thread) FROM threads");
+    /* A thread that calls exec has a row in the next image too. */
+    return mp_sql_integer(db, error,
+                          "SELECT count(DISTINCT thread) + total(iif(ending IS 'exec', 0, t.folded_count))"
+                          " FROM threads t LEFT JOIN processes p ON p.id = process_id");
 }

@@ -22,7 +22,7 @@ static void say_program(sqlite3 *db, GError **error)
     const struct mp_process_info *first = mp_process_of_command(processes);
     g_autofree char *ending = first ? mp_process_describe_ending(first) : g_strdup("ended");
     g_autoptr(GString) counts = g_string_new(NULL);
-    append_count(counts, mp_processes_count_pids(processes), 2, "process", "processes");
+    append_count(counts, mp_processes_count(db, error), 2, "process", "processes");
     append_count(counts, mp_threads_count(db, error), 2, "thread", "threads");
     append_count(counts, mp_capture_frame_count(db, error), 1, "frame", "frames");
     mp_say(MP_STYLE_HEADING, "%s", command);
