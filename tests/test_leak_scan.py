@@ -156,7 +156,6 @@ def test_leaks_show_their_callers(memprof: Memprof, build: Builder) -> None:
 @pytest.mark.parametrize("program, argument, variables, reason", [
     ("leak_kinds.c", "kill", {}, "signal"),
     ("leak_kinds.c", "return", {"MEMPROF_LEAK_SCAN": "0"}, "turned off"),
-    ("leak_kinds.c", "return", {"MEMPROF_SAMPLE": "4K"}, "sampled"),
     ("leak_hazards.c", "no_handlers", {}, "forked")])
 def test_no_verdict_without_the_whole_picture(memprof: Memprof, build: Builder, program: str, argument: str,
                                               variables: dict[str, str], reason: str) -> None:

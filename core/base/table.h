@@ -2,6 +2,7 @@
 #ifndef MP_BASE_TABLE_H
 #define MP_BASE_TABLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "core/base/block.h"
@@ -10,7 +11,9 @@
 /* A part of the address space, as the table of live blocks keeps it. */
 struct mp_region {
     struct mp_bucket *buckets;
-    uint32_t bucket_count, count;
+    uint32_t bucket_count;
+    uint16_t count;
+    bool is_shared; /* a copy of the table may have the same buckets */
 };
 
 struct mp_slot {
@@ -81,5 +84,12 @@ MP_INLINE void mp_table_remove(struct mp_table *table, struct mp_slot *hole)
 #define MP_TABLE_EACH(table, slot) \
     for (struct mp_slot * (slot) = (table)->slots; (slot) != (table)->slots + (table)->capacity; (slot)++) \
         if ((slot)->key)
+
+/* The hash suits addresses. This makes a key of any other value but 0, and keeps distinct ones apart. */
+MP_INLINE uint64_t mp_table_spread(uint64_t value)
+{
+    value *= MP_GOLDEN_RATIO;
+    return value ^ value >> 29;
+}
 
 #endif

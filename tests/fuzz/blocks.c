@@ -1,4 +1,5 @@
-/* Each four bytes of the input insert or remove a run of blocks. A GHashTable must agree with the result. */
+/* Each four bytes of the input insert or remove a run of blocks, in a table or its copy. A GHashTable must
+ * agree. */
 #include "core/collector/heap/blocks.h"
 
 #include <glib.h>
@@ -36,15 +37,34 @@ static void check_walk(const struct mp_blocks *blocks, GHashTable *model)
     g_assert(count == blocks->count && count == g_hash_table_size(model));
 }
 
+static void add_entry(void *key, void *value, void *table)
+{
+    g_hash_table_insert(table, key, value);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GHashTable) model = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) model = g_hash_table_new(NULL, NULL), copied_model = g_hash_table_new(NULL, NULL);
     struct mp_blocks blocks;
     mp_blocks_init(&blocks);
     uint32_t id = 0;
-    for (const uint8_t *run = data; run + 4 <= data + MIN(size, 256); run += 4)
+    struct mp_blocks *copy = mp_blocks_copy(&blocks);
+    for (const uint8_t *run = data; run + 4 <= data + MIN(size, 256); run += 4) {
+        if (run[1] % 8 == 0) {
+            check_walk(copy, copied_model);
+            mp_blocks_free(copy);
+            copy = mp_blocks_copy(&blocks);
+            g_hash_table_remove_all(copied_model);
+            g_hash_table_foreach(model, add_entry, copied_model);
+        }
+        bool is_for_copy = run[2] % 4 == 0;
         for (uint64_t i = 1; i <= run[3]; i++)
-            toggle(&blocks, model, ((uint64_t)run[0] << run[1] % 56) + i * (1 + run[2]), ++id);
+            toggle(is_for_copy ? copy : &blocks, is_for_copy ? copied_model : model,
+                   ((uint64_t)run[0] << run[1] % 56) + i * (1 + run[2] / 4), ++id);
+    }
+    mp_blocks_sort(copy);
+    check_walk(copy, copied_model);
+    mp_blocks_free(copy);
     check_walk(&blocks, model);
     mp_blocks_sort(&blocks);
     check_walk(&blocks, model);

@@ -24,7 +24,7 @@ GArray *mp_blocks_list_large(const struct mp_blocks *blocks)
     GArray *spans = mp_address_set_new();
     MP_TABLE_EACH (&blocks->regions, slot) {
         /* No block can start in the region after a large one's. */
-        const struct mp_region *next = mp_blocks_home(blocks, reach_of(slot).start + REGION_BYTES).region;
+        const struct mp_region *next = mp_blocks_region(blocks, reach_of(slot).start + REGION_BYTES);
         if (!slot->region.count || (next && next->count))
             continue;
         MP_REGION_EACH (&slot->region, bucket, lane) {
@@ -49,7 +49,7 @@ void mp_blocks_remove_regions(const struct mp_blocks *blocks, GArray *set)
         uint64_t first = span->start / REGION_BYTES;
         for (next = MAX(next, first - MIN(first, REGIONS_REACHED - 1));
              next <= (span->end - 1) / REGION_BYTES; next++)
-            if (mp_blocks_home(blocks, next * REGION_BYTES).region)
+            if (mp_blocks_region(blocks, next * REGION_BYTES))
                 mp_address_set_add(
                     reached, (struct mp_span){next * REGION_BYTES, (next + REGIONS_REACHED) * REGION_BYTES});
     }

@@ -1,6 +1,7 @@
 #include "core/collector/heap/blocks.h"
 
 #include <glib.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,12 +35,45 @@ static uint32_t buckets_for(uint32_t count, uint32_t percent)
     return 1 + count * 100 / (percent * MP_BUCKET_BLOCKS);
 }
 
+/* How many tables have a region's buckets. It lies after them. */
+static atomic_uint *users_of(const struct mp_region *region)
+{
+    return (atomic_uint *)(region->buckets + region->bucket_count);
+}
+
+static struct mp_region allocate_region(uint32_t bucket_count)
+{
+    struct mp_region region = {
+        .buckets = g_aligned_alloc(bucket_count + 1, sizeof(struct mp_bucket), alignof(struct mp_bucket)),
+        .bucket_count = bucket_count};
+    atomic_init(users_of(&region), 1);
+    return region;
+}
+
 static struct mp_region new_region(uint32_t bucket_count)
 {
-    struct mp_bucket *buckets = g_aligned_alloc(bucket_count, sizeof *buckets, alignof(struct mp_bucket));
+    struct mp_region region = allocate_region(bucket_count);
     for (uint32_t i = 0; i < bucket_count; i++)
-        buckets[i].lanes = (mp_lanes){0};
-    return (struct mp_region){.buckets = buckets, .bucket_count = bucket_count};
+        region.buckets[i].lanes = (mp_lanes){0};
+    return region;
+}
+
+static void release_region(const struct mp_region *region)
+{
+    if (!region->is_shared || atomic_fetch_sub(users_of(region), 1) == 1)
+        g_aligned_free(region->buckets);
+}
+
+void mp_region_unshare(struct mp_region *region)
+{
+    /* Sees the subtraction in release_region: another thread's last read comes before our first write. */
+    if (*users_of(region) > 1) {
+        struct mp_bucket *buckets = allocate_region(region->bucket_count).buckets;
+        memcpy(buckets, region->buckets, region->bucket_count * sizeof *buckets);
+        release_region(region);
+        region->buckets = buckets;
+    }
+    region->is_shared = false;
 }
 
 void mp_blocks_init(struct mp_blocks *blocks)
@@ -51,10 +85,54 @@ void mp_blocks_init(struct mp_blocks *blocks)
 void mp_blocks_destroy(struct mp_blocks *blocks)
 {
     MP_TABLE_EACH (&blocks->regions, slot)
-        g_aligned_free(slot->region.buckets);
+        release_region(&slot->region);
     mp_table_destroy(&blocks->regions);
     g_array_unref(blocks->vacated);
     g_free(blocks->sorted);
+}
+
+struct mp_blocks *mp_blocks_copy(struct mp_blocks *blocks)
+{
+    struct mp_blocks *copy = g_new(struct mp_blocks, 1);
+    *copy = (struct mp_blocks){
+        .regions = blocks->regions, .count = blocks->count, .vacated = mp_address_set_new()};
+    MP_TABLE_EACH (&blocks->regions, slot) {
+        slot->region.is_shared = true;
+        atomic_fetch_add(users_of(&slot->region), 1);
+    }
+    copy->regions.slots = g_memdup2(blocks->regions.slots, blocks->regions.capacity * sizeof(struct mp_slot));
+    return copy;
+}
+
+void mp_blocks_free(void *copy)
+{
+    mp_blocks_destroy(copy);
+    g_free(copy);
+}
+
+static bool may_reach(const struct mp_blocks *blocks, const struct mp_slot *slot, const GArray *set)
+{
+    uint64_t start = mp_blocks_address(slot->key, 0) & ~UINT64_C(1), next = start + (1 << MP_REGION_SHIFT);
+    const struct mp_region *after = mp_blocks_region(blocks, next);
+    /* Only where the next region is empty can a block go on beyond it. */
+    return !after || !after->count ||
+           mp_address_set_bytes_in(set, (struct mp_span){start, next + (1 << MP_REGION_SHIFT)});
+}
+
+void mp_blocks_keep_within(struct mp_blocks *blocks, const GArray *set)
+{
+    struct mp_table kept;
+    mp_table_init(&kept);
+    MP_TABLE_EACH (&blocks->regions, slot) {
+        if (may_reach(blocks, slot, set)) {
+            mp_table_fill(&kept, mp_table_probe(&kept, slot->key), *slot);
+        } else {
+            blocks->count -= slot->region.count;
+            release_region(&slot->region);
+        }
+    }
+    mp_table_destroy(&blocks->regions);
+    blocks->regions = kept;
 }
 
 static void add_vacated(struct mp_blocks *blocks, uint64_t address, uint64_t size)
@@ -110,7 +188,7 @@ static void resize(struct mp_blocks *blocks, struct mp_region *region, uint32_t 
     blocks->count -= old.count;
     MP_REGION_EACH (&old, bucket, lane)
         *occupy_free_lane(blocks, region, bucket->tags[lane]) = bucket->blocks[lane];
-    g_aligned_free(old.buckets);
+    release_region(&old);
 }
 
 /* A heap grows into a region much as it did into the last, so this spares most of the resizing. */
@@ -132,7 +210,7 @@ struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
         add_region(blocks, mp_blocks_region_key(address));
     blocks->most = MAX(blocks->most, blocks->count);
     struct region_fullness fullness = fullness_of(blocks);
-    if (region->count * 100 > region->bucket_count * MP_BUCKET_BLOCKS * fullness.most)
+    if (region->count * 100U > region->bucket_count * MP_BUCKET_BLOCKS * fullness.most)
         resize(blocks, region, buckets_for(region->count, fullness.least));
     return occupy_free_lane(blocks, region, address);
 }
@@ -151,11 +229,11 @@ void mp_blocks_trim(struct mp_blocks *blocks)
         struct mp_region *region = &slot->region;
         if (!region->count) {
             mp_blocks_vacate(blocks, region, 0, (1 << MP_REGION_SHIFT) + MP_LARGE_BLOCK_BYTES);
-            g_aligned_free(region->buckets);
+            release_region(region);
             continue;
         }
         uint32_t needed = buckets_for(region->count, tight.least);
-        if (needed < region->bucket_count - region->bucket_count / 4)
+        if (!region->is_shared && needed < region->bucket_count - region->bucket_count / 4)
             resize(blocks, region, needed);
         mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, slot->key), *slot);
     }
@@ -215,7 +293,7 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
             copy_nearly_sorted(slot, blocks->sorted + count);
         finish_sorting(blocks->sorted, count, count + slot->region.count);
         count += slot->region.count;
-        g_aligned_free(slot->region.buckets);
+        release_region(&slot->region);
         /* Tables go back to the system as the array fills, or the two would add up. 4096: all arenas. */
         if (count - purged > PURGE_BLOCKS && blocks->count > MANY_BLOCKS && mallctl) {
             mallctl("arena.4096.purge", NULL, NULL, NULL, 0);

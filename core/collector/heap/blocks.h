@@ -5,6 +5,8 @@
  * mispredict.
  *
  * A block's *tag* is the low 16 bits of its address, and a *lane* is one of a bucket's entries.
+ *
+ * A copy shares each region's buckets with the original until either changes them, as a fork shares pages.
  */
 #ifndef MP_COLLECTOR_BLOCKS_H
 #define MP_COLLECTOR_BLOCKS_H
@@ -57,6 +59,14 @@ struct mp_spot {
 void mp_blocks_init(struct mp_blocks *blocks);
 void mp_blocks_destroy(struct mp_blocks *blocks);
 
+/* Costs time for each region, but none for a block. Another thread may take the copy over. Homes are spoilt.
+ */
+struct mp_blocks *mp_blocks_copy(struct mp_blocks *blocks);
+void mp_blocks_free(void *copy);
+
+/* Drops the regions that have no block in a sorted set of addresses. A few others may stay. */
+void mp_blocks_keep_within(struct mp_blocks *blocks, const GArray *set);
+
 /* Room for a new block, to be filled at once. There may be none at that address yet. */
 struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address);
 
@@ -78,6 +88,7 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
 #define MP_BLOCKS_EACH(blocks, walk) for (struct mp_blocks_walk walk = {0}; mp_blocks_next(blocks, &(walk));)
 
 /* Slow paths of what follows. */
+void mp_region_unshare(struct mp_region *region);
 struct mp_bucket *mp_blocks_find_further(struct mp_home home, uint64_t address);
 void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket);
 void mp_blocks_vacate(struct mp_blocks *blocks, const struct mp_region *region, uint16_t tag, uint64_t size);
@@ -132,13 +143,24 @@ MP_INLINE uint64_t mp_bucket_used_lanes(const struct mp_bucket *bucket)
         for (uint64_t left_ = mp_bucket_used_lanes(bucket), (lane); \
              left_ && ((lane) = mp_bucket_first_lane(left_), true); left_ &= left_ - 1)
 
-MP_INLINE struct mp_home mp_blocks_home(const struct mp_blocks *blocks, uint64_t address)
+/* NULL if the address has none. It is only for reading. */
+MP_INLINE struct mp_region *mp_blocks_region(const struct mp_blocks *blocks, uint64_t address)
 {
     uint64_t key = mp_blocks_region_key(address);
     struct mp_slot *slot = mp_table_home(&blocks->regions, key);
     if (MP_UNLIKELY(slot->key != key) && !(slot = mp_table_probe(&blocks->regions, key))->key)
+        return NULL;
+    return &slot->region;
+}
+
+MP_INLINE struct mp_home mp_blocks_home(const struct mp_blocks *blocks, uint64_t address)
+{
+    struct mp_region *region = mp_blocks_region(blocks, address);
+    if (MP_UNLIKELY(!region))
         return (struct mp_home){0};
-    return (struct mp_home){&slot->region, mp_region_bucket(&slot->region, address)};
+    if (MP_UNLIKELY(region->is_shared))
+        mp_region_unshare(region);
+    return (struct mp_home){region, mp_region_bucket(region, address)};
 }
 
 MP_INLINE struct mp_spot mp_blocks_locate(struct mp_home home, uint64_t address)

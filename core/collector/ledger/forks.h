@@ -6,9 +6,9 @@
 
 struct mp_forks *mp_forks_new(void);
 
-/* `last_id` is that of the latest allocation. Unless `is_scanned`, the parent's blocks are not listed. */
+/* `last_id` is that of the latest allocation. */
 void mp_forks_begin(struct mp_forks *forks, struct mp_process *parent, uint64_t number, uint64_t last_id,
-                    bool is_scanned, uint64_t time_ns);
+                    uint64_t time_ns);
 void mp_forks_claim(struct mp_forks *forks, struct mp_process *child, uint64_t number, uint64_t time_ns);
 
 /* Whether the process has forked a moment ago, and the child has yet to announce itself. */

@@ -1,48 +1,57 @@
 #include "core/collector/ledger/inheritance.h"
 
-struct mp_inheritance *mp_inheritance_new(void)
+struct mp_inheritance *mp_inheritance_new(bool is_forked)
 {
     struct mp_inheritance *inheritance = g_new0(struct mp_inheritance, 1);
     inheritance->children = g_ptr_array_new();
-    inheritance->released = g_hash_table_new(NULL, NULL);
+    inheritance->tables = g_ptr_array_new_with_free_func(mp_blocks_free);
+    inheritance->is_partial = is_forked;
     inheritance->released_tracked = g_hash_table_new(NULL, NULL);
     return inheritance;
 }
 
 void mp_inheritance_free(struct mp_inheritance *inheritance)
 {
-    g_clear_pointer(&inheritance->spans, g_array_unref);
-    g_clear_pointer(&inheritance->listed, g_array_unref);
+    g_ptr_array_unref(inheritance->tables);
     g_ptr_array_unref(inheritance->children);
-    g_hash_table_unref(inheritance->released);
     g_hash_table_unref(inheritance->released_tracked);
     g_free(inheritance);
 }
 
-const struct mp_block *mp_inheritance_release(struct mp_inheritance *inheritance, uint64_t address)
+/* An `id` of 0 matches any block. */
+static bool remove_block(struct mp_inheritance *inheritance, uint64_t address, uint64_t id)
 {
-    const struct mp_block *block = NULL;
-    for (const struct mp_inheritance *link = inheritance; link->parent && !block;
-         link = link->parent->inheritance) {
-        block = mp_blocks_find(&link->parent->blocks, address);
-        if (block && !mp_inheritance_covers(link, block))
-            block = NULL;
+    for (guint i = 0; i < inheritance->tables->len; i++) {
+        struct mp_blocks *table = inheritance->tables->pdata[i];
+        struct mp_spot spot = mp_blocks_locate(mp_blocks_home(table, address), address);
+        if (!spot.block || (id && mp_block_id(spot.block) != id))
+            continue;
+        inheritance->released = *spot.block;
+        inheritance->count--;
+        mp_blocks_remove(table, spot);
+        if (!table->count)
+            g_ptr_array_remove_index_fast(inheritance->tables, i);
+        return true;
     }
-    /* The parent may have freed its copy. The bound keeps stray frees from filling the set. */
-    bool may_be_listed = inheritance->spans && inheritance->count > 0;
-    if ((!block && !may_be_listed) || !g_hash_table_add(inheritance->released, (void *)address))
-        return NULL;
-    inheritance->count--;
-    return block;
+    return false;
 }
 
-void mp_inheritance_list(const struct mp_inheritance *inheritance, GArray *spans)
+const struct mp_block *mp_inheritance_release(struct mp_inheritance *inheritance, uint64_t address)
 {
-    for (guint i = 0; inheritance->spans && i < inheritance->spans->len; i++) {
-        const struct mp_span *span = &g_array_index(inheritance->spans, struct mp_span, i);
-        if (!g_hash_table_contains(inheritance->released, (void *)span->start))
-            g_array_append_vals(spans, span, 1);
-    }
+    return remove_block(inheritance, address, 0) ? &inheritance->released : NULL;
+}
+
+bool mp_inheritance_take(struct mp_inheritance *inheritance, const struct mp_slot *slot)
+{
+    return remove_block(inheritance, slot->key, mp_block_id(&slot->block));
+}
+
+GPtrArray *mp_inheritance_copy(const struct mp_inheritance *inheritance)
+{
+    GPtrArray *copies = g_ptr_array_new_with_free_func(mp_blocks_free);
+    for (guint i = 0; i < inheritance->tables->len; i++)
+        g_ptr_array_add(copies, mp_blocks_copy(inheritance->tables->pdata[i]));
+    return copies;
 }
 
 /* The youngest has the most, and passes them on to the others if it ends before them. */
@@ -56,22 +65,6 @@ struct mp_process *mp_inheritance_heir(const struct mp_process *process)
             heir = child;
     }
     return heir;
-}
-
-/* Leaves in the heir's list only what is not among its own blocks now. */
-static void drop_taken_spans(struct mp_process *heir)
-{
-    struct mp_inheritance *inheritance = heir->inheritance;
-    if (!inheritance->spans && inheritance->count > 0)
-        return;
-    GArray *spans = g_array_new(false, false, sizeof(struct mp_span));
-    mp_inheritance_list(inheritance, spans);
-    for (guint i = spans->len; i-- > 0;)
-        if (mp_blocks_find(&heir->blocks, g_array_index(spans, struct mp_span, i).start))
-            g_array_remove_index_fast(spans, i);
-    g_clear_pointer(&inheritance->spans, g_array_unref);
-    g_clear_pointer(&inheritance->listed, g_array_unref);
-    inheritance->spans = spans;
 }
 
 static void add_all(GHashTable *set, GHashTable *more)
@@ -100,13 +93,9 @@ void mp_inheritance_end(struct mp_process *process)
         set_parent(child, child == heir ? own->parent : heir);
     }
     g_ptr_array_set_size(own->children, 0);
-    if (!heir)
-        return;
-    drop_taken_spans(heir);
-    if (own->parent) {
+    if (heir && own->parent) {
         /* Of its grandparent's blocks, the heir has only those that its parent had. */
         heir->inheritance->last_id = own->last_id;
-        add_all(heir->inheritance->released, own->released);
         add_all(heir->inheritance->released_tracked, own->released_tracked);
     }
 }

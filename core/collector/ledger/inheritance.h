@@ -13,17 +13,15 @@ struct mp_inheritance {
     uint64_t last_id;             /* of the last allocation before the fork */
     int64_t bytes;                /* of the inherited blocks that it has neither freed nor taken over */
     int64_t count;                /* likewise */
-    GArray *spans;                /* where they lie, in no order; NULL if they were too many to list */
-    GHashTable *released;         /* the addresses of those that it has freed */
-    GHashTable *released_tracked; /* the same for tracked blocks */
+    GPtrArray *tables;            /* those blocks: a struct mp_blocks for each ancestor */
+    GHashTable *released_tracked; /* the addresses of the tracked blocks that it has freed */
+    struct mp_block released;     /* the latest heap block that it has freed */
+    bool is_partial;              /* it has blocks that are not in the tables */
     bool has_claimed, has_forked, has_taken_over;
-
-    /* What its own latest child got, for the next one if the heap has not changed. */
-    GArray *listed;
-    uint64_t listed_version;
+    bool has_been_copied; /* for a snapshot */
 };
 
-struct mp_inheritance *mp_inheritance_new(void);
+struct mp_inheritance *mp_inheritance_new(bool is_forked);
 void mp_inheritance_free(struct mp_inheritance *inheritance);
 
 /* Whether a block of its parent's or its own was allocated before the fork. */
@@ -36,8 +34,11 @@ static inline bool mp_inheritance_covers(const struct mp_inheritance *inheritanc
 /* The process frees an address that is none of its own blocks. Returns the ancestor's block there, if any. */
 const struct mp_block *mp_inheritance_release(struct mp_inheritance *inheritance, uint64_t address);
 
-/* Appends to an array of struct mp_span the inherited blocks that it holds and has not taken over. */
-void mp_inheritance_list(const struct mp_inheritance *inheritance, GArray *spans);
+/* Takes that very block out of the tables. False if it is not there. */
+bool mp_inheritance_take(struct mp_inheritance *inheritance, const struct mp_slot *slot);
+
+/* A copy of the tables. */
+GPtrArray *mp_inheritance_copy(const struct mp_inheritance *inheritance);
 
 /* The child that takes over when the process ends, or NULL. */
 struct mp_process *mp_inheritance_heir(const struct mp_process *process);

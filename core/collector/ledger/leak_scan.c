@@ -1,124 +1,161 @@
 #include "core/collector/ledger/leak_scan.h"
 
-#include <string.h>
-
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/tracked.h"
-#include "wire/entry_points.h"
 
-/* How long a scan may wait in all for names, which only a few verdicts need. */
-enum { NAMES_WAIT_US = 1000000, NAMES_POLL_US = 200 };
-
-struct job_context {
-    const struct mp_leak_scan *scan;
-    const struct mp_process *process;
-    int64_t names_deadline_us;
+enum {
+    NAMES_WAIT_US = 1000000, /* in all; only a few verdicts need names */
+    FEW_BLOCKS = 4096,       /* are sorted sooner than a thread is started */
+    DESCRIBED_AT_ONCE = 8192,
 };
 
-static void list_inherited(const void *context, GArray *spans)
+static const char *why_in_doubt(const struct mp_scans *scans, const struct mp_process *process)
 {
-    mp_inheritance_list(((const struct job_context *)context)->process->inheritance, spans);
-}
-
-static const char *allocating_module(const void *context, uint32_t account_id)
-{
-    const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
-    uint32_t stack = mp_account_table_get(scan->heap->accounts, account_id)->key.stack;
-    const struct mp_module_file *module =
-        stack ? mp_resolver_address(scan->resolver, scan->tree->nodes[stack].address_id)->module : NULL;
-    return module && !module->is_generated ? module->path : NULL;
-}
-
-/* The code at a stack's innermost frame. NULL if there is none, or its names take too long. */
-static const struct mp_code_address *named_code(const struct job_context *context, uint32_t stack)
-{
-    const struct mp_leak_scan *scan = context->scan;
-    uint32_t id = mp_stack_has_frames(stack) ? scan->tree->nodes[stack].address_id : 0;
-    while (id > mp_resolver_named_count(scan->resolver) &&
-           g_get_monotonic_time() < context->names_deadline_us)
-        g_usleep(NAMES_POLL_US);
-    return id && id <= mp_resolver_named_count(scan->resolver) ? mp_resolver_address(scan->resolver, id)
-                                                               : NULL;
-}
-
-/*
- * A program's own operator new calls malloc. Only the usual size of an empty array is worth a wait for its
- * name.
- */
-static bool may_be_array(const void *context, const struct mp_block *block)
-{
-    const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
-    const struct mp_account_key *key = &mp_account_table_get(scan->heap->accounts, block->account_id)->key;
-    const char *symbol = mp_entry_point(key->entry).symbol;
-    if (symbol && g_str_has_prefix(symbol, "_Zn"))
-        return g_str_has_prefix(symbol, "_Zna");
-    const struct mp_code_address *code =
-        mp_block_size(block) == sizeof(size_t) ? named_code(context, key->stack) : NULL;
-    return code && strstr(code->locations->source.function, "operator new");
-}
-
-/* Goes by the first function in the stack that is not an allocator's. */
-static bool is_sequence(const void *context, uint32_t account_id)
-{
-    const struct mp_leak_scan *scan = ((const struct job_context *)context)->scan;
-    uint32_t stack = mp_account_table_get(scan->heap->accounts, account_id)->key.stack;
-    for (const struct mp_code_address *code; (code = named_code(context, stack));
-         stack = scan->tree->nodes[stack].parent) {
-        for (uint32_t i = 0; i < code->location_count; i++) {
-            const char *name = code->locations[i].source.function;
-            if (g_regex_match_simple("^std::(__\\w+::)?_*(vector|deque|split_buffer)(_base)?<", name,
-                                     G_REGEX_CASELESS, 0))
-                return true;
-            if (!g_regex_match_simple("^[^<(]*(alloc|operator.new)", name, 0, 0))
-                return false;
-        }
-    }
-    return false;
-}
-
-static const char *why_in_doubt(const struct mp_process *process)
-{
-    if (process->identity.forked && !process->inheritance->spans)
-        return "it was forked from a process whose blocks were not listed";
+    if (scans->has_lost_events)
+        return "events were lost";
     if (process->identity.malloc_replaced && !process->used_malloc && !process->identity.forked)
         return "the program has its own malloc";
-    if (process->has_unseen_library)
-        return "a library's calls of malloc were not seen";
-    MP_THREADS_EACH (process, thread)
-        if (thread->resizing.key)
-            return "a thread was inside realloc at the exit";
-    return NULL;
+    return process->has_unseen_library ? "a library's calls of malloc were not seen" : NULL;
 }
 
-void mp_leak_scan_run(const struct mp_leak_scan *scan, struct mp_process *process, mp_layout *layout,
-                      const struct mp_exit_state *state, const GArray *threads)
+static const char *why_blocks_are_missing(const struct mp_heap *heap, const struct mp_process *process)
 {
+    if (heap->levels->sample_bytes)
+        return "allocations were sampled";
+    if (heap->has_gaps)
+        return "recording was paused";
+    return process->inheritance->is_partial ? "it was forked without running fork handlers" : NULL;
+}
+
+static GArray *list_resizing(const struct mp_process *process)
+{
+    GArray *resizing = g_array_new(false, false, sizeof(struct mp_resizing_thread));
+    MP_THREADS_EACH (process, thread) {
+        const struct mp_slot *old = &thread->resizing;
+        uint64_t end = old->block.account_id ? old->key + mp_block_size(&old->block) : UINT64_MAX;
+        if (old->key)
+            g_array_append_val(resizing, ((struct mp_resizing_thread){thread->tid, {old->key, end}}));
+    }
+    return resizing;
+}
+
+void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const struct mp_process *process,
+                       const struct mp_frozen_process *frozen)
+{
+    *scan = (struct mp_leak_scan){.scans = scans,
+                                  .frozen = *frozen,
+                                  .tracked = mp_tracked_list(process->tracked),
+                                  .groups = mp_groups_new(),
+                                  .group_ids = g_array_new(false, false, sizeof(uint32_t))};
     const struct mp_inheritance *inheritance = process->inheritance;
     /* A pointer to a child's own block was written after the fork, which gave it a page of its own. */
-    bool has_only_new_blocks =
-        process->identity.forked && !inheritance->has_forked && !inheritance->has_taken_over;
-    g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
-    struct mp_scan_job job = {
-        .layout = layout,
-        .state = state,
-        .threads = threads,
-        .allocator = process->identity.allocator,
-        .mappings = process->mappings,
-        .blocks = mp_blocks_sort(&process->blocks),
-        .tracked = (const struct mp_slot *)tracked->data,
-        .block_count = (uint32_t)process->blocks.count,
-        .tracked_count = tracked->len,
-        .account_limit = scan->heap->accounts->by_id->len,
+    bool has_only_new_blocks = process->identity.forked && !inheritance->has_forked &&
+                               !inheritance->has_taken_over && !inheritance->has_been_copied;
+    scan->job = (struct mp_scan_job){
+        .frozen = &scan->frozen,
+        .state = &scan->frozen.state,
+        .threads = frozen->threads,
+        .allocator = g_strdup(process->identity.allocator),
+        .ranges = mp_mappings_copy(process->mappings),
+        .resizing = list_resizing(process),
+        .tracked = (const struct mp_slot *)scan->tracked->data,
+        .tracked_count = scan->tracked->len,
+        .accounts = {.limit = scans->heap->accounts->by_id->len, .resolver = scans->resolver},
         .pages = has_only_new_blocks ? MP_PAGES_UNSHARED : MP_PAGES_USED,
-        .doubt = why_in_doubt(process),
-        .list_inherited = list_inherited,
-        .allocating_module = allocating_module,
-        .may_be_array = may_be_array,
-        .is_sequence = is_sequence,
-        .context = &(struct job_context){scan, process, g_get_monotonic_time() + NAMES_WAIT_US}};
-    const char *failure;
-    process->verdicts = g_new(struct mp_verdict, (size_t)job.block_count + job.tracked_count + 1);
-    if (!mp_scanner_run(scan->scanner, &job, process->verdicts, &failure))
-        g_clear_pointer(&process->verdicts, g_free);
-    process->leak_scan = failure ? failure : "done";
+        .gap = why_blocks_are_missing(scans->heap, process),
+        .doubt = why_in_doubt(scans, process)};
+}
+
+void mp_leak_scan_destroy(struct mp_leak_scan *scan)
+{
+    struct mp_scan_job *job = &scan->job;
+    GArray *arrays[] = {scan->frozen.threads, scan->frozen.kernel_words, scan->frozen.uncopied_words,
+                        scan->tracked,        scan->group_ids,           job->ranges,
+                        job->resizing,        job->shared_pages};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_clear_pointer(&arrays[i], g_array_unref);
+    g_clear_pointer(&job->layout, mp_layout_free);
+    g_clear_pointer(&job->inherited, g_ptr_array_unref);
+    g_clear_pointer(&scan->blocks, mp_blocks_free);
+    mp_scan_accounts_destroy(&job->accounts);
+    mp_groups_free(scan->groups);
+    g_free(job->allocator);
+    g_free(scan->verdicts);
+}
+
+static void describe_account(const struct mp_scans *scans, struct mp_scan_account *account)
+{
+    const struct mp_account_key *key = &mp_account_table_get(scans->heap->accounts, account->id)->key;
+    const struct mp_code_address *frames[MP_SCAN_FRAMES];
+    for (uint32_t stack = key->stack; mp_stack_has_frames(stack) && account->frame_count < MP_SCAN_FRAMES;
+         stack = scans->tree->nodes[stack].parent)
+        frames[account->frame_count++] =
+            mp_resolver_address(scans->resolver, scans->tree->nodes[stack].address_id);
+    account->frames = g_memdup2(frames, account->frame_count * sizeof(void *));
+    account->callers_id = key->stack;
+    account->entry = key->entry;
+}
+
+static void describe_accounts(void *data)
+{
+    struct mp_leak_scan *scan = data;
+    struct mp_scan_accounts *accounts = &scan->job.accounts;
+    for (uint32_t end = MIN(scan->described + DESCRIBED_AT_ONCE, accounts->count); scan->described < end;)
+        describe_account(scan->scans, &accounts->list[scan->described++]);
+    if (scan->described < accounts->count)
+        mp_relay_to_main(scan->scans->relay, describe_accounts, scan);
+    else
+        mp_relay_to_worker(scan->scans->relay, scan->next, scan);
+}
+
+static void sort_blocks(struct mp_leak_scan *scan)
+{
+    struct mp_scan_job *job = &scan->job;
+    mp_blocks_sort(scan->blocks);
+    job->blocks = scan->blocks->sorted;
+    job->block_count = (uint32_t)scan->blocks->count;
+    mp_scan_accounts_list(&job->accounts, job->blocks, job->block_count);
+}
+
+static void sort_many_blocks(void *data)
+{
+    struct mp_leak_scan *scan = data;
+    sort_blocks(scan);
+    mp_relay_to_main(scan->scans->relay, describe_accounts, scan);
+}
+
+void mp_leak_scan_prepare(struct mp_leak_scan *scan, mp_step *next)
+{
+    scan->next = next;
+    if (scan->blocks->count + scan->blocks->regions.count > FEW_BLOCKS) {
+        mp_relay_to_worker(scan->scans->relay, sort_many_blocks, scan);
+        return;
+    }
+    sort_blocks(scan);
+    describe_accounts(scan);
+}
+
+void mp_leak_scan_run(struct mp_leak_scan *scan)
+{
+    struct mp_scan_job *job = &scan->job;
+    job->accounts.names_deadline_us = g_get_monotonic_time() + NAMES_WAIT_US;
+    scan->verdicts = g_new(struct mp_verdict, (size_t)job->block_count + job->tracked_count + 1);
+    if (!mp_scan_run(job, scan->groups, scan->verdicts, &scan->failure))
+        g_clear_pointer(&scan->verdicts, g_free);
+    g_clear_pointer(&job->inherited, g_ptr_array_unref);
+}
+
+static void import_groups(void *data)
+{
+    struct mp_leak_scan *scan = data;
+    if (mp_groups_import(scan->scans->groups, scan->groups, scan->group_ids))
+        scan->next(scan);
+    else
+        mp_relay_to_main(scan->scans->relay, import_groups, scan);
+}
+
+void mp_leak_scan_import_groups(struct mp_leak_scan *scan, mp_step *next)
+{
+    scan->next = next;
+    mp_relay_to_main(scan->scans->relay, import_groups, scan);
 }

@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "core/collector/ledger/apply.h"
+#include "core/collector/ledger/exit_scan.h"
 #include "core/collector/ledger/forks.h"
-#include "core/collector/ledger/leak_scan.h"
+#include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
+#include "core/collector/ledger/verdict_table.h"
 #include "core/collector/timing/frames.h"
 #include "core/collector/timing/gpu.h"
 #include "core/store/schema/capture.h"
@@ -23,7 +25,7 @@ struct mp_ledger {
     struct mp_processes *processes;
     struct mp_threads threads;
     struct mp_gpu_log gpu_log;
-    struct mp_leak_scan leak_scan;
+    struct mp_scans scans;
     struct mp_site_stacks *stacks;
     const struct mp_options *options;
     struct pauses pauses;
@@ -49,14 +51,19 @@ struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup)
                                      .mapping_sites =
                                          mp_mapping_sites_new(store, setup->stacks, heap->levels->growth),
                                      .forks = mp_forks_new(),
-                                     .scanner = mp_scanner_new(store)};
+                                     .groups = mp_groups_new()};
     struct mp_ledger ledger = {.parts = parts,
                                .processes = mp_processes_new(&parts),
                                .threads = {.store = store, .zones = parts.zones},
                                .gpu_log = {.store = store,
                                            .problems = setup->problems,
                                            .zero_monotonic_ns = setup->zero_monotonic_ns},
-                               .leak_scan = {parts.scanner, heap, setup->tree, setup->resolver},
+                               .scans = {.relay = setup->relay,
+                                         .heap = heap,
+                                         .groups = parts.groups,
+                                         .tree = setup->tree,
+                                         .resolver = setup->resolver,
+                                         .modules = setup->modules},
                                .stacks = setup->stacks,
                                .options = options,
                                .pauses.is_paused = options->paused};
@@ -66,6 +73,11 @@ struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup)
 struct mp_processes *mp_ledger_processes(const struct mp_ledger *ledger)
 {
     return ledger->processes;
+}
+
+struct mp_scans *mp_ledger_scans(struct mp_ledger *ledger)
+{
+    return &ledger->scans;
 }
 
 struct mp_levels *mp_ledger_levels(const struct mp_ledger *ledger)
@@ -172,8 +184,7 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
         mp_mappings_apply(process->mappings, note, &thread->moving_kind, time_ns);
         break;
     case MP_NOTE_FORKING:
-        mp_forks_begin(parts->forks, process, values[0], heap->last_id, !mp_ledger_why_no_scan(ledger),
-                       time_ns);
+        mp_forks_begin(parts->forks, process, values[0], heap->last_id, time_ns);
         break;
     case MP_NOTE_FORKED:
         mp_forks_claim(parts->forks, process, values[0], time_ns);
@@ -217,6 +228,7 @@ void mp_ledger_apply(struct mp_ledger *ledger, const struct mp_event *events, si
 void mp_ledger_lose_events(struct mp_ledger *ledger, uint64_t count)
 {
     ledger->lost_events += count;
+    ledger->scans.has_lost_events = ledger->lost_events > 0;
     ledger->parts.heap->has_gaps = true;
 }
 
@@ -293,26 +305,30 @@ bool mp_ledger_awaits_child(const struct mp_ledger *ledger, const struct mp_proc
     return mp_forks_await_child(ledger->parts.forks, process, time_ns);
 }
 
-/* A block that was not recorded may hold the only pointer to one that was. */
+bool mp_ledger_awaits_parent(const struct mp_process *process)
+{
+    const struct mp_process *parent = process->inheritance->parent;
+    return parent && parent->ended && !process->ended;
+}
+
+bool mp_ledger_awaits_verdicts(const struct mp_process *process)
+{
+    return process->is_being_scanned || (!process->verdicts && process->last_snapshot->under_way);
+}
+
+/* A block whose free was missed would look lost. */
 const char *mp_ledger_why_no_scan(const struct mp_ledger *ledger)
 {
     if (!ledger->options->leak_scan)
         return "the leak scan was turned off";
-    if (ledger->options->sample_bytes)
-        return "allocations were sampled";
-    if (ledger->lost_events)
-        return "events were lost";
-    return mp_ledger_has_gaps(ledger) ? "recording was paused" : NULL;
+    return ledger->lost_events ? "events were lost" : NULL;
 }
 
 void mp_ledger_examine(struct mp_ledger *ledger, struct mp_process *process,
-                       const struct mp_exit_state *state, const GArray *threads, uint64_t time_ns)
+                       const struct mp_frozen_process *frozen, uint64_t time_ns)
 {
-    g_autoptr(mp_layout) layout = mp_layout_read(process->identity.proc_pid);
-    mp_rss_record_last(process->rss, layout, state->single_threaded, time_ns);
     process->leak_scan = mp_ledger_why_no_scan(ledger);
-    if (!process->leak_scan)
-        mp_leak_scan_run(&ledger->leak_scan, process, layout, state, threads);
+    mp_exit_scan_start(&ledger->scans, process, frozen, time_ns);
 }
 
 void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
@@ -324,7 +340,7 @@ void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
     mp_zones_write(parts->zones);
     mp_processes_write(ledger->processes, time_ns);
     mp_heap_write(parts->heap, ledger->stacks);
-    mp_scanner_write(parts->scanner);
+    mp_groups_write(parts->groups, parts->store);
     mp_problems_write(parts->problems, parts->store, ledger->stacks);
     MP_STORE(parts->store, capture_progress, .updated_unix = (double)g_get_real_time() / 1e6,
              .duration_ns = time_ns, .lost_events = ledger->lost_events,

@@ -5,6 +5,7 @@
 #ifndef MP_LEDGER_LEDGER_H
 #define MP_LEDGER_LEDGER_H
 
+#include "core/collector/ledger/leak_scan.h"
 #include "core/collector/ledger/processes.h"
 #include "core/collector/options.h"
 
@@ -15,6 +16,8 @@ struct mp_ledger_setup {
     const struct mp_stack_tree *tree;
     const struct mp_resolver *resolver;
     struct mp_site_stacks *stacks;
+    struct mp_modules *modules;
+    struct mp_relay *relay;
     const struct mp_names *names;
     uint64_t zero_monotonic_ns; /* CLOCK_MONOTONIC at time 0 */
 };
@@ -22,6 +25,7 @@ struct mp_ledger_setup {
 struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup);
 
 struct mp_processes *mp_ledger_processes(const struct mp_ledger *ledger);
+struct mp_scans *mp_ledger_scans(struct mp_ledger *ledger);
 struct mp_levels *mp_ledger_levels(const struct mp_ledger *ledger);
 
 void mp_ledger_apply(struct mp_ledger *ledger, const struct mp_event *events, size_t count);
@@ -54,12 +58,18 @@ GArray *mp_ledger_pool_totals(struct mp_ledger *ledger);
 bool mp_ledger_awaits_child(const struct mp_ledger *ledger, const struct mp_process *process,
                             uint64_t time_ns);
 
+/* Whether its parent has ended before it, and has yet to hand it its blocks. */
+bool mp_ledger_awaits_parent(const struct mp_process *process);
+
+/* Whether its end must wait for its scan at exit, or for a snapshot that will stand in for that. */
+bool mp_ledger_awaits_verdicts(const struct mp_process *process);
+
 /* NULL if processes are scanned for leaks as they exit. */
 const char *mp_ledger_why_no_scan(const struct mp_ledger *ledger);
 
-/* Measures and scans a process that waits in exit, after mp_processes_stop. */
+/* Begins to measure and scan a process that waits in exit, as mp_exit_scan_start does. */
 void mp_ledger_examine(struct mp_ledger *ledger, struct mp_process *process,
-                       const struct mp_exit_state *state, const GArray *threads, uint64_t time_ns);
+                       const struct mp_frozen_process *frozen, uint64_t time_ns);
 
 /* Queues what has changed, as mp_levels_write does. Every stack must have its names. The caller commits. */
 void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough);

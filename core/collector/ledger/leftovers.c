@@ -2,7 +2,9 @@
 
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/tracked.h"
+#include "core/collector/ledger/verdict_table.h"
 #include "core/store/schema/capture.h"
+#include "core/store/schema/snapshots.h"
 
 struct account_share {
     struct mp_account *account;
@@ -15,20 +17,15 @@ struct remains {
     GArray *shares;
 };
 
-/*
- * What the parent's scan said of the blocks that a child took over. It stands if the child runs another
- * program, as the child of a spawn does, which may outlast its parent by a moment.
- */
-struct earlier_verdicts {
-    uint64_t last_id;            /* of the blocks that have one */
-    struct mp_table unreachable; /* by id; the others are reachable */
-};
-
 struct mp_leftovers {
     struct mp_heap *heap;
-    struct mp_scanner *scanner;
+    struct mp_groups *groups;
     GHashTable *by_executable; /* the struct remains of the latest to end */
-    GHashTable *by_heir;       /* struct earlier_verdicts */
+    /*
+     * What the parent's scan said of the blocks that a child took over. It stands if the child runs another
+     * program, as the child of a spawn does, which may outlast its parent by a moment.
+     */
+    GHashTable *by_heir;
 };
 
 /* The end of one process. */
@@ -36,9 +33,10 @@ struct settlement {
     struct mp_leftovers *leftovers;
     struct mp_process *process, *heir;
     struct mp_thread *any_thread; /* of the process */
-    const struct earlier_verdicts *earlier;
-    GArray *shares;                /* NULL if the capture ends with it */
-    struct mp_table share_indexes; /* by account id */
+    struct mp_verdict_table *earlier;
+    const struct mp_last_snapshot *snapshot; /* NULL unless its verdicts are the final ones */
+    GArray *shares;                          /* NULL if the capture ends with it */
+    struct mp_table share_indexes;           /* by account id */
     uint64_t time_ns;
     bool implies_reachable; /* readers take a block without a verdict for reachable */
 };
@@ -52,66 +50,60 @@ static void free_remains(void *data)
     g_free(remains);
 }
 
-static void free_earlier_verdicts(void *data)
+struct mp_leftovers *mp_leftovers_new(struct mp_heap *heap, struct mp_groups *groups)
 {
-    mp_table_destroy(&((struct earlier_verdicts *)data)->unreachable);
-    g_free(data);
-}
-
-struct mp_leftovers *mp_leftovers_new(struct mp_heap *heap, struct mp_scanner *scanner)
-{
-    struct mp_leftovers leftovers = {heap, scanner,
+    struct mp_leftovers leftovers = {heap, groups,
                                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_remains),
-                                     g_hash_table_new_full(NULL, NULL, NULL, free_earlier_verdicts)};
+                                     g_hash_table_new_full(NULL, NULL, NULL, mp_verdict_table_free)};
     return g_memdup2(&leftovers, sizeof leftovers);
 }
 
-static uint64_t key_of_id(uint64_t id)
+static bool is_in_snapshot(const struct settlement *end, const struct mp_block *block)
 {
-    return id << 4;
+    const struct mp_last_snapshot *last = end->snapshot;
+    if (!last || (!last->has_taken_over && mp_inheritance_covers(end->process->inheritance, block)))
+        return false;
+    /* What came after a snapshot that was taken as it died had only just been handed to the program. */
+    return mp_block_id(block) <= last->verdicts->last_id || last->leak_scan;
 }
 
 /* `index` counts the process's heap blocks and then its tracked ones. False if the block has no verdict. */
-static bool find_verdict(const struct settlement *end, const struct mp_block *block, size_t index,
+static bool find_verdict(const struct settlement *end, const struct mp_slot *slot, size_t index,
                          struct mp_verdict *verdict)
 {
-    if (end->process->verdicts) {
-        *verdict = end->process->verdicts[index];
-        return true;
-    }
-    if (!end->earlier || mp_block_id(block) > end->earlier->last_id)
+    const struct mp_process *process = end->process;
+    if (process->verdicts) {
+        *verdict = process->verdicts[index];
+        verdict->group = g_array_index(process->group_ids, uint32_t, verdict->group);
+    } else if (is_in_snapshot(end, &slot->block)) {
+        *verdict = mp_verdict_table_get(end->snapshot->verdicts, slot);
+        verdict->group = g_array_index(end->snapshot->group_ids, uint32_t, verdict->group);
+    } else if (end->earlier && mp_block_id(&slot->block) <= end->earlier->last_id) {
+        *verdict = mp_verdict_table_get(end->earlier, slot);
+    } else {
         return false;
-    const struct mp_slot *slot = mp_table_probe(&end->earlier->unreachable, key_of_id(mp_block_id(block)));
-    *verdict = slot->key ? (struct mp_verdict){(uint8_t)slot->number, (uint32_t)(slot->number >> 8)}
-                         : (struct mp_verdict){MP_LEAK_REACHABLE, 0};
+    }
     return true;
 }
 
-static void pass_verdict_on(const struct settlement *end, const struct mp_block *block,
+static void pass_verdict_on(const struct settlement *end, const struct mp_slot *slot,
                             struct mp_verdict verdict)
 {
-    struct earlier_verdicts *kept = g_hash_table_lookup(end->leftovers->by_heir, end->heir);
-    if (!kept) {
-        kept = g_new0(struct earlier_verdicts, 1);
-        mp_table_init(&kept->unreachable);
-        g_hash_table_insert(end->leftovers->by_heir, end->heir, kept);
-    }
-    uint64_t key = key_of_id(mp_block_id(block));
-    kept->last_id = MAX(kept->last_id, mp_block_id(block));
-    if (verdict.kind != MP_LEAK_REACHABLE)
-        mp_table_fill(&kept->unreachable, mp_table_probe(&kept->unreachable, key),
-                      (struct mp_slot){.key = key, .number = (uint64_t)verdict.group << 8 | verdict.kind});
+    struct mp_verdict_table *kept = g_hash_table_lookup(end->leftovers->by_heir, end->heir);
+    if (!kept)
+        g_hash_table_insert(end->leftovers->by_heir, end->heir, kept = mp_verdict_table_new());
+    mp_verdict_table_add(kept, slot, verdict);
 }
 
-static bool heir_has_freed(const struct settlement *end, const struct mp_slot *slot,
-                           const struct mp_account *account)
+/* False if the heir has freed the block. */
+static bool take_from_inheritance(const struct settlement *end, const struct mp_slot *slot,
+                                  const struct mp_account *account)
 {
     const struct mp_process *heir = end->heir;
     if (account->kind == MP_ACCOUNT_TRACKED)
-        return g_hash_table_contains(heir->inheritance->released_tracked, (void *)slot->key) ||
-               mp_tracked_has_replaced(heir->tracked, account, slot->key);
-    return g_hash_table_contains(heir->inheritance->released, (void *)slot->key) ||
-           mp_blocks_find(&heir->blocks, slot->key);
+        return !g_hash_table_contains(heir->inheritance->released_tracked, (void *)slot->key) &&
+               !mp_tracked_has_replaced(heir->tracked, account, slot->key);
+    return mp_inheritance_take(heir->inheritance, slot) && !mp_blocks_find(&heir->blocks, slot->key);
 }
 
 static void hand_over(const struct settlement *end, const struct mp_slot *slot,
@@ -130,7 +122,6 @@ static void hand_over(const struct settlement *end, const struct mp_slot *slot,
         mp_process_lower(end->process, weight);
         mp_amount_add(&heir->held, weight);
         heir->inheritance->bytes -= weight.bytes;
-        heir->inheritance->count--;
     }
     mp_event_log_handover(&heap->log, mp_block_id(&slot->block), heir->identity.id, end->time_ns);
 }
@@ -139,17 +130,18 @@ static void give_verdict(const struct settlement *end, const struct mp_block *bl
                          struct mp_account *account, struct mp_verdict verdict)
 {
     struct mp_heap *heap = end->leftovers->heap;
-    mp_account_add_leak(account, verdict.kind, mp_heap_weight(heap, block));
+    struct mp_amount weight = mp_heap_weight(heap, block);
+    mp_account_add_leak(account, verdict.kind, weight);
     mp_account_touch(heap->accounts, account);
     if (verdict.kind != MP_LEAK_REACHABLE || !end->implies_reachable)
         mp_event_log_verdict(&heap->log, mp_block_id(block), verdict.kind, verdict.group, end->time_ns);
     if (verdict.group)
-        mp_scanner_count(end->leftovers->scanner, verdict, block);
+        mp_groups_count(end->leftovers->groups, verdict.group, verdict.kind, block->account_id, weight);
 }
 
 static void add_share(struct settlement *end, struct mp_account *account, struct mp_amount amount)
 {
-    uint64_t key = key_of_id(account->id);
+    uint64_t key = mp_table_spread(account->id);
     struct mp_slot *slot = mp_table_probe(&end->share_indexes, key);
     if (slot->key) {
         mp_amount_add(&g_array_index(end->shares, struct account_share, slot->number).amount, amount);
@@ -164,12 +156,12 @@ static void settle_block(struct settlement *end, const struct mp_slot *slot, siz
     struct mp_heap *heap = end->leftovers->heap;
     struct mp_account *account = mp_heap_account_of(heap, &slot->block);
     struct mp_verdict verdict;
-    bool has_verdict = find_verdict(end, &slot->block, index, &verdict);
+    bool has_verdict = find_verdict(end, slot, index, &verdict);
     if (end->heir && mp_inheritance_covers(end->heir->inheritance, &slot->block)) {
-        if (!heir_has_freed(end, slot, account)) {
+        if (take_from_inheritance(end, slot, account)) {
             hand_over(end, slot, account);
             if (has_verdict)
-                pass_verdict_on(end, &slot->block, verdict);
+                pass_verdict_on(end, slot, verdict);
             return;
         }
         /* Whether a daemon frees a block just before or just after its parent's end must not matter. */
@@ -178,7 +170,8 @@ static void settle_block(struct settlement *end, const struct mp_slot *slot, siz
             return;
         }
     }
-    if (has_verdict && (end->process->verdicts || end->process->status.ending == MP_ENDING_EXEC))
+    if (has_verdict && (end->process->verdicts || is_in_snapshot(end, &slot->block) ||
+                        end->process->status.ending == MP_ENDING_EXEC))
         give_verdict(end, &slot->block, account, verdict);
     if (end->shares)
         add_share(end, account, mp_heap_weight(heap, &slot->block));
@@ -199,13 +192,25 @@ static void set_aside(const struct settlement *end)
                         g_memdup2(&remains, sizeof remains));
 }
 
+static const struct mp_last_snapshot *find_final_snapshot(const struct mp_process *process)
+{
+    bool is_needed = !process->verdicts && process->status.ending != MP_ENDING_EXEC;
+    return is_needed && process->last_snapshot->id ? process->last_snapshot : NULL;
+}
+
 void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *process, bool ends_capture,
                          uint64_t time_ns)
 {
     if (!process->identity.executable)
         return;
+    const struct mp_last_snapshot *snapshot = find_final_snapshot(process);
+    if (snapshot)
+        MP_STORE(leftovers->heap->log.store, final_snapshot, snapshot->id);
+    if (snapshot && snapshot->leak_scan)
+        process->leak_scan = snapshot->leak_scan;
     struct settlement end = {.leftovers = leftovers,
                              .process = process,
+                             .snapshot = snapshot,
                              .heir = ends_capture ? NULL : mp_inheritance_heir(process),
                              .earlier = g_hash_table_lookup(leftovers->by_heir, process),
                              .shares = ends_capture ? NULL
@@ -215,7 +220,7 @@ void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *proc
     MP_THREADS_EACH (process, thread)
         end.any_thread = thread;
     mp_table_init(&end.share_indexes);
-    if (!ends_capture || process->verdicts || end.earlier) {
+    if (!ends_capture || process->verdicts || end.snapshot || end.earlier) {
         size_t index = 0;
         MP_BLOCKS_EACH (&process->blocks, walk)
             settle_block(&end, &(struct mp_slot){.key = walk.address, .block = *walk.block}, index++);

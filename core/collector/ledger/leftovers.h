@@ -1,8 +1,8 @@
 /*
  * What becomes of the blocks that a process never freed. Its heir takes over those that it still holds, and
- * those that it has freed count as freed unless the process lost them. The others get their verdicts, and
- * stop counting as held and as live. When the capture ends, what the last process of each executable left
- * counts as live again.
+ * those that it has freed count as freed unless the process lost them. The others get the verdicts of its
+ * scan at exit, or else of its last snapshot, and stop counting as held and as live. When the capture ends,
+ * what the last process of each executable left counts as live again.
  */
 #ifndef MP_LEDGER_LEFTOVERS_H
 #define MP_LEDGER_LEFTOVERS_H
@@ -10,7 +10,7 @@
 #include "core/collector/ledger/heap.h"
 #include "core/collector/scan/scan.h"
 
-struct mp_leftovers *mp_leftovers_new(struct mp_heap *heap, struct mp_scanner *scanner);
+struct mp_leftovers *mp_leftovers_new(struct mp_heap *heap, struct mp_groups *groups);
 
 /* If the capture ends with the process, its blocks stay held and live. */
 void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *process, bool ends_capture,

@@ -18,6 +18,7 @@ struct mp_thread {
     uint32_t ring_count;
     enum mp_mapping_kind moving_kind;
     pid_t tid;
+    char *name; /* may be NULL */
 };
 
 /* What is known of a process image as it begins. */
@@ -55,8 +56,12 @@ struct mp_process {
     struct mp_amount total_written, held_written;
     struct mp_exit_status status;
     bool has_unseen_library;
+
+    bool is_being_scanned; /* at its exit; it may not end meanwhile */
     const char *leak_scan;
-    struct mp_verdict *verdicts; /* as mp_scanner_run gives them, or NULL */
+    struct mp_verdict *verdicts; /* from that scan, or NULL */
+    GArray *group_ids;           /* for those, from mp_groups_import */
+    struct mp_last_snapshot *last_snapshot;
 };
 
 #define MP_THREADS_EACH(process, thread) \

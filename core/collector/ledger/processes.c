@@ -4,6 +4,7 @@
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
+#include "core/collector/ledger/verdict_table.h"
 #include "core/collector/timing/frames.h"
 #include "core/collector/timing/gpu.h"
 #include "core/collector/timing/zone_sweep.h"
@@ -19,7 +20,7 @@ struct mp_processes {
 
 struct mp_processes *mp_processes_new(const struct mp_process_parts *parts)
 {
-    struct mp_processes processes = {*parts, g_ptr_array_new(), mp_leftovers_new(parts->heap, parts->scanner),
+    struct mp_processes processes = {*parts, g_ptr_array_new(), mp_leftovers_new(parts->heap, parts->groups),
                                      mp_zone_sweep_new(parts->zones, parts->heap->accounts)};
     return g_memdup2(&processes, sizeof processes);
 }
@@ -39,7 +40,8 @@ struct mp_process *mp_process_new(const struct mp_process_identity *identity)
     process->threads_by_tid = g_hash_table_new(NULL, NULL);
     process->early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     process->tracked = mp_tracked_new();
-    process->inheritance = mp_inheritance_new();
+    process->inheritance = mp_inheritance_new(identity->forked);
+    process->last_snapshot = g_rc_box_new0(struct mp_last_snapshot);
     return process;
 }
 
@@ -52,6 +54,7 @@ void mp_process_free(struct mp_process *process)
     g_hash_table_unref(process->early_names);
     mp_tracked_destroy(process->tracked);
     mp_inheritance_free(process->inheritance);
+    mp_last_snapshot_release(process->last_snapshot);
     g_free(process->identity.command);
     g_free(process->identity.executable);
     g_free(process->identity.allocator);
@@ -92,8 +95,7 @@ void mp_processes_begin(struct mp_processes *processes, struct mp_process *proce
                                 .has_gaps = &parts->heap->has_gaps,
                                 .inherited_bytes = &inheritance->bytes,
                                 .inherited_count = &inheritance->count,
-                                .inherited_spans = &inheritance->spans,
-                                .released = inheritance->released};
+                                .inherited_tables = inheritance->tables};
     process->rss = mp_rss_new(
         parts->store, &(struct mp_rss_subject){identity->id, identity->allocator, process->mappings, heap});
     g_ptr_array_add(processes->running, process);
@@ -153,6 +155,7 @@ void mp_processes_end(struct mp_processes *processes, struct mp_process *process
     g_clear_pointer(&process->rss, mp_rss_free);
     g_clear_pointer(&process->frame_sets, mp_frame_sets_free);
     g_clear_pointer(&process->verdicts, g_free);
+    g_clear_pointer(&process->group_ids, g_array_unref);
     g_ptr_array_remove_fast(processes->running, process);
 }
 

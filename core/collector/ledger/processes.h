@@ -12,7 +12,7 @@ struct mp_process_parts {
     struct mp_zones *zones;
     struct mp_mapping_sites *mapping_sites;
     struct mp_forks *forks;
-    struct mp_scanner *scanner;
+    struct mp_groups *groups;
 };
 
 struct mp_processes *mp_processes_new(const struct mp_process_parts *parts);

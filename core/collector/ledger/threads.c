@@ -6,6 +6,7 @@
 void mp_thread_free(void *thread)
 {
     g_free(((struct mp_thread *)thread)->zones.bottom);
+    g_free(((struct mp_thread *)thread)->name);
     g_free(thread);
 }
 
@@ -24,20 +25,36 @@ static void end_thread(struct mp_threads *threads, struct mp_thread *thread, uin
     g_hash_table_remove(process->threads, thread);
 }
 
+char *mp_threads_read_name(pid_t pid, pid_t tid)
+{
+    g_autofree char *bytes = mp_tasks_read(pid, tid, "comm");
+    return bytes ? g_utf8_make_valid(g_strchomp(bytes), -1) : NULL;
+}
+
+/* `name` is empty if the thread could not tell it, as under a seccomp filter. */
+static char *find_name(const struct mp_process *process, pid_t tid, const char *name)
+{
+    const char *given_name = g_hash_table_lookup(process->early_names, GINT_TO_POINTER(tid));
+    if (given_name || (name && *name))
+        return g_strdup(given_name ? given_name : name);
+    const struct mp_process_identity *identity = &process->identity;
+    return identity->proc_pid == identity->pid ? mp_threads_read_name(identity->pid, tid) : NULL;
+}
+
 static struct mp_thread *new_thread(struct mp_threads *threads, struct mp_process *process, pid_t tid,
                                     const char *name, uint64_t time_ns)
 {
     uint32_t id = ++threads->count;
     struct mp_thread *thread = g_new(struct mp_thread, 1);
-    *thread = (struct mp_thread){.process = process, .context.row.thread_id = id, .tid = tid};
+    *thread = (struct mp_thread){
+        .process = process, .context.row.thread_id = id, .tid = tid, .name = find_name(process, tid, name)};
     mp_zone_stack_init(&thread->zones, &process->zones, id);
     mp_thread_update_context(thread);
     g_hash_table_add(process->threads, thread);
     g_hash_table_insert(process->threads_by_tid, GINT_TO_POINTER(tid), thread);
 
-    const char *given_name = g_hash_table_lookup(process->early_names, GINT_TO_POINTER(tid));
     MP_STORE(threads->store, thread, .id = id, .process_id = process->identity.id, .thread = tid,
-             .name = given_name ? given_name : name, .start_ns = time_ns);
+             .name = thread->name, .start_ns = time_ns);
     g_hash_table_remove(process->early_names, GINT_TO_POINTER(tid));
     return thread;
 }
@@ -59,18 +76,30 @@ struct mp_thread *mp_threads_find(struct mp_threads *threads, struct mp_process 
                                   uint64_t time_ns)
 {
     struct mp_thread *thread = with_tid(process, tid);
-    if (thread)
-        return thread;
-    g_autofree char *bytes = mp_tasks_read(process->identity.proc_pid, tid, "comm");
-    g_autofree char *name = bytes ? g_utf8_make_valid(g_strchomp(bytes), -1) : NULL;
-    return new_thread(threads, process, tid, name, time_ns);
+    return thread ? thread : new_thread(threads, process, tid, NULL, time_ns);
 }
 
 void mp_threads_name(struct mp_threads *threads, struct mp_process *process, pid_t tid, const char *name)
 {
-    const struct mp_thread *thread = with_tid(process, tid);
-    if (thread)
-        MP_STORE(threads->store, thread_name, .name = name, .id = thread->context.row.thread_id);
-    else
+    struct mp_thread *thread = with_tid(process, tid);
+    if (!thread) {
         g_hash_table_insert(process->early_names, GINT_TO_POINTER(tid), g_strdup(name));
+        return;
+    }
+    g_free(thread->name);
+    thread->name = g_strdup(name);
+    MP_STORE(threads->store, thread_name, .name = name, .id = thread->context.row.thread_id);
+}
+
+GHashTable *mp_threads_copy_names(const struct mp_process *process)
+{
+    GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, process->early_names);
+    for (void *tid, *name; g_hash_table_iter_next(&iterator, &tid, &name);)
+        g_hash_table_insert(names, tid, g_strdup(name));
+    MP_THREADS_EACH (process, thread)
+        if (with_tid(process, thread->tid) == thread)
+            g_hash_table_insert(names, GINT_TO_POINTER(thread->tid), g_strdup(thread->name));
+    return names;
 }

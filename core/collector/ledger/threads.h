@@ -20,6 +20,12 @@ struct mp_thread *mp_threads_find(struct mp_threads *threads, struct mp_process 
 
 void mp_threads_name(struct mp_threads *threads, struct mp_process *process, pid_t tid, const char *name);
 
+/* By tid, as far as they are known. */
+GHashTable *mp_threads_copy_names(const struct mp_process *process);
+
+/* From /proc, or NULL. Both ids are in our pid namespace. */
+char *mp_threads_read_name(pid_t pid, pid_t tid);
+
 void mp_thread_free(void *thread);
 
 #endif

@@ -6,7 +6,6 @@ enum {
     LOADERS_BYTES = 1 << 20,     /* less than this is the dynamic loader's tables, not the program's */
     BOOKKEEPING_BYTES = 8 << 20, /* allocators other than glibc's keep theirs in mappings up to this size */
     HUGE_PAGE_BYTES = 2 << 20,   /* may be resident beyond the last block of a heap */
-    MAX_INHERITED_SAMPLE = 1 << 14,
 };
 
 struct mp_heap_pages {
@@ -33,21 +32,15 @@ void mp_heap_pages_free(struct mp_heap_pages *pages)
 void mp_heap_outline_clear(struct mp_heap_outline *outline)
 {
     g_clear_pointer(&outline->used, g_array_unref);
-    g_clear_pointer(&outline->large_blocks, g_array_unref);
-}
-
-static bool still_inherits(const struct mp_heap_view *heap, const struct mp_span *block)
-{
-    return !g_hash_table_contains(heap->released, (void *)block->start) &&
-           !mp_blocks_find(heap->blocks, block->start);
 }
 
 static GArray *list_large_blocks(const struct mp_heap_pages *pages)
 {
     GArray *blocks = mp_blocks_list_large(pages->heap.blocks);
-    if (pages->inherited.large_blocks)
-        MP_SPANS_EACH (pages->inherited.large_blocks, block)
-            g_array_append_vals(blocks, block, still_inherits(&pages->heap, block));
+    for (guint i = 0; i < pages->heap.inherited_tables->len; i++) {
+        g_autoptr(GArray) inherited = mp_blocks_list_large(pages->heap.inherited_tables->pdata[i]);
+        g_array_append_vals(blocks, inherited->data, inherited->len);
+    }
     return blocks;
 }
 
@@ -64,9 +57,10 @@ static GArray *list_used(const struct mp_heap_pages *pages, const GArray *large_
 
 struct mp_heap_outline mp_heap_pages_outline(const struct mp_heap_pages *parent)
 {
-    GArray *large_blocks = list_large_blocks(parent), *used = list_used(parent, large_blocks);
+    g_autoptr(GArray) large_blocks = list_large_blocks(parent);
+    GArray *used = list_used(parent, large_blocks);
     mp_blocks_list_regions(parent->heap.blocks, used);
-    return (struct mp_heap_outline){used, large_blocks};
+    return (struct mp_heap_outline){used};
 }
 
 void mp_heap_pages_inherit(struct mp_heap_pages *child, struct mp_heap_outline *outline)
@@ -87,14 +81,8 @@ static uint64_t count_absent(const struct mp_heap_view *heap, const GArray *larg
     uint64_t bytes = mp_blocks_small_bytes_outside(heap->blocks, resident);
     MP_SPANS_EACH (large_blocks, block)
         bytes += bytes_outside(resident, block);
-    const GArray *inherited = *heap->inherited_spans;
-    guint count = inherited ? inherited->len : 0, stride = count / MAX_INHERITED_SAMPLE + 1;
-    for (guint i = 0; i < count; i += stride) {
-        const struct mp_span *block = &g_array_index(inherited, struct mp_span, i);
-        uint64_t absent_bytes = bytes_outside(resident, block);
-        if (absent_bytes && block->end - block->start < MP_LARGE_BLOCK_BYTES && still_inherits(heap, block))
-            bytes += absent_bytes * stride;
-    }
+    for (guint i = 0; i < heap->inherited_tables->len; i++)
+        bytes += mp_blocks_small_bytes_outside(heap->inherited_tables->pdata[i], resident);
     return bytes;
 }
 

@@ -16,8 +16,7 @@ struct mp_heap_view {
 
     /* Of the blocks that it still holds of its parent's, as in struct mp_inheritance. */
     const int64_t *inherited_bytes, *inherited_count;
-    GArray *const *inherited_spans;
-    GHashTable *released;
+    const GPtrArray *inherited_tables;
 };
 
 struct mp_heap_pages *mp_heap_pages_new(struct mp_heap_view heap, bool is_glibc);
@@ -25,8 +24,7 @@ void mp_heap_pages_free(struct mp_heap_pages *pages);
 
 /* Where a heap lay at a fork. */
 struct mp_heap_outline {
-    GArray *used;         /* a set of addresses, not sorted */
-    GArray *large_blocks; /* struct mp_span */
+    GArray *used; /* a set of addresses, not sorted */
 };
 
 struct mp_heap_outline mp_heap_pages_outline(const struct mp_heap_pages *parent);

@@ -235,10 +235,8 @@ void mp_rss_record(struct mp_rss *rss, const struct mp_rss_reading *reading, uin
     record(rss, reading, RUNNING, time_ns);
 }
 
-void mp_rss_record_last(struct mp_rss *rss, mp_layout *layout, bool is_single_threaded, uint64_t time_ns)
+void mp_rss_record_last(struct mp_rss *rss, const struct mp_rss_reading *reading, bool is_single_threaded,
+                        uint64_t time_ns)
 {
-    struct mp_rss_reading reading = mp_rss_begin(rss);
-    mp_rss_measure(&reading, layout);
-    record(rss, &reading, is_single_threaded ? EXITING_SINGLE_THREADED : EXITING, time_ns);
-    mp_rss_reading_clear(&reading);
+    record(rss, reading, is_single_threaded ? EXITING_SINGLE_THREADED : EXITING, time_ns);
 }

@@ -22,8 +22,9 @@ struct mp_heap_pages *mp_rss_heap_pages(const struct mp_rss *rss);
 struct mp_rss_reading mp_rss_begin(const struct mp_rss *rss);
 void mp_rss_record(struct mp_rss *rss, const struct mp_rss_reading *reading, uint64_t time_ns);
 
-/* All three at once, for a process that waits in exit. `is_single_threaded`: it never had a second thread. */
-void mp_rss_record_last(struct mp_rss *rss, mp_layout *layout, bool is_single_threaded, uint64_t time_ns);
+/* For a process that waits in exit. `is_single_threaded`: it never had a second thread. */
+void mp_rss_record_last(struct mp_rss *rss, const struct mp_rss_reading *reading, bool is_single_threaded,
+                        uint64_t time_ns);
 
 /* Whether glibc should be asked for its figures, which takes it time for each free chunk. */
 bool mp_rss_wants_stats(const struct mp_rss *rss);

@@ -112,7 +112,7 @@ bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t 
     const struct mp_slot *slot = &index->blocks[block];
     uint64_t size = mp_block_size(&slot->block);
     if (size < sizeof(uint64_t) || size > MAX_COOKIE_BYTES || size & (size - 1) || slot->key % size ||
-        !job->may_be_array(job->context, &slot->block))
+        !mp_scan_accounts_may_be_array(&job->accounts, &slot->block))
         return false;
     void *is_empty;
     if (!g_hash_table_lookup_extended(index->empty_arrays, slot, NULL, &is_empty)) {
@@ -223,7 +223,8 @@ static bool is_sequence_bounds(const struct mp_block_index *index, uint32_t bloc
         return false;
     void *account = GUINT_TO_POINTER(slot->block.account_id), *is_sequence;
     if (!g_hash_table_lookup_extended(index->sequences, account, NULL, &is_sequence)) {
-        is_sequence = GINT_TO_POINTER(index->job->is_sequence(index->job->context, slot->block.account_id));
+        is_sequence =
+            GINT_TO_POINTER(mp_scan_accounts_is_sequence(&index->job->accounts, slot->block.account_id));
         g_hash_table_insert(index->sequences, account, is_sequence);
     }
     return is_sequence != NULL;

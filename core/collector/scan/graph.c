@@ -1,5 +1,7 @@
 #include "core/collector/scan/graph.h"
 
+#include <errno.h>
+
 #include "core/collector/scan/spans.h"
 
 enum {
@@ -11,11 +13,14 @@ enum {
     SKIPPED_GAP_BYTES = 4096, /* a longer gap costs more to read than a system call */
     SPARSE_BYTES = 16 << 10,  /* from here it pays to ask which pages are used */
     PREFETCH_BLOCKS = 8,
+    OBSERVED_BYTES = 256, /* of a large block */
     MAX_EDGES = 1 << 30,
 };
 
+static void link_blocks(struct mp_graph *graph);
+
 void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const struct mp_block_index *index,
-                   const GArray *dead)
+                   const GArray *dead, struct mp_heap_graph *kept)
 {
     *graph = (struct mp_graph){
         .job = job,
@@ -29,7 +34,12 @@ void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const 
         .buffer = g_malloc(BUFFER_BYTES + WORD_BYTES + MP_SEARCH_PADDING_BYTES),
         .targets = g_new(uint64_t, BUFFER_WORDS + MAX_UNALIGNED),
         .unaligned = g_new(uint32_t, MAX_UNALIGNED),
+        .kept = kept,
+        .places = kept ? g_new(uint32_t, BUFFER_WORDS + MAX_UNALIGNED) : NULL,
+        .source = MP_NO_BLOCK,
     };
+    if (kept)
+        link_blocks(graph);
 }
 
 void mp_graph_destroy(struct mp_graph *graph)
@@ -43,6 +53,27 @@ void mp_graph_destroy(struct mp_graph *graph)
     g_free(graph->buffer);
     g_free(graph->targets);
     g_free(graph->unaligned);
+    g_free(graph->offsets);
+    g_free(graph->places);
+}
+
+void mp_graph_give_edges(struct mp_graph *graph)
+{
+    graph->kept->edge_ends = g_steal_pointer(&graph->edge_ends);
+    graph->kept->targets = g_steal_pointer(&graph->edges);
+    graph->kept->offsets = g_steal_pointer(&graph->offsets);
+}
+
+static void reserve_edges(struct mp_graph *graph, size_t count)
+{
+    if (graph->edge_count + count <= graph->edge_capacity)
+        return;
+    /* Room that is never used costs nothing, and a move would cost twice the size. */
+    graph->edge_capacity =
+        MAX(2 * (graph->edge_count + count), graph->kept ? 4 * (size_t)graph->index->count : 0);
+    graph->edges = g_renew(uint32_t, graph->edges, graph->edge_capacity);
+    if (graph->kept)
+        graph->offsets = g_renew(uint32_t, graph->offsets, graph->edge_capacity);
 }
 
 static uint64_t align_up(uint64_t address)
@@ -75,10 +106,59 @@ MP_INLINE void reach(struct mp_graph *graph, uint32_t block)
     visit_later(graph, block);
 }
 
-/* Takes the words in `targets`, up to `end`. */
-static void reach_targets(struct mp_graph *graph, const uint64_t *end)
+static bool is_interior(const struct mp_graph *graph, size_t target)
 {
-    mp_block_index_find_all(graph->index, graph->targets, (size_t)(end - graph->targets));
+    uint64_t word = mp_unaligned_word(graph->buffer, graph->places[target]);
+    return (word & graph->index->address_mask) != graph->index->blocks[graph->targets[target]].key;
+}
+
+/* Keeps the `targets` from `first` up to `end` as the edges of a block. The buffer begins at `address`. */
+static void keep_edges(struct mp_graph *graph, uint32_t block, uint64_t address, size_t first, size_t end)
+{
+    uint64_t start = graph->index->blocks[block].key;
+    for (size_t i = first; i < end; i++) {
+        uint32_t target = (uint32_t)graph->targets[i];
+        if (target == MP_NO_BLOCK || target == block)
+            continue;
+        if (MP_UNLIKELY(graph->edge_count == UINT32_MAX)) {
+            graph->job->layout->remote.error = E2BIG;
+            return;
+        }
+        uint32_t offset = (uint32_t)MIN(address + graph->places[i] - start, MP_EDGE_MAX_OFFSET);
+        graph->offsets[graph->edge_count] = offset | (is_interior(graph, i) ? MP_EDGE_INTERIOR : 0);
+        graph->edges[graph->edge_count++] = target;
+        graph->nodes[block].has_edges = true;
+    }
+}
+
+static void keep_roots(struct mp_graph *graph, uint64_t address, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct mp_root_edge root = graph->root;
+        root.block = (uint32_t)graph->targets[i];
+        if (root.block == MP_NO_BLOCK || (graph->is_last_resort && graph->nodes[root.block].is_reached))
+            continue;
+        root.address = address ? address + graph->places[i] : 0;
+        root.is_interior = is_interior(graph, i);
+        g_array_append_val(graph->kept->roots, root);
+        reach(graph, root.block);
+    }
+}
+
+/* Takes the words in `targets`, up to `end`. The buffer begins at `address`, or that is 0. */
+static void reach_targets(struct mp_graph *graph, uint64_t address, const uint64_t *end)
+{
+    size_t count = (size_t)(end - graph->targets);
+    mp_block_index_find_all(graph->index, graph->targets, count);
+    if (graph->source != MP_NO_BLOCK) {
+        reserve_edges(graph, count);
+        keep_edges(graph, graph->source, address, 0, count);
+        return;
+    }
+    if (graph->kept) {
+        keep_roots(graph, address, count);
+        return;
+    }
     uint32_t previous = MP_NO_BLOCK;
     for (const uint64_t *target = graph->targets; target != end; target++) {
         uint32_t block = (uint32_t)*target;
@@ -90,16 +170,35 @@ static void reach_targets(struct mp_graph *graph, const uint64_t *end)
     }
 }
 
+/* Copies what may be pointers among those words of the buffer, and returns the end of the copies. */
+MP_INLINE uint64_t *sift_words(const struct mp_graph *graph, size_t first, size_t count, uint64_t *copies)
+{
+    const uint64_t *words = graph->buffer + first;
+    if (MP_LIKELY(!graph->kept))
+        return count < MP_FEW_WORDS ? mp_block_index_sift_few(graph->index, words, count, copies)
+                                    : mp_block_index_sift(graph->index, words, count, copies);
+    size_t next = (size_t)(copies - graph->targets);
+    for (size_t i = 0; i < count; i++) {
+        graph->targets[next] = words[i];
+        graph->places[next] = (uint32_t)((first + i) * WORD_BYTES);
+        next += mp_block_index_may_point(graph->index, words[i]) & (words[i] != 0);
+    }
+    return graph->targets + next;
+}
+
 void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count)
 {
-    for (size_t done = 0; done < count; done += BUFFER_WORDS)
-        reach_targets(graph, mp_block_index_sift(graph->index, words + done,
-                                                 MIN(count - done, (size_t)BUFFER_WORDS), graph->targets));
+    for (size_t done = 0; done < count; done += BUFFER_WORDS) {
+        size_t part = MIN(count - done, (size_t)BUFFER_WORDS);
+        memcpy(graph->buffer, words + done, part * WORD_BYTES);
+        reach_targets(graph, 0, sift_words(graph, 0, part, graph->targets));
+    }
 }
 
 bool mp_graph_is_settled(const struct mp_graph *graph)
 {
-    return (!graph->unreached && !graph->observer) || graph->job->layout->remote.error;
+    return (!graph->unreached && !graph->observer && (!graph->kept || graph->is_last_resort)) ||
+           graph->job->layout->remote.error;
 }
 
 /* What is in the buffer. */
@@ -125,14 +224,15 @@ MP_INLINE uint64_t *sift_part(const struct mp_graph *graph, struct batch *batch,
                               uint64_t *copies)
 {
     uint64_t start = part.start - batch->span.start, end = part.end - batch->span.start;
-    const uint64_t *words = graph->buffer + start / WORD_BYTES;
-    size_t count = (end - start) / WORD_BYTES;
-    copies = count < MP_FEW_WORDS ? mp_block_index_sift_few(graph->index, words, count, copies)
-                                  : mp_block_index_sift(graph->index, words, count, copies);
+    copies = sift_words(graph, start / WORD_BYTES, (end - start) / WORD_BYTES, copies);
     for (; batch->unaligned != batch->unaligned_end && *batch->unaligned + WORD_BYTES <= end;
-         batch->unaligned++)
-        if (*batch->unaligned >= start)
-            *copies++ = mp_unaligned_word(graph->buffer, *batch->unaligned);
+         batch->unaligned++) {
+        if (*batch->unaligned < start)
+            continue;
+        if (graph->kept)
+            graph->places[copies - graph->targets] = *batch->unaligned;
+        *copies++ = mp_unaligned_word(graph->buffer, *batch->unaligned);
+    }
     return copies;
 }
 
@@ -143,7 +243,7 @@ static void reach_from_all(struct mp_graph *graph, struct mp_span span)
          at += BUFFER_BYTES) {
         struct batch batch =
             read_batch(graph, (struct mp_span){at, MIN(span.end, at + BUFFER_BYTES + WORD_BYTES - 1)});
-        reach_targets(graph, sift_part(graph, &batch, batch.span, graph->targets));
+        reach_targets(graph, at, sift_part(graph, &batch, batch.span, graph->targets));
     }
 }
 
@@ -156,8 +256,13 @@ static void reach_from_used_pages(struct mp_graph *graph, struct mp_span span)
     }
     mp_layout *layout = graph->job->layout;
     g_autoptr(GArray) parts = mp_spans_new();
-    for (struct mp_span part; mp_layout_take_readable(layout, &span, &part);)
-        mp_remote_find_pages(&layout->remote, part, graph->job->pages, parts);
+    const struct mp_mapping *mapping;
+    for (struct mp_span part; (mapping = mp_layout_take_readable(layout, &span, &part));) {
+        if (mapping->shared && graph->job->shared_pages)
+            mp_spans_add_overlaps(parts, graph->job->shared_pages, part);
+        else
+            mp_remote_find_pages(&layout->remote, part, graph->job->pages, parts);
+    }
     for (guint i = 0; i < parts->len; i++)
         reach_from_all(graph, mp_spans_at(parts, i));
 }
@@ -192,27 +297,53 @@ static bool is_large(struct mp_span span)
     return span.end - span.start >= LARGE_BYTES;
 }
 
-void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans)
+void mp_graph_add_root_blocks(struct mp_graph *graph, const struct mp_slot *blocks, size_t count,
+                              const GArray *pages)
 {
-    if (!spans->len)
-        return;
-    mp_spans_sort(spans);
-    const struct mp_span *span = (const struct mp_span *)spans->data, *end = span + spans->len;
-    while (span != end && !mp_graph_is_settled(graph)) {
-        struct mp_span read = *span;
-        const struct mp_span *first = span++;
+    for (const struct mp_slot *slot = blocks, *end = blocks + count;
+         slot != end && !mp_graph_is_settled(graph);) {
+        const struct mp_slot *first = slot++;
+        struct mp_span read = contents_of(first);
+        if (pages && !mp_address_set_bytes_in(pages, read))
+            continue;
         if (is_large(read)) {
             mp_graph_add_root_span(graph, read);
             continue;
         }
-        for (; span != end && !is_large(*span) && joins(read, *span); span++)
-            read.end = span->end;
+        for (; slot != end; slot++) {
+            struct mp_span next = contents_of(slot);
+            if (is_large(next) || !joins(read, next) || (pages && !mp_address_set_bytes_in(pages, next)))
+                break;
+            read.end = next.end;
+        }
         struct batch batch = read_batch(graph, read);
         uint64_t *targets_end = graph->targets;
-        for (; first != span; first++)
-            targets_end = sift_part(graph, &batch, *first, targets_end);
-        reach_targets(graph, targets_end);
+        for (; first != slot; first++)
+            targets_end = sift_part(graph, &batch, contents_of(first), targets_end);
+        reach_targets(graph, read.start, targets_end);
     }
+}
+
+/* `read` is what the buffer holds. */
+static void show_block(const struct mp_graph *graph, uint32_t block, struct mp_span read)
+{
+    const struct mp_scan_job *job = graph->job;
+    struct mp_span contents = contents_of(&graph->index->blocks[block]);
+    if (job->observer)
+        job->observer(job->observer_context, block, &graph->index->blocks[block],
+                      (const char *)graph->buffer + (contents.start - read.start),
+                      MIN(contents.end, read.end) - contents.start);
+}
+
+static void link_large_block(struct mp_graph *graph, uint32_t block)
+{
+    struct mp_span contents = contents_of(&graph->index->blocks[block]);
+    struct mp_span head = {contents.start, MIN(contents.end, contents.start + OBSERVED_BYTES)};
+    show_block(graph, block, read_batch(graph, head).span);
+    graph->source = block;
+    reach_from(graph, contents);
+    graph->source = MP_NO_BLOCK;
+    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
 }
 
 static void leave_unread(struct mp_graph *graph, uint32_t block)
@@ -237,7 +368,6 @@ static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *t
         graph->edge_count = edge;
         graph->nodes[block].has_edges = edge != first_edge;
     }
-    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
 }
 
 /*
@@ -265,20 +395,23 @@ static uint32_t link_batch(struct mp_graph *graph, uint32_t first, uint64_t limi
     }
     size_t target_count = (size_t)(targets_end - graph->targets);
     mp_block_index_find_all(index, graph->targets, target_count);
-    if (graph->edge_count + target_count > graph->edge_capacity) {
-        graph->edge_capacity = 2 * (graph->edge_count + target_count);
-        graph->edges = g_renew(uint32_t, graph->edges, graph->edge_capacity);
-    }
+    reserve_edges(graph, target_count);
     for (uint32_t block = first, start = 0; block < end; block++) {
         uint32_t stop = graph->edge_ends[block + 1];
-        link_block(graph, block, graph->targets + start, graph->targets + stop);
+        if (MP_UNLIKELY(graph->kept)) {
+            show_block(graph, block, read);
+            keep_edges(graph, block, read.start, start, stop);
+        } else {
+            link_block(graph, block, graph->targets + start, graph->targets + stop);
+        }
+        graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
         start = stop;
     }
     return end;
 }
 
 /* Following pointers one read at a time would cost a system call for each node of a list. */
-static void link_small_blocks(struct mp_graph *graph)
+static void link_blocks(struct mp_graph *graph)
 {
     const struct mp_block_index *index = graph->index;
     graph->edge_ends = g_new0(uint32_t, index->count + (size_t)1);
@@ -287,10 +420,12 @@ static void link_small_blocks(struct mp_graph *graph)
         guint next_dead = mp_spans_search(graph->dead, contents.start);
         uint64_t limit =
             next_dead < graph->dead->len ? mp_spans_at(graph->dead, next_dead).start : UINT64_MAX;
-        if (is_large(contents) || contents.end > limit || graph->edge_count >= MAX_EDGES)
-            leave_unread(graph, block++);
-        else
+        if (!is_large(contents) && contents.end <= limit && graph->edge_count < MAX_EDGES)
             block = link_batch(graph, block, limit);
+        else if (graph->kept)
+            link_large_block(graph, block++);
+        else
+            leave_unread(graph, block++);
     }
 }
 
@@ -319,7 +454,7 @@ static uint32_t pop(GArray *blocks)
 void mp_graph_follow(struct mp_graph *graph)
 {
     if (!graph->edge_ends)
-        link_small_blocks(graph);
+        link_blocks(graph);
     for (follow_edges(graph); graph->to_read->len && !mp_graph_is_settled(graph); follow_edges(graph))
         reach_from(graph, contents_of(&graph->index->blocks[pop(graph->to_read)]));
 }

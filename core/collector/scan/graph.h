@@ -3,13 +3,14 @@
 #define MP_COLLECTOR_GRAPH_H
 
 #include "core/collector/scan/block_index.h"
-#include "core/collector/scan/job.h"
+#include "core/collector/scan/heap_graph.h"
 
 /* All that following a pointer needs to know of a block, in a byte, since these are read at random. */
 struct mp_node {
     bool is_reached : 1;
     bool has_edges : 1;
-    bool is_unread : 1; /* it is large or partly dead, and is read when it is reached */
+    bool is_unread : 1;   /* it is large or partly dead, and is read when it is reached */
+    bool is_doubtful : 1; /* only memory that may be free leads to it, if any does */
 };
 
 /* Is shown memory that the search has read, from `address` on. */
@@ -21,6 +22,7 @@ struct mp_graph {
     const GArray *dead;
     struct mp_node *nodes;
     uint32_t unreached;
+    bool has_doubtful;
 
     /* With an observer, the search goes on after every block has been reached. */
     mp_memory_observer *observer;
@@ -36,11 +38,19 @@ struct mp_graph {
     GArray *to_read;
     uint64_t *buffer, *targets;
     uint32_t *unaligned; /* offsets in the buffer */
+
+    /* With a heap graph, every block is read first, and every edge and root is kept. */
+    struct mp_heap_graph *kept;
+    uint32_t *offsets;        /* beside `edges` */
+    uint32_t *places;         /* beside `targets`: offsets in the buffer */
+    uint32_t source;          /* the large block that is being linked, or MP_NO_BLOCK */
+    struct mp_root_edge root; /* the kind and the thread of the roots that are added next */
+    bool is_last_resort;      /* those count only for blocks that nothing else leads to */
 };
 
-/* `dead` is merged spans whose contents mean nothing, wherever they lie. */
+/* `dead` is merged spans whose contents mean nothing, wherever they lie. `kept` may be NULL. */
 void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const struct mp_block_index *index,
-                   const GArray *dead);
+                   const GArray *dead, struct mp_heap_graph *kept);
 void mp_graph_destroy(struct mp_graph *graph);
 
 void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count);
@@ -48,8 +58,10 @@ void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size
 /* Blocks that lie in `span` do not become roots by that. */
 void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span);
 
-/* The same for small spans, which it sorts. */
-void mp_graph_add_root_spans(struct mp_graph *graph, GArray *spans);
+/* The same for the contents of other blocks, in order of address, that have some part in `pages` if it is
+ * given. */
+void mp_graph_add_root_blocks(struct mp_graph *graph, const struct mp_slot *blocks, size_t count,
+                              const GArray *pages);
 
 /* Marks all that the roots so far lead to. */
 void mp_graph_follow(struct mp_graph *graph);
@@ -59,6 +71,9 @@ bool mp_graph_is_settled(const struct mp_graph *graph);
 
 /* After the last mp_graph_follow: finds the edges of the unreached blocks that have not been read. */
 void mp_graph_read_unreached(struct mp_graph *graph);
+
+/* Moves the edges to the heap graph. */
+void mp_graph_give_edges(struct mp_graph *graph);
 
 struct mp_edges {
     const uint32_t *targets;

@@ -5,13 +5,11 @@
  */
 #include "core/collector/scan/groups.h"
 
-#include <glib.h>
-
 #include "core/base/table.h"
 #include "core/store/schema/leaks.h"
 
 enum {
-    HOLDER_KINDS = MP_LEAK_UNKNOWN + 1,
+    IMPORTED_AT_ONCE = 4096,
     LEAF_SHIFT = 6,
     FIRST_STEPS = 1 << 18,
     STEPS_PER_UNION = 16,
@@ -38,9 +36,10 @@ struct group_total {
 };
 
 struct mp_groups {
-    GArray *groups;           /* struct group, by id */
-    GArray *by_holder;        /* group ids, by account and kind */
-    struct mp_table by_parts; /* the result of each union so far */
+    GArray *groups;            /* struct group, by id */
+    GArray *used;              /* the ids of some that may not have been written */
+    struct mp_table by_holder; /* group ids, by account and kind */
+    struct mp_table by_parts;  /* the result of each union so far */
 
     GArray *nodes;
     struct mp_table leaves, branches; /* node numbers, by contents */
@@ -58,17 +57,30 @@ struct mp_groups *mp_groups_new(void)
     struct mp_groups *groups = g_new(struct mp_groups, 1);
     *groups = (struct mp_groups){
         .groups = g_array_set_size(g_array_new(false, true, sizeof(struct group)), 1),
-        .by_holder = g_array_new(false, true, sizeof(uint32_t)),
+        .used = g_array_new(false, false, sizeof(uint32_t)),
         .nodes = g_array_set_size(g_array_new(false, true, sizeof(struct trie_node)), 1),
         .steps_left = FIRST_STEPS,
         .totals = g_array_new(false, false, sizeof(struct group_total)),
         .changed_totals = g_array_new(false, false, sizeof(guint)),
     };
+    mp_table_init(&groups->by_holder);
     mp_table_init(&groups->by_parts);
     mp_table_init(&groups->leaves);
     mp_table_init(&groups->branches);
     mp_table_init(&groups->total_indexes);
     return groups;
+}
+
+void mp_groups_free(struct mp_groups *groups)
+{
+    GArray *arrays[] = {groups->groups, groups->used, groups->nodes, groups->totals, groups->changed_totals};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    struct mp_table *tables[] = {&groups->by_holder, &groups->by_parts, &groups->leaves, &groups->branches,
+                                 &groups->total_indexes};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        mp_table_destroy(tables[i]);
+    g_free(groups);
 }
 
 static struct group *group_at(const struct mp_groups *groups, uint32_t id)
@@ -86,20 +98,14 @@ static uint64_t pair(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
-/* The table's hash suits addresses. This spreads any other value, and keeps distinct ones apart. */
-static uint64_t key_of(uint64_t value)
-{
-    value *= MP_GOLDEN_RATIO;
-    return value ^ value >> 29;
-}
-
 static uint32_t find_node(struct mp_groups *groups, uint32_t height, uint64_t contents)
 {
     struct mp_table *table = height ? &groups->branches : &groups->leaves;
-    struct mp_slot *slot = mp_table_probe(table, key_of(contents));
+    struct mp_slot *slot = mp_table_probe(table, mp_table_spread(contents));
     if (slot->key)
         return (uint32_t)slot->number;
-    mp_table_fill(table, slot, (struct mp_slot){.key = key_of(contents), .number = groups->nodes->len});
+    mp_table_fill(table, slot,
+                  (struct mp_slot){.key = mp_table_spread(contents), .number = groups->nodes->len});
     g_array_append_val(groups->nodes, ((struct trie_node){contents, 0}));
     return groups->nodes->len - 1;
 }
@@ -151,13 +157,13 @@ static uint32_t add_holder(struct mp_groups *groups, uint32_t account_id, enum m
 
 uint32_t mp_groups_of_holder(struct mp_groups *groups, uint32_t account_id, enum mp_leak_kind kind)
 {
-    guint index = account_id * HOLDER_KINDS + kind;
-    if (index >= groups->by_holder->len)
-        g_array_set_size(groups->by_holder, index + 1);
-    uint32_t *id = &g_array_index(groups->by_holder, uint32_t, index);
-    if (!*id)
-        *id = add_holder(groups, account_id, kind);
-    return *id;
+    uint64_t key = mp_table_spread(pair(kind + 1, account_id));
+    struct mp_slot *slot = mp_table_probe(&groups->by_holder, key);
+    if (slot->key)
+        return (uint32_t)slot->number;
+    uint32_t id = add_holder(groups, account_id, kind);
+    mp_table_fill(&groups->by_holder, slot, (struct mp_slot){.key = key, .number = id});
+    return id;
 }
 
 static uint32_t add_union(struct mp_groups *groups, uint32_t one, uint32_t other)
@@ -175,13 +181,42 @@ uint32_t mp_groups_unite(struct mp_groups *groups, uint32_t one, uint32_t other)
     if (!early || early == late || group_at(groups, late)->first == early ||
         group_at(groups, late)->second == early)
         return late;
-    uint64_t key = key_of(pair(late, early));
+    uint64_t key = mp_table_spread(pair(late, early));
     struct mp_slot *slot = mp_table_probe(&groups->by_parts, key);
     if (slot->key)
         return (uint32_t)slot->number;
     uint32_t id = add_union(groups, early, late);
     mp_table_fill(&groups->by_parts, slot, (struct mp_slot){.key = key, .number = id});
     return id;
+}
+
+bool mp_groups_import(struct mp_groups *groups, struct mp_groups *more, GArray *ids)
+{
+    /* Most captures have one scan. */
+    if (groups->groups->len == 1) {
+        struct mp_groups empty = *groups;
+        *groups = *more;
+        *more = empty;
+        for (uint32_t id = 0; id < groups->groups->len; id++)
+            g_array_append_val(ids, id);
+    }
+    for (guint end = MIN(ids->len + IMPORTED_AT_ONCE, more->groups->len); ids->len < end;) {
+        const struct group *group = group_at(more, ids->len);
+        uint32_t id = 0;
+        if (group->first)
+            id = mp_groups_unite(groups, g_array_index(ids, uint32_t, group->first),
+                                 g_array_index(ids, uint32_t, group->second));
+        else if (ids->len)
+            id = mp_groups_of_holder(groups, group->account_id, group->kind);
+        g_array_append_val(ids, id);
+    }
+    return ids->len >= more->groups->len;
+}
+
+void mp_groups_use(struct mp_groups *groups, uint32_t group)
+{
+    if (group && group_at(groups, group)->state == GROUP_UNUSED)
+        g_array_append_val(groups->used, group);
 }
 
 static guint find_total(struct mp_groups *groups, uint64_t key, struct group_total empty)
@@ -194,20 +229,20 @@ static guint find_total(struct mp_groups *groups, uint64_t key, struct group_tot
     return groups->totals->len - 1;
 }
 
-void mp_groups_count(struct mp_groups *groups, uint32_t group, enum mp_leak_kind kind,
-                     const struct mp_block *block)
+void mp_groups_count(struct mp_groups *groups, uint32_t group, enum mp_leak_kind kind, uint32_t account_id,
+                     struct mp_amount amount)
 {
-    uint64_t key = pair(group << 3 | kind, block->account_id);
+    uint64_t key = pair(group << 3 | kind, account_id);
     if (key != groups->last_total_key) {
         groups->last_total_key = key;
         groups->last_total =
-            find_total(groups, key_of(key),
-                       (struct group_total){.group = group, .account_id = block->account_id, .kind = kind});
+            find_total(groups, mp_table_spread(key),
+                       (struct group_total){.group = group, .account_id = account_id, .kind = kind});
     }
     guint index = groups->last_total;
     struct group_total *total = &g_array_index(groups->totals, struct group_total, index);
-    total->bytes += (int64_t)mp_block_size(block);
-    total->blocks++;
+    total->bytes += amount.bytes;
+    total->blocks += amount.count;
     if (!total->has_changed)
         g_array_append_val(groups->changed_totals, index);
     total->has_changed = true;
@@ -242,7 +277,6 @@ static void write_groups(struct mp_groups *groups, struct mp_store *store, GArra
 
 void mp_groups_write(struct mp_groups *groups, struct mp_store *store)
 {
-    g_autoptr(GArray) used = g_array_new(false, false, sizeof(uint32_t));
     for (guint i = 0; i < groups->changed_totals->len; i++) {
         guint index = g_array_index(groups->changed_totals, guint, i);
         struct group_total *total = &g_array_index(groups->totals, struct group_total, index);
@@ -250,8 +284,9 @@ void mp_groups_write(struct mp_groups *groups, struct mp_store *store)
         MP_STORE(store, leak_group_total, .id = index + 1, .group_id = total->group,
                  .account_id = total->account_id, .kind = mp_leak_kind_name(total->kind),
                  .bytes = total->bytes, .blocks = total->blocks);
-        g_array_append_val(used, total->group);
+        mp_groups_use(groups, total->group);
     }
     g_array_set_size(groups->changed_totals, 0);
-    write_groups(groups, store, used);
+    write_groups(groups, store, groups->used);
+    g_array_set_size(groups->used, 0);
 }

@@ -2,6 +2,7 @@
 #ifndef MP_SCAN_HEAP_GRAPH_H
 #define MP_SCAN_HEAP_GRAPH_H
 
+#include "core/collector/scan/remote_unwinder.h"
 #include "core/collector/scan/scan.h"
 
 enum mp_root_kind {
@@ -27,7 +28,8 @@ struct mp_root_edge {
 
 /* A stack frame. Its variables lie from `sp` up to the next one's. */
 struct mp_root_frame {
-    uint64_t sp, pc; /* for a caller, `pc` lies inside the call */
+    uint64_t sp, pc;                        /* for a caller, `pc` lies inside the call */
+    uint64_t registers[MP_DWARF_REGISTERS]; /* in callers, only those that a call preserves are right */
 };
 
 struct mp_root_thread {
@@ -48,11 +50,15 @@ struct mp_heap_graph {
     struct mp_slot *blocks;
     struct mp_verdict *verdicts;
 
-    /* The edges of block i are those from edge_ends[i] up to edge_ends[i + 1], in order of offset. */
+    /* The edges of block i are those from edge_ends[i] up to edge_ends[i + 1]: by offset, but unaligned ones
+     * later. */
     uint32_t *edge_ends, *targets, *offsets;
 
     GArray *roots;   /* of struct mp_root_edge */
     GArray *threads; /* of struct mp_root_thread */
 };
+
+void mp_heap_graph_init(struct mp_heap_graph *graph);
+void mp_heap_graph_destroy(struct mp_heap_graph *graph);
 
 #endif

@@ -1,36 +1,47 @@
-/* All that the leak scan is told of a process. It uses nothing else of the collector's. */
+/* All that the leak scan is told of a process. Nothing else changes it, so a scan can run on any thread. */
 #ifndef MP_SCAN_JOB_H
 #define MP_SCAN_JOB_H
 
 #include "core/base/table.h"
 #include "core/collector/memory/layout.h"
 #include "core/collector/memory/mappings.h"
-#include "wire/exit_state.h"
+#include "core/collector/scan/accounts.h"
+#include "core/collector/scan/frozen.h"
+
+/* A thread that is inside realloc. */
+struct mp_resizing_thread {
+    pid_t tid;
+    struct mp_span old; /* it ends at UINT64_MAX if the size is not known */
+};
+
+/* Is shown each block as it is read: all of a small one, or the start of a large one. */
+typedef void mp_block_observer(void *context, uint32_t block, const struct mp_slot *slot, const void *bytes,
+                               size_t size_bytes);
 
 struct mp_scan_job {
+    const struct mp_frozen_process *frozen;
+    const struct mp_exit_state *state; /* these two are the frozen process's */
+    const GArray *threads;
     mp_layout *layout;
-    const struct mp_exit_state *state;
-    const GArray *threads; /* from mp_threads_stop, or NULL */
-    const char *allocator; /* the file name of the library that serves malloc */
-    const struct mp_mappings *mappings;
+    char *allocator;      /* the file name of the library that serves malloc */
+    GArray *ranges;       /* from mp_mappings_copy */
+    GArray *resizing;     /* of struct mp_resizing_thread */
+    GArray *shared_pages; /* for a copy, from mp_scan_find_shared_pages */
 
-    const struct mp_slot *blocks;  /* of the heap, in order of address */
+    struct mp_slot *blocks;        /* of the heap, in order of address */
     const struct mp_slot *tracked; /* of the program's own allocators, in no order */
     uint32_t block_count, tracked_count;
-    uint32_t account_limit; /* above the id of every account */
+    struct mp_scan_accounts accounts;
+    GPtrArray *inherited; /* tables of the blocks that it holds of its ancestors'; the scan sorts them */
 
     enum mp_page_choice pages; /* that can hold a pointer to one of the blocks */
-    const char *doubt;         /* why a block that is not reached need not be lost, or NULL */
+    const char *gap;           /* why the heap has blocks that were not recorded, or NULL */
+    const char *doubt;         /* why a block that nothing points to need not be lost, or NULL */
 
-    /* Appends, as struct mp_span, the blocks of its parent's that it still holds. */
-    void (*list_inherited)(const void *context, GArray *spans);
-    /* The path of the module that called the allocator for that account, or NULL. */
-    const char *(*allocating_module)(const void *context, uint32_t account_id);
-    /* Whether a block may come from operator new[]. */
-    bool (*may_be_array)(const void *context, const struct mp_block *block);
-    /* Whether an account's blocks are the elements of a std::vector or a std::deque. It may take a while. */
-    bool (*is_sequence)(const void *context, uint32_t account_id);
-    const void *context;
+    /* For a snapshot; otherwise NULL. */
+    struct mp_heap_graph *heap_graph;
+    mp_block_observer *observer;
+    void *observer_context;
 };
 
 static inline bool mp_scan_job_uses_glibc(const struct mp_scan_job *job)

@@ -32,6 +32,7 @@ static void add_words(const struct mp_frame_reader *reader, const void *words, s
 static void add_stack_pointer(const struct mp_frame_reader *reader, uint64_t sp)
 {
     g_array_append_val(reader->roots->stack_pointers, sp);
+    add_words(reader, &sp, sizeof sp);
 }
 
 #if defined __x86_64__
@@ -140,7 +141,7 @@ static void add_signal_frames(const struct mp_frame_reader *reader, struct mp_fr
     }
 }
 
-void mp_live_frames_of_exit(struct mp_frame_reader *reader)
+struct mp_frame_registers mp_live_frames_of_exit(struct mp_frame_reader *reader)
 {
     const struct mp_exit_caller *caller = &reader->job->state->caller;
     struct mp_frame_registers frame = {.sp = caller->sp};
@@ -150,35 +151,43 @@ void mp_live_frames_of_exit(struct mp_frame_reader *reader)
         frame.values[callee_saved[i]] = caller->registers[i];
     add_frame(reader, &frame);
     add_signal_frames(reader, frame);
+    return frame;
 }
 
-static void add_stopped(const struct mp_frame_reader *reader, const struct mp_stopped_thread *thread)
+static struct mp_frame_registers add_stopped(const struct mp_frame_reader *reader,
+                                             const struct mp_stopped_thread *thread)
 {
-    add_signal_frames(reader, add_interrupted(reader, thread));
+    struct mp_frame_registers frame = add_interrupted(reader, thread);
+    add_signal_frames(reader, frame);
+    return frame;
 }
 
 #else
 
-void mp_live_frames_of_exit(struct mp_frame_reader *reader)
+struct mp_frame_registers mp_live_frames_of_exit(struct mp_frame_reader *reader)
 {
     const struct mp_exit_caller *caller = &reader->job->state->caller;
     add_words(reader, caller->registers, sizeof caller->registers);
     add_stack_pointer(reader, caller->sp);
+    return (struct mp_frame_registers){0};
 }
 
-static void add_stopped(const struct mp_frame_reader *reader, const struct mp_stopped_thread *thread)
+static struct mp_frame_registers add_stopped(const struct mp_frame_reader *reader,
+                                             const struct mp_stopped_thread *thread)
 {
     add_words(reader, &thread->registers, sizeof thread->registers);
     add_words(reader, thread->vectors, sizeof thread->vectors);
     add_stack_pointer(reader, mp_traced_sp(&thread->registers) - MP_RED_ZONE_BYTES);
+    return (struct mp_frame_registers){0};
 }
 
 #endif
 
-void mp_live_frames_of_thread(struct mp_frame_reader *reader, const struct mp_stopped_thread *thread)
+struct mp_frame_registers mp_live_frames_of_thread(struct mp_frame_reader *reader,
+                                                   const struct mp_stopped_thread *thread)
 {
     if (thread->is_stopped)
-        add_stopped(reader, thread);
-    else
-        add_words(reader, thread->call.arguments, sizeof thread->call.arguments);
+        return add_stopped(reader, thread);
+    add_words(reader, thread->call.arguments, sizeof thread->call.arguments);
+    return (struct mp_frame_registers){0};
 }

@@ -12,8 +12,10 @@
 struct mp_frame_reader *mp_frame_reader_new(const struct mp_scan_job *job, struct mp_thread_roots *roots);
 void mp_frame_reader_free(struct mp_frame_reader *reader);
 
-/* Each of these adds to the roots' words, dead spans and stack pointers, the innermost first. */
-void mp_live_frames_of_exit(struct mp_frame_reader *reader);
-void mp_live_frames_of_thread(struct mp_frame_reader *reader, const struct mp_stopped_thread *thread);
+/* Each of these adds to the roots' words, dead spans and stack pointers, the innermost first. It returns the
+ * innermost frame that counts, or zeros. */
+struct mp_frame_registers mp_live_frames_of_exit(struct mp_frame_reader *reader);
+struct mp_frame_registers mp_live_frames_of_thread(struct mp_frame_reader *reader,
+                                                   const struct mp_stopped_thread *thread);
 
 #endif

@@ -78,9 +78,9 @@ static bool add_unreserved(const struct mp_block_index *index, GArray *owned)
     return mp_spans_have(unreserved, index->blocks[index->count / 2].key);
 }
 
-static GArray *list_owned(const struct mp_scan_job *job, const struct mp_thread_roots *threads,
-                          const GArray *ranges)
+static GArray *list_owned(const struct mp_scan_job *job, const struct mp_thread_roots *threads)
 {
+    const GArray *ranges = job->ranges;
     const mp_layout *layout = job->layout;
     GArray *owned = g_array_copy(threads->reserved);
     for (guint i = 0; i < ranges->len; i++) {
@@ -94,13 +94,28 @@ static GArray *list_owned(const struct mp_scan_job *job, const struct mp_thread_
     return owned;
 }
 
-GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads,
-                             const GArray *ranges)
+GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp_thread_roots *threads)
+{
+    const GArray *maps = job->layout->maps;
+    g_autoptr(GArray) owned = list_owned(job, threads);
+    GArray *spans = mp_spans_new();
+    for (guint i = 0; i < maps->len; i++) {
+        const struct mp_mapping *mapping = &g_array_index(maps, struct mp_mapping, i);
+        if (mapping->readable && mapping->writable && mp_mapping_may_hold_pointers(mapping) &&
+            strcmp(mapping->path, "[stack]") != 0)
+            mp_spans_add(spans, mapping->start, mapping->end);
+    }
+    subtract(&spans, owned);
+    mp_spans_merge(spans);
+    return spans;
+}
+
+GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads)
 {
     const struct mp_scan_job *job = index->job;
     mp_layout *layout = job->layout;
     bool is_glibc = mp_scan_job_uses_glibc(job);
-    g_autoptr(GArray) owned = list_owned(job, threads, ranges);
+    g_autoptr(GArray) owned = list_owned(job, threads);
     GArray *spans = mp_spans_new();
     if (!is_glibc && !add_unreserved(index, owned))
         return spans;

@@ -7,8 +7,10 @@
 
 #include "core/collector/scan/thread_roots.h"
 
-/* An array of struct mp_span. `ranges` is from mp_mappings_copy. */
-GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads,
-                             const GArray *ranges);
+/* An array of struct mp_span. */
+GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads);
+
+/* Likewise, and merged: all memory in which the allocator may have blocks. It includes raw mappings. */
+GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp_thread_roots *threads);
 
 #endif

@@ -5,20 +5,13 @@
 #include "core/collector/scan/fibers.h"
 #include "core/collector/scan/roots.h"
 #include "core/collector/scan/verdicts.h"
-
-struct mp_scanner {
-    struct mp_store *store;
-    struct mp_groups *groups;
-};
-
-struct mp_scanner *mp_scanner_new(struct mp_store *store)
-{
-    return g_memdup2(&(struct mp_scanner){store, mp_groups_new()}, sizeof(struct mp_scanner));
-}
+#include "core/collector/system/access.h"
 
 /* Why a block that was not reached need not be lost. */
 static const char *why_in_doubt(const struct mp_scan_job *job)
 {
+    if (job->frozen->doubt)
+        return job->frozen->doubt;
     if (job->doubt)
         return job->doubt;
     if (job->state->mappings_missed)
@@ -26,12 +19,16 @@ static const char *why_in_doubt(const struct mp_scan_job *job)
     return job->state->tls_bytes_above ? NULL : "the C library does not say where it keeps its threads";
 }
 
-static const char *why_unreadable(const mp_layout *layout)
+/* As a process dies, its memory can look empty or unused. So this is asked again after the last read. */
+static const char *why_unreadable(const struct mp_scan_job *job)
 {
-    if (layout->remote.error == ESRCH)
-        return "the process was killed during the leak scan";
-    return layout->remote.error || !layout->maps->len ? "the system does not let memprof read its memory"
-                                                      : NULL;
+    struct mp_remote *remote = &job->layout->remote;
+    char byte;
+    mp_remote_read(remote, job->state->libc, &byte, sizeof byte);
+    if (!remote->error && job->layout->maps->len && !mp_access_is_dying(remote->tid))
+        return NULL;
+    return remote->error == E2BIG ? "its heap holds more than four billion pointers"
+                                  : mp_access_explain(remote->tid);
 }
 
 /* The contexts of suspended fibers can be anywhere, so it takes a whole search to find them. */
@@ -40,7 +37,7 @@ static void trim_fiber_stacks(const struct mp_scan_job *job, const struct mp_blo
 {
     struct mp_fibers *fibers = mp_fibers_new(job);
     struct mp_graph graph;
-    mp_graph_init(&graph, job, index, threads->dead);
+    mp_graph_init(&graph, job, index, threads->dead, NULL);
     graph.observer = mp_fibers_search;
     graph.observer_context = fibers;
     mp_roots_follow(&graph, threads);
@@ -49,8 +46,7 @@ static void trim_fiber_stacks(const struct mp_scan_job *job, const struct mp_blo
 }
 
 /* Returns why some blocks are of unknown kind, or NULL. */
-static const char *judge(struct mp_scanner *scanner, const struct mp_scan_job *job,
-                         struct mp_verdict *verdicts)
+static const char *judge(const struct mp_scan_job *job, struct mp_groups *groups, struct mp_verdict *verdicts)
 {
     struct mp_block_index index;
     struct mp_thread_roots threads;
@@ -59,37 +55,62 @@ static const char *judge(struct mp_scanner *scanner, const struct mp_scan_job *j
     mp_thread_roots_init(&threads, job, &index);
     if (job->state->fiber_return)
         trim_fiber_stacks(job, &index, &threads);
-    mp_graph_init(&graph, job, &index, threads.dead);
+    mp_graph_init(&graph, job, &index, threads.dead, job->heap_graph);
     mp_roots_follow(&graph, &threads);
+
     const char *doubt = graph.unreached ? why_in_doubt(job) : NULL;
-    mp_verdicts_give(&graph, scanner->groups, doubt != NULL, verdicts);
+    const char *gap = job->gap;
+    if (graph.unreached && !mp_roots_follow_resizing(&graph, &threads) && !gap)
+        gap = "a thread was inside realloc";
+    uint32_t unreached = graph.unreached;
+    if (unreached && !doubt && gap)
+        mp_roots_follow_unrecorded(&graph, &threads);
+    const char *reason = graph.unreached < unreached ? gap : graph.unreached ? doubt : NULL;
+    mp_verdicts_give(&graph, groups, doubt != NULL, verdicts);
+
+    if (job->heap_graph) {
+        mp_graph_give_edges(&graph);
+        mp_thread_roots_describe(&threads, job);
+    }
     mp_graph_destroy(&graph);
     mp_thread_roots_destroy(&threads);
     mp_block_index_destroy(&index);
-    return doubt;
+    return reason;
 }
 
-bool mp_scanner_run(struct mp_scanner *scanner, const struct mp_scan_job *job, struct mp_verdict *verdicts,
-                    const char **failure)
+bool mp_scan_run(const struct mp_scan_job *job, struct mp_groups *groups, struct mp_verdict *verdicts,
+                 const char **failure)
 {
     *failure = NULL;
     if (!job->block_count) {
         for (uint32_t i = 0; i < job->tracked_count; i++)
             verdicts[i] = (struct mp_verdict){MP_LEAK_REACHABLE, 0};
+        if (job->heap_graph)
+            job->heap_graph->edge_ends = g_new0(uint32_t, 1);
         return true;
     }
-    const char *doubt = why_unreadable(job->layout) ? NULL : judge(scanner, job, verdicts);
-    const char *unreadable = why_unreadable(job->layout);
-    *failure = unreadable ? unreadable : doubt;
+    if ((*failure = why_unreadable(job)))
+        return false;
+    const char *reason = judge(job, groups, verdicts), *unreadable = why_unreadable(job);
+    *failure = unreadable ? unreadable : reason;
     return !unreadable;
 }
 
-void mp_scanner_count(struct mp_scanner *scanner, struct mp_verdict verdict, const struct mp_block *block)
+GArray *mp_scan_find_shared_pages(pid_t pid)
 {
-    mp_groups_count(scanner->groups, verdict.group, verdict.kind, block);
-}
-
-void mp_scanner_write(struct mp_scanner *scanner)
-{
-    mp_groups_write(scanner->groups, scanner->store);
+    GArray *pages = mp_address_set_new();
+    g_autoptr(GArray) maps = mp_maps_read(pid);
+    struct mp_remote remote;
+    mp_remote_open(&remote, pid);
+    for (guint i = 0; i < maps->len; i++) {
+        const struct mp_mapping *mapping = &g_array_index(maps, struct mp_mapping, i);
+        if (mapping->shared && mp_mapping_may_hold_pointers(mapping))
+            mp_remote_find_pages(&remote, (struct mp_span){mapping->start, mapping->end}, MP_PAGES_USED,
+                                 pages);
+    }
+    /* If it has gone meanwhile, nothing says which are unused. */
+    if (!maps->len || mp_access_is_dying(remote.tid))
+        mp_address_set_add(g_array_set_size(pages, 0), (struct mp_span){0, UINT64_MAX});
+    mp_remote_close(&remote);
+    return pages;
 }

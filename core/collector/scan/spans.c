@@ -17,14 +17,9 @@ static int compare_starts(const void *left, const void *right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
-void mp_spans_sort(GArray *spans)
-{
-    g_array_sort(spans, compare_starts);
-}
-
 void mp_spans_merge(GArray *spans)
 {
-    mp_spans_sort(spans);
+    g_array_sort(spans, compare_starts);
     struct mp_span *span = (struct mp_span *)spans->data;
     guint count = 0;
     for (guint i = 0; i < spans->len; i++) {
@@ -47,6 +42,14 @@ guint mp_spans_search(const GArray *spans, uint64_t address)
             high = middle;
     }
     return low;
+}
+
+void mp_spans_add_overlaps(GArray *parts, const GArray *spans, struct mp_span span)
+{
+    for (guint i = mp_spans_search(spans, span.start);
+         i < spans->len && mp_spans_at(spans, i).start < span.end; i++)
+        mp_spans_add(parts, MAX(mp_spans_at(spans, i).start, span.start),
+                     MIN(mp_spans_at(spans, i).end, span.end));
 }
 
 bool mp_spans_have(const GArray *spans, uint64_t address)

@@ -19,13 +19,14 @@ GArray *mp_spans_new(void);
 /* An empty span is left out. */
 void mp_spans_add(GArray *spans, uint64_t start, uint64_t end);
 
-void mp_spans_sort(GArray *spans);
-
 /* Sorts them and joins those that overlap, as the functions below need. */
 void mp_spans_merge(GArray *spans);
 
 /* The index of the first that ends after `address`, or their number. */
 guint mp_spans_search(const GArray *spans, uint64_t address);
+
+/* Appends to `parts` what they have in common with `span`. */
+void mp_spans_add_overlaps(GArray *parts, const GArray *spans, struct mp_span span);
 
 bool mp_spans_have(const GArray *spans, uint64_t address);
 

@@ -6,7 +6,7 @@
 #include "core/collector/scan/spans.h"
 #include "core/collector/scan/thread_list.h"
 
-enum { MAX_TLS_VECTOR_BYTES = 1 << 20 };
+enum { MAX_TLS_VECTOR_BYTES = 1 << 20, MAX_SHIM_STACK_BYTES = 128 << 10, MAX_FRAMES = 256 };
 
 struct thread_search {
     struct mp_thread_roots *roots;
@@ -22,12 +22,37 @@ static void add_word(const struct thread_search *search, uint64_t word)
     g_array_append_val(search->roots->words, word);
 }
 
+/* The one that is being added. */
+static struct mp_scanned_thread *latest(const struct thread_search *search)
+{
+    const GArray *threads = search->roots->threads;
+    return &g_array_index(threads, struct mp_scanned_thread, threads->len - 1);
+}
+
+/* What is added from now on is that thread's. */
+static void begin_thread(const struct thread_search *search, pid_t tid)
+{
+    struct mp_thread_roots *roots = search->roots;
+    if (roots->threads->len)
+        latest(search)->words_end = roots->words->len;
+    g_array_append_val(roots->threads, ((struct mp_scanned_thread){.tid = tid}));
+}
+
+static void add_memory(const struct thread_search *search, enum mp_root_kind kind, uint64_t start,
+                       uint64_t end)
+{
+    struct mp_thread_memory memory = {
+        {start, end}, kind, kind == MP_ROOT_ENVIRONMENT ? 0 : search->roots->threads->len};
+    g_array_append_val(search->roots->memory, memory);
+}
+
 static void add_storage(const struct thread_search *search, uint64_t thread_pointer)
 {
     const struct mp_exit_state *state = search->job->state;
     add_word(search, thread_pointer);
-    mp_spans_add(search->roots->storage, thread_pointer - state->tls_bytes_below,
-                 thread_pointer + state->tls_bytes_above);
+    latest(search)->thread_pointer = thread_pointer;
+    add_memory(search, MP_ROOT_THREAD_LOCAL, thread_pointer - state->tls_bytes_below,
+               thread_pointer + state->tls_bytes_above);
     if (state->allocator_tls_bytes) {
         uint64_t start = thread_pointer + (uint64_t)state->allocator_tls_offset;
         mp_spans_add(search->roots->dead, start, start + state->allocator_tls_bytes);
@@ -68,11 +93,22 @@ static struct mp_span add_signal_stack(const struct thread_search *search, uint6
     add_word(search, span.start);
     if (mp_span_has(span, sp)) {
         mp_spans_add(search->roots->dead, span.start, sp);
-        mp_spans_add(search->roots->storage, sp, span.end);
+        add_memory(search, MP_ROOT_STACK, sp, span.end);
     } else if (sp && !installed.ss_flags && is_only_signal_stack(search, span, own)) {
         mp_spans_add(search->roots->dead, span.start, span.end);
     }
     return span;
+}
+
+/* The unwinder has a stack of its own, on which it saves the program's registers. */
+static void add_shim_stack(const struct thread_search *search, uint64_t sp)
+{
+    const GArray *ranges = search->job->ranges;
+    for (guint i = 0; i < ranges->len; i++) {
+        const struct mp_mapped_range *range = &g_array_index(ranges, struct mp_mapped_range, i);
+        if (range->kind >= MP_MAPPING_SHIM && mp_span_has(range->span, sp))
+            add_memory(search, MP_ROOT_STACK, sp, MIN(range->span.end, sp + MAX_SHIM_STACK_BYTES));
+    }
 }
 
 /* The thread's stack pointers are those from the index `first` on. */
@@ -87,12 +123,16 @@ static void add_running(const struct thread_search *search, const struct mp_thre
         add_signal_stack(search, thread->thread_pointer, own,
                          first < pointers->len ? g_array_index(pointers, uint64_t, first) : 0);
     mp_spans_add(roots->stacks, own.start, own.end);
+    add_memory(search, MP_ROOT_STACK, own.start, own.end);
+    latest(search)->stack = own;
     /* A fiber's stack may be an array in this one, so with fibers mp_fibers_finish decides. */
     for (guint i = first; i < pointers->len; i++) {
         uint64_t *sp = &g_array_index(pointers, uint64_t, i);
         if (mp_span_has(signal_stack, *sp)) {
             *sp = 0;
-        } else if (mp_span_has(own, *sp) && !search->job->state->fiber_return) {
+        } else if (!mp_span_has(own, *sp)) {
+            add_shim_stack(search, *sp);
+        } else if (!search->job->state->fiber_return) {
             mp_spans_add(roots->dead, own.start, *sp);
             break;
         }
@@ -111,7 +151,8 @@ static void add_by_pointer(const struct thread_search *search, uint64_t thread_p
 static void add_stopped(const struct thread_search *search, const struct mp_stopped_thread *stopped)
 {
     guint first = search->roots->stack_pointers->len;
-    mp_live_frames_of_thread(search->frames, stopped);
+    begin_thread(search, stopped->tid);
+    latest(search)->frame = mp_live_frames_of_thread(search->frames, stopped);
     const struct mp_thread_descriptor *thread =
         g_hash_table_lookup(search->by_tid, GINT_TO_POINTER(stopped->tid));
     if (thread)
@@ -123,6 +164,7 @@ static void add_ended(const struct thread_search *search, const struct mp_thread
 {
     const struct mp_block_index *index = search->index;
     if (!thread->is_cached) {
+        begin_thread(search, 0);
         add_word(search, thread->result);
         add_word(search, thread->thread_pointer);
         mp_spans_add(search->roots->dead, thread->stack.start, thread->stack.end);
@@ -148,29 +190,47 @@ static void add_threads(const struct thread_search *search, const GArray *descri
     for (guint i = 0; i < descriptors->len; i++) {
         struct mp_thread_descriptor *thread = &g_array_index(descriptors, struct mp_thread_descriptor, i);
         mp_spans_add(search->roots->reserved, thread->stack.start, thread->stack.end);
-        if (thread->thread_pointer != state->thread_pointer && (thread->is_cached || thread->tid <= 0)) {
+        bool waits_in_shim = state->tid && thread->thread_pointer == state->thread_pointer;
+        if (!waits_in_shim && (thread->is_cached || thread->tid <= 0)) {
             add_ended(search, thread);
         } else {
             g_hash_table_insert(search->by_pointer, GSIZE_TO_POINTER(thread->thread_pointer), thread);
             g_hash_table_insert(search->by_tid, GINT_TO_POINTER(thread->tid), thread);
         }
     }
-    mp_live_frames_of_exit(search->frames);
-    add_by_pointer(search, state->thread_pointer, 0);
+    if (state->tid) {
+        begin_thread(search, state->tid);
+        latest(search)->frame = mp_live_frames_of_exit(search->frames);
+        add_by_pointer(search, state->thread_pointer, 0);
+    }
     for (guint i = 0; job->threads && i < job->threads->len; i++)
         add_stopped(search, &g_array_index(job->threads, struct mp_stopped_thread, i));
     /* Of any other thread, nothing says how much of its stack is in use. */
-    for (guint i = 0; i < descriptors->len; i++)
-        add_by_pointer(search, g_array_index(descriptors, struct mp_thread_descriptor, i).thread_pointer,
-                       search->roots->stack_pointers->len);
+    for (guint i = 0; i < descriptors->len; i++) {
+        const struct mp_thread_descriptor *thread =
+            &g_array_index(descriptors, struct mp_thread_descriptor, i);
+        if (g_hash_table_contains(search->by_pointer, GSIZE_TO_POINTER(thread->thread_pointer))) {
+            begin_thread(search, thread->tid);
+            add_by_pointer(search, thread->thread_pointer, search->roots->stack_pointers->len);
+        }
+    }
+}
+
+static bool has_thread_at(const struct mp_thread_roots *roots, uint64_t thread_pointer)
+{
+    for (guint i = 0; i < roots->threads->len; i++)
+        if (g_array_index(roots->threads, struct mp_scanned_thread, i).thread_pointer == thread_pointer)
+            return true;
+    return false;
 }
 
 void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_job *job,
                           const struct mp_block_index *index)
 {
-    *roots = (struct mp_thread_roots){.words = g_array_new(false, false, sizeof(uint64_t)),
+    *roots = (struct mp_thread_roots){.threads = g_array_new(false, false, sizeof(struct mp_scanned_thread)),
+                                      .memory = g_array_new(false, false, sizeof(struct mp_thread_memory)),
+                                      .words = g_array_new(false, false, sizeof(uint64_t)),
                                       .stack_pointers = g_array_new(false, false, sizeof(uint64_t)),
-                                      .storage = mp_spans_new(),
                                       .stacks = mp_spans_new(),
                                       .dead = mp_spans_new(),
                                       .reserved = mp_spans_new()};
@@ -181,20 +241,52 @@ void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_jo
     mp_frame_reader_free(search.frames);
 
     const struct mp_exit_state *state = job->state;
-    if (state->thread_pointer != state->first_thread_pointer)
+    if (!has_thread_at(roots, state->first_thread_pointer)) {
+        begin_thread(&search, 0);
         add_storage(&search, state->first_thread_pointer);
+    }
     const struct mp_mapping *first_stack = mp_maps_find(job->layout->maps, state->arguments);
     if (first_stack)
-        mp_spans_add(roots->storage, state->arguments, first_stack->end);
-    g_array_append_vals(roots->words, roots->stack_pointers->data, roots->stack_pointers->len);
+        add_memory(&search, MP_ROOT_ENVIRONMENT, state->arguments, first_stack->end);
+    latest(&search)->words_end = roots->words->len;
     mp_spans_merge(roots->dead);
     mp_spans_merge(roots->reserved);
 }
 
 void mp_thread_roots_destroy(struct mp_thread_roots *roots)
 {
-    GArray *arrays[] = {roots->words,  roots->stack_pointers, roots->storage,
-                        roots->stacks, roots->dead,           roots->reserved};
+    GArray *arrays[] = {roots->threads, roots->memory, roots->words,   roots->stack_pointers,
+                        roots->stacks,  roots->dead,   roots->reserved};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+}
+
+static void add_frames(struct mp_remote_unwinder *unwinder, struct mp_frame_registers frame, GArray *frames)
+{
+    do {
+        struct mp_root_frame described = {.sp = frame.sp, .pc = frame.pc};
+        memcpy(described.registers, frame.values, sizeof described.registers);
+        g_array_append_val(frames, described);
+    } while (frames->len < MAX_FRAMES && mp_remote_unwinder_step(unwinder, &frame) == MP_UNWOUND_CALL);
+}
+
+void mp_thread_roots_describe(const struct mp_thread_roots *roots, const struct mp_scan_job *job)
+{
+    const struct mp_heap_graph *graph = job->heap_graph;
+    g_autofree bool *has_roots = g_new0(bool, roots->threads->len + 1);
+    for (guint i = 0; i < graph->roots->len; i++) {
+        const struct mp_root_edge *root = &g_array_index(graph->roots, struct mp_root_edge, i);
+        has_roots[root->thread] |= root->kind != MP_ROOT_THREAD_LOCAL;
+    }
+    struct mp_remote_unwinder *unwinder = mp_remote_unwinder_new(job->layout);
+    for (guint i = 0; i < roots->threads->len; i++) {
+        const struct mp_scanned_thread *thread = &g_array_index(roots->threads, struct mp_scanned_thread, i);
+        struct mp_root_thread described = {.tid = thread->tid,
+                                           .thread_pointer = thread->thread_pointer,
+                                           .frames = g_array_new(false, false, sizeof(struct mp_root_frame))};
+        if (has_roots[i + 1] && thread->frame.sp)
+            add_frames(unwinder, thread->frame, described.frames);
+        g_array_append_val(graph->threads, described);
+    }
+    mp_remote_unwinder_free(unwinder);
 }

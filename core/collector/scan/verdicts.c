@@ -188,9 +188,11 @@ static void judge_leaves(const struct judgement *judgement)
 static struct mp_verdict judge_tracked(const struct judgement *judgement, uint64_t address)
 {
     uint32_t block = mp_block_index_find(judgement->graph->index, address);
-    if (block == MP_NO_BLOCK || judgement->graph->nodes[block].is_reached)
+    if (block == MP_NO_BLOCK)
         return (struct mp_verdict){MP_LEAK_REACHABLE, 0};
     struct mp_verdict outer = judgement->verdicts[block];
+    if (judgement->graph->nodes[block].is_reached)
+        return outer;
     return (struct mp_verdict){
         judgement->in_doubt ? MP_LEAK_UNKNOWN : MP_LEAK_CONTAINED,
         mp_groups_unite(judgement->groups, outer.group, holder_of(judgement, block, outer.kind))};
@@ -209,6 +211,9 @@ void mp_verdicts_give(struct mp_graph *graph, struct mp_groups *groups, bool in_
         judge_inner_blocks(&judgement);
         judge_leaves(&judgement);
     }
+    for (uint32_t block = 0; graph->has_doubtful && block < job->block_count; block++)
+        if (graph->nodes[block].is_reached && graph->nodes[block].is_doubtful)
+            set_verdict(&judgement, block, MP_LEAK_UNKNOWN, 0);
     for (uint32_t i = 0; i < job->tracked_count; i++)
         verdicts[job->block_count + i] = judge_tracked(&judgement, job->tracked[i].key);
 }

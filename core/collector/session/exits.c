@@ -13,7 +13,9 @@ struct mp_exits {
 struct exit_job {
     struct mp_exits *exits;
     struct mp_request *request;
-    GArray *threads; /* from mp_threads_stop */
+    GArray *threads;            /* from mp_threads_stop */
+    struct mp_process *process; /* NULL until it is examined */
+    uint64_t time_ns;
 };
 
 struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_watch *watch,
@@ -22,14 +24,41 @@ struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_
     return g_memdup2(&(struct mp_exits){recording, watch, files}, sizeof(struct mp_exits));
 }
 
-static void examine(const struct exit_job *job, struct mp_process *process, uint64_t time_ns)
+static void examine(void *data)
+{
+    struct exit_job *job = data;
+    struct mp_frozen_process frozen = {.pid = job->process->identity.proc_pid,
+                                       .state = job->request->body.exit.state,
+                                       .threads = g_steal_pointer(&job->threads)};
+    mp_ledger_examine(job->exits->recording->ledger, job->process, &frozen, job->time_ns);
+}
+
+static void begin_examination(struct exit_job *job, const struct mp_image *image, uint64_t time_ns)
 {
     struct mp_recording *recording = job->exits->recording;
-    mp_processes_stop(mp_ledger_processes(recording->ledger), process, time_ns);
+    job->process = image->process;
+    job->time_ns = time_ns;
+    mp_processes_stop(mp_ledger_processes(recording->ledger), image->process, time_ns);
+    if (!mp_process_watch_is_alone(image)) {
+        examine(job);
+        return;
+    }
     /* The store's thread then writes during the scan. */
-    if (process->total.count > MANY_ALLOCATIONS)
+    if (image->process->total.count > MANY_ALLOCATIONS)
         mp_recording_commit(recording, time_ns, true);
-    mp_ledger_examine(recording->ledger, process, &job->request->body.exit.state, job->threads, time_ns);
+    /* Nobody else needs this thread, so it does every step itself. */
+    mp_relay_to_main(recording->scans, examine, job);
+    mp_relay_drain(recording->scans);
+}
+
+/* Takes the exit as far as it can go for now. */
+static bool is_ready_to_end(struct exit_job *job, const struct mp_image *image, uint64_t time_ns)
+{
+    const struct mp_process *process = image->process;
+    if (!job->process && !process->is_being_scanned && !mp_ledger_awaits_parent(process) &&
+        !mp_ledger_awaits_child(job->exits->recording->ledger, process, time_ns))
+        begin_examination(job, image, time_ns);
+    return job->process && !mp_ledger_awaits_verdicts(process);
 }
 
 static void end_in_order(void *data, uint64_t time_ns)
@@ -40,12 +69,10 @@ static void end_in_order(void *data, uint64_t time_ns)
     struct mp_image *image = mp_process_watch_image(job->exits->watch, request->body.process);
     if (!image || recording->finished) {
         mp_request_answer(request, false, NULL);
-    } else if (!image->over && mp_ledger_awaits_child(recording->ledger, image->process, time_ns)) {
+    } else if (!image->over && !is_ready_to_end(job, image, time_ns)) {
         mp_intake_after_events(recording->intake, end_in_order, job);
         return;
     } else {
-        if (!image->over)
-            examine(job, image->process, time_ns);
         mp_process_watch_exit(image, request->body.exit.code, time_ns);
         /* `memprof run` says it itself. */
         mp_file_requests_answer_once_safe(job->exits->files, request,

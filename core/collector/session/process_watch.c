@@ -208,10 +208,24 @@ static void free_image_in_order(void *data, uint64_t time_ns G_GNUC_UNUSED)
     g_free(image);
 }
 
+/* A process may die during its own scan, or its parent's. */
+static bool awaits_scan(const struct mp_image *image)
+{
+    const struct mp_recording *recording = image->watch->recording;
+    const struct mp_process *process = image->process;
+    if (image->over || recording->finished)
+        return false;
+    if (image->status.ending == MP_ENDING_EXEC)
+        return process->is_being_scanned;
+    if (mp_ledger_awaits_verdicts(process) && mp_process_watch_is_alone(image))
+        mp_relay_drain(recording->scans);
+    return mp_ledger_awaits_verdicts(process) || mp_ledger_awaits_parent(process);
+}
+
 static void end_image_in_order(void *data, uint64_t time_ns)
 {
     struct mp_image *image = data;
-    if (awaits_child(image, time_ns)) {
+    if (awaits_child(image, time_ns) || awaits_scan(image)) {
         mp_intake_after_events(image->watch->recording->intake, end_image_in_order, image);
         return;
     }

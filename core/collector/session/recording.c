@@ -61,6 +61,7 @@ static void make_parts(struct mp_recording *recording, pid_t pid)
     recording->intake = mp_intake_new(&recording->timebase, origins, apply_events, recording);
     recording->members = mp_members_new(recording->intake, recording->modules, recording->control);
     recording->problems = mp_problems_new();
+    recording->scans = mp_relay_new(recording->surveyor, wake_collector, recording->control);
     recording->ledger =
         mp_ledger_new(&(struct mp_ledger_setup){.options = options,
                                                 .store = recording->store,
@@ -68,6 +69,8 @@ static void make_parts(struct mp_recording *recording, pid_t pid)
                                                 .tree = recording->tree,
                                                 .resolver = recording->resolver,
                                                 .stacks = recording->stacks,
+                                                .modules = recording->modules,
+                                                .relay = recording->scans,
                                                 .names = &recording->control->names,
                                                 .zero_monotonic_ns = recording->timebase.zero_monotonic_ns});
     if (options->cpu_hz)
@@ -149,6 +152,7 @@ static void report_gaps(struct mp_recording *recording)
 size_t mp_recording_pass(struct mp_recording *recording)
 {
     report_gaps(recording);
+    mp_relay_poll(recording->scans);
     size_t event_count = mp_intake_pass(recording->intake);
     if (recording->finished)
         return 0;
@@ -221,6 +225,7 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
         announce_failure(recording->control, failure);
         mp_problem_about(recording->problems, "lost_events", time_ns, failure);
     }
+    mp_relay_drain(recording->scans);
     mp_processes_finish(mp_ledger_processes(recording->ledger), time_ns);
     mp_resolver_wait(recording->resolver, -1);
     if (mp_resolver_retry_generated(recording->resolver, recording->store))

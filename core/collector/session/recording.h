@@ -25,6 +25,7 @@ struct mp_recording {
 
     struct mp_worker *file_reader; /* the program waits for its jobs */
     struct mp_worker *surveyor;
+    struct mp_relay *scans;
 
     uint64_t names_late_ns; /* when a wait for names last ran out; 0 if none has since they caught up */
     bool finished;

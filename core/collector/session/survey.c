@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "core/collector/system/access.h"
+
 enum {
     MIN_INTERVAL_NS = 10000000,
     MAX_INTERVAL_NS = 1000000000,
@@ -21,7 +23,6 @@ enum stage { RESTING, UNDER_WAY, MEASURED };
 
 struct mp_survey {
     struct mp_recording *recording;
-    GThreadPool *surveyor;
     _Atomic enum stage stage;
     GArray *readings;
     uint64_t due_ns, cost_ns;
@@ -34,15 +35,16 @@ static uint64_t thread_cpu_ns(void)
     return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
 }
 
-static void measure(void *data, void *unused)
+static void measure(void *data)
 {
-    (void)unused;
     struct mp_survey *survey = data;
     uint64_t start_ns = thread_cpu_ns();
     for (guint i = 0; i < survey->readings->len; i++) {
         struct process_reading *entry = &g_array_index(survey->readings, struct process_reading, i);
+        mp_access_begin(entry->pid);
         g_autoptr(mp_layout) layout = mp_layout_read(entry->pid);
         mp_rss_measure(&entry->reading, layout);
+        mp_access_end();
     }
     survey->cost_ns += thread_cpu_ns() - start_ns;
     survey->stage = MEASURED;
@@ -75,7 +77,7 @@ static void plan(void *data, uint64_t time_ns)
     bool large_heaps[MP_LARGE_HEAP_FLAGS] = {0};
     for (guint i = 0; i < running->len; i++) {
         const struct mp_process *process = running->pdata[i];
-        if (!process->identity.proc_pid)
+        if (!process->identity.proc_pid || process->ended)
             continue;
         struct process_reading entry = {process->identity.id, process->identity.proc_pid,
                                         mp_rss_begin(process->rss)};
@@ -88,10 +90,7 @@ static void plan(void *data, uint64_t time_ns)
     survey->cost_ns = thread_cpu_ns() - start_ns;
     control->stats_round++;
     control->epoch++;
-    /* Many runs are over before this, and need no thread. */
-    if (!survey->surveyor)
-        survey->surveyor = g_thread_pool_new(measure, NULL, 1, true, NULL);
-    g_thread_pool_push(survey->surveyor, survey, NULL);
+    mp_worker_push(survey->recording->surveyor, measure, survey);
 }
 
 static void record(void *data, uint64_t time_ns)
@@ -107,7 +106,7 @@ static void record(void *data, uint64_t time_ns)
     for (guint i = 0; i < survey->readings->len; i++) {
         const struct process_reading *entry = &g_array_index(survey->readings, struct process_reading, i);
         const struct mp_process *process = g_hash_table_lookup(by_id, GUINT_TO_POINTER(entry->process_id));
-        if (process)
+        if (process && !process->ended)
             mp_rss_record(process->rss, &entry->reading, time_ns);
     }
     g_array_set_size(survey->readings, 0);

@@ -19,6 +19,9 @@ GArray *mp_maps_read(pid_t pid);
 /* Not the stack, nor the memory below the program break. */
 bool mp_mapping_is_anonymous(const struct mp_mapping *mapping);
 
+/* False for read-only files, devices, and the memory that memprof shares with the process. */
+bool mp_mapping_may_hold_pointers(const struct mp_mapping *mapping);
+
 /* NULL if nothing is mapped there. */
 const struct mp_mapping *mp_maps_find(const GArray *maps, uint64_t address);
 

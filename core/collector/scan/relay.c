@@ -1,0 +1,113 @@
+#include "core/collector/scan/relay.h"
+
+#include <stdbool.h>
+
+/* Our threads count against the program's `ulimit -u`. */
+enum { MAX_THREADS = 16 };
+
+struct due_step {
+    mp_step *step;
+    void *data;
+};
+
+struct mp_relay {
+    struct mp_worker *spare;
+    void (*wake)(void *context);
+    void *context;
+
+    GMutex mutex;
+    GCond has_changed;
+    GQueue short_steps, long_steps;
+    unsigned thread_count; /* that are at the long steps, or on their way there */
+    bool is_draining;
+};
+
+struct mp_relay *mp_relay_new(struct mp_worker *spare, void (*wake)(void *context), void *context)
+{
+    return g_memdup2(&(struct mp_relay){.spare = spare, .wake = wake, .context = context},
+                     sizeof(struct mp_relay));
+}
+
+/* The mutex is held before and after. */
+static bool run_next(struct mp_relay *relay, GQueue *steps)
+{
+    g_autofree struct due_step *due = g_queue_pop_head(steps);
+    if (!due)
+        return false;
+    g_mutex_unlock(&relay->mutex);
+    due->step(due->data);
+    g_mutex_lock(&relay->mutex);
+    return true;
+}
+
+static void run_long_steps(void *data)
+{
+    struct mp_relay *relay = data;
+    g_mutex_lock(&relay->mutex);
+    while (run_next(relay, &relay->long_steps))
+        ;
+    relay->thread_count--;
+    g_cond_signal(&relay->has_changed);
+    g_mutex_unlock(&relay->mutex);
+}
+
+static void *run_thread(void *relay)
+{
+    run_long_steps(relay);
+    return NULL;
+}
+
+static void push(GQueue *steps, mp_step *step, void *data)
+{
+    g_queue_push_tail(steps, g_memdup2(&(struct due_step){step, data}, sizeof(struct due_step)));
+}
+
+void mp_relay_to_main(struct mp_relay *relay, mp_step *step, void *data)
+{
+    g_mutex_lock(&relay->mutex);
+    push(&relay->short_steps, step, data);
+    g_cond_signal(&relay->has_changed);
+    g_mutex_unlock(&relay->mutex);
+    relay->wake(relay->context);
+}
+
+void mp_relay_to_worker(struct mp_relay *relay, mp_step *step, void *data)
+{
+    g_mutex_lock(&relay->mutex);
+    bool needs_thread = !relay->is_draining && relay->thread_count < MAX_THREADS;
+    push(&relay->long_steps, step, data);
+    relay->thread_count += needs_thread;
+    g_cond_signal(&relay->has_changed);
+    g_mutex_unlock(&relay->mutex);
+    if (!needs_thread)
+        return;
+    GThread *thread = mp_start_thread("memprof-scan", run_thread, relay, NULL);
+    if (thread)
+        g_thread_unref(thread);
+    else
+        mp_worker_push(relay->spare, run_long_steps, relay);
+}
+
+void mp_relay_poll(struct mp_relay *relay)
+{
+    g_mutex_lock(&relay->mutex);
+    /* A step that repeats itself waits for the next poll. */
+    for (guint count = relay->short_steps.length; count > 0; count--)
+        run_next(relay, &relay->short_steps);
+    g_mutex_unlock(&relay->mutex);
+}
+
+void mp_relay_drain(struct mp_relay *relay)
+{
+    g_mutex_lock(&relay->mutex);
+    relay->is_draining = true;
+    for (;;) {
+        if (run_next(relay, &relay->short_steps) || run_next(relay, &relay->long_steps))
+            continue;
+        if (!relay->thread_count)
+            break;
+        g_cond_wait(&relay->has_changed, &relay->mutex);
+    }
+    relay->is_draining = false;
+    g_mutex_unlock(&relay->mutex);
+}
