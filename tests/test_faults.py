@@ -100,6 +100,12 @@ def test_file_size_limit(memprof: Memprof, scripted: Path) -> None:
     check_interrupted(capture)
 
 
+def test_a_soft_limit_on_file_size_spares_shared_memory(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    run(["prlimit", "--fsize=3000000:", memprof.cli, "run", "-o", capture.path, scripted, "children=9"])
+    assert blocks(capture, "leak_here") == (9, 9)
+
+
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=8", "--nofile=32", "--nofile=40", "--as=30000000",
                                    "--as=400000000", "--stack=131072", "--fsize=4000"])

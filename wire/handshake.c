@@ -13,7 +13,7 @@ socklen_t mp_handshake_address(struct sockaddr_un *address, const char *name, co
     char id[MP_SESSION_NAME_BYTES];
     id[strspn(MP_JOIN(id, name), "0123456789abcdef")] = '\0';
     address->sun_family = AF_UNIX;
-    MP_JOIN(address->sun_path, root ? root : "", root ? MP_SOCKET_FOLDER : "", "/" MP_SOCKET_PREFIX, id);
+    MP_JOIN(address->sun_path, root ? root : "", root ? MP_SOCKET_FOLDER : "", "/", MP_SOCKET_PREFIX, id);
     size_t length = strlen(address->sun_path);
     if (!root)
         address->sun_path[0] = '\0';

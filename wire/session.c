@@ -87,6 +87,11 @@ void mp_session_leave(struct mp_session *session)
     free(session);
 }
 
+int mp_session_descriptor(const struct mp_session *session)
+{
+    return session->connection;
+}
+
 const char *mp_session_name(const struct mp_session *session)
 {
     return session->name;

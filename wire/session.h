@@ -20,6 +20,9 @@ struct mp_session *mp_session_join(const char *name, uid_t owner);
 
 void mp_session_leave(struct mp_session *session);
 
+/* It must stay open. */
+int mp_session_descriptor(const struct mp_session *session);
+
 /* The value for MP_SESSION_VARIABLE, which capture_info.session holds too. */
 const char *mp_session_name(const struct mp_session *session);
 

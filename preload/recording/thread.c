@@ -39,7 +39,7 @@ static bool find_room(struct mp_thread_state *thread)
 
     if (same_lap && cursor_offset(thread) >= thread->ring_bytes) {
         *thread->cursor = MP_RECORD_LAP_END;
-        thread->cursor = thread->ring->words;
+        thread->cursor = thread->limit = thread->ring->words;
         thread->lap += MP_RING_LAP;
         same_lap = false;
     }

@@ -21,7 +21,11 @@ static void add_recording_notices(GPtrArray *notices, mp_statement *capture)
     int64_t sample_bytes = sqlite3_column_int64(capture, 3);
     int64_t paused_ns = sqlite3_column_int64(capture, 4);
     int64_t dropped_before_ns = sqlite3_column_int64(capture, 5);
-    if (strcmp(mp_sql_text(capture, 0), "interrupted") == 0)
+    bool is_interrupted = strcmp(mp_sql_text(capture, 0), "interrupted") == 0;
+    bool has_all_endings = sqlite3_column_int(capture, 6);
+    if (is_interrupted && lost_events > 0 && has_all_endings)
+        add(notices, "the capture was interrupted for a while, and then went on to the end of the run");
+    else if (is_interrupted)
         add(notices, "the capture was interrupted: it holds only the first %s of the run",
             mp_duration(sqlite3_column_int64(capture, 1)).text);
     if (lost_events > 0)
@@ -43,7 +47,8 @@ GPtrArray *mp_capture_notices(sqlite3 *db, GError **error)
     GPtrArray *notices = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(mp_statement) capture = mp_sql_prepare(
         db, error,
-        "SELECT state, duration_ns, lost_events, sample_bytes, paused_ns, dropped_before_ns FROM capture");
+        "SELECT state, duration_ns, lost_events, sample_bytes, paused_ns, dropped_before_ns,"
+        " NOT EXISTS (SELECT 1 FROM processes WHERE state = 'interrupted' AND ending IS NULL) FROM capture");
     if (mp_sql_next(capture, error))
         add_recording_notices(notices, capture);
 

@@ -26,14 +26,13 @@ static pid_t fork_connected(int *own_end)
     return pid;
 }
 
-/* Keeps `kept`, which may be any descriptor, and closes the others from `first` on. */
-static void close_others(int first, int kept)
+static void close_others(int kept, int second, int third)
 {
-    int last = MAX(first, kept + 1);
+    int last = MAX(kept, MAX(second, third)) + 1;
     if (MP_UNLESS_FATAL(SYS_close_range, close_range((unsigned)last, ~0U, 0)) != 0)
         last = getdtablesize();
-    for (int descriptor = first; descriptor < last; descriptor++) {
-        if (descriptor != kept)
+    for (int descriptor = 0; descriptor < last; descriptor++) {
+        if (descriptor != kept && descriptor != second && descriptor != third)
             close(descriptor);
     }
 }
@@ -59,7 +58,7 @@ G_NORETURN static void become_program(int socket, char **argv, const char *prelo
  */
 G_NORETURN static void become_witness(int socket, pid_t program)
 {
-    close_others(0, socket);
+    close_others(socket, -1, -1);
     /* Under our name and command line, pkill would make a signal to us look like one to the group. */
     MP_UNLESS_FATAL(SYS_prctl, prctl(PR_SET_NAME, "signal-witness"));
     gsize length = 0;
@@ -120,18 +119,15 @@ static void tether(struct mp_child *child)
     }
 }
 
-int mp_child_release(struct mp_child *child, const char *session)
+int mp_child_release(struct mp_child *child, const struct mp_session *session)
 {
     int cause = 0;
-    send(child->socket, session, strlen(session), MSG_NOSIGNAL);
+    const char *name = mp_session_name(session);
+    send(child->socket, name, strlen(name), MSG_NOSIGNAL);
     recv(child->socket, &cause, sizeof cause, 0);
     close(child->socket);
     child->socket = -1;
-    for (int descriptor = STDIN_FILENO; descriptor <= STDOUT_FILENO; descriptor++) {
-        if (descriptor != child->witness_socket)
-            close(descriptor);
-    }
-    close_others(STDERR_FILENO + 1, child->witness_socket);
+    close_others(STDERR_FILENO, child->witness_socket, mp_session_descriptor(session));
     tether(child);
     return cause;
 }

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#include "wire/session.h"
+
 struct mp_child {
     pid_t pid, witness_pid;
     int socket, witness_socket;
@@ -20,7 +22,7 @@ bool mp_child_fork(struct mp_child *child, char **argv, const char *preload, GEr
  * Lets it run the program in that session, and closes our copies of its descriptors, but for standard error.
  * If this process is killed from then on, so is the program. Returns 0, or why exec failed.
  */
-int mp_child_release(struct mp_child *child, const char *session);
+int mp_child_release(struct mp_child *child, const struct mp_session *session);
 
 /* Passes signals on until it has ended. It stays a zombie, so that the collector can see how. */
 void mp_child_wait(struct mp_child *child);

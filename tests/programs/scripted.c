@@ -1,4 +1,6 @@
 /* Does what its arguments say, in order. Each is STEP or STEP=NUMBER, from the table at the end. */
+#include <dlfcn.h>
+#include <sched.h>
 #include <signal.h>
 
 #include "common.h"
@@ -89,6 +91,42 @@ static void kill_new_children(int count)
         CHECK(children[i] > 0 && kill(children[i], SIGKILL) == 0);
 }
 
+/* The later steps are the child's. */
+static void go_on_in_child(int unused)
+{
+    (void)unused;
+    pid_t pid = fork();
+    if (pid == 0)
+        return;
+    reap(pid);
+    exit(0);
+}
+
+static void become_user(int id)
+{
+    CHECK(setgid(id) == 0 && setuid(id) == 0);
+}
+
+static void enter_namespaces(int flags)
+{
+    if (unshare(flags) != 0)
+        exit(SKIPPED);
+}
+
+static void change_root(int unused)
+{
+    (void)unused;
+    CHECK(chroot(".") == 0);
+}
+
+/* $PLUG_IN is built from plug_in.c. */
+static void call_plug_in(int count)
+{
+    void (*leak)(int) =
+        (void (*)(int))keep(dlsym(keep(dlopen(getenv("PLUG_IN"), RTLD_NOW)), "leak_in_plug_in"));
+    leak(count);
+}
+
 static void raise_signal(int number)
 {
     raise(number);
@@ -160,6 +198,11 @@ static const struct {
     {"busy_threads", start_busy_threads},
     {"children", work_in_children},
     {"kill_children", kill_new_children},
+    {"fork", go_on_in_child},
+    {"user", become_user},
+    {"unshare", enter_namespaces},
+    {"chroot", change_root},
+    {"plug_in", call_plug_in},
     {"exit", exit},
     {"_exit", _exit},
     {"quick_exit", quick_exit},

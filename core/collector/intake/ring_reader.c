@@ -211,7 +211,7 @@ static bool follow_successor(struct mp_ring_reader *reader)
         mp_segment_unref(reader->reserve);
     } else {
         reader->home.ring = ring;
-        reader->home.position = ring->consumed = reader->position;
+        ring->consumed = reader->home.position = reader->position;
         reader->home.ring_bytes = reader->ring_bytes;
         /* Lets mp_reserve_try_to_leave bring the thread back. */
         ring->successor = 0;

@@ -195,7 +195,7 @@ static int record(char **argv, const mp_preload *preload, bool *still_recording,
         mp_fail(error, "%s", message);
         return mp_child_reap(&child);
     }
-    int exec_error = mp_child_release(&child, mp_session_name(session));
+    int exec_error = mp_child_release(&child, session);
     mp_child_wait(&child);
     mp_session_sync(session);
     int status = mp_child_reap(&child);
