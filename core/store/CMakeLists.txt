@@ -3,7 +3,7 @@ pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET libdeflate libzstd)
 # The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
 set(reader_sources
   allocation_source.c allocation_unpack.c change_codec.c chunk.c chunk_tables.c format2.c packer.c partition.c
-  read_ahead.c scan.c statements.c unpacker.c zone_codec.c zone_source.c)
+  read_ahead.c scan.c statements.c stored_graph.c unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
   allocation_pack.c backlog.c change_buffer.c chunk_writer.c claim.c database.c
