@@ -62,8 +62,8 @@ static uint64_t add_segments(mp_layout *layout, const struct mp_mapping *first)
         struct mp_span span = {bias + header->p_vaddr, bias + header->p_vaddr + header->p_memsz};
         if (header->p_type != PT_LOAD || span.end <= span.start)
             continue;
-        struct mp_data_segment segment = {span, CLAMP(bias + constant_end, span.start, span.end),
-                                          first->path};
+        struct mp_data_segment segment = {span, CLAMP(bias + constant_end, span.start, span.end), first->path,
+                                          first->start, bias};
         if (header->p_flags & PF_W)
             g_array_append_val(layout->segments, segment);
         end = MAX(end, span.end);
@@ -93,7 +93,7 @@ static void guess_segment(mp_layout *layout, guint index)
     const struct mp_mapping *mapping = mapping_at(layout, index);
     if (!mapping->inode || !mapping->writable || mapping->shared)
         return;
-    struct mp_data_segment segment = {{mapping->start, mapping->end}, mapping->start, mapping->path};
+    struct mp_data_segment segment = {{mapping->start, mapping->end}, mapping->start, mapping->path, 0, 0};
     const struct mp_mapping *next = mp_maps_find(layout->maps, mapping->end);
     if (layout->remote.error && next && next->writable && mp_mapping_is_anonymous(next))
         segment.span.end = next->end;

@@ -10,6 +10,7 @@ struct mp_data_segment {
     struct mp_span span;
     uint64_t changing_start; /* what lies before it was made read-only after relocation */
     const char *path;
+    uint64_t module_start, bias; /* where the file is loaded; both 0 if its headers could not be read */
 };
 
 typedef struct mp_layout {
