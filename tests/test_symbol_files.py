@@ -56,7 +56,7 @@ def names(memprof: Memprof, code: str, *arguments: Argument) -> list[str]:
 def build_split(folder: Path, compiler: str, version: int) -> Path:
     sources = [PROGRAMS / "symbols/other_unit.c", WRAPPED]
     run([compiler, "-O2", "-g", f"-gdwarf-{version}", "-gsplit-dwarf", "-D_GNU_SOURCE", f"-I{PROGRAMS}", "-c",
-         *sources], cwd=folder)
+         f"-ffile-prefix-map={folder}=.", f"-ffile-prefix-map={PROGRAMS}=source", *sources], cwd=folder)
     run([compiler, WITH_ID, "other_unit.o", "wrapped.o", "-o", "app"], cwd=folder)
     return folder / "app"
 
@@ -81,13 +81,20 @@ def test_a_package_gives_what_its_parts_gave(memprof: Memprof, tmp_path: Path, c
     pack(tmp_path, packer, package)
     assert names(memprof, code, "file", program) == expected
 
+
+# clang's package has the same bytes in every run, and so has the damage. gcc gives units random ids.
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_damaged_package_costs_only_names(memprof: Memprof, tmp_path: Path, version: int) -> None:
+    program, package = build_split(tmp_path, "clang", version), tmp_path / "app.dwp"
+    code = code_of(program)
+    pack(tmp_path, "llvm-dwp", package)
     whole, chance = package.read_bytes(), random.Random(version)
-    for _ in range(10):
+    for _ in range(20):
         damaged = bytearray(whole)
         for _ in range(20):
             damaged[chance.randrange(len(whole))] = chance.randrange(256)
         package.write_bytes(damaged)
-        assert len(names(memprof, code, "file", program)) == len(expected)
+        assert len(names(memprof, code, "file", program)) == code.count("\n")
 
 
 @pytest.mark.parametrize("compiler, version, packed",
