@@ -1,5 +1,11 @@
 -- Without all events nothing can be replayed. This fills `named` with the levels that follow from those in the
 -- capture, and with NULL for the rest.
+
+-- The accounts were numbered without the gaps that folding left. Two steps, since the id is a key.
+UPDATE named.accounts SET id = -o.id
+FROM (SELECT id, row_number() OVER (ORDER BY id) AS position FROM main.accounts) o WHERE position = accounts.id;
+UPDATE named.accounts SET id = -id;
+
 CREATE TEMP TABLE site_pairs AS
 SELECT DISTINCT o.site_id AS old_id, n.site_id AS new_id, os.pool_id AS old_pool_id, ns.pool_id AS new_pool_id
 FROM main.accounts o JOIN named.accounts n USING (id)

@@ -63,7 +63,8 @@ static void read_pools(const struct recount *recount)
     }
 }
 
-static void read_accounts(const struct recount *recount)
+/* Without a replay the ids may have gaps, where --max-size folded accounts. keep_levels.sql restores them. */
+static void read_accounts(const struct recount *recount, bool is_replayed)
 {
     struct mp_account_table *accounts = recount->levels->accounts;
     sqlite3_stmt *row = select_all(
@@ -77,9 +78,11 @@ static void read_accounts(const struct recount *recount)
             .pool_id = mp_pool_table_find(accounts->pools, (const char *)sqlite3_column_text(row, 3))->id,
             .kind = sqlite3_column_int(row, 4) ? MP_ACCOUNT_TRACKED : MP_ACCOUNT_HEAP,
             .entry = MP_ENTRY_NONE};
-        require(recount, mp_account_table_add(accounts, &key)->id == sqlite3_column_int64(row, 0),
-                "an account is missing");
+        uint32_t id = mp_account_table_add(accounts, &key)->id;
+        require(recount, !is_replayed || id == sqlite3_column_int64(row, 0), "an account is missing");
     }
+    int64_t count = mp_statements_run_sql(recount->capture, "SELECT count(*) FROM accounts");
+    require(recount, count + 1 == accounts->by_id->len, "an account has no site");
 }
 
 static void apply(const struct recount *recount, const struct mp_replay_event *event)
@@ -145,7 +148,7 @@ void mp_recount(struct mp_statements *capture, struct mp_events *events, struct 
     recount.levels = mp_levels_new(recount.stacks, (uint64_t)sample_bytes, g_get_tmp_dir());
     read_tree(&recount, mp_resolver_count(resolver));
     read_pools(&recount);
-    read_accounts(&recount);
+    read_accounts(&recount, events);
     if (events && !capture->error)
         replay(&recount, events);
     if (capture->error)
