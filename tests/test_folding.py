@@ -1,7 +1,10 @@
 """--max-size with a thread or a process for each request."""
+import shutil
+from pathlib import Path
+
 import pytest
 
-from support import Builder, Capture, Memprof
+from support import Builder, Capture, Memprof, run
 
 LEAK_EVERY = 40
 REQUESTS = {"threads": 12_000, "processes": 1200}
@@ -80,3 +83,30 @@ def test_a_few_ended_threads_keep_their_rows(memprof: Memprof, build: Builder) -
                           "--max-size", "1M")
     assert capture.value("SELECT dropped_before_ns FROM capture")
     assert capture.value("SELECT count(DISTINCT thread_id) FROM live_allocations WHERE function = 'leak_here'") == 16
+
+
+def test_what_ended_processes_left_counts_against_the_cap(memprof: Memprof, build: Builder) -> None:
+    program = build("request_server.c", "-pthread")
+    capture = memprof.run([program, "processes", 800, LEAK_EVERY, 700], "--max-size", "1M")
+    assert capture.path.stat().st_size <= 1 << 20
+    problems = dict(capture.tuples("SELECT kind, count FROM problems"))
+    assert problems.keys() == {"folded", "dropped_unfreed"}
+    assert capture.tuples("SELECT function, kind, sum(blocks) FROM leaks WHERE function LIKE '%here' GROUP BY 1, 2") == [
+        ("cache_here", "reachable", 800 * 700), ("leak_here", "lost", 800 // LEAK_EVERY)]
+    left = "SELECT count(*) FROM live_allocations"
+    assert capture.value(left) + problems["dropped_unfreed"] == capture.value("SELECT sum(unfreed_count) FROM pools")
+    assert "may lack some" in memprof.command("query", capture.path, left).stderr
+    live = memprof.command("query", capture.path, "SELECT count(*) FROM live_at((SELECT duration_ns FROM capture))")
+    assert "may lack some" not in live.stderr
+
+
+def test_a_folded_capture_can_be_named_afterwards(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program, stripped = build("request_server.c", "-pthread"), tmp_path / "server"
+    run(["strip", program, "-o", stripped])
+    capture = memprof.run([stripped, "threads", REQUESTS["threads"], LEAK_EVERY], "--max-size", "1M")
+    assert capture.value("SELECT max(id) > count(*) FROM accounts")
+    shutil.copy(program, stripped)
+    memprof.command("symbolize", capture.path)
+    assert capture.tuples("SELECT function, sum(total_count) FROM sites WHERE function LIKE '%here' GROUP BY 1") == [
+        ("churn_here", 3 * REQUESTS["threads"]), ("leak_here", REQUESTS["threads"] // LEAK_EVERY)]
+    assert capture.value("SELECT sum(bytes_at_peak) - capture.peak_bytes FROM sites, capture") == 0

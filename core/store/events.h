@@ -59,7 +59,7 @@ struct mp_events {
     int open_scans;
     sqlite3_stmt *snapshot; /* stays on its row while scans are open, which holds the read transaction */
     uint64_t dropped_before_ns;
-    bool touched_dropped;
+    bool has_dropped_unfreed, touched_dropped;
 
     /* These hold for one version of the file. */
     unsigned version;

@@ -117,12 +117,16 @@ unsigned mp_events_version(const struct mp_events *events)
 static void begin_snapshot(struct mp_events *events)
 {
     struct mp_statements *statements = &events->statements;
-    events->snapshot = mp_statements_bind(statements, "SELECT dropped_before_ns FROM capture_info", NULL, 0);
+    events->snapshot = MP_BIND(
+        statements,
+        "SELECT dropped_before_ns, EXISTS (SELECT 1 FROM problem_counts WHERE id = ?) FROM capture_info",
+        MP_DROPPED_UNFREED_PROBLEM_ID);
     if (!mp_statements_step(statements, events->snapshot)) {
         mp_statements_fail(statements, SQLITE_CORRUPT, "the capture is damaged: capture_info is empty");
         return;
     }
     events->dropped_before_ns = sqlite3_column_int64(events->snapshot, 0);
+    events->has_dropped_unfreed = sqlite3_column_int(events->snapshot, 1);
     unsigned version = 0;
     sqlite3_file_control(statements->db, "main", SQLITE_FCNTL_DATA_VERSION, &version);
     if (version != events->version)
@@ -143,6 +147,16 @@ static bool check(struct mp_scan *scan)
     return !scan->error;
 }
 
+static bool can_match_dropped(const struct mp_events *events, const struct mp_chunk_source *source,
+                              struct mp_filter filter)
+{
+    /* Such a block ended with its process, and has no free. */
+    if (events->has_dropped_unfreed && source->table == MP_ALLOCATION_CHUNKS &&
+        filter.ranges[MP_ALLOCATION_FREE_NS].max >= MP_NEVER_NS)
+        filter.ranges[MP_ALLOCATION_FREE_NS].min = 0;
+    return source->earliest_end_ns(&filter) < events->dropped_before_ns;
+}
+
 static struct mp_scan *new_scan(struct mp_events *events, const struct mp_chunk_source *source,
                                 const struct mp_filter *filter)
 {
@@ -159,7 +173,7 @@ static struct mp_scan *new_scan(struct mp_events *events, const struct mp_chunk_
     if (events->open_scans++ == 0)
         begin_snapshot(events);
     if (!events->statements.error && !is_impossible(filter)) {
-        events->touched_dropped |= source->earliest_end_ns(filter) < events->dropped_before_ns;
+        events->touched_dropped |= can_match_dropped(events, source, *filter);
         GArray **entries = &events->entries[source->table];
         if (!*entries)
             *entries = mp_chunk_read_entries(&events->reader, source->table);

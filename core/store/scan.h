@@ -25,6 +25,9 @@
 /* The time of something that has not happened. */
 #define MP_NEVER_NS ((uint64_t)INT64_MAX)
 
+/* The row of problem_counts which says that --max-size has dropped blocks that were never freed. */
+enum { MP_DROPPED_UNFREED_PROBLEM_ID = -5 };
+
 enum mp_allocation_column {
     MP_ALLOCATION_ID,
     MP_ALLOCATION_ADDRESS,

@@ -9,6 +9,7 @@ enum {
     RESERVE_SHARE = 16, /* for the rows that come between two commits */
     FOLDING_SHARE = 16, /* up to this, ended threads and processes keep their rows if there is another way */
     GRAPH_SHARE = 4,    /* up to this, the latest snapshot keeps its graph, likewise */
+    KEPT_SHARE = 2,     /* up to this, so do the blocks that folded processes left */
 };
 
 enum {
@@ -112,8 +113,11 @@ static void drop_before(struct mp_size_cap *cap, int64_t time_ns, uint64_t graph
 
 static void fold_if_worthwhile(struct mp_size_cap *cap)
 {
-    if (mp_foldable_bytes(cap->statements) > cap->max_bytes / FOLDING_SHARE)
-        mp_fold(cap->statements, cap->thinning);
+    if (mp_foldable_bytes(cap->statements) <= cap->max_bytes / FOLDING_SHARE)
+        return;
+    mp_fold(cap->statements, cap->thinning);
+    if (mp_thinning_kept_bytes(cap->thinning) > cap->max_bytes / KEPT_SHARE)
+        mp_thinning_drop_leftovers(cap->thinning);
 }
 
 /* It frees some more than is needed, so that the cost of a round is spread over many chunks. */
@@ -170,6 +174,8 @@ void mp_size_cap_before_commit(struct mp_size_cap *cap)
         drop_before(cap, cap->dropped_before_ns, 0);
         mp_fold(cap->statements, cap->thinning);
     }
+    if (used_bytes(cap) > cap->max_bytes)
+        mp_thinning_drop_leftovers(cap->thinning);
     if (used_bytes(cap) > cap->max_bytes)
         report_excess(cap);
     set_limit(cap, used_bytes(cap));

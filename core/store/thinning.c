@@ -9,6 +9,8 @@ struct mp_thinning {
     int64_t dropped_before_ns;
     struct mp_allocation_batch *kept;
     uint32_t *kept_offsets;
+    GHashTable *gone_processes; /* while their blocks are being dropped; otherwise NULL */
+    int64_t gone_count;
 };
 
 static void insert_thinned(void *statements, const struct mp_write *write)
@@ -41,10 +43,16 @@ static void keep_rows(struct mp_thinning *thinning, struct mp_scan *scan, struct
     const uint64_t *columns[MP_ALLOCATION_COLUMNS] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
         columns[needed[i]] = mp_scan_column(scan, needed[i]);
+    const uint64_t *holders =
+        thinning->gone_processes ? mp_scan_column(scan, MP_ALLOCATION_LAST_PROCESS_ID) : NULL;
 
     struct mp_allocation_batch *kept = thinning->kept;
     for (uint32_t i = 0; i < found.count && kept->count < MP_PARTITION_IDS; i++) {
         uint32_t row = found.rows[i];
+        if (holders && g_hash_table_contains(thinning->gone_processes, GSIZE_TO_POINTER(holders[row]))) {
+            thinning->gone_count++;
+            continue;
+        }
         if (kept->count == 0)
             kept->first_id = columns[MP_ALLOCATION_ID][row];
         struct mp_context_row context = {.zone_id = columns[MP_ALLOCATION_ZONE_ID][row],
@@ -200,9 +208,10 @@ void mp_thinning_renumber(struct mp_thinning *thinning, GHashTable *threads, GHa
     g_hash_table_iter_init(&chunks, last_ids);
     for (void *first_id, *last_id; g_hash_table_iter_next(&chunks, &first_id, &last_id);) {
         struct mp_range ids = {GPOINTER_TO_SIZE(first_id), GPOINTER_TO_SIZE(last_id)};
+        int64_t gone_before = thinning->gone_count;
         read_kept(thinning, events, ids);
         struct mp_allocation_batch *kept = thinning->kept;
-        bool has_changed = false;
+        bool has_changed = thinning->gone_count > gone_before;
         for (uint32_t i = 0; i < kept->contexts.count; i++)
             has_changed |= renumber(threads, &kept->contexts.rows[i].thread_id);
         for (uint32_t i = 0; g_hash_table_size(accounts) > 0 && i < kept->count; i++)
@@ -211,4 +220,32 @@ void mp_thinning_renumber(struct mp_thinning *thinning, GHashTable *threads, GHa
             write_kept(thinning, ids);
     }
     mp_events_free(events);
+}
+
+uint64_t mp_thinning_kept_bytes(struct mp_thinning *thinning)
+{
+    return mp_statements_run_sql(thinning->statements,
+                                 "SELECT total(length(survivors)) FROM allocation_chunks WHERE thinned");
+}
+
+void mp_thinning_drop_leftovers(struct mp_thinning *thinning)
+{
+    struct mp_statements *statements = thinning->statements;
+    g_autoptr(GHashTable) unchanged = g_hash_table_new(NULL, NULL);
+    thinning->gone_processes =
+        mp_statements_read_map(statements, "SELECT id, 1 FROM processes WHERE folded_count NOT NULL");
+    thinning->gone_count = 0;
+    if (g_hash_table_size(thinning->gone_processes) > 0)
+        mp_thinning_renumber(thinning, unchanged, unchanged);
+    g_clear_pointer(&thinning->gone_processes, g_hash_table_unref);
+    if (thinning->gone_count == 0)
+        return;
+    mp_statements_run(
+        statements,
+        MP_BIND(statements,
+                "INSERT INTO problem_counts (id, kind, count, detail, time_ns) VALUES (?, "
+                "'dropped_unfreed', ?, 'to keep to --max-size, single blocks that ended processes"
+                " had left were dropped; totals and leaks are exact', ?)"
+                " ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                MP_DROPPED_UNFREED_PROBLEM_ID, thinning->gone_count, thinning->dropped_before_ns));
 }

@@ -18,4 +18,10 @@ void mp_thinning_drop_before(struct mp_thinning *thinning, int64_t time_ns, uint
 /* Gives the blocks that stayed other threads and accounts. The tables map an id to its new one. */
 void mp_thinning_renumber(struct mp_thinning *thinning, GHashTable *threads, GHashTable *accounts);
 
+/* What the blocks that outlived the horizon take. */
+uint64_t mp_thinning_kept_bytes(struct mp_thinning *thinning);
+
+/* Drops the blocks that folded processes left, and says so in a problem. */
+void mp_thinning_drop_leftovers(struct mp_thinning *thinning);
+
 #endif

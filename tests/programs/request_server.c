@@ -1,5 +1,5 @@
 /* Serves requests, each on a thread or in a process of its own: request_server threads|processes COUNT
- * LEAK_EVERY */
+ * LEAK_EVERY [CACHED_BLOCKS] */
 #include <memprof.h>
 #include <sys/mman.h>
 
@@ -9,7 +9,7 @@ LEAK_AND_CHURN(1007, 2003)
 
 enum { AT_ONCE = 4 };
 
-static int leak_every, served;
+static int leak_every, served, cached_blocks = 1;
 static void *volatile cache;
 
 SITE void map_here(void)
@@ -19,7 +19,11 @@ SITE void map_here(void)
 
 SITE void cache_here(void)
 {
-    cache = keep(malloc(3001));
+    for (int i = 0; i < cached_blocks; i++) {
+        void **block = keep(malloc(i ? 8 + (size_t)random() % 1000 : 3001));
+        *block = cache;
+        cache = block;
+    }
 }
 
 static void *serve(void *index)
@@ -40,6 +44,7 @@ static void serve_in_processes(void)
     for (intptr_t i = 0; i < AT_ONCE; i++) {
         if ((children[i] = fork()) != 0)
             continue;
+        srandom(served + i);
         serve((void *)i);
         map_here();
         memprof_zone keeping = MEMPROF_ZONE_BEGIN("keeping");
@@ -53,7 +58,9 @@ static void serve_in_processes(void)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 4);
+    CHECK(argc >= 4);
+    if (argv[4])
+        cached_blocks = (int)strtol(argv[4], NULL, 10);
     leak_every = (int)strtol(argv[3], NULL, 10);
     for (long count = strtol(argv[2], NULL, 10); served < count; served += AT_ONCE) {
         if (strcmp(argv[1], "threads") == 0)
