@@ -11,6 +11,8 @@ import pytest
 from support import Builder, Capture, Memprof
 
 OURS = "function LIKE 'by%'"
+MODEL_SITES = ("SELECT pool, function, sum(total_count), sum(total_bytes), sum(live_count), sum(live_bytes) "
+               f"FROM sites WHERE {OURS} GROUP BY 1, 2 ORDER BY 1, 2")
 
 
 @dataclass
@@ -102,9 +104,7 @@ def test_tiers_agree_with_the_model(memprof: Memprof, build: Builder, seed: int,
                             f"WHERE {OURS} ORDER BY id")
     expected = [block.row() for block in model.blocks.values()]
     assert Counter(events) == Counter(expected)
-    assert model.sites() == capture.tuples(
-        "SELECT pool, function, sum(total_count), sum(total_bytes), sum(live_count), sum(live_bytes) "
-        f"FROM sites WHERE {OURS} GROUP BY 1, 2 ORDER BY 1, 2")
+    assert capture.tuples(MODEL_SITES) == model.sites()
     leaked = [block.size for block in model.blocks.values() if block.free_thread is None]
     assert capture.tuples(f"SELECT sum(blocks), sum(bytes) FROM leaks WHERE {OURS}") == [
         (len(leaked), sum(leaked))]

@@ -1,49 +1,18 @@
 """The program never waits for debug information. A debuginfod server that stalls stands for that."""
-import http.server
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 
-import pytest
-
-from support import Builder, Memprof, run
+from support import Builder, Memprof
 from support.scripted import waiting
+from support.slow_names import slow_names, without_debug_information
 
 
-class SlowServer(http.server.ThreadingHTTPServer):
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), NotFound)
-        self.asked = threading.Event()
-        self.may_answer = threading.Event()
-
-
-class NotFound(http.server.BaseHTTPRequestHandler):
-    server: SlowServer
-
-    def do_GET(self) -> None:
-        self.server.asked.set()
-        self.server.may_answer.wait()
-        self.send_error(404)
-
-
-@pytest.fixture
-def server() -> Iterator[SlowServer]:
-    with SlowServer() as slow:
-        threading.Thread(target=slow.serve_forever).start()
-        yield slow
-        slow.may_answer.set()
-        slow.shutdown()
-
-
-def test_the_program_runs_on_while_names_are_missing(memprof: Memprof, build: Builder, server: SlowServer,
+def test_the_program_runs_on_while_names_are_missing(memprof: Memprof, build: Builder,
                                                      tmp_path: Path) -> None:
-    program, plugin = tmp_path / "program", tmp_path / "plugin.so"
-    run(["strip", "--strip-debug", "-o", program, build("no_waiting.c", "-pthread")])
+    program = without_debug_information(build("no_waiting.c", "-pthread"), tmp_path)
+    plugin = tmp_path / "plugin.so"
     plugin.write_bytes(build.library("no_waiting.c", "-DPLUGIN").read_bytes())
     capture = memprof.new_capture()
-    env = {"MEMPROF_DEBUGINFOD": 1, "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}",
-           "DEBUGINFOD_TIMEOUT": 1000, "DEBUGINFOD_CACHE_PATH": tmp_path / "cache"}
-    with waiting(capture, [program, plugin], env) as recorded:
+    with slow_names(tmp_path) as server, waiting(capture, [program, plugin], server.env) as recorded:
         assert server.asked.wait(60)
         server.may_answer.set()
         recorded.finish()

@@ -69,25 +69,31 @@ void mp_problem_about(struct mp_problems *problems, const char *kind, uint64_t t
     }
 }
 
-static struct mp_problem_record *find_row(struct mp_problems *problems, const struct problem *problem,
-                                          struct mp_site_stacks *stacks)
+/* Without its id and count. */
+static struct mp_problem_record describe(const struct problem *problem, struct mp_site_stacks *stacks)
 {
     struct mp_site_stack site = {0};
     if (problem->stack)
         mp_site_stacks_find(stacks, problem->stack, &site);
-    char key[KEY_BYTES];
-    g_snprintf(key, sizeof key, "%s@%u", problem->kind, site.id);
-    struct mp_problem_record *row = g_hash_table_lookup(problems->rows_by_site, key);
-    if (row)
-        return row;
-    row = g_new(struct mp_problem_record, 1);
-    *row = (struct mp_problem_record){.id = ++problems->row_count,
-                                      .kind = problem->kind,
+    return (struct mp_problem_record){.kind = problem->kind,
                                       .detail = problem->detail,
                                       .stack_id = site.id,
                                       .callers_id = problem->stack,
                                       .time_ns = problem->time_ns};
-    if (site.id)
+}
+
+static struct mp_problem_record *find_row(struct mp_problems *problems, const struct problem *problem,
+                                          struct mp_site_stacks *stacks)
+{
+    struct mp_problem_record wanted = describe(problem, stacks);
+    char key[KEY_BYTES];
+    g_snprintf(key, sizeof key, "%s@%u", problem->kind, (uint32_t)wanted.stack_id);
+    struct mp_problem_record *row = g_hash_table_lookup(problems->rows_by_site, key);
+    if (row)
+        return row;
+    wanted.id = ++problems->row_count;
+    row = g_memdup2(&wanted, sizeof wanted);
+    if (row->stack_id)
         g_hash_table_insert(problems->rows_by_site, g_strdup(key), row);
     return row;
 }
@@ -103,4 +109,21 @@ void mp_problems_write(struct mp_problems *problems, struct mp_store *store, str
         mp_store_problem(store, problem->row);
     }
     g_ptr_array_set_size(problems->changed, 0);
+}
+
+void mp_problems_write_provisionally(const struct mp_problems *problems, struct mp_store *store,
+                                     struct mp_site_stacks *stacks, uint64_t time_ns)
+{
+    MP_STORE(store, problem, .id = MP_FIRST_PROVISIONAL_ID, .kind = "provisional_names", .count = 1,
+             .detail =
+                 "debug information was still being read: the latest mappings, trends and CPU samples are "
+                 "missing, and new sites have no lines unless `memprof symbolize` adds them",
+             .time_ns = time_ns);
+    for (guint i = 0; i < problems->changed->len; i++) {
+        const struct problem *problem = problems->changed->pdata[i];
+        struct mp_problem_record row = describe(problem, stacks);
+        row.id = MP_FIRST_PROVISIONAL_ID + 1 + i;
+        row.count = (int64_t)problem->new_count;
+        mp_store_problem(store, &row);
+    }
 }

@@ -18,4 +18,9 @@ void mp_problem_about(struct mp_problems *problems, const char *kind, uint64_t t
 /* Every stack must have its names. */
 void mp_problems_write(struct mp_problems *problems, struct mp_store *store, struct mp_site_stacks *stacks);
 
+/* The same with provisional stacks, in rows that mp_provisional_end deletes. One more says what that lacks.
+ */
+void mp_problems_write_provisionally(const struct mp_problems *problems, struct mp_store *store,
+                                     struct mp_site_stacks *stacks, uint64_t time_ns);
+
 #endif

@@ -22,6 +22,11 @@ struct mp_resolver {
     GArray *frames;
     GHashTable *lines; /* the first location that reads each way */
     uint32_t location_count;
+    GStringChunk *texts;
+
+    /* Of a provisional one, whose `addresses` are in no order. */
+    const struct mp_resolver *real;
+    GHashTable *by_id;
 };
 
 static guint hash_line(const void *key)
@@ -76,18 +81,27 @@ static enum mp_wrapper_kind wrapper_kind_of(const struct mp_wrappers *wrappers,
     return mp_wrappers_covers_callees(wrappers, source) ? MP_COVERING_WRAPPER : MP_PLAIN_WRAPPER;
 }
 
+static const char *keep_text(struct mp_resolver *resolver, char *text)
+{
+    const char *kept = g_string_chunk_insert(resolver->texts, text);
+    g_free(text);
+    return kept;
+}
+
 /*
  * Code without a symbol is called by where its function begins, and a call in it by its distance from there.
  */
-static void make_up_name(struct mp_location *location)
+static void make_up_name(struct mp_resolver *resolver, struct mp_location *location)
 {
     const struct mp_code_address *code = location->code;
     struct mp_source_frame *source = &location->source;
     uint64_t start = source->function_start ? source->function_start : code->address;
-    source->function = path_of(code->module) ? g_strdup_printf("%s+0x%" PRIx64, code->module->name, start)
-                                             : g_strdup_printf("0x%" PRIx64, start);
+    source->function = keep_text(resolver, path_of(code->module)
+                                               ? g_strdup_printf("%s+0x%" PRIx64, code->module->name, start)
+                                               : g_strdup_printf("0x%" PRIx64, start));
     if (start != code->address && !source->file)
-        location->text = g_strdup_printf("%s (+0x%" PRIx64 ")", source->function, code->address - start);
+        location->text = keep_text(
+            resolver, g_strdup_printf("%s (+0x%" PRIx64 ")", source->function, code->address - start));
 }
 
 static void describe(struct mp_resolver *resolver, struct mp_location *location)
@@ -100,12 +114,12 @@ static void describe(struct mp_resolver *resolver, struct mp_location *location)
                                                .named = source->function != NULL,
                                                .inlined = source->inlined};
     if (!location->role.named)
-        make_up_name(location);
+        make_up_name(resolver, location);
 
     const char *slash = source->file ? strrchr(source->file, '/') : NULL;
     if (source->file)
-        location->text =
-            g_strdup_printf("%s (%s:%d)", source->function, slash ? slash + 1 : source->file, source->line);
+        location->text = keep_text(resolver, g_strdup_printf("%s (%s:%d)", source->function,
+                                                             slash ? slash + 1 : source->file, source->line));
     else if (!location->text)
         location->text = source->function;
 
@@ -157,7 +171,7 @@ static void *name_addresses(void *data)
     return NULL;
 }
 
-struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options, GError **error)
+static struct mp_resolver *new_resolver(const struct mp_resolver_options *options)
 {
     struct mp_resolver *resolver = g_new(struct mp_resolver, 1);
     *resolver = (struct mp_resolver){.options = *options,
@@ -165,20 +179,39 @@ struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options, G
                                      .written_modules = g_hash_table_new(NULL, NULL),
                                      .unnamed = g_async_queue_new(),
                                      .frames = g_array_new(false, true, sizeof(struct mp_source_frame)),
-                                     .lines = g_hash_table_new(hash_line, same_line)};
-    if (!options->source)
-        resolver->options.source = name_from_module;
+                                     .lines = g_hash_table_new(hash_line, same_line),
+                                     .texts = g_string_chunk_new(4096),
+                                     .by_id = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(resolver->addresses, NULL);
-    g_autoptr(GThread) thread = mp_start_thread("memprof-names", name_addresses, resolver, error);
-    if (thread)
-        return resolver;
+    return resolver;
+}
+
+void mp_resolver_free(struct mp_resolver *resolver)
+{
+    for (guint i = 1; i < resolver->addresses->len; i++) {
+        struct mp_code_address *code = resolver->addresses->pdata[i];
+        g_free(code->locations);
+        g_free(code);
+    }
     g_ptr_array_unref(resolver->addresses);
     g_hash_table_unref(resolver->written_modules);
     g_async_queue_unref(resolver->unnamed);
     g_array_unref(resolver->frames);
     g_hash_table_unref(resolver->lines);
+    g_string_chunk_free(resolver->texts);
+    g_hash_table_unref(resolver->by_id);
     g_free(resolver);
-    return NULL;
+}
+
+struct mp_resolver *mp_resolver_new(const struct mp_resolver_options *options, GError **error)
+{
+    struct mp_resolver *resolver = new_resolver(options);
+    if (!options->source)
+        resolver->options.source = name_from_module;
+    g_autoptr(GThread) thread = mp_start_thread("memprof-names", name_addresses, resolver, error);
+    if (!thread)
+        g_clear_pointer(&resolver, mp_resolver_free);
+    return resolver;
 }
 
 uint32_t mp_resolver_add(struct mp_resolver *resolver, const struct mp_module_file *module, uint64_t address)
@@ -203,6 +236,14 @@ const struct mp_code_address *mp_resolver_address(const struct mp_resolver *reso
 uint32_t mp_resolver_named_count(const struct mp_resolver *resolver)
 {
     return resolver->named_count;
+}
+
+const struct mp_code_address *mp_resolver_named(const struct mp_resolver *resolver, uint32_t id)
+{
+    if (!resolver->real)
+        return id <= resolver->named_count ? mp_resolver_address(resolver, id) : NULL;
+    const struct mp_code_address *own = g_hash_table_lookup(resolver->by_id, GUINT_TO_POINTER(id));
+    return own ? own : mp_resolver_named(resolver->real, id);
 }
 
 bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us)
@@ -270,4 +311,39 @@ bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *
         write_locations(store, code);
     }
     return has_found;
+}
+
+static void name_from_symbols(void *texts, const struct mp_code_address *code, GArray *frames)
+{
+    struct mp_source_frame frame = {0};
+    if (code->module && code->module->symbols)
+        frame = mp_module_resolve_quickly(code->module->symbols, code->address, texts);
+    g_array_append_val(frames, frame);
+}
+
+struct mp_resolver *mp_resolver_new_provisional(const struct mp_resolver *real)
+{
+    struct mp_resolver *provisional = new_resolver(&real->options);
+    provisional->options.source = name_from_symbols;
+    provisional->options.context = provisional->texts;
+    provisional->location_count = MP_FIRST_PROVISIONAL_ID;
+    provisional->real = real;
+    return provisional;
+}
+
+void mp_resolver_write_provisional(struct mp_resolver *provisional, struct mp_store *store)
+{
+    const struct mp_resolver *real = provisional->real;
+    provisional->written_count = MAX(provisional->written_count, real->written_count);
+    while (provisional->written_count < mp_resolver_count(real)) {
+        const struct mp_code_address *waiting = mp_resolver_address(real, ++provisional->written_count);
+        struct mp_code_address *code = g_new(struct mp_code_address, 1);
+        *code = (struct mp_code_address){
+            .module = waiting->module, .address = waiting->address, .id = waiting->id};
+        g_ptr_array_add(provisional->addresses, code);
+        g_hash_table_insert(provisional->by_id, GUINT_TO_POINTER(code->id), code);
+        name_address(provisional, code);
+        write_address(provisional, store, code);
+        write_locations(store, code);
+    }
 }

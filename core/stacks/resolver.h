@@ -56,6 +56,9 @@ const struct mp_code_address *mp_resolver_address(const struct mp_resolver *reso
 /* The addresses up to this id have their names. */
 uint32_t mp_resolver_named_count(const struct mp_resolver *resolver);
 
+/* NULL while it has no names. */
+const struct mp_code_address *mp_resolver_named(const struct mp_resolver *resolver, uint32_t id);
+
 /* False if some address still has no names after `limit_us`. A negative limit is none. */
 bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us);
 
@@ -67,5 +70,18 @@ bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *
 
 /* Writes the addresses that have been named since the last call, with their modules. */
 void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store);
+
+/* The ids of rows that stand in until debug information has been read. See core/totals/provisional.h. */
+enum { MP_FIRST_PROVISIONAL_ID = 1 << 30 };
+
+/*
+ * A resolver without a thread, for mp_resolver_named alone. Where `real` has written no names yet,
+ * mp_resolver_write_provisional gives and writes those of the symbol table.
+ */
+struct mp_resolver *mp_resolver_new_provisional(const struct mp_resolver *real);
+void mp_resolver_write_provisional(struct mp_resolver *provisional, struct mp_store *store);
+
+/* Only for one that has no thread. */
+void mp_resolver_free(struct mp_resolver *resolver);
 
 #endif

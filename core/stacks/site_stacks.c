@@ -20,6 +20,7 @@ struct mp_site_stacks {
     struct mp_store *store;
     const struct mp_stack_tree *tree;
     const struct mp_resolver *resolver;
+    const struct mp_site_stacks *real; /* NULL unless these are provisional */
     uint32_t depth;
     GHashTable *by_addresses, *by_lines; /* sets of struct chain */
     GPtrArray *locations;
@@ -53,6 +54,12 @@ static gboolean same_lines(const void *left, const void *right)
     return true;
 }
 
+static void free_chain(void *chain)
+{
+    g_free(((struct chain *)chain)->locations);
+    g_free(chain);
+}
+
 struct mp_site_stacks *mp_site_stacks_new(struct mp_store *store, const struct mp_stack_tree *tree,
                                           const struct mp_resolver *resolver, uint32_t depth)
 {
@@ -61,12 +68,31 @@ struct mp_site_stacks *mp_site_stacks_new(struct mp_store *store, const struct m
                                       .tree = tree,
                                       .resolver = resolver,
                                       .depth = depth,
-                                      .by_addresses = g_hash_table_new(hash_chain, same_addresses),
+                                      .by_addresses =
+                                          g_hash_table_new_full(hash_chain, same_addresses, free_chain, NULL),
                                       .by_lines = g_hash_table_new(hash_chain, same_lines),
                                       .locations = g_ptr_array_sized_new(depth),
                                       .text = g_string_new(NULL),
                                       .list = g_string_new(NULL)};
     return stacks;
+}
+
+struct mp_site_stacks *mp_site_stacks_new_provisional(const struct mp_site_stacks *real,
+                                                      const struct mp_resolver *resolver)
+{
+    struct mp_site_stacks *stacks = mp_site_stacks_new(real->store, real->tree, resolver, real->depth);
+    stacks->real = real;
+    return stacks;
+}
+
+void mp_site_stacks_free(struct mp_site_stacks *stacks)
+{
+    g_hash_table_unref(stacks->by_lines);
+    g_hash_table_unref(stacks->by_addresses);
+    g_ptr_array_unref(stacks->locations);
+    g_string_free(stacks->text, true);
+    g_string_free(stacks->list, true);
+    g_free(stacks);
 }
 
 /* NULL for a deep stack: there are many of those, and their texts would be most of the capture. */
@@ -117,14 +143,19 @@ void mp_site_stacks_rewrite(struct mp_site_stacks *stacks)
 static struct mp_site_stack identify(struct mp_site_stacks *stacks, struct chain wanted)
 {
     struct chain *chain = g_hash_table_lookup(stacks->by_addresses, &wanted);
+    if (!chain && stacks->real)
+        chain = g_hash_table_lookup(stacks->real->by_addresses, &wanted);
     if (chain)
         return chain->ids;
     wanted.locations = g_memdup2(wanted.locations, wanted.count * sizeof *wanted.locations);
     chain = g_memdup2(&wanted, sizeof wanted);
     g_hash_table_add(stacks->by_addresses, chain);
-    chain->ids.exact_id = g_hash_table_size(stacks->by_addresses);
+    chain->ids.exact_id =
+        g_hash_table_size(stacks->by_addresses) + (stacks->real ? MP_FIRST_PROVISIONAL_ID : 0);
 
     const struct chain *twin = g_hash_table_lookup(stacks->by_lines, chain);
+    if (!twin && stacks->real)
+        twin = g_hash_table_lookup(stacks->real->by_lines, chain);
     if (!twin)
         g_hash_table_add(stacks->by_lines, chain);
     chain->ids.id = twin ? twin->ids.id : chain->ids.exact_id;
@@ -137,9 +168,7 @@ static const struct mp_code_address *take_frame(const struct mp_site_stacks *sta
 {
     const struct mp_stack_node *node = &stacks->tree->nodes[*stack];
     *stack = node->parent;
-    return node->address_id <= mp_resolver_named_count(stacks->resolver)
-               ? mp_resolver_address(stacks->resolver, node->address_id)
-               : NULL;
+    return mp_resolver_named(stacks->resolver, node->address_id);
 }
 
 static bool count_wrappers(const struct mp_site_stacks *stacks, uint32_t stack, uint32_t *count)

@@ -18,6 +18,11 @@ struct mp_site_stack {
 struct mp_site_stacks *mp_site_stacks_new(struct mp_store *store, const struct mp_stack_tree *tree,
                                           const struct mp_resolver *resolver, uint32_t depth);
 
+/* Finds the stacks of `real` too, and numbers its own from MP_FIRST_PROVISIONAL_ID. */
+struct mp_site_stacks *mp_site_stacks_new_provisional(const struct mp_site_stacks *real,
+                                                      const struct mp_resolver *resolver);
+void mp_site_stacks_free(struct mp_site_stacks *stacks);
+
 /* The first useful frames. Writes their row if they are new. */
 bool mp_site_stacks_find(struct mp_site_stacks *stacks, uint32_t stack, struct mp_site_stack *found);
 

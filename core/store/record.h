@@ -72,6 +72,8 @@ void mp_store_record(struct mp_store *store, const struct mp_record_type *type, 
 /* An update or a deletion. Its parameters are the fields, in order. */
 #define MP_DEFINE_STATEMENT(name, sql, FIELDS) MP_DEFINE_RECORD(name, NULL, sql, FIELDS)
 
+#define MP_ID_FIELD(X) X(INTEGER, id)
+
 /* Fields that are left out are 0. */
 #define MP_STORE(store, name, ...) mp_store_##name(store, &(struct mp_##name##_record){__VA_ARGS__})
 

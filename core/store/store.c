@@ -39,7 +39,7 @@ struct mp_store {
     struct mp_writer *writer;
     struct mp_packing *packing;
     GThread *thread;
-    uint64_t commit_count;
+    uint64_t record_count, commit_count;
 
     /* The writer's thread sets these. */
     char *failure; /* once, atomically */
@@ -247,6 +247,7 @@ static void put(struct mp_store *store, enum job_kind kind, void *payload)
 void mp_store_record(struct mp_store *store, const struct mp_record_type *type, const void *record)
 {
     mp_record_queue_add(&store->rows, type, record);
+    store->record_count++;
     if (store->rows.bytes->len >= ROW_JOB_BYTES)
         push_rows(store);
 }
@@ -310,6 +311,11 @@ void mp_store_commit_briefly(struct mp_store *store)
 {
     put(store, JOB_BRIEF_COMMIT, NULL);
     store->commit_count++;
+}
+
+uint64_t mp_store_record_count(const struct mp_store *store)
+{
+    return store->record_count;
 }
 
 uint64_t mp_store_commit_count(const struct mp_store *store)

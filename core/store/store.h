@@ -45,6 +45,7 @@ void mp_store_commit(struct mp_store *store);
 /* The same, for commits that come every few milliseconds: their events still share chunks. */
 void mp_store_commit_briefly(struct mp_store *store);
 
+uint64_t mp_store_record_count(const struct mp_store *store);
 uint64_t mp_store_commit_count(const struct mp_store *store);
 
 /* Whether readers can see that many commits, or a client's lock or a failure makes it useless to wait. */

@@ -205,6 +205,19 @@ uint64_t mp_module_find_function(struct mp_module *module, const char *name)
     return symbols ? mp_symbol_table_find(symbols, name) : 0;
 }
 
+struct mp_source_frame mp_module_resolve_quickly(struct mp_module *module, uint64_t address,
+                                                 GStringChunk *texts)
+{
+    const struct mp_symbol_table *symbols = local_symbols(module);
+    const struct mp_extent *function = symbols ? mp_extents_find(symbols->functions, address) : NULL;
+    if (!function)
+        return (struct mp_source_frame){0};
+    const char *symbol = mp_symbol_table_name(symbols, function);
+    g_autofree char *text = mp_name_from_symbol(symbol);
+    struct mp_function_name name = mp_function_name_keep(texts, text, symbol);
+    return (struct mp_source_frame){.function = name.function, .symbol = name.symbol};
+}
+
 static bool mentions(const struct mp_symbol_table *symbols, const char *text)
 {
     return memmem(symbols->names, symbols->names_bytes, text, strlen(text)) != NULL;

@@ -73,6 +73,10 @@ struct mp_address_range {
 };
 GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrappers *wrappers);
 
+/* Any thread. What the symbol table alone says of an address. The strings go into `texts`. */
+struct mp_source_frame mp_module_resolve_quickly(struct mp_module *module, uint64_t address,
+                                                 GStringChunk *texts);
+
 /* Appends the functions at an address, innermost first, as at least one struct mp_source_frame. */
 void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frames);
 

@@ -15,7 +15,7 @@ struct rule {
     char *text;
     GPatternSpec *glob;
     unsigned subjects;
-    bool matched;
+    _Atomic bool matched;
 };
 
 struct mp_pool_rules {

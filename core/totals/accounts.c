@@ -73,29 +73,41 @@ static void add_usage_to_site(struct mp_site *site, const struct mp_usage *usage
     site->unwritten = site->pool->changed = true;
 }
 
-bool mp_account_table_join_site(struct mp_account_table *table, struct mp_account *account)
+void mp_account_add_to_site(const struct mp_account *account)
 {
-    const char *rule_pool;
-    struct mp_site_stack stack;
-    if (account->site)
-        return true;
-    if (!mp_site_stacks_rule_pool(table->stacks, account->key.rule_stack, &rule_pool) ||
-        !mp_site_stacks_find(table->stacks, account->key.stack, &stack))
-        return false;
-    struct mp_pool *pool = rule_pool ? mp_pool_table_find(table->pools, rule_pool)
-                                     : mp_pool_table_get(table->pools, account->key.pool_id);
-    struct mp_site *site = mp_sites_find(table->sites, pool, stack.id, account->kind == MP_ACCOUNT_TRACKED);
-    account->site = site;
-    account->exact_stack_id = stack.exact_id;
-
+    struct mp_site *site = account->site;
     const struct mp_figures *figures = &account->figures;
     add_usage_to_site(site, &figures->usage);
     if (account->key.rule_stack)
-        mp_usage_add(&pool->usage, &figures->usage);
+        mp_usage_add(&site->pool->usage, &figures->usage);
     mp_add(&site->figures.temporary_count, figures->temporary_count);
     mp_amount_add(&site->figures.regrown, figures->regrown);
     for (int kind = 0; kind < MP_LEAK_KINDS; kind++)
         mp_amount_add(&site->figures.leaks[kind], figures->leaks[kind]);
+}
+
+struct mp_pool *mp_account_find_site(const struct mp_account *account, struct mp_site_stacks *stacks,
+                                     struct mp_pool_table *pools, struct mp_site_stack *stack)
+{
+    const char *rule_pool;
+    if (!mp_site_stacks_rule_pool(stacks, account->key.rule_stack, &rule_pool) ||
+        !mp_site_stacks_find(stacks, account->key.stack, stack))
+        return NULL;
+    return rule_pool ? mp_pool_table_find(pools, rule_pool) : mp_pool_table_get(pools, account->key.pool_id);
+}
+
+bool mp_account_table_join_site(struct mp_account_table *table, struct mp_account *account)
+{
+    if (account->site)
+        return true;
+    struct mp_site_stack stack;
+    struct mp_pool *pool = mp_account_find_site(account, table->stacks, table->pools, &stack);
+    if (!pool)
+        return false;
+    struct mp_site *site = mp_sites_find(table->sites, pool, stack.id, account->kind == MP_ACCOUNT_TRACKED);
+    account->site = site;
+    account->exact_stack_id = stack.exact_id;
+    mp_account_add_to_site(account);
     return true;
 }
 

@@ -79,8 +79,15 @@ struct mp_account *mp_account_table_find(struct mp_account_table *table, const s
 /* Adds one with the next id, whether or not another has that key. */
 struct mp_account *mp_account_table_add(struct mp_account_table *table, const struct mp_account_key *key);
 
+/* The pool and the frames of its site. NULL while a name that this needs is missing. */
+struct mp_pool *mp_account_find_site(const struct mp_account *account, struct mp_site_stacks *stacks,
+                                     struct mp_pool_table *pools, struct mp_site_stack *stack);
+
 /* Gives the account its site. False while a name that this needs is missing. */
 bool mp_account_table_join_site(struct mp_account_table *table, struct mp_account *account);
+
+/* Adds what it counted before it had its site. */
+void mp_account_add_to_site(const struct mp_account *account);
 
 /*
  * Frees the accounts of a zone that nothing can be added to, and returns true, unless one may still change.

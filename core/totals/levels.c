@@ -3,20 +3,12 @@
 #include "core/base/disk_queue.h"
 #include "core/totals/timeline.h"
 
-enum change_kind { RISE, FALL, MOVE, PROMPT_MOVE };
-
-struct change {
-    struct mp_rise rise; /* of a fall: the time, the account, and the bytes as its size */
-    enum change_kind kind;
-    uint32_t from_account_id; /* of a move */
-};
-
 struct mp_levels *mp_levels_new(struct mp_site_stacks *stacks, uint64_t sample_bytes, const char *folder)
 {
     struct mp_levels *levels = g_new0(struct mp_levels, 1);
     struct mp_pool_table *pools = mp_pool_table_new();
     levels->sample_bytes = sample_bytes;
-    levels->backlog = mp_disk_queue_new(sizeof(struct change), folder);
+    levels->backlog = mp_disk_queue_new(sizeof(struct mp_level_step), folder);
     levels->growth = mp_growth_new();
     levels->accounts = mp_account_table_new(pools, mp_sites_new(levels->growth), stacks);
     levels->timeline = mp_timeline_new(&levels->heap, pools);
@@ -60,28 +52,27 @@ static void move_now(struct mp_levels *levels, struct mp_account *from, struct m
     mp_levels_enter(levels, to, move, weight);
 }
 
-/* False if an account of the change cannot have its site yet. */
-static bool apply(struct mp_levels *levels, const struct change *change)
+bool mp_levels_apply(struct mp_levels *levels, const struct mp_level_step *change)
 {
     const struct mp_rise *rise = &change->rise;
     struct mp_account *account = mp_account_table_get(levels->accounts, rise->account_id);
     if (!account->site && !mp_account_table_join_site(levels->accounts, account))
         return false;
     advance(levels, rise->time_ns);
-    if (change->kind == RISE)
+    if (change->kind == MP_LEVEL_RISE)
         mp_levels_raise_now(levels, account, *rise,
                             mp_levels_weight(levels, account, rise->allocation_id, rise->size));
-    else if (change->kind == FALL)
+    else if (change->kind == MP_LEVEL_FALL)
         mp_levels_lower_now(levels, account, rise->size, rise->time_ns);
     else
         move_now(levels, mp_account_table_get(levels->accounts, change->from_account_id), account, *rise,
-                 change->kind == PROMPT_MOVE);
+                 change->kind == MP_LEVEL_PROMPT_MOVE);
     return true;
 }
 
-static void submit(struct mp_levels *levels, const struct change *change)
+static void submit(struct mp_levels *levels, const struct mp_level_step *change)
 {
-    if (levels->backlog_count || !apply(levels, change)) {
+    if (levels->backlog_count || levels->is_held || !mp_levels_apply(levels, change)) {
         mp_disk_queue_push(levels->backlog, change);
         levels->backlog_count++;
     }
@@ -90,36 +81,44 @@ static void submit(struct mp_levels *levels, const struct change *change)
 
 void mp_levels_raise_slowly(struct mp_levels *levels, struct mp_rise rise)
 {
-    submit(levels, &(struct change){rise, RISE, 0});
+    submit(levels, &(struct mp_level_step){rise, MP_LEVEL_RISE, 0});
 }
 
 void mp_levels_lower_slowly(struct mp_levels *levels, const struct mp_account *account, uint64_t bytes,
                             uint64_t time_ns)
 {
-    submit(levels, &(struct change){{.time_ns = time_ns, .size = bytes, .account_id = account->id}, FALL, 0});
+    submit(levels, &(struct mp_level_step){
+                       {.time_ns = time_ns, .size = bytes, .account_id = account->id}, MP_LEVEL_FALL, 0});
 }
 
 void mp_levels_move(struct mp_levels *levels, struct mp_account *from, struct mp_rise move, bool is_prompt)
 {
-    submit(levels, &(struct change){move, is_prompt ? PROMPT_MOVE : MOVE, from->id});
+    submit(levels, &(struct mp_level_step){move, is_prompt ? MP_LEVEL_PROMPT_MOVE : MP_LEVEL_MOVE, from->id});
 }
 
 bool mp_levels_catch_up(struct mp_levels *levels, size_t count)
 {
+    if (levels->is_held)
+        return false;
     for (; count && levels->backlog_count; count--, levels->backlog_count--) {
-        if (!apply(levels, mp_disk_queue_peek(levels->backlog)))
+        if (!mp_levels_apply(levels, mp_disk_queue_peek(levels->backlog)))
             return false;
         mp_disk_queue_pop(levels->backlog);
     }
     return levels->backlog_count > 0;
 }
 
-void mp_levels_write(struct mp_levels *levels, struct mp_store *store, uint64_t time_ns, bool thorough)
+void mp_levels_write_totals(struct mp_levels *levels, struct mp_store *store, uint64_t time_ns, bool thorough)
 {
     advance(levels, time_ns);
     mp_account_table_write(levels->accounts, store, time_ns, thorough);
     mp_pool_table_write(levels->accounts->pools, store);
     mp_write_peak(store, 0, &levels->heap);
     mp_timeline_write(levels->timeline, store, time_ns);
+}
+
+void mp_levels_write(struct mp_levels *levels, struct mp_store *store, uint64_t time_ns, bool thorough)
+{
+    mp_levels_write_totals(levels, store, time_ns, thorough);
     mp_growth_write(levels->growth, store);
 }

@@ -9,6 +9,13 @@
 #include "core/store/estimate.h"
 #include "core/totals/accounts.h"
 
+/* A change as it waits in the backlog. */
+struct mp_level_step {
+    struct mp_rise rise; /* of a fall: the time, the account, and the bytes as its size */
+    enum { MP_LEVEL_RISE, MP_LEVEL_FALL, MP_LEVEL_MOVE, MP_LEVEL_PROMPT_MOVE } kind;
+    uint32_t from_account_id; /* of a move */
+};
+
 struct mp_levels {
     struct mp_gauge heap;
     uint64_t latest_peak_ns;  /* of all gauges */
@@ -16,6 +23,7 @@ struct mp_levels {
     uint64_t allocation_count;
     uint64_t sample_bytes;
     size_t backlog_count;
+    bool is_held; /* while provisional totals stand in, every change waits */
 
     struct mp_disk_queue *backlog;
     struct mp_account_table *accounts;
@@ -29,10 +37,17 @@ struct mp_levels *mp_levels_new(struct mp_site_stacks *stacks, uint64_t sample_b
 /* A block leaves `from` for the account in `move`. `is_prompt`: it is its thread's latest allocation. */
 void mp_levels_move(struct mp_levels *levels, struct mp_account *from, struct mp_rise move, bool is_prompt);
 
+/* False if its account cannot have its site yet. */
+bool mp_levels_apply(struct mp_levels *levels, const struct mp_level_step *change);
+
 /* Applies at most that many waiting changes. True if there are more whose names are known. */
 bool mp_levels_catch_up(struct mp_levels *levels, size_t count);
 
 /* Writes all totals, as mp_account_table_write does. No change may be waiting. */
+void mp_levels_write_totals(struct mp_levels *levels, struct mp_store *store, uint64_t time_ns,
+                            bool thorough);
+
+/* The same, and the trends, which take longer to find. */
 void mp_levels_write(struct mp_levels *levels, struct mp_store *store, uint64_t time_ns, bool thorough);
 
 /* Slow paths of what follows. */

@@ -18,20 +18,22 @@ struct mp_sites *mp_sites_new(struct mp_growth *growth)
 
 struct mp_site *mp_sites_find(struct mp_sites *sites, struct mp_pool *pool, uint32_t stack_id, bool tracked)
 {
-    uint64_t key = (uint64_t)stack_id << 32 | (uint64_t)pool->id << 1 | tracked;
+    uint64_t key = mp_site_key(pool, stack_id, tracked);
     struct mp_slot *slot = mp_table_probe(&sites->by_key, key);
     if (slot->key)
         return slot->pointer;
     struct mp_site *site = g_aligned_alloc(1, sizeof *site, alignof(struct mp_site));
-    *site = (struct mp_site){.pool = pool,
-                             .id = sites->by_key.count + 1,
-                             .stack_id = stack_id,
-                             .tracked = tracked,
-                             .streak_first_frame = -2,
-                             .streak_last_frame = -2};
+    *site = mp_site_blank(sites->by_key.count + 1, stack_id, tracked);
+    site->pool = pool;
     mp_table_fill(&sites->by_key, slot, (struct mp_slot){.key = key, .pointer = site});
     mp_growth_watch(sites->growth, site->id, &site->level.held);
     return site;
+}
+
+const struct mp_site *mp_sites_lookup(const struct mp_sites *sites, uint64_t key)
+{
+    const struct mp_slot *slot = mp_table_probe(&sites->by_key, key);
+    return slot->key ? slot->pointer : NULL;
 }
 
 void mp_site_write(const struct mp_site *site, struct mp_store *store)

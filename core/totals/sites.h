@@ -24,6 +24,24 @@ struct mp_sites *mp_sites_new(struct mp_growth *growth);
 /* Adds it if it is new. */
 struct mp_site *mp_sites_find(struct mp_sites *sites, struct mp_pool *pool, uint32_t stack_id, bool tracked);
 
+/* NULL if there is none with that mp_site_key. */
+const struct mp_site *mp_sites_lookup(const struct mp_sites *sites, uint64_t key);
+
+static inline uint64_t mp_site_key(const struct mp_pool *pool, uint32_t stack_id, bool tracked)
+{
+    return (uint64_t)stack_id << 32 | (uint64_t)pool->id << 1 | tracked;
+}
+
+/* One that has had no block. It still needs its pool. */
+static inline struct mp_site mp_site_blank(uint32_t id, uint32_t stack_id, bool tracked)
+{
+    return (struct mp_site){.id = id,
+                            .stack_id = stack_id,
+                            .tracked = tracked,
+                            .streak_first_frame = -2,
+                            .streak_last_frame = -2};
+}
+
 void mp_site_write(const struct mp_site *site, struct mp_store *store);
 
 #endif

@@ -18,8 +18,33 @@ struct mp_timeline {
 struct mp_timeline *mp_timeline_new(struct mp_gauge *heap, const struct mp_pool_table *pools)
 {
     struct mp_timeline *timeline = g_new(struct mp_timeline, 1);
-    *timeline = (struct mp_timeline){heap, pools, g_ptr_array_new(), .interval_ns = FIRST_INTERVAL_NS};
+    *timeline =
+        (struct mp_timeline){heap, pools, g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                             .interval_ns = FIRST_INTERVAL_NS};
     return timeline;
+}
+
+static void *copy_intervals(const void *intervals, void *unused G_GNUC_UNUSED)
+{
+    return g_array_copy((GArray *)intervals);
+}
+
+struct mp_timeline *mp_timeline_copy(const struct mp_timeline *timeline, struct mp_gauge *heap,
+                                     const struct mp_pool_table *pools)
+{
+    struct mp_timeline *copy = g_memdup2(timeline, sizeof *timeline);
+    copy->heap = heap;
+    copy->pools = pools;
+    copy->intervals = g_ptr_array_copy(timeline->intervals, copy_intervals, NULL);
+    return copy;
+}
+
+void mp_timeline_drop_copy(struct mp_timeline *timeline, struct mp_timeline *copy)
+{
+    if (copy->interval_ns != timeline->interval_ns)
+        timeline->written_count = 0;
+    g_ptr_array_unref(copy->intervals);
+    g_free(copy);
 }
 
 uint64_t mp_timeline_end_ns(const struct mp_timeline *timeline)

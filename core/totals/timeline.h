@@ -6,6 +6,13 @@
 
 struct mp_timeline *mp_timeline_new(struct mp_gauge *heap, const struct mp_pool_table *pools);
 
+/* Goes on from where `timeline` stands, with other gauges. */
+struct mp_timeline *mp_timeline_copy(const struct mp_timeline *timeline, struct mp_gauge *heap,
+                                     const struct mp_pool_table *pools);
+
+/* Frees the copy. The timeline's next write replaces the copy's rows. */
+void mp_timeline_drop_copy(struct mp_timeline *timeline, struct mp_timeline *copy);
+
 /* The end of the open interval. */
 uint64_t mp_timeline_end_ns(const struct mp_timeline *timeline);
 

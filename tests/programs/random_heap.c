@@ -1,5 +1,5 @@
 /*
- * usage: random_heap SEED THREADS STEPS lockstep|racing
+ * usage: random_heap SEED THREADS STEPS lockstep|racing [wait]
  * Threads allocate, free and reallocate blocks that they pass through shared slots. At the end it prints
  * every step as: thread action old-block address size pool. In lockstep, that is their true order.
  */
@@ -131,7 +131,7 @@ static void *work(void *index)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 5 && 2 * atol(argv[3]) < MAX_STEPS);
+    CHECK(argc >= 5 && 2 * atol(argv[3]) < MAX_STEPS);
     seed = atol(argv[1]);
     steps_per_thread = atol(argv[3]) / atoi(argv[2]);
     lockstep = strcmp(argv[4], "lockstep") == 0;
@@ -142,5 +142,7 @@ int main(int argc, char **argv)
     for (long i = 1; i <= steps_taken; i++)
         printf("%d %s %ld %lu %zu %s\n", steps[i].thread, steps[i].action, steps[i].old_block,
                (uintptr_t)steps[i].address, steps[i].size, steps[i].pool);
+    if (argc > 5 && fflush(stdout) == 0)
+        checkpoint("waiting");
     return 0;
 }

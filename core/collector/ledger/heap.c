@@ -18,7 +18,7 @@ struct mp_heap *mp_heap_new(struct mp_store *store, struct mp_levels *levels, st
     return heap;
 }
 
-void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks)
+void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks, bool is_provisional)
 {
     for (guint i = 0; i < heap->new_free_stacks->len; i++) {
         uint32_t stack = g_array_index(heap->new_free_stacks, uint32_t, i);
@@ -26,7 +26,8 @@ void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks)
         if (mp_site_stacks_find(stacks, stack, &site))
             MP_STORE(heap->log.store, free_stack, .callers_id = stack, .stack_id = site.id);
     }
-    g_array_set_size(heap->new_free_stacks, 0);
+    if (!is_provisional)
+        g_array_set_size(heap->new_free_stacks, 0);
     mp_event_log_flush(&heap->log);
 }
 

@@ -34,8 +34,8 @@ struct mp_heap {
 struct mp_heap *mp_heap_new(struct mp_store *store, struct mp_levels *levels, struct mp_name_cache *names,
                             struct mp_problems *problems);
 
-/* Every stack must have its names. */
-void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks);
+/* Every stack must have its names. What has provisional ones is written again. */
+void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks, bool is_provisional);
 
 uint16_t mp_heap_named_pool(struct mp_heap *heap, uint64_t name_id);
 

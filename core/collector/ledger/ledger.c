@@ -331,18 +331,35 @@ void mp_ledger_examine(struct mp_ledger *ledger, struct mp_process *process,
     mp_exit_scan_start(&ledger->scans, process, frozen, time_ns);
 }
 
-void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough)
+/* After the totals. */
+static void write_unnamed_parts(struct mp_ledger *ledger, uint64_t time_ns)
 {
     const struct mp_process_parts *parts = &ledger->parts;
     const struct pauses *pauses = &ledger->pauses;
-    mp_mapping_sites_write(parts->mapping_sites);
-    mp_levels_write(parts->heap->levels, parts->store, time_ns, thorough);
     mp_zones_write(parts->zones);
     mp_processes_write(ledger->processes, time_ns);
-    mp_heap_write(parts->heap, ledger->stacks);
     mp_groups_write(parts->groups, parts->store);
-    mp_problems_write(parts->problems, parts->store, ledger->stacks);
     MP_STORE(parts->store, capture_progress, .updated_unix = (double)g_get_real_time() / 1e6,
              .duration_ns = time_ns, .lost_events = ledger->lost_events,
              .paused_ns = pauses->total_ns + (pauses->is_paused ? time_ns - pauses->since_ns : 0));
+}
+
+void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough, bool with_trends)
+{
+    const struct mp_process_parts *parts = &ledger->parts;
+    mp_mapping_sites_write(parts->mapping_sites);
+    (with_trends ? mp_levels_write : mp_levels_write_totals)(parts->heap->levels, parts->store, time_ns,
+                                                             thorough);
+    write_unnamed_parts(ledger, time_ns);
+    mp_heap_write(parts->heap, ledger->stacks, false);
+    mp_problems_write(parts->problems, parts->store, ledger->stacks);
+}
+
+void mp_ledger_write_provisionally(struct mp_ledger *ledger, struct mp_provisional *totals, uint64_t time_ns)
+{
+    const struct mp_process_parts *parts = &ledger->parts;
+    mp_provisional_write(totals, time_ns);
+    write_unnamed_parts(ledger, time_ns);
+    mp_heap_write(parts->heap, mp_provisional_stacks(totals), true);
+    mp_problems_write_provisionally(parts->problems, parts->store, mp_provisional_stacks(totals), time_ns);
 }

@@ -8,6 +8,7 @@
 #include "core/collector/ledger/leak_scan.h"
 #include "core/collector/ledger/processes.h"
 #include "core/collector/options.h"
+#include "core/totals/provisional.h"
 
 struct mp_ledger_setup {
     const struct mp_options *options;
@@ -72,6 +73,9 @@ void mp_ledger_examine(struct mp_ledger *ledger, struct mp_process *process,
                        const struct mp_frozen_process *frozen, uint64_t time_ns);
 
 /* Queues what has changed, as mp_levels_write does. Every stack must have its names. The caller commits. */
-void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough);
+void mp_ledger_write(struct mp_ledger *ledger, uint64_t time_ns, bool thorough, bool with_trends);
+
+/* The same while names are missing. Mappings and trends wait. */
+void mp_ledger_write_provisionally(struct mp_ledger *ledger, struct mp_provisional *totals, uint64_t time_ns);
 
 #endif

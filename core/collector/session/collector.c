@@ -1,5 +1,6 @@
 #include "core/collector/session/collector.h"
 
+#include "core/collector/session/brief_commits.h"
 #include "core/collector/session/mailboxes.h"
 #include "core/collector/session/survey.h"
 #include "wire/futex.h"
@@ -43,6 +44,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
     struct mp_process_watch *watch = mp_process_watch_new(recording, pid, program);
     struct mp_requests *requests = mp_requests_new(recording, watch);
     struct mp_survey *survey = mp_survey_new(recording);
+    struct mp_brief_commits *brief_commits = mp_brief_commits_new(recording, pid);
     struct collector collector = {.recording = recording, .watch = watch};
     mp_listener_open(listener, recording->members);
     uint64_t next_commit_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS, new_events = 0;
@@ -61,6 +63,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
         }
         if (collector.is_commit_due)
             mp_intake_after_events(recording->intake, commit_or_finish, &collector);
+        long most_sleep_us = brief_commits ? mp_brief_commits_poll(brief_commits, now_ns) : LONG_SLEEP_US;
 
         size_t event_count = mp_recording_pass(recording);
         new_events += event_count;
@@ -68,7 +71,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
                          LONG_SLEEP_US);
         /* The doorbell stays rung while we are busy, so that ringing it costs the program no system call. */
         if (event_count < BUSY_PASS_EVENTS && !recording->finished && !atomic_exchange(&control->doorbell, 0))
-            mp_futex_wait(&control->doorbell, 0, sleep_us);
+            mp_futex_wait(&control->doorbell, 0, MIN(sleep_us, most_sleep_us));
     }
     mp_listener_tell_launcher(listener, mp_store_final_path(recording->store));
     uint32_t running = MP_SESSION_RUNNING;

@@ -16,11 +16,12 @@ enum {
 
 static void apply_events(void *context, const struct mp_event *events, size_t count)
 {
-    const struct mp_recording *recording = context;
+    struct mp_recording *recording = context;
     if (recording->finished)
         return;
     recording->control->signs.counters[MP_WHILE_READING]++;
     mp_ledger_apply(recording->ledger, events, count);
+    recording->has_uncommitted_events = true;
     mp_levels_catch_up(mp_ledger_levels(recording->ledger), CHANGES_AN_EVENT * count);
 }
 
@@ -176,24 +177,53 @@ bool mp_recording_catch_up(struct mp_recording *recording, int64_t limit_us, uin
         return false;
     }
     recording->names_late_ns = 0;
+    g_clear_pointer(&recording->provisional, mp_provisional_end);
     struct mp_levels *levels = mp_ledger_levels(recording->ledger);
     return levels->backlog_count <= CHANGES_AT_ONCE && !mp_levels_catch_up(levels, CHANGES_AT_ONCE);
 }
 
-static void write_all(struct mp_recording *recording, uint64_t time_ns, bool thorough)
+static void write_all(struct mp_recording *recording, uint64_t time_ns, bool thorough, bool with_trends)
 {
     write_stacks(recording);
     if (recording->sampler)
         mp_sampler_write(recording->sampler, recording->store, recording->stacks);
-    mp_ledger_write(recording->ledger, time_ns, thorough);
+    mp_ledger_write(recording->ledger, time_ns, thorough, with_trends);
+    /* The rows that a commit leaves for later are no less at risk. */
+    recording->has_uncommitted_events &= !thorough;
 }
 
 bool mp_recording_commit(struct mp_recording *recording, uint64_t time_ns, bool thorough)
 {
     if (!mp_recording_catch_up(recording, COMMIT_WAIT_US, time_ns))
         return false;
-    write_all(recording, time_ns, thorough);
+    write_all(recording, time_ns, thorough, true);
     mp_store_commit(recording->store);
+    return true;
+}
+
+/* False while the real levels can still go on. */
+static bool write_provisionally(struct mp_recording *recording, uint64_t time_ns)
+{
+    struct mp_levels *levels = mp_ledger_levels(recording->ledger);
+    if (mp_levels_catch_up(levels, CHANGES_AT_ONCE))
+        return false;
+    if (!recording->provisional) {
+        g_autofree char *folder = g_path_get_dirname(recording->options.output);
+        recording->provisional = mp_provisional_begin(levels, recording->resolver, recording->store, folder);
+    }
+    write_stacks(recording);
+    mp_ledger_write_provisionally(recording->ledger, recording->provisional, time_ns);
+    recording->has_uncommitted_events = false;
+    return true;
+}
+
+bool mp_recording_commit_briefly(struct mp_recording *recording, uint64_t time_ns, bool cannot_wait)
+{
+    if (mp_recording_catch_up(recording, 0, time_ns))
+        write_all(recording, time_ns, true, false);
+    else if (!(cannot_wait || recording->provisional) || !write_provisionally(recording, time_ns))
+        return false;
+    mp_store_commit_briefly(recording->store);
     return true;
 }
 
@@ -228,13 +258,14 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
     mp_relay_drain(recording->scans);
     mp_processes_finish(mp_ledger_processes(recording->ledger), time_ns);
     mp_resolver_wait(recording->resolver, -1);
+    g_clear_pointer(&recording->provisional, mp_provisional_end);
     if (mp_resolver_retry_generated(recording->resolver, recording->store))
         mp_site_stacks_rewrite(recording->stacks);
     mp_levels_catch_up(mp_ledger_levels(recording->ledger), SIZE_MAX);
     report_unused_rules(recording, time_ns);
     if (recording->options.embed_source)
         mp_embed_files(recording->store, recording->resolver, recording->problems, time_ns);
-    write_all(recording, time_ns, true);
+    write_all(recording, time_ns, true, true);
     mp_store_finish(recording->store, !failure && !mp_ledger_has_lost_events(recording->ledger));
     mp_sockets_remove();
     if (!failure && mp_store_failure(recording->store))

@@ -22,12 +22,14 @@ struct mp_recording {
     struct mp_ledger *ledger;
     struct mp_sampler *sampler; /* NULL unless the CPU is sampled */
     struct mp_store *store;
+    struct mp_provisional *provisional; /* NULL unless such totals are in the capture */
 
     struct mp_worker *file_reader; /* the program waits for its jobs */
     struct mp_worker *surveyor;
     struct mp_relay *scans;
 
     uint64_t names_late_ns; /* when a wait for names last ran out; 0 if none has since they caught up */
+    bool has_uncommitted_events;
     bool finished;
 };
 
@@ -51,6 +53,9 @@ bool mp_recording_catch_up(struct mp_recording *recording, int64_t limit_us, uin
 
 /* False, with nothing done, if names are still missing. */
 bool mp_recording_commit(struct mp_recording *recording, uint64_t time_ns, bool thorough);
+
+/* One of many a second. If `cannot_wait`, provisional names stand in for missing ones. */
+bool mp_recording_commit_briefly(struct mp_recording *recording, uint64_t time_ns, bool cannot_wait);
 
 /* Waits for all names. `failure` is NULL, or why recording stops early. */
 void mp_recording_finish(struct mp_recording *recording, const char *failure, uint64_t time_ns);

@@ -104,6 +104,7 @@ MP_DEFINE_TABLE_RECORD(plot, "plots", MP_PLOT_FIELDS)
     X(NONZERO, callers_id) \
     X(INTEGER, time_ns)
 MP_DEFINE_TABLE_RECORD(problem, "problem_counts", MP_PROBLEM_FIELDS)
+MP_DEFINE_STATEMENT(no_problems_from, "DELETE FROM problem_counts WHERE id >= ?", MP_ID_FIELD)
 
 #define MP_EMBEDDED_FILE_FIELDS(X) \
     X(NONZERO, module_id) \

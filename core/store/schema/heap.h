@@ -47,6 +47,8 @@ MP_DEFINE_TABLE_RECORD(pool, "pool_totals", MP_POOL_FIELDS)
     MP_FIGURES_FIELDS(X)
 MP_DEFINE_TABLE_RECORD(site, "site_totals", MP_SITE_FIELDS)
 
+MP_DEFINE_STATEMENT(no_sites_from, "DELETE FROM site_totals WHERE id >= ?", MP_ID_FIELD)
+
 #define MP_ACCOUNT_FIELDS(X) \
     X(INTEGER, id) \
     X(INTEGER, site_id) \

@@ -55,6 +55,9 @@ MP_DEFINE_TABLE_RECORD(location, "locations", MP_LOCATION_FIELDS)
     X(TEXT, locations)
 MP_DEFINE_TABLE_RECORD(stack, "stack_rows", MP_STACK_FIELDS)
 
+MP_DEFINE_STATEMENT(no_locations_from, "DELETE FROM locations WHERE id >= ?", MP_ID_FIELD)
+MP_DEFINE_STATEMENT(no_stacks_from, "DELETE FROM stack_rows WHERE id >= ?", MP_ID_FIELD)
+
 #define MP_FREE_STACK_FIELDS(X) \
     X(INTEGER, callers_id) \
     X(INTEGER, stack_id)
