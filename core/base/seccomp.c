@@ -43,6 +43,8 @@ static const struct {
     {SYS_bind, -1},
     {SYS_listen, -1},
     {SYS_connect, -1},
+    {SYS_setresgid, -1},
+    {SYS_setresuid, -1},
 };
 
 static bool is_fatal[G_N_ELEMENTS(trials)];

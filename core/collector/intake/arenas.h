@@ -9,6 +9,10 @@
 
 #define MP_OVERWRITTEN "the program overwrote memprof's shared memory"
 
+/* In place of the descriptor, where we had none to spare. Only the pids that we know then count as present.
+ */
+enum { MP_PRESENCE_UNKNOWN = -2 };
+
 /* Any thread may drop a reference to either of these. */
 
 struct mp_known_arena {
@@ -21,6 +25,7 @@ struct mp_known_arena {
     char *command;                             /* its first process's */
     GHashTable *processes;                     /* by the segment of their record */
     uint16_t late_module_ids[MP_LATE_MODULES]; /* 0 until that module has been opened */
+    uint64_t empty_since_ns;                   /* 0 while it has processes that we know */
     _Atomic int references;
 };
 

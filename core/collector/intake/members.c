@@ -1,5 +1,8 @@
 #include "core/collector/intake/members.h"
 
+/* The longest that a process may take to show itself, in an arena whose presence page we cannot ask. */
+#define MAX_UNANNOUNCED_NS UINT64_C(60000000000)
+
 struct mp_members {
     struct mp_intake *intake;
     struct mp_modules *modules;
@@ -150,8 +153,15 @@ bool mp_members_any_present(struct mp_members *members)
 
 static bool has_nobody_left(struct mp_known_arena *arena)
 {
-    return g_hash_table_size(arena->processes) == 0 && mp_known_arena_is_deserted(arena) &&
-           !arena->view.header->newest;
+    if (g_hash_table_size(arena->processes) || !arena->is_handed_over || !mp_known_arena_is_deserted(arena) ||
+        arena->view.header->newest) {
+        arena->empty_since_ns = 0;
+        return false;
+    }
+    if (!arena->empty_since_ns)
+        arena->empty_since_ns = mp_monotonic_ns();
+    return arena->presence_fd != MP_PRESENCE_UNKNOWN ||
+           mp_monotonic_ns() - arena->empty_since_ns > MAX_UNANNOUNCED_NS;
 }
 
 void mp_members_tidy(struct mp_members *members)

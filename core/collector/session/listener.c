@@ -123,15 +123,18 @@ static bool welcome_process(struct mp_listener *listener, struct connection *con
     int arena_fd;
     struct mp_known_arena *arena = connection->arena =
         mp_shared_arena_new(connection->peer.pid, &arena_fd, &error);
+    int descriptors[] = {listener->control_fd, arena_fd, arena ? arena->presence_fd : -1};
+    /* Reading symbols needs descriptors too. */
+    bool keeps_presence = arena && arena->presence_fd < getdtablesize() / 2;
     if (arena) {
+        arena->presence_fd = keeps_presence ? arena->presence_fd : MP_PRESENCE_UNKNOWN;
         mp_members_add_arena(listener->members, arena);
         welcome.arena_bytes = arena->view.size_bytes;
     } else {
         g_strlcpy(welcome.failure, error->message, sizeof welcome.failure);
     }
-    int descriptors[] = {listener->control_fd, arena_fd, arena ? arena->presence_fd : -1};
     bool is_sent = send_welcome(connection->fd, &welcome, descriptors, arena ? MP_SHARED_DESCRIPTORS : 0);
-    mp_close_descriptors(&arena_fd, 1);
+    mp_close_descriptors(&descriptors[MP_ARENA_DESCRIPTOR], keeps_presence ? 1 : 2);
     if (!is_sent)
         listener->control->missed_processes++;
     return is_sent && arena;

@@ -87,12 +87,6 @@ struct mp_known_arena *mp_shared_arena_new(pid_t pid, int *fd, GError **error)
 {
     *fd = new_memfd(sizeof(struct mp_control), MP_ARENA_MAX_BYTES);
     int presence_fd = *fd < 0 ? -1 : new_memfd(1, 1);
-    /* Reading symbols needs descriptors too. */
-    if (presence_fd >= getdtablesize() / 4 * 3) {
-        close(presence_fd);
-        presence_fd = -1;
-        errno = EMFILE;
-    }
     struct mp_known_arena *arena = presence_fd < 0 ? NULL : mp_known_arena_new(*fd, presence_fd, pid);
     return arena ? arena : fail(error);
 }
