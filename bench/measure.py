@@ -26,6 +26,7 @@ class Workload:
     argv: Sequence[str | Path]
     env: Sequence[str] = ()
     client: Callable[[], None] | None = None  # drives a server, and ends it
+    tells_end: bool = False  # all that it writes to stderr is the monotonic time at the end of main
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Cost:
     collector_bytes: int = 0
     events: int = 0
     file_bytes: int = 0
+    exit_s: float = 0  # from the end of main, if the workload tells that
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Bench:
         argv: list[str | Path] = ["time", "-f", "%M", "-o", peak]
         argv += ["env", *workload.env, *launcher, *workload.argv]
         with errors.open("w") as stderr:
-            start = time.perf_counter()
+            start = time.monotonic()
             process = subprocess.Popen(argv, cwd=self.scratch, stdin=subprocess.DEVNULL, stderr=stderr,
                                        stdout=subprocess.DEVNULL, start_new_session=True)
         watchdog = threading.Timer(limit_s, os.killpg, (process.pid, signal.SIGKILL))
@@ -78,11 +80,13 @@ class Bench:
                 _, _, orphan = os.wait4(-1, 0)
                 cost.collector_cpu_s += orphan.ru_utime + orphan.ru_stime
                 cost.collector_bytes = max(cost.collector_bytes, orphan.ru_maxrss * 1024)
-        cost.wall_s = time.perf_counter() - start
+        cost.wall_s = time.monotonic() - start
         watchdog.cancel()
         if process.returncode:
             raise Failed(f"{workload.argv[0]} failed: {errors.read_text(errors='replace')[-500:]}")
         cost.program_bytes = int(peak.read_text()) * 1024
+        if workload.tells_end:
+            cost.exit_s = start + cost.wall_s - float(errors.read_text())
         return cost
 
     def record(self, workload: Workload, capture: Path, options: Sequence[str] = ()) -> Cost:

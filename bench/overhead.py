@@ -1,12 +1,15 @@
 #!/usr/bin/env python3
-"""Measures what memprof and heaptrack add to real programs, in one run, and prints Markdown tables."""
+"""Measures what memprof and heaptrack add to real programs, in one run, and prints Markdown tables.
+With --against, it measures two installs of memprof side by side instead."""
 import statistics
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import comparison
 from measure import (Bench, Cost, Failed, Workload, argument_parser, chosen, megabytes, milliseconds,
                      open_bench, print_table)
-from workloads import STEADY_WORKLOADS, WORKLOADS
+from workloads import EXITS, STEADY_WORKLOADS, WORKLOADS, scale
 
 MODES: dict[str, list[str]] = {
     "default": [], "--no-callers": ["MEMPROF_CALLERS=0"], "--sample 512K": ["MEMPROF_SAMPLE=512K"],
@@ -137,13 +140,25 @@ def steady_row(bench: Bench, name: str, repeat: int) -> dict[str, str]:
     return {"Program": name, "Alone, ms": milliseconds(alone_s), "Adds": f"{sampled_s / alone_s - 1:.1%}"}
 
 
+def exit_row(bench: Bench, name: str, repeat: int) -> dict[str, str]:
+    runs = [bench.record(scale(bench, *EXITS[name]), bench.scratch / "capture.db") for _ in range(repeat)]
+    return {"After": name, "Wall time, ms": milliseconds(statistics.median(run.exit_s for run in runs))}
+
+
 def main() -> None:
-    names = [*WORKLOADS, "steady", "trivial"]
+    names = [*WORKLOADS, "steady", "trivial", "exit"]
     parser = argument_parser(__doc__, names)
     parser.add_argument("--repeat", type=int, default=3, help="runs of each variant; the median counts")
+    parser.add_argument("--against", type=Path, metavar="PREFIX", help="the other build tree or install")
+    parser.add_argument("--against-env", action="append", default=[], metavar="NAME=VALUE",
+                        help="a setting for the other alone, such as MEMPROF_DEPTH=64")
     arguments = parser.parse_args()
     names = chosen(arguments, names)
     with open_bench(arguments.prefix) as bench:
+        if arguments.against:
+            other = Bench(arguments.against.resolve(), bench.scratch)
+            comparison.compare(comparison.Pair(bench, other, arguments.against_env, arguments.repeat), names)
+            return
         results = [measure(bench, name, WORKLOADS[name](bench), arguments.repeat)
                    for name in names if name in WORKLOADS]
         if results:
@@ -155,6 +170,9 @@ def main() -> None:
         if "steady" in names:
             print_table("`--sample 512K` on a longer run",
                         [steady_row(bench, name, arguments.repeat) for name in STEADY_WORKLOADS])
+        if "exit" in names:
+            print_table("From the end of `main` until the file is complete",
+                        [exit_row(bench, name, arguments.repeat) for name in EXITS])
         if "trivial" in names:
             workload = Workload([bench.compile("churn.c"), "1", "10"])
             trivial = measure(bench, "trivial", workload, 5 * arguments.repeat)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from measure import Bench, Workload, argument_parser, chosen, megabytes, milliseconds, open_bench, print_table
+from workloads import scale
 
 FULL_SIZES = {"events": 1_000_000_000, "live": 10_000_000, "stacks": 100_000, "threads": 1000,
               "zones": 100_000_000}
@@ -17,13 +18,9 @@ EXPORTS = ["pprof", "folded", "flamegraph", "chrome", "massif", "html"]
 FULL_SCAN = "SELECT count(*), sum(size) FROM allocations WHERE size > 100"
 
 
-def workload(bench: Bench, dimension: str, count: int) -> Workload:
-    return Workload([bench.compile("scale.c"), dimension, str(count)])
-
-
 def growth_row(bench: Bench, dimension: str, count: int) -> dict[str, str]:
     print(f"recording {count:,} {dimension}", file=sys.stderr)
-    program = workload(bench, dimension, count)
+    program = scale(bench, dimension, count)
     alone, recorded = bench.run(program), bench.record(program, bench.scratch / "scale.db")
     return {
         "Work": f"{dimension}: {count:,}",
@@ -71,7 +68,7 @@ def time_commands(bench: Bench, shapes: list[tuple[str, str, int]]) -> None:
     for (heading, dimension, count), capture in zip(shapes, captures):
         column = heading.format(count)
         print(f"timing commands on {column}", file=sys.stderr)
-        bench.record(workload(bench, dimension, count), capture)
+        bench.record(scale(bench, dimension, count), capture)
         for name, arguments in commands(capture).items():
             rows.setdefault(name, {"Command": name})[column] = timed(bench.cli, *arguments)
     print_table("Commands, ms", list(rows.values()))

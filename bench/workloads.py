@@ -97,6 +97,10 @@ def churn(threads: int, bench: Bench) -> Workload:
     return Workload([bench.compile("churn.c"), str(threads), str(CHURN_ALLOCATIONS)])
 
 
+def scale(bench: Bench, dimension: str, count: int) -> Workload:
+    return Workload([bench.compile("scale.c"), dimension, str(count)], tells_end=True)
+
+
 WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
     "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "clang++": clang, "redis": redis,
     "lua": lua, "jq": jq, "std::map": word_index,
@@ -106,4 +110,12 @@ WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
 # Those that can run for longer without growing.
 STEADY_WORKLOADS: dict[str, Callable[[Bench, int], Workload]] = {
     "python": python, "lua": lua, "std::map": word_index,
+}
+
+# What an exit has to wait for, and what scale.c takes. A capture of up to 200,000 allocations is expanded.
+EXITS = {
+    "10 allocations": ("events", 20), "20,000 allocations": ("events", 40_000),
+    "190,000 allocations": ("events", 380_000), "190,000 zones": ("zones", 190_000),
+    "2,000,000 allocations": ("events", 4_000_000), "2,000,000 blocks left live": ("kept", 2_000_000),
+    "30,000 stacks": ("stacks", 30_000),
 }

@@ -1,4 +1,7 @@
-/* usage: scale events|frames|leaks|live|stacks|threads|zones COUNT. Grows in one dimension at a time. */
+/*
+ * usage: scale events|frames|kept|leaks|live|stacks|threads|zones COUNT. Grows in one dimension at a time.
+ * Its last act is to write the time of CLOCK_MONOTONIC to stderr.
+ */
 #include "include/memprof.h"
 #include "tests/programs/common.h"
 
@@ -55,14 +58,21 @@ static void run_zones(long count)
     }
 }
 
-static void hold_blocks(long count)
+static void **last;
+
+static void keep_blocks(long count)
 {
-    void **last = NULL;
     for (long i = 0; i < count; i++) {
         void **block = keep(malloc(24));
         *block = last;
         last = block;
     }
+    keep(&last);
+}
+
+static void hold_blocks(long count)
+{
+    keep_blocks(count);
     while (last) {
         void **next = *last;
         free(last);
@@ -129,12 +139,15 @@ int main(int argc, char **argv)
     } dimensions[] = {
         {"events", churn},     {"frames", run_frames},   {"leaks", leak_throughout},
         {"live", hold_blocks}, {"stacks", visit_stacks}, {"threads", start_threads},
-        {"zones", run_zones},
+        {"zones", run_zones},  {"kept", keep_blocks},
     };
     CHECK(argc == 3);
     for (size_t i = 0; i < sizeof dimensions / sizeof *dimensions; i++) {
         if (strcmp(argv[1], dimensions[i].name) == 0) {
             dimensions[i].run(strtol(argv[2], NULL, 10));
+            struct timespec now;
+            clock_gettime(CLOCK_MONOTONIC, &now);
+            fprintf(stderr, "%ld.%09ld\n", (long)now.tv_sec, now.tv_nsec);
             return 0;
         }
     }
