@@ -1,7 +1,10 @@
 #include "core/collector/memory/layout.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_PROGRAM_HEADERS = 64, MAPPINGS_BEFORE_CODE = 3 };
 
@@ -10,20 +13,40 @@ static const struct mp_mapping *mapping_at(const mp_layout *layout, guint index)
     return &g_array_index(layout->maps, struct mp_mapping, index);
 }
 
-static size_t read_program_headers(mp_layout *layout, uint64_t base, Elf64_Phdr *headers)
+/* From the start of a loaded file. Where the process's memory may not be read, the file itself often can be.
+ */
+static void read_loaded(mp_layout *layout, const struct mp_mapping *first, uint64_t offset, void *buffer,
+                        size_t size_bytes)
+{
+    mp_remote_read(&layout->remote, first->start + offset, buffer, size_bytes);
+    if (!layout->remote.error || first->deleted)
+        return;
+    g_autofree char *path = g_strdup_printf("/proc/%d/root%s", layout->remote.tid, first->path);
+    struct stat status;
+    int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                 : -1;
+    if (fd < 0)
+        return;
+    if (pread(fd, buffer, size_bytes, (off_t)offset) < 0)
+        memset(buffer, 0, size_bytes);
+    close(fd);
+}
+
+static size_t read_program_headers(mp_layout *layout, const struct mp_mapping *first, Elf64_Phdr *headers)
 {
     struct {
         Elf64_Ehdr file;
         Elf64_Phdr usual_place[MAX_PROGRAM_HEADERS];
     } start;
-    mp_remote_read(&layout->remote, base, &start, sizeof start);
+    read_loaded(layout, first, 0, &start, sizeof start);
     if (memcmp(start.file.e_ident, ELFMAG, SELFMAG) != 0 || start.file.e_phentsize != sizeof *headers)
         return 0;
     size_t count = MIN(start.file.e_phnum, MAX_PROGRAM_HEADERS);
     if (start.file.e_phoff == sizeof start.file)
         memcpy(headers, start.usual_place, count * sizeof *headers);
     else
-        mp_remote_read(&layout->remote, base + start.file.e_phoff, headers, count * sizeof *headers);
+        read_loaded(layout, first, start.file.e_phoff, headers, count * sizeof *headers);
     return count;
 }
 
@@ -46,7 +69,7 @@ static bool is_loaded(const mp_layout *layout, const Elf64_Phdr *header, uint64_
 static uint64_t add_segments(mp_layout *layout, const struct mp_mapping *first)
 {
     Elf64_Phdr headers[MAX_PROGRAM_HEADERS];
-    const Elf64_Phdr *headers_end = headers + read_program_headers(layout, first->start, headers);
+    const Elf64_Phdr *headers_end = headers + read_program_headers(layout, first, headers);
     uint64_t lowest = UINT64_MAX, constant_end = 0, end = 0;
     for (const Elf64_Phdr *header = headers; header < headers_end; header++) {
         if (header->p_type == PT_LOAD)
@@ -87,16 +110,14 @@ static bool may_begin_module(const mp_layout *layout, guint index)
     return false;
 }
 
-/* Without headers: a file's private pages, and the anonymous ones straight after, may be its data. */
+/* Without headers, a file's private pages may be its data. The anonymous ones after it may as well be heap.
+ */
 static void guess_segment(mp_layout *layout, guint index)
 {
     const struct mp_mapping *mapping = mapping_at(layout, index);
     if (!mapping->inode || !mapping->writable || mapping->shared)
         return;
     struct mp_data_segment segment = {{mapping->start, mapping->end}, mapping->start, mapping->path, 0, 0};
-    const struct mp_mapping *next = mp_maps_find(layout->maps, mapping->end);
-    if (layout->remote.error && next && next->writable && mp_mapping_is_anonymous(next))
-        segment.span.end = next->end;
     g_array_append_val(layout->segments, segment);
 }
 

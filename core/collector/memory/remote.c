@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "core/base/seccomp.h"
 #include "core/collector/system/tasks.h"
 
 #define PAGE_PRESENT (UINT64_C(1) << 63)
@@ -91,7 +92,8 @@ void mp_remote_read(struct mp_remote *remote, uint64_t address, void *buffer, si
     while (done < size_bytes && !remote->error) {
         struct iovec ours = {(char *)buffer + done, size_bytes - done};
         struct iovec theirs = {(void *)(address + done), ours.iov_len};
-        ssize_t count = process_vm_readv(remote->tid, &ours, 1, &theirs, 1, 0);
+        ssize_t count =
+            MP_UNLESS_FATAL(SYS_process_vm_readv, process_vm_readv(remote->tid, &ours, 1, &theirs, 1, 0));
         if (count <= 0 && errno == EFAULT) {
             count = (ssize_t)MIN(ours.iov_len, remote->page_bytes - (address + done) % remote->page_bytes);
             memset(ours.iov_base, 0, (size_t)count);

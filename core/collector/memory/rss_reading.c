@@ -120,8 +120,14 @@ static void split(struct mp_rss_reading *reading, const mp_layout *layout, struc
         range->resident_bytes = mp_address_set_bytes_in(pages.anonymous, range->span) + backed_bytes;
         bool is_shims = range->kind >= MP_MAPPING_SHIM;
         mp_address_set_add(is_shims ? shims : programs, range->span);
-        if (range->kind != MP_MAPPING_FILE)
-            *(is_shims ? &shims_shared_bytes : &programs_shared_bytes) += backed_bytes;
+        if (!is_shims && range->kind != MP_MAPPING_FILE)
+            programs_shared_bytes += backed_bytes;
+    }
+    for (guint i = 0; i < layout->maps->len; i++) {
+        const struct mp_mapping *mapping = &g_array_index(layout->maps, struct mp_mapping, i);
+        if (mp_mapping_is_memprofs(mapping))
+            shims_shared_bytes +=
+                mp_address_set_bytes_in(pages.backed, (struct mp_span){mapping->start, mapping->end});
     }
     g_autoptr(GArray) other_stacks = find_areas(reading, layout->maps, thread_stacks);
 

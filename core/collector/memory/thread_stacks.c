@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/base/seccomp.h"
 #include "core/collector/system/tasks.h"
 
 enum { DESCRIPTOR_WORDS = 256, MAX_BYTES_ABOVE = 64 << 10 };
@@ -27,7 +28,8 @@ static struct mp_span find_stack(mp_layout *layout, pid_t tid)
     struct mp_remote *remote = &layout->remote;
     uint64_t head = 0, words[DESCRIPTOR_WORDS];
     size_t head_bytes;
-    if (syscall(SYS_get_robust_list, tid, &head, &head_bytes) != 0 || !head)
+    if (MP_UNLESS_FATAL(SYS_get_robust_list, syscall(SYS_get_robust_list, tid, &head, &head_bytes)) != 0 ||
+        !head)
         return (struct mp_span){0};
     mp_remote_read(remote, head, words, sizeof words);
     if (remote->error && tid != remote->tid)

@@ -58,12 +58,17 @@ bool mp_mapping_is_anonymous(const struct mp_mapping *mapping)
     return !mapping->inode && (!mapping->path[0] || g_str_has_prefix(mapping->path, "[anon:"));
 }
 
+bool mp_mapping_is_memprofs(const struct mp_mapping *mapping)
+{
+    return mapping->shared && strcmp(mapping->path, "/memfd:memprof") == 0;
+}
+
 bool mp_mapping_may_hold_pointers(const struct mp_mapping *mapping)
 {
     const char *path = mapping->path;
     bool is_device = g_str_has_prefix(path, "/dev/") && strcmp(path, "/dev/zero") != 0 &&
                      !g_str_has_prefix(path, "/dev/shm/");
-    return (mapping->writable || !mapping->inode) && !is_device && strcmp(path, "/memfd:memprof") != 0;
+    return (mapping->writable || !mapping->inode) && !is_device && !mp_mapping_is_memprofs(mapping);
 }
 
 static int compare_address(const void *key, const void *element)

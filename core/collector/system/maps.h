@@ -19,7 +19,10 @@ GArray *mp_maps_read(pid_t pid);
 /* Not the stack, nor the memory below the program break. */
 bool mp_mapping_is_anonymous(const struct mp_mapping *mapping);
 
-/* False for read-only files, devices, and the memory that memprof shares with the process. */
+/* The memory that the process shares with the collector. */
+bool mp_mapping_is_memprofs(const struct mp_mapping *mapping);
+
+/* False for that, for read-only files and for devices. */
 bool mp_mapping_may_hold_pointers(const struct mp_mapping *mapping);
 
 /* NULL if nothing is mapped there. */
