@@ -31,6 +31,15 @@ void mp_scan_accounts_destroy(struct mp_scan_accounts *accounts)
     g_free(accounts->numbers);
 }
 
+void mp_scan_accounts_wait_for_names(const struct mp_scan_accounts *accounts)
+{
+    for (const struct mp_scan_account *account = accounts->list; account != accounts->list + accounts->count;
+         account++)
+        for (uint32_t i = 0; i < account->frame_count; i++)
+            while (account->frames[i]->id > mp_resolver_named_count(accounts->resolver))
+                g_usleep(NAMES_POLL_US);
+}
+
 const char *mp_scan_account_module(const struct mp_scan_account *account)
 {
     const struct mp_module_file *module = account->frame_count ? account->frames[0]->module : NULL;

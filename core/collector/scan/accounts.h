@@ -29,6 +29,9 @@ struct mp_scan_accounts {
 void mp_scan_accounts_list(struct mp_scan_accounts *accounts, const struct mp_slot *blocks, size_t count);
 void mp_scan_accounts_destroy(struct mp_scan_accounts *accounts);
 
+/* Returns once all their frames have names. */
+void mp_scan_accounts_wait_for_names(const struct mp_scan_accounts *accounts);
+
 /* The path of the module that called the allocator, or NULL. */
 const char *mp_scan_account_module(const struct mp_scan_account *account);
 

@@ -1,5 +1,6 @@
 #include "core/collector/scan/live_frames.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <ucontext.h>
 
@@ -47,6 +48,9 @@ enum {
     USER_CODE_SEGMENT = 0x33,
 };
 
+/* What a tracer sees as the error of a call that it has interrupted. */
+enum { KERNEL_RESTARTS = 512, KERNEL_RESTARTS_UNLESS_HANDLED = 514, KERNEL_RESUMES = 516 };
+
 static const int callee_saved[] = {MP_CALLEE_SAVED_REGISTERS};
 
 static void add_frame(const struct mp_frame_reader *reader, const struct mp_frame_registers *frame)
@@ -61,6 +65,14 @@ static bool only_waits(const struct user_regs_struct *registers)
     uint64_t call = registers->orig_rax;
     return call == SYS_pause || call == SYS_nanosleep || call == SYS_clock_nanosleep ||
            (call == SYS_futex && (registers->rsi & (unsigned)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+}
+
+/* A call that has returned, like fclose's close, may leave the C library a block that nobody else knows. */
+static bool was_waiting(const struct user_regs_struct *registers)
+{
+    int64_t error = -(int64_t)registers->rax;
+    return only_waits(registers) || error == EINTR || error == KERNEL_RESTARTS ||
+           error == KERNEL_RESTARTS_UNLESS_HANDLED || error == KERNEL_RESUMES;
 }
 
 /* Moves to the first caller outside the C library. False if there is none within `limit` frames. */
@@ -88,7 +100,9 @@ static struct mp_frame_registers add_interrupted(const struct mp_frame_reader *r
                                        .sp = r->rsp,
                                        .pc = r->rip};
     bool is_in_call = !mp_traced_vectors_matter(r);
-    if (is_in_call && leave_libc(reader, &frame, only_waits(r) ? MAX_LIBC_FRAMES : SHALLOW_FRAMES)) {
+    reader->roots->has_busy_thread |= !is_in_call || !was_waiting(r);
+    if (is_in_call && was_waiting(r) &&
+        leave_libc(reader, &frame, only_waits(r) ? MAX_LIBC_FRAMES : SHALLOW_FRAMES)) {
         add_frame(reader, &frame);
         /* The kernel may be using a buffer that the caller has no further need of. */
         if (r->orig_rax != SYS_pause)
@@ -175,6 +189,7 @@ struct mp_frame_registers mp_live_frames_of_exit(struct mp_frame_reader *reader)
 static struct mp_frame_registers add_stopped(const struct mp_frame_reader *reader,
                                              const struct mp_stopped_thread *thread)
 {
+    reader->roots->has_busy_thread = true;
     add_words(reader, &thread->registers, sizeof thread->registers);
     add_words(reader, thread->vectors, sizeof thread->vectors);
     add_stack_pointer(reader, mp_traced_sp(&thread->registers) - MP_RED_ZONE_BYTES);

@@ -251,6 +251,16 @@ static void add_new_block(struct mp_graph *graph, const GArray *heaps,
     }
 }
 
+/* It may be free already, and part of another block, whose pointers it then takes for its own. */
+static void add_old_block(struct mp_graph *graph, uint64_t address)
+{
+    const struct mp_block_index *index = graph->index;
+    uint32_t after = mp_block_index_after(index, 0, index->count, address - 1);
+    mp_graph_add_root_words(graph, &address, 1);
+    if (after && mp_block_end(&index->blocks[after - 1]) > address)
+        mp_graph_add_root_words(graph, &index->blocks[after - 1].key, 1);
+}
+
 static const struct mp_stopped_thread *find_stopped(const struct mp_scan_job *job, pid_t tid)
 {
     for (guint i = 0; job->threads && i < job->threads->len; i++)
@@ -273,7 +283,7 @@ static bool add_resizing(struct mp_graph *graph, const struct mp_thread_roots *t
         if (thread->tid != resizing->tid)
             continue;
         begin_roots(graph, MP_ROOT_REGISTER, i + 1);
-        mp_graph_add_root_words(graph, &resizing->old.start, 1);
+        add_old_block(graph, resizing->old.start);
         guint first = i ? thread[-1].words_end : 0;
         add_new_block(graph, heaps, resizing, &g_array_index(threads->words, uint64_t, first),
                       thread->words_end - first);

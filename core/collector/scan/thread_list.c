@@ -37,6 +37,8 @@ static void read_list(const struct mp_scan_job *job, uint64_t head, bool is_cach
             .result = words[layout->result_offset / 8],
             .is_cached = is_cached,
         };
+        if (layout->result_offset + sizeof thread.result + sizeof thread.start <= layout->size_bytes)
+            memcpy(thread.start, &words[layout->result_offset / 8 + 1], sizeof thread.start);
         memcpy(&thread.tid, (const char *)words + layout->tid_offset, sizeof thread.tid);
         if (is_cached || thread.tid <= 0)
             mp_remote_read(&job->layout->remote, thread.thread_pointer + MP_TLS_VECTOR_OFFSET,

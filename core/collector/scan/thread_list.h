@@ -8,8 +8,9 @@ struct mp_thread_descriptor {
     uint64_t thread_pointer;
     struct mp_span stack; /* all its memory, with the guard and the descriptor; empty for the first thread */
     uint64_t result;      /* what pthread_join would give */
+    uint64_t start[3];    /* the words after that, which end with its function and its argument */
     uint64_t tls_vector;  /* an address in the array of its dynamic thread-local storage */
-    int32_t tid;          /* not above 0 once the thread has ended */
+    int32_t tid;          /* not above 0 before the thread starts, and once it has ended */
     bool is_cached;       /* the thread was joined or detached, and its stack waits for another */
 };
 

@@ -205,6 +205,15 @@ static void add_threads(const struct thread_search *search, const GArray *descri
     }
     for (guint i = 0; job->threads && i < job->threads->len; i++)
         add_stopped(search, &g_array_index(job->threads, struct mp_stopped_thread, i));
+    /* One that pthread_create is about to start looks like one that has ended. */
+    for (guint i = 0; search->roots->has_busy_thread && i < descriptors->len; i++) {
+        const struct mp_thread_descriptor *thread =
+            &g_array_index(descriptors, struct mp_thread_descriptor, i);
+        if (!thread->is_cached && thread->tid <= 0) {
+            begin_thread(search, 0);
+            g_array_append_vals(search->roots->words, thread->start, G_N_ELEMENTS(thread->start));
+        }
+    }
     /* Of any other thread, nothing says how much of its stack is in use. */
     for (guint i = 0; i < descriptors->len; i++) {
         const struct mp_thread_descriptor *thread =

@@ -31,6 +31,8 @@ struct mp_thread_roots {
     GArray *stacks;   /* the own stack of each running thread, whole */
     GArray *dead;     /* merged: what holds nothing, though it lies in a root or a block */
     GArray *reserved; /* merged: all that glibc keeps for threads, also for ended ones */
+
+    bool has_busy_thread; /* one may have been stopped anywhere, and not in a call that waits */
 };
 
 void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_job *job,
