@@ -69,6 +69,15 @@ def test_a_write_lock_stops_nothing_and_costs_nothing(memprof: Memprof, scripted
     assert capture.query("SELECT * FROM problems") == []
 
 
+def test_a_long_lock_is_not_taken_for_the_collectors_death(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    state = "SELECT state FROM capture"
+    with waiting(capture, [scripted, "wait"]), client(capture, WRITER) as writer:
+        while writer.execute(state).fetchall() == [("running",)]:
+            writer.executescript(f"UPDATE capture_info SET updated_unix = updated_unix - 60; {WRITER}")
+        assert capture.value(state) == "running"
+
+
 def test_what_waits_for_a_lock_goes_to_disk(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
     with waiting(capture, [scripted, *["wait", "churn=2000000"] * 30]) as program:

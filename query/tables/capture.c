@@ -143,16 +143,16 @@ static char *capture_select(struct mp_statements *statements)
     return sql;
 }
 
-/* The file's own view can tell that the collector has died only after a long silence. */
-static void show_as_interrupted(struct mp_statements *statements)
+/* The file's own view takes a long silence for the collector's death, but a client's lock causes one too. */
+static void show_state(struct mp_statements *statements, const char *state)
 {
     g_autofree char *select = capture_select(statements);
     sqlite3_stmt *view = mp_statements_bind(statements, "SELECT * FROM capture", NULL, 0);
     if (!view)
         return;
     sqlite3_str *sql = sqlite3_str_new(statements->db);
-    sqlite3_str_appendall(sql, "DROP VIEW IF EXISTS temp.capture;"
-                               "CREATE TEMP VIEW capture AS SELECT 'interrupted' AS state");
+    sqlite3_str_appendf(
+        sql, "DROP VIEW IF EXISTS temp.capture; CREATE TEMP VIEW capture AS SELECT %Q AS state", state);
     for (int i = 1; i < sqlite3_column_count(view); i++)
         sqlite3_str_appendf(sql, ", \"%w\"", sqlite3_column_name(view, i));
     sqlite3_str_appendf(sql, " FROM (%s)", select);
@@ -173,8 +173,9 @@ static bool read_state(struct mp_capture *capture, GError **error)
     mp_statements_init(&statements, capture->db);
     mp_capture_limit_time(capture, BUSY_WAIT_MS);
     check_info(&statements);
-    if (!capture->running && mp_statements_run_sql(&statements, "SELECT state = 'running' FROM capture_info"))
-        show_as_interrupted(&statements);
+    if (mp_statements_run_sql(&statements, "SELECT state = 'running' FROM capture_info") &&
+        (!capture->running || mp_statements_run_sql(&statements, "SELECT state <> 'running' FROM capture")))
+        show_state(&statements, capture->running ? "running" : "interrupted");
     mp_capture_limit_time(capture, 0);
     g_autoptr(GError) cause = NULL;
     return mp_statements_end(&statements, &cause) || fail(capture->path, cause->code, cause->message, error);
