@@ -2,7 +2,8 @@ pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET libdeflate libzstd)
 
 # The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
 set(reader_sources
-  allocation_source.c allocation_unpack.c change_codec.c chunk.c chunk_tables.c format2.c packer.c partition.c
+  allocation_source.c allocation_unpack.c change_codec.c chunk.c chunk_tables.c edge_index.c edge_table.c
+  format2.c packer.c partition.c
   read_ahead.c scan.c statements.c stored_graph.c unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
@@ -29,7 +30,7 @@ file(REMOVE ${empty_capture})
 execute_process(COMMAND ${SQLITE_SHELL} -init /dev/null -batch -bail ${empty_capture} ".read empty.sql"
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 mp_embed_text(mp_store ${empty_capture} before_expanding.sql before_expanding_format2.sql
-  choose_folded.sql expanded_views.sql fold.sql)
+  choose_folded.sql expand_edges.sql expanded_views.sql fold.sql)
 
 # The script that shows format 2 as format 3.
 set(format2_views ${CMAKE_CURRENT_BINARY_DIR}/format2_views.sql)

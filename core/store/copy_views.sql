@@ -3,7 +3,7 @@
 -- one. Tables that format 2 lacks are empty. Whatever those scripts have defined is left as it is.
 SELECT 'CREATE TEMP VIEW IF NOT EXISTS' || substr(sql, length('CREATE VIEW ')) || ';'
 FROM sqlite_schema WHERE type = 'view'
-AND name NOT IN ('allocations', 'live_allocations', 'zones');
+AND name NOT IN ('allocations', 'live_allocations', 'zones', 'heap_edges');
 
 SELECT 'CREATE TEMP TABLE IF NOT EXISTS' || substr(sql, length('CREATE TABLE ')) || ';'
 FROM sqlite_schema WHERE type = 'table' AND name NOT IN (

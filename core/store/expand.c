@@ -1,8 +1,10 @@
 #include "core/store/expand.h"
 
 #include "core/store/built_in.h"
+#include "core/store/edge_table.h"
 #include "core/store/format2.h"
 #include "core/store/row_table.h"
+#include "core/store/stored_graph.h"
 
 static const struct mp_row_field allocation_fields[] = {
     {"id", MP_ALLOCATION_ID, MP_ROW_INTEGER, false},
@@ -47,13 +49,29 @@ static const struct mp_row_table tables[] = {
     {"zone", mp_scan_zones, zone_fields, G_N_ELEMENTS(zone_fields), NULL},
 };
 
-bool mp_expand_count(sqlite3 *db, int64_t *rows, GError **error)
+bool mp_expand_count(sqlite3 *db, struct mp_expansion *counts, GError **error)
 {
     struct mp_statements statements;
     mp_statements_init(&statements, db);
-    *rows = mp_statements_run_sql(&statements, "SELECT (SELECT total(count) FROM allocation_chunks) +"
-                                               " (SELECT total(count) FROM zone_chunks)");
+    counts->events =
+        mp_statements_run_sql(&statements, "SELECT (SELECT total(count) FROM allocation_chunks) +"
+                                           " (SELECT total(count) FROM zone_chunks)");
+    counts->edges = 0;
+    if (!mp_is_format_2(&statements))
+        counts->edges = mp_statements_run(
+            &statements, MP_BIND(&statements, "SELECT total(count) FROM graph_chunks WHERE field IN (?, ?)",
+                                 MP_GRAPH_TARGET, MP_GRAPH_ROOT_TARGET));
     return mp_statements_end(&statements, error);
+}
+
+static void write_edges(struct mp_statements *statements)
+{
+    if (mp_is_format_2(statements) ||
+        mp_statements_run_sql(statements, "SELECT 1 FROM sqlite_schema WHERE name = 'edge_rows'"))
+        return;
+    mp_edge_table_register(statements, "memprof_edges", NULL);
+    mp_statements_script(statements, mp_expand_edges_sql);
+    sqlite3_create_module(statements->db, "memprof_edges", NULL, NULL);
 }
 
 static void write_rows_and_views(struct mp_statements *statements)
@@ -67,7 +85,7 @@ static void write_rows_and_views(struct mp_statements *statements)
     mp_statements_script(statements, mp_expanded_views_sql);
 }
 
-bool mp_expand(sqlite3 *db, GError **error)
+bool mp_expand(sqlite3 *db, bool with_edges, GError **error)
 {
     struct mp_statements statements;
     mp_statements_init(&statements, db);
@@ -76,6 +94,8 @@ bool mp_expand(sqlite3 *db, GError **error)
     if (!mp_statements_run_sql(&statements, "SELECT count(*) = 2 FROM sqlite_schema"
                                             " WHERE name IN ('allocations', 'allocation_rows')"))
         write_rows_and_views(&statements);
+    if (with_edges)
+        write_edges(&statements);
     mp_statements_script(&statements, "COMMIT");
     if (statements.error)
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);

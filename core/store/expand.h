@@ -8,13 +8,18 @@
 
 #include "core/store/sqlite.h"
 
-/* How many allocations and zones there are to write. */
-bool mp_expand_count(sqlite3 *db, int64_t *rows, GError **error);
+/* The rows that there are to write. */
+struct mp_expansion {
+    int64_t events; /* allocations and zones */
+    int64_t edges;
+};
+
+bool mp_expand_count(sqlite3 *db, struct mp_expansion *counts, GError **error);
 
 /*
- * Does nothing to an expanded capture. Call it outside a transaction. Readers see all of the events or none,
- * whatever goes wrong. It is fastest on a database that is not in WAL mode.
+ * Leaves alone what is expanded already. Call it outside a transaction. Readers see all of the events or
+ * none, whatever goes wrong. It is fastest on a database that is not in WAL mode.
  */
-bool mp_expand(sqlite3 *db, GError **error);
+bool mp_expand(sqlite3 *db, bool with_edges, GError **error);
 
 #endif

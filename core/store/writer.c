@@ -356,20 +356,27 @@ static bool shrink_to_cap(struct mp_writer *writer)
     return write_backlog(writer);
 }
 
+static bool is_small(const struct mp_writer *writer, int64_t rows)
+{
+    return rows <= EXPANDED_ROWS &&
+           (!writer->cap || mp_size_cap_has_room(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES));
+}
+
 /* The capture is whole without it, so if there is no room it is left out. */
 static bool expand_if_small(struct mp_writer *writer)
 {
     struct mp_database *database = &writer->database;
-    int64_t rows;
-    if (!mp_expand_count(database->statements.db, &rows, NULL) || rows > EXPANDED_ROWS ||
-        (writer->cap && !mp_size_cap_has_room(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES)))
+    struct mp_expansion counts;
+    if (!mp_expand_count(database->statements.db, &counts, NULL) || !is_small(writer, counts.events))
         return true;
+    bool with_edges = is_small(writer, counts.events + counts.edges);
+    int64_t rows = counts.events + (with_edges ? counts.edges : 0);
     if (rows > QUICKLY_EXPANDED_ROWS && !prepare_large_change(writer))
         return false;
     if (writer->cap)
         mp_size_cap_forbid_growth(writer->cap);
     if (!has_failed(writer))
-        mp_expand(database->statements.db, NULL);
+        mp_expand(database->statements.db, with_edges, NULL);
     return true;
 }
 

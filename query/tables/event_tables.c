@@ -318,6 +318,8 @@ bool mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_f
         else if (definitions[i].subset != LIVE_AT)
             put_in_front(&statements, definitions[i].name);
     }
+    mp_edge_table_register(&statements, "heap_edges", connection->notify);
+    put_in_front(&statements, "heap_edges");
     g_rc_box_release(connection);
     return mp_statements_end(&statements, error);
 }

@@ -1,16 +1,15 @@
-/* The virtual tables allocations, live_allocations, live_at and zones. */
+/* The virtual tables allocations, live_allocations, live_at, zones and heap_edges. */
 #ifndef MP_TABLES_EVENT_TABLES_H
 #define MP_TABLES_EVENT_TABLES_H
 
+#include "core/store/edge_table.h"
 #include "core/store/scan.h"
-
-/* Told when a query could match events that --max-size dropped: once, and again when more have gone. */
-typedef void mp_notice_function(const char *notice);
 
 /*
  * The tables take the place of the capture's views of the same names, and a capture of format 2 is shown as
  * one of format 3. With `events`, the tables share that reader, and the caller frees it just before closing
- * the connection. With NULL they have their own, and report to `notify`. The error's code is SQLite's.
+ * the connection. With NULL they have their own, and tell `notify` of dropped events: once, and again when
+ * more have gone. The error's code is SQLite's.
  */
 bool mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_function *notify,
                               GError **error);

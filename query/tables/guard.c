@@ -32,8 +32,8 @@ static bool is_harmless_pragma(const char *name, const char *argument)
 
 static bool is_capped(const char *table, const char *column)
 {
-    static const char *const tables[] = {"messages",        "plots",     "cpu_ticks", "gpu_zone_times",
-                                         "allocation_rows", "zone_rows", NULL};
+    static const char *const tables[] = {"messages",        "plots",     "cpu_ticks",  "gpu_zone_times",
+                                         "allocation_rows", "zone_rows", "heap_edges", NULL};
     /* The event tier asks all_frames only whether a process has frames, and that answer is never dropped. */
     return g_strv_contains(tables, table) ||
            (strcmp(table, "all_frames") == 0 && g_strcmp0(column, "frame_set") &&

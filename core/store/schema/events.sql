@@ -71,3 +71,10 @@ CREATE VIEW zones AS SELECT -- One row for each time that a zone was entered. Pa
   x AS alloc_count, x AS alloc_bytes, x AS end_ns, x AS open, x AS path, x AS depth, x AS text, x AS value,
   x AS color, x AS pid, x AS thread_name, x AS thread_id, x AS process_id, x AS place_id
 FROM (SELECT id AS x FROM allocations);
+
+CREATE VIEW heap_edges AS SELECT -- One row for each pointer that a snapshot found. Packed, like the allocations.
+  x AS snapshot, x AS root, x AS from_id, x AS offset, x AS to_id, x AS member, x AS ignored, x AS snapshot_id,
+  x AS pid
+FROM (SELECT value AS x FROM json_each('[]',
+  'these rows are packed. Read them with `memprof query FILE SQL`, or load the extension (.load memprof_sqlite),'
+  || ' or run `memprof expand FILE` once the recording has ended'));
