@@ -3,19 +3,9 @@
 #include "query/analysis/ids.h"
 #include "query/text/error.h"
 
-static bool chooses_whole_processes(const mp_scope *scope, GError **error)
-{
-    if (!scope->process_ids || scope->zone_node_ids)
-        return false;
-    return !scope->thread_ids ||
-           !mp_sql_integer(scope->db, error,
-                           "SELECT count(*) FROM threads WHERE process_id IN (%s) AND id NOT IN (%s)",
-                           scope->process_ids, scope->thread_ids);
-}
-
 void mp_block_choice_init(struct mp_block_choice *choice, const mp_scope *scope, GError **error)
 {
-    bool by_process = chooses_whole_processes(scope, error);
+    bool by_process = mp_scope_chooses_whole_processes(scope, error);
     *choice = (struct mp_block_choice){.scope = *scope,
                                        .pools = mp_id_set_new(scope->pool_ids),
                                        .zone_nodes = mp_id_set_new(scope->zone_node_ids),

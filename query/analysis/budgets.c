@@ -9,6 +9,7 @@
 #include "query/analysis/leaks.h"
 #include "query/analysis/peak.h"
 #include "query/analysis/resident.h"
+#include "query/analysis/snapshot_blocks.h"
 #include "query/analysis/soundness.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
@@ -107,9 +108,14 @@ static GArray *lost_totals(const mp_scope *scope, const mp_leaks *leaks, char **
                             mp_bytes(leaks->kinds[MP_LEAK_UNKNOWN].bytes).text,
                             mp_capture_path(scope->capture), reason ? reason : "the scan did not cover them");
     }
-    const GArray *indirect = leaks->by_callers[MP_LEAK_INDIRECT];
-    g_autoptr(GArray) totals = g_array_copy(leaks->by_callers[MP_LEAK_LOST]);
-    return mp_totals_by_site(g_array_append_vals(totals, indirect->data, indirect->len));
+    g_autoptr(GArray) totals = g_array_new(FALSE, FALSE, sizeof(struct mp_stack_total));
+    for (guint i = 0; i < leaks->rows->len; i++) {
+        const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
+        struct mp_stack_total total = {
+            leak->pool_id, leak->stack_id, leak->bytes, leak->bytes, leak->blocks, 0, leak->tracked};
+        g_array_append_vals(totals, &total, !leak->suppressed && leak->kind <= MP_LEAK_INDIRECT);
+    }
+    return mp_totals_by_site(totals);
 }
 
 /* Takes `text`, which may be NULL. */
@@ -121,6 +127,23 @@ static void add_detail(struct mp_budget_result *result, char *text)
         before && more ? g_strconcat(before, "; ", more, NULL) : g_strdup(before ? before : more);
 }
 
+/* Says which snapshots a result is of. A process that was left out may have broken the budget. */
+static void add_snapshots(const mp_scope *scope, const mp_snapshot_choice *choice,
+                          struct mp_budget_result *result, GError **error)
+{
+    g_autofree char *snapshots = mp_snapshot_choice_describe(choice);
+    if (!snapshots)
+        return;
+    add_detail(result, scope->since ? g_strdup_printf("gained from '%s' to %s", scope->since, snapshots)
+                                    : g_strconcat("in ", snapshots, NULL));
+    if (choice->notes->len > 0)
+        add_doubt(result, g_strdup(choice->notes->pdata[0]));
+    g_autofree char *cut_short = mp_scope_names_snapshot(scope) ? NULL : mp_describe_early_end(scope, error);
+    if (cut_short)
+        add_doubt(result, g_strdup_printf("it is kept in %s, but %s; --snapshot latest judges that moment",
+                                          snapshots, cut_short));
+}
+
 static void judge_lost(const struct budget *budget, GError **error)
 {
     const mp_scope *scope = budget->check->scope;
@@ -128,11 +151,12 @@ static void judge_lost(const struct budget *budget, GError **error)
     if (!parse_limit(budget, &result->limit, error))
         return;
     g_autofree char *unknown = NULL;
-    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, budget->check->suppression_files, error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, error);
     g_autoptr(GArray) totals = lost_totals(scope, leaks, &unknown, error);
     if (!totals)
         return;
     result->actual = mp_totals_sum(totals);
+    add_snapshots(scope, leaks->snapshots, result, error);
     if (result->actual > result->limit) {
         result->culprits = g_steal_pointer(&totals);
         add_detail(result, g_steal_pointer(&unknown));
@@ -146,17 +170,49 @@ static void judge_lost(const struct budget *budget, GError **error)
     add_doubt(result, g_steal_pointer(&unknown));
 }
 
-/* The check's scope, with the budget's name as its pool or zone. */
-static mp_scope *named_scope(const struct budget *budget, bool is_zone, GError **error)
+enum named_filter { FILTER_POOL, FILTER_ZONE, FILTER_HOLDER, FILTER_TYPE };
+
+/* The check's scope, with the budget's name as that filter. */
+static mp_scope *named_scope(const struct budget *budget, enum named_filter filter, GError **error)
 {
     struct mp_criteria criteria = *budget->check->criteria;
-    const char *const **field = is_zone ? &criteria.zones : &criteria.pools;
+    const char *const **fields[] = {&criteria.pools, &criteria.zones, &criteria.holders, &criteria.types};
+    const char *const **field = fields[filter];
     if (*field && budget->name) {
-        mp_fail(error, "it cannot be combined with --%s", is_zone ? "zone" : "pool");
+        mp_fail(error, "it cannot be combined with --%s", filter == FILTER_ZONE ? "zone" : "pool");
         return NULL;
     }
     *field = budget->name ? MP_ONE_NAME(budget->name) : *field;
     return mp_scope_new(budget->check->scope->capture, &criteria, error);
+}
+
+/* Takes `subject`. */
+static void judge_held(const struct budget *budget, enum named_filter filter, char *subject, GError **error)
+{
+    struct mp_budget_result *result = add_result(budget, subject);
+    g_autoptr(mp_scope) scope =
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, filter, error) : NULL;
+    g_autoptr(mp_snapshot_choice) choice = scope ? mp_snapshots_choose(scope, error) : NULL;
+    if (!choice)
+        return;
+    g_autoptr(GArray) now = mp_snapshot_caller_totals(scope, choice, false, error);
+    g_autoptr(GArray) earlier = mp_snapshot_caller_totals(scope, choice, true, error);
+    result->actual = (int64_t)((uint64_t)mp_totals_sum(now) - (uint64_t)mp_totals_sum(earlier));
+    if (result->actual > result->limit)
+        result->culprits = mp_site_gains(now, earlier);
+    add_snapshots(scope, choice, result, error);
+    doubt_figure(budget, scope, result, error);
+}
+
+static void judge_retained(const struct budget *budget, GError **error)
+{
+    judge_held(budget, FILTER_HOLDER,
+               g_strconcat("retained", budget->name ? " by " : NULL, budget->name, NULL), error);
+}
+
+static void judge_type(const struct budget *budget, GError **error)
+{
+    judge_held(budget, FILTER_TYPE, g_strconcat("blocks of type ", budget->name, NULL), error);
 }
 
 /* A window can leave a pause out, but not the blocks from it that are still held. */
@@ -173,7 +229,7 @@ static void judge_peak(const struct budget *budget, GError **error)
     struct mp_budget_result *result = add_result(
         budget, budget->name ? g_strconcat("peak of pool ", budget->name, NULL) : g_strdup("peak"));
     g_autoptr(mp_scope) scope =
-        parse_limit(budget, &result->limit, error) ? named_scope(budget, false, error) : NULL;
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, FILTER_POOL, error) : NULL;
     struct mp_peak peak;
     if (!scope || !require_whole_heap(scope, error) || !mp_peak_find(scope, &peak, error))
         return;
@@ -229,7 +285,7 @@ static void judge_tracked_unfreed(const struct budget *budget, GError **error)
         add_result(budget, g_strconcat("tracked and never freed", budget->name ? " in pool " : NULL,
                                        budget->name, NULL));
     g_autoptr(mp_scope) scope =
-        parse_limit(budget, &result->limit, error) ? named_scope(budget, false, error) : NULL;
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, FILTER_POOL, error) : NULL;
     if (!scope)
         return;
     if (budget->check->criteria->untracked)
@@ -256,7 +312,7 @@ static void judge_busiest(const struct budget *budget, GError **error)
         g_strdup_printf("%s per %s%s%s", budget->measure == MP_MEASURE_COUNT ? "allocations" : "bytes", unit,
                         budget->name ? " of zone " : "", budget->name ? budget->name : ""));
     g_autoptr(mp_scope) scope =
-        parse_limit(budget, &result->limit, error) ? named_scope(budget, true, error) : NULL;
+        parse_limit(budget, &result->limit, error) ? named_scope(budget, FILTER_ZONE, error) : NULL;
     struct mp_busiest busiest = {.limit = result->limit};
     if (!scope || !(budget->name ? mp_busiest_zone : mp_busiest_frame)(
                       scope, budget->measure, budget->check->warm_up_frames, &busiest, error))
@@ -296,7 +352,7 @@ static GArray *measure_side(const struct budget *budget, const mp_scope *scope, 
         require_whole_heap(scope, error);
     if (budget->measure != MP_MEASURE_LOST)
         return mp_site_totals(scope, budget->measure, error);
-    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, budget->check->suppression_files, error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, error);
     return lost_totals(scope, leaks, unknown, error);
 }
 
@@ -392,6 +448,8 @@ static const struct {
     [MP_BUDGET_FRAME_BYTES] = {judge_busiest, MP_MEASURE_BYTES, NAME_NONE},
     [MP_BUDGET_ZONE_ALLOCS] = {judge_busiest, MP_MEASURE_COUNT, NAME_NEEDED},
     [MP_BUDGET_ZONE_BYTES] = {judge_busiest, MP_MEASURE_BYTES, NAME_NEEDED},
+    [MP_BUDGET_RETAINED] = {judge_retained, MP_MEASURE_UNFREED, NAME_OPTIONAL},
+    [MP_BUDGET_TYPE] = {judge_type, MP_MEASURE_UNFREED, NAME_NEEDED},
     [MP_BUDGET_GROWTH] = {judge_growth, MP_MEASURE_PEAK, NAME_OPTIONAL},
 };
 
@@ -409,10 +467,22 @@ static void require_no_gap(const mp_scope *scope, GError **error)
         mp_fail(error, "%s: %s", mp_capture_path(scope->capture), gap);
 }
 
-/* RSS is measured whatever is recorded. */
+bool mp_budget_reads_snapshots(enum mp_budget_kind kind)
+{
+    return kind == MP_BUDGET_LOST || kind == MP_BUDGET_RETAINED || kind == MP_BUDGET_TYPE;
+}
+
+/* A snapshot is whole although the run is not. RSS is measured whatever is recorded. */
 static bool require_fit(const mp_scope *scope, enum mp_budget_kind kind, GError **error)
 {
-    return mp_require_whole_run(scope, error) &&
+    if (*error)
+        return false;
+    bool needs_run = !mp_budget_reads_snapshots(kind);
+    if (kind == MP_BUDGET_LOST) {
+        g_autoptr(mp_snapshot_choice) choice = mp_snapshots_judging(scope, error);
+        needs_run = choice && choice->pairs->len == 0;
+    }
+    return (!needs_run || mp_require_whole_run(scope, error)) &&
            (kind == MP_BUDGET_RSS || mp_require_every_allocation(scope, error));
 }
 
@@ -427,7 +497,8 @@ bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, con
     g_autofree char *copy = g_strdup(text);
     char *equals = kinds[kind].naming == NAME_NONE ? NULL : strrchr(copy, '=');
     if (!equals && kinds[kind].naming == NAME_NEEDED)
-        return mp_fail(error, "name the zone, as in update=%s", text);
+        return mp_fail(error, "name the %s=%s",
+                       kind == MP_BUDGET_TYPE ? "type, as in Texture" : "zone, as in update", text);
     if (equals)
         *equals = '\0';
     struct budget budget = {.check = check,

@@ -13,6 +13,8 @@ enum mp_budget_kind {
     MP_BUDGET_FRAME_BYTES,     /* SIZE */
     MP_BUDGET_ZONE_ALLOCS,     /* ZONE=N */
     MP_BUDGET_ZONE_BYTES,      /* ZONE=SIZE */
+    MP_BUDGET_RETAINED,        /* [HOLDER=]SIZE */
+    MP_BUDGET_TYPE,            /* TYPE=SIZE */
     MP_BUDGET_GROWTH,          /* [MEASURE=]AMOUNT, or a percentage */
     MP_BUDGET_KINDS,
 };
@@ -21,7 +23,6 @@ struct mp_check {
     const mp_scope *scope;
     const struct mp_criteria *criteria; /* from which the scope was made */
     const mp_scope *baseline;           /* NULL unless growth is judged */
-    char *const *suppression_files;     /* as for mp_leaks_find */
     int64_t warm_up_frames;
     bool heap_only; /* budgets may pass although memory is known to lie elsewhere */
 };
@@ -37,6 +38,9 @@ struct mp_budget_result {
 
 /* An empty GArray of struct mp_budget_result that owns what they point to. */
 GArray *mp_budget_results_new(void);
+
+/* Whether --snapshot and --since apply to it. */
+bool mp_budget_reads_snapshots(enum mp_budget_kind kind);
 
 /* Adds the results on one budget. It fails if the budget is wrong, or the capture is unfit to be judged. */
 bool mp_budget_judge(const struct mp_check *check, enum mp_budget_kind kind, const char *text,

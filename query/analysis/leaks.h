@@ -2,11 +2,7 @@
 #ifndef MP_ANALYSIS_LEAKS_H
 #define MP_ANALYSIS_LEAKS_H
 
-#include "core/store/leak_kind.h"
-#include "query/analysis/totals.h"
-
-/* One more kind, for a block that was held at the end of a window. */
-enum { MP_LEAK_FREED_LATER = MP_LEAK_KINDS, MP_LEAK_ROW_KINDS };
+#include "query/analysis/verdicts.h"
 
 const char *mp_leak_row_kind_name(int kind);
 
@@ -16,6 +12,7 @@ struct mp_leak {
     bool suppressed;
     int64_t pool_id, stack_id;
     int64_t bytes, blocks;
+    bool tracked;
 };
 
 struct mp_leak_sum {
@@ -32,16 +29,21 @@ typedef struct mp_leaks {
     int64_t built_in_blocks;       /* of those, the ones that the programs' own suppressions hide */
     int64_t undecided_bytes;       /* lost or indirect, and perhaps suppressed if cut stacks were whole */
     int64_t unused_suppressions;
+
+    /* As in mp_verdicts. */
+    mp_snapshot_choice *snapshots;
+    struct mp_amount younger;
 } mp_leaks;
 
 /*
- * The blocks that were allocated in the scope and never freed. `suppression_files` ends with NULL, or is
- * NULL; the programs' built-in suppressions always apply. Reachable blocks are never suppressed.
+ * The blocks that were allocated in the scope and never freed, as verdicts.h judges them; with --since, what
+ * each site has gained. The programs' built-in suppressions apply besides the scope's. Reachable blocks are
+ * never suppressed.
  */
-mp_leaks *mp_leaks_find(const mp_scope *scope, char *const *suppression_files, GError **error);
+mp_leaks *mp_leaks_find(const mp_scope *scope, GError **error);
 
 /* The same, and with the kind MP_LEAK_FREED_LATER those that were freed after the window's end. */
-mp_leaks *mp_leaks_find_left(const mp_scope *scope, char *const *suppression_files, GError **error);
+mp_leaks *mp_leaks_find_left(const mp_scope *scope, GError **error);
 
 void mp_leaks_free(mp_leaks *leaks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_leaks, mp_leaks_free)
@@ -61,6 +63,9 @@ char *mp_leaks_describe_suppressed(const mp_leaks *leaks);
 
 /* For totals of lost or leaked bytes: how much of them `leaks` hides without being asked. NULL if nothing. */
 char *mp_describe_unsuppressed(const mp_scope *scope, enum mp_measure measure, GError **error);
+
+/* For the same totals: the snapshots that they come from, and how old those are. NULL if there are none. */
+char *mp_describe_stand_ins(const mp_scope *scope, enum mp_measure measure, GError **error);
 
 /* How much more the suppressions might hide if no stack were cut. NULL if nothing. */
 char *mp_leaks_describe_undecided(const mp_scope *scope, const mp_leaks *leaks, GError **error);

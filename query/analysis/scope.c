@@ -17,6 +17,10 @@ mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *cri
     scope->capture = capture;
     scope->db = mp_capture_db(capture);
     scope->to_ns = INT64_MAX;
+    scope->snapshot = g_strdup(criteria->snapshot);
+    scope->since = g_strdup(criteria->since);
+    if (has_names(criteria->suppression_files))
+        scope->suppression_files = g_strdupv((char **)criteria->suppression_files);
     scope->stacks = mp_stacks_open(scope->db, error);
     if (*error)
         return NULL;
@@ -34,6 +38,10 @@ mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *cri
         mp_select_zones(scope, criteria->zones, error);
     if (has_names(criteria->functions))
         mp_select_functions(scope, criteria->functions, error);
+    if (has_names(criteria->holders))
+        mp_select_holders(scope, criteria->holders, error);
+    if (has_names(criteria->types))
+        mp_select_types(scope, criteria->types, error);
     mp_window_resolve(scope, criteria, error);
     return *error ? NULL : g_steal_pointer(&scope);
 }
@@ -49,6 +57,11 @@ void mp_scope_free(mp_scope *scope)
     g_free(scope->process_ids);
     g_free(scope->thread_ids);
     g_free(scope->zone_node_ids);
+    g_free(scope->snapshot);
+    g_free(scope->since);
+    g_free(scope->holder_condition);
+    g_free(scope->type_condition);
+    g_strfreev(scope->suppression_files);
     g_free(scope);
 }
 
@@ -57,9 +70,33 @@ bool mp_scope_has_window(const mp_scope *scope)
     return scope->from_ns > 0 || scope->to_ns < INT64_MAX;
 }
 
+bool mp_scope_names_snapshot(const mp_scope *scope)
+{
+    return scope->snapshot || scope->since;
+}
+
 bool mp_scope_fits_summary(const mp_scope *scope)
 {
     return !scope->thread_ids && !scope->zone_node_ids && !mp_scope_has_window(scope);
+}
+
+mp_scope mp_scope_of_summary(const mp_scope *scope)
+{
+    mp_scope copy = *scope;
+    copy.thread_ids = NULL;
+    copy.from_ns = 0;
+    copy.to_ns = INT64_MAX;
+    return copy;
+}
+
+bool mp_scope_chooses_whole_processes(const mp_scope *scope, GError **error)
+{
+    if (!scope->process_ids || scope->zone_node_ids)
+        return false;
+    return !scope->thread_ids ||
+           !mp_sql_integer(scope->db, error,
+                           "SELECT count(*) FROM threads WHERE process_id IN (%s) AND id NOT IN (%s)",
+                           scope->process_ids, scope->thread_ids);
 }
 
 bool mp_scope_splits_pools(const mp_scope *scope)

@@ -20,7 +20,12 @@ struct mp_criteria {
     const char *from;             /* a time (1.5s, 1200ns), frame:N, mark:TEXT, or just the text of a mark */
     const char *to;               /* the same; frame:N is the end of that frame */
     const char *frames;           /* N, N-M or N- */
-    bool untracked;               /* leaves out the blocks of the program's own allocators */
+    const char *const *suppression_files;
+    /* These are for the analyses that read snapshots. */
+    const char *snapshot, *since; /* see mp_snapshots_choose */
+    const char *const *holders;   /* paths; a holder takes in all that it retains */
+    const char *const *types;
+    bool untracked; /* leaves out the blocks of the program's own allocators */
     /* A pool, zone or function that the capture lacks chooses nothing, and is no error. */
     bool allows_missing;
 };
@@ -42,7 +47,10 @@ typedef struct mp_scope {
     enum mp_stack_match wanted_match; /* MP_STACK_MATCHES, except in a copy that asks about the others */
     const char *listed_stack_ids;     /* in a copy: the summary tier may skip the sites with other stacks */
     bool untracked;
-    int64_t from_ns, to_ns; /* from_ns <= t < to_ns; 0 and INT64_MAX without a window */
+    int64_t from_ns, to_ns;                  /* from_ns <= t < to_ns; 0 and INT64_MAX without a window */
+    char **suppression_files;                /* NULL if there are none */
+    char *snapshot, *since;                  /* as typed, or NULL */
+    char *holder_condition, *type_condition; /* in SQL, on holder_nodes and type_totals; NULL for all */
     /* With allows_missing: from each name that matched nothing, as "pool NAME", to the error's message. */
     GHashTable *missing;
 } mp_scope;
@@ -55,8 +63,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_scope, mp_scope_free)
 bool mp_scope_has_window(const mp_scope *scope);
 bool mp_scope_is_everything(const mp_scope *scope);
 
+/* True with --snapshot or --since. */
+bool mp_scope_names_snapshot(const mp_scope *scope);
+
 /* True without threads, zones and a window, so that mp_scope_summary can answer. */
 bool mp_scope_fits_summary(const mp_scope *scope);
+
+/* A copy, not to be freed, without the threads and the window, which only single events can tell apart. */
+mp_scope mp_scope_of_summary(const mp_scope *scope);
+
+/* True if --process is given, and neither --thread nor --zone narrows it. */
+bool mp_scope_chooses_whole_processes(const mp_scope *scope, GError **error);
 
 /* True if --function or --untracked leaves out part of a pool, so that what is kept by pool cannot answer. */
 bool mp_scope_splits_pools(const mp_scope *scope);

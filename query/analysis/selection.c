@@ -194,3 +194,47 @@ void mp_select_functions(mp_scope *scope, const char *const *names, GError **err
     if (chooses_all)
         g_clear_pointer(&scope->functions, mp_function_filter_free);
 }
+
+/*
+ * Ids differ between snapshots, so this gives a condition instead. A name must be in some snapshot, but not
+ * in the chosen one: to hold nothing is an answer. Without any snapshot, that is the thing to complain of.
+ */
+static char *condition_on(mp_scope *scope, const struct subject *subject, const char *const *names,
+                          GError **error)
+{
+    GString *any = g_string_new("0");
+    for (; *names; names++) {
+        g_autofree char *glob = mp_sql_glob(*names);
+        size_t start = any->len;
+        mp_sql_append(any, " OR %s GLOB %Q", subject->condition, glob);
+        if (!mp_sql_integer(scope->db, error, "SELECT 1 %s AND (0%s) ORDER BY snapshot_id DESC LIMIT 1",
+                            subject->rows, any->str + start) &&
+            mp_sql_integer(scope->db, error, "SELECT 1 FROM snapshots WHERE skipped IS NULL LIMIT 1"))
+            report_miss(scope, subject, *names, NULL, error);
+    }
+    return g_string_free(any, FALSE);
+}
+
+void mp_select_holders(mp_scope *scope, const char *const *names, GError **error)
+{
+    static const struct subject holders = {
+        .noun = "holder",
+        .rows = "FROM holder_nodes WHERE 1",
+        .condition = "path",
+        .names_sql = "SELECT path FROM holder_nodes GROUP BY path ORDER BY max(retained_bytes) DESC, path",
+        .may_be_missing = true,
+    };
+    scope->holder_condition = condition_on(scope, &holders, names, error);
+}
+
+void mp_select_types(mp_scope *scope, const char *const *names, GError **error)
+{
+    static const struct subject types = {
+        .noun = "type",
+        .rows = "FROM type_totals WHERE 1",
+        .condition = "coalesce(type, '(unknown)')",
+        .names_sql = "SELECT type FROM types GROUP BY type ORDER BY max(bytes) DESC",
+        .may_be_missing = true,
+    };
+    scope->type_condition = condition_on(scope, &types, names, error);
+}

@@ -11,6 +11,8 @@ void mp_select_pools(mp_scope *scope, const char *const *names, GError **error);
 void mp_select_processes(mp_scope *scope, const char *const *names, GError **error);
 void mp_select_threads(mp_scope *scope, const char *const *names, GError **error);
 void mp_select_zones(mp_scope *scope, const char *const *names, GError **error);
+void mp_select_holders(mp_scope *scope, const char *const *names, GError **error);
+void mp_select_types(mp_scope *scope, const char *const *names, GError **error);
 void mp_select_functions(mp_scope *scope, const char *const *names, GError **error);
 
 #endif

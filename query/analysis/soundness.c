@@ -16,17 +16,19 @@ static char *find_problem(sqlite3 *db, const char *kinds, GError **error)
                          kinds);
 }
 
-/* These signals are the usual ways to stop a server. Any other cut the run short. */
-static void require_no_crash(sqlite3 *db, GError **error)
+char *mp_describe_early_end(const mp_scope *scope, GError **error)
 {
+    if (mp_capture_facts_read(scope->db, error).state == MP_CAPTURE_INTERRUPTED)
+        return g_strdup("the capture was interrupted, and holds only a part of the run");
+    /* These signals are the usual ways to stop a server. Any other cut the run short. */
     int signal_number = (int)mp_sql_integer(
-        db, error,
+        scope->db, error,
         "SELECT signal FROM processes WHERE ending = 'signal' AND signal NOT IN (%d, %d, %d)"
         " AND pid = (SELECT pid FROM processes ORDER BY id LIMIT 1)",
         SIGTERM, SIGINT, SIGHUP);
-    if (signal_number != 0)
-        mp_fail(error, "the program died of signal %d (%s) before it had finished", signal_number,
-                g_strsignal(signal_number));
+    return signal_number == 0 ? NULL
+                              : g_strdup_printf("the program died of signal %d (%s) before it had finished",
+                                                signal_number, g_strsignal(signal_number));
 }
 
 static void require_no_pause(const mp_scope *scope, GError **error)
@@ -50,15 +52,15 @@ bool mp_require_whole_run(const mp_scope *scope, GError **error)
     if (*error)
         return false;
     enum mp_capture_state state = mp_capture_facts_read(scope->db, error).state;
-    if (state == MP_CAPTURE_RUNNING)
-        mp_fail(error, "the program is still being recorded");
-    else if (state != MP_CAPTURE_COMPLETE)
-        mp_fail(error, "the capture was interrupted, and holds only a part of the run");
+    g_autofree char *early_end = mp_describe_early_end(scope, error);
+    if (state != MP_CAPTURE_COMPLETE)
+        mp_fail(error, "%s", state == MP_CAPTURE_RUNNING ? "the program is still being recorded" : early_end);
     if (!mp_sql_integer(scope->db, error, "SELECT count(*) FROM processes WHERE allocator IS NOT NULL")) {
         g_autofree char *why = find_problem(scope->db, "'unprofiled'", error);
         mp_fail(error, "%s", why ? why : "no process was recorded");
     }
-    require_no_crash(scope->db, error);
+    if (early_end)
+        mp_fail(error, "%s", early_end);
     g_prefix_error(error, CANNOT_CHECK, mp_capture_path(scope->capture));
     return !*error;
 }

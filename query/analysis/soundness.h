@@ -4,6 +4,9 @@
 
 #include "query/analysis/scope.h"
 
+/* How the recording or the program was cut short, as a phrase to free; NULL if neither was. */
+char *mp_describe_early_end(const mp_scope *scope, GError **error);
+
 /* Fails unless the capture is of a whole run that came to a proper end. */
 bool mp_require_whole_run(const mp_scope *scope, GError **error);
 

@@ -37,7 +37,7 @@ static void append_offset(GString *out, const struct mp_stack_frame *frame)
         g_string_append_printf(out, " (+0x%" G_GINT64_MODIFIER "x)", frame->address - start);
 }
 
-static void append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style)
+void mp_append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style)
 {
     mp_append_function(out, frame->function, style);
     if (*frame->file)
@@ -84,7 +84,7 @@ static void append_run(GString *out, const struct mp_stack *first, guint count)
     for (guint i = 1; i < count; i++)
         last = last->callers;
     if (count == 1) {
-        append_frame(out, first->frame, MP_STACK_SHORT);
+        mp_append_frame(out, first->frame, MP_STACK_SHORT);
         return;
     }
     if (last->frame->named) {
@@ -254,8 +254,8 @@ static void add_full_path(GPtrArray *lines, const mp_caller_paths *paths, const 
         const struct mp_stack *stack = step->first;
         for (guint frame = 0; frame < step->count; frame++, stack = stack->callers) {
             if (frame >= shown)
-                append_frame(frame_count++ == 0 ? line : add_line(lines, "    <- "), stack->frame,
-                             MP_STACK_FULL);
+                mp_append_frame(frame_count++ == 0 ? line : add_line(lines, "    <- "), stack->frame,
+                                MP_STACK_FULL);
         }
     }
     if (path->goes_on)
@@ -268,7 +268,7 @@ static void add_full_lines(GPtrArray *lines, const GPtrArray *site, const mp_cal
                            bool has_shares)
 {
     for (guint i = 0; i < site->len; i++)
-        append_frame(add_line(lines, "<- "), site->pdata[i], MP_STACK_FULL);
+        mp_append_frame(add_line(lines, "<- "), site->pdata[i], MP_STACK_FULL);
     for (guint i = 0; i < paths->paths->len && has_paths(paths, 0); i++)
         add_full_path(lines, paths, path_at(paths, i), has_shares);
     add_other_paths(lines, paths, has_shares);
@@ -321,7 +321,7 @@ static void add_short_lines(GPtrArray *lines, const mp_caller_paths *paths, stru
 static void add_one_line(GPtrArray *lines, const GPtrArray *site, const mp_caller_paths *paths)
 {
     GString *line = add_line(lines, "");
-    append_frame(line, site->pdata[0], MP_STACK_ONE_LINE);
+    mp_append_frame(line, site->pdata[0], MP_STACK_ONE_LINE);
     const struct mp_caller_path *largest = path_at(paths, 0);
     guint site_count = paths->site_steps->len;
     bool has_own = false, is_in_gap = false;
@@ -335,7 +335,7 @@ static void add_one_line(GPtrArray *lines, const GPtrArray *site, const mp_calle
             if (has_own)
                 mp_append_function(line, step->outermost->function, MP_STACK_ONE_LINE);
             else
-                append_frame(line, step->outermost, MP_STACK_ONE_LINE);
+                mp_append_frame(line, step->outermost, MP_STACK_ONE_LINE);
             g_string_append(line, i >= site_count + paths->common_count ? " and others" : "");
         }
         if (has_own && line->len > LINE_WIDTH) {

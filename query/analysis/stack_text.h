@@ -9,6 +9,9 @@ enum mp_stack_style { MP_STACK_SHORT, MP_STACK_FULL, MP_STACK_ONE_LINE };
 /* Appends a function's name, without the depths of its templates and parameters if it is long. */
 void mp_append_function(GString *out, const char *function, enum mp_stack_style style);
 
+/* The same for a frame, with its line or module. */
+void mp_append_frame(GString *out, const struct mp_stack_frame *frame, enum mp_stack_style style);
+
 /* A frame with its line or module, or a run of them: `glClear (12 frames in swrast_dri.so, libGL.so.1)`. */
 void mp_append_step(GString *out, const struct mp_stack_step *step);
 

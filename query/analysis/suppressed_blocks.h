@@ -17,19 +17,19 @@ enum mp_suppressed {
     MP_SUPPRESSED_STATES
 };
 
+/* The kind that a table spells so. Any other text is `unknown`. */
+enum mp_leak_kind mp_leak_kind_named(const char *name);
+
 typedef struct mp_suppressed_blocks mp_suppressed_blocks;
 
-/* `files` ends with NULL, or is NULL. NULL if there are no suppressions. Later failures go to `error` too. */
-mp_suppressed_blocks *mp_suppressed_blocks_new(const mp_scope *scope, char *const *files, GError **error);
+/* NULL if there are no suppressions, which the next two accept. Later failures go to `error` too. */
+mp_suppressed_blocks *mp_suppressed_blocks_new(const mp_scope *scope, GError **error);
 void mp_suppressed_blocks_free(mp_suppressed_blocks *suppressed);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_suppressed_blocks, mp_suppressed_blocks_free)
 
-/* For an account's blocks of one kind, by their own stack. */
-enum mp_suppressed mp_suppressed_account(mp_suppressed_blocks *suppressed, int64_t account_id,
-                                         int64_t stack_id, enum mp_leak_kind kind);
-
-/* For a block, by those that hold it. */
-enum mp_suppressed mp_suppressed_group(const mp_suppressed_blocks *suppressed, int64_t group_id);
+/* By a block's own stack, and by those of the group that holds it. */
+enum mp_suppressed mp_suppressed_block(mp_suppressed_blocks *suppressed, int64_t account_id, int64_t stack_id,
+                                       enum mp_leak_kind kind, int64_t group_id);
 
 /* Splits all of an account's blocks of one kind, which come to `whole`, by their state. */
 void mp_suppressed_split(mp_suppressed_blocks *suppressed, int64_t account_id, int64_t stack_id,

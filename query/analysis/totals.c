@@ -5,6 +5,7 @@
 #include "core/replay/timing_wheel.h"
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/peak.h"
+#include "query/analysis/verdicts.h"
 #include "query/text/error.h"
 
 static const struct {
@@ -264,6 +265,16 @@ static void add_cpu_samples(struct tally *tally, GError **error)
              error);
 }
 
+static void add_from_verdicts(struct tally *tally, GError **error)
+{
+    int last_kind = tally->measure == MP_MEASURE_LOST ? MP_LEAK_INDIRECT : MP_LEAK_UNKNOWN;
+    g_autoptr(mp_verdicts) verdicts = mp_verdicts_find(tally->scope, MP_NEVER_NS, error);
+    for (guint i = 0; verdicts && i < verdicts->parts->len; i++) {
+        const struct mp_block_part *part = &g_array_index(verdicts->parts, struct mp_block_part, i);
+        g_array_append_vals(tally->totals, &part->total, part->kind <= last_kind);
+    }
+}
+
 /* `peak` may be NULL, to find it. */
 static void add_measure(struct tally *tally, const struct mp_peak *peak, GError **error)
 {
@@ -275,6 +286,9 @@ static void add_measure(struct tally *tally, const struct mp_peak *peak, GError 
             add_at_peak(tally, peak ? peak : &found, error);
     } else if (measure == MP_MEASURE_CPU) {
         add_cpu_samples(tally, error);
+    } else if ((measure == MP_MEASURE_LOST || measure == MP_MEASURE_LEAKED) &&
+               mp_verdicts_need_snapshots(scope, error)) {
+        add_from_verdicts(tally, error);
     } else if (mp_scope_fits_summary(scope)) {
         add_from_summary(tally, measures[measure].bytes, measures[measure].count, error);
     } else if (scope->zone_node_ids && !mp_scope_has_window(scope) && is_kept_by_zone(measure)) {
@@ -337,6 +351,63 @@ GArray *mp_totals_by_site(const GArray *totals)
     }
     g_array_sort(sites, largest_first);
     return sites;
+}
+
+static guint hash_callers(const void *key)
+{
+    return mp_site_hash(key) * 31 + (guint)((const struct mp_stack_total *)key)->callers_id;
+}
+
+static gboolean same_callers(const void *left, const void *right)
+{
+    const struct mp_stack_total *a = left, *b = right;
+    return same_site(a, b) && a->callers_id == b->callers_id;
+}
+
+GArray *mp_caller_gains(const GArray *now, const GArray *earlier)
+{
+    GArray *gains = g_array_copy((GArray *)now);
+    if (earlier->len == 0)
+        return gains;
+    g_autoptr(GHashTable) firsts = g_hash_table_new(hash_callers, same_callers);
+    for (guint i = 0; i < gains->len; i++) {
+        struct mp_stack_total *total = &g_array_index(gains, struct mp_stack_total, i);
+        struct mp_stack_total *first = g_hash_table_lookup(firsts, total);
+        if (!first) {
+            g_hash_table_add(firsts, total);
+            continue;
+        }
+        mp_add(&first->bytes, total->bytes);
+        mp_add(&first->count, total->count);
+        total->bytes = total->count = 0;
+    }
+    for (guint i = 0; i < earlier->len; i++) {
+        const struct mp_stack_total *old = &g_array_index(earlier, struct mp_stack_total, i);
+        struct mp_stack_total *total = g_hash_table_lookup(firsts, old);
+        if (!total)
+            continue;
+        struct mp_amount gain = mp_amount_less((struct mp_amount){total->bytes, total->count},
+                                               (struct mp_amount){old->bytes, old->count});
+        total->bytes = gain.bytes;
+        total->count = gain.count;
+    }
+    for (guint i = gains->len; i-- > 0;) {
+        struct mp_stack_total *total = &g_array_index(gains, struct mp_stack_total, i);
+        total->value = total->bytes;
+        if (total->bytes < 0 || (total->bytes == 0 && total->count <= 0))
+            g_array_remove_index_fast(gains, i);
+    }
+    return gains;
+}
+
+GArray *mp_site_gains(const GArray *now, const GArray *earlier)
+{
+    g_autoptr(GArray) sites = mp_totals_by_site(now);
+    g_autoptr(GArray) earlier_sites = mp_totals_by_site(earlier);
+    GArray *gains = mp_caller_gains(sites, earlier_sites);
+    if (earlier->len > 0)
+        g_array_sort(gains, largest_first);
+    return gains;
 }
 
 static GArray *end_tally(struct tally *tally, GError **error)

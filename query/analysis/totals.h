@@ -68,6 +68,15 @@ GArray *mp_realloc_totals(const mp_scope *scope, GError **error);
 /* Adds up totals by callers into sorted totals by site. NULL gives NULL. */
 GArray *mp_totals_by_site(const GArray *totals);
 
+/*
+ * What each whole stack has more in `now` than in `earlier`, which are both by callers. Those that have
+ * gained nothing are left out.
+ */
+GArray *mp_caller_gains(const GArray *now, const GArray *earlier);
+
+/* The same by site, largest first. */
+GArray *mp_site_gains(const GArray *now, const GArray *earlier);
+
 /* The sum of the values, and the part of it that tracked blocks make up. */
 int64_t mp_totals_sum(const GArray *totals);
 int64_t mp_totals_tracked(const GArray *totals);

@@ -28,7 +28,7 @@ static const struct {
      {"format", 0, 0, TEXT, &typed.format, "Print as a table, CSV or JSON", "table|csv|json"}},
     {MP_TAKES_LIMIT,
      {"limit", 'n', 0, G_OPTION_ARG_INT, &typed.limit, "Print at most N rows; 0 prints all", "N"}},
-    {MP_PRINTS_STACKS,
+    {MP_PRINTS_STACKS | MP_PRINTS_NAMES,
      {"full", 0, 0, G_OPTION_ARG_NONE, &typed.full, "Print whole stacks, names and paths", NULL}},
     {MP_PRINTS_STACKS | MP_REGROUPS,
      {"depth", 0, 0, G_OPTION_ARG_INT, &typed.depth, "Regroup the stacks by their first N useful frames",
@@ -37,7 +37,8 @@ static const struct {
      {"skip", 0, 0, TEXTS, &typed.skips, "Regroup with these functions as allocator wrappers", "GLOB"}},
     {MP_TAKES_FILTERS, {"pool", 0, 0, TEXTS, &typed.criteria.pools, "Only this pool", "NAME"}},
     {MP_TAKES_FILTERS, {"thread", 0, 0, TEXTS, &typed.criteria.threads, "Only this thread", "TID|NAME"}},
-    {MP_TAKES_FILTERS, {"process", 0, 0, TEXTS, &typed.criteria.processes, "Only this process", "PID|NAME"}},
+    {MP_TAKES_FILTERS | MP_TAKES_PROCESS,
+     {"process", 0, 0, TEXTS, &typed.criteria.processes, "Only this process", "PID|NAME"}},
     {MP_TAKES_FILTERS,
      {"zone", 0, 0, TEXTS, &typed.criteria.zones, "Only this zone and those inside it", "NAME|PATH"}},
     {MP_TAKES_FILTERS,
@@ -49,6 +50,18 @@ static const struct {
      {"from", 0, 0, TEXT, &typed.criteria.from, "Start at a time (1.5s), frame:N or mark:TEXT", "WHEN"}},
     {MP_TAKES_FILTERS, {"to", 0, 0, TEXT, &typed.criteria.to, "End at a time, frame or mark", "WHEN"}},
     {MP_TAKES_FILTERS, {"frames", 0, 0, TEXT, &typed.criteria.frames, "Only these frames", "N[-M]"}},
+    {MP_TAKES_HOLDERS,
+     {"holder", 0, 0, TEXTS, &typed.criteria.holders, "Only what this holder retains", "PATH"}},
+    {MP_TAKES_HOLDERS, {"type", 0, 0, TEXTS, &typed.criteria.types, "Only blocks of this type", "NAME"}},
+    {MP_TAKES_SUPPRESSIONS,
+     {"suppressions", 0, 0, TEXTS, &typed.criteria.suppression_files,
+      "Leave out the leaks that a LeakSanitizer or valgrind file matches; repeatable", "FILE"}},
+    {MP_TAKES_SNAPSHOT,
+     {"snapshot", 0, 0, TEXT, &typed.criteria.snapshot, "Use this snapshot: a name, NAME#N or latest",
+      "NAME"}},
+    {MP_TAKES_SINCE,
+     {"since", 0, 0, TEXT, &typed.criteria.since,
+      "Take what was gained since this snapshot: a name, NAME#N or previous", "NAME"}},
 };
 
 GArray *mp_command_options(const struct mp_command *command)
@@ -176,7 +189,7 @@ struct mp_capture *mp_command_open(const char *path, GError **error)
     return capture;
 }
 
-struct mp_capture *mp_command_open_snapshot(const char *path, GError **error)
+struct mp_capture *mp_command_open_consistent(const char *path, GError **error)
 {
     struct mp_capture *capture = mp_command_open(path, error);
     if (!capture)
@@ -212,8 +225,9 @@ void mp_notice_undecided(const mp_scope *scope, enum mp_measure measure, GError 
 static enum mp_status run_on_capture(const struct mp_command *command, struct mp_invocation *call,
                                      GError **error)
 {
-    bool needs_snapshot = command->traits & MP_TAKES_FILTERS || typed.depth > 0 || typed.skips;
-    call->capture = (needs_snapshot ? mp_command_open_snapshot : mp_command_open)(call->operands[0], error);
+    bool needs_one_version = command->traits & MP_TAKES_FILTERS || typed.depth > 0 || typed.skips;
+    call->capture =
+        (needs_one_version ? mp_command_open_consistent : mp_command_open)(call->operands[0], error);
     if (!call->capture)
         return MP_STATUS_ERROR;
     call->db = mp_capture_db(call->capture);

@@ -20,6 +20,10 @@
     LIGHT(watch) \
     LIGHT(pools) \
     LIGHT(leaks) \
+    LIGHT(holders) \
+    LIGHT(why) \
+    LIGHT(types) \
+    LIGHT(snapshots) \
     LIGHT(peak) \
     LIGHT(top) \
     LIGHT(growth) \
@@ -45,14 +49,21 @@ enum mp_status { MP_STATUS_OK, MP_STATUS_OVER_BUDGET, MP_STATUS_ERROR };
 enum mp_command_trait {
     MP_OPENS_CAPTURE = 1 << 0, /* the first operand; its notices go to standard error after the command */
     MP_TAKES_FORMAT = 1 << 1,  /* --format table|csv|json */
-    MP_TAKES_FILTERS = 1 << 2, /* an option for each field of struct mp_criteria */
+    MP_TAKES_FILTERS = 1 << 2, /* --pool, --thread, --from and the like */
     MP_TAKES_LIMIT = 1 << 3,   /* -n, --limit */
     MP_TAKES_PROGRAM = 1 << 4, /* options end at the first operand */
     MP_PRINTS_STACKS = 1 << 5, /* --full, --depth, --skip */
     MP_WEIGHS_CUT_STACKS =
-        1 << 6,           /* it calls mp_notice_undecided itself; for others, bytes allocated count */
-    MP_REGROUPS = 1 << 7, /* --depth, --skip */
+        1 << 6,                 /* it calls mp_notice_undecided itself; for others, bytes allocated count */
+    MP_REGROUPS = 1 << 7,       /* --depth, --skip */
+    MP_TAKES_SNAPSHOT = 1 << 8, /* --snapshot */
+    MP_TAKES_SINCE = 1 << 9,    /* --since */
+    MP_TAKES_SUPPRESSIONS = 1 << 10, /* --suppressions */
+    MP_TAKES_HOLDERS = 1 << 11,      /* --holder, --type */
+    MP_TAKES_PROCESS = 1 << 12,      /* of the filters, only --process */
+    MP_PRINTS_NAMES = 1 << 13,       /* --full */
     MP_ANALYSIS = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT,
+    MP_SNAPSHOT_ANALYSIS = MP_ANALYSIS | MP_TAKES_SNAPSHOT | MP_TAKES_SUPPRESSIONS | MP_TAKES_HOLDERS,
 };
 
 struct mp_invocation {
@@ -98,8 +109,9 @@ int mp_command_execute(const struct mp_command *command, char **argv);
 /* Opens a capture whose long queries show progress on a terminal. */
 struct mp_capture *mp_command_open(const char *path, GError **error);
 
-/* The same as one snapshot, so that the parts of an answer agree, and regrouped as --depth and --skip say. */
-struct mp_capture *mp_command_open_snapshot(const char *path, GError **error);
+/* The same in one transaction, so that the parts of an answer agree, and regrouped as --depth and --skip say.
+ */
+struct mp_capture *mp_command_open_consistent(const char *path, GError **error);
 
 /* Prints what a reader must know about a capture on standard error, after `label` unless that is NULL. */
 void mp_command_print_notices(struct mp_capture *capture, const char *label);

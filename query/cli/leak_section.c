@@ -1,6 +1,7 @@
 #include "query/cli/leak_section.h"
 
 #include "query/cli/site_list.h"
+#include "query/cli/snapshot_section.h"
 
 void mp_leak_section_list(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds,
                           GError **error)
@@ -52,6 +53,16 @@ void mp_leak_section_say_unknown(const mp_scope *scope, const mp_leaks *leaks, G
     mp_say(MP_STYLE_HEADING, "Not freed, of unknown kind: %s", amount);
     mp_say(MP_STYLE_PLAIN, "No scan told lost from reachable: %s",
            reason ? reason : "they come from the program's own allocator");
+    g_autofree char *advice = mp_snapshot_advice(scope, error);
+    if (reason && mp_capture_is_running(scope->capture) && leaks->snapshots->pairs->len == 0)
+        mp_say(MP_STYLE_PLAIN, "A snapshot would: %s", advice);
+}
+
+void mp_leak_section_say_younger(const mp_leaks *leaks)
+{
+    g_autofree char *amount = mp_describe_amount(leaks->younger);
+    if (leaks->younger.count > 0)
+        mp_say(MP_STYLE_PLAIN, "Allocated since, and not judged: %s", amount);
 }
 
 void mp_notice_unscanned(const mp_scope *scope, GError **error)

@@ -17,7 +17,10 @@ void mp_leak_section_say_lost(const mp_leaks *leaks, bool has_blind_spot);
 /* How much is of unknown kind, and why. Nothing if there is none. */
 void mp_leak_section_say_unknown(const mp_scope *scope, const mp_leaks *leaks, GError **error);
 
-/* The same on standard error, for answers that list only rows. */
+/* What came after the snapshots that the rest is from. Nothing if there is none. */
+void mp_leak_section_say_younger(const mp_leaks *leaks);
+
+/* Why blocks are of unknown kind, on standard error, for answers that list only rows. */
 void mp_notice_unscanned(const mp_scope *scope, GError **error);
 
 /* What is suppressed, and what more might be: as lines of a table, or else on standard error. */

@@ -17,7 +17,7 @@ void mp_site_source_close(struct mp_site_source *source)
 }
 
 static mp_site_list *begin(const struct mp_invocation *call, const char *const *columns, bool has_pool,
-                           enum mp_callers_shown callers, GError **error)
+                           enum mp_callers_shown callers, const char *last_column, GError **error)
 {
     mp_site_list *list = g_new0(mp_site_list, 1);
     list->own_columns = g_strv_length((char **)columns);
@@ -41,6 +41,8 @@ static mp_site_list *begin(const struct mp_invocation *call, const char *const *
         if (callers == MP_CALLERS_ALWAYS)
             g_strv_builder_add(names, "via");
     }
+    if (last_column)
+        g_strv_builder_add(names, last_column);
     g_auto(GStrv) all_columns = g_strv_builder_end(names);
     list->rows = mp_rows_begin(stdout, call->format, (const char *const *)all_columns);
     return list;
@@ -48,19 +50,25 @@ static mp_site_list *begin(const struct mp_invocation *call, const char *const *
 
 mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *const *columns, GError **error)
 {
-    return begin(call, columns, true, MP_CALLERS_IF_NEEDED, error);
+    return begin(call, columns, true, MP_CALLERS_IF_NEEDED, NULL, error);
 }
 
 mp_site_list *mp_site_list_begin_with_callers(const struct mp_invocation *call, const char *const *columns,
                                               GError **error)
 {
-    return begin(call, columns, true, MP_CALLERS_ALWAYS, error);
+    return begin(call, columns, true, MP_CALLERS_ALWAYS, NULL, error);
+}
+
+mp_site_list *mp_site_list_begin_with_last(const struct mp_invocation *call, const char *const *columns,
+                                           const char *last_column, GError **error)
+{
+    return begin(call, columns, true, MP_CALLERS_ALWAYS, last_column, error);
 }
 
 mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *const *columns,
                                   GError **error)
 {
-    return begin(call, columns, false, MP_CALLERS_IF_NEEDED, error);
+    return begin(call, columns, false, MP_CALLERS_IF_NEEDED, NULL, error);
 }
 
 void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure)
@@ -93,13 +101,8 @@ static bool needs_callers(const mp_site_list *list, const GPtrArray *frames)
 static const mp_site_callers *read_callers(const mp_site_list *list, struct mp_site_source *source)
 {
     if (!source->callers) {
-        mp_scope scope = *source->scope;
+        mp_scope scope = list->layout.has_shares ? *source->scope : mp_scope_of_summary(source->scope);
         scope.listed_stack_ids = list->stack_ids ? list->stack_ids->str : NULL;
-        if (!list->layout.has_shares) {
-            scope.thread_ids = NULL;
-            scope.from_ns = 0;
-            scope.to_ns = INT64_MAX;
-        }
         g_autoptr(GArray) totals = mp_caller_totals(&scope, list->measure, list->error);
         g_autoptr(GHashTable) listed = mp_id_set_new(scope.listed_stack_ids);
         for (guint i = totals && listed ? totals->len : 0; i-- > 0;) {

@@ -39,6 +39,10 @@ mp_site_list *mp_site_list_begin(const struct mp_invocation *call, const char *c
 mp_site_list *mp_site_list_begin_with_callers(const struct mp_invocation *call, const char *const *columns,
                                               GError **error);
 
+/* The same for CSV and JSON, with one more column unless that is NULL. Write it after completing a row. */
+mp_site_list *mp_site_list_begin_with_last(const struct mp_invocation *call, const char *const *columns,
+                                           const char *last_column, GError **error);
+
 /* Without the pool. */
 mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *const *columns,
                                   GError **error);

@@ -3,7 +3,6 @@
 
 static struct {
     char **budgets[MP_BUDGET_KINDS];
-    char **suppressions;
     char *baseline;
     int warm_up;
     gboolean heap_only;
@@ -28,6 +27,10 @@ static const GOptionEntry options[] = {
                                "Most allocations in one call of a zone, inner zones included", "ZONE=N"},
     [MP_BUDGET_ZONE_BYTES] = {"max-zone-bytes", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_ZONE_BYTES],
                               "Most bytes allocated in one call of a zone", "ZONE=SIZE"},
+    [MP_BUDGET_RETAINED] = {"max-retained", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_RETAINED],
+                            "Most bytes in a snapshot, or that a holder retains there", "[HOLDER=]SIZE"},
+    [MP_BUDGET_TYPE] = {"max-type", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_TYPE],
+                        "Most bytes in a snapshot's blocks of a type", "TYPE=SIZE"},
     [MP_BUDGET_GROWTH] =
         {"max-growth", 0, 0, TEXTS, &typed.budgets[MP_BUDGET_GROWTH],
          "Most growth over the baseline, such as 1M or 5%; by default of peak and unfreed bytes",
@@ -37,16 +40,20 @@ static const GOptionEntry options[] = {
     {"heap-only", 0, 0, G_OPTION_ARG_NONE, &typed.heap_only,
      "Judge the heap that was seen, although memory lies elsewhere", NULL},
     {"warmup", 0, 0, G_OPTION_ARG_INT, &typed.warm_up, "Frame and zone budgets skip the first N frames", "N"},
-    {"suppressions", 0, 0, TEXTS, &typed.suppressions,
-     "Leaks that this LeakSanitizer or valgrind file matches do not count", "FILE"},
     {0},
 };
 
-static bool check_options(GError **error)
+static bool check_options(const mp_scope *scope, GError **error)
 {
     bool has_budget = false;
-    for (int kind = 0; kind < MP_BUDGET_KINDS; kind++)
+    for (int kind = 0; kind < MP_BUDGET_KINDS; kind++) {
         has_budget |= typed.budgets[kind] != NULL;
+        if (typed.budgets[kind] && mp_scope_names_snapshot(scope) && !mp_budget_reads_snapshots(kind))
+            return mp_fail(
+                error,
+                "--%s is of the whole run: only --max-lost, --max-retained and --max-type go with --%s",
+                options[kind].long_name, scope->since ? "since" : "snapshot");
+    }
     if (!typed.baseline != !typed.budgets[MP_BUDGET_GROWTH])
         return mp_fail(error,
                        "--baseline and --max-growth go together, as in --baseline old.db --max-growth 5%%");
@@ -84,13 +91,12 @@ static enum mp_status judge(const struct mp_invocation *call, GArray *results, G
     /* What is new since the baseline has grown from nothing. */
     struct mp_criteria of_baseline = call->criteria;
     of_baseline.allows_missing = true;
-    struct mp_capture *baseline = typed.baseline ? mp_command_open_snapshot(typed.baseline, error) : NULL;
+    struct mp_capture *baseline = typed.baseline ? mp_command_open_consistent(typed.baseline, error) : NULL;
     mp_scope *baseline_scope = baseline ? mp_scope_new(baseline, &of_baseline, error) : NULL;
     g_prefix_error(error, "the baseline: ");
     struct mp_check check = {.scope = call->scope,
                              .criteria = &call->criteria,
                              .baseline = baseline_scope,
-                             .suppression_files = typed.suppressions,
                              .warm_up_frames = typed.warm_up,
                              .heap_only = typed.heap_only};
     enum mp_status status = judge_all(&check, results, error);
@@ -162,7 +168,7 @@ static void write_rows(mp_site_list *list, const struct mp_budget_result *result
 static enum mp_status run_check(const struct mp_invocation *call, GError **error)
 {
     g_autoptr(GArray) results = mp_budget_results_new();
-    enum mp_status status = check_options(error) ? judge(call, results, error) : MP_STATUS_ERROR;
+    enum mp_status status = check_options(call->scope, error) ? judge(call, results, error) : MP_STATUS_ERROR;
     if (*error)
         return MP_STATUS_ERROR;
     const char *const *columns = MP_COLUMNS("budget", "status", "limit", "actual", "detail", "amount");
@@ -188,9 +194,11 @@ const struct mp_command mp_command_check = {
         "or could not be seen, more memory lies outside the heap than in it, or a pool or zone is unknown.",
     .example = "memprof check app.db --max-lost 0 --max-peak 512M --max-peak image=64M\n"
                "memprof check game.db --warmup 60 --max-frame-allocs 0\n"
+               "memprof check game.db --snapshot unloaded --max-lost 0 --max-type Texture=0\n"
                "memprof check new.db --baseline old.db --max-growth 5%",
     .options = options,
-    .traits = MP_ANALYSIS | MP_PRINTS_STACKS | MP_WEIGHS_CUT_STACKS,
+    .traits = MP_ANALYSIS | MP_TAKES_SNAPSHOT | MP_TAKES_SINCE | MP_TAKES_SUPPRESSIONS | MP_PRINTS_STACKS |
+              MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_check,

@@ -196,14 +196,16 @@ static void choose_grouping(struct comparison *comparison, GError **error)
 static void notice_reservations(const struct comparison *comparison, GError **error)
 {
     for (int side = 0; side < MP_SIDES; side++) {
-        g_autofree char *undecided = mp_describe_undecided(
-            comparison->scopes[side], typed.by ? comparison->measures[0] : MP_MEASURE_BYTES, error);
-        if (undecided)
-            mp_notice("%s: %s", mp_capture_path(comparison->captures[side]), undecided);
-        g_autofree char *unsuppressed = mp_describe_unsuppressed(
-            comparison->scopes[side], typed.by ? comparison->measures[0] : MP_MEASURE_LOST, error);
-        if (unsuppressed)
-            mp_notice("%s: %s", mp_capture_path(comparison->captures[side]), unsuppressed);
+        const mp_scope *scope = comparison->scopes[side];
+        enum mp_measure of_leaks = typed.by ? comparison->measures[0] : MP_MEASURE_LOST;
+        char *reservations[] = {
+            mp_describe_undecided(scope, typed.by ? comparison->measures[0] : MP_MEASURE_BYTES, error),
+            mp_describe_stand_ins(scope, of_leaks, error), mp_describe_unsuppressed(scope, of_leaks, error)};
+        for (size_t i = 0; i < G_N_ELEMENTS(reservations); i++) {
+            if (reservations[i])
+                mp_notice("%s: %s", mp_capture_path(comparison->captures[side]), reservations[i]);
+            g_free(reservations[i]);
+        }
     }
 }
 
@@ -236,7 +238,7 @@ static enum mp_status run_diff(const struct mp_invocation *call, GError **error)
 {
     struct comparison comparison = {.call = call};
     for (int side = 0; side < MP_SIDES && !*error; side++)
-        comparison.captures[side] = mp_command_open_snapshot(call->operands[side], error);
+        comparison.captures[side] = mp_command_open_consistent(call->operands[side], error);
     if (!*error)
         compare(&comparison, error);
     for (int side = 0; side < MP_SIDES; side++) {

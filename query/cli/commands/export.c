@@ -21,7 +21,12 @@ static const GOptionEntry options[] = {
 
 static void choose_measure(struct mp_export *export, GError **error)
 {
-    if (!mp_measure_parse(typed.measure, &export->measure, error) || export->measure != MP_MEASURE_LOST)
+    if (!mp_measure_parse(typed.measure, &export->measure, error))
+        return;
+    char *stand_ins = mp_describe_stand_ins(export->scope, export->measure, error);
+    if (stand_ins)
+        g_ptr_array_add(export->notes, stand_ins);
+    if (export->measure != MP_MEASURE_LOST)
         return;
     g_autofree char *unscanned = mp_leaks_unknown_reason(export->scope, error);
     if (unscanned)

@@ -1,5 +1,6 @@
 #include "query/analysis/capture_facts.h"
 #include "query/analysis/growing.h"
+#include "query/analysis/holder_tree.h"
 #include "query/cli/resident_section.h"
 #include "query/cli/site_list.h"
 
@@ -11,17 +12,33 @@ static bool has_mappings(const GArray *sites)
     return false;
 }
 
-static void print_sites(const struct mp_invocation *call, const GArray *sites, GError **error)
+/* A table says so if the holder has only a part of the site. */
+static void write_holder(const struct mp_invocation *call, struct mp_rows *rows,
+                         const struct mp_site_holder *holder)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (holder)
+        mp_append_function(text, holder->path, call->stack_style);
+    if (holder && call->format == MP_FORMAT_TABLE && mp_share(holder->bytes, holder->site_bytes) < 0.95)
+        g_string_append_printf(text, " (%s)", mp_percent(mp_share(holder->bytes, holder->site_bytes)).text);
+    mp_rows_text(rows, holder ? text->str : NULL);
+}
+
+static void print_sites(const struct mp_invocation *call, const GArray *sites,
+                        const mp_snapshot_choice *snapshots, GError **error)
 {
     /* Readers of CSV may count on the positions of its columns. There, a mapping is a row without a pool. */
-    bool shows_kind = call->format == MP_FORMAT_TABLE ? has_mappings(sites) : call->format == MP_FORMAT_JSON;
+    bool is_table = call->format == MP_FORMAT_TABLE;
+    bool shows_kind = is_table ? has_mappings(sites) : call->format == MP_FORMAT_JSON;
     g_autoptr(GArray) totals = mp_growing_callers(call->scope, sites, call->limit, error);
     g_autoptr(mp_site_callers) callers = mp_site_callers_new(totals);
+    g_autoptr(mp_site_holders) holders = mp_site_holders_find(call->scope, snapshots, error);
+    const char *columns[9] = {"growth_per_s_bytes", "trend",      "grown_bytes",
+                              "since_ns",           "live_bytes", "live_count"};
+    columns[6] = "kind";
+    columns[6 + shows_kind] = holders && is_table ? "holder" : NULL;
     g_autoptr(mp_site_list) list =
-        mp_site_list_begin_with_callers(call,
-                                        MP_COLUMNS("growth_per_s_bytes", "trend", "grown_bytes", "since_ns",
-                                                   "live_bytes", "live_count", shows_kind ? "kind" : NULL),
-                                        error);
+        mp_site_list_begin_with_last(call, columns, holders && !is_table ? "holder" : NULL, error);
     for (guint i = 0; i < MIN(sites->len, call->limit); i++) {
         const struct mp_growing_site *site = &g_array_index(sites, struct mp_growing_site, i);
         mp_rows_integer(list->rows, site->trend.bytes_per_s);
@@ -33,11 +50,14 @@ static void print_sites(const struct mp_invocation *call, const GArray *sites, G
             mp_rows_integer(list->rows, site->live.count);
         else
             mp_rows_null(list->rows);
-        g_autofree char *kind = g_strconcat(
-            site->kind, call->format == MP_FORMAT_TABLE && !site->pool_id ? " mapping" : "", NULL);
+        g_autofree char *kind = g_strconcat(site->kind, is_table && !site->pool_id ? " mapping" : "", NULL);
         if (shows_kind)
             mp_rows_text(list->rows, kind);
+        if (holders && is_table)
+            write_holder(call, list->rows, mp_site_holder_of(holders, site->pool_id, site->stack_id));
         mp_site_list_add_via(list, site->pool_id, site->stack_id, callers);
+        if (holders && !is_table)
+            write_holder(call, list->rows, mp_site_holder_of(holders, site->pool_id, site->stack_id));
     }
 }
 
@@ -90,9 +110,13 @@ static enum mp_status run_growth(const struct mp_invocation *call, GError **erro
     is_calm &= !mp_say_blind_spot(call, error);
     if (call->format == MP_FORMAT_TABLE)
         say_heading(call->scope, sites, is_calm, error);
+    g_autoptr(mp_snapshot_choice) snapshots = mp_snapshots_latest(call->scope, error);
     if (call->format != MP_FORMAT_TABLE || sites->len > 0)
-        print_sites(call, sites, error);
+        print_sites(call, sites, snapshots, error);
     mp_say_omitted(call, sites->len, "site");
+    g_autofree char *source = mp_snapshot_choice_describe(snapshots);
+    if (call->format == MP_FORMAT_TABLE && sites->len > 0 && source)
+        mp_say(MP_STYLE_FAINT, "The holders are those of %s", source);
     mp_notice_undecided(call->scope, MP_MEASURE_UNFREED, error);
     return MP_STATUS_OK;
 }
@@ -103,7 +127,7 @@ const struct mp_command mp_command_growth = {
     .summary = "Rank the sites that keep growing, also while the program runs",
     .description =
         "It covers the heap and the program's own mappings. A warm-up, a step or a saw-tooth is not\n"
-        "growth. Rates leave out idle time.",
+        "growth. Rates leave out idle time. With a snapshot, it names what holds each site's blocks.",
     .example = "memprof growth server.db\nmemprof growth server.db --process worker --from loaded",
     .traits = MP_ANALYSIS | MP_PRINTS_STACKS | MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,

@@ -1,12 +1,12 @@
 #include "query/cli/leak_section.h"
 #include "query/cli/resident_section.h"
+#include "query/cli/snapshot_section.h"
 
 #define KIND_NAMES "lost, indirect, unknown, contained, reachable or freed-later"
 
 enum { ALL_KINDS = (1 << MP_LEAK_ROW_KINDS) - 1 };
 
 static struct {
-    char **suppressions;
     char *kinds;
     gboolean all;
 } typed;
@@ -14,8 +14,6 @@ static struct {
 static const GOptionEntry options[] = {
     {"kind", 0, 0, G_OPTION_ARG_FILENAME, &typed.kinds, "List these: " KIND_NAMES, "KIND,..."},
     {"all", 'a', 0, G_OPTION_ARG_NONE, &typed.all, "List every kind, reachable blocks too", NULL},
-    {"suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.suppressions,
-     "Leave out what a LeakSanitizer or valgrind suppression file matches; repeatable", "FILE"},
     {0},
 };
 
@@ -58,9 +56,9 @@ static void list(const struct mp_invocation *call, const mp_leaks *leaks, unsign
 static void print_other_kinds(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds,
                               GError **error)
 {
-    static const char *const headings[MP_LEAK_ROW_KINDS] = {
+    const char *const headings[MP_LEAK_ROW_KINDS] = {
         [MP_LEAK_CONTAINED] = "Tracked blocks inside the lost ones",
-        [MP_LEAK_REACHABLE] = "Still reachable at exit",
+        [MP_LEAK_REACHABLE] = leaks->snapshots->pairs->len > 0 ? "Reachable" : "Still reachable at exit",
         [MP_LEAK_FREED_LATER] = "Held at the end of the window, and freed later",
     };
     for (int kind = MP_LEAK_CONTAINED; kind < MP_LEAK_ROW_KINDS; kind++) {
@@ -80,11 +78,13 @@ static void print_report(const struct mp_invocation *call, const mp_leaks *leaks
         mp_say(MP_STYLE_PLAIN, "No allocation was recorded.");
         return;
     }
+    mp_say_snapshots(call, leaks->snapshots);
     mp_leak_section_say_lost(leaks, has_blind_spot);
     list(call, leaks, kinds & MP_LOST_KINDS, error);
     mp_leak_section_say_unknown(call->scope, leaks, error);
     list(call, leaks, kinds & 1U << MP_LEAK_UNKNOWN, error);
     print_other_kinds(call, leaks, kinds, error);
+    mp_leak_section_say_younger(leaks);
     mp_leak_section_say_suppressed(call, leaks, error);
     if (leaks->unused_suppressions > 0)
         mp_say(MP_STYLE_FAINT, "%s suppression%s matched nothing", mp_count(leaks->unused_suppressions).text,
@@ -93,12 +93,13 @@ static void print_report(const struct mp_invocation *call, const mp_leaks *leaks
 
 static enum mp_status run_leaks(const struct mp_invocation *call, GError **error)
 {
-    /* In a window, blocks that stay reachable are the very thing to look for. */
+    /* In a window or between snapshots, blocks that stay reachable are the very thing to look for. */
     bool has_window = mp_scope_has_window(call->scope);
-    unsigned kinds = typed.all || has_window ? ALL_KINDS : (1U << MP_LEAK_CONTAINED) - 1;
+    unsigned kinds =
+        typed.all || has_window || call->scope->since ? ALL_KINDS : (1U << MP_LEAK_CONTAINED) - 1;
     if (typed.kinds)
         kinds = parse_kinds(typed.kinds, error);
-    g_autoptr(mp_leaks) leaks = mp_leaks_find_left(call->scope, typed.suppressions, error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find_left(call->scope, error);
     if (!leaks)
         return MP_STATUS_ERROR;
     if (call->format == MP_FORMAT_TABLE) {
@@ -106,6 +107,7 @@ static enum mp_status run_leaks(const struct mp_invocation *call, GError **error
     } else {
         mp_leak_section_list(call, leaks, kinds, error);
         mp_say_blind_spot(call, error);
+        mp_say_snapshots(call, leaks->snapshots);
         mp_notice_unscanned(call->scope, error);
         mp_leak_section_say_suppressed(call, leaks, error);
     }
@@ -118,12 +120,15 @@ const struct mp_command mp_command_leaks = {
     .name = "leaks",
     .operands = "FILE",
     .summary = "Show what was lost, and sum up what else was never freed",
-    .description = "With a window it lists every block that was allocated in it and still held at its end, "
-                   "and says what became of it.",
+    .description =
+        "A process that still runs, or was killed, is judged by its latest snapshot. With a window it lists\n"
+        "every block that was allocated in it and still held at its end, and says what became of it.",
     .example =
-        "memprof leaks app.db --suppressions lsan.supp\nmemprof leaks server.db --from before --to after",
+        "memprof leaks app.db --suppressions lsan.supp\nmemprof leaks server.db --from before --to after\n"
+        "memprof leaks server.db --since previous",
     .options = options,
-    .traits = MP_ANALYSIS | MP_PRINTS_STACKS | MP_WEIGHS_CUT_STACKS,
+    .traits = MP_ANALYSIS | MP_TAKES_SNAPSHOT | MP_TAKES_SINCE | MP_TAKES_SUPPRESSIONS | MP_PRINTS_STACKS |
+              MP_WEIGHS_CUT_STACKS,
     .min_operands = 1,
     .max_operands = 1,
     .run = run_leaks,

@@ -1,10 +1,13 @@
 #include "query/analysis/capture_facts.h"
 #include "query/analysis/problems.h"
 #include "query/analysis/processes.h"
+#include "query/analysis/snapshot_blocks.h"
 #include "query/cli/chart.h"
+#include "query/cli/holder_rows.h"
 #include "query/cli/pool_rows.h"
 #include "query/cli/resident_section.h"
 #include "query/cli/sections.h"
+#include "query/cli/snapshot_section.h"
 
 enum { SITE_ROWS = 3, POOL_ROWS = 8, PROBLEM_ROWS = 4, COMMAND_WIDTH = 100 };
 
@@ -61,6 +64,7 @@ static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks,
     struct mp_invocation sites = mp_briefly(call, SITE_ROWS);
     bool has_lost = leaks->kinds[MP_LEAK_LOST].blocks > 0 || leaks->kinds[MP_LEAK_INDIRECT].blocks > 0;
     bool has_unknown = leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0;
+    mp_say_snapshots(call, leaks->snapshots);
     mp_leak_section_say_lost(leaks, has_blind_spot);
     if (has_lost)
         mp_leak_section_list(&sites, leaks, MP_LOST_KINDS, error);
@@ -72,6 +76,7 @@ static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks,
     mp_leak_section_say_unknown(call->scope, leaks, error);
     if (!has_lost && has_unknown)
         mp_leak_section_list(&sites, leaks, 1U << MP_LEAK_UNKNOWN, error);
+    mp_leak_section_say_younger(leaks);
     mp_leak_section_say_suppressed(call, leaks, error);
 }
 
@@ -109,6 +114,23 @@ static void print_busiest(const struct mp_invocation *call, const mp_heap_totals
     mp_print_totals(&sites, totals, MP_MEASURE_COUNT, count, error);
 }
 
+/* Of the process with the largest heap. */
+static void print_holders(const struct mp_invocation *call, GError **error)
+{
+    g_autoptr(mp_snapshot_choice) choice = mp_snapshots_latest(call->scope, error);
+    /* Threads and windows need the snapshot's single blocks, which take long and may have been dropped. */
+    if (choice->pairs->len == 0 || mp_snapshots_need_events(call->scope, error))
+        return;
+    g_autoptr(mp_holder_tree) tree = mp_holder_tree_build(call->scope, mp_snapshot_pair_at(choice, 0), error);
+    if (*error || !tree->top.first_child)
+        return;
+    g_autofree char *snapshot = mp_snapshot_describe(mp_snapshot_pair_at(choice, 0)->now);
+    g_autofree char *heading = g_strconcat("Largest holders in ", snapshot, NULL);
+    struct mp_invocation roots = mp_briefly(call, SITE_ROWS);
+    mp_say_heading(heading);
+    mp_print_holder_table(&roots, tree, error);
+}
+
 static void print_screen(const struct mp_invocation *call, const mp_heap_totals *totals,
                          const mp_leaks *leaks, GError **error)
 {
@@ -131,6 +153,7 @@ static void print_screen(const struct mp_invocation *call, const mp_heap_totals 
     mp_print_pools(&pools, totals->pools);
     if (totals->pools->len > POOL_ROWS)
         mp_say(MP_STYLE_FAINT, "and %u more (memprof pools)", totals->pools->len - POOL_ROWS);
+    print_holders(call, error);
     print_largest(call, &totals->peak, error);
     print_busiest(call, totals, error);
 }
@@ -143,6 +166,7 @@ static void print_row(const struct mp_invocation *call, const mp_heap_totals *to
     g_autoptr(mp_problem_list) problems = mp_problem_list_read(call->db, 1, error);
     g_autoptr(GArray) resident = mp_resident_read(call->scope, error);
     const struct mp_resident_process *largest = mp_resident_largest(resident);
+    const struct mp_snapshot_info *oldest = mp_snapshot_oldest(leaks->snapshots);
     bool has_peak = totals->peak.bytes != MP_UNKNOWN_PEAK;
     const struct {
         const char *name;
@@ -173,6 +197,7 @@ static void print_row(const struct mp_invocation *call, const mp_heap_totals *to
         {"tracked_unfreed_bytes", totals->tracked.unfreed.bytes, false},
         {"peak_rss_bytes", largest ? largest->peak_rss_bytes : 0, !largest},
         {"uncounted_bytes", mp_uncounted_find(call->scope, resident, error).bytes, false},
+        {"snapshot_age_ns", oldest ? oldest->age_ns : 0, !oldest},
     };
     if (*error)
         return;
@@ -190,13 +215,14 @@ static void print_row(const struct mp_invocation *call, const mp_heap_totals *to
     }
     mp_rows_end(rows);
     mp_say_blind_spot(call, error);
+    mp_say_snapshots(call, leaks->snapshots);
     mp_leak_section_say_suppressed(call, leaks, error);
 }
 
 static enum mp_status run_report(const struct mp_invocation *call, GError **error)
 {
     g_autoptr(mp_heap_totals) totals = mp_heap_totals_find(call->scope, error);
-    g_autoptr(mp_leaks) leaks = totals ? mp_leaks_find(call->scope, NULL, error) : NULL;
+    g_autoptr(mp_leaks) leaks = totals ? mp_leaks_find(call->scope, error) : NULL;
     if (leaks)
         (call->format == MP_FORMAT_TABLE ? print_screen : print_row)(call, totals, leaks, error);
     return MP_STATUS_OK;

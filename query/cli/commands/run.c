@@ -124,6 +124,9 @@ static void append_leaks(GString *line, const mp_leaks *leaks, bool has_blind_sp
     if (lost_bytes > 0 || unknown_bytes == 0)
         g_string_append_printf(line, ", %s lost%s", mp_bytes(lost_bytes).text,
                                has_blind_spot ? " in what was seen" : "");
+    g_autofree char *snapshots = mp_snapshot_choice_describe(leaks->snapshots);
+    if (snapshots && (lost_bytes > 0 || unknown_bytes == 0))
+        g_string_append_printf(line, " (in %s)", snapshots);
     if (unknown_bytes > 0)
         g_string_append_printf(line, ", %s not freed and of unknown kind", mp_bytes(unknown_bytes).text);
     if (leaks->suppressed.blocks > 0)
@@ -138,7 +141,7 @@ static char *summarize(struct mp_capture *capture, GError **error)
     if (scope && !any_was_recorded(scope->db, error))
         return g_strdup("nothing was recorded");
     g_autoptr(mp_heap_totals) totals = scope ? mp_heap_totals_find(scope, error) : NULL;
-    g_autoptr(mp_leaks) leaks = totals ? mp_leaks_find(scope, NULL, error) : NULL;
+    g_autoptr(mp_leaks) leaks = totals ? mp_leaks_find(scope, error) : NULL;
     if (!leaks)
         return NULL;
     g_autofree char *uncounted = mp_describe_uncounted(scope, error);

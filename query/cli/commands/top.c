@@ -91,6 +91,9 @@ static enum mp_status run_top(const struct mp_invocation *call, GError **error)
     if (measure == MP_MEASURE_LOST)
         mp_notice_unscanned(call->scope, error);
     mp_notice_undecided(call->scope, measure, error);
+    g_autofree char *stand_ins = mp_describe_stand_ins(call->scope, measure, error);
+    if (stand_ins)
+        mp_notice("%s", stand_ins);
     g_autofree char *unsuppressed = mp_describe_unsuppressed(call->scope, measure, error);
     if (unsuppressed)
         mp_notice("%s", unsuppressed);

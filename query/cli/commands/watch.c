@@ -152,7 +152,7 @@ static void show(const struct mp_invocation *call, struct watcher *watcher, GErr
 /* Returns whether the recording goes on. A handle kept open would keep the collector from finishing. */
 static bool update(struct mp_invocation call, struct watcher *watcher, GError **error)
 {
-    call.capture = mp_command_open_snapshot(call.operands[0], error);
+    call.capture = mp_command_open_consistent(call.operands[0], error);
     if (!call.capture)
         return false;
     call.db = mp_capture_db(call.capture);

@@ -64,7 +64,7 @@ static json_t *peak_sites(struct mp_http_request *request, const mp_scope *scope
 
 static json_t *leaks_json(struct mp_http_request *request, const mp_scope *scope)
 {
-    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, NULL, &request->error);
+    g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, &request->error);
     g_autofree char *reason = mp_leaks_unknown_reason(scope, &request->error);
     if (request->error)
         return NULL;
