@@ -73,7 +73,8 @@ def test_every_table_and_view_has_the_present_columns(memprof: Memprof, name: st
     present = memprof.record(["true"])
     names = present.column("""SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')
                               AND name NOT GLOB '*_chunks' AND name NOT GLOB '*_values'
-                              AND name NOT IN ('allocation_rows', 'zone_rows', 'account_callers')""")
+                              AND name NOT IN ('allocation_rows', 'zone_rows', 'edge_rows',
+                                               'account_callers')""")
     with closing(connect(present)) as new, closing(connect(unpack(memprof, name))) as old:
         for table in names:
             sql = f"SELECT * FROM {table} LIMIT 100"
