@@ -34,6 +34,21 @@ enum { MP_REGISTER_FP = 6, MP_REGISTER_SP = 7, MP_REGISTER_IP = 16 };
 /* How many words below the caller's sp a call leaves its return address; 0 if that varies. */
 enum { MP_USUAL_RETURN_SLOT = 1 };
 
+/* Whether code may put a signature into the top bits of its return address. */
+enum { MP_SIGNS_RETURN_ADDRESSES = false };
+
+/* Returns minus the errno on failure. */
+MP_INLINE long mp_system_call(long number, const uintptr_t arguments[static 6])
+{
+    register uintptr_t r10 __asm__("r10") = arguments[3], r8 __asm__("r8") = arguments[4],
+                           r9 __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
 MP_INLINE uint64_t mp_counter(void)
 {
     return __builtin_ia32_rdtsc();
@@ -124,7 +139,17 @@ static inline uintptr_t mp_context_register(const ucontext_t *context, int dwarf
 #define MP_COUNTER_CLOCKSOURCE "arch_sys_counter"
 
 enum { MP_REGISTER_FP = 29, MP_REGISTER_SP = 31, MP_REGISTER_IP = 32 };
-enum { MP_USUAL_RETURN_SLOT = 0 };
+enum { MP_USUAL_RETURN_SLOT = 0, MP_SIGNS_RETURN_ADDRESSES = true };
+
+MP_INLINE long mp_system_call(long number, const uintptr_t arguments[static 6])
+{
+    register long x8 __asm__("x8") = number;
+    register uintptr_t x0 __asm__("x0") = arguments[0], x1 __asm__("x1") = arguments[1],
+                          x2 __asm__("x2") = arguments[2], x3 __asm__("x3") = arguments[3],
+                          x4 __asm__("x4") = arguments[4], x5 __asm__("x5") = arguments[5];
+    __asm__ volatile("svc #0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
+    return (long)x0;
+}
 
 MP_INLINE uint64_t mp_counter(void)
 {

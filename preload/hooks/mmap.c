@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/hooks/protection.h"
 #include "preload/hooks/resolve.h"
 #include "preload/recording/mapping_notes.h"
 #include "preload/session/real.h"
@@ -24,24 +25,18 @@ static int kernel_munmap(void *address, size_t length)
     return (int)syscall(SYS_munmap, address, length);
 }
 
-static int kernel_mprotect(void *address, size_t length, int protection)
-{
-    return (int)syscall(SYS_mprotect, address, length, protection);
-}
-
 static struct {
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     int (*munmap)(void *, size_t);
-    int (*mprotect)(void *, size_t, int);
     void *(*mremap)(void *, size_t, size_t, int, ...);
-} real = {kernel_mmap, kernel_munmap, kernel_mprotect, NULL};
+} real = {kernel_mmap, kernel_munmap, NULL};
 
 void mp_hooks_mmap_resolve(void)
 {
     real.mmap = mp_real_next("mmap");
     real.munmap = mp_real_next("munmap");
-    real.mprotect = mp_real_next("mprotect");
     real.mremap = mp_real_next("mremap");
+    mp_hooks_protection_resolve();
     struct dl_find_object shim;
     if (_dl_find_object((void *)mp_hooks_mmap_resolve, &shim) == 0)
         mp_pending_mappings_add_own(shim.dlfo_map_start,
@@ -91,15 +86,13 @@ MP_INLINE void record_unmap(const void *address, size_t size_bytes, enum mp_mapp
 
 static uint64_t stamp_before_unmap(void)
 {
-    mp_readable_unmap_count++;
     return mp_control ? mp_order_fenced_stamp() : 0;
 }
 
 MP_EXPORT void *mmap(void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
-    if (flags & MAP_FIXED && !(protection & PROT_READ))
-        mp_readable_unmap_count++;
-    void *memory = real.mmap(address, length, protection, flags, fd, offset);
+    void *memory = MP_REVOKING(real.mmap(address, length, protection, flags, fd, offset), SYS_mmap,
+                               (uintptr_t)address, length, protection, flags);
     enum mp_mapping_kind kind = !(flags & MAP_ANONYMOUS) ? MP_MAPPING_FILE
                                 : flags & MAP_SHARED     ? MP_MAPPING_SHARED
                                                          : MP_MAPPING_ANONYMOUS;
@@ -114,18 +107,10 @@ MP_EXPORT void *mmap64(void *address, size_t length, int protection, int flags, 
 MP_EXPORT int munmap(void *address, size_t length)
 {
     uint64_t stamp = stamp_before_unmap();
-    int result = real.munmap(address, length);
+    int result = MP_REVOKING(real.munmap(address, length), SYS_munmap, (uintptr_t)address, length);
     if (result == 0)
         record_unmap(address, whole_pages(length), MP_MAPPING_ANONYMOUS, stamp);
     return result;
-}
-
-/* A guard page may be made where a stack was. */
-MP_EXPORT int mprotect(void *address, size_t length, int protection)
-{
-    if (!(protection & PROT_READ))
-        mp_readable_unmap_count++;
-    return real.mprotect(address, length, protection);
 }
 
 MP_EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
@@ -136,7 +121,8 @@ MP_EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, .
     void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     uint64_t stamp = stamp_before_unmap();
-    void *memory = real.mremap ? real.mremap(old, old_length, length, flags, target)
+    void *memory = real.mremap ? MP_REVOKING(real.mremap(old, old_length, length, flags, target), SYS_mremap,
+                                             (uintptr_t)old, old_length)
                                : (void *)syscall(SYS_mremap, old, old_length, length, flags, target);
     if (memory != MAP_FAILED) {
         record_unmap(old, flags & MREMAP_DONTUNMAP ? 0 : whole_pages(old_length), MP_MAPPING_MOVED, stamp);
@@ -159,6 +145,8 @@ MP_EXPORT void *shmat(int id, const void *address, int flags)
 MP_EXPORT int shmdt(const void *address)
 {
     uint64_t stamp = stamp_before_unmap();
+    /* Its size is not given, so every walker has to ask about its pages again. */
+    mp_revocation_count++;
     int result = (int)syscall(SYS_shmdt, address);
     if (result == 0)
         record_unmap(address, 0, MP_MAPPING_SHARED, stamp);
@@ -168,7 +156,9 @@ MP_EXPORT int shmdt(const void *address)
 MP_INLINE void *move_break(intptr_t increment)
 {
     uint64_t stamp = stamp_before_unmap();
-    char *old = __sbrk(increment);
+    char *old = increment < 0 ? MP_REVOKING(__sbrk(increment), SYS_munmap, (uintptr_t)__sbrk(0) + increment,
+                                            -(size_t)increment)
+                              : __sbrk(increment);
     if ((intptr_t)old != -1 && increment > 0)
         record_map(old, (size_t)increment, MP_MAPPING_BREAK);
     else if ((intptr_t)old != -1 && increment < 0)

@@ -11,29 +11,31 @@
 #include "wire/hash.h"
 
 enum {
-    PAGE_BYTES = 4096,
     QUICK_BYTES = MP_STEP_QUICK_SLOTS * 8,
     MAX_GROWTH_BYTES = 1 << 20, /* of the thread's own stack between two walks */
 };
 
 /* An entry of other_pages is a page, with this bit and the generation in the bits that it leaves free. */
-enum { UNREADABLE = PAGE_BYTES / 2, GENERATIONS = UNREADABLE };
-
-_Atomic uint32_t mp_readable_unmap_count;
+enum { UNREADABLE = MP_PAGE_BYTES / 2, GENERATIONS = UNREADABLE };
 
 bool mp_is_readable(uintptr_t address)
 {
     int saved_errno = errno;
     /* The kernel reads the signal set before it rejects the operation. */
-    bool readable = address >= PAGE_BYTES &&
+    bool readable = address >= MP_PAGE_BYTES &&
                     syscall(SYS_rt_sigprocmask, ~0, address, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
     errno = saved_errno;
     return readable;
 }
 
+bool mp_readable_ask(uintptr_t address)
+{
+    return mp_revocation_watch(address) && mp_is_readable(address);
+}
+
 static uintptr_t page_of(uintptr_t address)
 {
-    return address & -(uintptr_t)PAGE_BYTES;
+    return address & -(uintptr_t)MP_PAGE_BYTES;
 }
 
 static void set_range(struct mp_readable_memory *memory, uintptr_t low, uintptr_t high)
@@ -41,7 +43,7 @@ static void set_range(struct mp_readable_memory *memory, uintptr_t low, uintptr_
     memory->low = low;
     memory->high = high;
     memory->lowest_quick_sp = low + QUICK_BYTES;
-    memory->quick_sp_count = high - low - QUICK_BYTES + 1;
+    memory->quick_sp_count = high > low ? high - low - QUICK_BYTES + 1 : 0;
 }
 
 /*
@@ -59,8 +61,15 @@ static uintptr_t top_of_own_stack(void)
 
 void mp_readable_init(struct mp_readable_memory *memory)
 {
-    memory->own_low = page_of(top_of_own_stack());
-    memory->own_high = memory->own_low + PAGE_BYTES;
+    memory->own_floor = page_of(top_of_own_stack());
+    memory->own_high = memory->own_floor + MP_PAGE_BYTES;
+    mp_readable_forget(memory);
+}
+
+void mp_readable_forget(struct mp_readable_memory *memory)
+{
+    memory->revocation_count = mp_revocation_count;
+    memory->own_low = memory->own_high;
     memory->knows_own_end = false;
     mp_readable_forget_others(memory);
 }
@@ -73,20 +82,30 @@ bool mp_readable_forget_others(struct mp_readable_memory *memory)
         memory->generation = 0;
     }
     memory->has_other_pages = memory->has_strayed = false;
-    memory->unmap_count = mp_readable_unmap_count;
     set_range(memory, memory->own_low, memory->own_high);
     return had_others;
 }
 
+bool mp_readable_may_read(const struct mp_readable_memory *memory, uintptr_t address, size_t size_bytes,
+                          bool counts_fibers)
+{
+    return memory->is_guessing || (counts_fibers && memory->has_other_pages) ||
+           (address < memory->own_high && address + size_bytes > memory->own_low);
+}
+
 static bool reach_in_own_stack(struct mp_readable_memory *memory, uintptr_t address)
 {
-    while (address < memory->own_low && memory->own_low - address <= MAX_GROWTH_BYTES &&
+    while (address < memory->own_low && address + MAX_GROWTH_BYTES >= memory->own_floor &&
            !memory->knows_own_end) {
-        memory->knows_own_end = !mp_is_readable(memory->own_low - PAGE_BYTES);
-        if (!memory->knows_own_end)
-            memory->own_low -= PAGE_BYTES;
+        /* It moves first, for mp_readable_may_read. */
+        memory->own_low -= MP_PAGE_BYTES;
+        memory->knows_own_end = !mp_readable_ask(memory->own_low);
+        if (memory->knows_own_end)
+            memory->own_low += MP_PAGE_BYTES;
     }
-    return mp_readable_is_own_stack(memory, address);
+    if (memory->own_low < memory->own_floor)
+        memory->own_floor = memory->own_low;
+    return address >= memory->own_low && address < memory->own_high;
 }
 
 /*
@@ -95,11 +114,12 @@ static bool reach_in_own_stack(struct mp_readable_memory *memory, uintptr_t addr
  */
 static bool is_readable_page(struct mp_readable_memory *memory, uintptr_t page, bool optional)
 {
-    uintptr_t *entry = &memory->other_pages[mp_hash_mix(0, page / PAGE_BYTES) >> (64 - MP_OTHER_PAGE_BITS)];
+    uintptr_t *entry =
+        &memory->other_pages[mp_hash_mix(0, page / MP_PAGE_BYTES) >> (64 - MP_OTHER_PAGE_BITS)];
     uintptr_t readable = page | memory->generation;
     if (*entry != readable && !(optional && *entry == (readable | UNREADABLE))) {
-        *entry = mp_is_readable(page) ? readable : readable | UNREADABLE;
         memory->has_other_pages = true;
+        *entry = mp_readable_ask(page) ? readable : readable | UNREADABLE;
     }
     return page && *entry == readable;
 }
@@ -119,7 +139,7 @@ bool mp_readable_check(struct mp_readable_memory *memory, uintptr_t address)
     if (!is_readable_page(memory, page, false))
         return false;
     uintptr_t low = is_readable_page(memory, lowest_page, true) ? lowest_page : page;
-    uintptr_t high = page + PAGE_BYTES;
+    uintptr_t high = page + MP_PAGE_BYTES;
     if (low <= memory->high && high >= memory->low) {
         low = low < memory->low ? low : memory->low;
         high = high > memory->high ? high : memory->high;

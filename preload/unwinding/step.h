@@ -9,6 +9,8 @@
 enum mp_step_kind {
     MP_STEP_OUTERMOST,     /* there is no caller */
     MP_STEP_SIMPLE,        /* the caller's sp is a register plus an offset */
+    MP_STEP_UNTRIED,       /* the same, but it has yet to lead to a return address */
+    MP_STEP_DOUBTFUL,      /* the same, but it has led to something else: the tables may be wrong */
     MP_STEP_REALIGNED,     /* it is stored at fp plus that offset, and the caller's fp at fp */
     MP_STEP_SIGNAL,        /* the kernel has saved the interrupted registers on the stack */
     MP_STEP_FRAME_POINTER, /* there is no unwind information, so the frame pointer is the best guess */
@@ -70,7 +72,18 @@ MP_INLINE bool mp_step_has(union mp_unwind_step step, unsigned flags)
     return step.bits & (union mp_unwind_step){.flags = flags}.bits;
 }
 
-/* These three are for simple steps. */
+/* A simple, untried or doubtful step as another of those kinds. */
+static inline union mp_unwind_step mp_step_as(union mp_unwind_step step, enum mp_step_kind kind)
+{
+    bool is_quick = kind == MP_STEP_SIMPLE && step.fp_slot <= MP_STEP_QUICK_SLOTS &&
+                    step.return_slot <= MP_STEP_QUICK_SLOTS &&
+                    (!MP_USUAL_RETURN_SLOT || step.return_slot == MP_USUAL_RETURN_SLOT);
+    step.kind = kind;
+    step.flags = (step.flags & ~(unsigned)MP_STEP_QUICK) | (is_quick ? MP_STEP_QUICK : 0);
+    return step;
+}
+
+/* These three are for steps of those kinds too. */
 MP_INLINE uintptr_t mp_step_caller_sp(union mp_unwind_step step, struct mp_unwind_frame frame)
 {
     return (mp_step_has(step, MP_STEP_FROM_FP) ? frame.fp : frame.sp) + (uintptr_t)step.sp_offset * 8;

@@ -57,11 +57,16 @@ static union mp_unwind_step by_frame_pointer(enum mp_step_kind kind)
     return (union mp_unwind_step){.kind = kind, .flags = MP_STEP_FROM_FP | MP_STEP_SAVES_FP};
 }
 
+static bool may_read_around(uintptr_t ip)
+{
+    uintptr_t first = ip - MP_CODE_TEST_BYTES, last = ip + MP_CODE_TEST_BYTES;
+    return mp_is_readable(last) && (first / MP_PAGE_BYTES == last / MP_PAGE_BYTES || mp_is_readable(first));
+}
+
 static union mp_unwind_step find_step(uintptr_t ip, uint32_t module)
 {
     const uint8_t *code = (const uint8_t *)ip;
-    bool may_test_code = !(ip & MP_IP_INTERRUPTED) && mp_is_readable(ip - MP_CODE_TEST_BYTES) &&
-                         mp_is_readable(ip + MP_CODE_TEST_BYTES);
+    bool may_test_code = !(ip & MP_IP_INTERRUPTED) && may_read_around(ip);
     if (may_test_code && mp_code_returns_from_signal(code))
         return (union mp_unwind_step){.kind = MP_STEP_SIGNAL, .flags = MP_STEP_SAVES_FP};
     bool may_follow_call = !may_test_code || mp_code_follows_call(code);
@@ -76,6 +81,12 @@ static union mp_unwind_step find_step(uintptr_t ip, uint32_t module)
     if (is_in_tables)
         return step;
     return by_frame_pointer(mp_module_table_is_go(module) ? MP_STEP_GO : MP_STEP_FRAME_POINTER);
+}
+
+static void fill_entry(struct mp_step_entry *entry, uintptr_t ip, union mp_unwind_step step)
+{
+    entry->step = step.bits;
+    entry->check = step.bits ^ ip;
 }
 
 struct step_lookup {
@@ -100,8 +111,7 @@ static void add_step(void *argument)
     step.module = module;
     if (is_shim || mp_module_table_is_wrapper(module, address))
         step.flags |= MP_STEP_WRAPPER;
-    entry->step = step.bits;
-    entry->check = step.bits ^ lookup->ip;
+    fill_entry(entry, lookup->ip, step);
     step_count++;
     lookup->step = step;
 }
@@ -118,6 +128,24 @@ union mp_unwind_step mp_step_cache_add(uintptr_t ip)
         return by_frame_pointer(MP_STEP_FRAME_POINTER);
     mp_unwinder_run(add_step, &lookup);
     return lookup.step;
+}
+
+/* It needs no lock: at worst a race spoils the entry, and the step is found again. */
+void mp_step_cache_judge(uintptr_t ip, enum mp_step_kind kind)
+{
+    union mp_unwind_step step;
+    bool found;
+    struct mp_step_entry *entry = mp_step_cache_probe(ip, &step, &found);
+    if (found && (step.kind == MP_STEP_UNTRIED || step.kind == MP_STEP_SIMPLE))
+        fill_entry(entry, ip, mp_step_as(step, kind));
+}
+
+bool mp_step_cache_is_return_address(uintptr_t ip)
+{
+    union mp_unwind_step step = mp_step_cache_get(ip);
+    if (step.kind == MP_STEP_FRAME_POINTER && step.module == MP_MODULE_GENERATED_CODE)
+        return mp_is_readable(ip - MP_CODE_TEST_BYTES) && mp_code_follows_call((const uint8_t *)ip);
+    return ip && step.kind != MP_STEP_NOT_CODE;
 }
 
 static void drop_unloaded(void *unused)

@@ -57,6 +57,12 @@ MP_INLINE union mp_unwind_step mp_step_cache_get(uintptr_t ip)
     return MP_LIKELY(mp_step_cache_find(ip, &step)) ? step : mp_step_cache_add(ip);
 }
 
+/* Makes an untried step simple, or either of those doubtful. */
+void mp_step_cache_judge(uintptr_t ip, enum mp_step_kind kind);
+
+/* Whether a word that a step has read can be a return address. For generated code it asks the kernel. */
+bool mp_step_cache_is_return_address(uintptr_t ip);
+
 void mp_step_cache_drop_unloaded(void);
 
 /*

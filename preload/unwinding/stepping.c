@@ -1,26 +1,44 @@
 #include "preload/unwinding/stepping.h"
 
+#include "preload/unwinding/module_table.h"
+#include "preload/unwinding/step_cache.h"
 #include "preload/unwinding/unwinder.h"
+#include "wire/hash.h"
 
 /* Code without a frame pointer leaves anything in fp, so one that points further is not believed. */
 enum { MAX_GUESSED_FRAME_BYTES = 16 << 10 };
 
+/*
+ * A step that may be wrong is a *guess*. It can lead past the top of a stack, into memory that the C library
+ * or a bare system call has taken away since a walk last asked about it. So a guess asks again about any page
+ * but that of its own stack frame, and a place where it found no return address is never read again.
+ */
+enum { DEAD_END_BITS = 10 };
+static _Atomic uint64_t dead_ends[1 << DEAD_END_BITS];
+
 struct word_reader {
     struct mp_readable_memory *memory;
     struct mp_step_inputs *inputs;
+    uintptr_t own_page; /* 0 unless the step is a guess */
+    bool has_left_page;
 };
 
-static bool read_word(struct word_reader reader, uintptr_t address, uintptr_t *value)
+static bool read_word(struct word_reader *reader, uintptr_t address, uintptr_t *value)
 {
-    if (!mp_readable_check(reader.memory, address))
+    if (reader->own_page && address / MP_PAGE_BYTES != reader->own_page) {
+        reader->memory->is_guessing = reader->has_left_page = true;
+        if (!mp_readable_ask(address))
+            return false;
+    }
+    if (!mp_readable_check(reader->memory, address))
         return false;
     const uintptr_t *word = (const uintptr_t *)address;
     *value = *word;
-    reader.inputs->words[reader.inputs->word_count++] = (struct mp_stack_word){word, *value};
+    reader->inputs->words[reader->inputs->word_count++] = (struct mp_stack_word){word, *value};
     return true;
 }
 
-static bool read_return_address(struct word_reader reader, uintptr_t address, struct mp_unwind_frame *frame)
+static bool read_return_address(struct word_reader *reader, uintptr_t address, struct mp_unwind_frame *frame)
 {
     if (!read_word(reader, address, &frame->ip))
         return false;
@@ -28,7 +46,7 @@ static bool read_return_address(struct word_reader reader, uintptr_t address, st
     return true;
 }
 
-static bool step_simply(struct word_reader reader, struct mp_unwind_frame *frame, union mp_unwind_step step)
+static bool step_simply(struct word_reader *reader, struct mp_unwind_frame *frame, union mp_unwind_step step)
 {
     frame->sp = mp_step_caller_sp(step, *frame);
     return (!mp_step_has(step, MP_STEP_SAVES_FP) ||
@@ -36,7 +54,7 @@ static bool step_simply(struct word_reader reader, struct mp_unwind_frame *frame
            read_return_address(reader, (uintptr_t)mp_step_return_address(step, frame->sp), frame);
 }
 
-static bool step_out_of_realigned(struct word_reader reader, struct mp_unwind_frame *frame,
+static bool step_out_of_realigned(struct word_reader *reader, struct mp_unwind_frame *frame,
                                   union mp_unwind_step step)
 {
     return read_word(reader, frame->fp + (uintptr_t)step.sp_offset * 8, &frame->sp) &&
@@ -44,7 +62,7 @@ static bool step_out_of_realigned(struct word_reader reader, struct mp_unwind_fr
            read_return_address(reader, (uintptr_t)mp_step_return_address(step, frame->sp), frame);
 }
 
-static bool step_out_of_handler(struct word_reader reader, struct mp_unwind_frame *frame)
+static bool step_out_of_handler(struct word_reader *reader, struct mp_unwind_frame *frame)
 {
     struct mp_unwind_frame saved = mp_interrupted_registers(frame->sp);
     if (!read_word(reader, saved.ip, &frame->ip) || !read_word(reader, saved.fp, &frame->fp) ||
@@ -54,26 +72,29 @@ static bool step_out_of_handler(struct word_reader reader, struct mp_unwind_fram
     return true;
 }
 
-static bool follow_frame_pointer(struct word_reader reader, struct mp_unwind_frame *frame)
+static bool follow_frame_pointer(struct word_reader *reader, struct mp_unwind_frame *frame)
 {
     uintptr_t fp = frame->fp;
     frame->sp = fp + 2 * sizeof(uintptr_t);
     return read_word(reader, fp, &frame->fp) && read_return_address(reader, fp + sizeof(uintptr_t), frame);
 }
 
-static bool step_by_libunwind(struct word_reader reader, struct mp_unwind_frame *frame)
+static bool step_by_libunwind(struct word_reader *reader, struct mp_unwind_frame *frame)
 {
-    bool is_taken = mp_unwinder_step(frame, reader.inputs);
+    reader->memory->is_guessing = true;
+    bool is_taken = mp_unwinder_step(frame, reader->inputs);
     /* So that they count as read from another stack, if they were. */
-    for (uint32_t i = 0; i < reader.inputs->word_count; i++)
-        mp_readable_check(reader.memory, (uintptr_t)reader.inputs->words[i].address);
+    for (uint32_t i = 0; i < reader->inputs->word_count; i++)
+        mp_readable_check(reader->memory, (uintptr_t)reader->inputs->words[i].address);
     return is_taken;
 }
 
-static bool take_step(struct word_reader reader, struct mp_unwind_frame *frame, union mp_unwind_step step)
+static bool step_by_kind(struct word_reader *reader, struct mp_unwind_frame *frame, union mp_unwind_step step)
 {
     switch ((enum mp_step_kind)step.kind) {
     case MP_STEP_SIMPLE:
+    case MP_STEP_UNTRIED:
+    case MP_STEP_DOUBTFUL:
         return step_simply(reader, frame, step);
     case MP_STEP_REALIGNED:
         return step_out_of_realigned(reader, frame, step);
@@ -92,8 +113,92 @@ static bool take_step(struct word_reader reader, struct mp_unwind_frame *frame, 
     return false;
 }
 
+static bool take_step(struct word_reader *reader, struct mp_unwind_frame *frame, union mp_unwind_step step)
+{
+    bool is_taken = step_by_kind(reader, frame, step);
+    atomic_store_explicit(&reader->memory->is_guessing, false, memory_order_release);
+    return is_taken;
+}
+
+static bool is_simple(union mp_unwind_step step)
+{
+    return step.kind == MP_STEP_SIMPLE || step.kind == MP_STEP_UNTRIED || step.kind == MP_STEP_DOUBTFUL;
+}
+
+/* The unwind tables of code that starts a fiber often point past the top of the fiber's stack. */
+static enum mp_step_outcome dead_end_outcome(const struct mp_readable_memory *memory, uintptr_t sp,
+                                             union mp_unwind_step step)
+{
+    bool is_top_of_fiber =
+        sp && !mp_readable_is_own_stack(memory, sp) && (is_simple(step) || step.kind == MP_STEP_NOT_CODE);
+    return is_top_of_fiber ? MP_STEP_AT_END : MP_STEP_FAILED;
+}
+
+static enum mp_step_outcome fail(struct mp_readable_memory *memory, uintptr_t sp, union mp_unwind_step step,
+                                 struct mp_step_inputs *inputs)
+{
+    memory->has_strayed = true;
+    enum mp_step_outcome outcome = dead_end_outcome(memory, sp, step);
+    /* The caller's stack frame may be protected only for a while, so the next walk tries again. */
+    if (outcome == MP_STEP_FAILED && is_simple(step))
+        inputs->lowest_address = 0;
+    return outcome;
+}
+
+static bool is_guess(const struct mp_readable_memory *memory, struct mp_unwind_frame frame,
+                     union mp_unwind_step step, bool is_in_doubt)
+{
+    if (is_in_doubt)
+        return step.kind != MP_STEP_NOT_CODE;
+    if (step.kind == MP_STEP_FRAME_POINTER)
+        return !mp_readable_is_own_stack(memory, frame.fp + sizeof(uintptr_t));
+    return step.kind == MP_STEP_UNTRIED || step.kind == MP_STEP_DOUBTFUL;
+}
+
+static enum mp_step_outcome guess(struct word_reader *reader, struct mp_unwind_frame *frame,
+                                  union mp_unwind_step step, bool is_in_doubt)
+{
+    struct mp_readable_memory *memory = reader->memory;
+    struct mp_unwind_frame callee = *frame;
+    uint64_t place = mp_hash_mix(mp_hash_mix(mp_hash_mix(0, callee.ip), callee.sp),
+                                 mp_step_has(step, MP_STEP_FROM_FP) ? callee.fp : 0);
+    _Atomic uint64_t *dead_end = &dead_ends[place >> (64 - DEAD_END_BITS)];
+    if (*dead_end == place)
+        return dead_end_outcome(memory, callee.sp, step);
+
+    reader->own_page = (callee.sp - 1) / MP_PAGE_BYTES;
+    bool is_taken = take_step(reader, frame, step);
+    bool needs_test = step.kind == MP_STEP_UNTRIED || step.kind == MP_STEP_DOUBTFUL || reader->has_left_page;
+    bool is_right = is_taken && (!needs_test || mp_step_cache_is_return_address(frame->ip));
+    if (step.kind == MP_STEP_UNTRIED && !is_in_doubt)
+        mp_step_cache_judge(callee.ip, is_right ? MP_STEP_SIMPLE : MP_STEP_DOUBTFUL);
+    if (!is_taken) {
+        reader->inputs->word_count = reader->has_left_page ? 0 : reader->inputs->word_count;
+        return fail(memory, callee.sp, step, reader->inputs);
+    }
+    bool is_own_stack = mp_readable_is_own_stack(memory, callee.sp);
+    /* Assembly that starts a fiber may leave its creator's frame pointer, which leads to true stack frames.
+     */
+    bool may_be_inherited = step.kind == MP_STEP_FRAME_POINTER && step.module != MP_MODULE_GENERATED_CODE &&
+                            reader->has_left_page;
+    bool is_doubted = is_in_doubt || !is_right || may_be_inherited || step.kind == MP_STEP_DOUBTFUL;
+    if (!is_doubted)
+        return MP_STEP_TAKEN;
+    if (reader->has_left_page) {
+        if (mp_step_cache_get(frame->ip).kind == MP_STEP_NOT_CODE || (!frame->ip && !is_own_stack)) {
+            *dead_end = place;
+            reader->inputs->word_count = 0;
+            return dead_end_outcome(memory, callee.sp, step);
+        }
+        /* So that no later walk compares these words without asking. */
+        reader->inputs->lowest_address = 0;
+    }
+    return is_own_stack && !is_in_doubt ? MP_STEP_TAKEN : MP_STEP_TAKEN_IN_DOUBT;
+}
+
 enum mp_step_outcome mp_step_carefully(struct mp_readable_memory *memory, struct mp_unwind_frame *frame,
-                                       union mp_unwind_step step, struct mp_step_inputs *inputs)
+                                       union mp_unwind_step step, bool is_in_doubt,
+                                       struct mp_step_inputs *inputs)
 {
     inputs->word_count = 0;
     inputs->lowest_address = UINTPTR_MAX;
@@ -104,12 +209,13 @@ enum mp_step_outcome mp_step_carefully(struct mp_readable_memory *memory, struct
         memory->has_strayed |= !frame->ip || step.kind == MP_STEP_FRAME_POINTER;
         return MP_STEP_AT_END;
     }
-    uintptr_t sp = frame->sp;
-    if (take_step((struct word_reader){memory, inputs}, frame, step))
+    struct word_reader reader = {.memory = memory, .inputs = inputs};
+    struct mp_unwind_frame callee = *frame;
+    if (is_guess(memory, callee, step, is_in_doubt))
+        return guess(&reader, frame, step, is_in_doubt);
+    if (take_step(&reader, frame, step))
         return MP_STEP_TAKEN;
-    memory->has_strayed = true;
-    /* The unwind tables of code that starts a fiber often point past the top of the fiber's stack. */
-    bool is_top_of_fiber = sp && !mp_readable_is_own_stack(memory, sp) &&
-                           (step.kind == MP_STEP_SIMPLE || step.kind == MP_STEP_NOT_CODE);
-    return is_top_of_fiber ? MP_STEP_AT_END : MP_STEP_FAILED;
+    if (step.kind == MP_STEP_SIMPLE && !mp_readable_is_own_stack(memory, callee.sp))
+        mp_step_cache_judge(callee.ip, MP_STEP_DOUBTFUL);
+    return fail(memory, callee.sp, step, inputs);
 }

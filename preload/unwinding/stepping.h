@@ -21,12 +21,17 @@ MP_INLINE bool mp_step_quickly(const struct mp_readable_memory *memory, struct m
 
 enum mp_step_outcome {
     MP_STEP_TAKEN,
-    MP_STEP_AT_END, /* of a thread or a fiber */
-    MP_STEP_FAILED, /* there seems to be a caller, but it cannot be found */
+    MP_STEP_TAKEN_IN_DOUBT, /* what follows may be left over from an earlier stack */
+    MP_STEP_AT_END,         /* of a thread or a fiber */
+    MP_STEP_FAILED,         /* there seems to be a caller, but it cannot be found */
 };
 
-/* Any step of the calling thread's stack. It fills `inputs` whatever the outcome. */
+/*
+ * Any step of the calling thread's stack. It fills `inputs` whatever the outcome. `is_in_doubt`: an earlier
+ * step of this walk was taken so.
+ */
 enum mp_step_outcome mp_step_carefully(struct mp_readable_memory *memory, struct mp_unwind_frame *frame,
-                                       union mp_unwind_step step, struct mp_step_inputs *inputs);
+                                       union mp_unwind_step step, bool is_in_doubt,
+                                       struct mp_step_inputs *inputs);
 
 #endif

@@ -52,6 +52,12 @@ void mp_walker_forget_other_memory(struct mp_walker *walker)
         mp_walker_forget_stacks(walker);
 }
 
+static __attribute__((noinline)) void forget_memory(struct mp_walker *walker)
+{
+    mp_readable_forget(&walker->memory);
+    mp_walker_forget_stacks(walker);
+}
+
 uint32_t mp_walker_depth(const struct mp_walker *walker)
 {
     return (uint32_t)(walker->innermost - walker->frames);
@@ -128,32 +134,56 @@ static bool reaches_limit(struct mp_walker *walker, const struct mp_new_frame *c
     return callee == walker->last_new && callee->step.kind != MP_STEP_OUTERMOST;
 }
 
-/*
- * Stores the caller of `callee` in the element after it. False if the stack ends, which begins a new last
- * stack.
- */
-static __attribute__((noinline)) bool step_with_care(struct mp_walker *walker, struct mp_new_frame *callee)
+/* No later walk stops at `callee`, or at those of its callees that lie above `lowest_address`. */
+static void never_match(struct mp_walker *walker, const struct mp_new_frame *callee, uintptr_t lowest_address)
 {
-    callee->step = mp_step_cache_get(callee->frame.ip);
-    bool is_too_deep = reaches_limit(walker, callee);
-    if (is_too_deep)
-        callee->step = (union mp_unwind_step){.kind = MP_STEP_OUTERMOST};
-    callee->step.flags &= ~(unsigned)MP_STEP_QUICK;
-    callee[1].frame = callee->frame;
-    struct mp_step_inputs *inputs = &callee->inputs;
-    enum mp_step_outcome outcome = mp_step_carefully(&walker->memory, &callee[1].frame, callee->step, inputs);
     for (size_t i = (size_t)(callee - walker->new_frames) + 1; i-- > 0;) {
-        if (walker->new_frames[i].frame.sp <= inputs->lowest_address)
+        if (walker->new_frames[i].frame.sp <= lowest_address)
             break;
         walker->new_frames[i].frame.ip |= NEVER_MATCHES;
     }
-    if (outcome == MP_STEP_TAKEN)
-        return true;
-    walker->end = is_too_deep                 ? MP_STACK_TOO_DEEP
-                  : outcome == MP_STEP_FAILED ? MP_STACK_WALK_FAILED
-                                              : MP_STACK_WHOLE;
-    walker->frames[0].hash = mp_hash_mix(0, walker->end + 1);
-    return false;
+}
+
+/* A step that has always been right may be wrong after all. Then what it read is not to be read again. */
+static void check_last_step(struct mp_walker *walker, const struct mp_new_frame *outermost, uintptr_t ip)
+{
+    if (outermost == walker->new_frames || outermost[-1].step.kind != MP_STEP_SIMPLE ||
+        mp_step_cache_is_return_address(ip))
+        return;
+    mp_step_cache_judge(outermost[-1].frame.ip & ~NEVER_MATCHES, MP_STEP_DOUBTFUL);
+    never_match(walker, outermost, 0);
+}
+
+/*
+ * Stores the caller of `callee` in the element after it, and returns NULL. Or else it gets to the end of the
+ * stack, which begins a new last stack, and returns the outermost stack frame.
+ */
+static __attribute__((noinline)) struct mp_new_frame *step_with_care(struct mp_walker *walker,
+                                                                     struct mp_new_frame *callee)
+{
+    for (bool is_in_doubt = false;; is_in_doubt = true, callee++) {
+        uintptr_t ip = callee->frame.ip;
+        callee->step = mp_step_cache_get(ip);
+        bool is_too_deep = reaches_limit(walker, callee);
+        if (is_too_deep)
+            callee->step = (union mp_unwind_step){.kind = MP_STEP_OUTERMOST};
+        callee->step.flags &= ~(unsigned)MP_STEP_QUICK;
+        callee[1].frame = callee->frame;
+        enum mp_step_outcome outcome =
+            mp_step_carefully(&walker->memory, &callee[1].frame, callee->step, is_in_doubt, &callee->inputs);
+        never_match(walker, callee, callee->inputs.lowest_address);
+        if (outcome == MP_STEP_TAKEN && !is_in_doubt)
+            return NULL;
+        if (outcome == MP_STEP_TAKEN || outcome == MP_STEP_TAKEN_IN_DOUBT)
+            continue;
+        if (!is_in_doubt)
+            check_last_step(walker, callee, ip);
+        walker->end = is_too_deep                 ? MP_STACK_TOO_DEEP
+                      : outcome == MP_STEP_FAILED ? MP_STACK_WALK_FAILED
+                                                  : MP_STACK_WHOLE;
+        walker->frames[0].hash = mp_hash_mix(0, walker->end + 1);
+        return callee;
+    }
 }
 
 /* Puts the new stack frames before `end` on top of `known`. */
@@ -199,7 +229,7 @@ static __attribute__((noinline)) void add_to_frequent(struct mp_walker *walker, 
 uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp)
 {
     if (MP_UNLIKELY(mp_readable_is_stale(&walker->memory)))
-        mp_walker_forget_other_memory(walker);
+        forget_memory(walker);
     struct mp_unwind_frame frame = {ip, sp, fp};
     struct mp_new_frame *next = walker->new_frames;
     uint32_t max_long_walk = walker->limit.wrappers + walker->limit.others + MP_WALKER_SPARE_FRAMES;
@@ -216,13 +246,15 @@ uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, ui
         if (MP_LIKELY(mp_step_cache_find(frame.ip, &step) && next != walker->last_new &&
                       mp_step_quickly(&walker->memory, &frame, step))) {
             next->step = step;
-        } else if (step_with_care(walker, next)) {
-            frame = next[1].frame;
-        } else {
+            continue;
+        }
+        struct mp_new_frame *outermost = step_with_care(walker, next);
+        if (outermost) {
             known = walker->frames;
-            next++;
+            next = outermost + 1;
             break;
         }
+        frame = next[1].frame;
     }
     extend_last_stack(walker, known, next);
 
