@@ -33,6 +33,7 @@ pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 include(cmake/embed.cmake)
+include(cmake/private_library.cmake)
 
 add_subdirectory(wire)
 add_subdirectory(preload)

@@ -11,10 +11,12 @@ target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-m
                        -fno-builtin-realloc -fno-builtin-free -fno-plt -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 # The walk copies words that it has just stored one by one, and loading two of them at once stalls the processor.
 set_source_files_properties(unwinding/walker.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
-# libgcc_s comes first, or libunwind would take over the program's C++ exceptions. Lazy binding would use the
-# program's stack and the loader's lock at a bad moment.
+# Lazy binding would use the program's stack and the loader's lock at a bad moment.
 target_link_options(memprof_shim PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
-# hooks/rebinding.c counts the shim's own symbols with the older hash table.
-target_link_options(memprof_shim PRIVATE LINKER:--hash-style=both)
-target_link_libraries(memprof_shim PRIVATE mp_wire -Wl,--no-as-needed gcc_s ${UNWIND_LIBRARY})
+# hooks/rebinding.c counts the shim's own symbols with the older hash table, and writes to the pages that hold them.
+target_link_options(memprof_shim PRIVATE LINKER:--hash-style=both LINKER:-z,separate-code)
+target_link_libraries(memprof_shim PRIVATE mp_wire)
+# Linked in the usual way, libunwind and its liblzma would take the place of the program's own. Debian's archive of it
+# cannot go into a shared library.
+mp_link_private_library(memprof_shim ${UNWIND_LIBRARY} _U${CMAKE_SYSTEM_PROCESSOR}_ mp_libunwind_)
 install(TARGETS memprof_shim LIBRARY DESTINATION lib)

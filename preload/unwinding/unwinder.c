@@ -3,11 +3,11 @@
 #include <dlfcn.h>
 #include <libunwind.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/unwinding/readable.h"
+#include "preload/unwinding/unwind_tables.h"
 #include "wire/arch_threads.h"
 #include "wire/futex.h"
 
@@ -16,6 +16,9 @@
 int search_unwind_table(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int, void *);
 
 enum { STACK_BYTES = 128 << 10, FORK_WAITS = 500, FORK_WAIT_US = 200, MAX_SHIM_FRAMES = 16 };
+
+/* An expression in the tables may loop for ever, so a step gets only so many reads. */
+enum { READS_A_STEP = 4096, READS_A_TABLE_BYTE = 8 };
 
 /*
  * To find a step, libunwind steps once from made-up registers over made-up memory. The top byte of a value
@@ -37,8 +40,9 @@ static unw_word_t symbol(int kind)
 struct unwind_target {
     const ucontext_t *context; /* NULL while finding a step */
     uintptr_t ip;
-    bool has_no_information;
-    struct dl_find_object object; /* the last one whose tables were searched */
+    bool has_no_information, is_searching;
+    struct mp_unwind_entry entry;    /* the last one that was found */
+    int64_t read_count, extra_reads; /* since then */
     uintptr_t readable_page;
     struct mp_step_inputs *inputs; /* if set, it gets the words and registers that are read */
 };
@@ -58,26 +62,23 @@ static __thread bool forking;
 static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need_unwind_info,
                           void *argument)
 {
-    /* The only layout of .eh_frame_hdr that linkers write: a 4-byte pointer and count, then 4-byte pairs. */
-    static const unsigned char usual_encodings[] = {1, 0x1b, 0x03, 0x3b};
-    enum { COUNT_OFFSET = 8, TABLE_OFFSET = 12 };
-
     struct unwind_target *target = argument;
+    struct mp_unwind_entry *entry = &target->entry;
     int result = -UNW_ENOINFO;
-    const char *header =
-        _dl_find_object((void *)ip, &target->object) == 0 ? target->object.dlfo_eh_frame : NULL;
-    if (header && memcmp(header, usual_encodings, sizeof usual_encodings) == 0) {
-        uint32_t count;
-        memcpy(&count, header + COUNT_OFFSET, sizeof count);
+    target->read_count = 0;
+    if (mp_unwind_entry_find(entry, ip)) {
         unw_dyn_info_t table = {
             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-            .start_ip = (unw_word_t)target->object.dlfo_map_start,
-            .end_ip = (unw_word_t)target->object.dlfo_map_end,
-            .u.rti = {.segbase = (unw_word_t)header,
-                      .table_len = count,
-                      .table_data = (unw_word_t)header + TABLE_OFFSET},
+            .start_ip = (unw_word_t)entry->object.dlfo_map_start,
+            .end_ip = (unw_word_t)entry->object.dlfo_map_end,
+            .u.rti = {.segbase = (unw_word_t)entry->object.dlfo_eh_frame,
+                      .table_len = 1,
+                      .table_data = (unw_word_t)entry->row.start},
         };
+        target->extra_reads = READS_A_TABLE_BYTE * (entry->fde.end - entry->fde.start);
+        target->is_searching = true;
         result = search_unwind_table(space, ip, &table, info, need_unwind_info, argument);
+        target->is_searching = false;
     }
     target->has_no_information = result < 0;
     return result;
@@ -95,6 +96,24 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *arg
     return -UNW_ENOINFO;
 }
 
+/* libunwind calls these two without looking whether they are there. */
+static int find_name(unw_addr_space_t space, unw_word_t ip, char *name, size_t room_bytes, unw_word_t *offset,
+                     void *argument)
+{
+    (void)space, (void)ip, (void)argument;
+    memset(name, 0, room_bytes);
+    *offset = 0;
+    return -UNW_ENOINFO;
+}
+
+static int access_float_register(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
+                                 void *argument)
+{
+    (void)space, (void)number, (void)write, (void)argument;
+    *value = 0;
+    return -UNW_EBADREG;
+}
+
 static void add_input(struct mp_step_inputs *inputs, uintptr_t address, uintptr_t value)
 {
     if (inputs->word_count == MP_STEP_MAX_WORDS || address % sizeof value) {
@@ -106,28 +125,42 @@ static void add_input(struct mp_step_inputs *inputs, uintptr_t address, uintptr_
         inputs->lowest_address = address;
 }
 
+/* A word that is an address in a module but for its top bits is a signed return address. */
+static uintptr_t without_signature(uintptr_t word)
+{
+    uintptr_t plain = mp_plain_return_address(word);
+    struct dl_find_object object;
+    return plain != word && _dl_find_object((void *)plain, &object) == 0 ? plain : word;
+}
+
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                          void *argument)
 {
     (void)space;
     struct unwind_target *target = argument;
-    if (write)
+    if (write || ++target->read_count > READS_A_STEP + target->extra_reads)
         return -UNW_EINVAL;
+    if (mp_unwind_entry_read(&target->entry, address, value))
+        return 0;
+    /* All else that a search reads is the address of the personality routine, which no step needs. */
+    if (target->is_searching) {
+        *value = 0;
+        return 0;
+    }
     if (!target->context && symbol_of(address) != 0) {
         *value = address + symbol(LOADED);
         return 0;
     }
-    bool in_tables = address >= (uintptr_t)target->object.dlfo_eh_frame &&
-                     address + sizeof *value <= (uintptr_t)target->object.dlfo_map_end;
-    uintptr_t page = address / 4096 + 1;
-    if (!in_tables && (page != target->readable_page || address % sizeof *value)) {
-        if (!mp_is_readable(address))
+    uintptr_t page = address / MP_PAGE_BYTES + 1;
+    if (page != target->readable_page || address % sizeof *value) {
+        if (!(target->context ? mp_readable_ask(address) : mp_is_readable(address)))
             return -UNW_EINVAL;
         target->readable_page = page;
     }
     memcpy(value, (const void *)address, sizeof *value);
-    if (target->inputs && !in_tables)
+    if (target->inputs)
         add_input(target->inputs, address, *value);
+    *value = without_signature(*value);
     return 0;
 }
 
@@ -141,7 +174,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     if (target->inputs)
         target->inputs->lowest_address = 0;
     if (target->context)
-        *value = mp_context_register(target->context, number);
+        *value = without_signature(mp_context_register(target->context, number));
     else if (number == MP_REGISTER_IP)
         *value = mp_code_address(target->ip);
     else if (number == MP_REGISTER_SP || number == MP_REGISTER_FP)
@@ -149,20 +182,6 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     else
         return -UNW_EBADREG;
     return 0;
-}
-
-/*
- * On first use libunwind opens a pipe for its local address space, which would take the program's lowest
- * descriptors. Refused one, it asks again only if that address space is used.
- */
-static bool configure_without_pipe(void)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_cur = 0, .rlim_max = limit.rlim_max});
-    int error = unw_set_caching_policy(address_space, UNW_CACHE_NONE);
-    setrlimit(RLIMIT_NOFILE, &limit);
-    return !error;
 }
 
 bool mp_unwinder_init(void)
@@ -173,10 +192,13 @@ bool mp_unwinder_init(void)
         .get_dyn_info_list_addr = find_dynamic_list,
         .access_mem = access_memory,
         .access_reg = access_register,
+        .access_fpreg = access_float_register,
+        .get_proc_name = find_name,
     };
     own_stack = mp_private_pages(STACK_BYTES);
     address_space = unw_create_addr_space(&accessors, 0);
-    return own_stack && address_space && configure_without_pipe();
+    return own_stack && address_space && unw_set_caching_policy(address_space, UNW_CACHE_NONE) == 0 &&
+           mp_revocation_init();
 }
 
 static void take_lock(void)
@@ -264,12 +286,9 @@ static union mp_unwind_step step_from_symbols(unw_word_t sp, unw_word_t ip, unw_
         step.kind = MP_STEP_REALIGNED;
         step.flags = MP_STEP_FROM_FP | MP_STEP_SAVES_FP;
     } else if ((base == FROM_SP || base == FROM_FP) && fits(fp_offset, 0, MP_STEP_MAX_SLOT)) {
-        step.kind = MP_STEP_SIMPLE;
+        step.kind = MP_STEP_UNTRIED;
         step.flags = (base == FROM_FP ? MP_STEP_FROM_FP : 0) | (fp_offset ? MP_STEP_SAVES_FP : 0);
         step.fp_slot = (uint64_t)(fp_offset ? fp_offset : return_offset) / 8;
-        if (step.fp_slot <= MP_STEP_QUICK_SLOTS && step.return_slot <= MP_STEP_QUICK_SLOTS &&
-            (!MP_USUAL_RETURN_SLOT || step.return_slot == MP_USUAL_RETURN_SLOT))
-            step.flags |= MP_STEP_QUICK;
     } else {
         return complex_step;
     }
