@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, Builder, Capture, Memprof, run
+from support import MIMALLOC, PROGRAMS, Builder, Capture, Memprof, run
 from support.scripted import blocks
 from test_known_answers import check_answer
 
-ALLOCATORS = ["libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4"]
+ALLOCATORS = ["libjemalloc.so.2", MIMALLOC, "libtcmalloc_minimal.so.4"]
 CASES = ["entry_points.c", "cxx_new_forms.cpp", "cross_thread_free.c", "realloc_race.c", "fork_under_load.c",
-         "tls_destructors.cpp", "exec_chain.c"]
+         "tls_destructors.cpp", "exec_chain.c", "string_copies.c"]
 
 
 def problems(capture: Capture) -> list[str]:

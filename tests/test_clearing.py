@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Builder, Memprof
+from support import MIMALLOC, Builder, Memprof
 
 JEMALLOC = ["libjemalloc.so.2"]
 on_glibc_and_jemalloc = pytest.mark.parametrize("libraries", [[], JEMALLOC], ids=["glibc", "jemalloc"])
@@ -34,7 +34,7 @@ def test_an_allocation_leaves_no_address_in_the_dead_stack(memprof: Memprof, bui
 
 
 @pytest.mark.parametrize("allocator",
-                         ["libc.so.6", *JEMALLOC, "libmimalloc.so.2", "libtcmalloc_minimal.so.4"])
+                         ["libc.so.6", *JEMALLOC, MIMALLOC, "libtcmalloc_minimal.so.4"])
 def test_every_entry_point_clears_and_keeps_the_programs_data(memprof: Memprof, recycled: Path,
                                                               allocator: str) -> None:
     assert memprof.record([recycled, "cleared"], libraries=[allocator]).result.stderr == ""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import SKIPPED, Builder, Capture, Memprof, run
+from support import MIMALLOC, SKIPPED, Builder, Capture, Memprof, run
 from support.leaky import leaky_program
 from test_real_programs import COMMANDS
 
@@ -29,7 +29,7 @@ def lost_and_indirect(capture: Capture) -> list[tuple[int, int]]:
                            f"WHERE kind = '{kind}'")[0] for kind in ("lost", "indirect")]
 
 
-@pytest.mark.parametrize("libraries", [*ALLOCATORS, ("libmimalloc.so.2",), ("libtcmalloc_minimal.so.4",)])
+@pytest.mark.parametrize("libraries", [*ALLOCATORS, (MIMALLOC,), ("libtcmalloc_minimal.so.4",)])
 @pytest.mark.parametrize("ending, extra", [("return", 0), ("exit", 2), ("_exit", 2), ("threads", 7)])
 def test_known_kinds(memprof: Memprof, build: Builder, libraries: tuple[str], ending: str,
                      extra: int) -> None:

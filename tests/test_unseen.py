@@ -46,7 +46,7 @@ def test_a_deeply_bound_library_is_seen(memprof: Memprof, build: Builder, way: s
 @pytest.mark.parametrize("way, linked, preloaded, named", [
     ("namespace", [], [], "libplugin.so"),
     ("now", [], [JEMALLOC], "libplugin.so"),
-    ("now", ["-l:libmimalloc.so.2"], [], "libmimalloc.so"),
+    ("now", ["-lmimalloc"], [], "libmimalloc.so"),
 ], ids=["dlmopen", "glibc-under-jemalloc", "its-own-allocator"])
 def test_a_library_with_another_allocator_is_reported(memprof: Memprof, build: Builder, way: str,
                                                       linked: list[str], preloaded: list[str],

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "preload/hooks/resolve.h"
@@ -12,15 +13,17 @@
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
 
-typedef int spawn_function(pid_t *, const char *, const posix_spawn_file_actions_t *,
-                           const posix_spawnattr_t *, char *const[], char *const[]);
+/* The first argument gets the child's pid, or a descriptor for it. */
+typedef int spawn_function(int *, const char *, const posix_spawn_file_actions_t *, const posix_spawnattr_t *,
+                           char *const[], char *const[]);
 
 static struct {
     int (*execve)(const char *, char *const[], char *const[]);
     int (*execvpe)(const char *, char *const[], char *const[]);
     int (*fexecve)(int, char *const[], char *const[]);
     int (*execveat)(int, const char *, char *const[], char *const[], int);
-    spawn_function *posix_spawn, *posix_spawnp;
+    spawn_function *posix_spawn, *posix_spawnp, *pidfd_spawn, *pidfd_spawnp;
+    pid_t (*pidfd_getpid)(int);
     int (*system)(const char *);
     FILE *(*popen)(const char *, const char *);
     int (*pclose)(FILE *);
@@ -34,6 +37,9 @@ void mp_hooks_exec_resolve(void)
     real.execveat = mp_real_next("execveat");
     real.posix_spawn = mp_real_next("posix_spawn");
     real.posix_spawnp = mp_real_next("posix_spawnp");
+    real.pidfd_spawn = mp_real_next("pidfd_spawn");
+    real.pidfd_spawnp = mp_real_next("pidfd_spawnp");
+    real.pidfd_getpid = mp_real_next("pidfd_getpid");
     real.system = mp_real_next("system");
     real.popen = mp_real_next("popen");
     real.pclose = mp_real_next("pclose");
@@ -143,7 +149,15 @@ LIST_HOOK(execl, BY_PATH, false)
 LIST_HOOK(execle, BY_PATH, true)
 LIST_HOOK(execlp, BY_SEARCH, false)
 
-static int follow_spawn(spawn_function *const *spawn, pid_t *pid, const char *path,
+static pid_t pid_of(int pidfd)
+{
+    struct mp_internal_section section = mp_internal_begin();
+    pid_t pid = real.pidfd_getpid(pidfd);
+    mp_internal_end(&section);
+    return pid;
+}
+
+static int follow_spawn(spawn_function *const *spawn, int *result, const char *path,
                         const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
                         char *const *arguments, char *const *variables)
 {
@@ -151,13 +165,16 @@ static int follow_spawn(spawn_function *const *spawn, pid_t *pid, const char *pa
     char *room[needed + 1];
     if (needed)
         variables = mp_environment_complete(variables, room);
-    pid_t child;
+    int child;
     int error = (*spawn)(&child, path, actions, attributes, arguments, variables);
     if (error)
         return error;
-    if (pid)
-        *pid = child;
-    tell_collector(MP_REQUEST_SPAWNED, child, path);
+    bool is_pidfd = spawn == &real.pidfd_spawn || spawn == &real.pidfd_spawnp;
+    tell_collector(MP_REQUEST_SPAWNED, is_pidfd ? pid_of(child) : child, path);
+    if (result)
+        *result = child;
+    else if (is_pidfd)
+        syscall(SYS_close, child);
     return 0;
 }
 
@@ -173,6 +190,21 @@ MP_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_
                            char *const variables[])
 {
     return follow_spawn(&real.posix_spawnp, pid, file, actions, attributes, arguments, variables);
+}
+
+/* These two are withdrawn before glibc 2.39. */
+MP_EXPORT int pidfd_spawn(int *pidfd, const char *path, const posix_spawn_file_actions_t *actions,
+                          const posix_spawnattr_t *attributes, char *const arguments[],
+                          char *const variables[])
+{
+    return follow_spawn(&real.pidfd_spawn, pidfd, path, actions, attributes, arguments, variables);
+}
+
+MP_EXPORT int pidfd_spawnp(int *pidfd, const char *file, const posix_spawn_file_actions_t *actions,
+                           const posix_spawnattr_t *attributes, char *const arguments[],
+                           char *const variables[])
+{
+    return follow_spawn(&real.pidfd_spawnp, pidfd, file, actions, attributes, arguments, variables);
 }
 
 /*

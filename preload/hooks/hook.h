@@ -193,7 +193,7 @@ MP_INLINE void mp_hook_free(void *block)
     if (mp_free_path == MP_FREE_PLAIN)
         mp_hook_free_plain(block);
     else if (MP_LIKELY(mp_free_path == MP_FREE_SAMPLED && !mp_sampling_count(block) &&
-                       _r_debug.r_state != RT_DELETE))
+                       mp_real.loader->r_state != RT_DELETE))
         mp_real.free(block);
     else
         mp_hook_free_special(block);

@@ -1,9 +1,5 @@
-/*
- * jemalloc's own functions. Some libraries call them whenever a weak reference finds them, which with the
- * shim loaded it always does; so without jemalloc they work on top of the allocator that is there.
- */
+/* jemalloc's own functions. Each is withdrawn unless the program's allocator has it. */
 #include <malloc.h>
-#include <string.h>
 
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
@@ -18,23 +14,6 @@ static struct {
     void (*sdallocx)(void *, size_t, int);
 } real;
 
-static void *plain_mallocx(size_t size, int flags)
-{
-    void *block = mp_real.memalign((size_t)1 << (flags & LOG_ALIGNMENT_MASK), size);
-    return block && (flags & ZEROED) ? memset(block, 0, malloc_usable_size(block)) : block;
-}
-
-static void *plain_rallocx(void *old, size_t size, int flags)
-{
-    void *block = plain_mallocx(size, flags);
-    if (block) {
-        size_t old_size = malloc_usable_size(old);
-        memcpy(block, old, old_size < size ? old_size : size);
-        mp_real.free(old);
-    }
-    return block;
-}
-
 void mp_hooks_jemalloc_resolve(void)
 {
     real.mallocx = mp_real_next("mallocx");
@@ -42,10 +21,6 @@ void mp_hooks_jemalloc_resolve(void)
     real.xallocx = mp_real_next("xallocx");
     real.dallocx = mp_real_next("dallocx");
     real.sdallocx = mp_real_next("sdallocx");
-    if (!real.mallocx) {
-        real.mallocx = plain_mallocx;
-        real.rallocx = plain_rallocx;
-    }
 }
 
 /* Each of these entry points is followed by its aligned twin. */
@@ -74,9 +49,6 @@ MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 
 MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
 {
-    mp_startup();
-    if (!real.xallocx)
-        return malloc_usable_size(block);
     size_t usable_before = malloc_usable_size(block);
     struct mp_resize resize = mp_hook_before_resize(block);
     size_t usable = real.xallocx(block, size, extra, flags);
@@ -90,20 +62,18 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
 
 MP_EXPORT void sdallocx(void *block, size_t size, int flags)
 {
-    if (!real.sdallocx || !block) {
-        void (*volatile release)(void *) = free;
-        release(block);
+    if (!block)
         return;
-    }
     struct mp_thread_state *thread = mp_hook_before_free(block, true);
-    if (size)
-        real.sdallocx(block, size, flags);
-    else
-        real.dallocx(block, flags);
+    real.sdallocx(block, size, flags);
     mp_hook_after_free(thread);
 }
 
 MP_EXPORT void dallocx(void *block, int flags)
 {
-    sdallocx(block, 0, flags);
+    if (!block)
+        return;
+    struct mp_thread_state *thread = mp_hook_before_free(block, true);
+    real.dallocx(block, flags);
+    mp_hook_after_free(thread);
 }

@@ -7,8 +7,10 @@
 
 #include "preload/hooks/rebinding.h"
 #include "preload/hooks/resolve.h"
+#include "preload/hooks/withdrawal.h"
 #include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/unseen.h"
+#include "preload/session/dynamic.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
@@ -23,6 +25,8 @@ void mp_hooks_loader_resolve(void)
 {
     real_dlopen = mp_real_next("dlopen");
     real_dlmopen = mp_real_next("dlmopen");
+    mp_withdrawal_of_hooks();
+    mp_withdrawal_of_shortcuts();
 }
 
 static void before_load(Lmid_t namespace, const char *path, int flags)
@@ -55,7 +59,12 @@ MP_EXPORT void *dlmopen(Lmid_t namespace, const char *path, int flags)
  */
 MP_EXPORT void __gmon_start__(void)
 {
+    /* The library's constructors come next, and they may look for functions before they allocate. */
+    mp_withdrawal_of_hooks();
     mp_built_in_suppressions_find_in_library(__builtin_return_address(0));
+    const struct link_map *library = mp_dynamic_object_at(__builtin_return_address(0)).dlfo_link_map;
+    if (library && mp_control)
+        mp_withdrawal_check_module(library);
     if (!has_unchecked_load)
         return;
     has_unchecked_load = false;

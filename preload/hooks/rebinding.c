@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "preload/recording/thread.h"
 #include "preload/recording/unseen.h"
@@ -17,16 +15,9 @@
 
 typedef uintptr_t heap_function(uintptr_t, uintptr_t, uintptr_t);
 
-static struct dl_find_object object_at(const void *address)
-{
-    struct dl_find_object object;
-    _dl_find_object((void *)address, &object);
-    return object;
-}
-
 static const struct link_map *c_library(void)
 {
-    return object_at(gnu_get_libc_version()).dlfo_link_map;
+    return mp_dynamic_object_at(gnu_get_libc_version()).dlfo_link_map;
 }
 
 static void report_unseen_call(void *caller)
@@ -58,42 +49,13 @@ static const struct heap_reporter {
     heap_function *function, **original;
 } reporters[] = {HEAP_FUNCTIONS(AS_REPORTER)};
 
-static const ElfW(Phdr) * segment_at(const void *address)
-{
-    struct dl_find_object object = object_at(address);
-    const ElfW(Ehdr) *header = object.dlfo_map_start;
-    const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
-    uintptr_t offset = (uintptr_t)address - object.dlfo_link_map->l_addr;
-    for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++)
-        if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    return NULL;
-}
-
-/* Unprotects the symbol's whole segment, since single pages would stay behind as mappings of their own. */
-static bool point_symbol_at(const struct link_map *module, const ElfW(Sym) * symbol, uintptr_t function)
-{
-    const ElfW(Phdr) *segment = segment_at(symbol);
-    if (!segment || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
-        return false;
-    uintptr_t start = (module->l_addr + segment->p_vaddr) & -(uintptr_t)getpagesize();
-    size_t size_bytes = module->l_addr + segment->p_vaddr + segment->p_memsz - start;
-    int protection =
-        PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    if (mprotect((void *)start, size_bytes, protection | PROT_WRITE) != 0)
-        return false;
-    /* A lookup on another thread finds either function. */
-    __atomic_store_n((ElfW(Addr) *)&symbol->st_value, function - module->l_addr, __ATOMIC_RELEASE);
-    mprotect((void *)start, size_bytes, protection);
-    return true;
-}
-
 /* Every version of the name, as a preloaded definition stands in for all of them too. */
 static bool point_name_at(const struct link_map *module, const char *name, uintptr_t function)
 {
     bool done = true;
     for (const ElfW(Sym) *symbol = NULL; (symbol = mp_dynamic_find(module, name, symbol));)
-        done &= point_symbol_at(module, symbol, function);
+        done &= ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+                mp_dynamic_overwrite(module, &symbol->st_value, function - module->l_addr);
     return done;
 }
 
@@ -117,7 +79,8 @@ static const struct link_map *next_definer(const struct link_map *shim, const st
 
 static bool redirect_hook(const struct link_map *shim, const char *name, uintptr_t hook)
 {
-    const struct link_map *libc = c_library(), *allocator = object_at(mp_real.malloc).dlfo_link_map;
+    const struct link_map *libc = c_library(),
+                          *allocator = mp_dynamic_object_at(mp_real.malloc).dlfo_link_map;
     const struct link_map *next = next_definer(shim, libc, name);
     const struct heap_reporter *reporter = find_reporter(name);
     /* These hooks end in the program's free, which may not be the C library's. */
@@ -134,14 +97,14 @@ static bool redirect_hook(const struct link_map *shim, const char *name, uintptr
 
 static bool redirect_all_hooks(void)
 {
-    const struct link_map *shim = object_at(reporters).dlfo_link_map;
+    const struct link_map *shim = mp_dynamic_object_at(reporters).dlfo_link_map;
     const ElfW(Sym) *symbols = mp_dynamic_table(shim, DT_SYMTAB);
     const char *names = mp_dynamic_table(shim, DT_STRTAB);
     /* The shim is linked with this table, whose second word is the number of symbols. */
     const uint32_t *hash_table = mp_dynamic_table(shim, DT_HASH);
     bool done = true;
     for (const ElfW(Sym) *symbol = symbols; symbol < symbols + hash_table[1]; symbol++)
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+        if (symbol->st_shndx != SHN_UNDEF && symbol->st_value && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
             done &= redirect_hook(shim, names + symbol->st_name, shim->l_addr + symbol->st_value);
     return done;
 }
@@ -163,7 +126,7 @@ bool mp_rebinding_redirect(void)
 
 const char *mp_rebinding_find_other_allocator(void)
 {
-    const struct link_map *module = object_at(reporters).dlfo_link_map;
+    const struct link_map *module = mp_dynamic_object_at(reporters).dlfo_link_map;
     while ((module = mp_dynamic_first_definer(module->l_next, "malloc")))
         if (module != c_library() && !mp_is_allocator_code(module->l_ld))
             return module->l_name;

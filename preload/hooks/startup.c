@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "preload/hooks/resolve.h"
+#include "preload/hooks/withdrawal.h"
 #include "preload/recording/allocator_stats.h"
 #include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/exit_state.h"
@@ -148,6 +149,8 @@ __attribute__((constructor)) static void start_with_library(void)
     if (!mp_control)
         return;
     mp_built_in_suppressions_find();
+    for (const struct link_map *module = mp_real.loader->r_map; module; module = module->l_next)
+        mp_withdrawal_check_module(module);
     if (!mp_real.replaced)
         mp_unseen_check_operator_new();
 }

@@ -5,6 +5,7 @@
 
 #include "preload/recording/note.h"
 #include "preload/session/dynamic.h"
+#include "preload/session/real.h"
 
 #define FUNCTION_NAME "__lsan_default_suppressions"
 
@@ -20,7 +21,7 @@ void mp_built_in_suppressions_find(void)
 {
     if (has_looked)
         return;
-    of_executable = mp_process_find_function(_r_debug.r_map, FUNCTION_NAME);
+    of_executable = mp_process_find_function(mp_real.loader->r_map, FUNCTION_NAME);
     has_looked = true;
 }
 

@@ -95,7 +95,7 @@ void mp_exit_state_resolve(void)
     known_at_start.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
     known_at_start.arguments = (uintptr_t)__libc_stack_end;
     known_at_start.parking_code = (uintptr_t)mp_parking_code;
-    known_at_start.loader = _r_debug.r_brk;
+    known_at_start.loader = mp_real.loader->r_brk;
     known_at_start.libc = (uintptr_t)gnu_get_libc_version();
     known_at_start.allocator = (uintptr_t)mp_real.malloc;
 }

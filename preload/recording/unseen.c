@@ -4,6 +4,7 @@
 
 #include "preload/recording/note.h"
 #include "preload/session/dynamic.h"
+#include "preload/session/real.h"
 #include "wire/text.h"
 
 /* The first detail of each problem. */
@@ -77,7 +78,7 @@ static bool may_give_heap_memory(const char *name)
 
 void mp_unseen_check_operator_new(void)
 {
-    const struct link_map *executable = _r_debug.r_map;
+    const struct link_map *executable = mp_real.loader->r_map;
     if (needs_only_standard_libraries(executable) &&
         !mp_dynamic_imports_any(executable, may_give_heap_memory) &&
         mp_process_find_function(executable, "_Znwm"))

@@ -1,6 +1,17 @@
 #include "preload/session/dynamic.h"
 
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "preload/session/real.h"
+
+struct dl_find_object mp_dynamic_object_at(const void *address)
+{
+    struct dl_find_object object;
+    return _dl_find_object((void *)address, &object) == 0 ? object : (struct dl_find_object){0};
+}
 
 size_t mp_dynamic_value(const struct link_map *module, ElfW(Sxword) tag)
 {
@@ -46,7 +57,8 @@ const ElfW(Sym) * mp_dynamic_find(const struct link_map *module, const char *nam
     uint32_t first, end;
     candidates(module, name, &first, &end);
     for (size_t i = previous ? (size_t)(previous - symbols) + 1 : first; i < end; i++)
-        if (symbols[i].st_shndx != SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)
+        if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_value &&
+            strcmp(names + symbols[i].st_name, name) == 0)
             return &symbols[i];
     return NULL;
 }
@@ -58,20 +70,92 @@ const struct link_map *mp_dynamic_first_definer(const struct link_map *module, c
     return module;
 }
 
-/* Nothing gives the length of the symbol table, but every import has a relocation. */
+struct mp_imports mp_dynamic_imports(const struct link_map *module)
+{
+    const ElfW(Rela) *data = mp_dynamic_table(module, DT_RELA), *calls = mp_dynamic_table(module, DT_JMPREL);
+    return (struct mp_imports){
+        /* The first ones name no symbol, and they are most. */
+        .next = data + mp_dynamic_value(module, DT_RELACOUNT),
+        .end = data + mp_dynamic_value(module, DT_RELASZ) / sizeof *data,
+        .calls = calls,
+        .calls_end = calls + mp_dynamic_value(module, DT_PLTRELSZ) / sizeof *calls,
+        .symbols = mp_dynamic_table(module, DT_SYMTAB),
+        .names = mp_dynamic_table(module, DT_STRTAB),
+    };
+}
+
+const ElfW(Rela) * mp_imports_next(struct mp_imports *imports)
+{
+    while (imports->next < imports->end || imports->calls < imports->calls_end) {
+        const ElfW(Rela) *relocation = imports->next < imports->end ? imports->next++ : imports->calls++;
+        if (ELF64_R_SYM(relocation->r_info))
+            return relocation;
+    }
+    return NULL;
+}
+
+const char *mp_imports_name(const struct mp_imports *imports, const ElfW(Rela) * relocation)
+{
+    const ElfW(Sym) *symbol = &imports->symbols[ELF64_R_SYM(relocation->r_info)];
+    return symbol->st_name && symbol->st_shndx == SHN_UNDEF ? imports->names + symbol->st_name : NULL;
+}
+
 bool mp_dynamic_imports_any(const struct link_map *module, bool (*matches)(const char *name))
 {
-    static const ElfW(Sxword) tags[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
-    const ElfW(Sym) *symbols = mp_dynamic_table(module, DT_SYMTAB);
-    const char *names = mp_dynamic_table(module, DT_STRTAB);
-    for (size_t table = 0; table < sizeof tags / sizeof *tags; table++) {
-        const ElfW(Rela) *relocations = mp_dynamic_table(module, tags[table][0]);
-        size_t count = mp_dynamic_value(module, tags[table][1]) / sizeof *relocations;
-        for (size_t i = 0; i < count; i++) {
-            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-            if (symbol->st_name && symbol->st_shndx == SHN_UNDEF && matches(names + symbol->st_name))
-                return true;
-        }
+    struct mp_imports imports = mp_dynamic_imports(module);
+    for (const ElfW(Rela) * relocation; (relocation = mp_imports_next(&imports));) {
+        const char *name = mp_imports_name(&imports, relocation);
+        if (name && matches(name))
+            return true;
     }
     return false;
+}
+
+const ElfW(Phdr) * mp_dynamic_segments(const struct link_map *module, size_t *count)
+{
+    *count = 0;
+    if (module == mp_real.loader->r_map) {
+        *count = getauxval(AT_PHNUM);
+        return (const void *)getauxval(AT_PHDR);
+    }
+    /* Linkers put the headers in a library's first page. */
+    const ElfW(Ehdr) *header = mp_dynamic_object_at(module->l_ld).dlfo_map_start;
+    if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+        header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > (size_t)getpagesize())
+        return NULL;
+    *count = header->e_phnum;
+    return (const void *)((const char *)header + header->e_phoff);
+}
+
+static const ElfW(Phdr) * find_segment(const struct link_map *module, ElfW(Word) type, const void *address)
+{
+    size_t count;
+    const ElfW(Phdr) *segments = mp_dynamic_segments(module, &count);
+    for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++)
+        if (segment->p_type == type &&
+            (uintptr_t)address - module->l_addr - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    return NULL;
+}
+
+/* Unprotects a whole segment, since single pages would stay behind as mappings of their own. */
+bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *word, uintptr_t value)
+{
+    const ElfW(Phdr) *relro = find_segment(module, PT_GNU_RELRO, word);
+    const ElfW(Phdr) *segment = relro ? relro : find_segment(module, PT_LOAD, word);
+    if (!segment)
+        return false;
+    uintptr_t page_mask = -(uintptr_t)getpagesize();
+    uintptr_t start = (module->l_addr + segment->p_vaddr) & page_mask;
+    /* The loader leaves writable the last part of a page that it protects after relocation. */
+    uintptr_t end =
+        (module->l_addr + segment->p_vaddr + segment->p_memsz) & (relro ? page_mask : UINTPTR_MAX);
+    bool is_protected = relro ? (uintptr_t)word < end : !(segment->p_flags & PF_W);
+    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    if (is_protected && mprotect((void *)start, end - start, protection | PROT_WRITE) != 0)
+        return false;
+    __atomic_store_n((uintptr_t *)word, value, __ATOMIC_RELEASE);
+    if (is_protected)
+        mprotect((void *)start, end - start, protection);
+    return true;
 }

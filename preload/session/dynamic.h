@@ -1,13 +1,18 @@
 /*
- * Reading a loaded module's dynamic section and symbols. Unlike dlsym, it takes no lock and allocates
+ * A loaded module's dynamic section, symbols and relocations. Unlike dlsym, it takes no lock and allocates
  * nothing.
  */
 #ifndef MP_PRELOAD_SESSION_DYNAMIC_H
 #define MP_PRELOAD_SESSION_DYNAMIC_H
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+/* The module that has this address. All is NULL if there is none. */
+struct dl_find_object mp_dynamic_object_at(const void *address);
 
 /* The value of an entry such as DT_RELASZ, or 0. */
 size_t mp_dynamic_value(const struct link_map *module, ElfW(Sxword) tag);
@@ -25,7 +30,28 @@ const ElfW(Sym) *
 /* The first module from `module` on that exports `name`, or NULL. Nothing may be unloaded meanwhile. */
 const struct link_map *mp_dynamic_first_definer(const struct link_map *module, const char *name);
 
+/* Nothing gives the length of the symbol table, but every import has a relocation. */
+struct mp_imports {
+    const ElfW(Rela) * next, *end, *calls, *calls_end;
+    const ElfW(Sym) * symbols;
+    const char *names;
+};
+
+struct mp_imports mp_dynamic_imports(const struct link_map *module);
+
+/* The next relocation that has a symbol, or NULL. */
+const ElfW(Rela) * mp_imports_next(struct mp_imports *imports);
+
+/* Its symbol's name, or NULL if the module defines that itself. */
+const char *mp_imports_name(const struct mp_imports *imports, const ElfW(Rela) * relocation);
+
 /* Whether `matches` is true of any name that the module takes from another. */
 bool mp_dynamic_imports_any(const struct link_map *module, bool (*matches)(const char *name));
+
+/* Its program headers; none if they cannot be found. */
+const ElfW(Phdr) * mp_dynamic_segments(const struct link_map *module, size_t *count);
+
+/* Changes a word of a relocated module, even a read-only one. Other threads see either value. */
+bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *word, uintptr_t value);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "preload/session/dynamic.h"
 
-struct mp_real mp_real;
+struct mp_real mp_real = {.loader = &_r_debug};
 const char *mp_shim_path;
 
 static struct dl_find_object allocator_object, shim_object;
@@ -52,6 +52,9 @@ void mp_real_resolve(void)
     mp_real.memalign = mp_real_next("memalign");
     mp_real.aligned_alloc = mp_real_next("aligned_alloc");
     mp_real.posix_memalign = mp_real_next("posix_memalign");
+    const struct r_debug *loader = mp_real_next("_r_debug");
+    if (loader)
+        mp_real.loader = loader;
 
     _dl_find_object((void *)mp_real.malloc, &allocator_object);
     mp_shim_path = shim_object.dlfo_link_map->l_name;

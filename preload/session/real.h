@@ -2,6 +2,7 @@
 #ifndef MP_PRELOAD_SESSION_REAL_H
 #define MP_PRELOAD_SESSION_REAL_H
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,7 +19,9 @@ struct mp_real {
     void *(*aligned_alloc)(size_t, size_t);
     int (*posix_memalign)(void **, size_t, size_t);
 
-    const char *library; /* its path */
+    const struct r_debug *loader; /* its state: an executable's copy of _r_debug is never updated */
+
+    const char *library; /* the allocator's path */
     bool is_libc;
     bool is_sanitizer; /* it calls malloc before it can serve the calls that starting a session makes */
     bool replaced;     /* the program's calls reach another malloc first */

@@ -1,7 +1,5 @@
 #include "preload/unwinding/module_table.h"
 
-#include <sys/auxv.h>
-
 #include "preload/session/dynamic.h"
 #include "preload/session/process.h"
 #include "preload/unwinding/readable.h"
@@ -73,22 +71,6 @@ static const char *path_of(const struct link_map *link_map)
     return path;
 }
 
-static const ElfW(Phdr) * find_segments(const struct dl_find_object *object, size_t *count)
-{
-    if (object->dlfo_link_map == _r_debug.r_map) {
-        *count = getauxval(AT_PHNUM);
-        return (const void *)getauxval(AT_PHDR);
-    }
-    /* Linkers put the headers in a library's first page. */
-    const ElfW(Ehdr) *header = object->dlfo_map_start;
-    *count = 0;
-    if (!mp_is_readable((uintptr_t)header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-        header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > (size_t)getpagesize())
-        return NULL;
-    *count = header->e_phnum;
-    return (const void *)((const char *)header + header->e_phoff);
-}
-
 static void read_notes(struct loaded_module *module, struct mp_module_mark *mark, const ElfW(Phdr) * segment)
 {
     size_t padding = segment->p_align == 8 ? 7 : 3;
@@ -110,11 +92,10 @@ static void read_notes(struct loaded_module *module, struct mp_module_mark *mark
     }
 }
 
-static void read_segments(struct loaded_module *module, struct mp_module_mark *mark,
-                          const struct dl_find_object *object)
+static void read_segments(struct loaded_module *module, struct mp_module_mark *mark)
 {
     size_t count;
-    const ElfW(Phdr) *segments = find_segments(object, &count);
+    const ElfW(Phdr) *segments = mp_dynamic_segments(module->link_map, &count);
     module->code_start = module->code_end = 0;
     /* Go's note is missing without a build id, and this symbol where Go code is linked into a C program. */
     module->is_go = mp_dynamic_find(module->link_map, "crosscall2", NULL) != NULL;
@@ -145,7 +126,7 @@ uint32_t mp_module_table_index(const struct dl_find_object *object)
     module->link_map = object->dlfo_link_map;
     module->bias = object->dlfo_link_map->l_addr;
     struct mp_module_mark mark = {.address = (uintptr_t)module->link_map->l_ld};
-    read_segments(module, &mark, object);
+    read_segments(module, &mark);
     if (!ask_collector(module, &mark, path_of(module->link_map)))
         return MP_MODULE_GENERATED_CODE;
     module->start = object->dlfo_map_start;

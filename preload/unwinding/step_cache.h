@@ -2,9 +2,9 @@
 #ifndef MP_PRELOAD_UNWINDING_STEP_CACHE_H
 #define MP_PRELOAD_UNWINDING_STEP_CACHE_H
 
-#include <link.h>
 #include <stdatomic.h>
 
+#include "preload/session/real.h"
 #include "preload/unwinding/step.h"
 
 /* `check` is the address xor the step, so an entry that is read while it changes matches nothing. */
@@ -71,7 +71,7 @@ void mp_step_cache_drop_unloaded(void);
  */
 MP_INLINE void mp_step_cache_watch_loader(void)
 {
-    if (MP_UNLIKELY(_r_debug.r_state == RT_DELETE))
+    if (MP_UNLIKELY(mp_real.loader->r_state == RT_DELETE))
         mp_step_cache_drop_unloaded();
 }
 

@@ -40,15 +40,16 @@ static bool can_preload(const char *library)
 static char *find_allocator(const char *name, GError **error)
 {
     static const struct {
-        const char *name, *library;
-    } known[] = {{"glibc", ""},
-                 {"jemalloc", "libjemalloc.so.2"},
-                 {"mimalloc", "libmimalloc.so.2"},
-                 {"tcmalloc", "libtcmalloc_minimal.so.4"}};
+        const char *name, *library, *newer_library;
+    } known[] = {{"glibc", "", NULL},
+                 {"jemalloc", "libjemalloc.so.2", NULL},
+                 {"mimalloc", "libmimalloc.so.2", "libmimalloc.so.3"},
+                 {"tcmalloc", "libtcmalloc_minimal.so.4", NULL}};
     g_autofree char *library = strchr(name, '/') ? g_canonicalize_filename(name, NULL) : NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(known) && !library; i++) {
+        const char *newer = known[i].newer_library;
         if (g_ascii_strcasecmp(name, known[i].name) == 0)
-            library = g_strdup(known[i].library);
+            library = g_strdup(newer && can_preload(newer) ? newer : known[i].library);
     }
     if (!library)
         mp_fail(error,

@@ -5,9 +5,9 @@
         assert capture.value("SELECT sum(bytes) FROM leaks WHERE function = 'leak_here'") == 700
         assert "leak_here" in memprof.command("leaks", capture.path).stdout
 """
-from .builder import PROGRAMS, ROOT, SKIPPED, Builder
+from .builder import MIMALLOC, PROGRAMS, ROOT, SKIPPED, Builder
 from .processes import Argument, Result, run, started, wait_until
 from .product import Capture, Memprof, Row
 
-__all__ = ["PROGRAMS", "ROOT", "SKIPPED", "Argument", "Builder", "Capture", "Memprof", "Result", "Row", "run",
-           "started", "wait_until"]
+__all__ = ["MIMALLOC", "PROGRAMS", "ROOT", "SKIPPED", "Argument", "Builder", "Capture", "Memprof", "Result",
+           "Row", "run", "started", "wait_until"]

@@ -1,10 +1,12 @@
 """Compiling the programs that tests record."""
+from ctypes.util import find_library
 from pathlib import Path
 
 from .processes import Argument, run
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
+MIMALLOC = find_library("mimalloc") or "libmimalloc.so"  # its version differs between systems
 SKIPPED = 77  # as in common.h
 
 

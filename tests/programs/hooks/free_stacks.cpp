@@ -18,7 +18,8 @@ SITE void by_delete(char *block)
 
 SITE void by_dallocx(void *block)
 {
-    reinterpret_cast<void (*)(void *, int)>(keep(dlsym(RTLD_DEFAULT, "dallocx")))(block, 0);
+    auto dallocx = reinterpret_cast<void (*)(void *, int)>(dlsym(RTLD_DEFAULT, "dallocx"));
+    dallocx ? dallocx(block, 0) : free(block);
     keep(&block);
 }
 

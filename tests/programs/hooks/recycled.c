@@ -32,6 +32,12 @@ static void *find(const char *name)
     return keep(dlsym(RTLD_DEFAULT, name));
 }
 
+static bool has_jemalloc(void)
+{
+    extern __attribute__((weak)) void *mallocx(size_t, int);
+    return mallocx != NULL;
+}
+
 static void *allocate(unsigned way, size_t size)
 {
     void *block = NULL;
@@ -51,7 +57,7 @@ static void *allocate(unsigned way, size_t size)
     case 6:
         return pvalloc(size);
     case 7:
-        return ((void *(*)(size_t, int))find("mallocx"))(size, 0);
+        return has_jemalloc() ? ((void *(*)(size_t, int))find("mallocx"))(size, 0) : malloc(size);
     case 8:
         return ((void *(*)(size_t))find("_Znwm"))(size);
     default:
@@ -69,9 +75,9 @@ static size_t random_size(uint64_t *seed)
 static void *grow(void *block, size_t more, unsigned way)
 {
     size_t usable = malloc_usable_size(fill(block, DATA));
-    if (way == 0)
+    if (way == 0 && has_jemalloc())
         ((size_t(*)(void *, size_t, size_t, int))find("xallocx"))(block, usable + more, 0, 0);
-    else if (way == 1)
+    else if (way == 1 && has_jemalloc())
         block = keep(((void *(*)(void *, size_t, int))find("rallocx"))(block, usable + more, 0));
     else
         block = keep(realloc(block, usable + more));

@@ -5,6 +5,7 @@
 // Loads, uses and unloads two libraries in turn, so that they normally occupy the same
 // address. Their code has the same layout but different function names and frame sizes.
 #include <dlfcn.h>
+#include <link.h>
 
 #include "common.h"
 
@@ -48,6 +49,9 @@ int main(int argc, char **argv)
 {
     int shared = 0;
     CHECK(argc > 2);
+#ifdef READS_R_DEBUG
+    CHECK(_r_debug.r_map != NULL);
+#endif
     for (int i = 0; i < 5; i++) {
         churn_here(20);
         void *a = use(argv[1], "plugin_a_leak");

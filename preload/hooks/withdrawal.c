@@ -1,0 +1,105 @@
+#include "preload/hooks/withdrawal.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+#include "preload/recording/unseen.h"
+#include "preload/session/dynamic.h"
+#include "preload/session/real.h"
+
+static const char *const of_jemalloc[] = {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx", NULL};
+static const char *const of_newer_libc[] = {"pidfd_spawn", "pidfd_spawnp", NULL};
+static const char *const shortcuts[] = {"strdup", "strndup", "wcsdup", "reallocf", "reallocarr", NULL};
+
+static bool hooks_mallocx, has_other_mallocx;
+
+/* The loader passes over a symbol whose value is 0. */
+static bool hide(const struct link_map *module, const char *name)
+{
+    const ElfW(Sym) *symbol = mp_dynamic_find(module, name, NULL);
+    return symbol && mp_dynamic_overwrite(module, &symbol->st_value, 0);
+}
+
+static void bind_to_next(const struct link_map *module, const uintptr_t *slot, const char *name,
+                         const struct link_map *owner)
+{
+    const struct link_map *next = mp_dynamic_first_definer(owner->l_next, name);
+    mp_dynamic_overwrite(module, slot, next ? next->l_addr + mp_dynamic_find(next, name, NULL)->st_value : 0);
+}
+
+static void unbind_module(const struct link_map *module, const struct dl_find_object *owner)
+{
+    struct mp_imports imports = mp_dynamic_imports(module);
+    for (const ElfW(Rela) * relocation; (relocation = mp_imports_next(&imports));) {
+        uintptr_t slot = module->l_addr + relocation->r_offset;
+        const void *target = slot % sizeof target ? NULL : *(void **)slot;
+        if (target < owner->dlfo_map_start || target >= owner->dlfo_map_end)
+            continue;
+        const char *name = mp_imports_name(&imports, relocation);
+        if (name && !mp_dynamic_find(owner->dlfo_link_map, name, NULL))
+            bind_to_next(module, (const uintptr_t *)slot, name, owner->dlfo_link_map);
+    }
+}
+
+static void unbind_hidden(const struct dl_find_object *owner)
+{
+    const struct link_map *module = owner->dlfo_link_map;
+    while (module->l_prev)
+        module = module->l_prev;
+    for (; module; module = module->l_next)
+        if (module != owner->dlfo_link_map)
+            unbind_module(module, owner);
+}
+
+void mp_withdrawal_of_hooks(void)
+{
+    static bool is_done;
+    if (is_done)
+        return;
+    is_done = true;
+    int saved_errno = errno;
+    struct dl_find_object object = mp_dynamic_object_at(shortcuts);
+    const struct link_map *shim = object.dlfo_link_map;
+    /* The hooks clear blocks and the leak scan sizes them, both by the rules of a single allocator. */
+    const struct link_map *allocator = mp_dynamic_first_definer(shim->l_next, "malloc");
+    for (const char *const *name = of_jemalloc; *name; name++)
+        if (!allocator || mp_dynamic_first_definer(shim->l_next, *name) != allocator)
+            hide(shim, *name);
+    for (const char *const *name = of_newer_libc; *name; name++)
+        if (!mp_dynamic_first_definer(shim->l_next, *name))
+            hide(shim, *name);
+    unbind_hidden(&object);
+    hooks_mallocx = mp_dynamic_find(shim, "mallocx", NULL);
+    has_other_mallocx = mp_dynamic_first_definer(shim->l_next, "mallocx");
+    errno = saved_errno;
+}
+
+void mp_withdrawal_of_shortcuts(void)
+{
+    if (mp_real.is_libc || mp_real.is_sanitizer)
+        return;
+    struct dl_find_object object = mp_dynamic_object_at(mp_real.malloc);
+    bool has_hidden = false;
+    for (const char *const *name = shortcuts; *name; name++)
+        if (mp_dynamic_first_definer(object.dlfo_link_map->l_next, *name))
+            has_hidden |= hide(object.dlfo_link_map, *name);
+    if (has_hidden)
+        unbind_hidden(&object);
+}
+
+static bool is_mallocx(const char *name)
+{
+    return strcmp(name, "mallocx") == 0;
+}
+
+void mp_withdrawal_check_module(const struct link_map *module)
+{
+    if (hooks_mallocx)
+        return;
+    if (!has_other_mallocx)
+        has_other_mallocx = mp_dynamic_find(module, "mallocx", NULL);
+    else if (mp_dynamic_imports_any(module, is_mallocx))
+        mp_unseen_library("calls the mallocx of a jemalloc that is not the program's allocator",
+                          *module->l_name ? module->l_name : "the executable");
+}
