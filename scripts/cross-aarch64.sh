@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Cross-compiles memprof for aarch64 into build-aarch64/, and records a program with it under qemu-user.
+# Cross-compiles memprof for aarch64 into build-aarch64/, and tests it under qemu-user with pointer authentication.
+# usage: cross-aarch64.sh [PYTEST ARGUMENT...]
 # Needs Debian, whose mirrors hold every architecture. The arm64 libraries are only unpacked, into a sysroot.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -31,19 +32,4 @@ make_sysroot() {
 
 [[ -d $sysroot && ! -d $folder/apt ]] || make_sysroot
 scripts/build.sh "$folder" --toolchain "$PWD/cmake/aarch64.cmake" -DCMAKE_SYSROOT="$sysroot" -DMEMPROF_WERROR=ON
-
-# The shim starts the collector with a plain exec, so a script that runs it under the emulator stands in for it.
-prefix=$folder/prefix
-emulate=(qemu-aarch64 -L "$sysroot")
-rm -rf "$prefix"
-cmake --install "$folder" --prefix "$prefix" >/dev/null
-collector=$prefix/lib/memprof/collector
-mv "$collector" "$collector.aarch64"
-printf '#!/bin/sh\nexec %s -L "%s" "%s" "$@"\n' \
-    "$(command -v qemu-aarch64)" "$sysroot" "$collector.aarch64" >"$collector"
-chmod +x "$collector"
-
-"${emulate[@]}" -E LD_PRELOAD="$prefix/lib/libmemprof.so" -E MEMPROF_OUTPUT="$prefix/engine.db" \
-    "$folder/bin/example-engine"
-"${emulate[@]}" "$prefix/bin/memprof" pools "$prefix/engine.db"
-"${emulate[@]}" "$prefix/bin/memprof" leaks "$prefix/engine.db" | grep -A2 make_thumbnail
+PYTHONPATH=tests /usr/bin/python3 -m pytest -q tests/aarch64/emulated.py "$@"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs whichever Debian or Ubuntu packages are missing.
-# usage: packages.sh build|test|lint|bench|cross     installs what that job needs
-#        packages.sh libraries                       lists the libraries that memprof is linked with
+# usage: packages.sh build|test|lint|bench|cross|roots   installs what that job needs
+#        packages.sh libraries                           lists the libraries that memprof is linked with
 set -euo pipefail
 
 # Programs that run during the build, then the libraries that memprof is linked with.
@@ -84,8 +84,9 @@ build) wanted=("${tools[@]}" "${libraries[@]}") ;;
 test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
 lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
 bench) wanted=("${tools[@]}" "${libraries[@]}" clang git heaptrack jq lua5.4 python3 redis-server time) ;;
-cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu qemu-user) ;;
-*) echo "usage: $0 build|test|lint|bench|cross|libraries" >&2 && exit 2 ;;
+cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu python3-pytest qemu-user) ;;
+roots) wanted=(debian-archive-keyring debootstrap rsync) ;;
+*) echo "usage: $0 build|test|lint|bench|cross|roots|libraries" >&2 && exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then
