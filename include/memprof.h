@@ -87,6 +87,8 @@ struct memprof_api {
     void (*gpu_end)(memprof_gpu_zone zone);
     void (*gpu_times)(memprof_gpu_zone zone, uint64_t start_ticks, uint64_t end_ticks);
     void (*gpu_drop)(memprof_gpu_zone zone);
+    /* Only a shim that exports memprof_api_2 has the rest. */
+    void (*snapshot)(const char *name);
 };
 
 #ifdef __cplusplus
@@ -106,32 +108,41 @@ static constexpr const char *MEMPROF_STRING_(const char *text)
 #ifdef MEMPROF_DISABLE
 #define MEMPROF_ENABLED_ 0
 #define memprof_shim_ MEMPROF_CAST_(const struct memprof_api *, MEMPROF_NULL_)
+#define memprof_has_api_2_ 0
 #else
 #define MEMPROF_ENABLED_ 1
 
 /* One copy for each executable or library. A weak reference to the shim would be bound to 0 without PIE. */
 extern const struct memprof_api *memprof_shim_;
-extern int memprof_searched_;
+extern int memprof_searched_, memprof_has_api_2_;
 /* NOLINTBEGIN(misc-definitions-in-headers) */
 __attribute__((weak, visibility("hidden"))) const struct memprof_api *memprof_shim_;
 __attribute__((weak, visibility("hidden"))) int memprof_searched_;
+__attribute__((weak, visibility("hidden"))) int memprof_has_api_2_;
 /* NOLINTEND(misc-definitions-in-headers) */
 
 /* Weak, so that neither a static program nor an older C library needs a link flag. */
 static void *memprof_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
 static char *memprof_dlerror_(void) __attribute__((weakref("dlerror")));
 
-__attribute__((constructor(101))) static void memprof_find_shim_(void)
+static void *memprof_find_(const char *name)
 {
-    if (memprof_searched_ || !memprof_dlsym_ || !memprof_dlerror_)
-        return;
     const int saved_errno = errno;
-    memprof_searched_ = 1;
-    memprof_shim_ = MEMPROF_CAST_(const struct memprof_api *, memprof_dlsym_(MEMPROF_NULL_, "memprof_api_1"));
+    void *const found = memprof_dlsym_(MEMPROF_NULL_, name);
     /* The first call takes the message of a failed search, and the second frees it. */
-    if (!memprof_shim_ && memprof_dlerror_())
+    if (!found && memprof_dlerror_())
         memprof_dlerror_();
     errno = saved_errno;
+    return found;
+}
+
+__attribute__((constructor(101))) static void memprof_find_shim_(void)
+{
+    if (!memprof_searched_ && memprof_dlsym_ && memprof_dlerror_)
+        memprof_shim_ = MEMPROF_CAST_(const struct memprof_api *, memprof_find_("memprof_api_1"));
+    memprof_searched_ = 1;
+    if (memprof_shim_ && !memprof_has_api_2_)
+        memprof_has_api_2_ = memprof_find_("memprof_api_2") != MEMPROF_NULL_;
 }
 #endif
 
@@ -250,6 +261,12 @@ MEMPROF_INLINE_ void memprof_plot(const char *name, double value)
 MEMPROF_INLINE_ void memprof_thread_name(const char *name)
 {
     MEMPROF_CALL_(thread_name, name);
+}
+
+/* Takes a snapshot of this process, and returns as soon as it has been copied. `name` may be NULL. */
+MEMPROF_INLINE_ void memprof_snapshot(const char *name)
+{
+    MEMPROF_CALL_IF_(memprof_has_api_2_, snapshot, name);
 }
 
 /* These fill up to `capacity` entries and return how many exist. Zones are summed by name over threads. */

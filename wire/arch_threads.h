@@ -25,7 +25,8 @@
 
 enum {
     MP_RED_ZONE_BYTES = 128,
-    MP_VECTOR_WORDS = 64,
+    MP_VECTOR_WORDS = 336, /* of the XSAVE area, up to the last register of AVX-512 */
+    MP_ALL_VECTORS_SET = NT_X86_XSTATE,
     MP_TLS_VECTOR_OFFSET = 8,     /* from the thread pointer */
     MP_SIGNAL_CONTEXT_OFFSET = 8, /* from the stack pointer, as a handler begins */
 };
@@ -105,9 +106,9 @@ static inline uint64_t mp_context_vectors(const ucontext_t *context, uint64_t ad
 /* How far they and the rest of the processor's state reach. */
 static inline uint64_t mp_context_vector_bytes(const uint64_t *vectors)
 {
-    enum { SIZE_WORD = 58 };
+    enum { SIZE_WORD = 58, LEGACY_BYTES = 512 };
     bool is_extended = (uint32_t)vectors[SIZE_WORD] == FP_XSTATE_MAGIC1;
-    return is_extended ? vectors[SIZE_WORD] >> 32 : MP_VECTOR_WORDS * sizeof *vectors;
+    return is_extended ? vectors[SIZE_WORD] >> 32 : LEGACY_BYTES;
 }
 
 #elif defined __aarch64__
@@ -117,6 +118,7 @@ static inline uint64_t mp_context_vector_bytes(const uint64_t *vectors)
 enum {
     MP_RED_ZONE_BYTES = 0,
     MP_VECTOR_WORDS = 64,
+    MP_ALL_VECTORS_SET = NT_PRFPREG,
     MP_TLS_VECTOR_OFFSET = 0,
     MP_SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t)
 };

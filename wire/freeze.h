@@ -28,11 +28,10 @@ struct mp_errand {
     struct user_regs_struct registers; /* this and the next are the way back */
     uint64_t signal_mask;
     uint32_t kind;
-    int32_t child; /* the copy, if it is a child; 0 if it is an orphan; or a negative errno */
+    int32_t child;            /* the copy, if it is a child; 0 if it is an orphan; or a negative errno */
+    int32_t descriptor_limit; /* above every open one */
     bool may_prctl, may_close_range;
 };
-
-enum { MP_REST_VECTORS = 32 };
 
 /*
  * Some system calls do not go on after a stop: they fail with EINTR, or return what they have done so far.
@@ -42,15 +41,17 @@ struct mp_call_rest {
     uint64_t arguments[6], number, pc; /* of the program's call; pc lies after it */
     uint64_t done;                     /* is added to the result */
     int64_t timed_out;                 /* the result, if a wait before the call runs out */
+    /* If the rest gives `first_bytes`, it is made once more with these as its second and third arguments. */
+    uint64_t first_bytes, later_arguments[2];
+    uint64_t resumed_ns; /* CLOCK_MONOTONIC */
     struct timespec timeout;
     struct pollfd wait;
-    struct msghdr message;
-    struct iovec vectors[MP_REST_VECTORS];
+    struct iovec first_vector;
+    struct msghdr first_message, later_message;
 };
 
-/* The hello of a process says where its own is. */
+/* A process tells the collector where its own is. */
 struct mp_freeze_guide {
-    uint32_t process; /* the id that hello was answered with */
     struct mp_exit_state state;
     uint64_t environment, has_fibers, mappings_missed, is_sandboxed; /* the addresses of what may change */
 

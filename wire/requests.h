@@ -28,8 +28,8 @@ enum mp_request_kind {
     MP_REQUEST_RESUME,
     MP_REQUEST_MARK, /* text */
     /*
-     * Text: the snapshot's name or nothing, then a line feed and the processes meant, if not all are. The
-     * answer comes once the capture has the rows, and its text is their name or why there are none.
+     * Text: the snapshot's name or nothing, then a line feed and the ids of the processes meant, if not all
+     * are. The answer comes once the rows await a commit, and its text is their name or why there are none.
      */
     MP_REQUEST_SNAPSHOT,
     /* Answered once the sender has been frozen. */
@@ -59,12 +59,12 @@ struct mp_request_body {
             uint64_t offset;  /* of the function from the module's load address; 0 if it has none */
         } symbol;
         struct {
-            int32_t code;
+            int32_t code; /* or the fatal signal's number */
             struct mp_exit_state state;
             uint64_t signal_context; /* the address of a fatal signal's ucontext_t */
         } exit;                      /* also for a process's own snapshot and a fatal signal */
         struct {
-            bool long_stop;
+            uint8_t long_stop;
             uint64_t start_ns; /* in the answer: none of its rows is earlier */
         } snapshot;
         struct {

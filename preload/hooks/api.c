@@ -6,6 +6,7 @@
 #include "preload/hooks/api_gpu.h"
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
+#include "preload/recording/exit_state.h"
 
 _Static_assert(MEMPROF_TEXT_LIMIT == MP_MAX_TEXT_BYTES, "the header states the limit");
 
@@ -271,4 +272,7 @@ MP_EXPORT const struct memprof_api memprof_api_1 = {
     .gpu_end = mp_api_gpu_end,
     .gpu_times = mp_api_gpu_times,
     .gpu_drop = mp_api_gpu_drop,
+    .snapshot = mp_ask_for_snapshot,
 };
+
+MP_EXPORT extern const struct memprof_api memprof_api_2 __attribute__((alias("memprof_api_1")));

@@ -25,8 +25,10 @@ MP_EXPORT int prctl(int option, ...)
         words[i] =
             va_arg(rest, unsigned long); /* NOLINT(clang-analyzer-valist.Uninitialized): started above */
     va_end(rest);
-    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP) {
+        mp_hooks_signals_end();
         mp_process_is_sandboxed = true;
+    }
     if (!real_prctl)
         return (int)syscall(SYS_prctl, option, words[0], words[1], words[2], words[3]);
     return real_prctl(option, words[0], words[1], words[2], words[3]);

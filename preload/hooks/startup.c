@@ -44,6 +44,8 @@ static void after_fork_in_child(void)
     mp_internal_end(&section);
     mp_note(MP_TO_NAME, MP_NOTE_FORKED, MP_VALUES(fork_number), NULL, 0);
     mp_unseen_after_fork();
+    mp_exit_state_allow_collector();
+    mp_hooks_signals_begin();
     mp_allocator_stats_allow();
 }
 
@@ -93,6 +95,8 @@ static void begin_recording(struct mp_control *control)
     mp_hooks_malloc_begin_recording();
     mp_thread_introduce();
     mp_allocator_stats_allow();
+    mp_exit_state_allow_collector();
+    mp_hooks_signals_begin();
     pthread_atfork(before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
 }
 
@@ -118,6 +122,7 @@ void mp_start(void)
     mp_hooks_exec_resolve();
     mp_hooks_loader_resolve();
     mp_hooks_prctl_resolve();
+    mp_hooks_signals_resolve();
     mp_api_resolve();
     mp_hooks_mmap_resolve();
     mp_allocator_stats_resolve();
@@ -151,6 +156,7 @@ __attribute__((constructor)) static void start_with_library(void)
     mp_built_in_suppressions_find();
     for (const struct link_map *module = mp_real.loader->r_map; module; module = module->l_next)
         mp_withdrawal_check_module(module);
+    mp_hooks_go_exit_begin();
     if (!mp_real.replaced)
         mp_unseen_check_operator_new();
 }

@@ -101,7 +101,6 @@ static void describe(struct mp_member_record *record)
                                               .forked = last_pid != 0,
                                               .in_new_pid_namespace = in_new_pid_namespace,
                                               .malloc_replaced = mp_real.replaced};
-    mp_freeze_guide.process = (uint32_t)record->facts.start_stamp;
     const char *slash = strrchr(mp_real.library, '/');
     MP_JOIN(record->facts.allocator, slash ? slash + 1 : mp_real.library);
     MP_JOIN(record->executable, executable);

@@ -42,6 +42,7 @@
     LIGHT(pause) \
     LIGHT(resume) \
     LIGHT(mark) \
+    LIGHT(snapshot) \
     HEAVY(generate)
 
 enum mp_status { MP_STATUS_OK, MP_STATUS_OVER_BUDGET, MP_STATUS_ERROR };

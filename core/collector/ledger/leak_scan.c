@@ -69,9 +69,8 @@ void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const 
 void mp_leak_scan_destroy(struct mp_leak_scan *scan)
 {
     struct mp_scan_job *job = &scan->job;
-    GArray *arrays[] = {scan->frozen.threads, scan->frozen.kernel_words, scan->frozen.uncopied_words,
-                        scan->tracked,        scan->group_ids,           job->ranges,
-                        job->resizing,        job->shared_pages};
+    mp_frozen_process_clear(&scan->frozen);
+    GArray *arrays[] = {scan->tracked, scan->group_ids, job->ranges, job->resizing, job->shared_pages};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_clear_pointer(&arrays[i], g_array_unref);
     g_clear_pointer(&job->layout, mp_layout_free);

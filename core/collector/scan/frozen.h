@@ -27,4 +27,12 @@ struct mp_frozen_process {
     void *context;
 };
 
+/* Frees the arrays. */
+static inline void mp_frozen_process_clear(struct mp_frozen_process *frozen)
+{
+    g_clear_pointer(&frozen->threads, g_array_unref);
+    g_clear_pointer(&frozen->kernel_words, g_array_unref);
+    g_clear_pointer(&frozen->uncopied_words, g_array_unref);
+}
+
 #endif

@@ -9,7 +9,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "core/collector/system/tasks.h"
+#include "core/base/seccomp.h"
+#include "core/base/worker.h"
 #include "wire/clock.h"
 #include "wire/futex.h"
 
@@ -40,37 +41,10 @@ uint64_t mp_threads_read_signal_context(struct mp_remote *remote, uint64_t addre
     uint64_t vectors = mp_context_vectors(&context, address);
     mp_remote_read(remote, vectors, thread->vectors, sizeof thread->vectors);
     thread->is_stopped = true;
-    return vectors + mp_context_vector_bytes(thread->vectors);
-}
-
-static struct mp_blocked_call read_call(pid_t pid, pid_t tid)
-{
-    g_autofree char *text = mp_tasks_read(pid, tid, "syscall");
-    g_auto(GStrv) fields = g_strsplit(text ? text : "", " ", 0);
-    guint count = g_strv_length(fields);
-    struct mp_blocked_call call = {.number = -1};
-    if (count < 3)
-        return call;
-    call.number = g_ascii_strtoll(fields[0], NULL, 10);
-    for (guint i = 0; i < MIN(count - 3, G_N_ELEMENTS(call.arguments)); i++)
-        call.arguments[i] = g_ascii_strtoull(fields[i + 1], NULL, 16);
-    call.sp = g_ascii_strtoull(fields[count - 2], NULL, 16);
-    call.pc = g_ascii_strtoull(fields[count - 1], NULL, 16);
-    return call;
-}
-
-/* The last number on a line of a thread's `status`, or 0. */
-static uint64_t status_number(const char *status, const char *label, guint base)
-{
-    const char *line = status ? strstr(status, label) : NULL;
-    const char *tab = line ? g_strrstr_len(line, strchrnul(line + 1, '\n') - line, "\t") : NULL;
-    return tab ? g_ascii_strtoull(tab, NULL, base) : 0;
-}
-
-static bool has_ended(pid_t pid, pid_t tid)
-{
-    g_autofree char *state = mp_tasks_read_state(pid, tid);
-    return !state || *state == 'Z' || *state == 'X';
+    uint64_t size_bytes = mp_context_vector_bytes(thread->vectors);
+    if (size_bytes < sizeof thread->vectors)
+        memset((char *)thread->vectors + size_bytes, 0, sizeof thread->vectors - size_bytes);
+    return vectors + size_bytes;
 }
 
 /* A debugger would be told of the signal. */
@@ -78,23 +52,36 @@ static bool send_signal(const struct stop *stop, pid_t tid)
 {
     g_autofree char *status = mp_tasks_read(stop->pid, tid, "status");
     uint64_t bit = UINT64_C(1) << (MP_PARKING_SIGNAL - 1);
-    return stop->state->parks_on_signal && !status_number(status, "\nTracerPid:", 10) &&
-           !(status_number(status, "\nSigBlk:", 16) & bit) && tgkill(stop->pid, tid, MP_PARKING_SIGNAL) == 0;
+    return stop->state->parks_on_signal && !mp_tasks_number(status, "\nTracerPid:", 10) &&
+           !(mp_tasks_number(status, "\nSigBlk:", 16) & bit) &&
+           tgkill(stop->pid, tid, MP_PARKING_SIGNAL) == 0;
+}
+
+/* A snapshot's pause may be just ending. */
+static bool seize(const struct stop *stop, pid_t tid)
+{
+    for (bool was_held = true; !mp_seccomp_kills(SYS_ptrace); mp_sleep_us(FIRST_WAIT_US)) {
+        if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0)
+            return true;
+        if (!was_held || mp_monotonic_ns() > stop->deadline_ns)
+            break;
+        g_autofree char *status = mp_tasks_read(stop->pid, tid, "status");
+        was_held = mp_tasks_is_own((pid_t)mp_tasks_number(status, "\nTracerPid:", 10));
+    }
+    return false;
 }
 
 static void interrupt(const struct stop *stop, pid_t tid)
 {
-    g_autofree char *status = stop->pid == stop->own_pid ? NULL : mp_tasks_read(stop->pid, tid, "status");
-    struct pending_thread thread = {.tid = tid,
-                                    .found.tid = status ? (pid_t)status_number(status, "\nNSpid:", 10) : tid};
+    struct pending_thread thread = {
+        .tid = tid, .found.tid = stop->pid == stop->own_pid ? tid : mp_tasks_own_tid(stop->pid, tid)};
     if (thread.found.tid == stop->state->tid)
         return;
-    thread.is_traced =
-        ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0 && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+    thread.is_traced = seize(stop, tid) && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
     if (!thread.is_traced) {
-        if (has_ended(stop->pid, tid))
+        if (mp_tasks_has_ended(stop->pid, tid))
             return;
-        thread.found.call = read_call(stop->pid, tid);
+        thread.found.call = mp_tasks_read_call(stop->pid, tid);
     }
     if (thread.is_traced || send_signal(stop, tid))
         g_array_append_val(stop->pending, thread);
@@ -118,12 +105,18 @@ static bool transfer(enum __ptrace_request request, pid_t tid, int set, void *re
     return ptrace(request, tid, (void *)(intptr_t)set, &(struct iovec){registers, size_bytes}) == 0;
 }
 
+void mp_threads_read_vectors(pid_t tid, struct mp_stopped_thread *thread)
+{
+    if (mp_traced_vectors_matter(&thread->registers) &&
+        !transfer(PTRACE_GETREGSET, tid, MP_ALL_VECTORS_SET, thread->vectors, sizeof thread->vectors))
+        transfer(PTRACE_GETREGSET, tid, NT_PRFPREG, thread->vectors, sizeof thread->vectors);
+}
+
 static void park(const struct stop *stop, pid_t tid, struct mp_stopped_thread *thread)
 {
     if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &thread->registers, sizeof thread->registers))
         return;
-    if (mp_traced_vectors_matter(&thread->registers))
-        transfer(PTRACE_GETREGSET, tid, NT_PRFPREG, thread->vectors, sizeof thread->vectors);
+    mp_threads_read_vectors(tid, thread);
     thread->is_stopped = true;
 
     uint64_t all_signals = UINT64_MAX;
@@ -148,9 +141,9 @@ static bool collect_traced(const struct stop *stop, struct pending_thread *threa
 
 static bool collect_signalled(const struct stop *stop, struct pending_thread *thread)
 {
-    struct mp_blocked_call call = read_call(stop->pid, thread->tid);
+    struct mp_blocked_call call = mp_tasks_read_call(stop->pid, thread->tid);
     if (call.pc - stop->state->parking_code > PARKING_CODE_BYTES)
-        return has_ended(stop->pid, thread->tid);
+        return mp_tasks_has_ended(stop->pid, thread->tid);
     struct mp_remote remote = {.tid = thread->tid, .pagemap_fd = -1, .page_bytes = (uint64_t)getpagesize()};
     mp_threads_read_signal_context(&remote, call.sp + MP_SIGNAL_CONTEXT_OFFSET, thread->found.call.number,
                                    &thread->found);
@@ -174,7 +167,7 @@ static void collect_all(const struct stop *stop)
     }
     for (guint i = 0; i < pending->len; i++) {
         struct pending_thread *thread = &g_array_index(pending, struct pending_thread, i);
-        thread->found.call = read_call(stop->pid, thread->tid);
+        thread->found.call = mp_tasks_read_call(stop->pid, thread->tid);
         g_array_append_val(stop->threads, thread->found);
     }
     g_array_set_size(pending, 0);
@@ -200,6 +193,10 @@ GArray *mp_threads_stop(pid_t pid, pid_t own_pid, const struct mp_exit_state *st
                         .threads = g_array_new(false, false, sizeof(struct mp_stopped_thread)),
                         .deadline_ns = mp_monotonic_ns() + PATIENCE_NS};
     /* When a tracer ends, the kernel releases even the threads that never stopped. */
-    g_thread_join(g_thread_new("tracer", stop_all, &stop));
+    GThread *tracer = mp_start_thread("tracer", stop_all, &stop, NULL);
+    if (tracer)
+        g_thread_join(tracer);
+    else
+        stop_all(&stop);
     return stop.threads;
 }

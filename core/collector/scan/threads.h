@@ -3,14 +3,9 @@
 #define MP_COLLECTOR_THREADS_H
 
 #include "core/collector/memory/remote.h"
+#include "core/collector/system/tasks.h"
 #include "wire/arch_threads.h"
 #include "wire/exit_state.h"
-
-/* What /proc shows of a thread that is not running. */
-struct mp_blocked_call {
-    int64_t number; /* negative outside a system call */
-    uint64_t arguments[6], sp, pc;
-};
 
 struct mp_stopped_thread {
     pid_t tid;       /* in the process's own pid namespace */
@@ -26,6 +21,9 @@ struct mp_stopped_thread {
  * still put a block that we do not know at the head of a list.
  */
 GArray *mp_threads_stop(pid_t pid, pid_t own_pid, const struct mp_exit_state *state);
+
+/* For a thread that the calling thread has stopped with ptrace, and whose other registers are filled in. */
+void mp_threads_read_vectors(pid_t tid, struct mp_stopped_thread *thread);
 
 /*
  * Fills in the registers from the ucontext_t that the kernel gave a signal handler. That does not say which

@@ -42,7 +42,8 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
 {
     struct mp_control *control = recording->control;
     struct mp_process_watch *watch = mp_process_watch_new(recording, pid, program);
-    struct mp_requests *requests = mp_requests_new(recording, watch);
+    struct mp_snapshots *snapshots = mp_snapshots_new(recording, watch);
+    struct mp_requests *requests = mp_requests_new(recording, watch, snapshots);
     struct mp_survey *survey = mp_survey_new(recording);
     struct mp_brief_commits *brief_commits = mp_brief_commits_new(recording, pid);
     struct collector collector = {.recording = recording, .watch = watch};
@@ -53,6 +54,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
 
         uint64_t now_ns = mp_monotonic_ns();
         mp_survey_poll(survey, now_ns);
+        mp_snapshots_poll(snapshots, now_ns);
         if (now_ns >= next_commit_ns || new_events >= COMMIT_EVENTS ||
             mp_store_needs_commit(recording->store) || mp_recording_damage(recording) ||
             mp_process_watch_is_over(watch)) {

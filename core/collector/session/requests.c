@@ -10,6 +10,7 @@ struct mp_requests {
     struct mp_process_watch *watch;
     struct mp_file_requests *files;
     struct mp_exits *exits;
+    struct mp_snapshots *snapshots;
 };
 
 /* A request that is answered once every earlier event has been applied. */
@@ -19,11 +20,13 @@ struct ordered_request {
     uint64_t commit_count; /* that the answer waits for, once the commit has been asked for */
 };
 
-struct mp_requests *mp_requests_new(struct mp_recording *recording, struct mp_process_watch *watch)
+struct mp_requests *mp_requests_new(struct mp_recording *recording, struct mp_process_watch *watch,
+                                    struct mp_snapshots *snapshots)
 {
     struct mp_requests *requests = g_new0(struct mp_requests, 1);
     requests->recording = recording;
     requests->watch = watch;
+    requests->snapshots = snapshots;
     requests->files = mp_file_requests_new(recording);
     requests->exits = mp_exits_new(recording, watch, requests->files);
     return requests;
@@ -105,6 +108,11 @@ void mp_requests_take(struct mp_requests *requests, struct mp_request *request)
         break;
     case MP_REQUEST_EXIT:
         mp_exits_take(requests->exits, request);
+        break;
+    case MP_REQUEST_SNAPSHOT:
+    case MP_REQUEST_OWN_SNAPSHOT:
+    case MP_REQUEST_FATAL_SIGNAL:
+        mp_snapshots_take(requests->snapshots, request);
         break;
     case MP_REQUEST_SYNC:
         after_events(requests, request, answer_once_committed);

@@ -1,7 +1,8 @@
 #include "core/collector/system/tasks.h"
 
-#include <stdbool.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 GArray *mp_tasks_list(pid_t pid)
 {
@@ -19,8 +20,7 @@ char *mp_tasks_read(pid_t pid, pid_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, tid, name);
     char *text = NULL;
-    g_file_get_contents(path, &text, NULL, NULL);
-    return text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_steal_pointer(&text) : NULL;
 }
 
 char *mp_tasks_read_state(pid_t pid, pid_t tid)
@@ -28,4 +28,47 @@ char *mp_tasks_read_state(pid_t pid, pid_t tid)
     g_autofree char *text = mp_tasks_read(pid, tid, "stat");
     const char *name_end = text ? g_strrstr(text, ") ") : NULL;
     return name_end ? g_strdup(name_end + 2) : NULL;
+}
+
+bool mp_tasks_has_ended(pid_t pid, pid_t tid)
+{
+    g_autofree char *state = mp_tasks_read_state(pid, tid);
+    return !state || *state == 'Z' || *state == 'X';
+}
+
+bool mp_tasks_is_own(pid_t tid)
+{
+    return tid > 0 && tgkill(getpid(), tid, 0) == 0;
+}
+
+uint64_t mp_tasks_number(const char *text, const char *label, guint base)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+    return found ? g_ascii_strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+pid_t mp_tasks_own_tid(pid_t pid, pid_t tid)
+{
+    g_autofree char *status = mp_tasks_read(pid, tid, "status");
+    char *line = status ? strstr(status, "\nNSpid:") : NULL;
+    if (line)
+        line[1 + strcspn(line + 1, "\n")] = '\0';
+    const char *last = line ? strrchr(line, '\t') : NULL;
+    return last ? (pid_t)g_ascii_strtoll(last, NULL, 10) : tid;
+}
+
+struct mp_blocked_call mp_tasks_read_call(pid_t pid, pid_t tid)
+{
+    g_autofree char *text = mp_tasks_read(pid, tid, "syscall");
+    g_auto(GStrv) fields = g_strsplit(text ? text : "", " ", 0);
+    guint count = g_strv_length(fields);
+    struct mp_blocked_call call = {.number = -1};
+    if (count < 3)
+        return call;
+    call.number = g_ascii_strtoll(fields[0], NULL, 10);
+    for (guint i = 0; i < MIN(count - 3, G_N_ELEMENTS(call.arguments)); i++)
+        call.arguments[i] = g_ascii_strtoull(fields[i + 1], NULL, 16);
+    call.sp = g_ascii_strtoull(fields[count - 2], NULL, 16);
+    call.pc = g_ascii_strtoull(fields[count - 1], NULL, 16);
+    return call;
 }

@@ -1,0 +1,36 @@
+/* Freezing a running process for a scan: stop its threads, have it copy itself, and let it go on. */
+#ifndef MP_FREEZE_FREEZE_H
+#define MP_FREEZE_FREEZE_H
+
+#include "core/collector/freeze/pause.h"
+#include "core/collector/scan/frozen.h"
+
+struct mp_freeze_order {
+    pid_t pid, own_pid; /* in our pid namespace, and in its own */
+    uint64_t guide;     /* the address of its struct mp_freeze_guide */
+    struct mp_pause_lock *lock;
+    GArray *shim_memory; /* an address set */
+    uint64_t block_count;
+
+    const struct mp_exit_state *asker; /* NULL unless one of its threads waits for this */
+    uint64_t signal_context;           /* that thread's, if a signal is about to kill the process; or 0 */
+    bool may_stop_long;                /* without a copy, it stands still for the whole scan */
+    bool has_recorded_parent;          /* which might come to adopt an orphan */
+
+    _Atomic uint64_t *pause_ns; /* is set by the time that the scan has released the process */
+
+    /* False after an exec, or if the pid has gone to another. Nothing is run in a process that fails this. */
+    bool (*is_that_process)(void *context, pid_t tid);
+    /* It stands still during the first, and has been let go by the second. */
+    void (*frozen)(void *context, const struct mp_frozen_process *process);
+    void (*resumed)(void *context);
+    void *context;
+};
+
+/*
+ * Returns NULL once the scan has released the process and nothing is left of the copy. Or else it calls
+ * neither function, and returns the reason, which the caller frees. The calling thread must end after it.
+ */
+char *mp_freeze(const struct mp_freeze_order *order);
+
+#endif

@@ -1,0 +1,69 @@
+#include "core/collector/freeze/pause.h"
+
+#include "wire/clock.h"
+
+enum { ATTEMPTS = 7, FIRST_PATIENCE_NS = 20000000, STRAGGLER_PATIENCE_S = 5 };
+
+static int try_to_stop(struct mp_pause *pause, uint64_t patience_ns)
+{
+    bool all = pause->purpose != MP_PAUSE_FOR_ERRAND;
+    pause->waits = pause->purpose == MP_PAUSE_BEFORE_DEATH ? NULL : mp_waits_read(pause->tracer.pid);
+    pause->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
+    int failure = mp_tracer_stop(&pause->tracer, all, patience_ns);
+    if (pause->waits)
+        mp_waits_confirm(pause->waits, &pause->tracer);
+    pause->lock->stopping_since_ns = 0;
+    return failure;
+}
+
+static void resume(struct mp_pause *pause)
+{
+    if (pause->waits)
+        mp_waits_continue(g_steal_pointer(&pause->waits), &pause->tracer);
+    mp_tracer_resume(&pause->tracer);
+}
+
+int mp_pause_begin(struct mp_pause *pause, struct mp_pause_lock *lock, pid_t pid,
+                   const struct mp_freeze_guide *guide, enum mp_pause_purpose purpose)
+{
+    *pause = (struct mp_pause){.lock = lock, .purpose = purpose};
+    g_mutex_lock(&lock->mutex);
+    mp_tracer_init(&pause->tracer, pid, guide);
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        int failure = try_to_stop(pause, (uint64_t)FIRST_PATIENCE_NS << attempt);
+        if (failure != ETIMEDOUT)
+            return failure;
+        /* The others need not stand still while one waits for a disk. */
+        resume(pause);
+        if (!mp_tracer_await(&pause->tracer, STRAGGLER_PATIENCE_S * UINT64_C(1000000000)))
+            break;
+    }
+    return ETIMEDOUT;
+}
+
+void mp_pause_end(struct mp_pause *pause)
+{
+    resume(pause);
+    mp_tracer_clear(&pause->tracer);
+    g_mutex_unlock(&pause->lock->mutex);
+}
+
+struct mp_tracee *mp_pause_choose_thread(const struct mp_pause *pause, pid_t wanted)
+{
+    struct mp_tracee *chosen = NULL;
+    for (guint i = 0; i < pause->tracer.tracees->len; i++) {
+        struct mp_tracee *tracee = pause->tracer.tracees->pdata[i];
+        /* The kernel's own workers, such as those of io_uring, run no code of the process. */
+        if (tracee->state == MP_TRACEE_STOPPED && mp_traced_sp(&tracee->registers) &&
+            (!chosen || tracee->tid == wanted))
+            chosen = tracee;
+    }
+    return chosen;
+}
+
+void mp_pause_watch(const struct mp_pause_lock *lock, pid_t pid)
+{
+    uint64_t since_ns = lock->stopping_since_ns;
+    if (since_ns && mp_monotonic_ns() - since_ns > FIRST_PATIENCE_NS)
+        mp_tracer_reap_ended(pid);
+}
