@@ -77,8 +77,7 @@ static struct mp_selection search(struct mp_chunk *chunk, int column, struct mp_
             return (struct mp_selection){.count = chunk->rows};
         uint32_t *order = g_new(uint32_t, chunk->rows);
         number_rows(order, chunk->rows);
-        g_qsort_with_data(order, chunk->rows, sizeof *order, compare_values,
-                          (void *)mp_chunk_column(chunk, column));
+        qsort_r(order, chunk->rows, sizeof *order, compare_values, (void *)mp_chunk_column(chunk, column));
         chunk->columns[column].order = order;
     }
     uint32_t first = count_below(chunk, column, range.min, false);
