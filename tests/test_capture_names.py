@@ -21,8 +21,8 @@ def leaks_by_file(memprof: Memprof, folder: Path) -> dict[str, int]:
             if not path.name.endswith(("-wal", "-shm"))}
 
 
-@pytest.mark.parametrize("name, older, oldest", [("app.db", "app.2.db", "app.1.db"), ("app", "app.2", "app.1"),
-                                                 (".a%?b", ".a%?b.2", ".a%?b.1")])
+@pytest.mark.parametrize("name, older, oldest", [
+    ("app.db", "app.2.db", "app.1.db"), ("app", "app.2", "app.1"), (".a%?b", ".a%?b.2", ".a%?b.1")])
 def test_the_same_programs_captures_move_aside(memprof: Memprof, scripted: Path, tmp_path: Path, name: str,
                                                older: str, oldest: str) -> None:
     variables = memprof.preload(tmp_path / name)
@@ -73,7 +73,8 @@ def test_a_crashed_capture_moves_with_its_log(memprof: Memprof, scripted: Path) 
     wait_until(lambda: capture.value("SELECT state FROM capture") == "interrupted")
     run(["true"], memprof.preload(capture.path))
     run([scripted, "leak=2"], memprof.preload(capture.path))
-    assert leaks_by_file(memprof, capture.path.parent) == {"capture.db": 2, "capture.1.db": 0, "capture.2.db": 7}
+    assert leaks_by_file(memprof, capture.path.parent) == {
+        "capture.db": 2, "capture.1.db": 0, "capture.2.db": 7}
 
 
 def test_runs_at_the_same_time_each_get_a_file(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:

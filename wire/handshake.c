@@ -71,7 +71,8 @@ static const char *receive(int connection, struct mp_welcome *welcome, int *desc
     if (header && header->cmsg_type == SCM_RIGHTS)
         memcpy(descriptors, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
     if (length != sizeof *welcome)
-        return "the collector ended without an answer; run lib/memprof/collector to see why";
+        return "the collector ended without an answer; unless a seccomp filter killed it, running "
+               "lib/memprof/collector shows why";
     return message.msg_flags & MSG_CTRUNC
                ? "too few file descriptors are left (ulimit -n) to reach the collector"
                : NULL;

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
+#include "wire/bare_fork.h"
+#include "wire/sandbox.h"
 #include "wire/text.h"
 
 enum { MAX_VARIABLES = 64 };
@@ -40,39 +40,11 @@ static void explain(char message[MP_MESSAGE_BYTES], const char *path)
             (const char *const[]){"cannot start the collector ", path, ": ", cause, NULL});
 }
 
-/* Unlike fork, it runs none of the program's handlers. With no exit signal, wait() does not see the child. */
-static pid_t bare_fork(int exit_signal)
-{
-    return (pid_t)syscall(SYS_clone, exit_signal, 0, 0, 0, 0);
-}
-
-static pid_t fork_unseen(void)
-{
-    pid_t child = bare_fork(0);
-    /* Emulators know only the ordinary kind of child. */
-    return child < 0 && errno == EINVAL ? bare_fork(SIGCHLD) : child;
-}
-
-/* Returns its wait status. */
-static int reap(pid_t child)
-{
-    int status = -1;
-    while (syscall(SYS_wait4, child, &status, __WALL, NULL) < 0 && errno == EINTR) {
-    }
-    return status;
-}
-
-/* A seccomp filter may kill for prctl, so a child tries it first. Where we cannot ask, we assume so. */
+/* Where we cannot ask, we assume so. */
 static bool adopts_orphans(void)
 {
     int is_subreaper = 1;
-    pid_t trial = getpid() == 1 ? -1 : fork_unseen();
-    if (trial == 0) {
-        /* A limit of one byte also keeps the kernel from starting a program that collects core dumps. */
-        setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1});
-        syscall(SYS_exit_group, syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper) != 0);
-    }
-    if (trial > 0 && reap(trial) == 0)
+    if (getpid() != 1 && mp_sandbox()->allows_prctl)
         syscall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);
     return is_subreaper;
 }
@@ -83,7 +55,8 @@ static void keep_only(int kept)
     if (kept != MP_LAUNCH_DESCRIPTOR)
         syscall(SYS_dup3, kept, MP_LAUNCH_DESCRIPTOR, 0);
     syscall(SYS_fcntl, MP_LAUNCH_DESCRIPTOR, F_SETFD, 0);
-    bool has_closed_rest = syscall(SYS_close_range, MP_LAUNCH_DESCRIPTOR + 1, ~0U, 0) == 0;
+    bool has_closed_rest =
+        mp_sandbox()->allows_close_range && syscall(SYS_close_range, MP_LAUNCH_DESCRIPTOR + 1, ~0U, 0) == 0;
     for (long fd = has_closed_rest ? MP_LAUNCH_DESCRIPTOR : sysconf(_SC_OPEN_MAX); fd-- > 0;)
         if (fd != MP_LAUNCH_DESCRIPTOR)
             syscall(SYS_close, fd);
@@ -96,7 +69,7 @@ static void run_go_between(struct launch *launch, bool stay)
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, NULL, sizeof all_signals);
     setsid();
     keep_only(launch->connection);
-    pid_t collector = bare_fork(SIGCHLD);
+    pid_t collector = mp_bare_fork(SIGCHLD);
     if (collector == 0)
         syscall(SYS_execve, launch->path, launch->arguments, launch->variables);
     if (collector <= 0) {
@@ -105,13 +78,17 @@ static void run_go_between(struct launch *launch, bool stay)
         syscall(SYS_write, MP_LAUNCH_DESCRIPTOR, &refusal, sizeof refusal);
     } else if (stay) {
         syscall(SYS_close, MP_LAUNCH_DESCRIPTOR);
-        reap(collector);
+        mp_reap(collector);
     }
     syscall(SYS_exit_group, 0);
 }
 
 int mp_launch(const char *shim_path, const char *program, pid_t pid, char message[MP_MESSAGE_BYTES])
 {
+    if (mp_sandbox()->against_recording) {
+        mp_join(message, MP_MESSAGE_BYTES, (const char *const[]){mp_sandbox()->against_recording, NULL});
+        return -1;
+    }
     struct launch launch;
     char *slash = strrchr(MP_JOIN(launch.path, shim_path), '/');
     char *folder_end = slash ? slash + 1 : launch.path;
@@ -126,7 +103,8 @@ int mp_launch(const char *shim_path, const char *program, pid_t pid, char messag
 
     bool stay = adopts_orphans();
     int ends[2] = {-1, -1};
-    pid_t go_between = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork_unseen() : -1;
+    pid_t go_between =
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? mp_fork_unseen() : -1;
     launch.connection = ends[1];
     if (go_between == 0)
         run_go_between(&launch, stay);
@@ -137,6 +115,6 @@ int mp_launch(const char *shim_path, const char *program, pid_t pid, char messag
     }
     mp_close_descriptors(&launch.connection, 1);
     if (!stay)
-        reap(go_between);
+        mp_reap(go_between);
     return ends[0];
 }

@@ -38,6 +38,7 @@ static const struct {
     {SYS_fstatfs, -1},
     {SYS_renameat2, -1},
     {SYS_close_range, -1},
+    {SYS_pipe2, 0},
     {SYS_memfd_create, 0},
     {SYS_socket, AF_UNIX},
     {SYS_bind, -1},

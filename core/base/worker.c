@@ -1,10 +1,13 @@
 #include "core/base/worker.h"
 
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "core/base/seccomp.h"
+
+enum { STACK_BYTES = 8 << 20 };
 
 struct thread_start {
     const char *name; /* NULL if it cannot be given */
@@ -45,13 +48,26 @@ void mp_explain_failed_start(const char *what, int cause, GError **error)
     if (cause == EAGAIN) {
         append_limit(reason, RLIMIT_NPROC, "-u", 1);
         append_limit(reason, RLIMIT_AS, "-v", 1024);
+        append_limit(reason, RLIMIT_DATA, "-d", 1024);
         g_string_append(reason, "the cgroup's pids.max");
     }
     g_set_error(error, G_THREAD_ERROR, G_THREAD_ERROR_AGAIN, "cannot start a %s: %s", what, reason->str);
 }
 
+/* The default is `ulimit -s`, which was chosen for the program. */
+static void choose_stack_size(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 GThread *mp_start_thread(const char *name, GThreadFunc function, void *data, GError **error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_stack_size);
     struct thread_start *start = g_new(struct thread_start, 1);
     *start = (struct thread_start){mp_seccomp_kills(SYS_prctl) ? NULL : name, function, data};
     GThread *thread = g_thread_try_new(NULL, run_named, start, NULL);

@@ -2,26 +2,24 @@
  * mlockall refuses if the whole address space exceeds `ulimit -l`, and otherwise makes all of it resident.
  * memprof's part is larger than the usual limit, so the program's mappings are locked one by one instead.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/session/dynamic.h"
 #include "preload/session/own_memory.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
 
-enum { MAX_LIBRARIES = 8, MAPS_LINE_BYTES = 128 };
+enum { MAPS_LINE_BYTES = 128 };
 
 struct locking {
-    struct mp_own_range libraries[MAX_LIBRARIES]; /* those that are loaded for memprof alone */
-    size_t library_count;
+    struct mp_own_range shim;
     enum { MEASURING, LOCKING } pass;
     int flags;
     uint64_t program_bytes;
@@ -32,60 +30,12 @@ static int kernel_mlockall(int flags)
     return (int)syscall(SYS_mlockall, flags);
 }
 
-static const char *file_name(const struct link_map *object)
+static struct mp_own_range find_shim(void)
 {
-    const char *slash = strrchr(object->l_name, '/');
-    return slash ? slash + 1 : object->l_name;
-}
-
-static bool is_shim_or_unwinder(const struct link_map *object)
-{
-    return object->l_ld == _DYNAMIC || strncmp(file_name(object), "libunwind", strlen("libunwind")) == 0;
-}
-
-static bool needs(const struct link_map *object, const char *name)
-{
-    uintptr_t strings = 0;
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            strings = entry->d_un.d_ptr;
-    /* The loader leaves a read-only dynamic section as it is in the file. */
-    if (strings < object->l_addr)
-        strings += object->l_addr;
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED && strcmp((const char *)strings + entry->d_un.d_val, name) == 0)
-            return true;
-    return false;
-}
-
-static bool is_loaded_for_us(const struct link_map *library)
-{
-    bool is_ours = library->l_ld == _DYNAMIC;
-    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
-        if (!needs(object, file_name(library)))
-            continue;
-        if (!is_shim_or_unwinder(object))
-            return false;
-        is_ours = true;
-    }
-    return is_ours;
-}
-
-/* Under the loader's lock, which dl_iterate_phdr holds. */
-static int find_libraries(struct dl_phdr_info *first, size_t size, void *data)
-{
-    (void)first, (void)size;
-    struct locking *locking = data;
+    struct dl_find_object shim = mp_dynamic_object_at(_DYNAMIC);
     uintptr_t page_bytes = (uintptr_t)getpagesize();
-    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
-        struct dl_find_object found;
-        if (locking->library_count < MAX_LIBRARIES && is_loaded_for_us(object) &&
-            _dl_find_object(object->l_ld, &found) == 0)
-            locking->libraries[locking->library_count++] =
-                (struct mp_own_range){(uintptr_t)found.dlfo_map_start,
-                                      ((uintptr_t)found.dlfo_map_end + page_bytes - 1) & -page_bytes};
-    }
-    return 1;
+    return (struct mp_own_range){(uintptr_t)shim.dlfo_map_start,
+                                 ((uintptr_t)shim.dlfo_map_end + page_bytes - 1) & -page_bytes};
 }
 
 static void visit(struct locking *locking, uintptr_t start, uintptr_t end, bool is_ours)
@@ -103,9 +53,8 @@ static void visit_parts(struct locking *locking, uintptr_t start, uintptr_t end)
 {
     while (start < end) {
         struct mp_own_range own = mp_own_memory_after(start);
-        for (size_t i = 0; i < locking->library_count; i++)
-            if (locking->libraries[i].end > start && locking->libraries[i].end < own.end)
-                own = locking->libraries[i];
+        if (locking->shim.end > start && locking->shim.end < own.end)
+            own = locking->shim;
         bool is_ours = own.start <= start;
         uintptr_t edge = is_ours ? own.end : own.start, part_end = edge < end ? edge : end;
         visit(locking, start, part_end, is_ours);
@@ -151,8 +100,7 @@ static void visit_mappings(struct locking *locking, int maps_fd)
 
 static int lock_programs_part(int flags, int maps_fd, bool was_future_locked)
 {
-    struct locking locking = {.flags = flags};
-    dl_iterate_phdr(find_libraries, &locking);
+    struct locking locking = {.shim = find_shim(), .flags = flags};
     visit_mappings(&locking, maps_fd);
     struct rlimit limit;
     getrlimit(RLIMIT_MEMLOCK, &limit);

@@ -19,6 +19,7 @@
 #include "preload/unwinding/step_cache.h"
 #include "preload/unwinding/unwinder.h"
 #include "wire/launch.h"
+#include "wire/sandbox.h"
 
 bool mp_started;
 
@@ -79,7 +80,7 @@ static struct mp_control *find_session(void)
     if (name)
         return join_session(name);
     struct mp_control *control = &memprof_is_own_command ? NULL : start_session();
-    mp_environment_set_session(control ? control->name : NULL);
+    mp_environment_set_session(control && !mp_sandbox()->against_joining ? control->name : NULL);
     return control;
 }
 

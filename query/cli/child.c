@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/base/seccomp.h"
+#include "core/base/streams.h"
 #include "core/base/worker.h"
 #include "wire/session.h"
 
@@ -110,7 +111,7 @@ bool mp_child_fork(struct mp_child *child, char **argv, const char *preload, GEr
  */
 static void tether(struct mp_child *child)
 {
-    if (pipe2(child->tether, O_CLOEXEC) != 0)
+    if (MP_UNLESS_FATAL(SYS_pipe2, pipe2(child->tether, O_CLOEXEC)) != 0)
         return;
     for (int end = 0; end < 2; end++) {
         fcntl(child->tether[end], F_SETOWN, child->pid);
@@ -128,6 +129,7 @@ int mp_child_release(struct mp_child *child, const struct mp_session *session)
     close(child->socket);
     child->socket = -1;
     close_others(STDERR_FILENO, child->witness_socket, mp_session_descriptor(session));
+    mp_fill_closed_streams();
     tether(child);
     return cause;
 }

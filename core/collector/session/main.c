@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/base/seccomp.h"
+#include "core/base/streams.h"
 #include "core/collector/session/collector.h"
 #include "core/collector/session/shared_memory.h"
 #include "core/collector/session/sockets.h"
@@ -18,13 +19,10 @@ enum { MIN_DESCRIPTORS = 32 };
 /* Every signal stays blocked, as it was inherited: the collector ends after the program, not with it. */
 static void prepare_process(void)
 {
-    /* So that no library's message lands in a file of ours. There may be no /dev/null. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/", O_RDONLY);
+    mp_fill_closed_streams();
     if (!mp_seccomp_kills(SYS_prctl))
         prctl(PR_SET_NAME, "memprof-collect");
-    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU};
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_STACK, RLIMIT_CPU};
     for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
         struct rlimit limit;
         getrlimit(resources[i], &limit);

@@ -11,6 +11,7 @@
 #include "query/cli/child.h"
 #include "query/cli/command.h"
 #include "query/cli/preload.h"
+#include "wire/sandbox.h"
 #include "wire/session.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
@@ -220,6 +221,11 @@ static enum mp_status run_program(const struct mp_invocation *call, GError **err
     int cause = why_not_runnable(call->operands[0]);
     if (cause)
         exit(report_not_runnable(call->operands[0], cause));
+    if (mp_sandbox()->against_joining) {
+        mp_fail(error, "%s%s", mp_sandbox()->against_joining,
+                mp_sandbox()->against_recording ? "" : " here; LD_PRELOAD alone can record this program");
+        return MP_STATUS_ERROR;
+    }
     g_autoptr(mp_preload) preload = mp_preload_new(typed.allocator, error);
     if (!preload)
         return MP_STATUS_ERROR;

@@ -1,0 +1,19 @@
+/*
+ * What the seccomp filter that the first process has inherited lets memprof do in it. A filter may kill for a
+ * call, so a child tries them first.
+ */
+#ifndef MP_WIRE_SANDBOX_H
+#define MP_WIRE_SANDBOX_H
+
+#include <stdbool.h>
+
+struct mp_sandbox {
+    bool allows_prctl, allows_close_range;
+    const char *against_recording; /* NULL, or why no process can be recorded */
+    const char *against_joining;   /* the same for a program that is exec'd */
+};
+
+/* The first call tries. Where no child can be started, prctl and close_range count as forbidden. */
+const struct mp_sandbox *mp_sandbox(void);
+
+#endif
