@@ -17,6 +17,7 @@ enum { FIRST_PAGE_SHIFT = 28, MAX_PAGES = (1 << (FIRST_PAGE_SHIFT - 1)) - 1, UND
  */
 static struct revocation_board {
     _Atomic uint64_t notices[NOTICES];
+    _Atomic uint32_t used_notices;         /* a bit for each that has ever been posted */
     _Atomic uint64_t watched[WATCH_WORDS]; /* pages that lie 32 GiB apart share a bit */
 } * board;
 
@@ -56,9 +57,12 @@ struct mp_revocation mp_revocation_announce(uintptr_t address, size_t size_bytes
     uint64_t page = address / MP_PAGE_BYTES,
              count = (address % MP_PAGE_BYTES + size_bytes - 1) / MP_PAGE_BYTES + 1;
     revocation.pages = page << FIRST_PAGE_SHIFT | (count < MAX_PAGES ? count : MAX_PAGES);
-    for (size_t i = 0; i < NOTICES && !revocation.notice; i++)
+    for (unsigned i = 0; i < NOTICES && !revocation.notice; i++) {
+        if (!(board->used_notices >> i & 1))
+            board->used_notices |= 1u << i;
         if (atomic_compare_exchange_strong(&board->notices[i], &(uint64_t){0}, revocation.pages))
             revocation.notice = &board->notices[i];
+    }
     revocation.is_watched = stop_watching(page, count);
     if (revocation.is_watched)
         mp_revocation_count++;
@@ -88,7 +92,8 @@ bool mp_revocation_watch(uintptr_t address)
     uint64_t page = address / MP_PAGE_BYTES;
     board->watched[page / 64 % WATCH_WORDS] |= UINT64_C(1) << page % 64;
     int saved_errno = errno, waits = 0;
-    for (_Atomic uint64_t *notice = board->notices; notice < board->notices + NOTICES; notice++) {
+    _Atomic uint64_t *notice = board->notices;
+    for (uint32_t used = board->used_notices; used; used >>= 1, notice++) {
         /* The pages may be unmapped already, and in use as a new stack. Only the kernel knows, afterwards. */
         for (uint64_t pages; covers(pages = *notice, page) && pages & UNDER_WAY;) {
             /* Its thread may have left through a signal handler. */
