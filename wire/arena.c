@@ -11,7 +11,7 @@ enum { STEP_BYTES = 32 << 20 };
 
 void *mp_shared_map(int fd, size_t size_bytes, int protection)
 {
-    long memory = syscall(SYS_mmap, NULL, size_bytes, protection, MAP_SHARED, fd, 0);
+    long memory = syscall(SYS_mmap, NULL, size_bytes, protection, MAP_SHARED, fd, (off_t)0);
     if (memory == -1)
         return NULL;
     madvise((void *)memory, size_bytes, MADV_DONTDUMP);

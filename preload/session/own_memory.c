@@ -17,7 +17,7 @@ _Atomic bool mp_own_memory_must_unlock;
 static long map(size_t size_bytes)
 {
     return syscall(SYS_mmap, NULL, size_bytes, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, (off_t)0);
 }
 
 /* A new mapping would be locked, filled and held against the limit. One that grows stays as it is. */
