@@ -2,6 +2,7 @@
 
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/tracked.h"
+#include "core/collector/ledger/verdict_table.h"
 
 enum {
     NAMES_WAIT_US = 1000000, /* in all; only a few verdicts need names */
@@ -18,11 +19,12 @@ static const char *why_in_doubt(const struct mp_scans *scans, const struct mp_pr
     return process->has_unseen_library ? "a library's calls of malloc were not seen" : NULL;
 }
 
-static const char *why_blocks_are_missing(const struct mp_heap *heap, const struct mp_process *process)
+static const char *why_blocks_are_missing(const struct mp_scans *scans, const struct mp_process *process)
 {
-    if (heap->levels->sample_bytes)
+    if (scans->heap->levels->sample_bytes)
         return "allocations were sampled";
-    if (heap->has_gaps)
+    /* A program that began after the last pause has missed nothing. */
+    if (scans->paused_until_ns > (process->identity.forked ? 0 : process->start_ns))
         return "recording was paused";
     return process->inheritance->is_partial ? "it was forked without running fork handlers" : NULL;
 }
@@ -51,6 +53,8 @@ void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const 
     /* A pointer to a child's own block was written after the fork, which gave it a page of its own. */
     bool has_only_new_blocks = process->identity.forked && !inheritance->has_forked &&
                                !inheritance->has_taken_over && !inheritance->has_been_copied;
+    scan->may_share_pages = process->identity.forked || inheritance->children->len || frozen->copy_pid ||
+                            process->last_snapshot->under_way;
     scan->job = (struct mp_scan_job){
         .frozen = &scan->frozen,
         .state = &scan->frozen.state,
@@ -62,7 +66,7 @@ void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const 
         .tracked_count = scan->tracked->len,
         .accounts = {.limit = scans->heap->accounts->by_id->len, .resolver = scans->resolver},
         .pages = has_only_new_blocks ? MP_PAGES_UNSHARED : MP_PAGES_USED,
-        .gap = why_blocks_are_missing(scans->heap, process),
+        .gap = why_blocks_are_missing(scans, process),
         .doubt = why_in_doubt(scans, process)};
 }
 
@@ -137,6 +141,8 @@ void mp_leak_scan_prepare(struct mp_leak_scan *scan, mp_step *next)
 void mp_leak_scan_run(struct mp_leak_scan *scan)
 {
     struct mp_scan_job *job = &scan->job;
+    if (scan->may_share_pages)
+        mp_remote_keep_sharing(&job->layout->remote);
     job->accounts.names_deadline_us = g_get_monotonic_time() + NAMES_WAIT_US;
     scan->verdicts = g_new(struct mp_verdict, (size_t)job->block_count + job->tracked_count + 1);
     if (!mp_scan_run(job, scan->groups, scan->verdicts, &scan->failure))

@@ -17,6 +17,7 @@ struct mp_scans {
     const struct mp_resolver *resolver;
     struct mp_modules *modules;
     int64_t snapshot_count;
+    uint64_t paused_until_ns; /* 0 without a pause, and UINT64_MAX during one */
     bool has_lost_events;
 };
 
@@ -27,6 +28,7 @@ struct mp_leak_scan {
     struct mp_scan_job job;
     struct mp_blocks *blocks;
     GArray *tracked;
+    bool may_share_pages;
 
     struct mp_verdict *verdicts; /* as mp_scan_run gives them, or NULL */
     const char *failure;         /* likewise */

@@ -63,7 +63,8 @@ struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup)
                                          .groups = parts.groups,
                                          .tree = setup->tree,
                                          .resolver = setup->resolver,
-                                         .modules = setup->modules},
+                                         .modules = setup->modules,
+                                         .paused_until_ns = options->paused ? UINT64_MAX : 0},
                                .stacks = setup->stacks,
                                .options = options,
                                .pauses.is_paused = options->paused};
@@ -254,6 +255,7 @@ void mp_ledger_set_paused(struct mp_ledger *ledger, bool paused, uint64_t time_n
         return;
     pauses->is_paused = paused;
     ledger->parts.heap->has_gaps = true;
+    ledger->scans.paused_until_ns = paused ? UINT64_MAX : time_ns;
     if (paused) {
         pauses->since_ns = time_ns;
     } else {

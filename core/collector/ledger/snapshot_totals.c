@@ -19,28 +19,29 @@ static uint64_t key_of(uint32_t account_id, struct mp_verdict verdict)
     return (uint64_t)account_id << 32 | (uint64_t)verdict.kind << 29 | verdict.group;
 }
 
-static struct total *find_total(struct mp_snapshot_totals *totals, struct total empty)
+static void add(struct mp_snapshot_totals *totals, struct total more)
 {
-    uint64_t key = mp_table_spread(key_of(empty.account_id, empty.verdict));
+    if (!more.amount.count)
+        return;
+    uint64_t key = mp_table_spread(key_of(more.account_id, more.verdict));
     struct mp_slot *slot = mp_table_probe(&totals->indexes, key);
-    if (slot->key)
-        return &g_array_index(totals->list, struct total, slot->number);
+    if (slot->key) {
+        mp_amount_add(&g_array_index(totals->list, struct total, slot->number).amount, more.amount);
+        return;
+    }
     mp_table_fill(&totals->indexes, slot, (struct mp_slot){.key = key, .number = totals->list->len});
-    g_array_append_val(totals->list, empty);
-    return &g_array_index(totals->list, struct total, totals->list->len - 1);
+    g_array_append_val(totals->list, more);
 }
 
-static void add_block(struct mp_snapshot_totals *totals, const struct mp_block *block,
-                      struct mp_verdict verdict, bool is_tracked, uint64_t sample_bytes)
+MP_INLINE struct mp_amount weight_of(const struct mp_block *block, uint64_t sample_bytes)
 {
     uint64_t id = mp_block_id(block), size = mp_block_size(block);
     /* One without an id counts nowhere: see tracked.h. */
     if (!id)
-        return;
+        return (struct mp_amount){0};
     struct mp_estimate weight = sample_bytes ? mp_estimate_block(sample_bytes, id, size)
                                              : (struct mp_estimate){.count = 1, .bytes = size};
-    mp_amount_add(&find_total(totals, (struct total){block->account_id, verdict, is_tracked, {0}})->amount,
-                  (struct mp_amount){.bytes = (int64_t)weight.bytes, .count = (int64_t)weight.count});
+    return (struct mp_amount){.bytes = (int64_t)weight.bytes, .count = (int64_t)weight.count};
 }
 
 struct mp_snapshot_totals *mp_snapshot_totals_count(const struct mp_scan_job *job,
@@ -49,10 +50,24 @@ struct mp_snapshot_totals *mp_snapshot_totals_count(const struct mp_scan_job *jo
     struct mp_snapshot_totals *totals = g_new(struct mp_snapshot_totals, 1);
     totals->list = g_array_new(false, false, sizeof(struct total));
     mp_table_init(&totals->indexes);
-    for (uint32_t i = 0; i < job->block_count; i++)
-        add_block(totals, &job->blocks[i].block, verdicts[i], false, sample_bytes);
-    for (uint32_t i = 0; i < job->tracked_count; i++)
-        add_block(totals, &job->tracked[i].block, verdicts[job->block_count + i], true, 0);
+    /* Most blocks are reachable, and are spared the search for their total. */
+    g_autofree struct mp_amount *reachable = g_new0(struct mp_amount, job->accounts.count);
+    for (uint32_t i = 0; i < job->block_count; i++) {
+        const struct mp_block *block = &job->blocks[i].block;
+        if (verdicts[i].kind == MP_LEAK_REACHABLE)
+            mp_amount_add(&reachable[job->accounts.numbers[block->account_id]],
+                          weight_of(block, sample_bytes));
+        else
+            add(totals,
+                (struct total){block->account_id, verdicts[i], false, weight_of(block, sample_bytes)});
+    }
+    for (uint32_t i = 0; i < job->accounts.count; i++)
+        add(totals, (struct total){job->accounts.list[i].id, {MP_LEAK_REACHABLE, 0}, false, reachable[i]});
+    for (uint32_t i = 0; i < job->tracked_count; i++) {
+        const struct mp_block *block = &job->tracked[i].block;
+        add(totals,
+            (struct total){block->account_id, verdicts[job->block_count + i], true, weight_of(block, 0)});
+    }
     return totals;
 }
 

@@ -69,7 +69,7 @@ static bool use_thread(struct mp_remote *remote, pid_t tid)
 
 bool mp_remote_open(struct mp_remote *remote, pid_t pid)
 {
-    *remote = (struct mp_remote){.pagemap_fd = -1, .page_bytes = (uint64_t)getpagesize()};
+    *remote = (struct mp_remote){.pagemap_fd = -1, .memory_fd = -1, .page_bytes = (uint64_t)getpagesize()};
     if (use_thread(remote, pid))
         return true;
     g_autoptr(GArray) tids = mp_tasks_list(pid);
@@ -84,19 +84,39 @@ void mp_remote_close(struct mp_remote *remote)
 {
     if (remote->pagemap_fd >= 0)
         close(remote->pagemap_fd);
+    if (remote->memory_fd >= 0)
+        close(remote->memory_fd);
+}
+
+void mp_remote_keep_sharing(struct mp_remote *remote)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", remote->tid);
+    remote->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* As process_vm_readv. */
+static ssize_t read_some(const struct mp_remote *remote, uint64_t address, void *buffer, size_t size_bytes)
+{
+    struct iovec ours = {buffer, size_bytes}, theirs = {(void *)address, size_bytes};
+    if (remote->memory_fd < 0)
+        return MP_UNLESS_FATAL(SYS_process_vm_readv, process_vm_readv(remote->tid, &ours, 1, &theirs, 1, 0));
+    ssize_t count = pread(remote->memory_fd, buffer, size_bytes, (off_t)address);
+    if (count == 0)
+        errno = ESRCH;
+    else if (count < 0 && (errno == EIO || errno == EINVAL))
+        errno = EFAULT;
+    return count;
 }
 
 void mp_remote_read(struct mp_remote *remote, uint64_t address, void *buffer, size_t size_bytes)
 {
     size_t done = 0;
     while (done < size_bytes && !remote->error) {
-        struct iovec ours = {(char *)buffer + done, size_bytes - done};
-        struct iovec theirs = {(void *)(address + done), ours.iov_len};
-        ssize_t count =
-            MP_UNLESS_FATAL(SYS_process_vm_readv, process_vm_readv(remote->tid, &ours, 1, &theirs, 1, 0));
+        ssize_t count = read_some(remote, address + done, (char *)buffer + done, size_bytes - done);
         if (count <= 0 && errno == EFAULT) {
-            count = (ssize_t)MIN(ours.iov_len, remote->page_bytes - (address + done) % remote->page_bytes);
-            memset(ours.iov_base, 0, (size_t)count);
+            count =
+                (ssize_t)MIN(size_bytes - done, remote->page_bytes - (address + done) % remote->page_bytes);
+            memset((char *)buffer + done, 0, (size_t)count);
         } else if (count <= 0) {
             remote->error = errno;
             break;

@@ -12,7 +12,7 @@ struct mp_footprint {
 
 struct mp_remote {
     pid_t tid; /* a thread that has not ended, as the first may have */
-    int pagemap_fd;
+    int pagemap_fd, memory_fd;
     int error; /* the errno that stopped all reading, or 0 */
     uint64_t page_bytes;
     struct mp_footprint footprint; /* when it was opened, or updated */
@@ -21,6 +21,12 @@ struct mp_remote {
 /* False if the process is gone. Close it either way. */
 bool mp_remote_open(struct mp_remote *remote, pid_t pid);
 void mp_remote_close(struct mp_remote *remote);
+
+/*
+ * The fastest way to read a page gives the process a copy of its own, if it has shared that since a fork.
+ * After this call, reads leave such pages shared.
+ */
+void mp_remote_keep_sharing(struct mp_remote *remote);
 
 /* It is all zero if the process has gone. */
 void mp_remote_update_footprint(struct mp_remote *remote);
