@@ -44,7 +44,8 @@ def disk_bytes(capture: Capture, collector: int) -> int:
     total = 0
     for descriptor in Path(f"/proc/{collector}/fd").iterdir():
         with suppress(OSError):
-            if descriptor.readlink().parent == capture.path.parent and "deleted" in descriptor.readlink().name:
+            target = descriptor.readlink()
+            if target.parent == capture.path.parent and "deleted" in target.name:
                 total += descriptor.stat().st_blocks * 512
     for path in capture.path.parent.glob(f"{capture.path.name}*"):
         with suppress(OSError):
@@ -161,7 +162,8 @@ def test_an_open_reader_does_not_grow_the_log_past_the_cap(memprof: Memprof, scr
 
 def test_what_waits_for_a_lock_keeps_to_the_cap(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
-    with waiting(capture, [scripted, *["wait", "churn=2000000"] * 30], {"MEMPROF_MAX_SIZE": CAP_BYTES}) as program:
+    steps = ["wait", "churn=2000000"] * 30
+    with waiting(capture, [scripted, *steps], {"MEMPROF_MAX_SIZE": CAP_BYTES}) as program:
         with client(capture, WRITER):
             churned = 0
             while not capture.value(CHURNED):
@@ -175,7 +177,8 @@ def test_what_waits_for_a_lock_keeps_to_the_cap(memprof: Memprof, scripted: Path
 def test_a_reader_on_a_disk_with_no_room_for_a_copy(memprof: Memprof, scripted: Path, tmp_path: Path) -> None:
     capture = Capture(memprof, tmp_path / "capture.db")
     variables = [f"{name}={value}" for name, value in memprof.preload(capture.path).items()]
-    small_disk = f'mount -t tmpfs -o size={CAP_BYTES * 5 // 4} none {tmp_path} && "$@" && echo waiting && read line'
+    small_disk = (f"mount -t tmpfs -o size={CAP_BYTES * 5 // 4} none {tmp_path}"
+                  ' && "$@" && echo waiting && read line')
     steps = ["churn=5000000", *["wait", "churn=500000"] * 8, "wait"]
     with started([*unshared("--mount"), "sh", "-c", small_disk, "sh", "env", *variables,
                   f"MEMPROF_MAX_SIZE={CAP_BYTES}", scripted, *steps]) as process:
@@ -213,13 +216,15 @@ def test_a_writer_killed_half_way_leaves_no_trace(memprof: Memprof, scripted: Pa
         assert capture.value(CHURNED) == 7
         with started(["sqlite3", "-cmd", ".timeout 100000", capture.path]) as writer:
             print(f"PRAGMA cache_size = 1; {WRITER}; DELETE FROM site_totals;"
-                  " CREATE TABLE large AS SELECT randomblob(3e6); SELECT 'written';", file=writer.stdin, flush=True)
+                  " CREATE TABLE large AS SELECT randomblob(3e6); SELECT 'written';",
+                  file=writer.stdin, flush=True)
             assert writer.stdout and writer.stdout.readline() == "written\n"
             program.advance()
             writer.kill()
         program.finish()
     assert_whole(capture, 300_008)
-    assert capture.query("SELECT name FROM sqlite_schema WHERE name = 'large' UNION SELECT kind FROM problems") == []
+    assert capture.query("SELECT name FROM sqlite_schema WHERE name = 'large'") == []
+    assert capture.query("SELECT * FROM problems") == []
 
 
 def rename(path: Path) -> Path:
@@ -272,7 +277,8 @@ def test_a_moved_capture_finishes(memprof: Memprof, scripted: Path, move: Callab
 
 @pytest.mark.parametrize("script", ["SELECT * FROM capture", READER, WRITER])
 @pytest.mark.parametrize("is_under_new_name", [False, True])
-def test_a_rename_under_a_client(memprof: Memprof, scripted: Path, script: str, is_under_new_name: bool) -> None:
+def test_a_rename_under_a_client(memprof: Memprof, scripted: Path, script: str,
+                                 is_under_new_name: bool) -> None:
     old = memprof.new_capture()
     new = Capture(memprof, old.path.with_name("renamed.db"))
     with waiting(old, [scripted, "churn=7", "wait", "churn=200000", "wait", "churn=1"]) as program:
@@ -310,10 +316,12 @@ def test_run_sums_up_a_renamed_capture(memprof: Memprof, tmp_path: Path) -> None
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("move", [rename, move_elsewhere, rename_folder])
-def test_a_rename_without_proc_and_dev(memprof: Memprof, scripted: Path, move: Callable[[Path], Path]) -> None:
+def test_a_rename_without_proc_and_dev(memprof: Memprof, scripted: Path,
+                                       move: Callable[[Path], Path]) -> None:
     old = memprof.new_capture()
     variables = [f"{name}={value}" for name, value in memprof.preload(old.path).items()]
-    bare = [*unshared("--mount"), "sh", "-c", 'mount -t tmpfs none /dev && mount -t tmpfs none /proc && exec "$@"', "sh"]
+    script = 'mount -t tmpfs none /dev && mount -t tmpfs none /proc && exec "$@"'
+    bare = [*unshared("--mount"), "sh", "-c", script, "sh"]
     with started([*bare, "env", *variables, scripted, "churn=7", "wait", "churn=5000"]) as program:
         assert program.stdout and program.stdout.readline() == "waiting\n"
         new = Capture(memprof, move(old.path))
@@ -333,7 +341,7 @@ def test_a_deleted_capture_harms_nobody(memprof: Memprof, scripted: Path) -> Non
     assert_whole(capture, 3)
 
 
-def test_a_collector_killed_while_it_expands_leaves_a_capture_that_opens(memprof: Memprof, scripted: Path) -> None:
+def test_a_collector_killed_while_it_expands_leaves_it_readable(memprof: Memprof, scripted: Path) -> None:
     capture, copy = memprof.record([scripted, "churn=50000"]), memprof.new_capture()
     with client(capture, "PRAGMA cache_size = 1; BEGIN; DELETE FROM allocation_values"):
         for suffix in "", "-journal":

@@ -38,7 +38,8 @@ def test_totals_stay_exact(served: Capture, kind: str) -> None:
     assert served.value("SELECT sum(total_count) FROM sites WHERE function = 'churn_here'") == 3 * count
     assert served.tuples("SELECT path, calls, alloc_count FROM zone_stats WHERE path LIKE 'request%'") == [
         ("request", count, 2 * count), ("request/parse", count, count)]
-    assert served.value("SELECT sum(count) FROM zone_buckets") == served.value("SELECT sum(calls) FROM zone_stats")
+    assert served.value("SELECT sum(count) FROM zone_buckets") == served.value(
+        "SELECT sum(calls) FROM zone_stats")
     sums = "sum(total_bytes), sum(total_count), sum(unfreed_bytes), sum(unfreed_count)"
     for table in "processes", "accounts":
         assert served.tuples(f"SELECT {sums} FROM {table}") == served.tuples(f"SELECT {sums} FROM pools")
@@ -52,7 +53,8 @@ def test_unfreed_blocks_keep_their_sites_and_verdicts(served: Capture, kind: str
     by_kind = "SELECT function, kind, {} FROM {} GROUP BY 1, 2 ORDER BY 1, 2"
     assert served.tuples(by_kind.format("count(*)", "live_allocations")) == served.tuples(
         by_kind.format("sum(blocks)", "leaks"))
-    assert served.value("SELECT sum(blocks) FROM leaks WHERE function = 'leak_here'") == REQUESTS[kind] // LEAK_EVERY
+    lost = served.value("SELECT sum(blocks) FROM leaks WHERE function = 'leak_here'")
+    assert lost == REQUESTS[kind] // LEAK_EVERY
     assert served.value("SELECT count(*) FROM live_at((SELECT duration_ns FROM capture))") == served.value(
         "SELECT sum(live_count) FROM pools")
 
@@ -69,10 +71,11 @@ def test_unfreed_blocks_keep_their_sites_and_verdicts(served: Capture, kind: str
     ("snapshot_totals", "account_id", "accounts"), ("leak_group_totals", "account_id", "accounts"),
 ])
 def test_no_row_names_one_that_is_gone(served: Capture, table: str, column: str, target: str) -> None:
-    assert served.column(f"SELECT {column} FROM {table} WHERE {column} NOT IN (SELECT id FROM {target})") == []
+    assert not served.column(f"SELECT {column} FROM {table} WHERE {column} NOT IN (SELECT id FROM {target})")
 
 
-@pytest.mark.parametrize("command", ["report", "leaks", "peak", "zones", "rss", "growth", "top --zone request"])
+@pytest.mark.parametrize("command",
+                         ["report", "leaks", "peak", "zones", "rss", "growth", "top --zone request"])
 def test_commands_read_it(memprof: Memprof, served: Capture, command: str) -> None:
     name, *options = command.split()
     assert memprof.command(name, served.path, *options).stdout
@@ -82,7 +85,8 @@ def test_a_few_ended_threads_keep_their_rows(memprof: Memprof, build: Builder) -
     capture = memprof.run([build("scripted.c", "-pthread"), "threads=8", "threads=8", "churn=1000000"],
                           "--max-size", "1M")
     assert capture.value("SELECT dropped_before_ns FROM capture")
-    assert capture.value("SELECT count(DISTINCT thread_id) FROM live_allocations WHERE function = 'leak_here'") == 16
+    threads = "SELECT count(DISTINCT thread_id) FROM live_allocations WHERE function = 'leak_here'"
+    assert capture.value(threads) == 16
 
 
 def test_what_ended_processes_left_counts_against_the_cap(memprof: Memprof, build: Builder) -> None:
@@ -91,12 +95,15 @@ def test_what_ended_processes_left_counts_against_the_cap(memprof: Memprof, buil
     assert capture.path.stat().st_size <= 1 << 20
     problems = dict(capture.tuples("SELECT kind, count FROM problems"))
     assert problems.keys() == {"folded", "dropped_unfreed"}
-    assert capture.tuples("SELECT function, kind, sum(blocks) FROM leaks WHERE function LIKE '%here' GROUP BY 1, 2") == [
+    leaks = "SELECT function, kind, sum(blocks) FROM leaks WHERE function LIKE '%here' GROUP BY 1, 2"
+    assert capture.tuples(leaks) == [
         ("cache_here", "reachable", 800 * 700), ("leak_here", "lost", 800 // LEAK_EVERY)]
     left = "SELECT count(*) FROM live_allocations"
-    assert capture.value(left) + problems["dropped_unfreed"] == capture.value("SELECT sum(unfreed_count) FROM pools")
+    assert capture.value(left) + problems["dropped_unfreed"] == capture.value(
+        "SELECT sum(unfreed_count) FROM pools")
     assert "may lack some" in memprof.command("query", capture.path, left).stderr
-    live = memprof.command("query", capture.path, "SELECT count(*) FROM live_at((SELECT duration_ns FROM capture))")
+    live = memprof.command("query", capture.path,
+                           "SELECT count(*) FROM live_at((SELECT duration_ns FROM capture))")
     assert "may lack some" not in live.stderr
 
 
@@ -107,6 +114,7 @@ def test_a_folded_capture_can_be_named_afterwards(memprof: Memprof, build: Build
     assert capture.value("SELECT max(id) > count(*) FROM accounts")
     shutil.copy(program, stripped)
     memprof.command("symbolize", capture.path)
-    assert capture.tuples("SELECT function, sum(total_count) FROM sites WHERE function LIKE '%here' GROUP BY 1") == [
+    sites = "SELECT function, sum(total_count) FROM sites WHERE function LIKE '%here' GROUP BY 1"
+    assert capture.tuples(sites) == [
         ("churn_here", 3 * REQUESTS["threads"]), ("leak_here", REQUESTS["threads"] // LEAK_EVERY)]
     assert capture.value("SELECT sum(bytes_at_peak) - capture.peak_bytes FROM sites, capture") == 0
