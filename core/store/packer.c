@@ -9,7 +9,19 @@ enum { MIN_COMPRESSED_BYTES = 48 };
 /* Short matches are mostly chance: finding them takes time and saves nothing. */
 enum { PATTERNS_LEVEL = -3, MIN_MATCH_BYTES = 7, HASH_BITS = 12 };
 
+/*
+ * Looking for matches doubles the time of a stream that has none. So now and then a long column is compressed
+ * in both styles, and one that gains little from matches is taken for noise until its next trial.
+ */
+enum { TRIAL_ROWS = 8192, PARTS_BETWEEN_TRIALS = 12, LEAST_GAIN_SHARE = 16 };
+
+struct style_trials {
+    unsigned part_count;
+    bool is_noise[MP_PART_COLUMNS];
+};
+
 struct mp_packer {
+    GHashTable *trials;        /* by layout */
     ZSTD_CCtx *compressors[2]; /* by enum mp_column_style */
     struct mp_part_builder *builders[2];
     uint8_t compressed[ZSTD_COMPRESSBOUND(MP_ZONE_TEXT_BYTES)];
@@ -28,6 +40,7 @@ static ZSTD_CCtx *new_compressor(int level)
 struct mp_packer *mp_packer_new(void)
 {
     struct mp_packer *packer = g_new(struct mp_packer, 1);
+    packer->trials = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (size_t i = 0; i < G_N_ELEMENTS(packer->builders); i++) {
         packer->builders[i] = g_new(struct mp_part_builder, 1);
         memset(packer->builders[i]->tails, 0, sizeof packer->builders[i]->tails);
@@ -48,6 +61,7 @@ void mp_packer_free(struct mp_packer *packer)
             g_free(packer->builders[i]->tails[column]);
         g_free(packer->builders[i]);
     }
+    g_hash_table_unref(packer->trials);
     g_free(packer);
 }
 
@@ -99,6 +113,22 @@ static size_t without_last_zeros(const uint8_t *bytes, size_t size)
     return size;
 }
 
+static struct style_trials *trials_of(struct mp_packer *packer, const struct mp_part_layout *layout)
+{
+    struct style_trials *trials = g_hash_table_lookup(packer->trials, layout);
+    if (!trials)
+        g_hash_table_insert(packer->trials, (void *)layout, trials = g_new0(struct style_trials, 1));
+    return trials;
+}
+
+/* `patterns_bytes` is what the other style made of them. Noise takes at least a bit for each byte. */
+static bool is_noise(struct mp_packer *packer, const uint8_t *bytes, size_t size, size_t patterns_bytes)
+{
+    size_t limit = patterns_bytes + patterns_bytes / LEAST_GAIN_SHARE;
+    return limit >= size / 8 && ZSTD_compress2(packer->compressors[MP_COLUMN_NOISE], packer->compressed,
+                                               sizeof packer->compressed, bytes, size) <= limit;
+}
+
 void mp_packer_append_part(struct mp_packer *packer, const struct mp_part_builder *part,
                            const struct mp_part_layout *layout, size_t rows, GByteArray *out)
 {
@@ -109,9 +139,17 @@ void mp_packer_append_part(struct mp_packer *packer, const struct mp_part_builde
     while (column_count > 0 && without_last_zeros(part->heads[column_count - 1], rows) == 0)
         column_count--;
     append_number(out, column_count);
+    struct style_trials *trials = rows >= TRIAL_ROWS ? trials_of(packer, layout) : NULL;
+    bool is_trial = trials && trials->part_count++ % PARTS_BETWEEN_TRIALS == 0;
     for (int i = 0; i < column_count; i++) {
         ZSTD_CCtx *compressor = packer->compressors[layout->styles[i]];
-        append_stream(packer, compressor, part->heads[i], without_last_zeros(part->heads[i], rows), out);
+        size_t size = without_last_zeros(part->heads[i], rows), start = out->len;
+        append_stream(packer,
+                      trials && !is_trial && trials->is_noise[i] ? packer->compressors[MP_COLUMN_NOISE]
+                                                                 : compressor,
+                      part->heads[i], size, out);
+        if (is_trial && layout->styles[i] != MP_COLUMN_NOISE)
+            trials->is_noise[i] = is_noise(packer, part->heads[i], size, out->len - start);
         append_stream(packer, layout->styles[i] == MP_COLUMN_NOISE ? NULL : compressor, part->tails[i],
                       part->tail_ends[i] - part->tails[i], out);
     }
