@@ -4,21 +4,40 @@
 
 #include <glib.h>
 
+/* On both sides of each limit. */
+static struct mp_block block_with(uint64_t id)
+{
+    static const uint64_t sizes[] = {0,
+                                     1,
+                                     MP_SIZE_APART - 1,
+                                     MP_SIZE_APART,
+                                     MP_SIZE_APART + 1,
+                                     MP_LARGE_BLOCK_BYTES,
+                                     (UINT64_C(1) << 48) - 1};
+    return mp_block(id, sizes[id % G_N_ELEMENTS(sizes)], (uint32_t)id);
+}
+
+static void check_block(struct mp_block block, uint64_t id)
+{
+    struct mp_block expected = block_with(id);
+    g_assert_cmpmem(&block, sizeof block, &expected, sizeof expected);
+}
+
 static void toggle(struct mp_blocks *blocks, GHashTable *model, uint64_t address, uint32_t id)
 {
     struct mp_home home = mp_blocks_home(blocks, address);
     struct mp_spot spot = mp_blocks_locate(home, address);
     uint64_t expected = GPOINTER_TO_SIZE(g_hash_table_lookup(model, (void *)address));
-    g_assert_cmpuint(spot.block ? mp_block_id(spot.block) : 0, ==, expected);
-    struct mp_block *room = mp_blocks_insert_at_home(blocks, home, address);
+    check_block(mp_blocks_find(blocks, address), expected);
+    struct mp_bucket_entry *room = mp_blocks_insert_at_home(blocks, home, address);
     if (!room && !expected)
         room = mp_blocks_insert(blocks, address);
     g_assert(!room == !!expected);
     if (room) {
-        *room = mp_block(id, 1, 1);
+        mp_blocks_fill(blocks, address, room, block_with(id));
         g_hash_table_insert(model, (void *)address, GSIZE_TO_POINTER(id));
-    } else if (spot.block) {
-        mp_blocks_remove(blocks, spot);
+    } else if (spot.entry) {
+        check_block(mp_blocks_remove(blocks, address, spot), expected);
         g_hash_table_remove(model, (void *)address);
     }
 }
@@ -28,8 +47,7 @@ static void check_walk(const struct mp_blocks *blocks, GHashTable *model)
     size_t count = 0;
     uint64_t previous = 0;
     MP_BLOCKS_EACH (blocks, walk) {
-        g_assert_cmpuint(mp_block_id(walk.block), ==,
-                         GPOINTER_TO_SIZE(g_hash_table_lookup(model, (void *)walk.address)));
+        check_block(walk.block, GPOINTER_TO_SIZE(g_hash_table_lookup(model, (void *)walk.address)));
         g_assert(!blocks->sorted || walk.address > previous);
         previous = walk.address;
         count++;

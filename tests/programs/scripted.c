@@ -16,6 +16,12 @@ SITE void hold_here(int count)
         held[held_count++] = keep(malloc(3001));
 }
 
+SITE void leak_small_blocks(int count)
+{
+    for (uint64_t state = count; count-- > 0;)
+        keep(malloc(1 + next_random(&state) % 64));
+}
+
 static void release(int count)
 {
     while (count-- > 0)
@@ -189,6 +195,7 @@ static const struct {
     void (*run)(int number);
 } steps[] = {
     {"leak", leak_here},
+    {"leak_small", leak_small_blocks},
     {"churn", churn_here},
     {"hold", hold_here},
     {"release", release},

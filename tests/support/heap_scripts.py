@@ -54,8 +54,9 @@ class Author:
         self.model.take(self.steps[-1])
 
     def size(self) -> int:
-        """Often the same, so that a peak is reached twice."""
-        return self.chance.choice([1000, 1000, self.chance.randint(1, 3000), self.chance.randint(1, 50000)])
+        """Often the same, so that a peak is reached twice. The collector keeps those from 65535 apart."""
+        return self.chance.choice([1000, 1000, self.chance.randint(1, 3000), self.chance.randint(1, 50000),
+                                   self.chance.choice([65534, 65535, 65536, 140000])])
 
     def empty_slot(self, actor: int) -> int | None:
         empty = [slot for slot in range(SLOTS) if slot not in self.model.actors[actor].slots]

@@ -13,24 +13,16 @@ static struct mp_span reach_of(const struct mp_slot *slot)
     return (struct mp_span){start, start + (uint64_t)REGIONS_REACHED * REGION_BYTES};
 }
 
-static struct mp_span span_of(const struct mp_slot *slot, const struct mp_bucket *bucket, uint64_t lane)
-{
-    uint64_t address = mp_blocks_address(slot->key, bucket->tags[lane]);
-    return (struct mp_span){address, address + mp_block_size(&bucket->blocks[lane])};
-}
-
 GArray *mp_blocks_list_large(const struct mp_blocks *blocks)
 {
     GArray *spans = mp_address_set_new();
-    MP_TABLE_EACH (&blocks->regions, slot) {
-        /* No block can start in the region after a large one's. */
-        const struct mp_region *next = mp_blocks_region(blocks, reach_of(slot).start + REGION_BYTES);
-        if (!slot->region.count || (next && next->count))
-            continue;
-        MP_REGION_EACH (&slot->region, bucket, lane) {
-            struct mp_span span = span_of(slot, bucket, lane);
-            g_array_append_vals(spans, &span, span.end - span.start >= MP_LARGE_BLOCK_BYTES);
-        }
+    MP_TABLE_EACH (&blocks->sizes, slot) {
+        /* One that has other blocks inside it was freed unseen. */
+        const struct mp_region *next =
+            mp_blocks_region(blocks, (slot->key + REGION_BYTES) & -(uint64_t)REGION_BYTES);
+        if (slot->number >= MP_LARGE_BLOCK_BYTES && mp_blocks_region(blocks, slot->key) &&
+            !(next && next->count))
+            g_array_append_val(spans, ((struct mp_span){slot->key, slot->key + slot->number}));
     }
     return spans;
 }
@@ -56,11 +48,14 @@ void mp_blocks_remove_regions(const struct mp_blocks *blocks, GArray *set)
     mp_address_set_remove(set, reached);
 }
 
-static uint64_t region_bytes_outside(const struct mp_slot *slot, const GArray *resident)
+static uint64_t region_bytes_outside(const struct mp_blocks *blocks, const struct mp_slot *slot,
+                                     const GArray *resident)
 {
     uint64_t bytes = 0;
     MP_REGION_EACH (&slot->region, bucket, lane) {
-        struct mp_span span = span_of(slot, bucket, lane);
+        uint64_t address = mp_blocks_address(slot->key, bucket->tags[lane]);
+        struct mp_block block = mp_blocks_read(blocks, address, &bucket->entries[lane]);
+        struct mp_span span = {address, address + mp_block_size(&block)};
         if (span.end - span.start < MP_LARGE_BLOCK_BYTES)
             bytes += span.end - span.start - mp_address_set_bytes_in(resident, span);
     }
@@ -76,7 +71,7 @@ uint64_t mp_blocks_small_bytes_outside(const struct mp_blocks *blocks, const GAr
         if (!slot->region.count || mp_address_set_bytes_in(resident, reach) == reach.end - reach.start)
             continue;
         if (slot->region.bucket_count <= FEW_BUCKETS) {
-            bytes += region_bytes_outside(slot, resident);
+            bytes += region_bytes_outside(blocks, slot, resident);
         } else {
             g_ptr_array_add(crowded, slot);
             bucket_count += slot->region.bucket_count;
@@ -85,6 +80,6 @@ uint64_t mp_blocks_small_bytes_outside(const struct mp_blocks *blocks, const GAr
     /* They are in the order of their hashes, so every nth is a fair sample. */
     uint64_t stride = bucket_count / MAX_BUCKETS + 1;
     for (uint64_t i = 0; i < crowded->len; i += stride)
-        bytes += region_bytes_outside(crowded->pdata[i], resident) * MIN(stride, crowded->len - i);
+        bytes += region_bytes_outside(blocks, crowded->pdata[i], resident) * MIN(stride, crowded->len - i);
     return bytes;
 }

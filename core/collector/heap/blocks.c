@@ -8,31 +8,39 @@
 /* jemalloc's; a build with a sanitizer has none. */
 __attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_bytes, void *value,
                                   size_t value_bytes);
+__attribute__((weak)) size_t nallocx(size_t size, int flags);
 
 enum {
     PURGE_BLOCKS = 1 << 19,
     SPARE_BUCKETS = 1 << 17,
-    MANY_BLOCKS = 1 << 20,
+    MANY_BLOCKS = 1 << 18,
     NEXT_REGION = 1 << 4, /* from a key to the next */
     MAX_BIN_BITS = 12,
     SPARE_SPANS = 1024,
 };
 
-/* How full a region is, in percent, after it has grown and before it grows again. */
+/* How full a region is, in percent: after it has grown, if it was foreseen, and before it grows again. */
 struct region_fullness {
-    uint32_t least, most;
+    uint32_t least, foreseen, most;
 };
 
-static const struct region_fullness roomy = {30, 55}, tight = {58, 80};
+static const struct region_fullness roomy = {32, 46, 55}, tight = {68, 80, 86};
 
 static struct region_fullness fullness_of(const struct mp_blocks *blocks)
 {
     return blocks->count < MANY_BLOCKS ? roomy : tight;
 }
 
+static size_t region_bytes(uint32_t bucket_count)
+{
+    return bucket_count * sizeof(struct mp_bucket) + sizeof(atomic_uint);
+}
+
+/* With as many more as the allocator would round up to. */
 static uint32_t buckets_for(uint32_t count, uint32_t percent)
 {
-    return 1 + count * 100 / (percent * MP_BUCKET_BLOCKS);
+    size_t bytes = region_bytes(1 + count * 100 / (percent * MP_BUCKET_BLOCKS));
+    return (uint32_t)(((nallocx ? nallocx(bytes, 0) : bytes) - region_bytes(0)) / sizeof(struct mp_bucket));
 }
 
 /* How many tables have a region's buckets. It lies after them. */
@@ -43,9 +51,7 @@ static atomic_uint *users_of(const struct mp_region *region)
 
 static struct mp_region allocate_region(uint32_t bucket_count)
 {
-    struct mp_region region = {
-        .buckets = g_aligned_alloc(bucket_count + 1, sizeof(struct mp_bucket), alignof(struct mp_bucket)),
-        .bucket_count = bucket_count};
+    struct mp_region region = {.buckets = g_malloc(region_bytes(bucket_count)), .bucket_count = bucket_count};
     atomic_init(users_of(&region), 1);
     return region;
 }
@@ -53,15 +59,14 @@ static struct mp_region allocate_region(uint32_t bucket_count)
 static struct mp_region new_region(uint32_t bucket_count)
 {
     struct mp_region region = allocate_region(bucket_count);
-    for (uint32_t i = 0; i < bucket_count; i++)
-        region.buckets[i].lanes = (mp_lanes){0};
+    memset(region.buckets, 0, bucket_count * sizeof *region.buckets);
     return region;
 }
 
 static void release_region(const struct mp_region *region)
 {
     if (!region->is_shared || atomic_fetch_sub(users_of(region), 1) == 1)
-        g_aligned_free(region->buckets);
+        g_free(region->buckets);
 }
 
 void mp_region_unshare(struct mp_region *region)
@@ -80,6 +85,7 @@ void mp_blocks_init(struct mp_blocks *blocks)
 {
     *blocks = (struct mp_blocks){.vacated = mp_address_set_new()};
     mp_table_init(&blocks->regions);
+    mp_table_init(&blocks->sizes);
 }
 
 void mp_blocks_destroy(struct mp_blocks *blocks)
@@ -87,20 +93,28 @@ void mp_blocks_destroy(struct mp_blocks *blocks)
     MP_TABLE_EACH (&blocks->regions, slot)
         release_region(&slot->region);
     mp_table_destroy(&blocks->regions);
+    mp_table_destroy(&blocks->sizes);
     g_array_unref(blocks->vacated);
     g_free(blocks->sorted);
 }
 
+static struct mp_table copy_table(struct mp_table table)
+{
+    table.slots = g_memdup2(table.slots, table.capacity * sizeof *table.slots);
+    return table;
+}
+
 struct mp_blocks *mp_blocks_copy(struct mp_blocks *blocks)
 {
-    struct mp_blocks *copy = g_new(struct mp_blocks, 1);
-    *copy = (struct mp_blocks){
-        .regions = blocks->regions, .count = blocks->count, .vacated = mp_address_set_new()};
     MP_TABLE_EACH (&blocks->regions, slot) {
         slot->region.is_shared = true;
         atomic_fetch_add(users_of(&slot->region), 1);
     }
-    copy->regions.slots = g_memdup2(blocks->regions.slots, blocks->regions.capacity * sizeof(struct mp_slot));
+    struct mp_blocks *copy = g_new(struct mp_blocks, 1);
+    *copy = (struct mp_blocks){.regions = copy_table(blocks->regions),
+                               .count = blocks->count,
+                               .sizes = copy_table(blocks->sizes),
+                               .vacated = mp_address_set_new()};
     return copy;
 }
 
@@ -144,10 +158,26 @@ static void add_vacated(struct mp_blocks *blocks, uint64_t address, uint64_t siz
     }
 }
 
-void mp_blocks_vacate(struct mp_blocks *blocks, const struct mp_region *region, uint16_t tag, uint64_t size)
+uint64_t mp_blocks_get_size(const struct mp_blocks *blocks, uint64_t address)
 {
-    const struct mp_slot *slot = (const void *)((const char *)region - offsetof(struct mp_slot, region));
-    add_vacated(blocks, mp_blocks_address(slot->key, tag), size);
+    return mp_table_probe(&blocks->sizes, address)->number;
+}
+
+void mp_blocks_set_size(struct mp_blocks *blocks, uint64_t address, uint64_t size)
+{
+    struct mp_slot *slot = mp_table_probe(&blocks->sizes, address);
+    if (slot->key)
+        slot->number = size;
+    else
+        mp_table_fill(&blocks->sizes, slot, (struct mp_slot){.key = address, .number = size});
+}
+
+void mp_blocks_drop_size(struct mp_blocks *blocks, uint64_t address)
+{
+    struct mp_slot *slot = mp_table_probe(&blocks->sizes, address);
+    if (slot->number >= MP_LARGE_BLOCK_BYTES)
+        add_vacated(blocks, address, slot->number);
+    mp_table_remove(&blocks->sizes, slot);
 }
 
 static struct mp_bucket *next_bucket(const struct mp_region *region, struct mp_bucket *bucket)
@@ -171,8 +201,8 @@ void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket)
 }
 
 /* The region has room, and no block at that address. */
-MP_INLINE struct mp_block *occupy_free_lane(struct mp_blocks *blocks, struct mp_region *region,
-                                            uint64_t address)
+MP_INLINE struct mp_bucket_entry *occupy_free_lane(struct mp_blocks *blocks, struct mp_region *region,
+                                                   uint64_t address)
 {
     struct mp_bucket *bucket = mp_region_bucket(region, address);
     for (; MP_UNLIKELY(!mp_bucket_match(bucket, 0)); bucket = next_bucket(region, bucket))
@@ -187,7 +217,7 @@ static void resize(struct mp_blocks *blocks, struct mp_region *region, uint32_t 
     blocks->homes_moved = true;
     blocks->count -= old.count;
     MP_REGION_EACH (&old, bucket, lane)
-        *occupy_free_lane(blocks, region, bucket->tags[lane]) = bucket->blocks[lane];
+        *occupy_free_lane(blocks, region, bucket->tags[lane]) = bucket->entries[lane];
     release_region(&old);
 }
 
@@ -195,15 +225,14 @@ static void resize(struct mp_blocks *blocks, struct mp_region *region, uint32_t 
 static void add_region(struct mp_blocks *blocks, uint64_t key)
 {
     const struct mp_slot *below = mp_table_probe(&blocks->regions, key - NEXT_REGION);
-    struct region_fullness fullness = fullness_of(blocks);
     struct mp_region region =
-        new_region(buckets_for(below->key ? below->region.count : 0, (fullness.least + fullness.most) / 2));
+        new_region(buckets_for(below->key ? below->region.count : 0, fullness_of(blocks).foreseen));
     mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, key),
                   (struct mp_slot){.key = key, .region = region});
     blocks->homes_moved = true;
 }
 
-struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
+struct mp_bucket_entry *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
 {
     struct mp_region *region;
     while (!(region = mp_blocks_home(blocks, address).region))
@@ -215,20 +244,33 @@ struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address)
     return occupy_free_lane(blocks, region, address);
 }
 
+struct mp_block mp_blocks_find(const struct mp_blocks *blocks, uint64_t address)
+{
+    return mp_blocks_find_from(blocks, mp_blocks_home(blocks, address), address);
+}
+
+void mp_blocks_put(struct mp_blocks *blocks, uint64_t address, struct mp_block block)
+{
+    struct mp_bucket_entry *entry = mp_blocks_locate(mp_blocks_home(blocks, address), address).entry;
+    mp_blocks_fill(blocks, address, entry ? entry : mp_blocks_insert(blocks, address), block);
+}
+
 void mp_blocks_trim(struct mp_blocks *blocks)
 {
     size_t bucket_count = 0;
     MP_TABLE_EACH (&blocks->regions, slot)
         bucket_count += slot->region.bucket_count + 1;
-    if (bucket_count < SPARE_BUCKETS + blocks->count / 2)
+    if (bucket_count < SPARE_BUCKETS + blocks->count / 4)
         return;
 
+    mp_table_shrink(&blocks->sizes);
     struct mp_table old = blocks->regions;
     mp_table_init(&blocks->regions);
     MP_TABLE_EACH (&old, slot) {
         struct mp_region *region = &slot->region;
         if (!region->count) {
-            mp_blocks_vacate(blocks, region, 0, (1 << MP_REGION_SHIFT) + MP_LARGE_BLOCK_BYTES);
+            add_vacated(blocks, mp_blocks_address(slot->key, 0),
+                        (1 << MP_REGION_SHIFT) + MP_LARGE_BLOCK_BYTES);
             release_region(region);
             continue;
         }
@@ -247,7 +289,8 @@ static int compare_keys(const void *left, const void *right)
 }
 
 /* A counting sort by the high bits of the tags, which leaves few blocks out of order. */
-static void copy_nearly_sorted(const struct mp_slot *slot, struct mp_slot *copies)
+static void copy_nearly_sorted(const struct mp_blocks *blocks, const struct mp_slot *slot,
+                               struct mp_slot *copies)
 {
     const struct mp_region *region = &slot->region;
     unsigned bin_bits = MIN(g_bit_storage(region->count) + 1, MAX_BIN_BITS),
@@ -260,8 +303,9 @@ static void copy_nearly_sorted(const struct mp_slot *slot, struct mp_slot *copie
         starts[bin] += starts[bin - 1];
     MP_REGION_EACH (region, bucket, lane) {
         uint16_t tag = bucket->tags[lane];
-        copies[starts[tag >> shift]++] =
-            (struct mp_slot){.key = mp_blocks_address(slot->key, tag), .block = bucket->blocks[lane]};
+        uint64_t address = mp_blocks_address(slot->key, tag);
+        copies[starts[tag >> shift]++] = (struct mp_slot){
+            .key = address, .block = mp_blocks_read(blocks, address, &bucket->entries[lane])};
     }
 }
 
@@ -290,12 +334,12 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
     blocks->sorted = g_new(struct mp_slot, blocks->count + 1);
     for (const struct mp_slot *slot = regions.slots; slot != regions.slots + region_count; slot++) {
         if (slot->region.count)
-            copy_nearly_sorted(slot, blocks->sorted + count);
+            copy_nearly_sorted(blocks, slot, blocks->sorted + count);
         finish_sorting(blocks->sorted, count, count + slot->region.count);
         count += slot->region.count;
         release_region(&slot->region);
         /* Tables go back to the system as the array fills, or the two would add up. 4096: all arenas. */
-        if (count - purged > PURGE_BLOCKS && blocks->count > MANY_BLOCKS && mallctl) {
+        if (count - purged > PURGE_BLOCKS && blocks->count > 2 * PURGE_BLOCKS && mallctl) {
             mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
             purged = count;
         }
@@ -311,7 +355,7 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
         if (walk->slot == blocks->count)
             return false;
         walk->address = blocks->sorted[walk->slot].key;
-        walk->block = &blocks->sorted[walk->slot++].block;
+        walk->block = blocks->sorted[walk->slot++].block;
         return true;
     }
     for (; walk->slot < blocks->regions.capacity; walk->slot++, walk->position = 0) {
@@ -323,7 +367,7 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
             size_t lane = walk->position++ % MP_BUCKET_BLOCKS;
             if (bucket->tags[lane]) {
                 walk->address = mp_blocks_address(slot->key, bucket->tags[lane]);
-                walk->block = &bucket->blocks[lane];
+                walk->block = mp_blocks_read(blocks, walk->address, &bucket->entries[lane]);
                 return true;
             }
         }

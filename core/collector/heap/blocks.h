@@ -4,14 +4,13 @@
  * tags of a bucket are compared at once, so that neither finding nor removing a block has a branch to
  * mispredict.
  *
- * A block's *tag* is the low 16 bits of its address, and a *lane* is one of a bucket's entries.
+ * A block's *tag* is the low 16 bits of its address, and a *lane* is the index of one of a bucket's entries.
  *
  * A copy shares each region's buckets with the original until either changes them, as a fork shares pages.
  */
 #ifndef MP_COLLECTOR_BLOCKS_H
 #define MP_COLLECTOR_BLOCKS_H
 
-#include <stdalign.h>
 #include <stdbool.h>
 
 #include "core/base/table.h"
@@ -19,20 +18,25 @@
 
 enum { MP_REGION_SHIFT = 16, MP_BUCKET_BLOCKS = 7, MP_LARGE_BLOCK_BYTES = 2 << MP_REGION_SHIFT };
 
+/* A block as a bucket holds it. Its size is the low 16 bits, unless those are MP_SIZE_APART. */
+struct __attribute__((packed)) mp_bucket_entry {
+    uint64_t id_and_size;
+    uint32_t account_id;
+};
+
+enum { MP_SIZE_APART = UINT16_MAX };
+
+/* It is not padded, since these are most of the collector's memory. */
 struct mp_bucket {
-    alignas(128) union {
-        mp_lanes lanes;
-        struct {
-            uint16_t tags[MP_BUCKET_BLOCKS]; /* 0: empty */
-            uint16_t passed;                 /* blocks that found it full, and lie further on */
-        };
-    };
-    struct mp_block blocks[MP_BUCKET_BLOCKS];
+    uint16_t tags[MP_BUCKET_BLOCKS]; /* 0: empty */
+    uint16_t passed;                 /* blocks that found it full, and lie further on */
+    struct mp_bucket_entry entries[MP_BUCKET_BLOCKS];
 };
 
 struct mp_blocks {
     struct mp_table regions;
     size_t count;
+    struct mp_table sizes;  /* by address, those of MP_SIZE_APART or more */
     size_t most;            /* about the highest count so far */
     bool homes_moved;       /* set by mp_blocks_insert; whoever keeps homes clears it */
     struct mp_slot *sorted; /* after mp_blocks_sort */
@@ -50,7 +54,7 @@ struct mp_home {
 
 /* A *spot* is where in the table a block was found. It is valid until the next insertion. */
 struct mp_spot {
-    struct mp_block *block; /* NULL: there is none */
+    struct mp_bucket_entry *entry; /* NULL: there is none */
     struct mp_home home;
     struct mp_bucket *bucket;
     unsigned lane;
@@ -67,8 +71,14 @@ void mp_blocks_free(void *copy);
 /* Drops the regions that have no block in a sorted set of addresses. A few others may stay. */
 void mp_blocks_keep_within(struct mp_blocks *blocks, const GArray *set);
 
-/* Room for a new block, to be filled at once. There may be none at that address yet. */
-struct mp_block *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address);
+/* Room for a new block, for mp_blocks_fill at once. There may be none at that address yet. */
+struct mp_bucket_entry *mp_blocks_insert(struct mp_blocks *blocks, uint64_t address);
+
+/* Zeroed if there is none. Any other has an account. */
+struct mp_block mp_blocks_find(const struct mp_blocks *blocks, uint64_t address);
+
+/* Adds a block, or puts it in the place of one of the same size. */
+void mp_blocks_put(struct mp_blocks *blocks, uint64_t address, struct mp_block block);
 
 /* Gives back room, if there is much more than the blocks need. It costs time for each region. */
 void mp_blocks_trim(struct mp_blocks *blocks);
@@ -78,7 +88,7 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks);
 
 struct mp_blocks_walk {
     uint64_t address;
-    struct mp_block *block;
+    struct mp_block block;
     size_t slot, position;
 };
 
@@ -91,7 +101,9 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
 void mp_region_unshare(struct mp_region *region);
 struct mp_bucket *mp_blocks_find_further(struct mp_home home, uint64_t address);
 void mp_blocks_unpass(struct mp_home home, const struct mp_bucket *bucket);
-void mp_blocks_vacate(struct mp_blocks *blocks, const struct mp_region *region, uint16_t tag, uint64_t size);
+uint64_t mp_blocks_get_size(const struct mp_blocks *blocks, uint64_t address);
+void mp_blocks_set_size(struct mp_blocks *blocks, uint64_t address, uint64_t size);
+void mp_blocks_drop_size(struct mp_blocks *blocks, uint64_t address);
 
 /* A tag's lowest bit is always set, so odd addresses have their own regions. Keys step by 16. */
 MP_INLINE uint64_t mp_blocks_region_key(uint64_t address)
@@ -117,11 +129,20 @@ MP_INLINE struct mp_bucket *mp_region_bucket(const struct mp_region *region, uin
     return region->buckets + ((uint64_t)hash * region->bucket_count >> 32);
 }
 
+/* It may be NULL. */
+MP_INLINE void mp_bucket_prefetch(const struct mp_bucket *bucket)
+{
+    __builtin_prefetch(bucket, 1);
+    __builtin_prefetch((const void *)((uintptr_t)bucket + sizeof *bucket / 2), 1);
+    __builtin_prefetch((const void *)((uintptr_t)bucket + sizeof *bucket - 1), 1);
+}
+
 /* Not 0 if the bucket has the tag. */
 MP_INLINE uint64_t mp_bucket_match(const struct mp_bucket *bucket, uint16_t tag)
 {
-    return mp_lane_bits(bucket->lanes == (int16_t)tag) &
-           ((UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1);
+    mp_lanes lanes;
+    memcpy(&lanes, bucket, sizeof lanes);
+    return mp_lane_bits(lanes == (int16_t)tag) & ((UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1);
 }
 
 MP_INLINE unsigned mp_bucket_first_lane(uint64_t matches)
@@ -175,28 +196,51 @@ MP_INLINE struct mp_spot mp_blocks_locate(struct mp_home home, uint64_t address)
         matches = mp_bucket_match(bucket, mp_blocks_tag(address));
     }
     unsigned lane = mp_bucket_first_lane(matches);
-    return (struct mp_spot){&bucket->blocks[lane], home, bucket, lane};
+    return (struct mp_spot){&bucket->entries[lane], home, bucket, lane};
 }
 
-/* NULL if there is none. */
-MP_INLINE struct mp_block *mp_blocks_find(const struct mp_blocks *blocks, uint64_t address)
+MP_INLINE struct mp_block mp_blocks_read(const struct mp_blocks *blocks, uint64_t address,
+                                         const struct mp_bucket_entry *entry)
 {
-    return mp_blocks_locate(mp_blocks_home(blocks, address), address).block;
+    uint64_t size = (uint16_t)entry->id_and_size;
+    return mp_block(entry->id_and_size >> 16,
+                    MP_LIKELY(size != MP_SIZE_APART) ? size : mp_blocks_get_size(blocks, address),
+                    entry->account_id);
 }
 
-MP_INLINE struct mp_block *mp_blocks_occupy(struct mp_blocks *blocks, struct mp_region *region,
-                                            struct mp_bucket *bucket, uint64_t address)
+/* The entry is new, or has a block of the same size. */
+MP_INLINE void mp_blocks_fill(struct mp_blocks *blocks, uint64_t address, struct mp_bucket_entry *entry,
+                              struct mp_block block)
+{
+    uint64_t size = mp_block_size(&block);
+    if (MP_UNLIKELY(size >= MP_SIZE_APART)) {
+        mp_blocks_set_size(blocks, address, size);
+        size = MP_SIZE_APART;
+    }
+    *entry = (struct mp_bucket_entry){mp_block_id(&block) << 16 | size, block.account_id};
+}
+
+/* As mp_blocks_find. */
+MP_INLINE struct mp_block mp_blocks_find_from(const struct mp_blocks *blocks, struct mp_home home,
+                                              uint64_t address)
+{
+    const struct mp_bucket_entry *entry = mp_blocks_locate(home, address).entry;
+    return entry ? mp_blocks_read(blocks, address, entry) : (struct mp_block){0};
+}
+
+MP_INLINE struct mp_bucket_entry *mp_blocks_occupy(struct mp_blocks *blocks, struct mp_region *region,
+                                                   struct mp_bucket *bucket, uint64_t address)
 {
     unsigned lane = mp_bucket_first_lane(mp_bucket_match(bucket, 0));
     bucket->tags[lane] = mp_blocks_tag(address);
     region->count++;
     blocks->count++;
-    return &bucket->blocks[lane];
+    return &bucket->entries[lane];
 }
 
-/* Room for a new block, to be filled at once. NULL if this needs mp_blocks_insert. */
-MP_INLINE struct mp_block *mp_blocks_insert_at_home(struct mp_blocks *blocks, struct mp_home home,
-                                                    uint64_t address)
+/* As mp_blocks_insert, or NULL if it takes that function. */
+MP_INLINE struct mp_bucket_entry *mp_blocks_insert_at_home(struct mp_blocks *blocks, struct mp_home home,
+                                                           uint64_t address)
 {
     if (MP_UNLIKELY(!home.bucket || home.bucket->passed ||
                     mp_bucket_match(home.bucket, mp_blocks_tag(address)) || !mp_bucket_match(home.bucket, 0)))
@@ -204,16 +248,18 @@ MP_INLINE struct mp_block *mp_blocks_insert_at_home(struct mp_blocks *blocks, st
     return mp_blocks_occupy(blocks, home.region, home.bucket, address);
 }
 
-MP_INLINE void mp_blocks_remove(struct mp_blocks *blocks, struct mp_spot spot)
+/* Returns the block that was there. */
+MP_INLINE struct mp_block mp_blocks_remove(struct mp_blocks *blocks, uint64_t address, struct mp_spot spot)
 {
-    uint64_t size = mp_block_size(spot.block);
-    if (MP_UNLIKELY(size >= MP_LARGE_BLOCK_BYTES))
-        mp_blocks_vacate(blocks, spot.home.region, spot.bucket->tags[spot.lane], size);
+    struct mp_block block = mp_blocks_read(blocks, address, spot.entry);
+    if (MP_UNLIKELY((uint16_t)spot.entry->id_and_size == MP_SIZE_APART))
+        mp_blocks_drop_size(blocks, address);
     spot.bucket->tags[spot.lane] = 0;
     spot.home.region->count--;
     blocks->count--;
     if (MP_UNLIKELY(spot.bucket != spot.home.bucket))
         mp_blocks_unpass(spot.home, spot.bucket);
+    return block;
 }
 
 #endif

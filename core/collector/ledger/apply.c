@@ -32,8 +32,7 @@ MP_INLINE const struct mp_event *look_ahead(const struct mp_event *event, const 
         if (event->kind >= MP_RECORD_ZONE_BEGIN)
             continue;
         lookup->home = mp_blocks_home(&process->blocks, event->value);
-        __builtin_prefetch(lookup->home.bucket, 1);
-        __builtin_prefetch((const void *)((uintptr_t)lookup->home.bucket + sizeof(struct mp_bucket) / 2), 1);
+        mp_bucket_prefetch(lookup->home.bucket);
     }
     return event;
 }

@@ -121,20 +121,21 @@ static struct mp_thread *thread_resizing(const struct mp_process *process, uint6
 /* An address is given out while we hold it live: usually a realloc on another thread has yet to return. */
 static void displace(struct mp_heap *heap, const struct mp_event *event, struct mp_spot spot)
 {
-    struct mp_thread *resizer = thread_resizing(event->source->process, event->value, spot.block);
+    struct mp_block block = mp_blocks_read(&event->source->process->blocks, event->value, spot.entry);
+    struct mp_thread *resizer = thread_resizing(event->source->process, event->value, &block);
     if (!resizer && !heap->has_gaps)
         mp_problem_at(
-            heap->problems, "double_alloc", mp_heap_account_of(heap, spot.block)->key.stack, event->time_ns,
+            heap->problems, "double_alloc", mp_heap_account_of(heap, &block)->key.stack, event->time_ns,
             "the block at 0x%" PRIx64 " that this stack allocated was given out again; its free was not seen",
             event->value);
     mp_heap_release(heap, resizer ? resizer : event->source->thread, event->value, spot, event->time_ns);
 }
 
-struct mp_block *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event)
+struct mp_bucket_entry *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event)
 {
     struct mp_blocks *blocks = &event->source->process->blocks;
     struct mp_spot spot = mp_blocks_locate(mp_blocks_home(blocks, event->value), event->value);
-    if (spot.block)
+    if (spot.entry)
         displace(heap, event, spot);
     return mp_blocks_insert(blocks, event->value);
 }
@@ -143,10 +144,12 @@ static void release_resized(struct mp_heap *heap, struct mp_thread *thread, stru
                             uint64_t time_ns)
 {
     struct mp_spot spot = mp_blocks_locate(mp_blocks_home(&thread->process->blocks, old.key), old.key);
+    struct mp_block block =
+        spot.entry ? mp_blocks_read(&thread->process->blocks, old.key, spot.entry) : (struct mp_block){0};
     /* A block that was unknown when the realloc began may have been taken over from the parent since. */
-    bool is_old = spot.block &&
-                  (old.block.account_id ? spot.block->id_and_size == old.block.id_and_size
-                                        : mp_inheritance_covers(thread->process->inheritance, spot.block));
+    bool is_old =
+        spot.entry && (old.block.account_id ? block.id_and_size == old.block.id_and_size
+                                            : mp_inheritance_covers(thread->process->inheritance, &block));
     if (is_old)
         mp_heap_release(heap, thread, old.key, spot, time_ns);
     else if (old.key && !old.block.account_id)
@@ -182,8 +185,8 @@ struct mp_account *mp_heap_end_resize(struct mp_heap *heap, const struct mp_even
     return account;
 }
 
-void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, struct mp_block *block,
-                  struct mp_account *account, uint64_t time_ns)
+void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
+                  const struct mp_block *block, struct mp_account *account, uint64_t time_ns)
 {
     struct mp_account *from = mp_heap_account_of(heap, block);
     struct mp_amount weight = mp_heap_weight(heap, block);
@@ -191,7 +194,7 @@ void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, struct mp_bloc
     bool is_prompt = id == thread->last_allocation_id;
     mp_account_count_allocation(heap->accounts, from, mp_amount_less((struct mp_amount){0}, weight));
     mp_account_count_allocation(heap->accounts, account, weight);
-    block->account_id = account->id;
+    mp_blocks_put(&thread->process->blocks, address, mp_block(id, mp_block_size(block), account->id));
     mp_event_log_tag(&heap->log, &thread->context, id, account->id, is_prompt, time_ns);
     mp_levels_move(heap->levels, from, mp_heap_rise(thread, account, id, mp_block_size(block), time_ns),
                    is_prompt);

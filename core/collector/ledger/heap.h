@@ -52,8 +52,8 @@ struct mp_account *mp_heap_end_resize(struct mp_heap *heap, const struct mp_even
                                       struct mp_thread *thread);
 
 /* Moves a live heap block to another account, which then has its share of the totals. */
-void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, struct mp_block *block,
-                  struct mp_account *account, uint64_t time_ns);
+void mp_heap_move(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
+                  const struct mp_block *block, struct mp_account *account, uint64_t time_ns);
 
 /* The account that a block at `address` was freed from a moment ago, or NULL. */
 const struct mp_account *mp_heap_recently_freed(const struct mp_heap *heap, const struct mp_process *process,
@@ -64,7 +64,7 @@ void mp_heap_report_stray_free(struct mp_heap *heap, const struct mp_thread *thr
                                uint64_t time_ns);
 
 /* Slow paths of what follows. */
-struct mp_block *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event);
+struct mp_bucket_entry *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event);
 void mp_heap_free_unknown(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
                           uint64_t time_ns);
 
@@ -149,8 +149,7 @@ MP_INLINE void mp_heap_end_block(struct mp_heap *heap, struct mp_thread *thread,
 MP_INLINE void mp_heap_release(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
                                struct mp_spot spot, uint64_t time_ns)
 {
-    const struct mp_block block = *spot.block;
-    mp_blocks_remove(&thread->process->blocks, spot);
+    const struct mp_block block = mp_blocks_remove(&thread->process->blocks, address, spot);
     if (MP_LIKELY(mp_block_id(&block)))
         mp_heap_end_block(heap, thread, address, &block, time_ns);
     else
@@ -177,17 +176,18 @@ MP_INLINE void mp_heap_allocate(struct mp_heap *heap, const struct mp_event *eve
     struct mp_process *process = thread->process;
     if (MP_UNLIKELY(!process->used_malloc))
         process->used_malloc = !mp_entry_point(event->origin->entry).is_aligned;
-    struct mp_block *block = mp_blocks_insert_at_home(&process->blocks, home, event->value);
-    if (MP_UNLIKELY(!block))
-        block = mp_heap_insert_slowly(heap, event);
-    *block = mp_heap_begin_block(heap, thread, account, event->value, event->size, event->time_ns);
+    struct mp_bucket_entry *entry = mp_blocks_insert_at_home(&process->blocks, home, event->value);
+    if (MP_UNLIKELY(!entry))
+        entry = mp_heap_insert_slowly(heap, event);
+    mp_blocks_fill(&process->blocks, event->value, entry,
+                   mp_heap_begin_block(heap, thread, account, event->value, event->size, event->time_ns));
 }
 
 MP_INLINE void mp_heap_free(struct mp_heap *heap, const struct mp_event *event, struct mp_thread *thread,
                             struct mp_home home)
 {
     struct mp_spot spot = mp_blocks_locate(home, event->value);
-    if (MP_LIKELY(spot.block))
+    if (MP_LIKELY(spot.entry))
         mp_heap_release(heap, thread, event->value, spot, event->time_ns);
     else
         mp_heap_free_unknown(heap, thread, event->value, event->time_ns);
@@ -196,8 +196,8 @@ MP_INLINE void mp_heap_free(struct mp_heap *heap, const struct mp_event *event, 
 MP_INLINE void mp_heap_begin_resize(const struct mp_event *event, struct mp_thread *thread,
                                     struct mp_home home)
 {
-    const struct mp_block *block = mp_blocks_locate(home, event->value).block;
-    thread->resizing = (struct mp_slot){.key = event->value, .block = block ? *block : (struct mp_block){0}};
+    thread->resizing = (struct mp_slot){
+        .key = event->value, .block = mp_blocks_find_from(&thread->process->blocks, home, event->value)};
 }
 
 #endif

@@ -24,11 +24,13 @@ static bool remove_block(struct mp_inheritance *inheritance, uint64_t address, u
     for (guint i = 0; i < inheritance->tables->len; i++) {
         struct mp_blocks *table = inheritance->tables->pdata[i];
         struct mp_spot spot = mp_blocks_locate(mp_blocks_home(table, address), address);
-        if (!spot.block || (id && mp_block_id(spot.block) != id))
+        if (!spot.entry)
             continue;
-        inheritance->released = *spot.block;
+        struct mp_block block = mp_blocks_read(table, address, spot.entry);
+        if (id && mp_block_id(&block) != id)
+            continue;
+        inheritance->released = mp_blocks_remove(table, address, spot);
         inheritance->count--;
-        mp_blocks_remove(table, spot);
         if (!table->count)
             g_ptr_array_remove_index_fast(inheritance->tables, i);
         return true;

@@ -103,7 +103,8 @@ static bool take_from_inheritance(const struct settlement *end, const struct mp_
     if (account->kind == MP_ACCOUNT_TRACKED)
         return !g_hash_table_contains(heir->inheritance->released_tracked, (void *)slot->key) &&
                !mp_tracked_has_replaced(heir->tracked, account, slot->key);
-    return mp_inheritance_take(heir->inheritance, slot) && !mp_blocks_find(&heir->blocks, slot->key);
+    return mp_inheritance_take(heir->inheritance, slot) &&
+           !mp_blocks_find(&heir->blocks, slot->key).account_id;
 }
 
 static void hand_over(const struct settlement *end, const struct mp_slot *slot,
@@ -117,7 +118,7 @@ static void hand_over(const struct settlement *end, const struct mp_slot *slot,
     } else {
         if (account->kind == MP_ACCOUNT_ADOPTED)
             mp_tracked_adopt(heap, heir, account, slot->key);
-        *mp_blocks_insert(&heir->blocks, slot->key) = slot->block;
+        mp_blocks_put(&heir->blocks, slot->key, slot->block);
         struct mp_amount weight = mp_heap_weight(heap, &slot->block);
         mp_process_lower(end->process, weight);
         mp_amount_add(&heir->held, weight);
@@ -223,7 +224,7 @@ void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *proc
     if (!ends_capture || process->verdicts || end.snapshot || end.earlier) {
         size_t index = 0;
         MP_BLOCKS_EACH (&process->blocks, walk)
-            settle_block(&end, &(struct mp_slot){.key = walk.address, .block = *walk.block}, index++);
+            settle_block(&end, &(struct mp_slot){.key = walk.address, .block = walk.block}, index++);
         g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
         for (guint i = 0; i < tracked->len; i++)
             settle_block(&end, &g_array_index(tracked, struct mp_slot, i), index++);

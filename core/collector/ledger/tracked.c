@@ -71,8 +71,8 @@ static const char *pool_name(const struct mp_heap *heap, uint16_t pool_id)
     return mp_pool_table_get(heap->accounts->pools, pool_id)->name;
 }
 
-static void unpool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address, struct mp_block *block,
-                   uint64_t time_ns)
+static void unpool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
+                   const struct mp_block *block, uint64_t time_ns)
 {
     struct mp_process *process = thread->process;
     struct mp_tracked *tracked = process->tracked;
@@ -83,21 +83,22 @@ static void unpool(struct mp_heap *heap, struct mp_thread *thread, uint64_t addr
     if (g_hash_table_size(tracked->unpooled) > FIRST_TIDY_COUNT + 2 * process->blocks.count) {
         g_hash_table_remove_all(tracked->unpooled);
         MP_BLOCKS_EACH (&process->blocks, walk)
-            if (!mp_block_id(walk.block))
+            if (!mp_block_id(&walk.block))
                 g_hash_table_add(tracked->unpooled, (void *)walk.address);
     }
     g_hash_table_add(tracked->unpooled, (void *)address);
     mp_heap_end_block(heap, thread, address, block, time_ns);
-    *block = mp_block(0, mp_block_size(block), block->account_id);
+    mp_blocks_put(&process->blocks, address, mp_block(0, mp_block_size(block), block->account_id));
     process->unpooled_bytes += mp_block_size(block);
 }
 
-static void repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address, struct mp_block *block,
-                   struct mp_account_key key, uint64_t time_ns)
+static void repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
+                   const struct mp_block *block, struct mp_account_key key, uint64_t time_ns)
 {
     thread->process->unpooled_bytes -= mp_block_size(block);
-    *block = mp_heap_begin_block(heap, thread, mp_heap_account_here(heap, thread, key), address,
-                                 mp_block_size(block), time_ns);
+    mp_blocks_put(&thread->process->blocks, address,
+                  mp_heap_begin_block(heap, thread, mp_heap_account_here(heap, thread, key), address,
+                                      mp_block_size(block), time_ns));
 }
 
 void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t time_ns)
@@ -105,11 +106,11 @@ void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t 
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, thread->process->tracked->unpooled);
     for (void *address; g_hash_table_iter_next(&iterator, &address, NULL);) {
-        struct mp_block *block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
-        if (!block || mp_block_id(block))
+        struct mp_block block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
+        if (!block.account_id || mp_block_id(&block))
             continue;
-        const struct mp_account_key *key = &mp_heap_account_of(heap, block)->key;
-        repool(heap, thread, (uintptr_t)address, block,
+        const struct mp_account_key *key = &mp_heap_account_of(heap, &block)->key;
+        repool(heap, thread, (uintptr_t)address, &block,
                mp_heap_key(heap, key->stack, key->scope_name_id, key->entry), time_ns);
     }
     g_hash_table_remove_all(thread->process->tracked->unpooled);
@@ -128,7 +129,7 @@ void mp_tracked_before_allocation(struct mp_heap *heap, struct mp_thread *thread
 }
 
 static void move_to_pool(struct mp_heap *heap, struct mp_thread *thread, uint64_t address,
-                         struct mp_block *block, uint16_t pool_id, enum mp_account_kind kind,
+                         const struct mp_block *block, uint16_t pool_id, enum mp_account_kind kind,
                          uint64_t time_ns)
 {
     struct mp_account *from = mp_heap_account_of(heap, block);
@@ -142,15 +143,15 @@ static void move_to_pool(struct mp_heap *heap, struct mp_thread *thread, uint64_
     }
     struct mp_account *account = mp_account_table_find(heap->accounts, &key, from->zone);
     if (account != from)
-        mp_heap_move(heap, thread, block, account, time_ns);
+        mp_heap_move(heap, thread, address, block, account, time_ns);
 }
 
 void mp_tracked_tag(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
                     uint64_t time_ns)
 {
-    struct mp_block *block = mp_blocks_find(&thread->process->blocks, address);
-    if (block)
-        move_to_pool(heap, thread, address, block, pool_id, MP_ACCOUNT_HEAP, time_ns);
+    struct mp_block block = mp_blocks_find(&thread->process->blocks, address);
+    if (block.account_id)
+        move_to_pool(heap, thread, address, &block, pool_id, MP_ACCOUNT_HEAP, time_ns);
     else if (!heap->has_gaps && !thread->process->identity.forked)
         mp_problem_at(heap->problems, "unmatched_tag", 0, time_ns,
                       "0x%" PRIx64 " was tagged as %s, but is no live heap block", address,
@@ -158,13 +159,13 @@ void mp_tracked_tag(struct mp_heap *heap, struct mp_thread *thread, uint16_t poo
 }
 
 /* The account of a live heap block that was reported through memprof_track_alloc, or NULL. */
-static const struct mp_account *adopting_account(const struct mp_heap *heap, const struct mp_block *block)
+static const struct mp_account *adopting_account(const struct mp_heap *heap, struct mp_block block)
 {
-    const struct mp_account *account = block && mp_block_id(block) ? mp_heap_account_of(heap, block) : NULL;
+    const struct mp_account *account = mp_block_id(&block) ? mp_heap_account_of(heap, &block) : NULL;
     return account && account->kind == MP_ACCOUNT_ADOPTED ? account : NULL;
 }
 
-static bool is_adopted_by(const struct mp_heap *heap, const struct mp_block *block, uint16_t pool_id)
+static bool is_adopted_by(const struct mp_heap *heap, struct mp_block block, uint16_t pool_id)
 {
     const struct mp_account *account = adopting_account(heap, block);
     return account && account->key.pool_id == pool_id;
@@ -207,13 +208,13 @@ void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event)
     struct mp_thread *thread = event->source->thread;
     const struct mp_origin *origin = event->origin;
     uint16_t pool_id = mp_heap_named_pool(heap, origin->pool);
-    struct mp_block *heap_block = mp_blocks_find(&thread->process->blocks, event->value);
+    struct mp_block heap_block = mp_blocks_find(&thread->process->blocks, event->value);
     /*
      * Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
      */
-    if (heap_block && is_whole_block(heap_block, event->size) && !heap->levels->sample_bytes) {
+    if (heap_block.account_id && is_whole_block(&heap_block, event->size) && !heap->levels->sample_bytes) {
         adopt(heap, thread->process, pool_id, event->value);
-        move_to_pool(heap, thread, event->value, heap_block, pool_id, MP_ACCOUNT_ADOPTED, event->time_ns);
+        move_to_pool(heap, thread, event->value, &heap_block, pool_id, MP_ACCOUNT_ADOPTED, event->time_ns);
         return;
     }
 
@@ -268,9 +269,9 @@ void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t po
         mp_table_remove(blocks, slot);
         return;
     }
-    struct mp_block *block = mp_blocks_find(&process->blocks, address);
+    struct mp_block block = mp_blocks_find(&process->blocks, address);
     if (is_adopted_by(heap, block, pool_id)) {
-        unpool(heap, thread, address, block, time_ns);
+        unpool(heap, thread, address, &block, time_ns);
         return;
     }
     if (is_tracked_by_ancestor(process, pool_id, address)) {
@@ -278,8 +279,8 @@ void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t po
         return;
     }
     /* A block that operator new reported, and its owner again, is freed from both pools. */
-    bool is_unpooled = block && !mp_block_id(block);
-    if (is_unpooled && mp_heap_account_of(heap, block)->key.pool_id != pool_id)
+    bool is_unpooled = block.account_id && !mp_block_id(&block);
+    if (is_unpooled && mp_heap_account_of(heap, &block)->key.pool_id != pool_id)
         return;
     /* Some programs call free first. */
     const struct mp_account *account = mp_heap_recently_freed(heap, process, address);
@@ -312,9 +313,9 @@ void mp_tracked_discard(struct mp_heap *heap, struct mp_thread *thread, uint16_t
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, pool->adopted);
     for (void *address; g_hash_table_iter_next(&iterator, &address, NULL);) {
-        struct mp_block *block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
+        struct mp_block block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
         if (is_adopted_by(heap, block, pool_id))
-            unpool(heap, thread, (uintptr_t)address, block, time_ns);
+            unpool(heap, thread, (uintptr_t)address, &block, time_ns);
     }
     g_hash_table_remove_all(pool->adopted);
 }
