@@ -54,6 +54,7 @@ testing=(
     python3-pytest-xdist
     python3-selenium
     redis-server
+    strace
     valgrind
     vulkan-validationlayers
     xz-utils

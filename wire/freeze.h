@@ -43,7 +43,7 @@ struct mp_call_rest {
     int64_t timed_out;                 /* the result, if a wait before the call runs out */
     /* If the rest gives `first_bytes`, it is made once more with these as its second and third arguments. */
     uint64_t first_bytes, later_arguments[2];
-    uint64_t resumed_ns; /* CLOCK_MONOTONIC */
+    uint64_t shortened_ns; /* the CLOCK_MONOTONIC from which its timeout counts */
     struct timespec timeout;
     struct pollfd wait;
     struct iovec first_vector;

@@ -30,6 +30,7 @@ typedef sighandler_t signal_function(int, sighandler_t);
 static struct {
     int (*sigaction)(int, const struct sigaction *, struct sigaction *);
     signal_function *signal, *sysv_signal, *sigset;
+    int (*siginterrupt)(int, int);
     int (*raise)(int);
     int (*kill)(pid_t, int);
 } real;
@@ -124,6 +125,7 @@ void mp_hooks_signals_resolve(void)
     real.signal = mp_real_next("signal");
     real.sysv_signal = mp_real_next("sysv_signal");
     real.sigset = mp_real_next("sigset");
+    real.siginterrupt = mp_real_next("siginterrupt");
     real.raise = mp_real_next("raise");
     real.kill = mp_real_next("kill");
 }
@@ -162,6 +164,15 @@ HANDLER_HOOK(ssignal, signal)
 HANDLER_HOOK(sysv_signal, sysv_signal)
 HANDLER_HOOK(__sysv_signal, sysv_signal)
 HANDLER_HOOK(sigset, sigset)
+
+MP_EXPORT int siginterrupt(int number, int interrupts)
+{
+    mp_startup();
+    restore_default(number);
+    int result = real.siginterrupt(number, interrupts);
+    handle_if_default(number);
+    return result;
+}
 
 /* Under SA_RESETHAND the kernel restores the default unseen, and the program's handler then raises it. */
 MP_EXPORT int raise(int number)

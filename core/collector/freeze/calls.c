@@ -58,7 +58,6 @@ static const struct call_form {
 struct mp_waits {
     pid_t pid;
     GHashTable *sleeps; /* struct mp_sleep by tid */
-    uint64_t stopped_ns;
 };
 
 /* A call that is being made to go on. */
@@ -95,15 +94,10 @@ struct mp_waits *mp_waits_read(pid_t pid)
     return waits;
 }
 
-void mp_waits_confirm(struct mp_waits *waits, const struct mp_tracer *tracer)
+void mp_waits_free(struct mp_waits *waits)
 {
-    waits->stopped_ns = mp_monotonic_ns();
-    for (guint i = 0; i < tracer->tracees->len; i++) {
-        const struct mp_tracee *tracee = tracer->tracees->pdata[i];
-        const struct mp_sleep *sleep = g_hash_table_lookup(waits->sleeps, GINT_TO_POINTER(tracee->tid));
-        if (sleep && (!tracee->was_interrupted || !mp_sleep_has_lasted(waits->pid, tracee->tid, sleep)))
-            g_hash_table_remove(waits->sleeps, GINT_TO_POINTER(tracee->tid));
-    }
+    g_hash_table_unref(waits->sleeps);
+    g_free(waits);
 }
 
 static struct timespec time_left(struct timespec timeout, uint64_t waited_ns)
@@ -152,6 +146,7 @@ static bool shorten_timeout(struct continuation *next, const struct call_form *f
     uint64_t *argument = &next->call.arguments[form->timeout_argument];
     if (form->timeout == IN_MILLISECONDS && (int)*argument > 0) {
         *argument = (uint32_t)*argument - MIN((uint32_t)*argument, waited_ns / NS_A_MS);
+        next->rest.shortened_ns -= waited_ns % NS_A_MS;
         return true;
     }
     if (form->timeout == IN_TIMESPEC &&
@@ -265,14 +260,18 @@ static bool find_rest(struct continuation *next, const struct mp_freeze_guide *g
     return true;
 }
 
-static uint64_t waiting_since_ns(const struct mp_waits *waits, const struct continuation *next)
+/* 0 if it is not known, so that no timeout runs out early. */
+static uint64_t time_waited_ns(const struct mp_waits *waits, const struct continuation *next)
 {
     const struct mp_sleep *sleep = g_hash_table_lookup(waits->sleeps, GINT_TO_POINTER(next->tid));
-    return next->rest.resumed_ns ? next->rest.resumed_ns : sleep ? sleep->start_ns : waits->stopped_ns;
+    uint64_t now_ns = mp_monotonic_ns();
+    if (next->rest.shortened_ns)
+        return now_ns - MIN(now_ns, next->rest.shortened_ns);
+    return sleep && mp_sleep_has_lasted(next->pid, next->tid, sleep) ? now_ns - sleep->start_ns : 0;
 }
 
-static void continue_call(const struct mp_waits *waits, const struct mp_freeze_guide *guide,
-                          struct mp_tracee *tracee)
+void mp_waits_continue(const struct mp_waits *waits, const struct mp_freeze_guide *guide,
+                       struct mp_tracee *tracee)
 {
     struct continuation next = {waits->pid, tracee->tid, .call = mp_traced_call(&tracee->registers)};
     const struct call_form *form = form_of(next.call.number);
@@ -285,8 +284,8 @@ static void continue_call(const struct mp_waits *waits, const struct mp_freeze_g
     } else {
         if (!find_rest(&next, guide))
             return;
-        uint64_t now_ns = mp_monotonic_ns(), waited_ns = now_ns - waiting_since_ns(waits, &next);
-        next.rest.resumed_ns = now_ns;
+        uint64_t waited_ns = is_interrupted ? time_waited_ns(waits, &next) : 0;
+        next.rest.shortened_ns = mp_monotonic_ns();
         if (!(is_interrupted ? shorten_timeout(&next, form, waited_ns)
                              : skip_done_data(&next, form) && is_cut_short(&next, form)) ||
             !mp_tracer_write(tracee->tid, next.address, &next.rest, sizeof next.rest))
@@ -297,15 +296,4 @@ static void continue_call(const struct mp_waits *waits, const struct mp_freeze_g
     }
     mp_traced_set_call(&tracee->registers, &next.call);
     mp_tracee_write_registers(tracee);
-}
-
-void mp_waits_continue(struct mp_waits *waits, const struct mp_tracer *tracer)
-{
-    for (guint i = 0; i < tracer->tracees->len; i++) {
-        struct mp_tracee *tracee = tracer->tracees->pdata[i];
-        if (tracee->state == MP_TRACEE_STOPPED)
-            continue_call(waits, tracer->guide, tracee);
-    }
-    g_hash_table_unref(waits->sleeps);
-    g_free(waits);
 }

@@ -10,11 +10,10 @@
 
 /* Just before a stop: finds out since when the threads have been waiting. */
 struct mp_waits *mp_waits_read(pid_t pid);
+void mp_waits_free(struct mp_waits *waits);
 
-/* Just after it, before any errand. */
-void mp_waits_confirm(struct mp_waits *waits, const struct mp_tracer *tracer);
-
-/* Just before the threads go on. Frees `waits`. */
-void mp_waits_continue(struct mp_waits *waits, const struct mp_tracer *tracer);
+/* As soon as a thread has stopped, so that it needs nothing more of us should the collector die. */
+void mp_waits_continue(const struct mp_waits *waits, const struct mp_freeze_guide *guide,
+                       struct mp_tracee *tracee);
 
 #endif

@@ -154,7 +154,7 @@ static pid_t describe_threads(struct freeze *freeze)
         struct mp_stopped_thread thread = {
             .tid = order->pid == order->own_pid ? tracee->tid : mp_tasks_own_tid(order->pid, tracee->tid),
             .is_stopped = true,
-            .registers = tracee->registers};
+            .registers = tracee->found};
         mp_threads_read_vectors(tracee->tid, &thread);
         if (order->asker && thread.tid == order->asker->tid)
             asker = tracee->tid;

@@ -4,37 +4,38 @@
 
 enum { ATTEMPTS = 7, FIRST_PATIENCE_NS = 20000000, STRAGGLER_PATIENCE_S = 5 };
 
-static int try_to_stop(struct mp_pause *pause, uint64_t patience_ns)
+static void continue_call(void *context, struct mp_tracee *tracee)
 {
-    bool all = pause->purpose != MP_PAUSE_FOR_ERRAND;
-    pause->waits = pause->purpose == MP_PAUSE_BEFORE_DEATH ? NULL : mp_waits_read(pause->tracer.pid);
-    pause->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
-    int failure = mp_tracer_stop(&pause->tracer, all, patience_ns);
-    if (pause->waits)
-        mp_waits_confirm(pause->waits, &pause->tracer);
-    pause->lock->stopping_since_ns = 0;
-    return failure;
+    const struct mp_pause *pause = context;
+    mp_waits_continue(pause->waits, pause->tracer.guide, tracee);
 }
 
-static void resume(struct mp_pause *pause)
+static int try_to_stop(struct mp_pause *pause, enum mp_pause_purpose purpose, uint64_t patience_ns)
 {
-    if (pause->waits)
-        mp_waits_continue(g_steal_pointer(&pause->waits), &pause->tracer);
-    mp_tracer_resume(&pause->tracer);
+    if (purpose != MP_PAUSE_BEFORE_DEATH) {
+        g_clear_pointer(&pause->waits, mp_waits_free);
+        pause->waits = mp_waits_read(pause->tracer.pid);
+        pause->tracer.note_stop = continue_call;
+        pause->tracer.context = pause;
+    }
+    pause->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
+    int failure = mp_tracer_stop(&pause->tracer, purpose != MP_PAUSE_FOR_ERRAND, patience_ns);
+    pause->lock->stopping_since_ns = 0;
+    return failure;
 }
 
 int mp_pause_begin(struct mp_pause *pause, struct mp_pause_lock *lock, pid_t pid,
                    const struct mp_freeze_guide *guide, enum mp_pause_purpose purpose)
 {
-    *pause = (struct mp_pause){.lock = lock, .purpose = purpose};
+    *pause = (struct mp_pause){.lock = lock};
     g_mutex_lock(&lock->mutex);
     mp_tracer_init(&pause->tracer, pid, guide);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        int failure = try_to_stop(pause, (uint64_t)FIRST_PATIENCE_NS << attempt);
+        int failure = try_to_stop(pause, purpose, (uint64_t)FIRST_PATIENCE_NS << attempt);
         if (failure != ETIMEDOUT)
             return failure;
         /* The others need not stand still while one waits for a disk. */
-        resume(pause);
+        mp_tracer_resume(&pause->tracer);
         if (!mp_tracer_await(&pause->tracer, STRAGGLER_PATIENCE_S * UINT64_C(1000000000)))
             break;
     }
@@ -43,7 +44,8 @@ int mp_pause_begin(struct mp_pause *pause, struct mp_pause_lock *lock, pid_t pid
 
 void mp_pause_end(struct mp_pause *pause)
 {
-    resume(pause);
+    mp_tracer_resume(&pause->tracer);
+    g_clear_pointer(&pause->waits, mp_waits_free);
     mp_tracer_clear(&pause->tracer);
     g_mutex_unlock(&pause->lock->mutex);
 }

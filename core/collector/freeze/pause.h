@@ -17,7 +17,6 @@ enum mp_pause_purpose {
 };
 
 struct mp_pause {
-    enum mp_pause_purpose purpose;
     struct mp_pause_lock *lock;
     struct mp_tracer tracer;
     struct mp_waits *waits;

@@ -31,8 +31,10 @@ bool mp_tracer_write(pid_t tid, uint64_t address, const void *buffer, size_t siz
 
 void mp_tracer_init(struct mp_tracer *tracer, pid_t pid, const struct mp_freeze_guide *guide)
 {
-    *tracer =
-        (struct mp_tracer){pid, guide, g_ptr_array_new_with_free_func(g_free), g_hash_table_new(NULL, NULL)};
+    *tracer = (struct mp_tracer){.pid = pid,
+                                 .guide = guide,
+                                 .tracees = g_ptr_array_new_with_free_func(g_free),
+                                 .by_tid = g_hash_table_new(NULL, NULL)};
 }
 
 void mp_tracer_clear(struct mp_tracer *tracer)
@@ -89,7 +91,7 @@ static void undo_interruption(struct mp_tracee *tracee)
     tracee->was_interrupted = true;
 }
 
-static void take_news(struct mp_tracee *tracee, int status)
+static void take_news(const struct mp_tracer *tracer, struct mp_tracee *tracee, int status)
 {
     if (!WIFSTOPPED(status)) {
         tracee->state = MP_TRACEE_GONE;
@@ -97,6 +99,9 @@ static void take_news(struct mp_tracee *tracee, int status)
         undo_interruption(tracee);
         if (!signal_of(status)) {
             tracee->state = MP_TRACEE_STOPPED;
+            tracee->found = tracee->registers;
+            if (tracer->note_stop)
+                tracer->note_stop(tracer->context, tracee);
             return;
         }
         /* It takes its signal, and stops before the first instruction of the handler. */
@@ -126,7 +131,7 @@ bool mp_tracer_await(const struct mp_tracer *tracer, uint64_t patience_ns)
         int status;
         for (pid_t tid; (tid = waitpid(-1, &status, WNOHANG | __WALL | __WNOTHREAD)) > 0;)
             if (g_hash_table_contains(tracer->by_tid, GINT_TO_POINTER(tid)))
-                take_news(g_hash_table_lookup(tracer->by_tid, GINT_TO_POINTER(tid)), status);
+                take_news(tracer, g_hash_table_lookup(tracer->by_tid, GINT_TO_POINTER(tid)), status);
         uint64_t now_ns = mp_monotonic_ns();
         if (has_stopped_all(tracer, now_ns > look_ns))
             return true;

@@ -12,6 +12,7 @@
 struct mp_tracee {
     pid_t tid;
     enum { MP_TRACEE_STOPPING, MP_TRACEE_STOPPED, MP_TRACEE_GONE } state;
+    struct user_regs_struct found;     /* as it stopped */
     struct user_regs_struct registers; /* that it will go on with */
     bool was_interrupted;              /* its system call failed with EINTR, and now begins again */
 };
@@ -21,6 +22,8 @@ struct mp_tracer {
     const struct mp_freeze_guide *guide;
     GPtrArray *tracees;
     GHashTable *by_tid;
+    void (*note_stop)(void *context, struct mp_tracee *tracee); /* may be NULL */
+    void *context;
 };
 
 void mp_tracer_init(struct mp_tracer *tracer, pid_t pid, const struct mp_freeze_guide *guide);

@@ -164,7 +164,7 @@ int main(int argc, char **argv)
     sigemptyset(&user);
     sigaddset(&user, SIGUSR1);
     sigprocmask(SIG_BLOCK, &user, NULL);
-    if (strcmp(argv[1], "subreaper") == 0)
+    if (strstr(argv[1], "subreaper"))
         CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
 
     if (strcmp(argv[1], "timeouts") == 0) {
@@ -172,7 +172,7 @@ int main(int argc, char **argv)
         CHECK(wait(NULL) == -1 && errno == ECHILD);
     } else {
         wait_for_release();
-        int flags = strcmp(argv[1], "any") == 0 ? 0 : __WALL;
+        int flags = strcmp(argv[1], "subreaper") == 0 ? __WALL : 0;
         CHECK(waitpid(-1, NULL, WNOHANG | flags) == -1 && errno == ECHILD);
     }
     CHECK(signal_count == 0);
