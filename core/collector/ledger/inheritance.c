@@ -63,7 +63,8 @@ struct mp_process *mp_inheritance_heir(const struct mp_process *process)
     struct mp_process *heir = NULL;
     for (guint i = 0; i < children->len; i++) {
         struct mp_process *child = children->pdata[i];
-        if (!child->ended && (!heir || child->inheritance->last_id >= heir->inheritance->last_id))
+        if (!child->ended && !child->inheritance->is_dying &&
+            (!heir || child->inheritance->last_id >= heir->inheritance->last_id))
             heir = child;
     }
     return heir;

@@ -18,6 +18,7 @@ struct mp_inheritance {
     struct mp_block released;     /* the latest heap block that it has freed */
     bool is_partial;              /* it has blocks that are not in the tables */
     bool has_claimed, has_forked, has_taken_over;
+    bool is_dying;        /* it only waits for its last verdicts, so it is nobody's heir */
     bool has_been_copied; /* for a snapshot */
 };
 

@@ -174,6 +174,7 @@ void mp_snapshot_take(struct mp_scans *scans, struct mp_process *process,
     snapshot->order.name = g_utf8_make_valid(order->name, -1);
     snapshot->order.cause = g_strdup(order->cause);
     snapshot->last->under_way++;
+    process->inheritance->is_dying |= order->is_final;
     process->inheritance->has_been_copied |= frozen->copy_pid != 0;
 
     struct mp_leak_scan *scan = &snapshot->scan;

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "core/base/seccomp.h"
+#include "core/collector/ledger/inheritance.h"
 #include "core/collector/session/identify.h"
 
 enum {
@@ -217,6 +218,7 @@ static bool awaits_scan(const struct mp_image *image)
         return false;
     if (image->status.ending == MP_ENDING_EXEC)
         return process->is_being_scanned;
+    process->inheritance->is_dying |= mp_ledger_awaits_verdicts(process);
     if (mp_ledger_awaits_verdicts(process) && mp_process_watch_is_alone(image))
         mp_relay_drain(recording->scans);
     return mp_ledger_awaits_verdicts(process) || mp_ledger_awaits_parent(process);
