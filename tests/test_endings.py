@@ -18,12 +18,13 @@ def endings(build: Builder) -> Path:
 def check_verdicts(capture: Capture, keeper: str = "keep_some") -> None:
     assert capture.tuples("SELECT state, leak_scan FROM capture, processes") == [("complete", "done")]
     assert lost_blocks(capture) == {"drop_some": 7}
-    assert capture.tuples(f"SELECT kind, sum(blocks) FROM leaks WHERE function = '{keeper}' GROUP BY kind") == [
-        ("reachable", 3)]
+    kinds = capture.tuples(f"SELECT kind, sum(blocks) FROM leaks WHERE function = '{keeper}' GROUP BY kind")
+    assert kinds == [("reachable", 3)]
 
 
 @pytest.mark.parametrize("number, threads, allocator", [
-    (signal.SIGTERM, [], []), (signal.SIGINT, ["busy"], []), (signal.SIGHUP, ["busy"], ["--allocator=jemalloc"])])
+    (signal.SIGTERM, [], []), (signal.SIGINT, ["busy"], []),
+    (signal.SIGHUP, ["busy"], ["--allocator=jemalloc"])])
 def test_a_signal_from_outside(memprof: Memprof, endings: Path, number: signal.Signals, threads: list[str],
                                allocator: list[str]) -> None:
     with serving(memprof, [endings, "wait", *threads], *allocator) as program:
@@ -31,14 +32,17 @@ def test_a_signal_from_outside(memprof: Memprof, endings: Path, number: signal.S
         assert program.process.wait() == -number
     check_verdicts(program.capture)
     assert program.capture.tuples("SELECT ending, signal FROM processes") == [("signal", number)]
-    assert program.capture.tuples("SELECT snapshot, cause, is_final FROM snapshots") == [(number.name, "signal", 1)]
+    assert program.capture.tuples("SELECT snapshot, cause, is_final FROM snapshots") == [
+        (number.name, "signal", 1)]
 
 
 @pytest.mark.parametrize("threads", [[], ["busy"]], ids=["alone", "busy"])
 @pytest.mark.parametrize("how, number", [
-    ("fault", signal.SIGSEGV), ("abort", signal.SIGABRT), ("pipe", signal.SIGPIPE), ("one-shot", signal.SIGSEGV),
-    ("reset", signal.SIGINT), ("thread", signal.SIGTERM), ("suspend", signal.SIGTERM)])
-def test_a_signal_from_within(memprof: Memprof, endings: Path, how: str, number: int, threads: list[str]) -> None:
+    ("fault", signal.SIGSEGV), ("abort", signal.SIGABRT), ("pipe", signal.SIGPIPE),
+    ("one-shot", signal.SIGSEGV), ("reset", signal.SIGINT), ("thread", signal.SIGTERM),
+    ("suspend", signal.SIGTERM)])
+def test_a_signal_from_within(memprof: Memprof, endings: Path, how: str, number: int,
+                              threads: list[str]) -> None:
     check_verdicts(memprof.record([endings, how, *threads], status=-number))
 
 
@@ -51,12 +55,12 @@ def test_where_no_handler_is_safe_the_kind_is_unknown(memprof: Memprof, endings:
 
 def test_a_forked_child_gets_its_own_verdicts(memprof: Memprof, endings: Path) -> None:
     capture = memprof.record([endings, "child"])
-    assert capture.tuples("SELECT ending, leak_scan FROM processes ORDER BY id") == [("exit", "done"),
-                                                                                    ("signal", "done")]
+    assert capture.tuples("SELECT ending, leak_scan FROM processes ORDER BY id") == [
+        ("exit", "done"), ("signal", "done")]
     assert lost_blocks(capture) == {"drop_some": 14}
 
 
-def test_a_core_dump_shows_the_crash_and_not_the_handler(memprof: Memprof, endings: Path, tmp_path: Path) -> None:
+def test_a_core_dump_shows_the_first_cause(memprof: Memprof, endings: Path, tmp_path: Path) -> None:
     def crash(*under: Argument) -> bytes:
         """The signal's number, code and address, from the core file."""
         run(["prlimit", "--core=unlimited", *under, endings, "fault"], cwd=tmp_path, status=None)
@@ -119,7 +123,8 @@ def test_the_program_is_shown_the_actions_that_it_set(memprof: Memprof, build: B
 
 
 def test_python_still_turns_sigint_into_an_exception(memprof: Memprof) -> None:
-    script = "import os, time\ntry:\n os.kill(os.getpid(), 2); time.sleep(99)\nexcept KeyboardInterrupt:\n exit(5)"
+    script = "import os, time\ntry:\n os.kill(os.getpid(), 2); time.sleep(99)\n"
+    script += "except KeyboardInterrupt:\n exit(5)"
     memprof.record(["/usr/bin/python3", "-c", script], status=5)
 
 
@@ -143,5 +148,5 @@ def test_go_is_snapshot_and_then_terminated(memprof: Memprof, go_service: Path) 
         os.kill(program.pid, signal.SIGTERM)
         assert program.process.wait() == -signal.SIGTERM
     check_verdicts(program.capture, "keep_one")
-    assert program.capture.column("SELECT DISTINCT lost_bytes FROM snapshots WHERE id > 9 AND skipped IS NULL") == [
-        7 * 333]
+    later = "SELECT DISTINCT lost_bytes FROM snapshots WHERE id > 9 AND skipped IS NULL"
+    assert program.capture.column(later) == [7 * 333]

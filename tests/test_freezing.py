@@ -52,8 +52,8 @@ def test_no_snapshot_of_busy_threads_calls_a_block_in_use_lost(memprof: Memprof,
             program.tell("snapshot -")
         capture = program.finish()
     assert capture.value("SELECT count(DISTINCT snapshot) FROM snapshots WHERE skipped IS NULL") == 40
-    assert capture.column("SELECT DISTINCT function FROM snapshot_leaks WHERE kind IN ('lost', 'indirect')") == [
-        "drop_some"]
+    lost = capture.column("SELECT DISTINCT function FROM snapshot_leaks WHERE kind IN ('lost', 'indirect')")
+    assert lost == ["drop_some"]
 
 
 def test_the_program_asks_itself(memprof: Memprof, server: Path) -> None:
@@ -66,7 +66,7 @@ def test_the_program_asks_itself(memprof: Memprof, server: Path) -> None:
 
 def test_snapshots_at_an_interval(memprof: Memprof, server: Path) -> None:
     with serving(memprof, [server], "--snapshot-every=30ms") as program:
-        wait_until(lambda: program.capture.value("SELECT count(*) FROM snapshots WHERE lost_bytes = 7 * 333") > 2)
+        wait_until(lambda: program.capture.value("SELECT sum(lost_bytes = 7 * 333) > 2 FROM snapshots"))
         capture = program.finish()
     assert capture.column("SELECT DISTINCT cause FROM snapshots") == ["every"]
     assert capture.value("SELECT count(*) * 30e6 <= max(time_ns) FROM snapshots")
@@ -81,14 +81,17 @@ def test_snapshots_above_a_size_and_at_each_further_quarter(memprof: Memprof, se
         for mebibytes, snapshot_count in (15, 0), (1, 1), (3, 1), (1, 2), (4, 2), (1, 3):
             grow(mebibytes, snapshot_count)
         capture = program.finish()
-    assert capture.tuples(f"SELECT cause, bytes / {MIB} FROM snapshots") == [("above", n) for n in (16, 20, 25)]
+    assert capture.tuples(f"SELECT cause, bytes / {MIB} FROM snapshots") == [
+        ("above", n) for n in (16, 20, 25)]
 
 
 def test_processes_are_chosen_by_pid_or_name(memprof: Memprof, server: Path) -> None:
     with serving(memprof, [server]) as program:
         program.tell("fork")
-        pids = wait_until(lambda: len(found := program.capture.column("SELECT pid FROM processes")) == 2 and found)
-        assert [(row["snapshot"], row["pid"]) for row in program.snapshot()] == [("snapshot-1", p) for p in pids]
+        wait_until(lambda: program.capture.value("SELECT count(*) FROM processes") == 2)
+        pids = program.capture.column("SELECT pid FROM processes ORDER BY id")
+        rows = program.snapshot()
+        assert [(row["snapshot"], row["pid"]) for row in rows] == [("snapshot-1", pid) for pid in pids]
         assert [row["pid"] for row in program.snapshot("--process", pids[1])] == pids[1:]
         assert [row["pid"] for row in program.snapshot("--process", "serv*")] == pids
         assert "no process" in program.refusal("--process", "client")
@@ -138,12 +141,13 @@ def kill_collector_when(program: Serving, is_due: Callable[[], bool]) -> None:
 def test_calls_go_on_though_the_collector_is_killed_during_the_pause(memprof: Memprof, waits: Path) -> None:
     with serving(memprof, [waits, "blind subreaper"], "--snapshot-every=1ms") as program:
         task = Path(f"/proc/{program.pid}/task/{program.pid}")
+        others = [other / "status" for other in task.parent.iterdir() if other != task]
         kill_collector_when(program, lambda: bool((task / "children").read_text()) and all(
-            "tracing stop" in (other / "status").read_text() for other in task.parent.iterdir() if other != task))
+            "tracing stop" in status.read_text() for status in others))
 
 
 @pytest.mark.parametrize("trial", range(4))
-def test_busy_threads_go_on_whenever_the_collector_is_killed(memprof: Memprof, server: Path, trial: int) -> None:
+def test_busy_threads_outlive_a_killed_collector(memprof: Memprof, server: Path, trial: int) -> None:
     with serving(memprof, [server, trial], "--snapshot-every=1ms") as program:
         status = Path(f"/proc/{program.pid}/status")
         kill_collector_when(program, lambda: "\nTracerPid:\t0" not in status.read_text())
@@ -211,8 +215,8 @@ def cgroup_mount(kind: str) -> str:
     ("machine", {"meminfo": "MemTotal: 1 kB\nMemAvailable: {kibibytes} kB\n"}, "on this machine"),
     ("cgroup", {"memory.limit_in_bytes": "{limit}", "memory.usage_in_bytes": "{used}"}, "cgroup"),
     ("cgroup2", {"memory.max": "{limit}", "memory.high": "max", "memory.current": "{used}"}, "cgroup")])
-def test_without_headroom_it_is_skipped_or_stops_long(memprof: Memprof, server: Path, tmp_path: Path, kind: str,
-                                                      files: dict[str, str], words: str) -> None:
+def test_without_headroom_it_is_skipped_or_stops_long(memprof: Memprof, server: Path, tmp_path: Path,
+                                                      kind: str, files: dict[str, str], words: str) -> None:
     def leave(mebibytes: int) -> None:
         for name, text in files.items():
             (tmp_path / name).write_text(
@@ -221,8 +225,8 @@ def test_without_headroom_it_is_skipped_or_stops_long(memprof: Memprof, server: 
     # These files stand in for the kernel's, in a mount namespace of the recording's own.
     mount = [tmp_path / "meminfo", "/proc/meminfo"] if kind == "machine" else [tmp_path, cgroup_mount(kind)]
     leave(1000)
-    with serving(memprof, [server], under=[*unshared("--mount"), "sh", "-c",
-                                           'mount --bind "$1" "$2" && shift 2 && exec "$@"', "-", *mount]) as program:
+    script = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+    with serving(memprof, [server], under=[*unshared("--mount"), "sh", "-c", script, "-", *mount]) as program:
         program.tell("grow 64")
         check_snapshot(program)
         leave(50)
@@ -238,7 +242,8 @@ def test_without_headroom_it_is_skipped_or_stops_long(memprof: Memprof, server: 
 def test_a_closed_socket_is_not_held_open(memprof: Memprof) -> None:
     script = """if 1:
         import ctypes, socket
-        snapshot = (ctypes.CFUNCTYPE(None, ctypes.c_char_p) * 28).in_dll(ctypes.CDLL(None), "memprof_api_2")[27]
+        table = ctypes.CFUNCTYPE(None, ctypes.c_char_p) * 28
+        snapshot = table.in_dll(ctypes.CDLL(None), "memprof_api_2")[-1]
         for _ in range(3):
             ours, theirs = socket.socketpair()
             snapshot(b"held?")

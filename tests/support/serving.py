@@ -38,8 +38,8 @@ class Serving:
 
 
 @contextlib.contextmanager
-def serving(memprof: Memprof, argv: Sequence[Argument], *run_options: Argument, under: Sequence[Argument] = (),
-            **options: Any) -> Iterator[Serving]:
+def serving(memprof: Memprof, argv: Sequence[Argument], *run_options: Argument,
+            under: Sequence[Argument] = (), **options: Any) -> Iterator[Serving]:
     """Starts `UNDER memprof run RUN_OPTIONS -- ARGV`, and yields when the program is ready."""
     capture = memprof.new_capture()
     capture.path.parent.chmod(0o777)
