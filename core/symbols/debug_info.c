@@ -25,7 +25,7 @@ enum search_depth { NOT_SEARCHED, LIKELY_SCOPES, EVERYWHERE };
 
 struct dwarf_unit {
     Dwarf_Die die;  /* has the line table, also when the rest is in a .dwo file */
-    Dwarf_Die root; /* of the rest, once `lines` is set */
+    Dwarf_Die root; /* of the rest, once it has been needed */
     enum search_depth searched;
     enum mp_language language;
     struct mp_line_table *lines; /* NULL until needed */
@@ -110,8 +110,10 @@ struct mp_debug_info *mp_debug_info_open(struct mp_elf_file *file, const GPtrArr
     info->unit_ranges = new_array(sizeof(struct mp_extent), NULL);
     struct dwarf_unit unit = {0};
     for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit.die, NULL) == 0;) {
-        if (unit.die.addr && add_ranges_of(&unit.die, info->unit_ranges, info->units->len))
-            g_array_append_val(info->units, unit);
+        if (!unit.die.addr)
+            continue;
+        add_ranges_of(&unit.die, info->unit_ranges, info->units->len);
+        g_array_append_val(info->units, unit);
     }
     mp_extents_sort(info->unit_ranges);
     return info;
@@ -242,18 +244,56 @@ static void name_outer_frame(struct mp_debug_info *info, const struct dwarf_unit
     frame->symbol = !symbol ? name.symbol : strcmp(symbol, name.function) != 0 ? symbol : NULL;
 }
 
-void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct mp_source_frame *outer,
-                           GArray *inlined)
+static struct dwarf_unit *open_unit(struct mp_debug_info *info, guint index)
 {
-    const struct mp_extent *range = mp_extents_find(info->unit_ranges, address);
-    if (!range)
-        return;
-    struct dwarf_unit *unit = &g_array_index(info->units, struct dwarf_unit, range->value);
-    if (!unit->lines) {
-        unit->lines = mp_line_table_new(&unit->die, info->line_section, &info->file->writing);
+    struct dwarf_unit *unit = &g_array_index(info->units, struct dwarf_unit, index);
+    if (!unit->root.addr) {
         unit->root = mp_split_units_root(info->split_units, &unit->die);
         unit->language = mp_language_of(&unit->root);
     }
+    return unit;
+}
+
+static struct dwarf_unit *unit_at(struct mp_debug_info *info, uint64_t address)
+{
+    const struct mp_extent *range = mp_extents_find(info->unit_ranges, address);
+    return range ? open_unit(info, range->value) : NULL;
+}
+
+GArray *mp_debug_info_units(struct mp_debug_info *info)
+{
+    GArray *roots = new_array(sizeof(Dwarf_Die), NULL);
+    for (guint i = 0; i < info->units->len; i++)
+        g_array_append_val(roots, open_unit(info, i)->root);
+    Dwarf_Die root;
+    for (Dwarf_CU *at = NULL; dwarf_get_units(info->shared_dwarf, at, &at, NULL, NULL, &root, NULL) == 0;)
+        g_array_append_val(roots, root);
+    return roots;
+}
+
+struct mp_die_names *mp_debug_info_names(const struct mp_debug_info *info)
+{
+    return info->names;
+}
+
+GArray *mp_debug_info_scopes(struct mp_debug_info *info, uint64_t address)
+{
+    GArray *scopes = new_array(sizeof(Dwarf_Die), NULL);
+    struct dwarf_unit *unit = unit_at(info, address);
+    for (struct code_body *body = unit ? find_function(unit, address) : NULL;
+         body && scopes->len < MAX_NESTING; body = find_call(body, address))
+        g_array_append_val(scopes, body->die);
+    return scopes;
+}
+
+void mp_debug_info_resolve(struct mp_debug_info *info, uint64_t address, struct mp_source_frame *outer,
+                           GArray *inlined)
+{
+    struct dwarf_unit *unit = unit_at(info, address);
+    if (!unit)
+        return;
+    if (!unit->lines)
+        unit->lines = mp_line_table_new(&unit->die, info->line_section, &info->file->writing);
     struct mp_source_frame frame = {.inlined = true};
     mp_line_table_find(unit->lines, address, &frame);
     struct code_body *function = find_function(unit, address);

@@ -15,6 +15,14 @@ const struct mp_elf_file *mp_debug_info_shared_file(const struct mp_debug_info *
 
 void mp_debug_info_free(struct mp_debug_info *info);
 
+/* The roots of all units, also of those that have only data or types, as an array of Dwarf_Die. */
+GArray *mp_debug_info_units(struct mp_debug_info *info);
+
+struct mp_die_names *mp_debug_info_names(const struct mp_debug_info *info);
+
+/* The function at an address and then the calls inlined there, outermost first, as an array of Dwarf_Die. */
+GArray *mp_debug_info_scopes(struct mp_debug_info *info, uint64_t address);
+
 /*
  * Appends the inlined calls at an address to `inlined`, innermost first. `outer`, the function around them,
  * comes with what the symbol table knows, and is completed.

@@ -187,6 +187,8 @@ static void write_type(struct writer *writer, Dwarf_Die *type)
     bool has_target = follow(type, DW_AT_type, &target);
     if (tag == DW_TAG_base_type) {
         g_string_append(writer->text, base_type_name(dwarf_diename(type)));
+    } else if (tag == DW_TAG_pointer_type && dwarf_hasattr(type, DW_AT_name)) {
+        g_string_append(writer->text, dwarf_diename(type)); /* Rust's Box<T> or &T */
     } else if (tag == DW_TAG_pointer_type && has_target && dwarf_tag(&target) == DW_TAG_subroutine_type) {
         write_type_of(writer, &target);
         g_string_append(writer->text, " (*)");
@@ -360,4 +362,11 @@ struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_
         g_hash_table_insert(names->functions, origin.addr, name);
     }
     return *name;
+}
+
+char *mp_die_names_type(struct mp_die_names *names, Dwarf_Die *type)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    write_type(&(struct writer){.names = names, .text = text}, type);
+    return g_utf8_make_valid(text->str, -1);
 }

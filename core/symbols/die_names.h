@@ -1,4 +1,4 @@
-/* Names of functions in DWARF, written as the demangler would write them. */
+/* Names of functions and types in DWARF, written as the demangler would write them. */
 #ifndef MP_SYMBOLS_DIE_NAMES_H
 #define MP_SYMBOLS_DIE_NAMES_H
 
@@ -23,5 +23,8 @@ void mp_die_names_free(struct mp_die_names *names);
  */
 struct mp_function_name mp_die_names_function(struct mp_die_names *names, Dwarf_Die *die,
                                               enum mp_language language);
+
+/* With its scopes, and through typedefs unless it has no other name. Free it with g_free. */
+char *mp_die_names_type(struct mp_die_names *names, Dwarf_Die *type);
 
 #endif

@@ -103,6 +103,8 @@ void mp_module_free(struct mp_module *module)
 {
     if (!module)
         return;
+    g_clear_pointer(&module->data_index, mp_data_index_free);
+    g_clear_pointer(&module->data_symbols, mp_data_symbols_free);
     mp_debug_info_free(module->debug_info);
     mp_symbol_table_clear(&module->local_symbols);
     mp_symbol_table_clear(&module->downloaded_symbols);
@@ -119,6 +121,7 @@ void mp_module_free(struct mp_module *module)
     g_free(module->search.path);
     g_strfreev(module->search.dirs);
     g_mutex_clear(&module->filling);
+    g_mutex_clear(&module->reading);
     g_free(module);
 }
 
@@ -305,7 +308,7 @@ static bool is_constructor(const struct mp_module *module, uint64_t start)
     return list && memmem(list->d_buf, list->d_size, &start, sizeof start);
 }
 
-static struct mp_debug_info *debug_info_of(struct mp_module *module)
+struct mp_debug_info *mp_module_debug_info(struct mp_module *module)
 {
     if (!module->debug_info_tried && (module->options.libc_lines || !is_glibc(module->search.path)))
         module->debug_info =
@@ -338,7 +341,7 @@ static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *
         const struct mp_function_name *name = mp_module_name_of(module, function);
         frame = (struct mp_source_frame){.function = name->function, .symbol = name->symbol};
     }
-    if (debug_info_of(module))
+    if (mp_module_debug_info(module))
         mp_debug_info_resolve(module->debug_info, address, &frame, frames);
     else if (module->go_table)
         resolve_go(module, address, &frame);
@@ -353,6 +356,7 @@ static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *
 
 void mp_module_resolve(struct mp_module *module, uint64_t address, GArray *frames)
 {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&module->reading);
     if (mp_module_read_symbols(module)) {
         resolve_in_file(module, address, frames);
         return;

@@ -1,8 +1,9 @@
 /*
  * One executable or library: its names, lines and inlined calls. Addresses are as objdump shows them.
  *
- * One thread at a time may resolve addresses or use code.h. The functions marked "any thread" may run beside
- * it: a program waits for them, so they neither read DWARF nor wait for that thread to.
+ * Threads that resolve addresses or use variables.h take turns; code.h needs a module to itself. The
+ * functions marked "any thread" run beside them: a program waits for those, so they neither read DWARF nor
+ * wait for it.
  */
 #ifndef MP_SYMBOLS_MODULE_H
 #define MP_SYMBOLS_MODULE_H

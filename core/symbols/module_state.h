@@ -4,6 +4,8 @@
 
 #include <elfutils/libdw.h>
 
+#include "core/symbols/data_index.h"
+#include "core/symbols/data_symbols.h"
 #include "core/symbols/debug_info.h"
 #include "core/symbols/names.h"
 #include "core/symbols/symbol_table.h"
@@ -22,7 +24,8 @@ struct mp_module {
     GPtrArray *packages;
     struct mp_symbol_table local_symbols;
 
-    /* The resolving thread's, each filled when first needed. */
+    /* Each is filled when first needed. */
+    GMutex reading; /* also covers libdw, which is not thread-safe */
     const struct mp_symbol_table *symbols;
     struct mp_elf_file *downloaded;
     struct mp_symbol_table downloaded_symbols;
@@ -33,6 +36,8 @@ struct mp_module {
     GStringChunk *name_text;
     struct mp_debug_info *debug_info;
     bool debug_info_tried;
+    struct mp_data_symbols *data_symbols;
+    struct mp_data_index *data_index;
     const Elf_Data *go_table;
     GHashTable *imports; /* symbols by slot address */
     Dwarf_CFI *unwind_tables;
@@ -41,6 +46,9 @@ struct mp_module {
 
 /* Sets `symbols`. False if the module can no longer be read. */
 bool mp_module_read_symbols(struct mp_module *module);
+
+/* After mp_module_read_symbols. NULL if it has none, or it is not worth reading. */
+struct mp_debug_info *mp_module_debug_info(struct mp_module *module);
 
 /* The file that has the DWARF, if any has. */
 struct mp_elf_file *mp_module_dwarf_file(const struct mp_module *module);

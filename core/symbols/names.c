@@ -128,3 +128,16 @@ char *mp_name_plain(const char *name)
         g_string_truncate(plain, plain->len - 2);
     return g_strchomp(g_string_free(plain, FALSE));
 }
+
+bool mp_name_starts_with_any(const char *name, const char *const *prefixes)
+{
+    while (*prefixes && !g_str_has_prefix(name, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+bool mp_name_is_of_library(const char *name)
+{
+    static const char *const prefixes[] = {"std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", NULL};
+    return mp_name_starts_with_any(name, prefixes);
+}

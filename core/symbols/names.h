@@ -30,4 +30,10 @@ const char *mp_name_parameters(const char *name);
 /* `name` without parameters, template arguments and anonymous namespaces. Free it with g_free. */
 char *mp_name_plain(const char *name);
 
+/* `prefixes` ends with NULL. */
+bool mp_name_starts_with_any(const char *name, const char *const *prefixes);
+
+/* Whether it is in a namespace of the standard library of C++ or Rust. */
+bool mp_name_is_of_library(const char *name);
+
 #endif
