@@ -1,5 +1,6 @@
 #include "core/collector/ledger/snapshot.h"
 
+#include "core/collector/holders/holders.h"
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/snapshot_totals.h"
 #include "core/collector/ledger/threads.h"
@@ -142,6 +143,11 @@ static void analyse(void *data)
     job->layout = mp_layout_read(pid);
     if (frozen->copy_pid)
         job->shared_pages = mp_scan_find_shared_pages(frozen->pid);
+    struct mp_holders *holders = mp_holders_new(&(struct mp_holders_setup){
+        snapshot->row.id, snapshot->row.time_ns, job->block_count, snapshot->sample_bytes, &job->accounts,
+        job->layout, scan->scans->modules, pid});
+    job->observer = mp_holders_see_block;
+    job->observer_context = holders;
     mp_leak_scan_run(scan);
     if (scan->verdicts) {
         count_verdicts(snapshot);
@@ -149,11 +155,17 @@ static void analyse(void *data)
         graph->block_count = job->block_count;
         graph->blocks = g_steal_pointer(&scan->blocks->sorted);
         graph->verdicts = g_steal_pointer(&scan->verdicts);
+        mp_holders_read(holders, graph);
     }
     mp_access_end();
     if (frozen->release)
         frozen->release(frozen->context);
 
+    if (graph->verdicts) {
+        mp_scan_accounts_wait_for_names(&job->accounts);
+        mp_holders_analyse(holders, graph, snapshot->draft);
+    }
+    mp_holders_free(holders);
     mp_heap_graph_destroy(graph);
     mp_leak_scan_import_groups(scan, finish);
 }

@@ -1,0 +1,221 @@
+#include "core/collector/holders/shapes.h"
+
+#include <string.h>
+
+#include "core/collector/holders/pointer_graph.h"
+#include "core/store/estimate.h"
+#include "core/symbols/type_names.h"
+
+/* A struct may begin with a smaller one, as C inherits. None is this many times as large, and this large. */
+enum { SURE_ELEMENTS = 32, SURE_ARRAY_BYTES = 2048 };
+
+void mp_shapes_init(struct mp_shapes *shapes, uint32_t block_count, uint64_t sample_bytes,
+                    const struct mp_scan_accounts *accounts, const struct mp_loaded_files *files,
+                    GStringChunk *text)
+{
+    *shapes =
+        (struct mp_shapes){.of_blocks = mp_large_array_new(block_count, sizeof(uint32_t)),
+                           .list = g_array_set_size(g_array_new(false, true, sizeof(struct mp_shape)), 1),
+                           .accounts = accounts,
+                           .sample_bytes = sample_bytes};
+    mp_path_names_init(&shapes->families, text);
+    mp_path_names_init(&shapes->type_names, text);
+    mp_path_names_add(&shapes->families, (struct mp_path_name){.text = "->{?}"});
+    mp_path_names_add(&shapes->type_names, (struct mp_path_name){.text = ""});
+    mp_vtables_init(&shapes->vtables, files);
+    mp_table_init(&shapes->numbers);
+    mp_table_init(&shapes->declared);
+}
+
+void mp_shapes_destroy(struct mp_shapes *shapes)
+{
+    g_free(shapes->of_blocks);
+    g_free(shapes->makers);
+    g_array_unref(shapes->list);
+    mp_path_names_destroy(&shapes->families);
+    mp_path_names_destroy(&shapes->type_names);
+    mp_vtables_destroy(&shapes->vtables);
+    mp_table_destroy(&shapes->numbers);
+    mp_table_destroy(&shapes->declared);
+}
+
+void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_block *facts,
+                   uint64_t first_word)
+{
+    uint32_t account_id = facts->account_id;
+    uint32_t vtable = mp_loaded_files_may_have(shapes->vtables.files, first_word)
+                          ? mp_vtables_find(&shapes->vtables, first_word)
+                          : 0;
+    uint64_t size = mp_block_size(facts);
+    struct mp_estimate weight = shapes->sample_bytes
+                                    ? mp_estimate_block(shapes->sample_bytes, mp_block_id(facts), size)
+                                    : (struct mp_estimate){1, size};
+    /* Should two shapes have one hash, the second takes the next. */
+    for (uint64_t key = mp_hash_mix(mp_hash_mix(weight.count, size), (uint64_t)account_id << 32 | vtable) | 1;
+         ; key += 2) {
+        struct mp_slot *slot = mp_table_probe(&shapes->numbers, key);
+        if (!slot->key) {
+            struct mp_shape shape = {.account_id = account_id,
+                                     .vtable = vtable,
+                                     .size_bytes = size,
+                                     .amount = {(int64_t)weight.bytes, (int64_t)weight.count}};
+            shapes->of_blocks[block] = g_array_append_val(shapes->list, shape)->len - 1;
+            mp_table_fill(&shapes->numbers, slot, (struct mp_slot){key, .number = shapes->of_blocks[block]});
+            return;
+        }
+        const struct mp_shape *shape = mp_shape_at(shapes, (uint32_t)slot->number);
+        if (shape->account_id == account_id && shape->size_bytes == size && shape->vtable == vtable &&
+            shape->amount.count == (int64_t)weight.count) {
+            shapes->of_blocks[block] = (uint32_t)slot->number;
+            return;
+        }
+    }
+}
+
+static const struct mp_maker *maker_of(const struct mp_shapes *shapes, const struct mp_shape *shape)
+{
+    return &shapes->makers[shapes->accounts->numbers[shape->account_id]];
+}
+
+/* `name` is NULL if the type is not known. A block from make_shared goes by the name of its object. */
+static void set_name(struct mp_shapes *shapes, struct mp_shape *shape, const char *name)
+{
+    g_autofree char *counted = name && !shape->is_array ? mp_type_name_counted(name) : NULL;
+    g_autofree char *shown =
+        name ? g_strconcat(counted ? counted : name, shape->is_array ? "[]" : "", NULL) : NULL;
+    g_autofree char *family =
+        g_strconcat("->{", shown ? shown : maker_of(shapes, shape)->function, "}", NULL);
+    bool is_container = shape->type && shape->type->role == MP_ROLE_CONTAINER && !shape->is_array;
+    shape->type_id = shown ? mp_path_names_add(&shapes->type_names, (struct mp_path_name){.text = shown}) : 0;
+    shape->family = mp_path_names_add(
+        &shapes->families, (struct mp_path_name){family, .type = is_container ? shape->type : NULL});
+}
+
+/* Returns the type's name, or NULL. */
+static const char *take_makers_type(struct mp_shape *shape, const struct mp_maker *maker)
+{
+    if (!maker->type_name)
+        return NULL;
+    uint64_t size = maker->type ? maker->type->size_bytes : 0;
+    bool is_array = maker->makes_arrays && !mp_type_name_is_allocated_singly(maker->type_name);
+    if (size && !maker->pads && (is_array ? shape->size_bytes % size : shape->size_bytes != size))
+        return NULL;
+    shape->type = maker->type;
+    shape->is_array = is_array;
+    shape->has_links = maker->makes_links;
+    shape->evidence = MP_EVIDENCE_ALLOCATOR;
+    return maker->type_name;
+}
+
+/*
+ * The object may be only the block's first member or element, so its size must be the block's. Without DWARF,
+ * that is taken to be `least_bytes`: the size of the smallest block with the same vtable.
+ */
+static const char *take_vtables_type(struct mp_shape *shape, const struct mp_vtable *vtable,
+                                     const struct mp_maker *maker, uint64_t least_bytes)
+{
+    bool fits = vtable->type ? shape->size_bytes == vtable->type->size_bytes
+                             : shape->size_bytes == least_bytes && maker->is_plain_new;
+    if (!vtable->name || !fits)
+        return NULL;
+    shape->type = vtable->type;
+    shape->evidence = MP_EVIDENCE_VTABLE;
+    return vtable->name;
+}
+
+void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types)
+{
+    const struct mp_scan_accounts *accounts = shapes->accounts;
+    shapes->types = types;
+    shapes->makers = g_new(struct mp_maker, accounts->count);
+    for (uint32_t i = 0; i < accounts->count; i++)
+        shapes->makers[i] = mp_maker_of(accounts, &accounts->list[i], types, shapes->families.text);
+    mp_vtables_name(&shapes->vtables, types, shapes->families.text);
+
+    g_autofree uint64_t *least_bytes = g_new0(uint64_t, shapes->vtables.list->len);
+    for (guint i = 1; i < shapes->list->len; i++) {
+        const struct mp_shape *shape = mp_shape_at(shapes, i);
+        if (!least_bytes[shape->vtable] || shape->size_bytes < least_bytes[shape->vtable])
+            least_bytes[shape->vtable] = shape->size_bytes;
+    }
+    for (guint i = 1; i < shapes->list->len; i++) {
+        struct mp_shape *shape = mp_shape_at(shapes, i);
+        const struct mp_maker *maker = maker_of(shapes, shape);
+        const struct mp_vtable *vtable = mp_vtable_at(&shapes->vtables, shape->vtable);
+        const char *name = take_makers_type(shape, maker);
+        if (!name)
+            name = take_vtables_type(shape, vtable, maker, least_bytes[shape->vtable]);
+        else if (!shape->is_array && g_strcmp0(name, vtable->name) == 0)
+            shape->evidence |= MP_EVIDENCE_VTABLE;
+        set_name(shapes, shape, name);
+    }
+}
+
+enum declared_fit { FITS_NOT, FITS_ONE, FITS_ARRAY };
+
+static enum declared_fit fit_of(const struct mp_shapes *shapes, const struct mp_shape *shape,
+                                const struct mp_type *type)
+{
+    uint64_t size = shape->size_bytes;
+    const struct mp_vtable *vtable = mp_vtable_at(&shapes->vtables, shape->vtable);
+    /* The program never says what lies behind an opaque pointer, unless that is the base of a class. */
+    if (!type->size_bytes)
+        return type->form == MP_TYPE_STRUCT && !vtable->name ? FITS_ONE : FITS_NOT;
+    if (type->form != MP_TYPE_STRUCT)
+        return size % type->size_bytes ? FITS_NOT : size == type->size_bytes ? FITS_ONE : FITS_ARRAY;
+    if (mp_types_is_polymorphic(shapes->types, type) && g_strcmp0(vtable->name, type->name) != 0)
+        return FITS_NOT;
+    if (size == type->size_bytes ||
+        (size + sizeof(void *) > type->size_bytes && mp_types_is_open_ended(shapes->types, type)))
+        return FITS_ONE;
+    bool is_long = size / type->size_bytes >= SURE_ELEMENTS && size >= SURE_ARRAY_BYTES;
+    return size % type->size_bytes == 0 && (is_long || maker_of(shapes, shape)->is_resizing) ? FITS_ARRAY
+                                                                                             : FITS_NOT;
+}
+
+/* A pointer to bytes is declared for all kinds of things. */
+static bool is_bytes(const struct mp_type *type)
+{
+    return type->form == MP_TYPE_SCALAR && type->size_bytes == 1;
+}
+
+/* Whether the shape changes. */
+static bool weigh_declaration(struct mp_shapes *shapes, struct mp_shape *shape, const struct mp_type *type,
+                              bool is_certain)
+{
+    enum declared_fit fit = is_certain ? FITS_ARRAY : fit_of(shapes, shape, type);
+    if (fit == FITS_NOT || shape->is_disputed || (shape->type && shape->type->name == type->name))
+        return false;
+    bool is_declared = shape->evidence == MP_EVIDENCE_DECLARED;
+    bool lacks_only_dwarf = shape->evidence && !shape->type &&
+                            g_strcmp0(type->name, mp_vtable_at(&shapes->vtables, shape->vtable)->name) == 0;
+    if (shape->evidence && !is_certain && !lacks_only_dwarf && (!is_declared || is_bytes(type)))
+        return false;
+    shape->is_disputed = is_declared && !is_certain && !is_bytes(shape->type);
+    shape->type = shape->is_disputed ? NULL : type;
+    shape->is_array = fit == FITS_ARRAY;
+    shape->evidence =
+        shape->is_disputed ? 0 : MP_EVIDENCE_DECLARED | (lacks_only_dwarf ? shape->evidence : 0);
+    shape->fields = NULL;
+    set_name(shapes, shape, shape->type ? type->name : NULL);
+    return true;
+}
+
+bool mp_shapes_declare(struct mp_shapes *shapes, uint32_t block, const struct mp_type *type, bool is_certain)
+{
+    uint32_t before = shapes->of_blocks[block];
+    const struct mp_type *known = mp_shape_at(shapes, before)->type;
+    if (known && known->name == type->name)
+        return false;
+    uint64_t key = (uint64_t)before << 32 | type->number << 1 | is_certain;
+    struct mp_slot *slot = mp_table_probe(&shapes->declared, key);
+    if (slot->key) {
+        shapes->of_blocks[block] = (uint32_t)slot->number;
+    } else {
+        struct mp_shape shape = *mp_shape_at(shapes, before);
+        if (weigh_declaration(shapes, &shape, type, is_certain))
+            shapes->of_blocks[block] = g_array_append_val(shapes->list, shape)->len - 1;
+        mp_table_fill(&shapes->declared, slot, (struct mp_slot){key, .number = shapes->of_blocks[block]});
+    }
+    return !known && mp_shape_of(shapes, block)->type;
+}

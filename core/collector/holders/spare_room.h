@@ -1,0 +1,29 @@
+/* A vector or a deque does not clear the elements that it drops, so pointers remain in its spare room. */
+#ifndef MP_HOLDERS_SPARE_ROOM_H
+#define MP_HOLDERS_SPARE_ROOM_H
+
+#include "core/collector/memory/remote.h"
+#include "core/collector/scan/heap_graph.h"
+
+/* A bit for each edge, set for such a pointer. It reads the process. Free the result with g_free. */
+uint8_t *mp_spare_room_find(const struct mp_heap_graph *graph, struct mp_remote *remote);
+
+/* The block that has an address, or `block_count`. */
+uint32_t mp_heap_graph_block_at(const struct mp_heap_graph *graph, uint64_t address);
+
+MP_INLINE uint8_t *mp_bits_new(uint32_t count)
+{
+    return g_malloc0(count / 8 + 1);
+}
+
+MP_INLINE void mp_bit_set(uint8_t *bits, uint32_t index)
+{
+    bits[index / 8] |= 1 << index % 8;
+}
+
+MP_INLINE bool mp_bit_is_set(const uint8_t *bits, uint32_t index)
+{
+    return bits[index / 8] >> index % 8 & 1;
+}
+
+#endif
