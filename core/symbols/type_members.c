@@ -11,7 +11,7 @@ struct member_search {
 
 /* How far a search has come. */
 struct member_step {
-    struct mp_member member; /* but for its path */
+    struct mp_type_member member; /* but for its path */
     size_t path_length;
     uint64_t start; /* of the type that is being searched, in the outermost one */
     int depth;
@@ -33,18 +33,18 @@ static void append(struct member_search *search, struct member_step *step, const
 /* `char data[]`, or the older `[0]` and `[1]`. */
 static bool is_open_array(struct mp_types *types, const struct mp_type *type)
 {
-    const struct mp_type_entry *element =
+    const struct mp_dwarf_type *element =
         type->form == MP_TYPE_ARRAY ? mp_types_open(types, type)->target : NULL;
     return element && type->size_bytes <= element->type.size_bytes;
 }
 
-static const struct mp_type_field *field_at(const struct mp_type_entry *entry, guint index)
+static const struct mp_type_field *field_at(const struct mp_dwarf_type *entry, guint index)
 {
     return &g_array_index(entry->fields, struct mp_type_field, index);
 }
 
 /* A type that is only declared, as clang leaves std::string, is taken to reach to the next member. */
-static bool covers(struct mp_types *types, const struct mp_type_entry *entry, guint index, uint64_t offset)
+static bool covers(struct mp_types *types, const struct mp_dwarf_type *entry, guint index, uint64_t offset)
 {
     const struct mp_type_field *field = field_at(entry, index);
     const struct mp_type *type = &field->type->type;
@@ -66,7 +66,7 @@ static bool same_name(const struct mp_type *a, const struct mp_type *b)
 }
 
 /* Where several members could be the pointer, as in a union, only what they agree on is kept. */
-static struct member_step descend_fields(struct member_search *search, const struct mp_type_entry *entry,
+static struct member_step descend_fields(struct member_search *search, const struct mp_dwarf_type *entry,
                                          uint64_t offset, struct member_step outer)
 {
     struct member_step found = outer;
@@ -99,7 +99,7 @@ static struct member_step descend_fields(struct member_search *search, const str
     return found;
 }
 
-static struct member_step descend_array(struct member_search *search, const struct mp_type_entry *entry,
+static struct member_step descend_array(struct member_search *search, const struct mp_dwarf_type *entry,
                                         uint64_t offset, struct member_step step)
 {
     uint64_t stride_bytes = entry->target ? entry->target->type.size_bytes : 0;
@@ -120,8 +120,8 @@ static struct member_step descend(struct member_search *search, const struct mp_
 {
     if (++step.depth == MAX_DEPTH || ++search->visits >= MAX_VISITS)
         return step;
-    const struct mp_type_entry *entry = mp_types_open(search->types, type);
-    struct mp_member *member = &step.member;
+    const struct mp_dwarf_type *entry = mp_types_open(search->types, type);
+    struct mp_type_member *member = &step.member;
     if (!member->type && (ends_path(type) || (type->form == MP_TYPE_POINTER && !offset)))
         member->type = type;
     if (entry->element && !member->holds_elements && !g_str_has_prefix(type->name, "std::vector<bool>")) {
@@ -139,7 +139,7 @@ static struct member_step descend(struct member_search *search, const struct mp_
                                           : step;
 }
 
-struct mp_member mp_types_member(struct mp_types *types, const struct mp_type *type, uint64_t offset)
+struct mp_type_member mp_types_member(struct mp_types *types, const struct mp_type *type, uint64_t offset)
 {
     g_autoptr(GString) path = g_string_new(NULL);
     struct member_step step =
@@ -153,14 +153,14 @@ struct mp_member mp_types_member(struct mp_types *types, const struct mp_type *t
 
 bool mp_types_is_open_ended(struct mp_types *types, const struct mp_type *type)
 {
-    const struct mp_type_entry *entry = mp_types_open(types, type);
+    const struct mp_dwarf_type *entry = mp_types_open(types, type);
     return entry->fields->len && is_open_array(types, &field_at(entry, entry->fields->len - 1)->type->type);
 }
 
 /* The address of the vtable comes first, in the first base that has one. */
 bool mp_types_is_polymorphic(struct mp_types *types, const struct mp_type *type)
 {
-    const struct mp_type_entry *entry = mp_types_open(types, type);
+    const struct mp_dwarf_type *entry = mp_types_open(types, type);
     for (int depth = 0; depth < MAX_DEPTH && !entry->has_vtable && entry->fields->len &&
                         !field_at(entry, 0)->name && !field_at(entry, 0)->offset;
          depth++)

@@ -11,7 +11,7 @@ enum { MAX_DEPTH = 16 };
 
 static void free_entry(void *data)
 {
-    struct mp_type_entry *entry = data;
+    struct mp_dwarf_type *entry = data;
     g_array_unref(entry->fields);
     g_free(entry);
 }
@@ -85,7 +85,7 @@ static enum mp_type_role library_role(const char *name)
     return is_among(name, " pair ") ? MP_ROLE_PLAIN : MP_ROLE_WRAPPER;
 }
 
-static void find_role(struct mp_type_entry *entry, const char *whole_name)
+static void find_role(struct mp_dwarf_type *entry, const char *whole_name)
 {
     struct mp_type *type = &entry->type;
     const char *name = dwarf_diename(&entry->die) ? dwarf_diename(&entry->die) : "";
@@ -102,7 +102,7 @@ static void find_role(struct mp_type_entry *entry, const char *whole_name)
     }
 }
 
-static void describe(struct mp_type_entry *entry, const char *whole_name)
+static void describe(struct mp_dwarf_type *entry, const char *whole_name)
 {
     struct mp_type *type = &entry->type;
     Dwarf_Word size_bytes;
@@ -154,12 +154,12 @@ static bool peel(Dwarf_Die *die, Dwarf_Die *named)
     return false;
 }
 
-struct mp_type_entry *mp_types_load(struct mp_types *types, struct mp_module *module, Dwarf_Die *die)
+struct mp_dwarf_type *mp_types_load(struct mp_types *types, struct mp_module *module, Dwarf_Die *die)
 {
     Dwarf_Die plain = *die, named;
     if (!peel(&plain, &named))
         return NULL;
-    struct mp_type_entry *entry = g_hash_table_lookup(types->by_entry, plain.addr);
+    struct mp_dwarf_type *entry = g_hash_table_lookup(types->by_entry, plain.addr);
     if (entry)
         return entry;
     g_autofree char *whole_name = mp_die_names_type(mp_debug_info_names(module->debug_info), &named);
@@ -167,8 +167,8 @@ struct mp_type_entry *mp_types_load(struct mp_types *types, struct mp_module *mo
     const Dwarf_Die *definition = dwarf_hasattr(&plain, DW_AT_declaration)
                                       ? mp_data_index_definition(mp_types_index(module), name)
                                       : NULL;
-    entry = g_new(struct mp_type_entry, 1);
-    *entry = (struct mp_type_entry){.type.name = g_string_chunk_insert_const(types->text, name),
+    entry = g_new(struct mp_dwarf_type, 1);
+    *entry = (struct mp_dwarf_type){.type.name = g_string_chunk_insert_const(types->text, name),
                                     .type.number = g_hash_table_size(types->by_entry),
                                     .module = module,
                                     .die = definition ? *definition : plain,
@@ -178,13 +178,13 @@ struct mp_type_entry *mp_types_load(struct mp_types *types, struct mp_module *mo
     return entry;
 }
 
-struct mp_type_entry *mp_types_of_entry(struct mp_types *types, struct mp_module *module, Dwarf_Die *die)
+struct mp_dwarf_type *mp_types_of_entry(struct mp_types *types, struct mp_module *module, Dwarf_Die *die)
 {
     Dwarf_Die type;
     return follow(die, DW_AT_type, &type) ? mp_types_load(types, module, &type) : NULL;
 }
 
-struct mp_type_entry *mp_types_argument(struct mp_types *types, struct mp_module *module, Dwarf_Die *die)
+struct mp_dwarf_type *mp_types_argument(struct mp_types *types, struct mp_module *module, Dwarf_Die *die)
 {
     Dwarf_Die owner = *die, child;
     for (int depth = 0; depth < MAX_DEPTH; depth++) {
@@ -208,7 +208,7 @@ static bool offset_of(Dwarf_Die *member, uint64_t *offset)
            dwarf_formudata(&attribute, offset) == 0;
 }
 
-static const char *field_name(struct mp_types *types, const struct mp_type_entry *entry, const char *name)
+static const char *field_name(struct mp_types *types, const struct mp_dwarf_type *entry, const char *name)
 {
     if (!name || entry->type.role == MP_ROLE_WRAPPER)
         return NULL;
@@ -218,7 +218,7 @@ static const char *field_name(struct mp_types *types, const struct mp_type_entry
     return g_string_chunk_insert_const(types->text, valid);
 }
 
-static void add_fields(struct mp_types *types, struct mp_type_entry *entry, Dwarf_Die *scope, int depth)
+static void add_fields(struct mp_types *types, struct mp_dwarf_type *entry, Dwarf_Die *scope, int depth)
 {
     Dwarf_Die child;
     for (int end = depth == MAX_DEPTH || dwarf_child(scope, &child); !end;
@@ -241,7 +241,7 @@ static void add_fields(struct mp_types *types, struct mp_type_entry *entry, Dwar
     }
 }
 
-static void load_parts(struct mp_types *types, struct mp_type_entry *entry)
+static void load_parts(struct mp_types *types, struct mp_dwarf_type *entry)
 {
     const char *name = dwarf_diename(&entry->die);
     if (entry->type.form != MP_TYPE_STRUCT) {
@@ -261,9 +261,9 @@ static void load_parts(struct mp_types *types, struct mp_type_entry *entry)
     add_fields(types, entry, &entry->die, 0);
 }
 
-const struct mp_type_entry *mp_types_open(struct mp_types *types, const struct mp_type *type)
+const struct mp_dwarf_type *mp_types_open(struct mp_types *types, const struct mp_type *type)
 {
-    struct mp_type_entry *entry = (struct mp_type_entry *)type;
+    struct mp_dwarf_type *entry = (struct mp_dwarf_type *)type;
     if (!entry->is_open && type->form != MP_TYPE_SCALAR) {
         g_autoptr(GMutexLocker) locker = mp_types_enter(entry->module);
         if (locker)

@@ -28,7 +28,7 @@ struct mp_type {
     uint32_t number; /* no two have the same */
 };
 
-struct mp_member {
+struct mp_type_member {
     const char *path;           /* such as ".items[].name"; empty for the whole */
     const struct mp_type *type; /* of what the path leads to; NULL if that is no pointer and no container */
 
@@ -43,7 +43,7 @@ struct mp_member {
 };
 
 /* `offset` may lie past the end of a type that ends in an open array. */
-struct mp_member mp_types_member(struct mp_types *types, const struct mp_type *type, uint64_t offset);
+struct mp_type_member mp_types_member(struct mp_types *types, const struct mp_type *type, uint64_t offset);
 
 /* Whether its last member is an array whose length is left open. */
 bool mp_types_is_open_ended(struct mp_types *types, const struct mp_type *type);

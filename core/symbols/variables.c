@@ -17,7 +17,7 @@ static const char *keep(struct mp_types *types, char *text)
     return kept;
 }
 
-static const struct mp_type *type_of(const struct mp_type_entry *entry)
+static const struct mp_type *type_of(const struct mp_dwarf_type *entry)
 {
     return entry ? &entry->type : NULL;
 }
@@ -174,7 +174,7 @@ const struct mp_type *mp_variables_type_made(struct mp_types *types, struct mp_m
     Dwarf_Die *function = &g_array_index(scopes, Dwarf_Die, scopes->len - 1 - index);
     if (!by_result)
         return type_of(mp_types_argument(types, module, function));
-    struct mp_type_entry *result = mp_types_of_entry(types, module, function);
+    struct mp_dwarf_type *result = mp_types_of_entry(types, module, function);
     return result && result->type.form == MP_TYPE_POINTER
                ? type_of(mp_types_of_entry(types, module, &result->die))
                : NULL;

@@ -61,7 +61,7 @@ static void choose_best(const struct claim_search *search)
         search->counting[block] = best_of(search->counting[block]);
 }
 
-MP_INLINE void follow(struct claim_search *search, uint32_t block, enum mp_claim claim)
+MP_INLINE void follow(struct claim_search *search, uint32_t block, enum mp_pointer_claim claim)
 {
     uint8_t counting = search->counting[block];
     if (counting & REACHED || claim == MP_CLAIM_NONE)
@@ -89,7 +89,7 @@ static void flood(struct claim_search *search)
     }
 }
 
-static void admit(struct claim_search *search, uint32_t block, enum mp_claim claim)
+static void admit(struct claim_search *search, uint32_t block, enum mp_pointer_claim claim)
 {
     if (search->counting[block] & REACHED)
         return;
@@ -108,7 +108,7 @@ static void flood_all(struct claim_search *search)
             continue;
         }
         admit(search, g_array_index(search->passed_over[claim], uint32_t, done[claim]++),
-              (enum mp_claim)claim);
+              (enum mp_pointer_claim)claim);
         flood(search);
         claim = 0;
     }

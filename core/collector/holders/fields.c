@@ -4,7 +4,7 @@ struct mp_fields {
     struct mp_types *types;
     const struct mp_type *type;
     struct mp_table by_offset;
-    struct mp_member array; /* the last member found that lies in one */
+    struct mp_type_member array; /* the last member found that lies in one */
 };
 
 struct mp_fields *mp_fields_new(struct mp_types *types, const struct mp_type *type)
@@ -25,7 +25,7 @@ void mp_fields_free(void *data)
     g_free(fields);
 }
 
-static enum mp_claim claim_of(const struct mp_member *member)
+static enum mp_pointer_claim claim_of(const struct mp_type_member *member)
 {
     const struct mp_type *type = member->type;
     if (!type)
@@ -42,7 +42,7 @@ static enum mp_claim claim_of(const struct mp_member *member)
 
 static struct mp_field_facts *add_field(struct mp_fields *fields, uint64_t offset)
 {
-    struct mp_member member = mp_types_member(fields->types, fields->type, offset);
+    struct mp_type_member member = mp_types_member(fields->types, fields->type, offset);
     bool is_link = member.type && member.type->form == MP_TYPE_POINTER && member.pointee &&
                    member.pointee->is_node &&
                    (fields->type->is_node || fields->type->form == MP_TYPE_POINTER);
@@ -54,7 +54,7 @@ static struct mp_field_facts *add_field(struct mp_fields *fields, uint64_t offse
 
 struct mp_field_facts *mp_fields_at(struct mp_fields *fields, uint64_t offset)
 {
-    const struct mp_member *array = &fields->array;
+    const struct mp_type_member *array = &fields->array;
     if (offset < array->array_end && offset >= array->array_start)
         offset = array->array_start + (offset - array->array_start) % array->stride_bytes;
     uint64_t key = offset << 4 | 1;

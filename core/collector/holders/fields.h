@@ -6,8 +6,8 @@
 #include "core/collector/holders/shapes.h"
 
 struct mp_field_facts {
-    struct mp_member member;
-    enum mp_claim claim;
+    struct mp_type_member member;
+    enum mp_pointer_claim claim;
     bool is_link;  /* from a container's node or table to another node */
     uint32_t name; /* is the user's to set; MP_NO_NAME at first */
 };
@@ -24,7 +24,7 @@ struct mp_field_facts *mp_fields_at(struct mp_fields *fields, uint64_t offset);
 MP_INLINE bool mp_field_declare(const struct mp_field_facts *field, struct mp_shapes *shapes, uint32_t block,
                                 bool is_interior)
 {
-    const struct mp_member *member = &field->member;
+    const struct mp_type_member *member = &field->member;
     return member->pointee && !is_interior && !member->is_bound && !field->is_link &&
            mp_shapes_declare(shapes, block, member->pointee, member->holds_elements);
 }

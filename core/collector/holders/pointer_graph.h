@@ -9,7 +9,7 @@
 #include "wire/arch.h"
 
 /* How good a pointer's claim to its block is. Only the best ones to a block count; see claims.h. */
-enum mp_claim {
+enum mp_pointer_claim {
     MP_CLAIM_OWNER,    /* a container or a smart pointer */
     MP_CLAIM_UNTYPED,  /* so it may be either of its neighbours */
     MP_CLAIM_RAW,      /* declared as a plain pointer */
@@ -25,7 +25,7 @@ enum mp_claim {
 enum { MP_STEP_LINK, MP_STEP_UNNAMED };
 
 /* A step and a claim. */
-MP_INLINE uint32_t mp_label(uint32_t step, enum mp_claim claim)
+MP_INLINE uint32_t mp_label(uint32_t step, enum mp_pointer_claim claim)
 {
     return step << MP_CLAIM_BITS | claim;
 }
@@ -35,9 +35,9 @@ MP_INLINE uint32_t mp_label_step(uint32_t label)
     return label >> MP_CLAIM_BITS;
 }
 
-MP_INLINE enum mp_claim mp_label_claim(uint32_t label)
+MP_INLINE enum mp_pointer_claim mp_label_claim(uint32_t label)
 {
-    return (enum mp_claim)(label & ((1 << MP_CLAIM_BITS) - 1));
+    return (enum mp_pointer_claim)(label & ((1 << MP_CLAIM_BITS) - 1));
 }
 
 /* Several pointers may belong to one *root*, such as the three of a vector. */

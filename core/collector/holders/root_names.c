@@ -155,7 +155,7 @@ static void name_other(const struct mp_root_naming *naming, const struct mp_root
 {
     static const struct {
         const char *name, *kind;
-        enum mp_claim claim;
+        enum mp_pointer_claim claim;
     } places[] = {
         [MP_ROOT_ENVIRONMENT] = {"[environment]", "runtime", MP_CLAIM_UNTYPED},
         [MP_ROOT_INHERITED] = {"[blocks of the parent]", "runtime", MP_CLAIM_UNTYPED},

@@ -21,7 +21,7 @@ static void add_pointer(const struct mp_root_naming *naming, uint32_t root, uint
 }
 
 void mp_root_naming_place(const struct mp_root_naming *naming, uint32_t block, const char *name,
-                          const char *kind, enum mp_claim claim)
+                          const char *kind, enum mp_pointer_claim claim)
 {
     add_pointer(naming, mp_path_names_add(naming->names, (struct mp_path_name){name, kind, NULL}), block,
                 mp_label(MP_STEP_UNNAMED, claim));
@@ -43,11 +43,11 @@ static void name_members(const struct mp_root_naming *naming, struct mp_root_run
     struct mp_fields *fields = mp_fields_new(naming->shapes->types, variable.type);
     for (const struct mp_root_edge *edge = run.next; edge != run.end; edge++) {
         struct mp_field_facts *field = mp_fields_at(fields, edge->address - variable.span.start);
-        const struct mp_member *member = &field->member;
+        const struct mp_type_member *member = &field->member;
         if (field->name == MP_NO_NAME)
             field->name =
                 add_name(naming, g_strconcat(variable.name, member->path, NULL), variable.kind, member->type);
-        enum mp_claim claim = field->claim;
+        enum mp_pointer_claim claim = field->claim;
         if (variable.is_local && claim == MP_CLAIM_UNTYPED)
             claim = MP_CLAIM_STALE;
         else if (variable.is_local && claim == MP_CLAIM_RAW && !*member->path)

@@ -34,7 +34,7 @@ void mp_root_naming_variable(const struct mp_root_naming *naming, struct mp_root
 
 /* Names one pointer after a place that holds all kinds of things. */
 void mp_root_naming_place(const struct mp_root_naming *naming, uint32_t block, const char *name,
-                          const char *kind, enum mp_claim claim);
+                          const char *kind, enum mp_pointer_claim claim);
 
 /* Such as "[thread worker]". Free it with g_free. */
 char *mp_root_naming_thread(const struct mp_root_naming *naming, uint32_t thread);

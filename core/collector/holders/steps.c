@@ -49,14 +49,14 @@ static uint32_t name_step(const struct step_search *search, const struct mp_shap
 }
 
 MP_INLINE uint32_t label_of(const struct step_search *search, uint32_t edge, uint32_t step,
-                            enum mp_claim claim)
+                            enum mp_pointer_claim claim)
 {
     return mp_label(step, mp_bit_is_set(search->stale_edges, edge) ? MP_CLAIM_STALE : claim);
 }
 
 /* A list's last node and a tree's root lead back into the container's owner. */
-static enum mp_claim claim_of_link(const struct step_search *search, const struct mp_shape *source,
-                                   uint32_t target)
+static enum mp_pointer_claim claim_of_link(const struct step_search *search, const struct mp_shape *source,
+                                           uint32_t target)
 {
     const struct mp_type *type = mp_shape_of(search->shapes, target)->type;
     return source->has_links || (type && type->is_node) ? MP_CLAIM_OWNER : MP_CLAIM_BORROWED;
