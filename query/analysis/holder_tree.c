@@ -26,6 +26,7 @@ static struct mp_holder_entry *find_entry(const mp_holder_tree *tree, int64_t id
 /* A parent comes before its children. */
 static mp_holder_tree *read_tree(sqlite3 *db, const struct mp_snapshot_info *snapshot, GError **error)
 {
+    mp_snapshot_require_holders(snapshot, error);
     mp_holder_tree *tree = g_new(mp_holder_tree, 1);
     *tree = (mp_holder_tree){.top = {.kind = "heap", .name = "", .path = ""},
                              .entries = g_ptr_array_new_with_free_func(g_free),

@@ -78,7 +78,7 @@ mp_root_search *mp_root_search_run(const mp_stored_graph *graph)
 {
     mp_root_search *search = g_new(mp_root_search, 1);
     uint32_t capacity = MIN(graph->block_count, UINT32_MAX - 2) + 2;
-    *search = (mp_root_search){.visits = g_new(struct mp_block_visit, capacity),
+    *search = (mp_root_search){.visits = g_new0(struct mp_block_visit, capacity),
                                .visit_count = 1,
                                .capacity = capacity,
                                .last_visits = g_new0(uint32_t, graph->block_count),

@@ -45,7 +45,7 @@ static GArray *read_summary(const mp_scope *scope, const struct mp_snapshot_info
     g_autoptr(GString) chosen = g_string_new(NULL);
     mp_where_sites(chosen, scope);
     mp_where_in(chosen, "place_id", scope->zone_node_ids);
-    if (!by_verdict)
+    if (!by_verdict && mp_snapshot_require_holders(snapshot, error))
         where_holders(chosen, scope, snapshot);
     g_autoptr(mp_statement) row = mp_sql_prepare(
         scope->db, error,

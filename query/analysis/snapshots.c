@@ -30,7 +30,8 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
         "- 1),"
         " skipped, unknown_reason, time_ns, pause_ns, max(coalesce(end_ns, duration_ns) - time_ns, 0),"
         " last_allocation_id, bytes, blocks, lost_bytes, lost_blocks, cause IN ('signal', 'exit'), is_final,"
-        " start_ns, leak_scan IS NULL, end_ns IS NULL AND state = 'running', unknown_bytes"
+        " start_ns, leak_scan IS NULL, end_ns IS NULL AND state = 'running', unknown_bytes,"
+        " blocks = 0 OR EXISTS (SELECT 1 FROM holder_nodes WHERE snapshot_id = s.id)"
         " FROM capture CROSS JOIN snapshots s LEFT JOIN processes p ON p.id = process_id WHERE 1%s"
         " ORDER BY time_ns, s.id",
         chosen->str);
@@ -51,6 +52,7 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
             .heap = {sqlite3_column_int64(row, 12), sqlite3_column_int64(row, 13)},
             .lost = {sqlite3_column_int64(row, 14), sqlite3_column_int64(row, 15)},
             .unknown_bytes = sqlite3_column_int64(row, 21),
+            .has_holders = sqlite3_column_int(row, 22),
             .is_ending = sqlite3_column_int(row, 16),
             .is_final = sqlite3_column_int(row, 17),
             .process_start_ns = sqlite3_column_int64(row, 18),
@@ -180,8 +182,9 @@ static mp_snapshot_choice *choose(const mp_scope *scope, const char *name, bool 
     struct wanted_name wanted = parse_name(choice->all, name, "latest");
     g_autoptr(GPtrArray) processes = split_by_process(choice->all);
     for (guint i = 0; i < processes->len; i++) {
-        struct snapshot_match match = match_name(processes->pdata[i], wanted, NULL);
-        if (only_stand_ins && !needs_stand_in(match.taken ? match.taken : match.skipped))
+        const GPtrArray *of_process = processes->pdata[i];
+        struct snapshot_match match = match_name(of_process, wanted, NULL);
+        if (only_stand_ins && !needs_stand_in(match.taken ? match.taken : of_process->pdata[0]))
             continue;
         struct mp_snapshot_pair pair = {settle(choice, match, wanted), NULL};
         g_array_append_vals(choice->pairs, &pair, pair.now != NULL);
@@ -276,7 +279,9 @@ mp_snapshot_choice *mp_snapshots_choose(const mp_scope *scope, GError **error)
 mp_snapshot_choice *mp_snapshots_latest(const mp_scope *scope, GError **error)
 {
     mp_snapshot_choice *choice = choose(scope, NULL, false, error);
-    shorten_notes(choice->notes);
+    for (guint i = choice->pairs->len; i-- > 0;)
+        if (!mp_snapshot_pair_at(choice, i)->now->has_holders)
+            g_array_remove_index(choice->pairs, i);
     return choice;
 }
 
@@ -295,6 +300,14 @@ void mp_snapshot_choice_free(mp_snapshot_choice *choice)
     g_ptr_array_unref(choice->notes);
     g_array_unref(choice->all);
     g_free(choice);
+}
+
+bool mp_snapshot_require_holders(const struct mp_snapshot_info *snapshot, GError **error)
+{
+    return snapshot->has_holders ||
+           mp_fail(error,
+                   "snapshot '%s' of pid %" G_GINT64_FORMAT " has verdicts for `leaks`, but no holders",
+                   snapshot->name, snapshot->pid);
 }
 
 static void append_age(GString *text, const struct mp_snapshot_info *snapshot)

@@ -16,8 +16,9 @@ struct mp_snapshot_info {
     int64_t last_allocation_id;
     struct mp_amount heap, lost; /* lost takes in indirect, and comes before suppressions */
     int64_t unknown_bytes;
-    bool is_ending; /* taken as its process ended */
-    bool is_final;  /* its process has ended, and its blocks have kept these verdicts */
+    bool has_holders; /* and types */
+    bool is_ending;   /* taken as its process ended */
+    bool is_final;    /* its process has ended, and its blocks have kept these verdicts */
     int64_t process_start_ns;
     bool process_is_open;  /* the capture has no end for it, so its blocks have no verdicts of their own */
     bool process_is_alive; /* and it is still being recorded */
@@ -44,7 +45,8 @@ typedef struct mp_snapshot_choice {
  */
 mp_snapshot_choice *mp_snapshots_choose(const mp_scope *scope, GError **error);
 
-/* The latest of each process that has one, whatever the scope names. It may be empty, but is never NULL. */
+/* The latest of each process, if that has holders, whatever the scope names. It may be empty, but is never
+ * NULL. */
 mp_snapshot_choice *mp_snapshots_latest(const mp_scope *scope, GError **error);
 
 /*
@@ -60,6 +62,9 @@ static inline const struct mp_snapshot_pair *mp_snapshot_pair_at(const mp_snapsh
 {
     return &g_array_index(choice->pairs, struct mp_snapshot_pair, i);
 }
+
+/* Fails if there are none, so that no answer takes that for an empty heap. */
+bool mp_snapshot_require_holders(const struct mp_snapshot_info *snapshot, GError **error);
 
 /* Of the later snapshots; NULL if the choice is empty. */
 const struct mp_snapshot_info *mp_snapshot_oldest(const mp_snapshot_choice *choice);

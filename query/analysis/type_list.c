@@ -50,6 +50,7 @@ static GHashTable *chosen_amounts(const mp_scope *scope, const struct mp_snapsho
 static void add_snapshot(const mp_scope *scope, const struct type_sums *sums,
                          const struct mp_snapshot_info *snapshot, bool is_earlier, GError **error)
 {
+    mp_snapshot_require_holders(snapshot, error);
     g_autoptr(GHashTable) chosen = sums->is_narrowed ? chosen_amounts(scope, snapshot, error) : NULL;
     g_autoptr(mp_statement) row = mp_sql_prepare(
         scope->db, error,
