@@ -98,6 +98,15 @@ def test_what_format_2_lacks(memprof: Memprof, name: str) -> None:
         assert capture.tuples(sums + table) == capture.tuples(sums + "pools"), table
 
 
+@pytest.mark.parametrize("command", ["holders", "types", "why --pool image", "leaks --snapshot 1"])
+def test_format_2_has_no_snapshots(memprof: Memprof, command: str) -> None:
+    capture = unpack(memprof, "format-2-packed")
+    verb, *options = command.split()
+    assert re.search("older than snapshots.*--snapshot-every",
+                     memprof.command(verb, capture.path, *options, status=2).stderr)
+    assert capture.value("SELECT count(*) FROM heap_edges") == 0
+
+
 # Each command, and something that its answer must have.
 COMMANDS = [
     ("report", "lose_list"), ("pools", "image"), ("leaks", "lose_list"), ("leaks --from frame:2", "update"),
