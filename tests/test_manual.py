@@ -76,7 +76,7 @@ def test_zsh_at_a_terminal(memprof: Memprof, tmp_path: Path) -> None:
     assert (tmp_path / "typed").read_text() == "export --format=flamegraph _memprof\ncheck --max-lost=0\n"
 
 
-@pytest.mark.parametrize("page", ["guide.md", "exports.md"])
+@pytest.mark.parametrize("page", ["guide.md", "exports.md", "snapshots.md"])
 def test_examples_use_real_options(options: dict[str, set[str]], page: str) -> None:
     lines = re.findall(r"^memprof .*", (ROOT / "docs" / page).read_text(), re.M)
     assert lines

@@ -1,10 +1,10 @@
-"""docs/schema.md and docs/cookbook.md, against a capture of the example engine."""
+"""docs/schema.md and docs/cookbook.md, against captures of the example engine and of snapshots."""
 import re
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, Capture, Memprof
+from support import ROOT, Builder, Capture, Memprof
 
 SCHEMA = (ROOT / "docs" / "schema.md").read_text()
 COOKBOOK = (ROOT / "docs" / "cookbook.md").read_text()
@@ -14,6 +14,11 @@ RECIPES = dict(re.findall(r"^## (.+)\n\n```sql\n([^`]+)```", COOKBOOK, re.M))
 @pytest.fixture(scope="module")
 def engine(memprof: Memprof, engine_program: Path) -> Capture:
     return memprof.record([engine_program, 30])
+
+
+@pytest.fixture(scope="module")
+def levels(memprof: Memprof, build: Builder) -> Capture:
+    return memprof.record([build("snapshot_answers/levels.c", "-pthread")])
 
 
 def columns_of(capture: Capture, table: str) -> set[str]:
@@ -29,10 +34,11 @@ def test_every_section_of_the_cookbook_is_a_recipe() -> None:
 
 
 @pytest.mark.parametrize("title", RECIPES)
-def test_recipe(engine: Capture, title: str) -> None:
-    rows = engine.query(RECIPES[title])
+def test_recipe(request: pytest.FixtureRequest, title: str) -> None:
+    capture = request.getfixturevalue("levels" if "snapshot" in title else "engine")
+    rows = capture.query(RECIPES[title])
     assert rows
-    assert len(engine.sqlite(RECIPES[title], extension="live_at" in RECIPES[title])) == len(rows)
+    assert len(capture.sqlite(RECIPES[title], extension="live_at" in RECIPES[title])) == len(rows)
 
 
 def test_documented_summary_columns_exist(engine: Capture) -> None:
@@ -42,7 +48,7 @@ def test_documented_summary_columns_exist(engine: Capture) -> None:
         assert names_in(columns) <= columns_of(engine, table), table
 
 
-@pytest.mark.parametrize("table", ["allocations", "zones"])
+@pytest.mark.parametrize("table", ["allocations", "zones", "heap_edges"])
 def test_every_event_column_is_documented(engine: Capture, table: str) -> None:
     section = SCHEMA.split(f"### `{table}`")[1].split("\n#")[0]
     assert names_in(" ".join(re.findall(r"^\| ([^|]+) \|", section, re.M))) == columns_of(engine, table)
