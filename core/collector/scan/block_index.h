@@ -55,14 +55,12 @@ MP_INLINE uint64_t mp_block_end(const struct mp_slot *slot)
 MP_INLINE uint32_t mp_block_index_after(const struct mp_block_index *index, uint32_t low, uint32_t high,
                                         uint64_t address)
 {
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (index->blocks[middle].key <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    if (low >= high)
+        return low;
+    /* No branch depends on a key, since it would be mispredicted half of the time. */
+    for (uint32_t count = high - low; count > 1; count -= count / 2)
+        low += count / 2 & -(uint32_t)(index->blocks[low + count / 2].key <= address);
+    return low + (index->blocks[low].key <= address);
 }
 
 /* The block that holds `address`, or MP_NO_BLOCK. */
