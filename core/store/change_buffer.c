@@ -30,10 +30,14 @@ static void start_copying(struct context_copier *copier, const struct mp_context
 static inline bool copy_context(struct context_copier *copier, uint32_t index, uint32_t *copy)
 {
     if (G_UNLIKELY(!copier->copies[index])) {
-        if (copier->to->count == MP_CONTEXT_ROWS)
+        struct mp_context_table *to = copier->to;
+        const struct mp_context_row *row = &copier->from->rows[index];
+        if (to->count == MP_CONTEXT_ROWS)
             return false;
-        copier->to->rows[copier->to->count++] = copier->from->rows[index];
-        copier->copies[index] = copier->to->count;
+        /* A free that shares its allocation's row is packed in no room and no time. */
+        if (!to->count || memcmp(&to->rows[to->count - 1], row, sizeof *row) != 0)
+            to->rows[to->count++] = *row;
+        copier->copies[index] = to->count;
     }
     *copy = copier->copies[index] - 1;
     return true;
