@@ -12,6 +12,7 @@
 #include "common.h"
 
 enum { PAGE_BYTES = 4096, PAGES = 32, AREA_BYTES = PAGES * PAGE_BYTES, LOWEST_TOP = 16, ROUNDS = 400 };
+enum { REPEATS = 40 }; /* enough for the shim to remember a stack */
 enum { GUARD_INSTALL = 102 };
 
 static uint64_t seed;
@@ -19,8 +20,7 @@ static _Atomic long block_count;
 
 SITE void allocate(void)
 {
-    /* Often enough for the shim to remember the stack. */
-    for (int i = 0; i < 40; i++, block_count++)
+    for (int i = 0; i < REPEATS; i++, block_count++)
         free(keep(malloc(7301)));
 }
 
@@ -228,7 +228,8 @@ int main(int argc, char **argv)
         mislead(seed % 8);
     shrink_at_random();
     thread_main(NULL);
-    run_threads(1, thread_main);
+    run_in_thread_and_child(thread_main);
+    block_count += 3 * REPEATS; /* the child's */
     fill(contested = map_area(NULL, PROT_READ | PROT_WRITE), 3);
     run_threads(2, contest);
     printf("%ld\n", block_count);
