@@ -79,6 +79,15 @@ static bool follow_frame_pointer(struct word_reader *reader, struct mp_unwind_fr
     return read_word(reader, fp, &frame->fp) && read_return_address(reader, fp + sizeof(uintptr_t), frame);
 }
 
+/* Since Go 1.21 the entry from C saves the frame pointer twice in a row, before one return address. */
+static bool step_out_of_go(struct word_reader *reader, struct mp_unwind_frame *frame)
+{
+    uintptr_t fp = frame->fp;
+    if (!follow_frame_pointer(reader, frame))
+        return false;
+    return frame->fp != fp + sizeof(uintptr_t) || follow_frame_pointer(reader, frame);
+}
+
 static bool step_by_libunwind(struct word_reader *reader, struct mp_unwind_frame *frame)
 {
     reader->memory->is_guessing = true;
@@ -103,7 +112,7 @@ static bool step_by_kind(struct word_reader *reader, struct mp_unwind_frame *fra
     case MP_STEP_FRAME_POINTER:
         return frame->fp - frame->sp <= MAX_GUESSED_FRAME_BYTES && follow_frame_pointer(reader, frame);
     case MP_STEP_GO:
-        return follow_frame_pointer(reader, frame);
+        return step_out_of_go(reader, frame);
     case MP_STEP_COMPLEX:
         return step_by_libunwind(reader, frame);
     case MP_STEP_OUTERMOST:
