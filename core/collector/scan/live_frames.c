@@ -41,6 +41,7 @@ static void add_stack_pointer(const struct mp_frame_reader *reader, uint64_t sp)
 enum {
     SHALLOW_FRAMES = 3, /* a call that goes no deeper than this into the C library keeps nothing there */
     MAX_LIBC_FRAMES = 8,
+    CANCELLATION_FRAMES = 3,
     MAX_HANDLER_FRAMES = 256,
     MAX_HANDLER_BYTES = 64 << 10,
     MAX_SIGNAL_FRAME_BYTES = 16 << 10,
@@ -75,6 +76,16 @@ static bool was_waiting(const struct user_regs_struct *registers)
            error == KERNEL_RESTARTS_UNLESS_HANDLED || error == KERNEL_RESUMES;
 }
 
+/* Since glibc 2.41 a call that can be cancelled goes through more functions. The last just makes it. */
+static int count_cancellation_frames(const struct mp_frame_reader *reader, uint64_t pc)
+{
+    static const uint8_t syscall_and_return[] = {0x0f, 0x05, 0xc3};
+    /* A signal that restarts the call has moved `pc` back to it. */
+    uint8_t code[2 + sizeof syscall_and_return];
+    mp_remote_read(&reader->job->layout->remote, pc - 2, code, sizeof code);
+    return memmem(code, sizeof code, syscall_and_return, sizeof syscall_and_return) ? CANCELLATION_FRAMES : 0;
+}
+
 /* Moves to the first caller outside the C library. False if there is none within `limit` frames. */
 static bool leave_libc(const struct mp_frame_reader *reader, struct mp_frame_registers *frame, int limit)
 {
@@ -82,6 +93,7 @@ static bool leave_libc(const struct mp_frame_reader *reader, struct mp_frame_reg
     const char *libc = mp_layout_path_at(layout, reader->job->state->libc);
     struct mp_frame_registers caller = *frame;
     int depth = 0;
+    limit += count_cancellation_frames(reader, frame->pc);
     for (; strcmp(mp_layout_path_at(layout, caller.pc), libc) == 0; depth++)
         if (depth == limit || mp_remote_unwinder_step(reader->unwinder, &caller) != MP_UNWOUND_CALL)
             return false;
