@@ -238,18 +238,34 @@ static bool make_token(char *token, GError **error)
     return true;
 }
 
+/* libmicrohttpd can do this too, but loses the errno. */
+static int listen_on_loopback(uint16_t port, GError **error)
+{
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    mp_fail(error, "cannot listen on port %u: %s", port, g_strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
 static bool start_daemon(struct mp_server *server, GError **error)
 {
     uint16_t port = server->options.port;
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int listener = listen_on_loopback(port, error);
+    if (listener < 0)
+        return false;
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, port, NULL, NULL, serve,
-        server, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+        server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MOST_REQUEST_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     if (!server->daemon)
-        return mp_fail(error, "cannot listen on port %u: %s", port, g_strerror(errno));
+        return mp_fail(error, "cannot start the server");
     server->options.port = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
     return true;
 }
