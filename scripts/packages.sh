@@ -30,6 +30,7 @@ libraries=(
     zlib1g-dev
 )
 testing=(
+    binutils-gold
     clang
     dwz
     gfortran

@@ -97,7 +97,7 @@ def trend_shares(build: Builder, shape: str) -> dict[str, float]:
     ("saw", None), ("noise", None)])
 def test_random_series(build: Builder, shape: str, usual_trend: str | None) -> None:
     shares = trend_shares(build, shape)
-    assert sum(shares.values()) == pytest.approx(usual_trend is not None)
+    assert sum(shares.values()) == pytest.approx(int(usual_trend is not None))
     assert not usual_trend or shares[usual_trend] > 0.9
 
 
@@ -105,7 +105,7 @@ def test_random_series(build: Builder, shape: str, usual_trend: str | None) -> N
                                               ("leak_in_pool", True), ("leak_in_warmed_pool", True)])
 def test_levels_that_wander(build: Builder, shape: str, is_growth: bool) -> None:
     """Now and then chance makes such a level look like anything."""
-    assert sum(trend_shares(build, shape).values()) == pytest.approx(is_growth, abs=0.01)
+    assert sum(trend_shares(build, shape).values()) == pytest.approx(int(is_growth), abs=0.01)
 
 
 def test_a_short_program_has_no_growth(memprof: Memprof) -> None:

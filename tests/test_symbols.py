@@ -53,6 +53,8 @@ def test_lines_agree_with_llvm_symbolizer(memprof: Memprof, build: Builder, comm
     capture = memprof.record([program], {"MEMPROF_DEPTH": "64"})
     ours = capture.tuples("SELECT address, file, line FROM locations JOIN modules ON modules.id = module_id"
                           " WHERE name = 'frames' AND file IS NOT NULL")
+    if not ours and "-gdwarf64" in flags and not run(["pkg-config", "libdw > 0.188"], status=None).returncode:
+        pytest.xfail("newer versions of libdw reject 64-bit line tables")
     answers = json.loads(run(["llvm-symbolizer", "--output-style=JSON", "-e", program,
                               *(hex(address) for address, _, _ in ours)]).stdout)
     theirs = {(int(answer["Address"], 16), Path(frame["FileName"]).resolve(), frame["Line"])
