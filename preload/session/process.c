@@ -73,7 +73,7 @@ bool mp_process_begin(struct mp_control *control)
         .clock = control->counter_trusted ? 0 : MP_CLOCK_SYSTEM,
     };
     if (readlink("/proc/self/exe", executable, sizeof executable - 1) <= 0)
-        MP_JOIN(executable, (const char *)getauxval(AT_EXECFN));
+        mp_process_absolute_path(executable, (const char *)getauxval(AT_EXECFN));
     mp_control = control;
     mp_pending_mappings_add_own(control, sizeof *control, MP_MAPPING_SHIM);
     mp_pending_mappings_add_own(arena.header, sizeof *arena.header, MP_MAPPING_SHIM);
@@ -161,6 +161,15 @@ void mp_process_leave(void)
 struct mp_arena_header *mp_process_arena(void)
 {
     return arena.header;
+}
+
+const char *mp_process_absolute_path(char path[static PATH_MAX], const char *name)
+{
+    long length = name[0] == '/' ? 0 : syscall(SYS_getcwd, path, PATH_MAX - 1);
+    if (length <= 0)
+        return mp_join(path, PATH_MAX, (const char *const[]){name, NULL});
+    mp_join(path + length - 1, PATH_MAX - (size_t)length, (const char *const[]){"/", name, NULL});
+    return path;
 }
 
 const char *mp_process_executable(void)

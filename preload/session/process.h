@@ -2,6 +2,8 @@
 #ifndef MP_PRELOAD_SESSION_PROCESS_H
 #define MP_PRELOAD_SESSION_PROCESS_H
 
+#include <limits.h>
+
 #include "preload/session/internal.h"
 #include "preload/session/requests.h"
 #include "wire/arch.h"
@@ -69,6 +71,9 @@ struct mp_arena_header *mp_process_arena(void);
 
 /* An absolute path, unless /proc is missing. */
 const char *mp_process_executable(void);
+
+/* Returns `path`, which then has the working directory in front of a relative `name`. */
+const char *mp_process_absolute_path(char path[static PATH_MAX], const char *name);
 
 /* False once recording has stopped, which the first to notice tells the user. */
 bool mp_process_is_recording(void);

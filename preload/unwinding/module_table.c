@@ -64,11 +64,7 @@ static const char *path_of(const struct link_map *link_map)
     const char *name = link_map->l_name;
     if (!name[0])
         return mp_process_executable();
-    long length = name[0] == '/' || !strchr(name, '/') ? 0 : syscall(SYS_getcwd, path, sizeof path - 1);
-    if (length <= 0)
-        return name;
-    mp_join(path + length - 1, sizeof path - (size_t)length, (const char *const[]){"/", name, NULL});
-    return path;
+    return strchr(name, '/') ? mp_process_absolute_path(path, name) : name;
 }
 
 static void read_notes(struct loaded_module *module, struct mp_module_mark *mark, const ElfW(Phdr) * segment)

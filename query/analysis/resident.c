@@ -137,6 +137,12 @@ const struct mp_resident_process *mp_resident_largest(const GArray *processes)
     return largest;
 }
 
+char *mp_resident_why_unmeasured(const mp_scope *scope, GError **error)
+{
+    char *reason = mp_sql_string(scope->db, error, "SELECT detail FROM problems WHERE kind = 'no_proc'");
+    return reason ? reason : g_strdup("no process lived long enough");
+}
+
 bool mp_resident_is_explained(const struct mp_resident_process *process)
 {
     const int64_t *part_bytes = mp_resident_point(process, process->highest)->part_bytes;

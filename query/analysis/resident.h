@@ -59,6 +59,9 @@ static inline const struct mp_resident_point *mp_resident_point(const struct mp_
 /* The one with the highest peak_rss_bytes among those that were measured in the window, or NULL. */
 const struct mp_resident_process *mp_resident_largest(const GArray *processes);
 
+/* Why there is none, as a phrase to free. */
+char *mp_resident_why_unmeasured(const mp_scope *scope, GError **error);
+
 /* Whether the process was not much larger than its heap and what every process needs. */
 bool mp_resident_is_explained(const struct mp_resident_process *process);
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/base/seccomp.h"
+#include "core/collector/system/access.h"
 #include "core/collector/system/tasks.h"
 
 #define PAGE_PRESENT (UINT64_C(1) << 63)
@@ -69,7 +70,11 @@ static bool use_thread(struct mp_remote *remote, pid_t tid)
 
 bool mp_remote_open(struct mp_remote *remote, pid_t pid)
 {
-    *remote = (struct mp_remote){.pagemap_fd = -1, .memory_fd = -1, .page_bytes = (uint64_t)getpagesize()};
+    *remote = (struct mp_remote){.pagemap_fd = -1, .page_bytes = (uint64_t)getpagesize()};
+    if (mp_access_why_no_proc()) {
+        remote->error = ENOENT;
+        return false;
+    }
     if (use_thread(remote, pid))
         return true;
     g_autoptr(GArray) tids = mp_tasks_list(pid);
@@ -84,7 +89,7 @@ void mp_remote_close(struct mp_remote *remote)
 {
     if (remote->pagemap_fd >= 0)
         close(remote->pagemap_fd);
-    if (remote->memory_fd >= 0)
+    if (remote->keeps_sharing)
         close(remote->memory_fd);
 }
 
@@ -92,13 +97,14 @@ void mp_remote_keep_sharing(struct mp_remote *remote)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", remote->tid);
     remote->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+    remote->keeps_sharing = remote->memory_fd >= 0;
 }
 
 /* As process_vm_readv. */
 static ssize_t read_some(const struct mp_remote *remote, uint64_t address, void *buffer, size_t size_bytes)
 {
     struct iovec ours = {buffer, size_bytes}, theirs = {(void *)address, size_bytes};
-    if (remote->memory_fd < 0)
+    if (!remote->keeps_sharing)
         return MP_UNLESS_FATAL(SYS_process_vm_readv, process_vm_readv(remote->tid, &ours, 1, &theirs, 1, 0));
     ssize_t count = pread(remote->memory_fd, buffer, size_bytes, (off_t)address);
     if (count == 0)

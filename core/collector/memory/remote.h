@@ -13,7 +13,8 @@ struct mp_footprint {
 struct mp_remote {
     pid_t tid; /* a thread that has not ended, as the first may have */
     int pagemap_fd, memory_fd;
-    int error; /* the errno that stopped all reading, or 0 */
+    bool keeps_sharing; /* only then is there a memory_fd */
+    int error;          /* the errno that stopped all reading, or 0 */
     uint64_t page_bytes;
     struct mp_footprint footprint; /* when it was opened, or updated */
 };

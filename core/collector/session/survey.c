@@ -63,6 +63,11 @@ struct mp_survey *mp_survey_new(struct mp_recording *recording)
     survey->readings = g_array_new(false, false, sizeof(struct process_reading));
     g_array_set_clear_func(survey->readings, clear_reading);
     survey->due_ns = mp_monotonic_ns() + MIN_INTERVAL_NS;
+    const char *no_proc = mp_access_why_no_proc();
+    if (no_proc) {
+        g_autofree char *detail = g_strconcat(no_proc, ", so memprof cannot look into processes", NULL);
+        mp_problem_about(recording->problems, "no_proc", 0, detail);
+    }
     return survey;
 }
 

@@ -66,7 +66,7 @@ bool mp_access_is_dying(pid_t pid)
     return !status || !strstr(status, "\nVmSize:") || pending >> (SIGKILL - 1) & 1;
 }
 
-static const char *why_proc_is_useless(void)
+const char *mp_access_why_no_proc(void)
 {
     g_autofree char *self = g_file_read_link("/proc/self", NULL);
     if (!self && access("/proc/version", F_OK) != 0)
@@ -77,7 +77,7 @@ static const char *why_proc_is_useless(void)
 
 const char *mp_access_explain(pid_t pid)
 {
-    const char *useless = why_proc_is_useless();
+    const char *useless = mp_access_why_no_proc();
     if (useless)
         return useless;
     if (pid <= 0)

@@ -16,6 +16,9 @@ void mp_access_end(void);
 /* Whether it has gone, or has been sent SIGKILL. */
 bool mp_access_is_dying(pid_t pid);
 
+/* NULL if /proc shows our processes under the ids that we know. */
+const char *mp_access_why_no_proc(void);
+
 /* Why its memory or its entries in /proc could not be read, as a phrase that is never freed. */
 const char *mp_access_explain(pid_t pid);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/collector/system/access.h"
 #include "core/collector/system/tasks.h"
 
 #define DELETED " (deleted)"
@@ -45,6 +46,8 @@ GArray *mp_maps_read(pid_t pid)
 {
     GArray *maps = g_array_new(false, false, sizeof(struct mp_mapping));
     g_array_set_clear_func(maps, clear_mapping);
+    if (mp_access_why_no_proc())
+        return maps;
     read_thread(pid, pid, maps);
     /* A thread that has ended shows none, and the first thread may have. */
     g_autoptr(GArray) tids = maps->len ? NULL : mp_tasks_list(pid);

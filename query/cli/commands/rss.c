@@ -122,8 +122,11 @@ static void print_report(const struct mp_invocation *call, GError **error)
     if (*error)
         return;
     if (!process) {
-        mp_say(MP_STYLE_PLAIN, "Resident memory was not measured%s.",
-               mp_scope_has_window(call->scope) ? " in that window" : ": no process lived long enough");
+        g_autofree char *reason = mp_resident_why_unmeasured(call->scope, error);
+        if (mp_scope_has_window(call->scope))
+            mp_say(MP_STYLE_PLAIN, "Resident memory was not measured in that window.");
+        else
+            mp_say(MP_STYLE_PLAIN, "Resident memory was not measured: %s.", reason);
         return;
     }
     const struct mp_resident_point *highest = mp_resident_point(process, process->highest);
