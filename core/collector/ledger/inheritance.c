@@ -93,7 +93,7 @@ void mp_inheritance_end(struct mp_process *process)
         g_ptr_array_remove(own->parent->inheritance->children, process);
     for (guint i = 0; i < own->children->len; i++) {
         struct mp_process *child = own->children->pdata[i];
-        set_parent(child, child == heir ? own->parent : heir);
+        set_parent(child, heir && child == heir ? own->parent : heir);
     }
     g_ptr_array_set_size(own->children, 0);
     if (heir && own->parent) {

@@ -66,11 +66,11 @@ void mp_graph_give_edges(struct mp_graph *graph)
 
 static void reserve_edges(struct mp_graph *graph, size_t count)
 {
-    if (graph->edge_count + count <= graph->edge_capacity)
+    if (graph->edge_count + count < graph->edge_capacity)
         return;
     /* Room that is never used costs nothing, and a move would cost twice the size. */
     graph->edge_capacity =
-        MAX(2 * (graph->edge_count + count), graph->kept ? 4 * (size_t)graph->index->count : 0);
+        MAX(2 * (graph->edge_count + count), graph->kept ? 4 * (size_t)graph->index->count : 0) | 1;
     graph->edges = g_renew(uint32_t, graph->edges, graph->edge_capacity);
     if (graph->kept)
         graph->offsets = g_renew(uint32_t, graph->offsets, graph->edge_capacity);

@@ -7,6 +7,8 @@
 #include "core/collector/scan/remote_unwinder.h"
 #include "core/collector/scan/spans.h"
 
+enum { BUSY_STACK_WORDS = 192 };
+
 struct mp_frame_reader {
     const struct mp_scan_job *job;
     struct mp_thread_roots *roots;
@@ -36,6 +38,15 @@ static void add_stack_pointer(const struct mp_frame_reader *reader, uint64_t sp)
     add_words(reader, &sp, sizeof sp);
 }
 
+static void add_busy(const struct mp_frame_reader *reader, const struct user_regs_struct *registers)
+{
+    uint64_t words[BUSY_STACK_WORDS];
+    mp_remote_read(&reader->job->layout->remote, mp_traced_sp(registers) & -sizeof *words, words,
+                   sizeof words);
+    g_array_append_vals(reader->roots->at_hand, words, G_N_ELEMENTS(words));
+    g_array_append_vals(reader->roots->at_hand, registers, sizeof *registers / sizeof *words);
+}
+
 #if defined __x86_64__
 
 enum {
@@ -54,10 +65,15 @@ enum { KERNEL_RESTARTS = 512, KERNEL_RESTARTS_UNLESS_HANDLED = 514, KERNEL_RESUM
 
 static const int callee_saved[] = {MP_CALLEE_SAVED_REGISTERS};
 
-static void add_frame(const struct mp_frame_reader *reader, const struct mp_frame_registers *frame)
+static void add_preserved(const struct mp_frame_reader *reader, const struct mp_frame_registers *frame)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(callee_saved); i++)
         add_words(reader, &frame->values[callee_saved[i]], sizeof(uint64_t));
+}
+
+static void add_frame(const struct mp_frame_reader *reader, const struct mp_frame_registers *frame)
+{
+    add_preserved(reader, frame);
     add_stack_pointer(reader, frame->sp);
 }
 
@@ -68,7 +84,6 @@ static bool only_waits(const struct user_regs_struct *registers)
            (call == SYS_futex && (registers->rsi & (unsigned)FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
 }
 
-/* A call that has returned, like fclose's close, may leave the C library a block that nobody else knows. */
 static bool was_waiting(const struct user_regs_struct *registers)
 {
     int64_t error = -(int64_t)registers->rax;
@@ -86,7 +101,10 @@ static int count_cancellation_frames(const struct mp_frame_reader *reader, uint6
     return memmem(code, sizeof code, syscall_and_return, sizeof syscall_and_return) ? CANCELLATION_FRAMES : 0;
 }
 
-/* Moves to the first caller outside the C library. False if there is none within `limit` frames. */
+/*
+ * Moves to the first caller outside the C library. False if there is none within `limit` frames. The
+ * registers of those frames still count: while fclose closes, nobody else knows its stream.
+ */
 static bool leave_libc(const struct mp_frame_reader *reader, struct mp_frame_registers *frame, int limit)
 {
     const mp_layout *layout = reader->job->layout;
@@ -94,9 +112,11 @@ static bool leave_libc(const struct mp_frame_reader *reader, struct mp_frame_reg
     struct mp_frame_registers caller = *frame;
     int depth = 0;
     limit += count_cancellation_frames(reader, frame->pc);
-    for (; strcmp(mp_layout_path_at(layout, caller.pc), libc) == 0; depth++)
+    for (; strcmp(mp_layout_path_at(layout, caller.pc), libc) == 0; depth++) {
+        add_preserved(reader, &caller);
         if (depth == limit || mp_remote_unwinder_step(reader->unwinder, &caller) != MP_UNWOUND_CALL)
             return false;
+    }
     *frame = caller;
     return depth > 0;
 }
@@ -112,9 +132,9 @@ static struct mp_frame_registers add_interrupted(const struct mp_frame_reader *r
                                        .sp = r->rsp,
                                        .pc = r->rip};
     bool is_in_call = !mp_traced_vectors_matter(r);
-    reader->roots->has_busy_thread |= !is_in_call || !was_waiting(r);
-    if (is_in_call && was_waiting(r) &&
-        leave_libc(reader, &frame, only_waits(r) ? MAX_LIBC_FRAMES : SHALLOW_FRAMES)) {
+    if (!is_in_call || !was_waiting(r))
+        add_busy(reader, r);
+    if (is_in_call && leave_libc(reader, &frame, only_waits(r) ? MAX_LIBC_FRAMES : SHALLOW_FRAMES)) {
         add_frame(reader, &frame);
         /* The kernel may be using a buffer that the caller has no further need of. */
         if (r->orig_rax != SYS_pause)
@@ -201,7 +221,7 @@ struct mp_frame_registers mp_live_frames_of_exit(struct mp_frame_reader *reader)
 static struct mp_frame_registers add_stopped(const struct mp_frame_reader *reader,
                                              const struct mp_stopped_thread *thread)
 {
-    reader->roots->has_busy_thread = true;
+    add_busy(reader, &thread->registers);
     add_words(reader, &thread->registers, sizeof thread->registers);
     add_words(reader, thread->vectors, sizeof thread->vectors);
     add_stack_pointer(reader, mp_traced_sp(&thread->registers) - MP_RED_ZONE_BYTES);

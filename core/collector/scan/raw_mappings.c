@@ -3,7 +3,7 @@
 #include "core/collector/scan/spans.h"
 #include "core/collector/system/tasks.h"
 
-enum { GLIBC_ARENA_BYTES = 64 << 20, GLIBC_HEADER_BYTES = 16 };
+enum { GLIBC_ARENA_BYTES = 64 << 20, GLIBC_HEADER_BYTES = 16, JEMALLOC_BASE_BYTES = 2 << 20 };
 
 static bool is_anonymous_data(const struct mp_mapping *mapping)
 {
@@ -27,6 +27,30 @@ static void add_glibc_heaps(mp_layout *layout, const struct mp_mapping *mapping,
         mp_remote_read(&layout->remote, start, &arena, sizeof arena);
         if (arena >= GLIBC_ARENA_BYTES && arena % GLIBC_ARENA_BYTES - 1 < 64)
             mp_spans_add(owned, start, start + GLIBC_ARENA_BYTES);
+    }
+}
+
+/*
+ * jemalloc has the address of every large block in its bookkeeping. A piece of that begins with its size, and
+ * then says where its unused end begins and how large that is.
+ */
+static void add_jemalloc_bookkeeping(mp_layout *layout, const struct mp_mapping *mapping, GArray *owned)
+{
+    g_autoptr(GArray) used = mp_spans_new();
+    mp_remote_find_pages(&layout->remote, (struct mp_span){mapping->start, mapping->end}, MP_PAGES_USED,
+                         used);
+    MP_SPANS_EACH (used, span) {
+        uint64_t start = (span->start + JEMALLOC_BASE_BYTES - 1) & -(uint64_t)JEMALLOC_BASE_BYTES;
+        for (; start < span->end; start += JEMALLOC_BASE_BYTES) {
+            struct {
+                uint64_t size_bytes, next, flags, unused, unused_bytes;
+            } head;
+            mp_remote_read(&layout->remote, start, &head, sizeof head);
+            if (head.size_bytes % JEMALLOC_BASE_BYTES == 0 && head.size_bytes <= mapping->end - start &&
+                head.next % JEMALLOC_BASE_BYTES == 0 && head.unused_bytes < head.size_bytes &&
+                head.unused + head.unused_bytes == start + head.size_bytes)
+                mp_spans_add(owned, start, start + head.size_bytes);
+        }
     }
 }
 
@@ -94,7 +118,8 @@ static GArray *list_owned(const struct mp_scan_job *job, const struct mp_thread_
     return owned;
 }
 
-GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp_thread_roots *threads)
+GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp_thread_roots *threads,
+                                  bool without_bookkeeping)
 {
     const GArray *maps = job->layout->maps;
     g_autoptr(GArray) owned = list_owned(job, threads);
@@ -104,6 +129,9 @@ GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp
         if (mapping->readable && mapping->writable && mp_mapping_may_hold_pointers(mapping) &&
             strcmp(mapping->path, "[stack]") != 0)
             mp_spans_add(spans, mapping->start, mapping->end);
+        if (without_bookkeeping && is_anonymous_data(mapping) &&
+            g_str_has_prefix(job->allocator, "libjemalloc"))
+            add_jemalloc_bookkeeping(job->layout, mapping, owned);
     }
     subtract(&spans, owned);
     mp_spans_merge(spans);

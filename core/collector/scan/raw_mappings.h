@@ -10,7 +10,9 @@
 /* An array of struct mp_span. */
 GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp_thread_roots *threads);
 
-/* Likewise, and merged: all memory in which the allocator may have blocks. It includes raw mappings. */
-GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp_thread_roots *threads);
+/* Likewise, and merged: all memory in which the allocator may have blocks. It includes raw mappings. Leaving
+ * out the allocator's bookkeeping, where that is recognized, takes a while. */
+GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp_thread_roots *threads,
+                                  bool without_bookkeeping);
 
 #endif

@@ -146,7 +146,7 @@ static void add_mappings(const struct mp_roots *roots)
 
 static GArray *find_unshared_pages(const struct mp_roots *roots)
 {
-    g_autoptr(GArray) heaps = mp_raw_mappings_and_heaps(roots->job, roots->threads);
+    g_autoptr(GArray) heaps = mp_raw_mappings_and_heaps(roots->job, roots->threads, false);
     GArray *pages = mp_spans_new();
     for (guint i = 0; i < heaps->len; i++)
         mp_remote_find_pages(&roots->layout->remote, mp_spans_at(heaps, i), MP_PAGES_UNSHARED, pages);
@@ -305,7 +305,7 @@ static bool add_resizing(struct mp_graph *graph, const struct mp_thread_roots *t
 bool mp_roots_follow_resizing(struct mp_graph *graph, const struct mp_thread_roots *threads)
 {
     const GArray *resizing = graph->job->resizing;
-    g_autoptr(GArray) heaps = resizing->len ? mp_raw_mappings_and_heaps(graph->job, threads) : NULL;
+    g_autoptr(GArray) heaps = resizing->len ? mp_raw_mappings_and_heaps(graph->job, threads, true) : NULL;
     bool are_known = true;
     graph->is_last_resort = true;
     for (guint i = 0; i < resizing->len; i++)
@@ -320,7 +320,7 @@ void mp_roots_follow_unrecorded(struct mp_graph *graph, const struct mp_thread_r
     graph->has_doubtful = true;
     for (uint32_t i = 0; i < graph->index->count; i++)
         graph->nodes[i].is_doubtful = !graph->nodes[i].is_reached;
-    g_autoptr(GArray) heaps = mp_raw_mappings_and_heaps(graph->job, threads);
+    g_autoptr(GArray) heaps = mp_raw_mappings_and_heaps(graph->job, threads, true);
     graph->is_last_resort = true;
     begin_roots(graph, MP_ROOT_UNRECORDED, 0);
     add_spans(graph, heaps);

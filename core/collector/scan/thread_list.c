@@ -32,6 +32,7 @@ static void read_list(const struct mp_scan_job *job, uint64_t head, bool is_cach
         uint64_t address = link - layout->link_offset;
         mp_remote_read(&job->layout->remote, address, words, layout->size_bytes);
         struct mp_thread_descriptor thread = {
+            .address = address,
             .thread_pointer = mp_thread_pointer_of(address, layout->size_bytes),
             .stack = find_stack(words, layout->last_known_offset / 8, layout->size_bytes / 8, address),
             .result = words[layout->result_offset / 8],

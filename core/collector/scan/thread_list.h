@@ -5,7 +5,7 @@
 #include "core/collector/scan/job.h"
 
 struct mp_thread_descriptor {
-    uint64_t thread_pointer;
+    uint64_t address, thread_pointer;
     struct mp_span stack; /* all its memory, with the guard and the descriptor; empty for the first thread */
     uint64_t result;      /* what pthread_join would give */
     uint64_t start[3];    /* the words after that, which end with its function and its argument */

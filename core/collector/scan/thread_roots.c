@@ -183,6 +183,27 @@ static void add_ended(const struct thread_search *search, const struct mp_thread
     }
 }
 
+/* One that pthread_create is about to start looks like one that has ended, but its creator has it at hand. */
+static void add_unstarted(const struct thread_search *search, const GArray *descriptors)
+{
+    const GArray *at_hand = search->roots->at_hand;
+    g_autoptr(GHashTable) idle = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < descriptors->len; i++) {
+        struct mp_thread_descriptor *thread = &g_array_index(descriptors, struct mp_thread_descriptor, i);
+        if (!thread->is_cached && thread->tid <= 0)
+            g_hash_table_insert(idle, GSIZE_TO_POINTER(thread->address), thread);
+    }
+    for (guint i = 0; i < at_hand->len; i++) {
+        void *word = GSIZE_TO_POINTER(g_array_index(at_hand, uint64_t, i));
+        const struct mp_thread_descriptor *thread = g_hash_table_lookup(idle, word);
+        if (!thread)
+            continue;
+        begin_thread(search, 0);
+        g_array_append_vals(search->roots->words, thread->start, G_N_ELEMENTS(thread->start));
+        g_hash_table_remove(idle, word);
+    }
+}
+
 static void add_threads(const struct thread_search *search, const GArray *descriptors)
 {
     const struct mp_scan_job *job = search->job;
@@ -205,15 +226,7 @@ static void add_threads(const struct thread_search *search, const GArray *descri
     }
     for (guint i = 0; job->threads && i < job->threads->len; i++)
         add_stopped(search, &g_array_index(job->threads, struct mp_stopped_thread, i));
-    /* One that pthread_create is about to start looks like one that has ended. */
-    for (guint i = 0; search->roots->has_busy_thread && i < descriptors->len; i++) {
-        const struct mp_thread_descriptor *thread =
-            &g_array_index(descriptors, struct mp_thread_descriptor, i);
-        if (!thread->is_cached && thread->tid <= 0) {
-            begin_thread(search, 0);
-            g_array_append_vals(search->roots->words, thread->start, G_N_ELEMENTS(thread->start));
-        }
-    }
+    add_unstarted(search, descriptors);
     /* Of any other thread, nothing says how much of its stack is in use. */
     for (guint i = 0; i < descriptors->len; i++) {
         const struct mp_thread_descriptor *thread =
@@ -239,6 +252,7 @@ void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_jo
     *roots = (struct mp_thread_roots){.threads = g_array_new(false, false, sizeof(struct mp_scanned_thread)),
                                       .memory = g_array_new(false, false, sizeof(struct mp_thread_memory)),
                                       .words = g_array_new(false, false, sizeof(uint64_t)),
+                                      .at_hand = g_array_new(false, false, sizeof(uint64_t)),
                                       .stack_pointers = g_array_new(false, false, sizeof(uint64_t)),
                                       .stacks = mp_spans_new(),
                                       .dead = mp_spans_new(),
@@ -264,8 +278,8 @@ void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_jo
 
 void mp_thread_roots_destroy(struct mp_thread_roots *roots)
 {
-    GArray *arrays[] = {roots->threads, roots->memory, roots->words,   roots->stack_pointers,
-                        roots->stacks,  roots->dead,   roots->reserved};
+    GArray *arrays[] = {roots->at_hand,        roots->threads, roots->memory, roots->words,
+                        roots->stack_pointers, roots->stacks,  roots->dead,   roots->reserved};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
 }

@@ -22,17 +22,17 @@ struct mp_thread_memory {
 };
 
 struct mp_thread_roots {
-    GArray *threads;        /* of struct mp_scanned_thread */
-    GArray *memory;         /* of struct mp_thread_memory */
-    GArray *words;          /* of uint64_t */
+    GArray *threads; /* of struct mp_scanned_thread */
+    GArray *memory;  /* of struct mp_thread_memory */
+    GArray *words;   /* of uint64_t */
+    GArray
+        *at_hand; /* of uint64_t: the registers and innermost frames of the threads that were not waiting */
     GArray *stack_pointers; /* of uint64_t: where each thread runs, and where signals interrupted it */
 
     /* Arrays of struct mp_span. */
     GArray *stacks;   /* the own stack of each running thread, whole */
     GArray *dead;     /* merged: what holds nothing, though it lies in a root or a block */
     GArray *reserved; /* merged: all that glibc keeps for threads, also for ended ones */
-
-    bool has_busy_thread; /* one may have been stopped anywhere, and not in a call that waits */
 };
 
 void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_job *job,
