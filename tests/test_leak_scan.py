@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import MIMALLOC, SKIPPED, Builder, Capture, Memprof, run
-from support.leaky import leaky_program
+from support.leaky import FINAL_VERDICTS, check_verdicts, leaky_program
 from test_real_programs import COMMANDS
 
 ALLOCATORS = [(), ("libjemalloc.so.2",)]
@@ -101,27 +101,13 @@ def test_threads_where_ptrace_is_refused(memprof: Memprof, build: Builder, endin
     assert named_kinds(capture.finished()) == {"lost_block": count, "reachable_block": count}
 
 
-def check_leaky_program(memprof: Memprof, program: Path, seed: int, libraries: tuple[str, ...]) -> Capture:
-    capture = memprof.record([program], libraries=libraries)
-    found: defaultdict[str, Counter[bool]] = defaultdict(Counter)
-    for callers, held, lost in capture.tuples(
-            "SELECT callers, reachable_count, lost_count + indirect_count FROM site_callers "
-            "JOIN callers USING (callers_id) WHERE unfreed_count > 0"):
-        step = re.search(r"step_\d+_", callers)
-        found[step[0] if step else ""] += Counter({True: held, False: lost})
-    assert list(found[""]) == [True]
-    for expected in leaky_program(seed).steps:
-        blocks = found[expected.name]
-        assert blocks == {expected.is_held: expected.blocks or blocks.total()}, expected
-    return capture
-
-
 @pytest.mark.parametrize("seed, level", [(1, "-O0"), (2, "-O2"), (3, "-O0")])
 def test_generated_programs(memprof: Memprof, build: Builder, tmp_path: Path, seed: int, level: str) -> None:
     source = tmp_path / "leaky.cpp"
     source.write_text(leaky_program(seed).source)
     for libraries in ALLOCATORS:
-        check_leaky_program(memprof, build(source, "-pthread", level), seed, libraries)
+        capture = memprof.record([build(source, "-pthread", level)], libraries=libraries)
+        check_verdicts(seed, capture.tuples(FINAL_VERDICTS))
 
 
 def test_tracked_blocks_in_lost_ones_count_once(memprof: Memprof, build: Builder, tmp_path: Path) -> None:

@@ -1,5 +1,6 @@
 /*
- * Situations in which a leak scan could be wrong. The argument names one; functions name their blocks' kind.
+ * Situations in which a leak scan could be wrong. The first argument names one, and a second has it take a
+ * snapshot. Functions name their blocks' kind.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 
 static void **volatile held[8];
 static void **volatile early_page;
+static const char *snapshot_name;
 
 SITE void **reachable_here(size_t size)
 {
@@ -51,6 +53,8 @@ static void fork_with(pid_t (*split)(void), int generations)
         }
     }
     fill_inherited();
+    if (snapshot_name)
+        memprof_snapshot(snapshot_name);
 }
 
 /* The child's pages are shared again when it exits. */
@@ -194,9 +198,33 @@ SITE void leave_things_behind(void)
     free(until_shutdown);
 }
 
+SITE void *lost_large(void *unused)
+{
+    keep(malloc(100000));
+    return unused;
+}
+
+/* The test pauses the recording between the checkpoints. */
+SITE void hold_from_unrecorded(void)
+{
+    held[0] = reachable_here(10);
+    checkpoint("waiting");
+    held[1] = keep(calloc(1, 64));
+    checkpoint("waiting");
+    held[1][3] = reachable_here(20);
+    run_threads(1, lost_large);
+}
+
+SITE void hold_many_pages(void)
+{
+    held[0] = memset(reachable_here(200000000), 1, 200000000);
+    checkpoint("waiting");
+}
+
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2);
+    CHECK(argc >= 2);
+    snapshot_name = argv[2];
     if (strcmp(argv[1], "child") == 0)
         fork_with(fork, 1);
     else if (strcmp(argv[1], "grandchild") == 0)
@@ -217,6 +245,10 @@ int main(int argc, char **argv)
         guard_and_reserve();
     else if (strcmp(argv[1], "library") == 0)
         map_library_again();
+    else if (strcmp(argv[1], "paused") == 0)
+        hold_from_unrecorded();
+    else if (strcmp(argv[1], "large") == 0)
+        hold_many_pages();
     else
         use_early_mapping();
     return 0;

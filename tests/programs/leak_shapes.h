@@ -2,6 +2,7 @@
 #ifndef TESTS_PROGRAMS_LEAK_SHAPES_H
 #define TESTS_PROGRAMS_LEAK_SHAPES_H
 
+#include <csignal>
 #include <list>
 #include <map>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "common.h"
+#include "memprof.h"
 
 /* Each step of a program calls one shape, and is found by its name in the stacks of that shape's blocks. */
 #define STEP(name, statement) \
@@ -139,6 +141,17 @@ inline void on_waiting_thread(void *(*step)(void *))
 inline void on_main_thread(void *(*step)(void *))
 {
     step(nullptr);
+}
+
+/* Each word is the number of a signal to raise, or else the name of a snapshot to take. */
+inline void finish(char **words)
+{
+    for (; *words; words++) {
+        if (int number = static_cast<int>(strtol(*words, nullptr, 10)))
+            raise(number);
+        else
+            memprof_snapshot(*words);
+    }
 }
 
 #endif

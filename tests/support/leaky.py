@@ -1,5 +1,8 @@
 """Writes seeded C++ programs that build data structures and lose some, with the answer for each."""
 import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 SHAPES = ["chain", "ring", "tree", "buffers", "containers"]
@@ -36,6 +39,7 @@ def write_step(choose: random.Random, index: int, thread: str) -> tuple[str, Ste
 
 
 def leaky_program(seed: int, step_count: int = 30) -> LeakyProgram:
+    """Its arguments are what it does before it ends: see `finish` in leak_shapes.h."""
     choose = random.Random(seed)
     functions, calls, steps = [], [], []
     for index in range(step_count):
@@ -47,5 +51,29 @@ def leaky_program(seed: int, step_count: int = 30) -> LeakyProgram:
         if choose.random() < 0.4:
             calls.append(f"churn({choose.choice([10, 2000])}, {index});")
     ending = choose.choice(["return 0;", "exit(0);"])
-    lines = ['#include "leak_shapes.h"', *functions, "int main()", "{", *calls, ending, "}", ""]
+    lines = ['#include "leak_shapes.h"', *functions, "int main(int, char **argv)", "{", *calls,
+             "finish(argv + 1);", ending, "}", ""]
     return LeakyProgram("\n".join(lines), steps)
+
+
+def kinds_by_step(rows: Iterable[tuple[str, str, int]]) -> defaultdict[str, Counter[str]]:
+    """Sums rows of callers, kind and blocks. Indirect counts as lost, and "" is outside all steps."""
+    found: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for callers, kind, blocks in rows:
+        step = re.search(r"step_\d+_", callers)
+        found[step[0] if step else ""] += Counter({kind.replace("indirect", "lost"): blocks})
+    return found
+
+
+def check_verdicts(seed: int, rows: Iterable[tuple[str, str, int]]) -> None:
+    found = kinds_by_step(rows)
+    assert list(found[""]) == ["reachable"]
+    for step in leaky_program(seed).steps:
+        blocks = found[step.name]
+        assert blocks == {"reachable" if step.is_held else "lost": step.blocks or blocks.total()}, step
+
+
+FINAL_VERDICTS = " UNION ALL ".join(
+    f"SELECT callers, '{kind}' AS kind, {blocks} AS blocks FROM site_callers JOIN callers USING (callers_id)"
+    for kind, blocks in [("reachable", "reachable_count"), ("lost", "lost_count + indirect_count"),
+                         ("unknown", "unfreed_count - reachable_count - lost_count - indirect_count")])
