@@ -37,21 +37,24 @@ static bool *choose_blocks(const mp_scope *scope, const struct mp_snapshot_info 
     return chosen;
 }
 
-static void add_block(mp_root_paths *paths, GArray *sums, mp_path_tree *tree, const mp_root_search *search,
-                      uint32_t block, struct mp_amount amount)
+static void add_visit(mp_root_paths *paths, GArray *sums, mp_path_tree *tree, const mp_root_search *search,
+                      uint32_t number, struct mp_amount amount)
 {
-    uint32_t visit = search->last_visits[block];
-    struct mp_amount shared = search->visits[visit].older ? amount : (struct mp_amount){0, 0};
-    mp_amount_add(&paths->amount, amount);
-    mp_amount_add(&paths->shared, shared);
-    for (; visit; visit = search->visits[visit].older) {
-        uint32_t node = mp_path_tree_add(tree, visit);
-        struct path_sum *sum = &MP_SLOT(sums, struct path_sum, node);
-        sum->first_visit = sum->node ? MIN(sum->first_visit, visit) : visit;
-        sum->node = node;
-        mp_amount_add(&sum->amount, amount);
-        mp_amount_add(&sum->shared, shared);
+    const struct mp_block_visit *visit = &search->visits[number];
+    bool is_last = search->last_visits[visit->block] == number;
+    if (!is_last && visit->root == MP_NO_ROOT)
+        return; /* it ends a cycle */
+    struct mp_amount shared = visit->older || !is_last ? amount : (struct mp_amount){0, 0};
+    if (is_last) {
+        mp_amount_add(&paths->amount, amount);
+        mp_amount_add(&paths->shared, shared);
     }
+    uint32_t node = mp_path_tree_add(tree, number);
+    struct path_sum *sum = &MP_SLOT(sums, struct path_sum, node);
+    if (!sum->node)
+        *sum = (struct path_sum){.node = node, .first_visit = number};
+    mp_amount_add(&sum->amount, amount);
+    mp_amount_add(&sum->shared, shared);
 }
 
 static int largest_sum_first(const void *left, const void *right)
@@ -71,6 +74,24 @@ static void clear_path(void *data)
     g_free(path->cycle.text);
 }
 
+/* Visits come in no order of address. gcc drops a call that only prefetches, unless it is inlined. */
+__attribute__((always_inline)) static inline void
+fetch_ahead(const mp_stored_graph *graph, const mp_root_search *search, const bool *chosen, uint32_t number)
+{
+    if (search->visit_count - number <= 2 * MP_VISITS_AHEAD)
+        return;
+    __builtin_prefetch(&chosen[search->visits[number + 2 * MP_VISITS_AHEAD].block]);
+    const struct mp_block_visit *visit = &search->visits[number + MP_VISITS_AHEAD];
+    if (!chosen[visit->block])
+        return;
+    __builtin_prefetch(&search->last_visits[visit->block]);
+    __builtin_prefetch(&graph->sizes[visit->block]);
+    __builtin_prefetch(&graph->type_ids[visit->block]);
+    __builtin_prefetch(&graph->account_ids[visit->block]);
+    __builtin_prefetch(&graph->labels[visit->edge]);
+    __builtin_prefetch(&graph->offsets[visit->edge]);
+}
+
 static void add_paths(mp_root_paths *paths, const mp_scope *scope, const struct mp_snapshot_info *snapshot,
                       const mp_stored_graph *graph, const bool *chosen, int64_t limit, GError **error)
 {
@@ -79,9 +100,12 @@ static void add_paths(mp_root_paths *paths, const mp_scope *scope, const struct 
     g_autoptr(mp_path_tree) tree =
         mp_path_tree_new(scope->db, snapshot->id, graph, search, paths->text, error);
     g_autoptr(GArray) sums = g_array_new(FALSE, TRUE, sizeof(struct path_sum));
-    for (uint32_t block = 0; block < graph->block_count; block++)
+    for (uint32_t visit = 1; visit < search->visit_count; visit++) {
+        fetch_ahead(graph, search, chosen, visit);
+        uint32_t block = search->visits[visit].block;
         if (chosen[block])
-            add_block(paths, sums, tree, search, block, mp_graph_amount(graph, block, sample_bytes));
+            add_visit(paths, sums, tree, search, visit, mp_graph_amount(graph, block, sample_bytes));
+    }
     g_array_sort(sums, largest_sum_first);
     for (guint i = 0; i < sums->len && g_array_index(sums, struct path_sum, i).node; i++) {
         if (paths->path_count++ >= limit)

@@ -28,6 +28,21 @@ static bool is_new_root(const mp_root_search *search, uint32_t block, uint32_t r
     return count == 0 || (count < MP_ROOTS_OF_BLOCK && search->visit_count < UINT32_MAX / 4);
 }
 
+/* In stages, since each load needs the one before. gcc drops such a call unless it is inlined. */
+__attribute__((always_inline)) static inline void fetch_ahead(const mp_root_search *search,
+                                                              const mp_stored_graph *graph, uint32_t number)
+{
+    if (search->visit_count - number <= 3 * MP_VISITS_AHEAD)
+        return;
+    __builtin_prefetch(&graph->edge_starts[search->visits[number + 3 * MP_VISITS_AHEAD].block]);
+    uint32_t edge = graph->edge_starts[search->visits[number + 2 * MP_VISITS_AHEAD].block];
+    __builtin_prefetch(&graph->targets[edge]);
+    __builtin_prefetch(&graph->labels[edge]);
+    const uint32_t *edges = &graph->edge_starts[search->visits[number + MP_VISITS_AHEAD].block];
+    for (edge = edges[0]; edge < edges[1] && edge - edges[0] < MP_VISITS_AHEAD; edge++)
+        __builtin_prefetch(&search->last_visits[graph->targets[edge]]);
+}
+
 static void search_from_roots(mp_root_search *search, const mp_stored_graph *graph)
 {
     for (uint32_t i = 0; i < graph->root_count; i++) {
@@ -36,6 +51,7 @@ static void search_from_roots(mp_root_search *search, const mp_stored_graph *gra
             visit_block(search, graph->root_targets[i], 0, 0, root);
     }
     for (uint32_t from = 1; from < search->visit_count; from++) {
+        fetch_ahead(search, graph, from);
         struct mp_block_visit visit = search->visits[from];
         for (uint32_t edge = graph->edge_starts[visit.block]; edge < graph->edge_starts[visit.block + 1];
              edge++)

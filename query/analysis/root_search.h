@@ -8,6 +8,9 @@
 /* A block is visited once from each of its nearest roots, up to this many. */
 enum { MP_ROOTS_OF_BLOCK = 4 };
 
+/* How far ahead a loop over visits asks for memory. */
+enum { MP_VISITS_AHEAD = 8 };
+
 #define MP_NO_ROOT UINT32_MAX
 
 /* One arrival at a block. Visits are numbered from 1, and 0 is none. */
