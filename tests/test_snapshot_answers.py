@@ -3,8 +3,10 @@ import csv
 import re
 import shutil
 import signal
+import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -244,6 +246,49 @@ def test_gates(levels: Capture) -> None:
     assert actual(levels, "--max-lost", "0", "--since", "unloaded", status=0) == 0
     assert "no holder matches 'g_levl'" in text(levels, "check", "--max-retained", "g_levl=0", status=2)
     assert "whole run" in text(levels, "check", "--max-peak", "1G", "--snapshot", "loaded", status=2)
+
+
+def test_several_processes(memprof: Memprof, build: Builder) -> None:
+    """The first worker lacks the snapshot 'before', and the last began after it."""
+    capture = memprof.record([build("snapshot_answers/workers.c")])
+    pids = [int(word) for word in capture.result.stdout.split()]
+
+    def kept(*options: Argument) -> dict[int, int]:
+        return {pids.index(row["pid"]): row.get("grown_bytes", row["retained_bytes"])
+                for row in rows(capture, "holders", "--holder", "g_kept*", *options) if row["depth"] == 0}
+
+    assert kept() == {0: 1000, 1: 3000, 2: 4000, 3: 5000, 4: 6000}
+    assert kept("--process", pids[1]) == {1: 3000}
+    assert kept("--since", "before") == {1: 1000, 2: 1000, 3: 1000, 4: 6000}
+    assert f"pid {pids[0]} is left out" in text(capture, "holders", "--since", "before")
+    assert "is left out" in text(capture, "check", "--max-retained", "1M", "--since", "before", status=2)
+    assert actual(capture, "--max-retained", "g_kept*=1M", status=0) == 19000
+    assert lost(capture, "--snapshot", "after") == {"leak_here": 5 * LEAK}
+    for command in ["holders"], ["why", "--function", "keep_more"]:
+        assert "and 2 more processes" in text(capture, *command)
+        assert text(capture, *command, "-n", "0").count("In snapshot 'after'") == 5
+
+
+def test_a_sampled_snapshot_gives_one_estimate(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("snapshot_answers/levels.c", "-pthread")], {"MEMPROF_SAMPLE": "2048"})
+    whole = rows(capture, "snapshots")[-1]["bytes"]
+    assert retained(capture) == retained(capture, "--to", "1000s") == whole
+    assert sum(row["bytes"] for row in rows(capture, "types")) == whole
+
+
+def test_names_stay_text(memprof: Memprof, levels: Capture) -> None:
+    capture = memprof.new_capture()
+    shutil.copy(levels.path, capture.path)
+    name = "=\x1b[2J'%s\n" + "é" * 100
+    with closing(sqlite3.connect(capture.path)) as database, database:
+        database.execute("UPDATE snapshots SET snapshot = ?1", [name])
+        database.execute("UPDATE holder_nodes SET path = ?1, name = ?1, type = ?1", [name])
+        database.execute("UPDATE type_totals SET type = ?1", [name])
+    for command in (["holders", "--holder", name], ["types", "--type", name], ["why", "--type", name],
+                    ["leaks", "--snapshot", name, "--since", name], ["snapshots"], ["report"]):
+        assert "\x1b" not in text(capture, *command) and "[2J'%s" in text(capture, *command), command
+    assert rows(capture, "holders")[0]["path"] == name
+    assert "'=" in text(capture, "holders", "--format", "csv")
 
 
 def test_a_snapshot_whose_pointers_were_dropped(memprof: Memprof, levels: Capture) -> None:

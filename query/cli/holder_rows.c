@@ -6,7 +6,7 @@
 
 static const double smallest_shown_share = 0.01;
 
-enum { LONGEST_PATH = 48 };
+enum { LONGEST_PATH = 48, LONGEST_NAME = 64 };
 
 struct holder_printer {
     const struct mp_invocation *call;
@@ -18,15 +18,18 @@ struct holder_printer {
     GError **error;
 };
 
+/* `own_bytes` is negative in a row that sums up several holders. */
 static void write_amounts(const struct holder_printer *printer, struct mp_amount growth,
-                          int64_t retained_bytes)
+                          int64_t retained_bytes, int64_t own_bytes)
 {
     mp_rows_integer(printer->rows, growth.bytes);
     if (!printer->compares)
         mp_rows_real(printer->rows, mp_share(growth.bytes, printer->whole_bytes));
     mp_rows_integer(printer->rows, growth.count);
-    if (printer->compares)
-        mp_rows_integer(printer->rows, retained_bytes);
+    if (printer->compares || own_bytes >= 0)
+        mp_rows_integer(printer->rows, printer->compares ? retained_bytes : own_bytes);
+    else
+        mp_rows_null(printer->rows);
 }
 
 /* The rows above show how a long path begins. */
@@ -38,7 +41,12 @@ static char *label_of(const struct holder_printer *printer, const struct mp_hold
         is_root || printer->call->stack_style == MP_STACK_FULL || strlen(holder->path) <= LONGEST_PATH;
     GString *label = g_string_new(printer->branches->str);
     g_string_append(g_string_append(label, is_root ? "" : fork), is_whole ? "" : "…");
-    mp_append_function(label, is_whole ? holder->path : holder->name, printer->call->stack_style);
+    g_autofree char *name = mp_printable(is_whole ? holder->path : holder->name);
+    if (printer->call->stack_style == MP_STACK_FULL || g_utf8_strlen(name, -1) <= LONGEST_NAME)
+        g_string_append(label, is_whole ? holder->path : holder->name);
+    else
+        g_string_append(g_string_append_len(label, name, g_utf8_offset_to_pointer(name, LONGEST_NAME) - name),
+                        "…");
     return g_string_free(label, FALSE);
 }
 
@@ -47,7 +55,7 @@ static void write_holder(const struct holder_printer *printer, const struct mp_h
 {
     g_autofree char *label = label_of(printer, holder, fork);
     g_autofree char *what = mp_describe_blocks(printer->call, holder->type, holder->stack_id, printer->error);
-    write_amounts(printer, mp_holder_growth(holder), holder->retained.bytes);
+    write_amounts(printer, mp_holder_growth(holder), holder->retained.bytes, holder->own.bytes);
     mp_rows_text(printer->rows, label);
     mp_rows_text(printer->rows, what);
 }
@@ -68,7 +76,7 @@ static bool has_changed(const struct mp_holder_entry *holder)
     return changed;
 }
 
-/* Those left out are summed up in one row, so that the children still account for their parent. */
+/* Those left out are summed up in one row, unless they are below the roots and small even together. */
 static void write_children(const struct holder_printer *printer, const struct mp_holder_entry *parent)
 {
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
@@ -77,9 +85,7 @@ static void write_children(const struct holder_printer *printer, const struct mp
     for (struct mp_holder_entry *holder = parent->first_child; holder; holder = holder->next_sibling) {
         if (!has_changed(holder))
             continue;
-        bool is_only_other = rest_count == 0 && !holder->next_sibling;
-        if (shown->len < printer->call->limit &&
-            (weight_of(holder) >= printer->smallest_bytes || is_only_other)) {
+        if (shown->len < printer->call->limit && weight_of(holder) >= printer->smallest_bytes) {
             g_ptr_array_add(shown, holder);
             continue;
         }
@@ -87,21 +93,22 @@ static void write_children(const struct holder_printer *printer, const struct mp
         mp_amount_add(&rest_retained, holder->retained);
         rest_count++;
     }
+    bool shows_rest =
+        rest_count > 0 && (!parent->parent || fabs((double)rest.bytes) >= printer->smallest_bytes);
     for (guint i = 0; i < shown->len; i++) {
-        bool is_last = i + 1 == shown->len && rest_count == 0;
+        bool is_last = i + 1 == shown->len && !shows_rest;
         write_holder(printer, shown->pdata[i], is_last ? "└ " : "├ ");
         size_t length = printer->branches->len;
         g_string_append(printer->branches, !parent->parent ? "" : is_last ? "  " : "│ ");
-        if (printer->call->stack_style != MP_STACK_ONE_LINE &&
-            weight_of(shown->pdata[i]) >= printer->smallest_bytes)
+        if (printer->call->stack_style != MP_STACK_ONE_LINE)
             write_children(printer, shown->pdata[i]);
         g_string_truncate(printer->branches, length);
     }
-    if (rest_count == 0 || (shown->len == 0 && parent->parent))
+    if (!shows_rest)
         return;
     g_autofree char *label = g_strdup_printf("%s%s[%s more]", printer->branches->str,
                                              parent->parent ? "└ " : "", mp_count(rest_count).text);
-    write_amounts(printer, rest, rest_retained.bytes);
+    write_amounts(printer, rest, rest_retained.bytes, -1);
     mp_rows_text(printer->rows, label);
     mp_rows_null(printer->rows);
 }
@@ -115,10 +122,10 @@ void mp_print_holder_table(const struct mp_invocation *call, const mp_holder_tre
     struct holder_printer printer = {
         .call = call,
         .compares = tree->compares,
-        .rows = mp_rows_begin(stdout, MP_FORMAT_TABLE,
-                              tree->compares
-                                  ? MP_COLUMNS("grown_bytes", "blocks", "retained_bytes", "holder", "what")
-                                  : MP_COLUMNS("retained_bytes", "share", "blocks", "holder", "what")),
+        .rows = mp_rows_begin(
+            stdout, MP_FORMAT_TABLE,
+            tree->compares ? MP_COLUMNS("grown_bytes", "blocks", "retained_bytes", "holder", "what")
+                           : MP_COLUMNS("retained_bytes", "share", "blocks", "own_bytes", "holder", "what")),
         .whole_bytes = tree->top.retained.bytes,
         .smallest_bytes = call->limit < INT64_MAX ? all_weights * smallest_shown_share : 0,
         .branches = branches,

@@ -4,7 +4,7 @@
 #include "query/cli/site_list.h"
 #include "query/cli/snapshot_section.h"
 
-enum { WIDEST_POINTER = 32 };
+enum { WIDEST_POINTER = 48, DETAILED_PATHS = 5 };
 
 static struct {
     char *allocation, *address;
@@ -52,7 +52,6 @@ static char *label_of(const struct mp_invocation *call, const struct mp_path_lin
 {
     GString *label = g_string_new(NULL);
     mp_append_function(label, link->pointer, call->stack_style);
-    g_string_append(label, link->repeats);
     if (link->offset >= 0)
         g_string_append_printf(label, " at +%" PRId64, link->offset);
     return g_string_free(label, FALSE);
@@ -73,31 +72,63 @@ static void print_links(const struct mp_invocation *call, const struct mp_pointe
         g_autofree char *what =
             mp_describe_blocks(call, link_at(chain, i)->type, link_at(chain, i)->stack_id, error);
         g_autofree char *printable = mp_printable(what);
+        g_autofree char *repeats = mp_printable(link_at(chain, i)->repeats);
         size_t padding = MAX(MIN(width, WIDEST_POINTER), mp_text_width(label)) - mp_text_width(label);
-        printf("    %s%*s  %s\n", label, (int)padding, "", printable);
+        printf("    %s%*s  %s%s%s\n", label, (int)padding, "", printable, *repeats ? ", then " : "", repeats);
     }
 }
 
-static void print_path(const struct mp_invocation *call, const struct mp_root_path *path, GError **error)
+static void say_path(const struct mp_root_path *path)
 {
     g_autofree char *amount = mp_describe_amount(path->amount);
-    putchar('\n');
-    if (path->kind == MP_LEAK_REACHABLE)
-        mp_say(MP_STYLE_ACCENT, "%s: %s", amount, path->chain.text);
-    else
-        mp_say(path->kind == MP_LEAK_UNKNOWN ? MP_STYLE_ACCENT : MP_STYLE_BAD, "%s, %s: %s", amount,
-               path->kind == MP_LEAK_UNKNOWN ? "with no root that was found" : "lost", path->chain.text);
+    bool is_lost = path->kind <= MP_LEAK_INDIRECT;
+    mp_say(is_lost ? MP_STYLE_BAD : MP_STYLE_ACCENT, "%s%s: %s", amount,
+           is_lost                         ? ", lost"
+           : path->kind == MP_LEAK_UNKNOWN ? ", with no root that was found"
+                                           : "",
+           path->chain.text);
+}
+
+static void print_details(const struct mp_invocation *call, const struct mp_root_path *path, GError **error)
+{
     print_links(call, &path->chain, 0, error);
     if (path->cycle.links) {
         mp_say(MP_STYLE_PLAIN, "  The first block is in a cycle: %s", path->cycle.text);
         print_links(call, &path->cycle, 1, error);
     }
     g_autofree char *shared = mp_describe_amount(path->shared);
-    if (path->shared.count > 0)
-        mp_say(MP_STYLE_PLAIN, "  Shared with another root: %s", shared);
     mp_say(MP_STYLE_FAINT, "  %s %" PRId64 " at 0x%" PRIx64,
            path->amount.count > 1 ? "Such as allocation" : "Allocation", path->example_id,
            path->example_address);
+    if (path->shared.count > 0)
+        mp_say(MP_STYLE_PLAIN, "  Shared with another root: %s", shared);
+}
+
+/* As far as their sums and their first block can tell. */
+static bool lead_to_same_blocks(const struct mp_root_path *a, const struct mp_root_path *b)
+{
+    return a->example_id == b->example_id && a->amount.bytes == b->amount.bytes &&
+           a->amount.count == b->amount.count && b->shared.count == b->amount.count;
+}
+
+/* A further way to the same blocks takes one line, as does each path after the first few. */
+static void print_paths(const struct mp_invocation *call, const GArray *paths, GError **error)
+{
+    bool is_full = call->stack_style == MP_STACK_FULL;
+    for (guint i = 0, count = 0; i < paths->len; i++) {
+        const struct mp_root_path *path = &g_array_index(paths, struct mp_root_path, i);
+        if (!is_full && i > 0 && lead_to_same_blocks(path - 1, path)) {
+            mp_say(MP_STYLE_PLAIN, "  Also by %s", path->chain.text);
+            continue;
+        }
+        if (is_full || count++ <= DETAILED_PATHS)
+            putchar('\n');
+        say_path(path);
+        if (count <= DETAILED_PATHS)
+            print_details(call, path, error);
+        else if (path->cycle.text)
+            mp_say(MP_STYLE_PLAIN, "  The first block is in a cycle: %s", path->cycle.text);
+    }
 }
 
 static void print_table(const struct mp_invocation *call, const struct mp_snapshot_pair *pair,
@@ -107,8 +138,7 @@ static void print_table(const struct mp_invocation *call, const struct mp_snapsh
     mp_say_snapshot_pair(pair);
     mp_say(MP_STYLE_PLAIN, "%s, on %s path%s", amount, mp_count(paths->path_count).text,
            mp_plural(paths->path_count));
-    for (guint i = 0; i < paths->paths->len; i++)
-        print_path(call, &g_array_index(paths->paths, struct mp_root_path, i), error);
+    print_paths(call, paths->paths, error);
     if (paths->path_count > call->limit)
         putchar('\n');
     mp_say_omitted(call, paths->path_count, "path");
