@@ -46,11 +46,6 @@ static bool may_stand_still(const struct freeze *freeze)
     return freeze->order->may_stop_long || is_dying(freeze);
 }
 
-static bool is_that_process(const struct freeze *freeze, pid_t tid)
-{
-    return freeze->order->is_that_process(freeze->order->context, tid);
-}
-
 static pid_t living_thread(pid_t pid)
 {
     g_autoptr(GArray) tids = mp_tasks_list(pid);
@@ -95,10 +90,11 @@ static bool may_run_errand(const struct freeze *freeze, const struct mp_tracee *
 static char *make_copy(struct freeze *freeze, struct mp_tracee *tracee)
 {
     const struct mp_freeze_order *order = freeze->order;
-    g_autofree char *status = mp_tasks_read(order->pid, tracee->tid, "status");
+    g_autofree char *status = mp_tasks_read(order->target.pid, tracee->tid, "status");
     if (!may_run_errand(freeze, tracee, status))
         return g_strdup("it has a seccomp filter of its own, which might kill it for making a copy");
-    bool may_orphan = !is_dying(freeze) && !order->has_recorded_parent && mp_has_system_init(order->pid);
+    bool may_orphan =
+        !is_dying(freeze) && !order->has_recorded_parent && mp_has_system_init(order->target.pid);
     freeze->errand = (struct mp_errand){.kind = may_orphan ? MP_ERRAND_ORPHAN : MP_ERRAND_COPY,
                                         .descriptor_limit = (int32_t)mp_tasks_number(status, "\nFDSize:", 10),
                                         .may_prctl = !mp_seccomp_kills(SYS_prctl),
@@ -114,14 +110,13 @@ static char *make_copy(struct freeze *freeze, struct mp_tracee *tracee)
 static void reap_copy(struct freeze *freeze)
 {
     struct mp_pause pause;
-    if (!is_that_process(freeze, living_thread(freeze->order->pid)))
+    if (!mp_pause_target_has(&freeze->order->target, living_thread(freeze->order->target.pid)))
         return;
-    if (mp_pause_begin(&pause, freeze->order->lock, freeze->order->pid, &freeze->guide,
-                       MP_PAUSE_FOR_ERRAND) == 0) {
+    if (mp_pause_begin(&pause, &freeze->order->target, &freeze->guide, MP_PAUSE_FOR_ERRAND) == 0) {
         struct mp_tracee *tracee = mp_pause_choose_thread(&pause, 0);
-        g_autofree char *status = tracee ? mp_tasks_read(freeze->order->pid, tracee->tid, "status") : NULL;
+        g_autofree char *status = mp_tasks_read(freeze->order->target.pid, tracee->tid, "status");
         freeze->errand.kind = MP_ERRAND_REAP;
-        if (tracee && is_that_process(freeze, tracee->tid) && may_run_errand(freeze, tracee, status))
+        if (may_run_errand(freeze, tracee, status))
             mp_tracer_run_errand(&pause.tracer, tracee, &freeze->errand, &(pid_t){0});
     }
     mp_pause_end(&pause);
@@ -151,10 +146,11 @@ static pid_t describe_threads(struct freeze *freeze)
         const struct mp_tracee *tracee = tracees->pdata[i];
         if (tracee->state != MP_TRACEE_STOPPED)
             continue;
-        struct mp_stopped_thread thread = {
-            .tid = order->pid == order->own_pid ? tracee->tid : mp_tasks_own_tid(order->pid, tracee->tid),
-            .is_stopped = true,
-            .registers = tracee->found};
+        struct mp_stopped_thread thread = {.tid = order->target.pid == order->own_pid
+                                                      ? tracee->tid
+                                                      : mp_tasks_own_tid(order->target.pid, tracee->tid),
+                                           .is_stopped = true,
+                                           .registers = tracee->found};
         mp_threads_read_vectors(tracee->tid, &thread);
         if (order->asker && thread.tid == order->asker->tid)
             asker = tracee->tid;
@@ -178,7 +174,7 @@ static void describe_dying_thread(struct freeze *freeze)
     frozen->state.thread_pointer = 0;
 }
 
-/* A process that stands still for its scan goes on only after the release, when its pause is already read. */
+/* The release may come first, and the scan reads the figure right after it. */
 static void end_pause_time(struct freeze *freeze)
 {
     atomic_compare_exchange_strong(freeze->order->pause_ns, &(uint64_t){0},
@@ -226,7 +222,7 @@ static void hand_over(struct freeze *freeze)
 {
     if (is_dying(freeze))
         describe_dying_thread(freeze);
-    freeze->order->frozen(freeze->order->context, &freeze->frozen);
+    freeze->order->frozen(freeze->order->target.context, &freeze->frozen);
     freeze->frozen.threads = freeze->frozen.kernel_words = freeze->frozen.uncopied_words = NULL;
 }
 
@@ -255,17 +251,13 @@ static char *capture(struct freeze *freeze)
 
 static char *stop_and_capture(struct freeze *freeze)
 {
-    const struct mp_freeze_order *order = freeze->order;
     if (!freeze->why_no_copy && mp_tasks_number(freeze->status, "\nFDSize:", 10) > FEW_DESCRIPTORS)
         freeze->frozen.kernel_words = mp_kernel_roots_read(freeze->tid);
-    int failure = mp_pause_begin(&freeze->pause, order->lock, order->pid, &freeze->guide,
+    int failure = mp_pause_begin(&freeze->pause, &freeze->order->target, &freeze->guide,
                                  is_dying(freeze) ? MP_PAUSE_BEFORE_DEATH : MP_PAUSE_FOR_SNAPSHOT);
-    const struct mp_tracee *tracee = mp_pause_choose_thread(&freeze->pause, 0);
-    if (!failure && !(tracee && is_that_process(freeze, tracee->tid)))
-        failure = ESRCH;
     if (failure)
         return mp_obstacle_to_stop(freeze->status, failure);
-    freeze->tid = tracee->tid;
+    freeze->tid = mp_pause_choose_thread(&freeze->pause, 0)->tid;
     return capture(freeze);
 }
 
@@ -280,7 +272,7 @@ static char *freeze_by_tracing(struct freeze *freeze)
     mp_pause_end(&freeze->pause);
     end_pause_time(freeze);
     if (!refusal)
-        freeze->order->resumed(freeze->order->context);
+        freeze->order->resumed(freeze->order->target.context);
     if (!refusal && copy) {
         offer_copy_to_oom_killer(copy);
         await_release(freeze);
@@ -300,16 +292,16 @@ static void freeze_by_parking(struct freeze *freeze)
     *order->pause_ns = 0;
     mp_frozen_process_clear(&freeze->frozen);
     freeze->frozen.state = *order->asker;
-    freeze->frozen.threads = mp_threads_stop(order->pid, order->own_pid, order->asker);
+    freeze->frozen.threads = mp_threads_stop(order->target.pid, order->own_pid, order->asker);
     hand_over(freeze);
     await_release(freeze);
-    order->resumed(order->context);
+    order->resumed(order->target.context);
 }
 
 static char *freeze_if_harmless(struct freeze *freeze)
 {
     const struct mp_freeze_order *order = freeze->order;
-    if (!is_that_process(freeze, freeze->tid) ||
+    if (!mp_pause_target_has(&order->target, freeze->tid) ||
         !mp_tracer_read(freeze->tid, order->guide, &freeze->guide, sizeof freeze->guide))
         return mp_obstacle_to_read(freeze->tid);
     char *refusal = plan(freeze);
@@ -321,7 +313,7 @@ static char *freeze_if_harmless(struct freeze *freeze)
         refusal = refuse_without_copy(freeze);
     else
         refusal = freeze_by_tracing(freeze);
-    if (refusal && is_dying(freeze) && is_that_process(freeze, freeze->tid)) {
+    if (refusal && is_dying(freeze) && mp_pause_target_has(&order->target, freeze->tid)) {
         freeze_by_parking(freeze);
         g_clear_pointer(&refusal, g_free);
     }
@@ -330,9 +322,10 @@ static char *freeze_if_harmless(struct freeze *freeze)
 
 char *mp_freeze(const struct mp_freeze_order *order)
 {
-    struct freeze freeze = {.order = order, .tid = living_thread(order->pid)};
-    freeze.frozen = (struct mp_frozen_process){.pid = order->pid, .release = release, .context = &freeze};
-    freeze.status = mp_tasks_read(order->pid, freeze.tid, "status");
+    struct freeze freeze = {.order = order, .tid = living_thread(order->target.pid)};
+    freeze.frozen =
+        (struct mp_frozen_process){.pid = order->target.pid, .release = release, .context = &freeze};
+    freeze.status = mp_tasks_read(order->target.pid, freeze.tid, "status");
     freeze.cgroups = mp_headroom_find_cgroups(freeze.tid);
     sem_init(&freeze.released, false, 0);
     char *refusal = freeze_if_harmless(&freeze);

@@ -6,10 +6,10 @@
 #include "core/collector/scan/frozen.h"
 
 struct mp_freeze_order {
-    pid_t pid, own_pid; /* in our pid namespace, and in its own */
-    uint64_t guide;     /* the address of its struct mp_freeze_guide */
-    struct mp_pause_lock *lock;
-    GArray *shim_memory; /* an address set */
+    struct mp_pause_target target; /* its context is that of the functions below too */
+    pid_t own_pid;                 /* in its own pid namespace */
+    uint64_t guide;                /* the address of its struct mp_freeze_guide */
+    GArray *shim_memory;           /* an address set */
     uint64_t block_count;
 
     const struct mp_exit_state *asker; /* NULL unless one of its threads waits for this */
@@ -19,12 +19,9 @@ struct mp_freeze_order {
 
     _Atomic uint64_t *pause_ns; /* is set by the time that the scan has released the process */
 
-    /* False after an exec, or if the pid has gone to another. Nothing is run in a process that fails this. */
-    bool (*is_that_process)(void *context, pid_t tid);
     /* It stands still during the first, and has been let go by the second. */
     void (*frozen)(void *context, const struct mp_frozen_process *process);
     void (*resumed)(void *context);
-    void *context;
 };
 
 /*

@@ -2,12 +2,14 @@
 
 #include "wire/clock.h"
 
-enum { ATTEMPTS = 7, FIRST_PATIENCE_NS = 20000000, STRAGGLER_PATIENCE_S = 5 };
+enum { ATTEMPTS = 7, FIRST_PATIENCE_NS = 20000000, STRAGGLER_PATIENCE_MS = 5000, DYING_PATIENCE_MS = 500 };
 
 static void continue_call(void *context, struct mp_tracee *tracee)
 {
-    const struct mp_pause *pause = context;
-    mp_waits_continue(pause->waits, pause->tracer.guide, tracee);
+    struct mp_pause *pause = context;
+    pause->is_proved = pause->is_proved || mp_pause_target_has(pause->target, tracee->tid);
+    if (pause->is_proved)
+        mp_waits_continue(pause->waits, pause->tracer.guide, tracee);
 }
 
 static int try_to_stop(struct mp_pause *pause, enum mp_pause_purpose purpose, uint64_t patience_ns)
@@ -18,25 +20,31 @@ static int try_to_stop(struct mp_pause *pause, enum mp_pause_purpose purpose, ui
         pause->tracer.note_stop = continue_call;
         pause->tracer.context = pause;
     }
-    pause->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
+    pause->target->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
     int failure = mp_tracer_stop(&pause->tracer, purpose != MP_PAUSE_FOR_ERRAND, patience_ns);
-    pause->lock->stopping_since_ns = 0;
+    pause->target->lock->stopping_since_ns = 0;
     return failure;
 }
 
-int mp_pause_begin(struct mp_pause *pause, struct mp_pause_lock *lock, pid_t pid,
+int mp_pause_begin(struct mp_pause *pause, const struct mp_pause_target *target,
                    const struct mp_freeze_guide *guide, enum mp_pause_purpose purpose)
 {
-    *pause = (struct mp_pause){.lock = lock};
-    g_mutex_lock(&lock->mutex);
-    mp_tracer_init(&pause->tracer, pid, guide);
+    *pause = (struct mp_pause){.target = target};
+    g_mutex_lock(&target->lock->mutex);
+    mp_tracer_init(&pause->tracer, target->pid, guide);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         int failure = try_to_stop(pause, purpose, (uint64_t)FIRST_PATIENCE_NS << attempt);
+        const struct mp_tracee *tracee = failure ? NULL : mp_pause_choose_thread(pause, 0);
+        /* A thread that stopped late may have run another program first. */
+        if (!failure)
+            return tracee && mp_pause_target_has(target, tracee->tid) ? 0 : ESRCH;
         if (failure != ETIMEDOUT)
             return failure;
         /* The others need not stand still while one waits for a disk. */
         mp_tracer_resume(&pause->tracer);
-        if (!mp_tracer_await(&pause->tracer, STRAGGLER_PATIENCE_S * UINT64_C(1000000000)))
+        pause->is_proved = false;
+        uint64_t patience_ms = purpose == MP_PAUSE_BEFORE_DEATH ? DYING_PATIENCE_MS : STRAGGLER_PATIENCE_MS;
+        if (!mp_tracer_await(&pause->tracer, patience_ms * 1000000))
             break;
     }
     return ETIMEDOUT;
@@ -47,7 +55,7 @@ void mp_pause_end(struct mp_pause *pause)
     mp_tracer_resume(&pause->tracer);
     g_clear_pointer(&pause->waits, mp_waits_free);
     mp_tracer_clear(&pause->tracer);
-    g_mutex_unlock(&pause->lock->mutex);
+    g_mutex_unlock(&pause->target->lock->mutex);
 }
 
 struct mp_tracee *mp_pause_choose_thread(const struct mp_pause *pause, pid_t wanted)

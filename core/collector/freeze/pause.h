@@ -10,6 +10,19 @@ struct mp_pause_lock {
     _Atomic uint64_t stopping_since_ns; /* 0 unless threads are being stopped */
 };
 
+struct mp_pause_target {
+    pid_t pid;
+    struct mp_pause_lock *lock;
+    /* False after an exec, or if the pid has gone to another. Such a process is not sent into any code. */
+    bool (*is_that_process)(void *context, pid_t tid);
+    void *context;
+};
+
+static inline bool mp_pause_target_has(const struct mp_pause_target *target, pid_t tid)
+{
+    return target->is_that_process(target->context, tid);
+}
+
 enum mp_pause_purpose {
     MP_PAUSE_FOR_SNAPSHOT,
     MP_PAUSE_BEFORE_DEATH, /* calls need not go on, and a core dump should show them as they were */
@@ -17,14 +30,15 @@ enum mp_pause_purpose {
 };
 
 struct mp_pause {
-    struct mp_pause_lock *lock;
+    const struct mp_pause_target *target;
+    bool is_proved;
     struct mp_tracer tracer;
     struct mp_waits *waits;
     uint64_t start_ns;
 };
 
 /* Returns 0 or an errno. End the pause either way. */
-int mp_pause_begin(struct mp_pause *pause, struct mp_pause_lock *lock, pid_t pid,
+int mp_pause_begin(struct mp_pause *pause, const struct mp_pause_target *target,
                    const struct mp_freeze_guide *guide, enum mp_pause_purpose purpose);
 void mp_pause_end(struct mp_pause *pause);
 

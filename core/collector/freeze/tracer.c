@@ -7,7 +7,7 @@
 #include "core/collector/system/tasks.h"
 #include "wire/clock.h"
 
-enum { NEWS_WAIT_NS = 500000, ERRAND_PATIENCE_S = 20, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+enum { NEWS_WAIT_NS = 500000, LATE_NS = 2000000, ERRAND_PATIENCE_S = 20, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
 
 bool mp_tracer_read(pid_t tid, uint64_t address, void *buffer, size_t size_bytes)
 {
@@ -110,37 +110,40 @@ static void take_news(const struct mp_tracer *tracer, struct mp_tracee *tracee, 
     }
 }
 
-static bool has_stopped_all(const struct mp_tracer *tracer, bool looks_closely)
+/* Waiting for any thread takes time for each, so the expected ones are asked by name first. */
+static bool collect_news(const struct mp_tracer *tracer, bool is_late)
 {
+    enum { FLAGS = WNOHANG | __WALL | __WNOTHREAD };
+    int status;
     bool has_all = true;
     for (guint i = 0; i < tracer->tracees->len; i++) {
         struct mp_tracee *tracee = tracer->tracees->pdata[i];
-        /* The end of the first thread is told only after that of all others. */
-        if (tracee->state == MP_TRACEE_STOPPING && looks_closely &&
-            mp_tasks_has_ended(tracer->pid, tracee->tid))
+        if (tracee->state != MP_TRACEE_STOPPING)
+            continue;
+        pid_t waited = waitpid(tracee->tid, &status, FLAGS);
+        if (waited > 0)
+            take_news(tracer, tracee, status);
+        /* An exec changes a thread's id. The end of the first is told only after that of all others. */
+        else if (waited < 0 ||
+                 (is_late && tracee->tid == tracer->pid && mp_tasks_has_ended(tracer->pid, tracer->pid)))
             tracee->state = MP_TRACEE_GONE;
         has_all &= tracee->state != MP_TRACEE_STOPPING;
     }
+    for (pid_t tid; is_late && (tid = waitpid(-1, &status, FLAGS)) > 0; has_all = false)
+        if (g_hash_table_contains(tracer->by_tid, GINT_TO_POINTER(tid)))
+            take_news(tracer, g_hash_table_lookup(tracer->by_tid, GINT_TO_POINTER(tid)), status);
     return has_all;
 }
 
 bool mp_tracer_await(const struct mp_tracer *tracer, uint64_t patience_ns)
 {
-    uint64_t deadline_ns = mp_monotonic_ns() + patience_ns;
-    for (uint64_t look_ns = mp_monotonic_ns() + 4 * NEWS_WAIT_NS;;) {
-        int status;
-        for (pid_t tid; (tid = waitpid(-1, &status, WNOHANG | __WALL | __WNOTHREAD)) > 0;)
-            if (g_hash_table_contains(tracer->by_tid, GINT_TO_POINTER(tid)))
-                take_news(tracer, g_hash_table_lookup(tracer->by_tid, GINT_TO_POINTER(tid)), status);
-        uint64_t now_ns = mp_monotonic_ns();
-        if (has_stopped_all(tracer, now_ns > look_ns))
-            return true;
-        if (now_ns > deadline_ns)
+    uint64_t start_ns = mp_monotonic_ns();
+    for (uint64_t waited_ns = 0; !collect_news(tracer, waited_ns > LATE_NS); await_news()) {
+        if (waited_ns > patience_ns)
             return false;
-        if (now_ns > look_ns)
-            look_ns = now_ns + 4 * NEWS_WAIT_NS;
-        await_news();
+        waited_ns = mp_monotonic_ns() - start_ns;
     }
+    return true;
 }
 
 /* Returns 0 or an errno. */

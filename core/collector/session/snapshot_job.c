@@ -134,7 +134,7 @@ static bool is_member(void *data, pid_t tid)
 static void *freeze(void *data)
 {
     struct snapshot_job *job = data;
-    mp_access_begin(job->order.pid);
+    mp_access_begin(job->order.target.pid);
     job->refusal = mp_freeze(&job->order);
     mp_access_end();
     call_main_thread(job, end_freeze_in_order);
@@ -159,19 +159,16 @@ static void describe(struct snapshot_job *job, const struct mp_image *image)
     const struct mp_process *process = image->process;
     job->member =
         (struct mp_member){.facts = image->member->facts, .segment = mp_segment_ref(image->member->segment)};
-    job->order = (struct mp_freeze_order){.pid = image->pid,
+    job->order = (struct mp_freeze_order){.target = {image->pid, job->wish.lock, is_member, job},
                                           .own_pid = process->identity.pid,
                                           .guide = job->member.facts.guide_address,
-                                          .lock = job->wish.lock,
                                           .shim_memory = list_shim_memory(process),
                                           .block_count = process->blocks.count,
                                           .may_stop_long = job->wish.may_stop_long,
                                           .has_recorded_parent = process->identity.id > 1,
                                           .pause_ns = &job->pause_ns,
-                                          .is_that_process = is_member,
                                           .frozen = hand_to_scan,
-                                          .resumed = answer_asker,
-                                          .context = job};
+                                          .resumed = answer_asker};
     if (!asker)
         return;
     job->asker_state = asker->body.exit.state;
