@@ -60,6 +60,18 @@ def test_a_forked_child_gets_its_own_verdicts(memprof: Memprof, endings: Path) -
     assert lost_blocks(capture) == {"drop_some": 14}
 
 
+def test_run_waits_for_the_verdicts_of_a_whole_group(memprof: Memprof, build: Builder) -> None:
+    with serving(memprof, [build("freeze/server.cpp", "-pthread")]) as program:
+        for line in "drop 300000", "fork", "fork":
+            program.tell(line)
+        wait_until(lambda: program.capture.value("SELECT count(*) FROM processes") == 3)
+        os.killpg(program.process.pid, signal.SIGINT)
+        assert program.process.wait() == -signal.SIGINT
+    rows = program.capture.sqlite("SELECT state, leak_scan FROM capture, processes")
+    assert rows == [{"state": "complete", "leak_scan": "done"}] * 3
+    assert lost_blocks(program.capture) == {"drop_some": 300007}
+
+
 def test_a_core_dump_shows_the_first_cause(memprof: Memprof, endings: Path, tmp_path: Path) -> None:
     def crash(*under: Argument) -> bytes:
         """The signal's number, code and address, from the core file."""

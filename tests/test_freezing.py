@@ -122,6 +122,14 @@ def test_timeouts_run_out_neither_early_nor_never(memprof: Memprof, waits: Path)
     assert capture.value("SELECT count(*) FROM snapshots WHERE skipped IS NULL")
 
 
+@pytest.mark.parametrize("hazard",
+                         ["threads", "signals", "compute", "random", "exec", "first-ends", "uncopied"])
+def test_a_program_that_is_frozen_all_the_time(memprof: Memprof, build: Builder, hazard: str) -> None:
+    capture = memprof.run([build("freeze/hazards.c", "-pthread"), hazard], "--snapshot-every=1ms")
+    assert capture.tuples("SELECT skipped, lost_bytes FROM snapshots WHERE cause = 'api'") == [(None, 0)]
+    assert capture.value("SELECT sum(lost_bytes) FROM snapshots") == 0
+
+
 def kill_collector_when(program: Serving, is_due: Callable[[], bool]) -> None:
     collector = collector_pid(program.capture)
 

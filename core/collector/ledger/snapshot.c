@@ -157,6 +157,8 @@ static void analyse(void *data)
         graph->verdicts = g_steal_pointer(&scan->verdicts);
         mp_holders_read(holders, graph);
     }
+    if (!snapshot->totals && frozen->copy_pid && mp_access_is_dying(pid))
+        scan->failure = "its copy was ended during the scan, for lack of memory or by a signal";
     mp_access_end();
     if (frozen->release)
         frozen->release(frozen->context);

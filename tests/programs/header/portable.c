@@ -35,6 +35,7 @@ static void use_the_rest(void)
 {
     memprof_thread_name("portable");
     memprof_message("plain");
+    memprof_snapshot("portable");
     memprof_message_color("coloured", 0x010203);
     memprof_plot("plot", 1.5);
     memprof_frame("set");
