@@ -85,6 +85,12 @@ def test_snapshots_above_a_size_and_at_each_further_quarter(memprof: Memprof, se
         ("above", n) for n in (16, 20, 25)]
 
 
+def test_a_snapshot_at_exit(memprof: Memprof, server: Path) -> None:
+    capture = memprof.run([server], "--snapshot-at-exit", input="drop 2\n")
+    assert capture.tuples("SELECT snapshot, cause FROM snapshots") == [("exit", "exit")]
+    assert lost_blocks(capture, "exit") == lost_blocks(capture) == {"drop_some": 9}
+
+
 def test_processes_are_chosen_by_pid_or_name(memprof: Memprof, server: Path) -> None:
     with serving(memprof, [server]) as program:
         program.tell("fork")

@@ -92,7 +92,8 @@ static void finish(void *data)
     keep_verdicts(snapshot);
     snapshot->row.analysis_ns = (g_get_monotonic_time() - snapshot->start_us) * 1000;
     write_row(scan->scans, snapshot->row, &snapshot->order);
-    snapshot->order.done(snapshot->order.context, snapshot->row.skipped);
+    if (snapshot->order.done)
+        snapshot->order.done(snapshot->order.context, snapshot->row.skipped);
 
     mp_leak_scan_destroy(scan);
     mp_last_snapshot_release(snapshot->last);
@@ -188,7 +189,6 @@ void mp_snapshot_take(struct mp_scans *scans, struct mp_process *process,
     snapshot->order.name = g_utf8_make_valid(order->name, -1);
     snapshot->order.cause = g_strdup(order->cause);
     snapshot->last->under_way++;
-    process->inheritance->is_dying |= order->is_final;
     process->inheritance->has_been_copied |= frozen->copy_pid != 0;
 
     struct mp_leak_scan *scan = &snapshot->scan;

@@ -13,8 +13,8 @@ struct mp_snapshot_order {
     bool is_final;
 
     /*
-     * Runs on the main thread once the rows are queued, perhaps while the recording finishes. `failure` is
-     * NULL, or why the snapshot was skipped after all.
+     * May be NULL. Runs on the main thread once the rows are queued, perhaps while the recording finishes.
+     * `failure` is NULL, or why the snapshot was skipped after all.
      */
     void (*done)(void *context, const char *failure);
     void *context;

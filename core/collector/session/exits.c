@@ -1,5 +1,6 @@
 #include "core/collector/session/exits.h"
 
+#include "core/collector/ledger/snapshot.h"
 #include "core/collector/scan/threads.h"
 
 enum { MANY_ALLOCATIONS = 100000 };
@@ -16,6 +17,7 @@ struct exit_job {
     GArray *threads;            /* from mp_threads_stop */
     struct mp_process *process; /* NULL until it is examined */
     uint64_t time_ns;
+    bool has_snapshot;
 };
 
 struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_watch *watch,
@@ -24,13 +26,31 @@ struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_
     return g_memdup2(&(struct mp_exits){recording, watch, files}, sizeof(struct mp_exits));
 }
 
+static struct mp_frozen_process describe(const struct exit_job *job, const struct mp_process *process)
+{
+    return (struct mp_frozen_process){.pid = process->identity.proc_pid,
+                                      .state = job->request->body.exit.state,
+                                      .threads = job->threads ? g_array_ref(job->threads) : NULL};
+}
+
 static void examine(void *data)
 {
     struct exit_job *job = data;
-    struct mp_frozen_process frozen = {.pid = job->process->identity.proc_pid,
-                                       .state = job->request->body.exit.state,
-                                       .threads = g_steal_pointer(&job->threads)};
+    struct mp_frozen_process frozen = describe(job, job->process);
     mp_ledger_examine(job->exits->recording->ledger, job->process, &frozen, job->time_ns);
+}
+
+/* For --snapshot-at-exit. The process waits in exit anyway, so it needs no copy. */
+static bool awaits_snapshot(struct exit_job *job, struct mp_process *process, uint64_t time_ns)
+{
+    const struct mp_recording *recording = job->exits->recording;
+    if (recording->options.snapshot_at_exit && !job->has_snapshot) {
+        const struct mp_snapshot_order order = {.name = "exit", .cause = "exit"};
+        struct mp_frozen_process frozen = describe(job, process);
+        job->has_snapshot = true;
+        mp_snapshot_take(mp_ledger_scans(recording->ledger), process, &order, &frozen, time_ns);
+    }
+    return job->has_snapshot && mp_ledger_awaits_verdicts(process);
 }
 
 static void begin_examination(struct exit_job *job, const struct mp_image *image, uint64_t time_ns)
@@ -56,7 +76,8 @@ static bool is_ready_to_end(struct exit_job *job, const struct mp_image *image, 
 {
     const struct mp_process *process = image->process;
     if (!job->process && !process->is_being_scanned && !mp_ledger_awaits_parent(process) &&
-        !mp_ledger_awaits_child(job->exits->recording->ledger, process, time_ns))
+        !mp_ledger_awaits_child(job->exits->recording->ledger, process, time_ns) &&
+        !awaits_snapshot(job, image->process, time_ns))
         begin_examination(job, image, time_ns);
     return job->process && !mp_ledger_awaits_verdicts(process);
 }

@@ -45,7 +45,8 @@ static void answer_once_committed(void *data, uint64_t time_ns)
     struct mp_recording *recording = ordered->requests->recording;
     if (recording->finished || mp_process_watch_is_over(ordered->requests->watch))
         mp_recording_finish(recording, NULL, time_ns);
-    else if (!ordered->commit_count && mp_recording_commit(recording, time_ns, true))
+    else if (!ordered->commit_count && !mp_snapshots_are_last(ordered->requests->snapshots) &&
+             mp_recording_commit(recording, time_ns, true))
         ordered->commit_count = mp_store_commit_count(recording->store);
 
     if (recording->finished ||

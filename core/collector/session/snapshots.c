@@ -6,9 +6,10 @@
 
 #include <string.h>
 
+#include "core/collector/ledger/inheritance.h"
 #include "core/collector/session/snapshot_job.h"
 
-enum { HEAP_CHECK_INTERVAL_NS = 1000000, MAX_OWN_SNAPSHOTS = 4 };
+enum { HEAP_CHECK_INTERVAL_NS = 1000000, MAX_OWN_SNAPSHOTS = 4, MAX_DYING_S = 300 };
 
 struct snapshot_target {
     struct mp_pause_lock lock;
@@ -34,7 +35,7 @@ struct mp_snapshots {
     GHashTable *targets;    /* by process id, while a round is at it */
     GHashTable *thresholds; /* by process id: the heap's bytes at which its next one is due */
     struct snapshot_round *timed_round;
-    uint64_t next_timed_ns, next_heap_check_ns;
+    uint64_t next_timed_ns, next_heap_check_ns, last_signal_ns;
     uint32_t unnamed_count;
 };
 
@@ -201,6 +202,11 @@ void mp_snapshots_take(struct mp_snapshots *snapshots, struct mp_request *reques
         return;
     }
     bool is_dying = request->body.kind == MP_REQUEST_FATAL_SIGNAL;
+    const struct mp_image *image = mp_process_watch_image(snapshots->watch, request->body.process);
+    if (is_dying && image) {
+        image->process->inheritance->is_dying = true;
+        snapshots->last_signal_ns = mp_monotonic_ns();
+    }
     const char *abbreviation = is_dying ? sigabbrev_np(request->body.exit.code) : NULL;
     g_autofree char *signal = abbreviation ? g_strconcat("SIG", abbreviation, NULL) : NULL;
     struct snapshot_round *round =
@@ -208,6 +214,17 @@ void mp_snapshots_take(struct mp_snapshots *snapshots, struct mp_request *reques
     round->asker = request;
     g_array_append_val(round->processes, request->body.process);
     advance(round);
+}
+
+bool mp_snapshots_are_last(const struct mp_snapshots *snapshots)
+{
+    const GPtrArray *running = mp_processes_running(mp_ledger_processes(snapshots->recording->ledger));
+    for (guint i = 0; i < running->len; i++)
+        if (!((const struct mp_process *)running->pdata[i])->inheritance->is_dying)
+            return false;
+    /* One that is stopped on its way out may never end. */
+    return running->len && snapshots->last_signal_ns &&
+           (mp_monotonic_ns() - snapshots->last_signal_ns) / 1000000000 < MAX_DYING_S;
 }
 
 struct heap_check {
