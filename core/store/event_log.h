@@ -41,7 +41,7 @@ void mp_event_log_next_batch(struct mp_event_log *log);
 /* Gives the context's index in the open batch, which may be a new one afterwards. */
 MP_INLINE uint32_t mp_event_log_context(struct mp_event_log *log, struct mp_event_context *context)
 {
-    if (context->epoch != log->context_epoch) {
+    if (MP_UNLIKELY(context->epoch != log->context_epoch)) {
         if (MP_UNLIKELY(log->batch->allocations.contexts.count == MP_CONTEXT_ROWS))
             mp_event_log_next_batch(log);
         struct mp_context_table *contexts = &log->batch->allocations.contexts;
@@ -85,7 +85,7 @@ MP_INLINE void mp_event_log_free(struct mp_event_log *log, struct mp_event_conte
 {
     uint32_t context_index = mp_event_log_context(log, context);
     struct mp_allocation_batch *batch = &log->batch->allocations;
-    if (id >= batch->first_id)
+    if (MP_LIKELY(id >= batch->first_id))
         batch->frees[id - batch->first_id] = (struct mp_free_row){time_ns, context_index, callers_id};
     else
         mp_event_log_add_change(

@@ -137,12 +137,19 @@ MP_INLINE void mp_bucket_prefetch(const struct mp_bucket *bucket)
     __builtin_prefetch((const void *)((uintptr_t)bucket + sizeof *bucket - 1), 1);
 }
 
-/* Not 0 if the bucket has the tag. */
-MP_INLINE uint64_t mp_bucket_match(const struct mp_bucket *bucket, uint16_t tag)
+/* The tags, and then `passed`. */
+MP_INLINE mp_lanes mp_bucket_lanes(const struct mp_bucket *bucket)
 {
     mp_lanes lanes;
     memcpy(&lanes, bucket, sizeof lanes);
-    return mp_lane_bits(lanes == (int16_t)tag) & ((UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1);
+    return lanes;
+}
+
+/* Not 0 if the bucket has the tag. */
+MP_INLINE uint64_t mp_bucket_match(const struct mp_bucket *bucket, uint16_t tag)
+{
+    return mp_lane_bits(mp_bucket_lanes(bucket) == (int16_t)tag) &
+           ((UINT64_C(1) << MP_BUCKET_BLOCKS * MP_BITS_A_LANE) - 1);
 }
 
 MP_INLINE unsigned mp_bucket_first_lane(uint64_t matches)
@@ -228,11 +235,25 @@ MP_INLINE struct mp_block mp_blocks_find_from(const struct mp_blocks *blocks, st
     return entry ? mp_blocks_read(blocks, address, entry) : (struct mp_block){0};
 }
 
+/* Sets or clears a tag. It stores all lanes, since the next event's load of them would wait for less. */
+MP_INLINE void mp_bucket_flip_tag(struct mp_bucket *bucket, unsigned lane, uint16_t tag)
+{
+    static const mp_lanes masks[] = {{-1},
+                                     {0, -1},
+                                     {0, 0, -1},
+                                     {0, 0, 0, -1},
+                                     {0, 0, 0, 0, -1},
+                                     {0, 0, 0, 0, 0, -1},
+                                     {0, 0, 0, 0, 0, 0, -1}};
+    mp_lanes lanes = mp_bucket_lanes(bucket) ^ (masks[lane] & (int16_t)tag);
+    memcpy(bucket, &lanes, sizeof lanes);
+}
+
 MP_INLINE struct mp_bucket_entry *mp_blocks_occupy(struct mp_blocks *blocks, struct mp_region *region,
                                                    struct mp_bucket *bucket, uint64_t address)
 {
     unsigned lane = mp_bucket_first_lane(mp_bucket_match(bucket, 0));
-    bucket->tags[lane] = mp_blocks_tag(address);
+    mp_bucket_flip_tag(bucket, lane, mp_blocks_tag(address));
     region->count++;
     blocks->count++;
     return &bucket->entries[lane];
@@ -254,7 +275,7 @@ MP_INLINE struct mp_block mp_blocks_remove(struct mp_blocks *blocks, uint64_t ad
     struct mp_block block = mp_blocks_read(blocks, address, spot.entry);
     if (MP_UNLIKELY((uint16_t)spot.entry->id_and_size == MP_SIZE_APART))
         mp_blocks_drop_size(blocks, address);
-    spot.bucket->tags[spot.lane] = 0;
+    mp_bucket_flip_tag(spot.bucket, spot.lane, mp_blocks_tag(address));
     spot.home.region->count--;
     blocks->count--;
     if (MP_UNLIKELY(spot.bucket != spot.home.bucket))
