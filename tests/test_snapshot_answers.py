@@ -98,7 +98,7 @@ def test_a_running_program_is_judged_by_its_last_snapshot(server: tuple[Capture,
     text(capture, "snapshot", "--name", "warm")
     program.advance()
     expected = 4 * NOTE
-    assert lost(capture) == lost(capture, "--to", "1000s") == {"drop_note": expected}
+    assert lost(capture) == lost(capture, "--from", "1ns") == {"drop_note": expected}
     assert capture.value("SELECT sum(bytes) FROM snapshot_leaks WHERE kind = 'lost'") == expected
     assert sum(row["bytes"] for row in rows(capture, "top", "--by", "lost")) == expected
     (report,) = rows(capture, "report")
@@ -179,6 +179,9 @@ def test_filters(levels: Capture, options: list[str], expected: int) -> None:
 
 
 def test_leaks_of_a_snapshot_in_a_window(levels: Capture) -> None:
+    whole = rows(levels, "leaks", "--all", "--snapshot", "unloaded")
+    assert whole == rows(levels, "leaks", "--snapshot", "unloaded", "--from", "1ns")
+    assert [row["bytes"] for row in whole if row["kind"] == "contained"] == [8]
     assert lost(levels, "--snapshot", "unloaded", "--to", "unloading") == {"leak_here": 3 * LEAK}
     assert [(row["kind"], row["bytes"]) for row in rows(levels, "leaks", "--all", "--snapshot", "loaded#1",
                                                         "--thread", "audio")] == [("reachable", MUSIC)]
@@ -272,7 +275,7 @@ def test_several_processes(memprof: Memprof, build: Builder) -> None:
 def test_a_sampled_snapshot_gives_one_estimate(memprof: Memprof, build: Builder) -> None:
     capture = memprof.record([build("snapshot_answers/levels.c", "-pthread")], {"MEMPROF_SAMPLE": "2048"})
     whole = rows(capture, "snapshots")[-1]["bytes"]
-    assert retained(capture) == retained(capture, "--to", "1000s") == whole
+    assert retained(capture) == retained(capture, "--from", "1ns") == whole
     assert sum(row["bytes"] for row in rows(capture, "types")) == whole
 
 

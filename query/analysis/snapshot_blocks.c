@@ -125,9 +125,11 @@ struct mp_block_verdict mp_graph_judge(const mp_stored_graph *graph, mp_block_cu
         return mp_graph_verdict(graph, block);
     if (!blocks->account->tracked)
         return (struct mp_block_verdict){MP_LEAK_UNKNOWN, 0};
-    if (block < 0 || mp_graph_verdict(graph, block).kind > MP_LEAK_INDIRECT)
-        return (struct mp_block_verdict){MP_LEAK_REACHABLE, 0};
-    return (struct mp_block_verdict){MP_LEAK_CONTAINED, mp_graph_verdict(graph, block).group_id};
+    /* A tracked block shares the fate of the heap block that it lies in. */
+    struct mp_block_verdict outer =
+        block < 0 ? (struct mp_block_verdict){MP_LEAK_REACHABLE, 0} : mp_graph_verdict(graph, block);
+    outer.kind = outer.kind <= MP_LEAK_INDIRECT ? MP_LEAK_CONTAINED : outer.kind;
+    return outer;
 }
 
 static mp_block_cursor *begin_live_blocks(const mp_scope *scope, const struct mp_snapshot_info *snapshot,

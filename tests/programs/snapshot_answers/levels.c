@@ -76,7 +76,7 @@ SITE void lose_dialog(void)
     struct window *window = keep(malloc(sizeof *window));
     window->widget = make_widget();
     window->widget->window = window;
-    keep(window);
+    memprof_track_alloc("titles", window->title, 8);
 }
 
 LEAK_AND_CHURN(10, 64)
