@@ -180,8 +180,9 @@ def test_a_crash_never_passes(memprof: Memprof, build: Builder) -> None:
 
 
 def test_leaks_of_unknown_kind_never_pass(memprof: Memprof, build: Builder) -> None:
-    stopped = memprof.run([build("scripted.c"), "hold=1", f"raise={signal.SIGTERM:d}"],
-                          status=-signal.SIGTERM)
+    argv = [build("scripted.c"), "hold=1", f"raise={signal.SIGTERM:d}"]
+    check(memprof.run(argv, status=-signal.SIGTERM), "--max-lost", "1G", status=0)
+    stopped = memprof.run(argv, "--no-leak-scan", status=-signal.SIGTERM)
     check(stopped, *GENEROUS, status=0)
     assert "not known whether" in check(stopped, "--max-lost", "1G", status=2)
     assert "no frames" in check(stopped, "--max-frame-allocs", "5", status=2)
