@@ -123,7 +123,8 @@ def test_where_memory_may_not_be_read_the_heap_is_no_global(memprof: Memprof, bu
 def test_another_users_process_is_scanned_without_the_right_to_trace(moved: Memprof, build: Builder) -> None:
     capture, program = moved.new_capture(), shutil.copy(build("leak_hazards.c", "-pthread"), moved.prefix)
     run([*DOCKER_CAPABILITIES, moved.cli, "run", "-o", capture.path, "--",
-         "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program, "early"])
+         "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program, "linking"])
     assert capture.finished().tuples("SELECT function, blocks FROM leaks WHERE kind = 'lost'") == [
         ("lost_here", 1)]
+    assert capture.column("SELECT leak_scan FROM processes WHERE ending = 'exit'") == ["done"]
     assert capture.path.stat().st_uid == 0

@@ -2,6 +2,7 @@
 
 #include "core/collector/ledger/snapshot.h"
 #include "core/collector/scan/threads.h"
+#include "core/collector/system/access.h"
 
 enum { MANY_ALLOCATIONS = 100000 };
 
@@ -14,6 +15,7 @@ struct mp_exits {
 struct exit_job {
     struct mp_exits *exits;
     struct mp_request *request;
+    pid_t pid, own_pid;
     GArray *threads;            /* from mp_threads_stop */
     struct mp_process *process; /* NULL until it is examined */
     uint64_t time_ns;
@@ -103,12 +105,34 @@ static void end_in_order(void *data, uint64_t time_ns)
     g_free(job);
 }
 
+static void end_after_events(void *data)
+{
+    struct exit_job *job = data;
+    mp_intake_after_events(job->exits->recording->intake, end_in_order, job);
+}
+
+/* On a worker, since a thread may be slow to stop. */
+static void stop_threads(void *data)
+{
+    struct exit_job *job = data;
+    mp_access_begin(job->pid);
+    job->threads = mp_threads_stop(job->pid, job->own_pid, &job->request->body.exit.state);
+    mp_access_end();
+    mp_relay_to_main(job->exits->recording->scans, end_after_events, job);
+}
+
 void mp_exits_take(struct mp_exits *exits, struct mp_request *request)
 {
+    const struct mp_recording *recording = exits->recording;
     const struct mp_image *image = mp_process_watch_image(exits->watch, request->body.process);
-    const struct mp_exit_state *state = &request->body.exit.state;
-    struct exit_job job = {.exits = exits, .request = request};
-    if (image && image->pid && !state->single_threaded && !mp_ledger_why_no_scan(exits->recording->ledger))
-        job.threads = mp_threads_stop(image->pid, image->process->identity.pid, state);
-    mp_intake_after_events(exits->recording->intake, end_in_order, g_memdup2(&job, sizeof job));
+    struct exit_job *job = g_new(struct exit_job, 1);
+    *job = (struct exit_job){.exits = exits, .request = request};
+    if (image && image->pid && !request->body.exit.state.single_threaded &&
+        !mp_ledger_why_no_scan(recording->ledger)) {
+        job->pid = image->pid;
+        job->own_pid = image->process->identity.pid;
+        mp_relay_to_worker(recording->scans, stop_threads, job);
+    } else {
+        end_after_events(job);
+    }
 }
