@@ -107,7 +107,7 @@ static constexpr const char *MEMPROF_STRING_(const char *text)
 
 #ifdef MEMPROF_DISABLE
 #define MEMPROF_ENABLED_ 0
-#define memprof_shim_ MEMPROF_CAST_(const struct memprof_api *, MEMPROF_NULL_)
+#define MEMPROF_SHIM_ MEMPROF_CAST_(const struct memprof_api *, MEMPROF_NULL_)
 #define memprof_has_api_2_ 0
 #else
 #define MEMPROF_ENABLED_ 1
@@ -116,10 +116,17 @@ static constexpr const char *MEMPROF_STRING_(const char *text)
 extern const struct memprof_api *memprof_shim_;
 extern int memprof_searched_, memprof_has_api_2_;
 /* NOLINTBEGIN(misc-definitions-in-headers) */
-__attribute__((weak, visibility("hidden"))) const struct memprof_api *memprof_shim_;
+__attribute__((weak, used, visibility("hidden"))) const struct memprof_api *memprof_shim_;
 __attribute__((weak, visibility("hidden"))) int memprof_searched_;
-__attribute__((weak, visibility("hidden"))) int memprof_has_api_2_;
+__attribute__((weak, used, visibility("hidden"))) int memprof_has_api_2_;
 /* NOLINTEND(misc-definitions-in-headers) */
+
+/* `memprof attach` finds them by this note, and changes them at any moment. So each call reads the first
+ * once. */
+__asm__(".pushsection .note.memprof, \"a\", %note\n.balign 4\n.long 8, 8, 1\n.asciz \"memprof\"\n"
+        ".hidden memprof_shim_, memprof_has_api_2_\n.long memprof_shim_ - ., memprof_has_api_2_ - "
+        ".\n.popsection");
+#define MEMPROF_SHIM_ __atomic_load_n(&memprof_shim_, __ATOMIC_RELAXED)
 
 /* Weak, so that neither a static program nor an older C library needs a link flag. */
 static void *memprof_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
@@ -148,16 +155,21 @@ __attribute__((constructor(101))) static void memprof_find_shim_(void)
 
 /* The shim takes its caller's stack, so the wrappers have no frame and the empty asm bars a tail call. */
 #define MEMPROF_INLINE_ static inline __attribute__((always_inline, unused))
-#define MEMPROF_PRESENT_ __builtin_expect(memprof_shim_ != MEMPROF_NULL_, 0)
+#define MEMPROF_PRESENT_ __builtin_expect(MEMPROF_SHIM_ != MEMPROF_NULL_, 0)
 #define MEMPROF_CALL_IF_(condition, entry, ...) \
     do { \
-        if (__builtin_expect(MEMPROF_ENABLED_ && (condition), 0)) { \
-            memprof_shim_->entry(__VA_ARGS__); \
+        const struct memprof_api *const memprof_api_ = MEMPROF_SHIM_; \
+        if (__builtin_expect(MEMPROF_ENABLED_ && memprof_api_ && (condition), 0)) { \
+            memprof_api_->entry(__VA_ARGS__); \
             __asm__ volatile(""); \
         } \
     } while (0)
-#define MEMPROF_CALL_(entry, ...) MEMPROF_CALL_IF_(memprof_shim_, entry, __VA_ARGS__)
-#define MEMPROF_ASK_(entry, ...) (MEMPROF_PRESENT_ ? memprof_shim_->entry(__VA_ARGS__) : 0)
+#define MEMPROF_CALL_(entry, ...) MEMPROF_CALL_IF_(1, entry, __VA_ARGS__)
+#define MEMPROF_ASK_(entry, ...) \
+    __extension__({ \
+        const struct memprof_api *const memprof_api_ = MEMPROF_SHIM_; \
+        __builtin_expect(MEMPROF_ENABLED_ &&memprof_api_, 0) ? memprof_api_->entry(__VA_ARGS__) : 0; \
+    })
 
 /* Whether the program runs under memprof: a way to skip work that only feeds it. */
 MEMPROF_INLINE_ int memprof_present(void)
@@ -329,10 +341,10 @@ MEMPROF_INLINE_ void memprof_gpu_drop(memprof_gpu_zone zone)
 MEMPROF_INLINE_ memprof_zone memprof_zone_begin_(memprof_site *site, const char *name, size_t length,
                                                  uint32_t color)
 {
-    if (!MEMPROF_PRESENT_)
+    const struct memprof_api *const api = MEMPROF_SHIM_;
+    if (!__builtin_expect(MEMPROF_ENABLED_ && api, 0))
         return 0;
-    const memprof_zone zone =
-        site->name ? memprof_shim_->zone_begin(site) : memprof_shim_->zone_begin_named(site, name, length);
+    const memprof_zone zone = site->name ? api->zone_begin(site) : api->zone_begin_named(site, name, length);
     if (color && !site->color)
         memprof_zone_color(zone, color);
     return zone;

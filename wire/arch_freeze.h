@@ -40,13 +40,14 @@ MP_GENERAL_REGISTERS_ONLY MP_INLINE long mp_bare_call(long number, long a, long 
 #define MP_CALL_ON_STACK_CODE "push %rbp\n mov %rsp, %rbp\n mov %rdx, %rsp\n call *%rsi\n leave\n ret\n"
 
 /* It starts with the stack pointer at the struct mp_errand, whose registers end as iretq wants them. */
-#define MP_ERRAND_CODE \
-    MP_ASM_LABEL(mp_errand_code) \
-    "call mp_run_errand\n" \
-    "mov $14, %eax\n mov $2, %edi\n lea 216(%rsp), %rsi\n xor %edx, %edx\n mov $8, %r10d\n " \
-    "syscall\n" MP_ASM_LABEL(mp_errand_done) ".irp name, r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, " \
-                                             "rax, rcx, rdx, rsi, rdi\n pop %\\name\n.endr\n" \
-                                             "add $8, %rsp\n iretq\n"
+#define MP_ERRAND_CODE MP_ASM_LABEL(mp_errand_code) "call mp_run_errand\n" MP_ERRAND_END_CODE
+/* clang-format off */
+#define MP_ERRAND_END_CODE \
+    "mov $14, %eax\n mov $2, %edi\n lea 216(%rsp), %rsi\n xor %edx, %edx\n mov $8, %r10d\n" \
+    "syscall\n" MP_ASM_LABEL(mp_errand_done) \
+    ".irp name, r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi\n pop %\\name\n.endr\n" \
+    "add $8, %rsp\n iretq\n"
+/* clang-format on */
 
 /* The stack pointer is at a struct mp_call_rest. A system call may change rcx, so the jumps use that. */
 /* clang-format off */

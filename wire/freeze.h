@@ -60,6 +60,7 @@ struct mp_freeze_guide {
 
     /* Both lie after a system call: the rest of the program's, and a ppoll that is followed by all of it. */
     uint64_t after_rest, after_wait;
+    uint64_t checked_filter_count;       /* that many seccomp filters are known to allow errands */
     uint64_t go_code_start, go_code_end; /* which runs on stacks without room for a struct mp_call_rest */
 };
 

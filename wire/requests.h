@@ -35,6 +35,8 @@ enum mp_request_kind {
     /* Answered once the sender has been frozen. */
     MP_REQUEST_OWN_SNAPSHOT, /* text: its name */
     MP_REQUEST_FATAL_SIGNAL,
+    MP_REQUEST_ATTACH, /* from `memprof attach`, once: answered when the process is being recorded */
+    MP_REQUEST_STOP, /* answered as the collector ends; the text, if any, says what it had to leave behind */
 };
 
 /* What tells a loaded module from others. */

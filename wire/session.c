@@ -11,6 +11,8 @@
 #include "wire/mailbox.h"
 #include "wire/text.h"
 
+enum { DETACH_WAIT_MS = 60000 };
+
 struct mp_session {
     int connection;
     struct mp_control *control;
@@ -138,6 +140,28 @@ bool mp_session_ask(struct mp_session *session, struct mp_request_body *body, co
     if (answer)
         mp_join(answer, sizeof message.text, (const char *const[]){message.text, NULL});
     return !body->refused;
+}
+
+bool mp_session_stop(struct mp_session *session, char *trouble)
+{
+    struct mp_mailbox_request message = {.body.kind = MP_REQUEST_STOP};
+    send(session->connection, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    *trouble = '\0';
+    for (struct pollfd readable = {.fd = session->connection, .events = POLLIN};;) {
+        /* The detach comes after the end of the recording. */
+        if (session->control->state != MP_SESSION_RUNNING)
+            poll(&readable, 1, DETACH_WAIT_MS);
+        bool was_running = session->control->state == MP_SESSION_RUNNING;
+        if (!receive(session, &message)) {
+            if (!was_running || session->control->state == MP_SESSION_RUNNING)
+                return session->control->state == MP_SESSION_FINISHED;
+        } else if (message.body.kind == MP_REQUEST_STOP) {
+            mp_join(trouble, sizeof message.text, (const char *const[]){message.text, NULL});
+            return true;
+        } else if (message.body.kind == MP_REQUEST_SYNC && message.text[0]) {
+            MP_JOIN(session->output, message.text);
+        }
+    }
 }
 
 bool mp_session_sync(struct mp_session *session)

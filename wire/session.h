@@ -37,6 +37,10 @@ const char *mp_session_failure(const struct mp_session *session);
 /* `text` may be NULL. So may `answer`, which otherwise has room for MP_REQUEST_TEXT_BYTES. */
 bool mp_session_ask(struct mp_session *session, struct mp_request_body *body, const char *text, char *answer);
 
+/* Ends the recording, if it has not ended, and waits for the detach. `trouble` is as `answer`, and mostly
+ * empty. */
+bool mp_session_stop(struct mp_session *session, char *trouble);
+
 /* Commits every event so far, and finishes the capture if all its processes have ended. */
 bool mp_session_sync(struct mp_session *session);
 

@@ -6,6 +6,7 @@ target_link_libraries(mp_collector PUBLIC mp_totals mp_units mp_wire Threads::Th
 target_link_libraries(mp_collector PRIVATE PkgConfig::EMBEDDING)
 
 add_executable(collector session/main.c)
+add_dependencies(collector detours)
 target_link_libraries(collector PRIVATE mp_collector)
 # A sanitizer brings its own allocator.
 if(NOT MEMPROF_SANITIZE AND NOT MEMPROF_SANITIZE_THREADS)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/units/parse.h"
+#include "wire/attach.h"
 #include "wire/ring.h"
 
 enum { DEFAULT_DEPTH = 3, MAX_CPU_HZ = 100000, MIN_MAX_BYTES = 1 << 20, MIN_INTERVAL_NS = 1000000 };
@@ -86,6 +87,7 @@ static void read_output(struct mp_options *options, const char *pid)
 {
     const char *pattern = g_getenv("MEMPROF_OUTPUT");
     bool may_replace = g_strcmp0(g_getenv(MP_REPLACING_VARIABLE), pid) == 0;
+    options->attaches = g_strcmp0(g_getenv(MP_ATTACH_VARIABLE), pid) == 0;
     options->claim_rule = may_replace ? MP_CLAIM_REPLACING : MP_CLAIM_ROTATING;
     if (!pattern || !*pattern) {
         pattern = "memprof.%e.%p.db";

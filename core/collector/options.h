@@ -11,6 +11,7 @@ struct mp_options {
     char *output; /* absolute, with %e and the like filled in; once the capture is made, its actual name */
     enum mp_claim_rule claim_rule;
     char *program; /* without its folder */
+    bool attaches; /* the process is running already */
     uint32_t depth;
     uint32_t cpu_hz;
     uint64_t sample_bytes, max_bytes;

@@ -52,13 +52,19 @@ MP_INLINE memprof_zone begin_zone(uint32_t site)
     return token;
 }
 
+/* 0 for what the program has kept from an earlier recording. */
+MP_INLINE uint32_t id_from_program(uint32_t kept)
+{
+    return kept - mp_id_base < MP_NAME_IDS ? kept - mp_id_base : 0;
+}
+
 static memprof_zone zone_begin(memprof_site *site)
 {
-    uint32_t id = __atomic_load_n(&site->id, __ATOMIC_RELAXED);
+    uint32_t id = id_from_program(__atomic_load_n(&site->id, __ATOMIC_RELAXED));
     if (MP_UNLIKELY(!id)) {
         id = site->name ? site_id(site, site->name, MEMPROF_WHOLE)
                         : site_id(site, site->function, MP_MAX_NAME_BYTES);
-        __atomic_store_n(&site->id, id, __ATOMIC_RELAXED);
+        __atomic_store_n(&site->id, mp_id_base + id, __ATOMIC_RELAXED);
     }
     return begin_zone(id);
 }
@@ -75,12 +81,12 @@ static bool site_has_name(uint32_t id, const char *name)
 /* Most names that are not literals never change, so a site remembers its first. */
 static memprof_zone zone_begin_named(memprof_site *site, const char *name, size_t length)
 {
-    uint32_t first_id = __atomic_load_n(&site->id, __ATOMIC_RELAXED);
+    uint32_t first_id = id_from_program(__atomic_load_n(&site->id, __ATOMIC_RELAXED));
     if (length == MEMPROF_WHOLE && site_has_name(first_id, name))
         return begin_zone(first_id);
     uint32_t id = site_id(site, name, length);
     if (!first_id)
-        __atomic_store_n(&site->id, id, __ATOMIC_RELAXED);
+        __atomic_store_n(&site->id, mp_id_base + id, __ATOMIC_RELAXED);
     return begin_zone(id);
 }
 
@@ -123,14 +129,14 @@ static void zone_color(memprof_zone zone, uint32_t color)
 
 static uint32_t pool_enter(const char *pool)
 {
-    uint32_t outer = mp_pool_scope;
+    uint32_t outer = mp_id_base + mp_pool_scope;
     mp_pool_scope = mp_name_id(pool);
     return outer;
 }
 
 static void pool_leave(uint32_t outer)
 {
-    mp_pool_scope = outer % MP_NAME_IDS;
+    mp_pool_scope = id_from_program(outer);
 }
 
 static void tag(const void *block, const char *pool)
@@ -244,7 +250,7 @@ static size_t read_pools(memprof_pool_totals *pools, size_t capacity)
     return read_rows(MP_REQUEST_READ_POOLS, pools, sizeof *pools, pools ? capacity : 0);
 }
 
-MP_EXPORT const struct memprof_api memprof_api_1 = {
+const struct memprof_api mp_api = {
     .zone_begin = zone_begin,
     .zone_begin_named = zone_begin_named,
     .zone_end = zone_end,
@@ -275,4 +281,5 @@ MP_EXPORT const struct memprof_api memprof_api_1 = {
     .snapshot = mp_ask_for_snapshot,
 };
 
-MP_EXPORT extern const struct memprof_api memprof_api_2 __attribute__((alias("memprof_api_1")));
+MP_EXPORT extern const struct memprof_api memprof_api_1 __attribute__((alias("mp_api")));
+MP_EXPORT extern const struct memprof_api memprof_api_2 __attribute__((alias("mp_api")));

@@ -10,6 +10,7 @@
 #include "preload/hooks/withdrawal.h"
 #include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/unseen.h"
+#include "preload/session/detours.h"
 #include "preload/session/dynamic.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
@@ -25,6 +26,8 @@ void mp_hooks_loader_resolve(void)
 {
     real_dlopen = mp_real_next("dlopen");
     real_dlmopen = mp_real_next("dlmopen");
+    if (mp_attach_state)
+        return;
     mp_withdrawal_of_hooks();
     mp_withdrawal_of_shortcuts();
 }
@@ -37,7 +40,7 @@ static void before_load(Lmid_t namespace, const char *path, int flags)
         return;
     if (namespace != LM_ID_BASE)
         mp_unseen_library("opened with dlmopen has a C library of its own", path);
-    else if (flags & RTLD_DEEPBIND && !(has_unchecked_load = mp_rebinding_redirect()))
+    else if (flags & RTLD_DEEPBIND && !mp_attach_state && !(has_unchecked_load = mp_rebinding_redirect()))
         mp_unseen_library("opened with RTLD_DEEPBIND could not be hooked", path);
 }
 
@@ -59,6 +62,8 @@ MP_EXPORT void *dlmopen(Lmid_t namespace, const char *path, int flags)
  */
 MP_EXPORT void __gmon_start__(void)
 {
+    if (mp_attach_is_loader())
+        return;
     /* The library's constructors come next, and they may look for functions before they allocate. */
     mp_withdrawal_of_hooks();
     mp_built_in_suppressions_find_in_library(__builtin_return_address(0));

@@ -9,6 +9,8 @@
 
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
+#include "preload/session/detours.h"
+#include "preload/session/dynamic.h"
 
 /* Each form's symbol and entry point. The aligned ones have the alignment as their second argument. */
 #define NEW_FORMS(X) \
@@ -48,13 +50,16 @@ typedef void delete_function(void *, uintptr_t, uintptr_t);
 static void *next[FORM_COUNT];
 static bool direct[FORM_COUNT];
 
+bool mp_hooks_new_is_standard_library(const struct link_map *module)
+{
+    const char *path = module ? module->l_name : "";
+    return strstr(path, "/libstdc++.so") || strstr(path, "/libc++.so") || strstr(path, "/libc++abi.so");
+}
+
 static bool is_standard_library(void *function)
 {
-    struct dl_find_object object;
-    if (_dl_find_object(function, &object) != 0)
-        return false;
-    const char *path = object.dlfo_link_map->l_name;
-    return strstr(path, "/libstdc++.so") || strstr(path, "/libc++.so") || strstr(path, "/libc++abi.so");
+    return mp_hooks_new_is_standard_library(
+        mp_dynamic_object_at(mp_detours_function(function)).dlfo_link_map);
 }
 
 void mp_hooks_new_resolve(void)
@@ -63,11 +68,11 @@ void mp_hooks_new_resolve(void)
     for (int form = 0; form < FORM_COUNT; form++) {
         next[form] = mp_real_next(symbols[form]);
         replaced |= mp_real_is_shadowed(symbols[form]) ||
-                    (next[form] && !mp_is_allocator_code(next[form]) && !is_standard_library(next[form]));
+                    (next[form] && !mp_is_allocator_function(next[form]) && !is_standard_library(next[form]));
     }
     for (int form = 0; form < FORM_COUNT; form++)
         direct[form] =
-            !next[form] || (!mp_real.is_sanitizer && (mp_is_allocator_code(next[form]) || !replaced));
+            !next[form] || (!mp_real.is_sanitizer && (mp_is_allocator_function(next[form]) || !replaced));
 }
 
 /* A C program may have loaded the C++ library since, and privately. */
@@ -88,7 +93,7 @@ static __attribute__((noinline)) void *retry_new(size_t size, uintptr_t second, 
 {
     new_function *real_new = next_new(form);
     void *block = real_new ? real_new(size, second, third) : NULL;
-    if (!block || !mp_is_allocator_code(real_new))
+    if (!block || !mp_is_allocator_function(real_new))
         return block;
     const struct mp_thread_state *thread = mp_self;
     bool seen = thread->ring && thread->cursor >= thread->ring->words + 3 &&

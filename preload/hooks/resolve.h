@@ -2,6 +2,10 @@
 #ifndef MP_PRELOAD_HOOKS_RESOLVE_H
 #define MP_PRELOAD_HOOKS_RESOLVE_H
 
+#include <link.h>
+
+#include "wire/control.h"
+
 /* Each file of hooks looks up its real functions. */
 void mp_hooks_malloc_resolve(void);
 void mp_hooks_new_resolve(void);
@@ -14,6 +18,20 @@ void mp_hooks_signals_resolve(void);
 void mp_api_resolve(void);
 void mp_exit_resolve(void);
 
+/* All of those. Then, with a session, what the recording needs; false if there is no memory for that. */
+void mp_resolve_all(void);
+bool mp_begin_recording(struct mp_control *control);
+
+/* Around a fork. */
+void mp_fork_prepare(void);
+void mp_fork_in_parent(void);
+void mp_fork_in_child(void);
+
+/* Whether it was the collector that had the shim loaded. If so, the shim then stands by for its steps. */
+bool mp_attach_is_loader(void);
+void mp_attach_stand_by(void);
+
+bool mp_hooks_new_is_standard_library(const struct link_map *module);
 void mp_hooks_malloc_begin_recording(void);
 void mp_exit_install(void);
 void mp_hooks_go_exit_begin(void);

@@ -26,7 +26,7 @@ bool mp_started;
 /* By this the collector knows what a child has inherited. */
 static __thread uint64_t fork_number;
 
-static void before_fork(void)
+void mp_fork_prepare(void)
 {
     fork_number = (uint64_t)mp_process->id << 32 | ++mp_process->fork_count;
     mp_note(MP_TO_NAME, MP_NOTE_FORKING, MP_VALUES(fork_number), NULL, 0);
@@ -34,7 +34,12 @@ static void before_fork(void)
     mp_unwinder_before_fork();
 }
 
-static void after_fork_in_child(void)
+void mp_fork_in_parent(void)
+{
+    mp_unwinder_after_fork_in_parent();
+}
+
+void mp_fork_in_child(void)
 {
     struct mp_internal_section section = mp_internal_begin();
     mp_unwinder_after_fork_in_child();
@@ -60,7 +65,7 @@ static struct mp_control *join_session(const char *name)
     if (connection < 0 && strchr(name, '.'))
         connection = mp_handshake_connect(name, "", geteuid());
     char message[MP_MESSAGE_BYTES];
-    return connection < 0 ? NULL : mp_process_enter(connection, name, message);
+    return connection < 0 ? NULL : mp_process_enter(connection, name, NULL, message);
 }
 
 static struct mp_control *start_session(void)
@@ -68,7 +73,7 @@ static struct mp_control *start_session(void)
     char message[MP_MESSAGE_BYTES];
     int connection =
         mp_launch(mp_environment_shim_path(), (const char *)getauxval(AT_EXECFN), getpid(), message);
-    struct mp_control *control = connection < 0 ? NULL : mp_process_enter(connection, NULL, message);
+    struct mp_control *control = connection < 0 ? NULL : mp_process_enter(connection, NULL, NULL, message);
     if (!control)
         mp_process_say(message, "; the program runs unrecorded");
     return control;
@@ -84,21 +89,29 @@ static struct mp_control *find_session(void)
     return control;
 }
 
-static void begin_recording(struct mp_control *control)
+bool mp_begin_recording(struct mp_control *control)
 {
     if (!mp_step_cache_init() || !mp_unwinder_init() || !mp_sampling_init(control->sample_bytes) ||
         !mp_rings_init() || !mp_process_begin(control)) {
         control->events_without_ring++;
         mp_process_leave();
+        return false;
+    }
+    mp_hooks_malloc_begin_recording();
+    return true;
+}
+
+static void begin_from_start(struct mp_control *control)
+{
+    if (!mp_begin_recording(control)) {
         mp_process_say("out of memory", "; the program runs unrecorded");
         return;
     }
-    mp_hooks_malloc_begin_recording();
     mp_thread_introduce();
     mp_allocator_stats_allow();
     mp_exit_state_allow_collector();
     mp_hooks_signals_begin();
-    pthread_atfork(before_fork, mp_unwinder_after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(mp_fork_prepare, mp_fork_in_parent, mp_fork_in_child);
 }
 
 static void enter_session(void)
@@ -108,14 +121,12 @@ static void enter_session(void)
     mp_environment_read();
     struct mp_control *control = find_session();
     if (control)
-        begin_recording(control);
+        begin_from_start(control);
     mp_environment_publish();
 }
 
-void mp_start(void)
+void mp_resolve_all(void)
 {
-    mp_started = true;
-    struct mp_internal_section section = mp_internal_begin();
     mp_real_resolve();
     mp_hooks_malloc_resolve();
     mp_hooks_new_resolve();
@@ -129,6 +140,13 @@ void mp_start(void)
     mp_allocator_stats_resolve();
     mp_exit_state_resolve();
     mp_exit_resolve();
+}
+
+void mp_start(void)
+{
+    mp_started = true;
+    struct mp_internal_section section = mp_internal_begin();
+    mp_resolve_all();
     if (!mp_real.is_sanitizer)
         enter_session();
     mp_internal_end(&section);
@@ -142,6 +160,10 @@ MP_EXPORT const char *__asan_default_options(void)
 
 __attribute__((constructor)) static void start_with_library(void)
 {
+    if (mp_attach_is_loader()) {
+        mp_attach_stand_by();
+        return;
+    }
     mp_startup();
     if (mp_real.is_sanitizer) {
         /* Within a session, the collector reports it. */

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "preload/recording/note.h"
+#include "preload/session/detours.h"
 #include "preload/session/real.h"
 
 enum {
@@ -30,7 +31,8 @@ void mp_allocator_stats_allow(void)
 
 static bool has_large_heap(void)
 {
-    return inherited_large_heap || mp_control->large_heaps[mp_process->id % MP_LARGE_HEAP_FLAGS];
+    return mp_attach_state || inherited_large_heap ||
+           mp_control->large_heaps[mp_process->id % MP_LARGE_HEAP_FLAGS];
 }
 
 void mp_allocator_stats_before_fork(void)

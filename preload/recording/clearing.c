@@ -125,7 +125,7 @@ static bool is_one_allocator(void)
                                         "aligned_alloc",      "posix_memalign", "mallocx", "nallocx"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         void *function = mp_real_next(names[i]);
-        if (function && !mp_is_allocator_code(function))
+        if (function && !mp_is_allocator_function(function))
             return false;
     }
     return true;

@@ -10,6 +10,7 @@
 #include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/errands.h"
 #include "preload/recording/thread.h"
+#include "preload/session/detours.h"
 #include "preload/session/pending_mappings.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
@@ -117,12 +118,13 @@ void mp_exit_state_resolve(void)
     mp_real_sigaltstack = mp_real_next("sigaltstack");
     mp_real_swapcontext = mp_real_next("swapcontext");
     known_at_start->signal_stack_offset = from_thread_pointer(&mp_signal_stack);
-    known_at_start->first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
+    known_at_start->first_thread_pointer =
+        mp_attach_state ? mp_attach_state->order.first_thread_pointer : (uintptr_t)__builtin_thread_pointer();
     known_at_start->arguments = (uintptr_t)__libc_stack_end;
     known_at_start->parking_code = (uintptr_t)mp_parking_code;
     known_at_start->loader = mp_real.loader->r_brk;
     known_at_start->libc = (uintptr_t)gnu_get_libc_version();
-    known_at_start->allocator = (uintptr_t)mp_real.malloc;
+    known_at_start->allocator = (uintptr_t)mp_detours_function(mp_real.malloc);
     known_at_start->fiber_return = mp_real.is_sanitizer ? 0 : find_fiber_return();
     complete_guide(&mp_freeze_guide);
 }
@@ -131,7 +133,8 @@ void mp_exit_state_allow_collector(void)
 {
     int saved_errno = errno;
     /* In another pid namespace, that number is somebody else's. */
-    if (!mp_process_is_sandboxed && mp_process->record && !mp_process->record->facts.in_new_pid_namespace)
+    if (!mp_attach_state && !mp_process_is_sandboxed && mp_process->record &&
+        !mp_process->record->facts.in_new_pid_namespace)
         syscall(SYS_prctl, PR_SET_PTRACER, mp_control->collector_pid, 0, 0, 0);
     errno = saved_errno;
 }

@@ -67,6 +67,7 @@ static bool add_rings(void)
         thread->ring = (struct mp_ring *)(rings + i * stride);
         thread->ring_bytes = segment.ring_bytes;
         thread->cursor = thread->ring->words;
+        thread->zone_token = mp_id_base * 257;
         thread->origins = (uint64_t *)(tables + i * table_bytes);
         mp_frequent_stacks_init(&thread->walker.frequent, thread->origins + segment.slot_count,
                                 frequent_bytes);

@@ -103,6 +103,12 @@ void mp_environment_read(void)
     mp_environment_set_session(name);
 }
 
+void mp_environment_attach(const char *path, const char *session_name)
+{
+    MP_JOIN(shim_path, path);
+    mp_environment_set_session(session_name);
+}
+
 const char *mp_environment_shim_path(void)
 {
     return shim_path;

@@ -7,6 +7,9 @@
 /* Takes what this image inherited, and removes what its parent's shim put there against the parent's will. */
 void mp_environment_read(void);
 
+/* In place of that, in a process that was attached to. Its environment stays as it is. */
+void mp_environment_attach(const char *path, const char *session_name);
+
 /* Absolute, so that it holds after a chdir. */
 const char *mp_environment_shim_path(void);
 

@@ -34,16 +34,21 @@ static long map_unlocked(size_t size_bytes)
     return pages;
 }
 
-void *mp_own_memory_map(size_t size_bytes)
+void mp_own_memory_adopt(void *pages, size_t size_bytes)
 {
-    long pages = mp_own_memory_must_unlock ? map_unlocked(size_bytes) : map(size_bytes);
-    if (pages == -1)
-        return NULL;
     size_t index = mapping_count++, page_bytes = (size_t)getpagesize();
     if (index < MAX_MAPPINGS) {
         mappings[index].start = (uintptr_t)pages;
         mappings[index].end = (uintptr_t)pages + ((size_bytes + page_bytes - 1) & -page_bytes);
     }
+}
+
+void *mp_own_memory_map(size_t size_bytes)
+{
+    long pages = mp_own_memory_must_unlock ? map_unlocked(size_bytes) : map(size_bytes);
+    if (pages == -1)
+        return NULL;
+    mp_own_memory_adopt((void *)pages, size_bytes);
     return (void *)pages;
 }
 

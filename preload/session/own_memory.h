@@ -16,6 +16,7 @@ extern _Atomic bool mp_own_memory_must_unlock;
 
 /* Zeroed, and not locked. NULL on failure. */
 void *mp_own_memory_map(size_t size_bytes);
+void mp_own_memory_adopt(void *pages, size_t size_bytes);
 void mp_own_memory_unmap(void *pages, size_t size_bytes);
 
 /* The lowest of those mappings that ends beyond `address`; or UINTPTR_MAX for both. */

@@ -21,6 +21,7 @@ struct mp_control *mp_control;
 struct mp_settings mp_settings = {.epoch = &epoch_without_session};
 struct mp_process_state *mp_process;
 struct mp_freeze_guide mp_freeze_guide;
+uint32_t mp_id_base;
 _Atomic bool mp_process_is_sandboxed;
 
 /* A forked child inherits all of these. */
@@ -44,13 +45,17 @@ static struct mp_control *map_session(const int *descriptors, uint64_t arena_byt
     return NULL;
 }
 
-struct mp_control *mp_process_enter(int connection, const char *name, char message[MP_MESSAGE_BYTES])
+struct mp_control *mp_process_enter(int connection, const char *name, uint64_t *inodes,
+                                    char message[MP_MESSAGE_BYTES])
 {
     struct mp_welcome welcome;
     int descriptors[MP_SHARED_DESCRIPTORS];
     struct mp_control *control = NULL;
     if (mp_handshake_greet(connection, name, MP_ROLE_PROCESS, &welcome, descriptors)) {
         mp_process_is_sandboxed |= welcome.is_sandboxed;
+        struct stat file;
+        for (int i = 0; inodes && i < MP_SHARED_DESCRIPTORS; i++)
+            inodes[i] = fstat(descriptors[i], &file) == 0 ? file.st_ino : 0;
         control = map_session(descriptors, welcome.arena_bytes);
         MP_JOIN(welcome.failure, "out of memory");
         mp_close_descriptors(descriptors, MP_SHARED_DESCRIPTORS);

@@ -41,6 +41,9 @@ extern MP_HIDDEN struct mp_settings mp_settings;
 extern struct mp_process_state *mp_process;
 extern struct mp_freeze_guide mp_freeze_guide;
 
+/* Is added to the ids that the program keeps for us, and differs from one attach to the next. */
+extern MP_HIDDEN uint32_t mp_id_base;
+
 /*
  * The program may have a seccomp filter, which could kill it for a system call that it never makes
  * itself.
@@ -49,8 +52,10 @@ extern _Atomic bool mp_process_is_sandboxed;
 
 /* These need an internal section. */
 
-/* Closes the connection. `name` is as for mp_handshake_greet. NULL puts one line in `message`. */
-struct mp_control *mp_process_enter(int connection, const char *name, char message[MP_MESSAGE_BYTES]);
+/* Closes the connection. `name` is as for mp_handshake_greet. `inodes`, unless NULL, gets those of the shared
+ * memory. NULL puts one line in `message`. */
+struct mp_control *mp_process_enter(int connection, const char *name, uint64_t *inodes,
+                                    char message[MP_MESSAGE_BYTES]);
 
 /* Starts to record, once everything else is ready. */
 bool mp_process_begin(struct mp_control *control);

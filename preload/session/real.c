@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "preload/session/detours.h"
 #include "preload/session/dynamic.h"
 
 struct mp_real mp_real = {.loader = &_r_debug};
@@ -19,6 +20,11 @@ bool mp_is_allocator_code(const void *address)
     return contains(&allocator_object, address);
 }
 
+bool mp_is_allocator_function(const void *real)
+{
+    return mp_is_allocator_code(mp_detours_function(real));
+}
+
 bool mp_is_shim_code(const void *address)
 {
     return contains(&shim_object, address);
@@ -30,12 +36,14 @@ bool mp_is_shim_code(const void *address)
  */
 void *mp_real_next(const char *name)
 {
+    if (mp_attach_state)
+        return mp_detours_original(mp_detours_find(name).address);
     return mp_dynamic_first_definer(shim_object.dlfo_link_map->l_next, name) ? dlsym(RTLD_NEXT, name) : NULL;
 }
 
 bool mp_real_is_shadowed(const char *name)
 {
-    for (const struct link_map *library = shim_object.dlfo_link_map->l_prev; library;
+    for (const struct link_map *library = shim_object.dlfo_link_map->l_prev; library && !mp_attach_state;
          library = library->l_prev)
         if (mp_dynamic_find(library, name, NULL))
             return true;
@@ -56,7 +64,7 @@ void mp_real_resolve(void)
     if (loader)
         mp_real.loader = loader;
 
-    _dl_find_object((void *)mp_real.malloc, &allocator_object);
+    _dl_find_object(mp_detours_function(mp_real.malloc), &allocator_object);
     mp_shim_path = shim_object.dlfo_link_map->l_name;
     mp_real.library = allocator_object.dlfo_link_map->l_name;
     mp_real.is_libc = mp_is_allocator_code(mp_real_next("gnu_get_libc_version"));

@@ -52,6 +52,16 @@ GPtrArray *mp_capture_notices(sqlite3 *db, GError **error)
     if (mp_sql_next(capture, error))
         add_recording_notices(notices, capture);
 
+    g_autoptr(mp_statement) attach = mp_sql_prepare(
+        db, error,
+        "SELECT attached_after_ns, attached_bytes FROM capture_info WHERE attached_bytes NOT NULL");
+    if (mp_sql_next(attach, error))
+        add(notices,
+            "the process had run for %s and held %s before memprof attached; what it allocated until then is "
+            "not counted",
+            mp_duration(sqlite3_column_int64(attach, 0)).text,
+            mp_bytes(sqlite3_column_int64(attach, 1)).text);
+
     g_autoptr(mp_statement) unseen =
         mp_sql_prepare(db, error,
                        "SELECT min(detail), sum(count) - 1 FROM problem_counts"

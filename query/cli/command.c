@@ -6,6 +6,7 @@
 #include "query/analysis/notices.h"
 #include "query/analysis/regroup.h"
 #include "query/cli/missing_symbols.h"
+#include "query/cli/recording_options.h"
 
 enum { TABLE_ROWS = 20, UNSET = G_MININT };
 
@@ -67,6 +68,9 @@ static const struct {
 GArray *mp_command_options(const struct mp_command *command)
 {
     GArray *options = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (const GOptionEntry *shared = mp_recording_options; command->traits & MP_RECORDS && shared->long_name;
+         shared++)
+        g_array_append_vals(options, shared, 1);
     for (const GOptionEntry *own = command->options; own && own->long_name; own++)
         g_array_append_vals(options, own, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(shared_options); i++) {

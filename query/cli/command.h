@@ -15,6 +15,7 @@
 /* In the order of `memprof --help`. main.c says what sets the heavy ones apart. */
 #define MP_COMMANDS(LIGHT, HEAVY) \
     LIGHT(run) \
+    LIGHT(attach) \
     LIGHT(report) \
     HEAVY(view) \
     LIGHT(watch) \
@@ -41,6 +42,7 @@
     HEAVY(symbolize) \
     LIGHT(pause) \
     LIGHT(resume) \
+    LIGHT(stop) \
     LIGHT(mark) \
     LIGHT(snapshot) \
     HEAVY(generate)
@@ -60,6 +62,7 @@ enum mp_command_trait {
     MP_TAKES_SNAPSHOT = 1 << 8, /* --snapshot */
     MP_TAKES_SINCE = 1 << 9,    /* --since */
     MP_TAKES_SUPPRESSIONS = 1 << 10, /* --suppressions */
+    MP_RECORDS = 1 << 11,            /* the options of recording_options.h */
     MP_TAKES_HOLDERS = 1 << 11,      /* --holder, --type */
     MP_TAKES_PROCESS = 1 << 12,      /* of the filters, only --process */
     MP_PRINTS_NAMES = 1 << 13,       /* --full */

@@ -263,6 +263,11 @@ struct mp_session *mp_capture_session(struct mp_capture *capture, GError **error
     return NULL;
 }
 
+struct mp_session *mp_capture_take_session(struct mp_capture *capture, GError **error)
+{
+    return mp_capture_session(capture, error) ? g_steal_pointer(&capture->session) : NULL;
+}
+
 void mp_capture_limit_time(struct mp_capture *capture, int64_t limit_ms)
 {
     capture->guard.deadline_us = limit_ms ? g_get_monotonic_time() + limit_ms * G_TIME_SPAN_MILLISECOND : 0;

@@ -46,6 +46,9 @@ bool mp_capture_is_running(const struct mp_capture *capture);
  */
 struct mp_session *mp_capture_session(struct mp_capture *capture, GError **error);
 
+/* The same, but it is the caller's to leave. */
+struct mp_session *mp_capture_take_session(struct mp_capture *capture, GError **error);
+
 /*
  * From now on, statements and scans fail once `limit_ms` have passed (0: no limit). Each call starts the
  * clock again and forgets an earlier cancel.

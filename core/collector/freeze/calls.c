@@ -111,13 +111,10 @@ static struct timespec time_left(struct timespec timeout, uint64_t waited_ns)
 
 static bool read_socket_option(pid_t pid, int fd, int option, void *value, socklen_t size_bytes)
 {
-    int process = (int)MP_UNLESS_FATAL(SYS_pidfd_open, syscall(SYS_pidfd_open, pid, 0));
-    int socket = (int)MP_UNLESS_FATAL(SYS_pidfd_getfd, syscall(SYS_pidfd_getfd, process, fd, 0));
+    int socket = mp_tasks_copy_descriptor(pid, fd);
     bool is_read = socket >= 0 && getsockopt(socket, SOL_SOCKET, option, value, &size_bytes) == 0;
     if (socket >= 0)
         close(socket);
-    if (process >= 0)
-        close(process);
     return is_read;
 }
 
@@ -276,7 +273,7 @@ void mp_waits_continue(const struct mp_waits *waits, const struct mp_freeze_guid
     struct continuation next = {waits->pid, tracee->tid, .call = mp_traced_call(&tracee->registers)};
     const struct call_form *form = form_of(next.call.number);
     bool is_interrupted = tracee->was_interrupted && next.call.result == MP_RESTART_UNLESS_HANDLED;
-    if (!form || !(is_interrupted || (form->data && next.call.result > 0)))
+    if (!form || !guide->after_rest || !(is_interrupted || (form->data && next.call.result > 0)))
         return;
     if (next.call.pc >= guide->go_code_start && next.call.pc < guide->go_code_end) {
         /* Go's own signals interrupt calls all the time, and it works out what is left itself. */

@@ -83,7 +83,9 @@ static char *plan(struct freeze *freeze)
 
 static bool may_run_errand(const struct freeze *freeze, const struct mp_tracee *tracee, const char *status)
 {
-    return mp_may_run_errand(status, mp_tracer_read_flag(tracee->tid, freeze->guide.is_sandboxed));
+    uint64_t checked = freeze->guide.checked_filter_count;
+    return (checked && checked == mp_tasks_number(status, "\nSeccomp_filters:", 10)) ||
+           mp_may_run_errand(status, mp_tracer_read_flag(tracee->tid, freeze->guide.is_sandboxed));
 }
 
 /* Returns why there is no copy, or NULL. */

@@ -237,7 +237,10 @@ static void follow_errand(const struct mp_tracer *tracer, struct mp_tracee *trac
     struct user_regs_struct registers;
     if (!get_registers(tracee->tid, &registers))
         return;
-    if (mp_traced_call(&registers).pc != tracer->guide->errand_done) {
+    struct mp_system_call call = mp_traced_call(&registers);
+    if (call.pc != tracer->guide->errand_done) {
+        if (tracer->watch_errand && WSTOPSIG(status) == SYSTEM_CALL_STOP)
+            tracer->watch_errand(tracer->watch_data, &call);
         go_on(PTRACE_SYSCALL, tracee->tid, signal_of(status));
     } else if (status >> 16 != PTRACE_EVENT_STOP) {
         go_on(PTRACE_INTERRUPT, tracee->tid, 0);
@@ -283,6 +286,8 @@ bool mp_tracer_run_errand(struct mp_tracer *tracer, struct mp_tracee *tracee, st
             await_news();
             if (tid < 0 && !offspring.running)
                 tracee->state = MP_TRACEE_GONE;
+            else if (tracer->watch_errand)
+                tracer->watch_errand(tracer->watch_data, NULL);
             continue;
         }
         offspring.running += status >> 16 == PTRACE_EVENT_CLONE || status >> 16 == PTRACE_EVENT_VFORK;

@@ -24,6 +24,10 @@ struct mp_tracer {
     GHashTable *by_tid;
     void (*note_stop)(void *context, struct mp_tracee *tracee); /* may be NULL */
     void *context;
+
+    /* May be NULL. It sees an errand begin and end each system call, and gets NULL while that is quiet. */
+    void (*watch_errand)(void *data, const struct mp_system_call *call);
+    void *watch_data;
 };
 
 void mp_tracer_init(struct mp_tracer *tracer, pid_t pid, const struct mp_freeze_guide *guide);

@@ -40,7 +40,7 @@ struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup)
     g_autofree char *folder = g_path_get_dirname(options->output);
     struct mp_heap *heap = mp_heap_new(store, mp_levels_new(setup->stacks, options->sample_bytes, folder),
                                        names, setup->problems);
-    heap->has_gaps = options->paused || options->sample_bytes;
+    heap->has_gaps = options->attaches || options->paused || options->sample_bytes;
     heap->has_rules = options->pool_rules_text != NULL;
     heap->has_free_stacks = options->free_stacks;
 

@@ -28,6 +28,7 @@ struct mp_process_identity {
     pid_t proc_pid; /* in the collector's pid namespace; 0 if the shim never entered it */
     char *command;
     char *executable, *allocator; /* NULL if the shim never entered it */
+    bool attached;                /* it was running already */
     bool forked, malloc_replaced;
 };
 

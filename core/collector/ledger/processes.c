@@ -35,7 +35,8 @@ struct mp_process *mp_process_new(const struct mp_process_identity *identity)
     struct mp_process *process = g_new0(struct mp_process, 1);
     process->identity = *identity;
     mp_blocks_init(&process->blocks);
-    process->zones = (struct mp_process_zones){.nodes = g_ptr_array_new(), .is_forked = identity->forked};
+    process->zones = (struct mp_process_zones){.nodes = g_ptr_array_new(),
+                                               .began_unseen = identity->forked || identity->attached};
     process->threads = g_hash_table_new_full(NULL, NULL, mp_thread_free, NULL);
     process->threads_by_tid = g_hash_table_new(NULL, NULL);
     process->early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -37,13 +37,14 @@ static void commit_or_finish(void *data, uint64_t time_ns)
         collector->is_commit_due = !mp_recording_commit(recording, time_ns, false);
 }
 
-void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener, pid_t pid,
-                      const char *program)
+void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener,
+                      struct mp_attachment *attachment, pid_t pid, const char *program)
 {
     struct mp_control *control = recording->control;
     struct mp_process_watch *watch = mp_process_watch_new(recording, pid, program);
     struct mp_snapshots *snapshots = mp_snapshots_new(recording, watch);
-    struct mp_requests *requests = mp_requests_new(recording, watch, snapshots);
+    struct mp_stopping stopping = {recording, listener, watch, snapshots, .attachment = attachment};
+    struct mp_requests *requests = mp_requests_new(&stopping);
     struct mp_survey *survey = mp_survey_new(recording);
     struct mp_brief_commits *brief_commits = mp_brief_commits_new(recording, pid);
     struct collector collector = {.recording = recording, .watch = watch};
@@ -55,6 +56,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
         uint64_t now_ns = mp_monotonic_ns();
         mp_survey_poll(survey, now_ns);
         mp_snapshots_poll(snapshots, now_ns);
+        mp_stopping_poll(&stopping);
         if (now_ns >= next_commit_ns || new_events >= COMMIT_EVENTS ||
             mp_store_needs_commit(recording->store) || mp_recording_damage(recording) ||
             mp_process_watch_is_over(watch)) {
@@ -75,7 +77,5 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
         if (event_count < BUSY_PASS_EVENTS && !recording->finished && !atomic_exchange(&control->doorbell, 0))
             mp_futex_wait(&control->doorbell, 0, MIN(sleep_us, most_sleep_us));
     }
-    mp_listener_tell_launcher(listener, mp_store_final_path(recording->store));
-    uint32_t running = MP_SESSION_RUNNING;
-    atomic_compare_exchange_strong(&control->state, &running, MP_SESSION_FINISHED);
+    mp_stopping_end(&stopping);
 }

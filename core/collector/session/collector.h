@@ -2,11 +2,11 @@
 #ifndef MP_SESSION_COLLECTOR_H
 #define MP_SESSION_COLLECTOR_H
 
-#include "core/collector/session/listener.h"
-#include "core/collector/session/recording.h"
+#include "core/collector/session/attachment.h"
 
-/* Lets processes in, first `pid`, which runs `program`. Returns when the capture is finished. */
-void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener, pid_t pid,
-                      const char *program);
+/* Lets processes in, first `pid`, which runs `program`. `attachment` may be NULL. Returns when the capture is
+ * finished. */
+void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener,
+                      struct mp_attachment *attachment, pid_t pid, const char *program);
 
 #endif

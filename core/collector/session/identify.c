@@ -48,11 +48,7 @@ static bool is_nested_member(const struct mp_member *member, pid_t pid)
 /* /proc lists processes in rising order, and the one that we look for is among the newest. */
 static pid_t find_nested(const struct mp_member *member)
 {
-    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        if (g_ascii_isdigit(name[0]))
-            g_array_append_vals(pids, &(pid_t){(pid_t)g_ascii_strtoll(name, NULL, 10)}, 1);
+    g_autoptr(GArray) pids = mp_tasks_list_processes();
     for (guint i = pids->len; i-- > 0;)
         if (is_nested_member(member, g_array_index(pids, pid_t, i)))
             return g_array_index(pids, pid_t, i);

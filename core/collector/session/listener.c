@@ -36,6 +36,8 @@ struct mp_listener {
     GAsyncQueue *requests;
     GQueue strangers;
     struct connection *_Atomic launcher; /* if that is a command */
+    _Atomic bool has_lost_launcher;
+    struct mp_known_arena *_Atomic first_arena;
     char *own_filters;
 };
 
@@ -62,6 +64,8 @@ static void drop(struct mp_listener *listener, struct connection *connection)
 {
     epoll_ctl(listener->epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
     g_queue_remove(&listener->strangers, connection);
+    if (connection == listener->launcher)
+        listener->has_lost_launcher = true;
     if (connection->arena) {
         connection->arena->is_handed_over = true;
         mp_known_arena_unref(connection->arena);
@@ -128,6 +132,8 @@ static bool welcome_process(struct mp_listener *listener, struct connection *con
     bool keeps_presence = arena && arena->presence_fd < getdtablesize() / 2;
     if (arena) {
         arena->presence_fd = keeps_presence ? arena->presence_fd : MP_PRESENCE_UNKNOWN;
+        if (!listener->first_arena)
+            listener->first_arena = mp_known_arena_ref(arena);
         mp_members_add_arena(listener->members, arena);
         welcome.arena_bytes = arena->view.size_bytes;
     } else {
@@ -160,7 +166,7 @@ static bool read_greeting(struct mp_listener *listener, struct connection *conne
     g_queue_remove(&listener->strangers, connection);
     if (greeting.role == MP_ROLE_PROCESS)
         return welcome_process(listener, connection);
-    if (connection->is_launchers) {
+    if (connection->is_launchers && !listener->launcher) {
         connection->references++;
         listener->launcher = connection;
     }
@@ -224,14 +230,31 @@ void mp_listener_open(struct mp_listener *listener, struct mp_members *members)
     for (int i = 0; i < MP_SOCKETS; i++)
         if (sockets[i] >= 0)
             watch(listener, (struct connection){sockets[i], .stage = LISTENING});
-    watch(listener, (struct connection){MP_LAUNCH_DESCRIPTOR, AWAITING_GREETING, .is_launchers = true});
+    mp_listener_adopt(listener, MP_LAUNCH_DESCRIPTOR);
 }
 
-void mp_listener_tell_launcher(struct mp_listener *listener, const char *final_path)
+void mp_listener_adopt(struct mp_listener *listener, int connection)
 {
-    if (listener->launcher)
-        deliver(listener->launcher, &(struct mp_request_body){.kind = MP_REQUEST_SYNC}, final_path,
-                strlen(final_path) + 1);
+    watch(listener, (struct connection){connection, AWAITING_GREETING, .is_launchers = true});
+}
+
+struct mp_known_arena *mp_listener_first_arena(const struct mp_listener *listener)
+{
+    return listener->first_arena;
+}
+
+bool mp_listener_has_lost_launcher(const struct mp_listener *listener)
+{
+    return listener->has_lost_launcher;
+}
+
+void mp_listener_tell_launcher(struct mp_listener *listener, enum mp_request_kind kind, const char *text)
+{
+    struct connection *launcher = listener->launcher;
+    if (!launcher)
+        return;
+    launcher->references++;
+    deliver(launcher, &(struct mp_request_body){.kind = kind}, text, strlen(text) + 1);
 }
 
 struct mp_request *mp_listener_take_request(struct mp_listener *listener)

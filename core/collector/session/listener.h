@@ -14,8 +14,15 @@ struct mp_listener *mp_listener_new(struct mp_control *control, int control_fd, 
 /* Begins to let processes and commands in, first the one at MP_LAUNCH_DESCRIPTOR. */
 void mp_listener_open(struct mp_listener *listener, struct mp_members *members);
 
-/* Leaves `memprof run` the answer to the MP_REQUEST_SYNC that it may send after we have gone. */
-void mp_listener_tell_launcher(struct mp_listener *listener, const char *final_path);
+/* Takes a connection that needs no secret. Any thread may call it. */
+void mp_listener_adopt(struct mp_listener *listener, int connection);
+
+/* That of the first process to be let in, or NULL. It lasts as long as the listener. */
+struct mp_known_arena *mp_listener_first_arena(const struct mp_listener *listener);
+
+/* Leaves the command that started us the answer to a request that it may send after we have gone. */
+void mp_listener_tell_launcher(struct mp_listener *listener, enum mp_request_kind kind, const char *text);
+bool mp_listener_has_lost_launcher(const struct mp_listener *listener);
 
 /* The next request from a command, or NULL. */
 struct mp_request *mp_listener_take_request(struct mp_listener *listener);

@@ -66,13 +66,20 @@ int main(int argc, char **argv)
     struct mp_control *control =
         check_descriptors(&error) ? mp_shared_control_new(&control_fd, &error) : NULL;
     struct mp_listener *listener = control ? mp_listener_new(control, control_fd, &error) : NULL;
-    struct mp_recording *recording = listener ? mp_recording_open(control, program, argv[2], &error) : NULL;
+    struct mp_options options = {0};
+    struct mp_attachment *attachment = NULL;
+    if (listener && mp_options_read(&options, program, argv[2], &error) && options.attaches)
+        attachment = mp_attachment_new(pid, &error);
+    struct mp_recording *recording =
+        error ? NULL : mp_recording_open(control, &options, program, pid, &error);
+    if (!recording && attachment)
+        g_free(mp_attachment_end(attachment));
     if (!recording)
         return refuse(error);
     /* The program's folder must be free to be unmounted. */
     if (chdir("/") != 0)
         g_printerr("cannot leave the program's folder\n");
-    mp_collector_run(recording, listener, pid, program);
+    mp_collector_run(recording, listener, attachment, pid, program);
     mp_sockets_remove_abandoned();
     mp_store_close(recording->store);
     /* The resolver may still be running, and the system frees memory faster than we could. */

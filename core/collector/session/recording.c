@@ -115,17 +115,16 @@ static void write_start(const struct mp_recording *recording, const char *progra
     mp_store_wait(recording->store);
 }
 
-struct mp_recording *mp_recording_open(struct mp_control *control, const char *program, const char *pid,
-                                       GError **error)
+struct mp_recording *mp_recording_open(struct mp_control *control, const struct mp_options *options,
+                                       const char *program, pid_t pid, GError **error)
 {
     g_autofree struct mp_recording *recording = g_new0(struct mp_recording, 1);
-    struct mp_options *options = &recording->options;
+    recording->options = *options;
     recording->control = control;
     mp_timebase_init(&recording->timebase);
-    if (!mp_options_read(options, program, pid, error) || !start_threads(recording, error) ||
-        !create_capture(recording, error))
+    if (!start_threads(recording, error) || !create_capture(recording, error))
         return NULL;
-    make_parts(recording, (pid_t)g_ascii_strtoll(pid, NULL, 10));
+    make_parts(recording, pid);
     publish_settings(recording);
     write_start(recording, program);
     mp_store_on_progress(recording->store, wake_collector, control);

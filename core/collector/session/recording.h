@@ -34,8 +34,8 @@ struct mp_recording {
 };
 
 /* Creates the capture. `program` and `pid` are those of the first process. NULL on failure. */
-struct mp_recording *mp_recording_open(struct mp_control *control, const char *program, const char *pid,
-                                       GError **error);
+struct mp_recording *mp_recording_open(struct mp_control *control, const struct mp_options *options,
+                                       const char *program, pid_t pid, GError **error);
 
 /* Reads and applies all events so far, and runs the ordered calls. Returns how much there was to do. */
 size_t mp_recording_pass(struct mp_recording *recording);

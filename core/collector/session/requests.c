@@ -10,6 +10,7 @@ struct mp_requests {
     struct mp_process_watch *watch;
     struct mp_file_requests *files;
     struct mp_exits *exits;
+    struct mp_stopping *stopping;
     struct mp_snapshots *snapshots;
 };
 
@@ -20,12 +21,15 @@ struct ordered_request {
     uint64_t commit_count; /* that the answer waits for, once the commit has been asked for */
 };
 
-struct mp_requests *mp_requests_new(struct mp_recording *recording, struct mp_process_watch *watch,
-                                    struct mp_snapshots *snapshots)
+struct mp_requests *mp_requests_new(struct mp_stopping *stopping)
 {
+    struct mp_recording *recording = stopping->recording;
+    struct mp_process_watch *watch = stopping->watch;
+    struct mp_snapshots *snapshots = stopping->snapshots;
     struct mp_requests *requests = g_new0(struct mp_requests, 1);
     requests->recording = recording;
     requests->watch = watch;
+    requests->stopping = stopping;
     requests->snapshots = snapshots;
     requests->files = mp_file_requests_new(recording);
     requests->exits = mp_exits_new(recording, watch, requests->files);
@@ -114,6 +118,16 @@ void mp_requests_take(struct mp_requests *requests, struct mp_request *request)
     case MP_REQUEST_OWN_SNAPSHOT:
     case MP_REQUEST_FATAL_SIGNAL:
         mp_snapshots_take(requests->snapshots, request);
+        break;
+    case MP_REQUEST_ATTACH:
+        if (requests->stopping->attachment)
+            mp_attachment_begin(requests->stopping->attachment, requests->recording,
+                                requests->stopping->listener, request);
+        else
+            mp_request_answer(request, false, NULL);
+        break;
+    case MP_REQUEST_STOP:
+        mp_stopping_take(requests->stopping, request);
         break;
     case MP_REQUEST_SYNC:
         after_events(requests, request, answer_once_committed);

@@ -4,16 +4,29 @@
 #include <string.h>
 #include <unistd.h>
 
-GArray *mp_tasks_list(pid_t pid)
+#include "core/base/seccomp.h"
+
+static GArray *list_ids(const char *path, pid_t first)
 {
-    GArray *tids = g_array_new(false, false, sizeof(pid_t));
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    GArray *ids = g_array_new(false, false, sizeof(pid_t));
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        g_array_insert_val(tids, tid == pid ? 0 : tids->len, tid);
+        pid_t id = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (id)
+            g_array_insert_val(ids, id == first ? 0 : ids->len, id);
     }
-    return tids;
+    return ids;
+}
+
+GArray *mp_tasks_list(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    return list_ids(path, pid);
+}
+
+GArray *mp_tasks_list_processes(void)
+{
+    return list_ids("/proc", 0);
 }
 
 char *mp_tasks_read(pid_t pid, pid_t tid, const char *name)
@@ -71,4 +84,14 @@ struct mp_blocked_call mp_tasks_read_call(pid_t pid, pid_t tid)
     call.sp = g_ascii_strtoull(fields[count - 2], NULL, 16);
     call.pc = g_ascii_strtoull(fields[count - 1], NULL, 16);
     return call;
+}
+
+int mp_tasks_copy_descriptor(pid_t pid, int fd)
+{
+    int process = (int)MP_UNLESS_FATAL(SYS_pidfd_open, syscall(SYS_pidfd_open, pid, 0));
+    if (process < 0)
+        return -1;
+    int copy = (int)MP_UNLESS_FATAL(SYS_pidfd_getfd, syscall(SYS_pidfd_getfd, process, fd, 0));
+    close(process);
+    return copy;
 }

@@ -10,6 +10,9 @@
 /* An array of pid_t, the first thread first. It is empty if the process is gone. */
 GArray *mp_tasks_list(pid_t pid);
 
+/* The same for all processes, in rising order. */
+GArray *mp_tasks_list_processes(void);
+
 /* The contents of one of a thread's files, or NULL. */
 char *mp_tasks_read(pid_t pid, pid_t tid, const char *name);
 
@@ -26,6 +29,9 @@ uint64_t mp_tasks_number(const char *text, const char *label, guint base);
 
 /* A thread's id in its own pid namespace. */
 pid_t mp_tasks_own_tid(pid_t pid, pid_t tid);
+
+/* A descriptor of ours for one of the process's open files, or -1. */
+int mp_tasks_copy_descriptor(pid_t pid, int fd);
 
 /* What /proc shows of a thread that is not running. */
 struct mp_blocked_call {

@@ -217,7 +217,7 @@ bool mp_zones_recover_balance(struct mp_zones *zones, struct mp_zone_stack *stac
             mp_zones_close(zones, stack, time_ns);
     } else if (stack->skipped) {
         stack->skipped--;
-    } else if (!stack->process->is_forked) {
+    } else if (!stack->process->began_unseen) {
         mp_problem_about(zones->problems, "unbalanced_zone", time_ns,
                          "a zone was ended that was not running on that thread");
     }

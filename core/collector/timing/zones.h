@@ -49,7 +49,7 @@ struct mp_open_zone {
 struct mp_process_zones {
     uint64_t frame; /* of the main frame set */
     GPtrArray *nodes;
-    bool is_forked; /* so it may end zones that began in its parent */
+    bool began_unseen; /* so it may end zones that began in its parent, or before an attach */
 };
 
 struct mp_zone_stack {

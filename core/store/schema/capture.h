@@ -22,6 +22,10 @@ MP_DEFINE_STATEMENT(
     "callers = ?, free_stacks = ?, sample_bytes = ?, cpu_hz = ?, skip = ?, pool_rules = ?, program = ?",
     MP_CAPTURE_START_FIELDS)
 
+#define MP_CAPTURE_ATTACH_FIELDS(X) X(INTEGER, attached_after_ns) X(INTEGER, attached_bytes)
+MP_DEFINE_STATEMENT(capture_attach, "UPDATE capture_info SET attached_after_ns = ?, attached_bytes = ?",
+                    MP_CAPTURE_ATTACH_FIELDS)
+
 #define MP_CAPTURE_COMMAND_FIELDS(X) X(TEXT, command)
 MP_DEFINE_STATEMENT(capture_command, "UPDATE capture_info SET command = ?", MP_CAPTURE_COMMAND_FIELDS)
 

@@ -15,7 +15,9 @@ CREATE TABLE capture_info ( -- One row. Read it through the view `capture`.
   free_stacks INTEGER,      -- 1: so was the stack of each free
   skip TEXT,                -- the wrappers given with --skip
   pool_rules TEXT,          -- those given with --pool and --pools-file, as MEMPROF_POOLS takes them
-  program TEXT              -- the file name of the program or script that was started
+  program TEXT,             -- the file name of the program or script that was started
+  attached_after_ns INTEGER, -- how long the process had run when memprof attached; NULL: it was preloaded
+  attached_bytes INTEGER    -- the anonymous memory that it had by then. None of its blocks are counted.
 );
 
 CREATE TABLE processes (    -- One row for each process image: a fork or an exec starts a new one.

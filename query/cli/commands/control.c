@@ -1,4 +1,4 @@
-/* pause, resume and mark: requests to the collector of a running capture. */
+/* stop, pause, resume and mark: requests to the collector of a running capture. */
 #include <string.h>
 
 #include "query/cli/command.h"
@@ -33,6 +33,33 @@ static enum mp_status run_mark(const struct mp_invocation *call, GError **error)
     mp_fail(error, "a mark holds at most %d bytes of text", MP_MESSAGE_BYTES - 1);
     return MP_STATUS_ERROR;
 }
+
+static enum mp_status run_stop(const struct mp_invocation *call, GError **error)
+{
+    struct mp_capture *capture = mp_capture_open(call->operands[0], error);
+    /* An open capture would keep the collector from making it a single file. */
+    struct mp_session *session = capture ? mp_capture_take_session(capture, error) : NULL;
+    mp_capture_close(capture);
+    char trouble[MP_REQUEST_TEXT_BYTES] = "";
+    if (session && !mp_session_stop(session, trouble))
+        mp_fail(error, "%s: %s", call->operands[0],
+                mp_session_failure(session) ? mp_session_failure(session) : "its collector is stopped");
+    if (*trouble)
+        mp_notice("%s", trouble);
+    g_clear_pointer(&session, mp_session_leave);
+    return MP_STATUS_OK;
+}
+
+const struct mp_command mp_command_stop = {
+    .name = "stop",
+    .operands = "FILE",
+    .summary = "End a recording, and let the program run on",
+    .description = "It returns when the capture is finished. A last snapshot tells what is lost.",
+    .example = "memprof stop server.db && memprof leaks server.db",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run_stop,
+};
 
 const struct mp_command mp_command_pause = {
     .name = "pause",

@@ -45,6 +45,11 @@ static void append_command(GString *out, const struct mp_command *command, GHash
     g_autoptr(GString) also = g_string_new(NULL);
     const GOptionEntry *own = command->options;
     for (const GOptionEntry *option = (const GOptionEntry *)options->data; option->long_name; option++) {
+        /* Some of these mean something else to the commands that read a capture. */
+        if (command->traits & MP_RECORDS) {
+            append_option(out, option);
+            continue;
+        }
         if (own && own->long_name) {
             append_option(out, own++);
             continue;

@@ -1,5 +1,5 @@
 CREATE TEMP VIEW capture_info AS SELECT *, 0 AS callers, 0 AS free_stacks, NULL AS skip, NULL AS pool_rules,
-  NULL AS program
+  NULL AS program, NULL AS attached_after_ns, NULL AS attached_bytes
 FROM main.capture_info;
 
 -- Format 2 counted what every process left as live, and its sites do not say which process that was.
