@@ -123,6 +123,11 @@ def test_system_calls_go_on_and_no_signal_child_or_descriptor_shows(memprof: Mem
         program.finish()
 
 
+def test_an_ignored_sigchld_wakes_no_thread(memprof: Memprof, waits: Path) -> None:
+    capture = memprof.run([waits, "forks"], "--snapshot-every=1ms")
+    assert capture.value("SELECT count(*) FROM snapshots WHERE process_id = 1 AND skipped IS NULL")
+
+
 def test_timeouts_run_out_neither_early_nor_never(memprof: Memprof, waits: Path) -> None:
     capture = memprof.run([waits, "timeouts"], "--snapshot-every=20ms")
     assert capture.value("SELECT count(*) FROM snapshots WHERE skipped IS NULL")

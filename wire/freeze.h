@@ -54,6 +54,7 @@ struct mp_call_rest {
 struct mp_freeze_guide {
     struct mp_exit_state state;
     uint64_t environment, has_fibers, mappings_missed, is_sandboxed; /* the addresses of what may change */
+    uint64_t fork_advice_count; /* rises before and after each madvise that keeps memory from a copy */
 
     uint64_t errand, errand_code;
     uint64_t errand_done; /* after its last system call, which restores the signal mask */

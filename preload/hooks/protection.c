@@ -111,15 +111,27 @@ MP_EXPORT int pkey_mprotect(void *address, size_t length, int protection, int ke
     return FORWARD(pkey_mprotect, address, length, protection, key);
 }
 
+static void count_fork_advice(long number, int advice)
+{
+    if (number == SYS_madvise && (advice == MADV_DONTFORK || advice == MADV_WIPEONFORK) && !mp_is_internal)
+        __atomic_fetch_add(&mp_freeze_guide.fork_advice_count, 1, __ATOMIC_RELAXED);
+}
+
 MP_EXPORT int madvise(void *address, size_t length, int advice)
 {
-    return FORWARD(madvise, address, length, advice);
+    count_fork_advice(SYS_madvise, advice);
+    int result = FORWARD(madvise, address, length, advice);
+    count_fork_advice(SYS_madvise, advice);
+    return result;
 }
 
 static __attribute__((noinline)) long revoking_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c,
                                                        uintptr_t d, uintptr_t e, uintptr_t f)
 {
-    return MP_REVOKING(real.syscall(number, a, b, c, d, e, f), number, a, b, c, d);
+    count_fork_advice(number, (int)c);
+    long result = MP_REVOKING(real.syscall(number, a, b, c, d, e, f), number, a, b, c, d);
+    count_fork_advice(number, (int)c);
+    return result;
 }
 
 /* It ends in a jump, since after a clone the call may return on another stack. */

@@ -16,7 +16,8 @@ struct mp_internal_section {
     bool was_internal;
 };
 
-/* Blocks every signal and sets mp_is_internal. The end restores them, and errno. It nests. */
+/* Blocks every signal that has an effect, and sets mp_is_internal. The end restores them, and errno. It
+ * nests. */
 struct mp_internal_section mp_internal_begin(void);
 void mp_internal_end(const struct mp_internal_section *section);
 

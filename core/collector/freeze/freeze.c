@@ -114,7 +114,7 @@ static void reap_copy(struct freeze *freeze)
     struct mp_pause pause;
     if (!mp_pause_target_has(&freeze->order->target, living_thread(freeze->order->target.pid)))
         return;
-    if (mp_pause_begin(&pause, &freeze->order->target, &freeze->guide, MP_PAUSE_FOR_ERRAND) == 0) {
+    if (mp_pause_begin(&pause, &freeze->order->target, &freeze->guide, MP_PAUSE_FOR_SNAPSHOT) == 0) {
         struct mp_tracee *tracee = mp_pause_choose_thread(&pause, 0);
         g_autofree char *status = mp_tasks_read(freeze->order->target.pid, tracee->tid, "status");
         freeze->errand.kind = MP_ERRAND_REAP;
@@ -233,11 +233,24 @@ static char *refuse_without_copy(const struct freeze *freeze)
     return g_strconcat(freeze->why_no_copy, "; --long-stop would stop it for the whole scan instead", NULL);
 }
 
+/* The mappings were looked at before the stop, since that takes a while. */
+static void catch_up_with_advice(struct freeze *freeze)
+{
+    struct mp_freeze_guide now;
+    if (freeze->why_no_copy || !mp_tracer_read(freeze->tid, freeze->order->guide, &now, sizeof now) ||
+        now.fork_advice_count == freeze->guide.fork_advice_count)
+        return;
+    mp_uncopied_clear(&freeze->uncopied);
+    mp_uncopied_find(&freeze->uncopied, freeze->tid, freeze->order->shim_memory);
+    freeze->why_no_copy = mp_obstacle_to_copy(freeze->tid, &freeze->uncopied);
+}
+
 /* Returns why the stopped process cannot be scanned, or NULL. */
 static char *capture(struct freeze *freeze)
 {
     struct mp_frozen_process *frozen = &freeze->frozen;
     describe_state(freeze);
+    catch_up_with_advice(freeze);
     struct mp_tracee *tracee = mp_pause_choose_thread(&freeze->pause, describe_threads(freeze));
     if (!freeze->why_no_copy)
         freeze->why_no_copy = make_copy(freeze, tracee);

@@ -21,7 +21,7 @@ static int try_to_stop(struct mp_pause *pause, enum mp_pause_purpose purpose, ui
         pause->tracer.context = pause;
     }
     pause->target->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
-    int failure = mp_tracer_stop(&pause->tracer, purpose != MP_PAUSE_FOR_ERRAND, patience_ns);
+    int failure = mp_tracer_stop(&pause->tracer, patience_ns);
     pause->target->lock->stopping_since_ns = 0;
     return failure;
 }

@@ -26,7 +26,6 @@ static inline bool mp_pause_target_has(const struct mp_pause_target *target, pid
 enum mp_pause_purpose {
     MP_PAUSE_FOR_SNAPSHOT,
     MP_PAUSE_BEFORE_DEATH, /* calls need not go on, and a core dump should show them as they were */
-    MP_PAUSE_FOR_ERRAND,   /* any one thread will do */
 };
 
 struct mp_pause {

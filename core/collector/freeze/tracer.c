@@ -7,7 +7,13 @@
 #include "core/collector/system/tasks.h"
 #include "wire/clock.h"
 
-enum { NEWS_WAIT_NS = 500000, LATE_NS = 2000000, ERRAND_PATIENCE_S = 20, SYSTEM_CALL_STOP = SIGTRAP | 0x80 };
+enum {
+    FEW_THREADS = 64,
+    NEWS_WAIT_NS = 500000,
+    LATE_NS = 2000000,
+    ERRAND_PATIENCE_S = 20,
+    SYSTEM_CALL_STOP = SIGTRAP | 0x80
+};
 
 bool mp_tracer_read(pid_t tid, uint64_t address, void *buffer, size_t size_bytes)
 {
@@ -147,48 +153,56 @@ bool mp_tracer_await(const struct mp_tracer *tracer, uint64_t patience_ns)
 }
 
 /* Returns 0 or an errno. */
-static int interrupt(struct mp_tracer *tracer, pid_t tid)
+static int seize(struct mp_tracer *tracer, pid_t tid)
 {
     struct mp_tracee *tracee = g_new0(struct mp_tracee, 1);
     tracee->tid = tid;
     g_ptr_array_add(tracer->tracees, tracee);
     g_hash_table_insert(tracer->by_tid, GINT_TO_POINTER(tid), tracee);
-    if (MP_UNLESS_FATAL(SYS_ptrace, ptrace(PTRACE_SEIZE, tid, NULL, NULL)) == 0) {
-        go_on(PTRACE_INTERRUPT, tid, 0);
+    if (MP_UNLESS_FATAL(SYS_ptrace, ptrace(PTRACE_SEIZE, tid, NULL, NULL)) == 0)
         return 0;
-    }
     int cause = errno;
     tracee->state = MP_TRACEE_GONE;
     return mp_tasks_has_ended(tracer->pid, tid) ? ESRCH : cause;
 }
 
-static guint count_stopped(const struct mp_tracer *tracer)
+/*
+ * The kernel keeps even an ignored signal that is meant for a traced thread, and if that is stopped, wakes
+ * another. So all are traced before any is stopped. Returns 0 or an errno.
+ */
+static int interrupt_new_threads(struct mp_tracer *tracer)
 {
-    guint count = 0;
-    for (guint i = 0; i < tracer->tracees->len; i++)
-        count += ((const struct mp_tracee *)tracer->tracees->pdata[i])->state == MP_TRACEE_STOPPED;
-    return count;
+    int refusal = 0;
+    guint first = tracer->tracees->len;
+    g_autoptr(GArray) tids = mp_tasks_list(tracer->pid);
+    for (guint i = tids->len; i-- > 0 && !refusal;) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        int cause = g_hash_table_contains(tracer->by_tid, GINT_TO_POINTER(tid)) ? 0 : seize(tracer, tid);
+        refusal = cause == ESRCH ? 0 : cause;
+    }
+    /* The first thread leads the list again. */
+    void **tracees = tracer->tracees->pdata;
+    for (guint low = first, high = tracer->tracees->len; low + 1 < high; low++) {
+        void *swapped = tracees[--high];
+        tracees[high] = tracees[low];
+        tracees[low] = swapped;
+    }
+    for (guint i = first; i < tracer->tracees->len; i++)
+        go_on(PTRACE_INTERRUPT, ((const struct mp_tracee *)tracees[i])->tid, 0);
+    return refusal;
 }
 
-int mp_tracer_stop(struct mp_tracer *tracer, bool all, uint64_t patience_ns)
+int mp_tracer_stop(struct mp_tracer *tracer, uint64_t patience_ns)
 {
     int refusal = 0;
     /* A thread may make another before it stops. */
-    for (bool found_new = true; found_new && !refusal && (all || !count_stopped(tracer));) {
-        found_new = false;
-        g_autoptr(GArray) tids = mp_tasks_list(tracer->pid);
-        for (guint i = 0; i < tids->len && !refusal && (all || !found_new); i++) {
-            pid_t tid = g_array_index(tids, pid_t, i);
-            if (g_hash_table_contains(tracer->by_tid, GINT_TO_POINTER(tid)))
-                continue;
-            found_new = true;
-            int cause = interrupt(tracer, tid);
-            refusal = cause == ESRCH ? 0 : cause;
-        }
+    for (guint known = G_MAXUINT; known != tracer->tracees->len && !refusal;) {
+        known = tracer->tracees->len;
+        refusal = interrupt_new_threads(tracer);
         if (!mp_tracer_await(tracer, patience_ns))
             return ETIMEDOUT;
     }
-    return refusal ? refusal : count_stopped(tracer) ? 0 : ESRCH;
+    return refusal;
 }
 
 /* The kernel aborts a restartable sequence that was interrupted, but an errand would make it forget to. */
@@ -303,16 +317,35 @@ bool mp_tracer_run_errand(struct mp_tracer *tracer, struct mp_tracee *tracee, st
            mp_tracer_read(tracee->tid, tracer->guide->errand, errand, sizeof *errand);
 }
 
+/* Whether signals for the whole process are meant for it. In a large pool, the idle ones are not asked. */
+static bool is_addressee(const struct mp_tracer *tracer, const struct mp_tracee *tracee)
+{
+    if (tracee->tid == tracer->pid)
+        return true;
+    if (tracer->tracees->len > FEW_THREADS && mp_traced_call(&tracee->registers).number == SYS_futex)
+        return false;
+    g_autofree char *children = mp_tasks_read(tracer->pid, tracee->tid, "children");
+    return children && *children;
+}
+
 void mp_tracer_resume(struct mp_tracer *tracer)
 {
-    /* Those in a system call come first: a busy thread may take the processor from us. */
-    for (int busy = 0; busy <= 1; busy++) {
-        for (guint i = 0; i < tracer->tracees->len; i++) {
-            const struct mp_tracee *tracee = tracer->tracees->pdata[i];
-            if (tracee->state == MP_TRACEE_STOPPED && (mp_traced_call(&tracee->registers).number < 0) == busy)
-                go_on(PTRACE_DETACH, tracee->tid, 0);
-        }
+    /* Addressees go first, as for the stop, and busy threads last: they may take the processor from us. */
+    enum { ADDRESSEE, IN_CALL, BUSY, NEVER };
+    g_autofree char *turns = g_malloc(tracer->tracees->len + 1);
+    for (guint i = 0; i < tracer->tracees->len; i++) {
+        const struct mp_tracee *tracee = tracer->tracees->pdata[i];
+        if (tracee->state != MP_TRACEE_STOPPED)
+            turns[i] = NEVER;
+        else if (is_addressee(tracer, tracee))
+            turns[i] = ADDRESSEE;
+        else
+            turns[i] = mp_traced_call(&tracee->registers).number < 0 ? BUSY : IN_CALL;
     }
+    for (int turn = ADDRESSEE; turn < NEVER; turn++)
+        for (guint i = 0; i < tracer->tracees->len; i++)
+            if (turns[i] == turn)
+                go_on(PTRACE_DETACH, ((const struct mp_tracee *)tracer->tracees->pdata[i])->tid, 0);
     for (guint i = tracer->tracees->len; i-- > 0;) {
         const struct mp_tracee *tracee = tracer->tracees->pdata[i];
         if (tracee->state != MP_TRACEE_STOPPING) {

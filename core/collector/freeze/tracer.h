@@ -34,10 +34,10 @@ void mp_tracer_init(struct mp_tracer *tracer, pid_t pid, const struct mp_freeze_
 void mp_tracer_clear(struct mp_tracer *tracer);
 
 /*
- * Stops all threads, or else any one. Returns 0 or an errno: ETIMEDOUT if a thread does not stop, which then
+ * Stops all threads. Returns 0 or an errno: ETIMEDOUT if a thread does not stop, which then
  * stays traced until the calling thread ends.
  */
-int mp_tracer_stop(struct mp_tracer *tracer, bool all, uint64_t patience_ns);
+int mp_tracer_stop(struct mp_tracer *tracer, uint64_t patience_ns);
 
 /* Gives the kernel the tracee's `registers`. */
 void mp_tracee_write_registers(struct mp_tracee *tracee);

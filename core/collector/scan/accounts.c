@@ -33,10 +33,9 @@ void mp_scan_accounts_destroy(struct mp_scan_accounts *accounts)
 
 void mp_scan_accounts_wait_for_names(const struct mp_scan_accounts *accounts)
 {
-    for (const struct mp_scan_account *account = accounts->list; account != accounts->list + accounts->count;
-         account++)
-        for (uint32_t i = 0; i < account->frame_count; i++)
-            while (account->frames[i]->id > mp_resolver_named_count(accounts->resolver))
+    for (uint32_t n = 0; n < accounts->count; n++)
+        for (uint32_t i = 0; i < accounts->list[n].frame_count; i++)
+            while (accounts->list[n].frames[i]->id > mp_resolver_named_count(accounts->resolver))
                 g_usleep(NAMES_POLL_US);
 }
 

@@ -7,9 +7,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
 
@@ -102,7 +104,21 @@ static int count_descriptors(void)
     return count;
 }
 
-static void wait_for_release(void)
+/* The SIGCHLD of each is ignored, and must wake no other thread. */
+static void *make_children(void *unused)
+{
+    for (int i = 0; i < 300; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            syscall(SYS_exit_group, 0);
+        if (i % 4 == 3)
+            while (wait(NULL) > 0) {
+            }
+    }
+    return unused;
+}
+
+static void wait_for_release(bool forks)
 {
     CHECK(pipe(go) == 0 && pipe(to_write) == 0 && pipe(to_writev) == 0);
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, to_send) == 0 &&
@@ -113,7 +129,10 @@ static void wait_for_release(void)
     for (intptr_t i = 0; i < WAYS; i++)
         CHECK(pthread_create(&threads[i], NULL, waiter, (void *)i) == 0);
 
-    checkpoint("ready");
+    if (forks)
+        run_threads(1, make_children);
+    else
+        checkpoint("ready");
     CHECK(write(go[1], "", 1) == 1 && write(timed[1], "", 1) == 1 && pthread_kill(threads[3], SIGUSR1) == 0);
     CHECK(write(to_receive[1], data + 100, DATA_BYTES - 100) == DATA_BYTES - 100);
     drain(to_write[0]);
@@ -171,7 +190,9 @@ int main(int argc, char **argv)
         run_threads(3, time_out);
         CHECK(wait(NULL) == -1 && errno == ECHILD);
     } else {
-        wait_for_release();
+        bool forks = strcmp(argv[1], "forks") == 0;
+        signal(SIGCHLD, forks ? SIG_DFL : count_signal);
+        wait_for_release(forks);
         int flags = strcmp(argv[1], "subreaper") == 0 ? __WALL : 0;
         CHECK(waitpid(-1, NULL, WNOHANG | flags) == -1 && errno == ECHILD);
     }
