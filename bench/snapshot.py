@@ -1,0 +1,122 @@
+#!/usr/bin/env python3
+"""Shows what a snapshot of a large heap costs, and how that grows. Size 1 is 1 GB in 7 million blocks."""
+import contextlib
+import os
+import re
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from measure import (Bench, Failed, Workload, argument_parser, chosen, megabytes, milliseconds, open_bench,
+                     print_table)
+
+SIZES = ["0.1", "1", "3", "10"]
+UNITS = 1_000_000
+COMMANDS: dict[str, list[str]] = {"holders": [], "types": [], "leaks": [],
+                                  "why": ["--function", "Texture::Texture"]}
+
+
+def find_collector() -> Path:
+    """Its folder in /proc. It has detached itself, and we have adopted it."""
+    for children in Path("/proc/self/task").glob("*/children"):
+        for pid in children.read_text().split():
+            if Path(f"/proc/{pid}/exe").resolve().name == "collector":
+                return Path("/proc", pid)
+    raise Failed("there is no collector")
+
+
+def cpu_s(process: Path) -> float:
+    user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_bytes(process: Path, field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", (process / "status").read_text())[0]) * 1024
+
+
+def wait_until_idle(process: Path) -> None:
+    before = -1.0
+    while (now := cpu_s(process)) - before > 0.02:
+        before = now
+        time.sleep(0.5)
+
+
+def timed(*argv: str | Path) -> float:
+    start = time.monotonic()
+    subprocess.run(argv, stdout=subprocess.DEVNULL, check=True)
+    return time.monotonic() - start
+
+
+def snapshot_row(bench: Bench, units: int) -> dict[str, str]:
+    capture, ready, done = (bench.scratch / name for name in ("snapshot.db", "ready", "done"))
+    figures: dict[str, float] = {}
+
+    def take_snapshot() -> None:
+        try:
+            while not ready.exists():
+                time.sleep(0.1)
+            collector = find_collector()
+            wait_until_idle(collector)
+            (collector / "clear_refs").write_text("5")  # starts the peak afresh
+            before_bytes, before_s = memory_bytes(collector, "VmRSS"), cpu_s(collector)
+            figures["wall_s"] = timed(bench.cli, "snapshot", capture)
+            figures["cpu_s"] = cpu_s(collector) - before_s
+            figures["bytes"] = memory_bytes(collector, "VmHWM") - before_bytes
+        finally:
+            ready.unlink()
+            done.touch()
+
+    done.unlink(missing_ok=True)
+    server = bench.compile("server_heap.cpp")
+    bench.record(Workload([server, str(units), bench.scratch], client=take_snapshot), capture)
+    with contextlib.closing(sqlite3.connect(f"file:{capture}?mode=ro", uri=True)) as database:
+        blocks, heap_bytes, pause_ns = next(database.execute("SELECT blocks, bytes, pause_ns FROM snapshots"))
+        (held_bytes,) = database.execute("SELECT sum(bytes) FROM holders").fetchone()
+        (graph_bytes,) = database.execute("SELECT sum(length(data)) FROM graph_chunks").fetchone()
+    if held_bytes != heap_bytes:
+        raise Failed(f"the holders have {held_bytes} of the snapshot's {heap_bytes} bytes")
+    return {
+        "Heap, MB": megabytes(heap_bytes),
+        "Blocks": f"{blocks:,}",
+        "Pause, ms": milliseconds(pause_ns / 1e9),
+        "Longest stall, ms": milliseconds(float((bench.scratch / "stall").read_text())),
+        "Complete, ms": milliseconds(figures["wall_s"]),
+        "Collector's CPU, ms": milliseconds(figures["cpu_s"]),
+        "Memory, bytes a block": f"{figures['bytes'] / blocks:.0f}",
+        "File, bytes a block": f"{graph_bytes / blocks:.1f}",
+        **{f"`{command}`, ms": milliseconds(min(timed(bench.cli, command, capture, *rest) for _ in range(2)))
+           for command, rest in COMMANDS.items()},
+    }
+
+
+def exit_row(bench: Bench, runs: int) -> dict[str, str]:
+    program = Workload([bench.compile("server_heap.cpp"), str(UNITS)], tells_end=True)
+    costs = [bench.record(program, bench.scratch / "exit.db") for _ in range(runs)]
+    return {"Install": str(bench.prefix),
+            "From the end of main, ms": milliseconds(statistics.median(cost.exit_s for cost in costs)),
+            "Collector's CPU in all, ms": milliseconds(min(cost.collector_cpu_s for cost in costs))}
+
+
+def main() -> None:
+    parser = argument_parser(__doc__, [*SIZES, "exit"])
+    parser.add_argument("--against", type=Path, metavar="PREFIX", help="another install, for the scan at exit")
+    parser.add_argument("--runs", type=int, default=3, help="of the scan at exit")
+    arguments = parser.parse_args()
+    names = chosen(arguments, [*SIZES, "exit"])
+    with open_bench(arguments.prefix) as bench:
+        rows = []
+        for size in (name for name in names if name in SIZES):
+            print(f"a snapshot of {size} GB", file=sys.stderr)
+            rows.append(snapshot_row(bench, round(float(size) * UNITS)))
+        print_table("A snapshot", rows)
+        if "exit" in names:
+            prefixes = [arguments.prefix, *filter(None, [arguments.against])]
+            rows = [exit_row(Bench(at.resolve(), bench.scratch), arguments.runs) for at in prefixes]
+            print_table("The scan at exit, of 1 GB", rows)
+
+
+if __name__ == "__main__":
+    main()
