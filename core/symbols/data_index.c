@@ -47,30 +47,48 @@ static bool operand_of(Dwarf_Attribute *location, const Dwarf_Op *operation, Dwa
            (dwarf_formaddr(&indirect, value) == 0 || dwarf_formudata(&indirect, value) == 0);
 }
 
-static void add_variable(struct mp_data_index *index, Dwarf_Die *die)
+/* `operations` give the place of the variable, or of one piece of it. */
+static void add_place(struct mp_data_index *index, Dwarf_Attribute *location, const Dwarf_Op *operations,
+                      size_t count, struct mp_indexed_variable variable)
 {
-    static const char first_operations[] = {
-        DW_OP_addr,    (char)DW_OP_addrx,  (char)DW_OP_GNU_addr_index, DW_OP_const4u,
-        DW_OP_const8u, (char)DW_OP_constx, (char)DW_OP_GNU_const_index};
-    Dwarf_Attribute location;
-    Dwarf_Block block;
-    Dwarf_Op *operations;
-    size_t count;
     Dwarf_Addr address;
-    /* libdw keeps every expression that it decodes, so those of locals are left alone. */
-    if (dwarf_formblock(dwarf_attr(die, DW_AT_location, &location), &block) != 0 || !block.length ||
-        !memchr(first_operations, block.data[0], sizeof first_operations) ||
-        dwarf_getlocation(&location, &operations, &count) != 0 || count < 1 || count > 2 ||
-        !operand_of(&location, operations, &address))
+    if (count < 1 || count > 2 || !operand_of(location, operations, &address))
         return;
     unsigned last = operations[count - 1].atom;
     bool is_thread_local = last == DW_OP_form_tls_address || last == DW_OP_GNU_push_tls_address;
-    if (last == DW_OP_plus_uconst)
+    if (count == 2 && last == DW_OP_plus_uconst)
         address += operations[1].number;
     else if (count == 2 && !is_thread_local)
         return;
     g_hash_table_insert(index->variables[is_thread_local], GSIZE_TO_POINTER(address),
-                        g_memdup2(die, sizeof *die));
+                        g_memdup2(&variable, sizeof variable));
+}
+
+static void add_variable(struct mp_data_index *index, Dwarf_Die *die)
+{
+    static const unsigned char first_operations[] = {
+        DW_OP_addr,    DW_OP_addrx,  DW_OP_GNU_addr_index,  DW_OP_const4u,
+        DW_OP_const8u, DW_OP_constx, DW_OP_GNU_const_index, DW_OP_piece};
+    Dwarf_Attribute location;
+    Dwarf_Block block;
+    Dwarf_Op *operations;
+    size_t count, first = 0;
+    /* libdw keeps every expression that it decodes, so those of locals are left alone. */
+    if (dwarf_formblock(dwarf_attr(die, DW_AT_location, &location), &block) != 0 || !block.length ||
+        !memchr(first_operations, block.data[0], sizeof first_operations) ||
+        dwarf_getlocation(&location, &operations, &count) != 0)
+        return;
+    struct mp_indexed_variable variable = {.die = *die};
+    for (size_t i = 0; i < count; i++) {
+        if (operations[i].atom != DW_OP_piece)
+            continue;
+        variable.is_piece = true;
+        add_place(index, &location, operations + first, i - first, variable);
+        variable.offset += operations[i].number;
+        first = i + 1;
+    }
+    if (first < count)
+        add_place(index, &location, operations + first, count - first, variable);
 }
 
 static void add_definition(struct mp_data_index *index, Dwarf_Die *die, const char *name)
@@ -134,7 +152,8 @@ void mp_data_index_free(struct mp_data_index *index)
     g_free(index);
 }
 
-Dwarf_Die *mp_data_index_variable(const struct mp_data_index *index, uint64_t address, bool is_thread_local)
+struct mp_indexed_variable *mp_data_index_variable(const struct mp_data_index *index, uint64_t address,
+                                                   bool is_thread_local)
 {
     return g_hash_table_lookup(index->variables[is_thread_local], GSIZE_TO_POINTER(address));
 }

@@ -134,6 +134,7 @@ static struct member_step descend(struct member_search *search, const struct mp_
         if (!member->holds_elements)
             member->pointee = entry->target ? &entry->target->type : NULL;
     }
+    member->is_number = type->form <= MP_TYPE_POINTER && !member->is_pointer && type->size_bytes > 1;
     return type->form == MP_TYPE_ARRAY    ? descend_array(search, entry, offset, step)
            : type->form == MP_TYPE_STRUCT ? descend_fields(search, entry, offset, step)
                                           : step;

@@ -35,6 +35,7 @@ struct mp_type_member {
     /* What the word there is declared to point to, also inside a container. NULL if that is not known. */
     const struct mp_type *pointee;
     bool is_pointer;
+    bool is_number;      /* the word begins in a number or inside a pointer, and not in a buffer of bytes */
     bool holds_elements; /* the pointer's whole block is an array of `pointee` */
     bool is_bound;       /* it marks the end of a std::vector's elements or of its room */
 

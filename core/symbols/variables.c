@@ -37,11 +37,16 @@ bool mp_variables_static(struct mp_types *types, struct mp_module *module, uint6
     if (!symbol)
         return false;
     const struct mp_data_index *index = mp_types_index(module);
-    Dwarf_Die *die = index ? mp_data_index_variable(index, symbol->st_value, is_thread_local) : NULL;
-    *variable = (struct mp_variable){.name = keep(types, mp_data_symbols_name(module->data_symbols, symbol)),
-                                     .start = symbol->st_value,
-                                     .size_bytes = symbol->st_size,
-                                     .type = die ? type_of(mp_types_of_entry(types, module, die)) : NULL};
+    struct mp_indexed_variable *found =
+        index ? mp_data_index_variable(index, symbol->st_value, is_thread_local) : NULL;
+    char *name = found && found->is_piece ? mp_name_from_symbol(module->symbols->names + symbol->st_name)
+                                          : mp_data_symbols_name(module->data_symbols, symbol);
+    *variable =
+        (struct mp_variable){.name = keep(types, name),
+                             .start = symbol->st_value,
+                             .size_bytes = symbol->st_size,
+                             .offset = found ? found->offset : 0,
+                             .type = found ? type_of(mp_types_of_entry(types, module, &found->die)) : NULL};
     return true;
 }
 
@@ -107,6 +112,7 @@ static void add_local(const struct local_search *search, Dwarf_Die *die)
                                    search->function,
                                    base ? base + operation->number : 0,
                                    MAX(type->size_bytes, sizeof(void *)),
+                                   0,
                                    value,
                                    type};
     g_array_append_val(search->variables, variable);

@@ -8,6 +8,7 @@ struct mp_variable {
     const char *name;
     const char *function; /* of a local one */
     uint64_t start, size_bytes;
+    uint64_t offset;            /* of these bytes in `type`, if the compiler has split the variable */
     uint64_t register_value;    /* of a local one whose `start` is 0 */
     const struct mp_type *type; /* NULL without DWARF */
 };

@@ -104,6 +104,13 @@ static void find_semis(const struct dominator_search *search, uint32_t *ancestor
     const struct late_edge *edges = (const struct late_edge *)search->late_edges->data;
     for (uint32_t number = search->count; --number > 0;) {
         uint32_t semi = number, parent = search->parents[number];
+        if (number > 2 * PREFETCH_EDGES) {
+            const struct late_edge *soon = &edges[search->first_edges[number - PREFETCH_EDGES]];
+            __builtin_prefetch(&edges[search->first_edges[number - 2 * PREFETCH_EDGES]]);
+            __builtin_prefetch(&edges[soon->next]);
+            __builtin_prefetch(&forest.ancestors[soon->source]);
+            __builtin_prefetch(&forest.lowest[soon->source]);
+        }
         for (uint32_t edge = search->first_edges[number]; edge; edge = edges[edge].next) {
             uint32_t lowest = lowest_semi_above(forest, edges[edge].source, number);
             semi = MIN(semi, lowest);
@@ -160,7 +167,7 @@ void mp_dominators_find(struct mp_dominators *tree, const struct mp_pointer_grap
         .semis = mp_large_array_new(count, sizeof(uint32_t)),
         .first_edges = mp_large_array_new(count, sizeof(uint32_t)),
         .points_to_parent = mp_large_array_new(count, sizeof(bool)),
-        .late_edges = g_array_set_size(g_array_new(false, false, sizeof(struct late_edge)), 1),
+        .late_edges = g_array_set_size(g_array_new(false, true, sizeof(struct late_edge)), 1),
     };
     search_depth_first(&search, graph);
     *tree = (struct mp_dominators){search.count, search.nodes, search.parents, search.first_edges,

@@ -28,8 +28,10 @@ void mp_fields_free(void *data)
 static enum mp_pointer_claim claim_of(const struct mp_type_member *member)
 {
     const struct mp_type *type = member->type;
+    /* A program can keep anything in a buffer of bytes, and a pointer in a number. */
+    enum mp_pointer_claim undeclared = member->is_number ? MP_CLAIM_RAW : MP_CLAIM_UNTYPED;
     if (!type)
-        return MP_CLAIM_UNTYPED; /* a number or a buffer, in which a program can keep anything */
+        return undeclared;
     if (type->role == MP_ROLE_BORROWER || member->is_bound)
         return MP_CLAIM_BORROWED;
     if (type->role < MP_ROLE_CONTAINER)
@@ -37,7 +39,7 @@ static enum mp_pointer_claim claim_of(const struct mp_type_member *member)
     /* A short string lies over the pointers that were there before. */
     if (!member->is_pointer && type->size_bytes && g_str_equal(type->name, "std::string"))
         return MP_CLAIM_STALE;
-    return member->is_pointer || !type->size_bytes ? MP_CLAIM_OWNER : MP_CLAIM_UNTYPED;
+    return member->is_pointer || !type->size_bytes ? MP_CLAIM_OWNER : undeclared;
 }
 
 static struct mp_field_facts *add_field(struct mp_fields *fields, uint64_t offset)
@@ -47,6 +49,8 @@ static struct mp_field_facts *add_field(struct mp_fields *fields, uint64_t offse
                    member.pointee->is_node &&
                    (fields->type->is_node || fields->type->form == MP_TYPE_POINTER);
     struct mp_field_facts field = {member, is_link ? MP_CLAIM_OWNER : claim_of(&member), is_link, MP_NO_NAME};
+    if (!member.is_pointer && offset % sizeof(void *))
+        field.claim = MP_CLAIM_STALE;
     if (member.stride_bytes)
         fields->array = member;
     return g_memdup2(&field, sizeof field);

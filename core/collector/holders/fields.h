@@ -29,4 +29,19 @@ MP_INLINE bool mp_field_declare(const struct mp_field_facts *field, struct mp_sh
            mp_shapes_declare(shapes, block, member->pointee, member->holds_elements);
 }
 
+/*
+ * What becomes of a word's claim if it points past the start of a block. Without a type, it more likely
+ * points to one of an arena's objects than it owns the arena, and a small number may only look like an
+ * address.
+ */
+MP_INLINE enum mp_pointer_claim mp_claim_on(const struct mp_shapes *shapes, uint32_t block, bool is_interior,
+                                            enum mp_pointer_claim claim)
+{
+    enum { ARENA_BYTES = 4096 };
+    bool is_doubtful =
+        is_interior && claim == MP_CLAIM_UNTYPED &&
+        (block < shapes->low_block_count || mp_shape_of(shapes, block)->size_bytes >= ARENA_BYTES);
+    return is_doubtful ? MP_CLAIM_BORROWED : claim;
+}
+
 #endif

@@ -5,9 +5,10 @@
  */
 #include "core/collector/holders/folding.h"
 
-#include <string.h>
+/* Later passes correct more boldly, and the last one hopes for nothing, so that it cannot be wrong. */
+enum { EXACT_PASSES = 2, LAST_PASS = 7 };
 
-enum { MAX_HOPEFUL_PASSES = 3, PREFETCH_NODES = 6, MAX_MOVES = 1 << 18 };
+enum { PREFETCH_NODES = 4, MAX_MOVES = 1 << 18 };
 
 /* Beside a node's holder. The second lasts from pass to pass. */
 #define IS_PLACED (UINT32_C(1) << 31)
@@ -20,7 +21,9 @@ struct holder_search {
     uint32_t *states; /* by node */
     struct mp_table moves;
     GArray *corrections; /* by holder: a better one for its blocks on cycles with several entries, or 0 */
-    bool has_lost_hope, is_settled;
+    int pass;
+    uint32_t tried_holders; /* how many there were before this pass */
+    bool is_settled;
 };
 
 MP_INLINE uint32_t family_of(const struct holder_search *search, uint32_t node)
@@ -65,24 +68,32 @@ static uint32_t *correction_of(const struct holder_search *search, uint32_t hold
 
 static void check_late_offer(struct holder_search *search, uint32_t holder, uint32_t offered)
 {
-    uint32_t both = offered == holder ? holder : mp_holder_of_both(search->table, holder, offered);
-    if (both == holder)
+    struct mp_holder_table *table = search->table;
+    uint32_t both = offered == holder ? holder : mp_holder_of_both(table, holder, offered);
+    uint32_t parent = mp_holder_at(table, holder)->parent;
+    bool adds_only_names =
+        mp_holder_at(table, holder)->sharers[0] && mp_holder_at(table, both)->parent == parent;
+    if (both == holder || (adds_only_names && mp_holder_at(table, holder)->has_more_sharers))
         return;
+    if (adds_only_names && search->pass >= EXACT_PASSES)
+        both = mp_holder_of_several(table, parent, both);
     uint32_t earlier = *correction_of(search, holder);
-    both = earlier && earlier != both ? mp_holder_of_both(search->table, earlier, both) : both;
+    both = earlier && earlier != both ? mp_holder_of_both(table, earlier, both) : both;
     *correction_of(search, holder) = both;
     search->is_settled = false;
 }
 
-static uint32_t corrected(const struct holder_search *search, uint32_t holder, uint32_t number)
+static uint32_t corrected(const struct holder_search *search, uint32_t offered, uint32_t number)
 {
     const struct mp_dominators *tree = search->in.tree;
-    uint32_t ceiling = search->states[tree->nodes[tree->dominators[number]]] & HOLDER_MASK;
-    for (uint32_t better; !search->has_lost_hope && (better = *correction_of(search, holder));)
+    uint32_t ceiling = search->states[tree->nodes[tree->dominators[number]]] & HOLDER_MASK, holder = offered;
+    for (uint32_t better; (better = *correction_of(search, holder));)
         holder = better;
-    return !search->has_lost_hope && mp_holder_is_within(search->table, holder, ceiling)
-               ? holder
-               : mp_holder_of_several(search->table, ceiling);
+    if (!mp_holder_is_within(search->table, holder, ceiling))
+        holder = offered == ceiling ? ceiling : mp_holder_of_several(search->table, ceiling, offered);
+    bool is_bold = search->pass == LAST_PASS ||
+                   (search->pass > EXACT_PASSES && (holder != offered || holder >= search->tried_holders));
+    return is_bold && holder != ceiling ? mp_holder_of_several(search->table, ceiling, holder) : holder;
 }
 
 MP_INLINE void place(struct holder_search *search, uint32_t number)
@@ -109,17 +120,23 @@ MP_INLINE void place(struct holder_search *search, uint32_t number)
     }
 }
 
+/* Each stage needs what the one before has fetched. */
 MP_INLINE void prefetch_ahead(const struct holder_search *search, const uint32_t *order)
 {
     const struct mp_pointer_graph *graph = search->in.graph;
-    const uint32_t *nodes = search->in.tree->nodes;
-    uint32_t far = nodes[order[2 * (size_t)PREFETCH_NODES]],
-             edge = graph->edge_starts[nodes[order[PREFETCH_NODES]]];
+    const uint32_t *nodes = search->in.tree->nodes, *shapes = search->in.shapes->of_blocks;
+    uint32_t far = nodes[order[3 * (size_t)PREFETCH_NODES]], near = nodes[order[PREFETCH_NODES]];
+    uint32_t edge = graph->edge_starts[nodes[order[2 * (size_t)PREFETCH_NODES]]];
     __builtin_prefetch(&graph->edge_starts[far]);
     __builtin_prefetch(&search->states[far]);
-    __builtin_prefetch(&search->in.shapes->of_blocks[MIN(far, graph->block_count)]);
+    __builtin_prefetch(&shapes[MIN(far, graph->block_count)]);
     __builtin_prefetch(&graph->targets[edge]);
     __builtin_prefetch(&graph->labels[edge]);
+    edge = graph->edge_starts[near];
+    for (uint32_t end = MIN(graph->edge_starts[near + 1], edge + PREFETCH_NODES); edge < end; edge++) {
+        __builtin_prefetch(&search->states[graph->targets[edge]]);
+        __builtin_prefetch(&shapes[graph->targets[edge]]);
+    }
 }
 
 static void place_all(struct holder_search *search)
@@ -129,8 +146,9 @@ static void place_all(struct holder_search *search)
     for (uint32_t block = 0; block < graph->block_count; block++)
         search->states[block] &= CLOSES_CYCLE;
     search->is_settled = true;
+    search->tried_holders = search->table->holders->len;
     for (uint32_t i = 1; i < tree->count; i++) {
-        if (tree->count - i > 2 * PREFETCH_NODES)
+        if (tree->count - i > 3 * PREFETCH_NODES)
             prefetch_ahead(search, tree->order + i);
         place(search, tree->order[i]);
     }
@@ -158,10 +176,8 @@ uint32_t *mp_fold_into_holders(struct mp_folding_input input, struct mp_holder_t
                                    .corrections = g_array_new(false, true, sizeof(uint32_t))};
     mp_table_init(&search.moves);
     add_roots(&search);
-    for (int pass = 0; !search.is_settled && !search.has_lost_hope; pass++) {
-        search.has_lost_hope = pass == MAX_HOPEFUL_PASSES;
+    for (; !search.is_settled && search.pass <= LAST_PASS; search.pass++)
         place_all(&search);
-    }
     for (uint32_t block = 0; block < input.graph->block_count; block++)
         search.states[block] &= HOLDER_MASK;
     mp_table_destroy(&search.moves);

@@ -5,7 +5,7 @@
 /* Past either limit, blocks stay with the holder that leads to them. */
 enum { MAX_DEPTH = 16, MAX_HOLDERS = 1 << 16, MAX_MEETINGS = 1 << 18 };
 
-static const char more_sharers[] = "others";
+static const char more_sharers[] = "…";
 
 struct child_key {
     uint32_t parent;
@@ -87,32 +87,50 @@ static int compare_sharers(const void *left, const void *right)
     return a == more_sharers || b == more_sharers ? (a == more_sharers) - (b == more_sharers) : strcmp(a, b);
 }
 
-/* `sharers` ends with NULL. */
-static uint32_t shared_child(struct mp_holder_table *table, uint32_t parent, const char *const *sharers)
+static void add_sharer(GPtrArray *sharers, const char *name)
 {
-    g_autofree char *list = g_strjoinv(", ", (char **)sharers);
+    if (!g_ptr_array_find(sharers, name, NULL))
+        g_ptr_array_add(sharers, (void *)name);
+}
+
+/* A branch is a child of `parent`, or 0 for some that are not known. */
+static uint32_t shared_child(struct mp_holder_table *table, uint32_t parent, const uint32_t branches[2])
+{
+    g_autoptr(GPtrArray) sharers = g_ptr_array_new();
+    for (int i = 0; i < 2; i++) {
+        const struct mp_holder *branch = mp_holder_at(table, branches[i]);
+        if (!branches[i] || is_full(table))
+            add_sharer(sharers, more_sharers);
+        else if (!branch->sharers[0])
+            add_sharer(sharers, branch->name.text);
+        else
+            for (const char *const *name = branch->sharers; *name; name++)
+                add_sharer(sharers, *name);
+    }
+    g_ptr_array_sort(sharers, compare_sharers);
+    if (sharers->len > MP_NAMED_SHARERS) {
+        g_ptr_array_set_size(sharers, MP_NAMED_SHARERS);
+        g_ptr_array_add(sharers, (void *)more_sharers);
+    }
+    bool has_more = sharers->pdata[sharers->len - 1] == more_sharers;
+    g_ptr_array_add(sharers, NULL);
+    g_autofree char *list = g_strjoinv(", ", (char **)sharers->pdata);
     g_autofree char *text =
-        *sharers == more_sharers ? g_strdup("(shared)") : g_strdup_printf("(shared by %s)", list);
+        sharers->pdata[0] == more_sharers ? g_strdup("(shared)") : g_strdup_printf("(shared by %s)", list);
     uint32_t index = mp_holder_child(
         table, parent, (struct mp_path_name){g_string_chunk_insert_const(table->text, text), "shared", NULL},
         0);
-    for (size_t i = 0; sharers[i]; i++)
-        mp_holder_at(table, index)->sharers[i] = sharers[i];
+    memcpy(mp_holder_at(table, index)->sharers, sharers->pdata, sharers->len * sizeof *sharers->pdata);
+    mp_holder_at(table, index)->has_more_sharers = has_more;
     return index;
 }
 
-uint32_t mp_holder_of_several(struct mp_holder_table *table, uint32_t parent)
+uint32_t mp_holder_of_several(struct mp_holder_table *table, uint32_t parent, uint32_t one)
 {
-    return shared_child(table, parent, (const char *[]){more_sharers, NULL});
-}
-
-static void add_sharers(GPtrArray *sharers, const struct mp_holder *holder)
-{
-    const char *const *names =
-        holder->sharers[0] ? holder->sharers : (const char *[]){holder->name.text, NULL};
-    for (; *names; names++)
-        if (!g_ptr_array_find(sharers, *names, NULL))
-            g_ptr_array_add(sharers, (void *)*names);
+    while (one && mp_holder_at(table, one)->parent != parent)
+        one = mp_holder_at(table, one)->parent;
+    return mp_holder_at(table, one)->has_more_sharers ? one
+                                                      : shared_child(table, parent, (uint32_t[]){one, 0});
 }
 
 static uint32_t find_meeting(struct mp_holder_table *table, uint32_t a, uint32_t b)
@@ -123,20 +141,7 @@ static uint32_t find_meeting(struct mp_holder_table *table, uint32_t a, uint32_t
         branches[later == &b] = *later;
         *later = mp_holder_at(table, *later)->parent;
     }
-    if (!branches[0] || !branches[1])
-        return a;
-    if (is_full(table))
-        return mp_holder_of_several(table, a);
-    g_autoptr(GPtrArray) sharers = g_ptr_array_new();
-    add_sharers(sharers, mp_holder_at(table, branches[0]));
-    add_sharers(sharers, mp_holder_at(table, branches[1]));
-    g_ptr_array_sort(sharers, compare_sharers);
-    if (sharers->len > MP_NAMED_SHARERS) {
-        g_ptr_array_set_size(sharers, MP_NAMED_SHARERS);
-        g_ptr_array_add(sharers, (void *)more_sharers);
-    }
-    g_ptr_array_add(sharers, NULL);
-    return shared_child(table, a, (const char *const *)sharers->pdata);
+    return branches[0] && branches[1] ? shared_child(table, a, branches) : a;
 }
 
 uint32_t mp_holder_of_both(struct mp_holder_table *table, uint32_t a, uint32_t b)

@@ -20,6 +20,7 @@ struct mp_holder {
     /* For blocks that several of the parent's children lead to: the first of those by name, ending with NULL.
      */
     const char *sharers[MP_NAMED_SHARERS + 2];
+    bool has_more_sharers; /* or may have */
 };
 
 struct mp_holder_table {
@@ -49,8 +50,9 @@ uint32_t mp_holder_after_step(struct mp_holder_table *table, uint32_t from, stru
 /* The holder of a block that one pointer would give to `a`, and another to `b`. */
 uint32_t mp_holder_of_both(struct mp_holder_table *table, uint32_t a, uint32_t b);
 
-/* The holder of a block that is shared within the subtree of `parent`, by who knows whom. */
-uint32_t mp_holder_of_several(struct mp_holder_table *table, uint32_t parent);
+/* The holder of a block that anything below `parent` may lead to. `one` does, and is named if it lies there.
+ */
+uint32_t mp_holder_of_several(struct mp_holder_table *table, uint32_t parent, uint32_t one);
 
 static inline bool mp_holder_is_within(const struct mp_holder_table *table, uint32_t holder,
                                        uint32_t ancestor)

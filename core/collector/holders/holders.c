@@ -7,7 +7,7 @@
 #include "core/collector/holders/graph_columns.h"
 #include "core/collector/holders/holder_rows.h"
 #include "core/collector/holders/root_names.h"
-#include "core/collector/holders/spare_room.h"
+#include "core/collector/holders/stale_words.h"
 #include "core/collector/holders/steps.h"
 #include "core/collector/holders/type_rows.h"
 
@@ -58,15 +58,15 @@ void mp_holders_see_block(void *data, uint32_t block, const struct mp_slot *slot
     uint64_t first_word = 0;
     if (size_bytes >= sizeof first_word)
         memcpy(&first_word, bytes, sizeof first_word);
-    mp_shapes_see(&holders->shapes, block, &slot->block, first_word);
+    mp_shapes_see(&holders->shapes, block, slot, first_word);
 }
 
 void mp_holders_read(struct mp_holders *holders, struct mp_heap_graph *graph)
 {
     for (uint32_t block = 0; block < graph->block_count; block++)
         if (!holders->shapes.of_blocks[block])
-            mp_shapes_see(&holders->shapes, block, &graph->blocks[block].block, 0);
-    holders->stale_edges = mp_spare_room_find(graph, &holders->setup.layout->remote);
+            mp_shapes_see(&holders->shapes, block, &graph->blocks[block], 0);
+    holders->stale_edges = mp_stale_words_find(graph, &holders->setup.layout->remote);
     holders->thread_storage = mp_root_names_prepare(graph, &holders->files, holders->stale_edges);
 }
 

@@ -109,6 +109,7 @@ struct mp_maker mp_maker_of(const struct mp_scan_accounts *accounts, const struc
     enum maker_role role = ENDS_SEARCH;
     for (; first < count && (role = role_of(locations[first])) == PASSES_ON; first++)
         maker.is_plain_new |= g_str_has_prefix(locations[first]->source.function, "operator new(");
+    maker.call_id = first < count ? locations[first]->code->id : 0;
     if (role <= PASSES_ON)
         return maker;
     find_type(&maker, locations[first], role, types, text);

@@ -15,6 +15,7 @@ struct mp_maker {
     bool pads;        /* more follows the elements, as in Rust's hash table */
     bool makes_links; /* the elements lead to the rest of a container, as a deque's table of pieces does */
 
+    uint32_t call_id;  /* of the address that called the allocator, or a replaced operator new */
     bool is_plain_new; /* operator new, called for one object */
     bool is_resizing;  /* realloc, or operator new[] */
 };

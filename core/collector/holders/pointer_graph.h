@@ -14,7 +14,7 @@ enum mp_pointer_claim {
     MP_CLAIM_UNTYPED,  /* so it may be either of its neighbours */
     MP_CLAIM_RAW,      /* declared as a plain pointer */
     MP_CLAIM_BORROWED, /* a weak pointer, an iterator, a view, or a local plain pointer */
-    MP_CLAIM_STALE,    /* probably left over: no variable or element lies there */
+    MP_CLAIM_STALE,    /* probably left over, or chance: no variable or element lies there */
     MP_CLAIM_RUNTIME,
     MP_CLAIM_LAST, /* from what may be no root at all */
     MP_CLAIM_NONE,

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/collector/holders/spare_room.h"
 #include "core/collector/holders/stack_roots.h"
+#include "core/collector/holders/stale_words.h"
 
 static void add_storage_roots(struct mp_heap_graph *graph, const struct mp_thread_storage *storage,
                               uint8_t *stale_edges)
@@ -16,8 +16,11 @@ static void add_storage_roots(struct mp_heap_graph *graph, const struct mp_threa
         return;
     for (uint32_t edge = graph->edge_ends[block]; edge < graph->edge_ends[block + 1]; edge++) {
         struct mp_root_edge root = {graph->blocks[block].key + (graph->offsets[edge] & MP_EDGE_MAX_OFFSET),
-                                    graph->targets[edge], MP_ROOT_THREAD_LOCAL, storage->thread,
-                                    (graph->offsets[edge] & MP_EDGE_INTERIOR) != 0};
+                                    graph->targets[edge],
+                                    MP_ROOT_THREAD_LOCAL,
+                                    storage->thread,
+                                    (graph->offsets[edge] & MP_EDGE_INTERIOR) != 0,
+                                    mp_bit_is_set(stale_edges, edge)};
         g_array_append_val(graph->roots, root);
         mp_bit_set(stale_edges, edge);
     }
@@ -68,7 +71,7 @@ static void name_global(const struct static_search *search, struct mp_root_run *
     const struct mp_loaded_file *file = mp_loaded_files_at(naming->files, address);
     struct mp_variable variable;
     if (!file) {
-        mp_root_naming_place(naming, run->next++->block, "[data of a file]", "global", MP_CLAIM_UNTYPED);
+        mp_root_naming_place(naming, run, 1, "[data of a file]", "global", MP_CLAIM_UNTYPED);
     } else if (mp_variables_static(naming->shapes->types, file->symbols, address - file->bias, false,
                                    &variable)) {
         if (!g_hash_table_contains(search->files_by_variable, variable.name))
@@ -82,7 +85,7 @@ static void name_global(const struct static_search *search, struct mp_root_run *
                                                             variable.type,
                                                             name,
                                                             "global",
-                                                            start,
+                                                            start - variable.offset,
                                                             .is_symbol = true});
     } else {
         mp_root_naming_variable(naming, run,
@@ -127,10 +130,10 @@ static void name_thread_local(const struct static_search *search, struct mp_root
                                                             variable.type,
                                                             name,
                                                             "thread-local",
-                                                            start,
+                                                            start - variable.offset,
                                                             .is_symbol = true});
     } else {
-        mp_root_naming_place(naming, run->next++->block, name, "thread-local", MP_CLAIM_UNTYPED);
+        mp_root_naming_place(naming, run, 1, name, "thread-local", MP_CLAIM_UNTYPED);
     }
 }
 
@@ -140,18 +143,13 @@ static void name_mapping(const struct mp_root_naming *naming, struct mp_root_run
     const struct mp_mapping *mapping = mp_maps_find(naming->files->layout->maps, run->next->address);
     g_autofree char *path = g_utf8_make_valid(mapping && *mapping->path ? mapping->path : "", -1);
     g_autofree char *name = *path ? g_strdup_printf("[mapping %s]", path) : g_strdup("[anonymous mapping]");
-    mp_root_naming_place(naming, run->next++->block, name, "mapping", MP_CLAIM_UNTYPED);
-    struct mp_root_pointer pointer =
-        g_array_index(naming->pointers, struct mp_root_pointer, naming->pointers->len - 1);
-    for (; mapping && run->next != run->end && run->next->kind == MP_ROOT_MAPPING &&
-           run->next->address < mapping->end;
-         run->next++) {
-        pointer.block = run->next->block;
-        g_array_append_val(naming->pointers, pointer);
-    }
+    const struct mp_root_edge *end = run->next + 1;
+    while (mapping && end != run->end && end->kind == MP_ROOT_MAPPING && end->address < mapping->end)
+        end++;
+    mp_root_naming_place(naming, run, (size_t)(end - run->next), name, "mapping", MP_CLAIM_UNTYPED);
 }
 
-static void name_other(const struct mp_root_naming *naming, const struct mp_root_edge *edge)
+static void name_other(const struct mp_root_naming *naming, struct mp_root_run *run)
 {
     static const struct {
         const char *name, *kind;
@@ -163,7 +161,8 @@ static void name_other(const struct mp_root_naming *naming, const struct mp_root
         [MP_ROOT_RUNTIME] = {"[loader and allocator]", "runtime", MP_CLAIM_RUNTIME},
         [MP_ROOT_UNRECORDED] = {"[unrecorded blocks]", "unknown", MP_CLAIM_LAST},
     };
-    mp_root_naming_place(naming, edge->block, places[edge->kind].name, places[edge->kind].kind,
+    const struct mp_root_edge *edge = run->next;
+    mp_root_naming_place(naming, run, 1, places[edge->kind].name, places[edge->kind].kind,
                          places[edge->kind].claim);
 }
 
@@ -205,7 +204,7 @@ GArray *mp_root_names_give(const struct mp_heap_graph *graph, const struct mp_lo
         } else if (run.next->kind == MP_ROOT_MAPPING) {
             name_mapping(&naming, &run);
         } else {
-            name_other(&naming, run.next++);
+            name_other(&naming, &run);
         }
     }
     return naming.pointers;

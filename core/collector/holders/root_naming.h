@@ -24,7 +24,7 @@ struct mp_placed_variable {
     struct mp_span span;
     const struct mp_type *type;
     const char *name, *kind;
-    uint64_t origin; /* from where offsets count, without a type */
+    uint64_t origin; /* from where offsets count */
     bool is_symbol, is_local;
 };
 
@@ -32,9 +32,9 @@ struct mp_placed_variable {
 void mp_root_naming_variable(const struct mp_root_naming *naming, struct mp_root_run *run,
                              struct mp_placed_variable variable);
 
-/* Names one pointer after a place that holds all kinds of things. */
-void mp_root_naming_place(const struct mp_root_naming *naming, uint32_t block, const char *name,
-                          const char *kind, enum mp_pointer_claim claim);
+/* Names the run's first pointers after a place that holds all kinds of things. */
+void mp_root_naming_place(const struct mp_root_naming *naming, struct mp_root_run *run, size_t count,
+                          const char *name, const char *kind, enum mp_pointer_claim claim);
 
 /* Such as "[thread worker]". Free it with g_free. */
 char *mp_root_naming_thread(const struct mp_root_naming *naming, uint32_t thread);

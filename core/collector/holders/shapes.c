@@ -39,10 +39,12 @@ void mp_shapes_destroy(struct mp_shapes *shapes)
     mp_table_destroy(&shapes->declared);
 }
 
-void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_block *facts,
-                   uint64_t first_word)
+void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_slot *seen, uint64_t first_word)
 {
+    const struct mp_block *facts = &seen->block;
     uint32_t account_id = facts->account_id;
+    if (seen->key <= UINT32_MAX)
+        shapes->low_block_count = MAX(shapes->low_block_count, block + 1);
     uint32_t vtable = mp_loaded_files_may_have(shapes->vtables.files, first_word)
                           ? mp_vtables_find(&shapes->vtables, first_word)
                           : 0;
@@ -57,16 +59,18 @@ void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_blo
         if (!slot->key) {
             struct mp_shape shape = {.account_id = account_id,
                                      .vtable = vtable,
+                                     .seen_blocks = 1,
                                      .size_bytes = size,
                                      .amount = {(int64_t)weight.bytes, (int64_t)weight.count}};
             shapes->of_blocks[block] = g_array_append_val(shapes->list, shape)->len - 1;
             mp_table_fill(&shapes->numbers, slot, (struct mp_slot){key, .number = shapes->of_blocks[block]});
             return;
         }
-        const struct mp_shape *shape = mp_shape_at(shapes, (uint32_t)slot->number);
+        struct mp_shape *shape = mp_shape_at(shapes, (uint32_t)slot->number);
         if (shape->account_id == account_id && shape->size_bytes == size && shape->vtable == vtable &&
             shape->amount.count == (int64_t)weight.count) {
             shapes->of_blocks[block] = (uint32_t)slot->number;
+            shape->seen_blocks++;
             return;
         }
     }
@@ -107,20 +111,51 @@ static const char *take_makers_type(struct mp_shape *shape, const struct mp_make
     return maker->type_name;
 }
 
-/*
- * The object may be only the block's first member or element, so its size must be the block's. Without DWARF,
- * that is taken to be `least_bytes`: the size of the smallest block with the same vtable.
- */
-static const char *take_vtables_type(struct mp_shape *shape, const struct mp_vtable *vtable,
-                                     const struct mp_maker *maker, uint64_t least_bytes)
+/* What stands in for the size of a class where there is no DWARF. */
+struct vtable_census {
+    uint64_t *least_bytes; /* by vtable: of the blocks that begin with it */
+    GArray *balances;      /* by call: how well its blocks keep to having a vtable; below 0 they do not */
+};
+
+/* An object has no vtable until its constructor has run. */
+enum { OBJECTS_FOR_EACH_UNFINISHED = 16 };
+
+/* Arenas like round sizes, which a class has only by chance. */
+enum { SLAB_STEP_BYTES = 1024 };
+
+static int64_t *balance_of(const struct mp_shapes *shapes, struct vtable_census census,
+                           const struct mp_shape *shape)
 {
-    bool fits = vtable->type ? shape->size_bytes == vtable->type->size_bytes
-                             : shape->size_bytes == least_bytes && maker->is_plain_new;
-    if (!vtable->name || !fits)
-        return NULL;
-    shape->type = vtable->type;
-    shape->evidence = MP_EVIDENCE_VTABLE;
-    return vtable->name;
+    uint32_t call_id = maker_of(shapes, shape)->call_id;
+    return &g_array_index(g_array_set_size(census.balances, MAX(census.balances->len, call_id + 1)), int64_t,
+                          call_id);
+}
+
+static struct vtable_census take_census(const struct mp_shapes *shapes)
+{
+    struct vtable_census census = {g_new0(uint64_t, shapes->vtables.list->len),
+                                   g_array_new(false, true, sizeof(int64_t))};
+    for (guint i = 1; i < shapes->list->len; i++) {
+        const struct mp_shape *shape = mp_shape_at(shapes, i);
+        uint64_t *least = &census.least_bytes[shape->vtable];
+        *least = *least ? MIN(*least, shape->size_bytes) : shape->size_bytes;
+        *balance_of(shapes, census, shape) +=
+            (int64_t)shape->seen_blocks *
+            (mp_vtable_at(&shapes->vtables, shape->vtable)->name ? 1 : -OBJECTS_FOR_EACH_UNFINISHED);
+    }
+    return census;
+}
+
+/* The object may be only the first member of the block, its first element, or the first in an arena's slab.
+ */
+static bool is_whole_object(const struct mp_shapes *shapes, const struct mp_shape *shape,
+                            struct vtable_census census)
+{
+    const struct mp_type *type = mp_vtable_at(&shapes->vtables, shape->vtable)->type;
+    if (type)
+        return shape->size_bytes == type->size_bytes;
+    return maker_of(shapes, shape)->is_plain_new && shape->size_bytes == census.least_bytes[shape->vtable] &&
+           shape->size_bytes % SLAB_STEP_BYTES != 0 && *balance_of(shapes, census, shape) > 0;
 }
 
 void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types)
@@ -132,23 +167,21 @@ void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types)
         shapes->makers[i] = mp_maker_of(accounts, &accounts->list[i], types, shapes->families.text);
     mp_vtables_name(&shapes->vtables, types, shapes->families.text);
 
-    g_autofree uint64_t *least_bytes = g_new0(uint64_t, shapes->vtables.list->len);
-    for (guint i = 1; i < shapes->list->len; i++) {
-        const struct mp_shape *shape = mp_shape_at(shapes, i);
-        if (!least_bytes[shape->vtable] || shape->size_bytes < least_bytes[shape->vtable])
-            least_bytes[shape->vtable] = shape->size_bytes;
-    }
+    struct vtable_census census = take_census(shapes);
     for (guint i = 1; i < shapes->list->len; i++) {
         struct mp_shape *shape = mp_shape_at(shapes, i);
-        const struct mp_maker *maker = maker_of(shapes, shape);
         const struct mp_vtable *vtable = mp_vtable_at(&shapes->vtables, shape->vtable);
-        const char *name = take_makers_type(shape, maker);
-        if (!name)
-            name = take_vtables_type(shape, vtable, maker, least_bytes[shape->vtable]);
-        else if (!shape->is_array && g_strcmp0(name, vtable->name) == 0)
+        const char *name = take_makers_type(shape, maker_of(shapes, shape));
+        if (!name && vtable->name && is_whole_object(shapes, shape, census)) {
+            name = vtable->name;
+            shape->type = vtable->type;
+        }
+        if (name && !shape->is_array && g_strcmp0(name, vtable->name) == 0)
             shape->evidence |= MP_EVIDENCE_VTABLE;
         set_name(shapes, shape, name);
     }
+    g_free(census.least_bytes);
+    g_array_unref(census.balances);
 }
 
 enum declared_fit { FITS_NOT, FITS_ONE, FITS_ARRAY };
@@ -191,7 +224,7 @@ static bool weigh_declaration(struct mp_shapes *shapes, struct mp_shape *shape, 
                             g_strcmp0(type->name, mp_vtable_at(&shapes->vtables, shape->vtable)->name) == 0;
     if (shape->evidence && !is_certain && !lacks_only_dwarf && (!is_declared || is_bytes(type)))
         return false;
-    shape->is_disputed = is_declared && !is_certain && !is_bytes(shape->type);
+    shape->is_disputed = is_declared && !is_certain && shape->type && !is_bytes(shape->type);
     shape->type = shape->is_disputed ? NULL : type;
     shape->is_array = fit == FITS_ARRAY;
     shape->evidence =

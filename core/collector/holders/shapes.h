@@ -21,13 +21,15 @@ struct mp_shape {
     uint8_t evidence;
 
     uint32_t account_id, vtable;
+    uint32_t seen_blocks;
     uint64_t size_bytes;
     struct mp_amount amount;  /* that one block stands for */
     struct mp_fields *fields; /* of `type`; steps.c fills it in */
 };
 
 struct mp_shapes {
-    uint32_t *of_blocks; /* 0 until the block has been seen */
+    uint32_t *of_blocks;      /* 0 until the block has been seen */
+    uint32_t low_block_count; /* of those whose addresses fit into 32 bits */
     GArray *list;
     struct mp_path_names families, type_names;
 
@@ -46,8 +48,7 @@ void mp_shapes_init(struct mp_shapes *shapes, uint32_t block_count, uint64_t sam
 void mp_shapes_destroy(struct mp_shapes *shapes);
 
 /* It may read the process. */
-void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_block *facts,
-                   uint64_t first_word);
+void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_slot *seen, uint64_t first_word);
 
 /* Once every block has been seen: finds the types that vtables and allocating functions give. */
 void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "core/collector/holders/spare_room.h"
+#include "core/collector/holders/stale_words.h"
 #include "core/store/leak_kind.h"
 #include "core/symbols/names.h"
 
@@ -74,6 +74,7 @@ static void name_variable(const struct named_stack *stack, const struct mp_varia
                                     variable->type,
                                     name,
                                     "thread",
+                                    variable->start,
                                     .is_local = true});
 }
 
@@ -120,7 +121,7 @@ static void name_next(const struct named_stack *stack, struct mp_root_run *run)
     /* A library's frame keeps its caller's registers and arguments. */
     while (index < stack->count && !stack->frames[index].name)
         index++;
-    mp_root_naming_place(stack->naming, run->next++->block,
+    mp_root_naming_place(stack->naming, run, 1,
                          index < stack->count ? stack->frames[index].name : stack->thread, "thread",
                          MP_CLAIM_STALE);
 }

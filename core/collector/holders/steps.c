@@ -1,9 +1,9 @@
 #include "core/collector/holders/steps.h"
 
 #include "core/collector/holders/fields.h"
-#include "core/collector/holders/spare_room.h"
+#include "core/collector/holders/stale_words.h"
 
-enum { PREFETCH_EDGES = 16 };
+enum { PREFETCH_EDGES = 16, PREFETCH_BLOCKS = 4 };
 
 struct step_search {
     struct mp_pointer_graph *graph;
@@ -41,9 +41,10 @@ static uint32_t name_step(const struct step_search *search, const struct mp_shap
         return MP_STEP_LINK;
     if (!*path && !field->member.type)
         return MP_STEP_UNNAMED;
-    g_autofree char *text = has_elements(shape) ? g_strconcat("[]", path, NULL)
-                            : *path == '.'      ? g_strconcat("->", path + 1, NULL)
-                                                : g_strdup(path);
+    g_autofree char *text = has_elements(shape) && (shape->is_array || *path != '[')
+                                ? g_strconcat("[]", path, NULL)
+                            : *path == '.' ? g_strconcat("->", path + 1, NULL)
+                                           : g_strdup(path);
     return *text ? mp_path_names_add(search->steps, (struct mp_path_name){text, .type = field->member.type})
                  : MP_STEP_LINK;
 }
@@ -51,7 +52,12 @@ static uint32_t name_step(const struct step_search *search, const struct mp_shap
 MP_INLINE uint32_t label_of(const struct step_search *search, uint32_t edge, uint32_t step,
                             enum mp_pointer_claim claim)
 {
-    return mp_label(step, mp_bit_is_set(search->stale_edges, edge) ? MP_CLAIM_STALE : claim);
+    const struct mp_pointer_graph *graph = search->graph;
+    if (mp_bit_is_set(search->stale_edges, edge) ||
+        (claim == MP_CLAIM_UNTYPED && graph->labels[edge] % sizeof(void *)))
+        return mp_label(step, MP_CLAIM_STALE);
+    return mp_label(step, mp_claim_on(search->shapes, graph->targets[edge],
+                                      graph->labels[edge] & MP_EDGE_INTERIOR, claim));
 }
 
 /* A list's last node and a tree's root lead back into the container's owner. */
@@ -91,6 +97,29 @@ static void label_typed(struct step_search *search, uint32_t block)
     }
 }
 
+/* They lie all over the heap, so what each needs is fetched ahead, in stages. */
+static void label_newly_typed(struct step_search *search)
+{
+    const struct mp_pointer_graph *graph = search->graph;
+    for (guint i = 0; i < search->newly_typed->len; i++) {
+        const uint32_t *next = &g_array_index(search->newly_typed, uint32_t, i);
+        if (search->newly_typed->len - i > 3 * PREFETCH_BLOCKS) {
+            uint32_t far = next[3 * (size_t)PREFETCH_BLOCKS], near = next[PREFETCH_BLOCKS];
+            uint32_t edge = graph->edge_starts[next[2 * (size_t)PREFETCH_BLOCKS]];
+            __builtin_prefetch(&graph->edge_starts[far]);
+            __builtin_prefetch(&search->shapes->of_blocks[far]);
+            __builtin_prefetch(&graph->targets[edge]);
+            __builtin_prefetch(&graph->labels[edge]);
+            for (edge = graph->edge_starts[near];
+                 edge < graph->edge_starts[near + 1] && edge - graph->edge_starts[near] < PREFETCH_BLOCKS;
+                 edge++)
+                __builtin_prefetch(&search->shapes->of_blocks[graph->targets[edge]]);
+        }
+        label_typed(search, *next);
+    }
+    g_array_set_size(search->newly_typed, 0);
+}
+
 void mp_steps_label(struct mp_pointer_graph *graph, const uint8_t *stale_edges, struct mp_shapes *shapes,
                     struct mp_path_names *steps)
 {
@@ -107,11 +136,8 @@ void mp_steps_label(struct mp_pointer_graph *graph, const uint8_t *stale_edges, 
                                  g_array_new(false, false, sizeof(uint32_t))};
     while (search.next_block < graph->block_count) {
         label_typed(&search, search.next_block++);
-        while (search.newly_typed->len) {
-            uint32_t block = g_array_index(search.newly_typed, uint32_t, search.newly_typed->len - 1);
-            g_array_set_size(search.newly_typed, search.newly_typed->len - 1);
-            label_typed(&search, block);
-        }
+        if (search.newly_typed->len)
+            label_newly_typed(&search);
     }
     for (uint32_t block = 0; block < graph->block_count; block++) {
         if (mp_bit_is_set(search.labelled, block))

@@ -6,7 +6,7 @@
 #include "core/collector/holders/shapes.h"
 
 /*
- * `graph->labels` comes with the offsets of struct mp_heap_graph, and `stale_edges` is from spare_room.h.
+ * `graph->labels` comes with the offsets of struct mp_heap_graph, and `stale_edges` is from stale_words.h.
  * `steps` must be empty.
  */
 void mp_steps_label(struct mp_pointer_graph *graph, const uint8_t *stale_edges, struct mp_shapes *shapes,

@@ -22,8 +22,9 @@ struct mp_root_edge {
     uint64_t address; /* of the pointer; 0 if it is in no memory */
     uint32_t block;
     uint32_t kind : 4;    /* an enum mp_root_kind */
-    uint32_t thread : 27; /* its number in `threads`, from 1; or 0 */
+    uint32_t thread : 26; /* its number in `threads`, from 1; or 0 */
     uint32_t is_interior : 1;
+    uint32_t is_stale : 1; /* for the holders to set */
 };
 
 /* A stack frame. Its variables lie from `sp` up to the next one's. */

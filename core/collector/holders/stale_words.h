@@ -1,12 +1,16 @@
-/* A vector or a deque does not clear the elements that it drops, so pointers remain in its spare room. */
-#ifndef MP_HOLDERS_SPARE_ROOM_H
-#define MP_HOLDERS_SPARE_ROOM_H
+/*
+ * Words that only look as if they held a block. A vector or a deque leaves the elements that it drops in its
+ * spare room. And where blocks have no headers, the end of one is the start of the next.
+ */
+#ifndef MP_HOLDERS_STALE_WORDS_H
+#define MP_HOLDERS_STALE_WORDS_H
 
 #include "core/collector/memory/remote.h"
 #include "core/collector/scan/heap_graph.h"
 
-/* A bit for each edge, set for such a pointer. It reads the process. Free the result with g_free. */
-uint8_t *mp_spare_room_find(const struct mp_heap_graph *graph, struct mp_remote *remote);
+/* A bit for each edge, set for such a word; roots get `is_stale`. It reads the process. Free the result with
+ * g_free. */
+uint8_t *mp_stale_words_find(const struct mp_heap_graph *graph, struct mp_remote *remote);
 
 /* The block that has an address, or `block_count`. */
 uint32_t mp_heap_graph_block_at(const struct mp_heap_graph *graph, uint64_t address);

@@ -1,5 +1,5 @@
 /* The containers are known by the pattern of their pointers, so this needs no debug information. */
-#include "core/collector/holders/spare_room.h"
+#include "core/collector/holders/stale_words.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ struct deque_words {
     } begin, end;
 };
 
-struct room_search {
+struct word_search {
     const struct mp_heap_graph *graph;
     struct mp_remote *remote;
     uint8_t *stale_edges;
@@ -30,6 +30,7 @@ struct pointer_run {
     const uint32_t *targets, *offsets;
     uint32_t count;
     uint64_t start;
+    struct mp_root_edge *roots; /* NULL in a block */
 };
 
 uint32_t mp_heap_graph_block_at(const struct mp_heap_graph *graph, uint64_t address)
@@ -46,7 +47,7 @@ uint32_t mp_heap_graph_block_at(const struct mp_heap_graph *graph, uint64_t addr
     return slot && address - slot->key < mp_block_size(&slot->block) ? low - 1 : graph->block_count;
 }
 
-static void read_words(struct room_search *search, uint64_t address, void *words, size_t size_bytes)
+static void read_words(struct word_search *search, uint64_t address, void *words, size_t size_bytes)
 {
     if (address - search->window_start > WINDOW_BYTES - size_bytes) {
         search->window_start = address;
@@ -55,13 +56,13 @@ static void read_words(struct room_search *search, uint64_t address, void *words
     memcpy(words, search->window + (address - search->window_start), size_bytes);
 }
 
-static struct mp_span span_of(const struct room_search *search, uint32_t block)
+static struct mp_span span_of(const struct word_search *search, uint32_t block)
 {
     const struct mp_slot *slot = &search->graph->blocks[block];
     return (struct mp_span){slot->key, slot->key + mp_block_size(&slot->block)};
 }
 
-static void mark_outside(const struct room_search *search, uint32_t block, struct mp_span used)
+static void mark_outside(const struct word_search *search, uint32_t block, struct mp_span used)
 {
     const struct mp_heap_graph *graph = search->graph;
     for (uint32_t edge = graph->edge_ends[block]; edge < graph->edge_ends[block + 1]; edge++) {
@@ -71,7 +72,7 @@ static void mark_outside(const struct room_search *search, uint32_t block, struc
     }
 }
 
-static void try_vector(struct room_search *search, uint64_t address, uint32_t block)
+static void try_vector(struct word_search *search, uint64_t address, uint32_t block)
 {
     if (search->graph->edge_ends[block] == search->graph->edge_ends[block + 1])
         return;
@@ -81,7 +82,7 @@ static void try_vector(struct room_search *search, uint64_t address, uint32_t bl
         mark_outside(search, block, (struct mp_span){vector.begin, vector.end});
 }
 
-static bool try_deque(struct room_search *search, uint64_t address, uint32_t table, uint32_t first_piece)
+static bool try_deque(struct word_search *search, uint64_t address, uint32_t table, uint32_t first_piece)
 {
     struct deque_words deque;
     read_words(search, address, &deque, sizeof deque);
@@ -96,12 +97,32 @@ static bool try_deque(struct room_search *search, uint64_t address, uint32_t tab
     return true;
 }
 
-MP_INLINE void search_run(struct room_search *search, struct pointer_run run)
+/* Several pointers to a buffer, and then its end; or one pointer, and then the end twice, as in a full
+ * vector. */
+static void try_end(const struct word_search *search, struct pointer_run run, uint32_t at)
+{
+    uint32_t block = run.targets[at];
+    bool comes_twice =
+        at + 1 < run.count && run.targets[at + 1] == block && run.offsets[at + 1] == run.offsets[at] + WORD;
+    if ((!comes_twice && (at < 2 || block - run.targets[at - 2] > 1)) ||
+        span_of(search, block - 1).end != span_of(search, block).start)
+        return;
+    for (uint32_t i = at; i <= at + comes_twice; i++) {
+        if (run.roots)
+            run.roots[i].is_stale = true;
+        else
+            mp_bit_set(search->stale_edges, (uint32_t)(run.targets + i - search->graph->targets));
+    }
+}
+
+MP_INLINE void search_run(struct word_search *search, struct pointer_run run)
 {
     const uint32_t *targets = run.targets, *offsets = run.offsets;
     for (uint32_t i = 0; i + 1 < run.count; i++) {
         /* An interior pointer begins neither, and its flag spoils the distance. */
         uint32_t offset = offsets[i], distance = (offsets[i + 1] & MP_EDGE_MAX_OFFSET) - offset;
+        if (targets[i + 1] == targets[i] + 1 && offsets[i + 1] == (offset & MP_EDGE_MAX_OFFSET) + WORD)
+            try_end(search, run, i + 1);
         if (distance == WORD && targets[i + 1] == targets[i]) {
             try_vector(search, run.start + offset, targets[i]);
         } else if (distance == 2 * WORD && run.count - i > 4 && targets[i + 1] == targets[i + 2] &&
@@ -114,10 +135,10 @@ MP_INLINE void search_run(struct room_search *search, struct pointer_run run)
     }
 }
 
-static void search_roots(struct room_search *search, const GArray *roots)
+static void search_roots(struct word_search *search, const GArray *roots)
 {
     g_autofree uint32_t *targets = g_new(uint32_t, roots->len), *offsets = g_new(uint32_t, roots->len);
-    const struct mp_root_edge *all = (const struct mp_root_edge *)roots->data;
+    struct mp_root_edge *all = (struct mp_root_edge *)roots->data;
     for (guint first = 0, end; first < roots->len; first = end) {
         uint64_t start = all[first].address;
         for (end = first; end < roots->len && all[end].address - start < MP_EDGE_MAX_OFFSET; end++) {
@@ -125,20 +146,20 @@ static void search_roots(struct room_search *search, const GArray *roots)
             offsets[end - first] =
                 (uint32_t)(all[end].address - start) | (all[end].is_interior ? MP_EDGE_INTERIOR : 0);
         }
-        search_run(search, (struct pointer_run){targets, offsets, end - first, start});
+        search_run(search, (struct pointer_run){targets, offsets, end - first, start, all + first});
     }
 }
 
-uint8_t *mp_spare_room_find(const struct mp_heap_graph *graph, struct mp_remote *remote)
+uint8_t *mp_stale_words_find(const struct mp_heap_graph *graph, struct mp_remote *remote)
 {
-    struct room_search search = {graph, remote,
+    struct word_search search = {graph, remote,
                                  .stale_edges = mp_bits_new(graph->edge_ends[graph->block_count])};
     search_roots(&search, graph->roots);
     for (uint32_t block = 0; block < graph->block_count; block++) {
         uint32_t first = graph->edge_ends[block], count = graph->edge_ends[block + 1] - first;
         if (count > 1)
             search_run(&search, (struct pointer_run){graph->targets + first, graph->offsets + first, count,
-                                                     graph->blocks[block].key});
+                                                     graph->blocks[block].key, NULL});
     }
     return search.stale_edges;
 }
