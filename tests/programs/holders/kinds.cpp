@@ -28,6 +28,8 @@ struct Square : Shape {
     std::vector<char> label = std::vector<char>(100);
     double side = 0;
 };
+struct Triangle : Shape { // only ever the first object in an arena
+};
 struct Framed { // begins with a vtable that is not its own
     Circle circle;
     char frame[40];
@@ -73,7 +75,7 @@ std::unique_ptr<TreeNode> g_tree;
 std::shared_ptr<std::vector<char>> g_left, g_right;
 std::function<size_t()> g_callback;
 Header *g_message;
-void *g_framed;
+void *g_framed, *g_slabs[4];
 Entry *g_table[64];
 Queue *g_links;
 char *g_secret;
@@ -118,8 +120,11 @@ APART static std::unique_ptr<TreeNode> grow_tree(TreeNode *parent, int depth)
 
 APART static void fill_plain_data()
 {
-    g_message = static_cast<Header *>(calloc(1, sizeof(Message)));
+    g_message = &static_cast<Message *>(calloc(1, sizeof(Message)))->header;
     g_framed = new Framed();
+    for (void *&slab : g_slabs)
+        slab = memset(operator new(3000), 0, 3000);
+    new (g_slabs[0]) Triangle;
     for (int i = 0; i < 200; i++) {
         auto *entry = static_cast<Entry *>(malloc(sizeof(Entry)));
         *entry = {g_table[i % 64], static_cast<char *>(calloc(1, 11))};
