@@ -76,8 +76,9 @@ def test_counts_and_verdicts(memprof: Memprof, program: Path, allocator: str) ->
     assert blocks(capture, "leak_here") == (7, 7)
     assert blocks(capture, "churn_here") == (100_000, 0)
     assert blocks(capture, "hold_here") == (9, 5)
-    kinds = {(row["function"], row["kind"]) for row in memprof.rows("leaks", capture.path)}
-    assert ("hold_here", "lost") not in kinds and ("leak_here", "lost") in kinds
+    lost = dict(capture.tuples("SELECT function, blocks FROM leaks WHERE kind IN ('lost', 'indirect')"))
+    # Other allocators keep pointers to blocks that they have given out, in what might be older blocks.
+    assert "hold_here" not in lost if allocator else lost == {"leak_here": 7}
     assert "before memprof attached" in memprof.command("report", capture.path).stdout + capture.result.stderr
     assert "main" in capture.value("SELECT callers FROM allocations WHERE function = 'leak_here' LIMIT 1")
 
@@ -203,7 +204,9 @@ def test_the_only_thread_is_busy(memprof: Memprof, program: Path, activity: str)
 
 @pytest.mark.parametrize("victim", ["command", "collector"])
 def test_killed_at_any_moment(memprof: Memprof, program: Path, victim: str) -> None:
-    with serving([program, "allocate", "calculate", "epoll", "write", "zones"]) as service:
+    # The kernel disturbs these two calls as it stops a thread, and only a living collector can mend that.
+    fragile = ["epoll", "write"] if victim == "command" else []
+    with serving([program, "allocate", "calculate", "sleep", "zones", *fragile]) as service:
         for step in range(int(os.environ.get("ATTACH_CYCLES", 12))):
             capture = memprof.new_capture()
             with started([memprof.cli, "attach", service.pid, "-o", capture.path, "--for=0"]) as command:

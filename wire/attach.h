@@ -26,10 +26,11 @@
 #define MP_ATTACH_GUIDE "memprof_attach_guide"
 
 enum mp_attach_step {
-    MP_ATTACH_LIST,       /* fills `detours`, and maps their slots */
-    MP_ATTACH_BEGIN,      /* makes a socket pair to greet the collector on. It calls malloc. */
-    MP_ATTACH_ACTIVATE,   /* in the same pause as the detours are written */
-    MP_ATTACH_DEACTIVATE, /* in the same pause as they are undone */
+    MP_ATTACH_LIST,                /* fills `detours`, and maps their slots */
+    MP_ATTACH_BEGIN,               /* makes a socket pair to greet the collector on. It calls malloc. */
+    MP_ATTACH_ACTIVATE,            /* in the same pause as the detours are written */
+    MP_ATTACH_DEACTIVATE,          /* in the same pause as they are undone */
+    MP_ATTACH_DEACTIVATE_UNLISTED, /* the same, where the list of modules cannot be read */
     MP_ATTACH_RESET, /* unmaps `ranges` and all else, and is as it was loaded. No thread may be inside it. */
 };
 

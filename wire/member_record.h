@@ -14,6 +14,7 @@ struct mp_process_facts {
     uint64_t guide_address; /* of its struct mp_freeze_guide */
     pid_t pid, parent_pid;
     uint8_t forked;
+    uint8_t attached;             /* it, or a parent, was running before the shim came */
     uint8_t in_new_pid_namespace; /* not the one of the arena's first process */
     uint8_t malloc_replaced;      /* another malloc comes before the shim's */
     char allocator[64];

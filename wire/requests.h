@@ -66,7 +66,7 @@ struct mp_request_body {
             uint64_t signal_context; /* the address of a fatal signal's ucontext_t */
         } exit;                      /* also for a process's own snapshot and a fatal signal */
         struct {
-            uint8_t long_stop;
+            uint8_t long_stop, is_for_stop;
             uint64_t start_ns; /* in the answer: none of its rows is earlier */
         } snapshot;
         struct {

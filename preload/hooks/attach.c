@@ -78,10 +78,12 @@ static bool begin(void)
     return has_begun;
 }
 
-static void activate(bool is_active)
+static void activate(enum mp_attach_step step)
 {
+    bool is_active = step == MP_ATTACH_ACTIVATE;
     mp_attach_state->progress.is_active = is_active;
-    mp_instrumented_connect(is_active);
+    if (step != MP_ATTACH_DEACTIVATE_UNLISTED)
+        mp_instrumented_connect(is_active);
     (is_active ? mp_hooks_signals_begin : mp_hooks_signals_end)();
 }
 
@@ -112,7 +114,7 @@ static long take_step(enum mp_attach_step step)
     if (step == MP_ATTACH_RESET)
         reset();
     else
-        activate(step == MP_ATTACH_ACTIVATE);
+        activate(step);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "preload/session/detours.h"
 #include "preload/session/pending_mappings.h"
 #include "preload/session/real.h"
 #include "wire/handshake.h"
@@ -104,6 +105,7 @@ static void describe(struct mp_member_record *record)
                                               .pid = getpid(),
                                               .parent_pid = last_pid ? last_pid : parent_pid,
                                               .forked = last_pid != 0,
+                                              .attached = mp_attach_state != NULL,
                                               .in_new_pid_namespace = in_new_pid_namespace,
                                               .malloc_replaced = mp_real.replaced};
     const char *slash = strrchr(mp_real.library, '/');

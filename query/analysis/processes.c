@@ -76,7 +76,7 @@ int64_t mp_processes_count(sqlite3 *db, GError **error)
 char *mp_process_describe_ending(const struct mp_process_info *process)
 {
     if (!process->ending)
-        return g_strdup("still running");
+        return g_strdup("was still running");
     if (g_str_equal(process->ending, "signal"))
         return g_strdup_printf("was killed by signal %d", process->signal);
     if (!g_str_equal(process->ending, "exit"))

@@ -32,7 +32,7 @@ const struct mp_process_info *mp_process_of_command(const GArray *processes);
 /* How many processes there were, if an exec does not count as a new one. */
 int64_t mp_processes_count(sqlite3 *db, GError **error);
 
-/* "exited with status 1", "was killed by signal 9", "ended" or "still running". The caller frees it. */
+/* "exited with status 1", "was killed by signal 9", "ended" or "was still running". The caller frees it. */
 char *mp_process_describe_ending(const struct mp_process_info *process);
 
 /* Whether processes that have ended left blocks that no longer count as live. */

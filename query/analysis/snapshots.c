@@ -29,7 +29,8 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
         "SELECT s.id, process_id, s.pid, snapshot, cause, substr(p.command, 1, instr(p.command || ' ', ' ') "
         "- 1),"
         " skipped, unknown_reason, time_ns, pause_ns, max(coalesce(end_ns, duration_ns) - time_ns, 0),"
-        " last_allocation_id, bytes, blocks, lost_bytes, lost_blocks, cause IN ('signal', 'exit'), is_final,"
+        " last_allocation_id, bytes, blocks, lost_bytes, lost_blocks, cause IN ('signal', 'exit', 'stop'), "
+        "is_final,"
         " start_ns, leak_scan IS NULL, end_ns IS NULL AND state = 'running', unknown_bytes,"
         " blocks = 0 OR EXISTS (SELECT 1 FROM holder_nodes WHERE snapshot_id = s.id)"
         " FROM capture CROSS JOIN snapshots s LEFT JOIN processes p ON p.id = process_id WHERE 1%s"
@@ -313,7 +314,8 @@ bool mp_snapshot_require_holders(const struct mp_snapshot_info *snapshot, GError
 static void append_age(GString *text, const struct mp_snapshot_info *snapshot)
 {
     if (snapshot->is_ending)
-        g_string_append(text, "as it ended");
+        g_string_append(text,
+                        g_str_equal(snapshot->cause, "stop") ? "as the recording stopped" : "as it ended");
     else
         g_string_append_printf(text, "%s %s", mp_duration(snapshot->age_ns).text,
                                snapshot->process_is_alive  ? "ago"

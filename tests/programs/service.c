@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <time.h>
@@ -19,9 +20,11 @@ LEAK_AND_CHURN(1007, 2003)
 
 enum { HELD_BLOCKS = 1000, LARGE_WRITE_BYTES = 1 << 20 };
 
-static void *held[HELD_BLOCKS];
+/* Two containers that are older than any attach: on the heap, and in a mapping. */
+static void **held[2];
 static int held_count;
 static void (**release_function)(void *); /* on the heap, as in a container's destructor */
+static _Atomic int has_loader;
 static _Atomic long longest_stall_ns;
 
 static long now_ns(void)
@@ -60,7 +63,8 @@ static void fork_child(void)
     pid_t pid = fork();
     if (pid == 0) {
         allocate();
-        CHECK(dlopen("libm.so.6", RTLD_NOW) != NULL);
+        /* That would hang by itself if the fork came during another thread's load. */
+        CHECK(has_loader || dlopen("libm.so.6", RTLD_NOW) != NULL);
         _exit(0);
     }
     reap(pid);
@@ -69,6 +73,7 @@ static void fork_child(void)
 
 static void load_library(void)
 {
+    has_loader = 1;
     CHECK(dlclose(keep(dlopen("libz.so.1", RTLD_NOW))) == 0);
     CHECK(usleep(300) == 0);
 }
@@ -170,8 +175,8 @@ static const struct activity *find_activity(const char *name)
 
 SITE void hold_here(int count)
 {
-    while (count-- > 0)
-        held[held_count++] = keep(malloc(3001));
+    for (; count-- > 0; held_count++)
+        held[held_count % 2][held_count] = keep(malloc(3001));
 }
 
 SITE void load_image(const char *zone_name)
@@ -209,8 +214,8 @@ static long obey(const char *word, const char *text)
     else if (strcmp(word, "hold") == 0)
         hold_here(number);
     else if (strcmp(word, "release") == 0)
-        while (number-- > 0)
-            (*release_function)(held[--held_count]);
+        while (number-- > 0 && held_count-- > 0)
+            (*release_function)(held[held_count % 2][held_count]);
     else if (strcmp(word, "image") == 0)
         load_image("load");
     else if (strcmp(word, "plug_in") == 0)
@@ -238,6 +243,9 @@ int main(int argc, char **argv)
 {
     release_function = keep(malloc(sizeof *release_function));
     *release_function = free;
+    held[0] = keep(calloc(HELD_BLOCKS, sizeof(void *)));
+    held[1] = mmap(NULL, HELD_BLOCKS * sizeof(void *), PROT_READ | PROT_WRITE,
+                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     /* Yama would otherwise keep a test that is not root from attaching. */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     pthread_t thread;

@@ -1,7 +1,7 @@
 #include "core/collector/attach/attach.h"
 #include "core/collector/attach/visit.h"
 
-enum { MAX_TLS_BYTES = 4096 };
+enum { MAX_TLS_BYTES = 4096, LISTING_ATTEMPTS = 30 };
 
 /* Its library may have been unloaded, and something else be there now. */
 static void restore_function(const struct mp_target *target, const struct mp_detour *detour)
@@ -15,12 +15,15 @@ static void restore_function(const struct mp_target *target, const struct mp_det
 static const char *deactivate(struct mp_visit *visit)
 {
     struct mp_tracee *thread = mp_safe_points_any_thread(visit->points);
-    if (!thread || !mp_safe_points_may_list(visit->points))
+    bool may_list = mp_safe_points_may_list(visit->points);
+    /* A child that was forked while another thread had that lock can never get it. */
+    if (!thread || (!may_list && visit->attempt_count < LISTING_ATTEMPTS))
         return MP_LOADER_IS_BUSY;
     g_autoptr(GArray) detours = mp_visit_detours(visit);
     for (guint i = 0; i < detours->len; i++)
         restore_function(visit->target, &g_array_index(detours, struct mp_detour, i));
-    mp_visit_step(visit, MP_ATTACH_DEACTIVATE, (struct mp_call_order){.thread = thread});
+    mp_visit_step(visit, may_list ? MP_ATTACH_DEACTIVATE : MP_ATTACH_DEACTIVATE_UNLISTED,
+                  (struct mp_call_order){.thread = thread});
     return NULL;
 }
 

@@ -101,11 +101,13 @@ static bool is_traced_by_us(pid_t pid)
 bool mp_visit_in_pause(struct mp_visit *visit, const char *(*attempt)(struct mp_visit *visit))
 {
     uint64_t deadline_ns = mp_monotonic_ns() + PATIENCE_MS * UINT64_C(1000000);
+    visit->attempt_count = 0;
     for (gulong rest_us = FIRST_REST_US; !visit->failure;
          rest_us = MIN(rest_us + rest_us / 8, LONGEST_REST_US)) {
         int cause = mp_caller_pause(&visit->caller);
         const char *obstacle = cause ? "a snapshot of it does not end" : attempt(visit);
         mp_pause_end(&visit->caller.pause);
+        visit->attempt_count++;
         if (cause && !(cause == EPERM && is_traced_by_us(visit->pid)))
             visit->failure = mp_refusal_of_access(visit->pid, cause);
         else if (!obstacle)

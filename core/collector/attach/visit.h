@@ -13,7 +13,8 @@ struct mp_visit {
     struct mp_safe_points *points;
     const struct mp_target_module *shim; /* NULL unless one of this version has been loaded late */
     struct mp_attach_guide guide;
-    char *failure; /* the first */
+    int attempt_count; /* of the present mp_visit_in_pause, so far */
+    char *failure;     /* the first */
     void *data;
 };
 

@@ -23,6 +23,8 @@ static const char *why_blocks_are_missing(const struct mp_scans *scans, const st
 {
     if (scans->heap->levels->sample_bytes)
         return "allocations were sampled";
+    if (process->identity.attached)
+        return "blocks from before the attach may point to them";
     /* A program that began after the last pause has missed nothing. */
     if (scans->paused_until_ns > (process->identity.forked ? 0 : process->start_ns))
         return "recording was paused";

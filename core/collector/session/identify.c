@@ -108,5 +108,6 @@ struct mp_process_identity mp_identify(const struct mp_member *member)
                                         .executable = executable,
                                         .allocator = copy_text(facts->allocator, sizeof facts->allocator),
                                         .forked = facts->forked,
+                                        .attached = facts->attached,
                                         .malloc_replaced = facts->malloc_replaced};
 }

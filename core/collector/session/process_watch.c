@@ -387,7 +387,6 @@ struct mp_image *mp_process_watch_admit(struct mp_process_watch *watch, struct m
 
     struct mp_process_identity identity = mp_identify(member);
     identity.id = id;
-    identity.attached = id == 1 && watch->recording->options.attaches;
     identity.parent_pid = watched->parent_pid;
     struct mp_image *image = watched->image = new_image(watch, watched->pid, mp_process_new(&identity));
     image->member = member;

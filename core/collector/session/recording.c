@@ -161,6 +161,12 @@ size_t mp_recording_pass(struct mp_recording *recording)
     return event_count + (is_behind ? CHANGES_A_PASS : 0);
 }
 
+void mp_recording_take_no_more(struct mp_recording *recording)
+{
+    recording->control->mode = MP_MODE_DORMANT;
+    recording->control->epoch++;
+}
+
 const char *mp_recording_damage(const struct mp_recording *recording)
 {
     return is_control_intact(recording->control) ? mp_members_failure(recording->members) : MP_OVERWRITTEN;

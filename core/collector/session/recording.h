@@ -43,6 +43,9 @@ size_t mp_recording_pass(struct mp_recording *recording);
 /* NULL, or why the memory that the program shares with us can no longer be read. */
 const char *mp_recording_damage(const struct mp_recording *recording);
 
+/* Has the processes write no more events. Any thread may call it. */
+void mp_recording_take_no_more(struct mp_recording *recording);
+
 /* The rest is for ordered calls. */
 
 /*

@@ -73,7 +73,7 @@ static struct mp_snapshot_order order_of(struct snapshot_job *job)
     return (struct mp_snapshot_order){.name = job->wish.name,
                                       .cause = job->wish.cause,
                                       .pause_ns = &job->pause_ns,
-                                      .is_final = job->order.signal_context != 0,
+                                      .is_final = job->wish.is_for_stop || job->order.signal_context != 0,
                                       .done = note_scan_done,
                                       .context = job};
 }
@@ -123,6 +123,8 @@ static void hand_to_scan(void *data, const struct mp_frozen_process *frozen)
 {
     struct snapshot_job *job = data;
     job->frozen = *frozen;
+    if (job->wish.ends_recording)
+        mp_recording_take_no_more(job->recording);
     call_main_thread(job, scan_in_order);
 }
 

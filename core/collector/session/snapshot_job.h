@@ -11,6 +11,8 @@ struct mp_snapshot_wish {
     const char *name, *cause; /* they last until `finished`, as does the lock */
     struct mp_pause_lock *lock;
     bool may_stop_long;
+    bool is_for_stop;         /* its verdicts are the last */
+    bool ends_recording;      /* at its freeze, so that they cover every block */
     struct mp_request *asker; /* the process's own request, or NULL. It is answered after the freeze. */
 
     /* Runs once, on the main thread, when the row is queued. `failure` is NULL, or why there is no snapshot.

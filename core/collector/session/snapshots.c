@@ -92,11 +92,14 @@ static void start_in_order(void *data, uint64_t time_ns)
     struct snapshot_round *round = data;
     if (round->command && !round->command->body.snapshot.start_ns)
         round->command->body.snapshot.start_ns = time_ns;
+    bool is_for_stop = round->command && round->command->body.snapshot.is_for_stop;
     const struct mp_snapshot_wish wish = {.process = present_process(round),
                                           .name = round->name,
                                           .cause = round->cause,
                                           .lock = &present_target(round)->lock,
                                           .may_stop_long = round->may_stop_long,
+                                          .is_for_stop = is_for_stop,
+                                          .ends_recording = is_for_stop && round->processes->len == 1,
                                           .asker = round->asker,
                                           .finished = note_job_finished,
                                           .context = round};
@@ -188,7 +191,8 @@ static void begin_round(struct snapshot_round *round, const char *ids)
 static void take_command(struct mp_snapshots *snapshots, struct mp_request *request)
 {
     g_auto(GStrv) lines = g_strsplit(request->text, "\n", 2);
-    struct snapshot_round *round = new_round(snapshots, lines[0] ? lines[0] : "", "command");
+    struct snapshot_round *round = new_round(snapshots, lines[0] ? lines[0] : "",
+                                             request->body.snapshot.is_for_stop ? "stop" : "command");
     round->command = request;
     round->may_stop_long |= request->body.snapshot.long_stop != 0;
     request->body.snapshot.start_ns = 0;

@@ -13,8 +13,7 @@ void mp_stopping_take(struct mp_stopping *stopping, struct mp_request *request)
 static void finish_in_order(void *data, uint64_t time_ns)
 {
     struct mp_recording *recording = data;
-    recording->control->mode = MP_MODE_DORMANT;
-    recording->control->epoch++;
+    mp_recording_take_no_more(recording);
     mp_recording_finish(recording, NULL, time_ns);
 }
 
@@ -46,7 +45,7 @@ void mp_stopping_poll(struct mp_stopping *stopping)
     g_autoptr(GString) text = g_string_new("stop\n");
     if (recording->options.leak_scan && !mp_ledger_is_paused(recording->ledger))
         mp_process_watch_each_image(stopping->watch, add_if_small, text);
-    struct mp_mailbox_request message = {.body.kind = MP_REQUEST_SNAPSHOT};
+    struct mp_mailbox_request message = {.body = {.kind = MP_REQUEST_SNAPSHOT, .snapshot.is_for_stop = true}};
     g_strlcpy(message.text, text->str, sizeof message.text);
     mp_snapshots_take(stopping->snapshots, mp_request_new(&message, 0, 0, finish, recording));
 }

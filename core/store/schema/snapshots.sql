@@ -3,7 +3,7 @@ CREATE TABLE snapshots (    -- One row for each snapshot of a process. It is wri
   snapshot TEXT,            -- its name, which the processes of one request share
   time_ns INTEGER,
   pid INTEGER,
-  cause TEXT,               -- command, api, every, above, signal or exit
+  cause TEXT,               -- command, api, every, above, signal, exit or stop
   pause_ns INTEGER,         -- how long the process was stopped
   blocks INTEGER,           -- of the heap; this and the next four are NULL if it was skipped
   bytes INTEGER,
