@@ -60,6 +60,16 @@ def test_a_crash_keeps_what_came_before(memprof: Memprof, scripted: Path, launch
                                                                         ("leak_here", 10, 0)]
 
 
+def test_run_as_pid_1_reaps_orphans_and_outlasts_a_crash(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    script = ("orphan=$(sh -c 'true & echo $!'); while [ -e /proc/$orphan ]; do sleep 0.01; done; "
+              f"exec {scripted} leak=7 write_to=0")
+    run([*unshared("--pid", "--kill-child", "--mount-proc"), memprof.cli, "run", "-o", capture.path,
+         "sh", "-c", script], status=128 + signal.SIGSEGV)
+    assert capture.value("SELECT state FROM capture") == "complete"
+    assert blocks(capture, "leak_here") == (7, 7)
+
+
 def check_random_heap(capture: Capture, model: Model) -> None:
     assert capture.tuples(MODEL_SITES) == model.sites()
     by_pool = "SELECT pool, sum({}) FROM {} GROUP BY 1 ORDER BY 1"

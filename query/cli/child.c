@@ -150,10 +150,22 @@ static void relay(const struct mp_child *child, const siginfo_t *received)
         kill(target, number);
 }
 
+/* As pid 1 we adopt the orphans that the program would have reaped, and zombies count against `ulimit -u`. */
+static void reap_orphans(const struct mp_child *child)
+{
+    for (siginfo_t ended = {0}; waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT | WNOHANG) == 0;
+         ended.si_pid = 0) {
+        if (ended.si_pid == 0 || ended.si_pid == child->pid || ended.si_pid == child->witness_pid)
+            return;
+        waitpid(ended.si_pid, NULL, 0);
+    }
+}
+
 void mp_child_wait(struct mp_child *child)
 {
     siginfo_t ended = {0};
     while (waitid(P_PID, (id_t)child->pid, &ended, WEXITED | WNOWAIT | WNOHANG) == 0 && ended.si_pid == 0) {
+        reap_orphans(child);
         siginfo_t received;
         if (sigwaitinfo(&child->relayed, &received) > 0 && received.si_signo != SIGCHLD)
             relay(child, &received);
