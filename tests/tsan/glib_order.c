@@ -49,28 +49,10 @@ WRAP(void *, g_async_queue_pop, GAsyncQueue *queue)
     return item;
 }
 
-struct worker {
-    GFunc function;
-    void *context;
-};
-
-static void work(void *item, void *data)
+WRAP(void *, g_async_queue_try_pop, GAsyncQueue *queue)
 {
-    __tsan_acquire(item);
-    const struct worker *worker = data;
-    worker->function(item, worker->context);
-}
-
-WRAP(GThreadPool *, g_thread_pool_new, GFunc function, void *context, int count, gboolean exclusive,
-     GError **error)
-{
-    struct worker *worker = g_new(struct worker, 1);
-    *worker = (struct worker){function, context};
-    return __real_g_thread_pool_new(work, worker, count, exclusive, error);
-}
-
-WRAP(gboolean, g_thread_pool_push, GThreadPool *pool, void *item, GError **error)
-{
-    __tsan_release(item);
-    return __real_g_thread_pool_push(pool, item, error);
+    void *item = __real_g_async_queue_try_pop(queue);
+    if (item)
+        __tsan_acquire(item);
+    return item;
 }
