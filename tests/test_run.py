@@ -72,7 +72,8 @@ def test_each_signal_arrives_once(memprof: Memprof, build: Builder) -> None:
 def test_ctrl_c_on_a_terminal(memprof: Memprof) -> None:
     output = memprof.new_capture().path
     terminal, line = pty.openpty()
-    script = "trap 'echo caught; exit 5' INT; echo ready; read line"
+    # The shell would miss a signal that came just before a `read`.
+    script = "trap 'echo caught; exit 5' INT; echo ready; while :; do :; done"
     with started(["setsid", "--ctty", "--wait", memprof.cli, "run", "-q", "-o", output, "sh", "-c", script],
                  stdin=line) as process:
         assert process.stdout and process.stdout.readline() == "ready\n"
