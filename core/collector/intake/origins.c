@@ -7,16 +7,18 @@ struct mp_origins {
     struct mp_resolver *resolver;
     struct mp_stack_tree *tree;
     struct mp_table address_ids; /* by frame */
-    struct mp_table by_key;
+    GPtrArray *firsts; /* by stack; most have only one origin, which is then found without hashing */
+    struct mp_table others;
 };
 
 struct mp_origins *mp_origins_new(struct mp_modules *modules, struct mp_resolver *resolver,
                                   struct mp_stack_tree *tree)
 {
     struct mp_origins *origins = g_new(struct mp_origins, 1);
-    *origins = (struct mp_origins){.modules = modules, .resolver = resolver, .tree = tree};
+    *origins = (struct mp_origins){
+        .modules = modules, .resolver = resolver, .tree = tree, .firsts = g_ptr_array_new()};
     mp_table_init(&origins->address_ids);
-    mp_table_init(&origins->by_key);
+    mp_table_init(&origins->others);
     return origins;
 }
 
@@ -40,17 +42,30 @@ uint32_t mp_origins_stack(struct mp_origins *origins, uint32_t outer, const uint
     return outer;
 }
 
+static struct mp_origin *new_origin(uint32_t stack, uint16_t pool, uint16_t entry)
+{
+    struct mp_origin *origin = g_new(struct mp_origin, 1);
+    *origin = (struct mp_origin){.zone_id = UINT32_MAX, .stack = stack, .pool = pool, .entry = entry};
+    return origin;
+}
+
 struct mp_origin *mp_origins_find(struct mp_origins *origins, uint32_t stack, uint16_t pool, uint16_t entry)
 {
     if (!mp_stack_has_frames(stack))
         stack = MP_STACK_CUT;
+    if (stack >= origins->firsts->len)
+        g_ptr_array_set_size(origins->firsts, (gint)stack + 1);
+    struct mp_origin *first = origins->firsts->pdata[stack];
+    if (!first)
+        return origins->firsts->pdata[stack] = new_origin(stack, pool, entry);
+    if (first->pool == pool && first->entry == entry)
+        return first;
     /* No stack is MP_STACK_ROOT, so no key is 0. */
     uint64_t key = (uint64_t)pool << 48 | (uint64_t)entry << 32 | (stack + 1);
-    struct mp_slot *slot = mp_table_probe(&origins->by_key, key);
+    struct mp_slot *slot = mp_table_probe(&origins->others, key);
     if (slot->key)
         return slot->pointer;
-    struct mp_origin *origin = g_new(struct mp_origin, 1);
-    *origin = (struct mp_origin){.zone_id = UINT32_MAX, .stack = stack, .pool = pool, .entry = entry};
-    mp_table_fill(&origins->by_key, slot, (struct mp_slot){.key = key, .pointer = origin});
+    struct mp_origin *origin = new_origin(stack, pool, entry);
+    mp_table_fill(&origins->others, slot, (struct mp_slot){.key = key, .pointer = origin});
     return origin;
 }
