@@ -61,14 +61,21 @@ void mp_record_queue_add(struct mp_record_queue *queue, const struct mp_record_t
     }
 }
 
-/* Binds the parameters from `index` on, and gives the position after the record. */
+/*
+ * Binds the parameters from `index` on, and gives the position after the record. `bound` is the record that
+ * they have now, or NULL. Most numbers are the same in both, and keep their binding.
+ */
 static const uint8_t *bind_record(sqlite3_stmt *statement, int index, const struct mp_record_type *type,
-                                  const uint8_t *next)
+                                  const uint8_t *record, const uint8_t *bound)
 {
+    const uint8_t *next = record;
     const uint8_t *tail = next + type->size_bytes;
     for (size_t i = 0; i < type->field_count; i++, index++) {
         enum mp_field_type kind = type->fields[i].type;
+        bool is_same = bound && memcmp(next, bound + (next - record), WORD_BYTES) == 0;
         union value value = take_field(&type->fields[i], &next);
+        if (is_same && kind != MP_FIELD_BLOB && kind != MP_FIELD_TEXT)
+            continue;
         if (kind == MP_FIELD_REAL) {
             sqlite3_bind_double(statement, index, value.real);
         } else if (kind == MP_FIELD_BLOB) {
@@ -120,12 +127,16 @@ void mp_record_queue_run(const GByteArray *bytes, struct mp_statements *statemen
         memcpy(&header, next, sizeof header);
         next += sizeof header;
         const struct mp_record_type *type = header.type;
+        const uint8_t *bound[ROWS_AT_ONCE] = {0};
         for (size_t left = header.record_count; left;) {
             int rows = type->table && left >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
             sqlite3_stmt *statement =
                 mp_statements_bind(statements, sql_for(type, rows, sql_by_type), NULL, 0);
-            for (int row = 0; row < rows; row++, left--)
-                next = bind_record(statement, 1 + row * (int)type->field_count, type, next);
+            for (int row = 0; row < rows; row++, left--) {
+                const uint8_t *before = rows > 1 ? bound[row] : NULL;
+                bound[row] = next;
+                next = bind_record(statement, 1 + row * (int)type->field_count, type, next, before);
+            }
             mp_statements_run(statements, statement);
         }
     }
