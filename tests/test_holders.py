@@ -176,14 +176,13 @@ def test_damaged_debug_information_costs_only_names(memprof: Memprof, build: Bui
 def test_a_damaged_graph_is_an_error(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     capture = memprof.record([build("holders/audit_server.cpp", "-O2", compiler="g++")])
     chunks = capture.sqlite("SELECT rowid AS id, hex(data) AS data FROM graph_chunks WHERE snapshot_id = 2")
-    chance, errors = random.Random(1), set()
-    for chunk in chunks * 2:
+    whole, chance = memprof.command("why", capture.path, "--holder", "*").stdout, random.Random(1)
+    assert len(chunks) == 15
+    for chunk in chunks:
         damaged = bytearray.fromhex(chunk["data"])
         damaged[chance.randrange(len(damaged))] ^= 1 << chance.randrange(8)
         copy = shutil.copy(capture.path, tmp_path / "copy.db")
         with closing(sqlite3.connect(copy)) as database, database:
             database.execute("UPDATE graph_chunks SET data = ? WHERE rowid = ?", (damaged, chunk["id"]))
-        result = memprof.command("why", copy, "--function", "*", status=None)
-        assert result.returncode == 0 or result.stderr.startswith("memprof: ") and result.returncode > 0
-        errors.add(result.stderr)
-    assert any("damaged" in error for error in errors)
+        result = memprof.command("why", copy, "--holder", "*", status=None)
+        assert result.stdout == whole or "damaged" in result.stderr

@@ -20,4 +20,8 @@ static inline bool mp_graph_column_has_deltas(int column)
            column == MP_GRAPH_ROOT_TARGET;
 }
 
+/* Each blob ends with this, lowest byte first, so that it fits no other row. */
+uint32_t mp_graph_checksum(int64_t snapshot_id, int column, uint64_t part, const void *bytes,
+                           size_t size_bytes);
+
 #endif

@@ -1,5 +1,7 @@
 #include "core/store/stored_graph.h"
 
+#include <endian.h>
+#include <libdeflate.h>
 #include <string.h>
 
 #include "core/store/graph_layout.h"
@@ -20,13 +22,28 @@ static void fail(struct graph_reader *reader)
                        "the capture is damaged: a snapshot's graph is malformed");
 }
 
-/* Returns how many values the row has, which may be `room` at most; or 0. */
-static uint32_t unpack(struct graph_reader *reader, sqlite3_stmt *row, int column, uint64_t room)
+uint32_t mp_graph_checksum(int64_t snapshot_id, int column, uint64_t part, const void *bytes,
+                           size_t size_bytes)
 {
-    struct mp_input input = {.next = sqlite3_column_blob(row, 0)};
-    input.end = input.next ? input.next + sqlite3_column_bytes(row, 0) : NULL;
+    uint64_t key[] = {htole64(snapshot_id), htole64(column), htole64(part)};
+    return htole32(libdeflate_crc32(libdeflate_crc32(0, key, sizeof key), bytes, size_bytes));
+}
+
+/* `done` values of the column come before the row's. Returns how many it has, or 0. */
+static uint32_t unpack(struct graph_reader *reader, sqlite3_stmt *row, int column, uint64_t done)
+{
+    const uint8_t *bytes = sqlite3_column_blob(row, 0);
+    size_t size_bytes = (size_t)sqlite3_column_bytes(row, 0);
+    if (size_bytes < sizeof(uint32_t))
+        return 0;
+    size_bytes -= sizeof(uint32_t);
+    uint32_t checksum =
+        mp_graph_checksum(reader->snapshot_id, column, done / MP_PART_ROWS, bytes, size_bytes);
+    if (memcmp(bytes + size_bytes, &checksum, sizeof checksum) != 0)
+        return 0;
+    struct mp_input input = {.next = bytes, .end = bytes + size_bytes};
     struct mp_part part;
-    if (!mp_part_parse(&part, &mp_graph_part_layout, &input) || part.rows > room ||
+    if (!mp_part_parse(&part, &mp_graph_part_layout, &input) || part.rows > reader->lengths[column] - done ||
         !mp_unpack_column(reader->unpacker, &part, 0, reader->values))
         return 0;
     uint64_t previous = 0;
@@ -60,7 +77,7 @@ static void *read_column(struct graph_reader *reader, int column, uint64_t most)
                 "SELECT data FROM graph_chunks WHERE snapshot_id = ? AND field = ? ORDER BY part",
                 reader->snapshot_id, column);
     while (values && mp_statements_step(&reader->statements, row)) {
-        uint32_t count = unpack(reader, row, column, length - done);
+        uint32_t count = unpack(reader, row, column, done);
         if (is_wide)
             memcpy((uint64_t *)values + done, reader->values, count * sizeof(uint64_t));
         if (!count || (!is_wide && !narrow(reader->values, count, most, (uint32_t *)values + done)))

@@ -29,9 +29,12 @@ void mp_graph_writer_flush(struct mp_graph_writer *writer)
     }
     g_autoptr(GByteArray) data = g_byte_array_new();
     mp_packer_append_part(writer->packer, part, &mp_graph_part_layout, count, data);
+    uint64_t number = writer->counts[writer->column] / MP_PART_ROWS;
+    uint32_t checksum = mp_graph_checksum(writer->snapshot_id, writer->column, number, data->data, data->len);
+    g_byte_array_append(data, (const uint8_t *)&checksum, sizeof checksum);
     MP_STORE(writer->store, graph_chunk, .snapshot_id = writer->snapshot_id, .field = writer->column,
-             .part = (int64_t)(writer->counts[writer->column] / MP_PART_ROWS), .count = count,
-             .time_ns = writer->time_ns, .data = {data->data, data->len});
+             .part = (int64_t)number, .count = count, .time_ns = writer->time_ns,
+             .data = {data->data, data->len});
     writer->counts[writer->column] += count;
     writer->count = 0;
 }
