@@ -21,9 +21,9 @@ struct launch {
 /* The program's other settings, LD_PRELOAD and MALLOC_CONF among them, are not meant for the collector. */
 static void choose_variables(char **chosen)
 {
-    static const char *const prefixes[] = {"MEMPROF_",        "DEBUGINFOD_",    "HOME=",
-                                           "XDG_CACHE_HOME=", "TMPDIR=",        "QEMU_",
-                                           "ASAN_OPTIONS=",   "UBSAN_OPTIONS=", "TSAN_OPTIONS="};
+    static const char *const prefixes[] = {
+        "MEMPROF_", "DEBUGINFOD_",   "HOME=",          "XDG_CACHE_HOME=", "TMPDIR=",
+        "QEMU_",    "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "TSAN_OPTIONS=",   "G_SLICE="};
     size_t count = 0;
     for (char **entry = environ; entry && *entry; entry++)
         for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)

@@ -42,17 +42,30 @@ WRAP(void, g_async_queue_push, GAsyncQueue *queue, void *item)
     __real_g_async_queue_push(queue, item);
 }
 
+WRAP(void, g_async_queue_push_sorted, GAsyncQueue *queue, void *item, GCompareDataFunc compare, void *data)
+{
+    __tsan_release(item);
+    __real_g_async_queue_push_sorted(queue, item, compare, data);
+}
+
+static void *acquire(void *item)
+{
+    if (item)
+        __tsan_acquire(item);
+    return item;
+}
+
 WRAP(void *, g_async_queue_pop, GAsyncQueue *queue)
 {
-    void *item = __real_g_async_queue_pop(queue);
-    __tsan_acquire(item);
-    return item;
+    return acquire(__real_g_async_queue_pop(queue));
 }
 
 WRAP(void *, g_async_queue_try_pop, GAsyncQueue *queue)
 {
-    void *item = __real_g_async_queue_try_pop(queue);
-    if (item)
-        __tsan_acquire(item);
-    return item;
+    return acquire(__real_g_async_queue_try_pop(queue));
+}
+
+WRAP(void *, g_async_queue_timeout_pop, GAsyncQueue *queue, guint64 timeout_us)
+{
+    return acquire(__real_g_async_queue_timeout_pop(queue, timeout_us));
 }
