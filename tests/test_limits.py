@@ -134,6 +134,20 @@ def test_a_filter_that_kills_for_a_call_that_memprof_needs(memprof: Memprof, san
     check_refused(way, capture, result, f"a seccomp filter kills for {call}")
 
 
+@pytest.mark.parametrize("call", ["socket", "connect", "mremap"])
+def test_a_filter_that_is_set_before_an_exec(memprof: Memprof, sandbox: Path, scripted: Path,
+                                             call: str) -> None:
+    capture = memprof.run([sandbox, call, scripted, "leak=4", "threads=2"])
+    assert capture.column("SELECT kind FROM problems") == ["unprofiled"]
+
+
+def test_a_later_filter_that_kills_for_what_new_threads_need(memprof: Memprof, sandbox: Path) -> None:
+    assert blocks(memprof.run([sandbox, "tgkill"]), "leak_here") == (10, 10)
+    capture = memprof.run([sandbox, "mremap"])
+    assert blocks(capture, "leak_here") == (4, 4)
+    assert capture.value("SELECT lost_events FROM capture") >= 6
+
+
 @pytest.mark.parametrize("call", ["socket", "connect"])
 def test_a_filter_that_keeps_other_programs_from_joining(memprof: Memprof, sandbox: Path, scripted: Path,
                                                          call: str) -> None:

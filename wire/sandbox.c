@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "wire/bare_fork.h"
+#include "wire/filter.h"
 
 enum use { FOR_PRCTL, FOR_CLOSE_RANGE, FOR_JOINING, FOR_RECORDING };
 
@@ -70,6 +71,16 @@ static struct mp_sandbox find_out(void)
             sandbox.against_joining = trial->reason;
     }
     return sandbox;
+}
+
+bool mp_sandbox_bars_joining(const struct sock_fprog *filter)
+{
+    for (const struct trial *trial = trials; trial < trials + TRIAL_COUNT; trial++)
+        if (trial->use >= FOR_JOINING &&
+            mp_filter_apply(filter->filter, filter->len, trial->number,
+                            (const uint64_t[6]){(uint64_t)trial->first_argument}) == MP_FILTER_MAY_KILL)
+            return true;
+    return false;
 }
 
 const struct mp_sandbox *mp_sandbox(void)

@@ -5,6 +5,7 @@
 #ifndef MP_WIRE_SANDBOX_H
 #define MP_WIRE_SANDBOX_H
 
+#include <linux/filter.h>
 #include <stdbool.h>
 
 struct mp_sandbox {
@@ -15,5 +16,8 @@ struct mp_sandbox {
 
 /* The first call tries. Where no child can be started, prctl and close_range count as forbidden. */
 const struct mp_sandbox *mp_sandbox(void);
+
+/* Whether a filter that the program is about to add would kill a program that is exec'd and joins. */
+bool mp_sandbox_bars_joining(const struct sock_fprog *filter);
 
 #endif

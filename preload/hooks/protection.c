@@ -1,8 +1,10 @@
 #include "preload/hooks/protection.h"
 
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
 
+#include "preload/hooks/resolve.h"
 #include "preload/recording/thread.h"
 #include "preload/session/real.h"
 #include "wire/futex.h"
@@ -139,6 +141,8 @@ MP_EXPORT syscall_function hook_syscall __asm__("syscall");
 
 long hook_syscall(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f)
 {
+    if (number == SYS_seccomp && a == SECCOMP_SET_MODE_FILTER)
+        mp_hooks_before_filter((const void *)c);
     bool may_revoke = number == SYS_mprotect || number == SYS_pkey_mprotect || number == SYS_madvise ||
                       number == SYS_mmap || number == SYS_munmap || number == SYS_mremap;
     return (may_revoke ? revoking_syscall : real.syscall)(number, a, b, c, d, e, f);

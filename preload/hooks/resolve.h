@@ -3,6 +3,7 @@
 #define MP_PRELOAD_HOOKS_RESOLVE_H
 
 #include <link.h>
+#include <linux/filter.h>
 
 #include "wire/control.h"
 
@@ -21,6 +22,9 @@ void mp_exit_resolve(void);
 /* All of those. Then, with a session, what the recording needs; false if there is no memory for that. */
 void mp_resolve_all(void);
 bool mp_begin_recording(struct mp_control *control);
+
+/* Makes the shim do without the calls for which a new seccomp filter would kill. */
+void mp_hooks_before_filter(const struct sock_fprog *filter);
 
 /* Around a fork. */
 void mp_fork_prepare(void);

@@ -43,6 +43,8 @@ static struct mp_segment_header plan_segment(uint32_t existing)
 
 static bool add_rings(void)
 {
+    if (mp_process_may_not_remap)
+        return false;
     struct mp_segment_header segment = plan_segment(mp_rings->thread_count);
     segment.kind = MP_SEGMENT_RINGS;
     size_t stride = mp_ring_stride(segment.ring_bytes);
@@ -85,7 +87,9 @@ static struct mp_thread_state *find_unused_ring(const void *owner)
     for (struct mp_thread_state *thread = mp_rings->threads; thread; thread = thread->next)
         if (thread->tid == 0 || (owner && thread->owner == owner))
             return thread;
-    for (uint32_t i = 0; mp_rings->threads && i < PROBES_A_CLAIM && i < mp_rings->thread_count; i++) {
+    for (uint32_t i = 0;
+         mp_rings->threads && !mp_process_may_not_signal && i < PROBES_A_CLAIM && i < mp_rings->thread_count;
+         i++) {
         struct mp_thread_state *thread =
             mp_rings->next_to_probe ? mp_rings->next_to_probe : mp_rings->threads;
         mp_rings->next_to_probe = thread->next;

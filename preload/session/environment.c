@@ -18,7 +18,7 @@ static char shim_path[PATH_MAX];
 static char session[MP_SESSION_NAME_BYTES];
 static char session_entry[sizeof MP_SESSION_VARIABLE "=" + MP_SESSION_NAME_BYTES];
 static char hidden_session_entry[sizeof session_entry + 1];
-static bool inherited, hidden;
+static bool inherited, hidden, is_barred;
 
 static size_t count_of(char *const *variables)
 {
@@ -126,6 +126,12 @@ void mp_environment_set_session(const char *name)
     MP_JOIN(hidden_session_entry, session_entry, HIDDEN_MARK);
 }
 
+void mp_environment_bar_session(void)
+{
+    is_barred = true;
+    mp_environment_set_session(NULL);
+}
+
 static char **copy_without(char *const *variables, char **copy, const char *name, const char *other_name)
 {
     for (; variables && *variables; variables++)
@@ -151,7 +157,7 @@ size_t mp_environment_room(char *const *variables)
 {
     const char *list = value_in(variables, PRELOAD);
     bool preloaded = preloads_shim(list);
-    if (preloaded && value_in(variables, MP_SESSION_VARIABLE))
+    if (preloaded && !is_barred && value_in(variables, MP_SESSION_VARIABLE))
         return 0;
     /* After a chroot or a change of user the library may be out of reach, and the loader would complain. */
     if (!preloaded && (strpbrk(shim_path, ": ") || access(shim_path, R_OK) != 0))

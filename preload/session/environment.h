@@ -19,6 +19,9 @@ const char *mp_environment_inherited_session(void);
 /* NULL tells descendants not to try again. */
 void mp_environment_set_session(const char *name);
 
+/* The same as NULL there, also where the program passes on the session that it inherited. */
+void mp_environment_bar_session(void);
+
 /* Adds the session to `environ`, for children that are started without passing a hook. */
 void mp_environment_publish(void);
 

@@ -23,7 +23,7 @@ struct mp_settings mp_settings = {.epoch = &epoch_without_session};
 struct mp_process_state *mp_process;
 struct mp_freeze_guide mp_freeze_guide;
 uint32_t mp_id_base;
-_Atomic bool mp_process_is_sandboxed;
+_Atomic bool mp_process_is_sandboxed, mp_process_may_not_remap, mp_process_may_not_signal;
 
 /* A forked child inherits all of these. */
 static struct mp_arena arena;
@@ -127,8 +127,8 @@ static uint32_t await_id(struct mp_member_record *record)
 
 bool mp_process_introduce(void)
 {
-    if (mp_process->id)
-        return true;
+    if (mp_process->id || mp_process_may_not_remap)
+        return mp_process->id != 0;
     mp_lock_acquire(&mp_process->arena_lock);
     struct mp_member_record *record =
         mp_process->id ? NULL : (void *)mp_arena_take(&arena, sizeof *record, &mp_process->record_id);
@@ -146,7 +146,7 @@ bool mp_process_introduce(void)
 
 struct mp_ring *mp_process_add_rings(const struct mp_segment_header *header, mp_segment_id *id)
 {
-    if (!mp_process_introduce())
+    if (mp_process_may_not_remap || !mp_process_introduce())
         return NULL;
     mp_lock_acquire(&mp_process->arena_lock);
     struct mp_segment_header *segment =

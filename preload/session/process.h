@@ -50,6 +50,10 @@ extern MP_HIDDEN uint32_t mp_id_base;
  */
 extern _Atomic bool mp_process_is_sandboxed;
 
+/* It has added a filter that is known to kill for these. It then gets no new rings, or no ring is taken back.
+ */
+extern _Atomic bool mp_process_may_not_remap, mp_process_may_not_signal;
+
 /* These need an internal section. */
 
 /* Closes the connection. `name` is as for mp_handshake_greet. `inodes`, unless NULL, gets those of the shared

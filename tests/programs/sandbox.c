@@ -22,10 +22,11 @@ LEAK_AND_CHURN(1007, 2003)
 static const struct {
     const char *name;
     unsigned number;
-} calls[] = {CALL(prctl),           CALL(ptrace),       CALL(process_vm_readv), CALL(mincore),
-             CALL(get_robust_list), CALL(pidfd_open),   CALL(close_range),      CALL(pipe2),
-             CALL(fchown),          CALL(memfd_create), CALL(mremap),           CALL(socket),
-             CALL(connect),         CALL(socketpair)};
+} calls[] = {CALL(prctl),        CALL(ptrace),          CALL(process_vm_readv),
+             CALL(mincore),      CALL(get_robust_list), CALL(pidfd_open),
+             CALL(close_range),  CALL(pipe2),           CALL(fchown),
+             CALL(memfd_create), CALL(mremap),          CALL(socket),
+             CALL(connect),      CALL(socketpair),      CALL(tgkill)};
 
 static unsigned number_of(const char *call)
 {
