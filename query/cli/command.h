@@ -62,10 +62,10 @@ enum mp_command_trait {
     MP_TAKES_SNAPSHOT = 1 << 8, /* --snapshot */
     MP_TAKES_SINCE = 1 << 9,    /* --since */
     MP_TAKES_SUPPRESSIONS = 1 << 10, /* --suppressions */
-    MP_RECORDS = 1 << 11,            /* the options of recording_options.h */
     MP_TAKES_HOLDERS = 1 << 11,      /* --holder, --type */
     MP_TAKES_PROCESS = 1 << 12,      /* of the filters, only --process */
     MP_PRINTS_NAMES = 1 << 13,       /* --full */
+    MP_RECORDS = 1 << 14,            /* the options of recording_options.h */
     MP_ANALYSIS = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS | MP_TAKES_LIMIT,
     MP_SNAPSHOT_ANALYSIS = MP_ANALYSIS | MP_TAKES_SNAPSHOT | MP_TAKES_SUPPRESSIONS | MP_TAKES_HOLDERS,
 };

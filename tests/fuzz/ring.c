@@ -32,8 +32,10 @@ static void open_collector(void)
     folder = g_dir_make_tmp("memprof-fuzz.XXXXXX", NULL);
     g_autofree char *output = g_build_filename(folder, "capture.db", NULL);
     g_setenv("MEMPROF_OUTPUT", output, true);
+    struct mp_options options = {0};
+    mp_options_read(&options, "fuzz", "100", NULL);
     recording = mp_recording_open(g_aligned_alloc0(1, sizeof(struct mp_control), alignof(struct mp_control)),
-                                  "fuzz", "100", NULL);
+                                  &options, "fuzz", 100, NULL);
     if (!recording)
         abort();
     atexit(remove_capture);
