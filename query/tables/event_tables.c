@@ -46,7 +46,7 @@ struct cursor {
     struct mp_event_row row;
     const uint32_t *next_row, *end_row;
     bool ended;
-    int64_t time_ns; /* live_at's argument */
+    sqlite3_value *time; /* live_at's argument. After an OR, SQLite compares it with the hidden column. */
 };
 
 char *mp_dropped_notice(uint64_t dropped_before_ns)
@@ -161,6 +161,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
     struct cursor *cursor = (struct cursor *)base;
     if (cursor->row.scan)
         mp_scan_finish(cursor->row.scan, NULL);
+    sqlite3_value_free(cursor->time);
     g_free(cursor);
     return SQLITE_OK;
 }
@@ -199,10 +200,12 @@ static int next_row(sqlite3_vtab_cursor *base)
 
 static bool filter_by_time(struct cursor *cursor, sqlite3_value *time, struct mp_filter *filter)
 {
-    int64_t above;
-    bool is_number = mp_plan_integers(time, &cursor->time_ns, &above);
+    int64_t time_ns, above;
+    bool is_number = mp_plan_integers(time, &time_ns, &above);
+    sqlite3_value_free(cursor->time);
+    cursor->time = sqlite3_value_dup(time);
     /* Nothing is live at time 0. */
-    mp_filter_live_at(filter, is_number ? MAX(cursor->time_ns, 0) : 0);
+    mp_filter_live_at(filter, is_number ? MAX(time_ns, 0) : 0);
     return is_number || sqlite3_value_type(time) == SQLITE_NULL;
 }
 
@@ -254,7 +257,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
     struct cursor *cursor = (struct cursor *)base;
     struct mp_event_row *row = &cursor->row;
     if (index == row->kind->column_count) {
-        sqlite3_result_int64(context, cursor->time_ns);
+        if (cursor->time)
+            sqlite3_result_value(context, cursor->time);
         return SQLITE_OK;
     }
     const struct mp_event_column *column = &row->kind->columns[index];
