@@ -1,4 +1,4 @@
-/* The layout is that of pcHeader and _func in Go's runtime/symtab.go and runtime/runtime2.go. */
+/* The layout is that of pcHeader, moduledata and _func in Go's runtime/symtab.go and runtime/runtime2.go. */
 #include "core/symbols/go_table.h"
 
 #include <string.h>
@@ -90,16 +90,28 @@ static bool find_record(const struct go_table *table, uint64_t text_offset, uint
     return low > 0 && low <= table->header.function_count;
 }
 
-bool mp_go_table_find(const uint8_t *bytes, size_t size, uint64_t address, struct mp_go_location *location)
+uint64_t mp_go_table_text_start(const uint8_t *module_bytes, size_t size)
+{
+    enum { TEXT_OFFSET = 22 * sizeof(uint64_t) };
+    uint64_t start = 0;
+    if (size >= TEXT_OFFSET + sizeof start)
+        memcpy(&start, module_bytes + TEXT_OFFSET, sizeof start);
+    return start;
+}
+
+bool mp_go_table_find(const uint8_t *bytes, size_t size, uint64_t text_start, uint64_t address,
+                      struct mp_go_location *location)
 {
     struct go_table table = {.bytes = bytes, .size = size};
     if (size < sizeof table.header)
         return false;
     memcpy(&table.header, bytes, sizeof table.header);
-    uint64_t text_offset = address - table.header.text_start, record;
+    if (table.header.text_start)
+        text_start = table.header.text_start;
+    uint64_t text_offset = address - text_start, record;
     /* Some linkers leave the start of the text for the loader to fill in. */
-    if ((table.header.magic != MAGIC_1_18 && table.header.magic != MAGIC_1_20) ||
-        table.header.text_start == 0 || !find_record(&table, text_offset, &record))
+    if ((table.header.magic != MAGIC_1_18 && table.header.magic != MAGIC_1_20) || text_start == 0 ||
+        !find_record(&table, text_offset, &record))
         return false;
     *location = (struct mp_go_location){
         .function = string_at(&table, table.header.names + word_at(&table, record + NAME))};

@@ -13,7 +13,14 @@ struct mp_go_location {
     int line;
 };
 
-/* False unless the table, of Go 1.18 or later, has a function at the address. */
-bool mp_go_table_find(const uint8_t *bytes, size_t size, uint64_t address, struct mp_go_location *location);
+/* Where Go's code begins, from the section .go.module; 0 if that is too short. */
+uint64_t mp_go_table_text_start(const uint8_t *module_bytes, size_t size);
+
+/*
+ * False unless the table, of Go 1.18 or later, has a function at the address. Newer tables do not say where
+ * the code begins, and need `text_start`.
+ */
+bool mp_go_table_find(const uint8_t *bytes, size_t size, uint64_t text_start, uint64_t address,
+                      struct mp_go_location *location);
 
 #endif

@@ -198,6 +198,9 @@ bool mp_module_read_symbols(struct mp_module *module)
     module->go_table = mp_elf_file_data(module->binary, "gopclntab");
     if (!module->go_table)
         module->go_table = mp_elf_file_data(module->binary, "data.rel.ro.gopclntab");
+    const Elf_Data *go_module = mp_elf_file_data(module->binary, "go.module");
+    if (go_module)
+        module->go_text_start = mp_go_table_text_start(go_module->d_buf, go_module->d_size);
     module->names = g_new0(struct mp_function_name, module->symbols->functions->len);
     return true;
 }
@@ -326,7 +329,8 @@ static const char *keep_once(struct mp_module *module, const char *text)
 static void resolve_go(struct mp_module *module, uint64_t address, struct mp_source_frame *frame)
 {
     struct mp_go_location location;
-    if (!mp_go_table_find(module->go_table->d_buf, module->go_table->d_size, address, &location))
+    if (!mp_go_table_find(module->go_table->d_buf, module->go_table->d_size, module->go_text_start, address,
+                          &location))
         return;
     frame->function = keep_once(module, location.function);
     frame->file = keep_once(module, location.file);

@@ -39,6 +39,7 @@ struct mp_module {
     struct mp_data_symbols *data_symbols;
     struct mp_data_index *data_index;
     const Elf_Data *go_table;
+    uint64_t go_text_start;
     GHashTable *imports; /* symbols by slot address */
     Dwarf_CFI *unwind_tables;
     GHashTable *caller_steps; /* by address */
