@@ -30,6 +30,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0)
+# What a newer GLib deprecates has no successor in the oldest one that memprof builds with.
+target_compile_definitions(PkgConfig::GLIB INTERFACE GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 include(cmake/embed.cmake)
