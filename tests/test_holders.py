@@ -75,7 +75,10 @@ def test_roots_and_containers(memprof: Memprof, build: Builder, compiler: str, l
         "g_tree->children[]->text": ("std::vector<char>", 126 * 50),
         "g_table[]": ("Entry", 200 * (16 + 11)),
         "g_links (shared by ->head, ->tail)": ("Link", 1600),
-        "g_message": (None, 64),
+        "g_message": (None, 94),
+        "g_message->sender": ("char[]", 30),
+        "g_inbox": ("Header[]", 184),
+        "g_inbox[].sender": ("char[]", 120),
         "g_framed": (None, 72),
         "g_slabs[]": (None, 12000),
         "audio::mixer.buffers[].samples": ("float[]", 1600),
@@ -93,7 +96,7 @@ def test_roots_and_containers(memprof: Memprof, build: Builder, compiler: str, l
     known = types(capture)
     assert [known[name] for name in ("Circle", "Scene", "Entry")] == [
         (10, "vtable"), (1, "allocator"), (200, "declared")]
-    assert not {"Header", "Header[]", "Triangle", "Shape"} & set(known)
+    assert not {"Header", "Triangle", "Shape"} & set(known) and known["Header[]"][0] == 1
 
     memprof.command("expand", capture.path)
     assert capture.sqlite("SELECT count(*) > 3000 AS many FROM heap_edges") == [{"many": 1}]

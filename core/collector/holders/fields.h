@@ -2,8 +2,8 @@
 #ifndef MP_HOLDERS_FIELDS_H
 #define MP_HOLDERS_FIELDS_H
 
+#include "core/collector/holders/declarations.h"
 #include "core/collector/holders/pointer_graph.h"
-#include "core/collector/holders/shapes.h"
 
 struct mp_field_facts {
     struct mp_type_member member;

@@ -82,7 +82,7 @@ static struct mp_pointer_graph name_pointers(struct mp_holders *holders, struct 
     holders->roots.fallback = add_root(holders, "[other roots]", "global");
     struct mp_stand_in_roots stand_ins = {add_root(holders, "[lost]", "lost"),
                                           add_root(holders, "[unknown]", "unknown")};
-    mp_shapes_find_types(&holders->shapes, holders->types);
+    mp_shapes_find_types(&holders->shapes, heap, holders->types);
     GArray *root_pointers =
         mp_root_names_give(heap, &holders->files, holders->thread_storage, &holders->shapes, &holders->roots);
     mp_graph_columns_of_blocks(writer, heap);

@@ -6,9 +6,6 @@
 #include "core/store/estimate.h"
 #include "core/symbols/type_names.h"
 
-/* A struct may begin with a smaller one, as C inherits. None is this many times as large, and this large. */
-enum { SURE_ELEMENTS = 32, SURE_ARRAY_BYTES = 2048 };
-
 void mp_shapes_init(struct mp_shapes *shapes, uint32_t block_count, uint64_t sample_bytes,
                     const struct mp_scan_accounts *accounts, const struct mp_loaded_files *files,
                     GStringChunk *text)
@@ -76,19 +73,14 @@ void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_slo
     }
 }
 
-static const struct mp_maker *maker_of(const struct mp_shapes *shapes, const struct mp_shape *shape)
-{
-    return &shapes->makers[shapes->accounts->numbers[shape->account_id]];
-}
-
-/* `name` is NULL if the type is not known. A block from make_shared goes by the name of its object. */
-static void set_name(struct mp_shapes *shapes, struct mp_shape *shape, const char *name)
+/* A block from make_shared goes by the name of its object. */
+void mp_shape_set_name(struct mp_shapes *shapes, struct mp_shape *shape, const char *name)
 {
     g_autofree char *counted = name && !shape->is_array ? mp_type_name_counted(name) : NULL;
     g_autofree char *shown =
         name ? g_strconcat(counted ? counted : name, shape->is_array ? "[]" : "", NULL) : NULL;
     g_autofree char *family =
-        g_strconcat("->{", shown ? shown : maker_of(shapes, shape)->function, "}", NULL);
+        g_strconcat("->{", shown ? shown : mp_shape_maker(shapes, shape)->function, "}", NULL);
     bool is_container = shape->type && shape->type->role == MP_ROLE_CONTAINER && !shape->is_array;
     shape->type_id = shown ? mp_path_names_add(&shapes->type_names, (struct mp_path_name){.text = shown}) : 0;
     shape->family = mp_path_names_add(
@@ -126,7 +118,7 @@ enum { SLAB_STEP_BYTES = 1024 };
 static int64_t *balance_of(const struct mp_shapes *shapes, struct vtable_census census,
                            const struct mp_shape *shape)
 {
-    uint32_t call_id = maker_of(shapes, shape)->call_id;
+    uint32_t call_id = mp_shape_maker(shapes, shape)->call_id;
     return &g_array_index(g_array_set_size(census.balances, MAX(census.balances->len, call_id + 1)), int64_t,
                           call_id);
 }
@@ -154,14 +146,18 @@ static bool is_whole_object(const struct mp_shapes *shapes, const struct mp_shap
     const struct mp_type *type = mp_vtable_at(&shapes->vtables, shape->vtable)->type;
     if (type)
         return shape->size_bytes == type->size_bytes;
-    return maker_of(shapes, shape)->is_plain_new && shape->size_bytes == census.least_bytes[shape->vtable] &&
+    return mp_shape_maker(shapes, shape)->is_plain_new &&
+           shape->size_bytes == census.least_bytes[shape->vtable] &&
            shape->size_bytes % SLAB_STEP_BYTES != 0 && *balance_of(shapes, census, shape) > 0;
 }
 
-void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types)
+void mp_shapes_find_types(struct mp_shapes *shapes, const struct mp_heap_graph *graph, struct mp_types *types)
 {
     const struct mp_scan_accounts *accounts = shapes->accounts;
     shapes->types = types;
+    shapes->edge_starts = graph->edge_ends;
+    shapes->targets = graph->targets;
+    shapes->offsets = graph->offsets;
     shapes->makers = g_new(struct mp_maker, accounts->count);
     for (uint32_t i = 0; i < accounts->count; i++)
         shapes->makers[i] = mp_maker_of(accounts, &accounts->list[i], types, shapes->families.text);
@@ -171,84 +167,15 @@ void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types)
     for (guint i = 1; i < shapes->list->len; i++) {
         struct mp_shape *shape = mp_shape_at(shapes, i);
         const struct mp_vtable *vtable = mp_vtable_at(&shapes->vtables, shape->vtable);
-        const char *name = take_makers_type(shape, maker_of(shapes, shape));
+        const char *name = take_makers_type(shape, mp_shape_maker(shapes, shape));
         if (!name && vtable->name && is_whole_object(shapes, shape, census)) {
             name = vtable->name;
             shape->type = vtable->type;
         }
         if (name && !shape->is_array && g_strcmp0(name, vtable->name) == 0)
             shape->evidence |= MP_EVIDENCE_VTABLE;
-        set_name(shapes, shape, name);
+        mp_shape_set_name(shapes, shape, name);
     }
     g_free(census.least_bytes);
     g_array_unref(census.balances);
-}
-
-enum declared_fit { FITS_NOT, FITS_ONE, FITS_ARRAY };
-
-static enum declared_fit fit_of(const struct mp_shapes *shapes, const struct mp_shape *shape,
-                                const struct mp_type *type)
-{
-    uint64_t size = shape->size_bytes;
-    const struct mp_vtable *vtable = mp_vtable_at(&shapes->vtables, shape->vtable);
-    /* The program never says what lies behind an opaque pointer, unless that is the base of a class. */
-    if (!type->size_bytes)
-        return type->form == MP_TYPE_STRUCT && !vtable->name ? FITS_ONE : FITS_NOT;
-    if (type->form != MP_TYPE_STRUCT)
-        return size % type->size_bytes ? FITS_NOT : size == type->size_bytes ? FITS_ONE : FITS_ARRAY;
-    if (mp_types_is_polymorphic(shapes->types, type) && g_strcmp0(vtable->name, type->name) != 0)
-        return FITS_NOT;
-    if (size == type->size_bytes ||
-        (size + sizeof(void *) > type->size_bytes && mp_types_is_open_ended(shapes->types, type)))
-        return FITS_ONE;
-    bool is_long = size / type->size_bytes >= SURE_ELEMENTS && size >= SURE_ARRAY_BYTES;
-    return size % type->size_bytes == 0 && (is_long || maker_of(shapes, shape)->is_resizing) ? FITS_ARRAY
-                                                                                             : FITS_NOT;
-}
-
-/* A pointer to bytes is declared for all kinds of things. */
-static bool is_bytes(const struct mp_type *type)
-{
-    return type->form == MP_TYPE_SCALAR && type->size_bytes == 1;
-}
-
-/* Whether the shape changes. */
-static bool weigh_declaration(struct mp_shapes *shapes, struct mp_shape *shape, const struct mp_type *type,
-                              bool is_certain)
-{
-    enum declared_fit fit = is_certain ? FITS_ARRAY : fit_of(shapes, shape, type);
-    if (fit == FITS_NOT || shape->is_disputed || (shape->type && shape->type->name == type->name))
-        return false;
-    bool is_declared = shape->evidence == MP_EVIDENCE_DECLARED;
-    bool lacks_only_dwarf = shape->evidence && !shape->type &&
-                            g_strcmp0(type->name, mp_vtable_at(&shapes->vtables, shape->vtable)->name) == 0;
-    if (shape->evidence && !is_certain && !lacks_only_dwarf && (!is_declared || is_bytes(type)))
-        return false;
-    shape->is_disputed = is_declared && !is_certain && shape->type && !is_bytes(shape->type);
-    shape->type = shape->is_disputed ? NULL : type;
-    shape->is_array = fit == FITS_ARRAY;
-    shape->evidence =
-        shape->is_disputed ? 0 : MP_EVIDENCE_DECLARED | (lacks_only_dwarf ? shape->evidence : 0);
-    shape->fields = NULL;
-    set_name(shapes, shape, shape->type ? type->name : NULL);
-    return true;
-}
-
-bool mp_shapes_declare(struct mp_shapes *shapes, uint32_t block, const struct mp_type *type, bool is_certain)
-{
-    uint32_t before = shapes->of_blocks[block];
-    const struct mp_type *known = mp_shape_at(shapes, before)->type;
-    if (known && known->name == type->name)
-        return false;
-    uint64_t key = (uint64_t)before << 32 | type->number << 1 | is_certain;
-    struct mp_slot *slot = mp_table_probe(&shapes->declared, key);
-    if (slot->key) {
-        shapes->of_blocks[block] = (uint32_t)slot->number;
-    } else {
-        struct mp_shape shape = *mp_shape_at(shapes, before);
-        if (weigh_declaration(shapes, &shape, type, is_certain))
-            shapes->of_blocks[block] = g_array_append_val(shapes->list, shape)->len - 1;
-        mp_table_fill(&shapes->declared, slot, (struct mp_slot){key, .number = shapes->of_blocks[block]});
-    }
-    return !known && mp_shape_of(shapes, block)->type;
 }

@@ -9,6 +9,7 @@
 #include "core/collector/holders/makers.h"
 #include "core/collector/holders/path_names.h"
 #include "core/collector/holders/vtables.h"
+#include "core/collector/scan/heap_graph.h"
 
 enum mp_evidence { MP_EVIDENCE_VTABLE = 1, MP_EVIDENCE_ALLOCATOR = 2, MP_EVIDENCE_DECLARED = 4 };
 
@@ -17,7 +18,8 @@ struct mp_shape {
     uint32_t type_id;           /* an index into `type_names`; 0 if it is not known */
     const struct mp_type *type; /* of its elements if it is an array; NULL without DWARF */
     bool is_array, has_links;   /* see makes_links */
-    bool is_disputed;           /* pointers of different types lead to it */
+    bool is_prefix;   /* `type` is only what it begins with: good for naming pointers, but not the block */
+    bool is_disputed; /* pointers of different types lead to it */
     uint8_t evidence;
 
     uint32_t account_id, vtable;
@@ -37,8 +39,10 @@ struct mp_shapes {
     uint64_t sample_bytes;
     struct mp_types *types;
     struct mp_vtables vtables;
-    struct mp_maker *makers;  /* as the accounts are listed */
-    struct mp_table numbers;  /* by a hash of what a block shows */
+    struct mp_maker *makers; /* as the accounts are listed */
+    struct mp_table numbers; /* by a hash of what a block shows */
+    const uint32_t *edge_starts, *targets,
+        *offsets;             /* the heap graph's; a block's offsets last until it has a type */
     struct mp_table declared; /* by shape and declared type */
 };
 
@@ -51,13 +55,17 @@ void mp_shapes_destroy(struct mp_shapes *shapes);
 void mp_shapes_see(struct mp_shapes *shapes, uint32_t block, const struct mp_slot *seen, uint64_t first_word);
 
 /* Once every block has been seen: finds the types that vtables and allocating functions give. */
-void mp_shapes_find_types(struct mp_shapes *shapes, struct mp_types *types);
+void mp_shapes_find_types(struct mp_shapes *shapes, const struct mp_heap_graph *graph,
+                          struct mp_types *types);
 
-/*
- * Tells it what a pointer to the start of a block is declared to point to. With `is_certain`, that is a
- * container's elements. True if the block has now got its first struct mp_type.
- */
-bool mp_shapes_declare(struct mp_shapes *shapes, uint32_t block, const struct mp_type *type, bool is_certain);
+/* `name` is NULL if the type is not known. */
+void mp_shape_set_name(struct mp_shapes *shapes, struct mp_shape *shape, const char *name);
+
+static inline const struct mp_maker *mp_shape_maker(const struct mp_shapes *shapes,
+                                                    const struct mp_shape *shape)
+{
+    return &shapes->makers[shapes->accounts->numbers[shape->account_id]];
+}
 
 static inline struct mp_shape *mp_shape_at(const struct mp_shapes *shapes, uint32_t number)
 {

@@ -12,6 +12,7 @@ struct step_search {
     struct mp_path_names *steps;
     GHashTable *fields[2]; /* by type; the second for those that are a container's elements */
     uint8_t *labelled;     /* a bit for each block */
+    bool takes_prefixes;   /* those wait, since a better type may yet be found */
     uint32_t next_block;
     GArray *newly_typed; /* blocks before that one */
 };
@@ -72,9 +73,10 @@ static void label_typed(struct step_search *search, uint32_t block)
 {
     const struct mp_pointer_graph *graph = search->graph;
     uint32_t edge = graph->edge_starts[block], end = graph->edge_starts[block + 1];
+    if (edge == end || mp_bit_is_set(search->labelled, block))
+        return;
     struct mp_shape *kept = mp_shape_of(search->shapes, block);
-    if (edge == end || !kept->type || kept->type->form == MP_TYPE_SCALAR ||
-        mp_bit_is_set(search->labelled, block))
+    if (!kept->type || kept->type->form == MP_TYPE_SCALAR || (kept->is_prefix && !search->takes_prefixes))
         return;
     mp_bit_set(search->labelled, block);
     struct mp_fields *fields = fields_of(search, kept);
@@ -120,6 +122,15 @@ static void label_newly_typed(struct step_search *search)
     g_array_set_size(search->newly_typed, 0);
 }
 
+static void label_all_typed(struct step_search *search)
+{
+    for (search->next_block = 0; search->next_block < search->graph->block_count;) {
+        label_typed(search, search->next_block++);
+        if (search->newly_typed->len)
+            label_newly_typed(search);
+    }
+}
+
 void mp_steps_label(struct mp_pointer_graph *graph, const uint8_t *stale_edges, struct mp_shapes *shapes,
                     struct mp_path_names *steps)
 {
@@ -132,13 +143,12 @@ void mp_steps_label(struct mp_pointer_graph *graph, const uint8_t *stale_edges, 
                                  {g_hash_table_new_full(NULL, NULL, NULL, mp_fields_free),
                                   g_hash_table_new_full(NULL, NULL, NULL, mp_fields_free)},
                                  mp_bits_new(graph->block_count),
+                                 false,
                                  0,
                                  g_array_new(false, false, sizeof(uint32_t))};
-    while (search.next_block < graph->block_count) {
-        label_typed(&search, search.next_block++);
-        if (search.newly_typed->len)
-            label_newly_typed(&search);
-    }
+    label_all_typed(&search);
+    search.takes_prefixes = true;
+    label_all_typed(&search);
     for (uint32_t block = 0; block < graph->block_count; block++) {
         if (mp_bit_is_set(search.labelled, block))
             continue;

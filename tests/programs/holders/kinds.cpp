@@ -49,7 +49,8 @@ struct TreeNode {
 };
 
 struct Header { // as C inherits
-    long kind, size;
+    long kind;
+    char *sender;
 };
 struct Message {
     Header header;
@@ -74,7 +75,7 @@ std::set<long> g_set;
 std::unique_ptr<TreeNode> g_tree;
 std::shared_ptr<std::vector<char>> g_left, g_right;
 std::function<size_t()> g_callback;
-Header *g_message;
+Header *g_message, *g_inbox;
 void *g_framed, *g_slabs[4];
 Entry *g_table[64];
 Queue *g_links;
@@ -121,6 +122,10 @@ APART static std::unique_ptr<TreeNode> grow_tree(TreeNode *parent, int depth)
 APART static void fill_plain_data()
 {
     g_message = &static_cast<Message *>(calloc(1, sizeof(Message)))->header;
+    g_message->sender = static_cast<char *>(calloc(1, 30));
+    g_inbox = static_cast<Header *>(calloc(4, sizeof(Header)));
+    for (int i = 0; i < 4; i++)
+        g_inbox[i].sender = static_cast<char *>(calloc(1, 30));
     g_framed = new Framed();
     for (void *&slab : g_slabs)
         slab = memset(operator new(3000), 0, 3000);
