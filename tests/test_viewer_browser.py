@@ -409,3 +409,19 @@ def test_the_html_export(browser: Browser, memprof: Memprof, scene: Capture, tmp
     assert "lose_block" in browser.tooltip(".flame-graph", 300, 33)
     assert "no filter" in memprof.command("export", scene.path, "--format", "html", "--pool", "heap", "-o",
                                           tmp_path / "part.html", status=2).stderr
+
+
+def test_windows_are_typed_as_for_commands(browser: Browser, viewer: Viewer, scene: Capture) -> None:
+    start, end = slow_frame(scene)
+    browser.open(viewer.url + "#functions?metric=total&from=frame:12")
+    wait_until(lambda: browser.argument("from") == str(start))
+    browser.find("input[name=to]").send_keys("25:00", Keys.ENTER)
+    assert "is not a time" in wait_until(lambda: browser.find("input[name=to]").get_property(
+        "validationMessage"))
+    browser.find("input[name=to]").send_keys(Keys.BACKSPACE * 5, "frame:12", Keys.ENTER)
+    wait_until(lambda: (browser.argument("from"), browser.argument("to")) == (str(start), str(end)))
+
+    browser.open(viewer.url + "#timeline")
+    browser.find("input[name=from]").send_keys("-2ms", Keys.ENTER)
+    duration_ns = scene.value("SELECT duration_ns FROM capture")
+    assert shown_range(browser) == pytest.approx((duration_ns - 2_000_000, duration_ns), abs=200_000)

@@ -44,7 +44,8 @@ bool mp_parse_bytes(const char *text, int64_t *bytes, GError **error)
 
 bool mp_parse_duration(const char *text, int64_t *ns, GError **error)
 {
-    static const struct unit units[] = {{"seconds", 1e9}, {"minutes", 6e10}, {"hours", 3.6e12}, {"ms", 1e6},
-                                        {"us", 1e3},      {"µs", 1e3},       {"ns", 1},         {NULL, 0}};
+    static const struct unit units[] = {
+        {"seconds", 1e9}, {"minutes", 6e10}, {"hours", 3.6e12}, {"ms", 1e6},         {"us", 1e3},
+        {"µs", 1e3},      {"ns", 1},         {"days", 8.64e13}, {"weeks", 6.048e14}, {NULL, 0}};
     return parse_in_units(text, units, ns) || refuse(text, "a time: write it like 2.5s, 300ms or 10m", error);
 }

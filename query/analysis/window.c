@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/time_of_day.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
 
@@ -60,18 +61,68 @@ static int64_t find_mark(const mp_scope *scope, const char *text, GError **error
                           (long long)scope->from_ns);
 }
 
+/* For TEXT#N, counted from the capture's start. 0 if it has another form, or no mark has that text. */
+static int64_t find_nth_mark(const mp_scope *scope, const char *numbered, GError **error)
+{
+    const char *sign = strrchr(numbered, '#');
+    gint64 number;
+    if (!sign || !g_ascii_string_to_signed(sign + 1, 10, 0, G_MAXINT64, &number, NULL))
+        return 0;
+    g_autofree char *text = g_strndup(numbered, sign - numbered);
+    g_autoptr(mp_statement) all = mp_sql_prepare(
+        scope->db, error,
+        "SELECT count(*), max(kind = 'message') AND (SELECT dropped_before_ns FROM capture_info)"
+        " FROM messages WHERE text = %Q",
+        text);
+    long long count = mp_sql_next(all, error) ? sqlite3_column_int64(all, 0) : 0;
+    if (count == 0)
+        return 0;
+    if (sqlite3_column_int(all, 1))
+        mp_fail(error, "old messages were dropped, so '%s' cannot be counted; those of `memprof mark` stay",
+                numbered);
+    else if (number < 1 || number > count)
+        mp_fail(error, "there is no '%s': the marks with that text are #1 to #%lld", numbered, count);
+    return mp_sql_integer(scope->db, error,
+                          "SELECT time_ns FROM messages WHERE text = %Q ORDER BY 1 LIMIT 1 OFFSET %lld", text,
+                          (long long)number - 1);
+}
+
 static int64_t require_mark(const mp_scope *scope, const char *text, GError **error)
 {
     int64_t time_ns = find_mark(scope, text, error);
+    if (time_ns == 0)
+        time_ns = find_nth_mark(scope, text, error);
     if (time_ns > 0)
         return time_ns;
     g_autofree char *known = mp_sql_string(
         scope->db, error,
         "SELECT group_concat(quote(text), ', ') FROM (SELECT substr(text, 1, 60) AS text FROM messages"
         " WHERE text <> '' GROUP BY 1 ORDER BY min(kind), min(time_ns) LIMIT 20)");
-    mp_fail(error, "'%s' is not a time (2.5s), a frame (frame:120) or a mark%s; the capture has %s", text,
-            scope->from_ns > 0 ? " after the window's start" : "", known ? known : "no marks");
+    mp_fail(error,
+            "'%s' is not a time (2.5s, -5m, 14:05), a frame (frame:120) or a mark%s; the capture has %s",
+            text, scope->from_ns > 0 ? " after the window's start" : "", known ? known : "no marks");
     return 0;
+}
+
+/* A time before the end or on the wall. False if the text is neither, or is also a mark's. */
+static bool find_relative(const mp_scope *scope, const char *text, enum edge edge, int64_t *time_ns,
+                          GError **error)
+{
+    struct mp_capture_facts facts = mp_capture_facts_read(scope->db, error);
+    if (*text == '-' && mp_parse_duration(text + 1, time_ns, NULL))
+        *time_ns = MAX(facts.duration_ns, 0) - *time_ns;
+    else if (!mp_time_of_day_parse(text, &facts, scope->from_ns, time_ns))
+        return false;
+    if (find_mark(scope, text, error) > 0)
+        return false;
+    if (edge == EDGE_START ? *time_ns > facts.duration_ns : *time_ns <= 0) {
+        g_autofree char *start = mp_time_of_day_text(&facts, 0);
+        g_autofree char *end = mp_time_of_day_text(&facts, facts.duration_ns);
+        mp_fail(error, "'%s' is %s the capture, which goes from %s to %s", text,
+                edge == EDGE_START ? "after" : "before", start, end);
+    }
+    *time_ns = MAX(*time_ns, 0);
+    return true;
 }
 
 static int64_t resolve_moment(const mp_scope *scope, const char *text, enum edge edge, GError **error)
@@ -82,7 +133,7 @@ static int64_t resolve_moment(const mp_scope *scope, const char *text, enum edge
         return require_mark(scope, text + strlen("mark:"), error);
     int64_t time_ns;
     if (!mp_parse_duration(text, &time_ns, NULL))
-        return require_mark(scope, text, error);
+        return find_relative(scope, text, edge, &time_ns, error) ? time_ns : require_mark(scope, text, error);
     if (strspn(text, "0123456789") == strlen(text) && find_mark(scope, text, error) > 0)
         mp_fail(error, "'%s' could be a time or a mark: write %ss or mark:%s", text, text, text);
     return time_ns;

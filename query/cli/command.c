@@ -48,7 +48,7 @@ static const struct {
      {"untracked", 0, 0, G_OPTION_ARG_NONE, &typed.untracked,
       "Leave out the blocks of the program's own allocators", NULL}},
     {MP_TAKES_FILTERS,
-     {"from", 0, 0, TEXT, &typed.criteria.from, "Start at a time (1.5s), frame:N or mark:TEXT", "WHEN"}},
+     {"from", 0, 0, TEXT, &typed.criteria.from, "Start at 1.5s, -5m, 14:05, frame:N or a mark", "WHEN"}},
     {MP_TAKES_FILTERS, {"to", 0, 0, TEXT, &typed.criteria.to, "End at a time, frame or mark", "WHEN"}},
     {MP_TAKES_FILTERS, {"frames", 0, 0, TEXT, &typed.criteria.frames, "Only these frames", "N[-M]"}},
     {MP_TAKES_HOLDERS,

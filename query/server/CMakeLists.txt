@@ -24,6 +24,7 @@ add_library(mp_server STATIC
   api/stacks.c
   api/status.c
   api/timeline.c
+  api/window.c
   api/zones.c
   ${CMAKE_CURRENT_BINARY_DIR}/asset_table.c
   assets.c

@@ -6,6 +6,7 @@
 
 #define MP_ROUTES(X) \
     X(status) \
+    X(window) \
     X(overview) \
     X(processes) \
     X(tracks) \

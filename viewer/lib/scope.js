@@ -2,6 +2,7 @@
 import { isReport } from './api.js';
 import { button, choice, el, segments } from './dom.js';
 import { bytes, count, moment, trackedSuffix } from './format.js';
+import { windowInputs } from './window.js';
 
 const SCOPE_NAMES = ['pool', 'thread', 'zone', 'through', 'from', 'to'];
 
@@ -110,6 +111,7 @@ export function scopeControls(page) {
   return [
     ...poolControls(page),
     ...['thread', 'zone', 'through'].flatMap((name) => valueChips(page, name)),
+    windowInputs(page, page.go),
     windowChip(page),
     refreshButton(page),
   ];

@@ -4,6 +4,7 @@ import { isDark, setDark } from './colors.js';
 import { button, checkbox, el, fill, notice, showError } from './dom.js';
 import { duration } from './format.js';
 import { hideTooltip } from './pointer.js';
+import { resolveWindow } from './window.js';
 
 const POLL_MS = 1000;
 // Browsers refuse rapid changes to the URL, as zooming would make.
@@ -106,7 +107,9 @@ class Shell {
     const given = new URLSearchParams(query);
     const values = Object.fromEntries([...given.keys()].map((key) => [key, given.getAll(key)]));
     try {
-      await view.mount(this.#page(view, root, values));
+      const page = this.#page(view, root, values);
+      await resolveWindow(page);
+      await view.mount(page);
     } catch (error) {
       showError(root, error);
     }

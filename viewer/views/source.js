@@ -15,6 +15,7 @@ import {
 } from '../lib/dom.js';
 import { sourceLine } from '../lib/format.js';
 import { windowChip } from '../lib/scope.js';
+import { windowInputs } from '../lib/window.js';
 import { AssemblyPane } from '../source/assembly_pane.js';
 import { Costs } from '../source/costs.js';
 import { sourcePane } from '../source/source_pane.js';
@@ -109,6 +110,7 @@ function options(page, annotation) {
     assembly && toggle('Bytes', 'bytes'),
     assembly && toggle('Relative', 'relative'),
     assembly && processorInput(page),
+    windowInputs(page, page.go),
     windowChip(page),
     button('Save as text', () => save().catch((error) => showError(page.root, error))),
   ].flatMap((control) => control || []);

@@ -1,6 +1,7 @@
 import { ask, oneAtATime, superseding } from '../lib/api.js';
 import { button, choice, el, fill, searchBox, showError, toolbar } from '../lib/dom.js';
 import { counted, duration } from '../lib/format.js';
+import { windowInputs } from '../lib/window.js';
 import { Board } from '../timeline/board.js';
 import { detailsPanel } from '../timeline/details.js';
 import { FrameStrip } from '../timeline/frame_strip.js';
@@ -67,6 +68,7 @@ export const timeline = {
         el('span', 'gap'),
         frameSetChoice(page, tracks),
         ...driftInputs(state, tracks),
+        windowInputs(page, ({ from, to }) => state.zoomTo(from || 0, to || state.axis.limit)),
         follow,
         button('Show all', () => state.zoomTo(0, state.axis.limit), 'Home'),
         el('span', { className: 'dim', title: KEYS_HELP }, 'Wheel zooms · drag pans · shift-drag selects'),

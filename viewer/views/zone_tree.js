@@ -2,6 +2,7 @@ import { ask, isUntracked } from '../lib/api.js';
 import { checkbox, el, empty, fill, load, notice, searchBox, toolbar } from '../lib/dom.js';
 import { bytes, count, duration, percent } from '../lib/format.js';
 import { refreshButton, scopeOf, windowChip } from '../lib/scope.js';
+import { windowInputs } from '../lib/window.js';
 import { link, sourceLink } from '../lib/links.js';
 import { unfreedColumns } from '../lib/sites.js';
 import { activate, cell, columnClass } from '../lib/table.js';
@@ -45,7 +46,11 @@ export const zoneTree = {
       return [cut, tree.element, tree.note, tracked && el('p', 'dim', 'Allocations include tracked blocks.')];
     });
     const split = checkbox('By thread', Boolean(threads), (on) => page.go({ threads: on ? 1 : '' }));
-    fill(page.root, toolbar(search, split, windowChip(page), refreshButton(page)), body);
+    fill(
+      page.root,
+      toolbar(search, split, windowInputs(page, page.go), windowChip(page), refreshButton(page)),
+      body,
+    );
   },
 };
 

@@ -17,7 +17,7 @@ static const GOptionEntry options[] = {
      NULL},
     {"file", 0, 0, G_OPTION_ARG_FILENAME, &file, "The file to show, if the function spans several", "NAME"},
     {"module", 0, 0, G_OPTION_ARG_FILENAME, &module, "Look only in this executable or library", "NAME"},
-    {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Count from a time (1.5s), frame:N or a mark", "WHEN"},
+    {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Count from 1.5s, -5m, 14:05, frame:N or a mark", "WHEN"},
     {"to", 0, 0, G_OPTION_ARG_FILENAME, &to, "Count up to a time, frame:N or a mark", "WHEN"},
     {"untracked", 0, 0, G_OPTION_ARG_NONE, &untracked, "Leave out the blocks of the program's own allocators",
      NULL},
