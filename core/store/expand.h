@@ -8,6 +8,9 @@
 
 #include "core/store/sqlite.h"
 
+/* A capture with no more is expanded when it is finished. */
+enum { MP_EXPANDED_ROWS = 200000 };
+
 /* The rows that there are to write. */
 struct mp_expansion {
     int64_t events; /* allocations and zones */

@@ -8,7 +8,6 @@
 #include "core/store/size_cap.h"
 
 enum {
-    EXPANDED_ROWS = 200000,
     QUICKLY_EXPANDED_ROWS = 2000,
     LEAST_EXPANDED_ROW_BYTES = 32,
 };
@@ -358,7 +357,7 @@ static bool shrink_to_cap(struct mp_writer *writer)
 
 static bool is_small(const struct mp_writer *writer, int64_t rows)
 {
-    return rows <= EXPANDED_ROWS &&
+    return rows <= MP_EXPANDED_ROWS &&
            (!writer->cap || mp_size_cap_has_room(writer->cap, rows * LEAST_EXPANDED_ROW_BYTES));
 }
 

@@ -43,6 +43,7 @@
     LIGHT(pause) \
     LIGHT(resume) \
     LIGHT(stop) \
+    LIGHT(save) \
     LIGHT(mark) \
     LIGHT(snapshot) \
     HEAVY(generate)
