@@ -42,6 +42,14 @@ def test_allocator_option(memprof: Memprof, build: Builder) -> None:
     assert "jemalloc" in capture.value("SELECT allocator FROM processes")
 
 
+def test_jemalloc_is_not_asked_while_it_creates_a_thread(memprof: Memprof, build: Builder) -> None:
+    """Redis starts those threads. Without a cache of stacks, each of them allocates."""
+    capture = memprof.record([build("jemalloc_background.c", "-ljemalloc")],
+                             {"GLIBC_TUNABLES": "glibc.pthread.stack_cache_size=0"})
+    assert capture.value("SELECT sum(total_count) FROM pools") >= 300
+    assert problems(capture) == []
+
+
 def test_explicit_arenas_are_pools(memprof: Memprof, build: Builder) -> None:
     capture = memprof.record([build("jemalloc_arenas.c", "-ljemalloc")])
     rows = capture.tuples("""SELECT size, pool, count(*), sum(free_ns IS NULL) FROM allocations

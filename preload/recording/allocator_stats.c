@@ -87,13 +87,16 @@ static void wait_for_allocation(struct mp_thread_state *thread, uint32_t round)
         thread->limit = thread->cursor;
 }
 
-void mp_allocator_stats_answer(struct mp_thread_state *thread, enum mp_purpose purpose)
+void mp_allocator_stats_answer(struct mp_thread_state *thread, enum mp_purpose purpose, const void *caller)
 {
     uint32_t round = mp_control->stats_round;
     if (round == answered_round || thread != mp_self || !may_ask())
         return;
-    /* Only a caller of malloc is sure to hold none of the allocator's locks. */
-    if (purpose != MP_TO_ALLOCATE)
+    /*
+     * Only a caller of malloc is sure to hold none of the allocator's locks. But jemalloc holds them while it
+     * creates a thread, whose TLS the loader allocates.
+     */
+    if (purpose != MP_TO_ALLOCATE || (real_mallctl && mp_is_loader_code(caller)))
         wait_for_allocation(thread, round);
     else if (atomic_exchange(&answered_round, round) != round && mp_monotonic_ns() >= rest_until_ns)
         write_stats(thread);

@@ -15,7 +15,7 @@ void mp_allocator_stats_allow(void);
 void mp_allocator_stats_before_fork(void);
 
 /* From the slow path, with the ring entered. */
-void mp_allocator_stats_answer(struct mp_thread_state *thread, enum mp_purpose purpose);
+void mp_allocator_stats_answer(struct mp_thread_state *thread, enum mp_purpose purpose, const void *caller);
 
 void mp_allocator_stats_at_exit(void);
 

@@ -194,7 +194,7 @@ struct mp_thread_state *mp_thread_enter_slowly(enum mp_purpose purpose, const vo
         return NULL;
     struct mp_thread_state *thread = enter_ring(epoch, mode != MP_MODE_RECORDING);
     if (thread && mode == MP_MODE_RECORDING)
-        mp_allocator_stats_answer(thread, purpose);
+        mp_allocator_stats_answer(thread, purpose, caller);
     return thread;
 }
 

@@ -8,7 +8,7 @@
 struct mp_real mp_real = {.loader = &_r_debug};
 const char *mp_shim_path;
 
-static struct dl_find_object allocator_object, shim_object;
+static struct dl_find_object allocator_object, loader_object, shim_object;
 
 static bool contains(const struct dl_find_object *object, const void *address)
 {
@@ -23,6 +23,11 @@ bool mp_is_allocator_code(const void *address)
 bool mp_is_allocator_function(const void *real)
 {
     return mp_is_allocator_code(mp_detours_function(real));
+}
+
+bool mp_is_loader_code(const void *address)
+{
+    return contains(&loader_object, address);
 }
 
 bool mp_is_shim_code(const void *address)
@@ -63,6 +68,7 @@ void mp_real_resolve(void)
     const struct r_debug *loader = mp_real_next("_r_debug");
     if (loader)
         mp_real.loader = loader;
+    _dl_find_object((void *)mp_real.loader->r_ldbase, &loader_object);
 
     _dl_find_object(mp_detours_function(mp_real.malloc), &allocator_object);
     mp_shim_path = shim_object.dlfo_link_map->l_name;

@@ -40,6 +40,7 @@ bool mp_real_is_shadowed(const char *name);
 
 bool mp_is_allocator_code(const void *address);
 bool mp_is_allocator_function(const void *real); /* from mp_real_next */
+bool mp_is_loader_code(const void *address);
 bool mp_is_shim_code(const void *address);
 
 #endif
