@@ -25,6 +25,14 @@ struct mp_worker {
     GAsyncQueue *jobs;
 };
 
+/* Newer GLib asks each unnamed thread for its name, and the C library would answer with prctl. */
+__attribute__((visibility("default"))) int pthread_getname_np(pthread_t thread, char *name, size_t room_bytes)
+{
+    (void)thread;
+    g_strlcpy(name, "memprof", room_bytes);
+    return 0;
+}
+
 static void *run_named(void *data)
 {
     struct thread_start start = *(struct thread_start *)data;
