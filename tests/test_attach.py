@@ -19,7 +19,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can read a 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "mimalloc": "libmimalloc.so",
               "tcmalloc": "libtcmalloc_minimal.so.4"}
-BUSY = ["allocate", "calculate", "load", "sleep", "epoll", "idle", "write", "signals", "zones"]
+BUSY = ["allocate", "calculate", "load", "sleep", "epoll", "idle", "write", "signals", "zones", "fork"]
 SYS_MREMAP, SYS_PRCTL, SYS_MOUNT = 25, 157, 165
 
 

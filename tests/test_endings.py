@@ -85,8 +85,8 @@ def test_a_core_dump_shows_the_first_cause(memprof: Memprof, endings: Path, tmp_
     if not (alone := crash()):
         pytest.skip("this user or machine writes no core file into the working folder")
     capture = memprof.new_capture()
-    assert crash(memprof.cli, "run", "-o", capture.path, "--") == alone
-    check_verdicts(capture)
+    assert crash("env", f"LD_PRELOAD={memprof.shim}", f"MEMPROF_OUTPUT={capture.path}") == alone
+    check_verdicts(capture.finished())
 
 
 def test_without_ptrace_the_threads_are_parked(memprof: Memprof, build: Builder, endings: Path) -> None:

@@ -85,6 +85,18 @@ def test_snapshots_above_a_size_and_at_each_further_quarter(memprof: Memprof, se
         ("above", n) for n in (16, 20, 25)]
 
 
+@pytest.mark.parametrize("text, status", [('strdup("leak:drop_some")', 0), ("(abort(), nullptr)", 1),
+                                          ("(pause(), nullptr)", 1)], ids=["works", "crashes", "hangs"])
+def test_only_the_copy_is_asked_for_the_programs_own_suppressions(memprof: Memprof, build: Builder, text: str,
+                                                                  status: int) -> None:
+    with serving(memprof, [build("freeze/server.cpp", "-pthread", f"-DSUPPRESSIONS={text}")]) as program:
+        for _ in range(2):
+            check_snapshot(program)
+        memprof.command("check", program.capture.path, "--max-lost", 0, status=status)
+        assert program.capture.value("SELECT count(*) FROM built_in_suppressions") == 1 - status
+        program.tell("drop 1")
+
+
 def test_a_snapshot_at_exit(memprof: Memprof, server: Path) -> None:
     capture = memprof.run([server], "--snapshot-at-exit", input="drop 2\n")
     assert capture.tuples("SELECT snapshot, cause FROM snapshots") == [("exit", "exit")]

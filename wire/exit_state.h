@@ -9,6 +9,7 @@
 enum {
     MP_SAVED_REGISTERS = 11,
     MP_MAX_SIGNAL_VALUES = 32,
+    MP_MAX_SUPPRESSION_BYTES = 16 << 20,
     MP_PARKING_SIGNAL = 33, /* glibc's own, for setuid: it lets no program block it */
 };
 

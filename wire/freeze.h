@@ -56,6 +56,10 @@ struct mp_freeze_guide {
     uint64_t environment, has_fibers, mappings_missed, is_sandboxed; /* the addresses of what may change */
     uint64_t fork_advice_count; /* rises before and after each madvise that keeps memory from a copy */
 
+    /* A copy that is asked before it ends calls __lsan_default_suppressions, and signals once more. */
+    bool wants_suppressions;
+    uint64_t suppressions, suppression_bytes;
+
     uint64_t errand, errand_code;
     uint64_t errand_done; /* after its last system call, which restores the signal mask */
 

@@ -41,6 +41,17 @@ void mp_built_in_suppressions_find_in_library(void *address)
         of_library = function;
 }
 
+const char *mp_built_in_suppressions_text(void)
+{
+    suppressions_function *function = of_executable;
+    if (!function)
+        function = __lsan_default_suppressions;
+    /* That library may have been unloaded since. */
+    if (!function)
+        function = exported_by_module_at(of_library);
+    return function ? function() : NULL;
+}
+
 void mp_built_in_suppressions_send(void)
 {
     /* A signal handler that has interrupted the allocator could not let the function allocate. */
@@ -48,13 +59,7 @@ void mp_built_in_suppressions_send(void)
         return;
     struct mp_internal_section section = mp_internal_begin();
     mp_built_in_suppressions_find();
-    suppressions_function *function = of_executable;
-    if (!function)
-        function = __lsan_default_suppressions;
-    /* That library may have been unloaded since. */
-    if (!function)
-        function = exported_by_module_at(of_library);
-    const char *text = function ? function() : NULL;
+    const char *text = mp_built_in_suppressions_text();
     mp_internal_end(&section);
     for (size_t length; text && *text; text += length) {
         length = strnlen(text, MP_MAX_TEXT_BYTES);

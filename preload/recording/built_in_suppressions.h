@@ -11,6 +11,9 @@ void mp_built_in_suppressions_find(void);
 /* The same for a library that is being loaded, in which `address` lies. */
 void mp_built_in_suppressions_find_in_library(void *address);
 
+/* Calls the function, if there is one. It needs an internal section. */
+const char *mp_built_in_suppressions_text(void);
+
 /*
  * Calls the function and sends its text. That waits for the exit, as it may need the program's constructors.
  */

@@ -6,9 +6,11 @@
 
 #include <sched.h>
 #include <stdalign.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "preload/recording/built_in_suppressions.h"
 #include "preload/session/process.h"
 #include "wire/arch_freeze.h"
 
@@ -30,6 +32,21 @@ MP_GENERAL_REGISTERS_ONLY static void close_descriptors(void)
         mp_bare_call(SYS_close, fd, 0, 0, 0);
 }
 
+MP_GENERAL_REGISTERS_ONLY static void signal_collector(void)
+{
+    mp_bare_call(SYS_kill, mp_bare_call(SYS_getpid, 0, 0, 0, 0), MP_COPY_READY_SIGNAL, 0, 0);
+}
+
+/* The program's function may crash or hang in here, which harms only the copy. */
+static __attribute__((noinline)) void show_suppressions(void)
+{
+    mp_is_internal = true;
+    const char *text = mp_built_in_suppressions_text();
+    mp_freeze_guide.suppressions = (uintptr_t)text;
+    mp_freeze_guide.suppression_bytes = text ? strlen(text) : 0;
+    signal_collector();
+}
+
 /* The collector holds it at its signal. It goes on when the scan is over, or the collector is gone. */
 MP_GENERAL_REGISTERS_ONLY __attribute__((noinline)) static _Noreturn void be_copy(void)
 {
@@ -41,7 +58,9 @@ MP_GENERAL_REGISTERS_ONLY __attribute__((noinline)) static _Noreturn void be_cop
         mp_bare_call(SYS_prctl, PR_SET_NAME, (long)"memprof-copy", 0, 0);
     mp_bare_call(SYS_rt_sigaction, MP_COPY_READY_SIGNAL, (long)default_action, 0, sizeof others);
     mp_bare_call(SYS_rt_sigprocmask, SIG_SETMASK, (long)&others, 0, sizeof others);
-    mp_bare_call(SYS_kill, mp_bare_call(SYS_getpid, 0, 0, 0, 0), MP_COPY_READY_SIGNAL, 0, 0);
+    signal_collector();
+    if (mp_freeze_guide.wants_suppressions)
+        show_suppressions();
     for (;;)
         mp_bare_call(SYS_exit_group, 0, 0, 0, 0);
 }

@@ -1,5 +1,7 @@
 #include "core/collector/attach/safe_points.h"
 
+#include "core/collector/system/tasks.h"
+
 #include <linux/futex.h>
 #include <pthread.h>
 
@@ -199,13 +201,19 @@ struct mp_tracee *mp_safe_points_free_thread(struct mp_safe_points *points)
     const GPtrArray *threads = points->caller->pause.tracer.tracees;
     int walks = 0;
     /* An idle thread is not missed. After a pause that found none, others get their turn. */
-    for (int wants_idle = 1; wants_idle >= 0; wants_idle--) {
+    enum { IDLE, BUSY, PARENT };
+    for (int wanted = IDLE; wanted <= PARENT; wanted++) {
         for (guint i = 0; i < threads->len && walks < MAX_WALKS; i++) {
             struct mp_tracee *thread = threads->pdata[(points->next_thread + i) % threads->len];
             struct user_regs_struct registers = mp_caller_registers(points->caller, thread);
             struct mp_system_call call = mp_traced_call(&registers);
             struct inspection inspection = {points, is_idle(points, &call), true};
-            if (inspection.is_idle != wants_idle || !can_call(points, thread))
+            /* While a parent is traced, its SIGCHLD wakes some other thread, even if it is ignored. */
+            bool is_parent = mp_tasks_has_children(points->caller->pause.tracer.pid, thread->tid);
+            if ((is_parent            ? PARENT
+                 : inspection.is_idle ? IDLE
+                                      : BUSY) != wanted ||
+                !can_call(points, thread))
                 continue;
             walks++;
             if (!mp_target_walk(points->caller->target, &registers, is_unsafe_frame, &inspection) &&

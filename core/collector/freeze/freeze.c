@@ -220,6 +220,25 @@ static void offer_copy_to_oom_killer(pid_t copy)
     g_file_set_contents_full(path, "1000", -1, G_FILE_SET_CONTENTS_NONE, 0, NULL);
 }
 
+/* The program is not made to call that function while it runs, but its copy can be once it is scanned. */
+static void end_copy(struct freeze *freeze, pid_t copy)
+{
+    struct mp_freeze_guide told = {0};
+    uint64_t address = freeze->order->guide;
+    if (!is_dying(freeze) &&
+        mp_tracer_write(copy, address + offsetof(struct mp_freeze_guide, wants_suppressions), &(bool){true},
+                        sizeof(bool))) {
+        if (!mp_tracer_run_copy(copy))
+            return;
+        mp_tracer_read(copy, address, &told, sizeof told);
+    }
+    size_t size_bytes = MIN(told.suppression_bytes, (uint64_t)MP_MAX_SUPPRESSION_BYTES);
+    g_autofree char *text = g_malloc0(size_bytes + 1);
+    if (size_bytes && mp_tracer_read(copy, told.suppressions, text, size_bytes))
+        *freeze->order->suppressions = g_steal_pointer(&text);
+    mp_tracer_end_copy(copy);
+}
+
 static void hand_over(struct freeze *freeze)
 {
     if (is_dying(freeze))
@@ -293,7 +312,7 @@ static char *freeze_by_tracing(struct freeze *freeze)
         await_release(freeze);
     }
     if (copy)
-        mp_tracer_end_copy(copy);
+        end_copy(freeze, copy);
     if (freeze->errand.child > 0 && !is_dying(freeze))
         reap_copy(freeze);
     return refusal;

@@ -19,6 +19,8 @@ struct mp_freeze_order {
 
     _Atomic uint64_t *pause_ns; /* is set by the time that the scan has released the process */
 
+    char **suppressions; /* gets what its __lsan_default_suppressions gives, if a copy can tell */
+
     /* It stands still during the first, and has been let go by the second. */
     void (*frozen)(void *context, const struct mp_frozen_process *process);
     void (*resumed)(void *context);

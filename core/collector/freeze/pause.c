@@ -1,8 +1,15 @@
 #include "core/collector/freeze/pause.h"
 
+#include "core/collector/system/tasks.h"
 #include "wire/clock.h"
 
-enum { ATTEMPTS = 7, FIRST_PATIENCE_NS = 20000000, STRAGGLER_PATIENCE_MS = 5000, DYING_PATIENCE_MS = 500 };
+enum {
+    ATTEMPTS = 7,
+    SCHEDULER_PATIENCE_NS = 500000000,
+    FIRST_PATIENCE_NS = 20000000,
+    STRAGGLER_PATIENCE_MS = 5000,
+    DYING_PATIENCE_MS = 500
+};
 
 static void continue_call(void *context, struct mp_tracee *tracee)
 {
@@ -10,6 +17,19 @@ static void continue_call(void *context, struct mp_tracee *tracee)
     pause->is_proved = pause->is_proved || mp_pause_target_has(pause->target, tracee->tid);
     if (pause->is_proved)
         mp_waits_continue(pause->waits, pause->tracer.guide, tracee);
+}
+
+/* A thread that only waits for a processor would stop no sooner in another attempt. */
+static bool awaits_device(const struct mp_tracer *tracer)
+{
+    for (guint i = 0; i < tracer->tracees->len; i++) {
+        const struct mp_tracee *tracee = tracer->tracees->pdata[i];
+        g_autofree char *state =
+            tracee->state == MP_TRACEE_STOPPING ? mp_tasks_read_state(tracer->pid, tracee->tid) : NULL;
+        if (state && *state == 'D')
+            return true;
+    }
+    return false;
 }
 
 static int try_to_stop(struct mp_pause *pause, enum mp_pause_purpose purpose, uint64_t patience_ns)
@@ -21,7 +41,11 @@ static int try_to_stop(struct mp_pause *pause, enum mp_pause_purpose purpose, ui
         pause->tracer.context = pause;
     }
     pause->target->lock->stopping_since_ns = pause->start_ns = mp_monotonic_ns();
-    int failure = mp_tracer_stop(&pause->tracer, patience_ns);
+    int failure;
+    do
+        failure = mp_tracer_stop(&pause->tracer, patience_ns);
+    while (failure == ETIMEDOUT && !awaits_device(&pause->tracer) &&
+           mp_monotonic_ns() - pause->start_ns < SCHEDULER_PATIENCE_NS);
     pause->target->lock->stopping_since_ns = 0;
     return failure;
 }
@@ -46,6 +70,7 @@ int mp_pause_begin(struct mp_pause *pause, const struct mp_pause_target *target,
         uint64_t patience_ms = purpose == MP_PAUSE_BEFORE_DEATH ? DYING_PATIENCE_MS : STRAGGLER_PATIENCE_MS;
         if (!mp_tracer_await(&pause->tracer, patience_ms * 1000000))
             break;
+        mp_tracer_resume(&pause->tracer);
     }
     return ETIMEDOUT;
 }

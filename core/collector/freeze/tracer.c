@@ -9,6 +9,7 @@
 
 enum {
     FEW_THREADS = 64,
+    COPY_PATIENCE_NS = 1000000000,
     NEWS_WAIT_NS = 500000,
     LATE_NS = 2000000,
     ERRAND_PATIENCE_S = 20,
@@ -195,14 +196,14 @@ static int interrupt_new_threads(struct mp_tracer *tracer)
 int mp_tracer_stop(struct mp_tracer *tracer, uint64_t patience_ns)
 {
     int refusal = 0;
-    /* A thread may make another before it stops. */
-    for (guint known = G_MAXUINT; known != tracer->tracees->len && !refusal;) {
-        known = tracer->tracees->len;
-        refusal = interrupt_new_threads(tracer);
+    /* A thread may make another before it stops, so the last look comes after all have. */
+    for (guint known = G_MAXUINT;; refusal = interrupt_new_threads(tracer)) {
         if (!mp_tracer_await(tracer, patience_ns))
             return ETIMEDOUT;
+        if (refusal || known == tracer->tracees->len)
+            return refusal;
+        known = tracer->tracees->len;
     }
-    return refusal;
 }
 
 /* The kernel aborts a restartable sequence that was interrupted, but an errand would make it forget to. */
@@ -324,8 +325,7 @@ static bool is_addressee(const struct mp_tracer *tracer, const struct mp_tracee 
         return true;
     if (tracer->tracees->len > FEW_THREADS && mp_traced_call(&tracee->registers).number == SYS_futex)
         return false;
-    g_autofree char *children = mp_tasks_read(tracer->pid, tracee->tid, "children");
-    return children && *children;
+    return mp_tasks_has_children(tracer->pid, tracee->tid);
 }
 
 void mp_tracer_resume(struct mp_tracer *tracer)
@@ -353,6 +353,24 @@ void mp_tracer_resume(struct mp_tracer *tracer)
             g_ptr_array_remove_index_fast(tracer->tracees, i);
         }
     }
+}
+
+bool mp_tracer_run_copy(pid_t copy)
+{
+    int status;
+    pid_t waited;
+    uint64_t deadline_ns = mp_monotonic_ns() + COPY_PATIENCE_NS;
+    go_on(PTRACE_CONT, copy, 0);
+    while ((waited = waitpid(copy, &status, WNOHANG | __WALL)) == 0 && mp_monotonic_ns() < deadline_ns)
+        await_news();
+    bool is_stopped = waited > 0 && WIFSTOPPED(status);
+    if (is_stopped && signal_of(status) == MP_COPY_READY_SIGNAL)
+        return true;
+    if (is_stopped || !waited) {
+        kill(copy, SIGKILL);
+        mp_tracer_end_copy(copy);
+    }
+    return false;
 }
 
 void mp_tracer_end_copy(pid_t copy)

@@ -55,6 +55,9 @@ void mp_tracer_resume(struct mp_tracer *tracer);
 /* Waits for the threads that were told to stop. False if one still has not. */
 bool mp_tracer_await(const struct mp_tracer *tracer, uint64_t patience_ns);
 
+/* Lets a copy run until its next signal. False, and it is gone, if it does anything else or takes long. */
+bool mp_tracer_run_copy(pid_t copy);
+
 /* Lets a copy end, and waits until it has. */
 void mp_tracer_end_copy(pid_t copy);
 

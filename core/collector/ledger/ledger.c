@@ -13,8 +13,6 @@
 #include "core/collector/timing/gpu.h"
 #include "core/store/schema/capture.h"
 
-enum { MAX_SUPPRESSION_BYTES = 16 << 20 };
-
 struct pauses {
     bool is_paused;
     uint64_t total_ns, since_ns, resumed_ns;
@@ -116,7 +114,7 @@ static void add_suppressions(struct mp_process *process, const char *text)
 {
     if (!process->suppressions)
         process->suppressions = g_string_new(NULL);
-    if (process->suppressions->len < MAX_SUPPRESSION_BYTES)
+    if (process->suppressions->len < MP_MAX_SUPPRESSION_BYTES)
         g_string_append(process->suppressions, text);
 }
 

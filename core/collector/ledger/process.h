@@ -44,8 +44,9 @@ struct mp_process {
 
     struct mp_process_identity identity;
     GHashTable *threads, *threads_by_tid;
-    GHashTable *early_names; /* of threads that have not recorded anything yet */
-    GString *suppressions;   /* NULL unless it has sent some */
+    GHashTable *early_names;    /* of threads that have not recorded anything yet */
+    char *written_suppressions; /* NULL unless the capture has some */
+    GString *suppressions;      /* NULL unless it has sent some */
     struct mp_tracked *tracked;
     struct mp_inheritance *inheritance;
     struct mp_frame_sets *frame_sets;

@@ -129,11 +129,13 @@ static const char *why_no_scan(enum mp_ending ending)
                                     : "the process did not end through exit";
 }
 
-static void write_suppressions(struct mp_store *store, struct mp_process *process)
+void mp_process_write_suppressions(struct mp_process *process, struct mp_store *store, const char *copied)
 {
-    if (!process->suppressions)
+    const char *text = process->suppressions ? process->suppressions->str : copied;
+    if (!text || g_strcmp0(text, process->written_suppressions) == 0)
         return;
-    g_autofree char *text = g_string_free(g_steal_pointer(&process->suppressions), false);
+    g_free(process->written_suppressions);
+    process->written_suppressions = g_strdup(text);
     MP_STORE(store, built_in_suppressions, .process_id = process->identity.id, .text = text);
 }
 
@@ -149,7 +151,10 @@ void mp_processes_end(struct mp_processes *processes, struct mp_process *process
     mp_inheritance_end(process);
     mp_forks_forget(processes->parts.forks, process);
     write_process(processes->parts.store, process, ends_capture);
-    write_suppressions(processes->parts.store, process);
+    mp_process_write_suppressions(process, processes->parts.store, NULL);
+    g_clear_pointer(&process->written_suppressions, g_free);
+    if (process->suppressions)
+        g_string_free(g_steal_pointer(&process->suppressions), true);
 
     mp_zone_sweep_adopt(processes->sweep, &process->zones);
     mp_mappings_end(g_steal_pointer(&process->mappings), time_ns);

@@ -29,6 +29,9 @@ void mp_processes_begin(struct mp_processes *processes, struct mp_process *proce
 /* Its events are over: its zones end, and its blocks stand. From an ordered call, before its leak scan. */
 void mp_processes_stop(struct mp_processes *processes, struct mp_process *process, uint64_t time_ns);
 
+/* Writes those that it has sent, or else `copied`, which may be NULL, unless the capture has them. */
+void mp_process_write_suppressions(struct mp_process *process, struct mp_store *store, const char *copied);
+
 /* Writes how it ended, and settles what it left. From an ordered call. */
 void mp_processes_end(struct mp_processes *processes, struct mp_process *process,
                       struct mp_exit_status status, bool ends_capture, uint64_t time_ns);

@@ -17,7 +17,7 @@ struct snapshot_job {
 
     /* The freezing thread writes each of these before the ordered call that reads it. */
     struct mp_frozen_process frozen;
-    char *refusal;
+    char *refusal, *suppressions;
 
     GThread *freezer; /* NULL once it has ended */
     bool is_scanning, has_finished;
@@ -56,6 +56,7 @@ static void finish_if_idle(struct snapshot_job *job)
         mp_segment_unref(job->member.segment);
     g_clear_pointer(&job->order.shim_memory, g_array_unref);
     g_free(job->refusal);
+    g_free(job->suppressions);
     g_free(job->failure);
     g_free(job);
 }
@@ -106,6 +107,9 @@ static void end_freeze_in_order(void *data, uint64_t time_ns)
 {
     struct snapshot_job *job = data;
     g_thread_join(g_steal_pointer(&job->freezer));
+    struct mp_process *process = find_process(job);
+    if (process)
+        mp_process_write_suppressions(process, job->recording->store, job->suppressions);
     if (job->refusal)
         skip(job, job->refusal, time_ns);
     answer_asker(job);
@@ -169,6 +173,7 @@ static void describe(struct snapshot_job *job, const struct mp_image *image)
                                           .may_stop_long = job->wish.may_stop_long,
                                           .has_recorded_parent = process->identity.id > 1,
                                           .pause_ns = &job->pause_ns,
+                                          .suppressions = &job->suppressions,
                                           .frozen = hand_to_scan,
                                           .resumed = answer_asker};
     if (!asker)

@@ -49,6 +49,12 @@ bool mp_tasks_has_ended(pid_t pid, pid_t tid)
     return !state || *state == 'Z' || *state == 'X';
 }
 
+bool mp_tasks_has_children(pid_t pid, pid_t tid)
+{
+    g_autofree char *children = mp_tasks_read(pid, tid, "children");
+    return children && *children;
+}
+
 bool mp_tasks_is_own(pid_t tid)
 {
     return tid > 0 && tgkill(getpid(), tid, 0) == 0;

@@ -20,6 +20,7 @@ char *mp_tasks_read(pid_t pid, pid_t tid, const char *name);
 char *mp_tasks_read_state(pid_t pid, pid_t tid);
 
 bool mp_tasks_has_ended(pid_t pid, pid_t tid);
+bool mp_tasks_has_children(pid_t pid, pid_t tid);
 
 /* Whether it is a thread of this process. */
 bool mp_tasks_is_own(pid_t tid);

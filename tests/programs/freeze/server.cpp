@@ -47,6 +47,13 @@ static void serve(uint64_t seed)
     }
 }
 
+#ifdef SUPPRESSIONS
+extern "C" const char *__lsan_default_suppressions()
+{
+    return SUPPRESSIONS;
+}
+#endif
+
 // On a thread that ends, so that no stack keeps the addresses.
 static void drop_on_thread(int count)
 {
