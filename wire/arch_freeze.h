@@ -78,10 +78,15 @@ _Static_assert(offsetof(struct mp_call_rest, first_bytes) == 80 &&
 #define MP_FAR_JUMP "\xff\x25\x00\x00\x00\x00"
 #define MP_GO_EXIT_CODE "mov 8(%rsp), %edi\n and $-16, %rsp\n call mp_exit_from_small_stack\n"
 
+/*
+ * A thread may stop again just after the kernel has stepped back to restart its call. rax then holds the
+ * call's number and not a result, and rcx is still the end of the instruction.
+ */
 static inline struct mp_system_call mp_traced_call(const struct user_regs_struct *r)
 {
+    bool is_restarted = (int64_t)r->orig_rax >= 0 && r->rax == r->orig_rax && r->rcx == r->rip + 2;
     return (struct mp_system_call){(int64_t)r->orig_rax,
-                                   (int64_t)r->rax,
+                                   is_restarted ? MP_RESTART : (int64_t)r->rax,
                                    {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9},
                                    r->rip,
                                    r->rsp};
@@ -95,6 +100,8 @@ static inline void mp_traced_set_call(struct user_regs_struct *r, const struct m
     r->orig_rax = (uint64_t)call->number;
     r->rax = (uint64_t)call->result;
     r->rip = call->pc;
+    if (call->number >= 0)
+        r->rcx = call->pc;
     r->rsp = call->sp;
 }
 

@@ -237,6 +237,7 @@ void mp_unwinder_run(void (*job)(void *), void *argument)
     own_context.uc_link = &caller_context;
     makecontext(&own_context, run_current_job, 0);
     getcontext(&caller_registers);
+    own_context.uc_sigmask = caller_registers.uc_sigmask;
     swapcontext(&caller_context, &own_context);
     mp_lock_release(&lock);
     mp_internal_end(&section);
