@@ -108,7 +108,8 @@ static int count_descriptors(void)
 static void *make_children(void *unused)
 {
     for (int i = 0; i < 300; i++) {
-        pid_t child = fork();
+        /* From glibc 2.41, fork itself blocks the signal for a moment. */
+        long child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
         if (child == 0)
             syscall(SYS_exit_group, 0);
         if (i % 4 == 3)
