@@ -56,7 +56,7 @@ def test_a_repeated_filter_is_a_union(viewer: Viewer) -> None:
 
 
 def test_a_sites_callers(viewer: Viewer) -> None:
-    site = viewer.ask("overview")["peak_sites"][0]
+    site = viewer.ask("overview")["peak_sites"]["rows"][0]
     asked = viewer.ask("site_stack", metric="total", pool_id=site["pool_id"], stack_id=site["stack_id"])
     for stack in site["stack"], asked:
         assert set(functions(stack)) == {"descend"}
@@ -77,9 +77,9 @@ def test_a_tracked_block_inside_a_lost_one(memprof: Memprof, build: Builder) -> 
     with viewing(memprof, memprof.record([build("arena_game.c"), "lost_arena"]).path) as served:
         leaks = served.ask("overview")["leaks"]
         assert [leaks["kinds"][kind]["bytes"] for kind in ("lost", "contained")] == [4096, 1000]
-        assert [(site["kind"], site["tracked"]) for site in leaks["sites"][:2]] == [("lost", False),
-                                                                                    ("contained", True)]
-        assert functions(leaks["sites"][0]["stack"])[-2:] == ["lose_arena", "main"]
+        assert [(site["kind"], site["tracked"]) for site in leaks["sites"]["rows"][:2]] == [
+            ("lost", False), ("contained", True)]
+        assert functions(leaks["sites"]["rows"][0]["stack"])[-2:] == ["lose_arena", "main"]
         assert served.ask("flame", metric="leaked")["nodes"][0][2] == 4096
 
 
@@ -89,7 +89,7 @@ def test_the_programs_own_suppressions(memprof: Memprof, build: Builder) -> None
     with viewing(memprof, capture.path) as served:
         leaks = served.ask("overview")["leaks"]
         assert leaks["kinds"]["lost"]["bytes"] == 0 and "KiB" in leaks["suppressed"]
-        assert "lost" not in {site["kind"] for site in leaks["sites"]}
+        assert "lost" not in {site["kind"] for site in leaks["sites"]["rows"]}
 
 
 def test_cut_stacks_are_noticed(memprof: Memprof, build: Builder, viewer: Viewer) -> None:

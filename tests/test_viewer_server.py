@@ -21,6 +21,7 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELEC
 QUESTIONS = ("status overview processes tracks zones gpu_zones frames frame_bars messages plots memory "
              "exact_memory rss zone gpu_zone find_zone zone_matches zone_tree whole_stack site_stack flame "
              "flame_matches functions calls range allocations address_map annotation listing "
+             "allocation_totals snapshots fitting_snapshot holders types holder_sites root_paths "
              "schema sql").split()
 
 
@@ -129,7 +130,7 @@ def test_odd_arguments_get_an_answer_or_a_reason(viewer: Viewer) -> None:
     chance = random.Random(3)
     numbers = ["0", "-1", "1", "2", str(2**63 - 1), str(-2**63), "0x7fffffffffffffff", "50000000"]
     numeric = ("from to pixels owners id at low high cells skip limit process address callers_id stack_id "
-               "pool_id untracked boxes").split()
+               "pool_id untracked boxes node snapshot since holder site block gpu rows.leaks").split()
     choices = {
         **dict.fromkeys(numeric, numbers),
         **dict.fromkeys("name function search".split(), ["wander", "'", "%s%n", "\u00e9"]),
@@ -211,15 +212,16 @@ def test_a_range(viewer: Viewer, crowd: Capture) -> None:
             FROM allocations GROUP BY 1, 2""")
         answer = viewer.ask("range", from_=start, to=end)
         columns = ("pool", "stack_id", "allocated_bytes", "freed_bytes", "live_bytes")
-        assert {tuple(row[name] for name in columns) for row in answer["sites"]} == {
+        assert {tuple(row[name] for name in columns) for row in answer["sites"]["rows"]} == {
             row for row in expected if any(row[2:])}
-        assert sum(row["freed_bytes"] for row in answer["pools"]) == sum(row[3] for row in expected)
+        assert sum(row["freed_bytes"] for row in answer["pools"]["rows"]) == sum(row[3] for row in expected)
 
 
 @pytest.mark.parametrize("order, sql", [
-    ("time", "id"), ("size", "size DESC, id"),
-    ("lifetime", "coalesce(free_ns, (SELECT duration_ns FROM capture)) - alloc_ns DESC, id")])
-def test_the_allocation_list(viewer: Viewer, crowd: Capture, order: str, sql: str) -> None:
+    ("time", "id"), ("size", "-size"), ("address", "address"),
+    ("lifetime", "alloc_ns - coalesce(free_ns, (SELECT duration_ns FROM capture))")])
+@pytest.mark.parametrize("reverse", ["", "DESC"])
+def test_the_allocation_list(viewer: Viewer, crowd: Capture, order: str, sql: str, reverse: str) -> None:
     ((at, low),) = crowd.tuples("SELECT alloc_ns, address FROM allocations WHERE id = 70000")
     choices: list[tuple[dict[str, object], str]] = [
         ({}, "allocations"),
@@ -230,9 +232,12 @@ def test_the_allocation_list(viewer: Viewer, crowd: Capture, order: str, sql: st
         ({"from_": at, "low": low, "high": low + 9000},
          f"allocations WHERE alloc_ns >= {at} AND address < {low + 9000} AND address + size > {low}")]
     for arguments, source in choices:
-        expected = crowd.column(f"SELECT id FROM {source} ORDER BY {sql} LIMIT 50 OFFSET 7")
-        page = viewer.ask("allocations", order=order, skip=7, limit=50, **arguments)
+        expected = crowd.column(f"SELECT id FROM {source} ORDER BY {sql} {reverse}, id LIMIT 50 OFFSET 7")
+        page = viewer.ask("allocations", order=order, reversed=reverse, skip=7, limit=50, **arguments)
         assert [row["id"] for row in page] == expected != [], source
+        totals = viewer.ask("allocation_totals", **arguments)
+        assert [(totals["count"], totals["bytes"])] == crowd.tuples(
+            f"SELECT count(*), sum(size) FROM {source}")
 
 
 def test_exact_memory_curves(viewer: Viewer, crowd: Capture) -> None:
@@ -272,9 +277,13 @@ def test_a_large_heap_with_a_realloc(memprof: Memprof, build: Builder) -> None:
         assert points[-1] == [at, peak_bytes, peak_bytes, peak_bytes]
 
 
-def test_recursion_counts_once_among_callers(viewer: Viewer, crowd: Capture) -> None:
+def test_callers_and_callees_add_up(viewer: Viewer, crowd: Capture) -> None:
+    for function in viewer.ask("functions", metric="count")["rows"]:
+        calls = viewer.ask("calls", metric="count", function=function["function"])
+        for side in "callers", "callees":
+            assert sum(row["value"] for row in calls[side]["rows"]) == function["value"]
     callers = viewer.ask("calls", metric="count", function="wander")["callers"]["rows"]
-    assert {row["function"]: row["value"] for row in callers}["wander"] == crowd.value(
+    assert {row["function"]: row["recursive"] for row in callers}["wander"] == crowd.value(
         "SELECT sum(total_count) FROM sites WHERE callstack LIKE '%wander%wander%'")
 
 

@@ -95,7 +95,7 @@ def test_the_viewer(memprof: Memprof, capture: Capture) -> None:
         assert [viewer.ask("zone_matches", name=name)["calls"] / RUNS for name in ("upd", AUDIO)] == [3, 1]
         assert viewer.ask("find_zone", name=AUDIO, which="longest")["function"] == "update_audio"
         tick = viewer.ask("find_zone", name="tick", which="longest")
-        children = viewer.ask("zone", id=tick["id"])["children"]
+        children = viewer.ask("zone", id=tick["id"])["children"]["rows"]
         assert {child["name"] for child in children} == {PHYSICS, AUDIO, MESH, SOUND}
         end_ns = tick["start_ns"] + tick["duration_ns"]
         shown = viewer.ask("zones", owners=tick["thread_id"], from_=tick["start_ns"], to=end_ns, pixels=16000)

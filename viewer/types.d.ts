@@ -30,6 +30,8 @@ interface Page {
   getAll(name: string): string[];
   /** Notes the view's state in the URL. */
   set(changes: Arguments): void;
+  /** The same as a step that Back undoes. Calls in one go make one step. */
+  step(changes: Arguments): void;
   /** Shows the view afresh with other arguments, as a step in the browser's history. */
   go(changes: Arguments): void;
   /** Calls back whenever a running capture has grown. */
@@ -53,6 +55,14 @@ interface Column {
   /** Takes the width that other columns leave. */
   wide?: boolean;
   cell?: (row: Row) => Child;
+  /** A click on its heading does nothing. */
+  unsorted?: boolean;
+}
+
+/** The first rows of a table that the server has sorted and cut. */
+interface Listed {
+  rows: Row[];
+  count: number;
 }
 
 /** A zone, frame or message; with a count above 1, several that are too small to tell apart. */
@@ -80,6 +90,14 @@ interface Hit {
   extent?: [number, number];
   /** A stretch of another track to outline. */
   link?: { track: string; start: number; end: number };
+}
+
+/** Where on the timeline a zone is. */
+interface Place {
+  track: string;
+  depth: number;
+  start: number;
+  end: number;
 }
 
 interface Track {

@@ -30,7 +30,8 @@ static bool next_extent(mp_block_cursor *blocks, const mp_scope *scope, const st
         uint64_t address = (uint64_t)mp_block_get(blocks, MP_ALLOCATION_ADDRESS);
         extent->start = MAX(address, request->low);
         extent->end = MIN(address + (uint64_t)mp_block_get(blocks, MP_ALLOCATION_SIZE), request->high);
-        if (extent->start < extent->end && (scope->pool_ids || !blocks->account->tracked))
+        if (extent->start < extent->end &&
+            (blocks->account->tracked ? scope->pool_ids != NULL : blocks->sample_bytes == 0))
             return true;
     }
     return false;
@@ -159,6 +160,7 @@ mp_address_map *mp_address_map_make(const mp_scope *scope, const struct mp_map_r
     struct mp_filter filter = mp_filter_all();
     mp_filter_live_at(&filter, (uint64_t)request->time_ns);
     g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
+    map->lacks_heap = blocks->sample_bytes > 0;
     g_autoptr(GArray) extents = g_array_new(FALSE, FALSE, sizeof(struct extent));
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(struct kept_block));
     struct first_pass pass = {.extents = extents, .kept = kept};

@@ -22,6 +22,8 @@ struct mp_map_region {
 typedef struct mp_address_map {
     uint64_t cell_bytes; /* a power of two, from 16 */
     GArray *regions;     /* struct mp_map_region, by address */
+    bool lacks_heap; /* heap blocks were sampled and are left out, since the gaps between them would be false
+                      */
 } mp_address_map;
 
 struct mp_map_request {

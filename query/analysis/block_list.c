@@ -10,6 +10,7 @@ struct entry {
 };
 
 struct ranking {
+    const mp_scope *scope;
     const struct mp_list_request *request;
     int64_t duration_ns;
     guint wanted;
@@ -35,19 +36,33 @@ static void keep_the_best(struct ranking *ranking)
 
 static int64_t score_of(struct ranking *ranking, mp_block_cursor *blocks)
 {
-    if (ranking->request->order == MP_OLDEST_FIRST)
-        return 0;
-    if (ranking->request->order == MP_LARGEST_FIRST)
-        return mp_block_get(blocks, MP_ALLOCATION_SIZE);
-    int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
-    ranking->now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
-    return MAX((free_ns == INT64_MAX ? ranking->duration_ns : free_ns) - ranking->now_ns, 0);
+    int64_t score = 0;
+    switch (ranking->request->order) {
+    case MP_BY_AGE:
+        score = INT64_MAX - mp_block_get(blocks, MP_ALLOCATION_ID);
+        break;
+    case MP_BY_SIZE:
+        score = mp_block_get(blocks, MP_ALLOCATION_SIZE);
+        break;
+    case MP_BY_ADDRESS:
+        score = INT64_MAX - mp_block_get(blocks, MP_ALLOCATION_ADDRESS);
+        break;
+    case MP_BY_LIFETIME:
+        ranking->now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
+        score = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
+        score = MAX((score == INT64_MAX ? ranking->duration_ns : score) - ranking->now_ns, 0);
+        break;
+    }
+    return ranking->request->is_reversed ? INT64_MAX - score : score;
 }
 
 /* What a filter cannot say. */
-static bool matches(const struct mp_list_request *request, mp_block_cursor *blocks)
+static bool matches(const mp_scope *scope, const struct mp_list_request *request, mp_block_cursor *blocks)
 {
-    if (request->state == MP_STATE_LOST && mp_block_leak_kind(blocks) > MP_LEAK_INDIRECT)
+    if ((request->state == MP_STATE_LIVE && !mp_block_is_live(blocks)) ||
+        (request->state == MP_STATE_LOST && mp_block_leak_kind(blocks) > MP_LEAK_INDIRECT) ||
+        (request->state == MP_STATE_LEAKED && mp_block_leak_kind(blocks) > MP_LEAK_UNKNOWN) ||
+        (request->live_at_ns >= 0 && blocks->account->tracked && !scope->pool_ids))
         return false;
     if (request->high < 0)
         return true;
@@ -55,16 +70,17 @@ static bool matches(const struct mp_list_request *request, mp_block_cursor *bloc
     return address < request->high && mp_block_get(blocks, MP_ALLOCATION_SIZE) > request->low - address;
 }
 
+/* By age, the slices of ids are read from the end that is wanted. */
 static bool is_settled(const struct ranking *ranking)
 {
-    return ranking->request->order == MP_OLDEST_FIRST && ranking->entries->len >= ranking->wanted;
+    return ranking->request->order == MP_BY_AGE && ranking->entries->len >= ranking->wanted;
 }
 
 static void rank_blocks(struct ranking *ranking, mp_block_cursor *blocks)
 {
-    while (!is_settled(ranking) && mp_block_cursor_next(blocks)) {
+    while ((ranking->request->is_reversed || !is_settled(ranking)) && mp_block_cursor_next(blocks)) {
         int64_t score = score_of(ranking, blocks);
-        if (score <= ranking->score_to_beat || !matches(ranking->request, blocks))
+        if (score <= ranking->score_to_beat || !matches(ranking->scope, ranking->request, blocks))
             continue;
         struct entry entry = {score, mp_block_get(blocks, MP_ALLOCATION_ID)};
         if (g_array_append_val(ranking->entries, entry)->len == 2 * ranking->wanted)
@@ -76,11 +92,14 @@ static void rank_blocks(struct ranking *ranking, mp_block_cursor *blocks)
 static struct mp_filter filter_for(const mp_scope *scope, const struct mp_list_request *request)
 {
     struct mp_filter filter = mp_filter_window(scope, MP_ALLOCATION_ALLOC_NS);
-    mp_filter_narrow(&filter, MP_ALLOCATION_SIZE, request->least_bytes, UINT64_MAX);
+    mp_filter_narrow(&filter, MP_ALLOCATION_SIZE, MAX(request->least_bytes, request->live_at_ns >= 0),
+                     UINT64_MAX);
     if (request->live_at_ns >= 0)
         mp_filter_live_at(&filter, request->live_at_ns);
     if (request->state == MP_STATE_FREED)
         mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, 0, MP_NEVER_NS - 1);
+    else if (request->state == MP_STATE_RETAINED)
+        mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->to_ns, MP_NEVER_NS);
     else if (request->state != MP_STATE_ANY)
         mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, MP_NEVER_NS, MP_NEVER_NS);
     return filter;
@@ -88,12 +107,12 @@ static struct mp_filter filter_for(const mp_scope *scope, const struct mp_list_r
 
 static void narrow_to_contenders(struct mp_filter *filter, const struct ranking *ranking)
 {
-    if (ranking->score_to_beat < 0)
+    if (ranking->score_to_beat < 0 || ranking->request->is_reversed)
         return;
     uint64_t least_score = (uint64_t)ranking->score_to_beat + 1;
-    if (ranking->request->order == MP_LARGEST_FIRST)
+    if (ranking->request->order == MP_BY_SIZE)
         mp_filter_narrow(filter, MP_ALLOCATION_SIZE, least_score, UINT64_MAX);
-    else
+    else if (ranking->request->order == MP_BY_LIFETIME)
         mp_filter_narrow(filter, MP_ALLOCATION_FREE_NS, MIN(ranking->now_ns + least_score, MP_NEVER_NS),
                          UINT64_MAX);
 }
@@ -102,6 +121,7 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
 {
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
     struct ranking ranking = {
+        .scope = scope,
         .request = request,
         .duration_ns = mp_sql_integer(scope->db, error, "SELECT max(duration_ns, 0) FROM capture_info"),
         .wanted = MAX(request->skip + request->limit, 1),
@@ -118,7 +138,11 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
                                       " ORDER BY first_id DESC LIMIT 1");
     for (; first_id <= last_id && !is_settled(&ranking); first_id += slice_ids, slice_ids *= SLICE_GROWTH) {
         narrow_to_contenders(&filter, &ranking);
-        filter.ranges[MP_ALLOCATION_ID] = (struct mp_range){first_id, first_id + slice_ids - 1};
+        uint64_t end_id = first_id + slice_ids - 1;
+        filter.ranges[MP_ALLOCATION_ID] =
+            request->order == MP_BY_AGE && request->is_reversed
+                ? (struct mp_range){last_id - MIN(end_id, last_id), last_id - first_id}
+                : (struct mp_range){first_id, end_id};
         mp_block_cursor_restart(blocks, &filter);
         rank_blocks(&ranking, blocks);
     }
@@ -128,4 +152,19 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
         g_string_append_printf(ids, "%s%" G_GINT64_FORMAT, ids->len > 0 ? "," : "",
                                g_array_index(entries, struct entry, i).id);
     return g_string_free(ids, FALSE);
+}
+
+struct mp_list_totals mp_block_list_totals(const mp_scope *scope, const struct mp_list_request *request,
+                                           GError **error)
+{
+    struct mp_list_totals totals = {0};
+    struct mp_filter filter = filter_for(scope, request);
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
+    while (mp_block_cursor_next(blocks)) {
+        if (!matches(scope, request, blocks))
+            continue;
+        mp_amount_add(&totals.listed, (struct mp_amount){mp_block_get(blocks, MP_ALLOCATION_SIZE), 1});
+        mp_amount_add(&totals.estimated, mp_block_amount(blocks));
+    }
+    return totals;
 }

@@ -235,19 +235,64 @@ GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **err
     return rank_functions(counters, error);
 }
 
+struct neighbour_counter {
+    struct mp_neighbour sums;
+    guint last_stack; /* from 1 */
+};
+
+static struct neighbour_counter *counter_for(GArray *counters, const struct mp_stack_frame *frame)
+{
+    struct neighbour_counter *counter =
+        &MP_SLOT(counters, struct neighbour_counter, frame ? frame->function_number + 1 : 0);
+    counter->sums.frame = counter->sums.frame ? counter->sums.frame : frame;
+    return counter;
+}
+
+/* The frame beside each call of the function, or NULL where there is none; innermost first. */
+static void list_neighbours(GPtrArray *found, const struct mp_stack *stack, const char *function,
+                            bool callees)
+{
+    g_ptr_array_set_size(found, 0);
+    for (const struct mp_stack_frame *callee = NULL; stack;
+         callee = stack->frame, stack = mp_stack_next(stack)) {
+        const struct mp_stack *callers = mp_stack_next(stack);
+        const struct mp_stack_frame *caller = callers ? callers->frame : NULL;
+        if (g_str_equal(stack->frame->function, function))
+            g_ptr_array_add(found, (void *)(callees ? callee : caller));
+    }
+}
+
+static int largest_neighbour_first(const void *left, const void *right)
+{
+    const struct mp_neighbour *a = left, *b = right;
+    return a->value != b->value ? MP_COMPARE(b->value, a->value) : MP_COMPARE(b->recursive, a->recursive);
+}
+
 GArray *mp_function_neighbours(mp_stacks *stacks, const GArray *totals, const char *function,
                                enum mp_tree_direction direction, GError **error)
 {
-    g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(struct function_counter));
+    g_autoptr(GArray) counters = g_array_new(FALSE, TRUE, sizeof(struct neighbour_counter));
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    bool callees = direction == MP_TREE_CALLEES;
     for (guint i = 0; !*error && i < totals->len; i++) {
         const struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
-        for (const struct mp_stack *stack =
-                 mp_stacks_shown(stacks, total->callers_id, total->stack_id, error);
-             mp_stack_next(stack); stack = mp_stack_next(stack)) {
-            const struct mp_stack_frame *callee = stack->frame, *caller = mp_stack_next(stack)->frame;
-            if (g_str_equal((direction == MP_TREE_CALLEES ? caller : callee)->function, function))
-                count_function(counters, direction == MP_TREE_CALLEES ? callee : caller, i, total->value);
+        list_neighbours(found, mp_stacks_shown(stacks, total->callers_id, total->stack_id, error), function,
+                        callees);
+        for (guint call = 0; call < found->len; call++) {
+            struct neighbour_counter *counter = counter_for(counters, found->pdata[call]);
+            if (call == (callees ? 0 : found->len - 1)) {
+                mp_add(&counter->sums.value, total->value);
+            } else if (counter->last_stack != i + 1) {
+                mp_add(&counter->sums.recursive, total->value);
+                counter->last_stack = i + 1;
+            }
         }
     }
-    return rank_functions(counters, error);
+    GArray *neighbours = g_array_new(FALSE, FALSE, sizeof(struct mp_neighbour));
+    for (guint i = 0; i < counters->len; i++) {
+        const struct mp_neighbour *sums = &g_array_index(counters, struct neighbour_counter, i).sums;
+        g_array_append_vals(neighbours, sums, sums->frame || sums->value);
+    }
+    g_array_sort(neighbours, largest_neighbour_first);
+    return neighbours;
 }

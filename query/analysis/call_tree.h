@@ -42,7 +42,16 @@ struct mp_function_total {
 /* A GArray of struct mp_function_total, largest value first. */
 GArray *mp_function_totals(mp_stacks *stacks, const GArray *totals, GError **error);
 
-/* The same for the direct callers or callees of a function, without `self`. */
+struct mp_neighbour {
+    const struct mp_stack_frame *frame; /* NULL for the stacks that have none on that side */
+    int64_t value;     /* a stack counts for one neighbour: that of the last call on that side */
+    int64_t recursive; /* of the stacks that have it between two calls of the function */
+};
+
+/*
+ * A GArray of those for the direct callers or callees of a function, largest value first. Their values add up
+ * to the function's.
+ */
 GArray *mp_function_neighbours(mp_stacks *stacks, const GArray *totals, const char *function,
                                enum mp_tree_direction direction, GError **error);
 

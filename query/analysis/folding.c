@@ -74,3 +74,11 @@ bool mp_folding_next(struct mp_folding *folding, struct mp_stack_step *step)
         folding->rest = NULL;
     return true;
 }
+
+const struct mp_stack_frame *mp_telling_frame(const GPtrArray *frames)
+{
+    for (guint i = 0; i < frames->len; i++)
+        if (!mp_frame_may_fold(frames->pdata[i]))
+            return frames->pdata[i];
+    return frames->len > 0 ? frames->pdata[0] : NULL;
+}

@@ -34,4 +34,7 @@ bool mp_folding_next(struct mp_folding *folding, struct mp_stack_step *step);
 /* False if the frame is the user's whatever its callers are. */
 bool mp_frame_may_fold(const struct mp_stack_frame *frame);
 
+/* Of a site's frames, the first of the user's own, or else the innermost. NULL if it has none. */
+const struct mp_stack_frame *mp_telling_frame(const GPtrArray *frames);
+
 #endif

@@ -5,7 +5,7 @@
 #include "query/text/names.h"
 
 struct pattern {
-    char *whole_glob, *plain_glob;
+    char *whole_glob, *plain_glob; /* NULL if `word` is the one name that matches */
     char *word; /* any name that matches holds this, which spares most from being made plain */
     bool has_matched;
 };
@@ -16,6 +16,7 @@ struct mp_function_filter {
     mp_stack_matcher *matcher;
     GArray *patterns;
     guint number;
+    bool is_literal;
 };
 
 /*
@@ -59,6 +60,8 @@ static void clear_pattern(void *data)
 
 static bool matches(const struct pattern *pattern, const char *function)
 {
+    if (!pattern->whole_glob)
+        return g_str_equal(function, pattern->word);
     if (!strstr(function, pattern->word))
         return false;
     if (sqlite3_strglob(pattern->whole_glob, function) == 0)
@@ -114,15 +117,18 @@ static void lend_to_sql(mp_function_filter *filter)
                             NULL, NULL);
 }
 
-mp_function_filter *mp_function_filter_new(sqlite3 *db, mp_stacks *stacks, const char *const *names)
+mp_function_filter *mp_function_filter_new(sqlite3 *db, mp_stacks *stacks, const char *const *names,
+                                           bool is_literal)
 {
     mp_function_filter *filter = g_new(mp_function_filter, 1);
     filter->db = db;
     filter->stacks = stacks;
+    filter->is_literal = is_literal;
     filter->patterns = g_array_new(FALSE, FALSE, sizeof(struct pattern));
     g_array_set_clear_func(filter->patterns, clear_pattern);
     for (; *names; names++) {
-        struct pattern pattern = make_pattern(*names);
+        struct pattern pattern =
+            is_literal ? (struct pattern){.word = g_strdup(*names)} : make_pattern(*names);
         g_array_append_val(filter->patterns, pattern);
     }
     filter->matcher = mp_stack_matcher_new(test_frame, filter->patterns);
@@ -145,8 +151,9 @@ void mp_function_filter_free(mp_function_filter *filter)
 enum mp_stack_match mp_function_filter_judge(mp_function_filter *filter, int64_t callers_id, int64_t stack_id,
                                              GError **error)
 {
+    const struct mp_stack *stack = mp_stacks_whole(filter->stacks, callers_id, stack_id, error);
     return mp_stack_matcher_judge(filter->matcher,
-                                  mp_stacks_whole(filter->stacks, callers_id, stack_id, error));
+                                  filter->is_literal ? mp_stack_after_wrappers(stack) : stack);
 }
 
 void mp_function_filter_where(const mp_function_filter *filter, GString *sql, enum mp_stack_match wanted)

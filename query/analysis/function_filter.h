@@ -6,8 +6,12 @@
 
 typedef struct mp_function_filter mp_function_filter;
 
-/* A name may be whole, shortened as tables print it, or plain and without its outer namespaces. */
-mp_function_filter *mp_function_filter_new(sqlite3 *db, mp_stacks *stacks, const char *const *names);
+/*
+ * A name may be whole, shortened as tables print it, or plain and without its outer namespaces. If they are
+ * literal, they are whole and have no wildcards, and a stack's wrappers do not count.
+ */
+mp_function_filter *mp_function_filter_new(sqlite3 *db, mp_stacks *stacks, const char *const *names,
+                                           bool is_literal);
 
 /* NULL is allowed. */
 void mp_function_filter_free(mp_function_filter *filter);

@@ -67,6 +67,13 @@ const struct mp_process_info *mp_process_of_command(const GArray *processes)
     return last;
 }
 
+int mp_command_signal(sqlite3 *db, GError **error)
+{
+    return (int)mp_sql_integer(db, error,
+                               "SELECT signal FROM processes WHERE ending = 'signal'"
+                               " AND pid = (SELECT pid FROM processes ORDER BY id LIMIT 1)");
+}
+
 int64_t mp_processes_count(sqlite3 *db, GError **error)
 {
     return mp_sql_integer(db, error,

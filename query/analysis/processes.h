@@ -29,6 +29,9 @@ const struct mp_process_info *mp_process_with_id(const GArray *processes, int64_
 /* The last image of the first process, whose end is the end of the command. NULL if there is none. */
 const struct mp_process_info *mp_process_of_command(const GArray *processes);
 
+/* The signal that killed the first process, or 0. */
+int mp_command_signal(sqlite3 *db, GError **error);
+
 /* How many processes there were, if an exec does not count as a new one. */
 int64_t mp_processes_count(sqlite3 *db, GError **error);
 

@@ -37,7 +37,7 @@ mp_scope *mp_scope_new(struct mp_capture *capture, const struct mp_criteria *cri
     if (has_names(criteria->zones))
         mp_select_zones(scope, criteria->zones, error);
     if (has_names(criteria->functions))
-        mp_select_functions(scope, criteria->functions, error);
+        mp_select_functions(scope, criteria->functions, criteria->prefers_whole_names, error);
     if (has_names(criteria->holders))
         mp_select_holders(scope, criteria->holders, error);
     if (has_names(criteria->types))

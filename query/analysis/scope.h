@@ -28,6 +28,8 @@ struct mp_criteria {
     bool untracked; /* leaves out the blocks of the program's own allocators */
     /* A pool, zone or function that the capture lacks chooses nothing, and is no error. */
     bool allows_missing;
+    /* The whole name of one of the capture's functions means that function alone, as trees show it. */
+    bool prefers_whole_names;
 };
 
 /* A list of one name, or none if that is NULL. It lasts until the end of the enclosing braces. */

@@ -171,10 +171,18 @@ static void report_missing_function(mp_scope *scope, const char *name, GError **
     report_miss(scope, &functions, name, cut, error);
 }
 
-/* Reads stacks only until every name has matched and one stack has not. */
-void mp_select_functions(mp_scope *scope, const char *const *names, GError **error)
+static bool are_whole_names(sqlite3 *db, const char *const *names, GError **error)
 {
-    scope->functions = mp_function_filter_new(scope->db, scope->stacks, names);
+    while (*names && mp_sql_integer(db, error, "SELECT 1 FROM locations WHERE function = %Q LIMIT 1", *names))
+        names++;
+    return !*names;
+}
+
+/* Reads stacks only until every name has matched and one stack has not. */
+void mp_select_functions(mp_scope *scope, const char *const *names, bool prefers_whole_names, GError **error)
+{
+    bool is_literal = prefers_whole_names && are_whole_names(scope->db, names, error);
+    scope->functions = mp_function_filter_new(scope->db, scope->stacks, names, is_literal);
     g_autoptr(mp_statement) stacks = mp_sql_prepare(
         scope->db, error,
         "SELECT callers_id, stack_id FROM site_callers UNION ALL SELECT callers_id, stack_id FROM cpu_totals"
@@ -187,7 +195,7 @@ void mp_select_functions(mp_scope *scope, const char *const *names, GError **err
         while (names[matched] && mp_function_filter_has_matched(scope->functions, matched))
             matched++;
     }
-    for (guint i = matched; names[i] && !*error; i++) {
+    for (guint i = matched; names[i] && !is_literal && !*error; i++) {
         if (!mp_function_filter_has_matched(scope->functions, i))
             report_missing_function(scope, names[i], error);
     }

@@ -13,6 +13,6 @@ void mp_select_threads(mp_scope *scope, const char *const *names, GError **error
 void mp_select_zones(mp_scope *scope, const char *const *names, GError **error);
 void mp_select_holders(mp_scope *scope, const char *const *names, GError **error);
 void mp_select_types(mp_scope *scope, const char *const *names, GError **error);
-void mp_select_functions(mp_scope *scope, const char *const *names, GError **error);
+void mp_select_functions(mp_scope *scope, const char *const *names, bool prefers_whole_names, GError **error);
 
 #endif

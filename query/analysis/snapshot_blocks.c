@@ -16,7 +16,7 @@ bool mp_snapshots_need_events(const mp_scope *scope, GError **error)
 static bool narrows_holdings(const mp_scope *scope)
 {
     return scope->pool_ids || scope->functions || scope->zone_node_ids || scope->holder_condition ||
-           scope->type_condition;
+           scope->type_condition || scope->listed_stack_ids;
 }
 
 bool mp_scope_narrows_snapshots(const mp_scope *scope, GError **error)

@@ -295,6 +295,45 @@ mp_snapshot_choice *mp_snapshots_judging(const mp_scope *scope, GError **error)
     return *error ? NULL : g_steal_pointer(&choice);
 }
 
+static const struct mp_snapshot_info *with_id(const mp_snapshot_choice *choice, int64_t id, GError **error)
+{
+    for (guint i = 0; i < choice->all->len; i++) {
+        const struct mp_snapshot_info *snapshot = snapshot_at(choice->all, i);
+        if (snapshot->id == id && !snapshot->skipped)
+            return snapshot;
+    }
+    mp_fail(error, "the capture has no such snapshot");
+    return NULL;
+}
+
+mp_snapshot_choice *mp_snapshots_with_ids(const mp_scope *scope, int64_t id, int64_t earlier_id,
+                                          GError **error)
+{
+    g_autoptr(mp_snapshot_choice) choice = choose(scope, NULL, false, error);
+    struct mp_snapshot_pair pair = {with_id(choice, id, error),
+                                    earlier_id ? with_id(choice, earlier_id, error) : NULL};
+    if (pair.now && pair.before &&
+        (pair.before->process_id != pair.now->process_id || pair.before >= pair.now))
+        mp_fail(error, "a snapshot can be compared only with an earlier one of its process");
+    g_ptr_array_set_size(choice->notes, 0);
+    g_array_append_val(g_array_set_size(choice->pairs, 0), pair);
+    return *error ? NULL : g_steal_pointer(&choice);
+}
+
+int64_t mp_snapshot_of_block(sqlite3 *db, int64_t allocation_id, GError **error)
+{
+    return mp_sql_integer(db, error,
+                          "SELECT s.id FROM allocations a CROSS JOIN snapshots s USING (process_id)"
+                          " WHERE a.id = %lld AND skipped IS NULL AND last_allocation_id >= a.id"
+                          " AND (free_ns IS NULL OR free_ns > time_ns) ORDER BY time_ns DESC LIMIT 1",
+                          (long long)allocation_id);
+}
+
+int64_t mp_snapshots_count(sqlite3 *db, GError **error)
+{
+    return mp_sql_integer(db, error, "SELECT count(*) FROM snapshots WHERE skipped IS NULL");
+}
+
 void mp_snapshot_choice_free(mp_snapshot_choice *choice)
 {
     g_array_unref(choice->pairs);

@@ -55,6 +55,17 @@ mp_snapshot_choice *mp_snapshots_latest(const mp_scope *scope, GError **error);
  */
 mp_snapshot_choice *mp_snapshots_judging(const mp_scope *scope, GError **error);
 
+/* One snapshot by its id, compared with an earlier one of its process unless that id is 0. NULL on failure.
+ */
+mp_snapshot_choice *mp_snapshots_with_ids(const mp_scope *scope, int64_t id, int64_t earlier_id,
+                                          GError **error);
+
+/* The id of the latest snapshot that has that block, or 0. */
+int64_t mp_snapshot_of_block(sqlite3 *db, int64_t allocation_id, GError **error);
+
+/* Without the skipped. */
+int64_t mp_snapshots_count(sqlite3 *db, GError **error);
+
 void mp_snapshot_choice_free(mp_snapshot_choice *choice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_snapshot_choice, mp_snapshot_choice_free)
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/processes.h"
 #include "query/analysis/uncounted.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
@@ -21,14 +22,12 @@ char *mp_describe_early_end(const mp_scope *scope, GError **error)
     if (mp_capture_facts_read(scope->db, error).state == MP_CAPTURE_INTERRUPTED)
         return g_strdup("the capture was interrupted, and holds only a part of the run");
     /* These signals are the usual ways to stop a server. Any other cut the run short. */
-    int signal_number = (int)mp_sql_integer(
-        scope->db, error,
-        "SELECT signal FROM processes WHERE ending = 'signal' AND signal NOT IN (%d, %d, %d)"
-        " AND pid = (SELECT pid FROM processes ORDER BY id LIMIT 1)",
-        SIGTERM, SIGINT, SIGHUP);
-    return signal_number == 0 ? NULL
-                              : g_strdup_printf("the program died of signal %d (%s) before it had finished",
-                                                signal_number, g_strsignal(signal_number));
+    int signal_number = mp_command_signal(scope->db, error);
+    return signal_number == 0 || signal_number == SIGTERM || signal_number == SIGINT ||
+                   signal_number == SIGHUP
+               ? NULL
+               : g_strdup_printf("the program died of signal %d (%s) before it had finished", signal_number,
+                                 g_strsignal(signal_number));
 }
 
 static void require_no_pause(const mp_scope *scope, GError **error)

@@ -8,7 +8,8 @@ mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64
         return mp_sql_prepare(
             db, error,
             "SELECT id, parent_id, name, start_ns, end_ns - start_ns AS duration_ns, self_ns, frame, thread,"
-            " thread_name, thread_id, place_id, open, text, value, process_id FROM zones WHERE id = %lld",
+            " thread_name, thread_id, place_id, depth, open, text, value, process_id FROM zones WHERE id = "
+            "%lld",
             (long long)id);
     return mp_sql_prepare(
         db, error,
@@ -20,7 +21,7 @@ mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64
 }
 
 mp_statement *mp_zone_children_select(sqlite3 *db, enum mp_zone_device device, int64_t id, int64_t start_ns,
-                                      int64_t duration_ns, int limit, GError **error)
+                                      int64_t duration_ns, GError **error)
 {
     static const char *const calls[] = {
         [MP_ZONE_ON_CPU] =
@@ -30,9 +31,9 @@ mp_statement *mp_zone_children_select(sqlite3 *db, enum mp_zone_device device, i
                           "SELECT id, name, place_id, max(duration_ns) AS longest_ns, count(*) AS calls,"
                           " sum(duration_ns) AS duration_ns FROM (%s)"
                           " WHERE parent_id = %lld AND start_ns BETWEEN %lld AND %lld + %lld"
-                          " GROUP BY name, place_id ORDER BY 6 DESC LIMIT %d",
+                          " GROUP BY name, place_id ORDER BY 6 DESC",
                           calls[device], (long long)id, (long long)start_ns, (long long)start_ns,
-                          (long long)duration_ns, limit);
+                          (long long)duration_ns);
 }
 
 struct mp_amount mp_zone_call_allocated(struct mp_scan *scan, uint32_t row, const mp_tracked_blocks *left_out)

@@ -8,8 +8,8 @@ enum mp_zone_device { MP_ZONE_ON_CPU, MP_ZONE_ON_GPU };
 
 /*
  * The call with that id, if it has ended: id, parent_id, name, start_ns, duration_ns, self_ns, frame, thread,
- * thread_name and thread_id. On the CPU also place_id, open, text, value and process_id; on the GPU, the
- * other columns of `gpu_zones`.
+ * thread_name, thread_id and depth. On the CPU also place_id, open, text, value and process_id; on the GPU,
+ * the other columns of `gpu_zones`.
  */
 mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64_t id, GError **error);
 
@@ -18,7 +18,7 @@ mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64
  * duration_ns, and the id and longest_ns of the longest.
  */
 mp_statement *mp_zone_children_select(sqlite3 *db, enum mp_zone_device device, int64_t id, int64_t start_ns,
-                                      int64_t duration_ns, int limit, GError **error);
+                                      int64_t duration_ns, GError **error);
 
 /* What a row of a scan of zones allocated while it was the innermost zone. */
 struct mp_amount mp_zone_call_allocated(struct mp_scan *scan, uint32_t row,

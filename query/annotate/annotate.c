@@ -1,6 +1,7 @@
 #include "query/annotate/annotate.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "query/analysis/capture_facts.h"
 #include "query/annotate/annotation.h"
@@ -39,15 +40,29 @@ static json_t *target_json(const struct mp_instruction *instruction)
                      instruction->target_has_code);
 }
 
+/* A direct call or jump has its target as the last operand. NULL for any other instruction. */
+static json_t *relative_operands_json(const mp_disassembly *code, const struct mp_instruction *instruction)
+{
+    if (!instruction->target || (instruction->jump == MP_NO_JUMP && !instruction->target_name))
+        return NULL;
+    const char *space = strrchr(instruction->operands, ' ');
+    int kept = space ? (int)(space + 1 - instruction->operands) : 0;
+    if (instruction->jump == MP_NO_JUMP)
+        return json_stringn(instruction->operands, (size_t)kept);
+    const struct mp_instruction *target = mp_instruction_at(code, (guint)instruction->jump);
+    return json_sprintf("%.*s+%" PRIx64, kept, instruction->operands, target->address - target->body->start);
+}
+
 static json_t *instruction_json(const struct mp_annotation *annotation, guint index)
 {
     const struct mp_instruction *instruction = mp_instruction_at(annotation->code, index);
     json_t *object = json_pack(
-        "{sI sI so ss ss sb so so ss* so*}", "address", (json_int_t)instruction->address, "offset",
+        "{sI sI so ss ss sb so so ss* so* so*}", "address", (json_int_t)instruction->address, "offset",
         (json_int_t)(instruction->address - instruction->body->start), "bytes", bytes_json(instruction),
         "mnemonic", instruction->mnemonic, "operands", instruction->operands, "decoded", instruction->decoded,
         "reads", words_json(instruction->reads), "writes", words_json(instruction->writes), "inlined",
-        instruction->inlined, "target", target_json(instruction));
+        instruction->inlined, "target", target_json(instruction), "relative_operands",
+        relative_operands_json(annotation->code, instruction));
     const struct mp_instruction *before = index > 0 ? instruction - 1 : NULL;
     if (!before || before->body != instruction->body ||
         before->address + before->size != instruction->address)
@@ -95,6 +110,27 @@ static void add_assembly(const struct mp_annotation *annotation, GError **error)
         json_object_set_new(annotation->result, "selection", mp_dependencies_json(code, selected));
 }
 
+static void add_namesakes(const struct mp_annotation *annotation)
+{
+    const mp_subject *subject = annotation->subject;
+    if (subject->homes->len < 2)
+        return;
+    json_t *paths = json_array();
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < subject->homes->len; i++) {
+        json_array_append_new(paths, mp_json_text(subject->homes->pdata[i]));
+        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)subject->homes->pdata[i]);
+    }
+    json_object_set_new(annotation->result, "namesakes", paths);
+    if (subject->home)
+        json_object_set_new(annotation->result, "home", mp_json_text(subject->home));
+    else
+        mp_annotation_notice(
+            annotation,
+            g_strdup_printf("These are the costs of %u functions of this name, in %s. Choose a file for one.",
+                            subject->homes->len, list->str));
+}
+
 static void add_notices(const struct mp_annotation *annotation, GError **error)
 {
     const mp_subject *subject = annotation->subject;
@@ -120,12 +156,12 @@ static void add_notices(const struct mp_annotation *annotation, GError **error)
                              g_strdup("Allocations were sampled: bytes and counts are estimates."));
 }
 
-json_t *mp_annotate(struct mp_capture *capture, const struct mp_annotate_request *request, GError **error)
+json_t *mp_annotate(const struct mp_annotate_request *request, GError **error)
 {
-    sqlite3 *db = mp_capture_db(capture);
+    sqlite3 *db = request->scope->db;
     g_autoptr(mp_subject) subject =
         mp_path_maps_check(request->path_maps, error) ? mp_subject_find(db, request, error) : NULL;
-    g_autoptr(mp_costs) costs = subject ? mp_costs_read(capture, subject, request, error) : NULL;
+    g_autoptr(mp_costs) costs = subject ? mp_costs_read(subject, request, error) : NULL;
     if (!costs)
         return NULL;
     g_autoptr(mp_disassembly) code = mp_disassemble(subject, request->att_syntax, request->inlined_own_lines);
@@ -136,6 +172,8 @@ json_t *mp_annotate(struct mp_capture *capture, const struct mp_annotate_request
                   costs->cpu_samples < 0 ? NULL : json_integer(costs->cpu_samples), "cost",
                   mp_cost_json(costs, &costs->function), "instructions", "lanes", code->lanes);
     struct mp_annotation annotation = {db, request, subject, costs, code, result};
+    json_object_set_new(result, "has_code", json_boolean(code->instructions->len > 0));
+    add_namesakes(&annotation);
     add_notices(&annotation, error);
     if (mp_source_view_add(&annotation, error) && request->assembly)
         add_assembly(&annotation, error);

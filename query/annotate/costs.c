@@ -5,7 +5,7 @@
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/cut_stacks.h"
 
-enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_AMOUNTS - MP_SAMPLES };
+enum { ALLOCATION_AMOUNTS = MP_SAMPLES, CPU_AMOUNTS = MP_WEIGHT - MP_SAMPLES };
 
 /* The entry for `key`, which starts as `size` bytes of zeros. */
 static void *entry_in(GHashTable *table, uint64_t key, size_t size)
@@ -24,12 +24,17 @@ struct stack_amounts {
     GHashTable *by_stack; /* from a struct mp_stack */
 };
 
+static uint64_t *amounts_of_stack(const struct stack_amounts *stacks, int64_t callers_id, int64_t stack_id,
+                                  GError **error)
+{
+    const struct mp_stack *stack = mp_stacks_shown(stacks->stacks, callers_id, stack_id, error);
+    return entry_in(stacks->by_stack, GPOINTER_TO_SIZE(stack), sizeof(uint64_t[MP_AMOUNTS]));
+}
+
 /* `row` begins with a callers_id and a stack_id. */
 static uint64_t *amounts_of(const struct stack_amounts *stacks, mp_statement *row, GError **error)
 {
-    const struct mp_stack *stack =
-        mp_stacks_shown(stacks->stacks, sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), error);
-    return entry_in(stacks->by_stack, GPOINTER_TO_SIZE(stack), sizeof(uint64_t[MP_AMOUNTS]));
+    return amounts_of_stack(stacks, sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1), error);
 }
 
 static struct mp_cost *cost_in(GHashTable *table, uint64_t key)
@@ -48,26 +53,29 @@ static void add_row(const struct stack_amounts *stacks, mp_statement *row, enum 
 
 static void read_allocation_totals(const struct stack_amounts *stacks, const mp_scope *scope, GError **error)
 {
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_sites(chosen, scope);
+    mp_where_in(chosen, "place_id", scope->zone_node_ids);
     g_autoptr(mp_statement) rows = mp_sql_prepare(
         scope->db, error,
         "SELECT callers_id, exact_stack_id, total_bytes, total_count, live_bytes, lost_bytes + indirect_bytes"
-        " FROM accounts%s",
-        scope->untracked ? " WHERE site_id NOT IN (SELECT id FROM site_totals WHERE tracked)" : "");
+        " FROM (SELECT a.*, pool_id, stack_id, tracked FROM accounts a JOIN site_totals s ON s.id = site_id)"
+        " WHERE 1%s",
+        chosen->str);
     while (mp_sql_next(rows, error))
         add_row(stacks, rows, MP_ALLOC_BYTES, ALLOCATION_AMOUNTS, error);
 }
 
-static void read_single_allocations(const struct stack_amounts *stacks, const mp_scope *window,
-                                    GError **error)
+static void read_single_allocations(const struct stack_amounts *stacks, const mp_scope *scope, GError **error)
 {
     g_autoptr(GHashTable) accounts = g_hash_table_new(NULL, NULL);
     g_autoptr(mp_statement) rows =
-        mp_sql_prepare(window->db, error, "SELECT callers_id, exact_stack_id, id FROM accounts");
+        mp_sql_prepare(scope->db, error, "SELECT callers_id, exact_stack_id, id FROM accounts");
     while (mp_sql_next(rows, error))
         g_hash_table_insert(accounts, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 2)),
                             amounts_of(stacks, rows, error));
-    struct mp_filter filter = mp_filter_window(window, MP_ALLOCATION_ALLOC_NS);
-    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(window, &filter, error);
+    struct mp_filter filter = mp_filter_window(scope, MP_ALLOCATION_ALLOC_NS);
+    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
     while (mp_block_cursor_next(blocks)) {
         uint64_t *amounts =
             g_hash_table_lookup(accounts, GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID)));
@@ -77,7 +85,7 @@ static void read_single_allocations(const struct stack_amounts *stacks, const mp
         int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
         amounts[MP_ALLOC_BYTES] += amount.bytes;
         amounts[MP_ALLOC_COUNT] += amount.count;
-        if (free_ns >= window->to_ns && (window->to_ns < INT64_MAX || mp_block_is_live(blocks)))
+        if (free_ns >= scope->to_ns && (scope->to_ns < INT64_MAX || mp_block_is_live(blocks)))
             amounts[MP_LIVE_BYTES] += amount.bytes;
         if (free_ns == MP_NEVER_NS && mp_block_leak_kind(blocks) <= MP_LEAK_INDIRECT)
             amounts[MP_LEAKED_BYTES] += amount.bytes;
@@ -85,13 +93,16 @@ static void read_single_allocations(const struct stack_amounts *stacks, const mp
 }
 
 /* Returns how many samples there are in all stacks. */
-static int64_t read_samples(const struct stack_amounts *stacks, const mp_scope *window, GError **error)
+static int64_t read_samples(const struct stack_amounts *stacks, const mp_scope *scope, GError **error)
 {
     g_autoptr(GString) source =
-        g_string_new(mp_scope_has_window(window) ? "cpu_ticks WHERE 1" : "cpu_totals");
-    mp_where_window(source, window, "time_ns");
+        g_string_new(mp_scope_fits_summary(scope) ? "cpu_totals WHERE 1" : "cpu_ticks WHERE 1");
+    mp_where_window(source, scope, "time_ns");
+    mp_where_in(source, "thread_id", scope->thread_ids);
+    mp_where_in(source, "place_id", scope->zone_node_ids);
+    mp_where_callers(source, scope);
     g_autoptr(mp_statement) rows =
-        mp_sql_prepare(window->db, error,
+        mp_sql_prepare(scope->db, error,
                        "SELECT callers_id, stack_id, samples, cycles, instructions, branches, "
                        "branch_misses, cache_references, cache_misses FROM %s",
                        source->str);
@@ -191,29 +202,29 @@ static void charge_stacks(const struct charging *charging, GHashTable *by_stack,
         mp_describe_cut(db, MP_MEASURE_BYTES, (int64_t)cut_bytes, (int64_t)all_bytes, error);
 }
 
-mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
-                        const struct mp_annotate_request *request, GError **error)
+mp_costs *mp_costs_read(const mp_subject *subject, const struct mp_annotate_request *request, GError **error)
 {
-    sqlite3 *db = mp_capture_db(capture);
+    const mp_scope *scope = request->scope;
+    sqlite3 *db = scope->db;
     g_autoptr(mp_costs) costs = g_new0(mp_costs, 1);
     costs->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_file_cost);
     costs->addresses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     costs->leaks_known = mp_sql_integer(db, error, "SELECT count(*) FROM processes WHERE leak_scan = 'done'");
 
-    g_autoptr(mp_scope) window =
-        mp_scope_new(capture, &(struct mp_criteria){.untracked = request->untracked}, error);
-    if (!window)
-        return NULL;
-    window->from_ns = request->from_ns;
-    window->to_ns = request->to_ns ? request->to_ns : INT64_MAX;
+    costs->has_weights = request->weights != NULL;
     g_autoptr(GHashTable) by_stack = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct stack_amounts stacks = {window->stacks, by_stack};
-    if (mp_scope_has_window(window))
-        read_single_allocations(&stacks, window, error);
+    struct stack_amounts stacks = {scope->stacks, by_stack};
+    if (mp_scope_has_window(scope) || (scope->thread_ids && !scope->zone_node_ids))
+        read_single_allocations(&stacks, scope, error);
     else
-        read_allocation_totals(&stacks, window, error);
-    bool sampled = mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info");
-    costs->cpu_samples = sampled ? read_samples(&stacks, window, error) : -1;
+        read_allocation_totals(&stacks, scope, error);
+    /* Samples belong to no pool. */
+    bool sampled = !scope->pool_ids && mp_sql_integer(db, error, "SELECT cpu_hz FROM capture_info");
+    costs->cpu_samples = sampled ? read_samples(&stacks, scope, error) : -1;
+    for (guint i = 0; request->weights && i < request->weights->len; i++) {
+        const struct mp_stack_total *total = &g_array_index(request->weights, struct mp_stack_total, i);
+        amounts_of_stack(&stacks, total->callers_id, total->stack_id, error)[MP_WEIGHT] += total->value;
+    }
 
     charge_stacks(&(struct charging){costs, subject->frame_addresses, request->inlined_own_lines}, by_stack,
                   db, error);
@@ -253,6 +264,8 @@ static json_t *amounts_json(const mp_costs *costs, const uint64_t *amounts)
                                amounts[MP_ALLOC_COUNT], "live_bytes", amounts[MP_LIVE_BYTES]);
     if (costs->leaks_known)
         json_object_set_new(object, "leaked_bytes", json_integer((json_int_t)amounts[MP_LEAKED_BYTES]));
+    if (costs->has_weights)
+        json_object_set_new(object, "weight", json_integer((json_int_t)amounts[MP_WEIGHT]));
     if (costs->cpu_samples < 0)
         return object;
     json_object_set_new(object, "samples", json_integer((json_int_t)amounts[MP_SAMPLES]));

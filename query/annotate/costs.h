@@ -16,6 +16,7 @@ enum mp_cost_part {
     MP_BRANCH_MISSES,
     MP_CACHE_REFERENCES,
     MP_CACHE_MISSES,
+    MP_WEIGHT,
     MP_AMOUNTS
 };
 
@@ -34,12 +35,11 @@ typedef struct mp_costs {
     GHashTable *files;     /* struct mp_file_cost by path */
     GHashTable *addresses; /* struct mp_cost by a byte of the instruction */
     int64_t cpu_samples;   /* of the whole capture in the time range; negative if it has none at all */
-    bool leaks_known;
+    bool leaks_known, has_weights;
     char *cut_notice; /* about the cut stacks that the function may be in; NULL if there are none */
 } mp_costs;
 
-mp_costs *mp_costs_read(struct mp_capture *capture, const mp_subject *subject,
-                        const struct mp_annotate_request *request, GError **error);
+mp_costs *mp_costs_read(const mp_subject *subject, const struct mp_annotate_request *request, GError **error);
 void mp_costs_free(mp_costs *costs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_costs, mp_costs_free)
 

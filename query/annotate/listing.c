@@ -289,15 +289,12 @@ static void write_instruction(const struct listing *listing, size_t index)
                                json_number_value(json_object_get(instruction, "throughput")));
     else if (listing->timed)
         g_string_append_printf(listing->out, "%-17s", "");
-    const json_t *jump = json_object_get(instruction, "jump");
     const char *target = text_at(json_object_get(instruction, "target"), "function");
-    g_string_append_printf(listing->out, "%-7s %s", text_at(instruction, "mnemonic"),
-                           text_at(instruction, "operands"));
-    if (jump && listing->style->relative_addresses)
-        g_string_append_printf(
-            listing->out, " <+%llx>",
-            shown_address(listing, json_array_get(listing->instructions, number_at(jump, "to"))));
-    g_autofree char *bracketed = target ? g_strdup_printf(" <%s>", target) : NULL;
+    const char *relative =
+        listing->style->relative_addresses ? text_at(instruction, "relative_operands") : NULL;
+    const char *operands = relative ? relative : text_at(instruction, "operands");
+    g_string_append_printf(listing->out, "%-7s %s", text_at(instruction, "mnemonic"), operands);
+    g_autofree char *bracketed = target ? g_strdup_printf("%s<%s>", *operands ? " " : "", target) : NULL;
     if (bracketed)
         write_text(listing, "32", bracketed);
     write_relations(listing, index);

@@ -140,35 +140,96 @@ static int compare_bodies(const void *left, const void *right)
     return (first > second) - (first < second);
 }
 
-static void add_body(mp_subject *subject, GHashTable *starts, const struct mp_function *body)
+/* A copy of a function with the subject's name, or a frame of one in the capture. */
+struct occurrence {
+    struct mp_function body; /* which it lies in; all zero if that is not known */
+    int64_t location_id;     /* 0 for a copy */
+    uint64_t address;
+    const char *file, *home; /* interned; "" without line information */
+};
+
+static const char *home_of(struct mp_module *module, const struct mp_function *body)
 {
-    if (g_hash_table_add(starts, GSIZE_TO_POINTER(body->start)))
-        g_array_append_val(subject->bodies, *body);
+    g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct mp_source_frame));
+    mp_module_resolve(module, body->start, frames);
+    const char *file =
+        frames->len ? g_array_index(frames, struct mp_source_frame, frames->len - 1).file : NULL;
+    return g_intern_string(file ? file : "");
 }
 
-static void find_bodies(mp_subject *subject, sqlite3 *db, uint64_t known_address, GError **error)
+static void add_copy(GArray *occurrences, struct mp_module *module, const struct mp_function *body)
+{
+    const char *home = home_of(module, body);
+    g_array_append_vals(occurrences, &(struct occurrence){*body, 0, body->start, home, home}, 1);
+}
+
+static void add_frames(GArray *occurrences, const mp_subject *subject, sqlite3 *db, GError **error)
 {
     struct mp_module *module = subject->binary->module;
-    g_autoptr(GHashTable) starts = g_hash_table_new(NULL, NULL);
-    struct mp_function body;
-    if (known_address && mp_module_function_at(module, known_address, &body)) {
-        add_body(subject, starts, &body);
-        subject->unnamed = !body.name;
-    }
     g_autoptr(mp_statement) frames = mp_sql_prepare(
-        db, error, "SELECT address, file FROM locations WHERE module_id = %lld AND function = %Q",
+        db, error,
+        "SELECT id, address, file, inlined FROM locations WHERE module_id = %lld AND function = %Q",
         subject->binary->module_id, subject->name);
     while (mp_sql_next(frames, error)) {
-        if (!mp_module_function_at(module, sqlite3_column_int64(frames, 0), &body))
-            continue;
-        add_body(subject, starts, &body);
-        subject->unnamed = !body.name && !*mp_sql_text(frames, 1);
+        struct occurrence frame = {.location_id = sqlite3_column_int64(frames, 0),
+                                   .address = sqlite3_column_int64(frames, 1),
+                                   .file = g_intern_string(mp_sql_text(frames, 2))};
+        bool has_body = module && mp_module_function_at(module, frame.address, &frame.body);
+        /* A function may include lines of other files, so its own code goes by where it begins. */
+        frame.home = has_body && !sqlite3_column_int(frames, 3) ? home_of(module, &frame.body) : frame.file;
+        g_array_append_val(occurrences, frame);
     }
+}
+
+/* If there is a `known_address`, the copy that holds it comes first. */
+static GArray *find_occurrences(const mp_subject *subject, sqlite3 *db, uint64_t known_address,
+                                GError **error)
+{
+    GArray *occurrences = g_array_new(FALSE, FALSE, sizeof(struct occurrence));
+    struct mp_module *module = subject->binary->module;
+    struct mp_function body;
+    if (known_address && mp_module_function_at(module, known_address, &body))
+        add_copy(occurrences, module, &body);
+    add_frames(occurrences, subject, db, error);
     g_autofree char *hint = mp_symbol_hint(subject->name);
-    g_autoptr(GArray) symbols = mp_module_functions(module, hint);
-    for (guint i = 0; i < symbols->len; i++) {
+    g_autoptr(GArray) symbols = module ? mp_module_functions(module, hint) : NULL;
+    for (guint i = 0; symbols && i < symbols->len; i++) {
         if (strcmp(g_array_index(symbols, struct mp_function, i).name, subject->name) == 0)
-            add_body(subject, starts, &g_array_index(symbols, struct mp_function, i));
+            add_copy(occurrences, module, &g_array_index(symbols, struct mp_function, i));
+    }
+    return occurrences;
+}
+
+static void choose_home(mp_subject *subject, const GArray *occurrences, bool is_first, const char *file)
+{
+    g_autoptr(GPatternSpec) glob = file ? mp_glob_new(file) : NULL;
+    for (guint i = 0; i < occurrences->len; i++) {
+        const struct occurrence *each = &g_array_index(occurrences, struct occurrence, i);
+        if (*each->home && !g_ptr_array_find(subject->homes, each->home, NULL))
+            g_ptr_array_add(subject->homes, (char *)each->home);
+        if (!subject->home && (is_first || (glob && mp_glob_matches_path(glob, each->file))))
+            subject->home = each->home;
+    }
+}
+
+static void take_occurrences(mp_subject *subject, const GArray *occurrences)
+{
+    g_autoptr(GHashTable) starts = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < occurrences->len; i++) {
+        const struct occurrence *each = &g_array_index(occurrences, struct occurrence, i);
+        if (subject->home && each->home != subject->home)
+            continue;
+        /* Without lines, only its address tells the copy that was asked for from a namesake. */
+        if (subject->home && !*subject->home &&
+            each->body.start != g_array_index(occurrences, struct occurrence, 0).body.start)
+            continue;
+        if (each->location_id)
+            g_hash_table_insert(subject->frame_addresses, GSIZE_TO_POINTER(each->location_id),
+                                GSIZE_TO_POINTER(each->address));
+        if (each->body.end && g_hash_table_add(starts, GSIZE_TO_POINTER(each->body.start))) {
+            g_array_append_val(subject->bodies, each->body);
+            subject->unnamed = !each->body.name && (!each->location_id || !*each->file);
+        }
     }
     g_array_sort(subject->bodies, compare_bodies);
 }
@@ -188,19 +249,21 @@ static char *name_at(const mp_binary *binary, uint64_t address, GError **error)
     return function.name ? g_strdup(function.name) : g_strdup_printf("%s+0x%" PRIx64, file, function.start);
 }
 
-static void find_frames(mp_subject *subject, sqlite3 *db, GError **error)
+/* Stripped code has its frames by address, whatever they are called. */
+static void add_unnamed_frames(mp_subject *subject, sqlite3 *db, GError **error)
 {
-    struct mp_function range = {0};
-    if (subject->unnamed)
-        range = g_array_index(subject->bodies, struct mp_function, 0);
-    g_autoptr(mp_statement) frames =
-        mp_sql_prepare(db, error,
-                       "SELECT id, address FROM locations WHERE module_id = %lld"
-                       " AND (function = %Q OR (address >= %lld AND address < %lld))",
-                       subject->binary->module_id, subject->name, range.start, range.end);
+    struct mp_function range = g_array_index(subject->bodies, struct mp_function, 0);
+    g_autoptr(mp_statement) frames = mp_sql_prepare(
+        db, error,
+        "SELECT id, address FROM locations WHERE module_id = %lld AND address >= %lld AND address < %lld",
+        subject->binary->module_id, range.start, range.end);
     while (mp_sql_next(frames, error))
         g_hash_table_insert(subject->frame_addresses, GSIZE_TO_POINTER(sqlite3_column_int64(frames, 0)),
                             GSIZE_TO_POINTER(sqlite3_column_int64(frames, 1)));
+}
+
+static void find_other_modules(mp_subject *subject, sqlite3 *db, GError **error)
+{
     subject->other_modules = mp_sql_string(db, error,
                                            "SELECT group_concat(path, ', ') FROM modules WHERE id <> %lld"
                                            " AND id IN (SELECT module_id FROM locations WHERE function = %Q)",
@@ -212,6 +275,7 @@ mp_subject *mp_subject_find(sqlite3 *db, const struct mp_annotate_request *reque
     g_autoptr(mp_subject) subject = g_new0(mp_subject, 1);
     subject->bodies = g_array_new(FALSE, FALSE, sizeof(struct mp_function));
     subject->frame_addresses = g_hash_table_new(NULL, NULL);
+    subject->homes = g_ptr_array_new();
     int64_t module_id = request->module_id;
     if (request->function && *request->function)
         subject->name = find_name(db, request, &module_id, error);
@@ -225,9 +289,13 @@ mp_subject *mp_subject_find(sqlite3 *db, const struct mp_annotate_request *reque
         subject->name = name_at(subject->binary, address, error);
     if (*error || !subject->binary || !subject->name)
         return NULL;
-    if (subject->binary->module)
-        find_bodies(subject, db, address, error);
-    find_frames(subject, db, error);
+    g_autoptr(GArray) occurrences = find_occurrences(subject, db, address, error);
+    const char *file = request->defined_in ? request->defined_in : request->file;
+    choose_home(subject, occurrences, address != 0, file && *file ? file : NULL);
+    take_occurrences(subject, occurrences);
+    if (subject->unnamed)
+        add_unnamed_frames(subject, db, error);
+    find_other_modules(subject, db, error);
     return *error ? NULL : g_steal_pointer(&subject);
 }
 
@@ -237,6 +305,7 @@ void mp_subject_free(mp_subject *subject)
     mp_binary_free(subject->binary);
     g_array_unref(subject->bodies);
     g_hash_table_unref(subject->frame_addresses);
+    g_ptr_array_unref(subject->homes);
     g_free(subject->other_modules);
     g_free(subject);
 }

@@ -64,22 +64,13 @@ char *mp_describe_amount(struct mp_amount amount)
                            mp_plural(amount.count));
 }
 
-/* The first frame of the user's own, or else the innermost. */
-static const struct mp_stack_frame *telling_frame(const GPtrArray *frames)
-{
-    for (guint i = 0; i < frames->len; i++)
-        if (!mp_frame_may_fold(frames->pdata[i]))
-            return frames->pdata[i];
-    return frames->len > 0 ? frames->pdata[0] : NULL;
-}
-
 char *mp_describe_blocks(const struct mp_invocation *call, const char *type, int64_t stack_id, GError **error)
 {
     GString *text = g_string_new(NULL);
     if (type)
         mp_append_function(text, type, call->stack_style);
     const struct mp_stack_frame *frame =
-        stack_id ? telling_frame(mp_stacks_frames(call->scope->stacks, stack_id, error)) : NULL;
+        stack_id ? mp_telling_frame(mp_stacks_frames(call->scope->stacks, stack_id, error)) : NULL;
     if (frame) {
         g_string_append(text, type ? ", from " : "from ");
         mp_append_frame(text, frame, call->stack_style == MP_STACK_FULL ? MP_STACK_FULL : MP_STACK_ONE_LINE);

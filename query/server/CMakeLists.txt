@@ -3,7 +3,7 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)
 file(GLOB assets CONFIGURE_DEPENDS
   ${viewer}/*.html ${viewer}/*.js ${viewer}/styles/*.css
-  ${viewer}/lib/*.js ${viewer}/source/*.js ${viewer}/timeline/*.js ${viewer}/views/*.js
+  ${viewer}/holders/*.js ${viewer}/lib/*.js ${viewer}/source/*.js ${viewer}/timeline/*.js ${viewer}/views/*.js
   ${PROJECT_SOURCE_DIR}/docs/cookbook.md
 )
 foreach(asset IN LISTS assets)
@@ -19,6 +19,8 @@ add_library(mp_server STATIC
   api/blocks.c
   api/callers.c
   api/console.c
+  api/frame_bars.c
+  api/holders.c
   api/overview.c
   api/source.c
   api/stacks.c
@@ -35,6 +37,7 @@ add_library(mp_server STATIC
   request.c
   routes.c
   sites.c
+  table.c
   watch.c
 )
 target_link_libraries(mp_server PUBLIC mp_analysis mp_annotate PRIVATE PkgConfig::MICROHTTPD)

@@ -82,7 +82,7 @@ static enum MHD_Result add_argument(void *arguments, enum MHD_ValueKind kind G_G
 }
 
 static struct exchange *begin_exchange(struct mp_server *server, struct MHD_Connection *connection,
-                                       int64_t time_limit_ms)
+                                       int64_t time_limit_ms, bool only_reads)
 {
     struct exchange *exchange = g_new0(struct exchange, 1);
     struct mp_http_request *request = &exchange->request;
@@ -94,7 +94,8 @@ static struct exchange *begin_exchange(struct mp_server *server, struct MHD_Conn
     if (!request->capture)
         return exchange;
     request->db = mp_capture_db(request->capture);
-    sqlite3_exec(request->db, "BEGIN", NULL, NULL, NULL);
+    if (only_reads)
+        sqlite3_exec(request->db, "BEGIN", NULL, NULL, NULL);
     mp_capture_limit_time(request->capture, time_limit_ms);
     int socket_fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     exchange->watch = mp_watch_begin(socket_fd, request->capture, &request->error);
@@ -113,13 +114,16 @@ static void end_exchange(void *data)
     g_free(exchange);
 }
 
+/* Without the name of a route, it takes a snapshot. */
 static enum MHD_Result serve_answer(struct mp_server *server, struct MHD_Connection *connection,
                                     const char *name)
 {
-    int64_t limit_ms = server->options.time_limit_ms;
+    int64_t limit_ms = name ? server->options.time_limit_ms : 0;
     int64_t deadline_us = g_get_monotonic_time() + limit_ms * 1000;
-    struct exchange *exchange = begin_exchange(server, connection, limit_ms);
-    json_t *answer = exchange->request.error ? NULL : mp_route_answer(name, &exchange->request);
+    struct exchange *exchange = begin_exchange(server, connection, limit_ms, name != NULL);
+    json_t *answer = NULL;
+    if (!exchange->request.error)
+        answer = name ? mp_route_answer(name, &exchange->request) : mp_action_snapshot(&exchange->request);
     g_autoptr(GError) error = g_steal_pointer(&exchange->request.error);
     end_exchange(exchange);
     if (error && limit_ms > 0 && g_get_monotonic_time() >= deadline_us)
@@ -146,7 +150,7 @@ static ssize_t read_csv(void *data, uint64_t position G_GNUC_UNUSED, char *buffe
 static enum MHD_Result serve_csv(struct mp_server *server, struct MHD_Connection *connection)
 {
     struct exchange *exchange =
-        begin_exchange(server, connection, server->options.time_limit_ms * DOWNLOAD_TIME_FACTOR);
+        begin_exchange(server, connection, server->options.time_limit_ms * DOWNLOAD_TIME_FACTOR, true);
     if (!exchange->request.error)
         exchange->csv = mp_csv_begin(&exchange->request);
     if (exchange->request.error) {
@@ -197,15 +201,36 @@ static bool names_this_machine(const char *host)
                                         G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
+static const char *header_of(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/*
+ * In case another site has learnt the token. A browser names the site in Origin, and lets it add a header
+ * only after asking with OPTIONS, which is refused.
+ */
+static bool comes_from_the_viewer(struct MHD_Connection *connection)
+{
+    g_autofree char *own_origin = g_strconcat("http://", header_of(connection, MHD_HTTP_HEADER_HOST), NULL);
+    return header_of(connection, "X-Memprof-Action") &&
+           g_strcmp0(header_of(connection, MHD_HTTP_HEADER_ORIGIN), own_origin) == 0;
+}
+
 static enum MHD_Result serve(void *data, struct MHD_Connection *connection, const char *url,
                              const char *method, const char *version G_GNUC_UNUSED,
                              const char *body G_GNUC_UNUSED, size_t *body_bytes, void **seen)
 {
     struct mp_server *server = data;
-    if (!names_this_machine(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
+    if (!names_this_machine(header_of(connection, MHD_HTTP_HEADER_HOST)))
         return refuse(connection, MHD_HTTP_FORBIDDEN, "The viewer answers only as 127.0.0.1 or localhost.");
-    if (!g_str_equal(method, MHD_HTTP_METHOD_GET))
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "The viewer answers only GET.");
+    const char *path = after_token(url, server->token);
+    bool takes_snapshot = g_strcmp0(path, "/action/snapshot") == 0;
+    if (!g_str_equal(method, takes_snapshot ? MHD_HTTP_METHOD_POST : MHD_HTTP_METHOD_GET))
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+                      "The viewer answers only GET, and POST to take a snapshot.");
+    if (takes_snapshot && !comes_from_the_viewer(connection))
+        return refuse(connection, MHD_HTTP_FORBIDDEN, "Only the viewer's own page may take a snapshot.");
     /* An answer given in the first call would close the connection. */
     if (!*seen) {
         *seen = server;
@@ -214,7 +239,8 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
     if (*body_bytes > 0)
         return MHD_NO;
 
-    const char *path = after_token(url, server->token);
+    if (takes_snapshot)
+        return serve_answer(server, connection, NULL);
     if (path ? !*path
              : after_token(url, server->launch_token) &&
                    g_atomic_int_compare_and_exchange(&server->launched, 0, 1))

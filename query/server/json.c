@@ -14,6 +14,11 @@ json_t *mp_json_number(double value)
     return whole ? json_integer((json_int_t)value) : json_real(value);
 }
 
+json_t *mp_json_color(int64_t color)
+{
+    return color < 0 ? json_null() : json_integer(color & 0xffffff);
+}
+
 json_t *mp_json_set_integers(json_t *object, const struct mp_json_integer *members)
 {
     for (; members->name; members++)

@@ -8,6 +8,9 @@
 /* Whole numbers are written without a fraction. */
 json_t *mp_json_number(double value);
 
+/* 0xRRGGBB, or null for a negative one. */
+json_t *mp_json_color(int64_t color);
+
 struct mp_json_integer {
     const char *name;
     int64_t value;

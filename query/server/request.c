@@ -1,6 +1,9 @@
 #include "query/server/request.h"
 
+#include <string.h>
+
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/identities.h"
 #include "query/analysis/ids.h"
 #include "query/analysis/processes.h"
 
@@ -69,6 +72,13 @@ int64_t mp_request_integer(struct mp_http_request *request, const char *name, in
     return CLAMP(value, 0, most);
 }
 
+int64_t mp_request_identity(struct mp_http_request *request, const char *name)
+{
+    const char *text = mp_request_text(request, name);
+    g_autofree char *number = text ? g_strndup(text, strcspn(text, ":")) : NULL;
+    return number ? parse_integer(request, name, number) : 0;
+}
+
 struct mp_viewport mp_request_viewport(struct mp_http_request *request)
 {
     int64_t duration_ns = mp_capture_facts_read(request->db, &request->error).duration_ns;
@@ -125,7 +135,8 @@ mp_scope *mp_request_scope(struct mp_http_request *request)
                                    .threads = mp_request_texts(request, "thread"),
                                    .zones = mp_request_texts(request, "zone"),
                                    .functions = mp_request_texts(request, "through"),
-                                   .untracked = mp_request_is_untracked(request)};
+                                   .untracked = mp_request_is_untracked(request),
+                                   .prefers_whole_names = true};
     g_autoptr(mp_scope) scope = mp_scope_new(request->capture, &criteria, &request->error);
     if (!scope)
         return NULL;
@@ -135,7 +146,30 @@ mp_scope *mp_request_scope(struct mp_http_request *request)
     const char *const *process_ids = mp_request_texts(request, "process");
     if (process_ids)
         narrow_to_processes(request, scope, process_ids);
+    if (mp_request_text(request, "node"))
+        mp_scope_keep_zone_node(scope, mp_request_identity(request, "node"),
+                                mp_request_text(request, "inside"), &request->error);
     return request->error ? NULL : g_steal_pointer(&scope);
+}
+
+struct mp_weighed_stacks mp_request_weigh(struct mp_http_request *request, const mp_scope *scope)
+{
+    struct mp_weighed_stacks weighed = {0};
+    if (!scope ||
+        !mp_measure_parse(mp_request_required(request, "metric"), &weighed.measure, &request->error))
+        return weighed;
+    if (weighed.measure != MP_MEASURE_PEAK) {
+        weighed.totals = mp_caller_totals(scope, weighed.measure, &request->error);
+        return weighed;
+    }
+    mp_scope of_any_function = *scope;
+    of_any_function.functions = NULL;
+    struct mp_peak peak;
+    if (mp_peak_find(&of_any_function, &peak, &request->error)) {
+        weighed.totals = mp_peak_caller_totals(scope, &peak, &request->error);
+        weighed.peak_ns = peak.time_ns;
+    }
+    return weighed;
 }
 
 bool mp_request_is_untracked(struct mp_http_request *request)

@@ -5,6 +5,7 @@
 #include "query/analysis/scope.h"
 #include "query/analysis/site_names.h"
 #include "query/analysis/spans.h"
+#include "query/analysis/totals.h"
 #include "query/server/json.h"
 #include "query/text/error.h"
 
@@ -50,11 +51,28 @@ struct mp_viewport mp_request_viewport(struct mp_http_request *request);
 /* The ids that `owners` lists, as a set made by g_int64_hash. */
 GHashTable *mp_request_owners(struct mp_http_request *request);
 
+/* The number in an argument of the form ID or ID:LABEL, where the label is only for people. 0 if it is
+ * absent. */
+int64_t mp_request_identity(struct mp_http_request *request, const char *name);
+
 /*
- * From `from`, `to` and `untracked`, and from the repeatable `pool`, `thread`, `zone`, `through` and
- * `process` (a processes.id). NULL on failure.
+ * From `from`, `to` and `untracked`, from the repeatable `pool`, `thread`, `zone`, `through` and `process` (a
+ * processes.id), and from `node` (a row of the zone tree) with `inside`. NULL on failure.
  */
 mp_scope *mp_request_scope(struct mp_http_request *request);
+
+struct mp_weighed_stacks {
+    enum mp_measure measure;
+    GArray *totals;  /* as from mp_caller_totals; NULL on failure. The caller frees it. */
+    int64_t peak_ns; /* for that measure */
+};
+
+/*
+ * By `metric`. `through` does not move the peak: it chooses among the blocks at the peak of the rest of the
+ * scope, so that a function has the amount that it has without the filter. `scope` may be NULL after a
+ * failure.
+ */
+struct mp_weighed_stacks mp_request_weigh(struct mp_http_request *request, const mp_scope *scope);
 
 bool mp_request_is_untracked(struct mp_http_request *request);
 

@@ -32,7 +32,14 @@
     X(calls) \
     X(range) \
     X(allocations) \
+    X(allocation_totals) \
     X(address_map) \
+    X(snapshots) \
+    X(fitting_snapshot) \
+    X(holders) \
+    X(types) \
+    X(holder_sites) \
+    X(root_paths) \
     X(annotation) \
     X(listing) \
     X(schema) \
@@ -45,7 +52,13 @@ MP_ROUTES(MP_DECLARE_ROUTE)
 /* NULL, with request->error set, on failure. */
 json_t *mp_route_answer(const char *name, struct mp_http_request *request);
 
-/* The rows of the query `q` as CSV, made while they are sent. The request must outlive it. */
+/* Takes a snapshot of a running capture, and gives its name. It is no route, since those change nothing. */
+json_t *mp_action_snapshot(struct mp_http_request *request);
+
+/*
+ * The rows of the query `q` as CSV, made while they are sent. The request must outlive it. With `verdict`, a
+ * NUL follows them, and then the reason if they are not all.
+ */
 struct mp_csv *mp_csv_begin(struct mp_http_request *request);
 
 /* Gives 0 at the end, and after a failure, which sets the request's error. */

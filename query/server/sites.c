@@ -23,10 +23,10 @@ static json_t *step_label(const struct mp_stack_step *step)
     return mp_json_text(label->str);
 }
 
-static json_t *stack_frame_json(const struct mp_http_request *request, const struct mp_stack *stack)
+json_t *mp_stack_frame_json(const struct mp_http_request *request, const struct mp_stack_frame *frame)
 {
-    const struct mp_stack_frame *frame = stack->frame;
-    struct mp_stack_step alone = {.first = stack, .outermost = frame, .count = 1};
+    struct mp_stack_step alone = {
+        .first = &(struct mp_stack){.frame = frame}, .outermost = frame, .count = 1};
     json_t *row = json_pack("{s:o}", "label", step_label(&alone));
     /* The rest makes a link to the source, which a report has none of. */
     if (request->is_report)
@@ -42,13 +42,13 @@ static void append_step(const struct mp_http_request *request, json_t *steps,
     if (!step->first->frame->location_id)
         return;
     if (step->count == 1) {
-        json_array_append_new(steps, stack_frame_json(request, step->first));
+        json_array_append_new(steps, mp_stack_frame_json(request, step->first->frame));
         return;
     }
     json_t *frames = json_array();
     const struct mp_stack *stack = step->first;
     for (guint i = 0; i < step->count; i++, stack = stack->callers)
-        json_array_append_new(frames, stack_frame_json(request, stack));
+        json_array_append_new(frames, mp_stack_frame_json(request, stack->frame));
     json_array_append_new(steps, json_pack("{s:o, s:o}", "label", step_label(step), "frames", frames));
 }
 
@@ -109,6 +109,13 @@ json_t *mp_site_stack_json(struct mp_http_request *request, int64_t pool_id, int
         MP_JSON_INTEGERS(json_object(), {"count", found->other_count}, {"value", found->other_value});
     return json_pack("{s:o, s:o, s:I, s:o}", "steps", steps, "paths", paths, "value",
                      (json_int_t)found->value, "others", others);
+}
+
+void mp_site_finish_row(struct mp_http_request *request, json_t *row, const void *site_callers)
+{
+    int64_t pool_id = mp_json_field(row, "pool_id"), stack_id = mp_json_field(row, "stack_id");
+    json_object_set_new(row, "stack", mp_site_stack_json(request, pool_id, stack_id, site_callers));
+    mp_site_name_json(request, row, pool_id, stack_id, site_callers);
 }
 
 json_t *mp_whole_stack_json(struct mp_http_request *request, int64_t callers_id, int64_t stack_id)

@@ -23,6 +23,12 @@ json_t *mp_site_name_json(struct mp_http_request *request, json_t *row, int64_t 
 json_t *mp_site_stack_json(struct mp_http_request *request, int64_t pool_id, int64_t stack_id,
                            const mp_site_callers *callers);
 
+/* For a table of sites: adds the name and the `stack` to a row with pool_id and stack_id. */
+void mp_site_finish_row(struct mp_http_request *request, json_t *row, const void *site_callers);
+
+/* One stack frame, with its `label` and what a link to its source needs. */
+json_t *mp_stack_frame_json(const struct mp_http_request *request, const struct mp_stack_frame *frame);
+
 /* The `steps` of one whole stack, and whether it is `cut`. */
 json_t *mp_whole_stack_json(struct mp_http_request *request, int64_t callers_id, int64_t stack_id);
 

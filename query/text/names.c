@@ -43,3 +43,18 @@ char *mp_plain_name(const char *name)
         g_string_replace(plain, noise[i], "", 0);
     return g_string_free(plain, FALSE);
 }
+
+static char *lower_case(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return g_utf8_strdown(valid, -1);
+}
+
+bool mp_name_matches(const char *name, const char *text, bool whole)
+{
+    if (g_str_is_ascii(text))
+        return whole ? g_ascii_strcasecmp(name, text) == 0 : strcasestr(name, text) != NULL;
+    g_autofree char *lower_name = lower_case(name);
+    g_autofree char *lower_text = lower_case(text);
+    return whole ? g_str_equal(lower_name, lower_text) : strstr(lower_name, lower_text) != NULL;
+}

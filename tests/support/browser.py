@@ -1,4 +1,4 @@
-"""Headless Chromium, driven as a user would."""
+"""Headless Chromium, or with MEMPROF_TEST_BROWSER=firefox that, driven as a user would."""
 import contextlib
 import os
 import shutil
@@ -14,6 +14,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
+from selenium.webdriver.firefox.service import Service as FirefoxService
 from selenium.webdriver.remote.webelement import WebElement
 
 from .processes import wait_until
@@ -57,6 +58,21 @@ class Browser:
         self.find(selector, text).click()
         self.settle()
 
+    def choose(self, name: str, text: str) -> None:
+        """Picks the first option of a list that begins with the text."""
+        options = self.find(f"select[name='{name}']").find_elements(By.TAG_NAME, "option")
+        next(option for option in options if option.text.startswith(text)).click()
+        self.settle()
+
+    def back(self) -> None:
+        shown = self.all("main > *")
+        self.driver.back()
+        wait_until(lambda: self.all("main > *") != shown)
+        self.settle()
+
+    def resize(self, width: int) -> None:
+        self.driver.set_window_size(width, 1000)
+
     def actions(self) -> Any:
         return ActionChains(self.driver, duration=0)  # type: ignore[no-untyped-call]
 
@@ -86,24 +102,46 @@ class Browser:
         return text
 
     def script_errors(self) -> list[str]:
-        """Since the last call. A request that the server refused is not one."""
+        """Since the last call. A request that the server refused is not one. Firefox's driver has no log."""
+        if self.driver.name == "firefox":
+            return []
         return [entry["message"] for entry in self.driver.get_log("browser")
                 if entry["level"] == "SEVERE" and entry["source"] != "network"]
 
 
-@contextlib.contextmanager
-def open_browser(folder: Path) -> Iterator[Browser]:
-    chromium, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not chromium or not chromedriver:
-        pytest.skip("needs chromium and chromedriver")
-    downloads = folder / "downloads"
-    downloads.mkdir()
+def find_programs(*names: str) -> list[str]:
+    paths = [path for name in names if (path := shutil.which(name))]
+    if len(paths) < len(names):
+        pytest.skip(f"needs {' and '.join(names)}")
+    return paths
+
+
+def start_chromium(folder: Path, downloads: Path) -> Any:
     options: Any = webdriver.ChromeOptions()
-    options.binary_location = chromium
+    options.binary_location, driver = find_programs("chromium", "chromedriver")
     for flag in [*FLAGS, f"--user-data-dir={folder / 'profile'}"]:
         options.add_argument(flag)
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # as root, it does not start otherwise
     options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
-    with webdriver.Chrome(service=Service(chromedriver), options=options) as driver:
+    return webdriver.Chrome(service=Service(driver), options=options)
+
+
+def start_firefox(folder: Path, downloads: Path) -> Any:
+    options: Any = webdriver.FirefoxOptions()
+    options.binary_location, driver = find_programs("firefox-esr", "geckodriver")
+    for flag in "--headless", "--width=1440", "--height=1000":
+        options.add_argument(flag)
+    options.set_preference("browser.download.folderList", 2)
+    options.set_preference("browser.download.dir", str(downloads))
+    service = FirefoxService(driver, log_path=str(folder / "driver.log"))
+    return webdriver.Firefox(service=service, options=options)
+
+
+@contextlib.contextmanager
+def open_browser(folder: Path) -> Iterator[Browser]:
+    downloads = folder / "downloads"
+    downloads.mkdir()
+    start = start_firefox if os.environ.get("MEMPROF_TEST_BROWSER") == "firefox" else start_chromium
+    with start(folder, downloads) as driver:
         yield Browser(driver, downloads)

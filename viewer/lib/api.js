@@ -15,9 +15,9 @@ export const isUntracked = canChooseTracked
   ? Boolean(new URLSearchParams(location.search).get('untracked'))
   : !report?.all;
 
-/** @param {string} request */
-function lookUp(request) {
-  const answer = (isUntracked ? report?.untracked : report?.all)?.[request];
+/** @param {string} question */
+function lookUp(question) {
+  const answer = (isUntracked ? report?.untracked : report?.all)?.[question];
   if (!answer) throw new Error('This report does not hold that. Open the capture itself.');
   // A report's flame graphs share their functions.
   const frames = answer.frames?.map((/** @type {number} */ index) => report?.functions[index]);
@@ -37,6 +37,20 @@ export function withArguments(path, values) {
 }
 
 /**
+ * @param {string} url
+ * @param {RequestInit} options
+ */
+export async function request(url, options) {
+  const response = await fetch(url, options).catch((error) => {
+    const silence = new Error('The server does not answer. Is memprof view still running?');
+    throw options.signal?.aborted ? error : silence;
+  });
+  if (response.status === 414 || response.status === 431) throw new Error('The request is too long.');
+  if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+/**
  * Aborting the signal closes the connection, which stops the server's work too.
  * @param {string} name
  * @param {Arguments} values
@@ -45,13 +59,8 @@ export function withArguments(path, values) {
  */
 export async function ask(name, values = {}, signal = undefined) {
   if (isReport) return lookUp(withArguments(name, values));
-  const request = withArguments(name, { ...values, untracked: isUntracked ? 1 : '' });
-  const response = await fetch(`api/${request}`, { signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error('The server does not answer. Is memprof view still running?');
-  });
-  if (response.status === 414 || response.status === 431) throw new Error('The request is too long.');
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const url = withArguments(`api/${name}`, { ...values, untracked: isUntracked ? 1 : '' });
+  return (await request(url, { signal })).json();
 }
 
 /**

@@ -63,6 +63,21 @@ export function fitText(context, text, x, y, width) {
 }
 
 /**
+ * Writes a text so that it can be read over a chart.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} x
+ * @param {number} y
+ * @param {string} color
+ */
+export function drawLabel(context, text, x, y, color) {
+  context.fillStyle = theme('veil');
+  context.fillRect(x, y - 7, context.measureText(text).width + 6, 14);
+  context.fillStyle = color;
+  context.fillText(text, x + 3, y);
+}
+
+/**
  * The least of 1, 2 and 5 times a power of ten that is not below `rough`.
  * @param {number} rough
  */

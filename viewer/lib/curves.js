@@ -1,5 +1,5 @@
 // Values over time: pools, RSS and plots.
-import { firstWhere } from './canvas.js';
+import { drawLabel, firstWhere } from './canvas.js';
 import { poolColor, theme } from './colors.js';
 import { el, facts, swatch } from './dom.js';
 import { bytes, moment, trackedSuffix } from './format.js';
@@ -51,10 +51,7 @@ function drawLine(context, values, y, color) {
  * @param {number} y
  */
 function drawScale(context, text, y) {
-  context.fillStyle = theme('veil');
-  context.fillRect(2, y - 7, context.measureText(text).width + 6, 14);
-  context.fillStyle = theme('dim');
-  context.fillText(text, 5, y);
+  drawLabel(context, text, 2, y, theme('dim'));
 }
 
 /**

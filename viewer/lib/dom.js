@@ -1,3 +1,5 @@
+const DOWNLOAD_START_MS = 60000;
+
 /**
  * Makes an element. Strings become text nodes, so nothing that a program named can become markup.
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -70,7 +72,21 @@ export function checkbox(label, checked, onchange) {
  * @param {string} value
  */
 export function searchBox(placeholder, value) {
-  return el('input', { type: 'search', placeholder, ariaLabel: placeholder, value, spellcheck: false });
+  const input = el('input', {
+    type: 'search',
+    placeholder,
+    ariaLabel: placeholder,
+    value,
+    spellcheck: false,
+  });
+  input.addEventListener('keydown', (event) => {
+    if (event.key !== 'Escape') return;
+    // It hands the keyboard back, and neither clears the text nor closes anything.
+    event.preventDefault();
+    event.stopPropagation();
+    input.blur();
+  });
+  return input;
 }
 
 /** @param {Child[]} children */
@@ -141,10 +157,12 @@ export function load(element, make) {
 }
 
 /**
- * Offers a URL's content as a file.
- * @param {string} href
+ * Offers some content as a file.
+ * @param {Blob} content
  * @param {string} name
  */
-export function download(href, name) {
+export function download(content, name) {
+  const href = URL.createObjectURL(content);
   el('a', { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_START_MS);
 }

@@ -6,7 +6,7 @@ import { button, el, facts, fill } from './dom.js';
 import { percent, sourceLine } from './format.js';
 import { followPointer, hideTooltip } from './pointer.js';
 import { metricOf, scopeOf } from './scope.js';
-import { link, sourceLink } from './links.js';
+import { functionLinks, link } from './links.js';
 
 const ROW_HEIGHT = 22;
 /** @type {[number, number]} */
@@ -48,6 +48,16 @@ function pathTo(node) {
   return node.parent ? [...pathTo(node.parent), node] : [node];
 }
 
+/**
+ * The value of the stacks through the boxes that pass a test.
+ * @param {FlameNode} node
+ * @param {(node: FlameNode) => boolean} test
+ * @returns {number}
+ */
+function valueThrough(node, test) {
+  return test(node) ? node.value : node.children.reduce((sum, child) => sum + valueThrough(child, test), 0);
+}
+
 export class FlameGraph {
   focusBar = el('p', 'buttons');
   /** The boxes that are wide enough to draw, by depth. @type {{node: FlameNode, left: number, width: number}[][]} */
@@ -59,9 +69,11 @@ export class FlameGraph {
   /**
    * @param {Page} page
    * @param {FlameNode} root
+   * @param {Row} answer that it was unpacked from
    */
-  constructor(page, root) {
+  constructor(page, root, answer) {
     this.page = page;
+    this.answer = answer;
     this.root = this.#focus = root;
     this.format = metricOf(page).format;
     this.surface = new Surface(
@@ -87,7 +99,7 @@ export class FlameGraph {
     for (const name of page.get('zoom').split('\n')) {
       focus = focus.children.find((child) => child.frame.function === name) ?? focus;
     }
-    this.#zoomTo(focus);
+    this.#show(focus);
   }
 
   /**
@@ -101,10 +113,7 @@ export class FlameGraph {
 
   /** The value of the stacks through the highlighted boxes. */
   matchingValue() {
-    /** @type {(node: FlameNode) => number} */
-    const value = (node) =>
-      this.#matches(node) ? node.value : node.children.reduce((a, c) => a + value(c), 0);
-    return value(this.root);
+    return valueThrough(this.root, (node) => this.#matches(node));
   }
 
   /** @param {FlameNode} node */
@@ -114,30 +123,37 @@ export class FlameGraph {
 
   /** @param {FlameNode} node */
   #zoomTo(node) {
+    const names = pathTo(node).map((step) => step.frame.function);
+    this.page.step({ zoom: names.slice(1).join('\n') });
+    this.#show(node);
+  }
+
+  /** @param {FlameNode} node */
+  #show(node) {
     const { page } = this;
     const name = node.frame.function;
     this.#focus = node;
-    page.set({
-      zoom: pathTo(node)
-        .slice(1)
-        .map((step) => step.frame.function)
-        .join('\n'),
-    });
     this.#layOut();
     this.#revealFocus();
     this.surface.redraw();
     const share = `${this.format(node.value)}, ${percent(node.value / this.root.value)}`;
     const scope = { ...scopeOf(page), metric: page.get('metric') };
+    const hasLinks = node.depth > 0 && !isReport && !node.frame.stand_in;
+    const everywhere = valueThrough(this.root, (other) => other.depth > 0 && other.frame.function === name);
+    const least = this.answer.omitted > 0 ? 'at least ' : '';
     const links = [
-      sourceLink('Source', node.frame, scope),
       link('Callers and callees', 'functions', { ...scope, function: name }),
-      link('Only stacks through it', 'flame', { ...scope, through: name }),
+      link('Only stacks through it', 'flame', { ...scope, through: name, inverted: page.get('inverted') }),
+      ...functionLinks(page, name, this.answer),
     ];
     fill(
       this.focusBar,
       el('b', 'clipped', name),
       el('span', 'dim', share),
-      ...(node.depth && !isReport ? links : []),
+      hasLinks &&
+        everywhere !== node.value &&
+        el('span', 'dim', `The links are for all its calls: ${least}${this.format(everywhere)}`),
+      ...(hasLinks ? links : []),
       node.depth > 0 && button('Reset zoom', () => this.#zoomTo(this.root), 'Escape'),
     );
   }

@@ -38,6 +38,19 @@ export function counted(value, noun) {
   return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 }
 
+/**
+ * Makes a format for changes, which have a sign.
+ * @param {(value: number) => string} format
+ */
+export function signed(format) {
+  return (/** @type {number} */ value) => `${value > 0 ? '+' : ''}${format(value)}`;
+}
+
+/** @param {Row} row with `bytes` and `blocks` */
+export function amount(row) {
+  return `${bytes(row.bytes)} in ${counted(row.blocks, 'block')}`;
+}
+
 /** @param {number} ns */
 export function duration(ns) {
   const [size, unit] = timeUnit(ns);

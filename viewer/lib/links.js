@@ -1,6 +1,7 @@
-// Links between views.
+// Links between views. Each passes what was clicked by its identity, with the whole scope.
 import { isReport, withArguments } from './api.js';
 import { el } from './dom.js';
+import { metricOf, scopeOf } from './scope.js';
 
 /**
  * A link to a view. An exported report, which has few views, gets the text alone.
@@ -13,11 +14,43 @@ export function link(text, view, values = {}) {
 }
 
 /**
+ * A link to one line of a function. Its file tells the function from others of that name.
  * @param {string} text
  * @param {Row} frame with `function`, `file`, `line` and perhaps `module_id`
- * @param {Arguments} window its `from` and `to` narrow the costs
+ * @param {Arguments} scope narrows the costs
  */
-export function sourceLink(text, frame, { from, to } = {}) {
+export function sourceLink(text, frame, scope = {}) {
   const { module_id: module, file, line } = frame;
-  return link(text, 'source', { function: frame.function, module, file, line, from, to });
+  return link(text, 'source', { ...scope, function: frame.function, module, in: file, file, line });
+}
+
+/**
+ * A link to what holds some blocks, if there is a snapshot or one can be taken.
+ * @param {Status} status
+ * @param {Arguments} blocks
+ */
+export function holdersLink({ capture }, blocks) {
+  const isKnown = capture.snapshot_count > 0 || capture.state === 'running';
+  return !isReport && isKnown && link('What holds this', 'holders', blocks);
+}
+
+/**
+ * The links from a function to other views of its amount.
+ * @param {Page} page
+ * @param {string} name
+ * @param {Row} totals the answer that gave the amount
+ */
+export function functionLinks(page, name, totals) {
+  const metric = metricOf(page).name;
+  const scope = scopeOf(page);
+  const through = { ...scope, through: name };
+  /** @type {Record<string, Arguments>} */
+  const blocks = { peak: { at: totals.peak_ns, from: '', to: '', order: 'size' }, total: {}, count: {} };
+  // Samples are not blocks, and a single block has no verdict until its process ends.
+  const hasBlocks = metric !== 'cpu' && !totals.from_snapshots;
+  return [
+    link('Source', 'source', { ...scope, metric, function: name }),
+    hasBlocks && link('Allocations', 'allocations', { ...through, ...(blocks[metric] ?? { state: metric }) }),
+    metric !== 'cpu' && holdersLink(page.status, through),
+  ];
 }

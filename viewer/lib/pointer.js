@@ -4,6 +4,36 @@ import { el, fill } from './dom.js';
 const DRAG_PIXELS = 4;
 const tooltip = el('div', { className: 'tooltip', role: 'tooltip', hidden: true });
 
+/**
+ * What a second click would do after the last one, and the same while that second press is down.
+ * @type {{offered?: (() => void) | void, due?: (() => void) | void}}
+ */
+const doubleClick = {};
+
+// The first click may open a panel, which moves what is under the pointer or covers it. So the second is caught
+// wherever it lands, and acts on what the first one hit.
+window.addEventListener(
+  'mousedown',
+  (event) => {
+    doubleClick.due = event.detail === 2 ? doubleClick.offered : undefined;
+    doubleClick.offered = undefined;
+    if (doubleClick.due) event.preventDefault();
+  },
+  true,
+);
+window.addEventListener(
+  'click',
+  (event) => {
+    const { due } = doubleClick;
+    if (!due) return;
+    event.preventDefault();
+    event.stopPropagation();
+    doubleClick.due = undefined;
+    due();
+  },
+  true,
+);
+
 export function hideTooltip() {
   tooltip.hidden = true;
 }
@@ -27,8 +57,7 @@ function showTooltip(event, children) {
  * @typedef {object} Gestures All positions are relative to the element.
  * @property {(x: number, y: number) => Child[] | null | undefined} hover gives the tooltip
  * @property {() => void} [leave]
- * @property {(x: number, y: number) => void} [click]
- * @property {(x: number, y: number) => void} [doubleClick]
+ * @property {(x: number, y: number) => (() => void) | void} [click] may give what a double click does
  * @property {(press: PointerEvent) => (x: number, y: number) => void} [drag] gives what follows the pointer
  * @property {() => void} [drop]
  * @property {(x: number, factor: number) => void} [zoom] by the wheel; a factor below 1 zooms in
@@ -53,13 +82,16 @@ export function followPointer(element, gestures) {
     const { offsetX: x, offsetY: y } = event;
     if (press && !dragTo && Math.hypot(x - press.x, y - press.y) >= DRAG_PIXELS) {
       dragTo = gestures.drag?.(press.event);
+      doubleClick.due = undefined;
     }
     dragTo?.(x, y);
     showTooltip(event, dragTo ? null : gestures.hover(x, y));
   };
   element.onpointerup = (event) => {
     if (dragTo) gestures.drop?.();
-    else if (press && event.button === 0) gestures.click?.(event.offsetX, event.offsetY);
+    else if (press && event.button === 0 && !doubleClick.due) {
+      doubleClick.offered = gestures.click?.(event.offsetX, event.offsetY);
+    }
     [press, dragTo] = [null, undefined];
     hideTooltip();
   };
@@ -68,7 +100,6 @@ export function followPointer(element, gestures) {
     hideTooltip();
     gestures.leave?.();
   };
-  element.ondblclick = (event) => gestures.doubleClick?.(event.offsetX, event.offsetY);
   if (gestures.zoom) element.addEventListener('wheel', (event) => wheel(event, gestures), { passive: false });
 }
 

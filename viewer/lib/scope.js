@@ -1,10 +1,10 @@
 // The controls that choose which allocations a view counts, and how.
 import { isReport } from './api.js';
-import { button, choice, el, segments } from './dom.js';
+import { button, checkbox, choice, el, segments } from './dom.js';
 import { bytes, count, moment, trackedSuffix } from './format.js';
 import { windowInputs } from './window.js';
 
-const SCOPE_NAMES = ['pool', 'thread', 'zone', 'through', 'from', 'to'];
+const SCOPE_NAMES = ['pool', 'thread', 'zone', 'node', 'inside', 'through', 'process', 'from', 'to'];
 
 /** @type {Record<string, {label: string, format: (value: number) => string, nothing: string}>} */
 const METRICS = {
@@ -12,6 +12,11 @@ const METRICS = {
   leaked: { label: 'Leaked', format: bytes, nothing: 'Nothing was leaked.' },
   live: { label: 'Live', format: bytes, nothing: 'No block is live.' },
   unfreed: { label: 'Unfreed', format: bytes, nothing: 'Every block was freed.' },
+  retained: {
+    label: 'Left live',
+    format: bytes,
+    nothing: 'All that was allocated in the range was freed in it.',
+  },
   total: { label: 'Total bytes', format: bytes, nothing: 'Nothing was allocated.' },
   count: { label: 'Count', format: count, nothing: 'Nothing was allocated.' },
   cpu: { label: 'CPU samples', format: count, nothing: 'No CPU sample was taken.' },
@@ -34,8 +39,12 @@ export function metricOf(page) {
 /** @param {Page} page */
 export function metricButtons(page) {
   /** @type {Row} */
-  const offered = { cpu: page.status.capture.cpu_hz > 0, unfreed: page.status.unfreed_differs };
-  const names = Object.keys(METRICS).filter((name) => offered[name] ?? true);
+  const offered = {
+    cpu: page.status.capture.cpu_hz > 0,
+    unfreed: page.status.unfreed_differs,
+    retained: Boolean(page.get('to')),
+  };
+  const names = Object.keys(METRICS).filter((name) => (offered[name] ?? true) || name === page.get('metric'));
   /** @type {[string, string][]} */
   const options = names.map((name) => [name, METRICS[name].label]);
   return segments(options, metricOf(page).name, (metric) =>
@@ -99,22 +108,48 @@ export function chip(page, label, ...names) {
   return chipButton(label, () => page.go(Object.fromEntries(names.map((name) => [name, '']))));
 }
 
+/**
+ * The same for a filter whose value is ID:LABEL.
+ * @param {Page} page
+ * @param {string} noun
+ * @param {string[]} names
+ */
+export function identityChip(page, noun, ...names) {
+  const value = page.get(names[0]);
+  return chip(page, `${noun} ${value.slice(value.indexOf(':') + 1)}`, ...names);
+}
+
 /** @param {Page} page */
-export function windowChip(page) {
+function windowChip(page) {
   const [from, to] = [Number(page.get('from')), Number(page.get('to')) || page.status.capture.duration_ns];
   return chip(page, `${moment(from)} to ${moment(to)}`, 'from', 'to');
 }
 
-/** @param {Page} page */
-export function scopeControls(page) {
-  if (isReport) return [];
+/**
+ * The filters besides pools. All but the range are set only by links.
+ * @param {Page} page
+ */
+function linkedFilters(page) {
   return [
-    ...poolControls(page),
-    ...['thread', 'zone', 'through'].flatMap((name) => valueChips(page, name)),
+    ...['thread', 'zone', 'through', 'process'].flatMap((name) => valueChips(page, name)),
+    identityChip(page, 'zone', 'node', 'inside'),
+    page.get('node') &&
+      checkbox('With the zones inside', Boolean(page.get('inside')), (on) =>
+        page.go({ inside: on ? 1 : '' }),
+      ),
     windowInputs(page, page.go),
     windowChip(page),
-    refreshButton(page),
   ];
+}
+
+/** @param {Page} page */
+export function scopeChips(page) {
+  return [...valueChips(page, 'pool'), ...linkedFilters(page)];
+}
+
+/** @param {Page} page */
+export function scopeControls(page) {
+  return isReport ? [] : [...poolControls(page), ...linkedFilters(page), refreshButton(page)];
 }
 
 /**

@@ -54,9 +54,7 @@ class Shell {
       {},
       el('b', {}, 'memprof'),
       this.#navigation,
-      this.#summary,
-      this.#tracked,
-      themeButton(),
+      el('span', 'corner', this.#summary, this.#tracked, themeButton()),
     );
     this.#tracked.hidden = true;
     fill(document.body, header, this.#notices, this.#main);
@@ -123,24 +121,26 @@ class Shell {
    */
   #page(view, root, values) {
     const { signal } = this.#visit;
-    let timer = 0;
-    signal.addEventListener('abort', () => clearTimeout(timer));
+    let { hash } = location;
+    let [timer, stepping] = [0, false];
+    const url = () => withArguments(`#${view.name}`, values);
     /** @param {Arguments} changes */
     const note = (changes) => {
-      const url = withArguments(`#${view.name}`, Object.assign(values, changes));
-      this.#tabs.get(view)?.setAttribute('href', url);
+      Object.assign(values, changes);
+      this.#tabs.get(view)?.setAttribute('href', url());
+    };
+    const write = () => {
       clearTimeout(timer);
-      return url;
-    };
-    note({});
-    let { hash } = location;
-    /** @param {string} url */
-    const replace = (url) => {
       // A link may have been followed whose event has yet to come.
-      if (location.hash !== hash) return;
-      history.replaceState(null, '', url);
-      hash = location.hash;
+      if (!signal.aborted && location.hash === hash && (timer || stepping) && url() !== hash) {
+        history[stepping ? 'pushState' : 'replaceState'](null, '', url());
+        hash = location.hash;
+      }
+      [timer, stepping] = [0, false];
     };
+    // Back from a link must find the state in which it was clicked.
+    window.addEventListener('click', write, { capture: true, signal });
+    note({});
     /** @param {string} name */
     const getAll = (name) => [values[name] ?? ''].flat().map(String).filter(Boolean);
     return {
@@ -151,11 +151,23 @@ class Shell {
       getAll,
       set: (changes) => {
         if (signal.aborted) return;
-        const url = note(changes);
-        timer = setTimeout(() => replace(url), URL_DELAY_MS);
+        note(changes);
+        clearTimeout(timer);
+        timer = setTimeout(write, URL_DELAY_MS);
+      },
+      step: (changes) => {
+        if (signal.aborted) return;
+        if (!stepping) write();
+        note(changes);
+        stepping = true;
+        queueMicrotask(write);
       },
       go: (changes) => {
-        history.pushState(null, '', note(changes));
+        if (signal.aborted) return;
+        write();
+        note(changes);
+        stepping = true;
+        write();
         this.#show();
       },
       onGrowth: (callback) => this.#growth.addEventListener('growth', callback, { signal }),

@@ -2,7 +2,8 @@
 import { poolColor } from './colors.js';
 import { el, swatch } from './dom.js';
 import { bytes, trackedSuffix } from './format.js';
-import { table } from './table.js';
+import { holdersLink } from './links.js';
+import { siteStack } from './stacks.js';
 
 /** @type {Column} */
 export const POOL_COLUMN = {
@@ -23,9 +24,9 @@ export function unfreedColumns(rows) {
 }
 
 /** @type {Column} */
-const SITE_COLUMN = {
+export const SITE_COLUMN = {
   title: 'Allocated by',
-  key: 'function',
+  key: 'summary',
   wide: true,
   cell: (row) => {
     const [first, ...callers] = String(row.summary).split(' <- ');
@@ -35,23 +36,22 @@ const SITE_COLUMN = {
 };
 
 /**
- * A table of allocation sites whose rows open to show their stacks.
- * @param {Column[]} columns those before the pool and the site
- * @param {Row[]} rows
- * @param {(row: Row) => Promise<Child[]>} detail
+ * The same for a narrow panel, with the pool on a second line.
+ * @type {Column}
  */
-export function siteTable(columns, rows, detail) {
-  return table([...columns, POOL_COLUMN, SITE_COLUMN], rows, { detail });
-}
+export const NARROW_SITE_COLUMN = {
+  ...SITE_COLUMN,
+  cell: (row) => el('span', {}, SITE_COLUMN.cell?.(row), el('div', 'dim', POOL_COLUMN.cell?.(row))),
+};
 
 /**
- * The same for a narrow panel, with the pool on a second line.
- * @param {Column[]} columns
- * @param {Row[]} rows
- * @param {(row: Row) => Promise<Child[]>} detail
+ * What a site's row opens to.
+ * @param {Status} status
+ * @param {Row} site with its `stack`
+ * @param {Arguments} scope of the row's amounts
  */
-export function narrowSiteTable(columns, rows, detail) {
-  /** @param {Row} row */
-  const cell = (row) => el('span', {}, SITE_COLUMN.cell?.(row), el('div', 'dim', POOL_COLUMN.cell?.(row)));
-  return table([...columns, { ...SITE_COLUMN, cell }], rows, { detail });
+export function siteDetail(status, site, scope = {}) {
+  const identity = { pool: site.pool, site: `${site.stack_id}:${site.function ?? 'without a stack'}` };
+  const holders = !site.tracked && holdersLink(status, { ...scope, ...identity });
+  return [...siteStack(site.stack, status, scope), holders && el('p', {}, holders)];
 }

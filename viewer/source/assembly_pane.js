@@ -1,11 +1,13 @@
 import { el, fill } from '../lib/dom.js';
 import { sourceLine } from '../lib/format.js';
 import { link } from '../lib/links.js';
+import { scopeOf } from '../lib/scope.js';
 import { Listing, numberHeadings } from './listing.js';
 
 const SVG = 'http://www.w3.org/2000/svg';
 const LANE_PIXELS = 7;
 const MOST_LANES = 20;
+const KEPT_IN_CALLS = ['show', 'att', 'bytes', 'relative', 'cpu', 'split', 'metric'];
 const TIMINGS = { latency: 'Latency', throughput: 'Throughput', uops: 'µops' };
 
 export class AssemblyPane extends Listing {
@@ -19,14 +21,16 @@ export class AssemblyPane extends Listing {
    * @param {Row} annotation
    * @param {import('./costs.js').Costs} costs
    * @param {(instruction: Row) => void} onselect
+   * @param {(from: Row, to: Row) => void} onjump
    */
-  constructor(page, annotation, costs, onselect) {
+  constructor(page, annotation, costs, onselect, onjump) {
     /** @type {Row[]} */
     const instructions = annotation.instructions;
     const timings = Object.entries(TIMINGS).filter(([key]) => instructions.some((item) => key in item));
     const gutter = el('th');
     super('assembly-pane', [
-      ...numberHeadings([...costs.titles(), ...timings.map(([, title]) => title), 'Address']),
+      ...costs.headings(),
+      ...numberHeadings([...timings.map(([, title]) => title), 'Address']),
       ...(page.get('bytes') ? [el('th', {}, 'Bytes')] : []),
       gutter,
       el('th', 'code', annotation.architecture),
@@ -46,7 +50,7 @@ export class AssemblyPane extends Listing {
         el('td', 'number dim', address),
         page.get('bytes') && el('td', 'dim', item.bytes),
         el('td'),
-        codeCell(page, annotation, item),
+        codeCell(page, annotation, item, () => onjump(item, instructions[item.jump.to])),
         el('td', { className: 'dim', title: item.inlined ?? '' }, moved && sourceLine(item)),
       ];
       this.add(item, cells, () => onselect(item));
@@ -107,17 +111,23 @@ export class AssemblyPane extends Listing {
  * @param {Page} page
  * @param {Row} annotation
  * @param {Row} item
+ * @param {() => void} follow its jump
  */
-function codeCell(page, annotation, { mnemonic, operands, decoded, target }) {
-  const kept = Object.fromEntries(['show', 'att', 'from', 'to'].map((name) => [name, page.get(name)]));
-  const callee = target?.linked
-    ? link(target.function, 'source', { ...kept, module: annotation.module_id, address: target.address })
-    : target?.function;
+function codeCell(page, annotation, item, follow) {
+  const { mnemonic, decoded, target } = item;
+  const operands = page.get('relative') ? (item.relative_operands ?? item.operands) : item.operands;
+  const kept = Object.fromEntries(KEPT_IN_CALLS.map((name) => [name, page.get(name)]));
+  const identity = target?.linked
+    ? { module: annotation.module_id, address: target.address }
+    : { function: target?.function };
+  const callee = target && link(target.function, 'source', { ...scopeOf(page), ...kept, ...identity });
   return el(
     'td',
     'code',
     el('span', decoded ? 'syntax-keyword' : 'syntax-comment', `${mnemonic.padEnd(7)} `),
-    operands,
-    callee && el('span', 'dim', '  ', callee),
+    item.jump
+      ? el('a', { className: 'jump', title: 'Follow the jump', onclick: follow }, operands)
+      : operands,
+    callee && el('span', 'dim', operands && '  ', callee),
   );
 }

@@ -1,5 +1,7 @@
 // The cost columns that source lines and instructions share.
+import { el } from '../lib/dom.js';
 import { bytes, count, percent } from '../lib/format.js';
+import { metricOf } from '../lib/scope.js';
 import { cell } from '../lib/table.js';
 
 /** @type {Column[]} */
@@ -11,19 +13,49 @@ const COLUMNS = [
   { title: 'Allocated', key: 'alloc_bytes', format: bytes, bar: true },
   { title: 'Count', key: 'alloc_count', format: count },
   { title: 'Live', key: 'live_bytes', format: bytes },
-  { title: 'Leaked', key: 'leaked_bytes', format: bytes },
+  { title: 'Lost', key: 'leaked_bytes', format: bytes },
 ];
+
+/** The metrics that one of those columns shows already. @type {Record<string, string>} */
+const KEYS = { total: 'alloc_bytes', count: 'alloc_count', retained: 'live_bytes' };
+
+/**
+ * The metric that the user came with, if any, goes first.
+ * @param {Page} page
+ * @returns {Column[]}
+ */
+function columnsFor(page) {
+  const all = COLUMNS.map((column) =>
+    column.key === 'live_bytes' && page.get('to') ? { ...column, title: 'Left live' } : column,
+  );
+  if (!page.get('metric')) return all;
+  const { name, label, format } = metricOf(page);
+  const known = all.find((column) => column.key === KEYS[name] || column.title === label);
+  return [
+    { ...(known ?? { title: label, key: 'weight', format }), bar: true },
+    ...all.filter((column) => column !== known),
+  ];
+}
+
+/**
+ * A narrow pane shows only the first cost, and leaves its room to the code.
+ * @param {HTMLElement[]} cells
+ */
+function withMinor(cells) {
+  for (const element of cells.slice(1)) element.classList.add('minor');
+  return cells;
+}
 
 export class Costs {
   /**
    * Only the columns in which the function has a cost are shown.
+   * @param {Page} page
    * @param {Row} annotation
-   * @param {boolean} own leaves out what callees cost
    */
-  constructor(annotation, own) {
-    this.side = own ? 'own' : 'total';
+  constructor(page, annotation) {
+    this.side = page.get('own') ? 'own' : 'total';
     this.whole = this.#amounts(annotation);
-    this.columns = COLUMNS.filter(({ key }) => this.whole[key]);
+    this.columns = columnsFor(page).filter(({ key }) => this.whole[key]);
   }
 
   /**
@@ -35,20 +67,22 @@ export class Costs {
     return { ...cost?.own, ...cost?.[this.side] };
   }
 
-  titles() {
-    return this.columns.map(({ title }) => title);
+  headings() {
+    return withMinor(this.columns.map(({ title }) => el('th', 'number', title)));
   }
 
   /** @param {Row} item a line or an instruction */
   cells(item) {
     const amounts = this.#amounts(item);
-    return this.columns.map((column) =>
-      cell(column, { [column.key]: amounts[column.key] || null }, this.whole[column.key]),
+    return withMinor(
+      this.columns.map((column) =>
+        cell(column, { [column.key]: amounts[column.key] || null }, this.whole[column.key]),
+      ),
     );
   }
 
   /**
-   * By the first column: CPU time if there is any, else bytes.
+   * By the first column.
    * @param {Row[]} items
    */
   costliest(items) {

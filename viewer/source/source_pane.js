@@ -9,7 +9,7 @@ import { Listing, numberHeadings } from './listing.js';
 export function sourcePane(source, costs, onselect) {
   const origin = [source.origin === 'embedded' && 'embedded', source.stale && 'newer than the binary'];
   const title = el('th', 'code', [source.path, ...origin].filter(Boolean).join(' · '));
-  const listing = new Listing('source-pane', [...numberHeadings([...costs.titles(), 'Line']), title]);
+  const listing = new Listing('source-pane', [...costs.headings(), ...numberHeadings(['Line']), title]);
   let previous = 0;
   for (const line of source.lines) {
     if (previous && line.line > previous + 1) listing.addDivider('⋯');

@@ -16,6 +16,8 @@ export class Board {
   #pointer = null;
   #spacer = el('div');
   #collapsed;
+  /** To be revealed as soon as the board has a size. @type {Place | null} */
+  #wanted = null;
 
   /**
    * @param {import('./state.js').TimelineState} state
@@ -27,13 +29,14 @@ export class Board {
     this.#collapsed = new Set(state.page.get('collapsed').split(',').filter(Boolean));
     const { signal } = state.page;
     this.ruler = new Surface('ruler', signal, (context) => this.#drawRuler(context));
-    this.ruler.element.style.height = `${TICKS_HEIGHT + (tracks.frameSet() ? ROW_HEIGHT + 1 : 0)}px`;
+    this.fitRuler();
     this.surface = new Surface(
       'tracks',
       signal,
       (context) => this.#drawTracks(context),
       () => {
         state.axis.width = this.surface.width;
+        this.#scrollToWanted();
         state.send('view');
       },
     );
@@ -45,6 +48,11 @@ export class Board {
       this.ruler.redraw();
       this.surface.redraw();
     });
+  }
+
+  /** The ruler has a row of frames once there are any. */
+  fitRuler() {
+    this.ruler.element.style.height = `${TICKS_HEIGHT + (this.tracks.frameSet() ? ROW_HEIGHT + 1 : 0)}px`;
   }
 
   /** The tracks, with their places on the canvas. */
@@ -63,11 +71,36 @@ export class Board {
     return new Set(near.filter((row) => row.open).map((row) => row.track.key));
   }
 
-  /** @param {string} key */
-  reveal(key) {
-    this.#collapsed.delete(key);
-    const row = this.#rows().find(({ track }) => track.key === key);
-    if (row && (row.top < 0 || row.bottom > this.surface.height)) this.scroller.scrollTop += row.top;
+  /**
+   * Opens a zone's track, and scrolls up or down to its row.
+   * @param {Place} place
+   */
+  reveal(place) {
+    if (this.#collapsed.delete(place.track)) this.#noteCollapsed();
+    this.#wanted = place;
+    if (this.surface.height) this.#scrollToWanted();
+  }
+
+  #scrollToWanted() {
+    const [wanted, rows] = [this.#wanted, this.#rows()];
+    const row = rows.find(({ track }) => track.key === wanted?.track);
+    this.#wanted = null;
+    if (!wanted || !row) return;
+    this.#fitSpacer(rows);
+    const y = row.top + HEADING_HEIGHT + wanted.depth * ROW_HEIGHT;
+    if (y < 0 || y + ROW_HEIGHT > this.surface.height)
+      this.scroller.scrollTop += Math.max(row.top, y - this.surface.height / 2);
+  }
+
+  /** @param {{bottom: number}[]} rows */
+  #fitSpacer(rows) {
+    const fullHeight = (rows.at(-1)?.bottom ?? 0) + this.scroller.scrollTop;
+    this.#spacer.style.height = `${Math.max(fullHeight - this.surface.height, 0)}px`;
+  }
+
+  #noteCollapsed() {
+    this.state.page.set({ collapsed: [...this.#collapsed].join(',') });
+    this.state.send('view');
   }
 
   /**
@@ -91,10 +124,10 @@ export class Board {
         this.#pointer = null;
         state.send('paint');
       },
-      click: (x, y) => hitAt(x, y)?.click?.(),
-      doubleClick: (x, y) => {
-        const stretch = hitAt(x, y)?.extent;
-        if (stretch) state.zoomTo(...stretch);
+      click: (x, y) => {
+        const { click, extent: stretch } = hitAt(x, y) ?? {};
+        click?.();
+        return stretch && (() => state.zoomTo(...stretch));
       },
       drag: (press) => {
         selecting = dragSelects || press.shiftKey || press.button === 2;
@@ -149,8 +182,7 @@ export class Board {
     if (y >= row.top + HEADING_HEIGHT) return row.track.hit(x, y - row.top - HEADING_HEIGHT);
     const click = () => {
       if (!this.#collapsed.delete(row.track.key)) this.#collapsed.add(row.track.key);
-      this.state.page.set({ collapsed: [...this.#collapsed].join(',') });
-      this.state.send('view');
+      this.#noteCollapsed();
     };
     return { tooltip: [], click };
   }
@@ -198,8 +230,7 @@ export class Board {
     const { axis } = this.state;
     const { width, height } = this.surface;
     const rows = this.#rows();
-    const fullHeight = (rows.at(-1)?.bottom ?? 0) + this.scroller.scrollTop;
-    this.#spacer.style.height = `${Math.max(fullHeight - height, 0)}px`;
+    this.#fitSpacer(rows);
 
     context.fillStyle = theme('line');
     for (const frame of inView(axis, this.#frames())) {

@@ -1,138 +1,213 @@
 // The panel beside the timeline: the selected zone, GPU zone or range.
 import { ask, superseding } from '../lib/api.js';
 import { button, el, empty, facts, fill, load, notice, section } from '../lib/dom.js';
-import { bytes, count, counted, duration, moment, percent, sourceLine } from '../lib/format.js';
+import { bytes, count, duration, moment, percent, sourceLine } from '../lib/format.js';
 import { link, sourceLink } from '../lib/links.js';
-import { narrowSiteTable, POOL_COLUMN } from '../lib/sites.js';
-import { askedSiteStack } from '../lib/stacks.js';
-import { table } from '../lib/table.js';
+import { NARROW_SITE_COLUMN, POOL_COLUMN, siteDetail } from '../lib/sites.js';
+import { table, Tables } from '../lib/table.js';
 
-/** @typedef {import('./state.js').TimelineState} TimelineState */
+/** @type {Record<string, Column>} */
+const FLOWS = {
+  allocated: { title: 'Allocated', key: 'allocated_bytes', format: bytes, bar: true },
+  blocks: { title: 'Blocks', key: 'allocated_count', format: count },
+  freed: { title: 'Freed', key: 'freed_bytes', format: bytes, bar: true },
+  left: { title: 'Left live', key: 'live_bytes', format: bytes, bar: true },
+};
 
+/** @type {Column} */
+const NAME = { title: 'Zone', key: 'name', wide: true };
+/** @type {Column} */
+const TIME = { title: 'Time', key: 'duration_ns', format: duration, bar: true };
 /** @type {Column[]} */
-const FLOW_COLUMNS = [
-  { title: 'Allocated', key: 'allocated_bytes', format: bytes, bar: true },
-  { title: 'Blocks', key: 'allocated_count', format: count },
-  { title: 'Freed', key: 'freed_bytes', format: bytes, bar: true },
-  { title: 'Left live', key: 'live_bytes', format: bytes, bar: true },
+const CHILD_COLUMNS = [
+  NAME,
+  { title: 'Calls', key: 'calls', format: count },
+  TIME,
+  { title: 'Longest', key: 'longest_ns', format: duration },
 ];
 
-/** @param {TimelineState} state */
-export function detailsPanel(state) {
-  const body = el('div');
-  const close = button('✕', () => state.select(''), 'Close (Escape)');
-  close.className = 'close';
-  const panel = el('aside', 'details', close, body);
-  const nextSignal = superseding(state.page.signal);
-  const show = () => {
-    const signal = nextSignal();
-    const [kind, id] = state.selected.split(':');
-    const { range } = state;
-    panel.hidden = !id && !range;
-    if (id) load(body, () => zoneDetails(state, kind, id, signal));
-    else if (range) fill(body, ...rangeDetails(state, range, signal));
-  };
-  state.addEventListener('selection', show);
-  show();
-  return panel;
-}
+export class Details {
+  #body = el('div');
+  #nextSignal;
+  #tables;
+  /** Whether the zone that is being loaded was reached by a walk, and so may lie outside the view. */
+  #walked = false;
 
-/**
- * @param {TimelineState} state
- * @param {string} kind
- * @param {string} id
- * @param {AbortSignal} signal
- */
-async function zoneDetails(state, kind, id, signal) {
-  const gpu = kind === 'gpu';
-  const { zone, parents, children, submitter } = await ask(gpu ? 'gpu_zone' : 'zone', { id }, signal);
-  const [from, to] = [zone.start_ns, zone.start_ns + zone.duration_ns];
-  /** @param {Row} row */
-  const select = (row) => state.select(`${kind}:${row.id}`);
-  /** @type {Column} */
-  const name = { title: 'Zone', key: 'name', wide: true };
-  /** @type {Column} */
-  const time = { title: 'Time', key: 'duration_ns', format: duration, bar: true };
-  const calls = { title: 'Calls', key: 'calls', format: count };
-  const inside = async () => {
-    const { sites, notice: gap } = await ask('range', { from, to, thread: zone.thread, frees: 0 }, signal);
-    if (!sites.length) return [notice(gap) || empty('None.')];
-    const columns = [FLOW_COLUMNS[0], FLOW_COLUMNS[1], FLOW_COLUMNS[3]];
-    const list = link('List them', 'allocations', { from, to, thread: zone.thread });
-    const stack = askedSiteStack(state.page.status, () => ({
-      metric: 'total',
-      from,
-      to,
-      thread: zone.thread,
-    }));
-    return [notice(gap), narrowSiteTable(columns, sites, stack), el('p', {}, list)];
-  };
-  return [
-    el('h1', {}, zone.name),
-    facts([
-      ['Time', `${duration(zone.duration_ns)}${zone.open ? ', and never ended' : ''}`],
-      [
-        'Self time',
-        !zone.open && `${duration(zone.self_ns)} (${percent(zone.self_ns / (zone.duration_ns || 1))})`,
-      ],
-      ['Starts at', moment(from)],
-      ['Frame', zone.frame !== null && String(zone.frame)],
-      ['GPU context', zone.context],
-      ['Thread', `${zone.thread_name ?? ''} ${zone.thread}`],
-      ['Submitted', gpu && `${duration(from - zone.submit_ns)} before it ran`],
-      ['Submitted in', submitter && button(submitter.name, () => state.select(`zone:${submitter.id}`))],
-      ['Text', zone.text],
-      ['Value', (zone.value ?? null) !== null && String(zone.value)],
-      ['Source', zone.function && sourceLink(`${zone.function} ${sourceLine(zone)}`, zone)],
-    ]),
-    el(
-      'p',
-      'buttons',
-      button('Zoom to zone', () => state.zoomTo(from, to)),
-      gpu && button('Show with its submission', () => state.zoomTo(Math.min(zone.submit_ns, from), to)),
-    ),
-    parents.length > 0 && section('Parents', table([name, time], parents, { select })),
-    children.length > 0 && section('Children', table([name, calls, time], children, { select })),
-    !gpu && section('Allocations made inside', load(el('div'), inside)),
-  ];
-}
+  /**
+   * @param {import('./state.js').TimelineState} state
+   * @param {import('./tracks.js').Tracks} tracks
+   * @param {import('./board.js').Board} board
+   */
+  constructor(state, tracks, board) {
+    this.state = state;
+    this.tracks = tracks;
+    this.board = board;
+    const close = button('✕', () => state.select(''), 'Close (Escape)');
+    close.className = 'close';
+    this.element = el('aside', 'details', close, this.#body);
+    this.#nextSignal = superseding(state.page.signal);
+    this.#tables = new Tables(state.page, ['children', 'pools', 'sites'], () => this.show());
+    state.addEventListener('selection', () => this.show());
+    this.show();
+  }
 
-/**
- * @param {TimelineState} state
- * @param {[number, number]} range
- * @param {AbortSignal} signal
- */
-function rangeDetails(state, [from, to], signal) {
-  const { status } = state.page;
-  const totals = async () => {
-    const { pools, sites, site_count: siteCount, notice: gap } = await ask('range', { from, to }, signal);
-    if (!pools.length) return [notice(gap) || empty('Nothing was allocated or freed in this range.')];
-    const stack = askedSiteStack(status, (row) => ({
-      metric: row.allocated_count ? 'total' : 'freed',
-      from,
-      to,
-    }));
-    const cut = siteCount > sites.length;
+  show() {
+    const signal = this.#nextSignal();
+    const { selected, range } = this.state;
+    this.element.hidden = !selected && !range;
+    if (selected) load(this.#body, () => this.#zone(signal));
+    else if (range) fill(this.#body, ...this.#range(range, signal));
+  }
+
+  /** @param {string} selected */
+  #walk(selected) {
+    this.#walked = true;
+    this.state.select(selected);
+  }
+
+  /** @param {Place} place */
+  #reveal(place) {
+    const { state } = this;
+    const { from, to, length } = state.axis;
+    this.board.reveal(place);
+    const room = Math.max(length - (place.end - place.start), 0) / 2;
+    if (this.#walked && (place.end < from || place.start > to))
+      state.zoomTo(place.start - room, place.end + room, 'set');
+    this.#walked = false;
+  }
+
+  /** @param {AbortSignal} signal */
+  async #zone(signal) {
+    const { state } = this;
+    const [kind] = state.selected.split(':');
+    const gpu = kind === 'gpu';
+    const { zone, parents, children, submitter } = await state.askSelected(signal, this.#tables.arguments());
+    const place = this.tracks.place(zone);
+    const { start, end } = place;
+    this.#reveal(place);
+    /** @param {Row} row */
+    const select = (row) => this.#walk(`${kind}:${row.id}`);
+    const [from, to] = [zone.start_ns, zone.start_ns + zone.duration_ns];
+    const scope = { from, to, thread: zone.thread };
+    const wait = start - zone.submit_ns;
+    return [
+      el('h1', {}, zone.name),
+      facts([
+        ['Time', `${duration(zone.duration_ns)}${zone.open ? ', and never ended' : ''}`],
+        [
+          'Self time',
+          !zone.open && `${duration(zone.self_ns)} (${percent(zone.self_ns / (zone.duration_ns || 1))})`,
+        ],
+        ['Starts at', moment(start)],
+        [
+          'Drift',
+          end !== to && `moves it by ${duration(start - from)}, and draws it ${duration(end - start)} long`,
+        ],
+        ['Frame', zone.frame !== null && String(zone.frame)],
+        ['GPU context', zone.context],
+        ['Thread', `${zone.thread_name ?? ''} ${zone.thread}`],
+        ['Submitted', gpu && `${duration(Math.abs(wait))} ${wait < 0 ? 'after' : 'before'} it ran`],
+        ['Submitted in', submitter && button(submitter.name, () => this.#walk(`zone:${submitter.id}`))],
+        ['Text', zone.text],
+        ['Value', (zone.value ?? null) !== null && String(zone.value)],
+        ['Source', zone.function && sourceLink(`${zone.function} ${sourceLine(zone)}`, zone, scope)],
+      ]),
+      el(
+        'p',
+        'buttons',
+        button('Zoom to zone', () => state.zoomTo(start, end)),
+        gpu &&
+          button('Show with its submission', () =>
+            state.zoomTo(Math.min(zone.submit_ns, start), Math.max(zone.submit_end_ns, end)),
+          ),
+      ),
+      parents.length > 0 && section('Parents', table([NAME, TIME], parents, { select })),
+      children.count > 0 &&
+        section('Children', this.#tables.show('children', CHILD_COLUMNS, children, { select })),
+      !gpu &&
+        section(
+          'Allocations made inside',
+          load(el('div'), () => this.#inside(scope, signal)),
+        ),
+    ];
+  }
+
+  /**
+   * @param {Column[]} columns
+   * @param {Listed} sites
+   * @param {Arguments} scope
+   */
+  #siteTable(columns, sites, scope) {
+    /** @param {Row} site */
+    const detail = async (site) => {
+      const identity = { pool_id: site.pool_id, stack_id: site.stack_id };
+      const stack = await ask('site_stack', {
+        ...scope,
+        ...identity,
+        metric: site.allocated_count ? 'total' : 'freed',
+      });
+      return siteDetail(this.state.page.status, { ...site, stack }, scope);
+    };
+    return this.#tables.show('sites', [...columns, NARROW_SITE_COLUMN], sites, { detail });
+  }
+
+  /**
+   * @param {Arguments} scope
+   * @param {AbortSignal} signal
+   */
+  async #inside(scope, signal) {
+    const { sites, notice: gap } = await ask(
+      'range',
+      { ...scope, ...this.#tables.arguments(), frees: 0 },
+      signal,
+    );
+    if (!sites.count) return [notice(gap) || empty('None.')];
     return [
       notice(gap),
-      section('By pool', table([...FLOW_COLUMNS, { ...POOL_COLUMN, wide: true }], pools)),
-      section('By site', narrowSiteTable(FLOW_COLUMNS, sites, stack)),
-      cut && el('p', 'dim', `The ${sites.length} largest of ${counted(siteCount, 'site')}.`),
-      el('p', 'dim', 'Left live: allocated in the range and not freed by its end.'),
+      this.#siteTable([FLOWS.allocated, FLOWS.blocks, FLOWS.left], sites, scope),
+      el(
+        'p',
+        'buttons',
+        link('List them', 'allocations', scope),
+        link('Flame graph', 'flame', { ...scope, metric: 'total' }),
+      ),
+      el('p', 'dim', 'Left live: allocated in this call and not freed by its end.'),
     ];
-  };
-  return [
-    el('h1', {}, `${duration(to - from)} from ${moment(from)}`),
-    el(
-      'p',
-      'buttons',
-      button('Zoom to range', () => state.zoomTo(from, to)),
-      link('Flame graph', 'flame', { metric: 'total', from, to }),
-      link('Functions', 'functions', { metric: 'total', from, to }),
-      link('Zones', 'zones', { from, to }),
-      link('Allocations', 'allocations', { from, to }),
-      link('Address map', 'map', { at: to }),
-    ),
-    load(el('div'), totals),
-  ];
+  }
+
+  /**
+   * @param {[number, number]} range
+   * @param {AbortSignal} signal
+   */
+  #range([from, to], signal) {
+    const totals = async () => {
+      const {
+        pools,
+        sites,
+        notice: gap,
+      } = await ask('range', { from, to, ...this.#tables.arguments() }, signal);
+      if (!pools.count) return [notice(gap) || empty('Nothing was allocated or freed in this range.')];
+      const flows = Object.values(FLOWS);
+      return [
+        notice(gap),
+        section('By pool', this.#tables.show('pools', [...flows, { ...POOL_COLUMN, wide: true }], pools)),
+        section('By site', this.#siteTable(flows, sites, { from, to })),
+        el('p', 'dim', 'Left live: allocated in the range and not freed by its end.'),
+      ];
+    };
+    return [
+      el('h1', {}, `${duration(to - from)} from ${moment(from)}`),
+      el(
+        'p',
+        'buttons',
+        button('Zoom to range', () => this.state.zoomTo(from, to)),
+        link('Flame graph', 'flame', { metric: 'total', from, to }),
+        link('Functions', 'functions', { metric: 'total', from, to }),
+        link('Zones', 'zones', { from, to }),
+        link('Allocations', 'allocations', { from, to }),
+        link('Address map', 'map', { at: to }),
+      ),
+      load(el('div'), totals),
+    ];
+  }
 }

@@ -94,14 +94,17 @@ function drawMerged(context, span, left, top, width) {
  * @param {Axis} axis
  * @param {Span[]} spans
  * @param {number} top
- * @param {{search?: string, selectedId?: number, label?: (span: Span) => string,
+ * @param {{search?: string, whole?: boolean, selectedId?: number, label?: (span: Span) => string,
  *          colors?: (span: Span) => {fill: string, text: string}}} style
  */
-export function drawSpans(context, axis, spans, top, { search = '', selectedId, label, colors }) {
+export function drawSpans(context, axis, spans, top, { search = '', whole, selectedId, label, colors }) {
   const wanted = search.toLowerCase();
   for (const span of inView(axis, spans)) {
     const [left, width] = extent(axis, span);
-    const matches = span.count === 1 && span.name.toLowerCase().includes(wanted);
+    const name = span.name.toLowerCase();
+    // A name that several zones share is followed by where each is.
+    const matches =
+      span.count === 1 && (whole ? name === wanted || name.startsWith(`${wanted} (`) : name.includes(wanted));
     context.globalAlpha = wanted && !matches ? 0.3 : 1;
     if (span.count > 1) {
       drawMerged(context, span, left, top, width);

@@ -4,6 +4,7 @@ import { boxColors, poolColor, theme } from '../lib/colors.js';
 import { drawCurve, MemoryChart, sample } from '../lib/curves.js';
 import { el, facts } from '../lib/dom.js';
 import { bytes, count, duration, moment } from '../lib/format.js';
+import { snapshotTrack } from './snapshot_track.js';
 import { drawSpans, mergedHit, ROW_HEIGHT, spanAt, unpackLanes } from './spans.js';
 
 const MEMORY_HEIGHT = 96;
@@ -15,7 +16,7 @@ const PLOT_COLOR = '#3fa7a0';
  * @typedef {import('./state.js').TimelineState} TimelineState
  * @typedef {import('../lib/curves.js').Point} Point
  * @typedef {import('../lib/curves.js').Memory} Memory
- * @typedef {{threads: Row[], gpu: Row[], plots: Row[], frame_sets: Row[], messages: Row[]}} Layout
+ * @typedef {{threads: Row[], gpu: Row[], plots: Row[], frame_sets: Row[], messages: Row[], snapshots: Row[]}} Layout
  */
 
 export class Tracks {
@@ -57,15 +58,33 @@ export class Tracks {
   }
 
   /**
-   * By how much a GPU context's times are stretched from its first zone on, as the user set it.
+   * By how much a GPU context's times are stretched, as the user set it. All its lanes have one clock, so they are
+   * stretched from the first zone of any.
    * @param {Row} lane
    */
   #drift(lane) {
     const rate = 1 + Math.max(-0.5, (Number(this.state.page.get(`drift:${lane.name}`)) || 0) / 1e6);
+    const lanes = this.layout.gpu.filter((other) => other.context_id === lane.context_id);
+    const origin = Math.min(...lanes.map((other) => other.first_ns));
     return {
-      toView: (/** @type {number} */ time) => lane.first_ns + (time - lane.first_ns) * rate,
-      fromView: (/** @type {number} */ time) => Math.round(lane.first_ns + (time - lane.first_ns) / rate),
+      toView: (/** @type {number} */ time) => origin + (time - origin) * rate,
+      fromView: (/** @type {number} */ time) => Math.round(origin + (time - origin) / rate),
     };
+  }
+
+  /**
+   * Where a CPU or GPU zone is drawn.
+   * @param {Row} zone as the server describes it
+   * @returns {Place}
+   */
+  place(zone) {
+    const lane = this.layout.gpu.find(
+      (one) => one.context_id === zone.context_id && one.thread_id === zone.thread_id,
+    );
+    const [start, end] = [zone.start_ns, zone.start_ns + zone.duration_ns].map((time) =>
+      lane ? this.#drift(lane).toView(time) : time,
+    );
+    return { track: lane ? `gpu:${lane.id}` : `thread:${zone.thread_id}`, depth: zone.depth, start, end };
   }
 
   /**
@@ -127,7 +146,7 @@ export class Tracks {
 
   /** @returns {Track[]} */
   all() {
-    const { threads, gpu, plots, messages } = this.layout;
+    const { threads, gpu, plots, messages, snapshots } = this.layout;
     const pools = this.memory.pools.map(({ pool, pool_id: id, points }) =>
       this.#curve({ key: `pool:${id}`, title: pool, note: 'pool' }, points, poolColor(id), bytes),
     );
@@ -138,6 +157,7 @@ export class Tracks {
     const resident = { key: 'rss', title: 'Resident', note: 'RSS of all processes' };
     return [
       this.#memory(),
+      ...(snapshots.length ? [snapshotTrack(this.state.axis, snapshots)] : []),
       ...(messages.length ? [this.#messages()] : []),
       ...gpu.map((lane) => this.#gpu(lane)),
       ...threads.map((thread) => this.#thread(thread)),
@@ -255,6 +275,7 @@ export class Tracks {
     const [selectedKind, selectedId] = state.selected.split(':');
     const style = {
       search: state.search,
+      whole: state.searchIsWhole,
       selectedId: selectedKind === kind ? Number(selectedId) : undefined,
     };
     return {

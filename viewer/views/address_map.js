@@ -1,7 +1,7 @@
 import { ask, oneAtATime, superseding } from '../lib/api.js';
 import { Surface } from '../lib/canvas.js';
 import { poolColor, theme } from '../lib/colors.js';
-import { button, choice, el, empty, facts, fill, showError, swatch, toolbar } from '../lib/dom.js';
+import { button, choice, el, empty, facts, fill, notice, showError, swatch, toolbar } from '../lib/dom.js';
 import { bytes, count, counted, moment, percent } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
 import { chip, poolControls } from '../lib/scope.js';
@@ -10,6 +10,8 @@ import { link } from '../lib/links.js';
 const CELL_PIXELS = 8;
 const CELLS = 12000;
 const NUMBERS_IN_CELL = 3;
+const SAMPLED =
+  'The heap was sampled, so the capture cannot tell a gap from blocks that were passed over. Record without --sample for a map of it.';
 
 /** @param {bigint} address */
 const hex = (address) => `0x${address.toString(16)}`;
@@ -20,8 +22,8 @@ export const addressMap = {
   title: 'Address map',
   async mount(page) {
     const { capture } = page.status;
-    /** @type {Row[]} */
-    const processes = await ask('processes', {}, page.signal);
+    /** @type {Listed} */
+    const { rows: processes } = await ask('processes', {}, page.signal);
     const [body, time] = [el('div', 'body', el('p', 'loading', 'Loading…')), el('output')];
     const at = () => Number(page.get('at') || (capture.peak_ns ?? capture.duration_ns));
     const process = page.get('process') || String(processes[0]?.id ?? '');
@@ -32,7 +34,7 @@ export const addressMap = {
       async () => {
         const values = {
           at: at(),
-          process,
+          process: processes.length > 1 ? process : '',
           pool: page.getAll('pool'),
           low: page.get('low'),
           high: page.get('high'),
@@ -74,9 +76,14 @@ export const addressMap = {
 /**
  * @param {Page} page
  * @param {Arguments} values what the map was asked for
- * @param {{cell_bytes: number, regions: Row[]}} map
+ * @param {{cell_bytes: number, regions: Row[], lacks_heap: boolean}} map
  */
-function content(page, values, { cell_bytes: cellBytes, regions }) {
+function content(page, values, { cell_bytes: cellBytes, regions, lacks_heap: lacksHeap }) {
+  if (lacksHeap && !regions.length) {
+    return [
+      empty(`${SAMPLED} `, link('List the sampled blocks', 'allocations', { ...values, order: 'size' })),
+    ];
+  }
   if (!regions.length) return [empty('No block is live here at this time.')];
   /** @param {string} key */
   const sum = (key) => regions.reduce((total, region) => total + region[key], 0);
@@ -92,7 +99,11 @@ function content(page, values, { cell_bytes: cellBytes, regions }) {
     el('span', 'dim', `A cell is ${bytes(cellBytes)}, and fainter the emptier it is. Click to zoom.`),
     link('List the blocks', 'allocations', { ...values, order: 'size' }),
   );
-  return [legend, ...regions.map((region) => regionView(page, region, cellBytes, values))];
+  return [
+    notice(lacksHeap ? SAMPLED : null),
+    legend,
+    ...regions.map((region) => regionView(page, region, cellBytes, values)),
+  ];
 }
 
 /**

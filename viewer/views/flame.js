@@ -18,7 +18,7 @@ export const flame = {
       const tree = await ask('flame', { metric: metric.name, inverted, ...scopeOf(page) }, page.signal);
       const root = unpack(tree);
       if (!root.value) return [empty(metric.nothing)];
-      const graph = new FlameGraph(page, root);
+      const graph = new FlameGraph(page, root, tree);
       const sumUp = async () => {
         const text = search.value;
         const asks = text && tree.omitted > 0 && !isReport;

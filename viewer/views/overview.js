@@ -4,15 +4,21 @@ import { Surface } from '../lib/canvas.js';
 import { poolColor, theme } from '../lib/colors.js';
 import { MemoryChart, stackingOrder } from '../lib/curves.js';
 import { checkbox, el, empty, facts, fill, notice, section, showError, swatch } from '../lib/dom.js';
-import { bytes, count, counted, duration, moment } from '../lib/format.js';
+import { amount, bytes, count, counted, duration, moment } from '../lib/format.js';
 import { followPointer } from '../lib/pointer.js';
 import { link, sourceLink } from '../lib/links.js';
-import { POOL_COLUMN, siteTable, unfreedColumns } from '../lib/sites.js';
-import { siteStack, wholeStack } from '../lib/stacks.js';
-import { table } from '../lib/table.js';
+import { POOL_COLUMN, SITE_COLUMN, siteDetail, unfreedColumns } from '../lib/sites.js';
+import { wholeStack } from '../lib/stacks.js';
+import { Tables } from '../lib/table.js';
 import { cards } from './overview_cards.js';
 
 const TICKS_HEIGHT = 20;
+
+/** @type {Column[]} */
+const AMOUNT_COLUMNS = [
+  { title: 'Bytes', key: 'bytes', format: bytes, bar: true },
+  { title: 'Blocks', key: 'blocks', format: count },
+];
 
 /** @type {View} */
 export const overview = {
@@ -21,19 +27,27 @@ export const overview = {
   async mount(page) {
     const chart = new Chart(page);
     const [top, warning, bottom] = [el('div', 'cards'), el('div'), el('div', 'columns')];
+    let isWanted = false;
     const refresh = async () => {
-      const [data, memory, rss] = await Promise.all(
-        ['overview', 'memory', 'rss'].map((n) => ask(n, {}, page.signal)),
-      );
+      const [data, memory, rss] = await Promise.all([
+        ask('overview', tables.arguments(), page.signal),
+        ...['memory', 'rss'].map((name) => ask(name, {}, page.signal)),
+      ]);
       chart.update({ ...memory, rss });
       fill(top, ...cards(data));
       fill(warning, notice(data.blind_spot && `Not all was seen: ${data.blind_spot}.`));
       // An open stack is being read, and would close.
-      if (!bottom.querySelector('.detail')) fill(bottom, ...sections(page.status, data));
+      if (isWanted || !bottom.querySelector('.detail')) fill(bottom, ...sections(tables, data));
+      isWanted = false;
     };
+    const start = oneAtATime(refresh, (error) => showError(top, error));
+    const tables = new Tables(page, ['leaks', 'reachable', 'peak', 'problems', 'processes'], () => {
+      isWanted = true;
+      start();
+    });
     await refresh();
     fill(page.root, top, warning, chart.element, bottom);
-    page.onGrowth(oneAtATime(refresh, (error) => showError(top, error)));
+    page.onGrowth(start);
   },
 };
 
@@ -107,17 +121,18 @@ function poolKey({ pool, pool_id: id, tracked }) {
 }
 
 /**
- * @param {Status} status
+ * @param {Tables} tables
  * @param {Row} data
  */
-function sections(status, data) {
+function sections(tables, data) {
   if (!data.pools.length) {
     return [
-      el('div', {}, empty('No allocation was recorded.'), problemSection(data.problems)),
-      residentSection(data),
+      el('div', {}, empty('No allocation was recorded.'), problemSection(tables, data.problems)),
+      residentSection(tables, data),
     ];
   }
-  const pools = table(
+  const pools = tables.show(
+    'pools',
     [
       { ...POOL_COLUMN, wide: true },
       { title: 'Live', key: 'live_bytes', format: bytes, bar: true },
@@ -137,26 +152,33 @@ function sections(status, data) {
     { select: isReport ? undefined : ({ pool }) => link('', 'flame', { pool, metric: 'total' }).click() },
   );
   return [
-    el('div', {}, section('Pools', pools), leakSection(status, data), problemSection(data.problems)),
     el(
       'div',
       {},
-      residentSection(data),
-      peakSection(status, data),
-      processSection(data.processes, data.process_count),
+      section('Pools', pools),
+      leakSection(tables, data),
+      reachableSection(tables, data.leaks),
+      problemSection(tables, data.problems),
+    ),
+    el(
+      'div',
+      {},
+      residentSection(tables, data),
+      peakSection(tables, data),
+      processSection(tables, data.processes, data.process_count),
     ),
   ];
 }
 
 /**
- * @param {Status} status
+ * @param {Tables} tables
  * @param {Row} data
  */
-function peakSection(status, { heap, peak, peak_sites: sites }) {
+function peakSection(tables, { heap, peak, peak_sites: sites }) {
   if (heap.peak_bytes === null)
     return section('The peak', empty('Unknown: the events that tell it are gone.'));
   if (!heap.peak_bytes) return section('The peak', empty('The heap was never used.'));
-  const setter = sourceLink(peak.summary, peak);
+  const setter = sourceLink(peak.summary, peak, { metric: 'peak' });
   const near = [0.98, 1.02].map((factor) => Math.round(heap.peak_ns * factor)).join('-');
   return section(
     'The peak',
@@ -166,49 +188,71 @@ function peakSection(status, { heap, peak, peak_sites: sites }) {
       ['Zone', peak.zone_path],
       ['Set by', peak.function && el('span', {}, `${bytes(peak.size)} from `, setter)],
     ]),
-    siteTable([{ title: 'At the peak', key: 'bytes', format: bytes, bar: true }], sites, async (row) =>
-      siteStack(row.stack, status),
-    ),
+    siteTable(tables, 'peak', [{ title: 'At the peak', key: 'bytes', format: bytes, bar: true }], sites, {
+      metric: 'peak',
+    }),
   );
 }
 
 /**
- * @param {Status} status
+ * @param {Tables} tables
+ * @param {string} name
+ * @param {Column[]} columns those before the pool and the site
+ * @param {Listed} sites
+ * @param {Arguments} scope
+ */
+function siteTable(tables, name, columns, sites, scope = {}) {
+  /** @param {Row} site */
+  const detail = async (site) => siteDetail(tables.page.status, site, scope);
+  return tables.show(name, [...columns, POOL_COLUMN, SITE_COLUMN], sites, { detail });
+}
+
+/**
+ * @param {Tables} tables
  * @param {Row} data
  */
-function leakSection(
-  status,
-  { leaks: { sites: leaks, unknown_reason: reason, suppressed }, blind_spot: blindSpot },
-) {
+function leakSection(tables, { leaks, blind_spot: blindSpot }) {
+  const { sites, kinds, suppressed, unknown_reason: reason } = leaks;
   const ofSeen = blindSpot ? ' in the part of the heap that was seen' : '';
-  const hidden = suppressed && el('p', 'dim', suppressed);
-  if (!leaks.length) return section('Largest leaks', hidden || empty(`Every block${ofSeen} was freed.`));
-  const unjudged = leaks.some((/** @type {Row} */ row) => row.kind === 'unknown') && reason;
-  const onlyReachable = leaks.every((/** @type {Row} */ row) => row.kind === 'reachable');
-  /** @type {Column[]} */
-  const columns = [
-    { title: 'Bytes', key: 'bytes', format: bytes, bar: true },
-    { title: 'Blocks', key: 'blocks', format: count },
-    { title: 'Kind', key: 'kind', cell: (row) => el('span', `kind ${row.kind}`, row.kind) },
+  const younger = { bytes: leaks.younger_bytes, blocks: leaks.younger_blocks };
+  const isAnyLeft = leaks.reachable.count > 0 || suppressed || leaks.snapshots;
+  const remarks = [
+    leaks.snapshots && `From ${leaks.snapshots}.`,
+    younger.blocks > 0 && `${amount(younger)} came later, and no scan has judged them.`,
+    suppressed,
+    !sites.count &&
+      (isAnyLeft
+        ? `Nothing ${suppressed ? 'else ' : ''}is lost${ofSeen}.`
+        : `Every block${ofSeen} was freed.`),
+    kinds.contained.blocks > 0 &&
+      'Contained: tracked blocks inside a lost heap block, which already counts their bytes.',
+    kinds.unknown.blocks > 0 && reason && `Kind unknown: ${reason}.`,
   ];
+  /** @type {Column} */
+  const kind = { title: 'Kind', key: 'kind', cell: (row) => el('span', `kind ${row.kind}`, row.kind) };
   return section(
     'Largest leaks',
-    hidden,
-    onlyReachable &&
-      el(
-        'p',
-        'dim',
-        `Nothing ${suppressed ? 'else ' : ''}is lost${ofSeen}. These blocks were still reachable at the end.`,
-      ),
-    leaks.some((/** @type {Row} */ row) => row.kind === 'contained') &&
-      el('p', 'dim', 'Contained: tracked blocks inside a lost heap block, which already counts their bytes.'),
-    unjudged && el('p', 'dim', `Kind unknown: ${reason}.`),
-    siteTable(columns, leaks, async (row) => siteStack(row.stack, status)),
+    ...remarks.map((remark) => remark && el('p', 'dim', remark)),
+    sites.count > 0 && siteTable(tables, 'leaks', [...AMOUNT_COLUMNS, kind], sites),
   );
 }
 
-/** @param {Row} data */
-function residentSection({ resident, process_count: processCount }) {
+/**
+ * @param {Tables} tables
+ * @param {Row} leaks
+ */
+function reachableSection(tables, { reachable }) {
+  return (
+    reachable.count > 0 &&
+    section('Still reachable', siteTable(tables, 'reachable', AMOUNT_COLUMNS, reachable))
+  );
+}
+
+/**
+ * @param {Tables} tables
+ * @param {Row} data
+ */
+function residentSection(tables, { resident, process_count: processCount }) {
   if (!resident) return null;
   const parts = resident.parts.filter((/** @type {Row} */ row) => row.bytes > 0 || row.part === 'heap');
   /** @type {Column[]} */
@@ -226,15 +270,19 @@ function residentSection({ resident, process_count: processCount }) {
       ['Process', processCount > 1 && `${resident.pid} ${resident.command.slice(0, 100)}`],
     ]),
     parts.length > 0 &&
-      table(
+      tables.show(
+        'resident',
         columns,
         parts.sort((/** @type {Row} */ a, /** @type {Row} */ b) => b.bytes - a.bytes),
       ),
   );
 }
 
-/** @param {Row[]} problems */
-function problemSection(problems) {
+/**
+ * @param {Tables} tables
+ * @param {Listed} problems
+ */
+function problemSection(tables, problems) {
   /** @type {Column[]} */
   const columns = [
     { title: 'Kind', key: 'kind' },
@@ -243,22 +291,28 @@ function problemSection(problems) {
   ];
   /** @param {Row} row */
   const detail = async (row) => [el('p', {}, row.detail), ...(row.stack ? wholeStack(row.stack) : [])];
-  return section('Problems', problems.length ? table(columns, problems, { detail }) : empty('None.'));
+  return section(
+    'Problems',
+    problems.count ? tables.show('problems', columns, problems, { detail }) : empty('None.'),
+  );
 }
 
 /**
- * @param {Row[]} processes
- * @param {number} all how many there are
+ * @param {Tables} tables
+ * @param {Listed} processes
+ * @param {number} all one row can stand for many that have ended, and an exec starts a new row
  */
-function processSection(processes, all) {
+function processSection(tables, processes, all) {
   /** @type {Column[]} */
   const columns = [
     { title: 'Peak', key: 'peak_bytes', format: bytes, bar: true },
-    { title: 'Pid', key: 'pid', format: String },
+    { title: 'Pid', key: 'pid', format: (pid) => String(pid || '') },
     { title: 'Ran for', key: 'duration_ns', format: duration },
     { title: 'Ending', key: 'ending' },
     { title: 'Command', key: 'command', wide: true },
   ];
-  const title = all > processes.length ? `Largest of ${count(all)} processes` : 'Processes';
-  return section(title, table(columns, processes));
+  return section(
+    all > 1 ? `${count(all)} processes` : 'Process',
+    tables.show('processes', columns, processes),
+  );
 }

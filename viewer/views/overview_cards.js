@@ -13,7 +13,7 @@ function card(title, value, notes, className = '') {
 }
 
 /** @param {Row} data the answer to `overview` */
-function lostCard({ heap, leaks: { kinds }, blind_spot: blindSpot }) {
+function lostCard({ heap, leaks: { kinds, snapshots }, blind_spot: blindSpot }) {
   /** @type {(key: string, ...names: string[]) => number} */
   const sum = (key, ...names) => names.reduce((total, name) => total + kinds[name][key], 0);
   const lostBlocks = sum('blocks', 'lost', 'indirect');
@@ -21,14 +21,15 @@ function lostCard({ heap, leaks: { kinds }, blind_spot: blindSpot }) {
     sum('blocks', 'unknown') > 0 && `${bytes(sum('bytes', 'unknown'))} of unknown kind`,
     blindSpot ? 'not all memory was seen' : !heap.total_count && 'nothing was recorded',
   ].filter(Boolean);
+  const title = snapshots ? 'Lost, by the last snapshot' : 'Lost';
   if (!lostBlocks)
-    return card('Lost', doubts.length ? 'unknown' : bytes(0), doubts.length ? doubts : ['no leaks']);
+    return card(title, doubts.length ? 'unknown' : bytes(0), doubts.length ? doubts : ['no leaks']);
   const notes = [
     counted(lostBlocks, 'block'),
     sum('blocks', 'indirect') > 0 && `${bytes(sum('bytes', 'indirect'))} of it indirectly`,
     ...doubts,
   ];
-  return card('Lost', bytes(sum('bytes', 'lost', 'indirect')), notes, 'bad');
+  return card(title, bytes(sum('bytes', 'lost', 'indirect')), notes, 'bad');
 }
 
 /** @param {Row} data the answer to `overview` */

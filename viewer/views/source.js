@@ -1,4 +1,5 @@
 import { ask, superseding } from '../lib/api.js';
+import { split } from '../lib/divider.js';
 import {
   button,
   checkbox,
@@ -14,8 +15,7 @@ import {
   toolbar,
 } from '../lib/dom.js';
 import { sourceLine } from '../lib/format.js';
-import { windowChip } from '../lib/scope.js';
-import { windowInputs } from '../lib/window.js';
+import { scopeChips, scopeOf } from '../lib/scope.js';
 import { AssemblyPane } from '../source/assembly_pane.js';
 import { Costs } from '../source/costs.js';
 import { sourcePane } from '../source/source_pane.js';
@@ -26,7 +26,7 @@ const LAYOUTS = [
   ['assembly', 'Assembly'],
   ['both', 'Both'],
 ];
-const ASKED = ['function', 'module', 'address', 'file', 'from', 'to', 'inlined', 'att', 'cpu'];
+const ASKED = ['function', 'module', 'address', 'in', 'file', 'metric', 'inlined', 'att', 'cpu'];
 
 /** @type {View} */
 export const source = {
@@ -35,7 +35,7 @@ export const source = {
   async mount(page) {
     const name = searchBox('Function or zone', page.get('function'));
     name.onchange = () =>
-      page.go({ function: name.value.trim(), module: '', address: '', file: '', line: '' });
+      page.go({ function: name.value.trim(), module: '', address: '', in: '', file: '', line: '', at: '' });
     const controls = toolbar(name);
     const content = el('div', 'view', el('p', 'loading', 'Loading…'));
     fill(page.root, controls, content);
@@ -46,7 +46,7 @@ export const source = {
     try {
       const annotation = await ask('annotation', question(page), page.signal);
       // Without source text, the instructions are all that there is to read.
-      if (!page.get('show') && !annotation.source?.origin) {
+      if (!page.get('show') && !annotation.source?.origin && annotation.has_code) {
         page.set({ show: 'assembly' });
         Object.assign(annotation, await ask('annotation', question(page), page.signal));
       }
@@ -66,7 +66,7 @@ export const source = {
  */
 function question(page) {
   const assembly = ['assembly', 'both'].includes(page.get('show')) ? 1 : '';
-  return { ...Object.fromEntries(ASKED.map((name) => [name, page.get(name)])), assembly };
+  return { ...scopeOf(page), ...Object.fromEntries(ASKED.map((name) => [name, page.get(name)])), assembly };
 }
 
 /** @param {Page} page */
@@ -89,8 +89,10 @@ function options(page, annotation) {
   /** @type {(label: string, name: string) => HTMLElement} */
   const toggle = (label, name) =>
     checkbox(label, Boolean(page.get(name)), (on) => page.go({ [name]: on ? 1 : '' }));
-  /** @type {[string, string][]} */
-  const files = annotation.files.map((/** @type {Row} */ { path }) => [path, sourceLine({ file: path })]);
+  /** @type {(path: string) => [string, string]} */
+  const option = (path) => [path, sourceLine({ file: path })];
+  const files = annotation.files.map((/** @type {Row} */ { path }) => option(path));
+  const namesakes = (annotation.namesakes ?? []).map(option);
   const assembly = Boolean(question(page).assembly);
   const save = async () => {
     const style = {
@@ -99,19 +101,25 @@ function options(page, annotation) {
       relative: page.get('relative'),
     };
     const text = await ask('listing', { ...question(page), ...style }, page.signal);
-    download(URL.createObjectURL(new Blob([text], { type: 'text/plain' })), 'listing.txt');
+    download(new Blob([text], { type: 'text/plain' }), 'listing.txt');
   };
   return [
     segments(LAYOUTS, page.get('show') || 'source', (layout) => page.go({ show: layout })),
-    files.length > 1 && choice('File', files, annotation.source?.path, (file) => page.go({ file, line: '' })),
+    namesakes.length > 0 &&
+      choice('Defined in', [['', 'any file'], ...namesakes], annotation.home ?? '', (home) =>
+        page.go({ function: annotation.function, address: '', in: home, file: '', line: '', at: '' }),
+      ),
+    files.length > 1 &&
+      choice('File', files, annotation.source?.path, (file) =>
+        page.go({ in: annotation.home, file, line: '', at: '' }),
+      ),
     toggle('Without callees', 'own'),
     toggle('Inlined code on its own lines', 'inlined'),
     assembly && annotation.architecture === 'x86-64' && toggle('AT&T', 'att'),
     assembly && toggle('Bytes', 'bytes'),
     assembly && toggle('Relative', 'relative'),
     assembly && processorInput(page),
-    windowInputs(page, page.go),
-    windowChip(page),
+    ...scopeChips(page),
     button('Save as text', () => save().catch((error) => showError(page.root, error))),
   ].flatMap((control) => control || []);
 }
@@ -123,14 +131,14 @@ function options(page, annotation) {
  * @param {HTMLElement} content
  */
 function show(page, annotation, content) {
-  const costs = new Costs(annotation, Boolean(page.get('own')));
+  const costs = new Costs(page, annotation);
   const path = annotation.source?.path;
   const nextSignal = superseding(page.signal);
   const notices = el('div', {}, ...annotation.notices.map(notice));
 
   /** @param {number} line */
   const selectLine = (line) => {
-    page.set({ line });
+    page.set({ line, at: '' });
     lines?.mark('selected', (item) => item.line === line);
     instructions?.mark('selected', (item) => item.line === line && item.file === path);
     instructions?.showFlow(undefined);
@@ -138,6 +146,7 @@ function show(page, annotation, content) {
   };
   /** @param {Row} chosen */
   const selectInstruction = (chosen) => {
+    page.set({ at: chosen.address, line: '' });
     instructions?.mark('selected', (item) => item === chosen);
     instructions?.reveal();
     lines?.mark('selected', (item) => item.line === chosen.line && chosen.file === path);
@@ -147,10 +156,17 @@ function show(page, annotation, content) {
       (error) => showError(notices, error),
     );
   };
-  const wantsSource = annotation.source && page.get('show') !== 'assembly';
-  const lines = wantsSource ? sourcePane(annotation.source, costs, (item) => selectLine(item.line)) : null;
+  /** @type {(from: Row, to: Row) => void} */
+  const jump = (from, to) => {
+    page.set({ at: from.address, line: '' });
+    page.step({ at: to.address });
+    selectInstruction(to);
+  };
   const hasCode = annotation.instructions.length > 0;
-  const instructions = hasCode ? new AssemblyPane(page, annotation, costs, selectInstruction) : null;
+  const wantsSource = annotation.source && (page.get('show') !== 'assembly' || !hasCode);
+  const lines = wantsSource ? sourcePane(annotation.source, costs, (item) => selectLine(item.line)) : null;
+  const instructions = hasCode ? new AssemblyPane(page, annotation, costs, selectInstruction, jump) : null;
+  const only = (lines ?? instructions)?.element ?? empty('No code to show.');
 
   fill(
     content,
@@ -162,16 +178,13 @@ function show(page, annotation, content) {
       el('span', 'dim', sourceLine({ file: annotation.module })),
     ),
     notices,
-    el(
-      'div',
-      'split',
-      lines?.element,
-      instructions?.element,
-      !lines && !instructions && empty('No code to show.'),
-    ),
+    lines && instructions ? split(page, lines.element, instructions.element) : el('div', 'split', only),
   );
-  const first = Number(page.get('line')) || costs.costliest(annotation.source?.lines ?? [])?.line;
-  const costliest = costs.costliest(annotation.instructions);
-  if (first) selectLine(first);
-  else if (costliest) selectInstruction(costliest);
+  const noted = annotation.instructions.find(
+    (/** @type {Row} */ item) => String(item.address) === page.get('at'),
+  );
+  const line = Number(page.get('line')) || costs.costliest(annotation.source?.lines ?? [])?.line;
+  const instruction = noted ?? (!line && costs.costliest(annotation.instructions));
+  if (instruction) selectInstruction(instruction);
+  else if (line) selectLine(line);
 }

@@ -1,8 +1,9 @@
-import { ask, withArguments } from '../lib/api.js';
+import { ask, request, withArguments } from '../lib/api.js';
 import { button, download, el, empty, fill, load, notice, section, showError, toolbar } from '../lib/dom.js';
-import { counted } from '../lib/format.js';
+import { bytes, counted } from '../lib/format.js';
 import { table } from '../lib/table.js';
 
+const VERDICT_BYTES = 2048;
 const FIRST_QUERY = 'SELECT pool, live_bytes, peak_bytes, total_count\nFROM pools ORDER BY peak_bytes DESC';
 
 /** @type {View} */
@@ -19,33 +20,45 @@ export const sqlConsole = {
     /** @type {AbortController | null} */
     let running = null;
 
-    const run = async () => {
+    /** @param {(sql: string, signal: AbortSignal) => Promise<string>} work gives what to say when it is done */
+    const attempt = async (work) => {
       running?.abort();
       const mine = (running = new AbortController());
-      const started = performance.now();
-      page.set({ q: editor.value });
       cancel.disabled = false;
       fill(status, 'Running…');
       try {
-        const answer = await ask('sql', { q: editor.value }, mine.signal);
-        fill(results, notice(answer.notice), resultTable(answer));
-        const amount = `${answer.more ? 'The first ' : ''}${counted(answer.rows.length, 'row')}`;
-        const rest = answer.more ? '; the CSV has them all' : '';
-        fill(status, `${amount} in ${Math.round(performance.now() - started)} ms${rest}`);
-        return true;
+        fill(status, await work(editor.value, mine.signal));
       } catch (error) {
         if (running === mine) fill(status, mine.signal.aborted && 'Cancelled');
         showError(results, error);
-        return false;
-      } finally {
-        if (running === mine) cancel.disabled = true;
       }
+      if (running === mine) cancel.disabled = true;
     };
-    const cancel = button('Cancel', () => running?.abort());
-    // The browser shows no reason for a failed download, so the query is tried here first.
-    const save = async () => (await run()) && download(withArguments('api/csv', { q: editor.value }), '');
+    // Only a query that has come to an end is run again on a return or a reload.
+    const hold = () => page.set({ q: editor.value, held: 1 });
+    const run = () =>
+      attempt(async (sql, signal) => {
+        const started = performance.now();
+        hold();
+        const answer = await ask('sql', { q: sql }, signal);
+        if (editor.value === sql) page.set({ held: '' });
+        fill(results, notice(answer.notice), resultTable(answer));
+        const amount = `${answer.more ? 'The first ' : ''}${counted(answer.rows.length, 'row')}`;
+        const rest = answer.more ? '; the CSV has them all, and ORDER BY sorts them' : '';
+        return `${amount} in ${Math.round(performance.now() - started)} ms${rest}`;
+      });
+    const save = () =>
+      attempt(async (sql, signal) => {
+        const csv = await wholeCsv(sql, signal);
+        download(csv, 'query.csv');
+        return `Saved ${bytes(csv.size)}`;
+      });
+    const cancel = Object.assign(
+      button('Cancel', () => running?.abort()),
+      { disabled: true },
+    );
     page.signal.addEventListener('abort', () => running?.abort());
-    editor.oninput = () => page.set({ q: editor.value });
+    editor.oninput = hold;
     editor.onkeydown = (event) => {
       if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
@@ -63,16 +76,32 @@ export const sqlConsole = {
       guide(await ask('schema', {}, page.signal), use),
     );
     fill(page.root, el('div', 'split', reference, el('div', 'console', editor, controls, results)));
-    run();
+    if (page.get('held')) fill(status, 'Not run: it was changed, or did not finish.');
+    else run();
   },
 };
 
-/** @param {{columns: string[], rows: unknown[][]}} answer */
-function resultTable({ columns, rows }) {
+/**
+ * A browser's own download shows no reason for a failure, so the page fetches the file. The server ends it with a
+ * NUL, and after that says what went wrong, if anything did.
+ * @param {string} sql
+ * @param {AbortSignal} signal
+ */
+async function wholeCsv(sql, signal) {
+  const all = await (await request(withArguments('api/csv', { q: sql, verdict: 1 }), { signal })).blob();
+  const tail = new Uint8Array(await all.slice(-VERDICT_BYTES).arrayBuffer());
+  const reason = new TextDecoder().decode(tail.subarray(tail.lastIndexOf(0) + 1));
+  if (reason) throw new Error(`The CSV failed after ${bytes(all.size)}, and nothing was saved: ${reason}`);
+  return all.slice(0, -1, 'text/csv');
+}
+
+/** @param {{columns: string[], rows: unknown[][], more: boolean}} answer */
+function resultTable({ columns, rows, more }) {
   if (!rows.length) return empty('No rows.');
   const headings = columns.map((title, i) => ({
     title,
     key: String(i),
+    unsorted: more,
     format: rows.some((row) => typeof row[i] === 'number') ? String : undefined,
     cell: (/** @type {Row} */ row) => (row[i] === null ? el('span', 'dim', 'NULL') : String(row[i])),
   }));

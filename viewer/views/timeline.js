@@ -1,10 +1,12 @@
-import { ask, oneAtATime, superseding } from '../lib/api.js';
-import { button, choice, el, fill, searchBox, showError, toolbar } from '../lib/dom.js';
-import { counted, duration } from '../lib/format.js';
+import { snapshotButton } from '../holders/snapshot_button.js';
+import { ask, oneAtATime } from '../lib/api.js';
+import { split } from '../lib/divider.js';
+import { button, choice, el, fill, showError, toolbar } from '../lib/dom.js';
 import { windowInputs } from '../lib/window.js';
 import { Board } from '../timeline/board.js';
-import { detailsPanel } from '../timeline/details.js';
+import { Details } from '../timeline/details.js';
 import { FrameStrip } from '../timeline/frame_strip.js';
+import { Search } from '../timeline/search.js';
 import { TimelineState } from '../timeline/state.js';
 import { Tracks } from '../timeline/tracks.js';
 
@@ -25,28 +27,48 @@ export const timeline = {
     const tracks = new Tracks(state, await ask('tracks', {}, page.signal));
     const board = new Board(state, tracks);
     const strip = new FrameStrip(state, tracks);
+    const details = new Details(state, tracks, board);
+    const search = new Search(state, tracks);
     const problem = el('div', 'problem');
-    const search = searchControls(state, board);
+    /** @param {unknown} error */
+    const onerror = (error) => showError(problem, error);
+    const noZones = el('span', 'dim', 'No zones: MEMPROF_ZONE marks them in a program.');
+    const choices = el('span', 'controls');
+    const slowest = button('Slowest frame', () => strip.showSlowest().catch(onerror));
     const follow = button('Follow', () => {
       state.following = true;
-      page.set({ view: '' });
-      grow();
+      strip.follow();
+      page.step({ view: '' });
+      adapt();
     });
 
-    const grow = () => {
+    // A running program gains threads, frames and GPU contexts at any time.
+    let known = '';
+    const adapt = () => {
       const { axis } = state;
+      const { threads, gpu, frame_sets: sets } = tracks.layout;
       axis.limit = page.status.capture.duration_ns;
       if (state.following) axis.show(Math.max(axis.limit - FOLLOWED_NS, 0), axis.limit);
       follow.hidden = page.status.capture.state !== 'running';
-      strip.surface.element.hidden = !tracks.frameSet();
+      noZones.hidden = threads.length + gpu.length > 0;
+      search.element.hidden = !noZones.hidden;
+      strip.surface.element.hidden = slowest.hidden = !tracks.frameSet();
+      board.fitRuler();
+      const now = [threads, gpu, sets].map((rows) => rows.length).join();
+      if (now !== known)
+        fill(
+          choices,
+          frameSetChoice(page, tracks),
+          barChoice(state, tracks),
+          ...driftInputs(state, tracks, details),
+        );
+      known = now;
       state.send('view');
     };
-    /** @param {unknown} error */
-    const onerror = (error) => showError(problem, error);
     page.onGrowth(
       oneAtATime(async () => {
         tracks.layout = await ask('tracks', {}, page.signal);
-        grow();
+        adapt();
       }, onerror),
     );
 
@@ -58,25 +80,29 @@ export const timeline = {
     });
     window.addEventListener('keydown', (event) => onKey(event, state, board, search.input), page);
 
-    const hasZones = tracks.layout.threads.length > 0;
+    if (page.get('find') === 'longest') await search.followLink();
     fill(
       page.root,
       toolbar(
-        ...(hasZones
-          ? search.controls
-          : [el('span', 'dim', 'No zones: MEMPROF_ZONE marks them in a program.')]),
+        search.element,
+        noZones,
         el('span', 'gap'),
-        frameSetChoice(page, tracks),
-        ...driftInputs(state, tracks),
+        choices,
         windowInputs(page, ({ from, to }) => state.zoomTo(from || 0, to || state.axis.limit)),
+        slowest,
         follow,
+        snapshotButton(page),
         button('Show all', () => state.zoomTo(0, state.axis.limit), 'Home'),
-        el('span', { className: 'dim', title: KEYS_HELP }, 'Wheel zooms · drag pans · shift-drag selects'),
+        el(
+          'span',
+          { className: 'dim hint', title: KEYS_HELP },
+          'Wheel zooms · drag pans · shift-drag selects',
+        ),
       ),
       problem,
-      el('div', 'split', main, detailsPanel(state)),
+      split(page, main, details.element),
     );
-    grow();
+    adapt();
   },
 };
 
@@ -104,56 +130,27 @@ function keepLoaded(state, element, loaders, onerror) {
 }
 
 /**
+ * Whose zones divide the bars of the frames.
  * @param {TimelineState} state
- * @param {Board} board
+ * @param {Tracks} tracks
  */
-function searchControls(state, board) {
-  const input = searchBox('Search zones', state.search);
-  const result = el('span', { className: 'dim', role: 'status' });
-  const nextSignal = superseding(state.page.signal);
-  /** Where the next step starts from. @type {number | null} */
-  let cursor = null;
-
-  /** @param {'next' | 'previous' | 'longest'} which */
-  const find = async (which) => {
-    const { axis, search: name } = state;
-    const at = cursor !== null && cursor >= axis.from && cursor <= axis.to ? cursor : Math.floor(axis.from);
-    try {
-      const zone = await ask('find_zone', { name, which, at }, nextSignal());
-      fill(result, zone ? '' : `No ${which === 'longest' ? '' : which} match`);
-      if (!zone) return;
-      cursor = zone.start_ns;
-      board.reveal(`thread:${zone.thread_id}`);
-      state.select(`zone:${zone.id}`);
-      state.zoomTo(zone.start_ns - zone.duration_ns, zone.start_ns + 2 * zone.duration_ns);
-    } catch (error) {
-      showError(result, error);
-    }
-  };
-  const summarise = async () => {
-    const signal = nextSignal();
-    if (!state.search) return fill(result);
-    const total = await ask('zone_matches', { name: state.search }, signal);
-    fill(result, total.calls ? `${counted(total.calls, 'zone')}, ${duration(total.total_ns)}` : '');
-  };
-  input.oninput = () => {
-    state.search = input.value;
-    state.page.set({ search: input.value });
-    state.send('paint');
-    summarise().catch((error) => showError(result, error));
-  };
-  input.onkeydown = (event) => {
-    if (event.key === 'Enter') find(event.shiftKey ? 'previous' : 'next');
-  };
-  if (state.page.get('find') === 'longest') find('longest').then(() => state.page.set({ find: '' }));
-  const controls = [
-    input,
-    button('Previous', () => find('previous'), 'Shift+Enter'),
-    button('Next', () => find('next'), 'Enter'),
-    button('Longest', () => find('longest')),
-    result,
+function barChoice(state, tracks) {
+  const { threads, gpu } = tracks.layout;
+  /** @type {(key: string, label: string) => [string, string]} */
+  const option = (key, label) => [key, label];
+  const options = [
+    option('', 'by speed'),
+    ...threads.map(({ id, name, thread }) =>
+      option(`thread:${id}`, `zones of ${name || 'thread'} ${thread}`),
+    ),
+    ...gpu.map(({ id, name, thread }) => option(`gpu:${id}`, `GPU zones of ${name}, from ${thread}`)),
   ];
-  return { input, controls };
+  /** @param {string} bars */
+  const choose = (bars) => {
+    state.page.set({ bars });
+    state.send('view');
+  };
+  return tracks.frameSet() && options.length > 1 && choice('Bars', options, state.page.get('bars'), choose);
 }
 
 /**
@@ -174,8 +171,9 @@ function frameSetChoice(page, tracks) {
 /**
  * @param {TimelineState} state
  * @param {Tracks} tracks
+ * @param {Details} details
  */
-function driftInputs(state, tracks) {
+function driftInputs(state, tracks, details) {
   return [...new Set(tracks.layout.gpu.map((lane) => lane.name))].map((context) => {
     const key = `drift:${context}`;
     const input = el('input', {
@@ -187,6 +185,7 @@ function driftInputs(state, tracks) {
     input.oninput = () => {
       state.page.set({ [key]: input.value });
       state.send('view');
+      if (state.selected.startsWith('gpu')) details.show();
     };
     const title = 'Microseconds added to this GPU context’s times for each second since its first zone';
     return el('label', { title }, el('span', 'clipped', context), 'drift', input, 'µs/s');

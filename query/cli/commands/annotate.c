@@ -130,17 +130,15 @@ static uint64_t parse_address(const char *text, GError **error)
 static enum mp_status run_annotate(const struct mp_invocation *call, GError **error)
 {
     show_assembly |= side_by_side || att_syntax || show_bytes || relative || microarchitecture || selected;
-    g_autoptr(mp_scope) window =
-        mp_scope_new(call->capture, &(struct mp_criteria){.from = from, .to = to}, error);
+    g_autoptr(mp_scope) window = mp_scope_new(
+        call->capture, &(struct mp_criteria){.from = from, .to = to, .untracked = untracked}, error);
     if (!window)
         return MP_STATUS_ERROR;
     struct mp_annotate_request request = {
         .function = call->operands[1],
         .module_id = module ? find_module(call->db, error) : 0,
         .file = file,
-        .from_ns = window->from_ns,
-        .to_ns = MAX(window->to_ns, 1),
-        .untracked = untracked,
+        .scope = window,
         .inlined_own_lines = own_lines,
         .assembly = show_assembly,
         .att_syntax = att_syntax,
@@ -148,7 +146,7 @@ static enum mp_status run_annotate(const struct mp_invocation *call, GError **er
         .selected_address = selected ? parse_address(selected, error) : 0,
         .path_maps = (const char *const *)path_maps,
     };
-    json_auto_t *annotation = *error ? NULL : mp_annotate(call->capture, &request, error);
+    json_auto_t *annotation = *error ? NULL : mp_annotate(&request, error);
     struct mp_output saved;
     if (!annotation || !mp_output_open(&saved, output, error))
         return MP_STATUS_ERROR;

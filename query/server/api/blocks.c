@@ -46,29 +46,55 @@ static void name_block(struct mp_http_request *request, json_t *block, const mp_
     label_zone(block, nodes, "free_place_id", "free_zone");
 }
 
-json_t *mp_api_allocations(struct mp_http_request *request)
+static struct mp_list_request requested_list(struct mp_http_request *request)
 {
     static const char *const states[] = {[MP_STATE_ANY] = "all",
-                                         [MP_STATE_NEVER_FREED] = "unfreed",
-                                         [MP_STATE_LOST] = "lost",
                                          [MP_STATE_FREED] = "freed",
+                                         [MP_STATE_NEVER_FREED] = "unfreed",
+                                         [MP_STATE_LIVE] = "live",
+                                         [MP_STATE_LOST] = "lost",
+                                         [MP_STATE_LEAKED] = "leaked",
+                                         [MP_STATE_RETAINED] = "retained",
                                          NULL};
-    static const char *const orders[] = {
-        [MP_OLDEST_FIRST] = "time", [MP_LARGEST_FIRST] = "size", [MP_LONGEST_LIVED_FIRST] = "lifetime", NULL};
+    static const char *const orders[] = {[MP_BY_AGE] = "time",
+                                         [MP_BY_SIZE] = "size",
+                                         [MP_BY_LIFETIME] = "lifetime",
+                                         [MP_BY_ADDRESS] = "address",
+                                         NULL};
     struct mp_list_request wanted = {
         .state = choose(request, "state", states),
         .order = choose(request, "order", orders),
+        .is_reversed = mp_request_text(request, "reversed"),
         .live_at_ns = integer_if_given(request, "at", MP_LATEST_NS),
         .low = mp_request_integer(request, "low", 0, INT64_MAX),
         .high = integer_if_given(request, "high", INT64_MAX),
         .skip = (guint)mp_request_integer(request, "skip", 0, MOST_SKIPPED),
         .limit = (guint)mp_request_integer(request, "limit", MOST_ROWS, MOST_ROWS),
     };
-    g_autoptr(mp_scope) scope = mp_request_scope(request);
     const char *least = mp_request_text(request, "least");
-    if (!scope || (least && !mp_parse_bytes(least, &wanted.least_bytes, &request->error)))
-        return NULL;
+    if (least && !request->error)
+        mp_parse_bytes(least, &wanted.least_bytes, &request->error);
+    return wanted;
+}
 
+json_t *mp_api_allocation_totals(struct mp_http_request *request)
+{
+    struct mp_list_request wanted = requested_list(request);
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    if (!scope)
+        return NULL;
+    struct mp_list_totals totals = mp_block_list_totals(scope, &wanted, &request->error);
+    return MP_JSON_INTEGERS(json_object(), {"bytes", totals.listed.bytes}, {"count", totals.listed.count},
+                            {"estimated_bytes", totals.estimated.bytes},
+                            {"estimated_count", totals.estimated.count});
+}
+
+json_t *mp_api_allocations(struct mp_http_request *request)
+{
+    struct mp_list_request wanted = requested_list(request);
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    if (!scope)
+        return NULL;
     json_t *blocks = mp_json_rows(mp_block_rows_select(scope, &wanted, &request->error), &request->error);
     g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
     for (size_t i = 0; i < json_array_size(blocks); i++)
@@ -106,5 +132,6 @@ json_t *mp_api_address_map(struct mp_http_request *request)
     for (guint i = 0; i < map->regions->len; i++)
         json_array_append_new(
             regions, region_json(&g_array_index(map->regions, struct mp_map_region, i), map->cell_bytes));
-    return json_pack("{s:I, s:o}", "cell_bytes", (json_int_t)map->cell_bytes, "regions", regions);
+    return json_pack("{s:I, s:o, s:b}", "cell_bytes", (json_int_t)map->cell_bytes, "regions", regions,
+                     "lacks_heap", map->lacks_heap);
 }

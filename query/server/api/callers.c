@@ -1,22 +1,12 @@
 /* Whole stacks: one of them, those of a site, and those that a search finds. */
-#include <string.h>
-
 #include "query/analysis/stack_matcher.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
+#include "query/text/names.h"
 
 static int64_t requested_id(struct mp_http_request *request, const char *name)
 {
     return mp_request_integer(request, name, 0, INT64_MAX);
-}
-
-/* NULL on failure. */
-static GArray *requested_totals(struct mp_http_request *request, const mp_scope *scope)
-{
-    enum mp_measure measure;
-    if (!mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
-        return NULL;
-    return scope ? mp_caller_totals(scope, measure, &request->error) : NULL;
 }
 
 json_t *mp_api_whole_stack(struct mp_http_request *request)
@@ -28,7 +18,7 @@ json_t *mp_api_whole_stack(struct mp_http_request *request)
 json_t *mp_api_site_stack(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    g_autoptr(GArray) totals = requested_totals(request, scope);
+    g_autoptr(GArray) totals = mp_request_weigh(request, scope).totals;
     g_autoptr(mp_site_callers) callers = mp_site_callers_new(totals);
     return mp_site_stack_json(request, requested_id(request, "pool_id"), requested_id(request, "stack_id"),
                               callers);
@@ -36,14 +26,14 @@ json_t *mp_api_site_stack(struct mp_http_request *request)
 
 static bool name_holds(const struct mp_stack_frame *frame, void *text)
 {
-    return strcasestr(frame->function, text) != NULL;
+    return mp_name_matches(frame->function, text, false);
 }
 
 /* The page cannot add this up itself where it lacks the narrowest boxes of a flame graph. */
 json_t *mp_api_flame_matches(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    g_autoptr(GArray) totals = requested_totals(request, scope);
+    g_autoptr(GArray) totals = mp_request_weigh(request, scope).totals;
     g_autoptr(mp_stack_matcher) matcher =
         mp_stack_matcher_new(name_holds, (void *)mp_request_required(request, "search"));
     int64_t value = 0;

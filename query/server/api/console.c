@@ -116,6 +116,16 @@ struct mp_csv *mp_csv_begin(struct mp_http_request *request)
     return csv;
 }
 
+static void end_rows(struct mp_csv *csv)
+{
+    mp_rows_end(g_steal_pointer(&csv->rows));
+    if (mp_request_texts(csv->request, "verdict")) {
+        g_autoptr(GError) error = g_steal_pointer(&csv->request->error);
+        fprintf(csv->out, "%c%.1000s", '\0', error ? error->message : "");
+    }
+    fflush(csv->out);
+}
+
 size_t mp_csv_read(struct mp_csv *csv, char *buffer, size_t size)
 {
     if (csv->sent_bytes == csv->pending->len) {
@@ -127,8 +137,7 @@ size_t mp_csv_read(struct mp_csv *csv, char *buffer, size_t size)
             for (int i = 0; i < sqlite3_column_count(csv->query); i++)
                 mp_rows_column(csv->rows, csv->query, i);
         } else {
-            mp_rows_end(g_steal_pointer(&csv->rows));
-            fflush(csv->out);
+            end_rows(csv);
         }
     }
     size_t length = MIN(size, csv->pending->len - csv->sent_bytes);

@@ -3,10 +3,12 @@
 #include "query/analysis/leaks.h"
 #include "query/analysis/problems.h"
 #include "query/analysis/processes.h"
+#include "query/analysis/suppressed_blocks.h"
 #include "query/analysis/uncounted.h"
 #include "query/analysis/zone_nodes.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
+#include "query/server/table.h"
 
 enum { LISTED_SITES = 15, LISTED_PROBLEMS = 50, LISTED_PROCESSES = 10, CHOOSABLE_PROCESSES = 200 };
 
@@ -16,12 +18,12 @@ static int highest_peak_first(const void *left, const void *right)
                       ((const struct mp_process_info *)left)->peak_bytes);
 }
 
-/* Sorts `processes`. */
-static json_t *largest_processes(GArray *processes, guint limit)
+static json_t *largest_processes(struct mp_http_request *request, int64_t usual_rows)
 {
+    g_autoptr(GArray) processes = mp_processes_read(request->db, NULL, &request->error);
     g_array_sort(processes, highest_peak_first);
     json_t *rows = json_array();
-    for (guint i = 0; i < MIN(processes->len, limit); i++) {
+    for (guint i = 0; i < processes->len; i++) {
         const struct mp_process_info *process = &g_array_index(processes, struct mp_process_info, i);
         g_autofree char *ending = mp_process_describe_ending(process);
         json_t *row =
@@ -31,20 +33,13 @@ static json_t *largest_processes(GArray *processes, guint limit)
                          {"duration_ns", (int64_t)((uint64_t)process->end_ns - (uint64_t)process->start_ns)});
         json_array_append_new(rows, row);
     }
-    return rows;
+    return mp_table_json(request, (struct mp_json_table){.name = "processes", .usual_rows = usual_rows},
+                         rows);
 }
 
 json_t *mp_api_processes(struct mp_http_request *request)
 {
-    g_autoptr(GArray) processes = mp_processes_read(request->db, NULL, &request->error);
-    return largest_processes(processes, CHOOSABLE_PROCESSES);
-}
-
-static json_t *site_with_stack(struct mp_http_request *request, json_t *row, int64_t pool_id,
-                               int64_t stack_id, const mp_site_callers *callers)
-{
-    json_object_set_new(row, "stack", mp_site_stack_json(request, pool_id, stack_id, callers));
-    return mp_site_name_json(request, row, pool_id, stack_id, callers);
+    return largest_processes(request, CHOOSABLE_PROCESSES);
 }
 
 static json_t *peak_sites(struct mp_http_request *request, const mp_scope *scope, const struct mp_peak *peak)
@@ -54,12 +49,50 @@ static json_t *peak_sites(struct mp_http_request *request, const mp_scope *scope
     g_autoptr(GArray) sites = mp_totals_by_site(by_callers);
     g_autoptr(mp_site_callers) callers = mp_site_callers_new(by_callers);
     json_t *rows = json_array();
-    for (guint i = 0; sites && i < MIN(sites->len, LISTED_SITES); i++) {
+    for (guint i = 0; sites && i < sites->len; i++) {
         const struct mp_stack_total *site = &g_array_index(sites, struct mp_stack_total, i);
-        json_t *row = MP_JSON_INTEGERS(json_object(), {"bytes", site->bytes});
-        json_array_append_new(rows, site_with_stack(request, row, site->pool_id, site->stack_id, callers));
+        json_array_append_new(rows,
+                              MP_JSON_INTEGERS(json_object(), {"bytes", site->bytes},
+                                               {"pool_id", site->pool_id}, {"stack_id", site->stack_id}));
     }
-    return rows;
+    return mp_table_json(request, (struct mp_json_table){"peak", LISTED_SITES, mp_site_finish_row, callers},
+                         rows);
+}
+
+static int largest_leak_first(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct mp_leak *)right)->bytes, ((const struct mp_leak *)left)->bytes);
+}
+
+static void finish_leak(struct mp_http_request *request, json_t *row, const void *callers_by_kind)
+{
+    mp_site_callers *const *callers = callers_by_kind;
+    mp_site_finish_row(request, row,
+                       callers[mp_leak_kind_named(json_string_value(json_object_get(row, "kind")))]);
+}
+
+/* Reachable blocks have a table of their own, so that they crowd no leak out. */
+static json_t *leak_table(struct mp_http_request *request, const mp_leaks *leaks, bool reachable)
+{
+    json_t *rows = json_array();
+    mp_site_callers *callers[MP_LEAK_KINDS] = {NULL};
+    for (guint i = 0; i < leaks->rows->len; i++) {
+        const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
+        if (leak->suppressed || (leak->kind == MP_LEAK_REACHABLE) != reachable)
+            continue;
+        if (!callers[leak->kind])
+            callers[leak->kind] = mp_site_callers_new(leaks->by_callers[leak->kind]);
+        json_t *row = json_pack("{s:s}", "kind", mp_leak_kind_name(leak->kind));
+        json_array_append_new(rows,
+                              MP_JSON_INTEGERS(row, {"bytes", leak->bytes}, {"blocks", leak->blocks},
+                                               {"pool_id", leak->pool_id}, {"stack_id", leak->stack_id}));
+    }
+    json_t *table = mp_table_json(
+        request,
+        (struct mp_json_table){reachable ? "reachable" : "leaks", LISTED_SITES, finish_leak, callers}, rows);
+    for (int kind = 0; kind < MP_LEAK_KINDS; kind++)
+        g_clear_pointer(&callers[kind], mp_site_callers_free);
+    return table;
 }
 
 static json_t *leaks_json(struct mp_http_request *request, const mp_scope *scope)
@@ -68,28 +101,28 @@ static json_t *leaks_json(struct mp_http_request *request, const mp_scope *scope
     g_autofree char *reason = mp_leaks_unknown_reason(scope, &request->error);
     if (request->error)
         return NULL;
-    json_t *kinds = json_object(), *sites = json_array();
+    json_t *kinds = json_object();
     for (int kind = 0; kind < MP_LEAK_KINDS; kind++)
         json_object_set_new(kinds, mp_leak_kind_name(kind),
                             MP_JSON_INTEGERS(json_object(), {"bytes", leaks->kinds[kind].bytes},
                                              {"blocks", leaks->kinds[kind].blocks}));
-    mp_site_callers *callers[MP_LEAK_KINDS] = {NULL};
-    for (guint i = 0; i < leaks->rows->len && json_array_size(sites) < LISTED_SITES; i++) {
-        const struct mp_leak *leak = &g_array_index(leaks->rows, struct mp_leak, i);
-        if (leak->suppressed)
-            continue;
-        if (!callers[leak->kind])
-            callers[leak->kind] = mp_site_callers_new(leaks->by_callers[leak->kind]);
-        json_t *row = json_pack("{s:s}", "kind", mp_leak_kind_name(leak->kind));
-        MP_JSON_INTEGERS(row, {"bytes", leak->bytes}, {"blocks", leak->blocks});
-        json_array_append_new(
-            sites, site_with_stack(request, row, leak->pool_id, leak->stack_id, callers[leak->kind]));
-    }
-    for (int kind = 0; kind < MP_LEAK_KINDS; kind++)
-        g_clear_pointer(&callers[kind], mp_site_callers_free);
+    g_array_sort(leaks->rows, largest_leak_first);
     g_autofree char *suppressed = mp_leaks_describe_suppressed(leaks);
-    return json_pack("{s:o, s:o?, s:o, s:o?}", "kinds", kinds, "suppressed", mp_json_text(suppressed),
-                     "sites", sites, "unknown_reason", mp_json_text(reason));
+    g_autofree char *snapshots = leaks->snapshots ? mp_snapshot_choice_describe(leaks->snapshots) : NULL;
+    json_t *answer =
+        json_pack("{s:o, s:o?, s:o, s:o, s:o?, s:o?}", "kinds", kinds, "suppressed", mp_json_text(suppressed),
+                  "sites", leak_table(request, leaks, false), "reachable", leak_table(request, leaks, true),
+                  "unknown_reason", mp_json_text(reason), "snapshots", mp_json_text(snapshots));
+    return MP_JSON_INTEGERS(answer, {"younger_bytes", leaks->younger.bytes},
+                            {"younger_blocks", leaks->younger.count});
+}
+
+static void finish_problem(struct mp_http_request *request, json_t *row, const void *data G_GNUC_UNUSED)
+{
+    int64_t stack_id = mp_json_field(row, "stack_id");
+    if (stack_id)
+        json_object_set_new(row, "stack",
+                            mp_whole_stack_json(request, mp_json_field(row, "callers_id"), stack_id));
 }
 
 static json_t *problems_json(struct mp_http_request *request, const mp_problem_list *problems)
@@ -97,13 +130,14 @@ static json_t *problems_json(struct mp_http_request *request, const mp_problem_l
     json_t *rows = json_array();
     for (guint i = 0; i < problems->rows->len; i++) {
         const struct mp_problem_info *problem = &g_array_index(problems->rows, struct mp_problem_info, i);
-        json_t *stack =
-            problem->stack_id ? mp_whole_stack_json(request, problem->callers_id, problem->stack_id) : NULL;
-        json_array_append_new(rows, json_pack("{s:o, s:I, s:o, s:o?}", "kind", mp_json_text(problem->kind),
-                                              "count", (json_int_t)problem->count, "detail",
-                                              mp_json_text(problem->detail), "stack", stack));
+        json_t *row = json_pack("{s:o, s:o}", "kind", mp_json_text(problem->kind), "detail",
+                                mp_json_text(problem->detail));
+        json_array_append_new(rows, MP_JSON_INTEGERS(row, {"count", problem->count},
+                                                     {"callers_id", problem->callers_id},
+                                                     {"stack_id", problem->stack_id}));
     }
-    return rows;
+    return mp_table_json(request, (struct mp_json_table){"problems", LISTED_PROBLEMS, finish_problem, NULL},
+                         rows);
 }
 
 static json_t *with_amounts(json_t *row, const struct mp_block_totals *blocks)
@@ -181,10 +215,9 @@ json_t *mp_api_overview(struct mp_http_request *request)
     json_object_set_new(answer, "blind_spot", blind_spot ? mp_json_text(blind_spot) : json_null());
     json_object_set_new(answer, "resident", resident_json(request, scope));
 
-    g_autoptr(mp_problem_list) problems = mp_problem_list_read(request->db, LISTED_PROBLEMS, &request->error);
+    g_autoptr(mp_problem_list) problems = mp_problem_list_read(request->db, -1, &request->error);
     json_object_set_new(answer, "problems", problems_json(request, problems));
-    g_autoptr(GArray) processes = mp_processes_read(request->db, NULL, &request->error);
-    json_object_set_new(answer, "processes", largest_processes(processes, LISTED_PROCESSES));
+    json_object_set_new(answer, "processes", largest_processes(request, LISTED_PROCESSES));
     return MP_JSON_INTEGERS(answer, {"problem_count", problems->total_count},
-                            {"process_count", processes->len});
+                            {"process_count", mp_processes_count(request->db, &request->error)});
 }

@@ -4,14 +4,17 @@
 
 json_t *mp_api_annotation(struct mp_http_request *request)
 {
+    g_autoptr(mp_scope) scope = mp_request_scope(request);
+    g_autoptr(GArray) weights =
+        mp_request_text(request, "metric") ? mp_request_weigh(request, scope).totals : NULL;
     struct mp_annotate_request wanted = {
         .function = mp_request_text(request, "function"),
         .module_id = mp_request_integer(request, "module", 0, INT64_MAX),
         .address = (uint64_t)mp_request_integer(request, "address", 0, INT64_MAX),
         .file = mp_request_text(request, "file"),
-        .from_ns = mp_request_integer(request, "from", 0, MP_LATEST_NS),
-        .to_ns = mp_request_integer(request, "to", 0, MP_LATEST_NS),
-        .untracked = mp_request_is_untracked(request),
+        .defined_in = mp_request_text(request, "in"),
+        .scope = scope,
+        .weights = weights,
         .inlined_own_lines = mp_request_text(request, "inlined"),
         .assembly = mp_request_text(request, "assembly"),
         .att_syntax = mp_request_text(request, "att"),
@@ -21,7 +24,7 @@ json_t *mp_api_annotation(struct mp_http_request *request)
     };
     if (!wanted.address)
         mp_request_required(request, "function");
-    return request->error ? NULL : mp_annotate(request->capture, &wanted, &request->error);
+    return request->error ? NULL : mp_annotate(&wanted, &request->error);
 }
 
 json_t *mp_api_listing(struct mp_http_request *request)

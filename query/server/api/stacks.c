@@ -1,47 +1,44 @@
 /* Totals by call stack: the flame graph, functions with their callers and callees, and time ranges. */
-#include <string.h>
-
 #include "query/analysis/call_tree.h"
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/flows.h"
 #include "query/analysis/leaks.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
+#include "query/server/table.h"
+#include "query/text/names.h"
 
-enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_FLOWS = 200 };
+enum { MOST_FLAME_NODES = 30000, LISTED_FUNCTIONS = 500, LISTED_NEIGHBOURS = 50, LISTED_FLOWS = 200 };
 
-/* NULL on failure. `remarks`, unless NULL, gets an object with what the page says beside the totals. */
-static GArray *requested_totals(struct mp_http_request *request, const mp_scope *scope, json_t **remarks)
+static void add_sentence(GString *text, char *sentence)
 {
-    enum mp_measure measure;
-    if (!scope || !mp_measure_parse(mp_request_required(request, "metric"), &measure, &request->error))
-        return NULL;
-    GArray *totals = mp_caller_totals(scope, measure, &request->error);
-    if (totals && remarks) {
-        g_autofree char *cut = mp_describe_undecided(scope, measure, &request->error);
-        if (!cut)
-            cut = mp_describe_cut_totals(scope, measure, totals, &request->error);
-        g_autofree char *unsuppressed = mp_describe_unsuppressed(scope, measure, &request->error);
-        g_autofree char *both = cut && unsuppressed ? g_strconcat(cut, "; ", unsuppressed, NULL) : NULL;
-        *remarks = json_pack("{s:o?, s:I}", "notice",
-                             mp_json_text(both  ? both
-                                          : cut ? cut
-                                                : unsuppressed),
-                             "tracked", (json_int_t)mp_totals_tracked(totals));
-    }
-    return totals;
+    if (sentence)
+        g_string_append_printf(text, "%s%s", text->len ? "; " : "", sentence);
+    g_free(sentence);
 }
 
-static json_t *with_remarks(json_t *answer, json_t *remarks)
+/* Adds what the page says beside the totals, and what its links need to keep their amounts. */
+static json_t *with_remarks(json_t *answer, const mp_scope *scope, const struct mp_weighed_stacks *weighed,
+                            GError **error)
 {
-    json_object_update_new(answer, remarks);
-    return answer;
+    g_autoptr(GString) notice = g_string_new(NULL);
+    add_sentence(notice, mp_describe_undecided(scope, weighed->measure, error));
+    if (notice->len == 0)
+        add_sentence(notice, mp_describe_cut_totals(scope, weighed->measure, weighed->totals, error));
+    add_sentence(notice, mp_describe_unsuppressed(scope, weighed->measure, error));
+    char *stand_ins = mp_describe_stand_ins(scope, weighed->measure, error);
+    json_object_set_new(answer, "from_snapshots", json_boolean(stand_ins));
+    add_sentence(notice, stand_ins);
+    json_object_set_new(answer, "notice", notice->len ? mp_json_text(notice->str) : json_null());
+    return MP_JSON_INTEGERS(answer, {"tracked", mp_totals_tracked(weighed->totals)},
+                            {"peak_ns", weighed->peak_ns});
 }
 
 static json_t *frame_json(const struct mp_stack_frame *frame)
 {
-    return json_pack("{s:o, s:o, s:i}", "function", mp_json_text(frame->function), "file",
-                     mp_json_text(frame->file), "line", frame->line);
+    return json_pack("{s:o, s:o, s:i, s:o*}", "function", mp_json_text(frame->function), "file",
+                     mp_json_text(frame->file), "line", frame->line, "stand_in",
+                     frame->location_id ? NULL : json_true());
 }
 
 /* The node after this one, depth first, without those below `least`; NULL at the end. */
@@ -93,62 +90,84 @@ json_t *mp_api_flame(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
     int64_t boxes = mp_request_integer(request, "boxes", MOST_FLAME_NODES, MOST_FLAME_NODES);
-    json_t *remarks = NULL;
-    g_autoptr(GArray) totals = requested_totals(request, scope, &remarks);
+    struct mp_weighed_stacks weighed = mp_request_weigh(request, scope);
+    g_autoptr(GArray) totals = weighed.totals;
     enum mp_tree_direction direction =
         mp_request_text(request, "inverted") ? MP_TREE_CALLERS : MP_TREE_CALLEES;
     g_autoptr(mp_call_tree) tree =
         totals ? mp_call_tree_build(scope->stacks, totals, direction, 1.0 / MOST_FLAME_NODES, &request->error)
                : NULL;
-    return with_remarks(tree ? flame_json(mp_call_tree_root(tree), boxes) : NULL, remarks);
+    return tree ? with_remarks(flame_json(mp_call_tree_root(tree), boxes), scope, &weighed, &request->error)
+                : NULL;
 }
 
-/* Takes the array, which may be NULL. `search` may be NULL too. */
-static json_t *functions_json(GArray *functions, const char *search)
+static void name_function(struct mp_http_request *request G_GNUC_UNUSED, json_t *row, const void *functions)
 {
-    json_t *rows = json_array();
-    json_int_t count = 0;
-    for (guint i = 0; functions && i < functions->len; i++) {
-        const struct mp_function_total *total = &g_array_index(functions, struct mp_function_total, i);
-        if ((search && !strcasestr(total->frame->function, search)) || count++ >= LISTED_FUNCTIONS)
-            continue;
-        json_t *row = frame_json(total->frame);
-        json_object_set_new(row, "value", json_integer(total->value));
-        json_object_set_new(row, "self", json_integer(total->self));
-        json_array_append_new(rows, row);
-    }
-    g_clear_pointer(&functions, g_array_unref);
-    return json_pack("{s:o, s:I}", "rows", rows, "count", count);
+    json_object_update_new(row, frame_json(g_array_index((const GArray *)functions, struct mp_function_total,
+                                                         mp_json_field(row, "rank"))
+                                               .frame));
 }
 
 json_t *mp_api_functions(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    json_t *remarks = NULL;
-    g_autoptr(GArray) totals = requested_totals(request, scope, &remarks);
-    if (!totals)
+    struct mp_weighed_stacks weighed = mp_request_weigh(request, scope);
+    g_autoptr(GArray) totals = weighed.totals;
+    g_autoptr(GArray) functions = totals ? mp_function_totals(scope->stacks, totals, &request->error) : NULL;
+    if (!functions)
         return NULL;
-    return with_remarks(functions_json(mp_function_totals(scope->stacks, totals, &request->error),
-                                       mp_request_text(request, "search")),
-                        remarks);
+    const char *search = mp_request_text(request, "search");
+    json_t *rows = json_array();
+    for (guint i = 0; i < functions->len; i++) {
+        const struct mp_function_total *total = &g_array_index(functions, struct mp_function_total, i);
+        if (!search || mp_name_matches(total->frame->function, search, false))
+            json_array_append_new(rows, MP_JSON_INTEGERS(json_object(), {"rank", i}, {"value", total->value},
+                                                         {"self", total->self}));
+    }
+    json_t *table = mp_table_json(
+        request, (struct mp_json_table){"functions", LISTED_FUNCTIONS, name_function, functions}, rows);
+    return with_remarks(table, scope, &weighed, &request->error);
+}
+
+/* The row without a function is for the stacks that have none on that side. */
+static json_t *neighbours_json(struct mp_http_request *request, const mp_scope *scope, const GArray *totals,
+                               enum mp_tree_direction direction)
+{
+    g_autoptr(GArray) neighbours = mp_function_neighbours(
+        scope->stacks, totals, mp_request_required(request, "function"), direction, &request->error);
+    json_t *rows = json_array();
+    int64_t sum = 0;
+    for (guint i = 0; i < neighbours->len; i++) {
+        const struct mp_neighbour *neighbour = &g_array_index(neighbours, struct mp_neighbour, i);
+        json_t *row = neighbour->frame ? frame_json(neighbour->frame) : json_pack("{s:n}", "function");
+        json_array_append_new(
+            rows, MP_JSON_INTEGERS(row, {"value", neighbour->value}, {"recursive", neighbour->recursive}));
+        mp_add(&sum, neighbour->value);
+    }
+    struct mp_json_table table = {.name = direction == MP_TREE_CALLERS ? "callers" : "callees",
+                                  .usual_rows = LISTED_NEIGHBOURS};
+    return MP_JSON_INTEGERS(mp_table_json(request, table, rows), {"value", sum});
 }
 
 json_t *mp_api_calls(struct mp_http_request *request)
 {
-    const char *function = mp_request_required(request, "function");
     g_autoptr(mp_scope) scope = mp_request_scope(request);
-    g_autoptr(GArray) totals = requested_totals(request, scope, NULL);
+    struct mp_weighed_stacks weighed = mp_request_weigh(request, scope);
+    g_autoptr(GArray) totals = weighed.totals;
     if (!totals)
         return NULL;
-    GArray *callers =
-        mp_function_neighbours(scope->stacks, totals, function, MP_TREE_CALLERS, &request->error);
-    GArray *callees =
-        mp_function_neighbours(scope->stacks, totals, function, MP_TREE_CALLEES, &request->error);
-    return json_pack("{s:o, s:o}", "callers", functions_json(callers, NULL), "callees",
-                     functions_json(callees, NULL));
+    json_t *answer =
+        json_pack("{s:o, s:o}", "callers", neighbours_json(request, scope, totals, MP_TREE_CALLERS),
+                  "callees", neighbours_json(request, scope, totals, MP_TREE_CALLEES));
+    return with_remarks(answer, scope, &weighed, &request->error);
 }
 
-static json_t *flows_json(struct mp_http_request *request, const GArray *flows)
+static void name_flow(struct mp_http_request *request, json_t *row, const void *data G_GNUC_UNUSED)
+{
+    mp_site_name_json(request, row, mp_json_field(row, "pool_id"), mp_json_field(row, "stack_id"), NULL);
+}
+
+static json_t *flows_json(struct mp_http_request *request, const char *name, const GArray *flows)
 {
     static const char *const keys[MP_FLOW_KINDS][2] = {
         [MP_FLOW_ALLOCATED] = {"allocated_bytes", "allocated_count"},
@@ -156,16 +175,16 @@ static json_t *flows_json(struct mp_http_request *request, const GArray *flows)
         [MP_FLOW_FREED] = {"freed_bytes", "freed_count"},
     };
     json_t *rows = json_array();
-    for (guint i = 0; i < MIN(flows->len, LISTED_FLOWS); i++) {
+    for (guint i = 0; i < flows->len; i++) {
         const struct mp_flow *flow = &g_array_index(flows, struct mp_flow, i);
-        json_t *row = mp_site_name_json(request, json_object(), flow->pool_id, flow->stack_id, NULL);
-        for (int kind = 0; kind < MP_FLOW_KINDS; kind++) {
-            json_object_set_new(row, keys[kind][0], json_integer(flow->amounts[kind].bytes));
-            json_object_set_new(row, keys[kind][1], json_integer(flow->amounts[kind].count));
-        }
+        json_t *row =
+            MP_JSON_INTEGERS(json_object(), {"pool_id", flow->pool_id}, {"stack_id", flow->stack_id});
+        for (int kind = 0; kind < MP_FLOW_KINDS; kind++)
+            MP_JSON_INTEGERS(row, {keys[kind][0], flow->amounts[kind].bytes},
+                             {keys[kind][1], flow->amounts[kind].count});
         json_array_append_new(rows, row);
     }
-    return rows;
+    return mp_table_json(request, (struct mp_json_table){name, LISTED_FLOWS, name_flow, NULL}, rows);
 }
 
 json_t *mp_api_range(struct mp_http_request *request)
@@ -176,7 +195,6 @@ json_t *mp_api_range(struct mp_http_request *request)
     if (!flows)
         return NULL;
     g_autofree char *notice = mp_capture_take_notice(request->capture);
-    return json_pack("{s:o, s:o, s:I, s:o?}", "pools", flows_json(request, flows->pools), "sites",
-                     flows_json(request, flows->sites), "site_count", (json_int_t)flows->sites->len, "notice",
-                     mp_json_text(notice));
+    return json_pack("{s:o, s:o, s:o?}", "pools", flows_json(request, "pools", flows->pools), "sites",
+                     flows_json(request, "sites", flows->sites), "notice", mp_json_text(notice));
 }

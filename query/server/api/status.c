@@ -3,6 +3,7 @@
 #include "query/analysis/exact_curves.h"
 #include "query/analysis/notices.h"
 #include "query/analysis/processes.h"
+#include "query/analysis/snapshots.h"
 #include "query/analysis/tracked.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
@@ -14,7 +15,8 @@ static json_t *capture_json(struct mp_http_request *request)
     json_t *capture = json_pack("{s:s, s:o, s:b}", "state", mp_capture_state_name(facts.state), "command",
                                 mp_json_text(command), "callers", facts.callers);
     return MP_JSON_INTEGERS(capture, {"duration_ns", facts.duration_ns}, {"peak_ns", facts.peak_ns},
-                            {"cpu_hz", facts.cpu_hz});
+                            {"cpu_hz", facts.cpu_hz},
+                            {"snapshot_count", mp_snapshots_count(request->db, &request->error)});
 }
 
 static int by_name(gconstpointer left, gconstpointer right, gpointer names)
@@ -40,10 +42,19 @@ static json_t *pools_json(struct mp_http_request *request, GHashTable *tracked_p
     return pools;
 }
 
+static void add_death(struct mp_http_request *request, GPtrArray *sentences)
+{
+    int signal = mp_command_signal(request->db, &request->error);
+    if (signal)
+        g_ptr_array_insert(
+            sentences, 0, g_strdup_printf("the program died of signal %d (%s)", signal, g_strsignal(signal)));
+}
+
 json_t *mp_api_status(struct mp_http_request *request)
 {
     g_autofree char *file = g_path_get_basename(mp_capture_path(request->capture));
     g_autoptr(GPtrArray) sentences = mp_capture_notices(request->db, &request->error);
+    add_death(request, sentences);
     json_t *notices = json_array();
     for (guint i = 0; i < sentences->len; i++)
         json_array_append_new(notices, mp_json_text(sentences->pdata[i]));

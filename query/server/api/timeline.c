@@ -6,8 +6,6 @@
 #include "query/server/cache.h"
 #include "query/server/routes.h"
 
-enum { FRAME_BAR_PIXELS = 3, MOST_BARS = 4096 };
-
 static json_t *describe_owners(struct mp_http_request *request, enum mp_series_kind kind,
                                const GArray *threads)
 {
@@ -19,6 +17,7 @@ static json_t *describe_owners(struct mp_http_request *request, enum mp_series_k
                                 mp_json_text(owner->name), "pid", (json_int_t)owner->pid, "count",
                                 (json_int_t)owner->count, "depth", (json_int_t)owner->deepest, "first_ns",
                                 (json_int_t)owner->first_ns);
+        MP_JSON_INTEGERS(row, {"context_id", owner->context_id}, {"thread_id", owner->thread_id});
         const struct mp_thread_info *thread = mp_thread_with_id(threads, owner->thread_id);
         if (thread) {
             json_object_set_new(row, "thread", json_integer(thread->thread));
@@ -69,7 +68,8 @@ json_t *mp_api_tracks(struct mp_http_request *request)
                                                       [MP_SERIES_MESSAGES] = "messages",
                                                       [MP_SERIES_PLOTS] = "plots"};
     g_autoptr(GArray) threads = mp_threads_read(request->db, NULL, &request->error);
-    json_t *answer = json_pack("{s:o}", "threads", describe_threads(request, threads));
+    json_t *answer = json_pack("{s:o, s:o}", "threads", describe_threads(request, threads), "snapshots",
+                               mp_api_snapshots(request));
     for (int kind = 0; kind < MP_SERIES_KINDS; kind++)
         json_object_set_new(answer, keys[kind], describe_owners(request, kind, threads));
     return answer;
@@ -87,8 +87,8 @@ static int64_t label_index(struct label_list *list, uint32_t label)
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(list->numbers, GUINT_TO_POINTER(label)));
     if (number == 0) {
         const struct mp_label *found = mp_labels_get(list->all, label);
-        json_t *color = found->color < 0 ? json_null() : json_integer(found->color & 0xffffff);
-        json_array_append_new(list->used, json_pack("[o, o]", mp_json_text(found->name), color));
+        json_array_append_new(list->used,
+                              json_pack("[o, o]", mp_json_text(found->name), mp_json_color(found->color)));
         number = (guint)json_array_size(list->used);
         g_hash_table_insert(list->numbers, GUINT_TO_POINTER(label), GUINT_TO_POINTER(number));
     }
@@ -153,35 +153,6 @@ json_t *mp_api_frames(struct mp_http_request *request)
 json_t *mp_api_messages(struct mp_http_request *request)
 {
     return show_series(request, MP_SERIES_MESSAGES);
-}
-
-/* One bar for several frames, which stands for the longest. */
-static json_t *frame_bar(const GArray *frames, guint first, guint count)
-{
-    const struct mp_time_span *group = &g_array_index(frames, struct mp_time_span, first), *longest = group;
-    for (guint i = 1; i < count; i++)
-        longest = group[i].busy_ns > longest->busy_ns ? &group[i] : longest;
-    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "index", (json_int_t)first, "count",
-                     (json_int_t)count, "from_ns", (json_int_t)group->start_ns, "to_ns",
-                     (json_int_t)group[count - 1].end_ns, "frame", (json_int_t)longest->id, "start_ns",
-                     (json_int_t)longest->start_ns, "duration_ns", (json_int_t)longest->busy_ns);
-}
-
-/* Here `from` and `to` count frames. */
-json_t *mp_api_frame_bars(struct mp_http_request *request)
-{
-    struct mp_lane wanted = {.owner = mp_request_integer(request, "owners", 0, INT64_MAX)};
-    const mp_series *series = mp_cache_take_series(request, MP_SERIES_FRAMES);
-    const struct mp_lane *lane = g_hash_table_lookup(series->lanes->by_position, &wanted);
-    guint to = (guint)mp_request_integer(request, "to", INT64_MAX, lane ? lane->spans->len : 0);
-    guint from = (guint)mp_request_integer(request, "from", 0, to);
-    guint pixels = (guint)mp_request_integer(request, "pixels", 0, MOST_BARS * FRAME_BAR_PIXELS);
-    guint step = (to - from) / MAX(pixels / FRAME_BAR_PIXELS, 1) + 1;
-    json_t *bars = json_array();
-    for (guint first = from - from % step; lane && first < to; first += step)
-        json_array_append_new(bars, frame_bar(lane->spans, first, MIN(step, lane->spans->len - first)));
-    mp_cache_give_series(request, MP_SERIES_FRAMES);
-    return bars;
 }
 
 static json_t *curve_json(const GArray *curve)

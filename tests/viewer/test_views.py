@@ -8,26 +8,13 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from support import Builder, Capture, Memprof, started, wait_until
-from support.browser import Browser, open_browser
+from support.browser import Browser
 from support.viewer import Viewer, viewing
 
 HOSTILE = "</script><img src=x onerror=\"document.title='taken'\">&amp;'"
 # The timeline's geometry: a heading, a row of zones, and the memory track with its gap.
 HEADING, ROW, GAP, MEMORY = 22, 19, 6, 96
 BELOW_MESSAGES = HEADING + MEMORY + GAP + HEADING + ROW + GAP
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser]:
-    with open_browser(tmp_path_factory.mktemp("browser")) as opened:
-        yield opened
-
-
-@pytest.fixture
-def browser(chromium: Browser) -> Iterator[Browser]:
-    yield chromium
-    assert not chromium.all("img") and chromium.driver.title != "taken"
-    assert chromium.script_errors() == []
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +67,7 @@ def test_source_and_assembly(browser: Browser, viewer: Viewer) -> None:
     assert any("lose_block" in row.text for row in browser.all(".assembly-pane .selected"))
     assert browser.all(".assembly-pane svg path") and browser.all(".source-pane .syntax-keyword")
 
-    browser.click(".assembly-pane tr:has(a) td", "")
+    browser.click(".assembly-pane tr:has(a[href]) td", "")
     browser.find(".assembly-pane .selected .flow", "reads")
     assert len(browser.all(".source-pane .selected")) == 1
     browser.click("button", "Save as text")
@@ -227,9 +214,7 @@ def test_the_zone_tree(browser: Browser, viewer: Viewer) -> None:
 
 def test_the_allocation_list_and_the_address_map(browser: Browser, viewer: Viewer) -> None:
     browser.open(f"{viewer.url}#allocations")
-    browser.find("select[name=Order]").send_keys("la")
-    wait_until(lambda: browser.argument("order") == "size")
-    browser.settle()
+    browser.click("th", "Size")
     assert browser.all("tbody tr")[0].text.startswith("3.00 MiB")
     browser.find("input[name=least]").send_keys("1G", Keys.ENTER)
     browser.find(".empty", "No allocation matches")
