@@ -8,10 +8,11 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from measure import (Bench, Failed, Workload, argument_parser, chosen, megabytes, milliseconds, open_bench,
-                     print_table)
+from measure import (Bench, Cost, Failed, Workload, argument_parser, chosen, megabytes, milliseconds,
+                     open_bench, print_table)
 
 SIZES = ["0.1", "1", "3", "10"]
 UNITS = 1_000_000
@@ -50,28 +51,38 @@ def timed(*argv: str | Path) -> float:
     return time.monotonic() - start
 
 
-def snapshot_row(bench: Bench, units: int) -> dict[str, str]:
-    capture, ready, done = (bench.scratch / name for name in ("snapshot.db", "ready", "done"))
-    figures: dict[str, float] = {}
+def record_server(bench: Bench, units: int, capture: Path, when_ready: Callable[[Path], None]) -> Cost:
+    """`when_ready` is given the collector, once that has caught up with the whole heap."""
+    ready, done = bench.scratch / "ready", bench.scratch / "done"
 
-    def take_snapshot() -> None:
+    def drive() -> None:
         try:
             while not ready.exists():
                 time.sleep(0.1)
             collector = find_collector()
             wait_until_idle(collector)
-            (collector / "clear_refs").write_text("5")  # starts the peak afresh
-            before_bytes, before_s = memory_bytes(collector, "VmRSS"), cpu_s(collector)
-            figures["wall_s"] = timed(bench.cli, "snapshot", capture)
-            figures["cpu_s"] = cpu_s(collector) - before_s
-            figures["bytes"] = memory_bytes(collector, "VmHWM") - before_bytes
+            when_ready(collector)
         finally:
-            ready.unlink()
+            ready.unlink(missing_ok=True)
             done.touch()
 
     done.unlink(missing_ok=True)
     server = bench.compile("server_heap.cpp")
-    bench.record(Workload([server, str(units), bench.scratch], client=take_snapshot), capture)
+    return bench.record(Workload([server, str(units), bench.scratch], client=drive, tells_end=True), capture)
+
+
+def snapshot_row(bench: Bench, units: int) -> dict[str, str]:
+    capture = bench.scratch / "snapshot.db"
+    figures: dict[str, float] = {}
+
+    def take_snapshot(collector: Path) -> None:
+        (collector / "clear_refs").write_text("5")  # starts the peak afresh
+        before_bytes, before_s = memory_bytes(collector, "VmRSS"), cpu_s(collector)
+        figures["wall_s"] = timed(bench.cli, "snapshot", capture)
+        figures["cpu_s"] = cpu_s(collector) - before_s
+        figures["bytes"] = memory_bytes(collector, "VmHWM") - before_bytes
+
+    record_server(bench, units, capture, take_snapshot)
     with contextlib.closing(sqlite3.connect(f"file:{capture}?mode=ro", uri=True)) as database:
         blocks, heap_bytes, pause_ns = next(database.execute("SELECT blocks, bytes, pause_ns FROM snapshots"))
         (held_bytes,) = database.execute("SELECT sum(bytes) FROM holders").fetchone()
@@ -93,16 +104,18 @@ def snapshot_row(bench: Bench, units: int) -> dict[str, str]:
 
 
 def exit_row(bench: Bench, runs: int) -> dict[str, str]:
-    program = Workload([bench.compile("server_heap.cpp"), str(UNITS)], tells_end=True)
-    costs = [bench.record(program, bench.scratch / "exit.db") for _ in range(runs)]
+    before_s: list[float] = []
+    costs = [record_server(bench, UNITS, bench.scratch / "exit.db", lambda at: before_s.append(cpu_s(at)))
+             for _ in range(runs)]
+    exit_cpu_s = [cost.collector_cpu_s - before for cost, before in zip(costs, before_s)]
     return {"Install": str(bench.prefix),
             "From the end of main, ms": milliseconds(statistics.median(cost.exit_s for cost in costs)),
-            "Collector's CPU in all, ms": milliseconds(min(cost.collector_cpu_s for cost in costs))}
+            "Collector's CPU, ms": milliseconds(statistics.median(exit_cpu_s))}
 
 
 def main() -> None:
     parser = argument_parser(__doc__, [*SIZES, "exit"])
-    parser.add_argument("--against", type=Path, metavar="PREFIX", help="another install, for the scan at exit")
+    parser.add_argument("--against", type=Path, metavar="PREFIX", help="another install, for `exit`")
     parser.add_argument("--runs", type=int, default=3, help="of the scan at exit")
     arguments = parser.parse_args()
     names = chosen(arguments, [*SIZES, "exit"])
