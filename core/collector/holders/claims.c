@@ -154,8 +154,8 @@ void mp_claims_settle(struct mp_pointer_graph *graph, const struct mp_verdict *v
     struct claim_search search = {.graph = graph,
                                   .verdicts = verdicts,
                                   .stand_ins = stand_ins,
-                                  .counting = mp_large_array_new(graph->block_count, sizeof(uint8_t)),
-                                  .queue = mp_large_array_new(graph->block_count, sizeof(uint32_t))};
+                                  .counting = g_new0(uint8_t, graph->block_count),
+                                  .queue = g_new0(uint32_t, graph->block_count)};
     for (int claim = 0; claim < MP_CLAIM_NONE; claim++)
         search.passed_over[claim] = g_array_new(false, false, sizeof(uint32_t));
     drop_claims_from_below(&search);

@@ -40,7 +40,7 @@ MP_INLINE void prefetch_node(const struct mp_pointer_graph *graph, const uint32_
 static void search_depth_first(struct dominator_search *search, const struct mp_pointer_graph *graph)
 {
     /* No edge leads to the top, so its number also stands for none. */
-    g_autofree uint32_t *numbers = mp_large_array_new(graph->node_count, sizeof *numbers);
+    g_autofree uint32_t *numbers = g_new0(uint32_t, graph->node_count);
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
     uint32_t top = search->nodes[0] = graph->node_count - 1, number = 0, depth = 0;
     uint32_t edge = graph->edge_starts[top], end = graph->edge_starts[top + 1];
@@ -162,17 +162,17 @@ void mp_dominators_find(struct mp_dominators *tree, const struct mp_pointer_grap
 {
     uint32_t count = graph->node_count;
     struct dominator_search search = {
-        .nodes = mp_large_array_new(count, sizeof(uint32_t)),
-        .parents = mp_large_array_new(count, sizeof(uint32_t)),
-        .semis = mp_large_array_new(count, sizeof(uint32_t)),
-        .first_edges = mp_large_array_new(count, sizeof(uint32_t)),
-        .points_to_parent = mp_large_array_new(count, sizeof(bool)),
+        .nodes = g_new0(uint32_t, count),
+        .parents = g_new0(uint32_t, count),
+        .semis = g_new0(uint32_t, count),
+        .first_edges = g_new0(uint32_t, count),
+        .points_to_parent = g_new0(bool, count),
         .late_edges = g_array_set_size(g_array_new(false, true, sizeof(struct late_edge)), 1),
     };
     search_depth_first(&search, graph);
     *tree = (struct mp_dominators){search.count, search.nodes, search.parents, search.first_edges,
-                                   mp_large_array_new(count, sizeof(bool))};
-    g_autofree uint32_t *scratch = mp_large_array_new(count, sizeof *scratch);
+                                   g_new0(bool, count)};
+    g_autofree uint32_t *scratch = g_new0(uint32_t, count);
     find_semis(&search, scratch, tree->has_side_entry);
     find_order(&search, scratch, tree->order);
     find_dominators(&search, scratch);

@@ -171,8 +171,7 @@ static void add_roots(const struct holder_search *search)
 
 uint32_t *mp_fold_into_holders(struct mp_folding_input input, struct mp_holder_table *table)
 {
-    struct holder_search search = {input, table,
-                                   mp_large_array_new(input.graph->node_count, sizeof(uint32_t)),
+    struct holder_search search = {input, table, g_new0(uint32_t, input.graph->node_count),
                                    .corrections = g_array_new(false, true, sizeof(uint32_t))};
     mp_table_init(&search.moves);
     add_roots(&search);

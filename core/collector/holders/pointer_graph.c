@@ -1,18 +1,5 @@
 #include "core/collector/holders/pointer_graph.h"
 
-#include <sys/mman.h>
-
-enum { HUGE_PAGE_BYTES = 2 << 20 };
-
-void *mp_large_array_new(size_t count, size_t item_bytes)
-{
-    char *array = g_malloc0_n(count + 1, item_bytes);
-    size_t skipped = -(uintptr_t)array % HUGE_PAGE_BYTES, bytes = count * item_bytes;
-    if (bytes >= skipped + HUGE_PAGE_BYTES)
-        madvise(array + skipped, (bytes - skipped) & -(size_t)HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-    return array;
-}
-
 /* Returns how many are left. */
 static uint32_t drop_edges(struct mp_pointer_graph *graph)
 {

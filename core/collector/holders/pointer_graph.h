@@ -58,7 +58,4 @@ void mp_pointer_graph_close(struct mp_pointer_graph *graph, uint32_t root_count)
 
 void mp_pointer_graph_destroy(struct mp_pointer_graph *graph);
 
-/* Zeros, in huge pages if the kernel has them: these arrays are read at random. Free it with g_free. */
-void *mp_large_array_new(size_t count, size_t item_bytes);
-
 #endif

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "core/collector/holders/pointer_graph.h"
 #include "core/store/estimate.h"
 #include "core/symbols/type_names.h"
 
@@ -11,7 +10,7 @@ void mp_shapes_init(struct mp_shapes *shapes, uint32_t block_count, uint64_t sam
                     GStringChunk *text)
 {
     *shapes =
-        (struct mp_shapes){.of_blocks = mp_large_array_new(block_count, sizeof(uint32_t)),
+        (struct mp_shapes){.of_blocks = g_new0(uint32_t, block_count + (size_t)1),
                            .list = g_array_set_size(g_array_new(false, true, sizeof(struct mp_shape)), 1),
                            .accounts = accounts,
                            .sample_bytes = sample_bytes};

@@ -30,7 +30,7 @@ struct mp_shape {
 };
 
 struct mp_shapes {
-    uint32_t *of_blocks;      /* 0 until the block has been seen */
+    uint32_t *of_blocks;      /* 0 until the block has been seen; one more 0 follows, for the roots */
     uint32_t low_block_count; /* of those whose addresses fit into 32 bits */
     GArray *list;
     struct mp_path_names families, type_names;

@@ -23,10 +23,9 @@ static char *evidence_text(unsigned evidence)
 static void add_up(const struct mp_dominators *tree, const struct mp_shapes *shapes, uint32_t block_count,
                    struct type_sums *sums)
 {
-    g_autofree uint32_t *children = mp_large_array_new(tree->count, sizeof *children);
-    g_autofree uint32_t *siblings = mp_large_array_new(tree->count, sizeof *siblings);
-    g_autofree uint32_t *numbers =
-        mp_large_array_new(tree->count, sizeof *numbers); /* of shapes; 0 for a root */
+    g_autofree uint32_t *children = g_new0(uint32_t, tree->count);
+    g_autofree uint32_t *siblings = g_new0(uint32_t, tree->count);
+    g_autofree uint32_t *numbers = g_new0(uint32_t, tree->count); /* of shapes; 0 for a root */
     for (uint32_t at = tree->count; --at > 0;) {
         siblings[at] = children[tree->dominators[at]];
         children[tree->dominators[at]] = at;
