@@ -138,7 +138,9 @@ bool mp_options_read(struct mp_options *options, const char *program, const char
     return read_count("MEMPROF_DEPTH", MP_MAX_DEPTH, &options->depth, error) &&
            read_count("MEMPROF_CPU", MAX_CPU_HZ, &options->cpu_hz, error) &&
            read_size("MEMPROF_SAMPLE", 1, "a size such as 512K", &options->sample_bytes, error) &&
-           read_size("MEMPROF_MAX_SIZE", MIN_MAX_BYTES, "a size of 1M or more", &options->max_bytes, error) &&
+           read_size("MEMPROF_MAX_SIZE", MIN_MAX_BYTES, "a size of 1M or more", &options->limits.max_bytes,
+                     error) &&
+           read_interval("MEMPROF_KEEP", &options->limits.keep_ns, error) &&
            read_switch("MEMPROF_CALLERS", &options->callers, error) &&
            read_switch("MEMPROF_FREE_STACKS", &options->free_stacks, error) &&
            read_switch("MEMPROF_PAUSED", &options->paused, error) &&

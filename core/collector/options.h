@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "core/store/claim.h"
+#include "core/store/limits.h"
 #include "core/symbols/pool_rules.h"
 
 struct mp_options {
@@ -14,7 +15,8 @@ struct mp_options {
     bool attaches; /* the process is running already */
     uint32_t depth;
     uint32_t cpu_hz;
-    uint64_t sample_bytes, max_bytes;
+    uint64_t sample_bytes;
+    struct mp_store_limits limits;
     bool callers, free_stacks, paused, embed_source, leak_scan;
     uint64_t snapshot_every_ns, snapshot_above_bytes; /* 0: never */
     bool snapshot_at_exit, long_stop;

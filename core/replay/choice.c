@@ -1,13 +1,12 @@
 #include "core/replay/choice.h"
 
-/* The id comes from the file. Untouched answers take no memory, but they must not ask for all of it. */
-enum { MAX_ID = 1 << 28 };
+#include "core/store/format.h"
 
 void mp_choice_init(struct mp_choice *choice, struct mp_statements *statements, const char *last_id_sql,
                     mp_replay_choice_function *ask, void *data)
 {
     int64_t last_id = mp_statements_run_sql(statements, last_id_sql);
-    uint64_t id_limit = CLAMP(last_id, 0, MAX_ID) + 1;
+    uint64_t id_limit = CLAMP(last_id, 0, MP_MAX_ROW_ID) + 1;
     *choice = (struct mp_choice){ask, data, statements, id_limit, g_malloc0(id_limit)};
 }
 

@@ -14,11 +14,15 @@ WHERE end_ns < (SELECT time_ns FROM fold_horizon) AND end_ns < latest_ns AND id 
   AND id NOT IN (SELECT process_id FROM peak_moments JOIN threads t ON t.id = thread_id);
 DELETE FROM process_map WHERE id IN (SELECT into_id FROM process_map GROUP BY into_id HAVING count(*) = 1);
 
--- Of a process that stays, the first and the latest snapshot stay too.
+-- Of a process that stays, the first snapshot of each step stays too, its latest, and the latest that people took.
 CREATE TEMP TABLE old_snapshots AS SELECT id FROM snapshots
 WHERE process_id IN (SELECT id FROM process_map)
    OR time_ns < (SELECT time_ns FROM fold_horizon) AND id NOT IN (
-        SELECT min(id) FROM snapshots WHERE skipped IS NULL GROUP BY process_id
+        SELECT min(id) FROM snapshots WHERE skipped IS NULL
+          GROUP BY process_id, time_ns / (SELECT step_ns FROM fold_horizon)
+        UNION ALL SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY process_id ORDER BY id DESC) AS place
+                                  FROM snapshots WHERE cause = 'command' AND skipped IS NULL)
+          WHERE place <= (SELECT taken_count FROM fold_horizon)
         UNION ALL SELECT max(id) FROM snapshots WHERE skipped IS NULL GROUP BY process_id);
 DELETE FROM snapshots WHERE id IN old_snapshots;
 DELETE FROM snapshot_totals WHERE snapshot_id IN old_snapshots;

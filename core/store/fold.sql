@@ -82,13 +82,13 @@ DELETE FROM accounts WHERE id IN (SELECT id FROM account_map WHERE id <> into_id
 
 REPLACE INTO problem_counts (id, kind, count, detail, time_ns)
 SELECT -3, 'folded', 1,
-  printf('to keep to --max-size, %d ended threads and %d ended processes were added up in rows without a thread id'
+  printf('for --keep or --max-size, %d ended threads and %d ended processes were added up in rows without a thread id'
          || ' or pid, and lost their history of resident memory; totals are exact', threads, processes),
   (SELECT time_ns FROM fold_horizon)
 FROM (SELECT (SELECT total(folded_count) FROM threads) AS threads,
              (SELECT total(folded_count) FROM processes) AS processes) WHERE threads + processes > 0;
 INSERT INTO problem_counts (id, kind, count, detail, time_ns)
-SELECT -4, 'dropped_snapshots', count(*), 'to keep to --max-size, old snapshots were dropped',
+SELECT -4, 'dropped_snapshots', count(*), 'for --keep or --max-size, old snapshots were dropped',
   (SELECT time_ns FROM fold_horizon) FROM old_snapshots HAVING count(*)
 ON CONFLICT DO UPDATE SET count = count + excluded.count;
 

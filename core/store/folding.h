@@ -12,6 +12,11 @@
 /* Roughly what the rows of ended threads and processes, and those of snapshots, take. */
 uint64_t mp_foldable_bytes(struct mp_statements *statements);
 
-void mp_fold(struct mp_statements *statements, struct mp_thinning *thinning);
+enum mp_fold_purpose {
+    MP_FOLD_FOR_ROOM, /* the blocks that the processes left stay, and of old snapshots hardly any */
+    MP_FOLD_FOR_AGE,  /* those blocks go, and a series of snapshots stays */
+};
+
+void mp_fold(struct mp_statements *statements, struct mp_thinning *thinning, enum mp_fold_purpose purpose);
 
 #endif

@@ -10,6 +10,9 @@
 #define MP_OLDEST_FORMAT_VERSION 2
 #define MP_PAGE_BYTES 8192
 
+/* Of accounts, zone nodes, threads and processes. Readers keep arrays by id, which folding leaves sparse. */
+#define MP_MAX_ROW_ID (1 << 28)
+
 struct mp_file_header {
     enum { MP_FILE_EMPTY, MP_FILE_FOREIGN, MP_FILE_DATABASE, MP_FILE_CAPTURE } kind;
     uint32_t version;

@@ -25,7 +25,6 @@ struct mp_size_cap {
     uint64_t max_bytes;
     uint64_t limit_bytes; /* rises when nothing more can be dropped, so as not to try in vain */
     uint64_t uncommitted_bytes;
-    int64_t dropped_before_ns;
     bool has_dropped_uncommitted;
 };
 
@@ -34,17 +33,17 @@ static uint64_t normal_limit(const struct mp_size_cap *cap)
     return cap->max_bytes - cap->max_bytes / LOG_SHARE - cap->max_bytes / RESERVE_SHARE;
 }
 
-struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t max_bytes)
+struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, struct mp_thinning *thinning,
+                                    uint64_t max_bytes)
 {
-    struct mp_size_cap cap = {statements, mp_thinning_new(statements), .max_bytes = max_bytes};
+    struct mp_size_cap cap = {statements, thinning, .max_bytes = max_bytes};
     cap.limit_bytes = normal_limit(&cap);
     return g_memdup2(&cap, sizeof cap);
 }
 
-void mp_size_cap_free(struct mp_size_cap *cap)
+static int64_t horizon_ns(const struct mp_size_cap *cap)
 {
-    mp_thinning_free(cap->thinning);
-    g_free(cap);
+    return mp_thinning_horizon_ns(cap->thinning);
 }
 
 /* SQLite fills freed pages before it grows the file. */
@@ -84,13 +83,13 @@ static int64_t latest_ns(struct mp_size_cap *cap)
 /* A share of the time that is left or, where events come in bursts, of the chunks. */
 static int64_t next_horizon(struct mp_size_cap *cap, int64_t end_ns)
 {
-    int64_t by_time = cap->dropped_before_ns + (end_ns - cap->dropped_before_ns) / STEP_SHARE;
+    int64_t by_time = horizon_ns(cap) + (end_ns - horizon_ns(cap)) / STEP_SHARE;
     sqlite3_stmt *query = MP_BIND(
         cap->statements,
         "WITH ends AS (SELECT max(last_ns, last_free_ns) AS time FROM allocation_chunks WHERE time >= ?1"
         "              UNION ALL SELECT last_end_ns FROM zone_chunks)"
         " SELECT time FROM ends ORDER BY time LIMIT 1 OFFSET (SELECT count(*) / ?2 FROM ends)",
-        cap->dropped_before_ns, STEP_SHARE);
+        horizon_ns(cap), STEP_SHARE);
     int64_t by_chunks = mp_statements_run(cap->statements, query);
     return (by_chunks ? MIN(by_time, by_chunks) : by_time) + 1;
 }
@@ -102,20 +101,14 @@ static void report_excess(struct mp_size_cap *cap)
                               "INSERT OR IGNORE INTO problem_counts (id, kind, count, detail, time_ns) VALUES"
                               " (-1, 'max_size_exceeded', 1, 'the totals and the live blocks alone need more"
                               " than the --max-size of ' || ? || ' bytes; they were kept', ?)",
-                              cap->max_bytes, cap->dropped_before_ns));
-}
-
-static void drop_before(struct mp_size_cap *cap, int64_t time_ns, uint64_t graph_bytes)
-{
-    cap->dropped_before_ns = time_ns;
-    mp_thinning_drop_before(cap->thinning, time_ns, graph_bytes);
+                              cap->max_bytes, horizon_ns(cap)));
 }
 
 static void fold_if_worthwhile(struct mp_size_cap *cap)
 {
     if (mp_foldable_bytes(cap->statements) <= cap->max_bytes / FOLDING_SHARE)
         return;
-    mp_fold(cap->statements, cap->thinning);
+    mp_fold(cap->statements, cap->thinning, MP_FOLD_FOR_ROOM);
     if (mp_thinning_kept_bytes(cap->thinning) > cap->max_bytes / KEPT_SHARE)
         mp_thinning_drop_leftovers(cap->thinning);
 }
@@ -125,8 +118,9 @@ static void drop_oldest(struct mp_size_cap *cap, uint64_t size_bytes, bool may_f
 {
     uint64_t goal_bytes = normal_limit(cap) - cap->max_bytes / RESERVE_SHARE;
     int64_t end_ns = latest_ns(cap) + 1;
-    for (int step = 1; cap->dropped_before_ns < end_ns && used_bytes(cap) + size_bytes > goal_bytes; step++) {
-        drop_before(cap, step < MAX_STEPS ? next_horizon(cap, end_ns) : end_ns, cap->max_bytes / GRAPH_SHARE);
+    for (int step = 1; horizon_ns(cap) < end_ns && used_bytes(cap) + size_bytes > goal_bytes; step++) {
+        mp_thinning_drop_before(cap->thinning, step < MAX_STEPS ? next_horizon(cap, end_ns) : end_ns,
+                                cap->max_bytes / GRAPH_SHARE);
         if (may_fold)
             fold_if_worthwhile(cap);
     }
@@ -164,15 +158,15 @@ void mp_size_cap_before_commit(struct mp_size_cap *cap)
         return;
     if (cap->has_dropped_uncommitted) {
         /* This takes the rest of a graph that was dropped while it was being written. */
-        drop_before(cap, cap->dropped_before_ns, cap->max_bytes / GRAPH_SHARE);
+        mp_thinning_drop_before(cap->thinning, horizon_ns(cap), cap->max_bytes / GRAPH_SHARE);
         fold_if_worthwhile(cap);
     }
     cap->has_dropped_uncommitted = false;
     if (used_bytes(cap) > normal_limit(cap))
         drop_oldest(cap, 0, true);
     if (used_bytes(cap) > cap->max_bytes) {
-        drop_before(cap, cap->dropped_before_ns, 0);
-        mp_fold(cap->statements, cap->thinning);
+        mp_thinning_drop_before(cap->thinning, horizon_ns(cap), 0);
+        mp_fold(cap->statements, cap->thinning, MP_FOLD_FOR_ROOM);
     }
     if (used_bytes(cap) > cap->max_bytes)
         mp_thinning_drop_leftovers(cap->thinning);

@@ -2,12 +2,13 @@
 #ifndef MP_STORE_SIZE_CAP_H
 #define MP_STORE_SIZE_CAP_H
 
-#include "core/store/statements.h"
+#include "core/store/thinning.h"
 
 struct mp_size_cap;
 
-struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, uint64_t max_bytes);
-void mp_size_cap_free(struct mp_size_cap *cap);
+/* Free it with g_free. */
+struct mp_size_cap *mp_size_cap_new(struct mp_statements *statements, struct mp_thinning *thinning,
+                                    uint64_t max_bytes);
 
 /* Call it before each write. Drops the oldest events until that much more fits. */
 void mp_size_cap_make_room(struct mp_size_cap *cap, uint64_t size_bytes);

@@ -180,7 +180,8 @@ struct mp_store *mp_store_new_draft(void)
     return draft;
 }
 
-struct mp_store *mp_store_create(struct mp_destination *destination, uint64_t max_bytes, GError **error)
+struct mp_store *mp_store_create(struct mp_destination *destination, struct mp_store_limits limits,
+                                 GError **error)
 {
     struct mp_store *store = mp_store_new_draft();
     store->all_batches = g_ptr_array_new_with_free_func(g_free);
@@ -189,7 +190,7 @@ struct mp_store *mp_store_create(struct mp_destination *destination, uint64_t ma
     g_cond_init(&store->job_done);
     /* The thread comes first, so that failing to start it leaves no file. */
     store->thread = mp_start_thread("memprof-store", write_jobs, store, error);
-    store->writer = store->thread ? mp_writer_create(destination, max_bytes, error) : NULL;
+    store->writer = store->thread ? mp_writer_create(destination, limits, error) : NULL;
     if (!store->writer) {
         mp_store_close(store);
         return NULL;

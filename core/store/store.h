@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include "core/store/claim.h"
+#include "core/store/limits.h"
 #include "core/store/record.h"
 #include "core/store/rows.h"
 
@@ -18,9 +19,9 @@ struct mp_store;
 /*
  * Creates the capture, private to the user and with the schema in place, and holds an exclusive flock on it
  * until mp_store_finish. mp_claim_destination says what becomes of a file that is there.
- * max_bytes is the --max-size cap, or 0.
  */
-struct mp_store *mp_store_create(struct mp_destination *destination, uint64_t max_bytes, GError **error);
+struct mp_store *mp_store_create(struct mp_destination *destination, struct mp_store_limits limits,
+                                 GError **error);
 
 /*
  * Empty batches to fill, reused once written. Taking one waits while the writer is far behind. A batch is

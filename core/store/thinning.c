@@ -11,6 +11,7 @@ struct mp_thinning {
     uint32_t *kept_offsets;
     GHashTable *gone_processes; /* while their blocks are being dropped; otherwise NULL */
     int64_t gone_count;
+    bool has_handovers; /* among the rows that are kept, while blocks are being dropped */
 };
 
 static void insert_thinned(void *statements, const struct mp_write *write)
@@ -35,6 +36,11 @@ void mp_thinning_free(struct mp_thinning *thinning)
     g_free(thinning);
 }
 
+int64_t mp_thinning_horizon_ns(const struct mp_thinning *thinning)
+{
+    return thinning->dropped_before_ns;
+}
+
 static void keep_rows(struct mp_thinning *thinning, struct mp_scan *scan, struct mp_selection found)
 {
     static const int needed[] = {MP_ALLOCATION_ID,        MP_ALLOCATION_ADDRESS,    MP_ALLOCATION_SIZE,
@@ -45,6 +51,7 @@ static void keep_rows(struct mp_thinning *thinning, struct mp_scan *scan, struct
         columns[needed[i]] = mp_scan_column(scan, needed[i]);
     const uint64_t *holders =
         thinning->gone_processes ? mp_scan_column(scan, MP_ALLOCATION_LAST_PROCESS_ID) : NULL;
+    const uint64_t *makers = holders ? mp_scan_column(scan, MP_ALLOCATION_FIRST_PROCESS_ID) : NULL;
 
     struct mp_allocation_batch *kept = thinning->kept;
     for (uint32_t i = 0; i < found.count && kept->count < MP_PARTITION_IDS; i++) {
@@ -53,6 +60,7 @@ static void keep_rows(struct mp_thinning *thinning, struct mp_scan *scan, struct
             thinning->gone_count++;
             continue;
         }
+        thinning->has_handovers |= holders && holders[row] != makers[row];
         if (kept->count == 0)
             kept->first_id = columns[MP_ALLOCATION_ID][row];
         struct mp_context_row context = {.zone_id = columns[MP_ALLOCATION_ZONE_ID][row],
@@ -87,6 +95,7 @@ static void read_kept(struct mp_thinning *thinning, struct mp_events *events, st
     mp_filter_narrow(&filter, MP_ALLOCATION_ID, ids.min, ids.max);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, thinning->dropped_before_ns, UINT64_MAX);
     thinning->kept->count = thinning->kept->contexts.count = 0;
+    thinning->has_handovers = false;
     struct mp_scan *scan = mp_scan_allocations(events, &filter);
     for (struct mp_selection found; mp_scan_next(scan, &found);)
         keep_rows(thinning, scan, found);
@@ -198,28 +207,68 @@ static bool renumber(GHashTable *map, uint32_t *id)
     return new_id;
 }
 
-void mp_thinning_renumber(struct mp_thinning *thinning, GHashTable *threads, GHashTable *accounts)
+/* Of the id's partition, if that is complete and all in one thinned chunk. */
+static void drop_handovers(struct mp_thinning *thinning, int64_t id)
+{
+    mp_statements_run(thinning->statements,
+                      MP_BIND(thinning->statements,
+                              "DELETE FROM change_chunks WHERE id_partition = ?1 AND kind = ?2"
+                              " AND ?3 * (?1 + 1) <= (SELECT max(first_id) FROM allocation_chunks)"
+                              " AND NOT EXISTS (SELECT 1 FROM allocation_chunks"
+                              " WHERE first_id >= ?3 * ?1 AND first_id < ?3 * (?1 + 1) AND NOT thinned)",
+                              id / MP_PARTITION_IDS, MP_CHANGE_HANDOVER, MP_PARTITION_IDS));
+}
+
+static void rewrite_chunk(struct mp_thinning *thinning, struct mp_events *events, struct mp_range ids,
+                          GHashTable *threads, GHashTable *accounts)
+{
+    int64_t gone_before = thinning->gone_count;
+    read_kept(thinning, events, ids);
+    struct mp_allocation_batch *kept = thinning->kept;
+    bool has_changed = thinning->gone_count > gone_before;
+    for (uint32_t i = 0; i < kept->contexts.count; i++)
+        has_changed |= renumber(threads, &kept->contexts.rows[i].thread_id);
+    for (uint32_t i = 0; g_hash_table_size(accounts) > 0 && i < kept->count; i++)
+        has_changed |= renumber(accounts, &kept->rows[i].account_id);
+    if (has_changed)
+        write_kept(thinning, ids);
+    if (thinning->gone_processes && !thinning->has_handovers)
+        drop_handovers(thinning, (int64_t)ids.min);
+}
+
+static void report_gone(struct mp_thinning *thinning)
+{
+    mp_statements_run(
+        thinning->statements,
+        MP_BIND(thinning->statements,
+                "INSERT INTO problem_counts (id, kind, count, detail, time_ns) VALUES (?, "
+                "'dropped_unfreed', ?, 'for --keep or --max-size, single blocks that ended processes"
+                " had left were dropped; totals and leaks are exact', ?)"
+                " ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                MP_DROPPED_UNFREED_PROBLEM_ID, thinning->gone_count, thinning->dropped_before_ns));
+}
+
+void mp_thinning_rewrite(struct mp_thinning *thinning, GHashTable *threads, GHashTable *accounts,
+                         GHashTable *gone_processes)
 {
     struct mp_statements *statements = thinning->statements;
+    thinning->gone_processes = g_hash_table_size(gone_processes) > 0 ? gone_processes : NULL;
+    thinning->gone_count = 0;
+    if (!thinning->gone_processes && g_hash_table_size(threads) == 0)
+        return;
     g_autoptr(GHashTable) last_ids =
         mp_statements_read_map(statements, "SELECT first_id, last_id FROM allocation_chunks WHERE thinned");
     struct mp_events *events = mp_events_new(statements->db);
     GHashTableIter chunks;
     g_hash_table_iter_init(&chunks, last_ids);
-    for (void *first_id, *last_id; g_hash_table_iter_next(&chunks, &first_id, &last_id);) {
-        struct mp_range ids = {GPOINTER_TO_SIZE(first_id), GPOINTER_TO_SIZE(last_id)};
-        int64_t gone_before = thinning->gone_count;
-        read_kept(thinning, events, ids);
-        struct mp_allocation_batch *kept = thinning->kept;
-        bool has_changed = thinning->gone_count > gone_before;
-        for (uint32_t i = 0; i < kept->contexts.count; i++)
-            has_changed |= renumber(threads, &kept->contexts.rows[i].thread_id);
-        for (uint32_t i = 0; g_hash_table_size(accounts) > 0 && i < kept->count; i++)
-            has_changed |= renumber(accounts, &kept->rows[i].account_id);
-        if (has_changed)
-            write_kept(thinning, ids);
-    }
+    for (void *first_id, *last_id; g_hash_table_iter_next(&chunks, &first_id, &last_id);)
+        rewrite_chunk(thinning, events,
+                      (struct mp_range){GPOINTER_TO_SIZE(first_id), GPOINTER_TO_SIZE(last_id)}, threads,
+                      accounts);
     mp_events_free(events);
+    thinning->gone_processes = NULL;
+    if (thinning->gone_count > 0)
+        report_gone(thinning);
 }
 
 uint64_t mp_thinning_kept_bytes(struct mp_thinning *thinning)
@@ -230,22 +279,8 @@ uint64_t mp_thinning_kept_bytes(struct mp_thinning *thinning)
 
 void mp_thinning_drop_leftovers(struct mp_thinning *thinning)
 {
-    struct mp_statements *statements = thinning->statements;
     g_autoptr(GHashTable) unchanged = g_hash_table_new(NULL, NULL);
-    thinning->gone_processes =
-        mp_statements_read_map(statements, "SELECT id, 1 FROM processes WHERE folded_count NOT NULL");
-    thinning->gone_count = 0;
-    if (g_hash_table_size(thinning->gone_processes) > 0)
-        mp_thinning_renumber(thinning, unchanged, unchanged);
-    g_clear_pointer(&thinning->gone_processes, g_hash_table_unref);
-    if (thinning->gone_count == 0)
-        return;
-    mp_statements_run(
-        statements,
-        MP_BIND(statements,
-                "INSERT INTO problem_counts (id, kind, count, detail, time_ns) VALUES (?, "
-                "'dropped_unfreed', ?, 'to keep to --max-size, single blocks that ended processes"
-                " had left were dropped; totals and leaks are exact', ?)"
-                " ON CONFLICT DO UPDATE SET count = count + excluded.count",
-                MP_DROPPED_UNFREED_PROBLEM_ID, thinning->gone_count, thinning->dropped_before_ns));
+    g_autoptr(GHashTable) folded = mp_statements_read_map(
+        thinning->statements, "SELECT id, 1 FROM processes WHERE folded_count NOT NULL");
+    mp_thinning_rewrite(thinning, unchanged, unchanged, folded);
 }

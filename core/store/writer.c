@@ -4,6 +4,7 @@
 
 #include "core/store/database.h"
 #include "core/store/expand.h"
+#include "core/store/expiry.h"
 #include "core/store/record_queue.h"
 #include "core/store/size_cap.h"
 
@@ -39,7 +40,9 @@ struct chunk_row {
 struct mp_writer {
     struct mp_database database;
     GHashTable *sql_by_type;
-    struct mp_size_cap *cap; /* NULL without --max-size */
+    struct mp_size_cap *cap;      /* NULL without --max-size */
+    struct mp_expiry *expiry;     /* NULL without --keep */
+    struct mp_thinning *thinning; /* for both */
     uint64_t commit_count, shown_commit_count;
     GArray *provisional; /* of struct chunk_row; they are the last of their tables */
     bool is_provisional_committed;
@@ -130,6 +133,8 @@ static void insert_chunk(struct mp_writer *writer, const struct mp_write *write)
 
 static void commit(struct mp_writer *writer, bool is_provisional)
 {
+    if (writer->expiry && !is_provisional)
+        mp_expiry_before_commit(writer->expiry);
     if (writer->cap && !is_provisional)
         mp_size_cap_before_commit(writer->cap);
     writer->is_provisional_committed = is_provisional;
@@ -233,7 +238,8 @@ enum mp_writer_state mp_writer_catch_up(struct mp_writer *writer)
     return backlog_bytes(writer) ? MP_WRITER_BEHIND : MP_WRITER_CURRENT;
 }
 
-struct mp_writer *mp_writer_create(struct mp_destination *destination, uint64_t max_bytes, GError **error)
+struct mp_writer *mp_writer_create(struct mp_destination *destination, struct mp_store_limits limits,
+                                   GError **error)
 {
     int fd = mp_claim_destination(destination, error);
     if (fd < 0)
@@ -241,10 +247,12 @@ struct mp_writer *mp_writer_create(struct mp_destination *destination, uint64_t 
 
     struct mp_writer *writer = g_new0(struct mp_writer, 1);
     struct mp_statements *statements = &writer->database.statements;
-    mp_database_create(&writer->database, fd, destination->path, max_bytes);
+    mp_database_create(&writer->database, fd, destination->path, limits.max_bytes);
     writer->sql_by_type = g_hash_table_new(NULL, NULL);
     writer->provisional = g_array_new(false, false, sizeof(struct chunk_row));
-    writer->cap = max_bytes ? mp_size_cap_new(statements, max_bytes) : NULL;
+    writer->thinning = limits.max_bytes || limits.keep_ns ? mp_thinning_new(statements) : NULL;
+    writer->cap = limits.max_bytes ? mp_size_cap_new(statements, writer->thinning, limits.max_bytes) : NULL;
+    writer->expiry = limits.keep_ns ? mp_expiry_new(statements, writer->thinning, limits.keep_ns) : NULL;
     writer->backlog = mp_disk_queue_new(1, ".");
     /* Holding the write lock from the start, it can make its first commit. */
     if (begin(writer))
@@ -428,7 +436,9 @@ void mp_writer_close(struct mp_writer *writer)
     mp_disk_queue_free(writer->backlog);
     g_array_unref(writer->provisional);
     g_hash_table_unref(writer->sql_by_type);
-    g_clear_pointer(&writer->cap, mp_size_cap_free);
+    g_free(writer->cap);
+    g_free(writer->expiry);
+    g_clear_pointer(&writer->thinning, mp_thinning_free);
     mp_database_close(database);
     g_free(writer);
 }

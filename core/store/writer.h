@@ -7,10 +7,12 @@
 
 #include "core/store/backlog.h"
 #include "core/store/claim.h"
+#include "core/store/limits.h"
 
 struct mp_writer;
 
-struct mp_writer *mp_writer_create(struct mp_destination *destination, uint64_t max_bytes, GError **error);
+struct mp_writer *mp_writer_create(struct mp_destination *destination, struct mp_store_limits limits,
+                                   GError **error);
 
 /* It may add to the write's arrays, which stay the caller's. */
 void mp_writer_submit(struct mp_writer *writer, const struct mp_write *write);

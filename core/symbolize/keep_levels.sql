@@ -50,7 +50,7 @@ INSERT INTO named.peak_moments SELECT * FROM main.peak_moments WHERE pool_id NOT
 INSERT INTO named.peak_moments (pool_id) SELECT id FROM changed_pools;
 
 INSERT INTO main.problem_counts (kind, count, detail, time_ns)
-SELECT 'unknown_peaks', 1, 'memprof symbolize regrouped blocks whose events --max-size had dropped, so the'
+SELECT 'unknown_peaks', 1, 'memprof symbolize regrouped blocks whose events had been dropped, so the'
   || ' peak, growth, timeline and sizes of some sites or pools are unknown', duration_ns
 FROM main.capture_info
 WHERE ((SELECT count(*) FROM same_sites) < (SELECT count(*) FROM site_pairs) OR EXISTS (SELECT 1 FROM changed_pools))

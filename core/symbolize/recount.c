@@ -82,14 +82,14 @@ static void read_accounts(const struct recount *recount, bool is_replayed)
         require(recount, !is_replayed || id == sqlite3_column_int64(row, 0), "an account is missing");
     }
     int64_t count = mp_statements_run_sql(recount->capture, "SELECT count(*) FROM accounts");
-    require(recount, count + 1 == accounts->by_id->len, "an account has no site");
+    require(recount, count + 1 == accounts->by_id.count, "an account has no site");
 }
 
 static void apply(const struct recount *recount, const struct mp_replay_event *event)
 {
     struct mp_levels *levels = recount->levels;
     const struct mp_held_block *block = &event->block;
-    guint account_limit = levels->accounts->by_id->len;
+    guint account_limit = levels->accounts->by_id.count;
     uint32_t from_id = event->kind == MP_REPLAY_MOVE ? event->previous_id : block->account_id;
     if (!require(recount, block->account_id - 1 < account_limit - 1 && from_id - 1 < account_limit - 1,
                  "an allocation has no account"))

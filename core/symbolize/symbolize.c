@@ -43,8 +43,8 @@ static void write_named(struct mp_symbolizing *work, struct mp_statements *captu
     if (!work->folder)
         return;
     work->named_path = g_build_filename(work->folder, "named.db", NULL);
-    struct mp_store *store =
-        mp_store_create(&(struct mp_destination){.path = work->named_path}, 0, &capture->error);
+    struct mp_store *store = mp_store_create(&(struct mp_destination){.path = work->named_path},
+                                             (struct mp_store_limits){0}, &capture->error);
     if (!store)
         return;
     mp_recount(capture, work->is_replayed ? events : NULL, resolver, store);

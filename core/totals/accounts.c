@@ -12,14 +12,15 @@ struct mp_account_table *mp_account_table_new(struct mp_pool_table *pools, struc
                                               struct mp_site_stacks *stacks)
 {
     struct mp_account_table *table = g_new(struct mp_account_table, 1);
-    *table = (struct mp_account_table){.by_id = g_ptr_array_new(),
-                                       .changed = g_ptr_array_new(),
+    *table = (struct mp_account_table){.changed = g_ptr_array_new(),
                                        .pools = pools,
                                        .sites = sites,
                                        .stacks = stacks,
                                        .written_count = 1,
                                        .unwritten = g_ptr_array_new()};
-    g_ptr_array_add(table->by_id, NULL);
+    mp_account_index_init(&table->by_id);
+    table->forgotten = g_aligned_alloc0(1, sizeof *table->forgotten, alignof(struct mp_account));
+    table->forgotten->key = (struct mp_account_key){.stack = MP_STACK_CUT, .entry = MP_ENTRY_NONE};
     mp_table_init(&table->by_key);
     return table;
 }
@@ -27,10 +28,11 @@ struct mp_account_table *mp_account_table_new(struct mp_pool_table *pools, struc
 struct mp_account *mp_account_table_add(struct mp_account_table *table, const struct mp_account_key *key)
 {
     struct mp_account *account = g_aligned_alloc0(1, sizeof *account, alignof(struct mp_account));
-    account->id = table->by_id->len;
+    account->id = table->by_id.count;
     account->kind = (uint8_t)key->kind;
     account->key = *key;
-    g_ptr_array_add(table->by_id, account);
+    mp_account_index_extend(&table->by_id, account->id + 1);
+    table->by_id.accounts[account->id] = account;
     return account;
 }
 
@@ -182,7 +184,7 @@ static void free_account(struct mp_account_table *table, struct mp_account *acco
         mp_table_remove(&table->by_key, slot);
     account->key.zone_id = 0;
     struct mp_account *like = mp_account_table_find(table, &account->key, NULL);
-    table->by_id->pdata[account->id] = like;
+    mp_account_index_retire(&table->by_id, account->id, like);
     g_aligned_free(account);
 }
 
@@ -234,9 +236,9 @@ void mp_account_table_write(struct mp_account_table *table, struct mp_store *sto
 {
     mp_account_table_gather(table);
     /* Events refer to their accounts, so the new ones cannot wait. */
-    write_accounts(table, store, (struct mp_account **)table->by_id->pdata + table->written_count,
-                   table->by_id->len - table->written_count);
-    table->written_count = table->by_id->len;
+    write_accounts(table, store, table->by_id.accounts + table->written_count,
+                   table->by_id.count - table->written_count);
+    table->written_count = table->by_id.count;
 
     uint64_t saved_ns = MIN(time_ns - table->rewritten_ns, MAX_SAVED_NS);
     guint count = table->unwritten->len;

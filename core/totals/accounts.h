@@ -10,6 +10,7 @@
 
 #include "core/base/table.h"
 #include "core/stacks/site_stacks.h"
+#include "core/totals/account_index.h"
 #include "core/totals/sites.h"
 
 enum mp_account_kind {
@@ -57,7 +58,8 @@ struct mp_account {
 };
 
 struct mp_account_table {
-    GPtrArray *by_id;
+    struct mp_account_index by_id;
+    struct mp_account *forgotten; /* with the id 0 and no stack; stands for those that were freed long ago */
     GPtrArray *changed;
     struct mp_table by_key;
     struct mp_pool_table *pools;
@@ -91,7 +93,7 @@ void mp_account_add_to_site(const struct mp_account *account);
 
 /*
  * Frees the accounts of a zone that nothing can be added to, and returns true, unless one may still change.
- * Their ids then lead to their likes outside zones.
+ * For a while their ids then lead to their likes outside zones.
  */
 bool mp_account_table_free_zone(struct mp_account_table *table, struct mp_zone_usage *zone);
 
@@ -119,7 +121,8 @@ void mp_account_gather_temporaries(struct mp_account *account);
 
 MP_INLINE struct mp_account *mp_account_table_get(const struct mp_account_table *table, uint32_t id)
 {
-    return table->by_id->pdata[id];
+    struct mp_account *account = table->by_id.accounts[id];
+    return MP_LIKELY(account) ? account : table->forgotten;
 }
 
 /* Call on any change to an account or its site. */

@@ -40,16 +40,15 @@ struct mp_provisional *mp_provisional_begin(struct mp_levels *real, const struct
                                             struct mp_store *store, const char *folder)
 {
     struct mp_provisional *provisional = g_new(struct mp_provisional, 1);
-    *provisional = (struct mp_provisional){.real = real,
-                                           .store = store,
-                                           .resolver = mp_resolver_new_provisional(resolver),
-                                           .levels = *real,
-                                           .pools.pools = g_ptr_array_new_with_free_func(g_free),
-                                           .table = {.by_id = g_ptr_array_new(),
-                                                     .changed = g_ptr_array_new(),
-                                                     .pools = &provisional->pools,
-                                                     .unwritten = g_ptr_array_new()},
-                                           .accounts = g_ptr_array_new_with_free_func(g_aligned_free)};
+    *provisional = (struct mp_provisional){
+        .real = real,
+        .store = store,
+        .resolver = mp_resolver_new_provisional(resolver),
+        .levels = *real,
+        .pools.pools = g_ptr_array_new_with_free_func(g_free),
+        .table = {.changed = g_ptr_array_new(), .pools = &provisional->pools, .unwritten = g_ptr_array_new()},
+        .accounts = g_ptr_array_new_with_free_func(g_aligned_free)};
+    mp_account_index_init(&provisional->table.by_id);
     provisional->stacks = mp_site_stacks_new_provisional(real->accounts->stacks, provisional->resolver);
     mp_table_init(&provisional->sites);
     copy_new_pools(provisional);
@@ -104,13 +103,14 @@ static void join_site(struct mp_provisional *provisional, struct mp_account *cop
 
 static struct mp_account *account_of(struct mp_provisional *provisional, uint32_t id)
 {
-    struct mp_account *copy = provisional->table.by_id->pdata[id];
+    struct mp_account *copy = provisional->table.by_id.accounts[id];
     if (copy)
         return copy;
     struct mp_account *real = mp_account_table_get(provisional->real->accounts, id);
     /* That keeps it from being freed before it has a real row. */
     real->unwritten |= id >= provisional->real->accounts->written_count;
-    copy = provisional->table.by_id->pdata[id] = g_aligned_alloc(1, sizeof *copy, alignof(struct mp_account));
+    copy = provisional->table.by_id.accounts[id] =
+        g_aligned_alloc(1, sizeof *copy, alignof(struct mp_account));
     *copy = *real;
     copy->unwritten = true;
     join_site(provisional, copy);
@@ -145,7 +145,7 @@ static void copy_unwritten_accounts(struct mp_provisional *provisional)
     const struct mp_account_table *real = provisional->real->accounts;
     for (guint i = 0; i < real->unwritten->len; i++)
         account_of(provisional, ((struct mp_account *)real->unwritten->pdata[i])->id);
-    for (guint id = real->written_count; id < real->by_id->len; id++)
+    for (guint id = real->written_count; id < real->by_id.count; id++)
         account_of(provisional, id);
 }
 
@@ -178,8 +178,8 @@ void mp_provisional_write(struct mp_provisional *provisional, uint64_t time_ns)
     struct mp_account_table *table = &provisional->table;
     mp_resolver_write_provisional(provisional->resolver, provisional->store);
     mp_account_table_gather(provisional->real->accounts);
-    table->written_count = provisional->real->accounts->by_id->len;
-    g_ptr_array_set_size(table->by_id, (int)table->written_count);
+    table->written_count = provisional->real->accounts->by_id.count;
+    mp_account_index_extend(&table->by_id, table->written_count);
     copy_new_pools(provisional);
     apply_backlog(provisional);
     copy_unwritten_accounts(provisional);
@@ -221,7 +221,7 @@ void mp_provisional_end(struct mp_provisional *provisional)
         g_aligned_free(slot->pointer);
     mp_table_destroy(&provisional->sites);
     g_ptr_array_unref(provisional->accounts);
-    g_ptr_array_unref(provisional->table.by_id);
+    mp_account_index_destroy(&provisional->table.by_id);
     g_ptr_array_unref(provisional->table.changed);
     g_ptr_array_unref(provisional->table.unwritten);
     g_ptr_array_unref(provisional->pools.pools);

@@ -2,13 +2,12 @@
 
 #include <string.h>
 
+#include "core/store/format.h"
 #include "query/analysis/block_choice.h"
 #include "query/analysis/capture_facts.h"
 #include "query/analysis/ids.h"
 #include "query/text/error.h"
 #include "query/text/terminal.h"
-
-enum { MAX_ID = 1 << 26 };
 
 /* What is known of an account, a thread or a process. Each is judged when it is first met. */
 enum { JUDGED = 1 << 0, CHOSEN = 1 << 1, SCANNED = 1 << 2, LIVE = 1 << 3 };
@@ -52,7 +51,7 @@ static struct judgements new_judgements(const mp_scope *scope, const char *table
                                         uint8_t (*judge)(struct mp_block_walk *, uint64_t), GError **error)
 {
     int64_t last_id = mp_sql_integer(scope->db, error, "SELECT max(id) FROM %s", table);
-    uint64_t id_limit = CLAMP(last_id, 0, MAX_ID) + 1;
+    uint64_t id_limit = CLAMP(last_id, 0, MP_MAX_ROW_ID) + 1;
     return (struct judgements){g_malloc0(id_limit), id_limit, judge};
 }
 

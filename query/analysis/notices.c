@@ -38,7 +38,7 @@ static void add_recording_notices(GPtrArray *notices, mp_statement *capture)
         add(notices, "recording was paused for %s; allocations made then are not counted",
             mp_duration(paused_ns).text);
     if (dropped_before_ns > 0)
-        add(notices, "single events before %s were dropped to keep to --max-size; totals stay exact",
+        add(notices, "single events before %s were dropped for --keep or --max-size; totals stay exact",
             mp_duration(dropped_before_ns).text);
 }
 

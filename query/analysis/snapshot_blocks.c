@@ -75,11 +75,11 @@ static mp_stored_graph *read_graph(const mp_scope *scope, const struct mp_snapsh
 {
     mp_stored_graph *graph = *error ? NULL : mp_stored_graph_read(scope->db, snapshot->id, columns, error);
     if (!graph)
-        mp_fail(
-            error,
-            "the single blocks and pointers of snapshot '%s' were dropped to keep to --max-size; `holders`,"
-            " `types` and `leaks` still answer, also with --function, but not for threads or windows",
-            snapshot->name);
+        mp_fail(error,
+                "the single blocks and pointers of snapshot '%s' were dropped for --keep or --max-size; "
+                "`holders`,"
+                " `types` and `leaks` still answer, also with --function, but not for threads or windows",
+                snapshot->name);
     return graph;
 }
 

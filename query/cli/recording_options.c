@@ -1,7 +1,7 @@
 #include "query/cli/recording_options.h"
 
 static struct {
-    char *output, *depth, *pools_file, *sample, *cpu, *max_size, *snapshot_every, *snapshot_above;
+    char *output, *depth, *pools_file, *sample, *cpu, *max_size, *keep, *snapshot_every, *snapshot_above;
     char **skips, **pools;
     gboolean no_callers, free_stacks, paused, embed_source, libc_lines, debuginfod, no_leak_scan, quiet;
     gboolean snapshot_at_exit, long_stop;
@@ -22,6 +22,7 @@ const GOptionEntry mp_recording_options[] = {
     {"sample", 0, 0, TEXT, &typed.sample, "Record one allocation for about every SIZE bytes", "SIZE"},
     {"cpu", 0, 0, TEXT, &typed.cpu, "Sample the CPU as well, this often a second", "HZ"},
     {"max-size", 0, 0, TEXT, &typed.max_size, "Cap the file by dropping the oldest single events", "SIZE"},
+    {"keep", 0, 0, TEXT, &typed.keep, "Keep single events only for this long", "TIME"},
     {"snapshot-every", 0, 0, TEXT, &typed.snapshot_every, "Take snapshots at this interval", "TIME"},
     {"snapshot-above", 0, 0, TEXT, &typed.snapshot_above,
      "Take one when a heap passes SIZE, and at each further quarter", "SIZE"},
@@ -53,6 +54,7 @@ void mp_recording_options_export(void)
         {"MEMPROF_SAMPLE", typed.sample},
         {"MEMPROF_CPU", typed.cpu},
         {"MEMPROF_MAX_SIZE", typed.max_size},
+        {"MEMPROF_KEEP", typed.keep},
         {"MEMPROF_SNAPSHOT_EVERY", typed.snapshot_every},
         {"MEMPROF_SNAPSHOT_ABOVE", typed.snapshot_above},
         {"MEMPROF_SNAPSHOT_AT_EXIT", typed.snapshot_at_exit ? "1" : NULL},

@@ -1,7 +1,7 @@
 set(table_sources caller_texts.c columns.c event_tables.c names.c plan.c row.c)
 
 add_library(mp_tables STATIC ${table_sources} accounts.c capture.c capture_file.c guard.c)
-target_link_libraries(mp_tables PUBLIC mp_replay mp_store mp_wire)
+target_link_libraries(mp_tables PUBLIC mp_base mp_replay mp_store mp_wire)
 
 add_library(memprof_sqlite MODULE ${table_sources} extension.c)
 target_link_libraries(memprof_sqlite PRIVATE mp_store_for_extension)

@@ -1,7 +1,10 @@
 #include "query/tables/accounts.h"
 
+#include "core/base/sparse.h"
+#include "core/store/format.h"
+
 /* Accounts that were made together tend to be used together, and the next row costs less than a search. */
-enum { IDS_AT_ONCE = 8, MAX_ID = 1 << 26 };
+enum { IDS_AT_ONCE = 8 };
 
 struct mp_accounts *mp_accounts_new(sqlite3 *db)
 {
@@ -9,8 +12,8 @@ struct mp_accounts *mp_accounts_new(sqlite3 *db)
     mp_statements_init(&accounts->statements, db);
     int64_t last_id = mp_statements_run_sql(&accounts->statements, "SELECT max(id) FROM accounts");
     accounts->site_numbers = g_hash_table_new(NULL, NULL);
-    accounts->id_limit = CLAMP(last_id, 0, MAX_ID) + 1;
-    accounts->by_id = g_new0(struct mp_stored_account, accounts->id_limit);
+    accounts->id_limit = CLAMP(last_id, 0, MP_MAX_ROW_ID) + 1;
+    accounts->by_id = mp_sparse_resize(NULL, 0, accounts->id_limit * sizeof *accounts->by_id);
     return accounts;
 }
 
@@ -18,7 +21,7 @@ void mp_accounts_free(struct mp_accounts *accounts)
 {
     mp_statements_clear(&accounts->statements);
     g_hash_table_unref(accounts->site_numbers);
-    g_free(accounts->by_id);
+    mp_sparse_free(accounts->by_id, accounts->id_limit * sizeof *accounts->by_id);
     g_free(accounts);
 }
 

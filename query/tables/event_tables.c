@@ -51,7 +51,7 @@ struct cursor {
 
 char *mp_dropped_notice(uint64_t dropped_before_ns)
 {
-    return g_strdup_printf("--max-size dropped the single events that ended before %" PRIu64
+    return g_strdup_printf("--keep or --max-size dropped the single events that ended before %" PRIu64
                            " ns (capture.dropped_before_ns), so this answer may lack some",
                            dropped_before_ns);
 }

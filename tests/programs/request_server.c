@@ -3,9 +3,7 @@
 #include <memprof.h>
 #include <sys/mman.h>
 
-#include "common.h"
-
-LEAK_AND_CHURN(1007, 2003)
+#include "request.h"
 
 enum { AT_ONCE = 4 };
 
@@ -28,12 +26,7 @@ SITE void cache_here(void)
 
 static void *serve(void *index)
 {
-    memprof_zone request = MEMPROF_ZONE_BEGIN("request");
-    churn_here(2);
-    memprof_zone parse = MEMPROF_ZONE_BEGIN("parse");
-    churn_here(1);
-    memprof_zone_end(parse);
-    memprof_zone_end(request);
+    handle_request();
     leak_here((served + (intptr_t)index) % leak_every == 0);
     return NULL;
 }

@@ -397,8 +397,9 @@ int main(int argc, char **argv)
     g_assert_cmpint(argc, ==, 6);
     g_autoptr(GError) error = NULL;
     struct history history = {.next_zone_id = 1, .running_threads = THREADS};
-    history.store = mp_store_create(&(struct mp_destination){.path = argv[1]},
-                                    g_ascii_strtoull(argv[5], NULL, 10), &error);
+    history.store =
+        mp_store_create(&(struct mp_destination){.path = argv[1]},
+                        (struct mp_store_limits){.max_bytes = g_ascii_strtoull(argv[5], NULL, 10)}, &error);
     if (!history.store) {
         fprintf(stderr, "%s\n", error->message);
         return 1;

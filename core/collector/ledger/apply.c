@@ -116,7 +116,7 @@ MP_HOT const struct mp_event *mp_apply_common_events(struct mp_heap *heap, struc
         const struct mp_event *group_end = look_ahead(event, event + MIN(end - event, GROUP_EVENTS), lookups);
         if (group_end == event)
             return event;
-        if (heap->accounts->by_id->len > CACHED_ACCOUNTS)
+        if (heap->accounts->by_id.count > CACHED_ACCOUNTS)
             prefetch_accounts(event, group_end);
         event = apply_group(heap, zones, event, group_end, lookups);
     }

@@ -169,7 +169,7 @@ struct mp_account *mp_heap_end_resize(struct mp_heap *heap, const struct mp_even
         return NULL;
 
     struct mp_account *account = mp_heap_account(heap, thread, event->origin);
-    if (!mp_block_id(&old.block))
+    if (!mp_block_id(&old.block) || !mp_heap_account_of(heap, &old.block)->id)
         return account;
     /* The block stays in its pool. */
     const struct mp_account_key *before = &mp_heap_account_of(heap, &old.block)->key;

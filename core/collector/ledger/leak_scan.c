@@ -66,7 +66,7 @@ void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const 
         .resizing = list_resizing(process),
         .tracked = (const struct mp_slot *)scan->tracked->data,
         .tracked_count = scan->tracked->len,
-        .accounts = {.limit = scans->heap->accounts->by_id->len, .resolver = scans->resolver},
+        .accounts = {.limit = scans->heap->accounts->by_id.count, .resolver = scans->resolver},
         .pages = has_only_new_blocks ? MP_PAGES_UNSHARED : MP_PAGES_USED,
         .gap = why_blocks_are_missing(scans, process),
         .doubt = why_in_doubt(scans, process)};

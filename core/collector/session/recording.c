@@ -46,7 +46,7 @@ static bool create_capture(struct mp_recording *recording, GError **error)
 {
     struct mp_options *options = &recording->options;
     struct mp_destination destination = {options->output, options->claim_rule, options->program};
-    recording->store = mp_store_create(&destination, options->max_bytes, error);
+    recording->store = mp_store_create(&destination, options->limits, error);
     options->output = destination.path;
     return recording->store != NULL;
 }

@@ -1,8 +1,9 @@
 #include "core/collector/timing/zone_sweep.h"
 
+#include "core/store/format.h"
 #include "core/store/schema/zones.h"
 
-enum { NEW_NODES_A_SWEEP = 128 };
+enum { NEW_NODES_A_SWEEP = 128, SPARE_IDS = 1 << 23 };
 
 struct mp_zone_sweep {
     struct mp_zones *zones;
@@ -83,6 +84,8 @@ bool mp_zone_sweep_begin(struct mp_zone_sweep *sweep)
         return false;
     sweep->nodes_at_sweep = sweep->zones->node_count;
     sweep->kept_count = 0;
+    sweep->zones->is_out_of_ids =
+        MAX(sweep->zones->node_count, sweep->accounts->by_id.count) > MP_MAX_ROW_ID - SPARE_IDS;
     for (guint i = 0; i < sweep->orphans->len; i++) {
         struct mp_zone_node *node = sweep->orphans->pdata[i];
         if (!node->memory.id)

@@ -10,7 +10,7 @@ enum {
     MAX_NESTING = 1 << 20,
     MAX_NODE_DEPTH =
         255, /* zones nested deeper share nodes, or paths would grow with the square of the depth */
-    NODE_ID_BITS = 22,
+    MAX_NODES = 1 << 22, /* at one time; those of ended threads go */
     MAX_END_SEARCH = 1024,
     MAX_ZONE_TEXT_BYTES = 8 * MP_MAX_TEXT_BYTES,
 };
@@ -96,11 +96,11 @@ static struct mp_zone_node *find_node(struct mp_zones *zones, const struct mp_zo
     if (MP_UNLIKELY(parent->depth == MAX_NODE_DEPTH))
         parent = parent->parent;
     uint64_t key =
-        (parent->memory.id ? parent->memory.id : (uint64_t)stack->thread_id << NODE_ID_BITS) << 16 | site_id;
+        (parent->memory.id ? parent->memory.id : UINT64_C(1) << 32 | stack->thread_id) << 16 | site_id;
     struct mp_slot *slot = mp_table_probe(&zones->nodes_by_key, key);
     if (MP_LIKELY(slot->key))
         return slot->pointer;
-    if (zones->node_count == (1 << NODE_ID_BITS) - 1)
+    if (zones->nodes_by_key.count == MAX_NODES || zones->is_out_of_ids)
         return NULL;
     struct mp_zone_node *node = add_node(zones, stack, parent, site_id);
     node->key = key;
@@ -125,8 +125,11 @@ struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_sta
     struct mp_zone_node *node = find_node(zones, stack, site_id), *outer = stack->top->node;
     if (!node || (stack->top + 1 == stack->end && !grow_stack(stack))) {
         stack->skipped++;
-        mp_problem_about(zones->problems, "limit", time_ns,
-                         "zones past four million nodes of the zone tree, or a million deep, were left out");
+        mp_problem_about(
+            zones->problems, "limit", time_ns,
+            zones->is_out_of_ids
+                ? "the capture has run out of ids, so the zones of new threads were left out"
+                : "zones past four million nodes of the zone tree, or a million deep, were left out");
         return NULL;
     }
     if (outer->memory.id)

@@ -71,6 +71,7 @@ struct mp_zones {
     struct mp_table nodes_by_key, path_ids;
     GPtrArray *changed; /* of struct mp_zone_usage */
     uint32_t node_count;
+    bool is_out_of_ids; /* for more nodes and their accounts */
 };
 
 struct mp_zones *mp_zones_new(struct mp_store *store, struct mp_name_cache *names,

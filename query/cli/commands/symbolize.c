@@ -102,7 +102,8 @@ static enum mp_status run_symbolize(const struct mp_invocation *call, GError **e
         if (!work.has_improved)
             mp_notice("no file with one of these build ids has more names, so %s is unchanged", path);
         else if (!work.is_replayed)
-            mp_notice("--max-size has dropped events, so peaks that the new names change are now unknown");
+            mp_notice("--keep or --max-size has dropped events, so peaks that the new names change are now "
+                      "unknown");
         if (work.has_improved && !work.has_callers)
             mp_notice("it was recorded with --no-callers, so a site is shorter or split where wrappers that "
                       "had no name used up its frames");
