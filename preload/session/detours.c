@@ -23,7 +23,7 @@ static const ElfW(Sym) * default_version(const struct link_map *module, const ch
     return symbol;
 }
 
-struct mp_definition mp_detours_find(const char *name)
+static struct mp_definition find_definition(const char *name)
 {
     const struct link_map *module = mp_dynamic_object_at(mp_detours_find).dlfo_link_map;
     while (module->l_prev)
@@ -37,6 +37,27 @@ struct mp_definition mp_detours_find(const char *name)
             return (struct mp_definition){module, symbol, (char *)module->l_addr + symbol->st_value};
     }
     return (struct mp_definition){0};
+}
+
+struct definition_search {
+    const char *name;
+    struct mp_definition found;
+};
+
+static int search_while_locked(struct dl_phdr_info *first, size_t size_bytes, void *data)
+{
+    (void)first, (void)size_bytes;
+    struct definition_search *search = data;
+    search->found = find_definition(search->name);
+    return 1;
+}
+
+/* Other threads may be running, and only the loader's lock keeps them from unloading a module. */
+struct mp_definition mp_detours_find(const char *name)
+{
+    struct definition_search search = {.name = name};
+    dl_iterate_phdr(search_while_locked, &search);
+    return search.found;
 }
 
 static bool is_near(uint64_t a, uint64_t b)
