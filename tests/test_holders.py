@@ -116,9 +116,9 @@ def test_a_stripped_program(memprof: Memprof, build: Builder) -> None:
     assert (known["Circle"], known["Square"]) == ((10, "vtable"), (10, "vtable")) and "Triangle" not in known
 
 
-@pytest.mark.parametrize("level", [0, 2])
-def test_rust(memprof: Memprof, tmp_path: Path, level: int) -> None:
-    run(["rustc", "-g", f"-Copt-level={level}", "--out-dir", tmp_path, PROGRAMS / "holders/level.rs"])
+@pytest.mark.parametrize("flags", ["-Copt-level=0", "-Copt-level=2", "-Csymbol-mangling-version=v0"])
+def test_rust(memprof: Memprof, tmp_path: Path, flags: str) -> None:
+    run(["rustc", "-g", flags, "--out-dir", tmp_path, PROGRAMS / "holders/level.rs"])
     capture = memprof.new_capture()
     with started([tmp_path / "level"], memprof.preload(capture.path)) as program:
         assert program.stdout and program.stdout.readline() == "ready\n"

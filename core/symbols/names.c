@@ -139,5 +139,5 @@ bool mp_name_starts_with_any(const char *name, const char *const *prefixes)
 bool mp_name_is_of_library(const char *name)
 {
     static const char *const prefixes[] = {"std::", "__gnu_cxx::", "alloc::", "core::", "hashbrown::", NULL};
-    return mp_name_starts_with_any(name, prefixes);
+    return mp_name_starts_with_any(name + strspn(name, "<"), prefixes);
 }

@@ -43,13 +43,17 @@ static const struct {
     {"alloc::boxed::*", PASSES_ON},
     {"alloc::raw_vec::*", PASSES_ON},
     {"hashbrown::raw::*", PASSES_ON},
+    {"hashbrown::alloc::*", PASSES_ON},
 };
 
 static enum maker_role role_of(const struct mp_location *location)
 {
-    g_autofree char *name = mp_name_plain(location->source.function);
+    g_autofree char *plain = mp_name_plain(location->source.function);
+    /* Rust's newer symbols give <Box>::new. */
+    g_autoptr(GString) name = g_string_new(plain + strspn(plain, "<"));
+    g_string_replace(name, ">::", "::", 0);
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
-        if (g_pattern_match_simple(roles[i].glob, name))
+        if (g_pattern_match_simple(roles[i].glob, name->str))
             return roles[i].role;
     return ENDS_SEARCH;
 }

@@ -82,7 +82,7 @@ Queue *g_links;
 char *g_secret;
 namespace audio
 {
-struct {
+struct Mixer {
     int channels;
     struct {
         float *samples;
