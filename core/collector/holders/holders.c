@@ -83,10 +83,9 @@ static struct mp_pointer_graph name_pointers(struct mp_holders *holders, struct 
     struct mp_stand_in_roots stand_ins = {add_root(holders, "[lost]", "lost"),
                                           add_root(holders, "[unknown]", "unknown")};
     mp_shapes_find_types(&holders->shapes, heap, holders->types);
+    mp_graph_columns_of_blocks(writer, heap);
     GArray *root_pointers =
         mp_root_names_give(heap, &holders->files, holders->thread_storage, &holders->shapes, &holders->roots);
-    mp_graph_columns_of_blocks(writer, heap);
-    g_clear_pointer(&heap->blocks, g_free);
     mp_graph_columns_of_edges(writer, heap);
 
     struct mp_pointer_graph graph = {heap->block_count,

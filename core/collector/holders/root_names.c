@@ -4,6 +4,7 @@
 
 #include "core/collector/holders/stack_roots.h"
 #include "core/collector/holders/stale_words.h"
+#include "core/collector/scan/spans.h"
 
 static void add_storage_roots(struct mp_heap_graph *graph, const struct mp_thread_storage *storage,
                               uint8_t *stale_edges)
@@ -56,8 +57,8 @@ static uint64_t end_of_nameless(const struct static_search *search, const struct
                                 struct mp_root_run run)
 {
     struct mp_variable variable;
-    for (const struct mp_root_edge *edge = run.next + 1; edge != run.end && edge->address < file->span.end;
-         edge++)
+    for (const struct mp_root_edge *edge = run.next + 1;
+         edge != run.end && mp_span_has(file->span, edge->address); edge++)
         if (mp_variables_static(search->naming->shapes->types, file->symbols, edge->address - file->bias,
                                 false, &variable))
             return edge->address;
@@ -144,7 +145,8 @@ static void name_mapping(const struct mp_root_naming *naming, struct mp_root_run
     g_autofree char *path = g_utf8_make_valid(mapping && *mapping->path ? mapping->path : "", -1);
     g_autofree char *name = *path ? g_strdup_printf("[mapping %s]", path) : g_strdup("[anonymous mapping]");
     const struct mp_root_edge *end = run->next + 1;
-    while (mapping && end != run->end && end->kind == MP_ROOT_MAPPING && end->address < mapping->end)
+    while (mapping && end != run->end && end->kind == MP_ROOT_MAPPING &&
+           mp_span_has((struct mp_span){mapping->start, mapping->end}, end->address))
         end++;
     mp_root_naming_place(naming, run, (size_t)(end - run->next), name, "mapping", MP_CLAIM_UNTYPED);
 }
@@ -171,41 +173,62 @@ static bool is_on_stack(const struct mp_root_edge *edge)
     return edge->kind == MP_ROOT_STACK || edge->kind == MP_ROOT_REGISTER;
 }
 
-/* Each thread's registers and stack come together. */
-static int compare_roots(const void *left, const void *right)
+static int compare_stack_roots(const void *left, const void *right)
 {
     const struct mp_root_edge *a = left, *b = right;
-    int order = (is_on_stack(a) ? MP_ROOT_STACK : a->kind) - (is_on_stack(b) ? MP_ROOT_STACK : b->kind);
-    order = order ? order : a->thread - b->thread;
-    return order ? order : (a->address > b->address) - (a->address < b->address);
+    return a->thread != b->thread ? a->thread - b->thread
+                                  : (a->address > b->address) - (a->address < b->address);
 }
 
-GArray *mp_root_names_give(const struct mp_heap_graph *graph, const struct mp_loaded_files *files,
+static struct mp_root_run run_of(const GArray *roots)
+{
+    const struct mp_root_edge *first = (const struct mp_root_edge *)roots->data;
+    return (struct mp_root_run){first, first ? first + roots->len : NULL};
+}
+
+/* Takes them out of `roots`. The others, which can be millions, are in order as the scan found them. */
+static void name_stacks(const struct mp_root_naming *naming, GArray *roots)
+{
+    g_autoptr(GArray) on_stacks = g_array_new(false, false, sizeof(struct mp_root_edge));
+    struct mp_root_edge *all = (struct mp_root_edge *)roots->data;
+    for (guint i = 0; i < roots->len; i++) {
+        if (is_on_stack(&all[i]))
+            g_array_append_val(on_stacks, all[i]);
+        else
+            all[i - on_stacks->len] = all[i];
+    }
+    g_array_set_size(roots, roots->len - on_stacks->len);
+    g_array_sort(on_stacks, compare_stack_roots);
+    for (struct mp_root_run run = run_of(on_stacks), thread = run; run.next != run.end;
+         run.next = thread.end) {
+        for (thread.next = thread.end = run.next;
+             thread.end != run.end && thread.end->thread == run.next->thread;)
+            thread.end++;
+        mp_stack_roots_name(naming, thread);
+    }
+}
+
+GArray *mp_root_names_give(struct mp_heap_graph *graph, const struct mp_loaded_files *files,
                            const GArray *storage, struct mp_shapes *shapes, struct mp_path_names *names)
 {
     struct mp_root_naming naming = {
         graph, files, shapes, names,
         g_array_sized_new(false, false, sizeof(struct mp_root_pointer), graph->roots->len)};
+    name_stacks(&naming, graph->roots);
+    g_clear_pointer(&graph->blocks, g_free);
+
     g_autoptr(GHashTable) files_by_variable = g_hash_table_new(NULL, NULL);
     struct static_search search = {&naming, storage, files_by_variable};
-    g_array_sort(graph->roots, compare_roots);
-    const struct mp_root_edge *first = (const struct mp_root_edge *)graph->roots->data;
-    for (struct mp_root_run run = {first, first ? first + graph->roots->len : NULL}; run.next != run.end;) {
-        if (is_on_stack(run.next)) {
-            struct mp_root_run thread = {run.next, run.next};
-            while (thread.end != run.end && is_on_stack(thread.end) && thread.end->thread == run.next->thread)
-                thread.end++;
-            mp_stack_roots_name(&naming, thread);
-            run.next = thread.end;
-        } else if (run.next->kind == MP_ROOT_GLOBAL) {
+    for (struct mp_root_run run = run_of(graph->roots); run.next != run.end;) {
+        if (run.next->kind == MP_ROOT_GLOBAL)
             name_global(&search, &run);
-        } else if (run.next->kind == MP_ROOT_THREAD_LOCAL) {
+        else if (run.next->kind == MP_ROOT_THREAD_LOCAL)
             name_thread_local(&search, &run);
-        } else if (run.next->kind == MP_ROOT_MAPPING) {
+        else if (run.next->kind == MP_ROOT_MAPPING)
             name_mapping(&naming, &run);
-        } else {
+        else
             name_other(&naming, &run);
-        }
     }
+    g_free(g_array_steal(graph->roots, NULL));
     return naming.pointers;
 }

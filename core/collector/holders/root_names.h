@@ -12,8 +12,11 @@
 GArray *mp_root_names_prepare(struct mp_heap_graph *graph, const struct mp_loaded_files *files,
                               uint8_t *stale_edges);
 
-/* Adds to `names`, passes declared types on to `shapes`, and returns an array of struct mp_root_pointer. */
-GArray *mp_root_names_give(const struct mp_heap_graph *graph, const struct mp_loaded_files *files,
+/*
+ * Adds to `names`, passes declared types on to `shapes`, and returns an array of struct mp_root_pointer. It
+ * frees the graph's blocks and roots as soon as it can.
+ */
+GArray *mp_root_names_give(struct mp_heap_graph *graph, const struct mp_loaded_files *files,
                            const GArray *storage, struct mp_shapes *shapes, struct mp_path_names *names);
 
 #endif
