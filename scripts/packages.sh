@@ -61,6 +61,13 @@ testing=(
     xz-utils
     zsh
 )
+# Each is missing from some release. promtool used to be a part of prometheus.
+testing_where_offered=(
+    prometheus
+    promtool
+)
+# Tests start their own, so these are stopped and disabled if this script is what installed them.
+services=(prometheus redis-server)
 linting=(
     clang-format
     clang-tidy
@@ -91,22 +98,42 @@ roots) wanted=(debian-archive-keyring debootstrap rsync) ;;
 *) echo "usage: $0 build|test|lint|bench|cross|roots|libraries" >&2 && exit 2 ;;
 esac
 
+optional=()
+[[ $1 != test && $1 != lint ]] || optional=("${testing_where_offered[@]}")
+
 if ! command -v apt-get >/dev/null; then
-    echo "This is not Debian or Ubuntu, so install the equivalents of these yourself: ${wanted[*]}" >&2
+    echo "This is not Debian or Ubuntu, so install the equivalents of these yourself: ${wanted[*]} ${optional[*]}" >&2
     exit 0
 fi
 
 # A package also counts as present when a renamed one provides it, as libtcmalloc-minimal4t64 does.
 present=$(dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
     sed -n 's/^installed //p' | tr -s ' ,' '\n')
-missing=()
-for package in "${wanted[@]}"; do
-    grep -qxF "$package" <<<"$present" || missing+=("$package")
-done
+find_missing() {
+    missing=()
+    for package in "${wanted[@]}"; do
+        grep -qxF "$package" <<<"$present" || missing+=("$package")
+    done
+    for package in "${optional[@]}"; do
+        grep -qxF "$package" <<<"$present" || [[ $(LC_ALL=C apt-cache policy "$package") != *Candidate:\ [0-9]* ]] ||
+            missing+=("$package")
+    done
+}
+find_missing
 ((${#missing[@]})) || exit 0
 
 as_root=(env DEBIAN_FRONTEND=noninteractive)
 ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
-echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get update -qq
+find_missing
+echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
+for service in "${services[@]}"; do
+    [[ " ${missing[*]} " == *" $service "* ]] || continue
+    if [[ -d /run/systemd/system ]]; then
+        "${as_root[@]}" systemctl disable --now "$service"
+    elif [[ -e /etc/init.d/$service ]]; then
+        "${as_root[@]}" invoke-rc.d --quiet "$service" stop || true
+        "${as_root[@]}" update-rc.d "$service" disable
+    fi
+done

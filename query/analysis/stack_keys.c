@@ -175,3 +175,22 @@ bool mp_stack_keys_have_same_code(const mp_stack_keys *keys)
     }
     return !keys->lacks_build_ids;
 }
+
+mp_stack_keys *mp_stack_keys_of_one(sqlite3 *db, GError **error)
+{
+    mp_stack_keys *keys = mp_stack_keys_new((sqlite3 *const[]){db, db}, 3, error);
+    /* The other build may be any, so no offset counts. */
+    g_hash_table_remove_all(keys->build_sides);
+    return keys;
+}
+
+char *mp_stack_fleet_key(mp_stack_keys *keys, int64_t stack_id, GError **error)
+{
+    g_autoptr(GBytes) key = mp_stack_key(keys, MP_OLD, "", stack_id, error);
+    g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
+    size_t size_bytes;
+    const char *const *names = g_bytes_get_data(key, &size_bytes);
+    for (size_t i = 1; i < size_bytes / sizeof *names; i++)
+        g_checksum_update(hash, (const guchar *)names[i], (gssize)strlen(names[i]) + 1);
+    return g_strndup(g_checksum_get_string(hash), 16);
+}

@@ -32,4 +32,13 @@ uint64_t mp_callers_key(mp_stack_keys *keys, enum mp_side side, int64_t callers_
 /* Whether the captures have the same executables and libraries, by build id. */
 bool mp_stack_keys_have_same_code(const mp_stack_keys *keys);
 
+/* For mp_stack_fleet_key, which needs no second capture. */
+mp_stack_keys *mp_stack_keys_of_one(sqlite3 *db, GError **error);
+
+/*
+ * 16 hexadecimal digits, to free, that a site has on every host and in every build: a hash of its first three
+ * functions. Users store them, so a change to how they are made needs a line in the changelog.
+ */
+char *mp_stack_fleet_key(mp_stack_keys *keys, int64_t stack_id, GError **error);
+
 #endif

@@ -178,6 +178,16 @@ static bool parse(const struct mp_command *command, char **argv, struct mp_invoc
     return true;
 }
 
+sigset_t mp_command_block_endings(void)
+{
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    return endings;
+}
+
 static int show_query_progress(void *unused G_GNUC_UNUSED)
 {
     mp_progress("Working", -1);

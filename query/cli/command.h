@@ -5,6 +5,8 @@
 #ifndef MP_CLI_COMMAND_H
 #define MP_CLI_COMMAND_H
 
+#include <signal.h>
+
 #include "query/analysis/stack_text.h"
 #include "query/tables/capture.h"
 #include "query/text/error.h"
@@ -37,6 +39,7 @@
     LIGHT(diff) \
     LIGHT(check) \
     LIGHT(export) \
+    HEAVY(serve) \
     LIGHT(query) \
     LIGHT(expand) \
     HEAVY(symbolize) \
@@ -110,6 +113,9 @@ GArray *mp_command_options(const struct mp_command *command);
 
 /* `argv` begins with the command's name. Prints any error and returns the exit status. */
 int mp_command_execute(const struct mp_command *command, char **argv);
+
+/* For a command that goes on until SIGINT or SIGTERM: blocks them, also in the threads that it starts. */
+sigset_t mp_command_block_endings(void);
 
 /* Opens a capture whose long queries show progress on a terminal. */
 struct mp_capture *mp_command_open(const char *path, GError **error);

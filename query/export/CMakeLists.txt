@@ -9,6 +9,7 @@ add_library(mp_export STATIC
   export.c
   flamegraph.c
   folded.c
+  heap_profile.c
   html.c
   massif.c
   output.c

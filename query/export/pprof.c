@@ -77,10 +77,7 @@ static void gather(struct profile *profile, GError **error)
 
 static Pprof__ValueType value_type(struct mp_pprof *writer, const char *name, enum unit unit)
 {
-    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
-    type.type = mp_pprof_string(writer, name);
-    type.unit = mp_pprof_string(writer, unit_names[unit]);
-    return type;
+    return mp_pprof_value_type(writer, name, unit_names[unit]);
 }
 
 static void write_types(const struct profile *profile)
@@ -154,7 +151,8 @@ void mp_export_pprof(const struct mp_export *export, GError **error)
     gather(&profile, error);
     if (*error)
         return;
-    profile.writer = mp_pprof_open(export->out, db, error);
+    profile.writer = mp_pprof_open(export->out, error);
+    mp_pprof_begin_capture(profile.writer, db);
     write_types(&profile);
     write_circumstances(&profile, error);
     write_samples(&profile, error);

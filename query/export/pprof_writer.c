@@ -15,6 +15,7 @@ struct mp_pprof {
     GHashTable *strings, *functions; /* to their numbers in the profile */
     GArray *locations;               /* their numbers, by that of the innermost frame */
     uint64_t location_count;
+    uint64_t mapping_base, last_mapping_id; /* a module's mapping is its id plus the base */
     GByteArray *packed;
 };
 
@@ -69,14 +70,25 @@ int64_t mp_pprof_string(struct mp_pprof *pprof, const char *text)
     return number - 1;
 }
 
-static void write_mappings(struct mp_pprof *pprof, sqlite3 *db)
+Pprof__ValueType mp_pprof_value_type(struct mp_pprof *pprof, const char *name, const char *unit)
 {
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+    type.type = mp_pprof_string(pprof, name);
+    type.unit = mp_pprof_string(pprof, unit);
+    return type;
+}
+
+void mp_pprof_begin_capture(struct mp_pprof *pprof, sqlite3 *db)
+{
+    pprof->mapping_base = pprof->last_mapping_id;
+    g_array_set_size(pprof->locations, 0);
     /* pprof takes the first for the program. */
     g_autoptr(GArray) modules = mp_module_list_read(db, pprof->error);
     for (guint i = 0; i < modules->len; i++) {
         const struct mp_listed_module *module = &g_array_index(modules, struct mp_listed_module, i);
         Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-        mapping.id = module->id;
+        mapping.id = pprof->mapping_base + module->id;
+        pprof->last_mapping_id = MAX(pprof->last_mapping_id, mapping.id);
         mapping.filename = mp_pprof_string(pprof, module->path);
         mapping.build_id = mp_pprof_string(pprof, module->build_id);
         /* To pprof, a mapping of the whole address space means that addresses are the file's own. */
@@ -87,7 +99,7 @@ static void write_mappings(struct mp_pprof *pprof, sqlite3 *db)
     }
 }
 
-struct mp_pprof *mp_pprof_open(FILE *out, sqlite3 *db, GError **error)
+struct mp_pprof *mp_pprof_open(FILE *out, GError **error)
 {
     struct mp_pprof *pprof = g_new0(struct mp_pprof, 1);
     pprof->out = out;
@@ -100,7 +112,6 @@ struct mp_pprof *mp_pprof_open(FILE *out, sqlite3 *db, GError **error)
     pprof->locations = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     pprof->packed = g_byte_array_new();
     mp_pprof_string(pprof, "");
-    write_mappings(pprof, db);
     return pprof;
 }
 
@@ -137,7 +148,7 @@ static uint64_t location_id(struct mp_pprof *pprof, const struct mp_stack *stack
         return *id;
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = *id = ++pprof->location_count;
-    location.mapping_id = stack->frame->module_id;
+    location.mapping_id = stack->frame->module_id ? pprof->mapping_base + stack->frame->module_id : 0;
     location.address = stack->frame->address;
     g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
     g_autofree Pprof__Line **pointers = g_new(Pprof__Line *, count);

@@ -12,14 +12,19 @@
 
 struct mp_pprof;
 
-/* Writes the capture's modules. Failures, also later ones, go to `error`. */
-struct mp_pprof *mp_pprof_open(FILE *out, sqlite3 *db, GError **error);
+/* Failures, also later ones, go to `error`. */
+struct mp_pprof *mp_pprof_open(FILE *out, GError **error);
 void mp_pprof_close(struct mp_pprof *pprof);
+
+/* Writes a capture's modules. The samples that follow are of that capture. */
+void mp_pprof_begin_capture(struct mp_pprof *pprof, sqlite3 *db);
 
 void mp_pprof_write(struct mp_pprof *pprof, const Pprof__Profile *part);
 
 /* The index of a string, which may hold any bytes. */
 int64_t mp_pprof_string(struct mp_pprof *pprof, const char *text);
+
+Pprof__ValueType mp_pprof_value_type(struct mp_pprof *pprof, const char *name, const char *unit);
 
 /* `pool` may be NULL. */
 void mp_pprof_write_sample(struct mp_pprof *pprof, const struct mp_stack *stack, const char *pool,

@@ -1,5 +1,3 @@
-pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
-
 set(viewer ${PROJECT_SOURCE_DIR}/viewer)
 file(GLOB assets CONFIGURE_DEPENDS
   ${viewer}/*.html ${viewer}/*.js ${viewer}/styles/*.css
@@ -40,4 +38,4 @@ add_library(mp_server STATIC
   table.c
   watch.c
 )
-target_link_libraries(mp_server PUBLIC mp_analysis mp_annotate PRIVATE PkgConfig::MICROHTTPD)
+target_link_libraries(mp_server PUBLIC mp_analysis mp_annotate PRIVATE mp_http)

@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <malloc.h>
-#include <microhttpd.h>
-#include <netinet/in.h>
 #include <sys/random.h>
-#include <unistd.h>
 
+#include "query/http/http.h"
 #include "query/server/assets.h"
 #include "query/server/cache.h"
 #include "query/server/routes.h"
@@ -14,12 +12,9 @@
 
 enum {
     TOKEN_DIGITS = 32,
-    MOST_CONNECTIONS = 64,
-    MOST_REQUEST_BYTES = 256 << 10,
     MOST_SQLITE_BYTES = 1 << 30,
     LEAST_MAPPED_BYTES = 4 << 20,
     MOST_SPARE_BYTES = 32 << 20,
-    IDLE_SECONDS = 300,
     CSV_PIECE_BYTES = 64 << 10,
     DOWNLOAD_TIME_FACTOR = 30,
 };
@@ -40,39 +35,6 @@ struct exchange {
     struct mp_watch *watch;
     struct mp_csv *csv;
 };
-
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status, const char *type,
-                               struct MHD_Response *response)
-{
-    static const char *const headers[][2] = {
-        {"Content-Security-Policy",
-         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
-         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
-        {"Cross-Origin-Resource-Policy", "same-origin"},
-        {"X-Content-Type-Options", "nosniff"},
-        {"Referrer-Policy", "no-referrer"},
-        {"Cache-Control", "no-store"},
-    };
-    if (!response)
-        return MHD_NO;
-    g_autofree char *full_type = g_strconcat(type, "; charset=utf-8", NULL);
-    MHD_add_response_header(response, "Content-Type", full_type);
-    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
-        MHD_add_response_header(response, headers[i][0], headers[i][1]);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static struct MHD_Response *copy_of(const char *text)
-{
-    return MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
-}
-
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *reason)
-{
-    return respond(connection, status, "text/plain", copy_of(reason));
-}
 
 static enum MHD_Result add_argument(void *arguments, enum MHD_ValueKind kind G_GNUC_UNUSED, const char *name,
                                     const char *value)
@@ -127,14 +89,15 @@ static enum MHD_Result serve_answer(struct mp_server *server, struct MHD_Connect
     g_autoptr(GError) error = g_steal_pointer(&exchange->request.error);
     end_exchange(exchange);
     if (error && limit_ms > 0 && g_get_monotonic_time() >= deadline_us)
-        return refuse(connection, MHD_HTTP_BAD_REQUEST,
-                      "This ran past the time limit. Narrow it, or raise memprof view --time-limit.");
+        return mp_http_refuse(connection, MHD_HTTP_BAD_REQUEST,
+                              "This ran past the time limit. Narrow it, or raise memprof view --time-limit.");
     if (error)
-        return refuse(connection, MHD_HTTP_BAD_REQUEST, error->message);
+        return mp_http_refuse(connection, MHD_HTTP_BAD_REQUEST, error->message);
     char *text = json_dumps(answer, JSON_COMPACT | JSON_ENCODE_ANY);
     json_decref(answer);
-    return respond(connection, MHD_HTTP_OK, "application/json",
-                   text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE) : NULL);
+    return mp_http_respond(connection, MHD_HTTP_OK, "application/json",
+                           text ? MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE)
+                                : NULL);
 }
 
 /* A failure breaks the connection, so that the browser does not take a part of the file for the whole. */
@@ -154,51 +117,40 @@ static enum MHD_Result serve_csv(struct mp_server *server, struct MHD_Connection
     if (!exchange->request.error)
         exchange->csv = mp_csv_begin(&exchange->request);
     if (exchange->request.error) {
-        enum MHD_Result result = refuse(connection, MHD_HTTP_BAD_REQUEST, exchange->request.error->message);
+        enum MHD_Result result =
+            mp_http_refuse(connection, MHD_HTTP_BAD_REQUEST, exchange->request.error->message);
         end_exchange(exchange);
         return result;
     }
     struct MHD_Response *response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, CSV_PIECE_BYTES,
                                                                       read_csv, exchange, end_exchange);
     MHD_add_response_header(response, "Content-Disposition", "attachment; filename=\"query.csv\"");
-    return respond(connection, MHD_HTTP_OK, "text/csv", response);
+    return mp_http_respond(connection, MHD_HTTP_OK, "text/csv", response);
 }
 
 static enum MHD_Result serve_asset(struct MHD_Connection *connection, const char *path)
 {
     const char *text = mp_asset_text("viewer", *path ? path : "index.html");
     if (!text)
-        return refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.");
+        return mp_http_refuse(connection, MHD_HTTP_NOT_FOUND, "There is no such page.");
     const char *type = g_str_has_suffix(path, ".js")    ? "text/javascript"
                        : g_str_has_suffix(path, ".css") ? "text/css"
                                                         : "text/html";
-    return respond(connection, MHD_HTTP_OK, type, copy_of(text));
+    return mp_http_respond(connection, MHD_HTTP_OK, type, mp_http_text(text));
 }
 
 static enum MHD_Result lead_to_viewer(const struct mp_server *server, struct MHD_Connection *connection)
 {
     g_autofree char *location = g_strconcat("/", server->token, "/", NULL);
-    struct MHD_Response *response = copy_of("");
+    struct MHD_Response *response = mp_http_text("");
     MHD_add_response_header(response, "Location", location);
-    return respond(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
+    return mp_http_respond(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 
-/* What follows /TOKEN in a URL, or NULL. The time that it takes tells nothing about the token. */
+/* What follows /TOKEN in a URL, or NULL. */
 static const char *after_token(const char *url, const char *token)
 {
-    if (strlen(url) <= TOKEN_DIGITS)
-        return NULL;
-    unsigned differences = 0;
-    for (int i = 0; i < TOKEN_DIGITS; i++)
-        differences |= (unsigned char)(url[i + 1] ^ token[i]);
-    return differences == 0 ? url + 1 + TOKEN_DIGITS : NULL;
-}
-
-/* Keeps out a site whose name was pointed at this machine. Any port will do, for the sake of SSH tunnels. */
-static bool names_this_machine(const char *host)
-{
-    return host && g_regex_match_simple("^(127\\.0\\.0\\.1|localhost|\\[::1\\])(:[0-9]+)?\\z", host,
-                                        G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return *url && mp_http_has_secret(url + 1, token) ? url + 1 + TOKEN_DIGITS : NULL;
 }
 
 static const char *header_of(struct MHD_Connection *connection, const char *name)
@@ -222,15 +174,17 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
                              const char *body G_GNUC_UNUSED, size_t *body_bytes, void **seen)
 {
     struct mp_server *server = data;
-    if (!names_this_machine(header_of(connection, MHD_HTTP_HEADER_HOST)))
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "The viewer answers only as 127.0.0.1 or localhost.");
+    if (!mp_http_names_this_machine(connection))
+        return mp_http_refuse(connection, MHD_HTTP_FORBIDDEN,
+                              "The viewer answers only as 127.0.0.1 or localhost.");
     const char *path = after_token(url, server->token);
     bool takes_snapshot = g_strcmp0(path, "/action/snapshot") == 0;
     if (!g_str_equal(method, takes_snapshot ? MHD_HTTP_METHOD_POST : MHD_HTTP_METHOD_GET))
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
-                      "The viewer answers only GET, and POST to take a snapshot.");
+        return mp_http_refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+                              "The viewer answers only GET, and POST to take a snapshot.");
     if (takes_snapshot && !comes_from_the_viewer(connection))
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "Only the viewer's own page may take a snapshot.");
+        return mp_http_refuse(connection, MHD_HTTP_FORBIDDEN,
+                              "Only the viewer's own page may take a snapshot.");
     /* An answer given in the first call would close the connection. */
     if (!*seen) {
         *seen = server;
@@ -246,7 +200,7 @@ static enum MHD_Result serve(void *data, struct MHD_Connection *connection, cons
                    g_atomic_int_compare_and_exchange(&server->launched, 0, 1))
         return lead_to_viewer(server, connection);
     if (!path || *path++ != '/')
-        return refuse(connection, MHD_HTTP_FORBIDDEN, "Open the address that memprof view printed.");
+        return mp_http_refuse(connection, MHD_HTTP_FORBIDDEN, "Open the address that memprof view printed.");
     if (g_str_equal(path, "api/csv"))
         return serve_csv(server, connection);
     if (g_str_has_prefix(path, "api/"))
@@ -264,38 +218,6 @@ static bool make_token(char *token, GError **error)
     return true;
 }
 
-/* libmicrohttpd can do this too, but loses the errno. */
-static int listen_on_loopback(uint16_t port, GError **error)
-{
-    struct sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, SOMAXCONN) == 0)
-        return fd;
-    mp_fail(error, "cannot listen on port %u: %s", port, g_strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return -1;
-}
-
-static bool start_daemon(struct mp_server *server, GError **error)
-{
-    uint16_t port = server->options.port;
-    int listener = listen_on_loopback(port, error);
-    if (listener < 0)
-        return false;
-    server->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, port, NULL, NULL, serve,
-        server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MOST_REQUEST_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    if (!server->daemon)
-        return mp_fail(error, "cannot start the server");
-    server->options.port = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
-    return true;
-}
-
 struct mp_server *mp_server_start(const struct mp_server_options *options, GError **error)
 {
     struct mp_server *server = g_new0(struct mp_server, 1);
@@ -305,8 +227,9 @@ struct mp_server *mp_server_start(const struct mp_server_options *options, GErro
     /* Each request unpacks into a few megabytes, and reusing them costs far less than fresh pages do. */
     mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
     mallopt(M_TRIM_THRESHOLD, MOST_SPARE_BYTES);
-    if (make_token(server->token, error) && make_token(server->launch_token, error) &&
-        start_daemon(server, error))
+    if (make_token(server->token, error) && make_token(server->launch_token, error))
+        server->daemon = mp_http_start("127.0.0.1", &server->options.port, serve, server, error);
+    if (server->daemon)
         return server;
     mp_server_stop(server);
     return NULL;

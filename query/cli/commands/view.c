@@ -57,11 +57,7 @@ static enum mp_status run_view(const struct mp_invocation *call, GError **error)
     if (*error)
         return MP_STATUS_ERROR;
 
-    sigset_t endings;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    sigset_t endings = mp_command_block_endings();
     struct mp_server *server = mp_server_start(&chosen, error);
     if (!server)
         return MP_STATUS_ERROR;
