@@ -50,12 +50,12 @@ class Bench:
     def cli(self) -> Path:
         return self.prefix / "bin" / "memprof"
 
-    def compile(self, source: str) -> Path:
-        output = self.scratch / Path(source).stem
+    def compile(self, source: str, *flags: str) -> Path:
+        output = self.scratch / "".join([Path(source).stem, *flags]).replace("=", "")
         if not output.exists():
             compiler = "cc" if source.endswith(".c") else "c++"
             subprocess.run([compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{BENCH.parent}",
-                            "-o", output, BENCH / "programs" / source], check=True)
+                            "-o", output, BENCH / "programs" / source, *flags], check=True)
         return output
 
     def run(self, workload: Workload, launcher: Sequence[str | Path] = (), limit_s: float = 3600) -> Cost:

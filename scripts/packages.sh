@@ -43,9 +43,11 @@ testing=(
     libegl-dev
     libgl-dev
     libgl1-mesa-dri
+    libgoogle-perftools-dev
     libjpeg-dev
     libmimalloc-dev
     libpng-dev
+    libtbb-dev
     libtcmalloc-minimal4
     libvulkan-dev
     llvm

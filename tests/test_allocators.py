@@ -96,16 +96,10 @@ def test_a_setuid_program_is_reported(memprof: Memprof, scripted: Path, tmp_path
     assert problems(capture) == ["unprofiled"]
 
 
-def test_an_executables_own_malloc_is_reported(memprof: Memprof, build: Builder) -> None:
-    capture = memprof.record([build("known/own_malloc.c", "-fno-builtin")])
-    assert "malloc" in capture.result.stderr
-    assert problems(capture) == ["own_allocator"]
-
-
-def test_an_allocator_listed_before_the_shim_is_reported(memprof: Memprof, scripted: Path) -> None:
+def test_an_allocator_listed_before_the_shim_is_recorded(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.record([scripted, "leak=7"], {"LD_PRELOAD": f"libjemalloc.so.2 {memprof.shim}"})
-    assert problems(capture) == ["own_allocator"]
-    assert "preloaded before memprof" in capture.result.stderr
+    assert problems(capture) == []
+    assert capture.value("SELECT sum(total_count) FROM sites WHERE function = 'leak_here'") == 7
 
 
 def test_bad_frees_are_problems_and_recording_goes_on(memprof: Memprof, build: Builder) -> None:

@@ -168,7 +168,8 @@ def test_dropped_events_never_pass(memprof: Memprof, scene: Capture, tmp_path: P
     assert "dropped" in check(capped, *GENEROUS, "--thread", "loader", status=2)
 
 
-@pytest.mark.parametrize("source, flags", [("scripted.c", ["-static"]), ("known/own_malloc.c", [])])
+@pytest.mark.parametrize("source, flags", [("scripted.c", ["-static"]),
+                                           ("allocators/unsafe_entry.c", ["-DNAME(name)=name"])])
 def test_unseen_programs_never_pass(memprof: Memprof, build: Builder, source: str, flags: list[str]) -> None:
     capture = memprof.run([build(source, *flags)])
     assert "cannot be checked" in check(capture, *GENEROUS, status=2)

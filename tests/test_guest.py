@@ -32,15 +32,14 @@ def test_a_plugin_gets_the_liblzma_that_it_ships(memprof: Memprof, build: Builde
 
 @pytest.mark.parametrize("is_linked", [False, True], ids=["opened", "linked"])
 @pytest.mark.parametrize("allocator", ["glibc", "tcmalloc", "jemalloc"])
-def test_a_plugin_on_jemalloc_is_counted_or_reported(memprof: Memprof, build: Builder, allocator: str,
+def test_a_plugin_on_jemalloc_is_counted(memprof: Memprof, build: Builder, allocator: str,
                                                      is_linked: bool) -> None:
     plugin = build.library("guest/plugin.c", "-DON_JEMALLOC", "-ljemalloc")
     argv = [build("guest/plugin.c", LINK_ALL, plugin)] if is_linked else [build("guest/plugin.c"), plugin]
     capture = memprof.run(argv, "--allocator", allocator, env=ROOM_FOR_JEMALLOC)
-    problems = capture.tuples("SELECT DISTINCT kind, detail LIKE '%libplugin.so' FROM problems")
+    problems = capture.tuples("SELECT kind, detail FROM problems")
     sizes = capture.column("SELECT size FROM allocations WHERE function = 'start' ORDER BY size")
-    assert (problems, sizes) == (([], [1, 100, 101, 5000]) if allocator == "jemalloc"
-                                 else ([("unseen_library", 1)], []))
+    assert (problems, sizes) == ([], [1, 100, 101, 5000])
 
 
 def test_a_jemalloc_that_nobody_calls_is_no_problem(memprof: Memprof, build: Builder) -> None:

@@ -135,9 +135,10 @@ def test_python(memprof: Memprof, allocator: str, status: int) -> None:
     check(capture, *GENEROUS, status=status)
 
 
-def test_an_unseen_library_stops_the_gate(memprof: Memprof, program: Path) -> None:
-    capture = memprof.record([program, "in_another_namespace"])
-    assert "libm.so" in check(capture, *GENEROUS, status=2)
+def test_an_unseen_library_stops_the_gate(memprof: Memprof, build: Builder, program: Path) -> None:
+    library = build.library("allocators/unsafe_entry.c", "-DNAME(name)=name")
+    capture = memprof.record([program, "in_another_namespace"], {"LIBRARY": library})
+    assert "libunsafe_entry.so" in check(capture, *GENEROUS, status=2)
     check(capture, *GENEROUS, "--heap-only", status=0)
     check(capture, "--max-peak", "1", status=1)
     assert "Not all was seen" in memprof.command("growth", capture.path).stdout

@@ -1,4 +1,4 @@
-"""Code that does not bind to the shim by itself is hooked anyway, or else reported."""
+"""Code that does not bind to the shim by itself is hooked anyway."""
 from pathlib import Path
 
 import pytest
@@ -43,19 +43,17 @@ def test_a_deeply_bound_library_is_seen(memprof: Memprof, build: Builder, way: s
     assert lost_sizes(capture) == [111, 444, 640]
 
 
-@pytest.mark.parametrize("way, linked, preloaded, named", [
-    ("namespace", [], [], "libplugin.so"),
-    ("now", [], [JEMALLOC], "libplugin.so"),
-    ("now", ["-lmimalloc"], [], "libmimalloc.so"),
+@pytest.mark.parametrize("way, linked, preloaded", [
+    ("namespace", [], []),
+    ("now", [], [JEMALLOC]),
+    ("now", ["-lmimalloc"], []),
 ], ids=["dlmopen", "glibc-under-jemalloc", "its-own-allocator"])
-def test_a_library_with_another_allocator_is_reported(memprof: Memprof, build: Builder, way: str,
-                                                      linked: list[str], preloaded: list[str],
-                                                      named: str) -> None:
+def test_a_library_with_another_allocator_is_seen(memprof: Memprof, build: Builder, way: str, linked: list[str],
+                                                  preloaded: list[str]) -> None:
     library = plugin(build, *linked)
     capture = memprof.record([host_beside(build, library), library, way, "apart"], libraries=preloaded)
-    assert problems(capture) == ["unseen_library"]
-    assert named in capture.value("SELECT DISTINCT detail FROM problems")
-    assert lost_sizes(capture) == []
+    assert problems(capture) == []
+    assert lost_sizes(capture) == [111, 444, 640]
 
 
 def test_a_real_library_that_is_deeply_bound(memprof: Memprof) -> None:
@@ -68,10 +66,17 @@ ctypes.CDLL('libpng16.so.16', os.RTLD_DEEPBIND).png_create_read_struct(b'1.6.0',
 
 @pytest.mark.parametrize("flags", [[], ["-fno-exceptions", "-Wl,--as-needed"]],
                          ids=["exported", "not-exported"])
-def test_an_operator_new_that_bypasses_malloc_is_reported(memprof: Memprof, build: Builder,
+def test_an_operator_new_that_bypasses_malloc_is_counted(memprof: Memprof, build: Builder,
                                                           flags: list[str]) -> None:
-    capture = memprof.record([build("hooks/replaced_new.cpp", *flags)])
-    assert "operator new" in capture.value("SELECT detail FROM problems WHERE kind = 'own_allocator'")
+    capture = memprof.record([build("hooks/replaced_new.cpp", "-O0", *flags)])
+    assert problems(capture) == []
+    assert capture.value("SELECT count(*) FROM allocations WHERE size = 1") == 10
+
+
+@pytest.mark.parametrize("flag", ["-g", "-g0"])
+def test_one_that_is_inlined_is_reported(memprof: Memprof, build: Builder, flag: str) -> None:
+    capture = memprof.record([build("hooks/replaced_new.cpp", "-O3", "-fno-exceptions", flag)])
+    assert "inlined" in capture.value("SELECT detail FROM problems WHERE kind = 'own_allocator'")
 
 
 @pytest.mark.parametrize("flags", [["-DFORWARD_TO=malloc"], ["-DFORWARD_TO=malloc", "-fno-plt"],

@@ -13,6 +13,7 @@
 #include <limits.h>
 
 #include "wire/detour.h"
+#include "wire/functions.h"
 #include "wire/handshake.h"
 
 /* `memprof attach` sets it for the collector alone, to the pid. */
@@ -34,7 +35,7 @@ enum mp_attach_step {
     MP_ATTACH_RESET, /* unmaps `ranges` and all else, and is as it was loaded. No thread may be inside it. */
 };
 
-enum { MP_MAX_DETOURS = 192, MP_MAX_ATTACH_RANGES = 2048 };
+enum { MP_MAX_DETOURS = 512, MP_MAX_ATTACH_RANGES = 2048 };
 
 /* It outlasts a reset, and a forked child has a copy. So any collector can undo what another has left. */
 struct mp_attach_state {
@@ -51,6 +52,8 @@ struct mp_attach_state {
         char shim_path[PATH_MAX]; /* for the programs that it starts */
     } order;
     char failure[MP_MESSAGE_BYTES];
+    uint64_t found_count; /* the collector fills these for MP_ATTACH_LIST */
+    struct mp_found_function found[MP_MAX_FOUND_FUNCTIONS];
     struct mp_detour detours[MP_MAX_DETOURS];
     struct mp_code_range ranges[MP_MAX_ATTACH_RANGES];
 };

@@ -47,7 +47,8 @@ struct mp_control {
     bool callers;     /* stacks go on beyond `depth` */
     bool free_stacks; /* frees have stacks too */
     bool leak_scan;
-    bool is_observed; /* `memprof run` tells the user what goes wrong */
+    bool has_named_functions; /* to hook, in whatever module */
+    bool is_observed;         /* `memprof run` tells the user what goes wrong */
     uint64_t sample_bytes;
 
     /* Read on every event. Any change of the epoch sends each thread through its slow path once. */

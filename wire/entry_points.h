@@ -30,6 +30,7 @@
     X(XALLOCX, "xallocx", false) \
     X(XALLOCX_ALIGNED, "xallocx", true) \
     X(TRACK_ALLOC, "memprof_track_alloc", false) \
+    X(TRACK_HOOK, "--track", false) \
     X(NONE, NULL, false)       /* the stack of a mapping, a free or a CPU sample */ \
     X(ARENA, "mallocx", false) /* with the explicit jemalloc arena n, it is MP_ENTRY_ARENA + n */
 

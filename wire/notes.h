@@ -11,31 +11,35 @@ enum { MP_MAX_TEXT_BYTES = 8192, MP_NOTE_VALUES = 4 };
 enum mp_note_kind {
     MP_NOTE_THREAD,      /* a thread takes over the ring: tid, whether it is a signal handler's; text: name */
     MP_NOTE_THREAD_NAME, /* tid (0: the writer); text */
-    MP_NOTE_RESIZE_FAILED,   /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
-    MP_NOTE_TAG,             /* address, pool */
-    MP_NOTE_TRACK_FREE,      /* address, pool, whether it has a stack, origin slot */
-    MP_NOTE_TRACK_DISCARD,   /* pool, 0, and the same two */
-    MP_NOTE_ZONE_NAME,       /* token; text */
-    MP_NOTE_ZONE_TEXT,       /* token; text */
-    MP_NOTE_ZONE_VALUE,      /* token, value */
-    MP_NOTE_ZONE_COLOR,      /* token, colour */
-    MP_NOTE_FRAME,           /* set (0 for the main one), enum memprof_frame_edge */
-    MP_NOTE_MESSAGE,         /* colour; text */
-    MP_NOTE_PLOT,            /* name, the bits of a double */
-    MP_NOTE_PROBLEM,         /* enum mp_shim_problem; text: the detail */
-    MP_NOTE_GPU_CREATE,      /* context, the bits of a double (ns a tick), valid bits; text: name */
-    MP_NOTE_GPU_NAME,        /* context; text */
-    MP_NOTE_GPU_CALIBRATE,   /* context, ticks, CLOCK_MONOTONIC */
-    MP_NOTE_GPU_BEGIN,       /* zone, context, stream, colour; text: name */
-    MP_NOTE_GPU_END,         /* zone */
-    MP_NOTE_GPU_TIMES,       /* zone, start ticks, end ticks */
-    MP_NOTE_GPU_DROP,        /* zone */
-    MP_NOTE_MAP,             /* address, size, stamp, enum mp_mapping_kind << MP_SLOT_BITS | origin slot */
-    MP_NOTE_UNMAP,           /* the same, for what was mapped before the stamp */
-    MP_NOTE_FORKING,         /* a number for the fork, unique in the session */
-    MP_NOTE_FORKED,          /* from the child: that number */
-    MP_NOTE_ALLOCATOR_STATS, /* by enum mp_allocator_stat; UINT64_MAX where it has no such figure */
-    MP_NOTE_SUPPRESSIONS,    /* text: the next part of what __lsan_default_suppressions gave */
+    MP_NOTE_RESIZE_FAILED,    /* the block of the last MP_RECORD_RESIZE_BEGIN lives on */
+    MP_NOTE_TAG,              /* address, pool */
+    MP_NOTE_TRACK_FREE,       /* address, pool, whether it has a stack, origin slot */
+    MP_NOTE_TRACK_DISCARD,    /* pool, 0, and the same two */
+    MP_NOTE_HOOKED_FREE,      /* as MP_NOTE_TRACK_FREE, with the pool 0 for the program's own malloc or new */
+    MP_NOTE_HOOKED_RESIZING,  /* the same, before a call that may free the block */
+    MP_NOTE_HOOKED_RESIZED,   /* the same, after one that has */
+    MP_NOTE_LINKED_ALLOCATOR, /* enum mp_linked_fact, or'ed; text: its name, or nothing */
+    MP_NOTE_ZONE_NAME,        /* token; text */
+    MP_NOTE_ZONE_TEXT,        /* token; text */
+    MP_NOTE_ZONE_VALUE,       /* token, value */
+    MP_NOTE_ZONE_COLOR,       /* token, colour */
+    MP_NOTE_FRAME,            /* set (0 for the main one), enum memprof_frame_edge */
+    MP_NOTE_MESSAGE,          /* colour; text */
+    MP_NOTE_PLOT,             /* name, the bits of a double */
+    MP_NOTE_PROBLEM,          /* enum mp_shim_problem; text: the detail */
+    MP_NOTE_GPU_CREATE,       /* context, the bits of a double (ns a tick), valid bits; text: name */
+    MP_NOTE_GPU_NAME,         /* context; text */
+    MP_NOTE_GPU_CALIBRATE,    /* context, ticks, CLOCK_MONOTONIC */
+    MP_NOTE_GPU_BEGIN,        /* zone, context, stream, colour; text: name */
+    MP_NOTE_GPU_END,          /* zone */
+    MP_NOTE_GPU_TIMES,        /* zone, start ticks, end ticks */
+    MP_NOTE_GPU_DROP,         /* zone */
+    MP_NOTE_MAP,              /* address, size, stamp, enum mp_mapping_kind << MP_SLOT_BITS | origin slot */
+    MP_NOTE_UNMAP,            /* the same, for what was mapped before the stamp */
+    MP_NOTE_FORKING,          /* a number for the fork, unique in the session */
+    MP_NOTE_FORKED,           /* from the child: that number */
+    MP_NOTE_ALLOCATOR_STATS,  /* by enum mp_allocator_stat; UINT64_MAX where it has no such figure */
+    MP_NOTE_SUPPRESSIONS,     /* text: the next part of what __lsan_default_suppressions gave */
     MP_NOTE_KINDS
 };
 
@@ -51,6 +55,14 @@ enum mp_mapping_kind {
     MP_MAPPING_KINDS
 };
 
+/* About the allocators that have detours. */
+enum mp_linked_fact {
+    MP_LINKED_SERVES_MALLOC = 1,
+    MP_LINKED_IS_KNOWN = 2,    /* the one that does */
+    MP_LINKED_IS_PARTIAL = 4,  /* some calls of the program's own malloc or operator new are not seen */
+    MP_LINKED_IS_ONLY_ONE = 8, /* the executable has its own operator new, and cannot reach malloc */
+};
+
 enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP_STAT_RETAINED };
 
 /* Each one's name here, and its kind in the view `problems`. */
@@ -59,6 +71,7 @@ enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP
     X(LONG_TEXT, "long_text") \
     X(LIMIT, "limit") \
     X(UNSEEN_LIBRARY, "unseen_library") \
+    X(UNHOOKED_FUNCTION, "unhooked_function") \
     X(OWN_ALLOCATOR, "own_allocator")
 
 #define MP_PROBLEM_AS_CONSTANT(name, kind) MP_PROBLEM_##name,

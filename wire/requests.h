@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "wire/detour.h"
 #include "wire/exit_state.h"
 
 /* A request and its answer each have a body, and this much text. */
@@ -15,6 +16,8 @@ enum mp_request_kind {
     /* Answered at once. */
     MP_REQUEST_MODULE,      /* text: the loader's name for it */
     MP_REQUEST_SYMBOL,      /* text: a function of the module, which need not be exported */
+    MP_REQUEST_FUNCTIONS,   /* text: the module's path; the answer's: struct mp_found_function */
+    MP_REQUEST_DETOUR,      /* the same; the answer's: the slot's contents, or why it is refused */
     MP_REQUEST_EXPECT,      /* `pid` is about to exec; text: the program */
     MP_REQUEST_SPAWNED,     /* the same, but it may have turned up already */
     MP_REQUEST_EXEC_FAILED, /* takes back MP_REQUEST_EXPECT */
@@ -46,6 +49,15 @@ struct mp_module_mark {
     uint8_t build_id[39];
 };
 
+struct mp_function_request {
+    uint64_t address, bias;  /* any address inside the module, and its load address */
+    uint32_t module_id;      /* 0, or from an earlier answer */
+    uint32_t scope;          /* an enum mp_search_scope */
+    uint32_t first, total;   /* the text holds as many functions from `first` on as fit */
+    uint32_t text_bytes;     /* of the answer */
+    struct mp_detour detour; /* which the answer completes */
+};
+
 struct mp_request_body {
     uint32_t kind;
     uint32_t process; /* the sender's id, which the collector fills in; 0 for a command */
@@ -60,6 +72,7 @@ struct mp_request_body {
             uint64_t address; /* any address inside the module */
             uint64_t offset;  /* of the function from the module's load address; 0 if it has none */
         } symbol;
+        struct mp_function_request functions;
         struct {
             int32_t code; /* or the fatal signal's number */
             struct mp_exit_state state;

@@ -20,7 +20,7 @@
 
 enum mp_record_kind {
     MP_RECORD_ALLOC = 1,       /* address; size << 16 | origin slot */
-    MP_RECORD_TRACK_ALLOC,     /* the same, from the program's own allocator */
+    MP_RECORD_TRACK_ALLOC,     /* the same, from the program's own allocator: see the entry point */
     MP_RECORD_RESIZE_END,      /* the same; address 0 if the old block went and no recorded one came */
     MP_RECORD_FREE_WITH_STACK, /* address; origin slot */
     MP_RECORD_FREE,            /* address */

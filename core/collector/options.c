@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/collector/allocators/rules.h"
 #include "core/units/parse.h"
 #include "wire/attach.h"
 #include "wire/ring.h"
@@ -133,7 +134,10 @@ bool mp_options_read(struct mp_options *options, const char *program, const char
     *options = (struct mp_options){
         .program = g_path_get_basename(program), .depth = DEFAULT_DEPTH, .callers = true, .leak_scan = true};
     read_output(options, pid);
-    options->skip = variable("MEMPROF_SKIP");
+    g_autofree char *frame_on = variable("MEMPROF_FRAME_ON"), *skip = variable("MEMPROF_SKIP");
+    if (!(options->named_functions = mp_named_functions_parse(g_getenv("MEMPROF_TRACK"), frame_on, error)))
+        return false;
+    options->skip = mp_named_functions_as_wrappers(options->named_functions, skip);
     options->wrappers = mp_wrappers_new(options->skip);
     return read_count("MEMPROF_DEPTH", MP_MAX_DEPTH, &options->depth, error) &&
            read_count("MEMPROF_CPU", MAX_CPU_HZ, &options->cpu_hz, error) &&

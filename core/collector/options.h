@@ -23,6 +23,7 @@ struct mp_options {
     struct mp_symbol_options symbols;
     struct mp_wrappers *wrappers;
     struct mp_pool_rules *pool_rules;
+    GPtrArray *named_functions;   /* see allocators/rules.h */
     char *skip, *pool_rules_text; /* as the capture keeps them; NULL if there are none */
 };
 

@@ -1,5 +1,5 @@
 pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
-add_library(detours MODULE plan.c)
+add_library(detours MODULE plan_${CMAKE_SYSTEM_PROCESSOR}.c)
 target_link_libraries(detours PRIVATE PkgConfig::CAPSTONE)
 set_target_properties(detours PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/memprof)
 install(TARGETS detours LIBRARY DESTINATION lib/memprof)

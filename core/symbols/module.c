@@ -211,6 +211,18 @@ uint64_t mp_module_find_function(struct mp_module *module, const char *name)
     return symbols ? mp_symbol_table_find(symbols, name) : 0;
 }
 
+void mp_module_each_function(struct mp_module *module, mp_function_visitor *visit, void *data)
+{
+    const struct mp_symbol_table *table = local_symbols(module);
+    for (guint i = 0; table && i < table->symbol_count; i++) {
+        const Elf64_Sym *symbol = &table->symbols[i];
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
+            symbol->st_name < table->names_bytes)
+            visit(data, table->names + symbol->st_name, symbol->st_value, symbol->st_size,
+                  ELF64_ST_BIND(symbol->st_info) == STB_LOCAL);
+    }
+}
+
 struct mp_source_frame mp_module_resolve_quickly(struct mp_module *module, uint64_t address,
                                                  GStringChunk *texts)
 {

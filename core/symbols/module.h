@@ -62,6 +62,11 @@ bool mp_module_at_risk(const struct mp_module *module);
 /* Any thread. The address of the function with that symbol, or 0. */
 uint64_t mp_module_find_function(struct mp_module *module, const char *name);
 
+/* Any thread. Calls `visit` for each symbol of a function, in no order. Its name may have a version. */
+typedef void mp_function_visitor(void *data, const char *name, uint64_t address, uint64_t size_bytes,
+                                 bool is_local);
+void mp_module_each_function(struct mp_module *module, mp_function_visitor *visit, void *data);
+
 /* Any thread. In hexadecimal, or NULL. */
 const char *mp_module_build_id(const struct mp_module *module);
 

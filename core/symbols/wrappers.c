@@ -15,6 +15,11 @@ static const char *const known_wrappers[] = {
     "strdup strndup wcsdup __strdup __strndup reallocarray __libc_reallocarray asprintf vasprintf __asprintf "
     "___asprintf __asprintf_chk __vasprintf_chk __vasprintf_internal __vasprintf getline getdelim __getdelim",
     "_obstack_begin _obstack_begin_1 _obstack_newchunk",
+    /* A program's own, and mimalloc's forms of operator new, where they call one another */
+    "malloc calloc realloc aligned_alloc memalign posix_memalign valloc pvalloc mi_new mi_new_n "
+    "mi_new_nothrow "
+    "mi_new_aligned mi_new_aligned_nothrow mi_new_realloc mi_new_reallocn mi_heap_alloc_new "
+    "mi_heap_alloc_new_n",
     /* gnulib, libiberty, git and their imitators */
     "xmalloc xcalloc xrealloc xreallocarray xnmalloc xnrealloc x2realloc x2nrealloc xzalloc ximalloc xpalloc "
     "xstrdup xstrndup xmemdup xmemdupz xmallocz do_xmalloc do_xmallocz xasprintf xvasprintf xmalloc0 "

@@ -5,6 +5,7 @@
 
 #include "preload/hooks/hooked_functions.h"
 #include "preload/hooks/instrumented.h"
+#include "preload/hooks/module_search.h"
 #include "preload/hooks/resolve.h"
 #include "preload/recording/allocator_stats.h"
 #include "preload/recording/errands.h"
@@ -41,7 +42,8 @@ static bool fail(const char *reason)
 static bool list(void)
 {
     mp_attach_state->progress.is_used = true;
-    return mp_hooked_functions_list() || fail("no memory is free near its allocator");
+    return (mp_hooked_functions_list() && mp_module_search_list_attached()) ||
+           fail("no memory is free near its allocator");
 }
 
 static bool begin(void)
@@ -73,6 +75,7 @@ static bool begin(void)
     if (has_begun) {
         mp_hooked_functions_resolve();
         mp_allocator_stats_allow();
+        mp_module_search_begin_attached();
     }
     mp_internal_end(&section);
     return has_begun;

@@ -140,26 +140,38 @@ struct mp_resize {
     size_t old_usable_bytes;
 };
 
-MP_INLINE struct mp_resize mp_hook_before_resize(void *old)
+/* Only records, and so suits any allocator. */
+MP_INLINE struct mp_resize mp_hook_begin_resize(void *old)
 {
     struct mp_thread_state *thread = mp_hook_enter_to_release(old, true);
     if (MP_UNLIKELY(!thread))
         return (struct mp_resize){.old = old};
     mp_thread_write(thread, mp_order_timeless_stamp(thread) | MP_RECORD_RESIZE_BEGIN, (uintptr_t)old);
     mp_order_published(thread);
-    return (struct mp_resize){thread, old, mp_clearing_usable_bytes(old)};
+    return (struct mp_resize){.thread = thread, .old = old};
+}
+
+MP_INLINE struct mp_resize mp_hook_before_resize(void *old)
+{
+    struct mp_resize resize = mp_hook_begin_resize(old);
+    if (MP_LIKELY(resize.thread))
+        resize.old_usable_bytes = mp_clearing_usable_bytes(old);
+    return resize;
 }
 
 /* Not inline, for the same reason as mp_order_system_stamp. */
 void mp_hook_note_failed_resize(struct mp_thread_state *thread);
 
-/* Returns `block`. */
-MP_INLINE void *mp_hook_after_resize(struct mp_resize resize, void *block, size_t size, uint32_t entry)
+/* Only records. The result has a thread if there is a block to clear. */
+MP_INLINE struct mp_acquisition mp_hook_end_resize(struct mp_resize resize, void *block, size_t size,
+                                                   uint32_t entry)
 {
     struct mp_thread_state *thread = resize.thread;
     if (MP_UNLIKELY(!thread)) {
         /* The old block was not sampled, but the new one may be. */
-        return mp_sampling_is_on && block ? MP_ALLOCATE(size, entry, block) : block;
+        if (mp_sampling_is_on && block)
+            MP_ALLOCATE(size, entry, block);
+        return (struct mp_acquisition){0};
     }
     bool paused = thread->open_gate == MP_GATE_CLOSED;
     const void *recorded = paused ? NULL : block;
@@ -172,12 +184,19 @@ MP_INLINE void *mp_hook_after_resize(struct mp_resize resize, void *block, size_
     if (MP_UNLIKELY(!block && size)) {
         mp_hook_note_failed_resize(thread);
         mp_thread_leave(thread);
-        return NULL;
+        return (struct mp_acquisition){0};
     }
     struct mp_acquisition acquisition = mp_hook_acquire(thread, mp_tags(mp_pool_scope, entry));
     mp_hook_write(acquisition, MP_RECORD_RESIZE_END, recorded, size);
     mp_thread_leave(thread);
-    if (!recorded)
+    return recorded ? acquisition : (struct mp_acquisition){0};
+}
+
+/* Returns `block`. */
+MP_INLINE void *mp_hook_after_resize(struct mp_resize resize, void *block, size_t size, uint32_t entry)
+{
+    struct mp_acquisition acquisition = mp_hook_end_resize(resize, block, size, entry);
+    if (!acquisition.thread)
         return block;
     if (block == resize.old)
         return mp_clear_from(block, size, acquisition.slot, resize.old_usable_bytes, acquisition.is_plain);

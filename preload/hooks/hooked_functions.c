@@ -5,6 +5,7 @@
 
 #include "preload/hooks/instrumented.h"
 #include "preload/hooks/resolve.h"
+#include "preload/hooks/wrapped_calls.h"
 #include "preload/session/detours.h"
 #include "preload/session/dynamic.h"
 #include "preload/session/process.h"
@@ -124,10 +125,10 @@ static bool add(const char *name, const void *hook, struct mp_code_range bypass,
     struct mp_detour detour = {.function = (uintptr_t)function.address,
                                .size_bytes = function.symbol->st_size,
                                .hook = (uintptr_t)hook,
-                               .bypasses = {module_around(add), bypass},
+                               .bypasses = {{module_around(add).start, (uintptr_t)mp_wrap_code}, bypass},
                                .is_required = is_required};
     MP_JOIN(detour.name, name);
-    return mp_detours_add(&detour);
+    return mp_detours_of(function.address) || mp_detours_add(&detour);
 }
 
 static bool is_operator(const char *name)

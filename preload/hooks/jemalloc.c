@@ -1,10 +1,10 @@
 /* jemalloc's own functions. Each is withdrawn unless the program's allocator has it. */
+#include "preload/hooks/jemalloc.h"
+
 #include <malloc.h>
 
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
-
-enum { LOG_ALIGNMENT_MASK = 0x3f, ZEROED = 0x40, ARENA_SHIFT = 20 };
 
 static struct {
     void *(*mallocx)(size_t, int);
@@ -23,28 +23,19 @@ void mp_hooks_jemalloc_resolve(void)
     real.sdallocx = mp_real_next("sdallocx");
 }
 
-/* Each of these entry points is followed by its aligned twin. */
-static uint32_t entry_of(enum mp_entry entry, int flags)
-{
-    uint32_t arena_plus_one = (uint32_t)flags >> ARENA_SHIFT;
-    if (arena_plus_one)
-        return MP_ENTRY_ARENA + arena_plus_one - 1;
-    return entry + ((flags & LOG_ALIGNMENT_MASK) != 0);
-}
-
 MP_EXPORT void *mallocx(size_t size, int flags)
 {
     if (mp_sampling_skips(size))
         return real.mallocx(size, flags);
-    return MP_RECORD_CALL(size, flags & ZEROED ? size : 0, entry_of(MP_ENTRY_MALLOCX, flags), true,
-                          real.mallocx(size, flags));
+    return MP_RECORD_CALL(size, flags & MP_JEMALLOC_ZEROED ? size : 0,
+                          mp_jemalloc_entry(MP_ENTRY_MALLOCX, flags), true, real.mallocx(size, flags));
 }
 
 MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 {
     struct mp_resize resize = mp_hook_before_resize(old);
     return mp_hook_after_resize(resize, real.rallocx(old, size, flags), size,
-                                entry_of(MP_ENTRY_RALLOCX, flags));
+                                mp_jemalloc_entry(MP_ENTRY_RALLOCX, flags));
 }
 
 MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
@@ -52,11 +43,8 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
     size_t usable_before = malloc_usable_size(block);
     struct mp_resize resize = mp_hook_before_resize(block);
     size_t usable = real.xallocx(block, size, extra, flags);
-    /* A block that could not shrink is left as it was, and is still large enough. */
-    bool resized = usable >= size && (usable != usable_before || usable - size <= extra + usable / 4);
-    size_t granted = usable - size < extra ? usable : size + extra;
-    mp_hook_after_resize(resize, resized ? block : NULL, resized ? granted : 1,
-                         entry_of(MP_ENTRY_XALLOCX, flags));
+    bool resized = mp_jemalloc_has_resized(&size, extra, usable_before, usable);
+    mp_hook_after_resize(resize, resized ? block : NULL, size, mp_jemalloc_entry(MP_ENTRY_XALLOCX, flags));
     return usable;
 }
 

@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 
+#include "preload/hooks/module_search.h"
 #include "preload/hooks/rebinding.h"
 #include "preload/hooks/resolve.h"
 #include "preload/hooks/withdrawal.h"
@@ -38,10 +39,13 @@ static void before_load(Lmid_t namespace, const char *path, int flags)
     has_unchecked_load = false;
     if (!path || !mp_control || flags & RTLD_NOLOAD)
         return;
-    if (namespace != LM_ID_BASE)
-        mp_unseen_library("opened with dlmopen has a C library of its own", path);
-    else if (flags & RTLD_DEEPBIND && !mp_attach_state && !(has_unchecked_load = mp_rebinding_redirect()))
-        mp_unseen_library("opened with RTLD_DEEPBIND could not be hooked", path);
+    if (namespace != LM_ID_BASE) {
+        if (!mp_module_search_watch_loader())
+            mp_unseen_library("opened with dlmopen could not be hooked", path);
+    } else if (flags & RTLD_DEEPBIND && !mp_attach_state) {
+        if (!(has_unchecked_load = mp_rebinding_redirect()))
+            mp_unseen_library("opened with RTLD_DEEPBIND could not be hooked", path);
+    }
 }
 
 MP_EXPORT void *dlopen(const char *path, int flags)
@@ -68,8 +72,8 @@ MP_EXPORT void __gmon_start__(void)
     mp_withdrawal_of_hooks();
     mp_built_in_suppressions_find_in_library(__builtin_return_address(0));
     const struct link_map *library = mp_dynamic_object_at(__builtin_return_address(0)).dlfo_link_map;
-    if (library && mp_control)
-        mp_withdrawal_check_module(library);
+    if (library)
+        mp_module_search_before_constructors(library);
     if (!has_unchecked_load)
         return;
     has_unchecked_load = false;

@@ -10,6 +10,7 @@
 #include "preload/hooks/protection.h"
 #include "preload/hooks/resolve.h"
 #include "preload/recording/mapping_notes.h"
+#include "preload/session/linked_code.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
 
@@ -46,7 +47,8 @@ void mp_hooks_mmap_resolve(void)
 /* glibc's allocator does not come through these hooks. */
 static bool is_allocators(const void *caller)
 {
-    return !mp_real.is_libc && (mp_self->gate == MP_GATE_BUSY || mp_is_allocator_code(caller));
+    return mp_linked_state != MP_LINKED_IDLE || mp_linked_code_is_mapper(caller) ||
+           (!mp_real.is_libc && (mp_self->gate == MP_GATE_BUSY || mp_is_allocator_code(caller)));
 }
 
 /* Inlined, to see the hook's caller. */

@@ -4,6 +4,7 @@
 #include <gnu/libc-version.h>
 #include <string.h>
 
+#include "preload/hooks/module_search.h"
 #include "preload/recording/thread.h"
 #include "preload/recording/unseen.h"
 #include "preload/session/dynamic.h"
@@ -19,6 +20,8 @@ static const struct link_map *c_library(void)
 {
     return mp_dynamic_object_at(gnu_get_libc_version()).dlfo_link_map;
 }
+
+static bool is_c_library_hooked;
 
 static void report_unseen_call(void *caller)
 {
@@ -37,7 +40,8 @@ static void report_unseen_call(void *caller)
     static heap_function *libc_##name; \
     static uintptr_t reporting_##name(uintptr_t first, uintptr_t second, uintptr_t third) \
     { \
-        report_unseen_call(__builtin_return_address(0)); \
+        if (!is_c_library_hooked) \
+            report_unseen_call(__builtin_return_address(0)); \
         return libc_##name(first, second, third); \
     }
 #define AS_REPORTER(name) {#name, reporting_##name, &libc_##name},
@@ -112,6 +116,7 @@ static bool redirect_all_hooks(void)
 bool mp_rebinding_redirect(void)
 {
     static bool has_tried, done;
+    is_c_library_hooked = is_c_library_hooked || mp_module_search_hook_c_library();
     struct mp_internal_section section = mp_internal_begin();
     mp_lock_acquire(&mp_process->lock);
     if (!has_tried) {
@@ -121,14 +126,15 @@ bool mp_rebinding_redirect(void)
     }
     mp_lock_release(&mp_process->lock);
     mp_internal_end(&section);
-    return done;
+    return done || is_c_library_hooked;
 }
 
 const char *mp_rebinding_find_other_allocator(void)
 {
     const struct link_map *module = mp_dynamic_object_at(reporters).dlfo_link_map;
     while ((module = mp_dynamic_first_definer(module->l_next, "malloc")))
-        if (module != c_library() && !mp_is_allocator_code(module->l_ld))
+        if (module != c_library() && !mp_is_allocator_code(module->l_ld) &&
+            !mp_module_search_hooks(module, "malloc"))
             return module->l_name;
     return NULL;
 }

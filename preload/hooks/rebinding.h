@@ -10,8 +10,9 @@
 #include <stdbool.h>
 
 /*
- * No call changes its allocator. Where the program's is not the C library's, a library that binds to the
- * latter is reported when it calls it. False if some of this could not be done. It acts only once.
+ * No call changes its allocator. Where the program's is not the C library's, the latter gets detours, or else
+ * a library that binds to it is reported when it calls it. False if some of this could not be done. It acts
+ * only once.
  */
 bool mp_rebinding_redirect(void);
 

@@ -5,10 +5,10 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "preload/hooks/found_functions.h"
+#include "preload/hooks/module_search.h"
 #include "preload/hooks/resolve.h"
-#include "preload/hooks/withdrawal.h"
 #include "preload/recording/allocator_stats.h"
-#include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/exit_state.h"
 #include "preload/recording/note.h"
 #include "preload/recording/sampling.h"
@@ -50,6 +50,7 @@ void mp_fork_in_child(void)
     mp_internal_end(&section);
     mp_note(MP_TO_NAME, MP_NOTE_FORKED, MP_VALUES(fork_number), NULL, 0);
     mp_unseen_after_fork();
+    mp_found_functions_after_fork();
     mp_exit_state_allow_collector();
     mp_hooks_signals_begin();
     mp_allocator_stats_allow();
@@ -176,10 +177,6 @@ __attribute__((constructor)) static void start_with_library(void)
     mp_environment_publish();
     if (!mp_control)
         return;
-    mp_built_in_suppressions_find();
-    for (const struct link_map *module = mp_real.loader->r_map; module; module = module->l_next)
-        mp_withdrawal_check_module(module);
+    mp_module_search_at_start();
     mp_hooks_go_exit_begin();
-    if (!mp_real.replaced)
-        mp_unseen_check_operator_new();
 }

@@ -4,15 +4,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "preload/recording/unseen.h"
 #include "preload/session/dynamic.h"
 #include "preload/session/real.h"
 
 static const char *const of_jemalloc[] = {"mallocx", "rallocx", "xallocx", "dallocx", "sdallocx", NULL};
 static const char *const of_newer_libc[] = {"pidfd_spawn", "pidfd_spawnp", NULL};
 static const char *const shortcuts[] = {"strdup", "strndup", "wcsdup", "reallocf", "reallocarr", NULL};
-
-static bool hooks_mallocx, has_other_mallocx;
 
 /* The loader passes over a symbol whose value is 0. */
 static bool hide(const struct link_map *module, const char *name)
@@ -70,8 +67,6 @@ void mp_withdrawal_of_hooks(void)
         if (!mp_dynamic_first_definer(shim->l_next, *name))
             hide(shim, *name);
     unbind_hidden(&object);
-    hooks_mallocx = mp_dynamic_find(shim, "mallocx", NULL);
-    has_other_mallocx = mp_dynamic_first_definer(shim->l_next, "mallocx");
     errno = saved_errno;
 }
 
@@ -86,20 +81,4 @@ void mp_withdrawal_of_shortcuts(void)
             has_hidden |= hide(object.dlfo_link_map, *name);
     if (has_hidden)
         unbind_hidden(&object);
-}
-
-static bool is_mallocx(const char *name)
-{
-    return strcmp(name, "mallocx") == 0;
-}
-
-void mp_withdrawal_check_module(const struct link_map *module)
-{
-    if (hooks_mallocx)
-        return;
-    if (!has_other_mallocx)
-        has_other_mallocx = mp_dynamic_find(module, "mallocx", NULL);
-    else if (mp_dynamic_imports_any(module, is_mallocx))
-        mp_unseen_library("calls the mallocx of a jemalloc that is not the program's allocator",
-                          *module->l_name ? module->l_name : "the executable");
 }

@@ -5,8 +5,6 @@
 #ifndef MP_PRELOAD_HOOKS_WITHDRAWAL_H
 #define MP_PRELOAD_HOOKS_WITHDRAWAL_H
 
-#include <link.h>
-
 /*
  * Withdraws the hooks of functions that this process lacks, such as mallocx without jemalloc. Otherwise a
  * weak reference would find them, and so would a plug-in that brings the real ones. It acts only once, and
@@ -16,11 +14,5 @@ void mp_withdrawal_of_hooks(void);
 
 /* Withdraws the allocator's own strdup and the like, which bypass malloc. */
 void mp_withdrawal_of_shortcuts(void);
-
-/*
- * Reports a module that allocates from a jemalloc which is not the program's allocator. Pass each one after
- * those that it needs.
- */
-void mp_withdrawal_check_module(const struct link_map *module);
 
 #endif

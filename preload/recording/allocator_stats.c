@@ -4,6 +4,7 @@
 
 #include "preload/recording/note.h"
 #include "preload/session/detours.h"
+#include "preload/session/linked_code.h"
 #include "preload/session/real.h"
 
 enum {
@@ -14,13 +15,21 @@ enum {
 static int (*real_mallctl)(const char *, void *, size_t *, void *, size_t);
 static _Atomic uint32_t answered_round;
 static _Atomic uint64_t rest_until_ns;
-static bool inherited_large_heap;
+static bool inherited_large_heap, is_linked;
 static __thread uint32_t waiting_round, events_waited;
 
 void mp_allocator_stats_resolve(void)
 {
     void *mallctl = mp_real_next("mallctl");
     real_mallctl = mp_is_allocator_code(mallctl) ? mallctl : NULL;
+}
+
+void mp_allocator_stats_use_jemalloc(void *mallctl)
+{
+    if (is_linked || (real_mallctl && !mp_real.replaced))
+        return;
+    real_mallctl = mallctl;
+    is_linked = mp_process->may_ask_allocator = true;
 }
 
 void mp_allocator_stats_allow(void)
@@ -43,7 +52,7 @@ void mp_allocator_stats_before_fork(void)
 /* mallinfo2 visits every free chunk under its arena's lock, so it is for heaps known to be small. */
 static bool may_ask(void)
 {
-    return mp_process->may_ask_allocator && !mp_real.replaced &&
+    return mp_process->may_ask_allocator && (is_linked || !mp_real.replaced) &&
            (real_mallctl || (!has_large_heap() && !mp_settings.sample_bytes));
 }
 
@@ -96,7 +105,8 @@ void mp_allocator_stats_answer(struct mp_thread_state *thread, enum mp_purpose p
      * Only a caller of malloc is sure to hold none of the allocator's locks. But jemalloc holds them while it
      * creates a thread, whose TLS the loader allocates.
      */
-    if (purpose != MP_TO_ALLOCATE || (real_mallctl && mp_is_loader_code(caller)))
+    if (purpose != MP_TO_ALLOCATE || mp_linked_state != MP_LINKED_IDLE ||
+        (real_mallctl && mp_is_loader_code(caller)))
         wait_for_allocation(thread, round);
     else if (atomic_exchange(&answered_round, round) != round && mp_monotonic_ns() >= rest_until_ns)
         write_stats(thread);

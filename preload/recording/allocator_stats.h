@@ -8,6 +8,9 @@
 
 void mp_allocator_stats_resolve(void);
 
+/* For one that is linked in and is never unloaded. The first one, or a shared one, is preferred. */
+void mp_allocator_stats_use_jemalloc(void *mallctl);
+
 /*
  * For a process whose allocator is known to be unlocked, which is not so after a fork that ran no handlers.
  */

@@ -17,7 +17,18 @@ __attribute__((weak, visibility("default"))) suppressions_function __lsan_defaul
 static suppressions_function *_Atomic of_executable, *_Atomic of_library;
 static _Atomic bool has_looked;
 
-void mp_built_in_suppressions_find(void)
+void mp_built_in_suppressions_expect(void)
+{
+    has_looked = true;
+}
+
+void mp_built_in_suppressions_take(void *function)
+{
+    if (mp_dynamic_object_at(function).dlfo_link_map == mp_real.loader->r_map)
+        of_executable = function;
+}
+
+static void find_in_executable(void)
 {
     if (has_looked)
         return;
@@ -58,7 +69,7 @@ void mp_built_in_suppressions_send(void)
     if (mp_self->gate == MP_GATE_BUSY || atomic_exchange(&mp_process->has_sent_suppressions, true))
         return;
     struct mp_internal_section section = mp_internal_begin();
-    mp_built_in_suppressions_find();
+    find_in_executable();
     const char *text = mp_built_in_suppressions_text();
     mp_internal_end(&section);
     for (size_t length; text && *text; text += length) {

@@ -3,12 +3,13 @@
 #define MP_PRELOAD_RECORDING_BUILT_IN_SUPPRESSIONS_H
 
 /*
- * Looks in the executable, once for a process image. It asks the collector, so do it at the start:
- * then neither a fork nor a child has to wait.
+ * The search of the executable at the start will pass on its function, if it has one. Without that search, as
+ * after an attach, the collector is asked at the exit.
  */
-void mp_built_in_suppressions_find(void);
+void mp_built_in_suppressions_expect(void);
+void mp_built_in_suppressions_take(void *function);
 
-/* The same for a library that is being loaded, in which `address` lies. */
+/* Looks in a library that is being loaded, in which `address` lies. */
 void mp_built_in_suppressions_find_in_library(void *address);
 
 /* Calls the function, if there is one. It needs an internal section. */

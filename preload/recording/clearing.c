@@ -35,10 +35,10 @@ static struct clearing_allowance {
 static _Atomic uint8_t seen_pages[SEEN_PAGE_BITS / 8];
 
 /* jemalloc's usable size for each small size, in steps of a word. 0: the allocator must be asked. */
-static uint16_t size_classes[SMALL_BYTES / sizeof(size_t) + 1];
+static uint16_t size_classes[MP_SIZE_CLASSES];
 
-bool mp_clearing_glibc_chunks;
-static bool is_wanted, is_on, has_glibc_chunks;
+bool mp_clearing_glibc_chunks, mp_clearing_is_wanted;
+static bool is_on, has_glibc_chunks;
 static size_t (*real_usable_size)(void *);
 static unsigned page_shift;
 
@@ -108,7 +108,7 @@ static void learn_size_classes(void)
 
 void mp_clearing_check_fill(void)
 {
-    if (!is_wanted)
+    if (!mp_clearing_is_wanted)
         return;
     struct mp_internal_section section = mp_internal_begin();
     /* The second block is a recycled one, which shows a fill that is made on free. */
@@ -139,7 +139,7 @@ void mp_clearing_start(void)
     has_glibc_chunks =
         mp_real.is_libc && real_usable_size && !(tunables && strstr(tunables, "glibc.mem.tagging"));
     page_shift = (unsigned)__builtin_ctz((unsigned)getpagesize());
-    is_wanted = mp_control->leak_scan && !mp_settings.sample_bytes;
+    mp_clearing_is_wanted = mp_control->leak_scan && !mp_settings.sample_bytes;
     mp_clearing_check_fill();
     learn_size_classes();
 }
@@ -286,6 +286,32 @@ static void *clear_chunk(void *block, uint32_t slot, size_t kept_bytes)
     return mp_clear_dead_stack(block);
 }
 
+MP_INLINE void *clear_between(void *block, size_t kept_bytes, size_t end, uint32_t slot)
+{
+    if (kept_bytes >= end)
+        return mp_clear_dead_stack(block);
+    char *start = (char *)block + kept_bytes;
+    size_t length = end - kept_bytes;
+    if (length > MP_TINY_CHUNK_BYTES || length % sizeof(size_t) ||
+        page_start(start) != page_start(start + length - 1))
+        return clear_by_page(block, kept_bytes, end, slot);
+    clear_tiny_if_written(start, length);
+    return mp_clear_dead_stack(block);
+}
+
+void *mp_clear_unless_filled(void *block, size_t start, size_t end, uint32_t slot)
+{
+    uint64_t last = 0;
+    if (end >= start + sizeof last && end - start <= SMALL_BYTES)
+        memcpy(&last, (char *)block + end - sizeof last, sizeof last);
+    else if (end > start)
+        memcpy(&last, (char *)block + start, end - start < sizeof last ? 1 : sizeof last);
+    /* jemalloc's, mimalloc's, and the one that most engines use. */
+    bool is_filled = last == UINT64_C(0xa5a5a5a5a5a5a5a5) || last == UINT64_C(0xd0d0d0d0d0d0d0d0) ||
+                     last == UINT64_C(0xcdcdcdcdcdcdcdcd);
+    return is_filled ? mp_clear_dead_stack(block) : clear_between(block, start, end, slot);
+}
+
 void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes, bool is_plain)
 {
     if (mp_clearing_glibc_chunks)
@@ -296,15 +322,7 @@ void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes, 
         is_plain && size <= SMALL_BYTES ? size_classes[(size + sizeof(size_t) - 1) / sizeof(size_t)] : 0;
     if (!end)
         return clear_other_block(block, size, slot, kept_bytes);
-    if (kept_bytes >= end)
-        return mp_clear_dead_stack(block);
-    char *start = (char *)block + kept_bytes;
-    size_t length = end - kept_bytes;
-    if (length > MP_TINY_CHUNK_BYTES || length % sizeof(size_t) ||
-        page_start(start) != page_start(start + length - 1))
-        return clear_by_page(block, kept_bytes, end, slot);
-    clear_tiny_if_written(start, length);
-    return mp_clear_dead_stack(block);
+    return clear_between(block, kept_bytes, end, slot);
 }
 
 void *mp_clear_moved(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool is_plain)

@@ -19,6 +19,12 @@ enum { MP_CHUNK_FLAGS = 15, MP_CHUNK_IS_MAPPED = 2, MP_TINY_CHUNK_BYTES = 80 };
 /* Blocks are being cleared, and are known to have that word. */
 extern MP_HIDDEN bool mp_clearing_glibc_chunks;
 
+/* The options call for it, whatever the program's allocator does. */
+extern MP_HIDDEN bool mp_clearing_is_wanted;
+
+/* Small sizes, in steps of a word. */
+enum { MP_SIZE_CLASSES = 4096 / sizeof(size_t) + 1 };
+
 void mp_clearing_start(void);
 
 /* Call when the allocator may have begun or ceased to fill blocks with a pattern, which is left alone. */
@@ -32,6 +38,9 @@ size_t mp_clearing_usable_bytes(void *block);
  * spent on large blocks is limited for each call stack. `is_plain`: only a size was asked for, no alignment.
  */
 void *mp_clear_from(void *block, size_t size, uint32_t slot, size_t kept_bytes, bool is_plain);
+
+/* For another allocator's block, between two offsets. One that has a debugging pattern is left alone. */
+void *mp_clear_unless_filled(void *block, size_t start, size_t end, uint32_t slot);
 
 /* For a resize that gave a new address. `old_usable_bytes` is from before it. */
 void *mp_clear_moved(void *block, size_t size, uint32_t slot, size_t old_usable_bytes, bool is_plain);

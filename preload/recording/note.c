@@ -36,6 +36,14 @@ void mp_note(enum mp_purpose purpose, enum mp_note_kind kind, const uint64_t val
     write_alone(purpose, kind, values, text, length);
 }
 
+void mp_note_fact(enum mp_note_kind kind, uint64_t value, const char *text)
+{
+    bool was_internal = mp_is_internal;
+    mp_is_internal = false;
+    mp_note(MP_TO_NAME, kind, MP_VALUES(value), text, strlen(text));
+    mp_is_internal = was_internal;
+}
+
 void mp_note_problem(enum mp_shim_problem problem, const char *detail)
 {
     write_alone(MP_TO_RELEASE, MP_NOTE_PROBLEM, MP_VALUES(problem), detail, strlen(detail));

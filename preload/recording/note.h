@@ -14,6 +14,10 @@ void mp_note_write(struct mp_thread_state *thread, enum mp_note_kind kind,
 void mp_note(enum mp_purpose purpose, enum mp_note_kind kind, const uint64_t values[MP_NOTE_VALUES],
              const char *text, size_t length);
 
+/* For what outlasts a pause. It is written even then, and in an internal section that is not the unwinder's.
+ */
+void mp_note_fact(enum mp_note_kind kind, uint64_t value, const char *text);
+
 void mp_note_problem(enum mp_shim_problem problem, const char *detail);
 
 /* The text's real length, cut to `limit`. Replaces a null text. Either fault is noted as a problem. */

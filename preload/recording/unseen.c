@@ -4,7 +4,6 @@
 
 #include "preload/recording/note.h"
 #include "preload/session/dynamic.h"
-#include "preload/session/real.h"
 #include "wire/text.h"
 
 /* The first detail of each problem. */
@@ -13,10 +12,9 @@ static struct unseen_report {
     char detail[MP_MAX_NAME_BYTES];
 } reports[MP_SHIM_PROBLEMS];
 
-/* It is written even in a pause, since the blocks outlast that. */
 static void write_problem(enum mp_shim_problem problem, const char *detail)
 {
-    mp_note(MP_TO_NAME, MP_NOTE_PROBLEM, MP_VALUES(problem), detail, strlen(detail));
+    mp_note_fact(MP_NOTE_PROBLEM, problem, detail);
 }
 
 static void report(enum mp_shim_problem problem, const char *detail)
@@ -40,6 +38,13 @@ void mp_unseen_library(const char *how, const char *path)
     char detail[MP_MAX_NAME_BYTES];
     report(MP_PROBLEM_UNSEEN_LIBRARY,
            MP_JOIN(detail, "a library ", how, ", so its blocks are not counted: ", path));
+}
+
+void mp_unseen_function(enum mp_shim_problem problem, const char *module, const char *reason)
+{
+    char detail[MP_MAX_NAME_BYTES];
+    report(problem, MP_JOIN(detail, problem == MP_PROBLEM_UNHOOKED_FUNCTION ? "a function" : "an allocator",
+                            " in ", module, " is not recorded: ", reason));
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -76,12 +81,7 @@ static bool may_give_heap_memory(const char *name)
            (strstr(name, "alloc") || strstr(name, "memalign") || starts_with(name, "dl"));
 }
 
-void mp_unseen_check_operator_new(void)
+bool mp_unseen_is_beyond_malloc(const struct link_map *module)
 {
-    const struct link_map *executable = mp_real.loader->r_map;
-    if (needs_only_standard_libraries(executable) &&
-        !mp_dynamic_imports_any(executable, may_give_heap_memory) &&
-        mp_process_find_function(executable, "_Znwm"))
-        report(MP_PROBLEM_OWN_ALLOCATOR, "the program replaces operator new with one that does not call "
-                                         "malloc, so its blocks are not counted");
+    return needs_only_standard_libraries(module) && !mp_dynamic_imports_any(module, may_give_heap_memory);
 }

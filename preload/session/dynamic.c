@@ -111,6 +111,26 @@ bool mp_dynamic_imports_any(const struct link_map *module, bool (*matches)(const
     return false;
 }
 
+bool mp_dynamic_needs(const struct link_map *module, const char *name)
+{
+    const ElfW(Sym) *symbols = mp_dynamic_table(module, DT_SYMTAB);
+    const char *names = mp_dynamic_table(module, DT_STRTAB);
+    /* The second word of the newer table counts the symbols that are not in it; that of the older, all. */
+    const uint32_t *table = mp_dynamic_table(module, DT_GNU_HASH);
+    if (!table)
+        table = mp_dynamic_table(module, DT_HASH);
+    for (uint32_t i = 1; table && i < table[1]; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && names[symbols[i].st_name] == *name &&
+            strcmp(names + symbols[i].st_name, name) == 0)
+            return true;
+    return false;
+}
+
+const struct r_debug *mp_dynamic_next_namespace(const struct r_debug *loader)
+{
+    return loader->r_version < 2 ? NULL : (const void *)((const struct r_debug_extended *)loader)->r_next;
+}
+
 const ElfW(Phdr) * mp_dynamic_segments(const struct link_map *module, size_t *count)
 {
     *count = 0;

@@ -30,6 +30,12 @@ const ElfW(Sym) *
 /* The first module from `module` on that exports `name`, or NULL. Nothing may be unloaded meanwhile. */
 const struct link_map *mp_dynamic_first_definer(const struct link_map *module, const char *name);
 
+/* Whether the module takes that name from another. It is quicker than looking at the relocations. */
+bool mp_dynamic_needs(const struct link_map *module, const char *name);
+
+/* The loader's record of the next namespace, or NULL. */
+const struct r_debug *mp_dynamic_next_namespace(const struct r_debug *loader);
+
 /* Nothing gives the length of the symbol table, but every import has a relocation. */
 struct mp_imports {
     const ElfW(Rela) * next, *end, *calls, *calls_end;

@@ -23,7 +23,7 @@ struct mp_settings {
 
 /* Zeroed in the child of a fork. */
 struct mp_process_state {
-    mp_lock lock, arena_lock;
+    mp_lock lock, arena_lock, search_lock;
     _Atomic uint32_t id; /* 0 until it has been introduced; the collector's, if that answered */
     pid_t pid;
     struct mp_member_record *record;

@@ -2,7 +2,7 @@
 
 static struct {
     char *output, *depth, *pools_file, *sample, *cpu, *max_size, *keep, *snapshot_every, *snapshot_above;
-    char **skips, **pools;
+    char *frame_on, **skips, **pools, **tracks;
     gboolean no_callers, free_stacks, paused, embed_source, libc_lines, debuginfod, no_leak_scan, quiet;
     gboolean snapshot_at_exit, long_stop;
 } typed;
@@ -19,6 +19,9 @@ const GOptionEntry mp_recording_options[] = {
     {"skip", 0, 0, TEXTS, &typed.skips, "Look through these allocator wrappers too; repeatable", "GLOB"},
     {"pool", 0, 0, TEXTS, &typed.pools, "Send matching stacks to a pool; repeatable", "NAME=GLOB"},
     {"pools-file", 0, 0, TEXT, &typed.pools_file, "Read pool rules from a file", "FILE"},
+    {"track", 0, 0, TEXTS, &typed.tracks, "Record an allocator of the program's own; repeatable",
+     "POOL=ALLOC:N,FREE:M"},
+    {"frame-on", 0, 0, TEXT, &typed.frame_on, "End a frame at each call of this function", "FUNCTION"},
     {"sample", 0, 0, TEXT, &typed.sample, "Record one allocation for about every SIZE bytes", "SIZE"},
     {"cpu", 0, 0, TEXT, &typed.cpu, "Sample the CPU as well, this often a second", "HZ"},
     {"max-size", 0, 0, TEXT, &typed.max_size, "Cap the file by dropping the oldest single events", "SIZE"},
@@ -43,6 +46,7 @@ void mp_recording_options_export(void)
 {
     g_autofree char *skips = typed.skips ? g_strjoinv(",", typed.skips) : NULL;
     g_autofree char *pools = typed.pools ? g_strjoinv(";", typed.pools) : NULL;
+    g_autofree char *tracks = typed.tracks ? g_strjoinv(";", typed.tracks) : NULL;
     const char *const variables[][2] = {
         {"MEMPROF_OUTPUT", typed.output},
         {"MEMPROF_DEPTH", typed.depth},
@@ -51,6 +55,8 @@ void mp_recording_options_export(void)
         {"MEMPROF_SKIP", skips},
         {"MEMPROF_POOLS", pools},
         {"MEMPROF_POOLS_FILE", typed.pools_file},
+        {"MEMPROF_TRACK", tracks},
+        {"MEMPROF_FRAME_ON", typed.frame_on},
         {"MEMPROF_SAMPLE", typed.sample},
         {"MEMPROF_CPU", typed.cpu},
         {"MEMPROF_MAX_SIZE", typed.max_size},

@@ -117,7 +117,7 @@ static void unseen_among_seen(void)
 
 static void in_another_namespace(void)
 {
-    CHECK(dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_NOW) != NULL);
+    CHECK(dlmopen(LM_ID_NEWLM, getenv("LIBRARY"), RTLD_NOW) != NULL);
 }
 
 static void tracked(void)

@@ -5,18 +5,20 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/collector/allocators/planner.h"
 #include "core/collector/attach/filters.h"
+#include "core/collector/attach/linked_functions.h"
 #include "core/collector/attach/refusals.h"
 #include "core/collector/attach/visit.h"
 #include "core/collector/system/tasks.h"
-#include "core/detours/plan.h"
 
 enum { MAX_FUNCTION_BYTES = 1 << 20, LOCK_TRIES = 300, LOCK_REST_US = 10000 };
 
 struct preparation {
     struct mp_attach_order order;
     GMappedFile *shim;
-    mp_detour_planner *plan;
+    const GPtrArray *named_functions;
+    GArray *found;
     GArray *filtered; /* a thread for each different set of seccomp filters */
     uint64_t dlopen, dlerror;
 };
@@ -27,13 +29,9 @@ static bool find_own_files(struct mp_visit *visit, struct preparation *preparati
     g_autofree char *collector = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(collector ? collector : "");
     g_autofree char *shim = g_canonicalize_filename("../libmemprof.so", collector ? folder : "/");
-    g_autofree char *planner = g_build_filename(folder, "detours.so", NULL);
     g_strlcpy(preparation->order.shim_path, shim, sizeof preparation->order.shim_path);
-    if (!(preparation->shim = g_mapped_file_new(shim, false, &error)))
-        return mp_visit_fail(visit, "%s", error->message);
-    void *library = dlopen(planner, RTLD_NOW);
-    preparation->plan = library ? (mp_detour_planner *)dlsym(library, "mp_detour_plan") : NULL;
-    return preparation->plan || mp_visit_fail(visit, "%s", dlerror());
+    preparation->shim = g_mapped_file_new(shim, false, &error);
+    return preparation->shim || mp_visit_fail(visit, "%s", error->message);
 }
 
 static GArray *list_filtered_threads(pid_t pid)
@@ -137,6 +135,9 @@ static const char *list_detours(struct mp_visit *visit)
     preparation->order.go_code_start = visit->caller.guide.go_code_start;
     preparation->order.go_code_end = visit->caller.guide.go_code_end;
     MP_VISIT_WRITE(visit, order, &preparation->order, sizeof preparation->order);
+    uint64_t found_count = preparation->found->len;
+    MP_VISIT_WRITE(visit, found, preparation->found->data, found_count * sizeof(struct mp_found_function));
+    MP_VISIT_WRITE(visit, found_count, &found_count, sizeof found_count);
     mp_visit_step(visit, MP_ATTACH_LIST, (struct mp_call_order){.thread = thread});
     return NULL;
 }
@@ -148,12 +149,11 @@ struct planned_slots {
 
 static void plan_detour(struct mp_visit *visit, struct mp_detour *detour, uint8_t *slot)
 {
-    const struct preparation *preparation = visit->data;
     detour->size_bytes = MIN(detour->size_bytes, MAX_FUNCTION_BYTES);
     g_autofree uint8_t *code = g_malloc0(detour->size_bytes + MP_DETOUR_PADDING_BYTES);
     bool is_read = pread(visit->target->memory_fd, code, detour->size_bytes + MP_DETOUR_PADDING_BYTES,
                          (off_t)detour->function) >= (ssize_t)detour->size_bytes;
-    const char *obstacle = is_read ? preparation->plan(detour, code, slot) : "it has been unloaded";
+    const char *obstacle = is_read ? mp_planner_plan(detour, code, slot) : "it has been unloaded";
     if (obstacle && detour->is_required)
         mp_visit_fail(visit, "its %.*s cannot be hooked safely, since %s; start it under memprof run instead",
                       (int)sizeof detour->name, detour->name, obstacle);
@@ -197,7 +197,12 @@ static void prepare(struct mp_visit *visit)
         return;
     if (!visit->shim)
         mp_visit_fail(visit, "it loaded the shim, which then did not start");
-    else if (mp_visit_undo(visit) && mp_visit_in_pause(visit, list_detours))
+    if (!visit->shim || !mp_visit_undo(visit))
+        return;
+    preparation->found = mp_linked_functions_find(visit->target, preparation->named_functions);
+    if (preparation->found->len > MP_MAX_FOUND_FUNCTIONS)
+        mp_visit_fail(visit, "it has more than %d functions to hook", MP_MAX_FOUND_FUNCTIONS);
+    else if (mp_visit_in_pause(visit, list_detours))
         plan_detours(visit);
 }
 
@@ -219,10 +224,11 @@ char *mp_attach_lock(pid_t pid, int *lock)
     return failure;
 }
 
-char *mp_attach_prepare(pid_t pid)
+char *mp_attach_prepare(pid_t pid, const GPtrArray *named_functions)
 {
-    struct preparation preparation = {0};
+    struct preparation preparation = {.named_functions = named_functions};
     char *failure = mp_visit(pid, prepare, &preparation);
+    g_clear_pointer(&preparation.found, g_array_unref);
     g_clear_pointer(&preparation.shim, g_mapped_file_unref);
     g_clear_pointer(&preparation.filtered, g_array_unref);
     return failure;

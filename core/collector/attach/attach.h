@@ -5,13 +5,14 @@
 #ifndef MP_ATTACH_ATTACH_H
 #define MP_ATTACH_ATTACH_H
 
+#include <glib.h>
 #include <sys/types.h>
 
 /* Keeps other collectors away from it until `lock` is closed. That may be -1, also without a failure. */
 char *mp_attach_lock(pid_t pid, int *lock);
 
 /* Makes every check, and then loads the shim and plans its detours. The program runs as before. */
-char *mp_attach_prepare(pid_t pid);
+char *mp_attach_prepare(pid_t pid, const GPtrArray *named_functions);
 
 /* Starts the recording. `adopt` is given the connection on which the shim greets the collector. */
 char *mp_attach_begin(pid_t pid, void (*adopt)(void *data, int connection), void *data);

@@ -76,6 +76,10 @@ static const char *reset(struct mp_visit *visit)
     g_autoptr(GArray) code = list_our_code(visit);
     if (!thread || mp_safe_points_any_inside(visit->points, code))
         return "one of its threads is still inside a call that memprof had hooked, such as system";
+    /* A thread that was loading a library may have added some since the others were undone. */
+    g_autoptr(GArray) detours = mp_visit_detours(visit);
+    for (guint i = 0; i < detours->len; i++)
+        restore_function(visit->target, &g_array_index(detours, struct mp_detour, i));
     list_shared_memory(visit);
     reset_thread_locals(visit);
     mp_visit_step(visit, MP_ATTACH_RESET, (struct mp_call_order){.thread = thread});

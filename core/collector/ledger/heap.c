@@ -82,7 +82,8 @@ const struct mp_account *mp_heap_recently_freed(const struct mp_heap *heap, cons
 void mp_heap_report_stray_free(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
                                uint64_t time_ns)
 {
-    if (heap->has_gaps)
+    /* The program's own operator delete may end in free. */
+    if (heap->has_gaps || address == thread->last_hooked_free)
         return;
     const struct mp_account *account = mp_heap_recently_freed(heap, thread->process, address);
     if (account && thread->free_stack)
@@ -99,13 +100,18 @@ void mp_heap_report_stray_free(struct mp_heap *heap, const struct mp_thread *thr
                       "0x%" PRIx64 " was freed, but is no live block", address);
 }
 
+bool mp_heap_release_inherited(struct mp_heap *heap, const struct mp_process *process, uint64_t address)
+{
+    const struct mp_block *inherited = mp_inheritance_release(process->inheritance, address);
+    if (inherited)
+        process->inheritance->bytes -= mp_heap_weight(heap, inherited).bytes;
+    return inherited != NULL;
+}
+
 void mp_heap_free_unknown(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
                           uint64_t time_ns)
 {
-    const struct mp_block *inherited = mp_inheritance_release(thread->process->inheritance, address);
-    if (inherited)
-        thread->process->inheritance->bytes -= mp_heap_weight(heap, inherited).bytes;
-    else
+    if (!mp_heap_release_inherited(heap, thread->process, address))
         mp_heap_report_stray_free(heap, thread, address, time_ns);
 }
 

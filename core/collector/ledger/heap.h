@@ -63,6 +63,13 @@ const struct mp_account *mp_heap_recently_freed(const struct mp_heap *heap, cons
 void mp_heap_report_stray_free(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
                                uint64_t time_ns);
 
+/* For a process that has hooked blocks, when that memory goes back. It is defined with those. */
+void mp_heap_end_blocks_within(struct mp_heap *heap, struct mp_thread *thread, uint64_t start,
+                               uint64_t size_bytes, uint64_t time_ns);
+
+/* False unless the process had a block there from an ancestor. */
+bool mp_heap_release_inherited(struct mp_heap *heap, const struct mp_process *process, uint64_t address);
+
 /* Slow paths of what follows. */
 struct mp_bucket_entry *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event);
 void mp_heap_free_unknown(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
@@ -150,6 +157,8 @@ MP_INLINE void mp_heap_release(struct mp_heap *heap, struct mp_thread *thread, u
                                struct mp_spot spot, uint64_t time_ns)
 {
     const struct mp_block block = mp_blocks_remove(&thread->process->blocks, address, spot);
+    if (MP_UNLIKELY(thread->process->hooked))
+        mp_heap_end_blocks_within(heap, thread, address, mp_block_size(&block), time_ns);
     if (MP_LIKELY(mp_block_id(&block)))
         mp_heap_end_block(heap, thread, address, &block, time_ns);
     else

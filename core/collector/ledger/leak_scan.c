@@ -16,6 +16,8 @@ static const char *why_in_doubt(const struct mp_scans *scans, const struct mp_pr
         return "events were lost";
     if (process->identity.malloc_replaced && !process->used_malloc && !process->identity.forked)
         return "the program has its own malloc";
+    if (process->has_own_blocks && process->linked_facts & MP_LINKED_IS_PARTIAL)
+        return "some calls of the program's own allocator were not seen";
     return process->has_unseen_library ? "a library's calls of malloc were not seen" : NULL;
 }
 
@@ -62,6 +64,7 @@ void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const 
         .state = &scan->frozen.state,
         .threads = frozen->threads,
         .allocator = g_strdup(process->identity.allocator),
+        .has_linked_allocator = process->has_linked_allocator,
         .ranges = mp_mappings_copy(process->mappings),
         .resizing = list_resizing(process),
         .tracked = (const struct mp_slot *)scan->tracked->data,

@@ -5,6 +5,7 @@
 #include "core/collector/ledger/apply.h"
 #include "core/collector/ledger/exit_scan.h"
 #include "core/collector/ledger/forks.h"
+#include "core/collector/ledger/hooked_blocks.h"
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
@@ -125,6 +126,8 @@ static void free_tracked(struct mp_heap *heap, struct mp_thread *thread, const s
         mp_heap_set_free_stack(heap, thread, note->origin);
     if (note->kind == MP_NOTE_TRACK_FREE)
         mp_tracked_free(heap, thread, mp_heap_named_pool(heap, note->values[1]), note->values[0], time_ns);
+    else if (note->kind != MP_NOTE_TRACK_DISCARD)
+        mp_hooked_blocks_release(heap, thread, note, time_ns);
     else
         mp_tracked_discard(heap, thread, mp_heap_named_pool(heap, note->values[0]), time_ns);
     thread->free_stack = 0;
@@ -152,9 +155,11 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
     case MP_NOTE_TAG:
         mp_tracked_tag(heap, thread, mp_heap_named_pool(heap, values[1]), values[0], time_ns);
         break;
-    case MP_NOTE_TRACK_FREE:
-    case MP_NOTE_TRACK_DISCARD:
+    case MP_NOTE_TRACK_FREE ... MP_NOTE_HOOKED_RESIZED:
         free_tracked(heap, thread, note, time_ns);
+        break;
+    case MP_NOTE_LINKED_ALLOCATOR:
+        mp_hooked_blocks_learn(process, values[0], note->text);
         break;
     case MP_NOTE_ZONE_NAME ... MP_NOTE_ZONE_COLOR:
         mp_zones_describe(&thread->zones, note);
@@ -180,6 +185,8 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
         break;
     case MP_NOTE_MAP:
     case MP_NOTE_UNMAP:
+        if (process->hooked && note->kind == MP_NOTE_UNMAP && values[3] >> MP_SLOT_BITS != MP_MAPPING_MOVED)
+            mp_heap_end_blocks_within(heap, thread, values[0], values[1], time_ns);
         mp_mappings_apply(process->mappings, note, &thread->moving_kind, time_ns);
         break;
     case MP_NOTE_FORKING:
@@ -212,8 +219,10 @@ static void apply_rare(struct mp_ledger *ledger, const struct mp_event *event)
         /* Another thread slipped it in while its process was exiting. */
     } else if (note) {
         apply_note(ledger, event->source, note, event->time_ns);
-    } else {
+    } else if (event->origin->entry == MP_ENTRY_TRACK_ALLOC) {
         mp_tracked_allocate(ledger->parts.heap, event);
+    } else {
+        mp_hooked_blocks_allocate(ledger->parts.heap, event);
     }
 }
 

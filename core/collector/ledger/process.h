@@ -13,8 +13,9 @@ struct mp_thread {
     struct mp_zone_stack zones;
     struct mp_event_context context; /* with its id */
     uint64_t last_allocation_id;
-    uint32_t free_stack;     /* of the free that is being applied, or 0 */
-    struct mp_slot resizing; /* the block that it has passed to realloc, if any */
+    uint32_t free_stack;                              /* of the free that is being applied, or 0 */
+    struct mp_slot resizing;                          /* the block that it has passed to realloc, if any */
+    uint64_t last_id_before_resize, last_hooked_free; /* see hooked_blocks.h */
     uint32_t ring_count;
     enum mp_mapping_kind moving_kind;
     pid_t tid;
@@ -34,9 +35,10 @@ struct mp_process_identity {
 
 /* A process image: a fork or an exec starts a new one. */
 struct mp_process {
-    struct mp_amount total, held; /* of its heap */
-    int64_t peak_bytes;           /* but for the present level */
-    uint64_t unpooled_bytes;      /* see tracked.h */
+    struct mp_amount total, held;    /* of its heap */
+    int64_t peak_bytes;              /* but for the present level */
+    uint64_t unpooled_bytes;         /* see tracked.h */
+    struct mp_hooked_blocks *hooked; /* NULL until it has any */
     bool ended, used_malloc;
     struct mp_process_zones zones;
     struct mp_blocks blocks;
@@ -57,7 +59,8 @@ struct mp_process {
     uint64_t start_ns, end_ns;
     struct mp_amount total_written, held_written;
     struct mp_exit_status status;
-    bool has_unseen_library;
+    bool has_unseen_library, has_linked_allocator, has_own_blocks;
+    uint8_t linked_facts; /* enum mp_linked_fact, or'ed */
 
     bool is_being_scanned; /* at its exit; it may not end meanwhile */
     const char *leak_scan;

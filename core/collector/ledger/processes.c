@@ -1,6 +1,7 @@
 #include "core/collector/ledger/processes.h"
 
 #include "core/collector/ledger/forks.h"
+#include "core/collector/ledger/hooked_blocks.h"
 #include "core/collector/ledger/inheritance.h"
 #include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
@@ -54,6 +55,7 @@ void mp_process_free(struct mp_process *process)
     g_hash_table_unref(process->threads_by_tid);
     g_hash_table_unref(process->early_names);
     mp_tracked_destroy(process->tracked);
+    g_clear_pointer(&process->hooked, mp_hooked_blocks_free);
     mp_inheritance_free(process->inheritance);
     mp_last_snapshot_release(process->last_snapshot);
     g_free(process->identity.command);

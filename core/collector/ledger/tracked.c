@@ -258,6 +258,28 @@ static bool is_tracked_by_ancestor(const struct mp_process *process, uint16_t po
     return false;
 }
 
+struct mp_block mp_tracked_find(const struct mp_process *process, uint16_t pool_id, uint64_t address)
+{
+    const struct mp_slot *slot = mp_table_probe(&find_pool(process->tracked, pool_id)->blocks, address);
+    return slot->key ? slot->block : (struct mp_block){0};
+}
+
+bool mp_tracked_release_other(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id,
+                              uint64_t address, uint64_t last_id, uint64_t time_ns)
+{
+    struct mp_process *process = thread->process;
+    struct mp_block block = mp_blocks_find(&process->blocks, address);
+    if (is_adopted_by(heap, block, pool_id)) {
+        if (mp_block_id(&block) <= last_id)
+            unpool(heap, thread, address, &block, time_ns);
+        return true;
+    }
+    if (!is_tracked_by_ancestor(process, pool_id, address))
+        return false;
+    g_hash_table_add(process->inheritance->released_tracked, (void *)address);
+    return true;
+}
+
 void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
                      uint64_t time_ns)
 {
@@ -269,15 +291,9 @@ void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t po
         mp_table_remove(blocks, slot);
         return;
     }
+    if (mp_tracked_release_other(heap, thread, pool_id, address, UINT64_MAX, time_ns))
+        return;
     struct mp_block block = mp_blocks_find(&process->blocks, address);
-    if (is_adopted_by(heap, block, pool_id)) {
-        unpool(heap, thread, address, &block, time_ns);
-        return;
-    }
-    if (is_tracked_by_ancestor(process, pool_id, address)) {
-        g_hash_table_add(process->inheritance->released_tracked, (void *)address);
-        return;
-    }
     /* A block that operator new reported, and its owner again, is freed from both pools. */
     bool is_unpooled = block.account_id && !mp_block_id(&block);
     if (is_unpooled && mp_heap_account_of(heap, &block)->key.pool_id != pool_id)

@@ -22,6 +22,17 @@ void mp_tracked_adopt(struct mp_heap *heap, struct mp_process *process, const st
 
 void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
                      uint64_t time_ns);
+
+/* Its account is 0 if the pool has no block of its own there. */
+struct mp_block mp_tracked_find(const struct mp_process *process, uint16_t pool_id, uint64_t address);
+
+/*
+ * As mp_tracked_free for a heap block in the pool, unless its id is above `last_id`, or for an ancestor's
+ * block. False, with no problem, if there is neither.
+ */
+bool mp_tracked_release_other(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id,
+                              uint64_t address, uint64_t last_id, uint64_t time_ns);
+
 void mp_tracked_discard(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t time_ns);
 void mp_tracked_tag(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
                     uint64_t time_ns);

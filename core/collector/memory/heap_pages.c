@@ -22,6 +22,11 @@ struct mp_heap_pages *mp_heap_pages_new(struct mp_heap_view heap, bool is_glibc)
     return g_memdup2(&pages, sizeof pages);
 }
 
+void mp_heap_pages_leave_glibc(struct mp_heap_pages *pages)
+{
+    pages->is_glibc = false;
+}
+
 void mp_heap_pages_free(struct mp_heap_pages *pages)
 {
     g_array_unref(pages->vacated);

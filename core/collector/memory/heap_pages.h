@@ -20,6 +20,7 @@ struct mp_heap_view {
 };
 
 struct mp_heap_pages *mp_heap_pages_new(struct mp_heap_view heap, bool is_glibc);
+void mp_heap_pages_leave_glibc(struct mp_heap_pages *pages);
 void mp_heap_pages_free(struct mp_heap_pages *pages);
 
 /* Where a heap lay at a fork. */

@@ -45,6 +45,12 @@ struct mp_rss *mp_rss_new(struct mp_store *store, const struct mp_rss_subject *s
     return rss;
 }
 
+void mp_rss_leave_glibc(struct mp_rss *rss)
+{
+    rss->is_glibc = false;
+    mp_heap_pages_leave_glibc(rss->heap_pages);
+}
+
 void mp_rss_free(struct mp_rss *rss)
 {
     mp_heap_pages_free(rss->heap_pages);

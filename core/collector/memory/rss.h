@@ -15,6 +15,9 @@ struct mp_rss_subject {
 struct mp_rss *mp_rss_new(struct mp_store *store, const struct mp_rss_subject *subject);
 void mp_rss_free(struct mp_rss *rss);
 
+/* The process has turned out to have another allocator, beside glibc's or in its place. */
+void mp_rss_leave_glibc(struct mp_rss *rss);
+
 /* For a fork to pass on. */
 struct mp_heap_pages *mp_rss_heap_pages(const struct mp_rss *rss);
 

@@ -53,7 +53,7 @@ void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job 
     *index = (struct mp_block_index){
         .job = job,
         .address_mask = (UINT64_C(1) << CLAMP(g_bit_storage(mp_block_end(&blocks[count - 1])), 47, 63)) - 1,
-        .lacks_headers = !mp_scan_job_uses_glibc(job),
+        .lacks_headers = !mp_scan_job_uses_glibc(job) || job->has_linked_allocator,
         .sequences = g_hash_table_new(NULL, NULL),
         .empty_arrays = g_hash_table_new(NULL, NULL),
         .blocks = blocks,

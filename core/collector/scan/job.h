@@ -23,10 +23,11 @@ struct mp_scan_job {
     const struct mp_exit_state *state; /* these two are the frozen process's */
     const GArray *threads;
     mp_layout *layout;
-    char *allocator;      /* the file name of the library that serves malloc */
-    GArray *ranges;       /* from mp_mappings_copy */
-    GArray *resizing;     /* of struct mp_resizing_thread */
-    GArray *shared_pages; /* for a copy, from mp_scan_find_shared_pages */
+    char *allocator;           /* the file name of the library that serves malloc */
+    bool has_linked_allocator; /* beside that library's, or in its place */
+    GArray *ranges;            /* from mp_mappings_copy */
+    GArray *resizing;          /* of struct mp_resizing_thread */
+    GArray *shared_pages;      /* for a copy, from mp_scan_find_shared_pages */
 
     struct mp_slot *blocks;        /* of the heap, in order of address */
     const struct mp_slot *tracked; /* of the program's own allocators, in no order */

@@ -129,8 +129,7 @@ GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp
         if (mapping->readable && mapping->writable && mp_mapping_may_hold_pointers(mapping) &&
             strcmp(mapping->path, "[stack]") != 0)
             mp_spans_add(spans, mapping->start, mapping->end);
-        if (without_bookkeeping && is_anonymous_data(mapping) &&
-            g_str_has_prefix(job->allocator, "libjemalloc"))
+        if (without_bookkeeping && is_anonymous_data(mapping) && strstr(job->allocator, "jemalloc"))
             add_jemalloc_bookkeeping(job->layout, mapping, owned);
     }
     subtract(&spans, owned);
@@ -145,7 +144,7 @@ GArray *mp_raw_mappings_find(const struct mp_block_index *index, const struct mp
     bool is_glibc = mp_scan_job_uses_glibc(job);
     g_autoptr(GArray) owned = list_owned(job, threads);
     GArray *spans = mp_spans_new();
-    if (!is_glibc && !add_unreserved(index, owned))
+    if ((!is_glibc || job->has_linked_allocator) && !add_unreserved(index, owned) && !is_glibc)
         return spans;
     for (guint i = 0; i < layout->maps->len; i++) {
         const struct mp_mapping *mapping = &g_array_index(layout->maps, struct mp_mapping, i);

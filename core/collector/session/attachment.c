@@ -20,11 +20,11 @@ static void refuse(GError **error, pid_t pid, const char *reason)
     g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot attach to process %d: %s", pid, reason);
 }
 
-struct mp_attachment *mp_attachment_new(pid_t pid, GError **error)
+struct mp_attachment *mp_attachment_new(pid_t pid, const GPtrArray *named_functions, GError **error)
 {
     struct mp_attachment attachment = {.pid = pid};
     g_autofree char *failure = mp_attach_lock(pid, &attachment.lock);
-    if (!failure && (failure = mp_attach_prepare(pid)))
+    if (!failure && (failure = mp_attach_prepare(pid, named_functions)))
         g_free(mp_detach(pid));
     if (failure)
         refuse(error, pid, failure);

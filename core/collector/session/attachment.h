@@ -6,7 +6,7 @@
 #include "core/collector/session/recording.h"
 
 /* Call it before the capture is made, so that a refusal leaves no file. NULL on failure. */
-struct mp_attachment *mp_attachment_new(pid_t pid, GError **error);
+struct mp_attachment *mp_attachment_new(pid_t pid, const GPtrArray *named_functions, GError **error);
 
 /* Answers an MP_REQUEST_ATTACH. A failure finishes the recording. */
 void mp_attachment_begin(struct mp_attachment *attachment, struct mp_recording *recording,

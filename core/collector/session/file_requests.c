@@ -1,5 +1,7 @@
 #include "core/collector/session/file_requests.h"
 
+#include "core/collector/session/function_requests.h"
+
 /* How long the program may wait for names that are nearly there. */
 enum { UNLOAD_WAIT_US = 2000 };
 
@@ -12,6 +14,7 @@ struct file_job {
     GHashTable *detached; /* the ids of the modules to copy before the answer */
     char *text;
     struct mp_modules *modules;
+    const GPtrArray *named_functions;
 };
 
 static bool open_module(struct mp_request *request, struct mp_modules *modules)
@@ -48,10 +51,15 @@ static void read_files(void *data)
     g_autofree struct file_job *job = data;
     struct mp_modules *modules = job->modules;
     g_autofree char *text = job->text;
+    uint32_t kind = job->request->body.kind;
+    if (kind == MP_REQUEST_FUNCTIONS || kind == MP_REQUEST_DETOUR) {
+        mp_function_requests_answer(job->request, modules, job->named_functions);
+        return;
+    }
     bool granted = true;
     if (job->detached)
         detach_modules(job->detached, modules);
-    else if (job->request->body.kind == MP_REQUEST_SYMBOL)
+    else if (kind == MP_REQUEST_SYMBOL)
         find_symbol(job->request, modules);
     else
         granted = open_module(job->request, modules);
@@ -68,6 +76,7 @@ struct mp_file_requests *mp_file_requests_new(struct mp_recording *recording)
 static void push(struct mp_file_requests *files, struct file_job job)
 {
     job.modules = files->recording->modules;
+    job.named_functions = files->recording->options.named_functions;
     mp_worker_push(files->recording->file_reader, read_files, g_memdup2(&job, sizeof job));
 }
 

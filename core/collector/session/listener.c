@@ -189,7 +189,9 @@ static bool read_request(struct mp_listener *listener, struct connection *connec
     if (recv(connection->fd, &message, sizeof message, MSG_DONTWAIT) != sizeof message)
         return false;
     connection->references++;
-    g_async_queue_push(listener->requests, mp_request_new(&message, 0, 0, deliver, connection));
+    /* A process asks this way for what it must be able to trust. */
+    pid_t pid = message.body.kind == MP_REQUEST_FUNCTIONS ? connection->peer.pid : 0;
+    g_async_queue_push(listener->requests, mp_request_new(&message, 0, pid, deliver, connection));
     mp_collector_wake(listener->control);
     return true;
 }

@@ -69,7 +69,7 @@ int main(int argc, char **argv)
     struct mp_options options = {0};
     struct mp_attachment *attachment = NULL;
     if (listener && mp_options_read(&options, program, argv[2], &error) && options.attaches)
-        attachment = mp_attachment_new(pid, &error);
+        attachment = mp_attachment_new(pid, options.named_functions, &error);
     struct mp_recording *recording =
         error ? NULL : mp_recording_open(control, &options, program, pid, &error);
     if (!recording && attachment)

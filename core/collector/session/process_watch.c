@@ -152,6 +152,11 @@ static void end_process(struct mp_image *image, uint64_t time_ns)
         mp_problem_about(recording->problems, "own_allocator", time_ns, detail);
         image->message = g_steal_pointer(&detail);
     }
+    if (process->linked_facts & MP_LINKED_IS_ONLY_ONE && !process->has_own_blocks &&
+        !process->identity.forked && !process->identity.attached)
+        mp_problem_about(recording->problems, "own_allocator", time_ns,
+                         "the program replaces operator new, and no call of it was seen: if they are "
+                         "inlined, its blocks are not counted");
     /* The child of a popen that was never closed may be unknown to us yet, unless it has been and gone. */
     bool last = mp_process_watch_is_alone(image) && !recording->control->open_pipes;
     mp_processes_end(mp_ledger_processes(recording->ledger), process, image->status, last, time_ns);

@@ -1,5 +1,6 @@
 #include "core/collector/session/recording.h"
 
+#include "core/collector/allocators/rules.h"
 #include "core/collector/session/embedding.h"
 #include "core/collector/session/gaps.h"
 #include "core/collector/session/sockets.h"
@@ -93,6 +94,7 @@ static void publish_settings(const struct mp_recording *recording)
     control->depth = options->depth;
     control->callers = options->callers;
     control->free_stacks = options->free_stacks;
+    control->has_named_functions = options->named_functions->len > 0;
     control->leak_scan = options->leak_scan;
     control->sample_bytes = options->sample_bytes;
     control->counter_trusted = !(recording->timebase.clock & MP_CLOCK_SYSTEM);
@@ -238,6 +240,14 @@ static void report_unused_rules(struct mp_recording *recording, uint64_t time_ns
     for (char **rule = rules; *rule; rule++) {
         g_autofree char *detail = g_strdup_printf("the pool rule %s matched no recorded frame", *rule);
         mp_problem_about(recording->problems, "unused_rule", time_ns, detail);
+    }
+    for (guint i = 0; i < recording->options.named_functions->len; i++) {
+        const struct mp_named_function *function = recording->options.named_functions->pdata[i];
+        g_autofree char *name = g_utf8_make_valid(function->name, -1);
+        g_autofree char *detail = g_strdup_printf(
+            "no symbol table has a function %.200s; it may be inlined, or its file stripped", name);
+        if (!function->is_found)
+            mp_problem_about(recording->problems, "unhooked_function", time_ns, detail);
     }
 }
 

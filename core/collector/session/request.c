@@ -26,6 +26,11 @@ void mp_request_answer(struct mp_request *request, bool granted, const char *tex
     answer(request, granted, cut, strlen(cut) + 1);
 }
 
+void mp_request_answer_bytes(struct mp_request *request, const void *bytes, size_t size_bytes)
+{
+    answer(request, true, bytes, size_bytes);
+}
+
 void mp_request_answer_rows(struct mp_request *request, GArray *rows)
 {
     size_t row_bytes = g_array_get_element_size(rows);

@@ -28,6 +28,9 @@ struct mp_request *mp_request_new(const struct mp_mailbox_request *message, uint
  */
 void mp_request_answer(struct mp_request *request, bool granted, const char *text);
 
+/* Grants it, with at most MP_REQUEST_TEXT_BYTES. */
+void mp_request_answer_bytes(struct mp_request *request, const void *bytes, size_t size_bytes);
+
 /* Grants it, with as many of `rows` from `body.read.first` on as fit, and frees those. */
 void mp_request_answer_rows(struct mp_request *request, GArray *rows);
 

@@ -109,6 +109,8 @@ void mp_requests_take(struct mp_requests *requests, struct mp_request *request)
     switch (request->body.kind) {
     case MP_REQUEST_MODULE:
     case MP_REQUEST_SYMBOL:
+    case MP_REQUEST_FUNCTIONS:
+    case MP_REQUEST_DETOUR:
         mp_file_requests_take(requests->files, request);
         break;
     case MP_REQUEST_EXIT:

@@ -1,5 +1,6 @@
 // build: -fno-builtin
-// problems: own_allocator
+// expect: size=14207 allocs=7 live=7 function=leak_here
+// expect: size=24203 allocs=100 live=0 function=churn_here
 // Defines malloc, calloc, realloc and free in the executable over a static arena. No
 // allocation reaches a function in any shared library.
 #include <stdatomic.h>

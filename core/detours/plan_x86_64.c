@@ -41,15 +41,15 @@ static void put_jump(struct cursor *at, uint64_t target)
     put_relative(at, target);
 }
 
-/* Looks at the return address, and goes to the hook or to the original. r11 is free as a function begins. */
+/* Goes to the hook, or for a bypass to the original. r11 is free as an exported function begins. */
 static void put_dispatch(struct cursor *at, const struct mp_detour *detour)
 {
-    uint64_t constants[2 * MP_DETOUR_BYPASSES + 1], *next = constants;
+    uint64_t constants[2 * MP_DETOUR_BYPASSES + 2], *next = constants;
     uint64_t original = detour->slot + MP_DETOUR_ORIGINAL_OFFSET, first = original - sizeof constants;
     uint8_t *constants_bytes = at->bytes + MP_DETOUR_ORIGINAL_OFFSET - sizeof constants;
     for (const struct mp_code_range *range = detour->bypasses; range < detour->bypasses + MP_DETOUR_BYPASSES;
          range++) {
-        if (range->start == range->end)
+        if (range->start == range->end || detour->style != MP_DETOUR_PLAIN)
             continue;
         PUT_CODE(at, "\x4c\x8b\x1c\x24\x4c\x2b\x1d"); /* mov (%rsp), %r11; sub START(%rip), %r11 */
         put_relative(at, first + (size_t)(next - constants) * sizeof *next);
@@ -58,6 +58,14 @@ static void put_dispatch(struct cursor *at, const struct mp_detour *detour)
         put_relative(at, first + (size_t)(next - constants) * sizeof *next);
         *next++ = range->end - range->start;
         put(at, (uint8_t[]){0x72, (uint8_t)(original - at->address - 2)}, 2); /* jb */
+    }
+    if (detour->style != MP_DETOUR_PLAIN) {
+        if (detour->style == MP_DETOUR_WITH_ARGUMENT)
+            PUT_CODE(at, "\x4c\x8b\x0d"); /* mov CONTEXT(%rip), %r9 */
+        else
+            PUT_CODE(at, "\xff\x35"); /* push CONTEXT(%rip) */
+        put_relative(at, first + (size_t)(next - constants) * sizeof *next);
+        *next++ = detour->context;
     }
     PUT_CODE(at, "\xff\x25"); /* jmp *HOOK(%rip) */
     put_relative(at, first + (size_t)(next - constants) * sizeof *next);

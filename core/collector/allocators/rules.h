@@ -1,0 +1,27 @@
+/* The functions that the user has named, in MEMPROF_TRACK and MEMPROF_FRAME_ON. */
+#ifndef MP_ALLOCATORS_RULES_H
+#define MP_ALLOCATORS_RULES_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "wire/functions.h"
+
+struct mp_named_function {
+    char *name;
+    const char *last_part; /* of the name, which its symbol must contain */
+    char *pool;            /* NULL for one that ends a frame */
+    struct mp_signature signature;
+    _Atomic bool is_found; /* in some module */
+};
+
+/* An array of struct mp_named_function. Either text may be NULL. */
+GPtrArray *mp_named_functions_parse(const char *track, const char *frame_on, GError **error);
+
+/* `globs`, which may be NULL, and the names of the allocators' functions, with commas between. Or NULL. */
+char *mp_named_functions_as_wrappers(const GPtrArray *functions, const char *globs);
+
+/* Whether the symbol is that function's, or that of a copy which the compiler has specialized. */
+bool mp_named_function_matches(const struct mp_named_function *function, const char *symbol);
+
+#endif
