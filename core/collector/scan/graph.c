@@ -12,6 +12,7 @@ enum {
     LARGE_BYTES = 16 << 10,   /* such a block is worth a read of its own, and only if that can matter */
     SKIPPED_GAP_BYTES = 4096, /* a longer gap costs more to read than a system call */
     SPARSE_BYTES = 16 << 10,  /* from here it pays to ask which pages are used */
+    TABLE_BYTES_A_BLOCK = 16,
     PREFETCH_BLOCKS = 8,
     OBSERVED_BYTES = 256, /* of a large block */
     MAX_EDGES = 1 << 30,
@@ -451,10 +452,29 @@ static uint32_t pop(GArray *blocks)
     return block;
 }
 
+/*
+ * Following a list costs a cache miss for each node. A hash table's buckets or an index lead into it
+ * everywhere at once, so large blocks are read first, as long as that costs less than those misses could.
+ */
+static void read_tables(struct mp_graph *graph)
+{
+    uint64_t room_bytes = (uint64_t)graph->unreached * TABLE_BYTES_A_BLOCK;
+    for (guint i = graph->to_read->len; i-- > 0;) {
+        struct mp_span contents =
+            contents_of(&graph->index->blocks[g_array_index(graph->to_read, uint32_t, i)]);
+        if (contents.end - contents.start > room_bytes)
+            continue;
+        room_bytes -= contents.end - contents.start;
+        g_array_remove_index_fast(graph->to_read, i);
+        reach_from(graph, contents);
+    }
+}
+
 void mp_graph_follow(struct mp_graph *graph)
 {
     if (!graph->edge_ends)
         link_blocks(graph);
+    read_tables(graph);
     for (follow_edges(graph); graph->to_read->len && !mp_graph_is_settled(graph); follow_edges(graph))
         reach_from(graph, contents_of(&graph->index->blocks[pop(graph->to_read)]));
 }
