@@ -52,5 +52,5 @@ def serving(memprof: Memprof, argv: Sequence[Argument], *run_options: Argument,
 def lost_blocks(capture: Capture, snapshot: str | None = None) -> dict[str, int]:
     """The lost and indirect blocks by function: of that snapshot, or else at the end."""
     rows = "leaks WHERE 1" if snapshot is None else f"snapshot_leaks WHERE snapshot = '{snapshot}'"
-    return dict(capture.tuples(f"SELECT function, sum(blocks) FROM {rows} AND kind IN ('lost', 'indirect') "
-                               "GROUP BY function"))
+    sql = f"SELECT function, sum(blocks) FROM {rows} AND kind IN ('lost', 'indirect') GROUP BY function"
+    return {function: blocks for function, blocks in capture.tuples(sql)}
