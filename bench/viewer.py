@@ -71,6 +71,10 @@ def explore(session: Session) -> None:
     session.step("Allocation list", allocations={"limit": 201})
     session.step("List the largest", allocations={"limit": 201, "order": "size"})
     session.step("List the longest lived", allocations={"limit": 201, "order": "lifetime"})
+    session.step("List the newest", allocations={"limit": 201, "reversed": 1})
+    session.step("Count the listed blocks afterwards", allocation_totals={})
+    session.step("Divide the frames among zones",
+                 frame_bars={"owners": 0, "pixels": 1600, "thread": zone["thread_id"]})
     session.step("Address map", address_map={"at": middle_ns, "cells": 12000, "process": 1})
 
 

@@ -46,6 +46,7 @@ struct mp_annotate_request {
     uint64_t address;     /* with module_id, in place of `function`: the symbol that holds this address */
 
     const char *defined_in; /* of several functions with that name, the one with code in this file */
+    int line;               /* and that has this line of it */
 
     const char *file;       /* one of `files`, or the end of its path; it also stands in for `defined_in` */
     const mp_scope *scope;  /* which blocks and samples count */

@@ -53,8 +53,33 @@ static void search_stacks(struct search *search, sqlite3 *db, int64_t module_id,
         consider(search, mp_sql_text(rows, 0), sqlite3_column_int64(rows, 1));
 }
 
+/* The frame of the function that has that address, not of one inlined there. All zero if it is not known. */
+static struct mp_source_frame own_frame_at(struct mp_module *module, uint64_t address)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct mp_source_frame));
+    mp_module_resolve(module, address, frames);
+    return frames->len ? g_array_index(frames, struct mp_source_frame, frames->len - 1)
+                       : (struct mp_source_frame){0};
+}
+
+/* Whether a function begins at or before a line of a file, and has code at or after it. */
+static bool spans_line(struct mp_module *module, const struct mp_function *body, const char *path, int line)
+{
+    struct mp_source_frame first = own_frame_at(module, body->start);
+    g_autoptr(GPatternSpec) file = mp_glob_new(path);
+    if (!first.file || first.line > line || !mp_glob_matches_path(file, first.file))
+        return false;
+    for (uint64_t address = body->start; address < body->end; address++) {
+        struct mp_source_frame frame = own_frame_at(module, address);
+        if (frame.line >= line && g_strcmp0(frame.file, first.file) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* With `by_line`, only among the functions that have the request's line. */
 static void search_symbols(struct search *search, sqlite3 *db, const struct mp_annotate_request *request,
-                           GError **error)
+                           bool by_line, GError **error)
 {
     g_autofree char *hint = mp_symbol_hint(search->wanted);
     g_autoptr(mp_statement) rows = mp_sql_prepare(
@@ -65,8 +90,11 @@ static void search_symbols(struct search *search, sqlite3 *db, const struct mp_a
             mp_binary_open(db, sqlite3_column_int64(rows, 0), request->path_maps, error);
         g_autoptr(GArray) functions =
             binary && binary->module ? mp_module_functions(binary->module, hint) : NULL;
-        for (guint i = 0; functions && i < functions->len; i++)
-            consider(search, g_array_index(functions, struct mp_function, i).name, binary->module_id);
+        for (guint i = 0; functions && i < functions->len; i++) {
+            const struct mp_function *body = &g_array_index(functions, struct mp_function, i);
+            if (!by_line || spans_line(binary->module, body, request->defined_in, request->line))
+                consider(search, body->name, binary->module_id);
+        }
     }
 }
 
@@ -91,7 +119,7 @@ static void search_zones(struct search *search, sqlite3 *db, const struct mp_ann
     g_autofree char *file = g_path_get_basename(mp_sql_text(zone, 1));
     search_for(search, mp_sql_text(zone, 0));
     search_stacks(search, db, request->module_id, file, error);
-    search_symbols(search, db, request, error);
+    search_symbols(search, db, request, false, error);
     search_for(search, request->function);
 }
 
@@ -112,10 +140,19 @@ static char *find_name(sqlite3 *db, const struct mp_annotate_request *request, i
 {
     struct search search = {.modules_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     search_for(&search, request->function);
-    search_stacks(&search, db, request->module_id, NULL, error);
+    /* A zone knows its function only as `update`, which many classes may have. Its place tells which. */
+    if (request->defined_in && !request->module_id) {
+        g_autofree char *file = g_path_get_basename(request->defined_in);
+        if (request->line)
+            search_symbols(&search, db, request, true, error);
+        if (search.fit == NO_FIT)
+            search_stacks(&search, db, 0, file, error);
+    }
+    if (search.fit == NO_FIT)
+        search_stacks(&search, db, request->module_id, NULL, error);
     if (search.fit == NO_FIT)
         search_zones(&search, db, request, error);
-    search_symbols(&search, db, request, error);
+    search_symbols(&search, db, request, false, error);
 
     char *name = NULL;
     if (search.fit == NO_FIT) {
@@ -150,10 +187,7 @@ struct occurrence {
 
 static const char *home_of(struct mp_module *module, const struct mp_function *body)
 {
-    g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct mp_source_frame));
-    mp_module_resolve(module, body->start, frames);
-    const char *file =
-        frames->len ? g_array_index(frames, struct mp_source_frame, frames->len - 1).file : NULL;
+    const char *file = own_frame_at(module, body->start).file;
     return g_intern_string(file ? file : "");
 }
 

@@ -65,6 +65,14 @@ def test_a_zones_stacks(browser: Browser, viewer: Viewer, path: str, total: str)
     assert flame_total(browser) == total
 
 
+def test_a_zones_source_is_its_own_method(browser: Browser, viewer: Viewer) -> None:
+    for zone in "Music", "Sound":
+        browser.open(f"{viewer.url}#zones")
+        browser.click(f"{zone_row(zone.lower())} a", "source")
+        browser.find(".heading b", f"{zone}::update()")
+        assert f'"{zone.lower()}"' in browser.find(".source-pane .selected").text
+
+
 def test_zones_with_one_path(browser: Browser, viewer: Viewer) -> None:
     for total in "13 B", "14 B":
         browser.open(f"{viewer.url}#zones")
@@ -124,6 +132,14 @@ def test_the_map_and_its_list(browser: Browser, viewer: Viewer) -> None:
     size, _, blocks = browser.find(".legend b").text.removesuffix(" blocks").partition(" in ")
     browser.click("a", "List the blocks")
     browser.find(".total", f"of {blocks}, with {size}")
+
+
+def test_what_holds_a_tracked_block(browser: Browser, memprof: Memprof, program: Path) -> None:
+    with viewing(memprof, memprof.run([program], "--snapshot-at-exit").path) as viewer:
+        browser.open(f"{viewer.url}#allocations?pool=arena")
+        browser.click("tbody code")
+        browser.click(".detail a", "What holds this")
+        assert browser.find(".path b", "arena").text.startswith("64 B in 1 block")
 
 
 def test_a_sampled_heap_has_no_map(browser: Browser, memprof: Memprof, program: Path) -> None:

@@ -14,14 +14,15 @@ export function link(text, view, values = {}) {
 }
 
 /**
- * A link to one line of a function. Its file tells the function from others of that name.
+ * A link to one line of a function. That place also tells the function from others of its name.
  * @param {string} text
  * @param {Row} frame with `function`, `file`, `line` and perhaps `module_id`
  * @param {Arguments} scope narrows the costs
  */
 export function sourceLink(text, frame, scope = {}) {
   const { module_id: module, file, line } = frame;
-  return link(text, 'source', { ...scope, function: frame.function, module, in: file, file, line });
+  const identity = { function: frame.function, module, in: file, in_line: module ? '' : line };
+  return link(text, 'source', { ...scope, ...identity, file, line });
 }
 
 /**

@@ -132,8 +132,9 @@ async function blockStory(status, row) {
     ];
     sides.push(el('div', 'freeing', el('b', {}, where.filter(Boolean).join(' ')), ...stack));
   }
-  const holders =
-    !row.tracked && holdersLink(status, { block: `${row.id}:${bytes(row.size)} at ${row.address}` });
+  // Pointers are followed between heap blocks, so the one around a tracked block stands for it.
+  const block = `${row.id}:${row.tracked ? 'around ' : ''}${bytes(row.size)} at ${row.address}`;
+  const holders = holdersLink(status, { block, address: row.tracked ? row.address : '' });
   return [el('div', 'columns', ...sides), holders && el('p', {}, holders)];
 }
 

@@ -32,14 +32,22 @@ export const holders = {
       site: page.get('site'),
       type: page.get('type'),
       block: page.get('block'),
+      address: page.get('address'),
     };
     /** @type {Row[]} */
     const all = await ask('snapshots', {}, page.signal);
-    const taken = all.filter((row) => !row.skipped);
+    const isChosen = (/** @type {Row} */ row) =>
+      !page.get('process') || page.getAll('process').includes(String(row.process_id));
+    const taken = all.filter((row) => !row.skipped && isChosen(row));
+    const known = all.filter((row) => !row.skipped).length;
     const take = snapshotButton(page, () => page.go({ snapshot: '' }));
     if (!taken.length) {
-      page.onGrowth(() => page.status.capture.snapshot_count > 0 && page.go({}));
-      fill(page.root, toolbar(take), el('div', 'body', empty(advice(page, all))));
+      page.onGrowth(() => page.status.capture.snapshot_count > known && page.go({}));
+      fill(
+        page.root,
+        toolbar(take, ...scopeChips(page)),
+        el('div', 'body', empty(advice(page, all.filter(isChosen)))),
+      );
       return;
     }
     const id = page.get('snapshot') || String(await ask('fitting_snapshot', blocks, page.signal));
@@ -57,12 +65,14 @@ export const holders = {
       ...snapshotChoices(page, taken, isOneBlock ? [] : earlier),
       !isOneBlock && segments(LAYOUTS, page.get('show'), (show) => page.go({ show })),
       ...scopeChips(page),
-      ...['site', 'type', 'block'].map((name) => identityChip(page, name, name)),
+      identityChip(page, 'site', 'site'),
+      identityChip(page, 'type', 'type'),
+      identityChip(page, 'block', 'block', 'address'),
       el('span', 'gap'),
       link('On the timeline', 'timeline', {
         view: [0.9, 1.1].map((factor) => Math.round(snapshot.time_ns * factor)).join('-'),
       }),
-      newerButton(page, taken.length),
+      newerButton(page, known),
       take,
     );
     const doubt = snapshot.unknown_reason && `Some blocks have no known root: ${snapshot.unknown_reason}.`;

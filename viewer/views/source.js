@@ -26,7 +26,7 @@ const LAYOUTS = [
   ['assembly', 'Assembly'],
   ['both', 'Both'],
 ];
-const ASKED = ['function', 'module', 'address', 'in', 'file', 'metric', 'inlined', 'att', 'cpu'];
+const ASKED = ['function', 'module', 'address', 'in', 'in_line', 'file', 'metric', 'inlined', 'att', 'cpu'];
 
 /** @type {View} */
 export const source = {
@@ -35,7 +35,16 @@ export const source = {
   async mount(page) {
     const name = searchBox('Function or zone', page.get('function'));
     name.onchange = () =>
-      page.go({ function: name.value.trim(), module: '', address: '', in: '', file: '', line: '', at: '' });
+      page.go({
+        function: name.value.trim(),
+        module: '',
+        address: '',
+        in: '',
+        in_line: '',
+        file: '',
+        line: '',
+        at: '',
+      });
     const controls = toolbar(name);
     const content = el('div', 'view', el('p', 'loading', 'Loading…'));
     fill(page.root, controls, content);
@@ -107,7 +116,15 @@ function options(page, annotation) {
     segments(LAYOUTS, page.get('show') || 'source', (layout) => page.go({ show: layout })),
     namesakes.length > 0 &&
       choice('Defined in', [['', 'any file'], ...namesakes], annotation.home ?? '', (home) =>
-        page.go({ function: annotation.function, address: '', in: home, file: '', line: '', at: '' }),
+        page.go({
+          function: annotation.function,
+          address: '',
+          in: home,
+          in_line: '',
+          file: '',
+          line: '',
+          at: '',
+        }),
       ),
     files.length > 1 &&
       choice('File', files, annotation.source?.path, (file) =>

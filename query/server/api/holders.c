@@ -255,13 +255,15 @@ static json_t *chain_json(struct mp_http_request *request, const mp_scope *scope
     return json_pack("{s:o, s:o}", "text", mp_json_text(chain->text), "links", links);
 }
 
-/* To the chosen blocks, or to the one `block`. */
+/* To the chosen blocks, or to the one that has the `address`, or to the one `block`. */
 json_t *mp_api_root_paths(struct mp_http_request *request)
 {
     AUTO_SUBJECT subject = {0};
     if (!read_subject(request, &subject))
         return NULL;
-    struct mp_wanted_block wanted = {.allocation_id = mp_request_identity(request, "block")};
+    struct mp_wanted_block wanted = {.address =
+                                         (uint64_t)mp_request_integer(request, "address", 0, INT64_MAX)};
+    wanted.allocation_id = wanted.address ? 0 : mp_request_identity(request, "block");
     int64_t limit = mp_request_integer(request, "rows.paths", LISTED_PATHS, MOST_PATHS);
     g_autoptr(mp_root_paths) paths =
         mp_root_paths_find(subject.scope, subject.pair->now, wanted, limit, &request->error);

@@ -13,6 +13,7 @@ json_t *mp_api_annotation(struct mp_http_request *request)
         .address = (uint64_t)mp_request_integer(request, "address", 0, INT64_MAX),
         .file = mp_request_text(request, "file"),
         .defined_in = mp_request_text(request, "in"),
+        .line = (int)mp_request_integer(request, "in_line", 0, INT_MAX),
         .scope = scope,
         .weights = weights,
         .inlined_own_lines = mp_request_text(request, "inlined"),

@@ -77,6 +77,20 @@ SITE void two_lines()
     free(keep(malloc(800))); // the costlier line
 }
 
+struct Music {
+    OPAQUE static void update()
+    {
+        ZONE_WITH("music", 1);
+    }
+};
+
+struct Sound {
+    OPAQUE static void update()
+    {
+        MEMPROF_ZONE("sound");
+    }
+};
+
 SITE void ping(int depth);
 
 SITE void pong(int depth)
@@ -127,6 +141,8 @@ int main(int argc, char **)
     load(static_cast<char *>(nullptr));
     load(static_cast<char **>(nullptr));
     two_lines();
+    Music::update();
+    Sound::update();
     ping(3);
     for (int i = 0; i < 400; i++)
         free(keep(malloc(i == 350 ? 70000 : 2000 + i)));
