@@ -55,7 +55,9 @@ class Browser:
         return wait_until(matching)[0]
 
     def click(self, selector: str, text: str = "") -> None:
-        self.find(selector, text).click()
+        element = self.find(selector, text)
+        # Firefox's driver cannot click on a row.
+        (element.find_element(By.TAG_NAME, "td") if element.tag_name == "tr" else element).click()
         self.settle()
 
     def choose(self, name: str, text: str) -> None:
@@ -87,7 +89,8 @@ class Browser:
         self.actions().scroll_from_origin(ScrollOrigin.from_element(self.find(selector)), 0, amount).perform()
 
     def tooltip(self, selector: str, x: float, y: float) -> str:
-        self.point(selector, x, y).perform()
+        # Firefox sends no event for a move to where the pointer is.
+        self.point(selector, x, y + 1).move_by_offset(0, -1).perform()
         return "".join(element.text for element in self.all(".tooltip"))
 
     def argument(self, name: str) -> str:

@@ -29,6 +29,7 @@ def audit_amounts(capture: Capture) -> list[list[int]]:
 
 
 def titles(browser: Browser, row: str) -> list[int]:
+    browser.find(f"{row} td.number")
     return [int(cell.get_attribute("title")) for cell in browser.all(f"{row} td.number")]
 
 
@@ -61,7 +62,8 @@ def test_the_treemap(browser: Browser, viewer: Viewer) -> None:
     browser.click("button", "Treemap")
     path, _, retained, *_ = browser.tooltip(".treemap", 200, 300).split("\n")
     assert path.startswith("g_server.audit")
-    browser.actions().double_click().perform()
+    # On a busy machine, two clicks can come too far apart.
+    wait_until(lambda: browser.argument("root") or browser.actions().double_click().perform())
     browser.find(".heading button", "All")
     assert browser.find(".heading .total").text == retained and browser.find(".details h1").text == path
 

@@ -57,9 +57,16 @@ def test_a_double_click_zooms_to_what_it_hit(browser: Browser, viewer: Viewer, c
     zone, start, end = update(capture, 300)
     length = 20 * (end - start)
     first = int((start + end) / 2 - share * length)
-    browser.open(f"{viewer.url}#timeline?view={first}-{first + length}")
-    x = browser.find(".tracks").size["width"] * share
-    browser.point(".tracks", x, UPDATE_Y).click().pause(0.1).click().perform()
+    view = f"{first}-{first + length}"
+
+    def zooms() -> bool:
+        """On a busy machine, the two clicks can come too far apart."""
+        browser.open(f"{viewer.url}#timeline?view={view}")
+        x = browser.find(".tracks").size["width"] * share
+        browser.point(".tracks", x, UPDATE_Y).click().pause(0.1).click().perform()
+        return browser.argument("view") != view
+
+    wait_until(zooms)
     wait_for_view(browser, start, end)
     assert browser.argument("selected") == f"zone:{zone}"
 
@@ -90,7 +97,7 @@ def test_the_selected_zone_is_on_screen(browser: Browser, viewer: Viewer) -> Non
     def is_shown() -> bool:
         size = browser.find(".tracks").size
         return any("straggler" in browser.tooltip(".tracks", size["width"] / 2, y)
-                   for y in range(size["height"] - 10, 0, -18))
+                   for y in range(int(size["height"]) - 10, 0, -18))
 
     browser.open(f"{viewer.url}#timeline")
     browser.actions().send_keys("/", "straggler", Keys.ENTER).perform()

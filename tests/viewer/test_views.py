@@ -410,3 +410,12 @@ def test_windows_are_typed_as_for_commands(browser: Browser, viewer: Viewer, sce
     browser.find("input[name=from]").send_keys("-2ms", Keys.ENTER)
     duration_ns = scene.value("SELECT duration_ns FROM capture")
     assert shown_range(browser) == pytest.approx((duration_ns - 2_000_000, duration_ns), abs=200_000)
+
+
+def test_folded_processes_are_counted(browser: Browser, memprof: Memprof) -> None:
+    capture = memprof.record(["sqlite3", ":memory:", "SELECT 1"])
+    with closing(sqlite3.connect(capture.path)) as db, db:
+        db.execute("UPDATE processes SET folded_count = 1500, pid = NULL")
+    with viewing(memprof, capture.path) as viewer:
+        browser.open(viewer.url)
+        browser.find("h2", "1,500 processes")

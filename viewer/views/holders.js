@@ -60,7 +60,7 @@ export const holders = {
 
     const question = { ...blocks, snapshot: id, since: page.get('since') };
     const isOneBlock = Boolean(blocks.block);
-    const content = el('div', 'view');
+    const content = el('div', 'view', el('p', 'loading', 'Loading…'));
     const controls = toolbar(
       ...snapshotChoices(page, taken, isOneBlock ? [] : earlier),
       !isOneBlock && segments(LAYOUTS, page.get('show'), (show) => page.go({ show })),
