@@ -181,7 +181,7 @@ export class FrameStrip {
     const y = Math.round(height - barHeight(target));
     context.fillStyle = theme('cursor');
     context.fillRect(0, y, width, 1);
-    drawLabel(context, duration(target), 2, Math.min(y + 8, height - 7), theme('dim'));
+    drawLabel(context, duration(target), 2, y - 8, theme('dim'));
     this.#markSlowest(context, slowest, height - barHeight(slowest.duration_ns));
   }
 
