@@ -7,9 +7,10 @@ enum {
     ROUNDS_A_KEEP = 16,
     /* A round comes early for so many, since a busy program waits while it lasts. */
     ALLOCATIONS_A_ROUND = 64 * MP_PARTITION_IDS,
-    FEW_ENDED = 32,   /* threads and processes, which may keep their rows */
-    REST_FACTOR = 8,  /* the least pause after folding, in multiples of the time that it took */
-    HISTORY_BITS = 9, /* a mapping's history keeps up to twice as many steps as these count */
+    FEW_ENDED = 32,    /* threads and processes, which may keep their rows */
+    MANY_ENDED = 2048, /* of them end a pause, or each round would be longer than the last */
+    REST_FACTOR = 8,   /* the least pause after folding, in multiples of the time that it took */
+    HISTORY_BITS = 9,  /* a mapping's history keeps up to twice as many steps as these count */
 };
 
 struct mp_expiry {
@@ -45,9 +46,13 @@ static int64_t count_snapshots(const struct mp_expiry *expiry)
     return ask(expiry, "SELECT count(*) FROM snapshots WHERE time_ns < ?");
 }
 
+/* Folding reads every old block that is live, which a short --keep must not do all the time for a few rows.
+ */
 static bool is_worth_folding(const struct mp_expiry *expiry)
 {
     int64_t new_count = count_ended(expiry) - expiry->ended_count;
+    if (g_get_monotonic_time() < expiry->next_fold_us)
+        return new_count > MANY_ENDED;
     if (new_count > FEW_ENDED || count_snapshots(expiry) > expiry->snapshot_count)
         return true;
     /* Even a few processes can leave many blocks. */
@@ -55,12 +60,9 @@ static bool is_worth_folding(const struct mp_expiry *expiry)
                                         " WHERE end_ns < ? AND folded_count IS NULL") > MP_PARTITION_IDS;
 }
 
-/* Folding reads every old block that is live, which a short --keep must not do all the time. */
-static void fold_if_due(struct mp_expiry *expiry)
+static void fold(struct mp_expiry *expiry)
 {
     int64_t start_us = g_get_monotonic_time();
-    if (start_us < expiry->next_fold_us || !is_worth_folding(expiry))
-        return;
     mp_fold(expiry->statements, expiry->thinning, MP_FOLD_FOR_AGE);
     expiry->ended_count = count_ended(expiry);
     expiry->snapshot_count = count_snapshots(expiry);
@@ -105,5 +107,6 @@ void mp_expiry_before_commit(struct mp_expiry *expiry)
         return;
     expiry->round_ns = horizon_ns;
     coarsen_mapping_history(expiry);
-    fold_if_due(expiry);
+    if (is_worth_folding(expiry))
+        fold(expiry);
 }
