@@ -12,7 +12,7 @@
 #include "wire/names.h"
 #include "wire/patience.h"
 
-#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6604)
+#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6605)
 
 /* The variable through which every process of a tree finds its collector. It holds the session's name. */
 #define MP_SESSION_VARIABLE "MEMPROF_SESSION"

@@ -76,9 +76,19 @@ struct mp_ring {
     alignas(64) _Atomic uint64_t written;
     _Atomic uint32_t successor; /* 0, or where the records go on after `written` */
     alignas(64) _Atomic uint64_t consumed;
-    _Atomic uint32_t waiting; /* a futex: 1 while the thread waits for room */
+    _Atomic uint32_t waiting;        /* a futex: 1 while the thread waits for room */
+    _Atomic uint32_t trimming;       /* an enum mp_trimming */
+    _Atomic uint32_t has_long_texts; /* for good, from before the first over MP_SHORT_TEXT_BYTES */
     alignas(64) uint64_t words[];
 };
+
+/*
+ * The collector gives the pages of an idle ring back to the system. It asks, and raises the epoch, so that
+ * the thread's next hook takes the slow path and refuses. Only a hook that had begun before can write
+ * meanwhile, and the pages that it can reach stay.
+ */
+enum mp_trimming { MP_NOT_TRIMMING, MP_TRIMMING_ASKED, MP_TRIMMING_UNDER_WAY };
+enum { MP_SHORT_TEXT_BYTES = 1024 };
 
 #define MP_RING_LAP (UINT64_C(1) << 32)
 

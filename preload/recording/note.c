@@ -1,12 +1,29 @@
 #include "preload/recording/note.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "preload/session/startup.h"
 
+/* A long text reaches pages that the collector may be giving back. Returns how much of it is safe to write.
+ */
+static size_t announce_long_text(struct mp_ring *ring, size_t text_bytes)
+{
+    int saved_errno = errno;
+    struct mp_wait wait = {.patience = MP_WHILE_WORKING};
+    ring->has_long_texts = 1;
+    while (ring->trimming == MP_TRIMMING_UNDER_WAY && text_bytes > MP_SHORT_TEXT_BYTES)
+        if (!mp_wait_on(&wait, mp_control, &ring->trimming, MP_TRIMMING_UNDER_WAY))
+            text_bytes = MP_SHORT_TEXT_BYTES;
+    errno = saved_errno;
+    return text_bytes;
+}
+
 void mp_note_write(struct mp_thread_state *thread, enum mp_note_kind kind,
                    const uint64_t values[MP_NOTE_VALUES], const char *text, size_t text_bytes)
 {
+    if (MP_UNLIKELY(text_bytes > MP_SHORT_TEXT_BYTES))
+        text_bytes = announce_long_text(thread->ring, text_bytes);
     struct mp_note_record *note = (struct mp_note_record *)thread->cursor;
     note->head = mp_order_stamp(thread) | MP_RECORD_NOTE;
     note->kind = kind;

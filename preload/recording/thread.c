@@ -24,10 +24,22 @@ static uint32_t cursor_offset(const struct mp_thread_state *thread)
     return (uint32_t)((char *)thread->cursor - (char *)thread->ring->words);
 }
 
+/* False if it is too late for that. Pairs with mp_ring_trimming_poll. */
+static bool refuse_trimming(struct mp_ring *ring)
+{
+    uint32_t state = ring->trimming;
+    while (state && state != MP_TRIMMING_UNDER_WAY &&
+           !atomic_compare_exchange_weak(&ring->trimming, &state, MP_NOT_TRIMMING)) {
+    }
+    return state != MP_TRIMMING_UNDER_WAY;
+}
+
 /* Moves the limit as far as the collector's progress allows. */
 static bool find_room(struct mp_thread_state *thread)
 {
     mp_reserve_try_to_leave(thread);
+    if (!refuse_trimming(thread->ring))
+        return false;
     /* Pairs with the store in mp_ring_reader_release. */
     uint64_t consumed = thread->ring->consumed;
     uint64_t backlog_bytes = cursor_offset(thread) - (uint32_t)consumed;
@@ -97,7 +109,7 @@ static bool occupy(struct mp_thread_state *thread)
 {
     thread->gate = MP_GATE_BUSY;
     atomic_signal_fence(memory_order_seq_cst);
-    if (thread->cursor < thread->limit || wait_for_room(thread))
+    if ((thread->cursor < thread->limit && !thread->ring->trimming) || wait_for_room(thread))
         return true;
     thread->gate = MP_GATE_CLOSED;
     return false;

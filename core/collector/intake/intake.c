@@ -1,5 +1,7 @@
 #include "core/collector/intake/intake.h"
 
+#include "core/collector/intake/ring_trimming.h"
+
 /* A batch fits the first-level cache. */
 enum { BATCH_EVENTS = 512, RELEASE_EVERY = 8 };
 
@@ -31,6 +33,7 @@ struct mp_intake {
     uint64_t horizon; /* the stamp up to which the latest pass read */
     size_t event_count, batch_count;
     size_t mapped_batches; /* batch_count when the rings were last unmapped */
+    struct mp_ring_trimming trimming;
     struct mp_event batch[BATCH_EVENTS];
 };
 
@@ -214,6 +217,11 @@ static bool read_next_stretch(struct mp_intake *intake)
     if (timed)
         run_call(intake, timed->ordered);
     return timed != NULL;
+}
+
+void mp_intake_trim_idle_rings(struct mp_intake *intake, struct mp_control *control)
+{
+    mp_ring_trimming_poll(&intake->trimming, intake->readers, control);
 }
 
 size_t mp_intake_pass(struct mp_intake *intake)

@@ -3,6 +3,7 @@
 #define MP_INTAKE_INTAKE_H
 
 #include "core/collector/intake/ring_reader.h"
+#include "wire/control.h"
 
 typedef void mp_event_sink(void *context, const struct mp_event *events, size_t count);
 
@@ -43,5 +44,8 @@ void mp_intake_set_other_source(struct mp_intake *intake, mp_other_source *sourc
 
 /* Hands on the events up to `time_ns`, and returns the next free time. */
 uint64_t mp_intake_read_to(struct mp_intake *intake, int64_t time_ns);
+
+/* Call it after each pass. */
+void mp_intake_trim_idle_rings(struct mp_intake *intake, struct mp_control *control);
 
 #endif

@@ -279,6 +279,9 @@ void mp_ring_reader_release(struct mp_ring_reader *reader)
     uint32_t unread_bytes = (uint32_t)reader->written - (uint32_t)reader->position;
     if (reader->written >> 32 != reader->position >> 32)
         unread_bytes += reader->ring_bytes;
+    /* This too repairs what was overwritten. */
+    if (ring->waiting && ring->trimming)
+        ring->trimming = MP_NOT_TRIMMING;
     if (ring->waiting && unread_bytes <= reader->ring_bytes / 2) {
         ring->waiting = 0;
         mp_futex_wake(&ring->waiting);

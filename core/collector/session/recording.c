@@ -158,6 +158,7 @@ size_t mp_recording_pass(struct mp_recording *recording)
     size_t event_count = mp_intake_pass(recording->intake);
     if (recording->finished)
         return 0;
+    mp_intake_trim_idle_rings(recording->intake, recording->control);
     write_stacks(recording);
     bool is_behind = mp_levels_catch_up(mp_ledger_levels(recording->ledger), CHANGES_A_PASS);
     return event_count + (is_behind ? CHANGES_A_PASS : 0);
