@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/base/sparse.h"
 #include "core/store/hot.h"
 
 /* Copies a batch's contexts to another table, each when it is first needed there. */
@@ -98,4 +99,10 @@ void mp_change_buffer_add(struct mp_change_buffer *buffer, const struct mp_event
         else
             keep(buffer, change);
     }
+}
+
+void mp_change_buffer_shrink(struct mp_change_buffer *buffer)
+{
+    mp_discard_pages(buffer->changes.rows, sizeof buffer->changes.rows);
+    mp_discard_pages(buffer->contexts.rows, sizeof buffer->contexts.rows);
 }

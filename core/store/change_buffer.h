@@ -20,4 +20,7 @@ void mp_change_buffer_write(struct mp_change_buffer *buffer);
 
 void mp_change_buffer_flush(struct mp_change_buffer *buffer);
 
+/* Gives back the memory that a burst used. Call it after a flush. */
+void mp_change_buffer_shrink(struct mp_change_buffer *buffer);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/base/sparse.h"
 #include "core/store/allocation_codec.h"
 #include "core/store/change_codec.h"
 #include "core/store/chunk_tables.h"
@@ -181,4 +182,13 @@ void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_bat
             picked[picked_count++] = first++;
     }
     write_file(writer, changes, contexts->rows, picked, picked_count);
+}
+
+void mp_chunk_writer_shrink(struct mp_chunk_writer *writer)
+{
+    uint32_t *const arrays[] = {writer->run_starts, writer->order, writer->spare_order};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        mp_discard_pages(arrays[i], MP_CHANGE_ROWS * sizeof *arrays[i]);
+    mp_packer_free(writer->packer);
+    writer->packer = mp_packer_new();
 }

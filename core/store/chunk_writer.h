@@ -22,4 +22,7 @@ void mp_write_zones(struct mp_chunk_writer *writer, const struct mp_zone_batch *
 void mp_write_changes(struct mp_chunk_writer *writer, const struct mp_change_batch *batch,
                       const struct mp_context_table *contexts);
 
+/* Gives back the memory that large chunks used. */
+void mp_chunk_writer_shrink(struct mp_chunk_writer *writer);
+
 #endif

@@ -162,3 +162,9 @@ struct mp_event_batch *mp_packing_commit(struct mp_packing *packing, bool may_ke
     mp_writer_submit(packing->writer, &(struct mp_write){.kind = MP_WRITE_COMMIT, .is_provisional = keeps});
     return keeps ? NULL : g_steal_pointer(&packing->held);
 }
+
+void mp_packing_shrink(struct mp_packing *packing)
+{
+    mp_change_buffer_shrink(packing->changes);
+    mp_chunk_writer_shrink(packing->chunks);
+}

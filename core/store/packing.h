@@ -25,4 +25,7 @@ void mp_packing_write_rows(struct mp_packing *packing, struct mp_store *draft);
  */
 struct mp_event_batch *mp_packing_commit(struct mp_packing *packing, bool may_keep);
 
+/* Gives back the memory that a burst used. Call it after a commit that kept nothing. */
+void mp_packing_shrink(struct mp_packing *packing);
+
 #endif

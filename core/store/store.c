@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "core/base/sparse.h"
 #include "core/base/worker.h"
 #include "core/store/packing.h"
 #include "core/store/record_queue.h"
@@ -25,6 +26,8 @@ enum {
     QUEUED_ROW_JOBS = 32,
     ROW_JOB_BYTES = 64 << 10,
     CLIENT_POLL_US = 10000,
+    /* After so many commits with no batch beyond the ones that they bring, a burst is over. */
+    QUIET_COMMITS = 4,
 };
 
 struct job {
@@ -47,6 +50,7 @@ struct mp_store {
     _Atomic bool needs_commit;
     bool has_asked_for_commit;
     uint64_t submitted_count;
+    int batches_since_commit, quiet_commits;
 
     GMutex mutex;
     GCond job_added, job_done;
@@ -70,6 +74,24 @@ static void recycle(struct mp_store *store, enum job_kind kind, void *batch)
         return;
     g_mutex_lock(&store->mutex);
     g_queue_push_head(&store->spare_batches[kind], batch);
+    g_mutex_unlock(&store->mutex);
+}
+
+/* Batches take turns, so it needs a few commits to find each of them spare. */
+static void shrink_after_burst(struct mp_store *store)
+{
+    static const size_t sizes[BATCH_KINDS] = {sizeof(struct mp_event_batch), sizeof(struct mp_zone_batch)};
+    bool is_quiet = store->batches_since_commit <= BATCH_KINDS;
+    store->batches_since_commit = 0;
+    store->quiet_commits = is_quiet ? MIN(store->quiet_commits + 1, 3 * QUIET_COMMITS) : 0;
+    if (store->quiet_commits < QUIET_COMMITS || store->quiet_commits == 3 * QUIET_COMMITS)
+        return;
+    if (store->quiet_commits == QUIET_COMMITS)
+        mp_packing_shrink(store->packing);
+    g_mutex_lock(&store->mutex);
+    for (int kind = 0; kind < BATCH_KINDS; kind++)
+        for (GList *spare = store->spare_batches[kind].head; spare; spare = spare->next)
+            mp_discard_pages(spare->data, sizes[kind]);
     g_mutex_unlock(&store->mutex);
 }
 
@@ -102,10 +124,13 @@ static void submit_commit(struct mp_store *store, bool is_brief)
     recycle(store, JOB_EVENTS, mp_packing_commit(store->packing, is_brief && !store->has_asked_for_commit));
     store->submitted_count++;
     store->has_asked_for_commit = false;
+    if (!is_brief)
+        shrink_after_burst(store);
 }
 
 static void do_job(struct mp_store *store, const struct job *job)
 {
+    store->batches_since_commit += (int)job->kind < BATCH_KINDS;
     switch (job->kind) {
     case JOB_EVENTS:
         recycle(store, job->kind, mp_packing_add_events(store->packing, job->payload));

@@ -37,10 +37,12 @@ static GArray *read_points(mp_statement *row, int64_t process_id, GError **error
         point.is_split = next_number(row, &column);
         for (int part = 0; part < MP_RESIDENT_PARTS; part++)
             point.part_bytes[part] = next_number(row, &column);
-        int64_t *const others[] = {&point.time_ns,        &point.rss_bytes,          &point.live_bytes,
-                                   &point.peak_rss_bytes, &point.swap_bytes,         &point.allocated_bytes,
-                                   &point.active_bytes,   &point.resident_bytes,     &point.retained_bytes,
-                                   &point.unseen_bytes,   &point.static_arena_bytes, &point.unmeasured_bytes};
+        int64_t *const others[] = {
+            &point.time_ns,         &point.rss_bytes,           &point.live_bytes,
+            &point.peak_rss_bytes,  &point.swap_bytes,          &point.allocated_bytes,
+            &point.active_bytes,    &point.resident_bytes,      &point.retained_bytes,
+            &point.unseen_bytes,    &point.static_arena_bytes,  &point.unmeasured_bytes,
+            &point.collector_bytes, &point.collector_peak_bytes};
         for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
             *others[i] = next_number(row, &column);
         g_array_append_val(points, point);
@@ -104,7 +106,8 @@ GArray *mp_resident_read(const mp_scope *scope, GError **error)
         "SELECT heap_bytes NOT NULL, heap_bytes, slack_bytes, mapped_bytes, static_bytes, file_bytes,"
         " memprof_bytes, time_ns, rss_bytes, live_bytes, peak_rss_bytes, swap_bytes,"
         " coalesce(allocated_bytes, -1), coalesce(active_bytes, -1), coalesce(resident_bytes, -1),"
-        " coalesce(retained_bytes, -1), unseen_bytes, static_arena_bytes, unmeasured_bytes"
+        " coalesce(retained_bytes, -1), unseen_bytes, static_arena_bytes, unmeasured_bytes,"
+        " collector_bytes, collector_peak_bytes"
         " FROM rss_points WHERE process_id = ? ORDER BY time_ns");
     while (mp_sql_next(row, error)) {
         struct mp_resident_process process = {

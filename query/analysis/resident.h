@@ -28,6 +28,7 @@ struct mp_resident_point {
     int64_t live_bytes, peak_rss_bytes, swap_bytes;
     int64_t allocated_bytes, active_bytes, resident_bytes, retained_bytes; /* -1 where they are NULL */
     int64_t unseen_bytes, static_arena_bytes, unmeasured_bytes;
+    int64_t collector_bytes, collector_peak_bytes; /* 0 if not measured */
 };
 
 struct mp_resident_process {

@@ -5,10 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* jemalloc's; a build with a sanitizer has none. */
-__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_bytes, void *value,
-                                  size_t value_bytes);
-__attribute__((weak)) size_t nallocx(size_t size, int flags);
+#include "core/collector/own_allocator.h"
 
 enum {
     PURGE_BLOCKS = 1 << 19,
@@ -17,6 +14,8 @@ enum {
     NEXT_REGION = 1 << 4, /* from a key to the next */
     MAX_BIN_BITS = 12,
     SPARE_SPANS = 1024,
+    TIGHTENED_AT_ONCE = 1 << 20, /* blocks */
+    WORTHWHILE_SHARE = 16,       /* of a region, that tightening must save */
 };
 
 /* How full a region is, in percent: after it has grown, if it was foreseen, and before it grows again. */
@@ -40,7 +39,7 @@ static size_t region_bytes(uint32_t bucket_count)
 static uint32_t buckets_for(uint32_t count, uint32_t percent)
 {
     size_t bytes = region_bytes(1 + count * 100 / (percent * MP_BUCKET_BLOCKS));
-    return (uint32_t)(((nallocx ? nallocx(bytes, 0) : bytes) - region_bytes(0)) / sizeof(struct mp_bucket));
+    return (uint32_t)((mp_own_allocator_round_up(bytes) - region_bytes(0)) / sizeof(struct mp_bucket));
 }
 
 /* How many tables have a region's buckets. It lies after them. */
@@ -282,6 +281,27 @@ void mp_blocks_trim(struct mp_blocks *blocks)
     mp_table_destroy(&old);
 }
 
+void mp_blocks_tighten(struct mp_blocks *blocks)
+{
+    if (blocks->count < MANY_BLOCKS || blocks->sorted)
+        return;
+    size_t moved_count = 0;
+    MP_TABLE_EACH (&blocks->regions, slot) {
+        struct mp_region *region = &slot->region;
+        uint32_t too_many = region->bucket_count - region->bucket_count / WORTHWHILE_SHARE;
+        /* An empty one may be about to fill. */
+        if (!region->count || region->count * 100U >= too_many * MP_BUCKET_BLOCKS * tight.most)
+            continue;
+        uint32_t needed = buckets_for(region->count, tight.most);
+        if (needed >= too_many || *users_of(region) > 1)
+            continue;
+        resize(blocks, region, needed);
+        mp_own_allocator_drop_tail(region->buckets, region_bytes(needed));
+        if ((moved_count += region->count) > TIGHTENED_AT_ONCE)
+            return;
+    }
+}
+
 static int compare_keys(const void *left, const void *right)
 {
     uint64_t a = ((const struct mp_slot *)left)->key, b = ((const struct mp_slot *)right)->key;
@@ -338,9 +358,9 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
         finish_sorting(blocks->sorted, count, count + slot->region.count);
         count += slot->region.count;
         release_region(&slot->region);
-        /* Tables go back to the system as the array fills, or the two would add up. 4096: all arenas. */
-        if (count - purged > PURGE_BLOCKS && blocks->count > 2 * PURGE_BLOCKS && mallctl) {
-            mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+        /* Tables go back to the system as the array fills, or the two would add up. */
+        if (count - purged > PURGE_BLOCKS && blocks->count > 2 * PURGE_BLOCKS) {
+            mp_own_allocator_purge();
             purged = count;
         }
     }

@@ -83,6 +83,12 @@ void mp_blocks_put(struct mp_blocks *blocks, uint64_t address, struct mp_block b
 /* Gives back room, if there is much more than the blocks need. It costs time for each region. */
 void mp_blocks_trim(struct mp_blocks *blocks);
 
+/*
+ * Fills the regions of a large table to the brim, which makes them slower: it is for when there is time to
+ * spare. One call does a part, in some milliseconds. Homes are spoilt.
+ */
+void mp_blocks_tighten(struct mp_blocks *blocks);
+
 /* Moves all blocks into one array, in order of address. Afterwards they can be walked, but not found. */
 const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks);
 

@@ -12,17 +12,23 @@
 #include "core/store/schema/capture.h"
 #include "core/store/schema/leaks.h"
 
+/* With fewer allocations than one in so many nanoseconds, the collector has time to spare. */
+enum { LEISURELY_NS = 2000, TIGHTENING_INTERVAL_NS = 300000000 };
+
 struct mp_processes {
     struct mp_process_parts parts;
     GPtrArray *running;
     struct mp_leftovers *leftovers;
     struct mp_zone_sweep *sweep;
+    uint64_t tightened_ns, last_id_when_tightened;
 };
 
 struct mp_processes *mp_processes_new(const struct mp_process_parts *parts)
 {
-    struct mp_processes processes = {*parts, g_ptr_array_new(), mp_leftovers_new(parts->heap, parts->groups),
-                                     mp_zone_sweep_new(parts->zones, parts->heap->accounts)};
+    struct mp_processes processes = {.parts = *parts,
+                                     .running = g_ptr_array_new(),
+                                     .leftovers = mp_leftovers_new(parts->heap, parts->groups),
+                                     .sweep = mp_zone_sweep_new(parts->zones, parts->heap->accounts)};
     return g_memdup2(&processes, sizeof processes);
 }
 
@@ -185,8 +191,24 @@ static void sweep_zones(struct mp_zone_sweep *sweep, struct mp_process *process)
     mp_zone_sweep_process(sweep, &process->zones, running);
 }
 
+static void tighten_at_leisure(struct mp_processes *processes, uint64_t time_ns)
+{
+    uint64_t passed_ns = time_ns - processes->tightened_ns, last_id = processes->parts.heap->last_id;
+    if (passed_ns < TIGHTENING_INTERVAL_NS)
+        return;
+    bool has_time = last_id - processes->last_id_when_tightened < passed_ns / LEISURELY_NS;
+    for (guint i = 0; has_time && i < processes->running->len; i++) {
+        struct mp_process *process = processes->running->pdata[i];
+        if (!process->ended)
+            mp_blocks_tighten(&process->blocks);
+    }
+    processes->tightened_ns = time_ns;
+    processes->last_id_when_tightened = last_id;
+}
+
 void mp_processes_write(struct mp_processes *processes, uint64_t time_ns)
 {
+    tighten_at_leisure(processes, time_ns);
     bool is_sweeping = mp_zone_sweep_begin(processes->sweep);
     for (guint i = 0; i < processes->running->len; i++) {
         struct mp_process *process = processes->running->pdata[i];

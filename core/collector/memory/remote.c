@@ -47,14 +47,19 @@ static uint64_t status_number(const char *status, const char *label)
     return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
+struct mp_footprint mp_footprint_read(pid_t tid)
+{
+    g_autofree char *status = mp_tasks_read(tid, tid, "status");
+    return (struct mp_footprint){.resident = status_number(status, "\nVmRSS:") * 1024,
+                                 .anonymous = status_number(status, "\nRssAnon:") * 1024,
+                                 .peak = status_number(status, "\nVmHWM:") * 1024,
+                                 .swapped = status_number(status, "\nVmSwap:") * 1024,
+                                 .thread_count = status_number(status, "\nThreads:")};
+}
+
 void mp_remote_update_footprint(struct mp_remote *remote)
 {
-    g_autofree char *status = mp_tasks_read(remote->tid, remote->tid, "status");
-    remote->footprint = (struct mp_footprint){.resident = status_number(status, "\nVmRSS:") * 1024,
-                                              .anonymous = status_number(status, "\nRssAnon:") * 1024,
-                                              .peak = status_number(status, "\nVmHWM:") * 1024,
-                                              .swapped = status_number(status, "\nVmSwap:") * 1024,
-                                              .thread_count = status_number(status, "\nThreads:")};
+    remote->footprint = mp_footprint_read(remote->tid);
 }
 
 static bool use_thread(struct mp_remote *remote, pid_t tid)

@@ -10,6 +10,9 @@ struct mp_footprint {
     uint64_t thread_count;
 };
 
+/* Zeroed if the thread is gone. */
+struct mp_footprint mp_footprint_read(pid_t tid);
+
 struct mp_remote {
     pid_t tid; /* a thread that has not ended, as the first may have */
     int pagemap_fd, memory_fd;

@@ -221,7 +221,9 @@ static void record(struct mp_rss *rss, const struct mp_rss_reading *reading, enu
                                 .memprof_bytes = -1,
                                 .live_bytes = live_bytes(rss),
                                 .peak_rss_bytes = MAX(bounded(footprint->peak), rss->latest.peak_rss_bytes),
-                                .swap_bytes = bounded(footprint->swapped)};
+                                .swap_bytes = bounded(footprint->swapped),
+                                .collector_bytes = bounded(reading->collector.resident),
+                                .collector_peak_bytes = bounded(reading->collector.peak)};
     struct mp_heap_residence residence = mp_heap_pages_weigh(rss->heap_pages, reading, moment != RUNNING);
     if (reading->is_split) {
         fill_parts(rss, reading, residence, &row);

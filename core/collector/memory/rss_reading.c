@@ -1,6 +1,7 @@
 #include "core/collector/memory/rss_reading.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "core/collector/memory/thread_stacks.h"
 
@@ -149,6 +150,7 @@ void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
 {
     struct mp_remote *remote = &layout->remote;
     reading->footprint = remote->footprint;
+    reading->collector = mp_footprint_read(getpid());
     if (remote->pagemap_fd < 0 || !layout->maps->len)
         return;
     g_autoptr(GArray) anonymous = mp_address_set_new();

@@ -7,7 +7,7 @@
 
 struct mp_rss_reading {
     GArray *ranges; /* from mp_mappings_copy; measuring fills in their resident_bytes */
-    struct mp_footprint footprint;
+    struct mp_footprint footprint, collector;
 
     bool is_split; /* otherwise the rest is 0 and NULL */
     uint64_t mapped_bytes, static_bytes, file_bytes, memprof_bytes;

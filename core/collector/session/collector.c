@@ -1,5 +1,6 @@
 #include "core/collector/session/collector.h"
 
+#include "core/collector/own_allocator.h"
 #include "core/collector/session/brief_commits.h"
 #include "core/collector/session/mailboxes.h"
 #include "core/collector/session/survey.h"
@@ -63,6 +64,7 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
             next_commit_ns = now_ns + COMMIT_INTERVAL_NS;
             new_events = 0;
             mp_process_watch_check_images(watch);
+            mp_own_allocator_decay();
             collector.is_commit_due = true;
         }
         if (collector.is_commit_due)

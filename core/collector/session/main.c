@@ -11,8 +11,10 @@
 #include "core/collector/session/sockets.h"
 #include "wire/handshake.h"
 
-/* Read by jemalloc. Memory that a burst needed goes back to the system soon. */
-__attribute__((visibility("default"))) const char *malloc_conf = "narenas:2,dirty_decay_ms:1000";
+/* Read by jemalloc. Memory that a burst needed goes back to the system soon, and no large block gets
+ * an extra page for a random offset, which would add a tenth to the tables of live blocks. */
+__attribute__((visibility("default"))) const char *malloc_conf =
+    "narenas:2,dirty_decay_ms:1000,cache_oblivious:false";
 
 enum { MIN_DESCRIPTORS = 32 };
 

@@ -46,7 +46,9 @@ MP_DEFINE_TABLE_RECORD(mapping_level, "mapping_history", MP_MAPPING_LEVEL_FIELDS
     X(OPTIONAL, retained_bytes) \
     X(INTEGER, unseen_bytes) \
     X(INTEGER, static_arena_bytes) \
-    X(INTEGER, unmeasured_bytes)
+    X(INTEGER, unmeasured_bytes) \
+    X(NONZERO, collector_bytes) \
+    X(NONZERO, collector_peak_bytes)
 MP_DEFINE_TABLE_RECORD(rss, "rss_points", MP_RSS_FIELDS)
 
 #define MP_NO_RSS_FIELDS(X) \

@@ -43,6 +43,8 @@ CREATE TABLE rss_points (   -- Read it through the view `rss`.
   unseen_bytes INTEGER,
   static_arena_bytes INTEGER,
   unmeasured_bytes INTEGER,
+  collector_bytes INTEGER,
+  collector_peak_bytes INTEGER,
   PRIMARY KEY (process_id, time_ns)
 ) WITHOUT ROWID;
 
@@ -74,7 +76,9 @@ CREATE VIEW rss AS SELECT -- Each process's resident memory over time, in at mos
   r.active_bytes, r.resident_bytes, r.retained_bytes, r.process_id,
   r.unseen_bytes,           -- of slack_bytes: in use by callers of malloc that were not seen
   r.static_arena_bytes,     -- of static_bytes: large globals that are filled from one end, as an arena is
-  r.unmeasured_bytes        -- of peak_rss_bytes: what only mappings explain, at a spike between two rows
+  r.unmeasured_bytes,       -- of peak_rss_bytes: what only mappings explain, at a spike between two rows
+  r.collector_bytes,        -- the resident memory of the collector, which all the processes share
+  r.collector_peak_bytes    -- its high-water mark so far
 FROM rss_points r JOIN processes p ON p.id = r.process_id;
 
 CREATE VIEW rss_timeline AS SELECT -- The resident memory of all running processes. Shared pages count in each.

@@ -54,6 +54,9 @@ static void say_remarks(const struct mp_resident_process *process, const struct 
     if (process->peak_rss_bytes - highest->rss_bytes > notable_bytes)
         mp_say(MP_STYLE_PLAIN, "At a moment that was not measured it reached %s.",
                mp_bytes(process->peak_rss_bytes).text);
+    if (latest->collector_bytes > 0)
+        mp_say(MP_STYLE_PLAIN, "Beside it, memprof's collector held %s, and %s at its highest.",
+               mp_bytes(latest->collector_bytes).text, mp_bytes(latest->collector_peak_bytes).text);
     if (latest->swap_bytes > 0)
         mp_say(MP_STYLE_PLAIN, "Another %s is swapped out.", mp_bytes(latest->swap_bytes).text);
     if (latest->allocated_bytes >= 0)
