@@ -10,10 +10,18 @@
     X(INTEGER, time_ns) \
     X(INTEGER, pid) \
     X(TEXT, cause) \
-    X(INTEGER, pause_ns) X(OPTIONAL, blocks) X(OPTIONAL, bytes) X(OPTIONAL, lost_bytes) \
-        X(OPTIONAL, lost_blocks) X(OPTIONAL, unknown_bytes) X(TEXT, unknown_reason) X(TEXT, skipped) \
-            X(INTEGER, process_id) X(INTEGER, last_allocation_id) X(INTEGER, analysis_ns) \
-                X(INTEGER, is_final)
+    X(INTEGER, pause_ns) \
+    X(OPTIONAL, blocks) \
+    X(OPTIONAL, bytes) \
+    X(OPTIONAL, lost_bytes) \
+    X(OPTIONAL, lost_blocks) \
+    X(OPTIONAL, unknown_bytes) \
+    X(TEXT, unknown_reason) \
+    X(TEXT, skipped) \
+    X(INTEGER, process_id) \
+    X(INTEGER, last_allocation_id) \
+    X(INTEGER, analysis_ns) \
+    X(INTEGER, is_final)
 MP_DEFINE_TABLE_RECORD(snapshot, "snapshots", MP_SNAPSHOT_FIELDS)
 
 #define MP_FINAL_SNAPSHOT_FIELDS(X) X(INTEGER, id)
