@@ -1,4 +1,5 @@
 """Snapshots of a running process: what asks for one, and that the program notices only a pause."""
+import contextlib
 import os
 import shutil
 import signal
@@ -172,9 +173,17 @@ def kill_collector_when(program: Serving, is_due: Callable[[], bool]) -> None:
 def test_calls_go_on_though_the_collector_is_killed_during_the_pause(memprof: Memprof, waits: Path) -> None:
     with serving(memprof, [waits, "blind subreaper"], "--snapshot-every=1ms") as program:
         task = Path(f"/proc/{program.pid}/task/{program.pid}")
-        others = [other / "status" for other in task.parent.iterdir() if other != task]
-        kill_collector_when(program, lambda: bool((task / "children").read_text()) and all(
-            "tracing stop" in status.read_text() for status in others))
+        others = [other for other in task.parent.iterdir() if other != task]
+
+        def is_being_copied() -> bool:
+            """By then, the stop of every thread is complete."""
+            copies = [Path("/proc", pid) for pid in (task / "children").read_text().split()]
+            with contextlib.suppress(OSError):
+                return bool(copies) and all("tracing stop" in (folder / "status").read_text()
+                                            for folder in copies + others)
+            return False
+
+        kill_collector_when(program, is_being_copied)
 
 
 @pytest.mark.parametrize("trial", range(4))
