@@ -15,6 +15,7 @@ tools=(
 )
 libraries=(
     libcapstone-dev
+    libcurl4-openssl-dev
     libdeflate-dev
     libdw-dev
     libglib2.0-dev
@@ -53,6 +54,7 @@ testing=(
     llvm
     lua5.4
     mesa-vulkan-drivers
+    openssl
     python3-pytest
     python3-pytest-xdist
     python3-selenium
@@ -65,11 +67,12 @@ testing=(
 )
 # Each is missing from some release. promtool used to be a part of prometheus.
 testing_where_offered=(
+    clickhouse-server
     prometheus
     promtool
 )
 # Tests start their own, so these are stopped and disabled if this script is what installed them.
-services=(prometheus redis-server)
+services=(clickhouse-server prometheus redis-server)
 linting=(
     clang-format
     clang-tidy

@@ -32,8 +32,8 @@ class Scrape:
         found = []
         for match in map(SAMPLE.match, self.text.split("\n")):
             if match and match[1] == name:
-                labels = {key: json.loads(f'"{text}"', strict=False) for key,
-                          text in LABEL.findall(match[2] or "")}
+                labels = {key: json.loads(f'"{text}"', strict=False)
+                          for key, text in LABEL.findall(match[2] or "")}
                 if all(labels[key] == str(value) for key, value in wanted.items()):
                     found.append((labels, int(match[3])))
         return found

@@ -1,6 +1,7 @@
 #include "query/analysis/reading.h"
 
 #include "query/analysis/leaks.h"
+#include "query/analysis/resident.h"
 #include "query/analysis/site_names.h"
 #include "query/analysis/stack_keys.h"
 
@@ -119,60 +120,23 @@ static json_t *read_sites(const struct reader *reader)
     return name_sites(reader, read_rows(reader, INT64_MAX, sql));
 }
 
-#define PART(column) "iif(count(" column ") = count(*), sum(" column "), NULL) AS " column
+static void append_sum_if_known(GString *sql, const char *column)
+{
+    g_string_append_printf(sql, ", iif(count(%s) = count(*), sum(%s), NULL) AS %s", column, column, column);
+}
 
 /* By executable, since a server may start a process for each request. */
 static json_t *read_rss(const struct reader *reader)
 {
-    return read_rows(
-        reader, reader->options->most_pools,
-        "SELECT ifnull(executable, '') AS executable, count(*) AS processes, sum(rss_bytes) AS "
-        "rss_bytes, " PART("heap_bytes") ", " PART("slack_bytes") ", " PART("mapped_bytes") ", " PART(
-            "static_bytes") ", " PART("file_bytes") ", " PART("memprof_bytes") ", " PART("swap_bytes") " FROM"
-                                                                                                       " proc"
-                                                                                                       "esses"
-                                                                                                       " p "
-                                                                                                       "CROSS"
-                                                                                                       " JOIN"
-                                                                                                       " rss_"
-                                                                                                       "point"
-                                                                                                       "s r "
-                                                                                                       "ON "
-                                                                                                       "r."
-                                                                                                       "proce"
-                                                                                                       "ss_"
-                                                                                                       "id = "
-                                                                                                       "p.id"
-                                                                                                       "  "
-                                                                                                       "AND "
-                                                                                                       "time_"
-                                                                                                       "ns = "
-                                                                                                       "(SELE"
-                                                                                                       "CT "
-                                                                                                       "max("
-                                                                                                       "time_"
-                                                                                                       "ns) "
-                                                                                                       "FROM "
-                                                                                                       "rss_"
-                                                                                                       "point"
-                                                                                                       "s "
-                                                                                                       "WHERE"
-                                                                                                       " proc"
-                                                                                                       "ess_"
-                                                                                                       "id = "
-                                                                                                       "p.id)"
-                                                                                                       " WHER"
-                                                                                                       "E "
-                                                                                                       "is_"
-                                                                                                       "live "
-                                                                                                       "GROUP"
-                                                                                                       " BY "
-                                                                                                       "1 "
-                                                                                                       "ORDER"
-                                                                                                       " BY "
-                                                                                                       "3 "
-                                                                                                       "DESC,"
-                                                                                                       " 1");
+    g_autoptr(GString) sql = g_string_new(
+        "SELECT ifnull(executable, '') AS executable, count(*) AS processes, sum(rss_bytes) AS rss_bytes");
+    for (int part = 0; part < MP_RESIDENT_PARTS; part++)
+        append_sum_if_known(sql, mp_resident_part_names[part].column);
+    append_sum_if_known(sql, "swap_bytes");
+    g_string_append(sql, " FROM processes p CROSS JOIN rss_points r ON r.process_id = p.id"
+                         " AND time_ns = (SELECT max(time_ns) FROM rss_points WHERE process_id = p.id)"
+                         " WHERE is_live GROUP BY 1 ORDER BY 3 DESC, 1");
+    return read_rows(reader, reader->options->most_pools, sql->str);
 }
 
 static json_t *read_leaks(const struct reader *reader, const mp_leaks *leaks)

@@ -14,7 +14,7 @@ struct mp_reading_options {
 
 /*
  * An object with an array of rows for each of `captures` (one row), `pools`, `sites`, `rss`, `leaks` and
- * `holders`. Their columns are those of query/push/schema.sql; what is not known is null. Text is valid
+ * `holders`. Their columns are those of query/push/fleet_schema.sql; what is not known is null. Text is valid
  * UTF-8. NULL after an error.
  */
 json_t *mp_reading_take(const mp_scope *scope, const struct mp_reading_options *options, GError **error);

@@ -1,5 +1,6 @@
 # These need libraries that take long to load, so they are in a program of their own.
-set(heavy_sources full_main.c commands/annotate.c commands/generate.c commands/serve.c commands/symbolize.c
+set(heavy_sources full_main.c commands/annotate.c commands/generate.c commands/push.c
+  commands/serve.c commands/symbolize.c
   commands/view.c describe/man.c
   describe/shells.c)
 file(GLOB light_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c commands/*.c)
@@ -15,7 +16,7 @@ target_link_options(memprof PRIVATE LINKER:--as-needed)
 install(TARGETS memprof DESTINATION bin)
 
 add_executable(memprof_full ${heavy_sources})
-target_link_libraries(memprof_full PRIVATE mp_light_commands mp_annotate mp_monitor mp_server mp_symbolize)
+target_link_libraries(memprof_full PRIVATE mp_light_commands mp_annotate mp_monitor mp_push mp_server mp_symbolize)
 set_target_properties(memprof_full PROPERTIES
   OUTPUT_NAME full RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/memprof)
 install(TARGETS memprof_full DESTINATION lib/memprof)

@@ -40,6 +40,7 @@
     LIGHT(check) \
     LIGHT(export) \
     HEAVY(serve) \
+    HEAVY(push) \
     LIGHT(query) \
     LIGHT(expand) \
     HEAVY(symbolize) \
