@@ -10,4 +10,4 @@ write_basic_package_version_file(memprofConfigVersion.cmake COMPATIBILITY SameMi
 install(FILES ${PROJECT_BINARY_DIR}/memprof.pc ${PROJECT_BINARY_DIR}/memprof-tracy.pc DESTINATION lib/pkgconfig)
 install(FILES ${PROJECT_BINARY_DIR}/memprofConfig.cmake ${PROJECT_BINARY_DIR}/memprofConfigVersion.cmake
   DESTINATION lib/cmake/memprof)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/memprof)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE DESTINATION share/doc/memprof)

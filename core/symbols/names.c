@@ -8,6 +8,15 @@
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
+#include <libiberty/safe-ctype.h>
+
+/* The Rust demangler looks up letters and digits here. libiberty's own table has no linking exception, and
+ * defining this one keeps it out of our programs. */
+const unsigned short _sch_istable[256] = {['0' ... '9'] = _sch_isdigit | _sch_isxdigit,
+                                          ['A' ... 'F'] = _sch_isupper | _sch_isxdigit,
+                                          ['G' ... 'Z'] = _sch_isupper,
+                                          ['a' ... 'f'] = _sch_islower | _sch_isxdigit,
+                                          ['g' ... 'z'] = _sch_islower};
 
 static const char anonymous_namespace[] = "(anonymous namespace)::";
 
