@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs whichever Debian or Ubuntu packages are missing.
-# usage: packages.sh build|test|lint|bench|cross|roots   installs what that job needs
-#        packages.sh libraries                           lists the libraries that memprof is linked with
+# usage: packages.sh build|test|lint|dist|bench|cross|roots|containers   installs what that job needs
+#        packages.sh libraries                                           lists those that memprof is linked with
 set -euo pipefail
 
 # Programs that run during the build, then the libraries that memprof is linked with.
@@ -30,17 +30,21 @@ libraries=(
     libzstd-dev
     zlib1g-dev
 )
+packaging=(
+    git
+    libdebuginfod1
+    patchelf
+)
 testing=(
+    "${packaging[@]}"
     binutils-gold
     clang
     dwz
     gfortran
-    git
     gnat
     golang-go
     groff-base
     libc6-dbg
-    libdebuginfod1
     libegl-dev
     libgl-dev
     libgl1-mesa-dri
@@ -97,10 +101,12 @@ libraries) printf '%s\n' "${libraries[@]}" && exit ;;
 build) wanted=("${tools[@]}" "${libraries[@]}") ;;
 test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
 lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
+dist) wanted=("${tools[@]}" "${libraries[@]}" "${packaging[@]}") ;;
 bench) wanted=("${tools[@]}" "${libraries[@]}" clang git heaptrack jq lua5.4 python3 redis-server time) ;;
 cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu python3-pytest qemu-user) ;;
+containers) wanted=(jq podman procps sqlite3) ;;
 roots) wanted=(debian-archive-keyring debootstrap rsync) ;;
-*) echo "usage: $0 build|test|lint|bench|cross|roots|libraries" >&2 && exit 2 ;;
+*) echo "usage: $0 build|test|lint|dist|bench|cross|roots|containers|libraries" >&2 && exit 2 ;;
 esac
 
 optional=()
