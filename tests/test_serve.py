@@ -122,6 +122,7 @@ def test_a_running_program(memprof: Memprof, scripted: Path) -> None:
             assert scrape.values("lost_bytes") == scrape.values("site_lost_bytes",
                                                                 function="leak_here") == [3021]
             assert [sum(scrape.values("rss_part_bytes"))] == scrape.values("rss_bytes", executable=scripted)
+            assert wait_until(lambda: server.scrape().values("collector_rss_bytes"))[0] > 1 << 20
             assert scrape.values("capture_running") == scrape.values("capture_processes") == [1]
             for link in Path(f"/proc/{server.pid}/fd").iterdir():
                 with contextlib.suppress(FileNotFoundError):

@@ -66,6 +66,7 @@ static const struct metric {
      NULL},
     {"capture_sample_bytes", &of_capture, "sample_bytes", "If not 0, figures are estimates from samples.",
      NULL},
+    {"collector_rss_bytes", &of_capture, "collector_bytes", "Resident memory of the collector.", NULL},
     {"capture_file_bytes", &of_capture, "file_bytes", "Size of the capture, with its log.", NULL},
 };
 
