@@ -3,6 +3,7 @@ import argparse
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -51,7 +52,7 @@ class Bench:
         return self.prefix / "bin" / "memprof"
 
     def compile(self, source: str, *flags: str) -> Path:
-        output = self.scratch / "".join([Path(source).stem, *flags]).replace("=", "")
+        output = self.scratch / re.sub(r"[=/]", "", "".join([Path(source).stem, *flags]))
         if not output.exists():
             compiler = "cc" if source.endswith(".c") else "c++"
             subprocess.run([compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{BENCH.parent}",

@@ -33,7 +33,7 @@ def test_a_plugin_gets_the_liblzma_that_it_ships(memprof: Memprof, build: Builde
 @pytest.mark.parametrize("is_linked", [False, True], ids=["opened", "linked"])
 @pytest.mark.parametrize("allocator", ["glibc", "tcmalloc", "jemalloc"])
 def test_a_plugin_on_jemalloc_is_counted(memprof: Memprof, build: Builder, allocator: str,
-                                                     is_linked: bool) -> None:
+                                         is_linked: bool) -> None:
     plugin = build.library("guest/plugin.c", "-DON_JEMALLOC", "-ljemalloc")
     argv = [build("guest/plugin.c", LINK_ALL, plugin)] if is_linked else [build("guest/plugin.c"), plugin]
     capture = memprof.run(argv, "--allocator", allocator, env=ROOM_FOR_JEMALLOC)

@@ -27,9 +27,9 @@ PROGRAM_FLAGS = {
 
 
 def private_jemalloc(folder: Path, prefix: str) -> Path:
-    names = ("malloc calloc realloc valloc aligned_alloc memalign posix_memalign free mallocx rallocx xallocx "
-             "sallocx dallocx sdallocx nallocx mallctl mallctlnametomib mallctlbymib malloc_usable_size "
-             "malloc_stats_print").split()
+    names = ("malloc calloc realloc valloc aligned_alloc memalign posix_memalign free mallocx rallocx "
+             "xallocx sallocx dallocx sdallocx nallocx mallctl mallctlnametomib mallctlbymib "
+             "malloc_usable_size malloc_stats_print").split()
     archive = folder / f"{prefix}.a"
     run(["objcopy", *(f"--redefine-sym={name}={prefix}{name}" for name in names),
          run(["gcc", "-print-file-name=libjemalloc_pic.a"]).stdout.strip(), archive])
@@ -67,7 +67,8 @@ def test_totals_are_those_of_the_shared_allocator(memprof: Memprof, build: Build
 
 
 @only_x86
-@pytest.mark.parametrize("name", ["jemalloc", "tcmalloc", "mi_", "scalable_", "own-malloc", "own-new", "_rjem_"])
+@pytest.mark.parametrize("name",
+                         ["jemalloc", "tcmalloc", "mi_", "scalable_", "own-malloc", "own-new", "_rjem_"])
 def test_after_an_attach(memprof: Memprof, build: Builder, name: str, rjem: list[Any],
                          expected: dict[bool, list[Any]]) -> None:
     flags = PROGRAM_FLAGS.get(name, rjem)
@@ -78,7 +79,7 @@ def test_after_an_attach(memprof: Memprof, build: Builder, name: str, rjem: list
 
 def test_a_prefixed_jemalloc_gives_its_statistics(memprof: Memprof, build: Builder, rjem: list[Any],
                                                   expected: dict[bool, list[Any]]) -> None:
-    capture = memprof.record([build(WORKLOAD, *rjem, "-ffunction-sections", "-Wl,--gc-sections,-u,_rjem_mallctl")])
+    capture = memprof.record([build(WORKLOAD, *rjem, "-Wl,--gc-sections,-u,_rjem_mallctl")])
     assert work_totals(capture) == expected[False]
     check_verdicts(capture)
     assert capture.value("SELECT allocator FROM processes") == "libc.so.6, jemalloc"
@@ -87,10 +88,11 @@ def test_a_prefixed_jemalloc_gives_its_statistics(memprof: Memprof, build: Build
 
 
 @pytest.mark.parametrize("way, kind, preloaded", [
-    ("local", "private", []), ("forked", "private", []), ("namespace", "private", []), ("namespace", "plain", []),
-    ("deep", "plain", ["libjemalloc.so.2"]), ("deep", "mimalloc", [])], ids=str)
-def test_a_library_that_is_loaded_later(memprof: Memprof, build: Builder, way: str, kind: str, rjem: list[Any],
-                                        preloaded: list[str], expected: dict[bool, list[Any]]) -> None:
+    ("local", "private", []), ("forked", "private", []), ("namespace", "private", []),
+    ("namespace", "plain", []), ("deep", "plain", ["libjemalloc.so.2"]), ("deep", "mimalloc", [])], ids=str)
+def test_a_library_that_is_loaded_later(memprof: Memprof, build: Builder, way: str, kind: str,
+                                        rjem: list[Any], preloaded: list[str],
+                                        expected: dict[bool, list[Any]]) -> None:
     flags = {"private": [*rjem, "-Wl,--exclude-libs,ALL"], "plain": [], "mimalloc": ["-lmimalloc"]}[kind]
     # jemalloc's thread-local variables need room.
     capture = memprof.record([build("allocators/host.c"), build.library(WORKLOAD, *flags), way, "1"],
@@ -101,7 +103,7 @@ def test_a_library_that_is_loaded_later(memprof: Memprof, build: Builder, way: s
 
 
 @pytest.mark.parametrize("is_attached", [False, pytest.param(True, marks=only_x86)])
-def test_a_library_that_is_loaded_again_and_again(memprof: Memprof, build: Builder, is_attached: bool) -> None:
+def test_a_library_that_is_loaded_many_times(memprof: Memprof, build: Builder, is_attached: bool) -> None:
     """It has more functions in all than there is room for at once."""
     library = build.library(WORKLOAD, "-DPREFIX=scalable_", "-ltbbmalloc")
     argv = [build("allocators/host.c"), library, "local", "70"]
@@ -124,7 +126,8 @@ def test_the_heaps_of_mimalloc(memprof: Memprof, build: Builder, is_malloc: bool
 def test_operators_that_are_built_on_malloc_count_once(memprof: Memprof, build: Builder, flag: str,
                                                        count: int) -> None:
     capture = memprof.record([build(WORKLOAD, "-DOPERATORS", flag, OWN_HEAP)])
-    assert capture.value("SELECT sum(total_count) FROM sites WHERE callstack LIKE '%work_operators%'") == count
+    assert count == capture.value("""SELECT sum(total_count) FROM sites
+                                     WHERE callstack LIKE '%work_operators%'""")
     assert problems(capture) == []
 
 

@@ -1,6 +1,7 @@
 """--track and --frame-on hook functions of a program that says nothing to memprof."""
 import os
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -14,7 +15,8 @@ ENGINE = "allocators/engine.cpp"
 OPTIONS = ["--track", TRACK_ENGINE, "--frame-on", "present"]
 
 
-@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O3", "-march=native"], ["-no-pie", "-fno-pie"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O3", "-march=native"], ["-no-pie", "-fno-pie"]],
+                         ids=" ".join)
 def test_an_engines_pool_and_arenas(memprof: Memprof, build: Builder, flags: list[str]) -> None:
     program = build(ENGINE, *flags)
     capture = memprof.run([program], *OPTIONS)
@@ -23,6 +25,12 @@ def test_an_engines_pool_and_arenas(memprof: Memprof, build: Builder, flags: lis
     assert problems(capture) == []
     assert capture.tuples("""SELECT DISTINCT frame, size FROM allocations WHERE function = 'fill_frame'
                              ORDER BY 1""") == [(frame, 1000 + 1000 * frame) for frame in range(5)]
+
+
+@only_x86
+def test_every_register_is_kept(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([build("allocators/registers.c")], "--track", "any=take:1")
+    assert capture.column("SELECT DISTINCT function FROM sites WHERE pool = 'any'") == ["call_with"]
 
 
 @only_x86
@@ -63,12 +71,14 @@ def test_blocks_end_as_in_a_model(memprof: Memprof, build: Builder, seed: int, t
         size = int(2 ** chance.uniform(0, 14))
         if live and chance.random() < 0.2:
             start, size = chance.choice(list(live)), 0
-        live = {at: length for at, length in live.items() if at + length <= start or at >= start + max(size, 1)}
+        live = {at: length for at, length in live.items()
+                if at + length <= start or at >= start + max(size, 1)}
         if size:
             live[start] = size
         lines.append(f"{start} {size}\n")
     (tmp_path / "steps").write_text("".join(lines))
-    capture = memprof.run([build("allocators/anywhere.c"), tmp_path / "steps"], "--track", "any=place:2,take_back:1")
+    capture = memprof.run([build("allocators/anywhere.c"), tmp_path / "steps"],
+                          "--track", "any=place:2,take_back:1")
     blocks = capture.tuples("SELECT address, size FROM live_allocations WHERE pool = 'any' ORDER BY address")
     assert blocks == [(int(capture.result.stdout) + start, size) for start, size in sorted(live.items())]
 
@@ -82,8 +92,8 @@ db.execute('CREATE TABLE t(a, b)')
 db.executemany('INSERT INTO t VALUES (?, ?)', [(math.erf(i / 50) ** 1.5, str(i) * 3) for i in range(200)])
 rows = db.execute("SELECT printf('%.9f %s', sum(a), max(b)) FROM t GROUP BY length(b)").fetchall()
 print(rows, hashlib.md5(zlib.compress(json.dumps(sorted(rows * 50)).encode())).hexdigest())"""
-    files = run([sys.executable, "-S", "-c", "import sqlite3, zlib; print(open('/proc/self/maps').read())"]).stdout
-    paths = {word for word in files.split() if any(part in word for part in ("libsqlite", "libz.", "libpython"))}
+    files = run([sys.executable, "-S", "-c", "import sqlite3, zlib; print(open('/proc/self/maps').read())"])
+    paths = set(re.findall(r"/\S*/lib(?:sqlite|z\.|python)\S*", files.stdout))
     names = [words[2].split("@")[0] for path in sorted({sys.executable, *paths})
              for words in map(str.split, run(["nm", "-D", "--defined-only", path]).stdout.splitlines())
              if words[1] == "T"]

@@ -48,8 +48,8 @@ def test_a_deeply_bound_library_is_seen(memprof: Memprof, build: Builder, way: s
     ("now", [], [JEMALLOC]),
     ("now", ["-lmimalloc"], []),
 ], ids=["dlmopen", "glibc-under-jemalloc", "its-own-allocator"])
-def test_a_library_with_another_allocator_is_seen(memprof: Memprof, build: Builder, way: str, linked: list[str],
-                                                  preloaded: list[str]) -> None:
+def test_a_library_with_another_allocator_is_seen(memprof: Memprof, build: Builder, way: str,
+                                                  linked: list[str], preloaded: list[str]) -> None:
     library = plugin(build, *linked)
     capture = memprof.record([host_beside(build, library), library, way, "apart"], libraries=preloaded)
     assert problems(capture) == []
@@ -67,7 +67,7 @@ ctypes.CDLL('libpng16.so.16', os.RTLD_DEEPBIND).png_create_read_struct(b'1.6.0',
 @pytest.mark.parametrize("flags", [[], ["-fno-exceptions", "-Wl,--as-needed"]],
                          ids=["exported", "not-exported"])
 def test_an_operator_new_that_bypasses_malloc_is_counted(memprof: Memprof, build: Builder,
-                                                          flags: list[str]) -> None:
+                                                         flags: list[str]) -> None:
     capture = memprof.record([build("hooks/replaced_new.cpp", "-O0", *flags)])
     assert problems(capture) == []
     assert capture.value("SELECT count(*) FROM allocations WHERE size = 1") == 10

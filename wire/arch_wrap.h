@@ -33,20 +33,33 @@ struct mp_wrapped_call {
 };
 
 /* How to find whether the wide vector registers hold anything, which the C library's functions may change. */
-enum { MP_WIDE_NEVER, MP_WIDE_ALWAYS, MP_WIDE_ASK };
+enum {
+    MP_WIDE_NEVER,
+    MP_WIDE_ALWAYS,
+    MP_WIDE_ASK,
+    MP_WIDE_LOOK, /* with AVX-512, whose own registers are always in use, and are quicker saved one by one */
+};
 
 static inline uint8_t mp_wrap_wide_mode(void)
 {
-    enum { STATE_LEAF = 0xd, TELLS_WHAT_IS_IN_USE = 4 };
+    enum { FEATURE_LEAF = 7, STATE_LEAF = 0xd, ALL_VECTOR_STATE = 0xe6, TELLS_WHAT_IS_IN_USE = 4 };
     unsigned a, b, c, d;
     __cpuid(1, a, b, c, d);
     if (!(c & bit_OSXSAVE))
         return MP_WIDE_NEVER;
+    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    bool system_keeps_all = (a & ALL_VECTOR_STATE) == ALL_VECTOR_STATE;
+    __cpuid_count(FEATURE_LEAF, 0, a, b, c, d);
+    if (system_keeps_all && b & bit_AVX512F && b & bit_AVX512BW)
+        return MP_WIDE_LOOK;
     __cpuid_count(STATE_LEAF, 1, a, b, c, d);
     return a & TELLS_WHAT_IS_IN_USE ? MP_WIDE_ASK : MP_WIDE_ALWAYS;
 }
 
-/* Below the call's struct lie 16 vectors, a word for what xsave has saved, and the room that it needs. */
+/*
+ * Below the call's struct lie 16 vectors, a word for what xsave has saved, and the room that it needs. The
+ * registers of AVX-512 go into parts of that room which it then leaves alone.
+ */
 #define MP_WRAP_CODE \
     ".macro mp_move_registers in\n" \
     ".set mp_at, 256\n" \
@@ -55,13 +68,32 @@ static inline uint8_t mp_wrap_wide_mode(void)
     ".set mp_at, mp_at + 8\n" \
     ".endr\n" \
     ".endm\n" \
+    ".macro mp_move_avx512 in\n" \
+    ".irp n, 0,1,2,3,4,5,6,7\n" \
+    ".if \\in\n kmovq 448+8*\\n(%rsp), %k\\n\n .else\n kmovq %k\\n, 448+8*\\n(%rsp)\n .endif\n" \
+    ".endr\n" \
+    ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
+    ".if \\in\n vmovdqa64 640+64*\\n(%rsp), %zmm\\n\n" \
+    ".else\n vmovdqa64 %zmm\\n, 640+64*\\n(%rsp)\n .endif\n" \
+    ".endr\n" \
+    ".endm\n" \
     ".macro mp_call_keeping function\n" \
     "mp_move_registers 0\n" \
     "mov %rsp, %rdi\n" \
     "sub $3008, %rsp\n" \
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movaps %xmm\\n, 2752+16*\\n(%rsp)\n .endr\n" \
     "movzbl mp_wrap_wide(%rip), %eax\n" \
-    "cmp $1, %eax\n jb 2f\n" \
+    "cmp $3, %eax\n jne 5f\n" \
+    "mp_move_avx512 0\n" \
+    "vporq %zmm0, %zmm1, %zmm16\n" \
+    ".irp pair, \"%zmm2, %zmm3\", \"%zmm4, %zmm5\", \"%zmm6, %zmm7\", \"%zmm8, %zmm9\", " \
+    "\"%zmm10, %zmm11\", \"%zmm12, %zmm13\", \"%zmm14, %zmm15\"\n" \
+    "vpternlogq $0xfe, \\pair, %zmm16\n" \
+    ".endr\n" \
+    "vptestmq %zmm16, %zmm16, %k0\n kmovw %k0, %eax\n" \
+    "and $0xfc, %eax\n jz 2f\n" \
+    "mov $0x44, %eax\n jmp 1f\n" \
+    "5: cmp $1, %eax\n jb 2f\n" \
     "mov $0xe4, %eax\n je 1f\n" \
     "mov $1, %ecx\n xgetbv\n and $0xe4, %eax\n jz 2f\n" \
     "1: xor %edx, %edx\n" \
@@ -72,7 +104,9 @@ static inline uint8_t mp_wrap_wide_mode(void)
     "mov %eax, %esi\n" \
     "mov 2688(%rsp), %eax\n test %eax, %eax\n jz 3f\n" \
     "xor %edx, %edx\n xrstor (%rsp)\n" \
-    "3:\n" \
+    "3: cmpb $3, mp_wrap_wide(%rip)\n jne 6f\n" \
+    "mp_move_avx512 1\n" \
+    "6:\n" \
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movaps 2752+16*\\n(%rsp), %xmm\\n\n .endr\n" \
     "add $3008, %rsp\n" \
     "test %sil, %sil\n" \

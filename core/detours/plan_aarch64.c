@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "core/detours/cursor.h"
 #include "core/detours/plan.h"
 
 #define BRANCH UINT32_C(0x14000000)
@@ -12,25 +13,12 @@
 
 enum { INSTRUCTION_BYTES = 4, SIXTH_ARGUMENT = 5, X16 = 16, X17 = 17, LINK_REGISTER = 30 };
 
-struct cursor {
-    uint8_t *bytes;
-    uint64_t address;
-    bool is_out_of_reach;
-};
-
-static void put_bytes(struct cursor *at, const void *bytes, size_t size_bytes)
+static void put(struct mp_code_cursor *at, uint32_t instruction)
 {
-    memcpy(at->bytes, bytes, size_bytes);
-    at->bytes += size_bytes;
-    at->address += size_bytes;
+    mp_code_put(at, &instruction, sizeof instruction);
 }
 
-static void put(struct cursor *at, uint32_t instruction)
-{
-    put_bytes(at, &instruction, sizeof instruction);
-}
-
-static void put_jump(struct cursor *at, uint64_t target)
+static void put_jump(struct mp_code_cursor *at, uint64_t target)
 {
     int64_t distance = (int64_t)(target - at->address) / INSTRUCTION_BYTES;
     at->is_out_of_reach |= distance < -(1 << 25) || distance >= 1 << 25;
@@ -38,11 +26,11 @@ static void put_jump(struct cursor *at, uint64_t target)
 }
 
 /* ldr REGISTER, 8; b 12; the value. */
-static void put_constant(struct cursor *at, uint32_t to_register, uint64_t value)
+static void put_constant(struct mp_code_cursor *at, uint32_t to_register, uint64_t value)
 {
     put(at, LOAD_LITERAL | 2 << 5 | to_register);
     put(at, BRANCH | 3);
-    put_bytes(at, &value, sizeof value);
+    mp_code_put(at, &value, sizeof value);
 }
 
 static int64_t signed_field(uint32_t instruction, int lowest_bit, int bit_count)
@@ -82,7 +70,7 @@ static uint64_t target_of(uint32_t instruction, uint64_t address)
 }
 
 /* False if it would not do the same in another place. */
-static bool put_moved(struct cursor *at, uint32_t instruction, uint64_t address)
+static bool put_moved(struct mp_code_cursor *at, uint32_t instruction, uint64_t address)
 {
     struct field field = branch_field(instruction);
     uint64_t target = target_of(instruction, address);
@@ -110,7 +98,8 @@ static bool put_moved(struct cursor *at, uint32_t instruction, uint64_t address)
     return true;
 }
 
-static const char *plan_original(const struct mp_detour *detour, const uint8_t *code, struct cursor at)
+static const char *plan_original(const struct mp_detour *detour, const uint8_t *code,
+                                 struct mp_code_cursor at)
 {
     uint32_t instruction;
     if (detour->size_bytes < sizeof instruction)
@@ -134,15 +123,16 @@ const char *mp_detour_plan(struct mp_detour *detour, const uint8_t *code, uint8_
     memset(slot, 0, MP_DETOUR_SLOT_BYTES);
     memset(detour->jump, 0, sizeof detour->jump);
     memcpy(detour->original, code, sizeof detour->original);
-    const char *obstacle = plan_original(
-        detour, code,
-        (struct cursor){slot + MP_DETOUR_ORIGINAL_OFFSET, detour->slot + MP_DETOUR_ORIGINAL_OFFSET, false});
+    const char *obstacle =
+        plan_original(detour, code,
+                      (struct mp_code_cursor){slot + MP_DETOUR_ORIGINAL_OFFSET,
+                                              detour->slot + MP_DETOUR_ORIGINAL_OFFSET, false});
     if (obstacle)
         return obstacle;
-    struct cursor dispatch = {slot, detour->slot, false};
+    struct mp_code_cursor dispatch = {slot, detour->slot, false};
     put_constant(&dispatch, detour->style == MP_DETOUR_WITH_ARGUMENT ? SIXTH_ARGUMENT : X17, detour->context);
     put_constant(&dispatch, X16, detour->hook);
     put(&dispatch, BRANCH_TO_X16);
-    put_jump(&(struct cursor){detour->jump, detour->function, false}, detour->slot);
+    put_jump(&(struct mp_code_cursor){detour->jump, detour->function, false}, detour->slot);
     return NULL;
 }

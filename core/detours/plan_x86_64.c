@@ -4,25 +4,13 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "core/detours/cursor.h"
+
 enum { JUMP = 0xe9, BREAKPOINT = 0xcc, CONDITION_MASK = 0xf };
 
-/* Where the next instruction of a slot goes. */
-struct cursor {
-    uint8_t *bytes;
-    uint64_t address;
-    bool is_out_of_reach;
-};
+#define PUT_CODE(at, literal) mp_code_put(at, literal, sizeof(literal) - 1)
 
-static void put(struct cursor *at, const void *bytes, size_t size_bytes)
-{
-    memcpy(at->bytes, bytes, size_bytes);
-    at->bytes += size_bytes;
-    at->address += size_bytes;
-}
-
-#define PUT_CODE(at, literal) put(at, literal, sizeof(literal) - 1)
-
-static int32_t distance(struct cursor *at, uint64_t from, uint64_t to)
+static int32_t distance(struct mp_code_cursor *at, uint64_t from, uint64_t to)
 {
     int64_t difference = (int64_t)(to - from);
     at->is_out_of_reach |= difference != (int32_t)difference;
@@ -30,19 +18,19 @@ static int32_t distance(struct cursor *at, uint64_t from, uint64_t to)
 }
 
 /* The operand that ends an instruction. */
-static void put_relative(struct cursor *at, uint64_t target)
+static void put_relative(struct mp_code_cursor *at, uint64_t target)
 {
-    put(at, &(int32_t){distance(at, at->address + sizeof(int32_t), target)}, sizeof(int32_t));
+    mp_code_put(at, &(int32_t){distance(at, at->address + sizeof(int32_t), target)}, sizeof(int32_t));
 }
 
-static void put_jump(struct cursor *at, uint64_t target)
+static void put_jump(struct mp_code_cursor *at, uint64_t target)
 {
-    put(at, &(uint8_t){JUMP}, 1);
+    mp_code_put(at, &(uint8_t){JUMP}, 1);
     put_relative(at, target);
 }
 
 /* Goes to the hook, or for a bypass to the original. r11 is free as an exported function begins. */
-static void put_dispatch(struct cursor *at, const struct mp_detour *detour)
+static void put_dispatch(struct mp_code_cursor *at, const struct mp_detour *detour)
 {
     uint64_t constants[2 * MP_DETOUR_BYPASSES + 2], *next = constants;
     uint64_t original = detour->slot + MP_DETOUR_ORIGINAL_OFFSET, first = original - sizeof constants;
@@ -57,7 +45,7 @@ static void put_dispatch(struct cursor *at, const struct mp_detour *detour)
         PUT_CODE(at, "\x4c\x3b\x1d"); /* cmp SIZE(%rip), %r11 */
         put_relative(at, first + (size_t)(next - constants) * sizeof *next);
         *next++ = range->end - range->start;
-        put(at, (uint8_t[]){0x72, (uint8_t)(original - at->address - 2)}, 2); /* jb */
+        mp_code_put(at, (uint8_t[]){0x72, (uint8_t)(original - at->address - 2)}, 2); /* jb */
     }
     if (detour->style != MP_DETOUR_PLAIN) {
         if (detour->style == MP_DETOUR_WITH_ARGUMENT)
@@ -85,11 +73,11 @@ static uint64_t target_of(const cs_insn *instruction)
                                                       : 0;
 }
 
-static void put_copy(struct cursor *at, const cs_insn *instruction)
+static void put_copy(struct mp_code_cursor *at, const cs_insn *instruction)
 {
     const cs_x86 *details = &instruction->detail->x86;
     uint8_t *copy = at->bytes;
-    put(at, instruction->bytes, instruction->size);
+    mp_code_put(at, instruction->bytes, instruction->size);
     for (const cs_x86_op *operand = details->operands; operand < details->operands + details->op_count;
          operand++) {
         if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP)
@@ -101,16 +89,16 @@ static void put_copy(struct cursor *at, const cs_insn *instruction)
 }
 
 /* The callee returns into the function itself, where exceptions and stack walks know their way. */
-static void put_call(struct cursor *at, const cs_insn *call)
+static void put_call(struct mp_code_cursor *at, const cs_insn *call)
 {
     uint64_t after = call->address + call->size;
     PUT_CODE(at, "\xff\x35\x05\x00\x00\x00"); /* push the word after the jump */
     put_jump(at, target_of(call));
-    put(at, &after, sizeof after);
+    mp_code_put(at, &after, sizeof after);
 }
 
 /* False if it would not do the same in another place. */
-static bool put_moved(struct cursor *at, const cs_insn *instruction)
+static bool put_moved(struct mp_code_cursor *at, const cs_insn *instruction)
 {
     uint64_t target = target_of(instruction);
     if (!instruction->id || is_in(instruction, CS_GRP_INT) || (is_in(instruction, CS_GRP_CALL) && !target))
@@ -124,7 +112,7 @@ static bool put_moved(struct cursor *at, const cs_insn *instruction)
     } else if (instruction->id == X86_INS_JMP) {
         put_jump(at, target);
     } else if (condition <= CONDITION_MASK) {
-        put(at, (uint8_t[]){0x0f, 0x80 | condition}, 2);
+        mp_code_put(at, (uint8_t[]){0x0f, 0x80 | condition}, 2);
         put_relative(at, target);
     } else {
         return false;
@@ -133,7 +121,7 @@ static bool put_moved(struct cursor *at, const cs_insn *instruction)
 }
 
 static const char *move_start(csh disassembler, cs_insn *instruction, const struct mp_detour *detour,
-                              const uint8_t *code, struct cursor *at)
+                              const uint8_t *code, struct mp_code_cursor *at)
 {
     uint64_t address = detour->function, end = address + detour->size_bytes,
              jump_end = address + MP_DETOUR_JUMP_BYTES;
@@ -162,7 +150,8 @@ static bool jumps_into_start(csh disassembler, cs_insn *instruction, const struc
     return false;
 }
 
-static const char *plan_original(const struct mp_detour *detour, const uint8_t *code, struct cursor at)
+static const char *plan_original(const struct mp_detour *detour, const uint8_t *code,
+                                 struct mp_code_cursor at)
 {
     csh disassembler;
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler) != CS_ERR_OK)
@@ -181,8 +170,8 @@ static const char *plan_original(const struct mp_detour *detour, const uint8_t *
 
 const char *mp_detour_plan(struct mp_detour *detour, const uint8_t *code, uint8_t slot[MP_DETOUR_SLOT_BYTES])
 {
-    struct cursor original = {slot + MP_DETOUR_ORIGINAL_OFFSET, detour->slot + MP_DETOUR_ORIGINAL_OFFSET,
-                              false};
+    struct mp_code_cursor original = {slot + MP_DETOUR_ORIGINAL_OFFSET,
+                                      detour->slot + MP_DETOUR_ORIGINAL_OFFSET, false};
     memset(slot, BREAKPOINT, MP_DETOUR_SLOT_BYTES);
     memset(detour->jump, 0, sizeof detour->jump);
     memcpy(detour->original, code, sizeof detour->original);
@@ -191,8 +180,8 @@ const char *mp_detour_plan(struct mp_detour *detour, const uint8_t *code, uint8_
     if (obstacle) {
         put_jump(&original, detour->function);
     } else {
-        put_dispatch(&(struct cursor){slot, detour->slot, false}, detour);
-        put_jump(&(struct cursor){detour->jump, detour->function, false}, detour->slot);
+        put_dispatch(&(struct mp_code_cursor){slot, detour->slot, false}, detour);
+        put_jump(&(struct mp_code_cursor){detour->jump, detour->function, false}, detour->slot);
     }
     return obstacle;
 }

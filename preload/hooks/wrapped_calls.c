@@ -50,11 +50,11 @@ MP_INLINE uintptr_t argument(const struct mp_wrapped_call *call, unsigned number
     return ((const uintptr_t *)mp_wrap_caller(call->record).sp)[number - MP_REGISTER_ARGUMENTS - 1];
 }
 
-/* The upper half of a 32-bit argument may hold anything. */
+/* The upper half of a 32-bit argument may hold anything, and on the stack it usually does. */
 MP_INLINE uintptr_t size_argument(const struct mp_wrapped_call *call, unsigned number)
 {
     uintptr_t size = argument(call, number);
-    return size >> 40 ? (uint32_t)size : size;
+    return size >> 40 || number > MP_REGISTER_ARGUMENTS ? (uint32_t)size : size;
 }
 
 static __attribute__((noinline)) bool is_readable_above(uintptr_t page)
@@ -117,16 +117,18 @@ bool mp_wrap_before(struct mp_wrapped_call *call)
         tell_of_load();
         return false;
     }
-    /* The user may have named a function that the shim calls. */
-    if (mp_is_internal || (mp_is_shim_code(caller) && caller < mp_wrap_code && mp_self->gate == MP_GATE_BUSY))
+    /* The user may have named a function that the shim calls. It also passes calls on to the program's free.
+     */
+    bool is_own = hook->allocator && hook->allocator->kind == MP_ALLOCATOR_OWN;
+    if (mp_is_internal ||
+        (caller < mp_wrap_code && mp_is_shim_code(caller) && (!is_own || mp_self->gate == MP_GATE_BUSY)))
         return false;
-    if (signature->role == MP_FUNCTION_ENDS_FRAME) {
-        if (!mp_is_shim_code(caller) || caller >= mp_wrap_code)
-            mp_note(MP_TO_ACQUIRE, MP_NOTE_FRAME, MP_VALUES(0, MEMPROF_FRAME_BOUNDARY), NULL, 0);
+    if (!hook->allocator) {
+        mp_note(MP_TO_ACQUIRE, MP_NOTE_FRAME, MP_VALUES(0, MEMPROF_FRAME_BOUNDARY), NULL, 0);
         return false;
     }
-    bool is_tracked = hook->allocator->kind == MP_ALLOCATOR_TRACKED;
-    if (!is_tracked && mp_linked_state == MP_LINKED_RUNNING)
+    bool is_tracked = !is_own;
+    if (is_own && mp_linked_state == MP_LINKED_RUNNING)
         return false;
     uintptr_t block = signature->block ? argument(call, signature->block) : 0;
     if (signature->role == MP_FUNCTION_RELEASES) {

@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Argument, Builder, Capture, Memprof, run
+from support import PROGRAMS, ROOT, Argument, Builder, Capture, Memprof, run
+from support.allocators import ENGINE_SITES, TRACK_ENGINE, problems, tracked_sites, work_totals
 from test_whole_stacks import functions_by_size
 
 BUILD = ROOT / "build-aarch64"
 COMPILER = "aarch64-linux-gnu-gcc"
+CXX_COMPILER = "aarch64-linux-gnu-g++"
+OWN_HEAP = PROGRAMS / "allocators/own_heap.cpp"
 # This processor has pointer authentication. The emulator's own algorithm is much faster than Arm's.
 EMULATOR: list[Argument] = ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", BUILD / "sysroot"]
 
@@ -29,11 +32,11 @@ def emulated(tmp_path_factory: pytest.TempPathFactory) -> Memprof:
     return Memprof(prefix, tmp_path_factory.mktemp("captures"))
 
 
-def record(memprof: Memprof, program: Path) -> Capture:
+def record(memprof: Memprof, program: Path, **options: str) -> Capture:
     capture = memprof.new_capture()
     variables = [word for name, value in memprof.preload(capture.path).items()
                  for word in ("-E", f"{name}={value}")]
-    capture.result = run([*EMULATOR, *variables, program])
+    capture.result = run([*EMULATOR, *variables, program], options)
     assert capture.finished().tuples("SELECT state, lost_events FROM capture") == [("complete", 0)]
     return capture
 
@@ -69,3 +72,24 @@ def test_signed_frame_pointers_stand_in_for_unwind_tables(emulated: Memprof, bui
     for size in 7401, 7402, 7403:
         ((functions, _),) = stacks[size]
         assert list(functions[:3]) == ["leaf", *CALLERS[size]]
+
+
+def test_a_linked_jemalloc_has_the_totals_of_the_shared_allocator(emulated: Memprof, build: Builder) -> None:
+    archive = BUILD / "sysroot/usr/lib/aarch64-linux-gnu/libjemalloc_pic.a"
+    builds: list[list[Argument]] = [[], [archive], ["-DMALLOC", OWN_HEAP],
+                                    ["-mbranch-protection=standard", OWN_HEAP]]
+    shared, *others = (
+        record(emulated, build("allocators/workload.cpp", "-DOPERATORS", *flags, compiler=CXX_COMPILER))
+        for flags in builds)
+    for capture in others:
+        assert problems(capture) == []
+        assert work_totals(capture) == work_totals(shared) != []
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-mbranch-protection=standard"])
+def test_an_engines_allocators_are_tracked(emulated: Memprof, build: Builder, flags: str) -> None:
+    program = build("allocators/engine.cpp", flags, compiler=CXX_COMPILER)
+    capture = record(emulated, program, MEMPROF_TRACK=TRACK_ENGINE, MEMPROF_FRAME_ON="present")
+    assert capture.result.stdout == run([*EMULATOR, program]).stdout
+    assert (problems(capture), tracked_sites(capture)) == ([], ENGINE_SITES)
+    assert capture.value("SELECT max(frame) FROM allocations") == 5

@@ -10,8 +10,9 @@ from .service import attached
 TRACK_ENGINE = ("objects=engine::Pool::allocate:2,engine::Pool::release:2,engine::Pool::resize:2:3;"
                 "scratch=arena_push:9")
 # Each site's pool, blocks, and blocks that are live at the end. The last frame covers all earlier ones.
-ENGINE_SITES = [("fill_frame", "scratch", 50, 10), ("grow_mesh", "objects", 3, 1), ("load_level", "scratch", 14, 0),
-                ("on_fiber", "objects", 1, 0), ("spawn_particles", "objects", 500, 0)]
+ENGINE_SITES = [("fill_frame", "scratch", 50, 10), ("grow_mesh", "objects", 3, 1),
+                ("load_level", "scratch", 14, 0), ("on_fiber", "objects", 1, 0),
+                ("spawn_particles", "objects", 500, 0)]
 
 
 def work_totals(capture: Capture) -> list[Any]:

@@ -136,16 +136,17 @@ static bool release_own(struct mp_heap *heap, struct mp_thread *thread, uint64_t
     struct mp_process *process = thread->process;
     struct mp_table *ids = &hooked_of(process)->own_ids;
     struct mp_slot *slot = mp_table_probe(ids, address);
-    struct mp_block block = mp_blocks_find(&process->blocks, address);
-    bool is_own = block.account_id && ((slot->key && slot->number == mp_block_id(&block)) ||
-                                       mp_inheritance_covers(process->inheritance, &block));
-    if (block.account_id && (!is_own || mp_block_id(&block) > last_id))
+    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(&process->blocks, address), address);
+    struct mp_block block =
+        spot.entry ? mp_blocks_read(&process->blocks, address, spot.entry) : (struct mp_block){0};
+    bool is_own = spot.entry && ((slot->key && slot->number == mp_block_id(&block)) ||
+                                 mp_inheritance_covers(process->inheritance, &block));
+    if (spot.entry && (!is_own || mp_block_id(&block) > last_id))
         return false;
     if (slot->key)
         mp_table_remove(ids, slot);
     if (is_own)
-        mp_heap_release(heap, thread, address,
-                        mp_blocks_locate(mp_blocks_home(&process->blocks, address), address), time_ns);
+        mp_heap_release(heap, thread, address, spot, time_ns);
     return true;
 }
 

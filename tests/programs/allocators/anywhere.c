@@ -5,6 +5,7 @@ static char arena[2 << 20];
 
 SITE void *place(size_t offset, size_t size)
 {
+    CHECK(offset + size <= sizeof arena);
     return keep(arena + offset);
 }
 
@@ -15,6 +16,7 @@ SITE void take_back(void *block)
 
 int main(int count, char **words)
 {
+    CHECK(count == 2);
     FILE *steps = fopen(words[1], "r");
     printf("%zu\n", (size_t)arena);
     for (size_t offset, size; fscanf(steps, "%zu %zu", &offset, &size) == 2;)

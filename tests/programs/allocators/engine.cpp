@@ -6,7 +6,9 @@
 
 #include "common.h"
 
-#ifndef KEPT
+#ifdef __clang__
+#define KEPT __attribute__((noinline))
+#elif !defined KEPT
 // The compiler may still use what it knows of the function's registers.
 #define KEPT __attribute__((noinline, noclone))
 #endif
@@ -137,6 +139,7 @@ static void run_fiber()
     CHECK(swapcontext(&back, &fiber) == 0);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the size 1 throws
 int main(int count, char **)
 {
     static char frame_memory[1 << 16];

@@ -1,6 +1,10 @@
 /* An allocator whose free begins with a loop, which no jump may replace. */
 #include "common.h"
 
+#ifndef NAME
+#define NAME(name) name
+#endif
+
 static char memory[1 << 20];
 static size_t used;
 
