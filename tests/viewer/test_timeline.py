@@ -93,19 +93,23 @@ def test_back_undoes_a_zoom(browser: Browser, viewer: Viewer) -> None:
         assert browser.argument("view") == view and browser.all(".view.timeline")
 
 
-def test_the_selected_zone_is_on_screen(browser: Browser, viewer: Viewer) -> None:
+def test_the_selected_zone_is_on_screen(browser: Browser, viewer: Viewer, capture: Capture) -> None:
+    middle = capture.value("SELECT (start_ns + end_ns) / 2 FROM zones WHERE name = 'straggler'")
+
     def is_shown() -> bool:
+        """So near the capture's end, the zone need not be in the middle of the view."""
+        first, last = map(int, browser.argument("view").split("-"))
         size = browser.find(".tracks").size
-        return any("straggler" in browser.tooltip(".tracks", size["width"] / 2, y)
+        x = size["width"] * (middle - first) / (last - first)
+        return any("straggler" in browser.tooltip(".tracks", x, y)
                    for y in range(int(size["height"]) - 10, 0, -18))
 
     browser.open(f"{viewer.url}#timeline")
     browser.actions().send_keys("/", "straggler", Keys.ENTER).perform()
     browser.find(".details h1", "straggler")
-    browser.settle()
-    assert is_shown()
+    wait_until(is_shown)
     browser.open(browser.driver.current_url)
-    assert is_shown()
+    wait_until(is_shown)
 
 
 def test_search_finds_gpu_zones_and_escape_leaves_it(browser: Browser, viewer: Viewer) -> None:
