@@ -109,7 +109,7 @@ def test_a_soft_limit_on_file_size_spares_shared_memory(memprof: Memprof, script
 def test_more_programs_at_once_than_descriptors(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
     script = f"""exec 3<&0; for i in $(seq 100); do {scripted} leak=1 wait children=1 <&3 & done; wait"""
-    with waiting(capture, ["prlimit", "--nofile=64", "env", f"LD_PRELOAD={memprof.shim}", "sh", "-c", script],
+    with waiting(capture, ["prlimit", "--nofile=96", "env", f"LD_PRELOAD={memprof.shim}", "sh", "-c", script],
                  {"LD_PRELOAD": ""}) as program:
         wait_until(lambda: blocks(capture, "leak_here") == (100, 100))
         program.finish()

@@ -134,6 +134,14 @@ def test_a_filter_that_kills_for_a_call_that_memprof_needs(memprof: Memprof, san
     check_refused(way, capture, result, f"a seccomp filter kills for {call}")
 
 
+def test_a_signal_gives_verdicts_under_systemds_usual_filter(memprof: Memprof, sandbox: Path,
+                                                             scripted: Path) -> None:
+    capture = memprof.new_capture()
+    run([sandbox, "ptrace", sandbox, "mincore", memprof.cli, "run", "-o", capture.path,
+         scripted, "leak=4", "raise=15"], status=-15)
+    assert capture.tuples("SELECT kind, blocks FROM leaks WHERE function = 'leak_here'") == [("lost", 4)]
+
+
 @pytest.mark.parametrize("call", ["socket", "connect", "mremap"])
 def test_a_filter_that_is_set_before_an_exec(memprof: Memprof, sandbox: Path, scripted: Path,
                                              call: str) -> None:

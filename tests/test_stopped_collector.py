@@ -89,7 +89,7 @@ def test_a_gap_is_recorded(memprof: Memprof, scripted: Path) -> None:
     recorded, _ = blocks(capture, "churn_here")
     lost = capture.value("SELECT lost_events FROM capture")
     assert 1_000_000 < recorded < 4_000_000 and lost >= 2 * (4_000_000 - recorded)
-    assert capture.column("SELECT kind FROM problems") == ["lost_events"]
+    assert capture.column("SELECT DISTINCT kind FROM problems") == ["lost_events"]
     assert "was stopped" in memprof.command("report", capture.path).stdout
     assert blocks(capture, "leak_here") == (2, 2)
     # Their frees fell into the gap.

@@ -1,5 +1,6 @@
 """Services change their user and their namespaces. They are recorded, and nobody gains access by it."""
 import os
+import re
 import shutil
 import socket
 import struct
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import SKIPPED, Builder, Capture, Memprof, run
+from support import ROOT, SKIPPED, Builder, Capture, Memprof, run
 from support.scripted import blocks, socket_path, unshared, waiting
 
 NOBODY = 65534
@@ -102,11 +103,13 @@ def test_no_system_v_segment_is_used(memprof: Memprof, scripted: Path) -> None:
 
 
 def test_only_the_sessions_name_lets_anybody_in(memprof: Memprof, scripted: Path) -> None:
+    (version,) = re.findall(r"MP_WIRE_VERSION UINT64_C\((\w+)\)", (ROOT / "wire" / "control.h").read_text())
+
     def descriptors_for(name: str) -> int:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
             connection.connect(str(socket_path(capture)))
             # A struct mp_greeting from a command.
-            connection.send(struct.pack("QI64s4x", 0x6d656d70726f6604, 1, name.encode()))
+            connection.send(struct.pack("QI64s4x", int(version, 16), 1, name.encode()))
             _, descriptors, _, _ = socket.recv_fds(connection, 4096, 3)
         for descriptor in descriptors:
             os.close(descriptor)

@@ -35,7 +35,8 @@ enum { MP_CONTROL_DESCRIPTOR, MP_ARENA_DESCRIPTOR, MP_PRESENCE_DESCRIPTOR, MP_SH
 struct mp_welcome {
     char failure[MP_MESSAGE_BYTES]; /* empty, or why no descriptors come with it */
     uint64_t arena_bytes;
-    bool is_sandboxed; /* its seccomp filter may kill for calls that the program does not make itself */
+    bool is_sandboxed;  /* its seccomp filter may kill for calls that the program does not make itself */
+    bool lacks_mincore; /* it kills for that, as systemd's usual one does */
 };
 
 /*

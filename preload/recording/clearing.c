@@ -171,7 +171,8 @@ static size_t clear_resident(char *start, char *end)
     unsigned char resident[PAGES_A_QUERY];
     char *page = page_start(start);
     int saved_errno = errno;
-    bool known = !mp_process_is_sandboxed && syscall(SYS_mincore, page, end - page, resident) == 0;
+    bool known = !mp_process_is_sandboxed && !mp_process_lacks_mincore &&
+                 syscall(SYS_mincore, page, end - page, resident) == 0;
     errno = saved_errno;
     size_t page_bytes = (size_t)1 << page_shift, read_bytes = 0;
     for (size_t i = 0; page < end; i++, page += page_bytes) {

@@ -24,6 +24,7 @@ struct mp_process_state *mp_process;
 struct mp_freeze_guide mp_freeze_guide;
 uint32_t mp_id_base;
 _Atomic bool mp_process_is_sandboxed, mp_process_may_not_remap, mp_process_may_not_signal;
+bool mp_process_lacks_mincore;
 
 /* A forked child inherits all of these. */
 static struct mp_arena arena;
@@ -54,6 +55,7 @@ struct mp_control *mp_process_enter(int connection, const char *name, uint64_t *
     struct mp_control *control = NULL;
     if (mp_handshake_greet(connection, name, MP_ROLE_PROCESS, &welcome, descriptors)) {
         mp_process_is_sandboxed |= welcome.is_sandboxed;
+        mp_process_lacks_mincore = welcome.lacks_mincore;
         struct stat file;
         for (int i = 0; inodes && i < MP_SHARED_DESCRIPTORS; i++)
             inodes[i] = fstat(descriptors[i], &file) == 0 ? file.st_ino : 0;

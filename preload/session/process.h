@@ -53,6 +53,7 @@ extern _Atomic bool mp_process_is_sandboxed;
 /* It has added a filter that is known to kill for these. It then gets no new rings, or no ring is taken back.
  */
 extern _Atomic bool mp_process_may_not_remap, mp_process_may_not_signal;
+extern bool mp_process_lacks_mincore;
 
 /* These need an internal section. */
 

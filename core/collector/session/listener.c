@@ -15,6 +15,7 @@
 enum {
     MAX_STRANGERS = 64, /* connections from other users that have not shown the session's name */
     NO_DESCRIPTORS_US = 10000,
+    CROWDED_US = 200,
 };
 
 enum stage { LISTENING, AWAITING_GREETING, GREETED };
@@ -34,6 +35,7 @@ struct mp_listener {
     int control_fd, epoll_fd;
     struct mp_members *_Atomic members;
     GAsyncQueue *requests;
+    _Atomic int connection_count;
     GQueue strangers;
     struct connection *_Atomic launcher; /* if that is a command */
     _Atomic bool has_lost_launcher;
@@ -47,6 +49,7 @@ static struct connection *watch(struct mp_listener *listener, struct connection 
     getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &connection->peer,
                &(socklen_t){sizeof connection->peer});
     connection->references = 1;
+    listener->connection_count++;
     epoll_ctl(listener->epoll_fd, EPOLL_CTL_ADD, connection->fd,
               &(struct epoll_event){.events = EPOLLIN, .data.ptr = connection});
     return connection;
@@ -63,6 +66,7 @@ static void unref(struct connection *connection)
 static void drop(struct mp_listener *listener, struct connection *connection)
 {
     epoll_ctl(listener->epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
+    listener->connection_count--;
     g_queue_remove(&listener->strangers, connection);
     if (connection == listener->launcher)
         listener->has_lost_launcher = true;
@@ -75,6 +79,11 @@ static void drop(struct mp_listener *listener, struct connection *connection)
 
 static void accept_connection(struct mp_listener *listener, int socket)
 {
+    /* When very many programs start at once, the later ones wait: reading symbols needs descriptors too. */
+    if (listener->connection_count > getdtablesize() / 8 + MP_SOCKETS + 4) {
+        g_usleep(CROWDED_US);
+        return;
+    }
     int fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0) {
         g_usleep(errno == EMFILE || errno == ENFILE ? NO_DESCRIPTORS_US : 0);
@@ -102,8 +111,7 @@ static char *filters_of(pid_t pid)
 static bool is_sandboxed(const struct mp_listener *listener, pid_t pid)
 {
     g_autofree char *filters = filters_of(pid);
-    return mp_seccomp_kills(SYS_prctl) || mp_seccomp_kills(SYS_mincore) ||
-           (filters && g_strcmp0(filters, listener->own_filters) != 0);
+    return mp_seccomp_kills(SYS_prctl) || (filters && g_strcmp0(filters, listener->own_filters) != 0);
 }
 
 static bool send_welcome(int fd, struct mp_welcome *welcome, const int *descriptors, size_t count)
@@ -122,7 +130,8 @@ static bool send_welcome(int fd, struct mp_welcome *welcome, const int *descript
 
 static bool welcome_process(struct mp_listener *listener, struct connection *connection)
 {
-    struct mp_welcome welcome = {.is_sandboxed = is_sandboxed(listener, connection->peer.pid)};
+    struct mp_welcome welcome = {.is_sandboxed = is_sandboxed(listener, connection->peer.pid),
+                                 .lacks_mincore = mp_seccomp_kills(SYS_mincore)};
     g_autoptr(GError) error = NULL;
     int arena_fd;
     struct mp_known_arena *arena = connection->arena =
