@@ -111,6 +111,9 @@ static uint64_t find_area(uint64_t function)
     uint64_t area = map_area(0, function), hint = function - function % SEARCH_STEP_BYTES;
     for (; !area && hint > SEARCH_STEP_BYTES && is_near(hint, function); hint -= SEARCH_STEP_BYTES)
         area = map_area(hint - SEARCH_STEP_BYTES, function);
+    /* mimalloc 3 reserves all that is in reach below the libraries. */
+    for (hint = function; !area && is_near(hint, function); hint += SEARCH_STEP_BYTES)
+        area = map_area(hint, function);
     return area;
 }
 
