@@ -34,5 +34,5 @@ try() {
 
 try plain lost
 try confined lost DynamicUser=yes NoNewPrivileges=yes MemoryDenyWriteExecute=yes
-try allowed lost DynamicUser=yes SystemCallFilter=@system-service 'SystemCallFilter=ptrace mincore'
-try filtered unknown DynamicUser=yes SystemCallFilter=@system-service
+try allowed lost DynamicUser=yes SystemCallFilter=@system-service SystemCallFilter=ptrace
+try filtered lost DynamicUser=yes SystemCallFilter=@system-service
