@@ -10,12 +10,16 @@
 
 #include "preload/hooks/resolve.h"
 #include "preload/recording/ending.h"
+#include "preload/session/detours.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
 
 /* The C library's, under a name that nobody hooks. */
 int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
+
+/* For the shim's own changes. */
+static int (*own_sigaction)(int, const struct sigaction *, struct sigaction *) = __sigaction;
 
 #define BIT(number) (UINT32_C(1) << (number))
 #define FATAL_SIGNALS \
@@ -55,7 +59,7 @@ static void die(int number, siginfo_t *details, void *untyped_context)
     if (pid == handling_pid)
         mp_ending_report_signal(number, context);
     /* It comes again as this handler returns, so that a core dump shows the first cause and place. */
-    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    own_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (syscall(SYS_rt_tgsigqueueinfo, pid, gettid(), number, details) != 0)
         tgkill(pid, gettid(), number);
     /* A raw clone may have made this process a pid 1, which lives on. */
@@ -73,15 +77,15 @@ static bool is_ours(sighandler_t handler)
 static void replace(int number, sighandler_t expected, const struct sigaction *action)
 {
     struct sigaction old;
-    if (__sigaction(number, action, &old) == 0 && old.sa_handler != expected)
-        __sigaction(number, &old, NULL);
+    if (own_sigaction(number, action, &old) == 0 && old.sa_handler != expected)
+        own_sigaction(number, &old, NULL);
 }
 
 static void handle_if_default(int number)
 {
     struct sigaction now, ours = {.sa_sigaction = die, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     if (!is_fatal(number) || !handling_pid || getpid() != handling_pid ||
-        __sigaction(number, NULL, &now) != 0 || now.sa_handler != SIG_DFL)
+        own_sigaction(number, NULL, &now) != 0 || now.sa_handler != SIG_DFL)
         return;
     shown[number] = now;
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
@@ -91,7 +95,7 @@ static void handle_if_default(int number)
 static void restore_default(int number)
 {
     struct sigaction now;
-    if (is_fatal(number) && __sigaction(number, NULL, &now) == 0 && is_ours(now.sa_handler))
+    if (is_fatal(number) && own_sigaction(number, NULL, &now) == 0 && is_ours(now.sa_handler))
         replace(number, now.sa_handler, &shown[number]);
 }
 
@@ -122,6 +126,11 @@ void mp_hooks_signals_end(void)
 void mp_hooks_signals_resolve(void)
 {
     real.sigaction = mp_real_next("sigaction");
+    /* From glibc 2.41 on, sigaction shares a lock with fork, which a thread that the collector has stopped
+     * may hold. */
+    void *lock_free = mp_attach_state ? mp_real_next("__libc_sigaction") : NULL;
+    if (lock_free)
+        own_sigaction = lock_free;
     real.signal = mp_real_next("signal");
     real.sysv_signal = mp_real_next("sysv_signal");
     real.sigset = mp_real_next("sigset");
@@ -186,7 +195,7 @@ static bool would_die_here(int number)
 {
     struct sigaction now;
     sigset_t blocked;
-    return __sigaction(number, NULL, &now) == 0 && is_ours(now.sa_handler) &&
+    return own_sigaction(number, NULL, &now) == 0 && is_ours(now.sa_handler) &&
            pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, number);
 }
 
