@@ -248,6 +248,12 @@ int main(int argc, char **argv)
                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     /* Yama would otherwise keep a test that is not root from attaching. */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+#if __GLIBC_PREREQ(2, 41)
+    /* Its fork blocks signals, so a child that ends at once may interrupt another thread, even without us. */
+    sigset_t child;
+    CHECK(sigemptyset(&child) == 0 && sigaddset(&child, SIGCHLD) == 0 &&
+          pthread_sigmask(SIG_BLOCK, &child, NULL) == 0);
+#endif
     pthread_t thread;
     for (int i = 1; i < argc; i++)
         CHECK(pthread_create(&thread, NULL, repeat, (void *)find_activity(argv[i])) == 0);
