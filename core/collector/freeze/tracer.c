@@ -169,7 +169,9 @@ static int seize(struct mp_tracer *tracer, pid_t tid)
 
 /*
  * The kernel keeps even an ignored signal that is meant for a traced thread, and if that is stopped, wakes
- * another. So all are traced before any is stopped. Returns 0 or an errno.
+ * another. Should a third take the signal, the woken one fails with EINTR and never stops for us to mend
+ * that. So all are traced before any is stopped, and those that signals are meant for stop last. Returns 0 or
+ * an errno.
  */
 static int interrupt_new_threads(struct mp_tracer *tracer)
 {
@@ -188,8 +190,17 @@ static int interrupt_new_threads(struct mp_tracer *tracer)
         tracees[high] = tracees[low];
         tracees[low] = swapped;
     }
-    for (guint i = first; i < tracer->tracees->len; i++)
-        go_on(PTRACE_INTERRUPT, ((const struct mp_tracee *)tracees[i])->tid, 0);
+    g_autoptr(GArray) addressees = g_array_new(false, false, sizeof(pid_t));
+    for (guint i = first; i < tracer->tracees->len; i++) {
+        pid_t tid = ((const struct mp_tracee *)tracees[i])->tid;
+        if (tid == tracer->pid ||
+            (tracer->tracees->len <= FEW_THREADS && mp_tasks_has_children(tracer->pid, tid)))
+            g_array_append_val(addressees, tid);
+        else
+            go_on(PTRACE_INTERRUPT, tid, 0);
+    }
+    for (guint i = 0; i < addressees->len; i++)
+        go_on(PTRACE_INTERRUPT, g_array_index(addressees, pid_t, i), 0);
     return refusal;
 }
 
