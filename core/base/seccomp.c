@@ -75,7 +75,9 @@ G_NORETURN static void try_calls(volatile size_t *reached)
         if (!is_fatal[i])
             syscall(trials[i].number, trials[i].first_argument, 0, 0, 0, 0, 0);
     }
-    _exit(0);
+    /* ThreadSanitizer would take _exit for the end of the collector. */
+    for (;;)
+        syscall(SYS_exit_group, 0);
 }
 
 /* Returns the trial that the child did not survive, or their count. */
