@@ -29,6 +29,8 @@ def record_while_stopped(memprof: Memprof, scripted: Path, steps: list[str], **v
     with waiting(capture, [scripted, "leak=1", "wait", *steps, "wait", "leak=1"], variables) as program:
         with stopped(capture):
             program.advance()
+        # A gap lasts until the collector has caught up, which this waits for.
+        assert capture.value("SELECT state FROM capture") == "running"
         assert program.finish() == ""
     return capture.finished()
 
