@@ -149,8 +149,8 @@ def test_an_outage_and_a_kill(memprof: Memprof, server: ClickHouse, scripted: Pa
     with relay(server, hang) as url:
         command = [memprof.cli, "push", tmp_path / "*.db", "--to", url, "--every", "1s", "--spool",
                    tmp_path / "spool"]
-        with started(command), waiting(capture,
-                                       [scripted, "hold=1", "wait", "hold=1", "wait", "hold=1"]) as program:
+        steps = ["hold=1", "wait", "hold=1", "wait", "hold=1"]
+        with waiting(capture, [scripted, *steps]) as program, started(command):
             await_reading()
             program.advance()
             await_reading()

@@ -81,7 +81,8 @@ static void replace(int number, sighandler_t expected, const struct sigaction *a
         own_sigaction(number, &old, NULL);
 }
 
-static void handle_if_default(int number)
+/* Inlined, its variables would keep `raise` from ending in a tail call, and so leave a frame of ours. */
+__attribute__((noinline)) static void handle_if_default(int number)
 {
     struct sigaction now, ours = {.sa_sigaction = die, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     if (!is_fatal(number) || !handling_pid || getpid() != handling_pid ||
