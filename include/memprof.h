@@ -89,6 +89,8 @@ struct memprof_api {
     void (*gpu_drop)(memprof_gpu_zone zone);
     /* Only a shim that exports memprof_api_2 has the rest. */
     void (*snapshot)(const char *name);
+    void (*fiber_enter)(const char *name);
+    void (*fiber_leave)(void);
 };
 
 #ifdef __cplusplus
@@ -275,6 +277,20 @@ MEMPROF_INLINE_ void memprof_thread_name(const char *name)
     MEMPROF_CALL_(thread_name, name);
 }
 
+/*
+ * This thread now runs the fiber of that name, with its zones and pool scopes, until it enters another or
+ * leaves. Fibers that exist together need different names. A switch by swapcontext needs neither call.
+ */
+MEMPROF_INLINE_ void memprof_fiber_enter(const char *name)
+{
+    MEMPROF_CALL_IF_(memprof_has_api_2_, fiber_enter, name);
+}
+
+MEMPROF_INLINE_ void memprof_fiber_leave(void)
+{
+    MEMPROF_CALL_IF_(memprof_has_api_2_, fiber_leave, );
+}
+
 /* Takes a snapshot of this process, and returns as soon as it has been copied. `name` may be NULL. */
 MEMPROF_INLINE_ void memprof_snapshot(const char *name)
 {
@@ -390,6 +406,8 @@ MEMPROF_INLINE_ void memprof_pool_cleanup_(const uint32_t *outer)
 #define memprof_message_color(...) MEMPROF_SKIP_(memprof_message_color(__VA_ARGS__))
 #define memprof_plot(...) MEMPROF_SKIP_(memprof_plot(__VA_ARGS__))
 #define memprof_thread_name(...) MEMPROF_SKIP_(memprof_thread_name(__VA_ARGS__))
+#define memprof_fiber_enter(...) MEMPROF_SKIP_(memprof_fiber_enter(__VA_ARGS__))
+#define memprof_fiber_leave() MEMPROF_SKIP_(memprof_fiber_leave())
 #define memprof_gpu_calibrate(...) MEMPROF_SKIP_(memprof_gpu_calibrate(__VA_ARGS__))
 #define memprof_gpu_end(...) MEMPROF_SKIP_(memprof_gpu_end(__VA_ARGS__))
 #define memprof_gpu_times(...) MEMPROF_SKIP_(memprof_gpu_times(__VA_ARGS__))

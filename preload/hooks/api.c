@@ -139,6 +139,15 @@ static void pool_leave(uint32_t outer)
     mp_pool_scope = id_from_program(outer);
 }
 
+static void fiber_enter(const char *name)
+{
+    (void)name;
+}
+
+static void fiber_leave(void)
+{
+}
+
 static void tag(const void *block, const char *pool)
 {
     if (block && !mp_sampling_ignores(block))
@@ -279,6 +288,8 @@ const struct memprof_api mp_api = {
     .gpu_times = mp_api_gpu_times,
     .gpu_drop = mp_api_gpu_drop,
     .snapshot = mp_ask_for_snapshot,
+    .fiber_enter = fiber_enter,
+    .fiber_leave = fiber_leave,
 };
 
 MP_EXPORT extern const struct memprof_api memprof_api_1 __attribute__((alias("mp_api")));
