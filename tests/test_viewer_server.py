@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from support import Builder, Capture, Memprof, wait_until
+from support import Builder, Capture, Memprof, run, wait_until
 from support.viewer import Viewer, viewing
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
@@ -250,6 +250,23 @@ def test_exact_memory_curves(viewer: Viewer, crowd: Capture) -> None:
     for question in ("memory", "exact_memory"):
         highest = max(high for *_, high in viewer.ask(question, pixels=50)["heap"])
         assert highest == crowd.value("SELECT peak_bytes FROM capture")
+
+
+@pytest.mark.parametrize("edge", ["alloc_ns - 1", "alloc_ns", "free_ns - 1", "free_ns"])
+def test_exact_memory_with_an_event_at_the_edge_of_an_interval(memprof: Memprof, crowd: Capture,
+                                                               edge: str) -> None:
+    edge_ns = crowd.value(f"SELECT {edge} FROM allocations WHERE id >= 70000 AND free_ns NOT NULL LIMIT 1")
+    copy = memprof.new_capture()
+    shutil.copy(crowd.path, copy.path)
+    levels = crowd.tuples(
+        f"SELECT pool_id, sum(size) FROM live_at({edge_ns}) JOIN pools USING (pool) GROUP BY 1")
+    levels.append((0, sum(level for _, level in levels)))
+    rows = ", ".join(f"({pool_id}, {edge_ns}, {level}, {level})" for pool_id, level in levels)
+    run(["sqlite3", copy.path, f"REPLACE INTO pool_intervals VALUES {rows}"])
+    with viewing(memprof, copy.path) as viewer:
+        for start, end in (edge_ns - 5000, edge_ns), (edge_ns, edge_ns + 5000):
+            *_, (_, level, _, _) = viewer.ask("exact_memory", from_=start, to=end, pixels=10)["heap"]
+            assert level == crowd.value(f"SELECT sum(size) FROM live_at({end})")
 
 
 def test_the_address_map(viewer: Viewer, crowd: Capture) -> None:

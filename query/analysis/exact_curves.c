@@ -51,9 +51,11 @@ static bool draw(mp_memory_curves *curves, mp_gauges *gauges, const struct mp_vi
 static bool fill_exactly(mp_memory_curves *curves, mp_scope *scope, struct mp_stretch stretch,
                          const struct mp_viewport *view, GError **error)
 {
-    scope->from_ns = stretch.from_ns + 1;
+    scope->from_ns = stretch.from_ns;
     scope->to_ns = stretch.to_ns + 1;
     g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, true, error);
+    /* The summary has counted what happened at that very time. A later start would miss a free at its own. */
+    mp_gauges_advance(gauges, stretch.from_ns);
     for (const struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++)
         mp_gauges_fill(gauges, pool->id, summary_level(scope->db, pool, stretch.from_ns, error),
                        stretch.from_ns);
