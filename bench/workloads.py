@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
+import formulas
 from measure import BENCH, Bench, Failed, Workload
 
 INPUTS = BENCH / "programs"
@@ -69,6 +70,21 @@ def clang(bench: Bench) -> Workload:
     return Workload(["clang++", "-std=c++17", "-O2", "-S", INPUTS / "containers.cpp", "-o", "containers.s"])
 
 
+def z3(bench: Bench) -> Workload:
+    """Runs its whole chain of tactics on each problem."""
+    (bench.scratch / "problems.smt2").write_text(formulas.problems(150, "(check-sat-using default)"))
+    return Workload(["z3", "problems.smt2"])
+
+
+def cvc5(bench: Bench) -> Workload:
+    (bench.scratch / "problems.smt2").write_text(formulas.problems(100, "(check-sat)"))
+    return Workload(["cvc5", "--incremental", "problems.smt2"])
+
+
+def yosys(bench: Bench) -> Workload:
+    return Workload(["yosys", "-q", "-p", "synth -noabc -top filter", INPUTS / "filter.v"])
+
+
 def redis(bench: Bench) -> Workload:
     """Sends a fresh server a long pipeline of writes, the last of which shuts it down."""
     address = bench.scratch / "redis.socket"
@@ -102,9 +118,11 @@ def scale(bench: Bench, dimension: str, count: int) -> Workload:
 
 
 WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
-    "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "clang++": clang, "redis": redis,
-    "lua": lua, "jq": jq, "std::map": word_index,
+    "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "clang++": clang,
+    "z3": z3, "redis": redis, "lua": lua, "jq": jq, "std::map": word_index,
     **{f"churn{threads}": functools.partial(churn, threads) for threads in (1, 2, 8, 64)},
+    # Never tune on these two: they show whether gains carry over to other programs.
+    "cvc5": cvc5, "yosys": yosys,
 }
 
 # Those that can run for longer without growing.

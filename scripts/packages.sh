@@ -77,6 +77,7 @@ testing_where_offered=(
 )
 # Tests start their own, so these are stopped and disabled if this script is what installed them.
 services=(clickhouse-server prometheus redis-server)
+benchmarking=(clang cvc5 git heaptrack jq lua5.4 python3 redis-server time yosys z3)
 linting=(
     clang-format
     clang-tidy
@@ -102,7 +103,7 @@ build) wanted=("${tools[@]}" "${libraries[@]}") ;;
 test) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}") ;;
 lint) wanted=("${tools[@]}" "${libraries[@]}" "${testing[@]}" "${linting[@]}") ;;
 dist) wanted=("${tools[@]}" "${libraries[@]}" "${packaging[@]}") ;;
-bench) wanted=("${tools[@]}" "${libraries[@]}" clang git heaptrack jq lua5.4 python3 redis-server time) ;;
+bench) wanted=("${tools[@]}" "${libraries[@]}" "${benchmarking[@]}") ;;
 cross) wanted=("${tools[@]}" g++-aarch64-linux-gnu python3-pytest qemu-user) ;;
 containers) wanted=(jq podman procps sqlite3) ;;
 roots) wanted=(debian-archive-keyring debootstrap rsync) ;;
