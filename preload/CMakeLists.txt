@@ -13,7 +13,7 @@ target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-m
 set_source_files_properties(unwinding/walker.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 # Lazy binding would use the program's stack and the loader's lock at a bad moment.
 target_link_options(memprof_shim PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
-# hooks/rebinding.c counts the shim's own symbols with the older hash table, and writes to the pages that hold them.
+# The shim counts its own symbols with the older hash table, and writes to the pages that hold them.
 target_link_options(memprof_shim PRIVATE LINKER:--hash-style=both LINKER:-z,separate-code)
 target_link_libraries(memprof_shim PRIVATE mp_wire)
 # Linked in the usual way, libunwind and its liblzma would take the place of the program's own. Debian's archive of it

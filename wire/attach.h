@@ -55,7 +55,7 @@ struct mp_attach_state {
     uint64_t found_count; /* the collector fills these for MP_ATTACH_LIST */
     struct mp_found_function found[MP_MAX_FOUND_FUNCTIONS];
     struct mp_detour detours[MP_MAX_DETOURS];
-    struct mp_code_range ranges[MP_MAX_ATTACH_RANGES];
+    struct mp_span ranges[MP_MAX_ATTACH_RANGES];
 };
 
 struct mp_attach_guide {

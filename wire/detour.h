@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "wire/span.h"
+
 enum {
     MP_DETOUR_SLOT_BYTES = 192,
     MP_DETOUR_ORIGINAL_OFFSET = 112, /* where a slot behaves as the function did */
@@ -27,13 +29,9 @@ enum mp_detour_style {
     MP_DETOUR_KEEPING_REGISTERS, /* with `context` where wire/arch_wrap.h expects it */
 };
 
-struct mp_code_range {
-    uint64_t start, end;
-};
-
 struct mp_detour {
     uint64_t function, size_bytes, hook, slot, context;
-    struct mp_code_range bypasses[MP_DETOUR_BYPASSES]; /* calls from there do not reach the hook */
+    struct mp_span bypasses[MP_DETOUR_BYPASSES]; /* calls from there do not reach the hook */
     uint8_t original[MP_DETOUR_JUMP_BYTES],
         jump[MP_DETOUR_JUMP_BYTES]; /* `jump` is all 0 if it cannot be had */
     uint8_t is_required;            /* counts would be wrong without it */

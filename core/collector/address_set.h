@@ -6,9 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct mp_span {
-    uint64_t start, end;
-};
+#include "wire/span.h"
 
 GArray *mp_address_set_new(void);
 

@@ -35,7 +35,7 @@ static void put_dispatch(struct mp_code_cursor *at, const struct mp_detour *deto
     uint64_t constants[2 * MP_DETOUR_BYPASSES + 2], *next = constants;
     uint64_t original = detour->slot + MP_DETOUR_ORIGINAL_OFFSET, first = original - sizeof constants;
     uint8_t *constants_bytes = at->bytes + MP_DETOUR_ORIGINAL_OFFSET - sizeof constants;
-    for (const struct mp_code_range *range = detour->bypasses; range < detour->bypasses + MP_DETOUR_BYPASSES;
+    for (const struct mp_span *range = detour->bypasses; range < detour->bypasses + MP_DETOUR_BYPASSES;
          range++) {
         if (range->start == range->end || detour->style != MP_DETOUR_PLAIN)
             continue;

@@ -38,7 +38,7 @@ bool mp_module_function_at(struct mp_module *module, uint64_t address, struct mp
     if (!mp_module_read_symbols(module))
         return false;
     const struct mp_extent *symbol = mp_extents_find(module->symbols->functions, address);
-    struct mp_address_range bounds;
+    struct mp_span bounds;
     if (symbol)
         *function = function_of(module, symbol);
     else if (mp_module_function_bounds(module, address, &bounds))

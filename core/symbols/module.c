@@ -272,7 +272,7 @@ const struct mp_function_name *mp_module_name_of(struct mp_module *module, const
 
 GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrappers *wrappers)
 {
-    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct mp_address_range));
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct mp_span));
     const struct mp_symbol_table *symbols = local_symbols(module);
     for (guint i = 0; symbols && i < symbols->functions->len; i++) {
         const struct mp_extent *function = &g_array_index(symbols->functions, struct mp_extent, i);
@@ -282,9 +282,8 @@ GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrapp
         if (function->size == 0 ||
             !mp_wrappers_match_symbol(wrappers, mp_symbol_table_name(symbols, function)))
             continue;
-        struct mp_address_range range = {function->start, function->start + function->size};
-        struct mp_address_range *last =
-            ranges->len ? &g_array_index(ranges, struct mp_address_range, ranges->len - 1) : NULL;
+        struct mp_span range = {function->start, function->start + function->size};
+        struct mp_span *last = ranges->len ? &g_array_index(ranges, struct mp_span, ranges->len - 1) : NULL;
         if (last && range.start <= last->end)
             last->end = MAX(last->end, range.end);
         else
@@ -361,7 +360,7 @@ static void resolve_in_file(struct mp_module *module, uint64_t address, GArray *
         mp_debug_info_resolve(module->debug_info, address, &frame, frames);
     else if (module->go_table)
         resolve_go(module, address, &frame);
-    struct mp_address_range bounds;
+    struct mp_span bounds;
     if (!frame.function && mp_module_function_bounds(module, address, &bounds)) {
         frame.function_start = bounds.start;
         frame.is_runtime_helper =

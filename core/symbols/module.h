@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #include "core/symbols/wrappers.h"
+#include "wire/span.h"
 
 struct mp_module;
 struct mp_perf_map_file;
@@ -72,11 +73,8 @@ const char *mp_module_build_id(const struct mp_module *module);
 
 /*
  * Any thread. The sorted, disjoint address ranges of the functions that are allocator wrappers, as an array
- * of struct mp_address_range.
+ * of struct mp_span.
  */
-struct mp_address_range {
-    uint64_t start, end;
-};
 GArray *mp_module_wrapper_ranges(struct mp_module *module, const struct mp_wrappers *wrappers);
 
 /* Any thread. What the symbol table alone says of an address. The strings go into `texts`. */

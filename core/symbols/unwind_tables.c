@@ -74,8 +74,7 @@ struct function_index {
 } __attribute__((packed));
 
 /* libdw does not expose this index, and its own search decodes a whole description each time. */
-bool mp_module_function_bounds(const struct mp_module *module, uint64_t address,
-                               struct mp_address_range *bounds)
+bool mp_module_function_bounds(const struct mp_module *module, uint64_t address, struct mp_span *bounds)
 {
     enum { SIZE_OFFSET = 12 }; /* in a description */
     static const uint8_t usual_encodings[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,

@@ -28,7 +28,6 @@ const struct mp_caller_step *mp_module_caller_step(struct mp_module *module, uin
                                                    int frame_pointer);
 
 /* False if the tables have no function at the address. */
-bool mp_module_function_bounds(const struct mp_module *module, uint64_t address,
-                               struct mp_address_range *bounds);
+bool mp_module_function_bounds(const struct mp_module *module, uint64_t address, struct mp_span *bounds);
 
 #endif

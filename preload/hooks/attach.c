@@ -100,7 +100,7 @@ static void become_dormant(void)
 static void reset(void)
 {
     for (uint32_t i = 0; i < mp_attach_state->progress.range_count; i++) {
-        const struct mp_code_range *range = &mp_attach_state->ranges[i];
+        const struct mp_span *range = &mp_attach_state->ranges[i];
         mp_shared_unmap((void *)range->start, range->end - range->start);
     }
     mp_reset(lasting()->variables);

@@ -76,7 +76,7 @@ static void take_helper(struct mp_linked_allocator *allocator, const struct mp_f
         allocator->visit_heap = address;
     else if (function->signature.role == MP_FUNCTION_MAPS)
         mp_linked_code_add_mapper(
-            (struct mp_code_range){function->address, function->address + function->size_bytes});
+            (struct mp_span){function->address, function->address + function->size_bytes});
 }
 
 const struct mp_found_function *mp_found_functions_list(const struct link_map *module,

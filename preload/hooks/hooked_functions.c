@@ -92,19 +92,19 @@ static bool is_among(const char *const *names, const char *name)
     return *names;
 }
 
-static struct mp_code_range module_around(const void *address)
+static struct mp_span module_around(const void *address)
 {
     struct dl_find_object object = mp_dynamic_object_at(address);
-    return (struct mp_code_range){(uintptr_t)object.dlfo_map_start, (uintptr_t)object.dlfo_map_end};
+    return (struct mp_span){(uintptr_t)object.dlfo_map_start, (uintptr_t)object.dlfo_map_end};
 }
 
 /* Where the allocator calls its own functions from. In an executable that cannot be told. */
-static struct mp_code_range allocator_code(void)
+static struct mp_span allocator_code(void)
 {
     struct mp_definition allocator = mp_detours_find("malloc");
     if (allocator.module != mp_detours_find("gnu_get_libc_version").module)
-        return allocator.module->l_prev ? module_around(allocator.address) : (struct mp_code_range){0};
-    struct mp_code_range range = {UINT64_MAX, 0};
+        return allocator.module->l_prev ? module_around(allocator.address) : (struct mp_span){0};
+    struct mp_span range = {UINT64_MAX, 0};
     for (const char *const *name = of_allocator; *name; name++) {
         struct mp_definition function = mp_detours_find(*name);
         uint64_t start = (uintptr_t)function.address;
@@ -117,7 +117,7 @@ static struct mp_code_range allocator_code(void)
     return range;
 }
 
-static bool add(const char *name, const void *hook, struct mp_code_range bypass, bool is_required)
+static bool add(const char *name, const void *hook, struct mp_span bypass, bool is_required)
 {
     struct mp_definition function = mp_detours_find(name);
     if (!function.module || ELF64_ST_TYPE(function.symbol->st_info) != STT_FUNC)
@@ -136,38 +136,12 @@ static bool is_operator(const char *name)
     return strncmp(name, "_Z", 2) == 0;
 }
 
-struct own_exports {
-    const struct link_map *shim;
-    const ElfW(Sym) * next, *end;
-};
-
-static struct own_exports list_own_exports(void)
-{
-    const struct link_map *shim = mp_dynamic_object_at(add).dlfo_link_map;
-    const ElfW(Sym) *symbols = mp_dynamic_table(shim, DT_SYMTAB);
-    /* The shim is linked with this table, whose second word is the number of symbols. */
-    return (struct own_exports){shim, symbols,
-                                symbols + ((const uint32_t *)mp_dynamic_table(shim, DT_HASH))[1]};
-}
-
-/* NULL after the last. */
-static const char *next_hook(struct own_exports *exports, const void **hook)
-{
-    while (exports->next < exports->end) {
-        const ElfW(Sym) *symbol = exports->next++;
-        *hook = (const void *)(exports->shim->l_addr + symbol->st_value);
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            return (const char *)mp_dynamic_table(exports->shim, DT_STRTAB) + symbol->st_name;
-    }
-    return NULL;
-}
-
 /* The program's own operators call malloc, or else the standard ones, which must go on calling them. */
 static bool are_operators_standard(const struct link_map *allocator)
 {
     const void *hook;
-    struct own_exports exports = list_own_exports();
-    for (const char *name; (name = next_hook(&exports, &hook));) {
+    struct mp_own_exports exports = mp_dynamic_own_exports();
+    for (const char *name; (name = mp_own_exports_next(&exports, &hook));) {
         const struct link_map *module = is_operator(name) ? mp_detours_find(name).module : NULL;
         if (module && !(module->l_prev && (module == allocator || mp_hooks_new_is_standard_library(module))))
             return false;
@@ -178,9 +152,9 @@ static bool are_operators_standard(const struct link_map *allocator)
 bool mp_hooked_functions_list(void)
 {
     const struct link_map *allocator = mp_detours_find("malloc").module;
-    const struct mp_code_range own_calls = allocator_code(), none = {0};
-    const struct mp_code_range libc = module_around(mp_detours_find("gnu_get_libc_version").address);
-    struct own_exports exports = list_own_exports();
+    const struct mp_span own_calls = allocator_code(), none = {0};
+    const struct mp_span libc = module_around(mp_detours_find("gnu_get_libc_version").address);
+    struct mp_own_exports exports = mp_dynamic_own_exports();
     bool is_listed = true, hooks_operators = are_operators_standard(allocator);
     for (const char *const *name = of_allocator; *name; name++)
         if (mp_detours_find(*name).module == allocator)
@@ -193,7 +167,7 @@ bool mp_hooked_functions_list(void)
             none, false);
     is_listed &= add("fork", fork_with_handlers, none, false) && add("dlsym", find_symbol, libc, false);
     const void *hook;
-    for (const char *name; (name = next_hook(&exports, &hook));) {
+    for (const char *name; (name = mp_own_exports_next(&exports, &hook));) {
         const struct link_map *module = mp_detours_find(name).module;
         if (is_operator(name) && (hooks_operators || (module == allocator && module->l_prev)))
             is_listed &= add(name, hook, own_calls, module == allocator);

@@ -19,7 +19,7 @@
 enum { MAPS_LINE_BYTES = 128 };
 
 struct locking {
-    struct mp_own_range shim;
+    struct mp_span shim;
     enum { MEASURING, LOCKING } pass;
     int flags;
     uint64_t program_bytes;
@@ -30,12 +30,12 @@ static int kernel_mlockall(int flags)
     return (int)syscall(SYS_mlockall, flags);
 }
 
-static struct mp_own_range find_shim(void)
+static struct mp_span find_shim(void)
 {
     struct dl_find_object shim = mp_dynamic_object_at(_DYNAMIC);
     uintptr_t page_bytes = (uintptr_t)getpagesize();
-    return (struct mp_own_range){(uintptr_t)shim.dlfo_map_start,
-                                 ((uintptr_t)shim.dlfo_map_end + page_bytes - 1) & -page_bytes};
+    return (struct mp_span){(uintptr_t)shim.dlfo_map_start,
+                            ((uintptr_t)shim.dlfo_map_end + page_bytes - 1) & -page_bytes};
 }
 
 static void visit(struct locking *locking, uintptr_t start, uintptr_t end, bool is_ours)
@@ -52,7 +52,7 @@ static void visit(struct locking *locking, uintptr_t start, uintptr_t end, bool 
 static void visit_parts(struct locking *locking, uintptr_t start, uintptr_t end)
 {
     while (start < end) {
-        struct mp_own_range own = mp_own_memory_after(start);
+        struct mp_span own = mp_own_memory_after(start);
         if (locking->shim.end > start && locking->shim.end < own.end)
             own = locking->shim;
         bool is_ours = own.start <= start;

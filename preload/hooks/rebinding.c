@@ -101,15 +101,11 @@ static bool redirect_hook(const struct link_map *shim, const char *name, uintptr
 
 static bool redirect_all_hooks(void)
 {
-    const struct link_map *shim = mp_dynamic_object_at(reporters).dlfo_link_map;
-    const ElfW(Sym) *symbols = mp_dynamic_table(shim, DT_SYMTAB);
-    const char *names = mp_dynamic_table(shim, DT_STRTAB);
-    /* The shim is linked with this table, whose second word is the number of symbols. */
-    const uint32_t *hash_table = mp_dynamic_table(shim, DT_HASH);
+    struct mp_own_exports exports = mp_dynamic_own_exports();
+    const void *hook;
     bool done = true;
-    for (const ElfW(Sym) *symbol = symbols; symbol < symbols + hash_table[1]; symbol++)
-        if (symbol->st_shndx != SHN_UNDEF && symbol->st_value && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            done &= redirect_hook(shim, names + symbol->st_name, shim->l_addr + symbol->st_value);
+    for (const char *name; (name = mp_own_exports_next(&exports, &hook));)
+        done &= redirect_hook(exports.shim, name, (uintptr_t)hook);
     return done;
 }
 

@@ -126,6 +126,26 @@ bool mp_dynamic_needs(const struct link_map *module, const char *name)
     return false;
 }
 
+struct mp_own_exports mp_dynamic_own_exports(void)
+{
+    const struct link_map *shim = mp_dynamic_object_at(candidates).dlfo_link_map;
+    const ElfW(Sym) *symbols = mp_dynamic_table(shim, DT_SYMTAB);
+    /* The shim is linked with this table, whose second word is the number of symbols. */
+    const uint32_t *table = mp_dynamic_table(shim, DT_HASH);
+    return (struct mp_own_exports){shim, symbols, symbols + table[1]};
+}
+
+const char *mp_own_exports_next(struct mp_own_exports *exports, const void **function)
+{
+    while (exports->next < exports->end) {
+        const ElfW(Sym) *symbol = exports->next++;
+        *function = (const void *)(exports->shim->l_addr + symbol->st_value);
+        if (symbol->st_shndx != SHN_UNDEF && symbol->st_value && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+            return (const char *)mp_dynamic_table(exports->shim, DT_STRTAB) + symbol->st_name;
+    }
+    return NULL;
+}
+
 const struct r_debug *mp_dynamic_next_namespace(const struct r_debug *loader)
 {
     return loader->r_version < 2 ? NULL : (const void *)((const struct r_debug_extended *)loader)->r_next;

@@ -54,6 +54,17 @@ const char *mp_imports_name(const struct mp_imports *imports, const ElfW(Rela) *
 /* Whether `matches` is true of any name that the module takes from another. */
 bool mp_dynamic_imports_any(const struct link_map *module, bool (*matches)(const char *name));
 
+/* The functions that the shim exports and has not withdrawn. */
+struct mp_own_exports {
+    const struct link_map *shim;
+    const ElfW(Sym) * next, *end;
+};
+
+struct mp_own_exports mp_dynamic_own_exports(void);
+
+/* The next one's name, or NULL. */
+const char *mp_own_exports_next(struct mp_own_exports *exports, const void **function);
+
 /* Its program headers; none if they cannot be found. */
 const ElfW(Phdr) * mp_dynamic_segments(const struct link_map *module, size_t *count);
 

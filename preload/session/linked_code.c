@@ -12,7 +12,7 @@ static struct {
 } mappers[MAX_MAPPERS];
 static _Atomic size_t mapper_count;
 
-void mp_linked_code_add_mapper(struct mp_code_range function)
+void mp_linked_code_add_mapper(struct mp_span function)
 {
     size_t index = 0;
     while (index < mapper_count && mappers[index].end && mappers[index].start != function.start)

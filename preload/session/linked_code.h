@@ -15,7 +15,7 @@ enum mp_linked_state {
 extern __thread uint8_t mp_linked_state;
 
 /* A function through which such an allocator maps memory, as it also does for itself. */
-void mp_linked_code_add_mapper(struct mp_code_range function);
+void mp_linked_code_add_mapper(struct mp_span function);
 void mp_linked_code_drop_mappers(bool (*is_gone)(uint64_t address));
 bool mp_linked_code_is_mapper(const void *address);
 

@@ -60,13 +60,13 @@ void mp_own_memory_unmap(void *pages, size_t size_bytes)
     syscall(SYS_munmap, pages, size_bytes);
 }
 
-struct mp_own_range mp_own_memory_after(uintptr_t address)
+struct mp_span mp_own_memory_after(uintptr_t address)
 {
-    struct mp_own_range lowest = {UINTPTR_MAX, UINTPTR_MAX};
+    struct mp_span lowest = {UINTPTR_MAX, UINTPTR_MAX};
     for (size_t i = 0; i < mapping_count && i < MAX_MAPPINGS; i++) {
         uintptr_t end = mappings[i].end;
         if (end > address && end < lowest.end)
-            lowest = (struct mp_own_range){mappings[i].start, end};
+            lowest = (struct mp_span){mappings[i].start, end};
     }
     return lowest;
 }

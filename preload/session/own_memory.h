@@ -7,9 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct mp_own_range {
-    uintptr_t start, end;
-};
+#include "wire/span.h"
 
 /* The program has asked for MCL_FUTURE. */
 extern _Atomic bool mp_own_memory_must_unlock;
@@ -20,6 +18,6 @@ void mp_own_memory_adopt(void *pages, size_t size_bytes);
 void mp_own_memory_unmap(void *pages, size_t size_bytes);
 
 /* The lowest of those mappings that ends beyond `address`; or UINTPTR_MAX for both. */
-struct mp_own_range mp_own_memory_after(uintptr_t address);
+struct mp_span mp_own_memory_after(uintptr_t address);
 
 #endif

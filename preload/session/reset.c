@@ -62,7 +62,7 @@ static void zero(char *start, char *end)
 
 void mp_reset(const char *saved)
 {
-    for (struct mp_own_range range; (range = mp_own_memory_after(0)).end != UINTPTR_MAX;)
+    for (struct mp_span range; (range = mp_own_memory_after(0)).end != UINTPTR_MAX;)
         mp_own_memory_unmap((void *)range.start, range.end - range.start);
     struct variables all[MAX_SEGMENTS];
     for (size_t i = find_variables(all); i-- > 0;) {

@@ -94,7 +94,7 @@ static void publish_wrappers(struct mp_modules *modules, struct mp_module_file *
     g_autoptr(GArray) ranges = mp_module_wrapper_ranges(file->symbols, modules->options->wrappers);
     file->first_range = modules->ranges_used;
     for (guint i = 0; i < ranges->len && modules->ranges_used < MP_MAX_WRAPPER_RANGES; i++) {
-        const struct mp_address_range *range = &g_array_index(ranges, struct mp_address_range, i);
+        const struct mp_span *range = &g_array_index(ranges, struct mp_span, i);
         if (range->end <= UINT32_MAX)
             modules->control->wrapper_ranges[modules->ranges_used++] =
                 (struct mp_wrapper_range){(uint32_t)range->start, (uint32_t)range->end};
