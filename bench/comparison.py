@@ -49,6 +49,7 @@ def overhead_row(name: str, rounds: list[Round]) -> dict[str, str]:
         "Ratio": ratio(*wall_s),
         "CPU added to the program, ms": cell(added(rounds, lambda cost: cost.program_cpu_s)),
         "Collector's CPU, ms": cell(added(rounds, lambda cost: cost.collector_cpu_s)),
+        "Its main thread's, ms": cell(added(rounds, lambda cost: cost.main_thread_cpu_s)),
         "Collector, MB": cell(added(rounds, lambda cost: cost.collector_bytes), megabytes),
         "File, MB": cell(added(rounds, lambda cost: cost.file_bytes), megabytes),
     }

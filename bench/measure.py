@@ -36,6 +36,7 @@ class Cost:
     program_cpu_s: float
     program_bytes: int  # peak resident size
     collector_cpu_s: float = 0
+    main_thread_cpu_s: float = 0  # the collector's, which all events pass through
     collector_bytes: int = 0
     events: int = 0
     file_bytes: int = 0
@@ -77,8 +78,10 @@ class Bench:
         _, process.returncode, usage = os.wait4(process.pid, 0)
         cost = Cost(0, usage.ru_utime + usage.ru_stime, 0)
         with contextlib.suppress(ChildProcessError):
-            while True:
-                _, _, orphan = os.wait4(-1, 0)
+            while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT):
+                main_thread_ns, *_ = Path(f"/proc/{ended.si_pid}/schedstat").read_text().split()
+                cost.main_thread_cpu_s += int(main_thread_ns) / 1e9
+                _, _, orphan = os.wait4(ended.si_pid, 0)
                 cost.collector_cpu_s += orphan.ru_utime + orphan.ru_stime
                 cost.collector_bytes = max(cost.collector_bytes, orphan.ru_maxrss * 1024)
         cost.wall_s = time.monotonic() - start

@@ -111,6 +111,7 @@ def event_row(result: Result) -> dict[str, str]:
         "Wall time added, ns": per_event(result.added_s("default")),
         "CPU added to the program, ns": per_event(recorded.program_cpu_s - alone.program_cpu_s),
         "Collector's CPU, ns": per_event(recorded.collector_cpu_s),
+        "Its main thread's, ns": per_event(recorded.main_thread_cpu_s),
         "File, bytes": f"{recorded.file_bytes / recorded.events:.2f}",
     }
 
