@@ -89,6 +89,7 @@ struct memprof_api {
     void (*gpu_drop)(memprof_gpu_zone zone);
     /* Only a shim that exports memprof_api_2 has the rest. */
     void (*snapshot)(const char *name);
+    const struct memprof_tracy_api *tracy;
     void (*fiber_enter)(const char *name);
     void (*fiber_leave)(void);
 };

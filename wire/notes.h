@@ -27,7 +27,7 @@ enum mp_note_kind {
     MP_NOTE_MESSAGE,          /* colour; text */
     MP_NOTE_PLOT,             /* name, the bits of a double */
     MP_NOTE_PROBLEM,          /* enum mp_shim_problem; text: the detail */
-    MP_NOTE_GPU_CREATE,       /* context, the bits of a double (ns a tick), valid bits; text: name */
+    MP_NOTE_GPU_CREATE,       /* context, ns a tick as a double, valid bits, whether by query; text: name */
     MP_NOTE_GPU_NAME,         /* context; text */
     MP_NOTE_GPU_CALIBRATE,    /* context, ticks, CLOCK_MONOTONIC */
     MP_NOTE_GPU_BEGIN,        /* zone, context, stream, colour; text: name */
@@ -40,6 +40,10 @@ enum mp_note_kind {
     MP_NOTE_FORKED,           /* from the child: that number */
     MP_NOTE_ALLOCATOR_STATS,  /* by enum mp_allocator_stat; UINT64_MAX where it has no such figure */
     MP_NOTE_SUPPRESSIONS,     /* text: the next part of what __lsan_default_suppressions gave */
+    MP_NOTE_ZONE_END_AT,      /* site: ends the innermost zone, if it began there */
+    MP_NOTE_GPU_QUERY_BEGIN,  /* context, query, site, whether recording is paused */
+    MP_NOTE_GPU_QUERY_END,    /* context, query: ends the innermost zone */
+    MP_NOTE_GPU_QUERY_TIME,   /* context, query, ticks */
     MP_NOTE_KINDS
 };
 

@@ -65,12 +65,12 @@ static gboolean same_line(const void *left, const void *right)
            g_strcmp0(path_of(a->code->module), path_of(b->code->module)) == 0;
 }
 
-/* The inline functions of memprof.h and of the Tracy headers are not the program's. */
+/* The inline functions of memprof.h and of the Tracy headers are not the program's, nor is libTracyClient. */
 static bool is_instrumentation(const struct mp_source_frame *source)
 {
-    return source->inlined &&
-           (g_str_has_prefix(source->function, "memprof_") ||
-            g_str_has_prefix(source->function, "___tracy") || g_str_has_prefix(source->function, "tracy::"));
+    const char *name = source->function;
+    return g_str_has_prefix(name, "___tracy") || g_str_has_prefix(name, "memprof_tracy_") ||
+           (source->inlined && (g_str_has_prefix(name, "memprof_") || g_str_has_prefix(name, "tracy::")));
 }
 
 static enum mp_wrapper_kind wrapper_kind_of(const struct mp_wrappers *wrappers,

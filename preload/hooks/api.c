@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "preload/hooks/api_gpu.h"
+#include "preload/hooks/api_tracy.h"
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
 #include "preload/recording/exit_state.h"
+#include "preload/recording/zone_site.h"
 
 _Static_assert(MEMPROF_TEXT_LIMIT == MP_MAX_TEXT_BYTES, "the header states the limit");
 
@@ -17,27 +19,10 @@ void mp_api_resolve(void)
     real_pthread_setname_np = mp_real_next("pthread_setname_np");
 }
 
-static char *append_name(char *end, const char *name, size_t length)
-{
-    length = mp_checked_length(&name, length, MP_MAX_NAME_BYTES);
-    memcpy(end, name, length);
-    end[length] = '\0';
-    return end + length + 1;
-}
-
-/* Templates and deep folders make long names, which is no fault of the program's. */
-static char *append_source_name(char *end, const char *name)
-{
-    return append_name(end, name ? name : "", MP_MAX_NAME_BYTES);
-}
-
 static __attribute__((noinline)) uint32_t site_id(const memprof_site *site, const char *name, size_t length)
 {
-    char bytes[sizeof(struct mp_zone_site_header) + 3 * (size_t)(MP_MAX_NAME_BYTES + 1)];
-    memcpy(bytes, &(struct mp_zone_site_header){site->line, site->color}, sizeof(struct mp_zone_site_header));
-    char *end = append_name(bytes + sizeof(struct mp_zone_site_header), name, length);
-    end = append_source_name(append_source_name(end, site->function), site->file);
-    return mp_name_id_of_bytes(bytes, (size_t)(end - bytes));
+    return mp_zone_site_id(&(struct memprof_tracy_location){
+        name, site->function, site->file, length, MEMPROF_WHOLE, MEMPROF_WHOLE, site->line, site->color});
 }
 
 MP_INLINE memprof_zone begin_zone(uint32_t site)
@@ -52,15 +37,9 @@ MP_INLINE memprof_zone begin_zone(uint32_t site)
     return token;
 }
 
-/* 0 for what the program has kept from an earlier recording. */
-MP_INLINE uint32_t id_from_program(uint32_t kept)
-{
-    return kept - mp_id_base < MP_NAME_IDS ? kept - mp_id_base : 0;
-}
-
 static memprof_zone zone_begin(memprof_site *site)
 {
-    uint32_t id = id_from_program(__atomic_load_n(&site->id, __ATOMIC_RELAXED));
+    uint32_t id = mp_id_from_program(__atomic_load_n(&site->id, __ATOMIC_RELAXED));
     if (MP_UNLIKELY(!id)) {
         id = site->name ? site_id(site, site->name, MEMPROF_WHOLE)
                         : site_id(site, site->function, MP_MAX_NAME_BYTES);
@@ -81,7 +60,7 @@ static bool site_has_name(uint32_t id, const char *name)
 /* Most names that are not literals never change, so a site remembers its first. */
 static memprof_zone zone_begin_named(memprof_site *site, const char *name, size_t length)
 {
-    uint32_t first_id = id_from_program(__atomic_load_n(&site->id, __ATOMIC_RELAXED));
+    uint32_t first_id = mp_id_from_program(__atomic_load_n(&site->id, __ATOMIC_RELAXED));
     if (length == MEMPROF_WHOLE && site_has_name(first_id, name))
         return begin_zone(first_id);
     uint32_t id = site_id(site, name, length);
@@ -136,7 +115,7 @@ static uint32_t pool_enter(const char *pool)
 
 static void pool_leave(uint32_t outer)
 {
-    mp_pool_scope = id_from_program(outer);
+    mp_pool_scope = mp_id_from_program(outer);
 }
 
 static void fiber_enter(const char *name)
@@ -288,6 +267,7 @@ const struct memprof_api mp_api = {
     .gpu_times = mp_api_gpu_times,
     .gpu_drop = mp_api_gpu_drop,
     .snapshot = mp_ask_for_snapshot,
+    .tracy = &mp_api_tracy,
     .fiber_enter = fiber_enter,
     .fiber_leave = fiber_leave,
 };

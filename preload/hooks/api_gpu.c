@@ -24,12 +24,18 @@ static uint32_t announce(enum mp_purpose purpose, enum mp_note_kind kind,
     return (uint32_t)values[0];
 }
 
-memprof_gpu mp_api_gpu_create(const char *name, double tick_ns, uint32_t valid_bits)
+static memprof_gpu create(memprof_gpu gpu, const char *name, double tick_ns, uint32_t valid_bits,
+                          bool by_query)
 {
     uint64_t tick_bits;
     memcpy(&tick_bits, &tick_ns, sizeof tick_bits);
-    memprof_gpu gpu = announce(MP_TO_NAME, MP_NOTE_GPU_CREATE,
-                               MP_VALUES(next_handle(), tick_bits, valid_bits), name, MEMPROF_WHOLE);
+    return announce(MP_TO_NAME, MP_NOTE_GPU_CREATE, MP_VALUES(gpu, tick_bits, valid_bits, by_query), name,
+                    MEMPROF_WHOLE);
+}
+
+memprof_gpu mp_api_gpu_create(const char *name, double tick_ns, uint32_t valid_bits)
+{
+    memprof_gpu gpu = create(next_handle(), name, tick_ns, valid_bits, false);
     return mp_gpu_clock_is_usable(tick_ns, valid_bits) ? gpu : 0;
 }
 
@@ -65,4 +71,27 @@ void mp_api_gpu_times(memprof_gpu_zone zone, uint64_t start_ticks, uint64_t end_
 void mp_api_gpu_drop(memprof_gpu_zone zone)
 {
     mp_note(MP_TO_RELEASE, MP_NOTE_GPU_DROP, MP_VALUES(zone), NULL, 0);
+}
+
+void mp_api_gpu_create_numbered(memprof_gpu gpu, const char *name, double tick_ns)
+{
+    create(gpu, name, tick_ns, 64, true);
+}
+
+/* An end does not say which zone it is for, so the collector has to know of those that a pause leaves out. */
+void mp_api_gpu_query_begin(memprof_gpu gpu, uint32_t query, uint32_t site)
+{
+    if (!announce(MP_TO_ACQUIRE, MP_NOTE_GPU_QUERY_BEGIN, MP_VALUES(gpu, query, mp_id_from_program(site)), "",
+                  0))
+        mp_note(MP_TO_RELEASE, MP_NOTE_GPU_QUERY_BEGIN, MP_VALUES(gpu, query, 0, true), NULL, 0);
+}
+
+void mp_api_gpu_query_end(memprof_gpu gpu, uint32_t query)
+{
+    mp_note(MP_TO_RELEASE, MP_NOTE_GPU_QUERY_END, MP_VALUES(gpu, query), NULL, 0);
+}
+
+void mp_api_gpu_query_time(memprof_gpu gpu, uint32_t query, uint64_t ticks)
+{
+    mp_note(MP_TO_RELEASE, MP_NOTE_GPU_QUERY_TIME, MP_VALUES(gpu, query, ticks), NULL, 0);
 }

@@ -12,4 +12,9 @@ void mp_api_gpu_end(memprof_gpu_zone zone);
 void mp_api_gpu_times(memprof_gpu_zone zone, uint64_t start_ticks, uint64_t end_ticks);
 void mp_api_gpu_drop(memprof_gpu_zone zone);
 
+void mp_api_gpu_create_numbered(memprof_gpu gpu, const char *name, double tick_ns);
+void mp_api_gpu_query_begin(memprof_gpu gpu, uint32_t query, uint32_t site);
+void mp_api_gpu_query_end(memprof_gpu gpu, uint32_t query);
+void mp_api_gpu_query_time(memprof_gpu gpu, uint32_t query, uint64_t ticks);
+
 #endif

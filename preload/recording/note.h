@@ -27,4 +27,10 @@ size_t mp_checked_length(const char **text, size_t length, size_t limit);
 uint32_t mp_name_id(const char *name);
 uint32_t mp_name_id_of_bytes(const void *bytes, size_t length);
 
+/* 0 for what the program has kept from an earlier recording. */
+MP_INLINE uint32_t mp_id_from_program(uint32_t kept)
+{
+    return kept - mp_id_base < MP_NAME_IDS ? kept - mp_id_base : 0;
+}
+
 #endif

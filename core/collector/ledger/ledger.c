@@ -55,6 +55,7 @@ struct mp_ledger *mp_ledger_new(const struct mp_ledger_setup *setup)
                                .processes = mp_processes_new(&parts),
                                .threads = {.store = store, .zones = parts.zones},
                                .gpu_log = {.store = store,
+                                           .names = heap->names,
                                            .problems = setup->problems,
                                            .zero_monotonic_ns = setup->zero_monotonic_ns},
                                .scans = {.relay = setup->relay,
@@ -164,6 +165,11 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
     case MP_NOTE_ZONE_NAME ... MP_NOTE_ZONE_COLOR:
         mp_zones_describe(&thread->zones, note);
         break;
+    case MP_NOTE_ZONE_END_AT:
+        if (values[0] && thread->zones.top->node->site_id == values[0])
+            mp_zones_close(parts->zones, &thread->zones, time_ns);
+        mp_thread_update_context(thread);
+        break;
     case MP_NOTE_FRAME:
         mark_frame(ledger, process, values, time_ns);
         break;
@@ -179,6 +185,7 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
         mp_problem_about(parts->problems, problem_kinds[values[0] % MP_SHIM_PROBLEMS], time_ns, note->text);
         break;
     case MP_NOTE_GPU_CREATE ... MP_NOTE_GPU_DROP:
+    case MP_NOTE_GPU_QUERY_BEGIN ... MP_NOTE_GPU_QUERY_TIME:
         if (!process->gpu)
             process->gpu = mp_gpu_new(&ledger->gpu_log, process->identity.id);
         mp_gpu_apply(process->gpu, &thread->context.row, note, time_ns);

@@ -3,12 +3,14 @@
 #define MP_TIMING_GPU_H
 
 #include "core/collector/intake/event.h"
+#include "core/collector/names.h"
 #include "core/collector/problems.h"
 #include "core/store/rows.h"
 
 /* What all processes share. */
 struct mp_gpu_log {
     struct mp_store *store;
+    struct mp_name_cache *names;
     struct mp_problems *problems;
     uint64_t zero_monotonic_ns; /* CLOCK_MONOTONIC at time 0 */
     uint32_t context_count;
