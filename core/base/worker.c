@@ -16,12 +16,11 @@ struct thread_start {
 };
 
 struct worker_job {
-    void (*function)(void *data); /* NULL: stop */
+    void (*function)(void *data);
     void *data;
 };
 
 struct mp_worker {
-    GThread *thread;
     GAsyncQueue *jobs;
 };
 
@@ -90,17 +89,15 @@ static void *do_jobs(void *jobs)
 {
     for (;;) {
         g_autofree struct worker_job *job = g_async_queue_pop(jobs);
-        if (!job->function)
-            return NULL;
         job->function(job->data);
     }
+    return NULL;
 }
 
 struct mp_worker *mp_worker_start(const char *name, GError **error)
 {
     struct mp_worker worker = {.jobs = g_async_queue_new()};
-    worker.thread = mp_start_thread(name, do_jobs, worker.jobs, error);
-    if (worker.thread)
+    if (mp_start_thread(name, do_jobs, worker.jobs, error))
         return g_memdup2(&worker, sizeof worker);
     g_async_queue_unref(worker.jobs);
     return NULL;
@@ -110,12 +107,4 @@ void mp_worker_push(struct mp_worker *worker, void (*function)(void *data), void
 {
     struct worker_job job = {function, data};
     g_async_queue_push(worker->jobs, g_memdup2(&job, sizeof job));
-}
-
-void mp_worker_stop(struct mp_worker *worker)
-{
-    mp_worker_push(worker, NULL, NULL);
-    g_thread_join(worker->thread);
-    g_async_queue_unref(worker->jobs);
-    g_free(worker);
 }

@@ -22,7 +22,4 @@ struct mp_worker *mp_worker_start(const char *name, GError **error);
 /* Never waits. Any thread may call it. */
 void mp_worker_push(struct mp_worker *worker, void (*function)(void *data), void *data);
 
-/* Waits for the jobs that were pushed, and frees the worker. */
-void mp_worker_stop(struct mp_worker *worker);
-
 #endif

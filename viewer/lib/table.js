@@ -20,7 +20,7 @@ export function cell(column, row, largest) {
 }
 
 /** @param {Column} column */
-export function columnClass(column) {
+function columnClass(column) {
   return [column.format && 'number', column.bar && 'bar', column.wide && 'wide'].filter(Boolean).join(' ');
 }
 

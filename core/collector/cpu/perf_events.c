@@ -154,6 +154,21 @@ static struct mp_perf_events *events_new(void)
     return events;
 }
 
+static void events_free(struct mp_perf_events *events)
+{
+    for (guint i = 0; i < events->rings->len; i++) {
+        struct ring *ring = &g_array_index(events->rings, struct ring, i);
+        munmap(ring->page, ring->page->data_offset + ring->page->data_size);
+        g_free(ring->joined);
+    }
+    for (guint i = 0; i < events->fds->len; i++)
+        close(g_array_index(events->fds, int, i));
+    g_array_unref(events->fds);
+    g_array_unref(events->rings);
+    g_hash_table_unref(events->counters);
+    g_free(events);
+}
+
 struct mp_perf_events *mp_perf_events_open(pid_t pid, uint32_t hz, GError **error)
 {
     g_autoptr(GArray) tids = mp_tasks_list(pid);
@@ -169,27 +184,12 @@ struct mp_perf_events *mp_perf_events_open(pid_t pid, uint32_t hz, GError **erro
         if (outcome == OPENED && events->rings->len > 0)
             return events;
         int code = errno;
-        mp_perf_events_close(events);
+        events_free(events);
         if (outcome != NO_ROOM || ring_bytes == MIN_RING_BYTES) {
             explain_refusal(outcome, code, error);
             return NULL;
         }
     }
-}
-
-void mp_perf_events_close(struct mp_perf_events *events)
-{
-    for (guint i = 0; i < events->rings->len; i++) {
-        struct ring *ring = &g_array_index(events->rings, struct ring, i);
-        munmap(ring->page, ring->page->data_offset + ring->page->data_size);
-        g_free(ring->joined);
-    }
-    for (guint i = 0; i < events->fds->len; i++)
-        close(g_array_index(events->fds, int, i));
-    g_array_unref(events->fds);
-    g_array_unref(events->rings);
-    g_hash_table_unref(events->counters);
-    g_free(events);
 }
 
 enum mp_cpu_event mp_perf_event_of(const struct mp_perf_events *events, const struct mp_perf_record *sample)

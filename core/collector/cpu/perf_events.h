@@ -23,7 +23,6 @@ struct mp_perf_events;
 
 /* Hardware counters are added where they exist. If the kernel refuses, the error names what to change. */
 struct mp_perf_events *mp_perf_events_open(pid_t pid, uint32_t hz, GError **error);
-void mp_perf_events_close(struct mp_perf_events *events);
 
 enum mp_cpu_event mp_perf_event_of(const struct mp_perf_events *events, const struct mp_perf_record *sample);
 

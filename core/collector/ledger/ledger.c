@@ -252,11 +252,6 @@ bool mp_ledger_has_lost_events(const struct mp_ledger *ledger)
     return ledger->lost_events > 0;
 }
 
-bool mp_ledger_has_gaps(const struct mp_ledger *ledger)
-{
-    return ledger->parts.heap->has_gaps;
-}
-
 void mp_ledger_mark(struct mp_ledger *ledger, const char *kind, const char *text, uint64_t time_ns)
 {
     MP_STORE(ledger->parts.store, message, .time_ns = time_ns, .kind = kind, .text = text);

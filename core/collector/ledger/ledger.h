@@ -35,9 +35,6 @@ void mp_ledger_apply(struct mp_ledger *ledger, const struct mp_event *events, si
 void mp_ledger_lose_events(struct mp_ledger *ledger, uint64_t count);
 bool mp_ledger_has_lost_events(const struct mp_ledger *ledger);
 
-/* Whether some allocations were not seen, for that or any other reason. */
-bool mp_ledger_has_gaps(const struct mp_ledger *ledger);
-
 void mp_ledger_set_paused(struct mp_ledger *ledger, bool paused, uint64_t time_ns);
 bool mp_ledger_is_paused(const struct mp_ledger *ledger);
 
