@@ -16,8 +16,6 @@ from measure import (Bench, Cost, Failed, Workload, argument_parser, chosen, meg
 
 SIZES = ["0.1", "1", "3", "10"]
 UNITS = 1_000_000
-COMMANDS: dict[str, list[str]] = {"holders": [], "types": [], "leaks": [],
-                                  "why": ["--function", "Texture::Texture"]}
 
 
 def find_collector() -> Path:
@@ -81,6 +79,8 @@ def snapshot_row(bench: Bench, units: int) -> dict[str, str]:
         figures["wall_s"] = timed(bench.cli, "snapshot", capture)
         figures["cpu_s"] = cpu_s(collector) - before_s
         figures["bytes"] = memory_bytes(collector, "VmHWM") - before_bytes
+        figures["mark"] = timed(bench.cli, "mark", capture, "taken")
+        figures["save"] = timed(bench.cli, "save", capture, bench.scratch / f"saved-{units}.db")
 
     record_server(bench, units, capture, take_snapshot)
     with contextlib.closing(sqlite3.connect(f"file:{capture}?mode=ro", uri=True)) as database:
@@ -98,8 +98,7 @@ def snapshot_row(bench: Bench, units: int) -> dict[str, str]:
         "Collector's CPU, ms": milliseconds(figures["cpu_s"]),
         "Memory, bytes a block": f"{figures['bytes'] / blocks:.0f}",
         "File, bytes a block": f"{graph_bytes / blocks:.1f}",
-        **{f"`{command}`, ms": milliseconds(min(timed(bench.cli, command, capture, *rest) for _ in range(2)))
-           for command, rest in COMMANDS.items()},
+        **{f"`{command}`, ms": milliseconds(figures[command]) for command in ("mark", "save")},
     }
 
 

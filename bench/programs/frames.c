@@ -6,6 +6,7 @@ enum { THREADS = 4, SLOTS = 4096, JOBS = 16, STEPS = 30, STEP_ALLOCATIONS = 10, 
 
 static long frame_count;
 static pthread_barrier_t frame_end;
+static memprof_gpu gpu;
 
 SITE void step(uint64_t *state)
 {
@@ -32,6 +33,9 @@ static void *work(void *unused)
         }
         if (pthread_barrier_wait(&frame_end) != 0) {
             memprof_plot("frame", (double)frame);
+            memprof_gpu_zone pass = memprof_gpu_begin(gpu, NULL, "pass", 0);
+            memprof_gpu_end(pass);
+            memprof_gpu_times(pass, frame * 1000, frame * 1000 + 500);
             MEMPROF_FRAME();
         }
     }
@@ -42,6 +46,7 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 2 && pthread_barrier_init(&frame_end, NULL, THREADS) == 0);
     frame_count = strtol(argv[1], NULL, 10) / (THREADS * JOBS * STEPS * STEP_ALLOCATIONS) + 1;
+    gpu = memprof_gpu_create("gpu", 1, 64);
     run_threads(THREADS, work);
     return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * usage: scale events|frames|kept|leaks|live|stacks|threads|zones COUNT. Grows in one dimension at a time.
- * Its last act is to write the time of CLOCK_MONOTONIC to stderr.
+ * usage: scale events|frames|kept|long-lived|live|stacks|threads|zones COUNT. Grows in one dimension at a
+ * time. Its last act is to write the time of CLOCK_MONOTONIC to stderr.
  */
 #include "include/memprof.h"
 #include "tests/programs/common.h"
@@ -137,7 +137,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long count);
     } dimensions[] = {
-        {"events", churn},     {"frames", run_frames},   {"leaks", leak_throughout},
+        {"events", churn},     {"frames", run_frames},   {"long-lived", leak_throughout},
         {"live", hold_blocks}, {"stacks", visit_stacks}, {"threads", start_threads},
         {"zones", run_zones},  {"kept", keep_blocks},
     };
