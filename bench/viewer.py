@@ -5,6 +5,7 @@ import json
 import random
 import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -26,7 +27,7 @@ class Session:
         self.worst_s: dict[str, float] = {}
         self.unasked = set(re.findall(r"X\((\w+)\)", (BENCH.parent / "query/server/routes.h").read_text()))
 
-    def step(self, name: str, /, **questions: dict[str, object]) -> Any:
+    def step(self, name: str, /, **questions: Mapping[str, object]) -> Any:
         """Asks the questions that make up one step of the user's, and returns the first answer."""
         start_s = time.perf_counter()
         texts = [fetch(f"{self.url}api/{question}?{urlencode(arguments)}")
@@ -37,7 +38,7 @@ class Session:
 
 
 def explore_timeline(session: Session, duration_ns: int) -> None:
-    whole: dict[str, object] = {"from": 0, "to": duration_ns, "pixels": PIXELS, "owners": 0}
+    whole = {"from": 0, "to": duration_ns, "pixels": PIXELS, "owners": 0}
     threads = ",".join(str(row["id"]) for row in session.step("List the tracks", tracks={})["threads"]) or 0
     session.step("First view of the zones", zones={**whole, "owners": threads})
     chance, length_ns = random.Random(1), duration_ns
@@ -70,7 +71,7 @@ def explore_zones(session: Session, middle_ns: int) -> None:
 
 
 def explore_stacks(session: Session, capture: Capture) -> None:
-    total: dict[str, object] = {"metric": "total"}
+    total = {"metric": "total"}
     function = {**total, "function": capture.busiest("function")}
     session.step("Flame graph", flame=total)
     session.step("Search it", flame_matches={**total, "search": "e"})
