@@ -4,7 +4,10 @@
 #include "preload/session/process.h"
 #include "preload/unwinding/readable.h"
 #include "preload/unwinding/unwinder.h"
+#include "wire/hash.h"
 #include "wire/text.h"
+
+enum { READABLE_PAGES = 2048 };
 
 struct loaded_module {
     void *_Atomic start; /* NULL: this entry is free */
@@ -107,15 +110,21 @@ static void read_segments(struct loaded_module *module, struct mp_module_mark *m
     }
 }
 
+uint32_t mp_module_table_find(const struct dl_find_object *object)
+{
+    for (uint32_t i = MP_FIRST_FILE_MODULE; i < module_end; i++)
+        if (modules[i].start && modules[i].link_map == object->dlfo_link_map)
+            return i;
+    return 0;
+}
+
 uint32_t mp_module_table_index(const struct dl_find_object *object)
 {
-    uint32_t index = module_end;
-    for (uint32_t i = MP_FIRST_FILE_MODULE; i < module_end; i++) {
-        if (!modules[i].start)
-            index = i;
-        else if (modules[i].link_map == object->dlfo_link_map)
-            return i;
-    }
+    uint32_t index = mp_module_table_find(object);
+    if (index)
+        return index;
+    for (index = MP_FIRST_FILE_MODULE; index < module_end && modules[index].start;)
+        index++;
     if (index == sizeof modules / sizeof *modules)
         return MP_MODULE_GENERATED_CODE;
     struct loaded_module *module = &modules[index];
@@ -129,6 +138,22 @@ uint32_t mp_module_table_index(const struct dl_find_object *object)
     if (index == module_end)
         module_end++;
     return index;
+}
+
+bool mp_module_table_is_readable(uintptr_t address)
+{
+    /* Each is a hash of a page and of all that may have changed since. A forked child watches no page. */
+    static _Atomic uint64_t readable_pages[READABLE_PAGES];
+    uintptr_t page = address / MP_PAGE_BYTES;
+    uint64_t changes = mp_module_table_generation + mp_revocation_count;
+    uint64_t hash = mp_hash_mix(mp_hash_mix(0, changes << 32 | mp_process->id), page);
+    _Atomic uint64_t *known = &readable_pages[page % READABLE_PAGES];
+    if (*known == hash)
+        return true;
+    if (!mp_readable_ask(page * MP_PAGE_BYTES))
+        return false;
+    atomic_store_explicit(known, hash, memory_order_relaxed);
+    return true;
 }
 
 bool mp_module_table_is_code(uint32_t index, uintptr_t address)

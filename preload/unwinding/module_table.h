@@ -16,8 +16,14 @@ enum { MP_MODULE_GENERATED_CODE, MP_MODULE_NONE, MP_FIRST_FILE_MODULE };
 /* Changes when a known module is unloaded. Never 0. */
 extern _Atomic uint64_t mp_module_table_generation;
 
+/* The index of a known module, or 0. */
+uint32_t mp_module_table_find(const struct dl_find_object *object);
+
 /* The module's index, asking the collector about a new one. Needs the unwinder's lock. */
 uint32_t mp_module_table_index(const struct dl_find_object *object);
+
+/* As mp_is_readable, for the page of an address in a known module. It remembers the kernel's answers. */
+bool mp_module_table_is_readable(uintptr_t address);
 
 bool mp_module_table_is_code(uint32_t index, uintptr_t address);
 bool mp_module_table_is_go(uint32_t index);

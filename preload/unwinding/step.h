@@ -72,6 +72,26 @@ MP_INLINE bool mp_step_has(union mp_unwind_step step, unsigned flags)
     return step.bits & (union mp_unwind_step){.flags = flags}.bits;
 }
 
+static inline bool mp_step_fits(int64_t offset_bytes, int64_t min_words, int64_t max_words)
+{
+    return offset_bytes % 8 == 0 && offset_bytes / 8 >= min_words && offset_bytes / 8 <= max_words;
+}
+
+/* An untried step, from offsets in bytes; `fp_offset` is 0 if fp is not saved. False if they do not fit. */
+static inline bool mp_step_make(union mp_unwind_step *step, bool is_from_fp, int64_t sp_offset,
+                                int64_t return_offset, int64_t fp_offset)
+{
+    *step = (union mp_unwind_step){
+        .kind = MP_STEP_UNTRIED,
+        .flags = (is_from_fp ? MP_STEP_FROM_FP : 0) | (fp_offset ? MP_STEP_SAVES_FP : 0),
+        .sp_offset = sp_offset / 8,
+        .return_slot = (uint64_t)return_offset / 8,
+        .fp_slot = (uint64_t)(fp_offset ? fp_offset : return_offset) / 8,
+    };
+    return mp_step_fits(sp_offset, -MP_STEP_MAX_OFFSET, MP_STEP_MAX_OFFSET) &&
+           mp_step_fits(return_offset, 1, MP_STEP_MAX_SLOT) && mp_step_fits(fp_offset, 0, MP_STEP_MAX_SLOT);
+}
+
 /* A simple, untried or doubtful step as another of those kinds. */
 static inline union mp_unwind_step mp_step_as(union mp_unwind_step step, enum mp_step_kind kind)
 {

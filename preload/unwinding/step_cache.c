@@ -7,6 +7,7 @@
 #include "preload/unwinding/module_table.h"
 #include "preload/unwinding/readable.h"
 #include "preload/unwinding/unwinder.h"
+#include "preload/unwinding/usual_steps.h"
 
 /* A small table is faster, so only a program that fills it gets a larger one. */
 enum { FIRST_TABLE_BYTES = 1 << 20, MAX_TABLE_BYTES = 16 << 20, GROWTH_FACTOR = 4 };
@@ -14,7 +15,8 @@ enum { FIRST_TABLE_BYTES = 1 << 20, MAX_TABLE_BYTES = 16 << 20, GROWTH_FACTOR = 
 enum { LOWEST_CODE_ADDRESS = 64 << 10 };
 
 struct mp_step_table mp_step_table;
-static size_t table_bytes, step_count;
+static _Atomic size_t table_bytes, step_count;
+static _Atomic uint32_t wipe_count;
 
 /* The old table stays mapped, since other threads may be reading it. */
 static bool begin_table(size_t size_bytes)
@@ -36,6 +38,7 @@ bool mp_step_cache_init(void)
 
 static void forget_all(void)
 {
+    wipe_count++;
     /* It fails on locked memory. */
     if (madvise(mp_step_table.entries, table_bytes, MADV_DONTNEED) != 0)
         for (size_t i = 0; i < table_bytes / sizeof(struct mp_step_entry); i++)
@@ -43,9 +46,14 @@ static void forget_all(void)
     step_count = 0;
 }
 
+static bool has_room(void)
+{
+    return step_count < table_bytes / sizeof(struct mp_step_entry) / 2;
+}
+
 static void make_room(void)
 {
-    if (step_count < table_bytes / sizeof(struct mp_step_entry) / 2)
+    if (has_room())
         return;
     forget_all();
     if (table_bytes < MAX_TABLE_BYTES)
@@ -83,37 +91,56 @@ static union mp_unwind_step find_step(uintptr_t ip, uint32_t module)
     return by_frame_pointer(mp_module_table_is_go(module) ? MP_STEP_GO : MP_STEP_FRAME_POINTER);
 }
 
-static void fill_entry(struct mp_step_entry *entry, uintptr_t ip, union mp_unwind_step step)
-{
-    entry->step = step.bits;
-    entry->check = step.bits ^ ip;
-}
-
 struct step_lookup {
     uintptr_t ip;
+    uint32_t wipe_count; /* from before `object` was found */
     struct dl_find_object object;
+    uint32_t module;
     union mp_unwind_step step;
 };
+
+static bool find_usual_step(struct step_lookup *lookup)
+{
+    const uint8_t *code = (const uint8_t *)lookup->ip;
+    const void *first = code - MP_CODE_TEST_BYTES, *last = code + MP_CODE_TEST_BYTES;
+    struct mp_unwind_entry entry;
+    return lookup->module >= MP_FIRST_FILE_MODULE && first >= lookup->object.dlfo_map_start &&
+           last < lookup->object.dlfo_map_end && mp_module_table_is_readable((uintptr_t)first) &&
+           mp_module_table_is_readable((uintptr_t)last) && mp_code_follows_call(code) &&
+           !mp_code_returns_from_signal(code) &&
+           mp_unwind_entry_find(&entry, mp_code_address(lookup->ip), mp_module_table_is_readable) &&
+           mp_usual_step_read(&entry, mp_code_address(lookup->ip), &lookup->step);
+}
+
+/* It needs no lock. A thread that loses a race for the entry finds the step again next time. */
+static void keep_step(struct step_lookup *lookup)
+{
+    lookup->step.module = lookup->module;
+    if (lookup->module == MP_MODULE_NONE || mp_module_table_is_wrapper(lookup->module, mp_code_address(lookup->ip)))
+        lookup->step.flags |= MP_STEP_WRAPPER;
+    union mp_unwind_step known;
+    bool found;
+    struct mp_step_entry *entry = mp_step_cache_probe(lookup->ip, &known, &found);
+    if (found || !atomic_compare_exchange_strong(&entry->check, &(uint64_t){0}, lookup->step.bits ^ lookup->ip))
+        return;
+    entry->step = lookup->step.bits;
+    step_count++;
+    /* The module may have been unloaded meanwhile. */
+    if (wipe_count != lookup->wipe_count)
+        entry->check = UINT64_MAX;
+}
 
 static void add_step(void *argument)
 {
     struct step_lookup *lookup = argument;
     make_room();
-    bool found;
-    struct mp_step_entry *entry = mp_step_cache_probe(lookup->ip, &lookup->step, &found);
-    if (found)
+    if (mp_step_cache_find(lookup->ip, &lookup->step))
         return;
-
-    uintptr_t address = mp_code_address(lookup->ip);
-    bool is_shim = mp_is_shim_code((void *)address);
-    uint32_t module = is_shim ? MP_MODULE_NONE : mp_module_table_index(&lookup->object);
-    union mp_unwind_step step = find_step(lookup->ip, module);
-    step.module = module;
-    if (is_shim || mp_module_table_is_wrapper(module, address))
-        step.flags |= MP_STEP_WRAPPER;
-    fill_entry(entry, lookup->ip, step);
-    step_count++;
-    lookup->step = step;
+    bool is_shim = mp_is_shim_code((void *)mp_code_address(lookup->ip));
+    lookup->module = is_shim ? MP_MODULE_NONE : mp_module_table_index(&lookup->object);
+    if (!find_usual_step(lookup))
+        lookup->step = find_step(lookup->ip, lookup->module);
+    keep_step(lookup);
 }
 
 union mp_unwind_step mp_step_cache_add(uintptr_t ip)
@@ -123,10 +150,15 @@ union mp_unwind_step mp_step_cache_add(uintptr_t ip)
         return (union mp_unwind_step){.kind = MP_STEP_NOT_CODE};
     struct step_lookup lookup;
     lookup.ip = ip;
+    lookup.wipe_count = wipe_count;
     /* Generated code is not cached: nothing would tell us when a library takes its place. */
     if (_dl_find_object((void *)address, &lookup.object) != 0)
         return by_frame_pointer(MP_STEP_FRAME_POINTER);
-    mp_unwinder_run(add_step, &lookup);
+    lookup.module = mp_module_table_find(&lookup.object);
+    if (has_room() && find_usual_step(&lookup))
+        keep_step(&lookup);
+    else
+        mp_unwinder_run(add_step, &lookup);
     return lookup.step;
 }
 
@@ -136,8 +168,11 @@ void mp_step_cache_judge(uintptr_t ip, enum mp_step_kind kind)
     union mp_unwind_step step;
     bool found;
     struct mp_step_entry *entry = mp_step_cache_probe(ip, &step, &found);
-    if (found && (step.kind == MP_STEP_UNTRIED || step.kind == MP_STEP_SIMPLE))
-        fill_entry(entry, ip, mp_step_as(step, kind));
+    if (!found || (step.kind != MP_STEP_UNTRIED && step.kind != MP_STEP_SIMPLE))
+        return;
+    step = mp_step_as(step, kind);
+    entry->step = step.bits;
+    entry->check = step.bits ^ ip;
 }
 
 bool mp_step_cache_is_return_address(uintptr_t ip)

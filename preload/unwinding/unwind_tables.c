@@ -24,24 +24,6 @@ static int32_t read_32(const uint8_t *bytes)
     return value;
 }
 
-/* Reads a LEB128 number. It takes nothing from an empty range. */
-static uint64_t take_number(struct mp_table_bytes *bytes)
-{
-    uint64_t number = 0;
-    for (unsigned shift = 0; bytes->start < bytes->end; shift += 7) {
-        uint8_t byte = *bytes->start++;
-        number |= (uint64_t)(byte & 0x7f) << shift % 64;
-        if (byte < 0x80)
-            break;
-    }
-    return number;
-}
-
-static void skip(struct mp_table_bytes *bytes, uint64_t count)
-{
-    bytes->start = count < (uint64_t)(bytes->end - bytes->start) ? bytes->start + count : bytes->end;
-}
-
 static bool is_in_module(const struct mp_unwind_entry *entry, const void *address)
 {
     return address >= entry->object.dlfo_map_start && address < entry->object.dlfo_map_end;
@@ -51,14 +33,14 @@ static bool is_in_module(const struct mp_unwind_entry *entry, const void *addres
 static bool find_record(const struct mp_unwind_entry *entry, const uint8_t *start,
                         struct mp_table_bytes *record)
 {
-    if (!is_in_module(entry, start) || !mp_is_readable((uintptr_t)start))
+    if (!is_in_module(entry, start) || !entry->is_readable((uintptr_t)start))
         return false;
     *record = (struct mp_table_bytes){start, start + sizeof(uint32_t) + (uint32_t)read_32(start)};
     if (record->end - start < MIN_RECORD_BYTES || !is_in_module(entry, record->end - 1))
         return false;
     for (uintptr_t page = ((uintptr_t)start | (MP_PAGE_BYTES - 1)) + 1; page < (uintptr_t)record->end;
          page += MP_PAGE_BYTES)
-        if (!mp_is_readable(page))
+        if (!entry->is_readable(page))
             return false;
     return true;
 }
@@ -66,13 +48,13 @@ static bool find_record(const struct mp_unwind_entry *entry, const uint8_t *star
 /* libunwind uses it as an index unchecked. */
 static bool has_known_return_register(struct mp_table_bytes cie)
 {
-    skip(&cie, CIE_VERSION);
-    uint64_t version = take_number(&cie);
-    while (take_number(&cie)) /* the letters of the augmentation */
+    mp_table_skip(&cie, CIE_VERSION);
+    uint64_t version = mp_table_take_number(&cie);
+    while (mp_table_take_number(&cie)) /* the letters of the augmentation */
         continue;
-    skip(&cie, version >= 4 ? 2 : 0);
-    take_number(&cie); /* the two alignment factors */
-    take_number(&cie);
+    mp_table_skip(&cie, version >= 4 ? 2 : 0);
+    mp_table_take_number(&cie); /* the two alignment factors */
+    mp_table_take_number(&cie);
     return cie.start < cie.end && *cie.start <= MP_REGISTER_IP;
 }
 
@@ -83,15 +65,15 @@ static const uint8_t *find_instructions(const struct mp_unwind_entry *entry, con
     if (entry->cie.start[CIE_VERSION + 1] != 'z' ||
         fde.start + FDE_FUNCTION + read_32(fde.start + FDE_FUNCTION) != function)
         return NULL;
-    skip(&fde, FDE_AUGMENTATION);
-    uint64_t augmentation_bytes = take_number(&fde);
-    skip(&fde, augmentation_bytes);
+    mp_table_skip(&fde, FDE_AUGMENTATION);
+    uint64_t augmentation_bytes = mp_table_take_number(&fde);
+    mp_table_skip(&fde, augmentation_bytes);
     return fde.start;
 }
 
-bool mp_unwind_entry_find(struct mp_unwind_entry *entry, uintptr_t address)
+bool mp_unwind_entry_find(struct mp_unwind_entry *entry, uintptr_t address, bool (*is_readable)(uintptr_t))
 {
-    *entry = (struct mp_unwind_entry){0};
+    *entry = (struct mp_unwind_entry){.is_readable = is_readable};
     if (_dl_find_object((void *)address, &entry->object) != 0)
         return false;
     const struct table_index *index = entry->object.dlfo_eh_frame;
@@ -99,7 +81,7 @@ bool mp_unwind_entry_find(struct mp_unwind_entry *entry, uintptr_t address)
     if (!index || memcmp(index->encodings, usual_encodings, sizeof usual_encodings) != 0 || !index->row_count)
         return false;
     const struct index_row *row = index->rows, *last = row + index->row_count - 1;
-    if (!is_in_module(entry, last) || !mp_is_readable((uintptr_t)last))
+    if (!is_in_module(entry, last) || !entry->is_readable((uintptr_t)last))
         return false;
     while (row < last) {
         const struct index_row *middle = row + (last - row + 1) / 2;
@@ -133,8 +115,8 @@ static const uint8_t *next_instruction(struct mp_table_bytes rest)
     uint8_t opcode = *rest.start++;
     for (const char *kind = opcode >> 6 == CFA_OFFSET ? "n" : operands[opcode >> 6 ? 0 : opcode]; *kind;
          kind++) {
-        uint64_t count = *kind == 'n' || *kind == 'b' ? take_number(&rest) : (uint64_t)(*kind - '0');
-        skip(&rest, *kind == 'n' ? 0 : count);
+        uint64_t count = *kind == 'n' || *kind == 'b' ? mp_table_take_number(&rest) : (uint64_t)(*kind - '0');
+        mp_table_skip(&rest, *kind == 'n' ? 0 : count);
     }
     return rest.start;
 }

@@ -66,7 +66,7 @@ static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
     struct mp_unwind_entry *entry = &target->entry;
     int result = -UNW_ENOINFO;
     target->read_count = 0;
-    if (mp_unwind_entry_find(entry, ip)) {
+    if (mp_unwind_entry_find(entry, ip, mp_is_readable)) {
         unw_dyn_info_t table = {
             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
             .start_ip = (unw_word_t)entry->object.dlfo_map_start,
@@ -267,31 +267,20 @@ void mp_unwinder_after_fork_in_child(void)
 
 static const union mp_unwind_step complex_step = {.kind = MP_STEP_COMPLEX, .flags = MP_STEP_FROM_FP};
 
-static bool fits(int64_t offset_bytes, int64_t min_words, int64_t max_words)
-{
-    return offset_bytes % 8 == 0 && offset_bytes / 8 >= min_words && offset_bytes / 8 <= max_words;
-}
-
 static union mp_unwind_step step_from_symbols(unw_word_t sp, unw_word_t ip, unw_word_t fp)
 {
     int base = symbol_of(sp);
+    bool is_realigned = base == FROM_FP + LOADED && fp == symbol(FROM_FP + LOADED);
     int64_t sp_offset = (int64_t)(sp - symbol(base));
     int64_t return_offset = (int64_t)(sp + symbol(LOADED) - ip);
-    int64_t fp_offset = fp == symbol(FROM_FP) ? 0 : (int64_t)(sp + symbol(LOADED) - fp);
-    if (!fits(sp_offset, -MP_STEP_MAX_OFFSET, MP_STEP_MAX_OFFSET) ||
-        !fits(return_offset, 1, MP_STEP_MAX_SLOT))
+    int64_t fp_offset = is_realigned || fp == symbol(FROM_FP) ? 0 : (int64_t)(sp + symbol(LOADED) - fp);
+    union mp_unwind_step step;
+    if ((!is_realigned && base != FROM_SP && base != FROM_FP) ||
+        !mp_step_make(&step, base == FROM_FP, sp_offset, return_offset, fp_offset))
         return complex_step;
-
-    union mp_unwind_step step = {.sp_offset = sp_offset / 8, .return_slot = (uint64_t)return_offset / 8};
-    if (base == FROM_FP + LOADED && fp == symbol(FROM_FP + LOADED)) {
+    if (is_realigned) {
         step.kind = MP_STEP_REALIGNED;
         step.flags = MP_STEP_FROM_FP | MP_STEP_SAVES_FP;
-    } else if ((base == FROM_SP || base == FROM_FP) && fits(fp_offset, 0, MP_STEP_MAX_SLOT)) {
-        step.kind = MP_STEP_UNTRIED;
-        step.flags = (base == FROM_FP ? MP_STEP_FROM_FP : 0) | (fp_offset ? MP_STEP_SAVES_FP : 0);
-        step.fp_slot = (uint64_t)(fp_offset ? fp_offset : return_offset) / 8;
-    } else {
-        return complex_step;
     }
     return step;
 }
