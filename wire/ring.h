@@ -19,7 +19,7 @@
 #include "wire/notes.h"
 
 enum mp_record_kind {
-    MP_RECORD_ALLOC = 1,       /* address; size << 16 | origin slot */
+    MP_RECORD_ALLOC = 1,       /* address; size << MP_SLOT_BITS | origin slot */
     MP_RECORD_TRACK_ALLOC,     /* the same, from the program's own allocator: see the entry point */
     MP_RECORD_RESIZE_END,      /* the same; address 0 if the old block went and no recorded one came */
     MP_RECORD_FREE_WITH_STACK, /* address; origin slot */
@@ -34,7 +34,8 @@ enum mp_record_kind {
 
 enum {
     MP_RECORD_KIND_MASK = (1 << MP_STAMP_SHIFT) - 1,
-    MP_SLOT_BITS = 16,
+    MP_SLOT_BITS = 17,
+    MP_SLOT_MASK = (1 << MP_SLOT_BITS) - 1,
     MP_MAX_DEPTH = 256,
     MP_MAX_WRAPPER_FRAMES = 64,
     MP_MAX_FRAMES = MP_MAX_DEPTH + MP_MAX_WRAPPER_FRAMES,
@@ -61,10 +62,9 @@ struct mp_origin_record {
     uint16_t kind; /* MP_RECORD_ORIGIN */
     uint16_t end;  /* an enum mp_stack_end */
     uint16_t kept_count, frame_count;
-    uint16_t slot;
+    uint32_t slot;
     uint16_t pool;  /* a name id, or 0 */
     uint16_t entry; /* an enum mp_entry */
-    uint16_t unused;
     uint64_t frames[]; /* module id << MP_MODULE_SHIFT | address in that module, or MP_NO_FRAME */
 };
 

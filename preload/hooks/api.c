@@ -136,7 +136,7 @@ static void tag(const void *block, const char *pool)
 static void track_alloc(const char *pool, const void *block, size_t size)
 {
     if (size >> (64 - MP_SLOT_BITS)) {
-        mp_note_problem(MP_PROBLEM_LIMIT, "a tracked block of 256 TiB or more was left out");
+        mp_note_problem(MP_PROBLEM_LIMIT, "a tracked block of 128 TiB or more was left out");
         return;
     }
     uint32_t tags = mp_tags(mp_name_id(pool), MP_ENTRY_TRACK_ALLOC);

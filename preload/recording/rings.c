@@ -33,12 +33,12 @@ void mp_rings_after_fork(void)
 static struct mp_segment_header plan_segment(uint32_t existing)
 {
     if (existing == 0)
-        return (struct mp_segment_header){.ring_count = 1, .ring_bytes = 1968 << 10, .slot_count = 1 << 15};
+        return (struct mp_segment_header){.ring_count = 1, .ring_bytes = 1968 << 10, .slot_count = 1 << 17};
     uint32_t count = existing < MAX_RINGS_A_SEGMENT ? existing : MAX_RINGS_A_SEGMENT;
     if (existing < 8)
         return (struct mp_segment_header){
-            .ring_count = count, .ring_bytes = 640 << 10, .slot_count = 1 << 13};
-    return (struct mp_segment_header){.ring_count = count, .ring_bytes = 200 << 10, .slot_count = 1 << 12};
+            .ring_count = count, .ring_bytes = 640 << 10, .slot_count = 1 << 17};
+    return (struct mp_segment_header){.ring_count = count, .ring_bytes = 200 << 10, .slot_count = 1 << 13};
 }
 
 static bool add_rings(void)
@@ -70,10 +70,9 @@ static bool add_rings(void)
         thread->ring_bytes = segment.ring_bytes;
         thread->cursor = thread->ring->words;
         thread->zone_token = mp_id_base * 257;
-        thread->origins = (uint64_t *)(tables + i * table_bytes);
-        mp_frequent_stacks_init(&thread->walker.frequent, thread->origins + segment.slot_count,
-                                frequent_bytes);
-        thread->origin_shift = 64 - (uint32_t)__builtin_ctz(segment.slot_count);
+        uint64_t *hashes = (uint64_t *)(tables + i * table_bytes);
+        mp_origin_table_init(&thread->origins, hashes, segment.slot_count);
+        mp_frequent_stacks_init(&thread->walker.frequent, hashes + segment.slot_count, frequent_bytes);
         thread->next = mp_rings->threads;
         mp_rings->threads = thread;
     }

@@ -2,6 +2,7 @@
 #ifndef MP_PRELOAD_RECORDING_RINGS_H
 #define MP_PRELOAD_RECORDING_RINGS_H
 
+#include "preload/recording/origin_table.h"
 #include "preload/session/process.h"
 #include "preload/unwinding/walker.h"
 
@@ -21,8 +22,7 @@ struct mp_thread_state {
     uint64_t *cursor, *limit;
     uint64_t position_bias; /* from the cursor's address to its position */
     struct mp_ring *ring;
-    uint64_t *origins; /* for each slot, the hash of the origin that the collector has there */
-    uint32_t origin_shift;
+    struct mp_origin_table origins;
     uint32_t zone_token;
     uint64_t seed; /* for hashes: it changes when addresses change their meaning */
     bool tries_short_walks;

@@ -29,14 +29,6 @@ void mp_stack_refresh(struct mp_thread_state *thread)
         mp_walker_forget_other_memory(&thread->walker);
 }
 
-static uint32_t choose_slot(const struct mp_thread_state *thread, uint64_t hash)
-{
-    uint32_t slot = (uint32_t)(hash >> thread->origin_shift);
-    /* Where both are taken, a bit of the cursor serves as a coin. */
-    bool takes_other = thread->origins[slot] && (!thread->origins[slot ^ 1] || (uintptr_t)thread->cursor & 8);
-    return slot ^ takes_other;
-}
-
 static uint64_t frame_for_record(uintptr_t ip)
 {
     union mp_unwind_step step = mp_step_cache_get(ip);
@@ -78,14 +70,13 @@ static __attribute__((noinline)) uint32_t write_origin(struct mp_thread_state *t
     if (end == MP_STACK_TOO_DEEP && !mp_settings.callers)
         end = MP_STACK_NO_CALLERS;
 
-    uint32_t slot = choose_slot(thread, hash);
-    thread->origins[slot] = hash | 1;
+    uint32_t slot = mp_origin_table_add(&thread->origins, hash);
     struct mp_origin_record *record = (struct mp_origin_record *)thread->cursor;
     *record = (struct mp_origin_record){.kind = MP_RECORD_ORIGIN,
                                         .end = (uint16_t)end,
                                         .kept_count = (uint16_t)kept_count,
                                         .frame_count = (uint16_t)frame_count,
-                                        .slot = (uint16_t)slot,
+                                        .slot = slot,
                                         .pool = (uint16_t)(tags >> 16),
                                         .entry = (uint16_t)tags};
     for (uint32_t i = 0; i < frame_count; i++)
@@ -99,7 +90,7 @@ uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uin
 {
     uint64_t hash = mp_stack_origin_hash(thread, tags, mp_walker_walk(&thread->walker, ip, sp, fp));
     uint32_t slot;
-    return mp_stack_find_slot(thread, hash, &slot) ? slot : write_origin(thread, hash, tags);
+    return mp_origin_table_find(&thread->origins, hash, &slot) ? slot : write_origin(thread, hash, tags);
 }
 
 uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp,

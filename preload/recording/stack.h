@@ -31,23 +31,13 @@ MP_INLINE uint64_t mp_stack_origin_hash(const struct mp_thread_state *thread, ui
     return mp_hash_mix(mp_stack_tags_hash(thread, tags), stack_hash);
 }
 
-/* Origins with one hash count as one. It lives, made odd, in one of two neighbouring slots. */
-MP_INLINE bool mp_stack_find_slot(const struct mp_thread_state *thread, uint64_t hash, uint32_t *slot)
-{
-    *slot = (uint32_t)(hash >> thread->origin_shift);
-    if (MP_LIKELY(thread->origins[*slot] == (hash | 1)))
-        return true;
-    *slot ^= 1;
-    return thread->origins[*slot] == (hash | 1);
-}
-
 MP_INLINE uint32_t mp_stack_slot_by_walker(struct mp_thread_state *thread, struct mp_unwind_frame frame,
                                            uint32_t tags)
 {
     uint64_t hash;
     uint32_t slot;
     if (MP_LIKELY(mp_walker_recognise(&thread->walker, frame, &hash) &&
-                  mp_stack_find_slot(thread, mp_stack_origin_hash(thread, tags, hash), &slot)))
+                  mp_origin_table_find(&thread->origins, mp_stack_origin_hash(thread, tags, hash), &slot)))
         return slot;
     return mp_stack_slot_by_walk(thread, frame.ip, frame.sp, frame.fp, tags);
 }
@@ -59,7 +49,7 @@ MP_INLINE uint32_t mp_stack_slot(struct mp_thread_state *thread, struct mp_unwin
         return mp_stack_slot_by_walker(thread, frame, tags);
     uint64_t hash = mp_short_walk(&thread->walker.memory, frame, mp_stack_tags_hash(thread, tags));
     uint32_t slot;
-    if (MP_LIKELY(hash && mp_stack_find_slot(thread, hash, &slot)))
+    if (MP_LIKELY(hash && mp_origin_table_find(&thread->origins, hash, &slot)))
         return slot;
     return mp_stack_slot_after_short_walk(thread, frame.ip, frame.sp, frame.fp, tags, hash);
 }

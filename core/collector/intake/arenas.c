@@ -59,7 +59,7 @@ static bool makes_sense(const struct mp_segment_header *header, size_t size_byte
     if (header->kind == MP_SEGMENT_PROCESS)
         return size_bytes >= sizeof(struct mp_member_record);
     bool has_rings = header->kind == MP_SEGMENT_RINGS
-                         ? header->slot_count - 1 < (1 << MP_SLOT_BITS) - 1
+                         ? header->slot_count - 1 <= MP_SLOT_MASK
                          : header->kind == MP_SEGMENT_RESERVE && header->ring_bytes == MP_RESERVE_RING_BYTES;
     return has_rings && header->ring_bytes % 64 == 0 && header->ring_count > 0 &&
            header->ring_count <= (size_bytes - sizeof *header) / mp_ring_stride(header->ring_bytes);

@@ -100,7 +100,7 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
     event->source = &reader->source;
     event->note = new_note((const char *)words + sizeof record, record.text_bytes);
     event->note->kind = record.kind;
-    event->note->origin = reader->slots[MIN((uint16_t)record.values[3], reader->slot_count - 1)];
+    event->note->origin = reader->slots[MIN(record.values[3] & MP_SLOT_MASK, reader->slot_count - 1)];
     memcpy(event->note->values, record.values, sizeof record.values);
     return length;
 }
@@ -134,7 +134,7 @@ MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct m
         uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK, value = word_at(words + 1);
         uint64_t has_origin = kind <= MP_RECORD_FREE_WITH_STACK,
                  size_and_slot = word_at(words + 2) & -has_origin;
-        uint64_t slot = (uint16_t)size_and_slot;
+        uint64_t slot = size_and_slot & MP_SLOT_MASK;
         if (MP_UNLIKELY(!is_plain(head)) || MP_UNLIKELY((int64_t)(stamp_of(head) - last_stamp) > 0) ||
             MP_UNLIKELY(slot >= slot_count) || MP_UNLIKELY((uintptr_t)slots[slot] < has_origin) ||
             (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))

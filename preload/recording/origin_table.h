@@ -1,0 +1,39 @@
+/* The origins that the collector knows for one ring, by their hashes. An origin's place here is its slot. */
+#ifndef MP_PRELOAD_RECORDING_ORIGIN_TABLE_H
+#define MP_PRELOAD_RECORDING_ORIGIN_TABLE_H
+
+#include "wire/arch.h"
+
+enum { MP_ORIGIN_WAYS = 4 };
+
+struct mp_origin_table {
+    uint64_t *hashes; /* made odd; 0 in a free slot */
+    uint8_t shift;    /* from a hash to a slot: only so many are in use as have been needed */
+    uint8_t least_shift;
+    uint32_t added_count;
+};
+
+/* `hashes` is zeroed, and `slot_count` a power of two. */
+void mp_origin_table_init(struct mp_origin_table *table, uint64_t *hashes, uint32_t slot_count);
+
+MP_INLINE uint32_t mp_origin_table_first_way(const struct mp_origin_table *table, uint64_t hash)
+{
+    return (uint32_t)(hash >> table->shift) & -MP_ORIGIN_WAYS;
+}
+
+/* Origins with one hash count as one. It does not branch on the way, so a cache miss holds nothing up. */
+MP_INLINE bool mp_origin_table_find(const struct mp_origin_table *table, uint64_t hash, uint32_t *slot)
+{
+    uint32_t first = mp_origin_table_first_way(table, hash), way = 0;
+    const uint64_t *ways = table->hashes + first;
+#pragma GCC unroll 4
+    for (uint32_t i = 1; i < MP_ORIGIN_WAYS; i++)
+        way += i * (ways[i] == (hash | 1));
+    *slot = first + way;
+    return ways[way] == (hash | 1);
+}
+
+/* Gives a slot to a hash that has none. Other origins may lose theirs. */
+uint32_t mp_origin_table_add(struct mp_origin_table *table, uint64_t hash);
+
+#endif
