@@ -63,8 +63,8 @@ struct mp_origin_record {
     uint16_t end;  /* an enum mp_stack_end */
     uint16_t kept_count, frame_count;
     uint32_t slot;
-    uint16_t pool;  /* a name id, or 0 */
-    uint16_t entry; /* an enum mp_entry */
+    uint16_t pool;     /* a name id, or 0 */
+    uint16_t entry;    /* an enum mp_entry */
     uint64_t frames[]; /* module id << MP_MODULE_SHIFT | address in that module, or MP_NO_FRAME */
 };
 

@@ -17,7 +17,8 @@ static size_t slots_in_use(const struct mp_origin_table *table)
 
 void mp_origin_table_init(struct mp_origin_table *table, uint64_t *hashes, uint32_t slot_count)
 {
-    *table = (struct mp_origin_table){.hashes = hashes, .least_shift = (uint8_t)(64 - __builtin_ctz(slot_count))};
+    *table =
+        (struct mp_origin_table){.hashes = hashes, .least_shift = (uint8_t)(64 - __builtin_ctz(slot_count))};
     table->shift = shift_within(table, 64 - FIRST_SLOT_BITS);
 }
 

@@ -9,6 +9,9 @@
 
 enum { MP_FREQUENT_SET_BITS = 6, MP_FREQUENT_WAYS = 4 };
 
+/* A miss costs twice what a find saves. So where misses prevail, as in compilers, the search takes rests. */
+enum { MP_FREQUENT_MISS_COST = 2, MP_FREQUENT_CREDIT = 512, MP_FREQUENT_REST_WALKS = 4096 };
+
 struct mp_frequent_stack {
     uint64_t start; /* a hash of the innermost ip and sp; 0 if this is free */
     uintptr_t fp;   /* the innermost, or 0 if the walk did not depend on it */
@@ -17,10 +20,11 @@ struct mp_frequent_stack {
 };
 
 struct mp_frequent_stacks {
-    alignas(64) struct mp_frequent_stack sets[1 << MP_FREQUENT_SET_BITS][MP_FREQUENT_WAYS];
     struct mp_stack_word *words;
     uint32_t word_count, max_words;
     uint64_t random;
+    int64_t credit; /* finds add to it and misses take from it; below 0 it counts the walks of a rest */
+    alignas(64) struct mp_frequent_stack sets[1 << MP_FREQUENT_SET_BITS][MP_FREQUENT_WAYS];
 };
 
 /* `stacks` is zeroed. Its words go into `room`. */
@@ -33,15 +37,18 @@ MP_INLINE uint64_t mp_frequent_stacks_start(struct mp_unwind_frame frame)
 }
 
 /* Sets `hash` if the stack from `frame` outwards is one of these. */
-MP_INLINE bool mp_frequent_stacks_find(const struct mp_frequent_stacks *stacks, struct mp_unwind_frame frame,
+MP_INLINE bool mp_frequent_stacks_find(struct mp_frequent_stacks *stacks, struct mp_unwind_frame frame,
                                        uint64_t *hash)
 {
+    if (MP_UNLIKELY(stacks->credit <= 0))
+        return false;
     uint64_t start = mp_frequent_stacks_start(frame);
     const struct mp_frequent_stack *set = stacks->sets[start >> (64 - MP_FREQUENT_SET_BITS)];
     for (const struct mp_frequent_stack *stack = set; stack < set + MP_FREQUENT_WAYS; stack++) {
         if (stack->start == start && (!stack->fp || stack->fp == frame.fp) &&
             !mp_stack_words_find_change(stacks->words + stack->first_word, stacks->words + stack->end_word)) {
             *hash = stack->hash;
+            stacks->credit++;
             return true;
         }
     }
@@ -54,6 +61,13 @@ MP_INLINE bool mp_frequent_stacks_find(const struct mp_frequent_stacks *stacks, 
  */
 MP_INLINE bool mp_frequent_stacks_admit(struct mp_frequent_stacks *stacks)
 {
+    if (stacks->credit <= 0) {
+        stacks->credit = stacks->credit ? stacks->credit + 1 : MP_FREQUENT_CREDIT;
+        return false;
+    }
+    int64_t credit = stacks->credit < MP_FREQUENT_CREDIT ? stacks->credit : MP_FREQUENT_CREDIT;
+    stacks->credit =
+        credit > MP_FREQUENT_MISS_COST ? credit - MP_FREQUENT_MISS_COST : -MP_FREQUENT_REST_WALKS;
     stacks->random = mp_hash_mix(stacks->random, 1);
     return stacks->random >> 60 == 0;
 }

@@ -116,12 +116,14 @@ static bool find_usual_step(struct step_lookup *lookup)
 static void keep_step(struct step_lookup *lookup)
 {
     lookup->step.module = lookup->module;
-    if (lookup->module == MP_MODULE_NONE || mp_module_table_is_wrapper(lookup->module, mp_code_address(lookup->ip)))
+    if (lookup->module == MP_MODULE_NONE ||
+        mp_module_table_is_wrapper(lookup->module, mp_code_address(lookup->ip)))
         lookup->step.flags |= MP_STEP_WRAPPER;
     union mp_unwind_step known;
     bool found;
     struct mp_step_entry *entry = mp_step_cache_probe(lookup->ip, &known, &found);
-    if (found || !atomic_compare_exchange_strong(&entry->check, &(uint64_t){0}, lookup->step.bits ^ lookup->ip))
+    if (found ||
+        !atomic_compare_exchange_strong(&entry->check, &(uint64_t){0}, lookup->step.bits ^ lookup->ip))
         return;
     entry->step = lookup->step.bits;
     step_count++;

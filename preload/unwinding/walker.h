@@ -69,8 +69,7 @@ void mp_walker_forget_stacks(struct mp_walker *walker);
 void mp_walker_forget_other_memory(struct mp_walker *walker);
 
 /* Sets `hash` as mp_walker_walk would, if that takes no step. It leaves the last stack as it is. */
-MP_INLINE bool mp_walker_recognise(const struct mp_walker *walker, struct mp_unwind_frame frame,
-                                   uint64_t *hash)
+MP_INLINE bool mp_walker_recognise(struct mp_walker *walker, struct mp_unwind_frame frame, uint64_t *hash)
 {
     return MP_LIKELY(!mp_readable_is_stale(&walker->memory)) &&
            mp_frequent_stacks_find(&walker->frequent, frame, hash);
