@@ -31,6 +31,19 @@ def test_each_image_of_a_shell_script_has_a_row(memprof: Memprof, scripted: Path
     assert [path.name for path in capture.path.parent.iterdir()] == ["capture.db"]
 
 
+@pytest.mark.parametrize("replace", ["cp", "cp --remove-destination", "ln -sf"])
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_programs_that_take_turns_at_one_path(memprof: Memprof, build: Builder, tmp_path: Path, replace: str,
+                                              build_id: str) -> None:
+    programs = [build("named_leak.c", f"-DNAME=leak_{letter}", f"-Wl,--build-id={build_id}") for letter in "ab"]
+    path = tmp_path / "program"
+    turns = [f"{replace} {programs[number]} {path}; {path}; {path}" for number in (0, 1, 0)]
+    capture = memprof.record(["sh", "-ec", "; ".join(turns)])
+    rows = capture.query("SELECT function, sum(total_count) AS count FROM sites WHERE function LIKE 'leak__'"
+                         " GROUP BY 1 ORDER BY 1")
+    assert [(row["function"], row["count"]) for row in rows] == [("leak_a", 4), ("leak_b", 2)]
+
+
 def test_parallel_make(memprof: Memprof, tmp_path: Path) -> None:
     for number in range(4):
         (tmp_path / f"part{number}.c").write_text(f"int part{number}(void) {{ return {number}; }}\n")

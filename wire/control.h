@@ -11,6 +11,7 @@
 #include "wire/futex.h"
 #include "wire/names.h"
 #include "wire/patience.h"
+#include "wire/requests.h"
 
 #define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6605)
 
@@ -27,10 +28,16 @@ enum mp_mode {
     MP_MODE_DORMANT, /* paused from the start: there is nothing to release */
 };
 
-enum { MP_MAX_WRAPPER_RANGES = 1 << 19, MP_LARGE_HEAP_FLAGS = 2048 };
+enum { MP_MAX_WRAPPER_RANGES = 1 << 19, MP_LARGE_HEAP_FLAGS = 2048, MP_KNOWN_MODULE_BITS = 12 };
 
 struct mp_wrapper_range {
     uint32_t start, end;
+};
+
+/* See preload/session/known_modules.h. */
+struct mp_known_module {
+    uint64_t checksum;
+    struct mp_module_answer answer;
 };
 
 struct mp_control {
@@ -70,6 +77,7 @@ struct mp_control {
 
     char failure[MP_MESSAGE_BYTES];
     char output[PATH_MAX];
+    struct mp_known_module known_modules[1 << MP_KNOWN_MODULE_BITS];
     struct mp_names names;
     struct mp_wrapper_range wrapper_ranges[MP_MAX_WRAPPER_RANGES];
 };

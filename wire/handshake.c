@@ -78,12 +78,16 @@ static const char *receive(int connection, struct mp_welcome *welcome, int *desc
                : NULL;
 }
 
-bool mp_handshake_greet(int connection, const char *name, enum mp_role role, struct mp_welcome *welcome,
-                        int descriptors[MP_SHARED_DESCRIPTORS])
+void mp_handshake_greet(int connection, const char *name, enum mp_role role)
 {
     struct mp_greeting greeting = {.version = MP_WIRE_VERSION, .role = role};
     MP_JOIN(greeting.name, name ? name : "");
     syscall(SYS_sendto, connection, &greeting, sizeof greeting, MSG_NOSIGNAL | MSG_DONTWAIT, NULL, 0);
+}
+
+bool mp_handshake_await_welcome(int connection, const char *name, struct mp_welcome *welcome,
+                                int descriptors[MP_SHARED_DESCRIPTORS])
+{
     memset(descriptors, -1, MP_SHARED_DESCRIPTORS * sizeof *descriptors);
     const char *failure = await_answer(connection, name ? JOIN_SLICES : START_SLICES)
                               ? receive(connection, welcome, descriptors)

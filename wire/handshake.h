@@ -48,12 +48,12 @@ socklen_t mp_handshake_address(struct sockaddr_un *address, const char *name, co
 /* A connection to one of them, or -1. `trusted` is one more user that the collector may turn out to be. */
 int mp_handshake_connect(const char *name, const char *root, uid_t trusted);
 
-/*
- * Fills `descriptors`, whose unused ones are -1. `name` is NULL on the connection from mp_launch, where the
- * collector has more time to answer. On failure the welcome says why.
- */
-bool mp_handshake_greet(int connection, const char *name, enum mp_role role, struct mp_welcome *welcome,
-                        int descriptors[MP_SHARED_DESCRIPTORS]);
+/* `name` is NULL on the connection from mp_launch, where the collector has more time to answer. */
+void mp_handshake_greet(int connection, const char *name, enum mp_role role);
+
+/* Fills `descriptors`, whose unused ones are -1. On failure the welcome says why. */
+bool mp_handshake_await_welcome(int connection, const char *name, struct mp_welcome *welcome,
+                                int descriptors[MP_SHARED_DESCRIPTORS]);
 
 /* Closes those of `count` descriptors that are not -1. */
 void mp_close_descriptors(const int *descriptors, int count);

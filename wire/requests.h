@@ -49,6 +49,11 @@ struct mp_module_mark {
     uint8_t build_id[39];
 };
 
+struct mp_module_answer {
+    uint32_t id;
+    uint32_t first_range, range_count; /* of its wrappers, in the control block */
+};
+
 struct mp_function_request {
     uint64_t address, bias;  /* any address inside the module, and its load address */
     uint32_t module_id;      /* 0, or from an earlier answer */
@@ -66,7 +71,8 @@ struct mp_request_body {
     union {
         struct {
             struct mp_module_mark mark;
-            uint32_t id, first_range, range_count;
+            struct mp_module_answer answer;
+            bool has_file; /* otherwise another process may get a better answer */
         } module;
         struct {
             uint64_t address; /* any address inside the module */

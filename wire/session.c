@@ -26,7 +26,8 @@ static struct mp_session *enter(int connection, const char *name, char message[M
     struct mp_welcome welcome;
     int descriptors[MP_SHARED_DESCRIPTORS];
     struct mp_control *control = NULL;
-    if (mp_handshake_greet(connection, name, MP_ROLE_COMMAND, &welcome, descriptors)) {
+    mp_handshake_greet(connection, name, MP_ROLE_COMMAND);
+    if (mp_handshake_await_welcome(connection, name, &welcome, descriptors)) {
         control = mp_shared_map(descriptors[MP_CONTROL_DESCRIPTOR], sizeof *control, PROT_READ | PROT_WRITE);
         MP_JOIN(welcome.failure, "out of memory");
         mp_close_descriptors(descriptors, MP_SHARED_DESCRIPTORS);

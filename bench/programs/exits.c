@@ -1,13 +1,15 @@
 /*
- * usage: exits child|neighbour BLOCKS
- * Prints microseconds to stderr: the median life of a short child of a parent with that many blocks, or the
- * longest wait of an allocating process while its child exits with them.
+ * usage: exits child|neighbour BLOCKS, or exits tree PROGRAM...
+ * Prints microseconds to stderr: the median life of a short child of a parent with that many blocks, the
+ * longest wait of an allocating process while its child exits with them, or the mean of many runs of a
+ * program.
  */
+#include <spawn.h>
 #include <time.h>
 
 #include "tests/programs/common.h"
 
-enum { CHILDREN = 41, BLOCKS_A_ROUND = 100 };
+enum { CHILDREN = 41, BLOCKS_A_ROUND = 100, RUNS = 400 };
 
 static void **volatile *volatile nodes;
 
@@ -75,9 +77,22 @@ static long time_neighbour(size_t count)
     return longest_us;
 }
 
+static long time_runs(char **argv)
+{
+    long start_us = now_us();
+    for (int i = 0; i < RUNS; i++) {
+        pid_t child;
+        CHECK(posix_spawn(&child, argv[0], NULL, NULL, argv, environ) == 0);
+        reap(child);
+    }
+    return (now_us() - start_us) / RUNS;
+}
+
 int main(int argc, char **argv)
 {
-    CHECK(argc == 3);
+    CHECK(argc >= 3);
+    if (strcmp(argv[1], "tree") == 0)
+        return fprintf(stderr, "%ld\n", time_runs(argv + 2)) < 0;
     size_t count = strtoul(argv[2], NULL, 10);
     fprintf(stderr, "%ld\n", strcmp(argv[1], "child") == 0 ? time_children(count) : time_neighbour(count));
     return 0;

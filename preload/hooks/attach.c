@@ -57,7 +57,8 @@ static bool begin(void)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
         /* By now the collector has a copy. */
         mp_close_descriptors(&ends[1], 1);
-        control = mp_process_enter(ends[0], NULL, mp_attach_state->progress.inodes, mp_attach_state->failure);
+        control =
+            mp_begin_recording(ends[0], NULL, mp_attach_state->progress.inodes, mp_attach_state->failure);
     } else {
         fail("it has no file descriptors left");
     }
@@ -70,8 +71,7 @@ static bool begin(void)
         /* Never 0, which a preloaded shim has used. */
         mp_id_base = (lasting()->recording_count++ % UINT16_MAX + 1U) * MP_NAME_IDS;
     }
-    bool has_begun =
-        control && ((mp_begin_recording(control) && mp_process_introduce()) || fail("it is out of memory"));
+    bool has_begun = control && (mp_process_introduce() || fail("it is out of memory"));
     if (has_begun) {
         mp_hooked_functions_resolve();
         mp_allocator_stats_allow();

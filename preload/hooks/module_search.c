@@ -7,10 +7,12 @@
 #include "preload/recording/built_in_suppressions.h"
 #include "preload/session/detours.h"
 #include "preload/session/dynamic.h"
+#include "preload/session/known_modules.h"
 #include "preload/session/private_requests.h"
 #include "preload/session/process.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
+#include "preload/unwinding/module_table.h"
 #include "wire/text.h"
 
 enum { MAX_NAMESPACES = 16 };
@@ -32,9 +34,16 @@ struct search {
     int connection;
     uint32_t module_id;
     bool is_lasting;
+    bool has_none; /* the collector has read the file, and found nothing to hook */
 };
 
 static void search_new_modules(void);
+
+static const char *name_module_in_message(const struct link_map *module)
+{
+    return *module->l_name ? mp_process_absolute_path(message.text, module->l_name)
+                           : MP_JOIN(message.text, mp_process_executable());
+}
 
 static bool ask(struct search *search, enum mp_request_kind kind, uint32_t first,
                 const struct mp_detour *detour)
@@ -48,10 +57,7 @@ static bool ask(struct search *search, enum mp_request_kind kind, uint32_t first
                                                           .scope = search->scope};
     if (detour)
         message.body.functions.detour = *detour;
-    if (*module->l_name)
-        mp_process_absolute_path(message.text, module->l_name);
-    else
-        MP_JOIN(message.text, mp_process_executable());
+    name_module_in_message(module);
     bool is_granted = mp_private_requests_ask(search->connection, &message);
     search->module_id = message.body.functions.module_id;
     return is_granted;
@@ -63,6 +69,7 @@ static size_t find(struct search *search)
     size_t count = 0;
     while (ask(search, MP_REQUEST_FUNCTIONS, (uint32_t)count, NULL)) {
         size_t total = message.body.functions.total, more = message.body.functions.text_bytes / sizeof *found;
+        search->has_none = total == 0;
         if (total > MP_MAX_FOUND_FUNCTIONS)
             mp_found_functions_refuse(search->module, &(struct mp_found_function){.kind = MP_ALLOCATOR_KNOWN},
                                       "it has too many functions to hook");
@@ -75,6 +82,19 @@ static size_t find(struct search *search)
             return count;
     }
     return 0;
+}
+
+/* The same. Most files have none, and only the first process of a tree to load one need ask. */
+static size_t find_unless_known(struct search *search)
+{
+    struct mp_module_mark mark = mp_module_table_mark(search->module);
+    uint64_t key = mp_known_modules_key(&mark, name_module_in_message(search->module), MP_REQUEST_FUNCTIONS,
+                                        search->scope);
+    struct mp_module_answer unused;
+    size_t count = mp_known_modules_find(key, &unused) ? 0 : find(search);
+    if (search->has_none)
+        mp_known_modules_add(key, unused);
+    return count;
 }
 
 /* Fills the slot. NULL, or why not. */
@@ -141,7 +161,7 @@ static void search_module(const struct link_map *module, enum mp_search_scope sc
     struct search search = {module, scope, MP_BY_MAILBOX,
                             .is_lasting = !has_program_begun && !has_searched_first_modules};
     mp_private_requests_prepare();
-    size_t count = find(&search);
+    size_t count = find_unless_known(&search);
     /* An answer that may be forged can only say whether it is worth asking again. */
     if (count && has_program_begun) {
         struct mp_found_function hint = {.kind = found[0].kind};

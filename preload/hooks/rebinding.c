@@ -59,7 +59,8 @@ static bool point_name_at(const struct link_map *module, const char *name, uintp
     bool done = true;
     for (const ElfW(Sym) *symbol = NULL; (symbol = mp_dynamic_find(module, name, symbol));)
         done &= ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-                mp_dynamic_overwrite(module, &symbol->st_value, function - module->l_addr);
+                mp_dynamic_overwrite(module, &(const uintptr_t *){&symbol->st_value}, 1,
+                                     function - module->l_addr);
     return done;
 }
 

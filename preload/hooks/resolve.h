@@ -19,9 +19,12 @@ void mp_hooks_signals_resolve(void);
 void mp_api_resolve(void);
 void mp_exit_resolve(void);
 
-/* All of those. Then, with a session, what the recording needs; false if there is no memory for that. */
+/* All of those. */
 void mp_resolve_all(void);
-bool mp_begin_recording(struct mp_control *control);
+
+/* Greets the collector and starts to record. The arguments and the result are those of mp_process_enter. */
+struct mp_control *mp_begin_recording(int connection, const char *name, uint64_t *inodes,
+                                      char message[MP_MESSAGE_BYTES]);
 
 /* Makes the shim do without the calls for which a new seccomp filter would kill. */
 void mp_hooks_before_filter(const struct sock_fprog *filter);

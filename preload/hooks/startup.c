@@ -20,6 +20,7 @@
 #include "preload/unwinding/unwinder.h"
 #include "wire/launch.h"
 #include "wire/sandbox.h"
+#include "wire/text.h"
 
 bool mp_started;
 
@@ -59,6 +60,26 @@ void mp_fork_in_child(void)
 /* memprof's own programs define it. With the preload still exported, reading a capture makes no new one. */
 extern const char memprof_is_own_command __attribute__((weak, visibility("default")));
 
+struct mp_control *mp_begin_recording(int connection, const char *name, uint64_t *inodes,
+                                      char message[MP_MESSAGE_BYTES])
+{
+    mp_handshake_greet(connection, name, MP_ROLE_PROCESS);
+    /* These take about as long as the answer. */
+    bool has_memory = mp_step_cache_init() && mp_unwinder_init() && mp_rings_init() && mp_process_init();
+    struct mp_control *control = mp_process_enter(connection, name, inodes, message);
+    if (!control)
+        return NULL;
+    if (!has_memory || !mp_sampling_init(control->sample_bytes)) {
+        control->events_without_ring++;
+        mp_process_leave();
+        mp_join(message, MP_MESSAGE_BYTES, (const char *const[]){"out of memory", NULL});
+        return NULL;
+    }
+    mp_process_begin(control);
+    mp_hooks_malloc_begin_recording();
+    return control;
+}
+
 /* A failure goes untold: the session may be over, and one that runs reports the programs that it missed. */
 static struct mp_control *join_session(const char *name)
 {
@@ -66,7 +87,7 @@ static struct mp_control *join_session(const char *name)
     if (connection < 0 && strchr(name, '.'))
         connection = mp_handshake_connect(name, "", geteuid());
     char message[MP_MESSAGE_BYTES];
-    return connection < 0 ? NULL : mp_process_enter(connection, name, NULL, message);
+    return connection < 0 ? NULL : mp_begin_recording(connection, name, NULL, message);
 }
 
 static struct mp_control *start_session(void)
@@ -74,7 +95,7 @@ static struct mp_control *start_session(void)
     char message[MP_MESSAGE_BYTES];
     int connection =
         mp_launch(mp_environment_shim_path(), (const char *)getauxval(AT_EXECFN), getpid(), message);
-    struct mp_control *control = connection < 0 ? NULL : mp_process_enter(connection, NULL, NULL, message);
+    struct mp_control *control = connection < 0 ? NULL : mp_begin_recording(connection, NULL, NULL, message);
     if (!control)
         mp_process_say(message, "; the program runs unrecorded");
     return control;
@@ -90,29 +111,14 @@ static struct mp_control *find_session(void)
     return control;
 }
 
-bool mp_begin_recording(struct mp_control *control)
+static void begin_from_start(void)
 {
-    if (!mp_step_cache_init() || !mp_unwinder_init() || !mp_sampling_init(control->sample_bytes) ||
-        !mp_rings_init() || !mp_process_begin(control)) {
-        control->events_without_ring++;
-        mp_process_leave();
-        return false;
-    }
-    mp_hooks_malloc_begin_recording();
-    return true;
-}
-
-static void begin_from_start(struct mp_control *control)
-{
-    if (!mp_begin_recording(control)) {
-        mp_process_say("out of memory", "; the program runs unrecorded");
-        return;
-    }
-    mp_thread_introduce();
+    mp_process_announce();
     mp_allocator_stats_allow();
     mp_exit_state_allow_collector();
     mp_hooks_signals_begin();
     pthread_atfork(mp_fork_prepare, mp_fork_in_parent, mp_fork_in_child);
+    mp_thread_introduce();
 }
 
 static void enter_session(void)
@@ -120,9 +126,8 @@ static void enter_session(void)
     mp_exit_install();
     mp_process_remember_stderr();
     mp_environment_read();
-    struct mp_control *control = find_session();
-    if (control)
-        begin_from_start(control);
+    if (find_session())
+        begin_from_start();
     mp_environment_publish();
 }
 

@@ -11,18 +11,34 @@ static const char *const of_jemalloc[] = {"mallocx", "rallocx", "xallocx", "dall
 static const char *const of_newer_libc[] = {"pidfd_spawn", "pidfd_spawnp", NULL};
 static const char *const shortcuts[] = {"strdup", "strndup", "wcsdup", "reallocf", "reallocarr", NULL};
 
-/* The loader passes over a symbol whose value is 0. */
-static bool hide(const struct link_map *module, const char *name)
+enum { MAX_HIDDEN = (sizeof of_jemalloc + sizeof of_newer_libc + sizeof shortcuts) / sizeof(char *) };
+
+/* Symbols of one module that are to be hidden. */
+struct hiding {
+    const struct link_map *module;
+    const uintptr_t *values[MAX_HIDDEN];
+    size_t count;
+};
+
+static void add(struct hiding *hiding, const char *name)
 {
-    const ElfW(Sym) *symbol = mp_dynamic_find(module, name, NULL);
-    return symbol && mp_dynamic_overwrite(module, &symbol->st_value, 0);
+    const ElfW(Sym) *symbol = mp_dynamic_find(hiding->module, name, NULL);
+    if (symbol)
+        hiding->values[hiding->count++] = &symbol->st_value;
+}
+
+/* The loader passes over a symbol whose value is 0. */
+static bool hide(const struct hiding *hiding)
+{
+    return hiding->count && mp_dynamic_overwrite(hiding->module, hiding->values, hiding->count, 0);
 }
 
 static void bind_to_next(const struct link_map *module, const uintptr_t *slot, const char *name,
                          const struct link_map *owner)
 {
     const struct link_map *next = mp_dynamic_first_definer(owner->l_next, name);
-    mp_dynamic_overwrite(module, slot, next ? next->l_addr + mp_dynamic_find(next, name, NULL)->st_value : 0);
+    mp_dynamic_overwrite(module, &slot, 1,
+                         next ? next->l_addr + mp_dynamic_find(next, name, NULL)->st_value : 0);
 }
 
 static void unbind_module(const struct link_map *module, const struct dl_find_object *owner)
@@ -58,15 +74,17 @@ void mp_withdrawal_of_hooks(void)
     int saved_errno = errno;
     struct dl_find_object object = mp_dynamic_object_at(shortcuts);
     const struct link_map *shim = object.dlfo_link_map;
+    struct hiding hiding = {.module = shim};
     /* The hooks clear blocks and the leak scan sizes them, both by the rules of a single allocator. */
     const struct link_map *allocator = mp_dynamic_first_definer(shim->l_next, "malloc");
     for (const char *const *name = of_jemalloc; *name; name++)
         if (!allocator || mp_dynamic_first_definer(shim->l_next, *name) != allocator)
-            hide(shim, *name);
+            add(&hiding, *name);
     for (const char *const *name = of_newer_libc; *name; name++)
         if (!mp_dynamic_first_definer(shim->l_next, *name))
-            hide(shim, *name);
-    unbind_hidden(&object);
+            add(&hiding, *name);
+    if (hide(&hiding))
+        unbind_hidden(&object);
     errno = saved_errno;
 }
 
@@ -75,10 +93,10 @@ void mp_withdrawal_of_shortcuts(void)
     if (mp_real.is_libc || mp_real.is_sanitizer)
         return;
     struct dl_find_object object = mp_dynamic_object_at(mp_real.malloc);
-    bool has_hidden = false;
+    struct hiding hiding = {.module = object.dlfo_link_map};
     for (const char *const *name = shortcuts; *name; name++)
         if (mp_dynamic_first_definer(object.dlfo_link_map->l_next, *name))
-            has_hidden |= hide(object.dlfo_link_map, *name);
-    if (has_hidden)
+            add(&hiding, *name);
+    if (hide(&hiding))
         unbind_hidden(&object);
 }

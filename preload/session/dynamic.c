@@ -179,8 +179,10 @@ static const ElfW(Phdr) * find_segment(const struct link_map *module, ElfW(Word)
 }
 
 /* Unprotects a whole segment, since single pages would stay behind as mappings of their own. */
-bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *word, uintptr_t value)
+bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *const *words, size_t count,
+                          uintptr_t value)
 {
+    const uintptr_t *word = words[0];
     const ElfW(Phdr) *relro = find_segment(module, PT_GNU_RELRO, word);
     const ElfW(Phdr) *segment = relro ? relro : find_segment(module, PT_LOAD, word);
     if (!segment)
@@ -194,7 +196,8 @@ bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *word, 
     int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
     if (is_protected && mprotect((void *)start, end - start, protection | PROT_WRITE) != 0)
         return false;
-    __atomic_store_n((uintptr_t *)word, value, __ATOMIC_RELEASE);
+    for (size_t i = 0; i < count; i++)
+        __atomic_store_n((uintptr_t *)words[i], value, __ATOMIC_RELEASE);
     if (is_protected)
         mprotect((void *)start, end - start, protection);
     return true;

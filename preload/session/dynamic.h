@@ -68,7 +68,9 @@ const char *mp_own_exports_next(struct mp_own_exports *exports, const void **fun
 /* Its program headers; none if they cannot be found. */
 const ElfW(Phdr) * mp_dynamic_segments(const struct link_map *module, size_t *count);
 
-/* Changes a word of a relocated module, even a read-only one. Other threads see either value. */
-bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *word, uintptr_t value);
+/* Changes one or more words of one table of a relocated module, even if read-only. Threads see either value.
+ */
+bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *const *words, size_t count,
+                          uintptr_t value);
 
 #endif

@@ -22,8 +22,10 @@ int mp_private_requests_connect(void)
         connection = mp_handshake_connect(session_name, "", 0);
     struct mp_welcome welcome;
     int descriptors[MP_SHARED_DESCRIPTORS];
-    if (connection >= 0 &&
-        mp_handshake_greet(connection, session_name, MP_ROLE_COMMAND, &welcome, descriptors)) {
+    if (connection < 0)
+        return MP_BY_MAILBOX;
+    mp_handshake_greet(connection, session_name, MP_ROLE_COMMAND);
+    if (mp_handshake_await_welcome(connection, session_name, &welcome, descriptors)) {
         mp_close_descriptors(descriptors, MP_SHARED_DESCRIPTORS);
         return connection;
     }

@@ -53,7 +53,7 @@ struct mp_control *mp_process_enter(int connection, const char *name, uint64_t *
     struct mp_welcome welcome;
     int descriptors[MP_SHARED_DESCRIPTORS];
     struct mp_control *control = NULL;
-    if (mp_handshake_greet(connection, name, MP_ROLE_PROCESS, &welcome, descriptors)) {
+    if (mp_handshake_await_welcome(connection, name, &welcome, descriptors)) {
         mp_process_is_sandboxed |= welcome.is_sandboxed;
         mp_process_lacks_mincore = welcome.lacks_mincore;
         struct stat file;
@@ -68,11 +68,16 @@ struct mp_control *mp_process_enter(int connection, const char *name, uint64_t *
     return control;
 }
 
-bool mp_process_begin(struct mp_control *control)
+bool mp_process_init(void)
 {
+    if (readlink("/proc/self/exe", executable, sizeof executable - 1) <= 0)
+        mp_process_absolute_path(executable, (const char *)getauxval(AT_EXECFN));
     mp_process = mp_pages_wiped_on_fork(sizeof *mp_process);
-    if (!mp_process)
-        return false;
+    return mp_process != NULL;
+}
+
+void mp_process_begin(struct mp_control *control)
+{
     mp_settings = (struct mp_settings){
         .epoch = &control->epoch,
         .sample_bytes = control->sample_bytes,
@@ -80,12 +85,9 @@ bool mp_process_begin(struct mp_control *control)
         .callers = control->callers,
         .clock = control->counter_trusted ? 0 : MP_CLOCK_SYSTEM,
     };
-    if (readlink("/proc/self/exe", executable, sizeof executable - 1) <= 0)
-        mp_process_absolute_path(executable, (const char *)getauxval(AT_EXECFN));
     mp_control = control;
     mp_pending_mappings_add_own(control, sizeof *control, MP_MAPPING_SHIM);
     mp_pending_mappings_add_own(arena.header, sizeof *arena.header, MP_MAPPING_SHIM);
-    return true;
 }
 
 void mp_process_after_fork(void)
@@ -119,7 +121,6 @@ static void describe(struct mp_member_record *record)
 static uint32_t await_id(struct mp_member_record *record)
 {
     struct mp_wait wait = {.patience = MP_WHILE_READING};
-    mp_collector_wake(mp_control);
     while (!record->id && wait.waited_ns < MAX_INTRODUCTION_NS &&
            mp_wait_on(&wait, mp_control, &record->id, 0)) {
     }
@@ -127,39 +128,53 @@ static uint32_t await_id(struct mp_member_record *record)
     return id ? id : ++mp_control->unanswered_processes | UNANSWERED_ID;
 }
 
-bool mp_process_introduce(void)
+bool mp_process_announce(void)
 {
     if (mp_process->id || mp_process_may_not_remap)
-        return mp_process->id != 0;
+        return mp_process->record != NULL;
     mp_lock_acquire(&mp_process->arena_lock);
     struct mp_member_record *record =
-        mp_process->id ? NULL : (void *)mp_arena_take(&arena, sizeof *record, &mp_process->record_id);
+        mp_process->record ? NULL : (void *)mp_arena_take(&arena, sizeof *record, &mp_process->record_id);
     if (record) {
         describe(record);
         mp_arena_publish(&arena, &record->header, mp_process->record_id);
+        mp_collector_wake(mp_control);
         mp_pending_mappings_add_own(record, mp_segment_bytes(mp_process->record_id), MP_MAPPING_RINGS);
         mp_process->record = record;
         mp_process->pid = last_pid = getpid();
-        mp_process->id = await_id(record);
     }
+    bool is_announced = mp_process->record != NULL;
     mp_lock_release(&mp_process->arena_lock);
-    return mp_process->id != 0;
+    return is_announced;
+}
+
+bool mp_process_introduce(void)
+{
+    if (mp_process->id || !mp_process_announce())
+        return mp_process->id != 0;
+    mp_lock_acquire(&mp_process->arena_lock);
+    if (!mp_process->id)
+        mp_process->id = await_id(mp_process->record);
+    mp_lock_release(&mp_process->arena_lock);
+    return true;
 }
 
 struct mp_ring *mp_process_add_rings(const struct mp_segment_header *header, mp_segment_id *id)
 {
-    if (mp_process_may_not_remap || !mp_process_introduce())
+    if (mp_process_may_not_remap || !mp_process_announce())
         return NULL;
     mp_lock_acquire(&mp_process->arena_lock);
     struct mp_segment_header *segment =
         mp_arena_take(&arena, sizeof *header + header->ring_count * mp_ring_stride(header->ring_bytes), id);
     mp_lock_release(&mp_process->arena_lock);
-    if (!segment)
-        return NULL;
-    *segment = *header;
-    segment->process = mp_process->record_id;
-    mp_arena_publish(&arena, segment, *id);
-    return (struct mp_ring *)(segment + 1);
+    if (segment) {
+        *segment = *header;
+        segment->process = mp_process->record_id;
+        mp_arena_publish(&arena, segment, *id);
+    }
+    /* Last, so that the collector has had time for it. */
+    mp_process_introduce();
+    return segment ? (struct mp_ring *)(segment + 1) : NULL;
 }
 
 void mp_process_leave(void)

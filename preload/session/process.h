@@ -57,16 +57,24 @@ extern bool mp_process_lacks_mincore;
 
 /* These need an internal section. */
 
-/* Closes the connection. `name` is as for mp_handshake_greet. `inodes`, unless NULL, gets those of the shared
- * memory. NULL puts one line in `message`. */
+/* What needs no session. False if there is no memory for it. */
+bool mp_process_init(void);
+
+/*
+ * Follows mp_handshake_greet, and closes the connection. `inodes`, unless NULL, gets those of the shared
+ * memory. NULL puts one line in `message`.
+ */
 struct mp_control *mp_process_enter(int connection, const char *name, uint64_t *inodes,
                                     char message[MP_MESSAGE_BYTES]);
 
 /* Starts to record, once everything else is ready. */
-bool mp_process_begin(struct mp_control *control);
+void mp_process_begin(struct mp_control *control);
 void mp_process_after_fork(void);
 
-/* Makes the collector know this process, unless it does. False if there is no memory for that. */
+/* Tells the collector of this process, unless that is done. False if there is no memory for that. */
+bool mp_process_announce(void);
+
+/* The same, and it waits for the collector to take note. */
 bool mp_process_introduce(void);
 
 /* A new segment of rings, as `header` describes them, which the collector will find. NULL as mp_arena_take.

@@ -1,6 +1,7 @@
 #include "preload/unwinding/module_table.h"
 
 #include "preload/session/dynamic.h"
+#include "preload/session/known_modules.h"
 #include "preload/session/process.h"
 #include "preload/unwinding/readable.h"
 #include "preload/unwinding/unwinder.h"
@@ -14,7 +15,7 @@ struct loaded_module {
     const struct link_map *link_map;
     uintptr_t bias;
     uintptr_t code_start, code_end; /* both 0 if that is not known */
-    uint32_t id, first_range, range_count;
+    struct mp_module_answer known;
     bool is_go;
 };
 
@@ -41,23 +42,24 @@ static uint32_t describe_for_later(const struct mp_module_mark *mark, const char
 
 static bool ask_collector(struct loaded_module *module, const struct mp_module_mark *mark, const char *name)
 {
-    module->id = module->first_range = module->range_count = 0;
-    struct mp_mailbox_request *request = mp_process_request(MP_REQUEST_MODULE, name);
+    struct mp_module_answer *known = &module->known;
+    uint64_t key = mp_known_modules_key(mark, name, MP_REQUEST_MODULE, 0);
+    struct mp_mailbox_request *request =
+        mp_known_modules_find(key, known) ? NULL : mp_process_request(MP_REQUEST_MODULE, name);
     if (request) {
-        const struct mp_request_body *body = &request->body;
         request->body.module.mark = *mark;
         if (mp_mailbox_send(request)) {
-            module->id = body->module.id;
-            module->first_range = body->module.first_range;
-            module->range_count = body->module.range_count;
+            *known = request->body.module.answer;
+            if (request->body.module.has_file)
+                mp_known_modules_add(key, *known);
         }
         mp_mailbox_end(request);
     }
-    if ((uint64_t)module->first_range + module->range_count > MP_MAX_WRAPPER_RANGES)
-        module->first_range = module->range_count = 0;
-    if (!module->id)
-        module->id = describe_for_later(mark, name);
-    return module->id != 0;
+    if ((uint64_t)known->first_range + known->range_count > MP_MAX_WRAPPER_RANGES)
+        known->first_range = known->range_count = 0;
+    if (!known->id)
+        known->id = describe_for_later(mark, name);
+    return known->id != 0;
 }
 
 /* For a collector that may not look into this process. The result lasts until the next call. */
@@ -118,6 +120,13 @@ uint32_t mp_module_table_find(const struct dl_find_object *object)
     return 0;
 }
 
+struct mp_module_mark mp_module_table_mark(const struct link_map *link_map)
+{
+    struct mp_module_mark mark = {.address = (uintptr_t)link_map->l_ld};
+    read_segments(&(struct loaded_module){.link_map = link_map, .bias = link_map->l_addr}, &mark);
+    return mark;
+}
+
 uint32_t mp_module_table_index(const struct dl_find_object *object)
 {
     uint32_t index = mp_module_table_find(object);
@@ -170,9 +179,9 @@ bool mp_module_table_is_go(uint32_t index)
 bool mp_module_table_is_wrapper(uint32_t index, uintptr_t address)
 {
     const struct loaded_module *module = &modules[index];
-    const struct mp_wrapper_range *ranges = mp_control->wrapper_ranges + module->first_range;
+    const struct mp_wrapper_range *ranges = mp_control->wrapper_ranges + module->known.first_range;
     uint64_t offset = address - module->bias;
-    for (uint32_t low = 0, high = module->range_count; low < high;) {
+    for (uint32_t low = 0, high = module->known.range_count; low < high;) {
         uint32_t middle = (low + high) / 2;
         if (offset < ranges[middle].start)
             high = middle;
@@ -199,7 +208,7 @@ uint64_t mp_module_table_frame(uint32_t index, uintptr_t address)
     if (index == MP_MODULE_GENERATED_CODE && generated_code_process != mp_process->id)
         mp_unwinder_run(ask_about_generated_code, NULL);
     uint64_t offset = (address - modules[index].bias) & ((UINT64_C(1) << MP_MODULE_SHIFT) - 1);
-    return (uint64_t)modules[index].id << MP_MODULE_SHIFT | offset;
+    return (uint64_t)modules[index].known.id << MP_MODULE_SHIFT | offset;
 }
 
 static bool is_unloaded(const struct loaded_module *module)

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "wire/requests.h"
+
 enum { MP_MODULE_INDEX_BITS = 12 };
 
 /* Indexes that stand for no file. Stack frames with the second, the shim's own, are not recorded. */
@@ -24,6 +26,9 @@ uint32_t mp_module_table_index(const struct dl_find_object *object);
 
 /* As mp_is_readable, for the page of an address in a known module. It remembers the kernel's answers. */
 bool mp_module_table_is_readable(uintptr_t address);
+
+/* The module need not be in the table. */
+struct mp_module_mark mp_module_table_mark(const struct link_map *link_map);
 
 bool mp_module_table_is_code(uint32_t index, uintptr_t address);
 bool mp_module_table_is_go(uint32_t index);

@@ -62,6 +62,11 @@ static void record_measures(void *data)
     scan->blocks = g_new(struct mp_blocks, 1);
     mp_blocks_init(scan->blocks);
     swap_tables(&process->blocks, scan->blocks);
+    if (!scan->blocks->count && !scan->tracked->len) {
+        scan->verdicts = g_new(struct mp_verdict, 1);
+        give_verdicts(ending);
+        return;
+    }
     scan->job.inherited = mp_inheritance_copy(process->inheritance);
     mp_leak_scan_prepare(scan, search);
 }

@@ -41,20 +41,14 @@ enum { IS_BACKED = 1 << 2, IS_PRESENT = 1 << 3, IS_SWAPPED = 1 << 4, IS_ZERO_PAG
 
 #define SCAN_PAGES _IOWR('f', 16, struct page_scan)
 
-static uint64_t status_number(const char *status, const char *label)
-{
-    const char *line = status ? strstr(status, label) : NULL;
-    return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) : 0;
-}
-
 struct mp_footprint mp_footprint_read(pid_t tid)
 {
     g_autofree char *status = mp_tasks_read(tid, tid, "status");
-    return (struct mp_footprint){.resident = status_number(status, "\nVmRSS:") * 1024,
-                                 .anonymous = status_number(status, "\nRssAnon:") * 1024,
-                                 .peak = status_number(status, "\nVmHWM:") * 1024,
-                                 .swapped = status_number(status, "\nVmSwap:") * 1024,
-                                 .thread_count = status_number(status, "\nThreads:")};
+    return (struct mp_footprint){.resident = mp_tasks_number(status, "\nVmRSS:", 10) * 1024,
+                                 .anonymous = mp_tasks_number(status, "\nRssAnon:", 10) * 1024,
+                                 .peak = mp_tasks_number(status, "\nVmHWM:", 10) * 1024,
+                                 .swapped = mp_tasks_number(status, "\nVmSwap:", 10) * 1024,
+                                 .thread_count = mp_tasks_number(status, "\nThreads:", 10)};
 }
 
 void mp_remote_update_footprint(struct mp_remote *remote)

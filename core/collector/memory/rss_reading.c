@@ -9,7 +9,8 @@ enum {
     MAX_GUARD_BYTES = 1 << 20,
     GLIBC_HEAP_BYTES = 64 << 20,
     ARENA_GAP_BYTES = 1 << 20,
-    ARENA_GAP_SHARE = 32
+    ARENA_GAP_SHARE = 32,
+    OWN_FOOTPRINT_US = 5000,
 };
 
 void mp_rss_reading_clear(struct mp_rss_reading *reading)
@@ -146,11 +147,23 @@ static void split(struct mp_rss_reading *reading, const mp_layout *layout, struc
     reading->is_split = true;
 }
 
+/* A crowd of short processes shares one reading. */
+static struct mp_footprint own_footprint(void)
+{
+    static __thread struct mp_footprint footprint;
+    static __thread int64_t read_us;
+    if (!read_us || g_get_monotonic_time() - read_us > OWN_FOOTPRINT_US) {
+        footprint = mp_footprint_read(getpid());
+        read_us = g_get_monotonic_time();
+    }
+    return footprint;
+}
+
 void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
 {
     struct mp_remote *remote = &layout->remote;
     reading->footprint = remote->footprint;
-    reading->collector = mp_footprint_read(getpid());
+    reading->collector = own_footprint();
     if (remote->pagemap_fd < 0 || !layout->maps->len)
         return;
     g_autoptr(GArray) anonymous = mp_address_set_new();

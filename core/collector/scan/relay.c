@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 /* Our threads count against the program's `ulimit -u`. */
-enum { MAX_THREADS = 16 };
+enum { MAX_THREADS = 16, IDLE_US = 100000 };
 
 struct due_step {
     mp_step *step;
@@ -16,9 +16,10 @@ struct mp_relay {
     void *context;
 
     GMutex mutex;
-    GCond has_changed;
+    GCond has_changed, has_work;
     GQueue short_steps, long_steps;
-    unsigned thread_count; /* that are at the long steps, or on their way there */
+    unsigned thread_count;           /* that are at the long steps, or on their way there */
+    bool has_idle_thread, is_called; /* it is among those once it is called */
     bool is_draining;
 };
 
@@ -40,20 +41,45 @@ static bool run_next(struct mp_relay *relay, GQueue *steps)
     return true;
 }
 
-static void run_long_steps(void *data)
+/* The mutex is held before and after. */
+static void run_long_steps(struct mp_relay *relay)
 {
-    struct mp_relay *relay = data;
-    g_mutex_lock(&relay->mutex);
     while (run_next(relay, &relay->long_steps))
         ;
     relay->thread_count--;
     g_cond_signal(&relay->has_changed);
+}
+
+static void run_on_spare(void *data)
+{
+    struct mp_relay *relay = data;
+    g_mutex_lock(&relay->mutex);
+    run_long_steps(relay);
     g_mutex_unlock(&relay->mutex);
 }
 
-static void *run_thread(void *relay)
+/* One thread stays for a while, since starting another takes longer than the scan of a short process. */
+static bool await_work(struct mp_relay *relay)
 {
-    run_long_steps(relay);
+    if (relay->has_idle_thread)
+        return false;
+    relay->has_idle_thread = true;
+    int64_t until_us = g_get_monotonic_time() + IDLE_US;
+    while (!relay->is_called && g_cond_wait_until(&relay->has_work, &relay->mutex, until_us))
+        ;
+    bool is_called = relay->is_called;
+    relay->has_idle_thread = relay->is_called = false;
+    return is_called;
+}
+
+static void *run_thread(void *data)
+{
+    struct mp_relay *relay = data;
+    g_mutex_lock(&relay->mutex);
+    do
+        run_long_steps(relay);
+    while (await_work(relay));
+    g_mutex_unlock(&relay->mutex);
     return NULL;
 }
 
@@ -77,15 +103,19 @@ void mp_relay_to_worker(struct mp_relay *relay, mp_step *step, void *data)
     bool needs_thread = !relay->is_draining && relay->thread_count < MAX_THREADS;
     push(&relay->long_steps, step, data);
     relay->thread_count += needs_thread;
+    bool calls_idle_thread = needs_thread && relay->has_idle_thread && !relay->is_called;
+    relay->is_called |= calls_idle_thread;
     g_cond_signal(&relay->has_changed);
     g_mutex_unlock(&relay->mutex);
-    if (!needs_thread)
+    if (calls_idle_thread)
+        g_cond_signal(&relay->has_work);
+    if (!needs_thread || calls_idle_thread)
         return;
     GThread *thread = mp_start_thread("memprof-scan", run_thread, relay, NULL);
     if (thread)
         g_thread_unref(thread);
     else
-        mp_worker_push(relay->spare, run_long_steps, relay);
+        mp_worker_push(relay->spare, run_on_spare, relay);
 }
 
 void mp_relay_poll(struct mp_relay *relay)

@@ -23,9 +23,8 @@ static bool open_module(struct mp_request *request, struct mp_modules *modules)
     const struct mp_module_file *file =
         mp_modules_marked(modules, request->pid, &body->module.mark, request->text);
     if (file) {
-        body->module.id = file->id;
-        body->module.first_range = file->first_range;
-        body->module.range_count = file->range_count;
+        body->module.answer = (struct mp_module_answer){file->id, file->first_range, file->range_count};
+        body->module.has_file = file->symbols != NULL;
     }
     return file != NULL;
 }

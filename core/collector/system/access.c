@@ -19,13 +19,6 @@ static __thread struct {
     gid_t real_group, group;
 } own;
 
-/* The first number on a line of `status`. */
-static guint64 status_number(const char *status, const char *label, guint base)
-{
-    const char *line = status ? strstr(status, label) : NULL;
-    return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
-}
-
 static bool is_refused(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
@@ -42,7 +35,7 @@ void mp_access_begin(pid_t pid)
         mp_seccomp_kills(SYS_setresgid))
         return;
     g_autofree char *status = mp_tasks_read(pid, pid, "status");
-    guint64 user = status_number(status, "\nUid:", 10), group = status_number(status, "\nGid:", 10);
+    guint64 user = mp_tasks_number(status, "\nUid:", 10), group = mp_tasks_number(status, "\nGid:", 10);
     own.real_group = getgid();
     own.group = getegid();
     own.is_changed = status && syscall(SYS_setresgid, group, group, -1) == 0;
@@ -62,7 +55,7 @@ void mp_access_end(void)
 bool mp_access_is_dying(pid_t pid)
 {
     g_autofree char *status = mp_tasks_read(pid, pid, "status");
-    guint64 pending = status_number(status, "\nSigPnd:", 16) | status_number(status, "\nShdPnd:", 16);
+    guint64 pending = mp_tasks_number(status, "\nSigPnd:", 16) | mp_tasks_number(status, "\nShdPnd:", 16);
     return !status || !strstr(status, "\nVmSize:") || pending >> (SIGKILL - 1) & 1;
 }
 
@@ -91,7 +84,7 @@ const char *mp_access_explain(pid_t pid)
     /* The kernel gives root the files of a process that is not dumpable. */
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
     struct stat file;
-    uid_t user = (uid_t)status_number(status, "\nUid:", 10);
+    uid_t user = (uid_t)mp_tasks_number(status, "\nUid:", 10);
     if (stat(path, &file) == 0 && file.st_uid != user)
         return REFUSED ": it changed its user or cleared PR_SET_DUMPABLE, and memprof lacks CAP_SYS_PTRACE";
     if (user != getuid())
@@ -100,7 +93,7 @@ const char *mp_access_explain(pid_t pid)
         return REFUSED ": it has rights that memprof lacks, or cleared PR_SET_DUMPABLE";
     g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &yama, NULL, NULL);
     g_autofree char *own_status = mp_tasks_read(getpid(), getpid(), "status");
-    bool has_yama = yama && *yama != '0', has_filter = status_number(own_status, "\nSeccomp:", 10);
+    bool has_yama = yama && *yama != '0', has_filter = mp_tasks_number(own_status, "\nSeccomp:", 10);
     if (has_filter && (!has_yama || *yama == '1'))
         return REFUSED ": a seccomp filter forbids process_vm_readv";
     return has_yama ? REFUSED ": Yama's ptrace_scope forbids it" : REFUSED;

@@ -1,5 +1,6 @@
 #include "core/collector/system/tasks.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,8 +33,17 @@ GArray *mp_tasks_list_processes(void)
 char *mp_tasks_read(pid_t pid, pid_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, tid, name);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_steal_pointer(&text) : NULL;
+    /* Every process waits for several of these, and g_file_get_contents makes twice the system calls. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    char part[4096];
+    ssize_t count;
+    while ((count = read(fd, part, sizeof part)) > 0)
+        g_string_append_len(text, part, count);
+    close(fd);
+    return g_string_free(text, count < 0);
 }
 
 char *mp_tasks_read_state(pid_t pid, pid_t tid)
