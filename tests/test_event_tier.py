@@ -208,6 +208,13 @@ def assert_replayed(history: History, start: int, end: int,
     only_changes = printed(history, start, end, *divisors, 1)
     assert sorted(only_changes) == sorted(row for row in found if row[1] != HELD)
 
+    def briefly(rows: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        return sorted(row[:4] + row[9:12] + row[15:] for row in rows)
+
+    only_accounts = printed(history, start, end, *divisors, 2)
+    assert [(time, ranks[kind]) for time, kind, *_ in only_accounts] == order
+    assert briefly(only_accounts) == briefly(found)
+
 
 def test_a_replay_gives_every_change_in_order(large: History) -> None:
     assert len(modelled(large, "SELECT DISTINCT kind FROM changes")) == 5

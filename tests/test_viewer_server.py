@@ -227,6 +227,7 @@ def test_the_allocation_list(viewer: Viewer, crowd: Capture, order: str, sql: st
         ({}, "allocations"),
         ({"state": "freed", "pool": "rare"}, "allocations WHERE free_ns NOT NULL AND pool = 'rare'"),
         ({"state": "unfreed", "least": "1K"}, "live_allocations WHERE size >= 1024"),
+        ({"state": "live"}, "live_allocations"),
         ({"state": "lost"}, "allocations WHERE kind IN ('lost', 'indirect')"),
         ({"at": at}, f"live_at({at})"),
         ({"from_": at, "low": low, "high": low + 9000},

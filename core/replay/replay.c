@@ -1,10 +1,8 @@
 /*
- * Allocations come from a scan, in order of time. Each block then waits in a queue for the next thing that
- * happens to it, and the two streams are merged by key.
+ * Allocations come from a scan, in order of time, a batch at a time. All that will happen to each block goes
+ * into a queue. The changes that are due within the batch are then taken out, and merged with it by key.
  */
 #include "core/replay/replay.h"
-
-#include <string.h>
 
 #include "core/replay/choice.h"
 #include "core/replay/timing_wheel.h"
@@ -14,16 +12,18 @@ enum rank { RANK_FREE, RANK_ALLOCATION, RANK_TRANSFER, RANK_PROCESS_END, RANKS }
 
 #define NO_KEY UINT64_MAX
 
-/* The rest of the life of a block that still has to be moved or handed over. */
-struct future {
-    uint64_t end_key;
-    uint32_t next, count;
-    struct mp_transfer transfers[];
-};
+/* So few that a batch and its changes stay in the cache. */
+enum { BATCH_ROWS = 4096 };
 
-struct waiting_block {
-    struct mp_held_block block;
-    struct future *future; /* NULL if only its end is left, and then the block is chosen */
+/* Changes come due in no order of their slots, so each is fetched this many turns before its own. */
+enum { FETCHED_AHEAD = 12 };
+
+/* A change that waits. Most need no more than this; the others have a whole event beside it. */
+struct change {
+    uint64_t id, size;
+    uint32_t account_id;
+    uint8_t kind;
+    bool is_whole;
 };
 
 struct mp_replay {
@@ -31,20 +31,27 @@ struct mp_replay {
     struct mp_replay_request request;
     struct mp_statements statements;
     uint64_t sample_bytes;
+    bool is_brief; /* a struct change says all about a block's end */
     struct mp_choice accounts, threads, processes, tracked_accounts;
 
     struct mp_scan *scan;
-    const uint32_t *next_row, *end_row;
-    const uint64_t *columns[MP_ALLOCATION_COLUMNS];
+    struct mp_selection unread; /* of the current chunk */
+    bool has_read_all;
+    const uint64_t *columns[MP_ALLOCATION_COLUMNS]; /* NULL for those that are not needed */
     const struct mp_history *history;
-    uint64_t row_key; /* of the next allocation; 0 for a block held at the start, and NO_KEY after the last */
 
-    /* Most blocks end before anything else happens. Such a block stays in `event`, and this is its end. */
-    uint64_t imminent_key;
+    /* What is left of the batch. */
+    uint32_t rows[BATCH_ROWS];
+    size_t next_row, row_count;
+    uint64_t row_key; /* of the next; 0 for a block held at the start, and NO_KEY after the last */
+    const struct mp_wheel_entry *due;
+    size_t next_due, due_count;
 
+    /* The two arrays go by the queue's slot. */
     struct mp_timing_wheel queue;
-    struct waiting_block *waiting; /* by the queue's slot */
-    size_t waiting_capacity;
+    struct change *changes;
+    struct mp_replay_event *whole_changes;
+    size_t capacity;
 };
 
 static uint64_t key_of(uint64_t time_ns, enum rank rank)
@@ -62,72 +69,65 @@ static bool is_tracked(void *data, uint32_t account_id)
                 account_id));
 }
 
-static bool is_chosen(struct mp_replay *replay, const struct mp_held_block *block)
+static void read_column(struct mp_replay *replay, int column, bool is_needed)
 {
-    /* The account is asked first, so that the caller has met every account that an event names. */
-    return mp_choice_has(&replay->accounts, block->account_id) &&
-           (replay->request.only_accounts || (mp_choice_has(&replay->threads, block->thread_id) &&
-                                              mp_choice_has(&replay->processes, block->process_id)));
-}
-
-static void read_columns(struct mp_replay *replay, const int *columns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        replay->columns[columns[i]] = mp_scan_column(replay->scan, columns[i]);
+    replay->columns[column] = is_needed ? mp_scan_column(replay->scan, column) : NULL;
 }
 
 static bool next_chunk(struct mp_replay *replay)
 {
     static const int always[] = {MP_ALLOCATION_ID,      MP_ALLOCATION_SIZE,   MP_ALLOCATION_ALLOC_NS,
                                  MP_ALLOCATION_FREE_NS, MP_ALLOCATION_END_NS, MP_ALLOCATION_FIRST_ACCOUNT_ID};
-    static const int details[] = {MP_ALLOCATION_THREAD_ID, MP_ALLOCATION_FIRST_PROCESS_ID,
-                                  MP_ALLOCATION_FRAME, MP_ALLOCATION_ZONE_ID};
-    struct mp_selection found;
-    if (replay->statements.error || !mp_scan_next(replay->scan, &found))
+    const struct mp_replay_request *request = &replay->request;
+    if (!mp_scan_next(replay->scan, &replay->unread))
         return false;
-    replay->next_row = found.rows;
-    replay->end_row = found.rows + found.count;
-    read_columns(replay, always, G_N_ELEMENTS(always));
-    if (!replay->request.only_accounts)
-        read_columns(replay, details, G_N_ELEMENTS(details));
+    for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
+        read_column(replay, always[i], true);
+    read_column(replay, MP_ALLOCATION_THREAD_ID, !request->only_accounts || request->chooses_thread);
+    read_column(replay, MP_ALLOCATION_FIRST_PROCESS_ID, !request->only_accounts || request->chooses_process);
+    read_column(replay, MP_ALLOCATION_FRAME, !request->only_accounts);
+    read_column(replay, MP_ALLOCATION_ZONE_ID, !request->only_accounts);
     replay->history = mp_scan_history(replay->scan);
     return !mp_scan_error(replay->scan);
 }
 
-static inline void look_at_next_row(struct mp_replay *replay)
+static inline uint64_t start_key_of(const struct mp_replay *replay, uint32_t row)
 {
-    if (G_UNLIKELY(replay->next_row == replay->end_row) && !next_chunk(replay)) {
-        replay->row_key = NO_KEY;
-        return;
-    }
-    uint64_t alloc_ns = replay->columns[MP_ALLOCATION_ALLOC_NS][*replay->next_row];
-    replay->row_key = alloc_ns < replay->request.from_ns ? 0 : key_of(alloc_ns, RANK_ALLOCATION);
-}
-
-static void read_block(struct mp_replay *replay, uint32_t row, struct mp_held_block *block)
-{
-    const uint64_t *const *columns = replay->columns;
-    block->id = columns[MP_ALLOCATION_ID][row];
-    block->size = columns[MP_ALLOCATION_SIZE][row];
-    block->account_id = columns[MP_ALLOCATION_FIRST_ACCOUNT_ID][row];
-    block->weight = (struct mp_estimate){.count = 1, .bytes = block->size};
-    if (G_UNLIKELY(replay->sample_bytes) && !mp_choice_has(&replay->tracked_accounts, block->account_id))
-        block->weight = mp_estimate_block(replay->sample_bytes, block->id, block->size);
-    if (!replay->request.only_accounts) {
-        block->thread_id = columns[MP_ALLOCATION_THREAD_ID][row];
-        block->process_id = columns[MP_ALLOCATION_FIRST_PROCESS_ID][row];
-        block->frame = columns[MP_ALLOCATION_FRAME][row];
-        block->zone_id = columns[MP_ALLOCATION_ZONE_ID][row];
-    }
+    uint64_t alloc_ns = replay->columns[MP_ALLOCATION_ALLOC_NS][row];
+    return alloc_ns < replay->request.from_ns ? 0 : key_of(alloc_ns, RANK_ALLOCATION);
 }
 
 /* NO_KEY if it outlives the window. A block is still held at its process's end_ns, so END_NS is one more. */
-static uint64_t end_key_of(const struct mp_replay *replay, uint32_t row)
+static inline uint64_t end_key_of(const struct mp_replay *replay, uint32_t row)
 {
     uint64_t end_ns = replay->columns[MP_ALLOCATION_END_NS][row];
     if (G_LIKELY(end_ns == replay->columns[MP_ALLOCATION_FREE_NS][row]))
         return end_ns < replay->request.to_ns ? key_of(end_ns, RANK_FREE) : NO_KEY;
     return end_ns <= replay->request.to_ns ? key_of(end_ns - 1, RANK_PROCESS_END) : NO_KEY;
+}
+
+static inline enum mp_replay_kind end_kind_of(uint64_t key)
+{
+    return key % RANKS == RANK_FREE ? MP_REPLAY_FREE : MP_REPLAY_PROCESS_END;
+}
+
+static uint64_t detail_of(const struct mp_replay *replay, int column, uint32_t row)
+{
+    return replay->columns[column] ? replay->columns[column][row] : 0;
+}
+
+static inline void set_block(struct mp_held_block *block, uint64_t id, uint64_t size, uint32_t account_id)
+{
+    block->id = id;
+    block->size = size;
+    block->account_id = account_id;
+    block->weight = (struct mp_estimate){.count = 1, .bytes = size};
+}
+
+static inline void read_briefly(const struct mp_replay *replay, uint32_t row, struct mp_held_block *block)
+{
+    set_block(block, replay->columns[MP_ALLOCATION_ID][row], replay->columns[MP_ALLOCATION_SIZE][row],
+              replay->columns[MP_ALLOCATION_FIRST_ACCOUNT_ID][row]);
 }
 
 /* Gives the account or the process that the block had before. */
@@ -138,141 +138,203 @@ static uint32_t apply_transfer(struct mp_held_block *block, const struct mp_tran
     return previous_id;
 }
 
-/* Applies what happened to a block that is held at the start. NULL if it has no transfer in the window. */
-static struct future *read_future(const struct mp_replay *replay, struct mp_held_block *block,
-                                  bool is_held_at_start, uint64_t end_key)
+struct transfers {
+    const struct mp_transfer *next, *end;
+};
+
+/* As it is when it comes into the replay. Gives its transfers from then on. */
+static struct transfers read_block(struct mp_replay *replay, uint32_t row, struct mp_held_block *block)
 {
-    const struct mp_transfer *end, *first = mp_history_of(replay->history, block->id, &end);
-    while (is_held_at_start && first != end && first->time_ns <= replay->request.from_ns)
-        apply_transfer(block, first++);
-    while (first != end && end[-1].time_ns >= replay->request.to_ns)
-        end--;
-    if (first == end)
-        return NULL;
-    struct future *future = g_malloc(sizeof *future + (end - first) * sizeof *first);
-    *future = (struct future){.end_key = end_key, .count = end - first};
-    memcpy(future->transfers, first, (end - first) * sizeof *first);
-    return future;
+    read_briefly(replay, row, block);
+    if (replay->sample_bytes && !mp_choice_has(&replay->tracked_accounts, block->account_id))
+        block->weight = mp_estimate_block(replay->sample_bytes, block->id, block->size);
+    block->thread_id = detail_of(replay, MP_ALLOCATION_THREAD_ID, row);
+    block->process_id = detail_of(replay, MP_ALLOCATION_FIRST_PROCESS_ID, row);
+    block->frame = detail_of(replay, MP_ALLOCATION_FRAME, row);
+    block->zone_id = detail_of(replay, MP_ALLOCATION_ZONE_ID, row);
+    struct transfers later = {0};
+    if (replay->history)
+        later.next = mp_history_of(replay->history, block->id, &later.end);
+    while (later.next != later.end && later.next->time_ns <= replay->request.from_ns &&
+           start_key_of(replay, row) == 0)
+        apply_transfer(block, later.next++);
+    return later;
 }
 
-/* Makes the block of the current event wait for that key. */
-static inline void enqueue(struct mp_replay *replay, uint64_t key, struct future *future)
+static bool is_chosen(struct mp_replay *replay, const struct mp_held_block *block)
+{
+    /* The account is asked first, so that the caller has met every account that an event names. */
+    return mp_choice_has(&replay->accounts, block->account_id) &&
+           (!replay->columns[MP_ALLOCATION_THREAD_ID] || mp_choice_has(&replay->threads, block->thread_id)) &&
+           (!replay->columns[MP_ALLOCATION_FIRST_PROCESS_ID] ||
+            mp_choice_has(&replay->processes, block->process_id));
+}
+
+static inline size_t enqueue(struct mp_replay *replay, uint64_t key, struct change change)
 {
     size_t slot = mp_timing_wheel_push(&replay->queue, key);
-    if (G_UNLIKELY(slot >= replay->waiting_capacity)) {
-        replay->waiting_capacity = replay->queue.capacity;
-        replay->waiting = g_renew(struct waiting_block, replay->waiting, replay->waiting_capacity);
-        replay->queue.elements = replay->waiting;
-        replay->queue.element_bytes = sizeof *replay->waiting;
+    if (G_UNLIKELY(slot >= replay->capacity)) {
+        replay->capacity = replay->queue.capacity;
+        replay->changes = g_renew(struct change, replay->changes, replay->capacity);
+        replay->whole_changes = g_renew(struct mp_replay_event, replay->whole_changes, replay->capacity);
     }
-    replay->waiting[slot].block = replay->event.block;
-    replay->waiting[slot].future = future;
+    replay->changes[slot] = change;
+    return slot;
 }
 
-static void await_transfer(struct mp_replay *replay, struct future *future)
+static void enqueue_whole(struct mp_replay *replay, uint64_t key, const struct mp_replay_event *event)
 {
-    enqueue(replay, key_of(future->transfers[future->next].time_ns, RANK_TRANSFER), future);
+    size_t slot = enqueue(replay, key, (struct change){.is_whole = true});
+    replay->whole_changes[slot] = *event;
 }
 
-static inline void await_end(struct mp_replay *replay, uint64_t end_key)
+/*
+ * Queues all that happens to a block, and tells whether it is chosen at first. Here and below, no key of a
+ * block is less than its last, whatever the file says.
+ */
+static bool follow_block(struct mp_replay *replay, uint32_t row)
 {
-    if (end_key < replay->row_key && end_key < replay->queue.least_key)
-        replay->imminent_key = end_key;
-    else if (end_key != NO_KEY)
-        enqueue(replay, end_key, NULL);
+    struct mp_replay_event event = {0};
+    struct transfers later = read_block(replay, row, &event.block);
+    bool is_chosen_at_first = event.is_chosen = is_chosen(replay, &event.block);
+    uint64_t key = start_key_of(replay, row), end_key = end_key_of(replay, row);
+    for (; later.next != later.end && later.next->time_ns < replay->request.to_ns; later.next++) {
+        event.kind = later.next->is_handover ? MP_REPLAY_HANDOVER : MP_REPLAY_MOVE;
+        event.mover_thread_id = later.next->thread_id;
+        event.mover_frame = later.next->frame;
+        event.is_prompt = later.next->is_prompt;
+        event.previous_id = apply_transfer(&event.block, later.next);
+        event.was_chosen = event.is_chosen;
+        event.is_chosen = is_chosen(replay, &event.block);
+        key = MAX(key, key_of(later.next->time_ns, RANK_TRANSFER));
+        if (event.was_chosen || event.is_chosen)
+            enqueue_whole(replay, key, &event);
+    }
+    if (event.is_chosen && end_key != NO_KEY) {
+        event.kind = end_kind_of(end_key);
+        event.was_chosen = true;
+        event.is_chosen = false;
+        enqueue_whole(replay, MAX(key, end_key), &event);
+    }
+    return is_chosen_at_first;
 }
 
-/* These fill in the event, and say whether it concerns the caller. */
-
-static inline bool take_row(struct mp_replay *replay)
+/* Keeps those of `rows` that are chosen by that column, in replay->rows. */
+static struct mp_selection narrow(struct mp_replay *replay, struct mp_selection rows,
+                                  struct mp_choice *choice, int column)
 {
-    struct mp_replay_event *event = &replay->event;
-    uint32_t row = *replay->next_row++;
-    bool is_held_at_start = replay->row_key == 0;
-    event->kind = is_held_at_start ? MP_REPLAY_HELD : MP_REPLAY_ALLOCATION;
-    event->time_ns = is_held_at_start ? replay->request.from_ns : replay->row_key / RANKS;
-    read_block(replay, row, &event->block);
-    uint64_t end_key = end_key_of(replay, row);
-    struct future *future =
-        G_UNLIKELY(replay->history) ? read_future(replay, &event->block, is_held_at_start, end_key) : NULL;
-    event->was_chosen = false;
-    event->is_chosen = is_chosen(replay, &event->block);
-
-    look_at_next_row(replay);
-    if (G_UNLIKELY(future))
-        await_transfer(replay, future);
-    else if (event->is_chosen)
-        await_end(replay, end_key);
-    return event->is_chosen && !(is_held_at_start && replay->request.only_changes);
+    const uint64_t *ids = replay->columns[column];
+    if (!ids)
+        return rows;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < rows.count; i++) {
+        uint32_t row = replay->rows[count] = rows.rows[i];
+        count += mp_choice_has(choice, ids[row]);
+    }
+    return (struct mp_selection){count, replay->rows};
 }
 
-static inline bool take_end(struct mp_replay *replay, uint64_t key)
+/* The same for blocks to which nothing happens but their end. Gives how many of them are chosen. */
+static size_t follow_briefly(struct mp_replay *replay, struct mp_selection rows)
 {
-    struct mp_replay_event *event = &replay->event;
-    event->kind = key % RANKS == RANK_FREE ? MP_REPLAY_FREE : MP_REPLAY_PROCESS_END;
-    event->time_ns = key / RANKS;
-    event->was_chosen = true;
-    event->is_chosen = false;
+    rows = narrow(replay, rows, &replay->threads, MP_ALLOCATION_THREAD_ID);
+    rows = narrow(replay, rows, &replay->processes, MP_ALLOCATION_FIRST_PROCESS_ID);
+    rows = narrow(replay, rows, &replay->accounts, MP_ALLOCATION_FIRST_ACCOUNT_ID);
+    for (const uint32_t *row = rows.rows; row < rows.rows + rows.count; row++) {
+        uint64_t start_key = start_key_of(replay, *row), end_key = end_key_of(replay, *row);
+        if (end_key == NO_KEY)
+            continue;
+        struct mp_held_block block;
+        read_briefly(replay, *row, &block);
+        enqueue(replay, MAX(start_key, end_key),
+                (struct change){block.id, block.size, block.account_id, end_kind_of(end_key), false});
+    }
+    return rows.count;
+}
+
+/* Gives the key of the batch's last row. */
+static uint64_t read_batch(struct mp_replay *replay)
+{
+    struct mp_selection batch = {MIN(replay->unread.count, BATCH_ROWS), replay->unread.rows};
+    replay->unread = (struct mp_selection){replay->unread.count - batch.count, batch.rows + batch.count};
+    if (replay->is_brief && !replay->history) {
+        replay->row_count = follow_briefly(replay, batch);
+    } else {
+        for (uint32_t i = 0; i < batch.count; i++) {
+            replay->rows[replay->row_count] = batch.rows[i];
+            replay->row_count += follow_block(replay, batch.rows[i]);
+        }
+    }
+    return start_key_of(replay, batch.rows[batch.count - 1]);
+}
+
+static inline void look_at_next_row(struct mp_replay *replay)
+{
+    replay->row_key =
+        replay->next_row < replay->row_count ? start_key_of(replay, replay->rows[replay->next_row]) : NO_KEY;
+}
+
+/* False at the end, and after an error. */
+G_GNUC_NO_INLINE static bool next_batch(struct mp_replay *replay)
+{
+    if (replay->has_read_all)
+        return false;
+    replay->next_row = replay->row_count = replay->next_due = replay->due_count = 0;
+    replay->has_read_all = replay->statements.error || (replay->unread.count == 0 && !next_chunk(replay));
+    uint64_t limit = replay->has_read_all ? NO_KEY : read_batch(replay);
+    if (replay->statements.error || mp_scan_error(replay->scan))
+        return false;
+    const struct mp_wheel_list *due = mp_timing_wheel_take(&replay->queue, limit);
+    replay->due = due->entries;
+    replay->due_count = due->count;
+    for (look_at_next_row(replay); replay->request.only_changes && replay->row_key == 0;
+         look_at_next_row(replay))
+        replay->next_row++;
     return true;
 }
 
-static bool take_transfer(struct mp_replay *replay, struct future *future)
+static inline const struct mp_replay_event *take_row(struct mp_replay *replay)
 {
     struct mp_replay_event *event = &replay->event;
-    const struct mp_transfer *transfer = &future->transfers[future->next++];
-    event->kind = transfer->is_handover ? MP_REPLAY_HANDOVER : MP_REPLAY_MOVE;
-    event->time_ns = transfer->time_ns;
-    event->mover_thread_id = transfer->thread_id;
-    event->mover_frame = transfer->frame;
-    event->is_prompt = transfer->is_prompt;
-    event->was_chosen = is_chosen(replay, &event->block);
-    event->previous_id = apply_transfer(&event->block, transfer);
-    event->is_chosen = is_chosen(replay, &event->block);
+    uint32_t row = replay->rows[replay->next_row++];
+    event->kind = replay->row_key == 0 ? MP_REPLAY_HELD : MP_REPLAY_ALLOCATION;
+    event->time_ns = MAX(replay->row_key / RANKS, replay->request.from_ns);
+    event->was_chosen = false;
+    event->is_chosen = true;
+    look_at_next_row(replay);
+    if (G_LIKELY(replay->is_brief && !replay->history))
+        read_briefly(replay, row, &event->block);
+    else
+        read_block(replay, row, &event->block);
+    return event;
+}
 
-    if (future->next < future->count) {
-        await_transfer(replay, future);
-    } else {
-        if (event->is_chosen)
-            await_end(replay, future->end_key);
-        g_free(future);
+static inline const struct mp_replay_event *take_due(struct mp_replay *replay)
+{
+    size_t soon = MIN(replay->next_due + FETCHED_AHEAD, replay->due_count - 1);
+    __builtin_prefetch(&replay->changes[replay->due[soon].slot]);
+    struct mp_wheel_entry due = replay->due[replay->next_due++];
+    const struct change *change = &replay->changes[due.slot];
+    struct mp_replay_event *event = change->is_whole ? &replay->whole_changes[due.slot] : &replay->event;
+    event->time_ns = due.key / RANKS;
+    if (G_LIKELY(!change->is_whole)) {
+        event->kind = change->kind;
+        event->was_chosen = true;
+        event->is_chosen = false;
+        set_block(&event->block, change->id, change->size, change->account_id);
     }
-    return event->was_chosen || event->is_chosen;
-}
-
-static inline bool take_waiting(struct mp_replay *replay, const struct waiting_block *waiting, uint64_t key)
-{
-    replay->event.block = waiting->block;
-    struct future *future = waiting->future;
-    return G_UNLIKELY(future) ? take_transfer(replay, future) : take_end(replay, key);
-}
-
-static bool has_failed(const struct mp_replay *replay)
-{
-    return replay->statements.error || mp_scan_error(replay->scan);
+    return event;
 }
 
 const struct mp_replay_event *mp_replay_next(struct mp_replay *replay)
 {
-    for (bool concerns_caller = false; !concerns_caller;) {
-        if (replay->imminent_key != NO_KEY) {
-            take_end(replay, replay->imminent_key);
-            replay->imminent_key = NO_KEY;
-            break;
-        }
-        if (G_UNLIKELY(replay->row_key == NO_KEY) && has_failed(replay))
-            return NULL;
-        uint64_t key;
-        size_t slot = replay->queue.least_key < replay->row_key
-                          ? mp_timing_wheel_pop(&replay->queue, replay->row_key, &key)
-                          : 0;
-        if (slot)
-            concerns_caller = take_waiting(replay, &replay->waiting[slot], key);
-        else if (replay->row_key != NO_KEY)
-            concerns_caller = take_row(replay);
-        else
-            return NULL;
-    }
-    return G_UNLIKELY(replay->statements.error) ? NULL : &replay->event;
+    do {
+        if (replay->next_due < replay->due_count && replay->due[replay->next_due].key < replay->row_key)
+            return take_due(replay);
+        if (G_LIKELY(replay->row_key != NO_KEY))
+            return take_row(replay);
+    } while (next_batch(replay));
+    return NULL;
 }
 
 static struct mp_scan *scan_window(struct mp_events *events, const struct mp_replay_request *request)
@@ -298,8 +360,7 @@ struct mp_replay *mp_replay_start(struct mp_events *events, const struct mp_repl
     struct mp_replay *replay = g_new0(struct mp_replay, 1);
     replay->request = *request;
     replay->request.to_ns = MIN(request->to_ns, MP_NEVER_NS);
-    replay->request.only_accounts &= !request->chooses_thread && !request->chooses_process;
-    replay->imminent_key = NO_KEY;
+    replay->row_key = NO_KEY;
     mp_timing_wheel_init(&replay->queue);
 
     /* The scan comes first, since it holds the snapshot. */
@@ -307,22 +368,20 @@ struct mp_replay *mp_replay_start(struct mp_events *events, const struct mp_repl
     struct mp_statements *statements = &replay->statements;
     mp_statements_init(statements, mp_events_db(events));
     replay->sample_bytes = mp_statements_run_sql(statements, "SELECT max(sample_bytes, 0) FROM capture_info");
+    replay->is_brief = request->only_accounts && !replay->sample_bytes;
     mp_choice_init(&replay->accounts, statements, last_account, request->chooses_account, request->data);
     mp_choice_init(&replay->tracked_accounts, statements, last_account, is_tracked, statements);
     mp_choice_init(&replay->threads, statements, "SELECT max(id) FROM threads", request->chooses_thread,
                    request->data);
     mp_choice_init(&replay->processes, statements, "SELECT max(id) FROM processes", request->chooses_process,
                    request->data);
-    look_at_next_row(replay);
     return replay;
 }
 
 bool mp_replay_finish(struct mp_replay *replay, GError **error)
 {
-    uint64_t key;
-    for (size_t slot; (slot = mp_timing_wheel_pop(&replay->queue, NO_KEY, &key));)
-        g_free(replay->waiting[slot].future);
-    g_free(replay->waiting);
+    g_free(replay->changes);
+    g_free(replay->whole_changes);
     mp_timing_wheel_clear(&replay->queue);
     mp_choice_clear(&replay->accounts);
     mp_choice_clear(&replay->tracked_accounts);

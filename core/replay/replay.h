@@ -37,7 +37,7 @@ struct mp_replay_request {
     /* Leaves out the MP_REPLAY_HELD events, so that a narrow window costs little however much is held. */
     bool only_changes;
 
-    /* Saves time, and may leave 0 for each block's thread, holder, frame and zone. */
+    /* Saves time, and may leave out each block's thread, holder, frame and zone. */
     bool only_accounts;
 };
 

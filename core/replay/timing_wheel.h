@@ -31,13 +31,10 @@ struct mp_timing_wheel {
     uint64_t least_key; /* none that waits is less */
     size_t capacity;
 
-    /* The caller may name its array here. Then an element is fetched into the cache as its key comes near. */
-    const void *elements;
-    size_t element_bytes;
-
     uint64_t clock;
     uint64_t used_levels, used_lists[MP_WHEEL_LEVELS]; /* a bit for each */
     struct mp_wheel_list lists[MP_WHEEL_LEVELS][MP_WHEEL_LISTS];
+    struct mp_wheel_list taken, sorted;
     size_t *spare_slots;
     size_t spare_count, next_slot;
 };
@@ -50,5 +47,8 @@ size_t mp_timing_wheel_push(struct mp_timing_wheel *wheel, uint64_t key);
 
 /* Takes the least key, if it is below `limit`, and gives its slot, which the next push may reuse; or 0. */
 size_t mp_timing_wheel_pop(struct mp_timing_wheel *wheel, uint64_t limit, uint64_t *key);
+
+/* Takes all keys below `limit` at once, which costs less. They are in order, and equal ones as they came. */
+const struct mp_wheel_list *mp_timing_wheel_take(struct mp_timing_wheel *wheel, uint64_t limit);
 
 #endif

@@ -38,7 +38,7 @@ struct mp_allocation_chunk {
     uint64_t first_id;
     bool has_freed, is_format_2;
     struct mp_part parts[MP_ALLOCATION_PARTS], contexts;
-    uint32_t *positions[MP_ALLOCATION_PARTS]; /* where each part's rows go in the chunk */
+    uint32_t *positions[MP_ALLOCATION_PARTS]; /* where each part's rows go, once a column is decoded */
 };
 
 /*

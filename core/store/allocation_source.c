@@ -38,6 +38,11 @@ static bool read_map(struct mp_statements *statements, const char *sql, GHashTab
     return *map;
 }
 
+static bool read_thread_processes(struct mp_events *events)
+{
+    return read_map(&events->statements, "SELECT id, process_id FROM threads", &events->thread_processes);
+}
+
 /* The last process to end takes its blocks to the end of the capture, and beyond. */
 static bool read_process_ends(struct mp_events *events)
 {
@@ -165,6 +170,8 @@ static bool update_survivors(struct mp_loaded_chunk *loaded, int column, uint64_
     struct mp_allocation_chunk *chunk = &loaded->allocations;
     if (chunk->parts[MP_SURVIVORS].rows == 0)
         return true;
+    if (loaded->own_partition.entries)
+        return mp_partition_update_survivors(&loaded->own_partition, chunk, true, column, values);
     struct mp_partition *partition = partition_of(loaded->events, chunk->first_id);
     return partition &&
            mp_partition_update_survivors(partition, chunk, is_only_chunk(loaded), column, values);
@@ -172,12 +179,13 @@ static bool update_survivors(struct mp_loaded_chunk *loaded, int column, uint64_
 
 static bool read_history(struct mp_loaded_chunk *loaded)
 {
-    if (loaded->history)
+    if (loaded->has_read_history)
         return true;
     struct mp_partition *partition = partition_of(loaded->events, loaded->allocations.first_id);
     if (!partition || !mp_partition_read_history(partition))
         return false;
     loaded->history = partition->history ? g_rc_box_acquire(partition->history) : NULL;
+    loaded->has_read_history = true;
     return true;
 }
 
@@ -227,7 +235,7 @@ static uint64_t look_up(struct lookup *last, uint64_t key)
 static bool find_first_processes(struct mp_loaded_chunk *loaded, uint64_t *process_ids)
 {
     struct mp_events *events = loaded->events;
-    if (!read_map(&events->statements, "SELECT id, process_id FROM threads", &events->thread_processes))
+    if (!read_thread_processes(events))
         return false;
     const uint64_t *threads = mp_chunk_column(&loaded->chunk, MP_ALLOCATION_THREAD_ID);
     struct lookup processes = {.map = events->thread_processes};
@@ -300,8 +308,24 @@ static bool load(struct mp_loaded_chunk *loaded, struct mp_unpacker *unpacker)
     return valid && loaded->chunk.rows == loaded->key.rows;
 }
 
+static uint32_t detach(struct mp_loaded_chunk *loaded, uint32_t columns)
+{
+    struct mp_events *events = loaded->events;
+    if (!read_history(loaded) || !read_process_ends(events) || !read_thread_processes(events))
+        return 0;
+    uint32_t changing = columns & (MP_SURVIVOR_COLUMNS | 1 << MP_ALLOCATION_END_NS);
+    /* Small chunks share the work of unpacking their partition's changes. */
+    const struct mp_allocation_ranges *ranges = &loaded->key.entry->ranges.allocations;
+    bool is_fetched = changing && ranges->count > MP_PARTITION_IDS / 2 &&
+                      mp_partition_open(&loaded->own_partition, &events->reader, loaded->chunk.unpacker,
+                                        ranges->first_id / MP_PARTITION_IDS) &&
+                      mp_partition_fetch(&loaded->own_partition, changing);
+    return is_fetched ? columns : columns & ~changing;
+}
+
 static void close_chunk(struct mp_loaded_chunk *loaded)
 {
+    mp_partition_clear(&loaded->own_partition);
     g_clear_pointer(&loaded->history, g_rc_box_release);
     mp_allocation_chunk_close(&loaded->allocations);
 }
@@ -312,7 +336,5 @@ const struct mp_chunk_source mp_allocation_source = {
     .load = load,
     .close = close_chunk,
     .earliest_end_ns = earliest_end_ns,
-    .columns_using_sql = MP_SURVIVOR_COLUMNS | 1 << MP_ALLOCATION_END_NS | 1 << MP_ALLOCATION_ACCOUNT_ID |
-                         1 << MP_ALLOCATION_FIRST_ACCOUNT_ID | 1 << MP_ALLOCATION_PROCESS_ID |
-                         1 << MP_ALLOCATION_FIRST_PROCESS_ID | 1 << MP_ALLOCATION_LAST_PROCESS_ID,
+    .detach = detach,
 };

@@ -28,7 +28,11 @@ static void restore_sizes(struct mp_chunk *chunk, struct source source, uint64_t
     for (uint32_t i = 0; i < source.count; i++) {
         uint32_t row = source.positions[i];
         uint64_t *size = &last[accounts[row] % MP_ACCOUNT_SLOTS];
-        values[row] = *size = mp_swap_with_zero(source.codes[i], *size);
+        /* As mp_swap_with_zero, with the rare case in a branch, since each row waits for the one before. */
+        uint64_t code = source.codes[i], value = code | (*size & -(uint64_t)(code == 0));
+        if (G_UNLIKELY(code == *size))
+            __asm__ volatile("" : "=r"(value) : "0"((uint64_t)0));
+        values[row] = *size = value;
     }
 }
 
@@ -67,7 +71,7 @@ static void restore_free_times(struct mp_chunk *chunk, struct source source, uin
     for (uint32_t i = 0; i < source.count; i++) {
         uint32_t row = source.positions[i];
         uint64_t code = source.codes[i], alloc_ticks = alloc_ns[row] / MP_TIME_GRID_NS;
-        uint64_t ticks = code % 2 ? neighbour + mp_unzigzag(code / 2) : alloc_ticks + code / 2;
+        uint64_t ticks = mp_choose(code % 2, neighbour + mp_unzigzag(code / 2), alloc_ticks + code / 2);
         neighbour = ticks - alloc_ticks < MP_BRIEF_LIFETIME_TICKS ? neighbour : ticks;
         values[row] = ticks * MP_TIME_GRID_NS;
     }
@@ -218,9 +222,44 @@ static bool restore_ids(struct mp_allocation_chunk *chunk, uint64_t *ids)
     return true;
 }
 
+/* The freed rows take the places that the survivors leave. */
+static void place_freed(const uint32_t *survivors, uint32_t survivor_count, uint32_t rows,
+                        bool *restrict is_freed, uint32_t *restrict freed)
+{
+    memset(is_freed, true, rows);
+    for (uint32_t i = 0; i < survivor_count; i++)
+        is_freed[survivors[i]] = false;
+    for (uint32_t row = 0; row < rows; row++) {
+        *freed = row;
+        freed += is_freed[row];
+    }
+}
+
+/* Interleaves the two parts by id. */
+static bool interleave_rows(struct mp_allocation_chunk *chunk)
+{
+    struct mp_unpacker *unpacker = chunk->chunk.unpacker;
+    uint32_t survivor_count = chunk->parts[MP_SURVIVORS].rows;
+    uint64_t *offsets = mp_unpacker_borrow(unpacker);
+    bool valid = !chunk->has_freed || restore_id_offsets(chunk, chunk->chunk.rows, offsets);
+    if (valid) {
+        uint32_t *survivors = chunk->positions[MP_SURVIVORS] = mp_unpacker_borrow(unpacker);
+        chunk->positions[MP_FREED] = survivors + survivor_count;
+        for (uint32_t i = 0; i < survivor_count; i++)
+            survivors[i] = chunk->has_freed ? offsets[i] : i;
+        if (chunk->has_freed)
+            place_freed(survivors, survivor_count, chunk->chunk.rows, (bool *)offsets,
+                        chunk->positions[MP_FREED]);
+    }
+    mp_unpacker_return(unpacker, offsets);
+    return valid;
+}
+
 bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *values)
 {
     struct mp_allocation_chunk *chunk = (struct mp_allocation_chunk *)base;
+    if (!chunk->positions[MP_SURVIVORS] && !interleave_rows(chunk))
+        return false;
     switch (column) {
     case MP_ALLOCATION_ID:
         return restore_ids(chunk, values);
@@ -270,32 +309,6 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
     }
 }
 
-/* Interleaves the two parts by id. */
-static bool interleave_rows(struct mp_allocation_chunk *chunk)
-{
-    uint32_t survivor_count = chunk->parts[MP_SURVIVORS].rows;
-    uint32_t *survivors = chunk->positions[MP_SURVIVORS] = mp_unpacker_borrow(chunk->chunk.unpacker);
-    uint32_t *freed = chunk->positions[MP_FREED] = survivors + survivor_count;
-    if (!chunk->has_freed) {
-        for (uint32_t row = 0; row < survivor_count; row++)
-            survivors[row] = row;
-        return true;
-    }
-
-    uint64_t *offsets = mp_unpacker_borrow(chunk->chunk.unpacker);
-    bool valid = restore_id_offsets(chunk, chunk->chunk.rows, offsets);
-    uint32_t row = 0;
-    for (uint32_t i = 0; valid && i <= survivor_count; i++) {
-        uint32_t next_survivor = i < survivor_count ? offsets[i] : chunk->chunk.rows;
-        while (row < next_survivor)
-            *freed++ = row++;
-        if (i < survivor_count)
-            survivors[i] = row++;
-    }
-    mp_unpacker_return(chunk->chunk.unpacker, offsets);
-    return valid;
-}
-
 bool mp_allocation_chunk_open(struct mp_allocation_chunk *chunk, struct mp_unpacker *unpacker,
                               uint64_t first_id, struct mp_input survivors, struct mp_input freed)
 {
@@ -315,7 +328,7 @@ bool mp_allocation_chunk_open(struct mp_allocation_chunk *chunk, struct mp_unpac
         return false;
     chunk->chunk.rows = rows;
     chunk->has_freed = chunk->parts[MP_FREED].rows > 0;
-    return interleave_rows(chunk);
+    return true;
 }
 
 void mp_allocation_chunk_close(struct mp_allocation_chunk *chunk)

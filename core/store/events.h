@@ -29,7 +29,9 @@ struct mp_loaded_chunk {
     void *blobs[2];
     int users;
     bool cached;
-    struct mp_history *history; /* a reference, once mp_scan_history has found one */
+    bool has_read_history;
+    struct mp_history *history;        /* a reference, or NULL */
+    struct mp_partition own_partition; /* once it is detached */
 };
 
 struct mp_chunk_source {
@@ -46,8 +48,11 @@ struct mp_chunk_source {
     /* The earliest time at which a matching row can have ended. */
     uint64_t (*earliest_end_ns)(const struct mp_filter *filter);
 
-    /* A bit for each column whose decoding reads more than the chunk itself. */
-    uint32_t columns_using_sql;
+    /*
+     * Reads what these columns need besides the chunk itself, and gives those that another thread can now
+     * decode. NULL if none needs anything.
+     */
+    uint32_t (*detach)(struct mp_loaded_chunk *loaded, uint32_t columns);
 };
 
 extern const struct mp_chunk_source mp_allocation_source, mp_zone_source;

@@ -12,6 +12,7 @@ static const struct {
     enum mp_change_field field;
 } sources[MP_ALLOCATION_COLUMNS] = {
     [MP_ALLOCATION_FREE_NS] = {MP_CHANGE_FREE, MP_CHANGE_TIME_NS},
+    [MP_ALLOCATION_END_NS] = {MP_CHANGE_FREE, MP_CHANGE_TIME_NS},
     [MP_ALLOCATION_FREE_THREAD_ID] = {MP_CHANGE_FREE, MP_CHANGE_VALUE},
     [MP_ALLOCATION_FREE_ZONE_ID] = {MP_CHANGE_FREE, MP_CHANGE_ZONE_ID},
     [MP_ALLOCATION_FREE_ZONE_NODE_ID] = {MP_CHANGE_FREE, MP_CHANGE_ZONE_NODE_ID},
@@ -19,6 +20,11 @@ static const struct {
     [MP_ALLOCATION_FREE_CALLERS_ID] = {MP_CHANGE_FREE, MP_CHANGE_EXTRA},
     [MP_ALLOCATION_VERDICT] = {MP_CHANGE_VERDICT, MP_CHANGE_VALUE},
     [MP_ALLOCATION_VERDICT_GROUP] = {MP_CHANGE_VERDICT, MP_CHANGE_EXTRA},
+};
+
+struct blob {
+    void *copy;
+    struct mp_input input; /* all zeros unless it is read */
 };
 
 static const struct mp_chunk_entry *entry_at(const struct mp_partition *partition, guint index)
@@ -29,6 +35,7 @@ static const struct mp_chunk_entry *entry_at(const struct mp_partition *partitio
 void mp_partition_clear(struct mp_partition *partition)
 {
     g_clear_pointer(&partition->entries, g_array_unref);
+    g_clear_pointer(&partition->blobs, g_array_unref);
     g_clear_pointer(&partition->history, g_rc_box_release);
     for (int column = 0; column < MP_ALLOCATION_COLUMNS; column++)
         mp_unpacker_return(partition->unpacker, partition->by_slot[column]);
@@ -71,15 +78,43 @@ bool mp_partition_has_change(const struct mp_partition *partition, enum mp_chang
     return false;
 }
 
-/* Unpacks some fields of one change chunk into the buffers in `columns`, which has NULL for the others. */
-static bool unpack(struct mp_partition *partition, const struct mp_chunk_entry *entry,
-                   uint64_t *const *columns)
+static void clear_blob(void *blob)
 {
-    g_autofree void *copy = NULL;
-    struct mp_input input;
+    g_free(((struct blob *)blob)->copy);
+}
+
+static bool read_blob(const struct mp_partition *partition, guint index, struct blob *blob)
+{
+    return mp_chunk_read_blob(partition->reader, MP_CHANGE_CHUNKS, entry_at(partition, index), 0, &blob->copy,
+                              &blob->input);
+}
+
+bool mp_partition_fetch(struct mp_partition *partition, uint32_t columns)
+{
+    partition->blobs = g_array_new(false, true, sizeof(struct blob));
+    g_array_set_clear_func(partition->blobs, clear_blob);
+    g_array_set_size(partition->blobs, partition->entries->len);
+    for (guint i = 0; i < partition->entries->len; i++) {
+        bool is_wanted = false;
+        for (int column = 0; column < MP_ALLOCATION_COLUMNS; column++)
+            is_wanted |=
+                columns >> column & 1 && sources[column].kind == entry_at(partition, i)->ranges.changes.kind;
+        if (is_wanted && !read_blob(partition, i, &g_array_index(partition->blobs, struct blob, i)))
+            return false;
+    }
+    return true;
+}
+
+/* Unpacks some fields of one change chunk into the buffers in `columns`, which has NULL for the others. */
+static bool unpack(struct mp_partition *partition, guint index, uint64_t *const *columns)
+{
+    const struct mp_chunk_entry *entry = entry_at(partition, index);
+    __attribute__((cleanup(clear_blob))) struct blob blob = {0};
+    if (partition->blobs)
+        blob.input = g_array_index(partition->blobs, struct blob, index).input;
     struct mp_part part;
-    bool valid = mp_chunk_read_blob(partition->reader, MP_CHANGE_CHUNKS, entry, 0, &copy, &input) &&
-                 mp_parse_changes(&part, input) && part.rows == entry->ranges.changes.count;
+    bool valid = (blob.input.next || read_blob(partition, index, &blob)) &&
+                 mp_parse_changes(&part, blob.input) && part.rows == entry->ranges.changes.count;
     for (int field = 0; valid && field < MP_CHANGE_FIELDS; field++)
         valid = !columns[field] || mp_unpack_changes(partition->unpacker, &part, field, columns[field]);
     return valid;
@@ -121,7 +156,7 @@ static bool fill_slots(struct mp_partition *partition, int column, uint64_t *res
         const struct mp_chunk_entry *entry = entry_at(partition, i);
         if (entry->ranges.changes.kind != sources[column].kind)
             continue;
-        valid = unpack(partition, entry, columns);
+        valid = unpack(partition, i, columns);
         for (int64_t row = 0, rows = valid ? entry->ranges.changes.count : 0; row < rows; row++)
             by_slot[slots[row]] = values[row];
     }
@@ -172,7 +207,7 @@ static bool read_transfers(struct mp_partition *partition, GArray *transfers)
         int64_t kind = entry->ranges.changes.kind;
         if (kind != MP_CHANGE_MOVE && kind != MP_CHANGE_HANDOVER)
             continue;
-        valid = transfers->len < MAX_TRANSFERS && unpack(partition, entry, columns);
+        valid = transfers->len < MAX_TRANSFERS && unpack(partition, i, columns);
         guint first = transfers->len, rows = valid ? entry->ranges.changes.count : 0;
         g_array_set_size(transfers, first + rows);
         for (guint row = 0; row < rows; row++)

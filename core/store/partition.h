@@ -19,6 +19,7 @@ struct mp_partition {
     struct mp_unpacker *unpacker;
     int64_t number;
     GArray *entries; /* of its change chunks */
+    GArray *blobs;   /* one for each entry, or NULL; see mp_partition_fetch */
     struct mp_change_summary {
         int64_t count, last_ns;
     } summaries[MP_CHANGE_KINDS];
@@ -36,6 +37,9 @@ void mp_partition_clear(struct mp_partition *partition);
 /* Whether it can have a change of that kind in that range, judged without unpacking anything. */
 bool mp_partition_has_change(const struct mp_partition *partition, enum mp_change_kind kind,
                              struct mp_range time_ns);
+
+/* Reads the blobs from which these columns are brought up to date, so that this needs no more SQL. */
+bool mp_partition_fetch(struct mp_partition *partition, uint32_t columns);
 
 /* Brings one of MP_SURVIVOR_COLUMNS up to date for a chunk. `is_only_chunk`: the partition has no other. */
 bool mp_partition_update_survivors(struct mp_partition *partition, struct mp_allocation_chunk *chunk,

@@ -12,11 +12,11 @@ struct mp_scan {
     const struct mp_chunk_source *source;
     struct mp_filter filter;
     GArray *candidates;
-    guint next_candidate;
+    guint next_candidate; /* to enter */
+    guint ahead_count;    /* of the candidates from that on, which read_ahead has */
     struct mp_loaded_chunk *current;
     uint32_t asked_columns; /* of the last chunk */
     struct mp_read_ahead *read_ahead;
-    struct mp_loaded_chunk *ahead; /* the next candidate, if read_ahead has it */
     uint32_t *rows;
     GError *error;
 };
@@ -235,41 +235,50 @@ static void leave_chunk(struct mp_scan *scan)
     }
 }
 
+static struct mp_loaded_chunk *take_ahead(struct mp_scan *scan)
+{
+    scan->ahead_count--;
+    return (struct mp_loaded_chunk *)mp_read_ahead_take(scan->read_ahead);
+}
+
 static void enter_next_chunk(struct mp_scan *scan)
 {
     struct mp_candidate key = g_array_index(scan->candidates, struct mp_candidate, scan->next_candidate++);
-    if (scan->ahead)
-        mp_read_ahead_wait(scan->read_ahead);
-    struct mp_loaded_chunk *loaded = scan->ahead ? g_steal_pointer(&scan->ahead) : find_cached(scan, key);
+    struct mp_loaded_chunk *loaded = scan->ahead_count > 0 ? take_ahead(scan) : find_cached(scan, key);
     scan->current = loaded ? loaded : load(scan, key, scan->events->unpacker);
     scan->current->users++;
 }
 
-/* The next chunk will most likely be asked for the same columns as the last one. */
-static void read_ahead(struct mp_scan *scan)
+/* Hands out one more chunk, if that pays. It will most likely be asked for the same columns as the last. */
+static bool read_ahead(struct mp_scan *scan)
 {
-    uint32_t columns = scan->asked_columns & ~scan->source->columns_using_sql;
-    if (!columns || scan->candidates->len <= LOOKUP_CHUNKS || scan->next_candidate == scan->candidates->len)
-        return;
-    struct mp_candidate key = g_array_index(scan->candidates, struct mp_candidate, scan->next_candidate);
-    if (key.rows < LEAST_ROWS_AHEAD)
-        return;
+    guint index = scan->next_candidate + scan->ahead_count;
+    if (!scan->asked_columns || scan->candidates->len <= LOOKUP_CHUNKS || index == scan->candidates->len)
+        return false;
+    struct mp_candidate key = g_array_index(scan->candidates, struct mp_candidate, index);
+    if (key.rows < LEAST_ROWS_AHEAD && scan->ahead_count == 0)
+        return false;
     if (!scan->read_ahead)
         scan->read_ahead =
             scan->events->read_ahead ? g_steal_pointer(&scan->events->read_ahead) : mp_read_ahead_new();
-    if (!scan->read_ahead)
-        return;
-    scan->ahead = load(scan, key, mp_read_ahead_unpacker(scan->read_ahead));
-    mp_read_ahead_start(scan->read_ahead, &scan->ahead->chunk, scan->ahead->chunk.damaged ? 0 : columns);
+    struct mp_unpacker *unpacker = scan->read_ahead ? mp_read_ahead_unpacker(scan->read_ahead) : NULL;
+    if (!unpacker)
+        return false;
+    struct mp_loaded_chunk *loaded = load(scan, key, unpacker);
+    uint32_t columns = loaded->chunk.damaged ? 0 : scan->asked_columns;
+    if (columns && scan->source->detach)
+        columns = scan->source->detach(loaded, columns);
+    mp_read_ahead_add(scan->read_ahead, &loaded->chunk, columns);
+    scan->ahead_count++;
+    return true;
 }
 
-/* Leaves the thread to the next scan. The current chunk may use one of its unpackers, so leave that first. */
+/* Leaves the threads to the next scan. The current chunk may use one of their unpackers, so leave it first.
+ */
 static void stop_reading_ahead(struct mp_scan *scan)
 {
-    if (scan->ahead) {
-        mp_read_ahead_wait(scan->read_ahead);
-        free_if_unused(scan->ahead);
-    }
+    while (scan->ahead_count > 0)
+        free_if_unused(take_ahead(scan));
     if (scan->read_ahead) {
         g_clear_pointer(&scan->events->read_ahead, mp_read_ahead_free);
         scan->events->read_ahead = scan->read_ahead;
@@ -281,7 +290,8 @@ bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found)
     while (!scan->error && scan->next_candidate < scan->candidates->len) {
         leave_chunk(scan);
         enter_next_chunk(scan);
-        read_ahead(scan);
+        while (read_ahead(scan)) {
+        }
         if (!check(scan))
             break;
         *found = (struct mp_selection){mp_chunk_select(&scan->current->chunk, &scan->filter, scan->rows),

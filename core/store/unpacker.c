@@ -9,6 +9,9 @@ enum { TAILS_BYTES = MP_PART_ROWS * MP_MAX_TAIL_BYTES };
 struct mp_unpacker {
     ZSTD_DCtx *decompressor;
     GPtrArray *spare_buffers;
+    /* What each head says, which is quicker to look up than to work out. */
+    uint64_t high_bits[UINT8_MAX + 1], tail_masks[UINT8_MAX + 1];
+    uint8_t tail_bytes[UINT8_MAX + 1];
     uint8_t heads[MP_PART_ROWS];
     uint8_t tails[TAILS_BYTES]; /* has room for the longest tails, so no head can lead outside it */
 };
@@ -18,6 +21,13 @@ struct mp_unpacker *mp_unpacker_new(void)
     struct mp_unpacker *unpacker = g_new0(struct mp_unpacker, 1);
     unpacker->decompressor = ZSTD_createDCtx();
     unpacker->spare_buffers = g_ptr_array_new_with_free_func(g_free);
+    for (int head = 0; head <= UINT8_MAX; head++) {
+        static const uint64_t zeros = 0, ones = UINT64_MAX;
+        const uint8_t *least = (const uint8_t *)&zeros, *most = (const uint8_t *)&ones;
+        unpacker->high_bits[head] = mp_number_get(head, &least);
+        unpacker->tail_masks[head] = mp_number_get(head, &most) ^ unpacker->high_bits[head];
+        unpacker->tail_bytes[head] = mp_number_tail_bytes(head);
+    }
     return unpacker;
 }
 
@@ -119,8 +129,12 @@ MP_HOT static bool join_heads_and_tails(const struct mp_unpacker *unpacker, size
         return all_bits < MP_HEAD_ONLY_LIMIT;
     }
     const uint8_t *tail = unpacker->tails;
-    for (size_t i = 0; i < count; i++)
-        values[i] = mp_number_get(heads[i], &tail);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word;
+        memcpy(&word, tail, sizeof word);
+        values[i] = (le64toh(word) & unpacker->tail_masks[heads[i]]) | unpacker->high_bits[heads[i]];
+        tail += unpacker->tail_bytes[heads[i]];
+    }
     return tail == unpacker->tails + tail_bytes;
 }
 

@@ -45,4 +45,5 @@ static void close_chunk(struct mp_loaded_chunk *loaded)
     mp_zone_chunk_close(&loaded->zones);
 }
 
-const struct mp_chunk_source mp_zone_source = {MP_ZONE_CHUNKS, find, load, close_chunk, earliest_end_ns, 0};
+const struct mp_chunk_source mp_zone_source = {MP_ZONE_CHUNKS,  find, load, close_chunk,
+                                               earliest_end_ns, NULL};

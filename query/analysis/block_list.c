@@ -2,6 +2,9 @@
 #include "query/analysis/block_list.h"
 
 #include "query/analysis/block_cursor.h"
+#include "query/analysis/capture_facts.h"
+#include "query/analysis/totals.h"
+#include "query/analysis/verdicts.h"
 
 enum { SLICE_GROWTH = 2 };
 
@@ -112,6 +115,8 @@ static void narrow_to_contenders(struct mp_filter *filter, const struct ranking 
     uint64_t least_score = (uint64_t)ranking->score_to_beat + 1;
     if (ranking->request->order == MP_BY_SIZE)
         mp_filter_narrow(filter, MP_ALLOCATION_SIZE, least_score, UINT64_MAX);
+    else if (ranking->request->order == MP_BY_ADDRESS && least_score <= INT64_MAX)
+        mp_filter_narrow(filter, MP_ALLOCATION_ADDRESS, 0, INT64_MAX - least_score);
     else if (ranking->request->order == MP_BY_LIFETIME)
         mp_filter_narrow(filter, MP_ALLOCATION_FREE_NS, MIN(ranking->now_ns + least_score, MP_NEVER_NS),
                          UINT64_MAX);
@@ -154,10 +159,36 @@ char *mp_block_list_ids(const mp_scope *scope, const struct mp_list_request *req
     return g_string_free(ids, FALSE);
 }
 
+/* Whether the summary tier has counted just the listed blocks, and as what. */
+static bool find_measure(const mp_scope *scope, const struct mp_list_request *request,
+                         enum mp_measure *measure, GError **error)
+{
+    static const enum mp_measure measures[] = {
+        [MP_STATE_ANY] = MP_MEASURE_BYTES,           [MP_STATE_FREED] = MP_MEASURE_FREED,
+        [MP_STATE_NEVER_FREED] = MP_MEASURE_UNFREED, [MP_STATE_LIVE] = MP_MEASURE_LIVE,
+        [MP_STATE_LOST] = MP_MEASURE_LOST,           [MP_STATE_LEAKED] = MP_MEASURE_LEAKED,
+        [MP_STATE_RETAINED] = MP_MEASURE_RETAINED};
+    *measure = measures[request->state];
+    struct mp_capture_facts facts = mp_capture_facts_read(scope->db, error);
+    return mp_scope_fits_summary(scope) && request->live_at_ns < 0 && request->least_bytes == 0 &&
+           request->high < 0 && facts.state == MP_CAPTURE_COMPLETE && !facts.sample_bytes &&
+           !facts.dropped_before_ns && !mp_verdicts_need_snapshots(scope, error);
+}
+
 struct mp_list_totals mp_block_list_totals(const mp_scope *scope, const struct mp_list_request *request,
                                            GError **error)
 {
     struct mp_list_totals totals = {0};
+    enum mp_measure measure;
+    if (find_measure(scope, request, &measure, error)) {
+        g_autoptr(GArray) sites = mp_site_totals(scope, measure, error);
+        for (guint i = 0; sites && i < sites->len; i++) {
+            const struct mp_stack_total *site = &g_array_index(sites, struct mp_stack_total, i);
+            mp_amount_add(&totals.listed, (struct mp_amount){site->bytes, site->count});
+        }
+        totals.estimated = totals.listed;
+        return totals;
+    }
     struct mp_filter filter = filter_for(scope, request);
     g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
     while (mp_block_cursor_next(blocks)) {

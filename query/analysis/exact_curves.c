@@ -6,13 +6,6 @@
 
 enum { MOST_EXACT_CHANGES = 1 << 20 };
 
-static int64_t summary_level(sqlite3 *db, const struct mp_pool_curve *pool, int64_t time_ns, GError **error)
-{
-    return mp_sql_integer(db, error,
-                          "SELECT live_bytes FROM pool_intervals WHERE pool_id = %lld AND time_ns = %lld",
-                          (long long)pool->id, (long long)time_ns);
-}
-
 /* Adds a point to each curve that has changed since its last, or that has none. */
 static void add_points(mp_memory_curves *curves, mp_gauges *gauges, bool is_in_view)
 {
@@ -43,32 +36,14 @@ static bool draw(mp_memory_curves *curves, mp_gauges *gauges, const struct mp_vi
     return true;
 }
 
-/*
- * Starts from the summary's levels, which spares a look at every live block, and tells whether the changes
- * lead to its levels at the other end. After a tag they do not in format 2, which has only a block's last
- * pool.
- */
-static bool fill_exactly(mp_memory_curves *curves, mp_scope *scope, struct mp_stretch stretch,
+static bool fill_exactly(mp_memory_curves *curves, const mp_scope *scope, struct mp_stretch stretch,
                          const struct mp_viewport *view, GError **error)
 {
-    scope->from_ns = stretch.from_ns;
-    scope->to_ns = stretch.to_ns + 1;
-    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, true, error);
-    /* The summary has counted what happened at that very time. A later start would miss a free at its own. */
-    mp_gauges_advance(gauges, stretch.from_ns);
-    for (const struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++)
-        mp_gauges_fill(gauges, pool->id, summary_level(scope->db, pool, stretch.from_ns, error),
-                       stretch.from_ns);
+    g_autoptr(mp_gauges) gauges = mp_gauges_begin_recorded(scope, stretch.from_ns, stretch.to_ns, error);
     if (!draw(curves, gauges, view, MOST_EXACT_CHANGES))
         return false;
     mp_memory_curves_cap(curves);
-    mp_gauges_advance(gauges, INT64_MAX);
-    for (const struct mp_pool_curve *pool = curves->pools; pool < curves->pools + curves->count; pool++) {
-        if (mp_gauges_close_interval(gauges, pool->id).last_bytes !=
-            summary_level(scope->db, pool, stretch.to_ns, error))
-            return false;
-    }
-    return true;
+    return mp_gauges_end_as_recorded(gauges);
 }
 
 mp_memory_curves *mp_memory_curves_exact(struct mp_capture *capture, const struct mp_viewport *view,
@@ -121,6 +96,6 @@ void mp_memory_curves_leave_out_tracked(mp_memory_curves *curves, struct mp_capt
     scope->to_ns = MIN(view->to_ns, INT64_MAX - 1) + 1;
     for (guint i = 0; i < mixed.count; i++)
         g_array_set_size(mixed.pools[i].curve, 0);
-    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, false, error);
+    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, error);
     draw(&mixed, gauges, view, INT64_MAX);
 }

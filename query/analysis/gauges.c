@@ -69,7 +69,7 @@ static void finish_replay(mp_gauges *gauges)
         mp_fail(gauges->choice.error, "%s", failure->message);
 }
 
-mp_gauges *mp_gauges_begin(const mp_scope *scope, bool only_changes, GError **error)
+static mp_gauges *begin(const mp_scope *scope, bool only_changes, GError **error)
 {
     mp_gauges *gauges = g_new0(mp_gauges, 1);
     mp_block_choice_init(&gauges->choice, scope, error);
@@ -94,6 +94,11 @@ mp_gauges *mp_gauges_begin(const mp_scope *scope, bool only_changes, GError **er
     if (!gauges->next)
         finish_replay(gauges);
     return gauges;
+}
+
+mp_gauges *mp_gauges_begin(const mp_scope *scope, GError **error)
+{
+    return begin(scope, false, error);
 }
 
 void mp_gauges_end(mp_gauges *gauges)
@@ -202,9 +207,64 @@ int64_t mp_gauges_advance(mp_gauges *gauges, int64_t time_ns)
     return count;
 }
 
-void mp_gauges_fill(mp_gauges *gauges, int64_t pool_id, int64_t bytes, int64_t time_ns)
+static void fill(struct replayed_gauge *replayed, uint64_t bytes, uint64_t time_ns)
 {
-    *gauge_of(gauges, pool_id) = (struct replayed_gauge){.gauge.held = bytes, .changed_ns = time_ns};
+    *replayed = (struct replayed_gauge){.changed_ns = time_ns};
+    mp_gauge_raise(&replayed->gauge, bytes, (struct mp_rise){.time_ns = time_ns});
+}
+
+void mp_gauges_skip_to(mp_gauges *gauges, int64_t time_ns)
+{
+    mp_gauges_advance(gauges, time_ns - 1);
+    for (; mp_gauges_next_ns(gauges) == time_ns && gauges->next->kind == MP_REPLAY_FREE;
+         gauges->next = mp_replay_next(gauges->replay))
+        apply(gauges, gauges->next);
+    for (struct replayed_gauge *each = gauges->by_pool; each < gauges->by_pool + gauges->pool_limit; each++)
+        fill(each, each->gauge.held, time_ns);
+}
+
+/* What each gauge held at the end of the last interval that had ended by then. Free it. */
+static uint64_t *recorded_levels(const mp_gauges *gauges, int64_t time_ns)
+{
+    const mp_scope *scope = &gauges->choice.scope;
+    uint64_t *levels = g_new0(uint64_t, gauges->pool_limit);
+    g_autoptr(GString) chosen = g_string_new(NULL);
+    mp_where_in(chosen, "p.id", scope->pool_ids);
+    g_autoptr(mp_statement) row = mp_sql_prepare(
+        scope->db, gauges->choice.error,
+        "SELECT p.id, (SELECT i.live_bytes FROM pool_intervals i WHERE pool_id = p.id AND time_ns <= %lld"
+        "  ORDER BY time_ns DESC LIMIT 1)"
+        " FROM (SELECT 0 AS id UNION ALL SELECT id FROM pool_totals) p WHERE p.id BETWEEN 0 AND %lld%s",
+        (long long)time_ns, (long long)gauges->pool_limit - 1, chosen->str);
+    while (mp_sql_next(row, gauges->choice.error)) {
+        uint64_t bytes = levels[sqlite3_column_int64(row, 0)] = sqlite3_column_int64(row, 1);
+        levels[0] += scope->pool_ids ? bytes : 0;
+    }
+    return levels;
+}
+
+mp_gauges *mp_gauges_begin_recorded(const mp_scope *scope, int64_t from_ns, int64_t to_ns, GError **error)
+{
+    mp_scope part = *scope;
+    part.from_ns = from_ns;
+    part.to_ns = MIN(to_ns, INT64_MAX - 1) + 1;
+    mp_gauges *gauges = begin(&part, true, error);
+    /* The summary has counted what happened at that very time. A later start would miss a free at its own. */
+    mp_gauges_advance(gauges, from_ns > 0 ? from_ns : -1);
+    g_autofree uint64_t *levels = recorded_levels(gauges, from_ns);
+    for (int64_t id = 0; id < gauges->pool_limit; id++)
+        fill(&gauges->by_pool[id], levels[id], from_ns);
+    return gauges;
+}
+
+bool mp_gauges_end_as_recorded(mp_gauges *gauges)
+{
+    mp_gauges_advance(gauges, INT64_MAX);
+    g_autofree uint64_t *levels = recorded_levels(gauges, gauges->choice.scope.to_ns - 1);
+    bool agree = !*gauges->choice.error;
+    for (int64_t id = 0; id < gauges->pool_limit; id++)
+        agree &= gauges->by_pool[id].gauge.held == levels[id];
+    return agree;
 }
 
 struct mp_peak mp_gauges_peak(mp_gauges *gauges, int64_t pool_id)

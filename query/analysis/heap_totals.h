@@ -11,8 +11,8 @@ typedef struct mp_heap_totals {
     struct mp_block_totals heap, tracked;
     bool includes_tracked; /* pools are chosen, so `heap` and `peak` count all their blocks */
     struct mp_peak peak;
-    GArray *intervals; /* struct mp_interval_peak */
-    GArray *pools;     /* as from mp_pool_totals */
+    GArray *intervals;     /* struct mp_interval_peak */
+    GArray *pools, *sites; /* as from mp_pool_totals; `sites` may be NULL */
 } mp_heap_totals;
 
 /* NULL after an error. */

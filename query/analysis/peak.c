@@ -3,6 +3,7 @@
 #include "query/analysis/gauges.h"
 #include "query/analysis/intervals.h"
 #include "query/analysis/tracked.h"
+#include "query/analysis/window_peaks.h"
 #include "query/text/error.h"
 
 static const struct mp_peak no_peak = {.summary_id = -1};
@@ -83,7 +84,7 @@ static void read_intervals(const mp_scope *scope, int64_t pool_id, GArray *inter
 static void replay(const mp_scope *scope, mp_peaks *peaks, bool for_whole, const GArray *pool_ids,
                    GError **error)
 {
-    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, false, error);
+    g_autoptr(mp_gauges) gauges = mp_gauges_begin(scope, error);
     for (guint i = 0; (for_whole || mp_scope_has_window(scope)) && i < peaks->intervals->len; i++) {
         struct mp_interval_peak *interval = &g_array_index(peaks->intervals, struct mp_interval_peak, i);
         mp_gauges_advance(gauges, interval->end_ns);
@@ -110,10 +111,41 @@ static void trim_intervals(const mp_scope *scope, GArray *intervals, GError **er
         mp_scope part = *scope;
         part.from_ns = i > 0 ? all[i - 1].end_ns + 1 : scope->from_ns;
         part.to_ns = MIN(all[i].end_ns, scope->to_ns - 1) + 1;
-        g_autoptr(mp_gauges) gauges = mp_gauges_begin(&part, false, error);
+        g_autoptr(mp_gauges) gauges = mp_gauges_begin(&part, error);
         mp_gauges_advance(gauges, INT64_MAX);
         all[i].bytes = mp_gauges_peak(gauges, 0).bytes;
     }
+}
+
+/* Does the work of the two functions above from a few intervals, if it can. */
+static bool replay_briefly(const struct recorded *recorded, mp_peaks *peaks, bool for_whole,
+                           const GArray *pool_ids, GError **error)
+{
+    const mp_scope *scope = recorded->scope;
+    int64_t whole_id = mp_scope_single_pool(scope);
+    guint interval_count = peaks->intervals->len;
+    if (!mp_scope_has_window(scope) || scope->untracked || !is_recorded(recorded, MAX(whole_id, 0)) ||
+        (whole_id < 0 && (for_whole || interval_count > 0)))
+        return false;
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(struct mp_window_peak));
+    for (guint i = 0; i < pool_ids->len; i++)
+        g_array_append_val(wanted, ((struct mp_window_peak){.pool_id = g_array_index(pool_ids, int64_t, i)}));
+    if (for_whole || interval_count > 0)
+        g_array_append_val(wanted, ((struct mp_window_peak){.pool_id = whole_id}));
+    if (wanted->len == 0 || !mp_window_peaks_find(scope, wanted, error))
+        return false;
+    const struct mp_window_peak *found = (struct mp_window_peak *)wanted->data;
+    for (guint i = 0; i < pool_ids->len; i++, found++)
+        *(struct mp_peak *)g_hash_table_lookup(peaks->by_pool, GSIZE_TO_POINTER(found->pool_id)) =
+            found->peak;
+    if (for_whole)
+        peaks->whole = found->peak;
+    struct mp_interval_peak *intervals = (struct mp_interval_peak *)peaks->intervals->data;
+    if (interval_count > 0 && intervals[interval_count - 1].end_ns == scope->to_ns)
+        intervals[interval_count - 1].bytes = found->last_bytes;
+    if (interval_count > 0)
+        intervals[0].bytes = found->first_bytes;
+    return true;
 }
 
 mp_peaks *mp_peaks_find(const mp_scope *scope, unsigned parts, GError **error)
@@ -129,13 +161,14 @@ mp_peaks *mp_peaks_find(const mp_scope *scope, unsigned parts, GError **error)
     bool replays_whole = parts & (MP_PEAK_OF_WHOLE | MP_PEAKS_OF_INTERVALS) &&
                          !read_peak(&recorded, whole_id, &peaks->whole, error);
     if (parts & MP_PEAKS_OF_INTERVALS && (replays_whole || peaks->whole.bytes > 0))
-        read_intervals(scope, replays_whole ? 0 : whole_id, peaks->intervals, error);
+        read_intervals(scope, MAX(whole_id, 0), peaks->intervals, error);
     g_autoptr(GArray) to_replay = g_array_new(FALSE, FALSE, sizeof(int64_t));
     if (parts & MP_PEAKS_OF_POOLS)
         read_pool_peaks(&recorded, peaks, to_replay, error);
-    if ((replays_whole || to_replay->len > 0) && !*error)
+    bool is_done = *error || replay_briefly(&recorded, peaks, replays_whole, to_replay, error);
+    if (!is_done && (replays_whole || to_replay->len > 0))
         replay(scope, peaks, replays_whole, to_replay, error);
-    else
+    else if (!is_done)
         trim_intervals(scope, peaks->intervals, error);
     /* An interval may end between a malloc and its tag, which the peak does not count. */
     for (guint i = 0; i < peaks->intervals->len; i++) {

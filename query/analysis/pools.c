@@ -90,14 +90,15 @@ static void split_off_tracked(GArray *pools, const mp_scope *scope, GError **err
 
 static struct mp_amount *amount_of(struct mp_block_totals *totals, enum mp_measure measure)
 {
-    return measure == MP_MEASURE_BYTES  ? &totals->allocated
+    return measure == MP_MEASURE_COUNT  ? &totals->allocated
            : measure == MP_MEASURE_LIVE ? &totals->live
                                         : &totals->unfreed;
 }
 
-static void add_sites(GArray *pools, const mp_scope *scope, enum mp_measure measure, GError **error)
+/* Gives the totals of the sites. */
+static GArray *add_sites(GArray *pools, const mp_scope *scope, enum mp_measure measure, GError **error)
 {
-    g_autoptr(GArray) sites = mp_site_totals(scope, measure, error);
+    GArray *sites = mp_site_totals(scope, measure, error);
     for (guint i = 0; sites && i < sites->len; i++) {
         const struct mp_stack_total *site = &g_array_index(sites, struct mp_stack_total, i);
         struct mp_pool_total *pool = (struct mp_pool_total *)mp_row_with_id(pools, site->pool_id);
@@ -107,9 +108,10 @@ static void add_sites(GArray *pools, const mp_scope *scope, enum mp_measure meas
         if (pool && site->tracked)
             mp_amount_add(amount_of(&pool->tracked, measure), amount);
     }
+    return sites;
 }
 
-static void recount(GArray *pools, const mp_scope *scope, GError **error)
+static void recount(GArray *pools, const mp_scope *scope, GArray **sites, GError **error)
 {
     bool all_is_live = true;
     for (guint i = 0; i < pools->len; i++) {
@@ -117,10 +119,10 @@ static void recount(GArray *pools, const mp_scope *scope, GError **error)
         all_is_live &= blocks->live.count == blocks->unfreed.count;
         *blocks = (struct mp_block_totals){0};
     }
-    add_sites(pools, scope, MP_MEASURE_BYTES, error);
-    add_sites(pools, scope, MP_MEASURE_UNFREED, error);
-    if (!all_is_live)
-        add_sites(pools, scope, MP_MEASURE_LIVE, error);
+    *sites = add_sites(pools, scope, MP_MEASURE_COUNT, error);
+    G_GNUC_UNUSED g_autoptr(GArray) unfreed = add_sites(pools, scope, MP_MEASURE_UNFREED, error);
+    G_GNUC_UNUSED g_autoptr(GArray) live =
+        all_is_live ? NULL : add_sites(pools, scope, MP_MEASURE_LIVE, error);
     for (guint i = 0; all_is_live && i < pools->len; i++) {
         struct mp_pool_total *pool = &g_array_index(pools, struct mp_pool_total, i);
         pool->blocks.live = pool->blocks.unfreed;
@@ -144,13 +146,13 @@ static GArray *rank(GArray *pools, const mp_scope *scope, GError **error)
     return pools;
 }
 
-GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GError **error)
+GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GArray **sites, GError **error)
 {
     GArray *pools = read_pools(scope, peaks, error);
     if (mp_scope_fits_summary(scope) && !scope->functions)
         split_off_tracked(pools, scope, error);
     else
-        recount(pools, scope, error);
+        recount(pools, scope, sites, error);
     return rank(pools, scope, error);
 }
 

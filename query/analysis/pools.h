@@ -24,9 +24,9 @@ struct mp_pool_total {
 
 /*
  * A GArray of struct mp_pool_total, highest peak first, or NULL after an error. `peaks` has MP_PEAKS_OF_POOLS
- * for the same scope.
+ * for the same scope. If it has to count by site, it leaves the totals of MP_MEASURE_COUNT in *sites.
  */
-GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GError **error);
+GArray *mp_pool_totals(const mp_scope *scope, const mp_peaks *peaks, GArray **sites, GError **error);
 
 /* The same with only the names, the peaks and the tracked shares, of the pools that held anything. */
 GArray *mp_pools_by_peak(const mp_scope *scope, const mp_peaks *peaks, GError **error);

@@ -102,22 +102,27 @@ static bool counts_for(mp_block_cursor *blocks, const mp_scope *scope, enum mp_m
     }
 }
 
-/* `numbers` says where the total of each account or site is, from 1. */
-static void add_block(struct tally *tally, GArray *numbers, mp_block_cursor *blocks, struct mp_amount amount,
-                      GError **error)
+/* For the cursor's account or site. Gives its number. */
+static guint add_total(struct tally *tally, mp_block_cursor *blocks, GError **error)
 {
-    bool by_callers = tally->grouping == MP_BY_CALLERS;
-    int64_t account_id = mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID);
-    guint *number = &MP_SLOT(numbers, guint, by_callers ? (guint)account_id : blocks->account->site);
-    if (G_UNLIKELY(*number == 0)) {
-        struct mp_stack_total total = {
-            .pool_id = blocks->account->pool_id,
-            .stack_id = blocks->account->stack_id,
-            .callers_id =
-                by_callers ? mp_stacks_of_account(tally->scope->stacks, account_id, error).callers_id : 0,
-            .tracked = blocks->account->tracked};
-        *number = g_array_append_val(tally->totals, total)->len;
-    }
+    struct mp_stack_total total = {.pool_id = blocks->account->pool_id,
+                                   .stack_id = blocks->account->stack_id,
+                                   .tracked = blocks->account->tracked};
+    if (tally->grouping == MP_BY_CALLERS)
+        total.callers_id =
+            mp_stacks_of_account(tally->scope->stacks, blocks->account - blocks->accounts, error).callers_id;
+    return g_array_append_val(tally->totals, total)->len;
+}
+
+/* `numbers` says where the total of each account or site is, from 1. */
+G_ALWAYS_INLINE static inline void add_block(struct tally *tally, GArray *numbers, mp_block_cursor *blocks,
+                                             struct mp_amount amount, GError **error)
+{
+    guint *number = &MP_SLOT(numbers, guint,
+                             tally->grouping == MP_BY_CALLERS ? mp_block_get(blocks, MP_ALLOCATION_ACCOUNT_ID)
+                                                              : blocks->account->site);
+    if (G_UNLIKELY(*number == 0))
+        *number = add_total(tally, blocks, error);
     struct mp_stack_total *total = &g_array_index(tally->totals, struct mp_stack_total, *number - 1);
     mp_add(&total->bytes, amount.bytes);
     mp_add(&total->count, amount.count);

@@ -1,9 +1,10 @@
 /*
  * print_events CAPTURE verdicts
- * print_events CAPTURE FROM_NS TO_NS ACCOUNTS THREADS PROCESSES ONLY_CHANGES
+ * print_events CAPTURE FROM_NS TO_NS ACCOUNTS THREADS PROCESSES FLAGS
  *
  * Prints what SQL does not show of the event tier: each verdict's group, or a replay. ACCOUNTS, THREADS and
- * PROCESSES each leave out the ids that are their multiples; 0 leaves out none.
+ * PROCESSES each leave out the ids that are their multiples; 0 leaves out none. FLAGS has 1 for only_changes
+ * and 2 for only_accounts.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -69,7 +70,8 @@ static bool print_replay(struct mp_events *events, char **arguments, GError **er
         .chooses_thread = divisors.threads ? chooses_thread : NULL,
         .chooses_process = divisors.processes ? chooses_process : NULL,
         .data = &divisors,
-        .only_changes = numbers[5],
+        .only_changes = numbers[5] & 1,
+        .only_accounts = numbers[5] & 2,
     };
     struct mp_replay *replay = mp_replay_start(events, &request);
     for (const struct mp_replay_event *event; (event = mp_replay_next(replay));)

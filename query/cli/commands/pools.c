@@ -3,7 +3,7 @@
 static enum mp_status run_pools(const struct mp_invocation *call, GError **error)
 {
     g_autoptr(mp_peaks) peaks = mp_peaks_find(call->scope, MP_PEAKS_OF_POOLS, error);
-    g_autoptr(GArray) pools = mp_pool_totals(call->scope, peaks, error);
+    g_autoptr(GArray) sites = NULL, pools = mp_pool_totals(call->scope, peaks, &sites, error);
     if (pools)
         mp_print_pools(call, pools);
     return MP_STATUS_OK;

@@ -104,7 +104,9 @@ static void print_largest(const struct mp_invocation *call, const struct mp_peak
 
 static void print_busiest(const struct mp_invocation *call, const mp_heap_totals *heap, GError **error)
 {
-    g_autoptr(GArray) totals = mp_leading_totals(call->scope, MP_MEASURE_COUNT, NULL, SITE_ROWS, error);
+    g_autoptr(GArray) totals = heap->sites
+                                   ? g_array_copy(heap->sites)
+                                   : mp_leading_totals(call->scope, MP_MEASURE_COUNT, NULL, SITE_ROWS, error);
     if (!totals || totals->len == 0)
         return;
     int64_t count = heap->heap.allocated.count;
