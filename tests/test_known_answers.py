@@ -85,3 +85,12 @@ def test_known_answer(memprof: Memprof, build: Builder, tmp_path: Path, source: 
         if capture.result.returncode == SKIPPED:
             pytest.skip("this user or machine does not allow what the program does")
         check_answer(capture, source)
+
+
+@pytest.mark.parametrize("name", ["cross_thread_free", "mostly_one_thread", "realloc_race"])
+def test_order_with_the_clock_fence_forced(memprof: Memprof, build: Builder, tmp_path: Path,
+                                           name: str) -> None:
+    source = PROGRAMS / "known" / f"{name}.c"
+    argv = command(build, source, tmp_path)
+    for _ in range(REPEAT):
+        check_answer(memprof.record(argv, {"MEMPROF_ALWAYS_FENCE": 1}), source)

@@ -1,6 +1,7 @@
 """The stacks that the shim walks: equal to plain libunwind's, whole, and marked where they are not."""
 import functools
 import platform
+import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -185,3 +186,36 @@ def test_go_callers_are_followed_through_cgo(memprof: Memprof, tmp_path: Path, f
     assert all("main.worker" in names for names in callers(7202))
     assert callers(7203) == {("main.fromLargeFrame", "main.main")}
     assert {names[:2] for names in callers(7204)} == {("main.fromCallback", "main.calledBack")}
+
+
+TEMPLATES = """template <int N> struct F { static long of(long x) { return F<N - 1>::of(x * N) + x / N; } };
+               template <> struct F<0> { static long of(long x) { return x; } };
+               long sum(long n) { long s = 0; while (n--) s += F<4>::of(n); return s; }"""
+CHECKED = {
+    "g++": ["g++", "-O2", "-S", "sum.cpp"],
+    "clang++": ["clang++", "-O2", "-S", "sum.cpp"],
+    "python": ["/usr/bin/python3", "-S", "-c", "print(sorted(str(n ** 9) for n in range(2000))[9])"],
+    "lua": COMMANDS["lua"],
+}
+
+
+def checked_count(capture: Capture) -> int:
+    """The shim aborts at the first stack that differs, and tells now and then how many have not."""
+    return max(map(int, re.findall(r"(\d+) stacks equal the plain walk", capture.result.stderr)))
+
+
+@pytest.mark.parametrize("options", [{}, {"MEMPROF_CALLERS": 0, "MEMPROF_FREE_STACKS": 1}],
+                         ids=["whole", "short"])
+@pytest.mark.parametrize("argv", CHECKED.values(), ids=CHECKED)
+def test_shortcuts_equal_a_plain_walk(memprof: Memprof, tmp_path: Path, argv: list[Argument],
+                                      options: dict[str, int]) -> None:
+    (tmp_path / "sum.cpp").write_text(TEMPLATES)
+    capture = memprof.record(argv, {"MEMPROF_CHECK_STACKS": 1, "PYTHONMALLOC": "malloc", **options},
+                             cwd=tmp_path)
+    assert checked_count(capture) >= 2048
+
+
+@pytest.mark.parametrize("flag", ["-O2", "-O0"])
+def test_shortcuts_equal_a_plain_walk_on_random_paths(memprof: Memprof, build: Builder, flag: str) -> None:
+    program = build("stacks/random_paths.cpp", "-pthread", flag)
+    assert checked_count(memprof.record([program, "7"], {"MEMPROF_CHECK_STACKS": 1})) >= 2048

@@ -54,6 +54,9 @@ MP_INLINE uint64_t mp_counter(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* Whether a thread that is the only busy one may read the counter without the fence. */
+enum { MP_MAY_DROP_FENCE = true };
+
 /* Keeps a later mp_counter from running ahead of earlier loads. */
 MP_INLINE void mp_counter_fence(void)
 {
@@ -157,6 +160,9 @@ MP_INLINE uint64_t mp_counter(void)
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
 }
+
+/* That has not been tried on hardware. */
+enum { MP_MAY_DROP_FENCE = false };
 
 MP_INLINE void mp_counter_fence(void)
 {

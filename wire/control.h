@@ -50,7 +50,8 @@ struct mp_control {
 
     /* Set by the collector before it lets anybody in. */
     uint32_t depth;
-    bool counter_trusted;
+    uint32_t clock; /* the flags of every stamp */
+    bool checks_stacks;
     bool callers;     /* stacks go on beyond `depth` */
     bool free_stacks; /* frees have stacks too */
     bool leak_scan;

@@ -147,6 +147,8 @@ bool mp_options_read(struct mp_options *options, const char *program, const char
            read_interval("MEMPROF_KEEP", &options->limits.keep_ns, error) &&
            read_switch("MEMPROF_CALLERS", &options->callers, error) &&
            read_switch("MEMPROF_FREE_STACKS", &options->free_stacks, error) &&
+           read_switch("MEMPROF_CHECK_STACKS", &options->checks_stacks, error) &&
+           read_switch("MEMPROF_ALWAYS_FENCE", &options->always_fences, error) &&
            read_switch("MEMPROF_PAUSED", &options->paused, error) &&
            read_switch("MEMPROF_EMBED_SOURCE", &options->embed_source, error) &&
            read_switch("MEMPROF_LEAK_SCAN", &options->leak_scan, error) &&

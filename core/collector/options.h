@@ -18,6 +18,7 @@ struct mp_options {
     uint64_t sample_bytes;
     struct mp_store_limits limits;
     bool callers, free_stacks, paused, embed_source, leak_scan;
+    bool checks_stacks, always_fences;                /* test modes */
     uint64_t snapshot_every_ns, snapshot_above_bytes; /* 0: never */
     bool snapshot_at_exit, long_stop;
     struct mp_symbol_options symbols;

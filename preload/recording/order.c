@@ -12,7 +12,7 @@ struct mp_sole_writer mp_sole_writer;
 void mp_order_try_sole_writer(struct mp_thread_state *thread)
 {
     /* Where several threads are busy, none gets as far as disturbing the others. */
-    if (mp_settings.clock & MP_CLOCK_SYSTEM || mp_order_is_sole_writer(thread) ||
+    if (mp_settings.clock || mp_order_is_sole_writer(thread) ||
         atomic_exchange(&mp_sole_writer.last_candidate, thread) != thread)
         return;
     uintptr_t in_grace_period = (uintptr_t)thread + 1;

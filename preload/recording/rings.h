@@ -25,7 +25,7 @@ struct mp_thread_state {
     struct mp_origin_table origins;
     uint32_t zone_token;
     uint64_t seed; /* for hashes: it changes when addresses change their meaning */
-    bool tries_short_walks;
+    enum { MP_WALKS_WHOLE, MP_WALKS_SHORT, MP_WALKS_CHECKED } walks;
     uint32_t last_excess;       /* how many outer stack frames the last origin record left out */
     uint64_t sole_writer_stamp; /* when it last became the sole writer */
 
@@ -37,6 +37,7 @@ struct mp_thread_state {
     const void *owner;                 /* an address in the thread's TLS; NULL for a signal handler's ring */
     struct mp_thread_state *interrupt; /* for a signal handler that runs while this one is in use */
     struct mp_thread_state *next;
+    struct mp_sent_stacks *sent_stacks; /* only where stacks are checked */
 
     struct mp_walker walker;
 };

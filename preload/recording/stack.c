@@ -1,5 +1,6 @@
 #include "preload/recording/stack.h"
 
+#include "preload/recording/stack_check.h"
 #include "preload/recording/thread.h"
 #include "preload/unwinding/module_table.h"
 
@@ -15,7 +16,9 @@ static struct mp_frame_limit frame_limit(void)
 void mp_stack_begin_thread(struct mp_thread_state *thread)
 {
     mp_walker_init(&thread->walker, frame_limit());
-    thread->tries_short_walks = mp_walker_is_short(&thread->walker);
+    thread->walks = mp_settings.checks_stacks             ? MP_WALKS_CHECKED
+                    : mp_walker_is_short(&thread->walker) ? MP_WALKS_SHORT
+                                                          : MP_WALKS_WHOLE;
 }
 
 void mp_stack_refresh(struct mp_thread_state *thread)
@@ -29,7 +32,7 @@ void mp_stack_refresh(struct mp_thread_state *thread)
         mp_walker_forget_other_memory(&thread->walker);
 }
 
-static uint64_t frame_for_record(uintptr_t ip)
+uint64_t mp_stack_frame_for_record(uintptr_t ip)
 {
     union mp_unwind_step step = mp_step_cache_get(ip);
     return !ip || step.kind == MP_STEP_NOT_CODE ? MP_NO_FRAME
@@ -80,7 +83,7 @@ static __attribute__((noinline)) uint32_t write_origin(struct mp_thread_state *t
                                         .pool = (uint16_t)(tags >> 16),
                                         .entry = (uint16_t)tags};
     for (uint32_t i = 0; i < frame_count; i++)
-        record->frames[i] = frame_for_record(mp_walker_ip(walker, depth - i));
+        record->frames[i] = mp_stack_frame_for_record(mp_walker_ip(walker, depth - i));
     mp_thread_publish(thread, record->frames + frame_count);
     return slot;
 }
@@ -100,4 +103,15 @@ uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_
         return mp_stack_slot_by_walker(thread, (struct mp_unwind_frame){ip, sp, fp}, tags);
     mp_walker_walk(&thread->walker, ip, sp, fp);
     return write_origin(thread, hash, tags);
+}
+
+uint32_t mp_stack_slot_checked(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                               uint32_t tags)
+{
+    struct mp_unwind_frame frame = {ip, sp, fp};
+    const uint64_t *written = thread->cursor;
+    uint32_t slot = mp_walker_is_short(&thread->walker) ? mp_stack_slot_by_short_walk(thread, frame, tags)
+                                                        : mp_stack_slot_by_walker(thread, frame, tags);
+    mp_stack_check(thread, written, frame, tags, slot);
+    return slot;
 }

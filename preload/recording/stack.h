@@ -19,6 +19,8 @@ uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uin
                                uint32_t tags);
 uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp,
                                         uintptr_t fp, uint32_t tags, uint64_t hash);
+uint32_t mp_stack_slot_checked(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                               uint32_t tags);
 
 MP_INLINE uint64_t mp_stack_tags_hash(const struct mp_thread_state *thread, uint32_t tags)
 {
@@ -42,17 +44,28 @@ MP_INLINE uint32_t mp_stack_slot_by_walker(struct mp_thread_state *thread, struc
     return mp_stack_slot_by_walk(thread, frame.ip, frame.sp, frame.fp, tags);
 }
 
-/* The slot that stands for this stack and these tags. If the ring has none yet, writes an origin record. */
-MP_INLINE uint32_t mp_stack_slot(struct mp_thread_state *thread, struct mp_unwind_frame frame, uint32_t tags)
+MP_INLINE uint32_t mp_stack_slot_by_short_walk(struct mp_thread_state *thread, struct mp_unwind_frame frame,
+                                               uint32_t tags)
 {
-    if (!thread->tries_short_walks)
-        return mp_stack_slot_by_walker(thread, frame, tags);
     uint64_t hash = mp_short_walk(&thread->walker.memory, frame, mp_stack_tags_hash(thread, tags));
     uint32_t slot;
     if (MP_LIKELY(hash && mp_origin_table_find(&thread->origins, hash, &slot)))
         return slot;
     return mp_stack_slot_after_short_walk(thread, frame.ip, frame.sp, frame.fp, tags, hash);
 }
+
+/* The slot that stands for this stack and these tags. If the ring has none yet, writes an origin record. */
+MP_INLINE uint32_t mp_stack_slot(struct mp_thread_state *thread, struct mp_unwind_frame frame, uint32_t tags)
+{
+    if (thread->walks == MP_WALKS_WHOLE)
+        return mp_stack_slot_by_walker(thread, frame, tags);
+    if (MP_LIKELY(thread->walks == MP_WALKS_SHORT))
+        return mp_stack_slot_by_short_walk(thread, frame, tags);
+    return mp_stack_slot_checked(thread, frame.ip, frame.sp, frame.fp, tags);
+}
+
+/* A return address as an origin record holds it. */
+uint64_t mp_stack_frame_for_record(uintptr_t ip);
 
 /* Readies a ring's state for the stacks of the calling thread. */
 void mp_stack_begin_thread(struct mp_thread_state *thread);

@@ -83,7 +83,8 @@ void mp_process_begin(struct mp_control *control)
         .sample_bytes = control->sample_bytes,
         .depth = control->depth - 1 < MP_MAX_DEPTH ? control->depth : 1,
         .callers = control->callers,
-        .clock = control->counter_trusted ? 0 : MP_CLOCK_SYSTEM,
+        .checks_stacks = control->checks_stacks,
+        .clock = control->clock,
     };
     mp_control = control;
     mp_pending_mappings_add_own(control, sizeof *control, MP_MAPPING_SHIM);

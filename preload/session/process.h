@@ -18,7 +18,7 @@ struct mp_settings {
     uint64_t sample_bytes;
     uint32_t depth;
     unsigned clock;
-    bool callers;
+    bool callers, checks_stacks;
 };
 
 /* Zeroed in the child of a fork. */

@@ -359,6 +359,41 @@ bool mp_unwinder_step(struct mp_unwind_frame *frame, struct mp_step_inputs *inpu
     return job.is_taken;
 }
 
+struct walk_job {
+    struct mp_unwind_frame frame;
+    uint32_t max_count;
+    struct mp_plain_walk *walk;
+};
+
+static void walk_plainly(void *argument)
+{
+    const struct walk_job *job = argument;
+    struct mp_plain_walk *walk = job->walk;
+    struct unwind_target target = {.context = &caller_registers};
+    unw_cursor_t cursor;
+    if (unusable || unw_init_remote(&cursor, address_space, &target) != 0 || !walk_to(&cursor, &job->frame))
+        return;
+    for (bool is_interrupted = false; walk->count < job->max_count;) {
+        unw_word_t ip;
+        unw_get_reg(&cursor, UNW_REG_IP, &ip);
+        ip = mp_plain_return_address(ip);
+        walk->ips[walk->count++] = is_interrupted ? (ip + 1) | MP_IP_INTERRUPTED : ip;
+        int stepped = unw_step(&cursor);
+        if (stepped <= 0 || target.has_no_information) {
+            walk->is_whole = stepped == 0 && !target.has_no_information;
+            return;
+        }
+        is_interrupted = !is_interrupted && mp_code_returns_from_signal((const uint8_t *)ip);
+    }
+}
+
+void mp_unwinder_walk(struct mp_unwind_frame frame, uint32_t max_count, struct mp_plain_walk *walk)
+{
+    walk->count = 0;
+    walk->is_whole = false;
+    mp_unwinder_run(walk_plainly, &(struct walk_job){frame, max_count, walk});
+}
+
 struct exit_search {
     struct dl_find_object libc;
     struct mp_exit_caller *caller;

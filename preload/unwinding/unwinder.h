@@ -9,6 +9,7 @@
 
 #include "preload/unwinding/step.h"
 #include "wire/exit_state.h"
+#include "wire/ring.h"
 
 bool mp_unwinder_init(void);
 
@@ -26,6 +27,15 @@ bool mp_unwinder_is_function_start(uintptr_t address);
  * microseconds.
  */
 bool mp_unwinder_step(struct mp_unwind_frame *frame, struct mp_step_inputs *inputs);
+
+struct mp_plain_walk {
+    uintptr_t ips[MP_MAX_FRAMES + 1]; /* innermost first */
+    uint32_t count;
+    bool is_whole; /* the unwind tables say that the last has no caller */
+};
+
+/* From `frame`, one of the calling thread's, by libunwind alone, for as long as there are unwind tables. */
+void mp_unwinder_walk(struct mp_unwind_frame frame, uint32_t max_count, struct mp_plain_walk *walk);
 
 /* The calling thread's first frame beyond the shim and the C library, in which `libc` is an address. */
 void mp_unwinder_find_exit_caller(void *libc, struct mp_exit_caller *caller);

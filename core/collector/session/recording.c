@@ -97,7 +97,9 @@ static void publish_settings(const struct mp_recording *recording)
     control->has_named_functions = options->named_functions->len > 0;
     control->leak_scan = options->leak_scan;
     control->sample_bytes = options->sample_bytes;
-    control->counter_trusted = !(recording->timebase.clock & MP_CLOCK_SYSTEM);
+    bool always_fences = options->always_fences || !MP_MAY_DROP_FENCE;
+    control->clock = recording->timebase.clock | (always_fences ? MP_CLOCK_FENCED : 0);
+    control->checks_stacks = options->checks_stacks;
     control->mode = options->paused ? MP_MODE_DORMANT : MP_MODE_RECORDING;
     g_strlcpy(control->output, options->output, sizeof control->output);
 }
