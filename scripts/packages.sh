@@ -46,12 +46,15 @@ testing=(
     groff-base
     libc6-dbg
     libegl-dev
+    libepoxy-dev
     libgl-dev
     libgl1-mesa-dri
+    libglfw3-dev
     libgoogle-perftools-dev
     libjpeg-dev
     libmimalloc-dev
     libpng-dev
+    libsdl2-2.0-0
     libtbb-dev
     libtcmalloc-minimal4
     libvulkan-dev
@@ -66,6 +69,7 @@ testing=(
     strace
     valgrind
     vulkan-validationlayers
+    xvfb
     xz-utils
     zsh
 )

@@ -11,6 +11,8 @@ enum mp_function_role {
     MP_FUNCTION_RELEASES,
     MP_FUNCTION_DESTROYS_HEAP, /* mimalloc's, with all its blocks */
     MP_FUNCTION_ENDS_FRAME,
+    MP_FUNCTION_SWAPS,          /* `entry` is an enum mp_swap */
+    MP_FUNCTION_LOOKS_UP_SWAPS, /* those of the interface `entry`, by the name in the argument `block` */
     MP_FUNCTION_TELLS_OF_LOADS, /* the loader's, for debuggers */
     /* These are only called or recognized. */
     MP_FUNCTION_USABLE_SIZE,
@@ -61,8 +63,9 @@ struct mp_found_function {
 enum mp_search_scope {
     MP_SEARCH_ALL,
     MP_SEARCH_BUT_STANDARD_NAMES, /* for a module whose malloc and operators are hooked by their names */
-    MP_SEARCH_NAMED,              /* only what the user has named */
+    MP_SEARCH_NAMED,              /* only swaps, and what the user has named */
     MP_SEARCH_LOADER,             /* only MP_FUNCTION_TELLS_OF_LOADS */
+    MP_SEARCH_ONE_SWAP,           /* only the swap at a given address, which needs no symbol */
 };
 
 enum { MP_MAX_FOUND_FUNCTIONS = 512 };

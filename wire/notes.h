@@ -24,6 +24,8 @@ enum mp_note_kind {
     MP_NOTE_ZONE_VALUE,       /* token, value */
     MP_NOTE_ZONE_COLOR,       /* token, colour */
     MP_NOTE_FRAME,            /* set (0 for the main one), enum memprof_frame_edge */
+    MP_NOTE_FRAME_ON,         /* the function of --frame-on has been called */
+    MP_NOTE_SWAP,             /* enum mp_swap, window */
     MP_NOTE_MESSAGE,          /* colour; text */
     MP_NOTE_PLOT,             /* name, the bits of a double */
     MP_NOTE_PROBLEM,          /* enum mp_shim_problem; text: the detail */

@@ -58,6 +58,7 @@ struct mp_function_request {
     uint64_t address, bias;  /* any address inside the module, and its load address */
     uint32_t module_id;      /* 0, or from an earlier answer */
     uint32_t scope;          /* an enum mp_search_scope */
+    uint32_t swap;           /* for MP_SEARCH_ONE_SWAP: the enum mp_swap at `address` */
     uint32_t first, total;   /* the text holds as many functions from `first` on as fit */
     uint32_t text_bytes;     /* of the answer */
     struct mp_detour detour; /* which the answer completes */

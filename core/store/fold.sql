@@ -14,6 +14,7 @@ FROM (SELECT into_id, iif(min(ifnull(parent_pid, 0)) = max(parent_pid), max(pare
 DELETE FROM processes WHERE id IN (SELECT id FROM process_map WHERE id <> into_id);
 DELETE FROM rss_points WHERE process_id IN (SELECT id FROM process_map);
 DELETE FROM all_frames WHERE process_id IN (SELECT id FROM process_map);
+DELETE FROM frame_sources WHERE process_id IN (SELECT id FROM process_map);
 UPDATE threads SET process_id = into_id FROM process_map m WHERE m.id = process_id;
 UPDATE gpu_contexts SET process_id = into_id FROM process_map m WHERE m.id = process_id;
 UPDATE built_in_suppressions SET process_id = into_id FROM process_map m WHERE m.id = process_id;

@@ -1,7 +1,6 @@
 #include "preload/hooks/found_functions.h"
 
 #include "preload/hooks/linked_allocators.h"
-#include "preload/hooks/wrapped_calls.h"
 #include "preload/recording/allocator_stats.h"
 #include "preload/recording/built_in_suppressions.h"
 #include "preload/recording/note.h"
@@ -41,14 +40,14 @@ static struct mp_linked_allocator *new_allocator(const struct mp_found_function 
 }
 
 static bool list_detour(const struct link_map *module, const struct mp_found_function *function,
-                        struct mp_linked_allocator *allocator, void (*on_load)(void))
+                        struct mp_linked_allocator *allocator, const struct mp_discoveries *discoveries)
 {
     if (mp_detours_original((void *)function->address) != (void *)function->address)
         return true;
     const void *hook =
         function->kind == MP_ALLOCATOR_KNOWN ? mp_linked_allocators_hook(&function->signature) : NULL;
     if (!hook)
-        mp_wrapped_calls_prepare(on_load);
+        mp_wrapped_calls_prepare(discoveries);
     struct mp_detour wanted = {.function = function->address,
                                .size_bytes = function->size_bytes,
                                .hook = (uintptr_t)(hook ? hook : mp_wrap_code),
@@ -82,14 +81,15 @@ static void take_helper(struct mp_linked_allocator *allocator, const struct mp_f
 const struct mp_found_function *mp_found_functions_list(const struct link_map *module,
                                                         const struct mp_found_function *first,
                                                         const struct mp_found_function *end,
-                                                        void (*on_load)(void), bool *has_room)
+                                                        const struct mp_discoveries *discoveries,
+                                                        bool *has_room)
 {
     struct mp_linked_allocator *allocator = first->kind == MP_ALLOCATOR_NONE ? NULL : new_allocator(first);
     *has_room &= allocator || first->kind == MP_ALLOCATOR_NONE;
     const struct mp_found_function *function = first;
     for (; function < end && function->group == first->group; function++) {
         if (function->signature.role < MP_FUNCTION_USABLE_SIZE)
-            *has_room = *has_room && list_detour(module, function, allocator, on_load);
+            *has_room = *has_room && list_detour(module, function, allocator, discoveries);
         else if (allocator)
             take_helper(allocator, function);
     }

@@ -5,6 +5,7 @@
 
 #include "preload/hooks/found_functions.h"
 #include "preload/recording/built_in_suppressions.h"
+#include "preload/recording/unseen.h"
 #include "preload/session/detours.h"
 #include "preload/session/dynamic.h"
 #include "preload/session/known_modules.h"
@@ -35,9 +36,14 @@ struct search {
     uint32_t module_id;
     bool is_lasting;
     bool has_none; /* the collector has read the file, and found nothing to hook */
+    /* For MP_SEARCH_ONE_SWAP, the only search that is not under the loader's lock. */
+    const void *swap_function;
+    enum mp_swap swap;
 };
 
 static void search_new_modules(void);
+static mp_swap_hooker hook_swap;
+static const struct mp_discoveries discoveries = {search_new_modules, hook_swap};
 
 static const char *name_module_in_message(const struct link_map *module)
 {
@@ -50,7 +56,9 @@ static bool ask(struct search *search, enum mp_request_kind kind, uint32_t first
 {
     const struct link_map *module = search->module;
     message.body = (struct mp_request_body){.kind = kind};
-    message.body.functions = (struct mp_function_request){.address = (uintptr_t)module->l_ld,
+    const void *inside = search->swap_function ? search->swap_function : module->l_ld;
+    message.body.functions = (struct mp_function_request){.address = (uintptr_t)inside,
+                                                          .swap = search->swap,
                                                           .bias = module->l_addr,
                                                           .module_id = search->module_id,
                                                           .first = first,
@@ -135,12 +143,27 @@ static const char *install(struct search *search, const struct mp_found_function
     return obstacle;
 }
 
+static int tidy_while_locked(struct dl_phdr_info *first, size_t size_bytes, void *module)
+{
+    (void)first, (void)size_bytes;
+    mp_found_functions_tidy(module);
+    return 1;
+}
+
+static void tidy(const struct search *search)
+{
+    if (search->swap_function)
+        dl_iterate_phdr(tidy_while_locked, (void *)search->module);
+    else
+        mp_found_functions_tidy(search->module);
+}
+
 static void hook_groups(struct search *search, size_t count)
 {
     for (const struct mp_found_function *first = found, *end; first < found + count; first = end) {
         bool has_room = true;
-        mp_found_functions_tidy(search->module);
-        end = mp_found_functions_list(search->module, first, found + count, search_new_modules, &has_room);
+        tidy(search);
+        end = mp_found_functions_list(search->module, first, found + count, &discoveries, &has_room);
         const char *obstacle = first->signature.role == MP_FUNCTION_REFUSED ? first->text
                                : has_room                                   ? install(search, first, end)
                                           : "there is no room for more detours near its functions";
@@ -149,26 +172,27 @@ static void hook_groups(struct search *search, size_t count)
         else
             mp_found_functions_announce(first, end, search->is_lasting);
     }
-    mp_found_functions_tidy(search->module);
+    tidy(search);
 }
 
-static void search_module(const struct link_map *module, enum mp_search_scope scope)
+static void run_search(struct search search)
 {
     if (!mp_control || !mp_process_is_recording())
         return;
     struct mp_internal_section section = mp_internal_begin();
     mp_lock_acquire(&mp_process->search_lock);
-    struct search search = {module, scope, MP_BY_MAILBOX,
-                            .is_lasting = !has_program_begun && !has_searched_first_modules};
+    search.connection = MP_BY_MAILBOX;
+    search.is_lasting = !has_program_begun && !has_searched_first_modules;
     mp_private_requests_prepare();
-    size_t count = find_unless_known(&search);
+    size_t count = search.swap_function ? find(&search) : find_unless_known(&search);
     /* An answer that may be forged can only say whether it is worth asking again. */
     if (count && has_program_begun) {
         struct mp_found_function hint = {.kind = found[0].kind};
-        search = (struct search){module, scope, .connection = mp_private_requests_connect()};
+        search.module_id = 0;
+        search.connection = mp_private_requests_connect();
         count = search.connection == MP_BY_MAILBOX ? 0 : find(&search);
         if (!count)
-            mp_found_functions_refuse(module, &hint,
+            mp_found_functions_refuse(search.module, &hint,
                                       "the process can no longer reach the collector's socket");
     }
     if (count)
@@ -176,6 +200,30 @@ static void search_module(const struct link_map *module, enum mp_search_scope sc
     mp_close_descriptors(&search.connection, 1);
     mp_lock_release(&mp_process->search_lock);
     mp_internal_end(&section);
+}
+
+static void search_module(const struct link_map *module, enum mp_search_scope scope)
+{
+    run_search((struct search){.module = module, .scope = scope});
+}
+
+static void hook_swap(const void *function, enum mp_swap swap)
+{
+    const struct link_map *module = mp_dynamic_object_at(function).dlfo_link_map;
+    /* A driver may have been unloaded, and be at the same address again. */
+    const struct mp_detour *detour = mp_detours_of(function);
+    if (!module)
+        mp_unseen_function(MP_PROBLEM_UNHOOKED_FUNCTION, "generated code", mp_swap_name(swap));
+    else if (!detour || !mp_detours_is_installed(detour))
+        run_search((struct search){module, MP_SEARCH_ONE_SWAP, .swap_function = function, .swap = swap});
+}
+
+static bool exports_swap(const struct link_map *module)
+{
+    enum mp_swap swap = 0;
+    while (swap < MP_EXPORTED_SWAPS && !mp_dynamic_find(module, mp_swap_name(swap), NULL))
+        swap++;
+    return swap < MP_EXPORTED_SWAPS;
 }
 
 static bool exports_any(const struct link_map *module, const char *const *names)
@@ -232,7 +280,7 @@ static void search_if_worthwhile(const struct link_map *module)
                             (mp_dynamic_find(module, "_Znwm", NULL) && is_before_shim(module))));
     if (may_have_allocator)
         search_module(module, is_interposed ? MP_SEARCH_BUT_STANDARD_NAMES : MP_SEARCH_ALL);
-    else if (mp_control->has_named_functions)
+    else if (mp_control->has_named_functions || exports_swap(module))
         search_module(module, MP_SEARCH_NAMED);
 }
 
@@ -361,7 +409,7 @@ bool mp_module_search_list_attached(void)
     bool has_room = true;
     while (first < end)
         first = module_of(first)
-                    ? mp_found_functions_list(module_of(first), first, end, search_new_modules, &has_room)
+                    ? mp_found_functions_list(module_of(first), first, end, &discoveries, &has_room)
                     : first + 1;
     return has_room;
 }

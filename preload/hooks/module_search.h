@@ -1,5 +1,5 @@
 /*
- * Has the collector search modules for allocators and for the functions that the user has named, and hooks
+ * Has the collector search modules for allocators, swaps and the functions that the user has named, and hooks
  * those before the module's code first runs. Only modules that can have any are asked about.
  */
 #ifndef MP_PRELOAD_HOOKS_MODULE_SEARCH_H

@@ -1,7 +1,6 @@
 #include "preload/hooks/wrapped_calls.h"
 
 #include <errno.h>
-#include <memprof.h>
 
 #include "preload/hooks/function_hook.h"
 #include "preload/hooks/hook.h"
@@ -15,7 +14,7 @@ __asm__(".pushsection mp_wrap, \"ax\", %progbits\n"
         "mp_wrap_code:\n" MP_WRAP_CODE ".size mp_wrap_code, . - mp_wrap_code\n.popsection");
 
 __attribute__((used)) MP_HIDDEN uint8_t mp_wrap_wide;
-static void (*tell_of_load)(void);
+static const struct mp_discoveries *listener;
 
 /* The thread's last blocks, of the heap and tracked. Their addresses are inverted, for the leak scan. */
 static __thread struct last_block {
@@ -36,11 +35,11 @@ struct __attribute__((may_alias)) pending {
 
 _Static_assert(sizeof(struct pending) <= sizeof((struct mp_wrapped_call){0}.scratch), "it lies there");
 
-void mp_wrapped_calls_prepare(void (*on_load)(void))
+void mp_wrapped_calls_prepare(const struct mp_discoveries *discoveries)
 {
-    if (!tell_of_load)
+    if (!listener)
         mp_wrap_wide = mp_wrap_wide_mode();
-    tell_of_load = on_load;
+    listener = discoveries;
 }
 
 MP_INLINE uintptr_t argument(const struct mp_wrapped_call *call, unsigned number)
@@ -114,7 +113,7 @@ bool mp_wrap_before(struct mp_wrapped_call *call)
     const char *caller = (const char *)mp_wrap_caller(call->record).ip;
     call->original = hook->original;
     if (signature->role == MP_FUNCTION_TELLS_OF_LOADS) {
-        tell_of_load();
+        listener->on_load();
         return false;
     }
     /* The user may have named a function that the shim calls. It also passes calls on to the program's free.
@@ -124,7 +123,9 @@ bool mp_wrap_before(struct mp_wrapped_call *call)
         (caller < mp_wrap_code && mp_is_shim_code(caller) && (!is_own || mp_self->gate == MP_GATE_BUSY)))
         return false;
     if (!hook->allocator) {
-        mp_note(MP_TO_ACQUIRE, MP_NOTE_FRAME, MP_VALUES(0, MEMPROF_FRAME_BOUNDARY), NULL, 0);
+        if (signature->role != MP_FUNCTION_ENDS_FRAME)
+            return mp_swaps_before(call, signature);
+        mp_note(MP_TO_ACQUIRE, MP_NOTE_FRAME_ON, MP_VALUES(0), NULL, 0);
         return false;
     }
     bool is_tracked = !is_own;
@@ -168,6 +169,10 @@ void mp_wrap_after(struct mp_wrapped_call *call)
     const struct mp_signature *signature = &hook->signature;
     const struct pending *pending = (const struct pending *)call->scratch;
     struct mp_linked_allocator *allocator = hook->allocator;
+    if (!allocator) {
+        mp_swaps_after(call, signature, listener->on_swap);
+        return;
+    }
     bool is_tracked = allocator->kind == MP_ALLOCATOR_TRACKED;
     uint32_t pool = is_tracked ? pool_of(allocator) : mp_pool_scope;
     size_t size = pending->size;

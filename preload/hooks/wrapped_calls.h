@@ -6,12 +6,19 @@
 #ifndef MP_PRELOAD_HOOKS_WRAPPED_CALLS_H
 #define MP_PRELOAD_HOOKS_WRAPPED_CALLS_H
 
+#include "preload/hooks/swaps.h"
 #include "wire/arch.h"
 
 /* It lies after all the shim's other code. */
 extern MP_HIDDEN const char mp_wrap_code[];
 
-/* Before the first detour leads there. `on_load` is for MP_FUNCTION_TELLS_OF_LOADS. */
-void mp_wrapped_calls_prepare(void (*on_load)(void));
+/* What to do when a hook learns of more to hook. */
+struct mp_discoveries {
+    void (*on_load)(void); /* for MP_FUNCTION_TELLS_OF_LOADS */
+    mp_swap_hooker *on_swap;
+};
+
+/* Before the first detour leads there. `discoveries` must last. */
+void mp_wrapped_calls_prepare(const struct mp_discoveries *discoveries);
 
 #endif

@@ -23,8 +23,9 @@ struct mp_settings {
 
 /* Zeroed in the child of a fork. */
 struct mp_process_state {
-    mp_lock lock, arena_lock, search_lock;
-    _Atomic uint32_t id; /* 0 until it has been introduced; the collector's, if that answered */
+    mp_lock lock, arena_lock, search_lock, swap_lock;
+    uint32_t swapping_count; /* threads that are inside a swap; under swap_lock */
+    _Atomic uint32_t id;     /* 0 until it has been introduced; the collector's, if that answered */
     pid_t pid;
     struct mp_member_record *record;
     mp_segment_id record_id;

@@ -75,8 +75,10 @@ bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t fi
                        "SELECT id FROM processes WHERE EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' "
                        "AND process_id = id)%s",
                        chosen->str);
-    if (!mp_sql_next(processes, error))
-        return mp_fail(error, "the capture has no frames: the program marks them with MEMPROF_FRAME()");
+    if (!mp_sql_next(processes, error)) {
+        g_autofree char *reason = mp_why_no_frames(scope->db, error);
+        return mp_fail(error, "the capture has no frames: %s", reason);
+    }
     do
         consider_frames(scope, sqlite3_column_int64(processes, 0), measure, first_frame, busiest, error);
     while (mp_sql_next(processes, error));

@@ -1,6 +1,7 @@
 #include "query/analysis/frames.h"
 
 #include "query/analysis/block_cursor.h"
+#include "query/analysis/recurrence.h"
 #include "query/analysis/regroup.h"
 #include "query/analysis/spans.h"
 #include "query/analysis/window.h"
@@ -30,7 +31,7 @@ static mp_block_cursor *blocks_from(const mp_frames *frames, guint first, GError
 }
 
 /* Moves to the next block that lies in a frame, and *index to that frame. Named sets may have gaps. */
-static bool next_in_frame(mp_block_cursor *blocks, const mp_frames *frames, guint *index)
+static inline bool next_in_frame(mp_block_cursor *blocks, const mp_frames *frames, guint *index)
 {
     while (mp_block_cursor_next(blocks)) {
         int64_t alloc_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
@@ -107,6 +108,7 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
         mp_fail(error, "no frame set is named '%s'; the capture has %s", set,
                 known ? known : "no named sets");
     }
+    frames->process_id = process_id;
     frames->scope = *scope;
     frames->scope.thread_ids = mp_scope_threads_of(scope, process_id, error);
     read_rows(frames, set ? set : "", process_id, error);
@@ -134,6 +136,14 @@ void mp_frames_free(mp_frames *frames)
     g_free(frames);
 }
 
+char *mp_why_no_frames(sqlite3 *db, GError **error)
+{
+    g_autofree char *problem =
+        mp_sql_string(db, error, "SELECT detail FROM problem_counts WHERE kind = 'unhooked_function'");
+    return g_strconcat("a frame ends at glXSwapBuffers, eglSwapBuffers, vkQueuePresentKHR or MEMPROF_FRAME(), or "
+                       "else at the function of --frame-on", problem ? ", but " : NULL, problem, NULL);
+}
+
 char *mp_frame_set_names(sqlite3 *db, GError **error)
 {
     /* Hops from name to name through the primary key, where DISTINCT would read every frame. */
@@ -144,6 +154,24 @@ char *mp_frame_set_names(sqlite3 *db, GError **error)
         " SELECT group_concat(name, ', ') FROM sets WHERE name > ''");
 }
 
+char *mp_frame_sources(const mp_frames *frames, GError **error)
+{
+    g_autoptr(mp_statement) rows = mp_sql_prepare(
+        frames->scope.db, error,
+        "SELECT function, first_frame FROM frame_sources WHERE process_id = %lld ORDER BY first_frame",
+        (long long)frames->process_id);
+    GString *text = g_string_new(NULL);
+    while (mp_sql_next(rows, error)) {
+        bool is_mark = sqlite3_column_type(rows, 0) == SQLITE_NULL;
+        if (text->len && is_mark)
+            g_string_append_printf(text, ", and from frame %lld on at ", sqlite3_column_int64(rows, 1));
+        else if (text->len)
+            g_string_append(text, " or ");
+        g_string_append(text, is_mark ? "the program's own marks" : mp_sql_text(rows, 0));
+    }
+    return g_string_free(text, text->len == 0);
+}
+
 mp_scope mp_frame_scope(const mp_frames *frames, const struct mp_frame *frame)
 {
     mp_scope scope = frames->scope;
@@ -152,10 +180,24 @@ mp_scope mp_frame_scope(const mp_frames *frames, const struct mp_frame *frame)
     return scope;
 }
 
+mp_scope mp_frames_scope_from(const mp_frames *frames, guint first)
+{
+    if (first >= frames->rows->len)
+        return frames->scope;
+    mp_scope scope = mp_frame_scope(frames, frame_at(frames, frames->rows->len - 1));
+    scope.from_ns = frame_at(frames, first)->start_ns;
+    return scope;
+}
+
+guint mp_first_recent_frame(const mp_frames *frames, guint warmup)
+{
+    return MAX(warmup, frames->rows->len - MIN(frames->rows->len, RECENT_FRAMES));
+}
+
 struct presence {
+    struct mp_recurrence frames;
+    struct mp_amount allocated;
     int64_t pool_id, stack_id, site_id;
-    guint frames, last_frame; /* in how many it allocated, and the last one's index plus 1 */
-    struct mp_amount recent;
 };
 
 static int highest_rate_first(const void *left, const void *right)
@@ -165,19 +207,22 @@ static int highest_rate_first(const void *left, const void *right)
                                                     : MP_COMPARE(a->stack_id, b->stack_id);
 }
 
-static GArray *read_presence(const mp_frames *frames, guint first, guint first_recent, GError **error)
+/* By site, from the frame at `first` on. Amounts are added up from `first_added` on. */
+static GArray *read_presence(const mp_frames *frames, guint first, guint first_added, GError **error)
 {
     GArray *sites = g_array_new(FALSE, TRUE, sizeof(struct presence));
+    g_array_set_clear_func(sites, mp_recurrence_clear);
     g_autoptr(mp_block_cursor) blocks = blocks_from(frames, first, error);
     for (guint index = first; next_in_frame(blocks, frames, &index);) {
         struct presence *site = MP_BLOCK_SITE_SLOT(blocks, sites, struct presence);
-        site->pool_id = blocks->account->pool_id;
-        site->stack_id = blocks->account->stack_id;
-        site->site_id = blocks->account->site_id;
-        site->frames += site->last_frame != index + 1;
-        site->last_frame = index + 1;
-        if (index >= first_recent)
-            mp_amount_add(&site->recent, mp_block_amount(blocks));
+        if (site->frames.count == 0) {
+            site->pool_id = blocks->account->pool_id;
+            site->stack_id = blocks->account->stack_id;
+            site->site_id = blocks->account->site_id;
+        }
+        mp_recurrence_add(&site->frames, index);
+        if (index >= first_added)
+            mp_amount_add(&site->allocated, mp_block_amount(blocks));
     }
     return sites;
 }
@@ -188,7 +233,7 @@ GArray *mp_steady_sites(const mp_frames *frames, guint warmup, GError **error)
     guint count = frames->rows->len;
     if (warmup >= count)
         return g_steal_pointer(&steady);
-    guint recent = MIN(count - warmup, RECENT_FRAMES);
+    guint recent = count - mp_first_recent_frame(frames, warmup);
     /* Where the streaks can vouch for the earlier frames, only the recent ones are read. */
     guint first = frames->is_summarized ? count - recent : warmup;
     g_autoptr(GArray) sites = read_presence(frames, first, count - recent, error);
@@ -197,16 +242,42 @@ GArray *mp_steady_sites(const mp_frames *frames, guint warmup, GError **error)
         (long long)frame_at(frames, warmup)->number);
     for (guint i = 0; i < sites->len && !*error; i++) {
         const struct presence *site = &g_array_index(sites, struct presence, i);
-        if (site->frames < count - first)
+        if (site->frames.count < count - first)
             continue;
         sqlite3_reset(streak);
         sqlite3_bind_int64(streak, 1, site->site_id);
         if (first > warmup && !mp_sql_next(streak, error))
             continue;
-        struct mp_steady_site row = {site->pool_id, site->stack_id, mp_share(site->recent.count, recent),
-                                     mp_share(site->recent.bytes, recent)};
+        struct mp_steady_site row = {site->pool_id, site->stack_id, mp_share(site->allocated.count, recent),
+                                     mp_share(site->allocated.bytes, recent)};
         g_array_append_val(steady, row);
     }
     g_array_sort(steady, highest_rate_first);
     return *error ? NULL : g_steal_pointer(&steady);
+}
+
+static int most_blocks_first(const void *left, const void *right)
+{
+    const struct mp_recurring_site *a = left, *b = right;
+    return a->allocated.count != b->allocated.count ? MP_COMPARE(b->allocated.count, a->allocated.count)
+                                                    : MP_COMPARE(a->stack_id, b->stack_id);
+}
+
+GArray *mp_recurring_sites(const mp_frames *frames, guint warmup, GError **error)
+{
+    g_autoptr(GArray) recurring = g_array_new(FALSE, FALSE, sizeof(struct mp_recurring_site));
+    if (warmup >= frames->rows->len)
+        return g_steal_pointer(&recurring);
+    guint count = frames->rows->len - warmup;
+    g_autoptr(GArray) sites = read_presence(frames, warmup, warmup, error);
+    for (guint i = 0; i < sites->len; i++) {
+        struct presence *site = &g_array_index(sites, struct presence, i);
+        struct mp_recurring_site row = {site->pool_id, site->stack_id,
+                                        mp_recurrence_period(&site->frames, count), site->frames.count,
+                                        site->allocated};
+        if (row.period || (row.frame_count > count / 2 && row.frame_count < count))
+            g_array_append_val(recurring, row);
+    }
+    g_array_sort(recurring, most_blocks_first);
+    return *error ? NULL : g_steal_pointer(&recurring);
 }

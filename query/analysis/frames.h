@@ -28,8 +28,9 @@ mp_statement *mp_stored_frames_of_set(const mp_scope *scope, const char *set, in
 bool mp_stored_frames_next(mp_statement *rows, struct mp_stored_frame *stored, GError **error);
 
 typedef struct mp_frames {
-    GArray *rows;       /* struct mp_frame: those that start in the window, in order */
-    mp_scope scope;     /* narrowed to the frames' process; the scope that it came from must outlive it */
+    GArray *rows;   /* struct mp_frame: those that start in the window, in order */
+    mp_scope scope; /* narrowed to the frames' process; the scope that it came from must outlive it */
+    int64_t process_id;
     bool is_summarized; /* whether the sites' streaks speak of exactly these frames */
 } mp_frames;
 
@@ -38,18 +39,40 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
 void mp_frames_free(mp_frames *frames);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_frames, mp_frames_free)
 
+/* For a capture whose main set is empty: why that may be. */
+char *mp_why_no_frames(sqlite3 *db, GError **error);
+
 /* The named sets, joined by commas, or NULL. */
 char *mp_frame_set_names(sqlite3 *db, GError **error);
+
+/* Where the frames of the main set end, in words. NULL if the capture does not say. */
+char *mp_frame_sources(const mp_frames *frames, GError **error);
 
 /* The scope of one frame, which lasts as long as `frames`. */
 mp_scope mp_frame_scope(const mp_frames *frames, const struct mp_frame *frame);
 
+/* The same from the frame at the index `first` to the end of the last. */
+mp_scope mp_frames_scope_from(const mp_frames *frames, guint first);
+
+/* The index of the first of the last few frames. */
+guint mp_first_recent_frame(const mp_frames *frames, guint warmup);
+
 struct mp_steady_site {
     int64_t pool_id, stack_id;
-    double count_per_frame, bytes_per_frame; /* means over the last few frames */
+    double count_per_frame, bytes_per_frame; /* means over those last few frames */
 };
 
 /* A GArray of the sites that allocate in every frame after the first `warmup`, highest count first. */
 GArray *mp_steady_sites(const mp_frames *frames, guint warmup, GError **error);
+
+struct mp_recurring_site {
+    int64_t pool_id, stack_id;
+    guint period; /* as from mp_recurrence_period; with 0, it allocates in more than half of the frames */
+    guint frame_count; /* in which it allocates */
+    struct mp_amount allocated;
+};
+
+/* The same for those that allocate in most of those frames, or in every nth, but not in all. */
+GArray *mp_recurring_sites(const mp_frames *frames, guint warmup, GError **error);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "core/collector/allocators/families.h"
 #include "core/collector/allocators/planner.h"
+#include "core/symbols/code.h"
 #include "core/symbols/inlining.h"
 #include "core/symbols/names.h"
 
@@ -34,11 +35,23 @@ static bool may_matter(const struct finder *finder, const char *name)
 {
     static const char *const mangled[] = {"_Zn",           "_Zd",          "_ZN16", "_ZSt15get_new_handler",
                                           "_ZL9handleOOM", "_Z9handleOOM", NULL};
-    static const char *const starts[] = {
-        "mi_", "_mi_", "tc_", "scalable_", "unix_mmap", "__", "gnu_", "_dl_debug_state", "runtime.goexit",
-        NULL};
+    static const char *const starts[] = {"mi_",
+                                         "_mi_",
+                                         "tc_",
+                                         "scalable_",
+                                         "unix_mmap",
+                                         "__",
+                                         "gnu_",
+                                         "_dl_debug_state",
+                                         "runtime.goexit",
+                                         "glXSwap",
+                                         "eglSwap",
+                                         "eglGetProc",
+                                         "vkQueuePresent",
+                                         "vkGet",
+                                         NULL};
     for (guint i = 0; i < finder->named->len; i++)
-        if (strstr(name, ((const struct mp_named_function *)finder->named->pdata[i])->last_part))
+        if (strstr(name, ((const struct mp_named_function *)finder->named->pdata[i])->last_word))
             return true;
     if (name[0] == '_' && (name[1] == 'Z' || name[1] == 'R'))
         return mp_name_starts_with_any(name, mangled);
@@ -316,6 +329,8 @@ static void add_named(struct finder *finder)
     begin_group(finder, MP_ALLOCATOR_NONE, "");
     for (guint i = 0; i < finder->named->len; i++) {
         struct mp_named_function *function = finder->named->pdata[i];
+        if (!function->pool && mp_swap_named(function->name) < MP_SWAPS)
+            continue;
         if (g_strcmp0(pool, function->pool) != 0) {
             mark_inlined(finder);
             end_group(finder);
@@ -330,13 +345,64 @@ static void add_named(struct finder *finder)
     end_group(finder);
 }
 
-static void add_alone(struct finder *finder, const char *name, enum mp_function_role role)
+/* `symbol` may be NULL. */
+static void add_alone(struct finder *finder, const struct symbol *symbol, struct mp_signature signature)
 {
-    const struct symbol *symbol = find(finder, "", name);
     begin_group(finder, MP_ALLOCATOR_NONE, "");
     if (symbol)
-        add(finder, symbol, (struct mp_signature){.role = (uint8_t)role});
+        add(finder, symbol, signature);
     end_group(finder);
+}
+
+/* The function of --frame-on takes the place of all others. */
+static bool is_swap_wanted(const struct finder *finder, enum mp_swap swap)
+{
+    const struct mp_named_function *chosen = mp_named_functions_frame_on(finder->named);
+    return !chosen || mp_swap_named(chosen->name) == swap;
+}
+
+static void add_swap(struct finder *finder, const struct symbol *symbol, enum mp_swap swap)
+{
+    struct mp_named_function *chosen = mp_named_functions_frame_on(finder->named);
+    if (!symbol || !is_swap_wanted(finder, swap))
+        return;
+    add_alone(finder, symbol, (struct mp_signature){MP_FUNCTION_SWAPS, .entry = (uint16_t)swap});
+    if (chosen)
+        chosen->is_found = true;
+}
+
+/* GLX's lookups give only exported swaps. A Vulkan layer has lookups too, but only the loader calls those. */
+static void add_swaps(struct finder *finder)
+{
+    static const struct {
+        const char *name;
+        struct mp_signature signature;
+    } lookups[] = {
+        {"eglGetProcAddress", {MP_FUNCTION_LOOKS_UP_SWAPS, .block = 1, .entry = MP_SWAP_EGL}},
+        {"vkGetInstanceProcAddr", {MP_FUNCTION_LOOKS_UP_SWAPS, .block = 2, .entry = MP_SWAP_VULKAN}},
+        {"vkGetDeviceProcAddr", {MP_FUNCTION_LOOKS_UP_SWAPS, .block = 2, .entry = MP_SWAP_VULKAN}},
+    };
+    for (enum mp_swap swap = 0; swap < MP_SWAPS; swap++) {
+        enum mp_swap interface = mp_swap_interface(swap);
+        if (!is_swap_wanted(finder, swap) || !find(finder, "", mp_swap_name(interface)))
+            continue;
+        add_swap(finder, find(finder, "", mp_swap_name(swap)), swap);
+        for (size_t i = 0; i < G_N_ELEMENTS(lookups); i++)
+            if (lookups[i].signature.entry == interface)
+                add_alone(finder, find(finder, "", lookups[i].name), lookups[i].signature);
+    }
+}
+
+void mp_find_swap_at(struct mp_module *module, uint64_t bias, uint64_t address, enum mp_swap swap,
+                     const GPtrArray *named, GArray *found)
+{
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    struct finder finder = {module, bias, named, .by_name = by_name, .found = found};
+    struct symbol symbol = {.name = mp_swap_name(swap), .address = address - bias};
+    struct mp_function function;
+    if (mp_module_function_at(module, symbol.address, &function) && function.start == symbol.address)
+        symbol.size_bytes = function.end - function.start;
+    add_swap(&finder, &symbol, swap);
 }
 
 void mp_find_functions(struct mp_module *module, uint64_t bias, enum mp_search_scope scope,
@@ -351,9 +417,12 @@ void mp_find_functions(struct mp_module *module, uint64_t bias, enum mp_search_s
     if (scope <= MP_SEARCH_BUT_STANDARD_NAMES && !find(&finder, "", "__sanitizer_print_stack_trace"))
         add_allocators(&finder, scope == MP_SEARCH_BUT_STANDARD_NAMES);
     if (scope == MP_SEARCH_LOADER) {
-        add_alone(&finder, "_dl_debug_state", MP_FUNCTION_TELLS_OF_LOADS);
+        add_alone(&finder, find(&finder, "", "_dl_debug_state"),
+                  (struct mp_signature){.role = MP_FUNCTION_TELLS_OF_LOADS});
         return;
     }
     add_named(&finder);
-    add_alone(&finder, "__lsan_default_suppressions", MP_FUNCTION_SUPPRESSIONS);
+    add_swaps(&finder);
+    add_alone(&finder, find(&finder, "", "__lsan_default_suppressions"),
+              (struct mp_signature){.role = MP_FUNCTION_SUPPRESSIONS});
 }

@@ -12,4 +12,8 @@
 void mp_find_functions(struct mp_module *module, uint64_t bias, enum mp_search_scope scope,
                        const GPtrArray *named, GArray *found);
 
+/* The same for one swap, whose address in the process a lookup has given. */
+void mp_find_swap_at(struct mp_module *module, uint64_t bias, uint64_t address, enum mp_swap swap,
+                     const GPtrArray *named, GArray *found);
+
 #endif

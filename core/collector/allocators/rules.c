@@ -9,16 +9,27 @@ static void free_function(void *data)
 {
     struct mp_named_function *function = data;
     g_free(function->name);
+    g_free(function->last_word);
     g_free(function->pool);
     g_free(function);
+}
+
+/* Operators, parameters and the like are encoded in a symbol, but words are not. */
+static char *find_last_word(const char *name)
+{
+    g_autofree char *plain = mp_name_plain(name);
+    const char *cut = strstr(plain, "::operator"), *end = cut ? cut : plain + strlen(plain);
+    const char *start = end;
+    while (start > plain && (g_ascii_isalnum(start[-1]) || start[-1] == '_'))
+        start--;
+    return g_strndup(start, (size_t)(end - start));
 }
 
 static void add(GPtrArray *functions, const char *name, const char *pool, struct mp_signature signature)
 {
     struct mp_named_function *function = g_new0(struct mp_named_function, 1);
     function->name = g_strstrip(g_strdup(name));
-    const char *colon = strrchr(function->name, ':');
-    function->last_part = colon ? colon + 1 : function->name;
+    function->last_word = find_last_word(function->name);
     function->pool = g_strdup(pool);
     function->signature = signature;
     g_ptr_array_add(functions, function);
@@ -91,6 +102,12 @@ GPtrArray *mp_named_functions_parse(const char *track, const char *frame_on, GEr
     return g_steal_pointer(&functions);
 }
 
+struct mp_named_function *mp_named_functions_frame_on(const GPtrArray *functions)
+{
+    struct mp_named_function *last = functions->len ? functions->pdata[functions->len - 1] : NULL;
+    return last && !last->pool ? last : NULL;
+}
+
 char *mp_named_functions_as_wrappers(const GPtrArray *functions, const char *globs)
 {
     GString *all = g_string_new(globs);
@@ -104,12 +121,14 @@ char *mp_named_functions_as_wrappers(const GPtrArray *functions, const char *glo
 
 bool mp_named_function_matches(const struct mp_named_function *function, const char *symbol)
 {
-    if (!strstr(symbol, function->last_part))
+    if (!strstr(symbol, function->last_word))
         return false;
     size_t length = (size_t)mp_name_symbol_length(symbol);
     if (length == strlen(function->name) && strncmp(symbol, function->name, length) == 0)
         return true;
     g_autofree char *name = mp_name_from_symbol(symbol);
     g_autofree char *plain = mp_name_plain(name);
-    return g_str_equal(name, function->name) || g_str_equal(plain, function->name);
+    const char *parameters = mp_name_parameters(name);
+    g_autofree char *instance = g_strndup(name, parameters ? (size_t)(parameters - name) : 0);
+    return g_str_equal(name, function->name) || g_str_equal(instance, function->name) || g_str_equal(plain, function->name);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/collector/allocators/rules.h"
 #include "core/collector/ledger/apply.h"
 #include "core/collector/ledger/exit_scan.h"
 #include "core/collector/ledger/forks.h"
@@ -86,14 +87,15 @@ struct mp_levels *mp_ledger_levels(const struct mp_ledger *ledger)
     return ledger->parts.heap->levels;
 }
 
-static void mark_frame(struct mp_ledger *ledger, struct mp_process *process, const uint64_t *values,
+/* Completes the mark. */
+static void mark_frame(struct mp_ledger *ledger, struct mp_process *process, struct mp_frame_mark mark,
                        uint64_t time_ns)
 {
-    struct mp_frame_mark mark = {.set = values[0] ? mp_name_text(ledger->parts.heap->names, values[0]) : NULL,
-                                 .edge = (enum memprof_frame_edge)MIN(values[1], MEMPROF_FRAME_END),
-                                 .allocated = process->total,
-                                 .time_ns = time_ns,
-                                 .resumed_ns = ledger->pauses.resumed_ns};
+    const struct mp_named_function *frame_on = mp_named_functions_frame_on(ledger->options->named_functions);
+    mark.frame_on = frame_on ? frame_on->name : NULL;
+    mark.time_ns = time_ns;
+    mark.resumed_ns = ledger->pauses.resumed_ns;
+    mark.allocated = process->total;
     mp_amount_add(&mark.allocated, process->tracked_total);
     uint64_t frame = mp_frame_sets_mark(process->frame_sets, &mark);
     if (mark.set)
@@ -171,7 +173,18 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
         mp_thread_update_context(thread);
         break;
     case MP_NOTE_FRAME:
-        mark_frame(ledger, process, values, time_ns);
+        mark_frame(ledger, process,
+                   (struct mp_frame_mark){MP_MARKED_BY_PROGRAM,
+                                          .set = values[0] ? mp_name_text(heap->names, values[0]) : NULL,
+                                          .edge = (enum memprof_frame_edge)MIN(values[1], MEMPROF_FRAME_END)},
+                   time_ns);
+        break;
+    case MP_NOTE_FRAME_ON:
+        mark_frame(ledger, process, (struct mp_frame_mark){.source = MP_MARKED_BY_FRAME_ON}, time_ns);
+        break;
+    case MP_NOTE_SWAP:
+        mark_frame(ledger, process, (struct mp_frame_mark){values[0] % MP_SWAPS, .window = values[1]},
+                   time_ns);
         break;
     case MP_NOTE_MESSAGE:
         MP_STORE(parts->store, message, .time_ns = time_ns, .kind = "message", .pid = process->identity.pid,

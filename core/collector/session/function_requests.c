@@ -8,7 +8,10 @@ static void answer_with_functions(struct mp_request *request, struct mp_module *
 {
     struct mp_function_request *asked = &request->body.functions;
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct mp_found_function));
-    mp_find_functions(module, asked->bias, asked->scope, named, found);
+    if (asked->scope == MP_SEARCH_ONE_SWAP)
+        mp_find_swap_at(module, asked->bias, asked->address, asked->swap % MP_SWAPS, named, found);
+    else
+        mp_find_functions(module, asked->bias, asked->scope, named, found);
     size_t first = MIN(asked->first, found->len), row_bytes = sizeof(struct mp_found_function);
     asked->total = found->len;
     asked->text_bytes = (uint32_t)(MIN(found->len - first, MP_REQUEST_TEXT_BYTES / row_bytes) * row_bytes);

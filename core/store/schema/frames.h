@@ -14,6 +14,13 @@
     X(INTEGER, alloc_bytes)
 MP_DEFINE_TABLE_RECORD(frame, "all_frames", MP_FRAME_FIELDS)
 
+#define MP_FRAME_SOURCE_FIELDS(X) \
+    X(INTEGER, process_id) \
+    X(TEXT, kind) \
+    X(TEXT, function) \
+    X(INTEGER, first_frame)
+MP_DEFINE_TABLE_RECORD(frame_source, "frame_sources", MP_FRAME_SOURCE_FIELDS)
+
 #define MP_GPU_CONTEXT_FIELDS(X) \
     X(INTEGER, id) \
     X(INTEGER, process_id) \

@@ -9,6 +9,13 @@ CREATE TABLE all_frames (   -- Frames of every frame set. The view `frames` has 
   PRIMARY KEY (frame_set, process_id, frame)
 ) WITHOUT ROWID;
 
+CREATE TABLE frame_sources ( -- What ended the frames of each process's main set.
+  process_id INTEGER,
+  kind TEXT,                -- mark (the program's own), swap, or function (that of --frame-on)
+  function TEXT,            -- NULL for marks
+  first_frame INTEGER       -- the first that it ended. Once the program marks frames, swaps end none.
+);
+
 CREATE TABLE gpu_contexts ( -- One row for each GPU queue that the program announced.
   id INTEGER PRIMARY KEY,
   process_id INTEGER,

@@ -15,7 +15,7 @@ static struct {
 static const GOptionEntry options[] = {
     {"set", 0, 0, G_OPTION_ARG_FILENAME, &typed.set, "A named frame set, not the main one", "NAME"},
     {"show", 0, 0, G_OPTION_ARG_FILENAME, &typed.show,
-     "One part alone: list, distribution, slowest or steady", "PART"},
+     "One part alone: list, distribution, slowest, steady or recurring", "PART"},
     {"warmup", 0, 0, G_OPTION_ARG_INT, &typed.warmup, "Frames of warm-up; by default the first tenth", "N"},
     {0},
 };
@@ -130,12 +130,30 @@ static void print_slowest(const struct answer *answer, GError **error)
     mp_rows_end(rows);
 }
 
-static void print_steady(const struct answer *answer, GError **error)
+static guint choose_warmup(const struct answer *answer, GError **error)
 {
     const GArray *frames = answer->frames->rows;
     guint warmup = typed.warmup >= 0 ? (guint)typed.warmup : frames->len > 1 ? MAX(frames->len / 10, 1) : 0;
     if (warmup > 0 && warmup >= frames->len)
         mp_fail(error, "a warm-up of %u leaves none of the %u frames", warmup, frames->len);
+    return warmup;
+}
+
+/* Rows name the callers through which their sites came from the frame at `first` on, and not at the start. */
+static mp_site_list *begin_sites(const struct answer *answer, guint first, mp_scope *scope,
+                                 const char *const *columns, GError **error)
+{
+    *scope = mp_frames_scope_from(answer->frames, first);
+    struct mp_invocation call = *answer->call;
+    call.scope = scope;
+    mp_site_list *list = mp_site_list_begin(&call, columns, error);
+    mp_site_list_weigh(list, MP_MEASURE_COUNT);
+    return list;
+}
+
+static void print_steady(const struct answer *answer, GError **error)
+{
+    guint warmup = choose_warmup(answer, error);
     g_autoptr(GArray) sites = mp_steady_sites(answer->frames, warmup, error);
     if (*error)
         return;
@@ -145,8 +163,9 @@ static void print_steady(const struct answer *answer, GError **error)
         if (sites->len == 0)
             return;
     }
-    mp_site_list *list =
-        mp_site_list_begin(answer->call, MP_COLUMNS("count_per_frame", "bytes_per_frame"), error);
+    mp_scope scope;
+    mp_site_list *list = begin_sites(answer, mp_first_recent_frame(answer->frames, warmup), &scope,
+                                     MP_COLUMNS("count_per_frame", "bytes_per_frame"), error);
     for (guint i = 0; i < MIN(sites->len, answer->call->limit); i++) {
         const struct mp_steady_site *site = &g_array_index(sites, struct mp_steady_site, i);
         mp_rows_real(list->rows, site->count_per_frame);
@@ -155,6 +174,58 @@ static void print_steady(const struct answer *answer, GError **error)
     }
     mp_site_list_end(list);
     mp_say_omitted(answer->call, sites->len, "site");
+}
+
+static void write_pattern(struct mp_rows *rows, guint period)
+{
+    static const char *const endings[] = {"th", "st", "nd", "rd"};
+    guint last_digit = period % 100 / 10 == 1 ? 0 : period % 10;
+    g_autofree char *every =
+        g_strdup_printf("every %u%s", period, endings[last_digit < G_N_ELEMENTS(endings) ? last_digit : 0]);
+    mp_rows_text(rows, period ? every : "most");
+}
+
+static void print_recurring(const struct answer *answer, GError **error)
+{
+    guint warmup = choose_warmup(answer, error), count = answer->frames->rows->len - warmup;
+    g_autoptr(GArray) sites = mp_recurring_sites(answer->frames, warmup, error);
+    if (*error)
+        return;
+    bool is_table = answer->call->format == MP_FORMAT_TABLE;
+    if (is_table) {
+        mp_say(MP_STYLE_HEADING, "%s in most of the %s frames after a warm-up of %u, or in every nth",
+               sites->len ? "Allocating" : "No other site allocates", mp_count(count).text, warmup);
+        if (sites->len == 0)
+            return;
+    }
+    mp_scope scope;
+    mp_site_list *list = begin_sites(answer, warmup, &scope,
+                                     MP_COLUMNS("pattern", "frame_share", "count_each_time",
+                                                "bytes_each_time", is_table ? NULL : "period", "frame_count"),
+                                     error);
+    for (guint i = 0; i < MIN(sites->len, answer->call->limit); i++) {
+        const struct mp_recurring_site *site = &g_array_index(sites, struct mp_recurring_site, i);
+        write_pattern(list->rows, site->period);
+        mp_rows_real(list->rows, mp_share(site->frame_count, count));
+        mp_rows_real(list->rows, mp_share(site->allocated.count, site->frame_count));
+        mp_rows_real(list->rows, mp_share(site->allocated.bytes, site->frame_count));
+        if (!is_table) {
+            if (site->period)
+                mp_rows_integer(list->rows, site->period);
+            else
+                mp_rows_null(list->rows);
+            mp_rows_integer(list->rows, site->frame_count);
+        }
+        mp_site_list_add(list, site->pool_id, site->stack_id);
+    }
+    mp_site_list_end(list);
+    mp_say_omitted(answer->call, sites->len, "site");
+}
+
+static int fewest_allocations_first(const void *left, const void *right)
+{
+    return MP_COMPARE(((const struct mp_frame *)left)->allocated.count,
+                      ((const struct mp_frame *)right)->allocated.count);
 }
 
 static void say_summary(const struct answer *answer, GError **error)
@@ -176,15 +247,24 @@ static void say_summary(const struct answer *answer, GError **error)
     mp_say(MP_STYLE_PLAIN, "The mean frame makes %.1f allocations, of %s in all%s.",
            mp_share(allocated.count, count), mp_bytes(allocated.bytes / count).text,
            has_tracked ? ", tracked blocks included" : "");
+    g_autoptr(GArray) counts = g_array_copy(answer->by_duration);
+    g_array_sort(counts, fewest_allocations_first);
+    struct mp_amount median =
+        g_array_index(counts, struct mp_frame, mp_percentile_rank(count, 50) - 1).allocated;
+    mp_say(MP_STYLE_PLAIN, "The median one makes %s, of %s.", mp_count(median.count).text,
+           mp_bytes(median.bytes).text);
+    g_autofree char *sources = typed.set ? NULL : mp_frame_sources(answer->frames, error);
+    if (sources)
+        mp_say(MP_STYLE_PLAIN, "Frames end at %s.", sources);
 }
 
 static void print_overview(const struct answer *answer, GError **error)
 {
-    if (answer->by_duration->len == 0) {
-        mp_say(MP_STYLE_PLAIN,
-               mp_scope_is_everything(answer->call->scope)
-                   ? "The main frame set is empty: the program marks frames with MEMPROF_FRAME()."
-                   : "No frame passes the filters.");
+    if (answer->by_duration->len == 0 && mp_scope_is_everything(answer->call->scope)) {
+        g_autofree char *reason = mp_why_no_frames(answer->call->db, error);
+        mp_say(MP_STYLE_PLAIN, "The main frame set is empty: %s.", reason);
+    } else if (answer->by_duration->len == 0) {
+        mp_say(MP_STYLE_PLAIN, "No frame passes the filters.");
     } else {
         struct mp_invocation call = *answer->call;
         struct answer part = {&call, answer->frames, answer->by_duration};
@@ -196,6 +276,8 @@ static void print_overview(const struct answer *answer, GError **error)
         print_slowest(&part, error);
         putchar('\n');
         print_steady(answer, error);
+        putchar('\n');
+        print_recurring(answer, error);
     }
     g_autofree char *sets = typed.set ? NULL : mp_frame_set_names(answer->call->db, error);
     if (sets)
@@ -216,12 +298,14 @@ static enum mp_status run_frames(const struct mp_invocation *call, GError **erro
     } parts[] = {{"list", print_list},
                  {"distribution", print_distribution},
                  {"slowest", print_slowest},
-                 {"steady", print_steady}};
+                 {"steady", print_steady},
+                 {"recurring", print_recurring}};
     size_t part = 0;
     while (typed.show && part < G_N_ELEMENTS(parts) && g_ascii_strcasecmp(typed.show, parts[part].name) != 0)
         part++;
     if (part == G_N_ELEMENTS(parts))
-        mp_fail(error, "unknown part '%s': choose list, distribution, slowest or steady", typed.show);
+        mp_fail(error, "unknown part '%s': choose list, distribution, slowest, steady or recurring",
+                typed.show);
     if (typed.warmup < 0 && typed.warmup != WARMUP_UNSET)
         mp_fail(error, "--warmup cannot be negative");
     if (*error)
@@ -242,7 +326,7 @@ static enum mp_status run_frames(const struct mp_invocation *call, GError **erro
 const struct mp_command mp_command_frames = {
     .name = "frames",
     .operands = "FILE",
-    .summary = "Show frame times, the slowest frames, and who allocates in every frame",
+    .summary = "Show frame times, the slowest frames, and who allocates in frame after frame",
     .description = "CSV and JSON list every frame, unless --show chooses another part.",
     .example = "memprof frames app.db\nmemprof frames app.db --set physics --show steady --warmup 60",
     .options = options,
