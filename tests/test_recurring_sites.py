@@ -31,10 +31,11 @@ def test_patterns(memprof: Memprof, build: Builder) -> None:
         ("site_d", "every 11th", 11, 50, 3, 300), ("site_f", "every 61st", 61, 9, 1, 102),
         ("site_e", "every 203rd", 203, 3, 1, 101)]
     overview = memprof.command("frames", capture.path).stdout
-    assert re.search(r"every frame.*site_a.*\nmost +90\.0% .*site_b.*\nevery 2nd +50\.0% .*site_c", overview, re.S)
+    assert re.search(r"every frame.*site_a.*\nmost +90\.0% .*site_b.*\nevery 2nd +50\.0% .*site_c",
+                     overview, re.S)
     assert "site_g" not in overview
-    (burst,) = memprof.rows("frames", capture.path, "--show", "recurring", "--frames", "100-199", "--function",
-                            "site_g")
+    (burst,) = memprof.rows("frames", capture.path, "--show", "recurring", "--frames", "100-199",
+                            "--function", "site_g")
     assert burst["period"] == 4
 
 
@@ -72,7 +73,8 @@ def test_sites_are_as_in_a_model(memprof: Memprof, build: Builder, seed: int) ->
         if len(frames) == count - warmup:
             steady.add(f"site_{letter}")
         elif period or len(frames) > (count - warmup) / 2:
-            recurring[f"site_{letter}"] = (period, len(frames), pytest.approx(len(blocks) / len(frames), rel=1e-3))
+            each_time = pytest.approx(len(blocks) / len(frames), rel=1e-3)
+            recurring[f"site_{letter}"] = (period, len(frames), each_time)
     assert recurring
     assert {row["function"]: (row["period"], row["frame_count"], row["count_each_time"]) for row in
             memprof.rows("frames", capture.path, "--show", "recurring", "--warmup", warmup)} == recurring

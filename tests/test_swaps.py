@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Argument, Builder, Capture, Memprof, started
+from support import Argument, Builder, Capture, Memprof, run, started
 from support.allocators import problems
 from support.graphics import SOFTWARE_GL, lavapipe, x_server
 from support.service import attached
@@ -47,13 +47,28 @@ def check_frames(capture: Capture, work: list[int], count: int, sources: list[st
     ("glx", "lookup", "ss", [GLX]), ("egl", EGL, "st", [EGL]), ("egl", DAMAGE_KHR, "st", [EGL, DAMAGE_KHR]),
     ("egl", DAMAGE_EXT, "tt", [DAMAGE_EXT]), ("epoxy", DAMAGE_KHR, "st", [EGL, DAMAGE_KHR]),
     ("vulkan", "instance", "st", [VULKAN]), ("vulkan", "device", "st", [VULKAN]),
-    ("glfw", "glx", "ss", [GLX]), ("glfw", "egl", "ss", [EGL]), ("sdl", "glx", "ss", [GLX]),
-    ("sdl", "egl", "ss", [EGL])])
+    ("sdl", "glx", "ss", [GLX]), ("sdl", "egl", "ss", [EGL])])
 def test_each_swap_ends_a_frame_also_after_a_reload(memprof: Memprof, build: Builder, env: Env, name: str,
                                                     way: str, swaps: str, sources: list[str | None]) -> None:
     half = "".join(f"w{swap}" for swap in swaps * 2)
     capture = memprof.run([program(build, name), f"{half}c{half}", way], env=env)
     check_frames(capture, list(range(8)), 8, sources)
+
+
+@pytest.mark.parametrize("way, source", [("glx", GLX), ("egl", EGL)])
+def test_glfw(memprof: Memprof, build: Builder, env: Env, way: str, source: str) -> None:
+    """Some versions swap a new window once."""
+    capture = memprof.run([program(build, "glfw"), "wswsws", way], env=env)
+    first = capture.value("SELECT min(frame) FROM allocations WHERE function = 'work'")
+    assert first <= 1
+    check_frames(capture, [first, first + 1, first + 2], first + 3, [source])
+
+
+def test_gl_on_top_of_vulkan(memprof: Memprof, build: Builder, env: Env, tmp_path: Path) -> None:
+    zink: Env = {"GALLIUM_DRIVER": "zink", "MESA_LOADER_DRIVER_OVERRIDE": "zink", "XDG_RUNTIME_DIR": tmp_path}
+    if run([program(build, "glx"), "s"], env | zink, status=None).returncode:
+        pytest.skip("this Mesa's Zink does not run on lavapipe")
+    check_frames(memprof.run([program(build, "glx"), "ws" * 20], env=env | zink), list(range(20)), 20, [GLX])
 
 
 def test_vulkan_layers(memprof: Memprof, build: Builder, env: Env) -> None:
@@ -78,11 +93,11 @@ def test_two_windows_make_one_frame(memprof: Memprof, build: Builder, env: Env) 
     ("ws" * 6, "", list(range(6)), 6, [GLX]),
     ("wswswtwt", "", [0, 1, 2, 3], 4, [GLX, VULKAN]),
     ("wstwswtws", "jump", [0, 1, 2, 2], 3, [GLX]),
-    ("wms" * 3, "", [0, 1, 2], 3, [None]),
-    ("wsm" * 3, "", [0, 1, 2], 3, [GLX, None]),
-    ("ws" * 2 + "wsm" * 3, "", [0, 1, 2, 3, 4], 5, [GLX, None]),
-    ("ws" * 2 + "wms" * 3, "", [0, 1, 2, 3, 4], 5, [GLX, None]),
-    ("ws" * 2 + "(ws)" * 2, "", [0, 1, 2, 3], 4, [GLX, None])])
+    ("wmt" * 3, "", [0, 1, 2], 3, [None]),
+    ("wtm" * 3, "", [0, 1, 2], 3, [VULKAN, None]),
+    ("wt" * 2 + "wtm" * 3, "", [0, 1, 2, 3, 4], 5, [VULKAN, None]),
+    ("wt" * 2 + "wmt" * 3, "", [0, 1, 2, 3, 4], 5, [VULKAN, None]),
+    ("wt" * 2 + "(wt)" * 2, "", [0, 1, 2, 3], 4, [VULKAN, None])])
 def test_no_frame_counts_twice(memprof: Memprof, build: Builder, script: str, way: str, work: list[int],
                                count: int, sources: list[str | None]) -> None:
     check_frames(memprof.run([program(build, "stand-in"), script, way]), work, count, sources)
@@ -99,7 +114,8 @@ def test_frame_on_overrules_the_rest(memprof: Memprof, build: Builder, env: Env,
 
 @pytest.mark.parametrize("function", ["local_tick", "game::Renderer::present", "game::Loop::step",
                                       "_ZN4game8Renderer7presentEi", "game::Renderer::present(int)",
-                                      "plug_in_tick", "hidden_in_plug_in"])
+                                      "game::Loop<long>::step", "Job::operator()", "plug_in_tick",
+                                      "hidden_in_plug_in"])
 def test_frame_on_takes_any_function(memprof: Memprof, build: Builder, function: str) -> None:
     """The program also checks that it cannot find the swaps, which it lacks."""
     plug_in = build.library("swaps/named.cpp", "-DLIBRARY")
@@ -109,8 +125,14 @@ def test_frame_on_takes_any_function(memprof: Memprof, build: Builder, function:
     assert problems(capture) == []
 
 
+def test_a_function_that_is_not_found_is_named(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([program(build, "stand-in"), "wtm"], "--frame-on", "no_such_tick")
+    assert "no_such_tick" in memprof.command("frames", capture.path).stdout
+    assert "no_such_tick" in memprof.command("check", capture.path, "--max-frame-allocs", 1, status=2).stderr
+
+
 def test_reports_and_budgets(memprof: Memprof, build: Builder, env: Env) -> None:
-    capture = memprof.run([program(build, "glfw"), "wswswwwswsmwsm"], env=env)
+    capture = memprof.run([program(build, "glx"), "wswswwwswsmwsm"], env=env)
     assert f"Frames end at {GLX}, and from frame 4 on at the program's own marks." in memprof.command(
         "frames", capture.path).stdout
     assert [memprof.command("check", capture.path, "--function", "work", "--max-frame-allocs", limit,
@@ -122,7 +144,7 @@ def test_reports_and_budgets(memprof: Memprof, build: Builder, env: Env) -> None
 @pytest.mark.parametrize("name, way, swap, source, is_reopened", [
     ("sdl", "glx", "s", GLX, False), ("egl", DAMAGE_KHR, "t", DAMAGE_KHR, False),
     ("vulkan", "device", "t", VULKAN, False), ("vulkan", "device", "s", VULKAN, False),
-    ("vulkan", "device", "t", VULKAN, True), ("glfw", "egl", "s", EGL, True)])
+    ("vulkan", "device", "t", VULKAN, True), ("sdl", "egl", "s", EGL, True)])
 def test_attach(memprof: Memprof, build: Builder, env: Env, name: str, way: str, swap: str, source: str,
                 is_reopened: bool) -> None:
     """What the program has looked up serves it before, during and after each of two recordings."""

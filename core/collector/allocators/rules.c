@@ -130,5 +130,6 @@ bool mp_named_function_matches(const struct mp_named_function *function, const c
     g_autofree char *plain = mp_name_plain(name);
     const char *parameters = mp_name_parameters(name);
     g_autofree char *instance = g_strndup(name, parameters ? (size_t)(parameters - name) : 0);
-    return g_str_equal(name, function->name) || g_str_equal(instance, function->name) || g_str_equal(plain, function->name);
+    return g_str_equal(name, function->name) || g_str_equal(instance, function->name) ||
+           g_str_equal(plain, function->name);
 }

@@ -11,7 +11,7 @@
 struct mp_named_function {
     char *name;
     char *last_word; /* of the name, which its symbol must contain */
-    char *pool;            /* NULL for one that ends a frame */
+    char *pool;      /* NULL for one that ends a frame */
     struct mp_signature signature;
     _Atomic bool is_found; /* in some module */
 };

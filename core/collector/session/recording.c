@@ -247,8 +247,9 @@ static void report_unused_rules(struct mp_recording *recording, uint64_t time_ns
     for (guint i = 0; i < recording->options.named_functions->len; i++) {
         const struct mp_named_function *function = recording->options.named_functions->pdata[i];
         g_autofree char *name = g_utf8_make_valid(function->name, -1);
-        g_autofree char *detail = g_strdup_printf(
-            "no symbol table has a function %.200s; it may be inlined, its file stripped, or its namespace left out", name);
+        g_autofree char *detail = g_strdup_printf("no symbol table has a function %.200s; it may be inlined, "
+                                                  "its file stripped, or its namespace left out",
+                                                  name);
         if (!function->is_found)
             mp_problem_about(recording->problems, "unhooked_function", time_ns, detail);
     }

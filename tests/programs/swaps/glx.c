@@ -32,7 +32,7 @@ static void open_all(const char *way)
     CHECK(context = GL(glXCreateContext)(display, visual, NULL, True));
     XFree(visual);
     swap_buffers = strcmp(way, "lookup")
-                       ? GL(glXSwapBuffers)
+                       ? (void *)GL(glXSwapBuffers)
                        : (void *)GL(glXGetProcAddressARB)((const GLubyte *)"glXSwapBuffers");
 }
 

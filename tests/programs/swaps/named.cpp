@@ -32,6 +32,16 @@ static STEP void local_tick(int size)
     allocate(size);
 }
 
+namespace
+{
+struct Job {
+    STEP void operator()(int size)
+    {
+        allocate(size);
+    }
+};
+} // namespace
+
 namespace game
 {
 struct Renderer {
@@ -55,6 +65,7 @@ int main(int, char **argv)
         void *library = dlopen(argv[1], RTLD_NOW);
         CHECK(library);
         local_tick(1);
+        Job()(4);
         game::Renderer().present(2);
         game::Loop<long>::step(3);
         ((void (*)())dlsym(library, "plug_in_tick"))();
