@@ -5,10 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/pipeline.h"
 #include "core/collector/own_allocator.h"
 
 enum {
     PURGE_BLOCKS = 1 << 19,
+    SORTED_AT_ONCE = 1 << 13,
     SPARE_BUCKETS = 1 << 17,
     MANY_BLOCKS = 1 << 18,
     NEXT_REGION = 1 << 4, /* from a key to the next */
@@ -343,27 +345,71 @@ static void finish_sorting(struct mp_slot *blocks, size_t first, size_t end)
     }
 }
 
+/* Neighbouring regions, and the index of their first block. */
+struct region_run {
+    const struct mp_slot *first, *end;
+    size_t start;
+};
+
+struct block_sorting {
+    struct mp_blocks *blocks;
+    struct region_run runs[MP_PIPELINE_SLOTS];
+    size_t purged;
+};
+
+static void sort_run(void *context, unsigned number)
+{
+    const struct block_sorting *sorting = context;
+    const struct region_run *run = &sorting->runs[number];
+    struct mp_slot *sorted = sorting->blocks->sorted + run->start;
+    size_t count = 0;
+    for (const struct mp_slot *slot = run->first; slot != run->end; count += slot++->region.count) {
+        if (slot->region.count)
+            copy_nearly_sorted(sorting->blocks, slot, sorted + count);
+        finish_sorting(sorted, count, count + slot->region.count);
+    }
+}
+
+static void release_run(void *context, unsigned number)
+{
+    struct block_sorting *sorting = context;
+    const struct region_run *run = &sorting->runs[number];
+    for (const struct mp_slot *slot = run->first; slot != run->end; slot++)
+        release_region(&slot->region);
+    /* Tables go back to the system as the array fills, or the two would add up. */
+    if (run->start - sorting->purged > PURGE_BLOCKS && sorting->blocks->count > 2 * PURGE_BLOCKS) {
+        mp_own_allocator_purge();
+        sorting->purged = run->start;
+    }
+}
+
+/* Then their blocks lie among each other. */
+static bool differ_only_in_oddness(const struct mp_slot *region, const struct mp_slot *other)
+{
+    return (region->key ^ other->key) == 1;
+}
+
 const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
 {
     struct mp_table regions = blocks->regions;
-    size_t region_count = 0, count = 0, purged = 0;
+    size_t region_count = 0, count = 0;
     MP_TABLE_EACH (&regions, slot)
         regions.slots[region_count++] = *slot;
     qsort(regions.slots, region_count, sizeof *regions.slots, compare_keys);
 
     blocks->sorted = g_new(struct mp_slot, blocks->count + 1);
-    for (const struct mp_slot *slot = regions.slots; slot != regions.slots + region_count; slot++) {
-        if (slot->region.count)
-            copy_nearly_sorted(blocks, slot, blocks->sorted + count);
-        finish_sorting(blocks->sorted, count, count + slot->region.count);
-        count += slot->region.count;
-        release_region(&slot->region);
-        /* Tables go back to the system as the array fills, or the two would add up. */
-        if (count - purged > PURGE_BLOCKS && blocks->count > 2 * PURGE_BLOCKS) {
-            mp_own_allocator_purge();
-            purged = count;
-        }
+    struct block_sorting sorting = {.blocks = blocks};
+    struct mp_pipeline *pipeline =
+        mp_pipeline_new(sort_run, release_run, &sorting, 2 * (size_t)SORTED_AT_ONCE);
+    for (const struct mp_slot *slot = regions.slots, *end = slot + region_count; slot != end;) {
+        struct region_run run = {.first = slot, .start = count};
+        while (slot != end && (count - run.start < SORTED_AT_ONCE || differ_only_in_oddness(slot - 1, slot)))
+            count += slot++->region.count;
+        run.end = slot;
+        sorting.runs[mp_pipeline_slot(pipeline)] = run;
+        mp_pipeline_add(pipeline, count - run.start);
     }
+    mp_pipeline_free(pipeline);
     mp_table_destroy(&regions);
     mp_table_init(&blocks->regions);
     return blocks->sorted;

@@ -68,6 +68,9 @@ static void record_measures(void *data)
         return;
     }
     scan->job.inherited = mp_inheritance_copy(process->inheritance);
+    /* The callers serve only to tell a vector's end from a pointer to the next block. */
+    if (!mp_scan_job_lacks_headers(&scan->job))
+        scan->max_frames = 1;
     mp_leak_scan_prepare(scan, search);
 }
 

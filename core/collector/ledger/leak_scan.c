@@ -50,6 +50,7 @@ void mp_leak_scan_init(struct mp_leak_scan *scan, struct mp_scans *scans, const 
 {
     *scan = (struct mp_leak_scan){.scans = scans,
                                   .frozen = *frozen,
+                                  .max_frames = MP_SCAN_FRAMES,
                                   .tracked = mp_tracked_list(process->tracked),
                                   .groups = mp_groups_new(),
                                   .group_ids = g_array_new(false, false, sizeof(uint32_t))};
@@ -91,11 +92,12 @@ void mp_leak_scan_destroy(struct mp_leak_scan *scan)
     g_free(scan->verdicts);
 }
 
-static void describe_account(const struct mp_scans *scans, struct mp_scan_account *account)
+static void describe_account(const struct mp_leak_scan *scan, struct mp_scan_account *account)
 {
+    const struct mp_scans *scans = scan->scans;
     const struct mp_account_key *key = &mp_account_table_get(scans->heap->accounts, account->id)->key;
     const struct mp_code_address *frames[MP_SCAN_FRAMES];
-    for (uint32_t stack = key->stack; mp_stack_has_frames(stack) && account->frame_count < MP_SCAN_FRAMES;
+    for (uint32_t stack = key->stack; mp_stack_has_frames(stack) && account->frame_count < scan->max_frames;
          stack = scans->tree->nodes[stack].parent)
         frames[account->frame_count++] =
             mp_resolver_address(scans->resolver, scans->tree->nodes[stack].address_id);
@@ -109,7 +111,7 @@ static void describe_accounts(void *data)
     struct mp_leak_scan *scan = data;
     struct mp_scan_accounts *accounts = &scan->job.accounts;
     for (uint32_t end = MIN(scan->described + DESCRIBED_AT_ONCE, accounts->count); scan->described < end;)
-        describe_account(scan->scans, &accounts->list[scan->described++]);
+        describe_account(scan, &accounts->list[scan->described++]);
     if (scan->described < accounts->count)
         mp_relay_to_main(scan->scans->relay, describe_accounts, scan);
     else

@@ -35,7 +35,8 @@ struct mp_leak_scan {
     struct mp_groups *groups;
     GArray *group_ids; /* as mp_groups_import gives them */
 
-    uint32_t described; /* of its accounts */
+    uint32_t max_frames; /* of an account */
+    uint32_t described;  /* of its accounts */
     mp_step *next;
 };
 

@@ -6,6 +6,8 @@
 #include "core/store/schema/capture.h"
 #include "core/store/schema/snapshots.h"
 
+enum { RECENT_ACCOUNTS = 256 };
+
 struct account_share {
     struct mp_account *account;
     struct mp_amount amount;
@@ -178,6 +180,62 @@ static void settle_block(struct settlement *end, const struct mp_slot *slot, siz
         add_share(end, account, mp_heap_weight(heap, &slot->block));
 }
 
+/* Reachable blocks of one account, which need no event each. */
+struct reachable_sum {
+    uint32_t account_id;
+    struct mp_amount amount;
+};
+
+static void settle_sum(struct settlement *end, struct reachable_sum *sum)
+{
+    if (!sum->amount.count)
+        return;
+    struct mp_account_table *accounts = end->leftovers->heap->accounts;
+    struct mp_account *account = mp_account_table_get(accounts, sum->account_id);
+    mp_account_add_leak(account, MP_LEAK_REACHABLE, sum->amount);
+    mp_account_touch(accounts, account);
+    if (end->shares)
+        add_share(end, account, sum->amount);
+}
+
+/* The usual end of a large heap: it has been scanned, and nearly all of it is reachable. */
+static void settle_scanned_blocks(struct settlement *end)
+{
+    const struct mp_process *process = end->process;
+    struct reachable_sum sums[RECENT_ACCOUNTS] = {0};
+    for (size_t i = 0; i < process->blocks.count; i++) {
+        const struct mp_slot *slot = &process->blocks.sorted[i];
+        if (process->verdicts[i].kind != MP_LEAK_REACHABLE) {
+            settle_block(end, slot, i);
+            continue;
+        }
+        struct reachable_sum *sum = &sums[slot->block.account_id % RECENT_ACCOUNTS];
+        if (sum->account_id != slot->block.account_id) {
+            settle_sum(end, sum);
+            *sum = (struct reachable_sum){.account_id = slot->block.account_id};
+        }
+        mp_amount_add(&sum->amount,
+                      (struct mp_amount){.bytes = (int64_t)mp_block_size(&slot->block), .count = 1});
+    }
+    for (size_t i = 0; i < RECENT_ACCOUNTS; i++)
+        settle_sum(end, &sums[i]);
+}
+
+static void settle_blocks(struct settlement *end)
+{
+    const struct mp_process *process = end->process;
+    size_t block_count = process->blocks.count, index = 0;
+    if (process->verdicts && end->implies_reachable && !end->heir &&
+        !end->leftovers->heap->levels->sample_bytes)
+        settle_scanned_blocks(end);
+    else
+        MP_BLOCKS_EACH (&process->blocks, walk)
+            settle_block(end, &(struct mp_slot){.key = walk.address, .block = walk.block}, index++);
+    g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
+    for (guint i = 0; i < tracked->len; i++)
+        settle_block(end, &g_array_index(tracked, struct mp_slot, i), block_count + i);
+}
+
 static void set_aside(const struct settlement *end)
 {
     struct mp_heap *heap = end->leftovers->heap;
@@ -221,14 +279,8 @@ void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *proc
     MP_THREADS_EACH (process, thread)
         end.any_thread = thread;
     mp_table_init(&end.share_indexes);
-    if (!ends_capture || process->verdicts || end.snapshot || end.earlier) {
-        size_t index = 0;
-        MP_BLOCKS_EACH (&process->blocks, walk)
-            settle_block(&end, &(struct mp_slot){.key = walk.address, .block = walk.block}, index++);
-        g_autoptr(GArray) tracked = mp_tracked_list(process->tracked);
-        for (guint i = 0; i < tracked->len; i++)
-            settle_block(&end, &g_array_index(tracked, struct mp_slot, i), index++);
-    }
+    if (!ends_capture || process->verdicts || end.snapshot || end.earlier)
+        settle_blocks(&end);
     if (ends_capture)
         g_hash_table_remove(leftovers->by_executable, process->identity.executable);
     else

@@ -17,7 +17,7 @@ struct mp_remote {
     pid_t tid; /* a thread that has not ended, as the first may have */
     int pagemap_fd, memory_fd;
     bool keeps_sharing; /* only then is there a memory_fd */
-    int error;          /* the errno that stopped all reading, or 0 */
+    _Atomic int error;  /* the errno that stopped all reading, or 0 */
     uint64_t page_bytes;
     struct mp_footprint footprint; /* when it was opened, or updated */
 };
@@ -35,7 +35,7 @@ void mp_remote_keep_sharing(struct mp_remote *remote);
 /* It is all zero if the process has gone. */
 void mp_remote_update_footprint(struct mp_remote *remote);
 
-/* Pages that cannot be read come out as zeros. */
+/* Pages that cannot be read come out as zeros. Several threads may read at once. */
 void mp_remote_read(struct mp_remote *remote, uint64_t address, void *buffer, size_t size_bytes);
 
 enum mp_page_choice {

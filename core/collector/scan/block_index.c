@@ -53,7 +53,8 @@ void mp_block_index_init(struct mp_block_index *index, const struct mp_scan_job 
     *index = (struct mp_block_index){
         .job = job,
         .address_mask = (UINT64_C(1) << CLAMP(g_bit_storage(mp_block_end(&blocks[count - 1])), 47, 63)) - 1,
-        .lacks_headers = !mp_scan_job_uses_glibc(job) || job->has_linked_allocator,
+        .lacks_headers = mp_scan_job_lacks_headers(job),
+        .asking = g_new0(GMutex, 1),
         .sequences = g_hash_table_new(NULL, NULL),
         .empty_arrays = g_hash_table_new(NULL, NULL),
         .blocks = blocks,
@@ -78,6 +79,7 @@ void mp_block_index_destroy(struct mp_block_index *index)
     g_array_unref(index->clusters);
     g_array_unref(index->buckets);
     g_free(index->occupied);
+    g_free(index->asking);
     g_hash_table_unref(index->sequences);
     g_hash_table_unref(index->empty_arrays);
 }
@@ -114,6 +116,7 @@ bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t 
     if (size < sizeof(uint64_t) || size > MAX_COOKIE_BYTES || size & (size - 1) || slot->key % size ||
         !mp_scan_accounts_may_be_array(&job->accounts, &slot->block))
         return false;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(index->asking);
     void *is_empty;
     if (!g_hash_table_lookup_extended(index->empty_arrays, slot, NULL, &is_empty)) {
         uint8_t cookie[MAX_COOKIE_BYTES];
@@ -221,6 +224,7 @@ static bool is_sequence_bounds(const struct mp_block_index *index, uint32_t bloc
     if (block + 1 == index->count || slot[1].key != words[2] || MIN(words[0], words[1]) != slot->key ||
         words[1] > words[2])
         return false;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(index->asking);
     void *account = GUINT_TO_POINTER(slot->block.account_id), *is_sequence;
     if (!g_hash_table_lookup_extended(index->sequences, account, NULL, &is_sequence)) {
         is_sequence =

@@ -37,6 +37,7 @@ struct mp_block_index {
     uint8_t top_bytes[MP_MAX_TOP_BYTES]; /* the values that bits 40 to 47 of the addresses take, but for 0 */
     unsigned top_byte_count;
     bool lacks_headers;       /* one block may end where the next begins */
+    GMutex *asking;           /* guards these two */
     GHashTable *sequences;    /* from an account that has been asked about to whether it is one */
     GHashTable *empty_arrays; /* from a block that has been examined to whether it is one */
 };

@@ -6,12 +6,10 @@
 
 enum {
     WORD_BYTES = sizeof(uint64_t),
-    BUFFER_BYTES = 128 << 10,
-    BUFFER_WORDS = BUFFER_BYTES / WORD_BYTES,
-    MAX_UNALIGNED = BUFFER_BYTES / 3 + WORD_BYTES,
     LARGE_BYTES = 16 << 10,   /* such a block is worth a read of its own, and only if that can matter */
     SKIPPED_GAP_BYTES = 4096, /* a longer gap costs more to read than a system call */
     SPARSE_BYTES = 16 << 10,  /* from here it pays to ask which pages are used */
+    HELPED_BYTES = 1 << 20,   /* a search that has read so much gets more threads */
     TABLE_BYTES_A_BLOCK = 16,
     PREFETCH_BLOCKS = 8,
     OBSERVED_BYTES = 256, /* of a large block */
@@ -19,6 +17,7 @@ enum {
 };
 
 static void link_blocks(struct mp_graph *graph);
+static mp_pipeline_step read_piece, finish_piece;
 
 void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const struct mp_block_index *index,
                    const GArray *dead, struct mp_heap_graph *kept)
@@ -32,11 +31,8 @@ void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const 
         .late_edges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .queue = g_new(uint32_t, index->count),
         .to_read = g_array_new(false, false, sizeof(uint32_t)),
-        .buffer = g_malloc(BUFFER_BYTES + WORD_BYTES + MP_SEARCH_PADDING_BYTES),
-        .targets = g_new(uint64_t, BUFFER_WORDS + MAX_UNALIGNED),
-        .unaligned = g_new(uint32_t, MAX_UNALIGNED),
+        .pipeline = mp_pipeline_new(read_piece, finish_piece, graph, HELPED_BYTES),
         .kept = kept,
-        .places = kept ? g_new(uint32_t, BUFFER_WORDS + MAX_UNALIGNED) : NULL,
         .source = MP_NO_BLOCK,
     };
     if (kept)
@@ -45,17 +41,16 @@ void mp_graph_init(struct mp_graph *graph, const struct mp_scan_job *job, const 
 
 void mp_graph_destroy(struct mp_graph *graph)
 {
+    mp_pipeline_free(graph->pipeline);
     g_free(graph->nodes);
     g_free(graph->edges);
     g_free(graph->edge_ends);
     g_hash_table_unref(graph->late_edges);
     g_free(graph->queue);
     g_array_unref(graph->to_read);
-    g_free(graph->buffer);
-    g_free(graph->targets);
-    g_free(graph->unaligned);
     g_free(graph->offsets);
-    g_free(graph->places);
+    for (size_t i = 0; i < G_N_ELEMENTS(graph->pieces); i++)
+        mp_batch_destroy(&graph->pieces[i].batch);
 }
 
 void mp_graph_give_edges(struct mp_graph *graph)
@@ -77,18 +72,6 @@ static void reserve_edges(struct mp_graph *graph, size_t count)
         graph->offsets = g_renew(uint32_t, graph->offsets, graph->edge_capacity);
 }
 
-static uint64_t align_up(uint64_t address)
-{
-    return (address + WORD_BYTES - 1) & -(uint64_t)WORD_BYTES;
-}
-
-/* A block from its first whole word on. */
-static struct mp_span contents_of(const struct mp_slot *slot)
-{
-    uint64_t start = align_up(slot->key);
-    return (struct mp_span){start, MAX(start, slot->key + mp_block_size(&slot->block))};
-}
-
 /* Before a block is linked, this does nothing. Linking then makes up for it. */
 MP_INLINE void visit_later(struct mp_graph *graph, uint32_t block)
 {
@@ -107,61 +90,44 @@ MP_INLINE void reach(struct mp_graph *graph, uint32_t block)
     visit_later(graph, block);
 }
 
-static bool is_interior(const struct mp_graph *graph, size_t target)
+/* Keeps the batch's targets from `first` up to `end` as edges of a block. */
+static void keep_edges(struct mp_graph *graph, uint32_t block, const struct mp_batch *batch, size_t first,
+                       size_t end)
 {
-    uint64_t word = mp_unaligned_word(graph->buffer, graph->places[target]);
-    return (word & graph->index->address_mask) != graph->index->blocks[graph->targets[target]].key;
-}
-
-/* Keeps the `targets` from `first` up to `end` as the edges of a block. The buffer begins at `address`. */
-static void keep_edges(struct mp_graph *graph, uint32_t block, uint64_t address, size_t first, size_t end)
-{
-    uint64_t start = graph->index->blocks[block].key;
+    uint64_t base = batch->span.start - graph->index->blocks[block].key;
     for (size_t i = first; i < end; i++) {
-        uint32_t target = (uint32_t)graph->targets[i];
+        uint32_t target = (uint32_t)batch->targets[i];
         if (target == MP_NO_BLOCK || target == block)
             continue;
         if (MP_UNLIKELY(graph->edge_count == UINT32_MAX)) {
             graph->job->layout->remote.error = E2BIG;
             return;
         }
-        uint32_t offset = (uint32_t)MIN(address + graph->places[i] - start, MP_EDGE_MAX_OFFSET);
-        graph->offsets[graph->edge_count] = offset | (is_interior(graph, i) ? MP_EDGE_INTERIOR : 0);
+        uint32_t offset = (uint32_t)MIN(base + batch->places[i], MP_EDGE_MAX_OFFSET);
+        graph->offsets[graph->edge_count] = offset | (mp_batch_is_interior(batch, i) ? MP_EDGE_INTERIOR : 0);
         graph->edges[graph->edge_count++] = target;
         graph->nodes[block].has_edges = true;
     }
 }
 
-static void keep_roots(struct mp_graph *graph, uint64_t address, size_t count)
+static void keep_roots(struct mp_graph *graph, const struct mp_batch *batch, struct mp_root_edge root)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct mp_root_edge root = graph->root;
-        root.block = (uint32_t)graph->targets[i];
+    for (size_t i = 0; i < batch->target_count; i++) {
+        root.block = (uint32_t)batch->targets[i];
         if (root.block == MP_NO_BLOCK || (graph->is_last_resort && graph->nodes[root.block].is_reached))
             continue;
-        root.address = address ? address + graph->places[i] : 0;
-        root.is_interior = is_interior(graph, i);
+        root.address = batch->span.start ? batch->span.start + batch->places[i] : 0;
+        root.is_interior = mp_batch_is_interior(batch, i);
         g_array_append_val(graph->kept->roots, root);
         reach(graph, root.block);
     }
 }
 
-/* Takes the words in `targets`, up to `end`. The buffer begins at `address`, or that is 0. */
-static void reach_targets(struct mp_graph *graph, uint64_t address, const uint64_t *end)
+static void reach_targets(struct mp_graph *graph, const struct mp_batch *batch)
 {
-    size_t count = (size_t)(end - graph->targets);
-    mp_block_index_find_all(graph->index, graph->targets, count);
-    if (graph->source != MP_NO_BLOCK) {
-        reserve_edges(graph, count);
-        keep_edges(graph, graph->source, address, 0, count);
-        return;
-    }
-    if (graph->kept) {
-        keep_roots(graph, address, count);
-        return;
-    }
     uint32_t previous = MP_NO_BLOCK;
-    for (const uint64_t *target = graph->targets; target != end; target++) {
+    for (const uint64_t *target = batch->targets, *end = target + batch->target_count; target != end;
+         target++) {
         uint32_t block = (uint32_t)*target;
         if (!graph->collected)
             reach(graph, block);
@@ -171,28 +137,119 @@ static void reach_targets(struct mp_graph *graph, uint64_t address, const uint64
     }
 }
 
-/* Copies what may be pointers among those words of the buffer, and returns the end of the copies. */
-MP_INLINE uint64_t *sift_words(const struct mp_graph *graph, size_t first, size_t count, uint64_t *copies)
+static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *target, const uint64_t *end)
 {
-    const uint64_t *words = graph->buffer + first;
-    if (MP_LIKELY(!graph->kept))
-        return count < MP_FEW_WORDS ? mp_block_index_sift_few(graph->index, words, count, copies)
-                                    : mp_block_index_sift(graph->index, words, count, copies);
-    size_t next = (size_t)(copies - graph->targets);
-    for (size_t i = 0; i < count; i++) {
-        graph->targets[next] = words[i];
-        graph->places[next] = (uint32_t)((first + i) * WORD_BYTES);
-        next += mp_block_index_may_point(graph->index, words[i]) & (words[i] != 0);
+    if (graph->nodes[block].is_reached) {
+        for (; target != end; target++)
+            reach(graph, (uint32_t)*target);
+    } else {
+        size_t first_edge = graph->edge_count, edge = first_edge;
+        for (uint32_t previous = block; target != end; previous = (uint32_t)*target++) {
+            graph->edges[edge] = (uint32_t)*target;
+            edge += *target != MP_NO_BLOCK && *target != previous;
+        }
+        graph->edge_count = edge;
+        graph->nodes[block].has_edges = edge != first_edge;
     }
-    return graph->targets + next;
+}
+
+static void show_block(const struct mp_graph *graph, uint32_t block, const struct mp_batch *batch)
+{
+    const struct mp_scan_job *job = graph->job;
+    struct mp_span contents = mp_block_contents(&graph->index->blocks[block]);
+    if (job->observer)
+        job->observer(job->observer_context, block, &graph->index->blocks[block],
+                      (const char *)batch->words + (contents.start - batch->span.start),
+                      MIN(contents.end, batch->span.end) - contents.start);
+}
+
+static void link_small_blocks(struct mp_graph *graph, uint32_t first, const struct mp_batch *batch)
+{
+    reserve_edges(graph, batch->target_count);
+    const uint32_t *end = (const uint32_t *)batch->target_ends->data;
+    for (uint32_t block = first, start = 0; block < first + batch->block_count; block++, start = *end++) {
+        if (MP_UNLIKELY(graph->kept)) {
+            show_block(graph, block, batch);
+            keep_edges(graph, block, batch, start, *end);
+        } else {
+            link_block(graph, block, batch->targets + start, batch->targets + *end);
+        }
+        graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
+    }
+}
+
+static void read_piece(void *context, unsigned slot)
+{
+    struct mp_graph *graph = context;
+    struct mp_graph_piece *piece = &graph->pieces[slot];
+    if (piece->kind == MP_PIECE_WORDS)
+        mp_batch_take_words(&piece->batch, graph->index);
+    else if (piece->kind != MP_PIECE_UNREAD)
+        mp_batch_read(&piece->batch, graph->index);
+}
+
+static void finish_piece(void *context, unsigned slot)
+{
+    struct mp_graph *graph = context;
+    const struct mp_graph_piece *piece = &graph->pieces[slot];
+    const struct mp_batch *batch = &piece->batch;
+    uint32_t block = piece->block;
+    if (graph->observer && batch->span.start)
+        graph->observer(graph->observer_context, batch->span.start, batch->words,
+                        (batch->span.end - batch->span.start) / WORD_BYTES);
+    switch (piece->kind) {
+    case MP_PIECE_WORDS:
+    case MP_PIECE_ROOTS:
+        if (graph->kept)
+            keep_roots(graph, batch, piece->root);
+        else
+            reach_targets(graph, batch);
+        return;
+    case MP_PIECE_SMALL_BLOCKS:
+        link_small_blocks(graph, block, batch);
+        return;
+    case MP_PIECE_HEAD:
+        show_block(graph, block, batch);
+        break;
+    case MP_PIECE_BODY:
+        reserve_edges(graph, batch->target_count);
+        keep_edges(graph, block, batch, 0, batch->target_count);
+        break;
+    case MP_PIECE_UNREAD:
+        graph->nodes[block].is_unread = true;
+        if (graph->nodes[block].is_reached)
+            visit_later(graph, block);
+    }
+    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
+}
+
+/* Describes the next piece, and returns its batch for add_piece. */
+static struct mp_batch *begin_piece(struct mp_graph *graph, enum mp_piece_kind kind, uint32_t block,
+                                    struct mp_span span)
+{
+    struct mp_graph_piece *piece = &graph->pieces[mp_pipeline_slot(graph->pipeline)];
+    mp_batch_init(&piece->batch, graph->kept != NULL);
+    piece->kind = kind;
+    piece->block = block;
+    piece->root = graph->root;
+    piece->batch.span = span;
+    piece->batch.block_count = 0;
+    return &piece->batch;
+}
+
+static void add_piece(struct mp_graph *graph, const struct mp_batch *batch)
+{
+    mp_pipeline_add(graph->pipeline, batch->span.end - batch->span.start);
 }
 
 void mp_graph_add_root_words(struct mp_graph *graph, const uint64_t *words, size_t count)
 {
-    for (size_t done = 0; done < count; done += BUFFER_WORDS) {
-        size_t part = MIN(count - done, (size_t)BUFFER_WORDS);
-        memcpy(graph->buffer, words + done, part * WORD_BYTES);
-        reach_targets(graph, 0, sift_words(graph, 0, part, graph->targets));
+    for (size_t done = 0; done < count; done += MP_BATCH_BYTES / WORD_BYTES) {
+        size_t size_bytes = MIN((count - done) * WORD_BYTES, (size_t)MP_BATCH_BYTES);
+        struct mp_batch *batch =
+            begin_piece(graph, MP_PIECE_WORDS, MP_NO_BLOCK, (struct mp_span){0, size_bytes});
+        memcpy(batch->words, words + done, size_bytes);
+        add_piece(graph, batch);
     }
 }
 
@@ -202,55 +259,20 @@ bool mp_graph_is_settled(const struct mp_graph *graph)
            graph->job->layout->remote.error;
 }
 
-/* What is in the buffer. */
-struct batch {
-    struct mp_span span;
-    const uint32_t *unaligned, *unaligned_end; /* the offsets that have not been sifted yet */
-};
-
-static struct batch read_batch(struct mp_graph *graph, struct mp_span span)
-{
-    size_t size_bytes = span.end - span.start;
-    uint8_t *bytes = (uint8_t *)graph->buffer;
-    mp_remote_read(&graph->job->layout->remote, span.start, bytes, size_bytes);
-    memset(bytes + size_bytes, 0, MP_SEARCH_PADDING_BYTES);
-    if (graph->observer)
-        graph->observer(graph->observer_context, span.start, graph->buffer, size_bytes / WORD_BYTES);
-    return (struct batch){span, graph->unaligned,
-                          mp_block_index_sift_unaligned(graph->index, bytes, size_bytes, graph->unaligned)};
-}
-
-/* Copies what may be pointers in a part of the batch, and returns their end. Parts must come in order. */
-MP_INLINE uint64_t *sift_part(const struct mp_graph *graph, struct batch *batch, struct mp_span part,
-                              uint64_t *copies)
-{
-    uint64_t start = part.start - batch->span.start, end = part.end - batch->span.start;
-    copies = sift_words(graph, start / WORD_BYTES, (end - start) / WORD_BYTES, copies);
-    for (; batch->unaligned != batch->unaligned_end && *batch->unaligned + WORD_BYTES <= end;
-         batch->unaligned++) {
-        if (*batch->unaligned < start)
-            continue;
-        if (graph->kept)
-            graph->places[copies - graph->targets] = *batch->unaligned;
-        *copies++ = mp_unaligned_word(graph->buffer, *batch->unaligned);
-    }
-    return copies;
-}
-
 static void reach_from_all(struct mp_graph *graph, struct mp_span span)
 {
+    enum mp_piece_kind kind = graph->source == MP_NO_BLOCK ? MP_PIECE_ROOTS : MP_PIECE_BODY;
     /* Reads overlap, for a pointer that lies across two. */
     for (uint64_t at = span.start; at + WORD_BYTES <= span.end && !mp_graph_is_settled(graph);
-         at += BUFFER_BYTES) {
-        struct batch batch =
-            read_batch(graph, (struct mp_span){at, MIN(span.end, at + BUFFER_BYTES + WORD_BYTES - 1)});
-        reach_targets(graph, at, sift_part(graph, &batch, batch.span, graph->targets));
+         at += MP_BATCH_BYTES) {
+        struct mp_span part = {at, MIN(span.end, at + MP_BATCH_BYTES + WORD_BYTES - 1)};
+        add_piece(graph, begin_piece(graph, kind, graph->source, part));
     }
 }
 
 static void reach_from_used_pages(struct mp_graph *graph, struct mp_span span)
 {
-    span.start = align_up(span.start);
+    span.start = mp_first_whole_word(span.start);
     if (span.end <= span.start + SPARSE_BYTES || mp_graph_is_settled(graph)) {
         reach_from_all(graph, span);
         return;
@@ -290,12 +312,20 @@ void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span)
 /* Whether one read should go on to take in `next`. Blocks overlap only if a free was not seen. */
 static bool joins(struct mp_span read, struct mp_span next)
 {
-    return next.start - read.end <= SKIPPED_GAP_BYTES && next.end - read.start <= BUFFER_BYTES;
+    return next.start - read.end <= SKIPPED_GAP_BYTES && next.end - read.start <= MP_BATCH_BYTES;
 }
 
 static bool is_large(struct mp_span span)
 {
     return span.end - span.start >= LARGE_BYTES;
+}
+
+static void add_blocks(struct mp_graph *graph, struct mp_batch *batch, const struct mp_slot *first,
+                       const struct mp_slot *end)
+{
+    batch->blocks = first;
+    batch->block_count = (uint32_t)(end - first);
+    add_piece(graph, batch);
 }
 
 void mp_graph_add_root_blocks(struct mp_graph *graph, const struct mp_slot *blocks, size_t count,
@@ -304,7 +334,7 @@ void mp_graph_add_root_blocks(struct mp_graph *graph, const struct mp_slot *bloc
     for (const struct mp_slot *slot = blocks, *end = blocks + count;
          slot != end && !mp_graph_is_settled(graph);) {
         const struct mp_slot *first = slot++;
-        struct mp_span read = contents_of(first);
+        struct mp_span read = mp_block_contents(first);
         if (pages && !mp_address_set_bytes_in(pages, read))
             continue;
         if (is_large(read)) {
@@ -312,63 +342,23 @@ void mp_graph_add_root_blocks(struct mp_graph *graph, const struct mp_slot *bloc
             continue;
         }
         for (; slot != end; slot++) {
-            struct mp_span next = contents_of(slot);
+            struct mp_span next = mp_block_contents(slot);
             if (is_large(next) || !joins(read, next) || (pages && !mp_address_set_bytes_in(pages, next)))
                 break;
             read.end = next.end;
         }
-        struct batch batch = read_batch(graph, read);
-        uint64_t *targets_end = graph->targets;
-        for (; first != slot; first++)
-            targets_end = sift_part(graph, &batch, contents_of(first), targets_end);
-        reach_targets(graph, read.start, targets_end);
+        add_blocks(graph, begin_piece(graph, MP_PIECE_ROOTS, MP_NO_BLOCK, read), first, slot);
     }
-}
-
-/* `read` is what the buffer holds. */
-static void show_block(const struct mp_graph *graph, uint32_t block, struct mp_span read)
-{
-    const struct mp_scan_job *job = graph->job;
-    struct mp_span contents = contents_of(&graph->index->blocks[block]);
-    if (job->observer)
-        job->observer(job->observer_context, block, &graph->index->blocks[block],
-                      (const char *)graph->buffer + (contents.start - read.start),
-                      MIN(contents.end, read.end) - contents.start);
 }
 
 static void link_large_block(struct mp_graph *graph, uint32_t block)
 {
-    struct mp_span contents = contents_of(&graph->index->blocks[block]);
+    struct mp_span contents = mp_block_contents(&graph->index->blocks[block]);
     struct mp_span head = {contents.start, MIN(contents.end, contents.start + OBSERVED_BYTES)};
-    show_block(graph, block, read_batch(graph, head).span);
+    add_piece(graph, begin_piece(graph, MP_PIECE_HEAD, block, head));
     graph->source = block;
     reach_from(graph, contents);
     graph->source = MP_NO_BLOCK;
-    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
-}
-
-static void leave_unread(struct mp_graph *graph, uint32_t block)
-{
-    graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
-    graph->nodes[block].is_unread = true;
-    if (graph->nodes[block].is_reached)
-        visit_later(graph, block);
-}
-
-static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *target, const uint64_t *end)
-{
-    if (graph->nodes[block].is_reached) {
-        for (; target != end; target++)
-            reach(graph, (uint32_t)*target);
-    } else {
-        size_t first_edge = graph->edge_count, edge = first_edge;
-        for (uint32_t previous = block; target != end; previous = (uint32_t)*target++) {
-            graph->edges[edge] = (uint32_t)*target;
-            edge += *target != MP_NO_BLOCK && *target != previous;
-        }
-        graph->edge_count = edge;
-        graph->nodes[block].has_edges = edge != first_edge;
-    }
 }
 
 /*
@@ -378,36 +368,16 @@ static void link_block(struct mp_graph *graph, uint32_t block, const uint64_t *t
 static uint32_t link_batch(struct mp_graph *graph, uint32_t first, uint64_t limit)
 {
     const struct mp_block_index *index = graph->index;
-    struct mp_span read = contents_of(&index->blocks[first]);
+    struct mp_span read = mp_block_contents(&index->blocks[first]);
     uint32_t end = first + 1;
     for (; end < index->count; end++) {
-        struct mp_span next = contents_of(&index->blocks[end]);
+        struct mp_span next = mp_block_contents(&index->blocks[end]);
         if (is_large(next) || next.end > limit || !joins(read, next))
             break;
         read.end = next.end;
     }
-    struct batch batch = read_batch(graph, read);
-
-    /* Until a block is linked, its edge_ends says where its targets end. */
-    uint64_t *targets_end = graph->targets;
-    for (uint32_t block = first; block < end; block++) {
-        targets_end = sift_part(graph, &batch, contents_of(&index->blocks[block]), targets_end);
-        graph->edge_ends[block + 1] = (uint32_t)(targets_end - graph->targets);
-    }
-    size_t target_count = (size_t)(targets_end - graph->targets);
-    mp_block_index_find_all(index, graph->targets, target_count);
-    reserve_edges(graph, target_count);
-    for (uint32_t block = first, start = 0; block < end; block++) {
-        uint32_t stop = graph->edge_ends[block + 1];
-        if (MP_UNLIKELY(graph->kept)) {
-            show_block(graph, block, read);
-            keep_edges(graph, block, read.start, start, stop);
-        } else {
-            link_block(graph, block, graph->targets + start, graph->targets + stop);
-        }
-        graph->edge_ends[block + 1] = (uint32_t)graph->edge_count;
-        start = stop;
-    }
+    add_blocks(graph, begin_piece(graph, MP_PIECE_SMALL_BLOCKS, first, read), index->blocks + first,
+               index->blocks + end);
     return end;
 }
 
@@ -417,7 +387,7 @@ static void link_blocks(struct mp_graph *graph)
     const struct mp_block_index *index = graph->index;
     graph->edge_ends = g_new0(uint32_t, index->count + (size_t)1);
     for (uint32_t block = 0; block < index->count && !mp_graph_is_settled(graph);) {
-        struct mp_span contents = contents_of(&index->blocks[block]);
+        struct mp_span contents = mp_block_contents(&index->blocks[block]);
         guint next_dead = mp_spans_search(graph->dead, contents.start);
         uint64_t limit =
             next_dead < graph->dead->len ? mp_spans_at(graph->dead, next_dead).start : UINT64_MAX;
@@ -426,8 +396,9 @@ static void link_blocks(struct mp_graph *graph)
         else if (graph->kept)
             link_large_block(graph, block++);
         else
-            leave_unread(graph, block++);
+            add_piece(graph, begin_piece(graph, MP_PIECE_UNREAD, block++, (struct mp_span){0}));
     }
+    mp_pipeline_finish_all(graph->pipeline);
 }
 
 /* Breadth first, so that the edges of the next few blocks can be fetched ahead. */
@@ -461,7 +432,7 @@ static void read_tables(struct mp_graph *graph)
     uint64_t room_bytes = (uint64_t)graph->unreached * TABLE_BYTES_A_BLOCK;
     for (guint i = graph->to_read->len; i-- > 0;) {
         struct mp_span contents =
-            contents_of(&graph->index->blocks[g_array_index(graph->to_read, uint32_t, i)]);
+            mp_block_contents(&graph->index->blocks[g_array_index(graph->to_read, uint32_t, i)]);
         if (contents.end - contents.start > room_bytes)
             continue;
         room_bytes -= contents.end - contents.start;
@@ -472,11 +443,16 @@ static void read_tables(struct mp_graph *graph)
 
 void mp_graph_follow(struct mp_graph *graph)
 {
+    mp_pipeline_finish_all(graph->pipeline);
     if (!graph->edge_ends)
         link_blocks(graph);
     read_tables(graph);
-    for (follow_edges(graph); graph->to_read->len && !mp_graph_is_settled(graph); follow_edges(graph))
-        reach_from(graph, contents_of(&graph->index->blocks[pop(graph->to_read)]));
+    mp_pipeline_finish_all(graph->pipeline);
+    do {
+        for (follow_edges(graph); graph->to_read->len && !mp_graph_is_settled(graph); follow_edges(graph))
+            reach_from(graph, mp_block_contents(&graph->index->blocks[pop(graph->to_read)]));
+        mp_pipeline_finish_all(graph->pipeline);
+    } while (graph->queue_end || (graph->to_read->len && !mp_graph_is_settled(graph)));
 }
 
 void mp_graph_read_unreached(struct mp_graph *graph)
@@ -486,7 +462,8 @@ void mp_graph_read_unreached(struct mp_graph *graph)
         if (node->is_reached || !node->is_unread)
             continue;
         graph->collected = g_array_new(false, false, sizeof(uint32_t));
-        reach_from(graph, contents_of(&graph->index->blocks[block]));
+        reach_from(graph, mp_block_contents(&graph->index->blocks[block]));
+        mp_pipeline_finish_all(graph->pipeline);
         node->has_edges = graph->collected->len > 0;
         g_hash_table_insert(graph->late_edges, GUINT_TO_POINTER(block), g_steal_pointer(&graph->collected));
     }

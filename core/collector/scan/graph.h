@@ -2,7 +2,8 @@
 #ifndef MP_COLLECTOR_GRAPH_H
 #define MP_COLLECTOR_GRAPH_H
 
-#include "core/collector/scan/block_index.h"
+#include "core/base/pipeline.h"
+#include "core/collector/scan/batch.h"
 #include "core/collector/scan/heap_graph.h"
 
 /* All that following a pointer needs to know of a block, in a byte, since these are read at random. */
@@ -15,6 +16,23 @@ struct mp_node {
 
 /* Is shown memory that the search has read, from `address` on. */
 typedef void mp_memory_observer(void *context, uint64_t address, const uint64_t *words, size_t count);
+
+enum mp_piece_kind {
+    MP_PIECE_WORDS, /* roots that have no address */
+    MP_PIECE_ROOTS, /* or the contents of a reached block that was left unread */
+    MP_PIECE_SMALL_BLOCKS,
+    MP_PIECE_HEAD, /* these two are of a large block, for a heap graph */
+    MP_PIECE_BODY,
+    MP_PIECE_UNREAD, /* a large block, otherwise */
+};
+
+/* What goes through the pipeline. Other threads read the batch, and the search's own takes its targets. */
+struct mp_graph_piece {
+    enum mp_piece_kind kind;
+    uint32_t block; /* the first, of small ones */
+    struct mp_root_edge root;
+    struct mp_batch batch;
+};
 
 struct mp_graph {
     const struct mp_scan_job *job;
@@ -36,13 +54,12 @@ struct mp_graph {
 
     uint32_t *queue, queue_start, queue_end; /* of reached blocks that have edges */
     GArray *to_read;
-    uint64_t *buffer, *targets;
-    uint32_t *unaligned; /* offsets in the buffer */
+    struct mp_pipeline *pipeline;
+    struct mp_graph_piece pieces[MP_PIPELINE_SLOTS];
 
     /* With a heap graph, every block is read first, and every edge and root is kept. */
     struct mp_heap_graph *kept;
     uint32_t *offsets;        /* beside `edges` */
-    uint32_t *places;         /* beside `targets`: offsets in the buffer */
     uint32_t source;          /* the large block that is being linked, or MP_NO_BLOCK */
     struct mp_root_edge root; /* the kind and the thread of the roots that are added next */
     bool is_last_resort;      /* those count only for blocks that nothing else leads to */
@@ -63,7 +80,7 @@ void mp_graph_add_root_span(struct mp_graph *graph, struct mp_span span);
 void mp_graph_add_root_blocks(struct mp_graph *graph, const struct mp_slot *blocks, size_t count,
                               const GArray *pages);
 
-/* Marks all that the roots so far lead to. */
+/* Marks all that the roots so far lead to. Until then the nodes may not show even the roots themselves. */
 void mp_graph_follow(struct mp_graph *graph);
 
 /* Whether more roots could change nothing. */

@@ -51,4 +51,10 @@ static inline bool mp_scan_job_uses_glibc(const struct mp_scan_job *job)
                        mp_layout_path_at(job->layout, job->state->libc));
 }
 
+/* Whether one block may end where the next begins. */
+static inline bool mp_scan_job_lacks_headers(const struct mp_scan_job *job)
+{
+    return !mp_scan_job_uses_glibc(job) || job->has_linked_allocator;
+}
+
 #endif

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 /* Our threads count against the program's `ulimit -u`. */
-enum { MAX_THREADS = 16, IDLE_US = 100000 };
+enum { MAX_THREADS = 16, IDLE_US = 20000 };
 
 struct due_step {
     mp_step *step;
