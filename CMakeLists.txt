@@ -39,6 +39,7 @@ include(cmake/private_library.cmake)
 
 add_subdirectory(wire)
 add_subdirectory(preload)
+add_subdirectory(tracy_client)
 add_subdirectory(core/base)
 add_subdirectory(core/units)
 add_subdirectory(core/store)

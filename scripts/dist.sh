@@ -62,7 +62,7 @@ binaries() {
 # install_manifest.txt alone, which may be root's.
 stage() {
     cmake --install "$build" --prefix "$1" --component Unspecified >/dev/null
-    binaries "$1/bin" "$1/lib" | xargs -d '\n' strip --strip-debug
+    { binaries "$1/bin" "$1/lib" && find "$1/lib" -name '*.a'; } | xargs -d '\n' strip --strip-debug
 }
 
 # The package that a file came from. dpkg knows some files by their name from before /usr was merged.
@@ -142,8 +142,8 @@ make_tarball() {
     mkdir -p "$bundled" "$notices/common-licenses"
 
     # An RPATH, unlike a RUNPATH, also serves the libraries' own libraries, so those are copied unchanged. It
-    # also goes before the LD_LIBRARY_PATH that a program under `memprof run` may need. The shim uses only glibc.
-    binaries "$root/bin" "$root/lib" | grep -v '/libmemprof\.so$' | while read -r path; do
+    # also goes before the LD_LIBRARY_PATH that a program under `memprof run` may need. What a program loads uses only glibc.
+    binaries "$root/bin" "$root/lib" | grep -Ev '/lib(memprof|TracyClient)\.so$' | while read -r path; do
         patchelf --force-rpath --set-rpath "\$ORIGIN/$(realpath --relative-to="${path%/*}" "$bundled")" "$path"
     done
 

@@ -50,7 +50,9 @@ testing=(
     libgl-dev
     libgl1-mesa-dri
     libglfw3-dev
+    libgles-dev
     libgoogle-perftools-dev
+    liblua5.4-dev
     libjpeg-dev
     libmimalloc-dev
     libpng-dev

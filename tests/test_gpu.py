@@ -110,13 +110,14 @@ def test_a_stuck_gpu_loses_zones_and_stalls_nothing(memprof: Memprof, build: Bui
     assert capture.tuples(f"SELECT * FROM ({PROBLEMS}) WHERE kind LIKE 'gpu%'") == [("gpu_zone_lost", 20000)]
 
 
-@pytest.mark.parametrize("device", ["basic", "modern"])
+@pytest.mark.parametrize("device", ["basic", "modern", "khr"])
 def test_vulkan(memprof: Memprof, build: Builder, device: str) -> None:
     program = build("gpu/vulkan.c", "-lvulkan")
     run([program, device], lavapipe())
     capture = memprof.record([program, device], lavapipe())
     assert "Validation" not in capture.result.stdout
     check_twenty_frames(capture)
+    assert capture.value("SELECT calibrations FROM gpu_contexts") > 0
 
 
 def test_the_chrome_export_has_the_zones(memprof: Memprof, build: Builder, tmp_path: Path) -> None:

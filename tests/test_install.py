@@ -22,6 +22,15 @@ target_compile_definitions(ported PRIVATE TRACY_ENABLE)
 target_link_libraries(ported memprof::tracy)
 add_custom_target(profile ALL memprof::cli run -o app.db -- $<TARGET_FILE:app>)
 """
+BINDING = """void ___tracy_emit_messageL(const char *, int);
+__attribute__((constructor)) static void begin(void) { ___tracy_emit_messageL("bound", 0); }
+"""
+TRACY_PROJECT = """cmake_minimum_required(VERSION 3.20)
+project(consumer C CXX)
+{}
+add_executable(ported ported.cpp binding.c)
+target_link_libraries(ported Tracy::TracyClient)
+"""
 POOL_BYTES = "SELECT live_bytes FROM pools WHERE pool = 'consumer'"
 
 
@@ -57,9 +66,26 @@ def test_pkg_config(installed: Memprof, tmp_path: Path) -> None:
 
     run(["gcc", "-x", "c", "-", "-o", tmp_path / "app", *ask("--cflags", "--libs", "memprof")], input=SOURCE)
     run(["g++", "-x", "c++", "-", "-fsyntax-only", *ask("--cflags", "memprof-tracy")], input=TRACY_SOURCE)
+    run(["gcc", "-x", "c", "-", "-o", tmp_path / "bound", *ask("--libs", "memprof-tracy-client")],
+        input=BINDING + "int main(void) { return 0; }")
+    assert installed.record([tmp_path / "bound"]).column("SELECT text FROM messages") == ["bound"]
     (shim,) = ask("--variable=preload", "memprof")
     capture = installed.record([tmp_path / "app"], {"LD_PRELOAD": shim})
     assert capture.sqlite(POOL_BYTES, extension=True) == [{"live_bytes": 123}]
+
+
+@pytest.mark.parametrize("finding", ["find_package(Tracy 0.11 REQUIRED)",
+                                     "add_subdirectory(${TRACY_SOURCE} tracy)"])
+def test_a_project_that_looks_for_tracy(installed: Memprof, tmp_path: Path, finding: str) -> None:
+    (tmp_path / "binding.c").write_text(BINDING)
+    (tmp_path / "ported.cpp").write_text(TRACY_SOURCE)
+    (tmp_path / "CMakeLists.txt").write_text(TRACY_PROJECT.format(finding))
+    run(["cmake", "-S", tmp_path, "-B", tmp_path, f"-DTracy_DIR={installed.prefix}/lib/memprof/tracy",
+         f"-DTRACY_SOURCE={installed.prefix}/include/memprof/compat"])
+    run(["cmake", "--build", tmp_path])
+    capture = installed.record([tmp_path / "ported"])
+    assert capture.column("SELECT name FROM zone_stats UNION ALL SELECT text FROM messages") == [
+        "ported", "bound"]
 
 
 def test_shim_found_through_the_library_path_or_a_link(installed: Memprof, scripted: Path,

@@ -4,20 +4,24 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, ROOT, Builder, Capture, Memprof, run
+from support import PROGRAMS, Builder, Capture, Memprof, run
 from support.graphics import GL_LIBRARIES, SOFTWARE_GL, lavapipe
+from support.tracy import COMPAT, ENABLED, STRICT, ZONES_WITH_SOURCE
 
-COMPAT = ROOT / "include" / "memprof" / "compat"
-STRICT = (f"-I{COMPAT}", "-O0", "-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror")
-ENABLED = (*STRICT, "-DTRACY_ENABLE")
 ZONES = "SELECT name, color, text, value FROM zones ORDER BY id"
 GPU_ZONES = "SELECT DISTINCT context, name, depth, color FROM gpu_zones ORDER BY depth"
 EXPECTED_GPU_ZONES = [("queue", name, depth, color) for depth, (name, color) in enumerate([
     ("plain", None), ("C", 1), ("S", None), ("CS", 2), ("named", None), ("named C", 3), ("named S", None),
     ("named CS", 4), ("transient", None), ("transient S", None)])]
+HEADERS = sorted(path.relative_to(COMPAT) for path in COMPAT.rglob("Tracy*"))
 
 
-def check_all_but_zones(capture: Capture, *more_messages: tuple[str, int | None]) -> None:
+def including(*headers: str | Path) -> str:
+    return "".join(f'#include "{header}"\n' for header in headers)
+
+
+def check_all_but_zones(capture: Capture, *more_messages: tuple[str, int | None],
+                        sections: tuple[str, ...] = ()) -> None:
     assert capture.tuples("""SELECT pool, total_bytes, total_count, peak_bytes, live_bytes FROM pools
                              WHERE pool <> 'heap' AND total_count ORDER BY pool""") == [
         ("arena", 400, 4, 100, 0), ("default", 15, 4, 15, 0), ("named", 150, 4, 150, 0)]
@@ -25,8 +29,8 @@ def check_all_but_zones(capture: Capture, *more_messages: tuple[str, int | None]
         ("plain", None), ("L", None), ("C", 1), ("LC", 2), ("S", None), ("LS", None), ("CS", 3), ("LCS", 4),
         ("info", None), *more_messages]
     assert capture.column("SELECT value FROM plots WHERE name = 'plot' ORDER BY time_ns") == [1, 2.5, 3.5]
-    assert capture.column("SELECT frame_set FROM all_frames ORDER BY 1") == ["", "gaps", "set"]
-    assert capture.column("SELECT name FROM threads") == ["tracy thread"]
+    assert capture.column("SELECT frame_set FROM all_frames ORDER BY 1") == ["", "gaps", *sections, "set"]
+    assert "tracy thread" in capture.column("SELECT name FROM threads")
     assert capture.query("SELECT * FROM problems") == []
 
 
@@ -50,7 +54,7 @@ def test_every_cxx_macro(memprof: Memprof, build: Builder, compiler: str) -> Non
         ("F name 1", None, "F text", None), ("VF name 2", None, "VF text 3.0", None),
         ("by hand", 13, None, None),
         ("renamed", 9, "text", 10), ("V name", 11, "V text", 12)]
-    check_all_but_zones(capture, ("log", 5), ("sized", None))
+    check_all_but_zones(capture, ("log", 5), ("sized", None), sections=("level 1", "menu"))
 
 
 @pytest.mark.parametrize("compiler, language", [("gcc", "c11"), ("clang", "c11"), ("g++", "c++11")])
@@ -75,16 +79,78 @@ def test_nothing_is_left_without_tracy_enable(build: Builder, source: str) -> No
     ("Tracy.hpp", "every_macro.cpp"), ("TracyC.h", "every_c_macro.c"), ("TracyOpenGL.hpp", "opengl.cpp"),
     ("TracyVulkan.hpp", "vulkan.cpp")])
 def test_the_programs_use_every_macro(header: str, source: str) -> None:
-    macros = set(re.findall(r"^#define (?!MEMPROF)(\w+)", (COMPAT / header).read_text(), re.MULTILINE))
+    macros = set(re.findall(r"^#define (?!MEMPROF|GL_|gl)(\w+)", (COMPAT / header).read_text(), re.MULTILINE))
     assert macros and macros <= set(re.findall(r"\w+", (PROGRAMS / "tracy" / source).read_text()))
 
 
 def test_the_compat_folder_is_the_only_include_path_needed(tmp_path: Path) -> None:
-    headers = [path.relative_to(COMPAT) for path in COMPAT.rglob("Tracy*")]
-    assert len(headers) == 8
-    (tmp_path / "all.cpp").write_text("".join(f'#include "{header}"\n' for header in headers))
+    (tmp_path / "all.cpp").write_text(including("lua5.4/lua.hpp", *HEADERS))
     for flags in ((), ("-DMEMPROF_DISABLE", "-DVK_NO_PROTOTYPES")):
         run(["g++", "-std=c++11", "-fsyntax-only", *ENABLED, *flags, tmp_path / "all.cpp"])
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", [STRICT, ENABLED], ids=["disabled", "enabled"])
+def test_no_warnings_in_any_standard(compiler: str, flags: tuple[str, ...]) -> None:
+    fussy = (compiler, *flags, "-fsyntax-only", "-Wconversion", "-Wundef", "-Wcast-qual", "-Wformat=2")
+    for standard in "c99", "c17":
+        run([*fussy, f"-std={standard}", "-Wstrict-prototypes", PROGRAMS / "tracy" / "every_c_macro.c"])
+    for standard in "c++11", "c++20":
+        run([*fussy, f"-std={standard}", "-Wold-style-cast", "-xc++", "-"],
+            input=including("lua5.4/lua.hpp", *HEADERS, PROGRAMS / "tracy" / "every_c_macro.c"))
+
+
+def test_each_header_stands_alone() -> None:
+    alone = [COMPAT / header for header in HEADERS if header.parent.name in ("client", "common")]
+    assert len(alone) > 10
+    run(["g++", "-std=c++11", "-fsyntax-only", *ENABLED, "-xc++", *alone])
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_what_engines_call_from_their_own_macros(memprof: Memprof, build: Builder, compiler: str) -> None:
+    program = build("tracy/engine_wrappers.cpp", *ENABLED, "-std=c++11", compiler=compiler)
+    run([program])
+    capture = memprof.record([program])
+    assert capture.tuples(f"""SELECT name, color, function, file, line FROM {ZONES_WITH_SOURCE}
+                              ORDER BY id""") == [
+        *((name, None, "update", "game.cpp", 3) for name in ("input", "physics", "physics")),
+        ("think", None, "think", "ai.lua", 7),
+        *(("work", color, "think", "ai.lua", 7) for color in (None, None, None, 1, 2, 3, 4, 0xFF0000))]
+    assert capture.tuples("""SELECT pool, function, sum(total_count), sum(live_bytes) FROM sites
+                             WHERE pool IN ('default', 'named') GROUP BY 1, 2""") == [
+        ("default", "report_memory", 2, 0), ("named", "report_memory", 3, 0)]
+    assert capture.tuples("SELECT context, name, depth, duration_ns FROM gpu_zones ORDER BY id") == [
+        ("own back end", "input", 0, 600), ("own back end", "made now", 1, 200)]
+    assert capture.value("SELECT name FROM threads WHERE id = 1") == "a name that is too long for the kernel"
+    assert capture.query("SELECT * FROM problems") == []
+
+
+def test_a_semicolon_can_be_left_out_as_in_earlier_versions() -> None:
+    run(["gcc", "-fsyntax-only", *ENABLED, "-DMEMPROF_TRACY_SEMICOLONS", "-xc", "-"],
+        input=including("TracyC.h") + 'void f(void *p) { TracyCAlloc(p, 1) TracyCMessageL("a") }')
+
+
+@pytest.mark.parametrize("kind", ["lockable", "untried", "context", "c"])
+def test_a_wait_for_a_lock_is_a_zone(memprof: Memprof, build: Builder, kind: str) -> None:
+    program = build("tracy/locks.cpp", *ENABLED, "-std=c++17", "-pthread")
+    run([program, kind])
+    capture = memprof.record([program, kind])
+    assert capture.tuples("""SELECT path, calls, min_ns >= 5e6, file LIKE '%locks.cpp' FROM zone_stats
+                             WHERE name LIKE 'wait%' ORDER BY path""") == [
+        ("reader after writer/wait for table", 1, 1, 1), ("writer after reader/wait for table", 1, 1, 1),
+        ("writer after writer/wait for renamed", 1, 1, 1)]
+    assert capture.column("SELECT path FROM zone_stats WHERE name = 'holding' ORDER BY path") == [
+        f"{case}/holding" for case in ("reader after writer", "writer after reader", "writer after writer")]
+    assert capture.query("SELECT * FROM problems") == []
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_opengl_es(memprof: Memprof, build: Builder, version: int) -> None:
+    program = build("tracy/opengl_es.cpp", *ENABLED, f"-DES_VERSION={version}", *GL_LIBRARIES)
+    capture = memprof.record([program], {**SOFTWARE_GL, "MESA_GLES_VERSION_OVERRIDE": f"{version}.0"})
+    assert capture.tuples("SELECT name, depth FROM gpu_zones ORDER BY id") == [
+        ("macro", 0), ("located", 1), ("named now", 2), ("gl.h", 0)]
+    assert capture.column("SELECT calibrations > 0 FROM gpu_contexts") == [version > 2] * 2
 
 
 @pytest.mark.parametrize("level, optimisation", [(1, "-O0"), (4, "-O2")])

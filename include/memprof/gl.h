@@ -23,7 +23,7 @@ typedef struct memprof_gl_functions {
 typedef struct memprof_gl {
     memprof_slots_ slots;
     memprof_gl_functions call;
-    int embedded;
+    int embedded, has_clock;
     unsigned queries[MEMPROF_SLOT_COUNT_][2];
 } memprof_gl;
 
@@ -45,16 +45,18 @@ enum {
     MEMPROF_GL_GPU_DISJOINT_ = 0x8FBB
 };
 
-static inline int memprof_gl_is_embedded_(const memprof_gl_functions *call)
+static inline int memprof_gl_version_is_(const memprof_gl_functions *call, const char *start)
 {
     const void *version = call->GetString ? call->GetString(MEMPROF_GL_VERSION_) : MEMPROF_NULL_;
-    return version && strncmp(MEMPROF_CAST_(const char *, version), "OpenGL ES", 9) == 0;
+    return version && strncmp(MEMPROF_CAST_(const char *, version), start, strlen(start)) == 0;
 }
 
 static inline int memprof_gl_read_ticks_(void *context, uint64_t *ticks)
 {
     int64_t now = 0;
-    MEMPROF_CAST_(memprof_gl *, context)->call.GetInteger64v(MEMPROF_GL_TIMESTAMP_, &now);
+    const memprof_gl *gl = MEMPROF_CAST_(const memprof_gl *, context);
+    if (gl->has_clock)
+        gl->call.GetInteger64v(MEMPROF_GL_TIMESTAMP_, &now);
     *ticks = MEMPROF_CAST_(uint64_t, now);
     return now != 0;
 }
@@ -81,7 +83,9 @@ static inline memprof_gl *memprof_gl_create_with(const char *name, const memprof
                                    memprof_slots_create_(sizeof *gl, name, 1, MEMPROF_CAST_(uint32_t, bits)));
     if (gl) {
         gl->call = *call;
-        gl->embedded = memprof_gl_is_embedded_(call);
+        gl->embedded = memprof_gl_version_is_(call, "OpenGL ES");
+        /* There Mesa would answer with an error, which the program would take for its own. */
+        gl->has_clock = !memprof_gl_version_is_(call, "OpenGL ES 2");
         memprof_gl_was_disjoint_(gl);
         memprof_slots_calibrate_(&gl->slots, memprof_gl_read_ticks_, gl);
     }
@@ -100,8 +104,9 @@ static inline memprof_gl *memprof_gl_create(const char *name, memprof_gl_loader 
         return MEMPROF_NULL_;
     memprof_gl_functions call;
     memprof_gl_load_(&call.GetString, load, "glGetString");
-    const int es = memprof_gl_is_embedded_(&call);
-    memprof_gl_load_(&call.GetInteger64v, load, "glGetInteger64v");
+    const int es = memprof_gl_version_is_(&call, "OpenGL ES"),
+              es_2 = memprof_gl_version_is_(&call, "OpenGL ES 2");
+    memprof_gl_load_(&call.GetInteger64v, load, es_2 ? "glGetInteger64vEXT" : "glGetInteger64v");
     memprof_gl_load_(&call.GenQueries, load, es ? "glGenQueriesEXT" : "glGenQueries");
     memprof_gl_load_(&call.DeleteQueries, load, es ? "glDeleteQueriesEXT" : "glDeleteQueries");
     memprof_gl_load_(&call.QueryCounter, load, es ? "glQueryCounterEXT" : "glQueryCounter");

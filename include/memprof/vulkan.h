@@ -43,16 +43,16 @@ typedef struct memprof_vk_zone {
 } memprof_vk_zone;
 
 #ifdef __cplusplus
-#define MEMPROF_VK_LOAD_(setup, function) \
-    reinterpret_cast<PFN_##function>((setup)->get_device_proc_addr((setup)->device, #function))
+#define MEMPROF_VK_LOAD_AS_(setup, type, name) \
+    reinterpret_cast<type>((setup)->get_device_proc_addr((setup)->device, name))
 #define MEMPROF_VK_STRUCT_(type, variable, kind) \
     type variable = {}; \
     (variable).sType = kind
 #else
-#define MEMPROF_VK_LOAD_(setup, function) \
-    ((PFN_##function)(setup)->get_device_proc_addr((setup)->device, #function))
+#define MEMPROF_VK_LOAD_AS_(setup, type, name) ((type)(setup)->get_device_proc_addr((setup)->device, name))
 #define MEMPROF_VK_STRUCT_(type, variable, kind) type variable = {.sType = (kind)}
 #endif
+#define MEMPROF_VK_LOAD_(setup, function) MEMPROF_VK_LOAD_AS_(setup, PFN_##function, #function)
 
 static inline int memprof_vk_read_ticks_(void *context, uint64_t *ticks)
 {
@@ -121,7 +121,7 @@ static inline int memprof_vk_create_pool_(memprof_vk *vk, const memprof_vk_setup
     return 0;
 }
 
-/* Enable VK_EXT_calibrated_timestamps on the device, where it has it: that lets memprof follow drift. */
+/* Enable VK_KHR_ or VK_EXT_calibrated_timestamps where the device has it: that lets memprof follow drift. */
 static inline memprof_vk *memprof_vk_create(const memprof_vk_setup *setup)
 {
     if (!memprof_present())
@@ -140,6 +140,10 @@ static inline memprof_vk *memprof_vk_create(const memprof_vk_setup *setup)
         vk->reset_on_host = MEMPROF_VK_LOAD_(setup, vkResetQueryPoolEXT);
     vk->get_results = MEMPROF_VK_LOAD_(setup, vkGetQueryPoolResults);
     vk->read_clocks = MEMPROF_VK_LOAD_(setup, vkGetCalibratedTimestampsEXT);
+    /* The KHR function is the same, and older headers lack it. */
+    if (!vk->read_clocks)
+        vk->read_clocks =
+            MEMPROF_VK_LOAD_AS_(setup, PFN_vkGetCalibratedTimestampsEXT, "vkGetCalibratedTimestampsKHR");
     vk->destroy_pool = MEMPROF_VK_LOAD_(setup, vkDestroyQueryPool);
     if (!memprof_vk_create_pool_(vk, setup)) {
         memprof_message("memprof_vk_create could not prepare a query pool, so this queue has no GPU zones");

@@ -3,6 +3,7 @@
 #include "preload/hooks/api_gpu.h"
 #include "preload/recording/note.h"
 #include "preload/recording/zone_site.h"
+#include "preload/session/internal.h"
 
 enum { GUESS_BITS = 12 };
 
@@ -32,6 +33,14 @@ static void zone_end_at(uint32_t site)
     mp_note(MP_TO_RELEASE, MP_NOTE_ZONE_END_AT, MP_VALUES(mp_id_from_program(site)), NULL, 0);
 }
 
+static void *unrecorded(void *(*work)(void *), void *argument)
+{
+    struct mp_internal_section section = mp_internal_begin();
+    void *result = work(argument);
+    mp_internal_end(&section);
+    return result;
+}
+
 static void mark_section(uint32_t name_id, enum memprof_frame_edge edge)
 {
     if (name_id)
@@ -53,6 +62,7 @@ static void section_leave(uint32_t section)
 const struct memprof_tracy_api mp_api_tracy = {
     .site_find = site_find,
     .zone_end_at = zone_end_at,
+    .unrecorded = unrecorded,
     .section_enter = section_enter,
     .section_leave = section_leave,
     .gpu_create = mp_api_gpu_create_numbered,

@@ -1,123 +1,30 @@
-/* Tracy's C++ macros, recording into memprof. Stack depths are ignored: --depth sets one for the capture. */
+/* Tracy's C++ macros, recording into memprof. Stack depths are ignored. */
 #ifndef MEMPROF_TRACY_HPP
 #define MEMPROF_TRACY_HPP
 
-#include "memprof_tracy.h"
-#include "memprof_tracy_colors.hpp"
-
-enum { TracyParamTypeInt, TracyParamTypeBool, TracyParamTypeTrigger };
-
-namespace tracy
-{
-enum class PlotFormatType : uint8_t { Number, Memory, Percentage, Watt };
-enum class MessageSeverity : uint8_t { Trace, Debug, Info, Warning, Error, Fatal };
-
-static inline void SetThreadName([[gnu::unused]] const char *name)
-{
-    MEMPROF_TRACY_DO_(memprof_thread_name(name));
-}
-
-static inline void SetThreadNameWithHint(const char *name, int32_t)
-{
-    SetThreadName(name);
-}
+#include "common/TracyColor.hpp"
+#include "common/TracyQueue.hpp"
+#include "common/TracySystem.hpp"
 
 #ifdef TRACY_ENABLE
-inline void StartupProfiler()
-{
-}
-inline void ShutdownProfiler()
-{
-}
-
-MEMPROF_INLINE_ void LogString(MessageSeverity, uint32_t color, int32_t, size_t length, const char *text)
-{
-    memprof_tracy_message_(text, length, color);
-}
-
-MEMPROF_INLINE_ void LogString(MessageSeverity severity, uint32_t color, int32_t depth, const char *text)
-{
-    LogString(severity, color, depth, MEMPROF_WHOLE, text);
-}
-
-template <class... Arguments> uint32_t IgnoreSection(const Arguments &...)
-{
-    return 0;
-}
-
-template <class Mutex> using Lockable = Mutex;
-template <class Mutex> using SharedLockable = Mutex;
-
-struct SourceLocationData {
-    const char *name, *function, *file;
-    uint32_t line, color;
-};
-
-/* Inlined, so that each executable or library goes through its own pointer to the shim. */
-#define MEMPROF_TRACY_MEMBER_ __attribute__((always_inline))
-
-class ScopedZone
-{
-  public:
-    MEMPROF_TRACY_MEMBER_ explicit ScopedZone(memprof_zone begun) : zone_(begun)
-    {
-    }
-    MEMPROF_TRACY_MEMBER_ explicit ScopedZone(const SourceLocationData *at, bool active = true)
-        : zone_(active ? memprof_tracy_begin_at_(at->name, at->function, at->file, at->line, at->color) : 0)
-    {
-    }
-    MEMPROF_TRACY_MEMBER_ ScopedZone(const SourceLocationData *at, int32_t, bool active)
-        : ScopedZone(at, active)
-    {
-    }
-    ScopedZone(const ScopedZone &) = delete;
-    ScopedZone &operator=(const ScopedZone &) = delete;
-
-    MEMPROF_TRACY_MEMBER_ ~ScopedZone()
-    {
-        memprof_zone_end(zone_);
-    }
-    MEMPROF_TRACY_MEMBER_ void Text(const char *text, size_t length) const
-    {
-        memprof_tracy_label_zone_(zone_, MEMPROF_TRACY_TEXT_, text, length);
-    }
-    MEMPROF_TRACY_MEMBER_ void Name(const char *name, size_t length) const
-    {
-        memprof_tracy_label_zone_(zone_, MEMPROF_TRACY_NAME_, name, length);
-    }
-    MEMPROF_TRACY_MEMBER_ void Color(uint32_t color) const
-    {
-        memprof_zone_color(zone_, color);
-    }
-    MEMPROF_TRACY_MEMBER_ void Value(uint64_t value) const
-    {
-        memprof_zone_value(zone_, value);
-    }
-    MEMPROF_TRACY_MEMBER_ bool IsActive() const
-    {
-        return zone_ != 0;
-    }
-    MEMPROF_TRACY_MEMBER_ memprof_zone Zone() const
-    {
-        return zone_;
-    }
-
-  private:
-    const memprof_zone zone_;
-};
+#include "client/TracyLock.hpp"
 #endif
-} // namespace tracy
+
+enum { TracyParamTypeInt, TracyParamTypeBool, TracyParamTypeTrigger };
 
 /* The macros without a variable reuse one name, on purpose, in nested scopes. */
 #define MEMPROF_TRACY_SHADOWING_(...) \
     MEMPROF_TRACY_DECLARE_(_Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") \
                                __VA_ARGS__; \
                            _Pragma("GCC diagnostic pop"))
+#define SuppressVarShadowWarning MEMPROF_TRACY_SHADOWING_
 
+#define MEMPROF_TRACY_ZONE_(variable, begin) \
+    MEMPROF_TRACY_DECLARE_(tracy::ScopedZone variable(tracy::ScopedZone::Begun{begin}))
 #define ZoneNamedNC(variable, name, color, active) \
-    MEMPROF_TRACY_DECLARE_(tracy::ScopedZone variable(MEMPROF_TRACY_BEGIN_(name, color, active)))
+    MEMPROF_TRACY_ZONE_(variable, MEMPROF_TRACY_BEGIN_(name, color, active))
 #define ZoneNamedC(variable, color, active) \
-    MEMPROF_TRACY_DECLARE_(tracy::ScopedZone variable(MEMPROF_TRACY_BEGIN_FUNCTION_(color, active)))
+    MEMPROF_TRACY_ZONE_(variable, MEMPROF_TRACY_BEGIN_FUNCTION_(color, active))
 #define ZoneNamedN(variable, name, active) ZoneNamedNC(variable, name, 0, active)
 #define ZoneNamed(variable, active) ZoneNamedC(variable, 0, active)
 #define ZoneNamedNCS(variable, name, color, depth, active) ZoneNamedNC(variable, name, color, active)
@@ -144,10 +51,8 @@ class ScopedZone
 
 #define ZoneTextV(variable, text, length) MEMPROF_TRACY_DO_((variable).Text(text, length))
 #define ZoneNameV(variable, name, length) MEMPROF_TRACY_DO_((variable).Name(name, length))
-#define ZoneTextVF(variable, ...) \
-    MEMPROF_TRACY_DO_(memprof_tracy_format_((variable).Zone(), MEMPROF_TRACY_TEXT_, __VA_ARGS__))
-#define ZoneNameVF(variable, ...) \
-    MEMPROF_TRACY_DO_(memprof_tracy_format_((variable).Zone(), MEMPROF_TRACY_NAME_, __VA_ARGS__))
+#define ZoneTextVF(variable, ...) MEMPROF_TRACY_DO_((variable).TextFmt(__VA_ARGS__))
+#define ZoneNameVF(variable, ...) MEMPROF_TRACY_DO_((variable).NameFmt(__VA_ARGS__))
 #define ZoneColorV(variable, color) MEMPROF_TRACY_DO_((variable).Color(color))
 #define ZoneValueV(variable, value) MEMPROF_TRACY_DO_((variable).Value(value))
 #define ZoneIsActiveV(variable) MEMPROF_TRACY_ASK_(false, (variable).IsActive())
@@ -175,7 +80,8 @@ class ScopedZone
 #define TracyMessageLCS(text, color, depth) TracyMessageLC(text, color)
 #define TracyMessageLS(text, depth) TracyMessageL(text)
 #define TracyAppInfo TracyMessage
-#define TracyLogString(...) MEMPROF_TRACY_DO_(tracy::LogString(__VA_ARGS__))
+#define TracyLogString(...) \
+    MEMPROF_TRACY_DO_(tracy::Profiler::LogString(tracy::MessageSourceType::User, __VA_ARGS__))
 
 #define TracyAllocN(block, size, pool) MEMPROF_TRACY_DO_(memprof_track_alloc(pool, block, size))
 #define TracyFreeN(block, pool) MEMPROF_TRACY_DO_(memprof_track_free(pool, block))
@@ -203,16 +109,36 @@ class ScopedZone
 #define TracyIsConnected MEMPROF_TRACY_ASK_(false, memprof_present() != 0)
 #define TracyIsStarted MEMPROF_TRACY_ASK_(false, true)
 
-/* Locks are the program's own, unobserved. */
+#ifdef TRACY_ENABLE
+#define LockableBase(type) tracy::Lockable<type>
+#define SharedLockableBase(type) tracy::SharedLockable<type>
+#else
 #define LockableBase(type) type
-#define TracyLockable(type, variable) type variable
-#define TracyLockableN(type, variable, description) type variable
-#define SharedLockableBase LockableBase
-#define TracySharedLockable TracyLockable
-#define TracySharedLockableN TracyLockableN
+#define SharedLockableBase(type) type
+#endif
+#define MEMPROF_TRACY_LOCK_AT_(description) \
+    MEMPROF_TRACY_DECLARE_({[]() -> const tracy::SourceLocationData * { \
+        static constexpr tracy::SourceLocationData memprof_at_{nullptr, description, TracyFile, TracyLine, \
+                                                               0}; \
+        return &memprof_at_; \
+    }()})
+#define TracyLockableN(type, variable, description) \
+    LockableBase(type) variable MEMPROF_TRACY_LOCK_AT_(description)
+#define TracySharedLockableN(type, variable, description) \
+    SharedLockableBase(type) variable MEMPROF_TRACY_LOCK_AT_(description)
+#define TracyLockable(type, variable) TracyLockableN(type, variable, #variable)
+#define TracySharedLockable(type, variable) TracySharedLockableN(type, variable, #variable)
+#define LockableName(variable, name, length) MEMPROF_TRACY_DO_((variable).CustomName(name, length))
 #define LockMark(variable) ((void)(variable))
-#define LockableName(variable, name, length) \
-    MEMPROF_TRACY_IGNORE_(((void)(variable), (void)(name), (void)(length)))
+
+#define TracyFiberEnter(fiber) MEMPROF_TRACY_DO_(memprof_fiber_enter(fiber))
+#define TracyFiberEnterHint(fiber, group) MEMPROF_TRACY_DO_(tracy::Profiler::EnterFiber(fiber, group))
+#define TracyFiberLeave MEMPROF_TRACY_DO_(memprof_fiber_leave())
+
+#define TracySectionEnterCategory(...) MEMPROF_TRACY_ASK_(0, tracy::Profiler::SectionEnter(__VA_ARGS__))
+#define TracySectionEnter(...) TracySectionEnterCategory(0, __VA_ARGS__)
+#define TracySectionLeave(section) MEMPROF_TRACY_DO_(tracy::Profiler::SectionLeave(section))
+#define TracySectionSetup(...) MEMPROF_TRACY_DO_(tracy::Profiler::SectionSetup(__VA_ARGS__))
 
 #define FrameImage(image, width, height, offset, flip) \
     MEMPROF_TRACY_IGNORE_(((void)(image), (void)(width), (void)(height), (void)(offset), (void)(flip)))
@@ -220,16 +146,10 @@ class ScopedZone
     MEMPROF_TRACY_IGNORE_(((void)(name), (void)(format), (void)(step), (void)(fill), (void)(color)))
 #define TracyParameterSetup(index, name, is_bool, value) \
     MEMPROF_TRACY_IGNORE_(((void)(index), (void)(name), (void)(is_bool), (void)(value)))
-#define TracyParameterRegister(callback, data) MEMPROF_TRACY_IGNORE_(((void)(callback), (void)(data)))
-#define TracySourceCallbackRegister TracyParameterRegister
-#define TracySetProgramName(name) MEMPROF_TRACY_IGNORE_(name)
-#define TracyFiberEnter(fiber) MEMPROF_TRACY_IGNORE_(fiber)
-#define TracyFiberEnterHint(fiber, group) MEMPROF_TRACY_IGNORE_(((void)(fiber), (void)(group)))
-#define TracySectionEnter(...) MEMPROF_TRACY_ASK_(0, tracy::IgnoreSection(__VA_ARGS__))
-#define TracySectionEnterCategory TracySectionEnter
-#define TracySectionSetup(...) MEMPROF_TRACY_DO_((void)tracy::IgnoreSection(__VA_ARGS__))
-#define TracySectionLeave TracySectionSetup
-#define TracyFiberLeave ((void)0)
+#define TracyParameterRegister(...) MEMPROF_TRACY_DO_(tracy::Profiler::ParameterRegister(__VA_ARGS__))
+#define TracySourceCallbackRegister(...) \
+    MEMPROF_TRACY_DO_(tracy::Profiler::SourceCallbackRegister(__VA_ARGS__))
+#define TracySetProgramName(name) MEMPROF_TRACY_IGNORE_(name);
 #define TracyNoop ((void)0)
 
 #endif

@@ -4,24 +4,117 @@
 
 #include "Tracy.hpp"
 
-#ifdef TRACY_ENABLE
-#include "../gl.h"
+#if !defined(TRACY_ENABLE) || defined(TRACY_OPENGL_DISABLE)
+#define MEMPROF_TRACY_GL_(...)
 
 namespace tracy
 {
-inline memprof_gl *&GpuContextOfThread()
+struct SourceLocationData;
+
+class GpuCtxScope
 {
-    static thread_local memprof_gl *gl;
-    return gl;
+  public:
+    template <class... Rest> GpuCtxScope(const SourceLocationData *, Rest...)
+    {
+    }
+};
+} // namespace tracy
+#else
+#define MEMPROF_TRACY_GL_(...) __VA_ARGS__;
+
+#include "../gl.h"
+
+/* OpenGL ES has timers only through EXT_disjoint_timer_query, and before version 3 no queries at all. */
+#if !defined(GL_TIMESTAMP) && defined(GL_TIMESTAMP_EXT)
+#define GL_TIMESTAMP GL_TIMESTAMP_EXT
+#define GL_QUERY_COUNTER_BITS GL_QUERY_COUNTER_BITS_EXT
+#define glQueryCounter glQueryCounterEXT
+#define glGetQueryObjectiv glGetQueryObjectivEXT
+#define glGetQueryObjectui64v glGetQueryObjectui64vEXT
+#ifndef GL_ES_VERSION_3_0
+#define GL_QUERY_RESULT GL_QUERY_RESULT_EXT
+#define GL_QUERY_RESULT_AVAILABLE GL_QUERY_RESULT_AVAILABLE_EXT
+#define glGenQueries glGenQueriesEXT
+#define glGetQueryiv glGetQueryivEXT
+#define glGetInteger64v glGetInteger64vEXT
+#endif
+#endif
+
+/* Calls whatever the program's GL header or loader declares: functions, pointers or macros. */
+#define MEMPROF_TRACY_GL_FUNCTIONS_(Name, Enum) \
+    memprof_gl_functions \
+    { \
+        [](Name name) -> const unsigned char * { return glGetString(static_cast<Enum>(name)); }, \
+            [](Name name, int64_t *value) { glGetInteger64v(static_cast<Enum>(name), value); }, \
+            [](int count, Name *queries) { glGenQueries(count, queries); }, \
+            [](Name query, Name target) { glQueryCounter(query, static_cast<Enum>(target)); }, \
+            [](Name target, Name name, int *value) { \
+                glGetQueryiv(static_cast<Enum>(target), static_cast<Enum>(name), value); \
+            }, \
+            [](Name query, Name name, uint64_t *value) { \
+                glGetQueryObjectui64v(query, static_cast<Enum>(name), value); \
+            }, \
+            nullptr \
+    }
+
+namespace tracy
+{
+class GpuCtx
+{
+  public:
+    explicit GpuCtx(const memprof_gl_functions &functions) : gl(memprof_gl_create_with("OpenGL", &functions))
+    {
+    }
+    /* A template, so that the header also compiles where GL's functions are not declared yet. */
+    template <class Name = unsigned> GpuCtx() : GpuCtx(MEMPROF_TRACY_GL_FUNCTIONS_(Name, Name))
+    {
+    }
+    void Name(const char *name, size_t length) const
+    {
+        memprof_tracy_gpu_name_(gl ? gl->slots.gpu : 0, name, length);
+    }
+    void Collect() const
+    {
+        memprof_gl_collect(gl);
+    }
+
+    memprof_gl *gl;
+};
+
+/* Programs hand a context from one thread to another through this. */
+struct GpuCtxWrapper {
+    GpuCtx *ptr;
+};
+
+inline GpuCtxWrapper &GetGpuCtx()
+{
+    static thread_local GpuCtxWrapper wrapper;
+    return wrapper;
+}
+
+static inline void CreateGpuContext(const memprof_gl_functions &functions)
+{
+    void *const room = tracy_malloc(sizeof(GpuCtx));
+    GetGpuCtx().ptr = room ? new (room) GpuCtx(functions) : nullptr;
 }
 
 class GpuCtxScope
 {
   public:
+    /* clang-format off */
     MEMPROF_TRACY_MEMBER_ GpuCtxScope(const char *name, uint32_t color, bool active)
-        : zone_(memprof_gl_begin(memprof_present() && active ? GpuContextOfThread() : nullptr, name, color))
-    {
-    }
+        : zone_(memprof_gl_begin(memprof_present() && active && GetGpuCtx().ptr ? GetGpuCtx().ptr->gl : nullptr,
+                                 name, color)) {}
+    MEMPROF_TRACY_MEMBER_ GpuCtxScope(const SourceLocationData *at, bool active)
+        : GpuCtxScope(memprof_tracy_name_or_(at->name, at->function), at->color, active) {}
+    MEMPROF_TRACY_MEMBER_ GpuCtxScope(const SourceLocationData *at, int32_t, bool active) : GpuCtxScope(at, active) {}
+    GpuCtxScope(uint32_t, const char *, size_t, const char *function, size_t function_length, const char *name,
+                size_t name_length, bool active)
+        : GpuCtxScope(detail::GpuZoneName(function, function_length, name, name_length).text, 0, active) {}
+    GpuCtxScope(uint32_t line, const char *file, size_t file_length, const char *function, size_t function_length,
+                const char *name, size_t name_length, int32_t, bool active)
+        : GpuCtxScope(line, file, file_length, function, function_length, name, name_length, active) {}
+    /* clang-format on */
     GpuCtxScope(const GpuCtxScope &) = delete;
     GpuCtxScope &operator=(const GpuCtxScope &) = delete;
 
@@ -31,36 +124,19 @@ class GpuCtxScope
     }
 
   private:
-    const memprof_gl_zone zone_;
+    memprof_gl_zone zone_;
 };
-
-static inline void CreateGpuContext(const memprof_gl_functions &functions)
-{
-    GpuContextOfThread() = memprof_gl_create_with("OpenGL", &functions);
-}
-
-static inline void NameGpuContext(const char *name, size_t length)
-{
-    MEMPROF_CALL_IF_(GpuContextOfThread(), gpu_name, GpuContextOfThread()->slots.gpu, name, length);
-}
 } // namespace tracy
 #endif
 
-/* The functions are whichever the program's own GL header or loader declares. */
-#if !defined(GL_TIMESTAMP) && defined(GL_TIMESTAMP_EXT)
-#define MEMPROF_TRACY_GL_TIMERS_ glQueryCounterEXT, glGetQueryiv, glGetQueryObjectui64vEXT
-#else
-#define MEMPROF_TRACY_GL_TIMERS_ glQueryCounter, glGetQueryiv, glGetQueryObjectui64v
-#endif
-
 #define TracyGpuContext \
-    MEMPROF_TRACY_DO_(tracy::CreateGpuContext( \
-        {nullptr, glGetInteger64v, glGenQueries, MEMPROF_TRACY_GL_TIMERS_, nullptr}));
-#define TracyGpuContextName(name, length) MEMPROF_TRACY_DO_(tracy::NameGpuContext(name, length));
-#define TracyGpuCollect MEMPROF_TRACY_DO_(memprof_gl_collect(tracy::GpuContextOfThread()));
+    MEMPROF_TRACY_GL_(tracy::CreateGpuContext(MEMPROF_TRACY_GL_FUNCTIONS_(unsigned, GLenum)))
+#define TracyGpuContextName(name, length) \
+    MEMPROF_TRACY_GL_(tracy::GetGpuCtx().ptr ? tracy::GetGpuCtx().ptr->Name(name, length) : void())
+#define TracyGpuCollect MEMPROF_TRACY_GL_(tracy::GetGpuCtx().ptr ? tracy::GetGpuCtx().ptr->Collect() : void())
 
 #define TracyGpuNamedZoneC(variable, name, color, active) \
-    MEMPROF_TRACY_DECLARE_(tracy::GpuCtxScope variable(name, color, active);)
+    MEMPROF_TRACY_GL_(tracy::GpuCtxScope variable(memprof_tracy_name_or_(name, TracyFunction), color, active))
 #define TracyGpuNamedZone(variable, name, active) TracyGpuNamedZoneC(variable, name, 0, active)
 #define TracyGpuZoneC(name, color) \
     MEMPROF_TRACY_SHADOWING_(TracyGpuNamedZoneC(___tracy_gpu_zone, name, color, true))

@@ -5,6 +5,13 @@
 #include "Tracy.hpp"
 
 #ifndef TRACY_ENABLE
+namespace tracy
+{
+class VkCtxScope
+{
+};
+} // namespace tracy
+
 using TracyVkCtx = void *;
 #else
 #include "../vulkan.h"
@@ -12,7 +19,18 @@ using TracyVkCtx = void *;
 namespace tracy
 {
 /* It exists without the shim too, since programs check that they have one. */
-struct VkCtx {
+class VkCtx
+{
+  public:
+    void Name(const char *name, size_t length) const
+    {
+        memprof_tracy_gpu_name_(vk ? vk->slots.gpu : 0, name, length);
+    }
+    void Collect(VkCommandBuffer commands) const
+    {
+        memprof_vk_collect(vk, commands);
+    }
+
     memprof_vk *vk;
 };
 
@@ -25,6 +43,22 @@ class VkCtxScope
                                  name, color))
     {
     }
+    /* clang-format off */
+    MEMPROF_TRACY_MEMBER_ VkCtxScope(VkCtx *context, const SourceLocationData *at, VkCommandBuffer commands,
+                                     bool active)
+        : VkCtxScope(context, commands, memprof_tracy_name_or_(at->name, at->function), at->color, active) {}
+    MEMPROF_TRACY_MEMBER_ VkCtxScope(VkCtx *context, const SourceLocationData *at, VkCommandBuffer commands, int32_t,
+                                     bool active) : VkCtxScope(context, at, commands, active) {}
+    VkCtxScope(VkCtx *context, uint32_t, const char *, size_t, const char *function, size_t function_length,
+               const char *name, size_t name_length, VkCommandBuffer commands, bool active)
+        : VkCtxScope(context, commands, detail::GpuZoneName(function, function_length, name, name_length).text, 0,
+                     active) {}
+    VkCtxScope(VkCtx *context, uint32_t line, const char *file, size_t file_length, const char *function,
+               size_t function_length, const char *name, size_t name_length, VkCommandBuffer commands, int32_t,
+               bool active)
+        : VkCtxScope(context, line, file, file_length, function, function_length, name, name_length, commands,
+                     active) {}
+    /* clang-format on */
     VkCtxScope(const VkCtxScope &) = delete;
     VkCtxScope &operator=(const VkCtxScope &) = delete;
 
@@ -34,7 +68,7 @@ class VkCtxScope
     }
 
   private:
-    const memprof_vk_zone zone_;
+    memprof_vk_zone zone_;
 };
 
 struct VkEntryPoints {
@@ -77,32 +111,73 @@ static inline VkCtx *CreateVkContext(const VkEntryPoints &call, VkPhysicalDevice
                                     FewestVkTimestampBits(call, physical),
                                     queue,
                                     commands};
-    return new VkCtx{memprof_vk_create(&setup)};
+    void *const room = tracy_malloc(sizeof(VkCtx));
+    return room ? new (room) VkCtx{memprof_vk_create(&setup)} : nullptr;
 }
+
+#ifdef TRACY_VK_USE_SYMBOL_TABLE
+static inline VkCtx *CreateVkContext(VkInstance instance, VkPhysicalDevice physical, VkDevice device,
+                                     VkQueue queue, VkCommandBuffer commands,
+                                     PFN_vkGetInstanceProcAddr get_instance_proc,
+                                     PFN_vkGetDeviceProcAddr get_device_proc, bool = false)
+{
+    return CreateVkContext(LoadVkEntryPoints(instance, get_instance_proc, get_device_proc), physical, device,
+                           queue, commands);
+}
+
+static inline VkCtx *CreateVkContext(VkInstance instance, VkPhysicalDevice physical, VkDevice device,
+                                     PFN_vkGetInstanceProcAddr get_instance_proc,
+                                     PFN_vkGetDeviceProcAddr get_device_proc)
+{
+    return CreateVkContext(instance, physical, device, nullptr, nullptr, get_instance_proc, get_device_proc);
+}
+#else
+/* Templates, so that the header also compiles where Vulkan's functions are not declared. */
+template <class Physical = VkPhysicalDevice, class Device = VkDevice>
+VkCtx *CreateVkContext(VkPhysicalDevice physical, VkDevice device, VkQueue queue, VkCommandBuffer commands,
+                       PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT, PFN_vkGetCalibratedTimestampsEXT)
+{
+    const VkEntryPoints call = {
+        [](Physical of, VkPhysicalDeviceProperties *found) { vkGetPhysicalDeviceProperties(of, found); },
+        [](Physical of, uint32_t *count, VkQueueFamilyProperties *found) {
+            vkGetPhysicalDeviceQueueFamilyProperties(of, count, found);
+        },
+        [](Device of, const char *name) -> PFN_vkVoidFunction { return vkGetDeviceProcAddr(of, name); }};
+    return CreateVkContext(call, physical, device, queue, commands);
+}
+
+template <class Physical = VkPhysicalDevice>
+VkCtx *CreateVkContext(VkPhysicalDevice physical, VkDevice device, PFN_vkResetQueryPoolEXT,
+                       PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT, PFN_vkGetCalibratedTimestampsEXT)
+{
+    return CreateVkContext<Physical>(physical, device, nullptr, nullptr, nullptr, nullptr);
+}
+#endif
 
 static inline void DestroyVkContext(VkCtx *context)
 {
     if (context)
         memprof_vk_destroy(context->vk);
-    delete context;
+    tracy_free(context);
 }
 
 static inline void NameVkContext(VkCtx *context, const char *name, size_t length)
 {
-    MEMPROF_CALL_IF_(context && context->vk, gpu_name, context->vk->slots.gpu, name, length);
+    if (context)
+        context->Name(name, length);
 }
 
 static inline void CollectVkContext(VkCtx *context, VkCommandBuffer commands)
 {
     if (context)
-        memprof_vk_collect(context->vk, commands);
+        context->Collect(commands);
 }
 } // namespace tracy
 
 using TracyVkCtx = tracy::VkCtx *;
 #endif
 
-/* Whichever macro makes it, a context is calibrated if VK_EXT_calibrated_timestamps is enabled. */
+/* Whichever macro makes it, a context is calibrated if the device has calibrated timestamps enabled. */
 #define MEMPROF_TRACY_VK_CREATE_(unused, ...) \
     MEMPROF_TRACY_ASK_(nullptr, MEMPROF_TRACY_IGNORE_(unused), tracy::CreateVkContext(__VA_ARGS__)) \
     MEMPROF_TRACY_DECLARE_(;)
@@ -133,7 +208,9 @@ using TracyVkCtx = tracy::VkCtx *;
 #define TracyVkCollectHost(context) TracyVkCollect(context, nullptr)
 
 #define TracyVkNamedZoneC(context, variable, commands, name, color, active) \
-    MEMPROF_TRACY_DECLARE_(tracy::VkCtxScope variable(context, commands, name, color, active);)
+    MEMPROF_TRACY_DECLARE_(tracy::VkCtxScope variable(context, commands, \
+                                                      memprof_tracy_name_or_(name, TracyFunction), color, \
+                                                      active);)
 #define TracyVkNamedZone(context, variable, commands, name, active) \
     TracyVkNamedZoneC(context, variable, commands, name, 0, active)
 #define TracyVkZoneC(context, commands, name, color) \

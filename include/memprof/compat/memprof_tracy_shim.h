@@ -17,6 +17,9 @@ struct memprof_tracy_api {
     /* Ends the innermost zone if it began at that site. */
     void (*zone_end_at)(uint32_t site);
 
+    /* Calls `work`, and leaves what that allocates and frees out of the capture. */
+    void *(*unrecorded)(void *(*work)(void *), void *argument);
+
     /* A section is a frame of the set that has its name. */
     uint32_t (*section_enter)(const char *name);
     void (*section_leave)(uint32_t section);

@@ -13,8 +13,12 @@ static VkResult get_results(VkDevice from, VkQueryPool pool, uint32_t first, uin
     return vkGetQueryPoolResults(from, pool, first, count, size, results, stride, flags);
 }
 
+static int has_only_khr;
+
 static PFN_vkVoidFunction load(VkDevice from, const char *name)
 {
+    if (has_only_khr && strstr(name, "vkGetCalibratedTimestamps"))
+        return strstr(name, "KHR") ? vkGetDeviceProcAddr(from, "vkGetCalibratedTimestampsEXT") : NULL;
     return strcmp(name, "vkGetQueryPoolResults") == 0 ? (PFN_vkVoidFunction)get_results
                                                       : vkGetDeviceProcAddr(from, name);
 }
@@ -53,4 +57,10 @@ static void modern(void)
     draw_frames(1);
 }
 
-SCENARIOS({"basic", basic}, {"modern", modern})
+static void khr(void)
+{
+    has_only_khr = 1;
+    draw_frames(1);
+}
+
+SCENARIOS({"basic", basic}, {"modern", modern}, {"khr", khr})

@@ -42,7 +42,10 @@ static void memory(void)
 #ifdef TRACY_ENABLE
     static char at[8];
 #endif
-    TracyCAlloc(at, 1);
+    if (TracyCIsStarted) /* NOLINT(bugprone-branch-clone): alike without TRACY_ENABLE */
+        TracyCAlloc(at, 1);
+    else
+        TracyCMessageL("not started");
     TracyCAllocS(at + 1, 2, 5);
     TracyCSecureAlloc(at + 2, 4);
     TracyCSecureAllocS(at + 3, 8, 5);
@@ -91,19 +94,39 @@ static void messages_plots_and_frames(void)
     TracyCFrameMarkEnd("gaps");
 }
 
-static void without_meaning(void)
+static void locks(void)
 {
 #ifdef TRACY_ENABLE
     TracyCLockCtx lock;
+    TracyCSharedLockCtx shared;
 #endif
     TracyCLockAnnounce(lock);
     TracyCLockCustomName(lock, "name", 4);
-    TracyCLockBeforeLock(lock);
-    TracyCLockAfterLock(lock);
+    const int wanted = TracyCLockBeforeLock(lock);
+    if (wanted) {
+        TracyCLockAfterLock(lock);
+    }
     TracyCLockMark(lock);
     TracyCLockAfterUnlock(lock);
     TracyCLockAfterTryLock(lock, 1);
     TracyCLockTerminate(lock);
+
+    TracyCSharedLockAnnounce(shared);
+    TracyCSharedLockCustomName(shared, "name", 4);
+    TracyCSharedLockBeforeLock(shared);
+    TracyCSharedLockAfterLock(shared);
+    TracyCSharedLockMark(shared);
+    TracyCSharedLockAfterUnlock(shared);
+    TracyCSharedLockAfterTryLock(shared, 0);
+    TracyCSharedLockAfterTrySharedLock(shared, 1);
+    TracyCSharedLockBeforeSharedLock(shared);
+    TracyCSharedLockAfterSharedLock(shared);
+    TracyCSharedLockAfterSharedUnlock(shared);
+    TracyCSharedLockTerminate(shared);
+}
+
+static void without_meaning(void)
+{
     TracyCFrameImage(NULL, 4, 4, 0, 0);
     TracyCPlotConfig("plot", TracyPlotFormatMemory, 1, 0, 0);
     TracyCFiberEnter("fiber");
@@ -119,6 +142,7 @@ int main(void)
     named();
     memory();
     messages_plots_and_frames();
+    locks();
     without_meaning();
     return 2 * TracyCIsConnected + TracyCIsStarted;
 }

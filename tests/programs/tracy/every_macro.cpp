@@ -83,7 +83,7 @@ static void formatted()
     ZoneTextVF(variable, "VF text %.1f", 3.0);
 #ifdef TRACY_ENABLE
     static constexpr tracy::SourceLocationData location{"by hand", TracyFunction, TracyFile, TracyLine, 13};
-    tracy::ScopedZone TracyConcat(zone, TracyLine)(&location, 5, true);
+    SuppressVarShadowWarning(tracy::ScopedZone TracyConcat(zone, TracyLine)(&location, 5, true));
 #endif
 }
 
@@ -141,6 +141,11 @@ static void messages_plots_and_frames()
     FrameMarkNamed("set");
     FrameMarkStart("gaps");
     FrameMarkEnd("gaps");
+    TracySectionSetup(1, "category");
+    [[maybe_unused]] const uint32_t level = TracySectionEnter("level %d", 1);
+    [[maybe_unused]] const uint32_t menu = TracySectionEnterCategory(1, "menu");
+    TracySectionLeave(level);
+    TracySectionLeave(menu);
 }
 
 struct Locks {
@@ -171,10 +176,6 @@ static void without_meaning()
     TracyFiberEnterHint("fiber", 1);
     TracyFiberLeave;
     TracyNoop;
-    TracySectionSetup(1, "category");
-    [[maybe_unused]] const uint32_t section =
-        TracySectionEnter("%d", 1) + TracySectionEnterCategory(1, "name");
-    TracySectionLeave(section);
 }
 
 /* The status says which of the queries were true. */

@@ -1,0 +1,8 @@
+#ifndef MEMPROF_TRACY_CALLSTACK_H
+#define MEMPROF_TRACY_CALLSTACK_H
+
+#if !defined(TRACY_NO_CALLSTACK) && !defined(TRACY_HAS_CALLSTACK)
+#define TRACY_HAS_CALLSTACK 3
+#endif
+
+#endif
