@@ -3,19 +3,19 @@ pkg_check_modules(PACKING REQUIRED IMPORTED_TARGET libdeflate libzstd)
 # The reader is built twice: the loadable extension reaches SQLite through the program that loaded it.
 set(reader_sources
   allocation_source.c allocation_unpack.c change_codec.c chunk.c chunk_tables.c edge_index.c edge_table.c
-  format2.c packer.c partition.c
+  estimate.c format2.c packer.c partition.c
   read_ahead.c scan.c statements.c stored_graph.c unpacker.c zone_codec.c zone_source.c)
 
 add_library(mp_store STATIC ${reader_sources}
   allocation_pack.c backlog.c change_buffer.c chunk_writer.c claim.c database.c
-  durations.c estimate.c event_log.c expand.c expiry.c format.c
+  durations.c event_log.c expand.c expiry.c format.c
   folding.c placement.c packing.c record_queue.c row_table.c size_cap.c store.c thinning.c writer.c)
 target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE mp_base PkgConfig::PACKING m)
 
 add_library(mp_store_for_extension STATIC ${reader_sources})
 target_compile_definitions(mp_store_for_extension PUBLIC MP_SQLITE_EXTENSION)
 target_include_directories(mp_store_for_extension PUBLIC ${SQLITE_INCLUDE_DIRS})
-target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgConfig::PACKING)
+target_link_libraries(mp_store_for_extension PUBLIC PkgConfig::GLIB PRIVATE PkgConfig::PACKING m)
 
 # The loops over columns are written to be vectorised.
 set_source_files_properties(allocation_pack.c allocation_unpack.c chunk.c packer.c row_table.c unpacker.c

@@ -1,6 +1,5 @@
 #include "query/analysis/totals.h"
 
-#include "core/replay/timing_wheel.h"
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/peak.h"
 #include "query/analysis/verdicts.h"
@@ -139,52 +138,6 @@ static void add_from_blocks(struct tally *tally, const struct mp_filter *filter,
     tally->has_one_for_each_site = tally->grouping == MP_BY_SITE;
 }
 
-/* A block that waits for the time of its free. */
-struct pending_free {
-    int64_t size, thread_id;
-};
-
-/*
- * Only a realloc ends a block at the very time of an allocation: its own, or that of another thread that got
- * the old address first. Either way, the freeing thread's next block is the new one.
- */
-static void add_reallocs_from_blocks(struct tally *tally, GError **error)
-{
-    const mp_scope *scope = tally->scope;
-    g_autoptr(GArray) numbers = g_array_new(FALSE, TRUE, sizeof(guint));
-    struct mp_filter filter = mp_filter_all();
-    mp_filter_narrow(&filter, MP_ALLOCATION_ALLOC_NS, 0, scope->to_ns - 1);
-    mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, scope->from_ns, MP_NEVER_NS);
-    filter.as_of_ns = 0; /* a later tag does not move the realloc */
-    struct mp_timing_wheel wheel;
-    mp_timing_wheel_init(&wheel);
-    g_autoptr(GArray) pending =
-        g_array_new(FALSE, TRUE, sizeof(struct pending_free));      /* by the wheel's slot */
-    g_autoptr(GHashTable) old_sizes = g_hash_table_new(NULL, NULL); /* by the thread that is in a realloc */
-    g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(scope, &filter, error);
-    while (mp_block_cursor_next_any(blocks)) {
-        int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
-        int64_t free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS);
-        int64_t size = mp_block_get(blocks, MP_ALLOCATION_SIZE);
-        uint64_t due_ns;
-        for (size_t slot; (slot = mp_timing_wheel_pop(&wheel, (uint64_t)now_ns + 1, &due_ns));) {
-            struct pending_free old = g_array_index(pending, struct pending_free, slot);
-            if (due_ns == (uint64_t)now_ns)
-                g_hash_table_insert(old_sizes, GSIZE_TO_POINTER(old.thread_id), GSIZE_TO_POINTER(old.size));
-        }
-        void *thread = GSIZE_TO_POINTER(mp_block_get(blocks, MP_ALLOCATION_THREAD_ID)), *old_size;
-        if (g_hash_table_size(old_sizes) > 0 && mp_block_is_last_of_its_time(blocks) &&
-            g_hash_table_steal_extended(old_sizes, thread, NULL, &old_size) && blocks->chosen &&
-            (int64_t)GPOINTER_TO_SIZE(old_size) < size)
-            add_block(tally, numbers, blocks, (struct mp_amount){(int64_t)GPOINTER_TO_SIZE(old_size), 1},
-                      error);
-        if (free_ns < scope->to_ns)
-            MP_SLOT(pending, struct pending_free, mp_timing_wheel_push(&wheel, free_ns)) =
-                (struct pending_free){size, mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID)};
-    }
-    mp_timing_wheel_clear(&wheel);
-}
-
 static struct mp_filter filter_for(const mp_scope *scope, enum mp_measure measure)
 {
     struct mp_filter filter =
@@ -314,16 +267,6 @@ GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const 
     struct tally tally = begin_tally(scope, measure, MP_BY_SITE);
     tally.leading_count = count;
     return find_totals(tally, peak, error);
-}
-
-GArray *mp_realloc_totals(const mp_scope *scope, GError **error)
-{
-    struct tally tally = begin_tally(scope, MP_MEASURE_BYTES, MP_BY_SITE);
-    if (mp_scope_fits_summary(scope))
-        add_from_summary(&tally, "realloc_bytes", "realloc_count", error);
-    else
-        add_reallocs_from_blocks(&tally, error);
-    return end_tally(&tally, error);
 }
 
 struct mp_headline mp_totals_headline(const mp_scope *scope, enum mp_measure measure, const GArray *totals)

@@ -22,9 +22,6 @@ GArray *mp_peak_caller_totals(const mp_scope *scope, const struct mp_peak *peak,
 GArray *mp_leading_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_peak *peak,
                           guint count, GError **error);
 
-/* By site, as the view `realloc_chains`: reallocs that grew a block, ranked by the sum of the old sizes. */
-GArray *mp_realloc_totals(const mp_scope *scope, GError **error);
-
 /* The one figure for some totals, and beside it that of tracked blocks. */
 struct mp_headline {
     int64_t value, tracked;

@@ -32,6 +32,7 @@
     LIGHT(growth) \
     LIGHT(rss) \
     LIGHT(temporary) \
+    LIGHT(rounding) \
     LIGHT(histogram) \
     LIGHT(zones) \
     LIGHT(frames) \

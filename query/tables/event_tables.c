@@ -6,6 +6,7 @@
 #include "core/store/format.h"
 #include "core/store/format2.h"
 #include "query/tables/plan.h"
+#include "query/tables/rounding_views.h"
 #include "query/tables/row.h"
 
 struct definition {
@@ -324,6 +325,7 @@ bool mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_f
     }
     mp_edge_table_register(&statements, "heap_edges", connection->notify);
     put_in_front(&statements, "heap_edges");
+    mp_rounding_views_register(&statements);
     g_rc_box_release(connection);
     return mp_statements_end(&statements, error);
 }

@@ -1,5 +1,6 @@
 #include "query/analysis/temporary.h"
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/regrowth.h"
 #include "query/cli/sections.h"
 #include "query/cli/site_list.h"
 
@@ -13,7 +14,8 @@ static struct {
 static const GOptionEntry options[] = {
     {"shorter-than", 0, 0, G_OPTION_ARG_FILENAME, &typed.lifetime,
      "Count blocks that lived for less than this", "TIME"},
-    {"reallocs", 0, 0, G_OPTION_ARG_NONE, &typed.reallocs, "List only the realloc chains", NULL},
+    {"reallocs", 0, 0, G_OPTION_ARG_NONE, &typed.reallocs,
+     "List only the blocks that grow, by realloc or by copying", NULL},
     {0},
 };
 
@@ -46,29 +48,71 @@ static void print_temporaries(const struct mp_invocation *call, int64_t lifetime
     mp_say_omitted(call, sites->len, "site");
 }
 
-static void print_reallocs(const struct mp_invocation *call, GError **error)
+static void write_if_known(const mp_site_list *list, int64_t value)
 {
-    g_autoptr(GArray) chains = mp_realloc_totals(call->scope, error);
-    if (!chains)
-        return;
-    if (call->format == MP_FORMAT_TABLE) {
-        if (!typed.reallocs)
-            putchar('\n');
-        mp_say(MP_STYLE_HEADING, chains->len > 0
-                                     ? "Blocks grown by realloc, and the copying that a reserve could save"
-                                     : "No block was grown by realloc");
-        if (chains->len == 0)
-            return;
-    }
-    mp_site_list *list = mp_site_list_begin(call, MP_COLUMNS("realloc_count", "realloc_bytes"), error);
-    for (guint i = 0; i < MIN(chains->len, call->limit); i++) {
-        const struct mp_stack_total *chain = &g_array_index(chains, struct mp_stack_total, i);
-        mp_rows_integer(list->rows, chain->count);
-        mp_rows_integer(list->rows, chain->bytes);
-        mp_site_list_add(list, chain->pool_id, chain->stack_id);
+    if (value > 0)
+        mp_rows_integer(list->rows, value);
+    else
+        mp_rows_null(list->rows);
+}
+
+static void say_regrowth(const mp_regrowth *regrowth, bool is_partial)
+{
+    struct mp_amount steps = {0};
+    for (guint i = 0; i < regrowth->sites->len; i++)
+        mp_amount_add(&steps, g_array_index(regrowth->sites, struct mp_regrowth_site, i).steps);
+    if (steps.count == 0)
+        mp_say(MP_STYLE_HEADING, "No block %s by realloc or by copying",
+               is_partial ? "is known to have grown" : "grew");
+    else
+        mp_say(MP_STYLE_HEADING, "Blocks grew in %s step%s; a reserve could save copying %s",
+               mp_count(steps.count).text, mp_plural(steps.count), mp_bytes(steps.bytes).text);
+}
+
+static void list_regrowth(const struct mp_invocation *call, const mp_regrowth *regrowth, GError **error)
+{
+    bool is_table = call->format == MP_FORMAT_TABLE;
+    g_autoptr(mp_site_callers) callers = mp_site_callers_new(regrowth->by_callers);
+    mp_site_list *list = mp_site_list_begin_with_callers(
+        call,
+        is_table
+            ? MP_COLUMNS("step_count", "copied_bytes", "container_count", "reserve_bytes", "element_count")
+            : MP_COLUMNS("realloc_count", "realloc_bytes", "container_count", "reserve_bytes",
+                         "reserve_elements", "largest_bytes", "copy_count"),
+        error);
+    for (guint i = 0; i < MIN(regrowth->sites->len, call->limit); i++) {
+        const struct mp_regrowth_site *site = &g_array_index(regrowth->sites, struct mp_regrowth_site, i);
+        mp_rows_integer(list->rows, site->steps.count);
+        mp_rows_integer(list->rows, site->steps.bytes);
+        write_if_known(list, site->container_count);
+        write_if_known(list, site->reserve_bytes);
+        write_if_known(list, site->reserve_elements);
+        if (!is_table) {
+            write_if_known(list, site->largest_bytes);
+            mp_rows_integer(list->rows, site->copy_count);
+        }
+        mp_site_list_add_via(list, site->pool_id, site->stack_id, callers);
     }
     mp_site_list_end(list);
-    mp_say_omitted(call, chains->len, "site");
+    mp_say_omitted(call, regrowth->sites->len, "site");
+}
+
+static void print_regrowth(const struct mp_invocation *call, GError **error)
+{
+    g_autoptr(mp_regrowth) regrowth = *error ? NULL : mp_regrowth_find(call->scope, error);
+    if (!regrowth)
+        return;
+    int64_t dropped_before_ns = mp_capture_facts_read(call->db, error).dropped_before_ns;
+    bool is_partial = call->scope->from_ns < dropped_before_ns;
+    if (call->format == MP_FORMAT_TABLE) {
+        fputs(typed.reallocs ? "" : "\n", stdout);
+        say_regrowth(regrowth, is_partial);
+    }
+    if (call->format != MP_FORMAT_TABLE || regrowth->sites->len > 0)
+        list_regrowth(call, regrowth, error);
+    if (is_partial)
+        mp_notice("growth by copying, and the sizes to reserve, are unknown before %s",
+                  mp_duration(dropped_before_ns).text);
 }
 
 static enum mp_status run_temporary(const struct mp_invocation *call, GError **error)
@@ -78,25 +122,29 @@ static enum mp_status run_temporary(const struct mp_invocation *call, GError **e
         mp_fail(error, "--shorter-than needs a time above 0");
     bool is_sampled = mp_capture_facts_read(call->db, error).sample_bytes > 0;
     if (is_sampled && typed.reallocs)
-        mp_fail(error, "a sampled capture does not hold both ends of each realloc: record without --sample");
+        mp_fail(
+            error,
+            "a sampled capture does not hold both blocks of each step of growth: record without --sample");
     if (is_sampled && !typed.lifetime && !*error) {
         lifetime_ns = SAMPLED_LIFETIME_NS;
-        mp_notice(
-            "a sampled capture lacks each block's next allocation, so lifetimes decide (--shorter-than)");
+        mp_notice("a sampled capture lacks each block's next allocation, so lifetimes decide (--shorter-than)"
+                  " and growth is unknown");
     }
     if (!typed.reallocs)
         print_temporaries(call, lifetime_ns, error);
     if (typed.reallocs || (call->format == MP_FORMAT_TABLE && lifetime_ns == 0))
-        print_reallocs(call, error);
+        print_regrowth(call, error);
     return MP_STATUS_OK;
 }
 
 const struct mp_command mp_command_temporary = {
     .name = "temporary",
     .operands = "FILE",
-    .summary = "Find short-lived blocks, and realloc chains that want a reserve",
-    .description = "CSV and JSON list the short-lived blocks, or with --reallocs the chains.",
-    .example = "memprof temporary app.db\nmemprof temporary app.db --shorter-than 1ms --zone update",
+    .summary = "Find short-lived blocks, and containers that want a reserve",
+    .description =
+        "CSV and JSON list the short-lived blocks, or with --reallocs the sites where blocks grow.",
+    .example = "memprof temporary app.db\nmemprof temporary app.db --shorter-than 1ms --zone update\nmemprof "
+               "temporary app.db --reallocs",
     .options = options,
     .traits = MP_ANALYSIS | MP_PRINTS_STACKS,
     .min_operands = 1,
