@@ -139,6 +139,14 @@ def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], 
 
 
 @x86_only
+@pytest.mark.parametrize("flag", ["-pie", "-no-pie"])
+def test_an_executable_with_gaps_between_its_segments(memprof: Memprof, build: Builder, flag: str) -> None:
+    """Older linkers align segments to 2 MiB."""
+    capture = memprof.record([build("frame_script.c", flag, "-Wl,-z,max-page-size=0x200000")], input="a")
+    callers = capture.value("SELECT callers FROM allocations WHERE function = 'site_a'")
+    assert "<- main" in callers and callers.endswith("_start")
+
+
 def test_only_a_cut_stack_is_marked(memprof: Memprof, build: Builder) -> None:
     stacks = functions_by_size(memprof.record([build("stacks/ends.c", "-pthread", "-Wl,-z,now")]))
     for size in 7001, 7002, 7007, 7008, 7011:

@@ -24,9 +24,13 @@ static int32_t read_32(const uint8_t *bytes)
     return value;
 }
 
+/* Of an executable with gaps between its segments, the loader gives the bounds of one segment at a time. */
 static bool is_in_module(const struct mp_unwind_entry *entry, const void *address)
 {
-    return address >= entry->object.dlfo_map_start && address < entry->object.dlfo_map_end;
+    struct dl_find_object other;
+    return (address >= entry->object.dlfo_map_start && address < entry->object.dlfo_map_end) ||
+           (_dl_find_object((void *)address, &other) == 0 &&
+            other.dlfo_link_map == entry->object.dlfo_link_map);
 }
 
 /* An FDE or a CIE begins with its length. */
