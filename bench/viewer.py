@@ -17,6 +17,7 @@ from snapshot import memory_bytes
 
 PIXELS = 2400  # a window of 1,600, and the margins that the page asks for
 ZOOM_STEP = 3
+TRACKS_IN_VIEW = 32
 
 
 class Session:
@@ -39,7 +40,8 @@ class Session:
 
 def explore_timeline(session: Session, duration_ns: int) -> None:
     whole = {"from": 0, "to": duration_ns, "pixels": PIXELS, "owners": 0}
-    threads = ",".join(str(row["id"]) for row in session.step("List the tracks", tracks={})["threads"]) or 0
+    tracks = session.step("List the tracks", tracks={})["threads"][:TRACKS_IN_VIEW]
+    threads = ",".join(str(row["id"]) for row in tracks) or 0
     session.step("First view of the zones", zones={**whole, "owners": threads})
     chance, length_ns = random.Random(1), duration_ns
     while length_ns > 1000:
@@ -62,7 +64,7 @@ def explore_zones(session: Session, middle_ns: int) -> None:
                         zone_matches={"name": "job"})
     session.step("Find the longest zone", find_zone={"name": "job", "which": "longest"})
     inside = {"from": zone["start_ns"], "to": zone["start_ns"] + zone["duration_ns"]}
-    session.step("Click a zone", zone={"id": zone["id"]}, gpu_zone={"id": 1},
+    session.step("Click a zone", zone={"id": zone["id"]},
                  range={**inside, "thread": zone["thread"], "frees": 0})
     session.step("Zone tree", zone_tree={})
     session.step("Divide the frames among zones",
@@ -108,6 +110,8 @@ def explore(session: Session, capture: Capture) -> None:
     explore_blocks(session)
     if capture.ask("SELECT id FROM zone_places"):
         explore_zones(session, duration_ns // 2)
+    if gpu_zone := capture.ask("SELECT id FROM gpu_zones"):
+        session.step("Click a zone", gpu_zone={"id": gpu_zone})
     if capture.ask("SELECT id FROM snapshots"):
         explore_snapshot(session, capture)
 

@@ -1,5 +1,6 @@
 """Each export is read by the tool that it is meant for, and a failed one spoils nothing."""
 import gzip
+import itertools
 import os
 import re
 import resource
@@ -148,6 +149,19 @@ def test_massif(scene: Capture) -> None:
     assert taken[-1][1:] == (live, "detailed")
     roots = re.findall(r"mem_heap_B=(.*)\n.*\n.*\nheap_tree=(?:peak|detailed)\nn\d+: (\d+)", path.read_text())
     assert len(roots) == 11 and all(size == root for size, root in roots)
+
+
+def test_massif_sums_up_the_smallest_of_many_stacks(memprof: Memprof, build: Builder) -> None:
+    path = export(memprof.record([build("forking_paths.c")]), "massif")
+    tree = path.read_text().split("heap_tree=peak\n")[1].split("#---")[0].splitlines()
+    nodes = [(len(indent), int(count), int(size))
+             for indent, count, size in re.findall(r"^( *)n(\d+): (\d+)", "\n".join(tree), re.M)]
+    assert len(nodes) == len(tree) < 4096 and any("below massif's threshold (0.10%)" in line for line in tree)
+    for index, (depth, count, size) in enumerate(nodes):
+        below = itertools.takewhile(lambda node: node[0] > depth, nodes[index + 1:])
+        children = [child_size for child_depth, _, child_size in below if child_depth == depth + 1]
+        assert len(children) == count and (count == 0 or sum(children) == size)
+    assert "below ms_print's threshold" in run(["ms_print", path]).stdout
 
 
 def test_massif_follows_the_heap(memprof: Memprof, build: Builder) -> None:

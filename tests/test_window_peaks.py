@@ -17,7 +17,8 @@ def plain_peak(capture: Capture, pools: str, start: int, end: int) -> tuple[int,
         levels AS (SELECT time_ns, sum(bytes) OVER (ORDER BY time_ns) AS bytes
                    FROM (SELECT alloc_ns AS time_ns, size AS bytes FROM chosen UNION ALL SELECT {start}, 0
                          UNION ALL SELECT free_ns, -size FROM chosen WHERE free_ns NOT NULL))
-        SELECT * FROM levels WHERE time_ns >= {start} AND time_ns < {end} ORDER BY bytes DESC, time_ns LIMIT 1""")
+        SELECT * FROM levels WHERE time_ns >= {start} AND time_ns < {end}
+        ORDER BY bytes DESC, time_ns LIMIT 1""")
     return peak["bytes"], peak["time_ns"]
 
 
@@ -33,7 +34,7 @@ def test_any_window(memprof: Memprof, capture: Capture, seed: int) -> None:
     options = [f"--pool={pool}" for pool in pools.strip("*[]")]
     rows = memprof.rows("peak", capture.path, "--moments", f"--from={start}ns", f"--to={end}ns", *options)
 
-    expected = {name: plain_peak(capture, name or "*", start, end)
-                for name in (pools.strip("[]") if options else [None, *capture.column("SELECT pool FROM pools")])}
+    names = list(pools.strip("[]")) if options else [None, *capture.column("SELECT pool FROM pools")]
+    expected = {name: plain_peak(capture, name or "*", start, end) for name in names}
     assert {row["peak_of"]: (row["peak_bytes"], row["peak_ns"]) for row in rows} == {
         name: peak for name, peak in expected.items() if peak[0] > 0}

@@ -150,39 +150,41 @@ static void sum_edge_counts(struct graph_reader *reader, mp_stored_graph *graph)
         fail(reader);
 }
 
-static void read_columns(struct graph_reader *reader, mp_stored_graph *graph, unsigned columns)
+static void read_roots(struct graph_reader *reader, mp_stored_graph *graph)
 {
     graph->block_count = (uint32_t)reader->lengths[MP_GRAPH_ID];
     graph->edge_count = (uint32_t)reader->lengths[MP_GRAPH_TARGET];
     graph->root_count = (uint32_t)reader->lengths[MP_GRAPH_ROOT_TARGET];
     read_names(reader, graph);
-    uint32_t last_block = graph->block_count - 1, last_label = 2 * graph->name_count - 1;
-    graph->root_labels = read_column(reader, MP_GRAPH_ROOT_LABEL, last_label);
-    graph->root_targets = read_column(reader, MP_GRAPH_ROOT_TARGET, last_block);
-
-#define READ_IF_WANTED(column, most) (columns & 1U << (column) ? read_column(reader, column, most) : NULL)
-    graph->ids = READ_IF_WANTED(MP_GRAPH_ID, UINT64_MAX);
-    graph->addresses = READ_IF_WANTED(MP_GRAPH_ADDRESS, UINT64_MAX);
-    graph->sizes = READ_IF_WANTED(MP_GRAPH_SIZE, UINT64_MAX);
-    graph->account_ids = READ_IF_WANTED(MP_GRAPH_ACCOUNT_ID, UINT32_MAX);
-    graph->verdicts = READ_IF_WANTED(MP_GRAPH_VERDICT, UINT32_MAX);
-    graph->type_ids = READ_IF_WANTED(MP_GRAPH_TYPE_ID, UINT32_MAX);
-    graph->edge_starts = READ_IF_WANTED(MP_GRAPH_EDGE_COUNT, UINT32_MAX);
-    graph->targets = READ_IF_WANTED(MP_GRAPH_TARGET, last_block);
-    graph->offsets = READ_IF_WANTED(MP_GRAPH_OFFSET, UINT64_MAX);
-    graph->labels = READ_IF_WANTED(MP_GRAPH_LABEL, last_label);
-    graph->holders = READ_IF_WANTED(MP_GRAPH_HOLDER, MP_MAX_HOLDERS - 1);
-#undef READ_IF_WANTED
-
-    if (graph->edge_starts)
-        sum_edge_counts(reader, graph);
-    for (uint32_t block = 0; graph->verdicts && block < graph->block_count; block++)
-        if (graph->verdicts[block] % (1 << MP_GRAPH_KIND_BITS) >= MP_LEAK_KINDS)
-            fail(reader);
+    graph->root_labels = read_column(reader, MP_GRAPH_ROOT_LABEL, 2 * graph->name_count - 1);
+    graph->root_targets = read_column(reader, MP_GRAPH_ROOT_TARGET, graph->block_count - 1);
 }
 
-struct mp_stored_graph *mp_stored_graph_read(sqlite3 *db, int64_t snapshot_id, unsigned columns,
-                                             GError **error)
+static void read_columns(struct graph_reader *reader, mp_stored_graph *graph, unsigned columns)
+{
+    uint32_t last_block = graph->block_count - 1, last_label = 2 * graph->name_count - 1;
+#define READ_IF_WANTED(array, column, most) \
+    (columns & 1U << (column) && !graph->array && (graph->array = read_column(reader, column, most)))
+    (void)READ_IF_WANTED(ids, MP_GRAPH_ID, UINT64_MAX);
+    (void)READ_IF_WANTED(addresses, MP_GRAPH_ADDRESS, UINT64_MAX);
+    (void)READ_IF_WANTED(sizes, MP_GRAPH_SIZE, UINT64_MAX);
+    (void)READ_IF_WANTED(account_ids, MP_GRAPH_ACCOUNT_ID, UINT32_MAX);
+    (void)READ_IF_WANTED(type_ids, MP_GRAPH_TYPE_ID, UINT32_MAX);
+    (void)READ_IF_WANTED(targets, MP_GRAPH_TARGET, last_block);
+    (void)READ_IF_WANTED(offsets, MP_GRAPH_OFFSET, UINT64_MAX);
+    (void)READ_IF_WANTED(labels, MP_GRAPH_LABEL, last_label);
+    (void)READ_IF_WANTED(holders, MP_GRAPH_HOLDER, MP_MAX_HOLDERS - 1);
+    if (READ_IF_WANTED(edge_starts, MP_GRAPH_EDGE_COUNT, UINT32_MAX))
+        sum_edge_counts(reader, graph);
+    if (READ_IF_WANTED(verdicts, MP_GRAPH_VERDICT, UINT32_MAX))
+        for (uint32_t block = 0; block < graph->block_count; block++)
+            if (graph->verdicts[block] % (1 << MP_GRAPH_KIND_BITS) >= MP_LEAK_KINDS)
+                fail(reader);
+#undef READ_IF_WANTED
+}
+
+bool mp_stored_graph_add(mp_stored_graph *graph, sqlite3 *db, int64_t snapshot_id, unsigned columns,
+                         GError **error)
 {
     struct graph_reader reader = {.snapshot_id = snapshot_id, .unpacker = mp_unpacker_new()};
     mp_statements_init(&reader.statements, db);
@@ -191,14 +193,25 @@ struct mp_stored_graph *mp_stored_graph_read(sqlite3 *db, int64_t snapshot_id, u
     mp_statements_step(
         &reader.statements,
         MP_BIND(&reader.statements, "SELECT 1 FROM graph_chunks WHERE snapshot_id = ?", snapshot_id));
-    g_autoptr(mp_stored_graph) graph = find_lengths(&reader) ? g_new0(mp_stored_graph, 1) : NULL;
-    if (graph && lengths_agree(reader.lengths))
+    bool is_there = find_lengths(&reader);
+    if (is_there && !graph->names && lengths_agree(reader.lengths))
+        read_roots(&reader, graph);
+    if (is_there && graph->names && lengths_agree(reader.lengths) &&
+        graph->block_count == reader.lengths[MP_GRAPH_ID] &&
+        graph->edge_count == reader.lengths[MP_GRAPH_TARGET])
         read_columns(&reader, graph, columns);
-    else if (graph)
+    else if (is_there)
         fail(&reader);
     mp_unpacker_return(reader.unpacker, reader.values);
     mp_unpacker_free(reader.unpacker);
-    return mp_statements_end(&reader.statements, error) ? g_steal_pointer(&graph) : NULL;
+    return mp_statements_end(&reader.statements, error) && is_there;
+}
+
+struct mp_stored_graph *mp_stored_graph_read(sqlite3 *db, int64_t snapshot_id, unsigned columns,
+                                             GError **error)
+{
+    g_autoptr(mp_stored_graph) graph = g_new0(mp_stored_graph, 1);
+    return mp_stored_graph_add(graph, db, snapshot_id, columns, error) ? g_steal_pointer(&graph) : NULL;
 }
 
 void mp_stored_graph_free(struct mp_stored_graph *graph)

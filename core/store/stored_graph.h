@@ -67,6 +67,11 @@ typedef struct mp_stored_graph {
  */
 struct mp_stored_graph *mp_stored_graph_read(sqlite3 *db, int64_t snapshot_id, unsigned columns,
                                              GError **error);
+
+/* Reads those columns that it lacks, while another thread may use the rest. False where the above gives NULL.
+ */
+bool mp_stored_graph_add(mp_stored_graph *graph, sqlite3 *db, int64_t snapshot_id, unsigned columns,
+                         GError **error);
 void mp_stored_graph_free(struct mp_stored_graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_stored_graph, mp_stored_graph_free)
 

@@ -115,7 +115,8 @@ static json_t *read_sites(const struct reader *reader)
         "  LIMIT %" G_GINT64_FORMAT ")"
         "SELECT * FROM top UNION ALL SELECT * FROM (SELECT 0, 0, sum(live_bytes), sum(live_count),"
         " sum(total_bytes) AS rest, sum(total_count), sum(growth_per_s_bytes) FROM every"
-        " WHERE (pool_id, stack_id) NOT IN (SELECT pool_id, stack_id FROM top)) WHERE rest NOT NULL",
+        " LEFT JOIN (SELECT pool_id, stack_id, 1 AS is_top FROM top) USING (pool_id, stack_id)"
+        " WHERE is_top IS NULL) WHERE rest NOT NULL",
         reader->options->most_rows);
     return name_sites(reader, read_rows(reader, INT64_MAX, sql));
 }

@@ -93,10 +93,10 @@ fetch_ahead(const mp_stored_graph *graph, const mp_root_search *search, const bo
 }
 
 static void add_paths(mp_root_paths *paths, const mp_scope *scope, const struct mp_snapshot_info *snapshot,
-                      const mp_stored_graph *graph, const bool *chosen, int64_t limit, GError **error)
+                      const mp_stored_graph *graph, const mp_root_search *search, const bool *chosen,
+                      int64_t limit, GError **error)
 {
     int64_t sample_bytes = mp_capture_facts_read(scope->db, error).sample_bytes;
-    g_autoptr(mp_root_search) search = mp_root_search_run(graph);
     g_autoptr(mp_path_tree) tree =
         mp_path_tree_new(scope->db, snapshot->id, graph, search, paths->text, error);
     g_autoptr(GArray) sums = g_array_new(FALSE, TRUE, sizeof(struct path_sum));
@@ -121,6 +121,11 @@ static void add_paths(mp_root_paths *paths, const mp_scope *scope, const struct 
     }
 }
 
+static void *search_graph(void *graph)
+{
+    return mp_root_search_run(graph);
+}
+
 mp_root_paths *mp_root_paths_find(const mp_scope *scope, const struct mp_snapshot_info *snapshot,
                                   struct mp_wanted_block wanted, int64_t limit, GError **error)
 {
@@ -128,13 +133,21 @@ mp_root_paths *mp_root_paths_find(const mp_scope *scope, const struct mp_snapsho
     paths->paths = g_array_new(FALSE, FALSE, sizeof(struct mp_root_path));
     g_array_set_clear_func(paths->paths, clear_path);
     paths->text = g_string_chunk_new(1 << 12);
-    unsigned columns =
-        MP_GRAPH_BIT(EDGE_COUNT) | MP_GRAPH_BIT(TARGET) | MP_GRAPH_BIT(OFFSET) | MP_GRAPH_BIT(LABEL);
-    g_autoptr(mp_stored_graph) graph =
-        may_have(scope, snapshot, wanted, error) ? mp_snapshot_graph(scope, snapshot, columns, error) : NULL;
-    g_autofree bool *chosen = graph ? choose_blocks(scope, snapshot, graph, wanted, error) : NULL;
+    unsigned searched = MP_GRAPH_BIT(SIZE) | MP_GRAPH_BIT(VERDICT) | MP_GRAPH_BIT(EDGE_COUNT) |
+                        MP_GRAPH_BIT(TARGET) | MP_GRAPH_BIT(LABEL);
+    g_autoptr(mp_stored_graph) graph = g_new0(mp_stored_graph, 1);
+    if (!may_have(scope, snapshot, wanted, error) ||
+        !mp_snapshot_graph_add(graph, scope, snapshot, searched, error))
+        return *error ? NULL : g_steal_pointer(&paths);
+    /* The search takes about as long as reading the rest and choosing. */
+    GThread *searcher = g_thread_try_new("search", search_graph, graph, NULL);
+    g_autofree bool *chosen =
+        mp_snapshot_graph_add(graph, scope, snapshot, MP_GRAPH_HOLDINGS | MP_GRAPH_BIT(OFFSET), error)
+            ? choose_blocks(scope, snapshot, graph, wanted, error)
+            : NULL;
+    g_autoptr(mp_root_search) search = searcher ? g_thread_join(searcher) : search_graph(graph);
     if (chosen && memchr(chosen, true, graph->block_count))
-        add_paths(paths, scope, snapshot, graph, chosen, limit, error);
+        add_paths(paths, scope, snapshot, graph, search, chosen, limit, error);
     return *error ? NULL : g_steal_pointer(&paths);
 }
 

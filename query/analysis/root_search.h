@@ -31,7 +31,8 @@ typedef struct mp_root_search {
     GHashTable *cycle_ends;
 } mp_root_search;
 
-/* The graph needs its verdicts, edge counts, targets and labels. Edges that the holders ignore are not used.
+/* The graph needs its sizes, verdicts, edge counts, targets and labels. Edges that the holders ignore are not
+ * used.
  */
 mp_root_search *mp_root_search_run(const mp_stored_graph *graph);
 void mp_root_search_free(mp_root_search *search);

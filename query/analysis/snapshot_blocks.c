@@ -70,25 +70,24 @@ static GArray *read_summary(const mp_scope *scope, const struct mp_snapshot_info
     return parts;
 }
 
+bool mp_snapshot_graph_add(mp_stored_graph *graph, const mp_scope *scope,
+                           const struct mp_snapshot_info *snapshot, unsigned columns, GError **error)
+{
+    if (!*error && mp_stored_graph_add(graph, scope->db, snapshot->id, columns, error))
+        return true;
+    mp_fail(error,
+            "the single blocks and pointers of snapshot '%s' were dropped for --keep or --max-size; "
+            "`holders`, `types` and `leaks` still answer, also with --function, but not for threads or "
+            "windows",
+            snapshot->name);
+    return false;
+}
+
 static mp_stored_graph *read_graph(const mp_scope *scope, const struct mp_snapshot_info *snapshot,
                                    unsigned columns, GError **error)
 {
-    mp_stored_graph *graph = *error ? NULL : mp_stored_graph_read(scope->db, snapshot->id, columns, error);
-    if (!graph)
-        mp_fail(error,
-                "the single blocks and pointers of snapshot '%s' were dropped for --keep or --max-size; "
-                "`holders`,"
-                " `types` and `leaks` still answer, also with --function, but not for threads or windows",
-                snapshot->name);
-    return graph;
-}
-
-#define HOLDING_COLUMNS (MP_GRAPH_BIT(ACCOUNT_ID) | MP_GRAPH_BIT(HOLDER) | MP_GRAPH_BIT(TYPE_ID))
-
-mp_stored_graph *mp_snapshot_graph(const mp_scope *scope, const struct mp_snapshot_info *snapshot,
-                                   unsigned more_columns, GError **error)
-{
-    return read_graph(scope, snapshot, MP_GRAPH_BLOCKS | HOLDING_COLUMNS | more_columns, error);
+    g_autoptr(mp_stored_graph) graph = g_new0(mp_stored_graph, 1);
+    return mp_snapshot_graph_add(graph, scope, snapshot, columns, error) ? g_steal_pointer(&graph) : NULL;
 }
 
 int64_t mp_graph_block_at(const mp_stored_graph *graph, uint64_t address)
@@ -236,7 +235,7 @@ GArray *mp_snapshot_holdings(const mp_scope *scope, const struct mp_snapshot_inf
     if (!mp_snapshots_need_events(scope, error) && !scope->suppression_files)
         return read_summary(scope, snapshot, false, error);
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(struct mp_block_part));
-    g_autoptr(mp_stored_graph) graph = mp_snapshot_graph(scope, snapshot, 0, error);
+    g_autoptr(mp_stored_graph) graph = read_graph(scope, snapshot, MP_GRAPH_HOLDINGS, error);
     if (graph)
         g_free(choose_and_sum(scope, snapshot, graph, parts, error));
     return parts;

@@ -36,9 +36,13 @@ bool mp_scope_narrows_snapshots(const mp_scope *scope, GError **error);
 #define MP_GRAPH_BLOCKS \
     (MP_GRAPH_BIT(ID) | MP_GRAPH_BIT(ADDRESS) | MP_GRAPH_BIT(SIZE) | MP_GRAPH_BIT(VERDICT))
 
-/* With all that mp_graph_choose needs for that scope. Fails if the graph is gone, and says why. */
-mp_stored_graph *mp_snapshot_graph(const mp_scope *scope, const struct mp_snapshot_info *snapshot,
-                                   unsigned more_columns, GError **error);
+/* And what mp_graph_choose needs. */
+#define MP_GRAPH_HOLDINGS \
+    (MP_GRAPH_BLOCKS | MP_GRAPH_BIT(ACCOUNT_ID) | MP_GRAPH_BIT(HOLDER) | MP_GRAPH_BIT(TYPE_ID))
+
+/* As mp_stored_graph_add, but it fails if the graph is gone, and says why. A new graph is all zeros. */
+bool mp_snapshot_graph_add(mp_stored_graph *graph, const mp_scope *scope,
+                           const struct mp_snapshot_info *snapshot, unsigned columns, GError **error);
 
 /* For each block, whether the scope chooses it. Free it with g_free. */
 bool *mp_graph_choose(const mp_scope *scope, const struct mp_snapshot_info *snapshot,

@@ -5,6 +5,11 @@
 #include "query/export/tree.h"
 #include "query/text/units.h"
 
+/* A tree of callers has a line for nearly every frame of every stack, so with many the smallest are summed.
+ */
+enum { MOST_WHOLE_STACKS = 1000 };
+#define LEAST_SHARE 0.001
+
 struct massif {
     const struct mp_export *export;
     const mp_moments *moments;
@@ -30,20 +35,32 @@ static char *describe(const struct mp_stack_frame *frame)
     return g_strdup_printf("0x0: %s (%s:%d)", frame->function, file, frame->line);
 }
 
+static void write_node(FILE *out, const struct mp_call_node *node, int depth, double least)
+{
+    guint shown = 0;
+    int64_t rest_bytes = node->value - node->self;
+    for (const struct mp_call_node *child = node->first_child; child && (double)child->value >= least;
+         child = child->next_sibling, shown++)
+        rest_bytes -= child->value;
+    guint rest_count = node->child_count - shown;
+    g_autofree char *description = describe(node->frame);
+    fprintf(out, "%*sn%u: %" G_GINT64_FORMAT " ", depth, "", shown + (rest_count > 0), node->value);
+    write_text_line(out, description);
+    for (const struct mp_call_node *child = node->first_child; shown-- > 0; child = child->next_sibling)
+        write_node(out, child, depth + 1, least);
+    if (rest_count > 0)
+        fprintf(out, "%*sn0: %" G_GINT64_FORMAT " in %u place%s below massif's threshold (%.2f%%)\n",
+                depth + 1, "", rest_bytes, rest_count, rest_count > 1 ? "s, all" : ",", LEAST_SHARE * 100);
+}
+
 static void write_tree(const struct mp_export *export, const GArray *totals, GError **error)
 {
+    double least_share = totals->len > MOST_WHOLE_STACKS ? LEAST_SHARE : 0;
     g_autoptr(mp_call_tree) tree =
-        mp_call_tree_build(export->scope->stacks, totals, MP_TREE_CALL_SITES, 0, error);
-    int depth = 0;
-    for (const struct mp_call_node *node = tree ? mp_call_tree_root(tree) : NULL; node;
-         node = mp_call_node_next(node, &depth)) {
-        int children = 0;
-        for (const struct mp_call_node *child = node->first_child; child; child = child->next_sibling)
-            children++;
-        g_autofree char *description = describe(node->frame);
-        fprintf(export->out, "%*sn%d: %" G_GINT64_FORMAT " ", depth, "", children, node->value);
-        write_text_line(export->out, description);
-    }
+        mp_call_tree_build(export->scope->stacks, totals, MP_TREE_CALL_SITES, least_share, error);
+    if (tree)
+        write_node(export->out, mp_call_tree_root(tree), 0,
+                   least_share * (double)mp_call_tree_root(tree)->value);
 }
 
 /* `totals` is NULL for a snapshot without a tree. */

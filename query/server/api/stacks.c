@@ -55,23 +55,17 @@ static const struct mp_call_node *next_node(const struct mp_call_node *node, int
     return NULL;
 }
 
-static int64_t count_nodes(const struct mp_call_node *root, int64_t least)
-{
-    int64_t count = 0;
-    int depth = 0;
-    for (const struct mp_call_node *node = root; node; node = next_node(node, least, &depth))
-        count++;
-    return count;
-}
-
 static json_t *flame_json(const struct mp_call_node *root, int64_t most_nodes)
 {
-    int64_t least = 1, all = count_nodes(root, least);
-    while (least <= root->value / 2 && count_nodes(root, least) > most_nodes)
-        least *= 2;
+    int64_t counts[64] = {0}, all = 1; /* by the highest bit of their value */
+    int depth = 0;
+    for (const struct mp_call_node *node = root; (node = next_node(node, 1, &depth)); all++)
+        counts[g_bit_storage(node->value) - 1]++;
+    int64_t least = 1;
+    for (int64_t bit = 0, count = all; least <= root->value / 2 && count > most_nodes; least *= 2)
+        count -= counts[bit++];
     json_t *frames = json_pack("[{s:s}]", "function", "all"), *nodes = json_array();
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    int depth = 0;
     for (const struct mp_call_node *node = root; node; node = next_node(node, least, &depth)) {
         gsize index = GPOINTER_TO_SIZE(g_hash_table_lookup(indexes, node->frame));
         if (node->frame && index == 0) {
