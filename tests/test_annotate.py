@@ -150,7 +150,8 @@ def test_a_capture_cannot_name_other_files(memprof: Memprof, project: Path, name
     capture = memprof.record([compile_in(project)])
     for path in (private, project / ".." / name):
         with closing(sqlite3.connect(capture.path)) as db, db:
-            db.execute("UPDATE locations SET file = ?", (str(path),))
+            db.execute("REPLACE INTO names VALUES (-1, ?)", (str(path),))
+            db.execute("UPDATE location_rows SET file_id = -1")
         listing = annotate(capture, "subject", "--file", name, "--map", f"{project}={project}")
         assert "No source is shown" in listing and "not for showing" not in listing
 

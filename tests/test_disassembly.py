@@ -132,7 +132,7 @@ def test_aarch64(memprof: Memprof, build: Builder) -> None:
     foreign = build("annotate/costs.c", build_id, compiler="aarch64-linux-gnu-gcc")
     with closing(sqlite3.connect(capture.path)) as db, db:
         db.execute("UPDATE modules SET path = ? WHERE name = 'costs'", (str(foreign),))
-        db.execute("DELETE FROM locations")
+        db.execute("DELETE FROM location_rows")
     rows = instructions(capture, "subject")
     expected = objdump(foreign, rows, "aarch64-linux-gnu-objdump")
     calls = [re.findall(r"<(\w+)", text)[0] for _, text in expected.values() if text.startswith("bl\t")]

@@ -40,17 +40,10 @@ def answers(capture: Capture, queries: list[str], through_extension: bool) -> li
     return run(["sqlite3", "-bail", "-readonly", *load, capture.path], input=script).stdout.splitlines()
 
 
-def built_program(memprof: Memprof, name: str) -> Path:
-    program = memprof.prefix / "tests" / name
-    if not program.exists():
-        pytest.skip("needs a build tree")
-    return program
-
-
 def make_history(memprof: Memprof, seed: int, steps: int, max_bytes: int = 0) -> History:
     capture, plain = memprof.new_capture(), memprof.new_capture()
     model = plain.path.with_name("model.db")
-    run([built_program(memprof, "made_up_capture"), capture.path, model, seed, steps, max_bytes])
+    run([memprof.test_program("made_up_capture"), capture.path, model, seed, steps, max_bytes])
     shutil.copy(capture.path, plain.path)
     run(["sqlite3", "-bail", plain.path],
         input="DELETE FROM allocation_chunks; DELETE FROM change_chunks; DELETE FROM zone_chunks")
@@ -165,7 +158,7 @@ def test_scans_at_different_times_do_not_share_accounts(memprof: Memprof) -> Non
 
 
 def printed(history: History, *arguments: object) -> list[tuple[int, ...]]:
-    program = built_program(history.capture.memprof, "print_events")
+    program = history.capture.memprof.test_program("print_events")
     lines = run([program, history.capture.path, *map(str, arguments)]).stdout.splitlines()
     return [tuple(map(int, line.split())) for line in lines]
 

@@ -33,8 +33,8 @@ def edited(capture: Capture, folder: Path, sql: str) -> Capture:
 
 @pytest.fixture
 def hostile(scene: Capture, tmp_path: Path) -> Capture:
-    return edited(scene, tmp_path, f"UPDATE locations SET function = '{HOSTILE_FUNCTION}' || x'ff'"
-                                   " WHERE function = 'leak_here'")
+    return edited(scene, tmp_path, f"UPDATE names SET name = '{HOSTILE_FUNCTION}' || x'ff'"
+                                   " WHERE name = 'leak_here'")
 
 
 def export(capture: Capture, format_name: str, *options: Argument) -> Path:

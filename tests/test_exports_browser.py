@@ -76,7 +76,7 @@ def test_search_counts_nested_matches_once(browser: Browser, scene: Capture) -> 
 
 def test_hostile_names_stay_text(browser: Browser, memprof: Memprof, scene: Capture, tmp_path: Path) -> None:
     hostile = Capture(memprof, Path(shutil.copy(scene.path, tmp_path)))
-    run(["sqlite3", hostile.path, f"UPDATE locations SET function = '{HOSTILE_FUNCTION}' || x'01ff';"
+    run(["sqlite3", hostile.path, f"UPDATE names SET name = '{HOSTILE_FUNCTION}' || x'01ff';"
                                   f"UPDATE capture_info SET command = '{HOSTILE_FUNCTION}'"])
     open_graph(browser, hostile)
     assert browser.find(".box text", HOSTILE_FUNCTION + r"\x01\xff")
@@ -88,10 +88,11 @@ def test_a_huge_graph_keeps_its_widest_boxes(memprof: Memprof, scene: Capture, t
     huge = Path(shutil.copy(scene.path, tmp_path))
     numbers = "FROM generate_series(10001, 40000)"
     run(["sqlite3", huge], input=f"""
-        INSERT INTO locations (id, function) SELECT value, 'f' || value {numbers};
+        INSERT INTO names SELECT value, 'f' || value {numbers};
+        INSERT INTO location_rows (id, function_id) SELECT value, value {numbers};
         INSERT INTO stack_rows (id, locations) SELECT value, json_array(value) {numbers};
         INSERT INTO site_totals (id, pool_id, stack_id) SELECT value, 1, value {numbers};
-        INSERT INTO accounts (site_id, total_bytes) SELECT value, value {numbers};""")
+        INSERT INTO account_rows (site_id, total_bytes) SELECT value, value {numbers};""")
     graph = ElementTree.fromstring(memprof.command("export", huge, "--format", "flamegraph").stdout)
     texts = [element.text or "" for element in graph.findall(".//{*}text")]
     assert len(graph.findall(".//{*}title")) <= 20000 and "f40000" in texts and "f10001" not in texts

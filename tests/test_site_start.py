@@ -28,10 +28,11 @@ def test_any_mix_of_wrappers_and_unnamed_code(memprof: Memprof, build: Builder, 
     capture = memprof.record([build("call_graph.c"), "7", "200"])
     chance = random.Random(seed)
     with closing(sqlite3.connect(capture.path)) as database, database:
+        database.execute("REPLACE INTO names SELECT id, 'f' || id FROM locations")
         for (location,) in database.execute("SELECT id FROM locations").fetchall():
             wrapper, named = chance.choice([(0, 0), (0, 0), (0, 0), (0, 1), (1, 1), (2, 1), (2, 1)])
-            database.execute("""UPDATE locations SET wrapper = ?, named = ?, module_id = ?,
-                                function = 'f' || id, text = 'f' || id WHERE id = ?""",
+            database.execute("""UPDATE location_rows SET wrapper = ?, named = ?, module_id = ?,
+                                function_id = id, file_id = NULL, offset = NULL WHERE id = ?""",
                              (wrapper, named, chance.choice([1] * 8 + [2, None]), location))
     blocks = capture.tuples(f"SELECT size, {BOTH_TEXTS}")
     assert len(blocks) >= 200 and all(column == view for _, column, view in blocks)

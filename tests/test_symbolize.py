@@ -123,7 +123,7 @@ def test_two_runs_at_once_keep_each_others_names(memprof: Memprof, build: Builde
     originals = [build("folding/game.cpp", driver), driver]
     capture = memprof.run([originals[0]])
     run(["sqlite3", capture.path, """UPDATE modules SET path = '/gone/' || name;
-         UPDATE locations SET named = 0, file = NULL, line = NULL"""])
+         UPDATE location_rows SET named = 0, file_id = NULL, line = NULL"""])
     with ThreadPoolExecutor() as runs:
         list(runs.map(partial(memprof.command, "symbolize", capture.path, "--debug-dir"), originals))
     functions = capture.column("SELECT function FROM locations WHERE named AND line")
@@ -134,8 +134,8 @@ def test_a_run_that_was_killed_can_be_repeated(memprof: Memprof, build: Builder,
     program = build("symbols/shipped.cpp")
     capture = record_stripped(memprof, program, tmp_path, rounds=10)
     dies_after = "import os, sqlite3, sys; (db := sqlite3.connect(sys.argv[1])).executescript(sys.argv[2])"
-    half_a_change = """PRAGMA cache_size = 1; BEGIN; DELETE FROM locations;
-                       UPDATE accounts SET default_pool = zeroblob(20000)"""
+    half_a_change = """PRAGMA cache_size = 1; BEGIN; DELETE FROM location_rows;
+                       UPDATE account_rows SET default_pool = zeroblob(20000)"""
     run([sys.executable, "-c", f"{dies_after}; os._exit(0)", capture.path, half_a_change])
     assert Path(f"{capture.path}-journal").exists()
     memprof.command("symbolize", capture.path, "--debug-dir", program)

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "core/growth/trend.h"
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 /* Its times start at 0. */
 struct mp_growth *mp_growth_new(void);

@@ -10,7 +10,7 @@
 struct mp_resolver {
     struct mp_resolver_options options;
     GPtrArray *addresses; /* by id */
-    uint32_t written_count;
+    uint32_t written_count, last_written_name_id;
     GHashTable *written_modules;
 
     GAsyncQueue *unnamed;
@@ -21,7 +21,8 @@ struct mp_resolver {
     /* The resolver's thread has these to itself. */
     GArray *frames;
     GHashTable *lines; /* the first location that reads each way */
-    uint32_t location_count;
+    GHashTable *name_ids;
+    uint32_t location_count, name_count;
     GStringChunk *texts;
 
     /* Of a provisional one, whose `addresses` are in no order. */
@@ -33,7 +34,7 @@ static guint hash_line(const void *key)
 {
     const struct mp_location *location = key;
     const struct mp_source_frame *source = &location->source;
-    return g_str_hash(source->function) +
+    return location->name_ids[MP_FUNCTION_NAME] * 2654435761U +
            (source->file ? (guint)source->line : (guint)location->code->address);
 }
 
@@ -60,8 +61,8 @@ static gboolean same_line(const void *left, const void *right)
     const struct mp_location *a = left, *b = right;
     return a->source.line == b->source.line && a->source.inlined == b->source.inlined &&
            (a->source.file || a->code->address == b->code->address) && awaited_map(a) == awaited_map(b) &&
-           strcmp(a->source.function, b->source.function) == 0 &&
-           g_strcmp0(a->source.file, b->source.file) == 0 &&
+           a->name_ids[MP_FUNCTION_NAME] == b->name_ids[MP_FUNCTION_NAME] &&
+           a->name_ids[MP_SOURCE_PATH] == b->name_ids[MP_SOURCE_PATH] &&
            g_strcmp0(path_of(a->code->module), path_of(b->code->module)) == 0;
 }
 
@@ -81,27 +82,41 @@ static enum mp_wrapper_kind wrapper_kind_of(const struct mp_wrappers *wrappers,
     return mp_wrappers_covers_callees(wrappers, source) ? MP_COVERING_WRAPPER : MP_PLAIN_WRAPPER;
 }
 
-static const char *keep_text(struct mp_resolver *resolver, char *text)
+static uint64_t function_start(const struct mp_location *location)
 {
-    const char *kept = g_string_chunk_insert(resolver->texts, text);
-    g_free(text);
-    return kept;
+    return location->source.function_start ? location->source.function_start : location->code->address;
 }
 
-/*
- * Code without a symbol is called by where its function begins, and a call in it by its distance from there.
- */
-static void make_up_name(struct mp_resolver *resolver, struct mp_location *location)
+/* Code without a symbol is called by where its function begins. */
+static const char *make_up_name(struct mp_resolver *resolver, const struct mp_location *location)
 {
-    const struct mp_code_address *code = location->code;
-    struct mp_source_frame *source = &location->source;
-    uint64_t start = source->function_start ? source->function_start : code->address;
-    source->function = keep_text(resolver, path_of(code->module)
-                                               ? g_strdup_printf("%s+0x%" PRIx64, code->module->name, start)
-                                               : g_strdup_printf("0x%" PRIx64, start));
-    if (start != code->address && !source->file)
-        location->text = keep_text(
-            resolver, g_strdup_printf("%s (+0x%" PRIx64 ")", source->function, code->address - start));
+    const struct mp_module_file *module = location->code->module;
+    g_autofree char *name = g_strdup_printf("%s%s0x%" PRIx64, path_of(module) ? module->name : "",
+                                            path_of(module) ? "+" : "", function_start(location));
+    return g_string_chunk_insert_const(resolver->texts, name);
+}
+
+/* May be NULL. */
+static const char *name_of(const struct mp_location *location, int kind)
+{
+    const struct mp_source_frame *source = &location->source;
+    if (kind == MP_FUNCTION_NAME || kind == MP_SYMBOL_NAME)
+        return kind == MP_FUNCTION_NAME ? source->function : source->symbol;
+    const char *slash = kind == MP_SOURCE_NAME && source->file ? strrchr(source->file, '/') : NULL;
+    return slash ? slash + 1 : source->file;
+}
+
+static void number_names(struct mp_resolver *resolver, struct mp_location *location)
+{
+    for (int kind = 0; kind < MP_LOCATION_NAMES; kind++) {
+        const char *name = name_of(location, kind);
+        uint32_t id = name ? GPOINTER_TO_UINT(g_hash_table_lookup(resolver->name_ids, name)) : 0;
+        if (name && !id) {
+            id = ++resolver->name_count;
+            g_hash_table_insert(resolver->name_ids, (char *)name, GUINT_TO_POINTER(id));
+        }
+        location->name_ids[kind] = id;
+    }
 }
 
 static void describe(struct mp_resolver *resolver, struct mp_location *location)
@@ -114,14 +129,8 @@ static void describe(struct mp_resolver *resolver, struct mp_location *location)
                                                .named = source->function != NULL,
                                                .inlined = source->inlined};
     if (!location->role.named)
-        make_up_name(resolver, location);
-
-    const char *slash = source->file ? strrchr(source->file, '/') : NULL;
-    if (source->file)
-        location->text = keep_text(resolver, g_strdup_printf("%s (%s:%d)", source->function,
-                                                             slash ? slash + 1 : source->file, source->line));
-    else if (!location->text)
-        location->text = source->function;
+        location->source.function = make_up_name(resolver, location);
+    number_names(resolver, location);
 
     location->id = ++resolver->location_count;
     const struct mp_location *first = g_hash_table_lookup(resolver->lines, location);
@@ -180,6 +189,7 @@ static struct mp_resolver *new_resolver(const struct mp_resolver_options *option
                                      .unnamed = g_async_queue_new(),
                                      .frames = g_array_new(false, true, sizeof(struct mp_source_frame)),
                                      .lines = g_hash_table_new(hash_line, same_line),
+                                     .name_ids = g_hash_table_new(g_str_hash, g_str_equal),
                                      .texts = g_string_chunk_new(4096),
                                      .by_id = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(resolver->addresses, NULL);
@@ -198,6 +208,7 @@ void mp_resolver_free(struct mp_resolver *resolver)
     g_async_queue_unref(resolver->unnamed);
     g_array_unref(resolver->frames);
     g_hash_table_unref(resolver->lines);
+    g_hash_table_unref(resolver->name_ids);
     g_string_chunk_free(resolver->texts);
     g_hash_table_unref(resolver->by_id);
     g_free(resolver);
@@ -270,15 +281,31 @@ static void write_address(struct mp_resolver *resolver, struct mp_store *store,
              .last_location_id = code->locations[code->location_count - 1].id);
 }
 
+/* Call it in the order in which the addresses were named, which is that of the names' ids. */
+static void write_new_names(struct mp_resolver *resolver, struct mp_store *store,
+                            const struct mp_code_address *code)
+{
+    for (const struct mp_location *location = code->locations;
+         location != code->locations + code->location_count; location++)
+        for (int kind = 0; kind < MP_LOCATION_NAMES; kind++)
+            if (location->name_ids[kind] > resolver->last_written_name_id)
+                MP_STORE(store, name, .id = resolver->last_written_name_id = location->name_ids[kind],
+                         .name = name_of(location, kind));
+}
+
 static void write_locations(struct mp_store *store, const struct mp_code_address *code)
 {
     for (uint32_t i = 0; i < code->location_count; i++) {
         const struct mp_location *location = &code->locations[i];
-        const struct mp_source_frame *source = &location->source;
+        const uint32_t *names = location->name_ids;
+        bool has_offset = !location->role.named && !location->source.file;
         MP_STORE(store, location, .id = location->id, .module_id = module_id_of(code),
-                 .address = code->address, .function = source->function, .file = source->file,
-                 .line = source->line, .inlined = source->inlined, .text = location->text,
-                 .wrapper = location->role.wrapper, .named = location->role.named, .symbol = source->symbol);
+                 .address = code->address, .function_id = names[MP_FUNCTION_NAME],
+                 .symbol_id = names[MP_SYMBOL_NAME], .file_id = names[MP_SOURCE_PATH],
+                 .file_name_id = names[MP_SOURCE_NAME], .line = location->source.line,
+                 .offset = has_offset ? code->address - function_start(location) : 0,
+                 .inlined = location->source.inlined, .wrapper = location->role.wrapper,
+                 .named = location->role.named);
     }
 }
 
@@ -289,14 +316,16 @@ void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store)
     for (uint32_t id = resolver->written_count + 1; id <= last; id++)
         write_address(resolver, store, mp_resolver_address(resolver, id));
     for (uint32_t id = resolver->written_count + 1; id <= last; id++)
+        write_new_names(resolver, store, mp_resolver_address(resolver, id));
+    for (uint32_t id = resolver->written_count + 1; id <= last; id++)
         write_locations(store, mp_resolver_address(resolver, id));
     resolver->written_count = last;
 }
 
-bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store)
+void mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store)
 {
+    mp_resolver_write(resolver, store);
     g_autoptr(GArray) frames = g_array_new(false, true, sizeof(struct mp_source_frame));
-    bool has_found = false;
     for (uint32_t id = 1; id <= mp_resolver_count(resolver); id++) {
         const struct mp_code_address *code = mp_resolver_address(resolver, id);
         struct mp_location *location = code->locations;
@@ -306,11 +335,12 @@ bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *
         const char *function = g_array_index(frames, struct mp_source_frame, 0).function;
         if (!function)
             continue;
-        location->text = location->source.function = function;
-        location->role.named = has_found = true;
+        location->source.function = function;
+        location->role.named = true;
+        number_names(resolver, location);
+        write_new_names(resolver, store, code);
         write_locations(store, code);
     }
-    return has_found;
 }
 
 static void name_from_symbols(void *texts, const struct mp_code_address *code, GArray *frames)
@@ -326,7 +356,7 @@ struct mp_resolver *mp_resolver_new_provisional(const struct mp_resolver *real)
     struct mp_resolver *provisional = new_resolver(&real->options);
     provisional->options.source = name_from_symbols;
     provisional->options.context = provisional->texts;
-    provisional->location_count = MP_FIRST_PROVISIONAL_ID;
+    provisional->location_count = provisional->name_count = MP_FIRST_PROVISIONAL_ID;
     provisional->real = real;
     return provisional;
 }
@@ -344,6 +374,7 @@ void mp_resolver_write_provisional(struct mp_resolver *provisional, struct mp_st
         g_hash_table_insert(provisional->by_id, GUINT_TO_POINTER(code->id), code);
         name_address(provisional, code);
         write_address(provisional, store, code);
+        write_new_names(provisional, store, code);
         write_locations(store, code);
     }
 }

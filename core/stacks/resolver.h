@@ -7,18 +7,20 @@
 
 #include <glib.h>
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 #include "core/store/site_start.h"
 #include "core/symbols/module_file.h"
 #include "core/symbols/pool_rules.h"
+
+enum { MP_FUNCTION_NAME, MP_SYMBOL_NAME, MP_SOURCE_PATH, MP_SOURCE_NAME, MP_LOCATION_NAMES };
 
 /* One function at an address. */
 struct mp_location {
     struct mp_source_frame source; /* its function is never NULL */
     const struct mp_code_address *code;
-    const char *text;      /* as a callstack shows it */
-    const char *rule_pool; /* the pool that a rule gives it, or NULL */
-    uint32_t id, line_id;  /* locations that read the same share a line_id */
+    const char *rule_pool;                /* the pool that a rule gives it, or NULL */
+    uint32_t id, line_id;                 /* locations that read the same share a line_id */
+    uint32_t name_ids[MP_LOCATION_NAMES]; /* rows of `names`; 0 for one that it lacks */
     struct mp_location_role role;
 };
 
@@ -64,9 +66,9 @@ bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us);
 
 /*
  * Once all addresses are named: looks again for the generated code that had no name, since a runtime may
- * write its map as late as its exit. True if some has one now.
+ * write its map as late as its exit.
  */
-bool mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store);
+void mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *store);
 
 /* Writes the addresses that have been named since the last call, with their modules. */
 void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store);

@@ -5,10 +5,6 @@
 #include "core/store/schema/stacks.h"
 #include "core/store/site_start.h"
 
-#define UNKNOWN "(unknown)"
-
-enum { MAX_FRAMES_AS_TEXT = 12 };
-
 /* A run of locations, innermost first. */
 struct chain {
     const struct mp_location **locations;
@@ -24,7 +20,7 @@ struct mp_site_stacks {
     uint32_t depth;
     GHashTable *by_addresses, *by_lines; /* sets of struct chain */
     GPtrArray *locations;
-    GString *text, *list;
+    GString *list;
 };
 
 static guint hash_chain(const void *key)
@@ -72,7 +68,6 @@ struct mp_site_stacks *mp_site_stacks_new(struct mp_store *store, const struct m
                                           g_hash_table_new_full(hash_chain, same_addresses, free_chain, NULL),
                                       .by_lines = g_hash_table_new(hash_chain, same_lines),
                                       .locations = g_ptr_array_sized_new(depth),
-                                      .text = g_string_new(NULL),
                                       .list = g_string_new(NULL)};
     return stacks;
 }
@@ -90,20 +85,8 @@ void mp_site_stacks_free(struct mp_site_stacks *stacks)
     g_hash_table_unref(stacks->by_lines);
     g_hash_table_unref(stacks->by_addresses);
     g_ptr_array_unref(stacks->locations);
-    g_string_free(stacks->text, true);
     g_string_free(stacks->list, true);
     g_free(stacks);
-}
-
-/* NULL for a deep stack: there are many of those, and their texts would be most of the capture. */
-static const char *chain_text(GString *text, const struct chain *chain)
-{
-    if (chain->count > MAX_FRAMES_AS_TEXT)
-        return NULL;
-    g_string_assign(text, chain->count ? chain->locations[0]->text : UNKNOWN);
-    for (uint32_t depth = 1; depth < chain->count; depth++)
-        g_string_append(g_string_append(text, " <- "), chain->locations[depth]->text);
-    return text->str;
 }
 
 /* Written from its end, since printf would take most of the time. */
@@ -120,24 +103,6 @@ static const char *id_list(GString *list, const struct chain *chain)
     }
     *--at = '[';
     return at;
-}
-
-static void write_chain(struct mp_site_stacks *stacks, const struct chain *chain)
-{
-    struct mp_source_frame first = {.function = UNKNOWN};
-    if (chain->count)
-        first = chain->locations[0]->source;
-    MP_STORE(stacks->store, stack, .id = chain->ids.exact_id, .function = first.function, .file = first.file,
-             .line = first.line, .text = chain_text(stacks->text, chain),
-             .locations = id_list(stacks->list, chain));
-}
-
-void mp_site_stacks_rewrite(struct mp_site_stacks *stacks)
-{
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, stacks->by_addresses);
-    for (void *chain; g_hash_table_iter_next(&iterator, &chain, NULL);)
-        write_chain(stacks, chain);
 }
 
 static struct mp_site_stack identify(struct mp_site_stacks *stacks, struct chain wanted)
@@ -159,7 +124,7 @@ static struct mp_site_stack identify(struct mp_site_stacks *stacks, struct chain
     if (!twin)
         g_hash_table_add(stacks->by_lines, chain);
     chain->ids.id = twin ? twin->ids.id : chain->ids.exact_id;
-    write_chain(stacks, chain);
+    MP_STORE(stacks->store, stack, .id = chain->ids.exact_id, .locations = id_list(stacks->list, chain));
     return chain->ids;
 }
 

@@ -29,9 +29,6 @@ bool mp_site_stacks_find(struct mp_site_stacks *stacks, uint32_t stack, struct m
 /* The same for all the frames, wrappers too, as a CPU sample has them. */
 bool mp_site_stacks_find_whole(struct mp_site_stacks *stacks, uint32_t stack, struct mp_site_stack *found);
 
-/* Writes all rows again, after some names have changed. */
-void mp_site_stacks_rewrite(struct mp_site_stacks *stacks);
-
 /* The pool of the innermost frame that matches a rule, or NULL. */
 bool mp_site_stacks_rule_pool(const struct mp_site_stacks *stacks, uint32_t stack, const char **pool);
 

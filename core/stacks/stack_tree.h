@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 #include "core/base/table.h"
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 /* What stands as the caller of the outermost recorded frame. MP_STACK_CUT is also the stack of no frames. */
 #define MP_STACK_ROOT UINT32_MAX /* it has none */

@@ -38,12 +38,6 @@ enum { MP_ACCOUNT_SLOTS = 1024 };
 /* A free within this many ticks of its allocation says nothing about when the next row is freed. */
 enum { MP_BRIEF_LIFETIME_TICKS = 64 };
 
-/* Swaps the expected value with 0. It is its own inverse. */
-static inline uint64_t mp_swap_with_zero(uint64_t value, uint64_t expected)
-{
-    return value ^ (expected & -(uint64_t)((value == expected) | (value == 0)));
-}
-
 /*
  * An allocator hands out the neighbour of the last block of that size, or an address that it gave out a
  * moment ago. So an address's code is a short step, or else one of the recent addresses, or else a long step.

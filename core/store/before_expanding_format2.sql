@@ -2,5 +2,6 @@
 DROP TABLE IF EXISTS allocation_rows;
 DROP TABLE IF EXISTS zone_rows;
 
+CREATE VIEW account_rows AS SELECT * FROM accounts;
 CREATE VIEW account_callers AS SELECT id AS account_id, NULL AS callers_id, NULL AS callers FROM accounts;
 CREATE TABLE free_stacks (callers_id INTEGER PRIMARY KEY, stack_id INTEGER);

@@ -34,7 +34,7 @@ DELETE FROM graph_chunks WHERE snapshot_id IN old_snapshots;
 -- A thread stays while the collector may write one of its zone nodes again, or a row names one by its id.
 CREATE TEMP TABLE kept_threads AS
 SELECT thread_id FROM zone_places WHERE NOT is_final OR id = path_id OR id IN (
-  SELECT place_id FROM accounts WHERE changed_ns >= (SELECT time_ns FROM fold_horizon) OR id IN (
+  SELECT place_id FROM account_rows WHERE changed_ns >= (SELECT time_ns FROM fold_horizon) OR id IN (
     SELECT account_id FROM peak_moments UNION ALL SELECT account_id FROM snapshot_totals
     UNION ALL SELECT account_id FROM leak_groups UNION ALL SELECT account_id FROM leak_group_totals))
 UNION SELECT thread_id FROM peak_moments WHERE thread_id NOT NULL;
@@ -55,7 +55,7 @@ CREATE TEMP TABLE account_map (id INTEGER PRIMARY KEY, into_id INTEGER);
 INSERT INTO account_map
 SELECT a.id, min(a.id) OVER (PARTITION BY m.into_id, site_id, exact_stack_id, callers_id, entry_point,
                                           rule_callers_id, default_pool)
-FROM accounts a JOIN place_map m ON m.id = a.place_id;
+FROM account_rows a JOIN place_map m ON m.id = a.place_id;
 
 CREATE TEMP TABLE mapping_map (id INTEGER PRIMARY KEY, into_id INTEGER);
 INSERT INTO mapping_map

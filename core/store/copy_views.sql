@@ -7,8 +7,8 @@ AND name NOT IN ('allocations', 'live_allocations', 'zones', 'heap_edges');
 
 SELECT 'CREATE TEMP TABLE IF NOT EXISTS' || substr(sql, length('CREATE TABLE ')) || ';'
 FROM sqlite_schema WHERE type = 'table' AND name NOT IN (
-  'accounts', 'all_frames', 'allocation_chunks', 'capture_info', 'change_chunks', 'cpu_ticks', 'cpu_totals',
-  'embedded_files', 'gpu_contexts', 'gpu_zone_times', 'locations', 'mapping_totals', 'messages', 'modules',
+  'all_frames', 'allocation_chunks', 'capture_info', 'change_chunks', 'cpu_ticks', 'cpu_totals',
+  'embedded_files', 'gpu_contexts', 'gpu_zone_times', 'mapping_totals', 'messages', 'modules',
   'peak_moments', 'plots', 'pool_intervals', 'pool_totals', 'problem_counts', 'processes', 'rss_points',
-  'site_growth', 'site_totals', 'size_buckets', 'stack_rows', 'threads', 'zone_buckets', 'zone_chunks',
+  'site_growth', 'site_totals', 'size_buckets', 'threads', 'zone_buckets', 'zone_chunks',
   'zone_places');

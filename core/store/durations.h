@@ -2,8 +2,8 @@
 #ifndef MP_STORE_DURATIONS_H
 #define MP_STORE_DURATIONS_H
 
-#include "core/store/record.h"
 #include "core/store/rows.h"
+#include "core/store/schema/record.h"
 
 struct mp_durations;
 

@@ -3,6 +3,7 @@
 #include "core/store/built_in.h"
 #include "core/store/edge_table.h"
 #include "core/store/format2.h"
+#include "core/store/packed_reader.h"
 #include "core/store/row_table.h"
 #include "core/store/stored_graph.h"
 
@@ -74,10 +75,31 @@ static void write_edges(struct mp_statements *statements)
     sqlite3_create_module(statements->db, "memprof_edges", NULL, NULL);
 }
 
+void mp_expand_packed_table(struct mp_statements *statements, enum mp_packed_source source)
+{
+    int64_t first_key = mp_packed_key(source, 0), end_key = mp_packed_key(source + 1, 0);
+    if (!mp_statements_run(
+            statements,
+            MP_BIND(statements, "SELECT 1 FROM packed_rows WHERE id >= ? AND id < ?", first_key, end_key)))
+        return;
+    const struct mp_packed_table *table = &mp_packed_tables[source];
+    g_autoptr(GString) columns = g_string_new("id");
+    for (int i = 1; i < table->layout.column_count; i++)
+        g_string_append_printf(columns, ", %s", table->fields[i].name);
+    g_autofree char *copy = g_strdup_printf("INSERT OR IGNORE INTO %s (%s) SELECT * FROM packed_%s",
+                                            table->plain_name, columns->str, table->name);
+    mp_packed_tables_register(statements);
+    mp_statements_script(statements, copy);
+    mp_statements_run(statements, MP_BIND(statements, "DELETE FROM packed_rows WHERE id >= ? AND id < ?",
+                                          first_key, end_key));
+}
+
 static void write_rows_and_views(struct mp_statements *statements)
 {
     bool is_format_2 = mp_is_format_2(statements);
     mp_statements_script(statements, is_format_2 ? mp_before_expanding_format2_sql : mp_before_expanding_sql);
+    for (int source = 0; !is_format_2 && source < MP_PACKED_SOURCES; source++)
+        mp_expand_packed_table(statements, source);
     struct mp_events *events = mp_events_new(statements->db);
     for (size_t i = 0; i < G_N_ELEMENTS(tables) && !statements->error; i++)
         mp_row_table_write(statements, events, &tables[i]);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/store/sqlite.h"
+#include "core/store/packed_table.h"
 
 /* A capture with no more is expanded when it is finished. */
 enum { MP_EXPANDED_ROWS = 200000 };
@@ -24,5 +24,8 @@ bool mp_expand_count(sqlite3 *db, struct mp_expansion *counts, GError **error);
  * none, whatever goes wrong. It is fastest on a database that is not in WAL mode.
  */
 bool mp_expand(sqlite3 *db, bool with_edges, GError **error);
+
+/* Makes all its rows plain ones. Call it in a transaction. */
+void mp_expand_packed_table(struct mp_statements *statements, enum mp_packed_source source);
 
 #endif

@@ -29,7 +29,7 @@ CREATE VIEW allocations AS SELECT -- One row for each allocation.
   (SELECT callstack FROM stacks WHERE id = (SELECT stack_id FROM free_stacks WHERE callers_id = r.free_callers_id))
     AS free_callstack,
   r.free_callers_id, r.free_place_id
-FROM allocation_rows r LEFT JOIN accounts a ON a.id = r.account_id LEFT JOIN site_totals s ON s.id = a.site_id
+FROM allocation_rows r LEFT JOIN account_rows a ON a.id = r.account_id LEFT JOIN site_totals s ON s.id = a.site_id
 LEFT JOIN pool_totals o ON o.id = s.pool_id LEFT JOIN stacks k ON k.id = s.stack_id
 LEFT JOIN zone_places z ON z.id = a.place_id LEFT JOIN threads t ON t.id = r.thread_id
 LEFT JOIN processes p ON p.id = r.process_id LEFT JOIN threads f ON f.id = r.free_thread_id;

@@ -59,7 +59,7 @@ SELECT into_id, min_ns, sum(count) FROM place_map JOIN zone_buckets ON place_id 
 DELETE FROM zone_buckets WHERE place_id IN (SELECT id FROM place_map WHERE id <> into_id);
 
 -- These accounts hold nothing any more. So one that has not changed since a peak had no share in it.
-UPDATE accounts SET
+UPDATE account_rows SET
   (place_id, unfreed_bytes, unfreed_count, total_bytes, total_count, temporary_count, realloc_count, realloc_bytes,
    lost_bytes, lost_count, indirect_bytes, indirect_count, contained_bytes, contained_count, reachable_bytes,
    reachable_count, changed_ns, saved_at_peak, saved_at_pool_peak) =
@@ -76,10 +76,10 @@ FROM (SELECT m.into_id, z.into_id AS place_id, sum(a.unfreed_bytes) AS unfreed_b
              sum(a.reachable_count) AS reachable_count, max(a.changed_ns) AS changed_ns,
              sum(iif(a.changed_ns <= heap.peak_ns, 0, a.saved_at_peak)) AS saved_at_peak,
              sum(iif(a.changed_ns <= pool.peak_ns, 0, a.saved_at_pool_peak)) AS saved_at_pool_peak
-      FROM account_map m JOIN accounts a USING (id) JOIN place_map z ON z.id = a.place_id
+      FROM account_map m JOIN account_rows a USING (id) JOIN place_map z ON z.id = a.place_id
       LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN peak_moments pool ON pool.pool_id = s.pool_id
       LEFT JOIN peak_moments heap ON heap.pool_id = 0 GROUP BY m.into_id) g WHERE id = into_id;
-DELETE FROM accounts WHERE id IN (SELECT id FROM account_map WHERE id <> into_id);
+DELETE FROM account_rows WHERE id IN (SELECT id FROM account_map WHERE id <> into_id);
 
 REPLACE INTO problem_counts (id, kind, count, detail, time_ns)
 SELECT -3, 'folded', 1,

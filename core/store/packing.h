@@ -2,8 +2,8 @@
 #ifndef MP_STORE_PACKING_H
 #define MP_STORE_PACKING_H
 
-#include "core/store/record.h"
 #include "core/store/rows.h"
+#include "core/store/schema/record.h"
 #include "core/store/writer.h"
 
 struct mp_packing;

@@ -13,7 +13,7 @@
 
 #include "core/store/rows.h"
 
-enum { MP_PART_ROWS = MP_PARTITION_IDS, MP_PART_COLUMNS = 20 };
+enum { MP_PART_ROWS = MP_PARTITION_IDS, MP_PART_COLUMNS = 40 };
 
 /* What pays for a column's bytes. */
 enum mp_column_style {
@@ -80,6 +80,12 @@ static inline uint64_t mp_zigzag(uint64_t difference)
 static inline uint64_t mp_unzigzag(uint64_t folded)
 {
     return (folded >> 1) ^ -(folded & 1);
+}
+
+/* Swaps the expected value with 0. It is its own inverse. */
+static inline uint64_t mp_swap_with_zero(uint64_t value, uint64_t expected)
+{
+    return value ^ (expected & -(uint64_t)((value == expected) | (value == 0)));
 }
 
 /* The folded difference from *previous, which then becomes the value. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/store/insertion.h"
+
 /* One statement for that many rows takes half the time of as many statements. */
 enum { ROWS_AT_ONCE = 16, WORD_BYTES = 8 };
 
@@ -14,16 +16,9 @@ struct header {
 _Static_assert(sizeof(const char *) == WORD_BYTES && sizeof(struct mp_blob) == 2 * (size_t)WORD_BYTES,
                "fields follow each other with no padding");
 
-union value {
-    int64_t integer;
-    double real;
-    const char *text;
-    struct mp_blob blob;
-};
-
-static union value take_field(const struct mp_field *field, const uint8_t **next)
+static union mp_field_value take_field(const struct mp_field *field, const uint8_t **next)
 {
-    union value value;
+    union mp_field_value value;
     memcpy(&value, *next, WORD_BYTES);
     *next += WORD_BYTES;
     if (field->type == MP_FIELD_BLOB) {
@@ -53,7 +48,7 @@ void mp_record_queue_add(struct mp_record_queue *queue, const struct mp_record_t
     g_byte_array_append(queue->bytes, record, type->size_bytes);
     const uint8_t *next = record;
     for (const struct mp_field *field = type->fields; field != type->fields + type->field_count; field++) {
-        union value value = take_field(field, &next);
+        union mp_field_value value = take_field(field, &next);
         if (field->type == MP_FIELD_TEXT && value.text)
             g_byte_array_append(queue->bytes, (const uint8_t *)value.text, strlen(value.text) + 1);
         else if (field->type == MP_FIELD_BLOB)
@@ -61,52 +56,25 @@ void mp_record_queue_add(struct mp_record_queue *queue, const struct mp_record_t
     }
 }
 
-/*
- * Binds the parameters from `index` on, and gives the position after the record. `bound` is the record that
- * they have now, or NULL. Most numbers are the same in both, and keep their binding.
- */
-static const uint8_t *bind_record(sqlite3_stmt *statement, int index, const struct mp_record_type *type,
-                                  const uint8_t *record, const uint8_t *bound)
+/* Gives the position after the record. Texts and blobs point into the queue. */
+static const uint8_t *take_record(const struct mp_record_type *type, const uint8_t *next,
+                                  union mp_field_value *values, struct mp_packed_writer *packed)
 {
-    const uint8_t *next = record;
     const uint8_t *tail = next + type->size_bytes;
-    for (size_t i = 0; i < type->field_count; i++, index++) {
+    for (size_t i = 0; i < type->field_count; i++) {
         enum mp_field_type kind = type->fields[i].type;
-        bool is_same = bound && memcmp(next, bound + (next - record), WORD_BYTES) == 0;
-        union value value = take_field(&type->fields[i], &next);
-        if (is_same && kind != MP_FIELD_BLOB && kind != MP_FIELD_TEXT)
-            continue;
-        if (kind == MP_FIELD_REAL) {
-            sqlite3_bind_double(statement, index, value.real);
+        values[i] = take_field(&type->fields[i], &next);
+        if (kind == MP_FIELD_ACCOUNT) {
+            mp_packed_writer_pin(packed, (uint32_t)values[i].integer);
         } else if (kind == MP_FIELD_BLOB) {
-            sqlite3_bind_blob64(statement, index, tail, value.blob.size, SQLITE_STATIC);
-            tail += value.blob.size;
-        } else if (kind == MP_FIELD_OPTIONAL ? value.integer < 0
-                                             : kind != MP_FIELD_INTEGER && !value.integer) {
-            sqlite3_bind_null(statement, index);
-        } else if (kind == MP_FIELD_TEXT) {
-            size_t length = strlen((const char *)tail);
-            sqlite3_bind_text(statement, index, (const char *)tail, (int)length, SQLITE_STATIC);
-            tail += length + 1;
-        } else {
-            sqlite3_bind_int64(statement, index, value.integer);
+            values[i].blob.bytes = tail;
+            tail += values[i].blob.size;
+        } else if (kind == MP_FIELD_TEXT && values[i].text) {
+            values[i].text = (const char *)tail;
+            tail += strlen(values[i].text) + 1;
         }
     }
     return tail;
-}
-
-static const char *insertion(const struct mp_record_type *type, int row_count)
-{
-    g_autoptr(GString) sql = g_string_new("REPLACE INTO ");
-    g_string_append(sql, type->table);
-    for (size_t i = 0; i < type->field_count; i++)
-        g_string_append(g_string_append_c(sql, i ? ',' : '('), type->fields[i].name);
-    for (int row = 0; row < row_count; row++) {
-        g_string_append(sql, row ? "),(?" : ") VALUES (?");
-        for (size_t i = 1; i < type->field_count; i++)
-            g_string_append(sql, ",?");
-    }
-    return g_intern_string(g_string_append_c(sql, ')')->str);
 }
 
 static const char *sql_for(const struct mp_record_type *type, int row_count, GHashTable *sql_by_type)
@@ -114,30 +82,62 @@ static const char *sql_for(const struct mp_record_type *type, int row_count, GHa
     void *key = (char *)type + (row_count > 1);
     const char *sql = type->sql ? type->sql : g_hash_table_lookup(sql_by_type, key);
     if (!sql) {
-        sql = insertion(type, row_count);
+        sql = mp_insertion("REPLACE", type->table, type->fields, type->field_count, row_count);
         g_hash_table_insert(sql_by_type, key, (char *)sql);
     }
     return sql;
 }
 
-void mp_record_queue_run(const GByteArray *bytes, struct mp_statements *statements, GHashTable *sql_by_type)
+/* `bound` is what the statement had last, or NULL. Most numbers are the same in both, and keep their binding.
+ */
+static void run_statement(const struct mp_record_target *target, const struct mp_record_type *type,
+                          int row_count, const union mp_field_value *values,
+                          const union mp_field_value *bound)
 {
-    for (const uint8_t *next = bytes->data; next < bytes->data + bytes->len && !statements->error;) {
+    sqlite3_stmt *statement =
+        mp_statements_bind(target->statements, sql_for(type, row_count, target->sql_by_type), NULL, 0);
+    for (int row = 0, index = 0; row < row_count; row++) {
+        for (const struct mp_field *field = type->fields; field != type->fields + type->field_count;
+             field++, index++)
+            if (!bound || field->type == MP_FIELD_BLOB || values[index].integer != bound[index].integer)
+                mp_bind_field(statement, index + 1, field->type, values[index]);
+    }
+    mp_statements_run(target->statements, statement);
+}
+
+/* Gives the position after them. */
+static const uint8_t *run_records(const struct mp_record_target *target, struct header header,
+                                  const uint8_t *next)
+{
+    const struct mp_record_type *type = header.type;
+    int source = 0;
+    while (source < MP_PACKED_SOURCES && g_strcmp0(type->table, mp_packed_tables[source].plain_name) != 0)
+        source++;
+    int rows_at_once = type->table ? ROWS_AT_ONCE : 1, count = 0;
+    size_t value_count = rows_at_once * type->field_count;
+    g_autofree union mp_field_value *both = g_new(union mp_field_value, 2 * value_count);
+    union mp_field_value *values = both, *bound = NULL;
+    for (size_t i = 0; i < header.record_count; i++) {
+        union mp_field_value *row = values + count * type->field_count;
+        next = take_record(type, next, row, target->packed);
+        if ((source < MP_PACKED_SOURCES && mp_packed_writer_take(target->packed, source, row)) ||
+            ++count < rows_at_once)
+            continue;
+        run_statement(target, type, count, values, bound);
+        count = 0;
+        bound = values;
+        values = values == both ? both + value_count : both;
+    }
+    for (int row = 0; row < count; row++)
+        run_statement(target, type, 1, values + row * type->field_count, NULL);
+    return next;
+}
+
+void mp_record_queue_run(const GByteArray *bytes, const struct mp_record_target *target)
+{
+    for (const uint8_t *next = bytes->data; next < bytes->data + bytes->len && !target->statements->error;) {
         struct header header;
         memcpy(&header, next, sizeof header);
-        next += sizeof header;
-        const struct mp_record_type *type = header.type;
-        const uint8_t *bound[ROWS_AT_ONCE] = {0};
-        for (size_t left = header.record_count; left;) {
-            int rows = type->table && left >= ROWS_AT_ONCE ? ROWS_AT_ONCE : 1;
-            sqlite3_stmt *statement =
-                mp_statements_bind(statements, sql_for(type, rows, sql_by_type), NULL, 0);
-            for (int row = 0; row < rows; row++, left--) {
-                const uint8_t *before = rows > 1 ? bound[row] : NULL;
-                bound[row] = next;
-                next = bind_record(statement, 1 + row * (int)type->field_count, type, next, before);
-            }
-            mp_statements_run(statements, statement);
-        }
+        next = run_records(target, header, next + sizeof header);
     }
 }

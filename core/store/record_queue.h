@@ -2,8 +2,7 @@
 #ifndef MP_STORE_RECORD_QUEUE_H
 #define MP_STORE_RECORD_QUEUE_H
 
-#include "core/store/record.h"
-#include "core/store/statements.h"
+#include "core/store/packed_writer.h"
 
 struct mp_record_queue {
     GByteArray *bytes;
@@ -13,7 +12,12 @@ struct mp_record_queue {
 void mp_record_queue_add(struct mp_record_queue *queue, const struct mp_record_type *type,
                          const void *record);
 
-/* `sql_by_type` is an empty table at first, in which it keeps the statements that it has put together. */
-void mp_record_queue_run(const GByteArray *bytes, struct mp_statements *statements, GHashTable *sql_by_type);
+struct mp_record_target {
+    struct mp_statements *statements;
+    struct mp_packed_writer *packed;
+    GHashTable *sql_by_type; /* a cache, at first empty */
+};
+
+void mp_record_queue_run(const GByteArray *bytes, const struct mp_record_target *target);
 
 #endif

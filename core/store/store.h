@@ -11,8 +11,8 @@
 
 #include "core/store/claim.h"
 #include "core/store/limits.h"
-#include "core/store/record.h"
 #include "core/store/rows.h"
+#include "core/store/schema/record.h"
 
 struct mp_store;
 

@@ -39,7 +39,7 @@ struct chunk_row {
 
 struct mp_writer {
     struct mp_database database;
-    GHashTable *sql_by_type;
+    struct mp_record_target records;
     struct mp_size_cap *cap;      /* NULL without --max-size */
     struct mp_expiry *expiry;     /* NULL without --keep */
     struct mp_thinning *thinning; /* for both */
@@ -133,6 +133,7 @@ static void insert_chunk(struct mp_writer *writer, const struct mp_write *write)
 
 static void commit(struct mp_writer *writer, bool is_provisional)
 {
+    mp_packed_writer_flush(writer->records.packed);
     if (writer->expiry && !is_provisional)
         mp_expiry_before_commit(writer->expiry);
     if (writer->cap && !is_provisional)
@@ -153,7 +154,7 @@ static void apply(struct mp_writer *writer, const struct mp_write *write)
         mp_size_cap_make_room(writer->cap,
                               write->bytes[0]->len + (write->bytes[1] ? write->bytes[1]->len : 0));
     if (write->kind == MP_WRITE_RECORDS)
-        mp_record_queue_run(write->bytes[0], &writer->database.statements, writer->sql_by_type);
+        mp_record_queue_run(write->bytes[0], &writer->records);
     else if (write->kind == MP_WRITE_CHUNK)
         insert_chunk(writer, write);
     else
@@ -248,9 +249,10 @@ struct mp_writer *mp_writer_create(struct mp_destination *destination, struct mp
     struct mp_writer *writer = g_new0(struct mp_writer, 1);
     struct mp_statements *statements = &writer->database.statements;
     mp_database_create(&writer->database, fd, destination->path, limits.max_bytes);
-    writer->sql_by_type = g_hash_table_new(NULL, NULL);
     writer->provisional = g_array_new(false, false, sizeof(struct chunk_row));
     writer->thinning = limits.max_bytes || limits.keep_ns ? mp_thinning_new(statements) : NULL;
+    writer->records = (struct mp_record_target){
+        statements, mp_packed_writer_new(statements, writer->thinning), g_hash_table_new(NULL, NULL)};
     writer->cap = limits.max_bytes ? mp_size_cap_new(statements, writer->thinning, limits.max_bytes) : NULL;
     writer->expiry = limits.keep_ns ? mp_expiry_new(statements, writer->thinning, limits.keep_ns) : NULL;
     writer->backlog = mp_disk_queue_new(1, ".");
@@ -435,7 +437,8 @@ void mp_writer_close(struct mp_writer *writer)
 
     mp_disk_queue_free(writer->backlog);
     g_array_unref(writer->provisional);
-    g_hash_table_unref(writer->sql_by_type);
+    g_hash_table_unref(writer->records.sql_by_type);
+    mp_packed_writer_free(writer->records.packed);
     g_free(writer->cap);
     g_free(writer->expiry);
     g_clear_pointer(&writer->thinning, mp_thinning_free);

@@ -2,13 +2,13 @@
 -- capture, and with NULL for the rest.
 
 -- The accounts were numbered without the gaps that folding left. Two steps, since the id is a key.
-UPDATE named.accounts SET id = -o.id
-FROM (SELECT id, row_number() OVER (ORDER BY id) AS position FROM main.accounts) o WHERE position = accounts.id;
-UPDATE named.accounts SET id = -id;
+UPDATE named.account_rows SET id = -o.id
+FROM (SELECT id, row_number() OVER (ORDER BY id) AS position FROM main.account_rows) o WHERE position = account_rows.id;
+UPDATE named.account_rows SET id = -id;
 
 CREATE TEMP TABLE site_pairs AS
 SELECT DISTINCT o.site_id AS old_id, n.site_id AS new_id, os.pool_id AS old_pool_id, ns.pool_id AS new_pool_id
-FROM main.accounts o JOIN named.accounts n USING (id)
+FROM main.account_rows o JOIN named.account_rows n USING (id)
 JOIN main.site_totals os ON os.id = o.site_id JOIN named.site_totals ns ON ns.id = n.site_id;
 
 CREATE TEMP TABLE same_sites AS SELECT old_id, new_id FROM site_pairs
@@ -20,19 +20,19 @@ SELECT old_pool_id AS id FROM site_pairs WHERE old_pool_id != new_pool_id
 UNION SELECT new_pool_id FROM site_pairs WHERE old_pool_id != new_pool_id;
 
 -- A level that changed after every peak is read from its saved values.
-UPDATE named.accounts SET held_bytes = o.held_bytes, changed_ns = 9223372036854775807,
+UPDATE named.account_rows SET held_bytes = o.held_bytes, changed_ns = 9223372036854775807,
   saved_at_peak = iif(o.changed_ns <= heap.peak_ns, o.held_bytes, o.saved_at_peak),
   saved_at_pool_peak = iif(s.pool_id IN changed_pools, NULL,
                            iif(o.changed_ns <= pool.peak_ns, o.held_bytes, o.saved_at_pool_peak))
-FROM main.accounts o JOIN main.site_totals s ON s.id = o.site_id
+FROM main.account_rows o JOIN main.site_totals s ON s.id = o.site_id
 LEFT JOIN main.peak_moments heap ON heap.pool_id = 0 LEFT JOIN main.peak_moments pool ON pool.pool_id = s.pool_id
-WHERE o.id = accounts.id;
+WHERE o.id = account_rows.id;
 
 UPDATE named.site_totals SET peak_bytes = NULL, held_bytes = a.held_bytes, changed_ns = a.changed_ns,
   saved_at_peak = a.saved_at_peak, saved_at_pool_peak = a.saved_at_pool_peak
 FROM (SELECT site_id, sum(held_bytes) AS held_bytes, changed_ns, sum(saved_at_peak) AS saved_at_peak,
         sum(saved_at_pool_peak) AS saved_at_pool_peak
-      FROM named.accounts GROUP BY site_id) a
+      FROM named.account_rows GROUP BY site_id) a
 WHERE a.site_id = site_totals.id;
 
 UPDATE named.site_totals

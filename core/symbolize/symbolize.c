@@ -2,6 +2,7 @@
 
 #include <glib/gstdio.h>
 
+#include "core/store/expand.h"
 #include "core/store/format2.h"
 #include "core/store/schema/capture.h"
 #include "core/store/schema/stacks.h"
@@ -91,6 +92,8 @@ bool mp_symbolize_commit(const struct mp_symbolizing *work, sqlite3 *db, GError 
     sqlite3_bind_text(attach, 1, work->named_path, -1, SQLITE_STATIC);
     mp_statements_run(&statements, attach);
     mp_statements_script(&statements, "BEGIN IMMEDIATE");
+    mp_expand_packed_table(&statements, MP_PACKED_ACCOUNTS);
+    mp_expand_packed_table(&statements, MP_PACKED_ADDRESSES);
     if (!work->is_replayed)
         mp_statements_script(&statements, mp_keep_levels_sql);
     mp_statements_script(&statements, mp_take_names_sql);

@@ -1,9 +1,9 @@
 -- Replaces all that depends on names by what `named` has. What an account has counted does not depend on them.
-UPDATE main.accounts SET site_id = n.site_id, exact_stack_id = n.exact_stack_id, held_bytes = n.held_bytes,
+UPDATE main.account_rows SET site_id = n.site_id, exact_stack_id = n.exact_stack_id, held_bytes = n.held_bytes,
   changed_ns = n.changed_ns, saved_at_peak = n.saved_at_peak, saved_at_pool_peak = n.saved_at_pool_peak
-FROM named.accounts n WHERE n.id = accounts.id;
+FROM named.account_rows n WHERE n.id = account_rows.id;
 
-CREATE TEMP TABLE by_site AS SELECT * FROM main.accounts;
+CREATE TEMP TABLE by_site AS SELECT * FROM main.account_rows;
 CREATE INDEX temp.accounts_by_site ON by_site (site_id);
 UPDATE named.site_totals SET (live_bytes, live_count, unfreed_bytes, unfreed_count, total_bytes, total_count,
   temporary_count, realloc_count, realloc_bytes, lost_bytes, lost_count, indirect_bytes, indirect_count,
@@ -22,10 +22,12 @@ UPDATE named.pool_totals SET (live_bytes, live_count, unfreed_bytes, unfreed_cou
   FROM named.site_totals WHERE pool_id = pool_totals.id);
 
 INSERT OR IGNORE INTO main.symbol_files SELECT * FROM named.symbol_files;
-DELETE FROM main.code_addresses;
-INSERT INTO main.code_addresses SELECT * FROM named.code_addresses;
-DELETE FROM main.locations;
-INSERT INTO main.locations SELECT * FROM named.locations;
+DELETE FROM main.code_address_rows;
+INSERT INTO main.code_address_rows SELECT * FROM named.code_address_rows;
+DELETE FROM main.names;
+INSERT INTO main.names SELECT * FROM named.names;
+DELETE FROM main.location_rows;
+INSERT INTO main.location_rows SELECT * FROM named.location_rows;
 DELETE FROM main.stack_rows;
 INSERT INTO main.stack_rows SELECT * FROM named.stack_rows;
 DELETE FROM main.site_totals;

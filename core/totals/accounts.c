@@ -1,5 +1,6 @@
 #include "core/totals/accounts.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/store/schema/heap.h"
@@ -211,7 +212,7 @@ static void write_account(const struct mp_account_table *table, struct mp_store 
              MP_FIGURES_VALUES(account->figures, account->level));
 }
 
-/* The store is fastest with many rows of one table in a row. */
+/* The store is fastest with many rows of one table in a row, and with rising ids. */
 static void write_accounts(struct mp_account_table *table, struct mp_store *store,
                            struct mp_account **accounts, size_t count)
 {
@@ -231,15 +232,16 @@ static void write_accounts(struct mp_account_table *table, struct mp_store *stor
     }
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    uint32_t a = (*(struct mp_account *const *)left)->id, b = (*(struct mp_account *const *)right)->id;
+    return (a > b) - (a < b);
+}
+
 void mp_account_table_write(struct mp_account_table *table, struct mp_store *store, uint64_t time_ns,
                             bool thorough)
 {
     mp_account_table_gather(table);
-    /* Events refer to their accounts, so the new ones cannot wait. */
-    write_accounts(table, store, table->by_id.accounts + table->written_count,
-                   table->by_id.count - table->written_count);
-    table->written_count = table->by_id.count;
-
     uint64_t saved_ns = MIN(time_ns - table->rewritten_ns, MAX_SAVED_NS);
     guint count = table->unwritten->len;
     if (!thorough) {
@@ -247,7 +249,12 @@ void mp_account_table_write(struct mp_account_table *table, struct mp_store *sto
         table->rewritten_ns = time_ns - saved_ns + (uint64_t)count * NS_BETWEEN_REWRITES;
     }
     if (count) {
+        qsort(table->unwritten->pdata, count, sizeof(void *), compare_ids);
         write_accounts(table, store, (struct mp_account **)table->unwritten->pdata, count);
         g_ptr_array_remove_range(table->unwritten, 0, count);
     }
+    /* Events refer to their accounts, so the new ones cannot wait. */
+    write_accounts(table, store, table->by_id.accounts + table->written_count,
+                   table->by_id.count - table->written_count);
+    table->written_count = table->by_id.count;
 }

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 #include "core/totals/figures.h"
 #include "core/totals/gauge.h"
 

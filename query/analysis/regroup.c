@@ -41,7 +41,7 @@ static void copy_table(sqlite3 *db, const char *name, const struct replacement *
 
 #define AS_IT_IS "t.\"%w\""
 
-/* Format 2 has temporary views of some of these names already. */
+/* Format 2 and packed rows have temporary views of some of these names already. */
 static void use_copy(sqlite3 *db, const char *name, GError **error)
 {
     mp_sql_execute(db, error, "DROP VIEW IF EXISTS temp.%s", name);
@@ -212,10 +212,8 @@ static void copy_sites(sqlite3 *db, GError **error)
 static void copy_stacks(sqlite3 *db, const GArray *new_stacks, GError **error)
 {
     copy_table(db, "stack_rows", (struct replacement[]){{0}}, AS_IT_IS, "stack_rows t", error);
-    g_autoptr(mp_statement) insert = mp_sql_prepare(
-        db, error,
-        "INSERT INTO regrouped_stack_rows (id, function, file, line, locations) SELECT ?1, function,"
-        " file, line, ?3 FROM (SELECT 1) LEFT JOIN locations ON id = ?2");
+    g_autoptr(mp_statement) insert =
+        mp_sql_prepare(db, error, "INSERT INTO regrouped_stack_rows (id, locations) VALUES (?, ?)");
     g_autoptr(GString) ids = g_string_new(NULL);
     for (guint i = 0; i < new_stacks->len && !*error; i++) {
         const struct mp_new_stack *site = &g_array_index(new_stacks, struct mp_new_stack, i);
@@ -227,8 +225,7 @@ static void copy_stacks(sqlite3 *db, const GArray *new_stacks, GError **error)
                                                   (long long)stack->frame->location_id));
         }
         sqlite3_bind_int64(insert, 1, site->stack_id);
-        sqlite3_bind_int64(insert, 2, site->first->frame->location_id);
-        sqlite3_bind_text(insert, 3, g_string_append_c(ids, ']')->str, -1, SQLITE_STATIC);
+        sqlite3_bind_text(insert, 2, g_string_append_c(ids, ']')->str, -1, SQLITE_STATIC);
         mp_sql_next(insert, error);
         sqlite3_reset(insert);
     }
@@ -252,8 +249,7 @@ static const char *const tables_with_stacks[] = {"mapping_totals", "problem_coun
 
 static size_t count_tables_with_stacks(sqlite3 *db, GError **error)
 {
-    return G_N_ELEMENTS(tables_with_stacks) -
-           !mp_sql_integer(db, error, "SELECT count(*) FROM temp.sqlite_master WHERE name = 'site_callers'");
+    return G_N_ELEMENTS(tables_with_stacks) - (mp_sql_integer(db, error, "PRAGMA user_version") != 2);
 }
 
 static void copy_tables(sqlite3 *db, int64_t depth, GError **error)
@@ -297,6 +293,7 @@ void mp_regroup(sqlite3 *db, int depth, const char *const *skips, GError **error
         use_copy(db, tables_with_stacks[i], error);
     use_copy(db, "site_totals", error);
     use_copy(db, "accounts", error);
+    mp_sql_execute(db, error, "CREATE TEMP VIEW IF NOT EXISTS account_rows AS SELECT * FROM accounts");
     use_copy(db, "stack_rows", error);
     copy_views(db, error);
 }

@@ -16,6 +16,11 @@
 
 #define OF_THREAD(name, type, field) NAME(name, type, MP_ALLOCATION_THREAD_ID, MP_NAMES_OF_THREAD, field)
 #define OF_ACCOUNT(name, type, field) NAME(name, type, MP_ALLOCATION_ACCOUNT_ID, MP_NAMES_OF_ACCOUNT, field)
+#define OF_STACK(name_, type_, names_, field_) \
+    { \
+        .name = (name_), .type = (type_), .form = MP_VALUE_STACK_NAME, .source = MP_ALLOCATION_ACCOUNT_ID, \
+        .names = (names_), .field = (field_) \
+    }
 #define OF_ZONE_NODE(name, type, field) NAME(name, type, MP_ZONE_NODE_ID, MP_NAMES_OF_ZONE_NODE, field)
 
 static const struct mp_event_column allocation_columns[] = {
@@ -26,10 +31,10 @@ static const struct mp_event_column allocation_columns[] = {
     NUMBER("size", MP_VALUE_PLAIN, MP_ALLOCATION_SIZE, MP_FILTERS_ROWS),
     OF_ACCOUNT("pool", "TEXT", MP_NAME_POOL),
     OF_ACCOUNT("stack_id", "INTEGER", MP_NAME_STACK_ID),
-    OF_ACCOUNT("function", "TEXT", MP_NAME_FUNCTION),
-    OF_ACCOUNT("file", "TEXT", MP_NAME_FILE),
-    OF_ACCOUNT("line", "INTEGER", MP_NAME_LINE),
-    NAME("callstack", "TEXT", MP_ALLOCATION_ACCOUNT_ID, MP_CALLSTACK_OF_ACCOUNT, 0),
+    OF_STACK("function", "TEXT", MP_NAMES_OF_STACK, MP_NAME_FUNCTION),
+    OF_STACK("file", "TEXT", MP_NAMES_OF_STACK, MP_NAME_FILE),
+    OF_STACK("line", "INTEGER", MP_NAMES_OF_STACK, MP_NAME_LINE),
+    OF_STACK("callstack", "TEXT", MP_CALLSTACK_OF_STACK, 0),
     OF_ACCOUNT("zone", "TEXT", MP_NAME_ZONE),
     NUMBER("zone_id", MP_VALUE_NULL_IF_ZERO, MP_ALLOCATION_ZONE_ID, MP_FILTERS_CHUNKS),
     NUMBER("frame", MP_VALUE_FRAME, MP_ALLOCATION_FRAME, MP_FILTERS_CHUNKS),

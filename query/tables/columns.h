@@ -10,8 +10,9 @@ enum mp_value_form {
     MP_VALUE_PLAIN,
     MP_VALUE_NULL_IF_ZERO,
     MP_VALUE_NULL_IF_NEVER,
-    MP_VALUE_NAME,  /* the source is an id, and this is `field` of its names */
-    MP_VALUE_FRAME, /* NULL in a process with no frames */
+    MP_VALUE_NAME,       /* the source is an id, and this is `field` of its names */
+    MP_VALUE_STACK_NAME, /* the same for the stack of the account that the source is */
+    MP_VALUE_FRAME,      /* NULL in a process with no frames */
     MP_VALUE_FREE_FRAME,
     MP_VALUE_LEAK_KIND,
     MP_VALUE_CALLERS,

@@ -5,6 +5,7 @@
 
 #include "core/store/format.h"
 #include "core/store/format2.h"
+#include "core/store/packed_reader.h"
 #include "query/tables/plan.h"
 #include "query/tables/rounding_views.h"
 #include "query/tables/row.h"
@@ -312,6 +313,7 @@ bool mp_event_tables_register(sqlite3 *db, struct mp_events *events, mp_notice_f
     struct mp_statements statements;
     mp_statements_init(&statements, db);
     mp_show_format_2(&statements);
+    mp_show_packed_rows(&statements);
     struct connection *connection = g_rc_box_new0(struct connection);
     connection->events = events;
     connection->notify = events ? NULL : notify;

@@ -15,12 +15,11 @@ static const char *const queries[MP_NAME_KINDS] = {
                                " LEFT JOIN threads t ON t.id = z.thread_id"
                                " LEFT JOIN processes p ON p.id = t.process_id WHERE z.id = ?"),
     [MP_NAMES_OF_ACCOUNT] =
-        ("SELECT a.site_id, s.tracked, o.pool, s.stack_id, k.function, k.file, k.line, z.name,"
-         " z.path FROM accounts a LEFT JOIN site_totals s ON s.id = a.site_id"
-         " LEFT JOIN pool_totals o ON o.id = s.pool_id LEFT JOIN stacks k ON k.id = s.stack_id"
+        ("SELECT a.site_id, s.tracked, o.pool, s.stack_id, z.name, z.path FROM accounts a"
+         " LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN pool_totals o ON o.id = s.pool_id"
          " LEFT JOIN zone_places z ON z.id = a.place_id WHERE a.id = ?"),
-    [MP_CALLSTACK_OF_ACCOUNT] = ("SELECT k.callstack FROM accounts a JOIN site_totals s ON s.id = a.site_id"
-                                 " JOIN stacks k ON k.id = s.stack_id WHERE a.id = ?"),
+    [MP_NAMES_OF_STACK] = "SELECT function, file, line FROM stacks WHERE id = ?",
+    [MP_CALLSTACK_OF_STACK] = "SELECT callstack FROM stacks WHERE id = ?",
     [MP_CALLERS_ID_OF_ACCOUNT] = "SELECT callers_id FROM accounts WHERE id = ?",
     [MP_FUNCTION_OF_FREE] = "SELECT k.function" FREE_STACK,
     [MP_CALLSTACK_OF_FREE] = "SELECT k.callstack" FREE_STACK,

@@ -9,7 +9,8 @@ enum mp_name_kind {
     MP_NAMES_OF_THREAD,
     MP_NAMES_OF_ZONE_NODE,
     MP_NAMES_OF_ACCOUNT,
-    MP_CALLSTACK_OF_ACCOUNT,  /* one field, apart from the rest because a deep stack's text is costly */
+    MP_NAMES_OF_STACK,
+    MP_CALLSTACK_OF_STACK,    /* one field, apart from the rest because it is costly */
     MP_CALLERS_ID_OF_ACCOUNT, /* one field */
     MP_FUNCTION_OF_FREE,      /* one field, by callers_id, as is the next */
     MP_CALLSTACK_OF_FREE,
@@ -37,12 +38,11 @@ enum {
     MP_NAME_TRACKED,
     MP_NAME_POOL,
     MP_NAME_STACK_ID,
-    MP_NAME_FUNCTION,
-    MP_NAME_FILE,
-    MP_NAME_LINE,
     MP_NAME_ZONE,
     MP_NAME_ZONE_PATH,
 };
+
+enum { MP_NAME_FUNCTION, MP_NAME_FILE, MP_NAME_LINE };
 
 struct mp_cell {
     int type; /* SQLITE_INTEGER, SQLITE_TEXT or SQLITE_NULL */

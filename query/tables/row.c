@@ -36,6 +36,13 @@ static const struct mp_cell *names_of(struct mp_event_row *row, int source, enum
     return mp_cell_cache_get(row->names, kind, mp_event_row_source(row, source));
 }
 
+static const struct mp_cell *names_of_stack(struct mp_event_row *row, enum mp_name_kind kind)
+{
+    const struct mp_cell *id =
+        &names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_NAMES_OF_ACCOUNT)[MP_NAME_STACK_ID];
+    return mp_cell_cache_get(row->names, kind, id->type == SQLITE_INTEGER ? id->integer : 0);
+}
+
 static const char *leak_kind(struct mp_event_row *row)
 {
     if (mp_event_row_source(row, MP_ALLOCATION_FREE_NS) != MP_NEVER_NS)
@@ -56,7 +63,7 @@ static void give_callers(struct mp_event_row *row, sqlite3_context *context)
     if (text->len > 0)
         sqlite3_result_text64(context, text->str, text->len, SQLITE_TRANSIENT, SQLITE_UTF8);
     else
-        give_cell(context, names_of(row, MP_ALLOCATION_ACCOUNT_ID, MP_CALLSTACK_OF_ACCOUNT));
+        give_cell(context, names_of_stack(row, MP_CALLSTACK_OF_STACK));
 }
 
 void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column *column,
@@ -75,6 +82,9 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
         break;
     case MP_VALUE_NAME:
         give_cell(context, &mp_cell_cache_get(row->names, column->names, value)[column->field]);
+        break;
+    case MP_VALUE_STACK_NAME:
+        give_cell(context, &names_of_stack(row, column->names)[column->field]);
         break;
     case MP_VALUE_FRAME:
         give_if(context, owner(row, MP_NAME_HAS_FRAMES)->integer, value);

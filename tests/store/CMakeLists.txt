@@ -1,4 +1,4 @@
-foreach(program made_up_capture print_events)
+foreach(program made_up_capture made_up_rows print_events)
   add_executable(${program} ${program}.c)
   target_link_libraries(${program} PRIVATE mp_replay)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

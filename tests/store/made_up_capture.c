@@ -303,12 +303,15 @@ static void judge_leaks(struct history *history)
 /* With wrappers at the start of a stack, in its middle, inlined and alone. */
 static void describe_stacks(struct mp_store *store)
 {
+    static const char *const names[] = {"main", "g", "new", "f", "malloc", "a.c"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        MP_STORE(store, name, i + 1, names[i]);
     static const struct mp_location_record locations[] = {
-        {.id = 1, .text = "main"},
-        {.id = 2, .text = "g"},
-        {.id = 3, .text = "new", .wrapper = 1},
-        {.id = 4, .text = "f (a.c:1)"},
-        {.id = 5, .text = "malloc", .wrapper = 1},
+        {.id = 1, .function_id = 1},
+        {.id = 2, .function_id = 2},
+        {.id = 3, .function_id = 3, .wrapper = 1},
+        {.id = 4, .function_id = 4, .file_id = 6, .file_name_id = 6, .line = 1},
+        {.id = 5, .function_id = 5, .wrapper = 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(locations); i++)
         mp_store_location(store, &locations[i]);
@@ -320,8 +323,8 @@ static void describe_stacks(struct mp_store *store)
                                                                    {4, 3, 4},  {5, 4, 2}, {6, 0, 4}};
     for (int i = 0; i < STACK_NODES; i++)
         mp_store_stack_node(store, &nodes[i]);
-    MP_STORE(store, stack, .id = 1, .function = "f", .file = "a.c", .line = 1, .text = "f (a.c:1)");
-    MP_STORE(store, stack, .id = 2, .function = "g", .text = "g");
+    MP_STORE(store, stack, .id = 1, .locations = "[4]");
+    MP_STORE(store, stack, .id = 2, .locations = "[2]");
     MP_STORE(store, free_stack, .callers_id = 2, .stack_id = 2);
     MP_STORE(store, free_stack, .callers_id = 3, .stack_id = 1);
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "core/replay/replay.h"
+#include "core/store/packed_reader.h"
 
 struct divisors {
     uint64_t accounts, threads, processes;
@@ -98,6 +99,10 @@ int main(int argc, char **argv)
     g_assert_true(argc == 3 || argc == 8);
     sqlite3 *db;
     sqlite3_open_v2(argv[1], &db, SQLITE_OPEN_READONLY, NULL);
+    struct mp_statements statements;
+    mp_statements_init(&statements, db);
+    mp_show_packed_rows(&statements);
+    mp_statements_clear(&statements);
     struct mp_events *events = mp_events_new(db);
     g_autoptr(GError) error = NULL;
     if (!(argc == 3 ? print_verdicts(events, &error) : print_replay(events, argv + 2, &error)))

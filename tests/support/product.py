@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 from .processes import Argument, Result, run, wait_until
 
 Row = dict[str, Any]
@@ -29,6 +31,13 @@ class Memprof:
     @property
     def extension(self) -> Path:
         return self.prefix / "lib" / "memprof_sqlite.so"
+
+    def test_program(self, name: str) -> Path:
+        """One of those in tests/store/."""
+        program = self.prefix / "tests" / name
+        if not program.exists():
+            pytest.skip("needs a build tree")
+        return program
 
     def command(self, *arguments: Argument, **options: Any) -> Result:
         """Runs `memprof ARGUMENTS`. `options` are those of support.run."""

@@ -3,7 +3,7 @@
 #define MP_HOLDERS_GRAPH_WRITER_H
 
 #include "core/store/graph_layout.h"
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 struct mp_graph_writer {
     struct mp_store *store;

@@ -11,7 +11,7 @@
 
 #include "core/base/amount.h"
 #include "core/store/leak_kind.h"
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 /* Those of one scan, or of a whole capture. Ids count from 1, and 0 is the empty set. */
 struct mp_groups *mp_groups_new(void);

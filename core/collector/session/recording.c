@@ -278,8 +278,7 @@ void mp_recording_finish(struct mp_recording *recording, const char *failure, ui
     mp_processes_finish(mp_ledger_processes(recording->ledger), time_ns);
     mp_resolver_wait(recording->resolver, -1);
     g_clear_pointer(&recording->provisional, mp_provisional_end);
-    if (mp_resolver_retry_generated(recording->resolver, recording->store))
-        mp_site_stacks_rewrite(recording->stacks);
+    mp_resolver_retry_generated(recording->resolver, recording->store);
     mp_levels_catch_up(mp_ledger_levels(recording->ledger), SIZE_MAX);
     report_unused_rules(recording, time_ns);
     if (recording->options.embed_source)

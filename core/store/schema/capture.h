@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_CAPTURE_H
 #define MP_SCHEMA_CAPTURE_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_CAPTURE_START_FIELDS(X) \
     X(REAL, started_unix) \

@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_CPU_H
 #define MP_SCHEMA_CPU_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_CPU_TICK_FIELDS(X) \
     X(INTEGER, time_ns) \

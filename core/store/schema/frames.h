@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_FRAMES_H
 #define MP_SCHEMA_FRAMES_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_FRAME_FIELDS(X) \
     X(TEXT, frame_set) \

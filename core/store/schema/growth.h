@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_GROWTH_H
 #define MP_SCHEMA_GROWTH_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_TREND_FIELDS(X) \
     X(TEXT, trend) \

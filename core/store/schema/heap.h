@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_HEAP_H
 #define MP_SCHEMA_HEAP_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_USAGE_FIELDS(X) \
     X(INTEGER, live_bytes) \
@@ -59,7 +59,7 @@ MP_DEFINE_STATEMENT(no_sites_from, "DELETE FROM site_totals WHERE id >= ?", MP_I
     X(NONZERO, rule_callers_id) \
     X(TEXT, default_pool) \
     MP_FIGURES_FIELDS(X)
-MP_DEFINE_TABLE_RECORD(account, "accounts", MP_ACCOUNT_FIELDS)
+MP_DEFINE_TABLE_RECORD(account, "account_rows", MP_ACCOUNT_FIELDS)
 
 #define MP_PEAK_FIELDS(X) \
     X(INTEGER, pool_id) \
@@ -67,7 +67,7 @@ MP_DEFINE_TABLE_RECORD(account, "accounts", MP_ACCOUNT_FIELDS)
     X(NONZERO, peak_ns) \
     X(NONZERO, allocation_id) \
     X(OPTIONAL, size) \
-    X(NONZERO, account_id) \
+    X(ACCOUNT, account_id) \
     X(NONZERO, thread_id) \
     X(OPTIONAL, frame)
 MP_DEFINE_TABLE_RECORD(peak, "peak_moments", MP_PEAK_FIELDS)

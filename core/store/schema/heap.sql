@@ -54,7 +54,7 @@ CREATE TABLE site_totals (  -- Read it through the view `sites`.
 );
 CREATE INDEX tracked_sites ON site_totals (pool_id) WHERE tracked;
 
-CREATE TABLE accounts (     -- A site split by whole stack, entry point and zone. Each allocation belongs to one.
+CREATE TABLE account_rows ( -- Read it through the view `accounts`. Those that peaks and snapshots name are here.
   id INTEGER PRIMARY KEY,
   site_id INTEGER,
   exact_stack_id INTEGER,   -- the site's frames, with this account's addresses
@@ -132,6 +132,9 @@ FROM site_totals s JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id 
 -- A site whose blocks were all tagged at once has never held anything.
 WHERE s.total_count > 0 OR s.peak_bytes > 0 OR s.saved_at_peak > 0 OR s.saved_at_pool_peak > 0;
 
+CREATE VIEW accounts AS SELECT -- A site split by whole stack, entry point and zone. Each allocation belongs to one.
+  * FROM account_rows WHERE NOT EXISTS (SELECT 1 FROM packed_refusal WHERE source = 0);
+
 CREATE VIEW site_callers AS SELECT -- Sites split by whole stack, entry point and zone.
   a.id AS account_id, a.site_id, s.pool_id, s.stack_id, s.tracked, a.callers_id, a.entry_point,
   a.live_bytes, a.live_count, a.unfreed_bytes, a.unfreed_count, a.total_bytes, a.total_count,
@@ -167,7 +170,7 @@ CREATE VIEW peaks AS SELECT -- The moment of each peak, and the allocation that 
   z.name AS zone, z.path AS zone_path, t.thread, m.allocation_id, m.size,
   s.stack_id, k.function, k.file, k.line, k.callstack, m.pool_id, m.thread_id, m.account_id
 FROM peak_moments m LEFT JOIN pool_totals p ON p.id = m.pool_id LEFT JOIN threads t ON t.id = m.thread_id
-LEFT JOIN accounts a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
+LEFT JOIN account_rows a ON a.id = m.account_id LEFT JOIN zone_places z ON z.id = a.place_id
 LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN stacks k ON k.id = s.stack_id;
 
 CREATE VIEW temporaries AS SELECT -- Sites whose blocks are freed before their thread allocates again.

@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_HOLDERS_H
 #define MP_SCHEMA_HOLDERS_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_HOLDER_FIELDS(X) \
     X(INTEGER, snapshot_id) \
@@ -14,7 +14,7 @@
     X(TEXT, name) \
     X(TEXT, path) \
     X(TEXT, type) \
-    X(NONZERO, account_id) \
+    X(ACCOUNT, account_id) \
     X(INTEGER, blocks) \
     X(INTEGER, bytes) \
     X(INTEGER, retained_blocks) \
@@ -35,7 +35,7 @@ MP_DEFINE_TABLE_RECORD(type_total, "type_totals", MP_TYPE_TOTAL_FIELDS)
     X(INTEGER, snapshot_id) \
     X(INTEGER, holder_id) \
     X(INTEGER, type_id) \
-    X(INTEGER, account_id) \
+    X(ACCOUNT, account_id) \
     X(INTEGER, blocks) \
     X(INTEGER, bytes)
 MP_DEFINE_TABLE_RECORD(holder_account, "holder_accounts", MP_HOLDER_ACCOUNT_FIELDS)

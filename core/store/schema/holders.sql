@@ -61,7 +61,7 @@ CREATE VIEW holders AS SELECT -- What keeps what alive at each snapshot, as a tr
   h.key,                    -- the same for this holder in every snapshot
   h.last_id,                -- its descendants are the ids after its own, up to this one
   s.stack_id, k.file, k.line, k.callstack, h.snapshot_id, n.pid
-FROM snapshots n JOIN holder_nodes h ON h.snapshot_id = n.id LEFT JOIN accounts a ON a.id = h.account_id
+FROM snapshots n JOIN holder_nodes h ON h.snapshot_id = n.id LEFT JOIN account_rows a ON a.id = h.account_id
 LEFT JOIN site_totals s ON s.id = a.site_id LEFT JOIN stacks k ON k.id = s.stack_id;
 
 CREATE VIEW types AS SELECT -- The blocks of each snapshot by type.
@@ -77,6 +77,6 @@ CREATE VIEW holder_sites AS SELECT -- Each holder's own blocks by site.
   n.snapshot, h.id AS holder_id, h.path, sum(t.blocks) AS blocks, sum(t.bytes) AS bytes,
   s.stack_id, k.function, k.file, k.line, k.callstack, s.id AS site_id, n.id AS snapshot_id, n.pid
 FROM snapshots n JOIN holder_accounts t ON t.snapshot_id = n.id
-JOIN holder_nodes h ON h.snapshot_id = n.id AND h.id = t.holder_id JOIN accounts a ON a.id = t.account_id
+JOIN holder_nodes h ON h.snapshot_id = n.id AND h.id = t.holder_id JOIN account_rows a ON a.id = t.account_id
 JOIN site_totals s ON s.id = a.site_id JOIN stacks k ON k.id = s.stack_id
 GROUP BY n.id, n.snapshot, h.id, s.id;

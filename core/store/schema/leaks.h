@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_LEAKS_H
 #define MP_SCHEMA_LEAKS_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_BUILT_IN_SUPPRESSIONS_FIELDS(X) \
     X(INTEGER, process_id) \

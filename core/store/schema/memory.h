@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_MEMORY_H
 #define MP_SCHEMA_MEMORY_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_MAPPING_FIELDS(X) \
     X(INTEGER, id) \

@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_SNAPSHOTS_H
 #define MP_SCHEMA_SNAPSHOTS_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_SNAPSHOT_FIELDS(X) \
     X(INTEGER, id) \
@@ -30,7 +30,7 @@ MP_DEFINE_STATEMENT(final_snapshot, "UPDATE snapshots SET is_final = 1 WHERE id 
 
 #define MP_SNAPSHOT_TOTAL_FIELDS(X) \
     X(INTEGER, snapshot_id) \
-    X(INTEGER, account_id) X(TEXT, kind) X(INTEGER, group_id) X(INTEGER, bytes) X(INTEGER, blocks)
+    X(ACCOUNT, account_id) X(TEXT, kind) X(INTEGER, group_id) X(INTEGER, bytes) X(INTEGER, blocks)
 MP_DEFINE_TABLE_RECORD(snapshot_total, "snapshot_totals", MP_SNAPSHOT_TOTAL_FIELDS)
 
 #endif

@@ -32,6 +32,6 @@ CREATE TABLE snapshot_totals ( -- A snapshot's blocks by account, kind and group
 CREATE VIEW snapshot_leaks AS SELECT -- As `leaks`, for the blocks that were live at each snapshot.
   n.snapshot, p.pool, t.kind, sum(t.bytes) AS bytes, sum(t.blocks) AS blocks,
   s.stack_id, k.function, k.file, k.line, k.callstack, s.id AS site_id, n.id AS snapshot_id, n.pid
-FROM snapshots n JOIN snapshot_totals t ON t.snapshot_id = n.id JOIN accounts a ON a.id = t.account_id
+FROM snapshots n JOIN snapshot_totals t ON t.snapshot_id = n.id JOIN account_rows a ON a.id = t.account_id
 JOIN site_totals s ON s.id = a.site_id JOIN pool_totals p ON p.id = s.pool_id JOIN stacks k ON k.id = s.stack_id
 GROUP BY n.id, n.snapshot, s.id, t.kind;

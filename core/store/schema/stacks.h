@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_STACKS_H
 #define MP_SCHEMA_STACKS_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_MODULE_FIELDS(X) \
     X(INTEGER, id) \
@@ -24,38 +24,41 @@ MP_DEFINE_TABLE_RECORD(symbol_file, "symbol_files", MP_SYMBOL_FILE_FIELDS)
     X(INTEGER, address) \
     X(INTEGER, first_location_id) \
     X(INTEGER, last_location_id)
-MP_DEFINE_TABLE_RECORD(code_address, "code_addresses", MP_CODE_ADDRESS_FIELDS)
+MP_DEFINE_TABLE_RECORD(code_address, "code_address_rows", MP_CODE_ADDRESS_FIELDS)
 
 #define MP_STACK_NODE_FIELDS(X) \
     X(INTEGER, id) \
     X(OPTIONAL, parent_id) \
     X(INTEGER, address_id)
-MP_DEFINE_TABLE_RECORD(stack_node, "stack_nodes", MP_STACK_NODE_FIELDS)
+MP_DEFINE_TABLE_RECORD(stack_node, "stack_node_rows", MP_STACK_NODE_FIELDS)
+
+#define MP_NAME_FIELDS(X) \
+    X(INTEGER, id) \
+    X(TEXT, name)
+MP_DEFINE_TABLE_RECORD(name, "names", MP_NAME_FIELDS)
 
 #define MP_LOCATION_FIELDS(X) \
     X(INTEGER, id) \
     X(NONZERO, module_id) \
     X(INTEGER, address) \
-    X(TEXT, function) \
-    X(TEXT, file) \
+    X(INTEGER, function_id) \
+    X(NONZERO, symbol_id) \
+    X(NONZERO, file_id) \
+    X(NONZERO, file_name_id) \
     X(NONZERO, line) \
+    X(NONZERO, offset) \
     X(INTEGER, inlined) \
-    X(TEXT, text) \
     X(INTEGER, wrapper) \
-    X(INTEGER, named) \
-    X(TEXT, symbol)
-MP_DEFINE_TABLE_RECORD(location, "locations", MP_LOCATION_FIELDS)
+    X(INTEGER, named)
+MP_DEFINE_TABLE_RECORD(location, "location_rows", MP_LOCATION_FIELDS)
 
 #define MP_STACK_FIELDS(X) \
     X(INTEGER, id) \
-    X(TEXT, function) \
-    X(TEXT, file) \
-    X(NONZERO, line) \
-    X(TEXT, text) \
     X(TEXT, locations)
 MP_DEFINE_TABLE_RECORD(stack, "stack_rows", MP_STACK_FIELDS)
 
-MP_DEFINE_STATEMENT(no_locations_from, "DELETE FROM locations WHERE id >= ?", MP_ID_FIELD)
+MP_DEFINE_STATEMENT(no_names_from, "DELETE FROM names WHERE id >= ?", MP_ID_FIELD)
+MP_DEFINE_STATEMENT(no_locations_from, "DELETE FROM location_rows WHERE id >= ?", MP_ID_FIELD)
 MP_DEFINE_STATEMENT(no_stacks_from, "DELETE FROM stack_rows WHERE id >= ?", MP_ID_FIELD)
 
 #define MP_FREE_STACK_FIELDS(X) \

@@ -13,7 +13,18 @@ CREATE TABLE symbol_files ( -- Where `memprof symbolize` found a module's symbol
   PRIMARY KEY (module_id, path)
 ) WITHOUT ROWID;
 
-CREATE TABLE code_addresses ( -- The addresses that stacks are made of. Each is named once.
+CREATE TABLE packed_rows (  -- Most of accounts, stack_nodes and code_addresses, if there are many.
+  id INTEGER PRIMARY KEY,   -- above 32 bits, the source: 0, 1 or 2 for those three
+  data BLOB
+);
+
+-- memprof and its extension put all the rows in front of the views that ask this.
+CREATE VIEW packed_refusal AS SELECT -- Empty, or else an error that says how to read packed rows.
+  p.id >> 32 AS source FROM packed_rows p CROSS JOIN json_each('[]',
+  'these rows are packed. Read them with `memprof query FILE SQL`, or load the extension (.load memprof_sqlite),'
+  || ' or run `memprof expand FILE` once the recording has ended');
+
+CREATE TABLE code_address_rows ( -- Read it through the view `code_addresses`.
   id INTEGER PRIMARY KEY,
   module_id INTEGER,        -- NULL for code outside any file, such as JIT code
   address INTEGER,          -- as objdump shows it: a byte of the call, or of the sampled instruction
@@ -21,35 +32,37 @@ CREATE TABLE code_addresses ( -- The addresses that stacks are made of. Each is 
   last_location_id INTEGER
 );
 
-CREATE TABLE stack_nodes (  -- Whole stacks as they were walked, wrappers included, as a tree.
+CREATE TABLE stack_node_rows ( -- Read it through the view `stack_nodes`.
   id INTEGER PRIMARY KEY,   -- a `callers_id` elsewhere: the stack whose innermost frame this is
   parent_id INTEGER,        -- the caller's node, whose id is lower; NULL at the outermost frame; 0 where the
                 -- callers were not recorded
   address_id INTEGER
 );
 
-CREATE TABLE locations (    -- A function at an address. Inlining gives one address several rows, innermost first.
+CREATE TABLE names (        -- Of functions, symbols and source files.
   id INTEGER PRIMARY KEY,
-  module_id INTEGER,        -- this and `address` are as in code_addresses
+  name TEXT
+);
+
+CREATE TABLE location_rows ( -- Read it through the view `locations`.
+  id INTEGER PRIMARY KEY,
+  module_id INTEGER,
   address INTEGER,
-  function TEXT,            -- without a symbol, module+0xoffset of the function's start
-  file TEXT,
+  function_id INTEGER,      -- this and the next three are rows of `names`
+  symbol_id INTEGER,
+  file_id INTEGER,
+  file_name_id INTEGER,     -- without the folders
   line INTEGER,
-  inlined INTEGER,          -- 1: inlined into the next frame
-  text TEXT,                -- as a callstack shows it
-  wrapper INTEGER,          -- 1: it only passes an allocation on, so a site begins at its caller;
-                            -- 2: so does the unnamed code that it calls in its module
-  named INTEGER,            -- 0: no symbol was found
-  symbol TEXT               -- the linker's name, where that differs from `function`
+  offset INTEGER,           -- from the start of a function that has neither a name nor a file
+  inlined INTEGER,
+  wrapper INTEGER,
+  named INTEGER
 );
 
 CREATE TABLE stack_rows (   -- Read it through the views `stacks` and `stack_frames`.
   id INTEGER PRIMARY KEY,
-  function TEXT,
-  file TEXT,
-  line INTEGER,
-  text TEXT,                -- NULL for a deep stack, whose text is put together when it is asked for
-  locations TEXT            -- a JSON array of their ids, innermost first
+  locations TEXT,           -- a JSON array of their ids, innermost first
+  text TEXT                 -- the callstack, where expanding has saved it
 );
 
 CREATE TABLE free_stacks (  -- Under --free-stacks: the first useful frames of each stack that freed a block.
@@ -57,14 +70,41 @@ CREATE TABLE free_stacks (  -- Under --free-stacks: the first useful frames of e
   stack_id INTEGER
 );
 
+CREATE VIEW code_addresses AS SELECT -- The addresses that stacks are made of. Each is named once.
+  * FROM code_address_rows WHERE NOT EXISTS (SELECT 1 FROM packed_refusal WHERE source = 2);
+
+CREATE VIEW stack_nodes AS SELECT -- Whole stacks as they were walked, wrappers included, as a tree.
+  * FROM stack_node_rows WHERE NOT EXISTS (SELECT 1 FROM packed_refusal WHERE source = 1);
+
+CREATE VIEW locations AS SELECT -- A function at an address. Inlining gives one address several rows, innermost first.
+  id,
+  module_id,                -- this and `address` are as in code_addresses
+  address,
+  -- Without a symbol, module+0xoffset of the function's start.
+  (SELECT name FROM names WHERE id = function_id) AS function,
+  (SELECT name FROM names WHERE id = file_id) AS file, line,
+  inlined,                  -- 1: inlined into the next frame
+  -- As a callstack shows it.
+  (SELECT name FROM names WHERE id = function_id) || CASE
+    WHEN file_id THEN ' (' || (SELECT name FROM names WHERE id = file_name_id) || ':' || ifnull(line, 0) || ')'
+    WHEN offset THEN printf(' (+0x%x)', offset) ELSE '' END AS text,
+  wrapper,                  -- 1: it only passes an allocation on, so a site begins at its caller;
+                            -- 2: so does the unnamed code that it calls in its module
+  named,                    -- 0: no symbol was found
+  (SELECT name FROM names WHERE id = symbol_id) AS symbol -- the linker's name, where that differs from `function`
+FROM location_rows;
+
 CREATE VIEW stacks AS SELECT -- The frames of sites and of CPU samples. Of those that differ only in addresses, sites name the first.
   id,
-  function,                 -- the first frame after allocator wrappers
-  file, line,
+  -- The first frame after allocator wrappers.
+  CAST(ifnull((SELECT function FROM locations WHERE id = CAST(substr(s.locations, 2) AS INTEGER)), '(unknown)')
+       AS TEXT) AS function,
+  (SELECT file FROM locations WHERE id = CAST(substr(s.locations, 2) AS INTEGER)) AS file,
+  (SELECT line FROM locations WHERE id = CAST(substr(s.locations, 2) AS INTEGER)) AS line,
   -- Innermost first: f (a.c:1) <- g (b.c:2)
-  coalesce(text, (SELECT group_concat(l.text, ' <- ')
-          FROM json_each(locations) f CROSS JOIN locations l ON l.id = f.value)) AS callstack
-FROM stack_rows;
+  coalesce(text, (SELECT group_concat(l.text, ' <- ') FROM json_each(s.locations) f
+                  CROSS JOIN locations l ON l.id = f.value), '(unknown)') AS callstack
+FROM stack_rows s;
 
 CREATE VIEW stack_locations AS SELECT -- The frames of each stack, by id alone.
   s.id AS stack_id, f.key AS depth, f.value AS location_id

@@ -2,7 +2,7 @@
 #ifndef MP_SCHEMA_ZONES_H
 #define MP_SCHEMA_ZONES_H
 
-#include "core/store/record.h"
+#include "core/store/schema/record.h"
 
 #define MP_ZONE_NODE_FIELDS(X) \
     X(INTEGER, id) \

@@ -15,6 +15,8 @@ CREATE TEMP VIEW accounts AS SELECT id, site_id, exact_stack_id, place_id,
   0 AS saved_at_peak, 0 AS saved_at_pool_peak
 FROM main.accounts;
 
+CREATE TEMP VIEW account_rows AS SELECT * FROM accounts;
+
 -- So this has one row for each site, whose frames are all that is known of its callers.
 CREATE TEMP VIEW site_callers AS SELECT NULL AS account_id, id AS site_id, pool_id, stack_id, tracked,
   NULL AS callers_id, NULL AS entry_point,

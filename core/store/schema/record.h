@@ -1,5 +1,5 @@
 /*
- * Typed rows for the summary tables. A header in schema/ lists a table's columns once, and gets from that a
+ * Typed rows for the summary tables. A header here lists a table's columns once, and gets from that a
  * struct and the statement that writes it:
  *
  *     #define MP_PLOT_FIELDS(X) X(INTEGER, time_ns) X(TEXT, name) X(REAL, value)
@@ -7,9 +7,10 @@
  *
  *     MP_STORE(store, plot, .time_ns = 10, .name = "fps", .value = 59.9);
  */
-#ifndef MP_STORE_RECORD_H
-#define MP_STORE_RECORD_H
+#ifndef MP_SCHEMA_RECORD_H
+#define MP_SCHEMA_RECORD_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -24,6 +25,7 @@ enum mp_field_type {
     MP_FIELD_INTEGER,
     MP_FIELD_NONZERO,  /* an integer; 0 is written as NULL */
     MP_FIELD_OPTIONAL, /* an integer; a negative one is written as NULL */
+    MP_FIELD_ACCOUNT,  /* as NONZERO: an account that any client has to find, so that it stays a plain row */
     MP_FIELD_REAL,
     MP_FIELD_TEXT, /* may be NULL */
     MP_FIELD_BLOB,
@@ -32,6 +34,7 @@ enum mp_field_type {
 #define MP_FIELD_INTEGER_TYPE int64_t
 #define MP_FIELD_NONZERO_TYPE int64_t
 #define MP_FIELD_OPTIONAL_TYPE int64_t
+#define MP_FIELD_ACCOUNT_TYPE int64_t
 #define MP_FIELD_REAL_TYPE double
 #define MP_FIELD_TEXT_TYPE const char *
 #define MP_FIELD_BLOB_TYPE struct mp_blob
@@ -40,6 +43,22 @@ struct mp_field {
     enum mp_field_type type;
     const char *name;
 };
+
+union mp_field_value {
+    int64_t integer;
+    double real;
+    const char *text;
+    struct mp_blob blob;
+};
+
+static inline bool mp_field_is_null(enum mp_field_type type, union mp_field_value value)
+{
+    if (type == MP_FIELD_TEXT)
+        return !value.text;
+    return type == MP_FIELD_OPTIONAL
+               ? value.integer < 0
+               : (type == MP_FIELD_NONZERO || type == MP_FIELD_ACCOUNT) && !value.integer;
+}
 
 /* One of `table` and `sql` is set. */
 struct mp_record_type {
@@ -71,6 +90,9 @@ void mp_store_record(struct mp_store *store, const struct mp_record_type *type, 
 
 /* An update or a deletion. Its parameters are the fields, in order. */
 #define MP_DEFINE_STATEMENT(name, sql, FIELDS) MP_DEFINE_RECORD(name, NULL, sql, FIELDS)
+
+/* For a record without blobs. */
+#define MP_FIELD_INDEX(name, field) (int)(offsetof(struct mp_##name##_record, field) / sizeof(int64_t))
 
 #define MP_ID_FIELD(X) X(INTEGER, id)
 

@@ -1,0 +1,96 @@
+"""Accounts, stack nodes and code addresses of programs with many stacks, which are packed."""
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import Builder, Capture, Memprof, run
+
+TABLES = ["accounts", "stack_nodes", "code_addresses"]
+STACKS = 1 << 13
+SIZES_AND_CALLERS = """SELECT total_bytes / total_count AS size, total_count, callers
+    FROM site_callers JOIN callers USING (callers_id) WHERE callers GLOB 'descend*'"""
+
+
+def copy_of(capture: Capture, folder: Path) -> Capture:
+    return Capture(capture.memprof, Path(shutil.copy(capture.path, folder)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_come_back_as_they_were_written(memprof: Memprof, tmp_path: Path, seed: int) -> None:
+    capture, model = memprof.new_capture(), tmp_path / "model.db"
+    run([memprof.test_program("made_up_rows"), capture.path, model, seed])
+
+    def ask(path: Path, sql: str, *options: str) -> list[str]:
+        return run(["sqlite3", "-bail", "-quote", *options, path], input=sql).stdout.splitlines()
+
+    chance = random.Random(seed)
+    questions = ""
+    for table in TABLES:
+        questions += f"SELECT * FROM {table} ORDER BY id;"
+        questions += f"SELECT min(id) FROM {table}; SELECT max(id) FROM {table};"
+        for _ in range(100):
+            low = chance.choice([chance.randrange(-5, 100_000), 4096 * chance.randrange(20)])
+            bounds = [low, low + 0.5, f"'{low}'", low + chance.randrange(20_000), "NULL", "'x'", 1e30]
+            conditions = [f"id {chance.choice(['=', '<', '<=', '>', '>='])} {chance.choice(bounds)}"
+                          for _ in range(chance.randint(1, 3))]
+            questions += f"""SELECT id FROM {table} WHERE {' AND '.join(conditions)}
+                             ORDER BY id {chance.choice(['ASC', 'DESC'])} LIMIT 3;"""
+    expected = ask(model, questions)
+    assert ask(capture.path, "SELECT DISTINCT id >> 32 FROM packed_rows") == ["0", "1", "2"]
+    assert ask(capture.path, questions, "-cmd", f".load {memprof.extension}") == expected
+
+    peaks = ",".join(ask(capture.path, "SELECT account_id FROM peak_moments"))
+    named = f"SELECT * FROM account_rows WHERE id IN ({peaks})"
+    assert ask(capture.path, named) == ask(model, named) != []
+
+    memprof.command("expand", capture.path)
+    assert ask(capture.path, questions) == expected
+
+
+@pytest.fixture(scope="module")
+def packed(memprof: Memprof, build: Builder) -> Capture:
+    return memprof.record([build("many_stacks.c", "-O0"), 25])
+
+
+def test_every_stack_keeps_its_figures(packed: Capture) -> None:
+    rows = packed.tuples(SIZES_AND_CALLERS)
+    assert len(rows) == STACKS
+    for size, count, callers in rows:
+        digits = "".join("01"[turn == "right"] for turn in re.findall(r"(left|right) \(", callers))
+        assert (size, count) == (int(digits, 2) + 1, 25)
+    assert packed.sqlite("SELECT sum(length(data)) AS bytes FROM packed_rows")[0]["bytes"] < 40 * STACKS
+
+
+@pytest.mark.parametrize("table", ["pools", "sites", "leaks", "peaks", "stack_frames", "temporaries",
+                                   "snapshot_leaks", "holders", "holder_sites", "types"])
+def test_any_client_reads_the_summary(packed: Capture, tmp_path: Path, table: str) -> None:
+    expanded = copy_of(packed, tmp_path)
+    run(["sqlite3", expanded.path, "DELETE FROM allocation_chunks; DELETE FROM change_chunks"])
+    packed.memprof.command("expand", expanded.path)
+    assert packed.sqlite(f"SELECT * FROM {table}") == expanded.sqlite(f"SELECT * FROM {table}") != []
+
+
+@pytest.mark.parametrize("table", ["accounts", "stack_nodes", "site_callers", "callers"])
+def test_a_plain_client_is_told_how_to_read_the_rest(packed: Capture, table: str) -> None:
+    assert "memprof expand" in run(["sqlite3", packed.path, f"SELECT * FROM {table}"], status=1).stderr
+    count = f"SELECT count(*) AS count FROM {table}"
+    assert packed.sqlite(count, extension=True) == packed.query(count)
+
+
+def test_a_short_run_is_plain(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("many_stacks.c", "-O0"), 1])
+    assert len(capture.sqlite(SIZES_AND_CALLERS)) == STACKS
+
+
+def test_regrouping_reads_packed_rows(packed: Capture) -> None:
+    sites = packed.memprof.rows("top", packed.path, "--depth", "9", "--function", "descend", "--limit", "100")
+    assert len(sites) == 16
+
+
+def test_damage_is_an_error(packed: Capture, tmp_path: Path) -> None:
+    damaged = copy_of(packed, tmp_path)
+    run(["sqlite3", damaged.path, "UPDATE packed_rows SET data = CAST(x'01' || substr(data, 2) AS BLOB)"])
+    assert "damaged" in packed.memprof.command("query", damaged.path, SIZES_AND_CALLERS, status=None).stderr
