@@ -39,6 +39,11 @@ def test_patterns(memprof: Memprof, build: Builder) -> None:
     assert burst["period"] == 4
 
 
+def test_sampling_is_mentioned(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([build("frame_script.c")], "--sample", "512K", input="a\n" * 20)
+    assert "Sites may be missing" in memprof.command("frames", capture.path).stdout
+
+
 def model_period(frames: list[int], count: int) -> int | None:
     gaps = [later - earlier for earlier, later in zip(frames, frames[1:])]
     if len(gaps) < 2:

@@ -1,5 +1,6 @@
 """Swaps end frames in programs that mark none. The scripts are explained in programs/swaps/script.h."""
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -76,11 +77,20 @@ def test_vulkan_layers(memprof: Memprof, build: Builder, env: Env) -> None:
     check_frames(capture, [0, 1, 2, 3], 4, [VULKAN])
 
 
+def test_a_driver_without_unwind_tables(memprof: Memprof, build: Builder) -> None:
+    loader = build.library("swaps/bare_loader.c", "-DLIBRARY", "-s", "-fno-asynchronous-unwind-tables",
+                           "-fno-unwind-tables")
+    check_frames(memprof.run([build("swaps/bare_loader.c", loader, "-pthread"), "wswtwtws"]), [0, 1, 2, 3], 4,
+                 [VULKAN])
+
+
 def test_an_overlay_finds_the_next_function(memprof: Memprof, build: Builder, env: Env) -> None:
     capture = memprof.run([program(build, "linked glx"), "wswsws"],
                           env=env | {"LD_PRELOAD": build.library("swaps/overlay.c")})
     assert capture.result.stdout == "overlay\n" * 3
     check_frames(capture, [0, 1, 2], 3, [GLX])
+    callers = capture.column("SELECT callers FROM allocations WHERE callers LIKE '%(overlay.c%'")
+    assert callers and all(re.search(r"overlay.c:\d+\) <- swap .* <- main ", stack) for stack in callers)
 
 
 def test_two_windows_make_one_frame(memprof: Memprof, build: Builder, env: Env) -> None:
@@ -131,13 +141,12 @@ def test_a_function_that_is_not_found_is_named(memprof: Memprof, build: Builder)
     assert "no_such_tick" in memprof.command("check", capture.path, "--max-frame-allocs", 1, status=2).stderr
 
 
-def test_reports_and_budgets(memprof: Memprof, build: Builder, env: Env) -> None:
-    capture = memprof.run([program(build, "glx"), "wswswwwswsmwsm"], env=env)
-    assert f"Frames end at {GLX}, and from frame 4 on at the program's own marks." in memprof.command(
+def test_reports_and_budgets(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([program(build, "stand-in"), "wtwtwwwtwtmwtm"])
+    assert f"Frames end at {VULKAN}, and from frame 4 on at the program's own marks." in memprof.command(
         "frames", capture.path).stdout
     assert [memprof.command("check", capture.path, "--function", "work", "--max-frame-allocs", limit,
                             status=None).returncode for limit in (2, 3)] == [1, 0]
-    assert not capture.query("SELECT * FROM allocations WHERE callers LIKE '%mp_wrap%'")
 
 
 @only_x86

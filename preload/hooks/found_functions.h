@@ -33,8 +33,10 @@ void mp_found_functions_announce(const struct mp_found_function *first, const st
 void mp_found_functions_refuse(const struct link_map *module, const struct mp_found_function *first,
                                const char *reason);
 
-/* Frees the detours that `module` has listed and not installed, and those of unloaded modules. No
- * module may be unloaded meanwhile. */
+/*
+ * Frees the detours that `module` has listed and not installed, and those of unloaded modules. No module may
+ * be unloaded meanwhile.
+ */
 void mp_found_functions_tidy(const struct link_map *module);
 
 /* A child repeats its parent's announcements. */

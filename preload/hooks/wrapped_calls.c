@@ -123,8 +123,10 @@ bool mp_wrap_before(struct mp_wrapped_call *call)
         (caller < mp_wrap_code && mp_is_shim_code(caller) && (!is_own || mp_self->gate == MP_GATE_BUSY)))
         return false;
     if (!hook->allocator) {
-        if (signature->role != MP_FUNCTION_ENDS_FRAME)
+        if (signature->role != MP_FUNCTION_ENDS_FRAME) {
+            copy_stack_arguments(call);
             return mp_swaps_before(call, signature);
+        }
         mp_note(MP_TO_ACQUIRE, MP_NOTE_FRAME_ON, MP_VALUES(0), NULL, 0);
         return false;
     }

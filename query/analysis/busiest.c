@@ -2,6 +2,7 @@
 
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/frames.h"
+#include "query/analysis/window.h"
 #include "query/analysis/zone_calls.h"
 #include "query/text/error.h"
 
@@ -75,10 +76,8 @@ bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t fi
                        "SELECT id FROM processes WHERE EXISTS (SELECT 1 FROM all_frames WHERE frame_set = '' "
                        "AND process_id = id)%s",
                        chosen->str);
-    if (!mp_sql_next(processes, error)) {
-        g_autofree char *reason = mp_why_no_frames(scope->db, error);
-        return mp_fail(error, "the capture has no frames: %s", reason);
-    }
+    if (!mp_sql_next(processes, error))
+        return mp_fail_without_frames(scope->db, error);
     do
         consider_frames(scope, sqlite3_column_int64(processes, 0), measure, first_frame, busiest, error);
     while (mp_sql_next(processes, error));

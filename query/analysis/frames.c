@@ -136,16 +136,6 @@ void mp_frames_free(mp_frames *frames)
     g_free(frames);
 }
 
-char *mp_why_no_frames(sqlite3 *db, GError **error)
-{
-    g_autofree char *problem =
-        mp_sql_string(db, error, "SELECT detail FROM problem_counts WHERE kind = 'unhooked_function'");
-    return g_strconcat(
-        "a frame ends at glXSwapBuffers, eglSwapBuffers, vkQueuePresentKHR or MEMPROF_FRAME(), or "
-        "else at the function of --frame-on",
-        problem ? ", but " : NULL, problem, NULL);
-}
-
 char *mp_frame_set_names(sqlite3 *db, GError **error)
 {
     /* Hops from name to name through the primary key, where DISTINCT would read every frame. */

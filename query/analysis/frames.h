@@ -39,9 +39,6 @@ mp_frames *mp_frames_read(const mp_scope *scope, const char *set, GError **error
 void mp_frames_free(mp_frames *frames);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_frames, mp_frames_free)
 
-/* For a capture whose main set is empty: why that may be. */
-char *mp_why_no_frames(sqlite3 *db, GError **error);
-
 /* The named sets, joined by commas, or NULL. */
 char *mp_frame_set_names(sqlite3 *db, GError **error);
 

@@ -26,6 +26,22 @@ int64_t mp_frame_process(const mp_scope *scope, const char *frame_set, GError **
     return sqlite3_column_int64(found, 0);
 }
 
+char *mp_why_no_frames(sqlite3 *db, GError **error)
+{
+    g_autofree char *problem =
+        mp_sql_string(db, error, "SELECT detail FROM problem_counts WHERE kind = 'unhooked_function'");
+    return g_strconcat(
+        "a frame ends at glXSwapBuffers, eglSwapBuffers, vkQueuePresentKHR or MEMPROF_FRAME(), or "
+        "else at the function of --frame-on",
+        problem ? ", but " : NULL, problem, NULL);
+}
+
+bool mp_fail_without_frames(sqlite3 *db, GError **error)
+{
+    g_autofree char *reason = mp_why_no_frames(db, error);
+    return mp_fail(error, "the capture has no frames: %s", reason);
+}
+
 /* The frame after the last finished one exists too: it was still going on when the capture ended. */
 static int64_t frame_edge(const mp_scope *scope, const char *text, enum edge edge, GError **error)
 {
@@ -35,7 +51,7 @@ static int64_t frame_edge(const mp_scope *scope, const char *text, enum edge edg
         mp_fail(error, "'%s' is not a frame number", text);
     long long process_id = mp_frame_process(scope, "", error);
     if (process_id == 0)
-        mp_fail(error, "the capture has no frames: the program marks them with MEMPROF_FRAME()");
+        mp_fail_without_frames(scope->db, error);
     g_autoptr(mp_statement) found =
         mp_sql_prepare(scope->db, error,
                        "SELECT frame, start_ns, start_ns + duration_ns FROM all_frames WHERE frame_set = ''"

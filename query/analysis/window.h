@@ -14,4 +14,8 @@ void mp_window_resolve(mp_scope *scope, const struct mp_criteria *criteria, GErr
  */
 int64_t mp_frame_process(const mp_scope *scope, const char *frame_set, GError **error);
 
+/* For a capture whose main set is empty: why that may be, as a text and as an error. */
+char *mp_why_no_frames(sqlite3 *db, GError **error);
+bool mp_fail_without_frames(sqlite3 *db, GError **error);
+
 #endif

@@ -393,15 +393,23 @@ static void add_swaps(struct finder *finder)
     }
 }
 
+/* A closed driver may have no unwind tables. Where functions are aligned, a jump fits into any of them. */
+static uint64_t measure_function(struct mp_module *module, uint64_t start)
+{
+    enum { ALIGNMENT = 16 };
+    struct mp_function function;
+    if (mp_module_function_at(module, start, &function))
+        return function.start == start ? function.end - start : 0;
+    return start % ALIGNMENT ? 0 : ALIGNMENT;
+}
+
 void mp_find_swap_at(struct mp_module *module, uint64_t bias, uint64_t address, enum mp_swap swap,
                      const GPtrArray *named, GArray *found)
 {
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     struct finder finder = {module, bias, named, .by_name = by_name, .found = found};
     struct symbol symbol = {.name = mp_swap_name(swap), .address = address - bias};
-    struct mp_function function;
-    if (mp_module_function_at(module, symbol.address, &function) && function.start == symbol.address)
-        symbol.size_bytes = function.end - function.start;
+    symbol.size_bytes = measure_function(module, symbol.address);
     add_swap(&finder, &symbol, swap);
 }
 

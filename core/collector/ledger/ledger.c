@@ -98,7 +98,7 @@ static void mark_frame(struct mp_ledger *ledger, struct mp_process *process, str
     mark.allocated = process->total;
     mp_amount_add(&mark.allocated, process->tracked_total);
     uint64_t frame = mp_frame_sets_mark(process->frame_sets, &mark);
-    if (mark.set)
+    if (mark.set || frame == process->zones.frame)
         return;
     process->zones.frame = frame;
     MP_THREADS_EACH (process, thread)

@@ -1,5 +1,7 @@
 #include "query/analysis/frames.h"
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/site_names.h"
+#include "query/analysis/window.h"
 #include "query/analysis/zone_tree.h"
 #include "query/cli/chart.h"
 #include "query/cli/sections.h"
@@ -278,6 +280,9 @@ static void print_overview(const struct answer *answer, GError **error)
         print_steady(answer, error);
         putchar('\n');
         print_recurring(answer, error);
+        if (mp_capture_facts_read(call.db, error).sample_bytes > 0)
+            mp_say(MP_STYLE_FAINT, "Sites may be missing from both lists: a frame counts only if a block of "
+                                   "theirs was sampled in it.");
     }
     g_autofree char *sets = typed.set ? NULL : mp_frame_set_names(answer->call->db, error);
     if (sets)

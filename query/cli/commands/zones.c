@@ -130,7 +130,7 @@ static mp_zone_tree *zones_of_frames(const struct mp_invocation *call, unsigned 
 {
     g_autoptr(mp_frames) frames = mp_frames_read(call->scope, NULL, error);
     if (!frames || frames->rows->len == 0) {
-        mp_fail(error, "--per-frame needs frames, which the program marks with MEMPROF_FRAME()");
+        mp_fail(error, "--per-frame needs frames, and there are none: see memprof frames");
         return NULL;
     }
     *count = frames->rows->len;
