@@ -140,9 +140,15 @@ char *mp_name_plain(const char *name)
 
 bool mp_name_starts_with_any(const char *name, const char *const *prefixes)
 {
-    while (*prefixes && !g_str_has_prefix(name, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
+    /* A program waits while this is asked of each of its symbols. */
+    for (; *prefixes; prefixes++) {
+        size_t same = 0;
+        while ((*prefixes)[same] && (*prefixes)[same] == name[same])
+            same++;
+        if (!(*prefixes)[same])
+            return true;
+    }
+    return false;
 }
 
 bool mp_name_is_of_library(const char *name)

@@ -68,7 +68,10 @@ bool mp_mailbox_send(struct mp_mailbox_request *request)
     if (request->body.kind == MP_REQUEST_EXIT)
         mp_process_leave();
     mailbox->serials[request - mailbox->slots] = ++mp_process->request_count;
+    bool is_for_module = request->body.kind == MP_REQUEST_MODULE;
     *state = MP_REQUEST_POSTED;
+    if (is_for_module)
+        mp_control->has_module_request = true;
     mp_collector_wake(mp_control);
     for (uint32_t now; is_unanswered(now = *state);)
         if (!mp_wait_on(&wait, mp_control, state, now) ||

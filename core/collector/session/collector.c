@@ -19,6 +19,7 @@ enum {
 struct collector {
     struct mp_recording *recording;
     struct mp_process_watch *watch;
+    struct mp_requests *requests;
     bool is_commit_due;
 };
 
@@ -38,6 +39,12 @@ static void commit_or_finish(void *data, uint64_t time_ns)
         collector->is_commit_due = !mp_recording_commit(recording, time_ns, false);
 }
 
+static void take_module_requests(void *data)
+{
+    const struct collector *collector = data;
+    mp_mailboxes_take_module_requests(collector->watch, collector->requests);
+}
+
 void mp_collector_run(struct mp_recording *recording, struct mp_listener *listener,
                       struct mp_attachment *attachment, pid_t pid, const char *program)
 {
@@ -48,7 +55,9 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
     struct mp_requests *requests = mp_requests_new(&stopping);
     struct mp_survey *survey = mp_survey_new(recording);
     struct mp_brief_commits *brief_commits = mp_brief_commits_new(recording, pid);
-    struct collector collector = {.recording = recording, .watch = watch};
+    struct collector collector = {.recording = recording, .watch = watch, .requests = requests};
+    recording->take_module_requests = take_module_requests;
+    recording->context = &collector;
     mp_listener_open(listener, recording->members);
     uint64_t next_commit_ns = mp_monotonic_ns() + COMMIT_INTERVAL_NS, new_events = 0;
     for (long sleep_us = SHORT_SLEEP_US; !recording->finished;) {

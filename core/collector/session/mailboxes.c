@@ -19,28 +19,49 @@ static void deliver(void *channel, const struct mp_request_body *body, const voi
     mp_segment_unref(slot->segment);
 }
 
-/* NULL if none is waiting. */
-static struct mp_request *take_oldest(const struct mp_image *image)
+/* -1 if none is waiting. */
+static int find_oldest(const struct mp_mailbox *mailbox)
 {
-    struct mp_mailbox *mailbox = &image->member->record->mailbox;
     int oldest = -1;
     for (int i = 0; i < MP_MAILBOX_SLOTS; i++)
         if (mailbox->states[i] == MP_REQUEST_POSTED &&
             (oldest < 0 || (int32_t)(mailbox->serials[i] - mailbox->serials[oldest]) < 0))
             oldest = i;
-    if (oldest < 0)
-        return NULL;
-    mailbox->states[oldest] = MP_REQUEST_TAKEN;
-    struct slot slot = {mp_segment_ref(image->member->segment), mailbox, oldest};
-    return mp_request_new(&mailbox->slots[oldest], image->process->identity.id, image->pid, deliver,
+    return oldest;
+}
+
+static struct mp_request *take(const struct mp_image *image, int index)
+{
+    struct mp_mailbox *mailbox = &image->member->record->mailbox;
+    mailbox->states[index] = MP_REQUEST_TAKEN;
+    struct slot slot = {mp_segment_ref(image->member->segment), mailbox, index};
+    return mp_request_new(&mailbox->slots[index], image->process->identity.id, image->pid, deliver,
                           g_memdup2(&slot, sizeof slot));
+}
+
+static void take_module_request(struct mp_image *image, void *requests)
+{
+    const struct mp_mailbox *mailbox = &image->member->record->mailbox;
+    int oldest = find_oldest(mailbox);
+    if (oldest < 0 || mailbox->slots[oldest].body.kind != MP_REQUEST_MODULE)
+        return;
+    struct mp_request *request = take(image, oldest);
+    /* The program may have written there since. */
+    request->body.kind = MP_REQUEST_MODULE;
+    mp_requests_take(requests, request);
+}
+
+void mp_mailboxes_take_module_requests(struct mp_process_watch *watch, struct mp_requests *requests)
+{
+    mp_process_watch_each_image(watch, take_module_request, requests);
 }
 
 /* The sender may have gone on to exec or to end, so the watch hears of that before it notices either. */
 static void collect(struct mp_image *image, void *later)
 {
-    struct mp_request *request;
-    for (int count = 0; count < MP_MAILBOX_SLOTS && (request = take_oldest(image)); count++) {
+    const struct mp_mailbox *mailbox = &image->member->record->mailbox;
+    for (int count = 0, oldest; count < MP_MAILBOX_SLOTS && (oldest = find_oldest(mailbox)) >= 0; count++) {
+        struct mp_request *request = take(image, oldest);
         uint32_t kind = request->body.kind;
         if (kind == MP_REQUEST_EXIT)
             mp_process_watch_note_exit(image, request->body.exit.code);

@@ -21,6 +21,9 @@ static void apply_events(void *context, const struct mp_event *events, size_t co
     if (recording->finished)
         return;
     recording->control->signs.counters[MP_WHILE_READING]++;
+    if (recording->control->has_module_request &&
+        atomic_exchange(&recording->control->has_module_request, false))
+        recording->take_module_requests(recording->context);
     mp_ledger_apply(recording->ledger, events, count);
     recording->has_uncommitted_events = true;
     mp_levels_catch_up(mp_ledger_levels(recording->ledger), CHANGES_AN_EVENT * count);

@@ -28,6 +28,10 @@ struct mp_recording {
     struct mp_worker *surveyor;
     struct mp_relay *scans;
 
+    /* Called in mid-pass, when a process waits to hear of a module. */
+    void (*take_module_requests)(void *context);
+    void *context;
+
     uint64_t names_late_ns; /* when a wait for names last ran out; 0 if none has since they caught up */
     bool has_uncommitted_events;
     bool finished;
