@@ -63,6 +63,7 @@ testing=(
     llvm
     lua5.4
     mesa-vulkan-drivers
+    opencl-c-headers
     openssl
     python3-pytest
     python3-pytest-xdist

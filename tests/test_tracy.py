@@ -17,7 +17,7 @@ HEADERS = sorted(path.relative_to(COMPAT) for path in COMPAT.rglob("Tracy*"))
 
 
 def including(*headers: str | Path) -> str:
-    return "".join(f'#include "{header}"\n' for header in headers)
+    return "#define CL_TARGET_OPENCL_VERSION 120\n" + "".join(f'#include "{header}"\n' for header in headers)
 
 
 def check_all_but_zones(capture: Capture, *more_messages: tuple[str, int | None],
@@ -69,7 +69,8 @@ def test_every_c_macro(memprof: Memprof, build: Builder, compiler: str, language
     check_all_but_zones(capture)
 
 
-@pytest.mark.parametrize("source", ["every_macro.cpp", "every_c_macro.c", "opengl.cpp", "vulkan.cpp"])
+@pytest.mark.parametrize("source", ["every_macro.cpp", "every_c_macro.c", "opengl.cpp", "vulkan.cpp",
+                                    "opencl.cpp"])
 def test_nothing_is_left_without_tracy_enable(build: Builder, source: str) -> None:
     symbols = run(["nm", build(f"tracy/{source}", *STRICT, "-c")]).stdout
     assert "main" in symbols and "memprof" not in symbols
@@ -77,7 +78,7 @@ def test_nothing_is_left_without_tracy_enable(build: Builder, source: str) -> No
 
 @pytest.mark.parametrize("header, source", [
     ("Tracy.hpp", "every_macro.cpp"), ("TracyC.h", "every_c_macro.c"), ("TracyOpenGL.hpp", "opengl.cpp"),
-    ("TracyVulkan.hpp", "vulkan.cpp")])
+    ("TracyVulkan.hpp", "vulkan.cpp"), ("TracyOpenCL.hpp", "opencl.cpp")])
 def test_the_programs_use_every_macro(header: str, source: str) -> None:
     macros = set(re.findall(r"^#define (?!MEMPROF|GL_|gl)(\w+)", (COMPAT / header).read_text(), re.MULTILINE))
     assert macros and macros <= set(re.findall(r"\w+", (PROGRAMS / "tracy" / source).read_text()))
@@ -184,3 +185,12 @@ def test_every_vulkan_macro(memprof: Memprof, build: Builder, flags: tuple[str, 
     assert "Validation" not in capture.result.stdout
     assert capture.tuples(GPU_ZONES) == EXPECTED_GPU_ZONES
     assert capture.column("SELECT count(*) FROM gpu_zones GROUP BY context_id") == [10, 10, 10]
+
+
+def test_every_opencl_macro(memprof: Memprof, build: Builder) -> None:
+    program = build("tracy/opencl.cpp", *ENABLED)
+    run([program])
+    capture = memprof.record([program])
+    assert capture.tuples("SELECT context, name, color, duration_ns FROM gpu_zones ORDER BY id") == [
+        ("queue", "plain", None, 10), ("queue", "C", 1, 20), ("queue", "named CS", 4, 10)]
+    assert capture.tuples("SELECT kind, sum(count) FROM problems GROUP BY kind") == [("gpu_zone_lost", 3)]

@@ -58,7 +58,26 @@ struct LuaZones {
                 return begin() + i;
         return nullptr;
     }
+
+    void EndFrom(const LuaZone *first)
+    {
+        while (first < begin() + count)
+            memprof_zone_end(begin()[--count].zone);
+    }
+
+    /* The same, but it stops at a zone of the script's own. */
+    void EndHookedFrom(const LuaZone *first)
+    {
+        while (first < begin() + count && begin()[count - 1].function)
+            EndFrom(begin() + count - 1);
+    }
 };
+
+#if LUA_VERSION_NUM == 501 && defined(LUA_OK)
+constexpr bool IsLuaJit = true;
+#else
+constexpr bool IsLuaJit = false;
+#endif
 
 /* A key of the registry that is the same in every executable and library, and no object's address. */
 static inline void PushLuaZonesKey(lua_State *state)
@@ -118,9 +137,10 @@ static inline void BeginLuaZoneInCaller(lua_State *state, const char *name, size
     BeginLuaZone(state, at, nullptr, name, length);
 }
 
-/* Those above it are of other coroutines, and are reported as unbalanced. */
+/* The script's zones above it are of other coroutines, and stay. */
 static inline void EndLuaZone(LuaZones *zones, LuaZone *zone)
 {
+    zones->EndHookedFrom(zone + 1);
     memprof_zone_end(zone->zone);
     std::copy(zone + 1, zones->begin() + zones->count--, zone);
 }
@@ -160,6 +180,47 @@ static inline int AnswerLuaCall(lua_State *state)
     lua_pushinteger(state, section);
     return 1;
 }
+
+#ifdef TRACY_ENABLE
+/* Null for the functions of the table `tracy`, and for those whose return LuaJIT does not report. */
+static inline const void *HookedLuaFunction(lua_State *state, lua_Debug *at)
+{
+    lua_getinfo(state, "f", at);
+    const bool is_hooked =
+        IsLuaJit ? !lua_iscfunction(state, -1) : lua_tocfunction(state, -1) != AnswerLuaCall;
+    const void *const function = is_hooked ? lua_topointer(state, -1) : nullptr;
+    lua_pop(state, 1);
+    return function;
+}
+
+static inline void RecordLuaEvent(lua_State *state, lua_Debug *at)
+{
+    if (at->event == LUA_HOOKLINE || at->event == LUA_HOOKCOUNT)
+        return;
+    LuaZones *const zones = FindLuaZones(state);
+    /* In Lua 5.1 the fifth event is the return of a function that made a tail call. Later it is that call. */
+    const bool is_tail = at->event != LUA_HOOKCALL && at->event != LUA_HOOKRET;
+    if (zones && is_tail && zones->count)
+        zones->EndHookedFrom(zones->begin() + zones->count - 1);
+    const void *const function = is_tail && LUA_VERSION_NUM == 501 ? nullptr : HookedLuaFunction(state, at);
+    if (!function)
+        return;
+    if (at->event == LUA_HOOKRET) {
+        /* An error or a yield leaves functions without a return, so their zones end with an outer one's. */
+        if (const LuaZone *const zone = zones ? zones->find(state, function) : nullptr)
+            zones->EndFrom(zone);
+        return;
+    }
+    /* LuaJIT reports no tail calls, so whatever lies above the caller has ended. */
+    lua_Debug outer;
+    const void *const caller =
+        IsLuaJit && zones && lua_getstack(state, 1, &outer) ? HookedLuaFunction(state, &outer) : nullptr;
+    if (const LuaZone *const zone = caller ? zones->find(state, caller) : nullptr)
+        zones->EndHookedFrom(zone + 1);
+    lua_getinfo(state, "Snl", at);
+    BeginLuaZone(state, *at, function, nullptr, 0);
+}
+#endif
 
 /* The end of a bracket such as [==[ or ]==] at `at`, or null. */
 static inline char *SkipLuaBracket(char *at, char bracket)
@@ -237,34 +298,7 @@ static inline void LuaRemove(char *script)
 /* For lua_sethook with LUA_MASKCALL | LUA_MASKRET: a zone for each call. */
 static inline void LuaHook([[gnu::unused]] lua_State *state, [[gnu::unused]] lua_Debug *at)
 {
-#ifdef TRACY_ENABLE
-    if (!memprof_present() || at->event == LUA_HOOKLINE || at->event == LUA_HOOKCOUNT)
-        return;
-    const bool is_return = at->event == LUA_HOOKRET;
-#ifdef LUA_HOOKTAILCALL
-    const bool is_tail_call = at->event == LUA_HOOKTAILCALL, is_tail_return = false;
-#else
-    const bool is_tail_call = false, is_tail_return = !is_return && at->event != LUA_HOOKCALL;
-#endif
-    lua_getinfo(state, is_return ? "f" : "Snlf", at);
-    const void *const function = lua_topointer(state, -1);
-    const bool is_ours = lua_tocfunction(state, -1) == detail::AnswerLuaCall;
-    lua_pop(state, 1);
-    if (is_ours)
-        return;
-
-    detail::LuaZones *const zones = detail::FindLuaZones(state);
-    if (zones && (is_return || is_tail_call || is_tail_return)) {
-        /* An error or a yield leaves functions without a return, so their zones end with an outer one's. */
-        const detail::LuaZone *last = is_return ? zones->find(state, function) : nullptr;
-        if (!is_return && zones->count && zones->begin()[zones->count - 1].function)
-            last = zones->begin() + zones->count - 1;
-        while (last && last < zones->begin() + zones->count)
-            memprof_zone_end(zones->begin()[--zones->count].zone);
-    }
-    if (!is_return && !is_tail_return)
-        detail::BeginLuaZone(state, *at, function, nullptr, 0);
-#endif
+    MEMPROF_TRACY_DO_(memprof_present() ? detail::RecordLuaEvent(state, at) : void());
 }
 } // namespace tracy
 
