@@ -1,5 +1,8 @@
-/* What each call of memprof.h costs the thread that makes it, in nanoseconds. macros.sh runs it. */
+/* What each call of memprof.h and TracyC.h costs the thread that makes it, in nanoseconds. macros.sh runs it.
+ */
+#define TRACY_ENABLE
 #include <memprof.h>
+#include <memprof/compat/TracyC.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -56,6 +59,25 @@ static void measure_zones(void)
     MEASURE("zone with memprof_zone_color", FEW, MEMPROF_ZONE_AS(zone, "color"); memprof_zone_color(zone, i));
 }
 
+static void measure_tracy(void)
+{
+    static const struct ___tracy_source_location_data at = {"located", __func__, __FILE__, __LINE__, 0};
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    TracyCLockCtx lock;
+    TracyCLockAnnounce(lock);
+    MEASURE("___tracy_emit_zone_begin, _end", MANY, ___tracy_emit_zone_end(___tracy_emit_zone_begin(&at, 1)));
+    MEASURE("the same with ___tracy_alloc_srcloc_name", MANY,
+            uint64_t made = ___tracy_alloc_srcloc_name(7, "scripts/ai.lua", 14, "think", 5, "plan", 4, 0);
+            ___tracy_emit_zone_end(___tracy_emit_zone_begin_alloc(made, 1)));
+    MEASURE("zone with TracyCZoneName", FEW, TracyCZoneN(zone, "named", 1);
+            TracyCZoneName(zone, "renamed", 7); TracyCZoneEnd(zone));
+    MEASURE("a free mutex, locked and unlocked", MANY, pthread_mutex_lock(&mutex);
+            pthread_mutex_unlock(&mutex));
+    MEASURE("the same with TracyCLock*", MANY, TracyCLockBeforeLock(lock); pthread_mutex_lock(&mutex);
+            TracyCLockAfterLock(lock); pthread_mutex_unlock(&mutex); TracyCLockAfterUnlock(lock));
+    TracyCLockTerminate(lock);
+}
+
 static void measure_pools(void)
 {
     static char arena[64];
@@ -88,6 +110,7 @@ static void measure_the_rest(void)
 int main(void)
 {
     measure_zones();
+    measure_tracy();
     measure_pools();
     measure_the_rest();
     return 0;
