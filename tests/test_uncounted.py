@@ -42,6 +42,10 @@ def test_hidden_memory_stops_the_gate(memprof: Memprof, program: Path, way: str,
     check(capture, *GENEROUS, "--heap-only", status=0)
 
 
+def test_a_mapping_that_goes_during_a_measurement_is_no_slack(memprof: Memprof, program: Path) -> None:
+    assert memprof.record([program, "mapped_often"]).value("SELECT max(slack_bytes) FROM rss") < 4 * MIB
+
+
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 @pytest.mark.parametrize("way", ["tracked", "reserved", "file_briefly", "beside_larger_heap",
                                  "freed_tiny_blocks", "slack_of_threads", "stacks", "stacks_without_guard",

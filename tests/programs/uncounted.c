@@ -50,6 +50,12 @@ static void mapped_briefly(void)
     CHECK(munmap(touch(mmap(NULL, BYTES, RW, PRIVATE, -1, 0), BYTES), BYTES) == 0);
 }
 
+static void mapped_often(void)
+{
+    for (int i = 0; i < 30; i++)
+        mapped_briefly();
+}
+
 static void *map_raw(void)
 {
     return touch((void *)syscall(SYS_mmap, NULL, BYTES, RW, PRIVATE, -1, 0), BYTES);
@@ -269,6 +275,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } ways[] = {WAY(mapped),
                 WAY(mapped_briefly),
+                WAY(mapped_often),
                 WAY(mapped_raw),
                 WAY(mapped_raw_briefly),
                 WAY(mapped_by_workers),

@@ -51,7 +51,8 @@ struct mp_footprint mp_footprint_read(pid_t tid)
                                  .thread_count = mp_tasks_number(status, "\nThreads:", 10)};
 }
 
-void mp_remote_update_footprint(struct mp_remote *remote)
+/* It is all zero if the process has gone. */
+static void update_footprint(struct mp_remote *remote)
 {
     remote->footprint = mp_footprint_read(remote->tid);
 }
@@ -59,7 +60,7 @@ void mp_remote_update_footprint(struct mp_remote *remote)
 static bool use_thread(struct mp_remote *remote, pid_t tid)
 {
     remote->tid = tid;
-    mp_remote_update_footprint(remote);
+    update_footprint(remote);
     if (!remote->footprint.peak)
         return false;
     g_autofree char *pagemap = g_strdup_printf("/proc/%d/pagemap", tid);
@@ -265,28 +266,72 @@ static void add_resident_page(void *context, uint64_t address, uint64_t entry)
         mp_address_set_add(set, (struct mp_span){address, address + search->page_bytes});
 }
 
-void mp_remote_find_resident(const struct mp_remote *remote, const GArray *maps,
-                             struct mp_resident_pages pages)
+/* False if a mapping was too large to read to its end. */
+static bool read_resident(const struct mp_remote *remote, const struct mp_mapping *maps, guint count,
+                          bool readable, struct resident_search *search)
+{
+    bool is_whole = true;
+    for (const struct mp_mapping *mapping = maps; mapping != maps + count; mapping++) {
+        if (mapping->readable != readable)
+            continue;
+        uint64_t page = mapping->start / remote->page_bytes, end_page = mapping->end / remote->page_bytes;
+        each_used_page(remote, page, MIN(end_page, page + MAX_READ_PAGES), add_resident_page, search);
+        is_whole &= end_page - page <= MAX_READ_PAGES;
+    }
+    return is_whole;
+}
+
+static uint64_t unfound_bytes(const struct mp_remote *remote, struct mp_resident_pages pages)
+{
+    uint64_t found_bytes = mp_address_set_bytes(pages.anonymous), total_bytes = remote->footprint.anonymous;
+    return found_bytes + LAG_BYTES < total_bytes ? total_bytes - found_bytes : 0;
+}
+
+/* For kernels without PAGEMAP_SCAN. False unless it saw every page. */
+static bool read_all_resident(const struct mp_remote *remote, const struct mp_mapping *maps, guint count,
+                              struct mp_resident_pages pages)
+{
+    g_array_set_size(pages.anonymous, 0);
+    g_array_set_size(pages.backed, 0);
+    g_autoptr(GArray) shared = mp_address_set_new();
+    struct resident_search search = {pages, shared, remote->page_bytes};
+    bool is_whole = read_resident(remote, maps, count, true, &search);
+    /* The entries do not tell the zero page from a page shared since a fork, but the kernel's total does. */
+    if (unfound_bytes(remote, pages))
+        mp_address_set_add_all(pages.anonymous, shared);
+    /* Protected mappings are mostly large and empty. */
+    if (unfound_bytes(remote, pages))
+        is_whole &= read_resident(remote, maps, count, false, &search);
+    mp_address_set_sort(pages.anonymous);
+    mp_address_set_sort(pages.backed);
+    return is_whole;
+}
+
+/* A scan also passes through the gaps between mappings, where newer ones may lie by then. */
+static void remove_gaps(GArray *pages, const struct mp_mapping *maps, guint count)
+{
+    g_autoptr(GArray) gaps = mp_address_set_new();
+    for (guint i = 0; i < count; i++) {
+        struct mp_span gap = {i ? maps[i - 1].end : 0, maps[i].start};
+        if (gap.start < gap.end)
+            mp_address_set_add(gaps, gap);
+    }
+    mp_address_set_remove(pages, gaps);
+}
+
+void mp_remote_find_resident(struct mp_remote *remote, const GArray *maps, struct mp_resident_pages pages)
 {
     /* [vsyscall] lies among the kernel's addresses. */
     guint count = maps->len;
     while (count > 0 && g_array_index(maps, struct mp_mapping, count - 1).start > INT64_MAX)
         count--;
-    if (count == 0 || scan_resident(remote, (const void *)maps->data, count, pages))
-        return;
-    g_array_set_size(pages.anonymous, 0);
-    g_array_set_size(pages.backed, 0);
-    g_autoptr(GArray) shared = mp_address_set_new();
-    struct resident_search search = {pages, shared, remote->page_bytes};
-    for (guint i = 0; i < count; i++) {
-        const struct mp_mapping *mapping = &g_array_index(maps, struct mp_mapping, i);
-        uint64_t page = mapping->start / remote->page_bytes, end_page = mapping->end / remote->page_bytes;
-        if (mapping->readable)
-            each_used_page(remote, page, MIN(end_page, page + MAX_READ_PAGES), add_resident_page, &search);
-    }
-    /* The entries do not tell the zero page from a page shared since a fork, but the kernel's total does. */
-    if (mp_address_set_bytes(pages.anonymous) + LAG_BYTES < remote->footprint.anonymous) {
-        mp_address_set_add_all(pages.anonymous, shared);
-        mp_address_set_sort(pages.anonymous);
-    }
+    const struct mp_mapping *first = (const void *)maps->data;
+    bool is_whole = count > 0 && (scan_resident(remote, first, count, pages) ||
+                                  read_all_resident(remote, first, count, pages));
+    remove_gaps(pages.anonymous, first, count);
+    update_footprint(remote);
+    /* Such pages came or went during the search, and nothing tells whose they were. */
+    uint64_t passing_bytes = is_whole && pages.anonymous->len ? unfound_bytes(remote, pages) : 0;
+    remote->footprint.anonymous -= passing_bytes;
+    remote->footprint.resident -= MIN(passing_bytes, remote->footprint.resident);
 }

@@ -32,9 +32,6 @@ void mp_remote_close(struct mp_remote *remote);
  */
 void mp_remote_keep_sharing(struct mp_remote *remote);
 
-/* It is all zero if the process has gone. */
-void mp_remote_update_footprint(struct mp_remote *remote);
-
 /* Pages that cannot be read come out as zeros. Several threads may read at once. */
 void mp_remote_read(struct mp_remote *remote, uint64_t address, void *buffer, size_t size_bytes);
 
@@ -53,8 +50,10 @@ struct mp_resident_pages {
     GArray *backed; /* by a file or shared memory */
 };
 
-/* Fills the sets with the pages that count towards RSS. `maps` is from mp_maps_read. */
-void mp_remote_find_resident(const struct mp_remote *remote, const GArray *maps,
-                             struct mp_resident_pages pages);
+/*
+ * Fills the sets with the pages that count towards RSS, and updates the footprint to agree with them. `maps`
+ * is from mp_maps_read.
+ */
+void mp_remote_find_resident(struct mp_remote *remote, const GArray *maps, struct mp_resident_pages pages);
 
 #endif

@@ -174,7 +174,6 @@ void mp_rss_measure(struct mp_rss_reading *reading, mp_layout *layout)
     /* Threads start and end meanwhile, so their stacks are looked up both before and after. */
     mp_thread_stacks_find(layout, thread_stacks);
     mp_remote_find_resident(remote, layout->maps, pages);
-    mp_remote_update_footprint(remote);
     mp_thread_stacks_find(layout, thread_stacks);
     mp_address_set_sort(thread_stacks);
 
