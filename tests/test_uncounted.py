@@ -49,7 +49,8 @@ def test_a_mapping_that_goes_during_a_measurement_is_no_slack(memprof: Memprof, 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 @pytest.mark.parametrize("way", ["tracked", "reserved", "file_briefly", "beside_larger_heap",
                                  "freed_tiny_blocks", "slack_of_threads", "stacks", "stacks_without_guard",
-                                 "stacks_of_its_own", "stacks_briefly", "inherited", "untouched_blocks"])
+                                 "stacks_of_its_own", "stacks_briefly", "inherited", "inherited_unannounced",
+                                 "untouched_blocks"])
 def test_explained_memory_passes(memprof: Memprof, program: Path, way: str, allocator: str) -> None:
     check(memprof.record([program, way], libraries=[allocator]), *GENEROUS, status=0)
 

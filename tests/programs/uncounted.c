@@ -232,18 +232,29 @@ static void stacks_briefly(void)
 }
 
 /* The child holds large blocks and small ones, and slack, none of which it allocated. */
-static void inherited(void)
+static void pass_on(pid_t (*make_child)(void))
 {
     keep(touch(malloc(BYTES / 2), BYTES / 2));
     for (int i = 0; i < BYTES / 2 / 1000; i++)
         hold(touch(malloc(1000), 1000));
     keep(malloc(1000));
-    pid_t pid = fork();
+    pid_t pid = make_child();
     if (pid == 0) {
         free_all();
         exit(0);
     }
     reap(pid);
+}
+
+static void inherited(void)
+{
+    pass_on(fork);
+}
+
+/* It runs no fork handler, so nobody learns whose child it is. */
+static void inherited_unannounced(void)
+{
+    pass_on(_Fork);
 }
 
 /* Half as much is written and freed, among blocks that are never written. The child has them too. */
@@ -295,6 +306,7 @@ int main(int argc, char **argv)
                 WAY(stacks_of_its_own),
                 WAY(stacks_briefly),
                 WAY(inherited),
+                WAY(inherited_unannounced),
                 WAY(untouched_blocks)};
     CHECK(argc == 2);
     free(keep(malloc(100)));

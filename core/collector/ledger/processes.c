@@ -102,6 +102,7 @@ void mp_processes_begin(struct mp_processes *processes, struct mp_process *proce
     struct mp_heap_view heap = {.blocks = &process->blocks,
                                 .held_bytes = &process->held.bytes,
                                 .has_gaps = &parts->heap->has_gaps,
+                                .is_partial = &inheritance->is_partial,
                                 .inherited_bytes = &inheritance->bytes,
                                 .inherited_count = &inheritance->count,
                                 .inherited_tables = inheritance->tables};

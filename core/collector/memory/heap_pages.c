@@ -141,7 +141,7 @@ struct mp_heap_residence mp_heap_pages_weigh(struct mp_heap_pages *pages,
     g_autoptr(GArray) ever_used = sorted(list_used(pages, large_blocks));
     uint64_t region_bytes = (uint64_t)heap->blocks->regions.count << MP_REGION_SHIFT;
     pages->most_bytes = MAX(pages->most_bytes, mp_address_set_bytes(ever_used) + region_bytes);
-    bool has_gaps = *heap->has_gaps || (*heap->inherited_bytes && !pages->inherited.used);
+    bool has_gaps = *heap->has_gaps || *heap->is_partial;
     struct mp_heap_residence found = {.most_bytes = has_gaps ? UINT64_MAX : pages->most_bytes};
 
     /* What was freed since the last reading may have been resident during this one. */

@@ -17,6 +17,7 @@ struct mp_heap_view {
     /* Of the blocks that it still holds of its parent's, as in struct mp_inheritance. */
     const int64_t *inherited_bytes, *inherited_count;
     const GPtrArray *inherited_tables;
+    const bool *is_partial;
 };
 
 struct mp_heap_pages *mp_heap_pages_new(struct mp_heap_view heap, bool is_glibc);

@@ -135,7 +135,7 @@ static void add_point(struct mp_rss *rss, struct rss_point point)
 /* What glibc has in use beyond the recorded blocks. This finds unseen blocks that lie among those. */
 static int64_t unseen_by_stats(const struct mp_rss *rss, const struct mp_rss_reading *reading)
 {
-    if (!rss->is_glibc || !rss->has_stats || *rss->subject.heap.has_gaps)
+    if (!rss->is_glibc || !rss->has_stats || *rss->subject.heap.has_gaps || *rss->subject.heap.is_partial)
         return 0;
     /* It counts the program's own sbrk as well. */
     return bounded((uint64_t)rss->stats[MP_STAT_ALLOCATED]) - rss->chunk_bytes_at_stats -

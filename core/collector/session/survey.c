@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "core/collector/ledger/inheritance.h"
 #include "core/collector/system/access.h"
 
 enum {
@@ -82,7 +83,9 @@ static void plan(void *data, uint64_t time_ns)
     bool large_heaps[MP_LARGE_HEAP_FLAGS] = {0};
     for (guint i = 0; i < running->len; i++) {
         const struct mp_process *process = running->pdata[i];
-        if (!process->identity.proc_pid || process->ended)
+        /* A child that has only just appeared is about to say whose blocks it has. */
+        bool is_newborn = process->inheritance->is_partial && !process->total.count;
+        if (!process->identity.proc_pid || process->ended || is_newborn)
             continue;
         struct process_reading entry = {process->identity.id, process->identity.proc_pid,
                                         mp_rss_begin(process->rss)};
