@@ -44,6 +44,7 @@ testing=(
     gnat
     golang-go
     groff-base
+    libboost-context-dev
     libc6-dbg
     libegl-dev
     libepoxy-dev

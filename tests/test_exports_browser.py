@@ -156,3 +156,12 @@ def test_trace_filters(scene: Capture) -> None:
     assert names("frame", "--frames", "2-4") == ["frame"] * 3
     assert len(names("gpu", "--zone", "draw")) == 20 and names("gpu", "--zone", "particles") == []
     assert set(names("counter", "--pool", "image")) == {"image", "speed"}
+
+
+def test_devtools_nests_the_zones_of_fibers(browser: Browser, memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("fibers/random_jobs.c", "-pthread"), "both", 1, 3000])
+    browser.driver.get("devtools://devtools/bundled/trace_app.html")
+    entries = browser.driver.execute_async_script(IMPORT_TRACE, trace(capture))
+    assert sorted((track, path) for kind, track, path in entries if kind == "zone") == sorted(capture.tuples(
+        "SELECT coalesce('Fiber: ' || fiber, thread_name), path FROM zones"))
+    assert all("/" in path for kind, _, path in entries if kind == "suspension")

@@ -46,7 +46,15 @@ enum mp_note_kind {
     MP_NOTE_GPU_QUERY_BEGIN,  /* context, query, site, whether recording is paused */
     MP_NOTE_GPU_QUERY_END,    /* context, query: ends the innermost zone */
     MP_NOTE_GPU_QUERY_TIME,   /* context, query, ticks */
+    MP_NOTE_FIBER,            /* its key, that of the thread's own stack, enum mp_switch_fact; text: name */
     MP_NOTE_KINDS
+};
+
+/* About a thread's switch to another fiber. They are or'ed. */
+enum mp_switch_fact {
+    MP_SWITCH_BEGINS = 1,  /* the fiber is new, so an earlier one with its key was abandoned */
+    MP_SWITCH_ENDS = 2,    /* the one that was running has returned */
+    MP_SWITCH_RENAMES = 4, /* there is no switch: what passed for the thread's own stack is this fiber */
 };
 
 enum mp_mapping_kind {
@@ -76,6 +84,7 @@ enum mp_allocator_stat { MP_STAT_ALLOCATED, MP_STAT_ACTIVE, MP_STAT_RESIDENT, MP
     X(NULL_NAME, "null_name") \
     X(LONG_TEXT, "long_text") \
     X(LIMIT, "limit") \
+    X(UNBALANCED_POOL, "unbalanced_pool") \
     X(UNSEEN_LIBRARY, "unseen_library") \
     X(UNHOOKED_FUNCTION, "unhooked_function") \
     X(OWN_ALLOCATOR, "own_allocator")

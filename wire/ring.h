@@ -25,7 +25,7 @@ enum mp_record_kind {
     MP_RECORD_FREE_WITH_STACK, /* address; origin slot */
     MP_RECORD_FREE,            /* address */
     MP_RECORD_RESIZE_BEGIN,    /* the old address */
-    MP_RECORD_ZONE_BEGIN,      /* token << 32 | the site's name id */
+    MP_RECORD_ZONE_BEGIN,      /* token << 32 | mp_zone_stack_mark << 16 | the site's name id */
     MP_RECORD_ZONE_END,        /* token */
     MP_RECORD_ORIGIN,          /* struct mp_origin_record; it has no stamp */
     MP_RECORD_NOTE,            /* struct mp_note_record */
@@ -42,6 +42,12 @@ enum {
     MP_RING_MARGIN_BYTES = MP_MAX_TEXT_BYTES + 3968, /* the most that a thread writes at once */
     MP_MODULE_SHIFT = 48,
 };
+
+/* Roughly where on its stack a zone begins, to tell zones of different stacks apart. */
+static inline uint32_t mp_zone_stack_mark(uintptr_t sp)
+{
+    return (uint16_t)(sp >> 12);
+}
 
 /* Why a stack has no further frame. */
 enum mp_stack_end {

@@ -5,3 +5,4 @@ DROP TABLE IF EXISTS zone_rows;
 CREATE VIEW account_rows AS SELECT * FROM accounts;
 CREATE VIEW account_callers AS SELECT id AS account_id, NULL AS callers_id, NULL AS callers FROM accounts;
 CREATE TABLE free_stacks (callers_id INTEGER PRIMARY KEY, stack_id INTEGER);
+CREATE TABLE fibers (id INTEGER PRIMARY KEY, process_id INTEGER, name TEXT, shared INTEGER, depth INTEGER);

@@ -41,8 +41,11 @@ void mp_durations_free(struct mp_durations *durations)
 
 static void evict(struct mp_durations *durations, struct tally *tally)
 {
-    if (!tally->count)
+    /* A suspension has no node. */
+    if (!tally->count || tally->key >> BUCKET_BITS == 0) {
+        tally->count = 0;
         return;
+    }
     void *key = GSIZE_TO_POINTER(tally->key);
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(durations->counts, key)) + tally->count;
     g_hash_table_insert(durations->counts, key, GSIZE_TO_POINTER(count));

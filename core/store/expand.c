@@ -42,12 +42,15 @@ static const struct mp_row_field zone_fields[] = {
     {"color", MP_ZONE_COLOR, MP_ROW_NULL_IF_ZERO, true},
     {"name", MP_ZONE_NAME_END, MP_ROW_ZONE_NAME, false},
     {"text", MP_ZONE_TEXT_END, MP_ROW_ZONE_TEXT, false},
+    {"suspended_ns", MP_ZONE_SUSPENDED_NS, MP_ROW_INTEGER, true},
+    {"fiber_id", MP_ZONE_FIBER_ID, MP_ROW_NULL_IF_ZERO, true},
+    {"fiber", MP_ZONE_FIBER_NAME_END, MP_ROW_FIBER_NAME, false},
 };
 
 static const struct mp_row_table tables[] = {
     {"allocation", mp_scan_allocations, allocation_fields, G_N_ELEMENTS(allocation_fields),
      "SELECT sum(count) = max(last_id) FROM allocation_chunks"},
-    {"zone", mp_scan_zones, zone_fields, G_N_ELEMENTS(zone_fields), NULL},
+    {"zone", mp_scan_zones_and_suspensions, zone_fields, G_N_ELEMENTS(zone_fields), NULL},
 };
 
 bool mp_expand_count(sqlite3 *db, struct mp_expansion *counts, GError **error)

@@ -50,6 +50,11 @@ CREATE VIEW zones AS SELECT -- One row for each time that a zone was entered.
   CAST(r.flags & 1 AS INTEGER) AS open, z.path, r.depth, r.text,
   CAST(CASE WHEN r.flags & 2 THEN r.value END AS INTEGER) AS value,
   CAST(coalesce(r.color, z.color) AS INTEGER) AS color,
-  p.pid, t.name AS thread_name, z.thread_id, t.process_id, r.place_id
+  p.pid, t.name AS thread_name, z.thread_id, t.process_id, r.place_id,
+  r.suspended_ns,           -- the part of it in which its fiber, or its thread's own stack, did not run
+  CAST(CASE WHEN NOT r.flags & 1 THEN r.duration_ns - r.suspended_ns END AS INTEGER) AS running_ns,
+  CAST(coalesce(r.fiber, (SELECT name FROM fibers WHERE id = r.fiber_id)) AS TEXT) AS fiber,
+  r.fiber_id,
+  CAST(r.flags & 4 > 0 AS INTEGER) AS cut -- 1: it was ended with a zone around it, and not by its own end
 FROM zone_rows r LEFT JOIN zone_places z ON z.id = r.place_id LEFT JOIN threads t ON t.id = z.thread_id
-LEFT JOIN processes p ON p.id = t.process_id;
+LEFT JOIN processes p ON p.id = t.process_id WHERE r.place_id > 0;

@@ -13,6 +13,7 @@ FROM (SELECT into_id, iif(min(ifnull(parent_pid, 0)) = max(parent_pid), max(pare
       FROM process_map JOIN processes USING (id) GROUP BY into_id) g WHERE id = into_id;
 DELETE FROM processes WHERE id IN (SELECT id FROM process_map WHERE id <> into_id);
 DELETE FROM rss_points WHERE process_id IN (SELECT id FROM process_map);
+DELETE FROM fibers WHERE process_id IN (SELECT id FROM process_map);
 DELETE FROM all_frames WHERE process_id IN (SELECT id FROM process_map);
 DELETE FROM frame_sources WHERE process_id IN (SELECT id FROM process_map);
 UPDATE threads SET process_id = into_id FROM process_map m WHERE m.id = process_id;
@@ -44,13 +45,13 @@ DELETE FROM threads WHERE id IN (SELECT id FROM thread_map WHERE id <> into_id);
 
 UPDATE zone_places SET
   (parent_id, thread_id, calls, open_calls, total_ns, self_ns, min_ns, max_ns, alloc_count, alloc_bytes, live_bytes,
-   unfreed_bytes) =
+   unfreed_bytes, suspended_ns) =
   (g.parent_id, g.thread_id, g.calls, g.open_calls, g.total_ns, g.self_ns, g.min_ns, g.max_ns, g.alloc_count,
-   g.alloc_bytes, g.live_bytes, g.unfreed_bytes)
+   g.alloc_bytes, g.live_bytes, g.unfreed_bytes, g.suspended_ns)
 FROM (SELECT m.into_id, parent.into_id AS parent_id, t.into_id AS thread_id, sum(calls) AS calls,
              sum(open_calls) AS open_calls, sum(total_ns) AS total_ns, sum(self_ns) AS self_ns, min(min_ns) AS min_ns,
              max(max_ns) AS max_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
-             sum(live_bytes) AS live_bytes, sum(unfreed_bytes) AS unfreed_bytes
+             sum(live_bytes) AS live_bytes, sum(unfreed_bytes) AS unfreed_bytes, sum(suspended_ns) AS suspended_ns
       FROM place_map m JOIN zone_places z USING (id) JOIN thread_map t ON t.id = z.thread_id
       LEFT JOIN place_map parent ON parent.id = z.parent_id GROUP BY m.into_id) g WHERE id = into_id;
 DELETE FROM zone_places WHERE id IN (SELECT id FROM place_map WHERE id <> into_id);

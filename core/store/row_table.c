@@ -46,7 +46,7 @@ static struct source *source_of(sqlite3_vtab_cursor *cursor)
 
 static bool is_text(const struct mp_row_field *field)
 {
-    return field->type == MP_ROW_ZONE_NAME || field->type == MP_ROW_ZONE_TEXT;
+    return field->type >= MP_ROW_ZONE_NAME;
 }
 
 static int connect_source(sqlite3 *db, void *data, int argument_count G_GNUC_UNUSED,
@@ -139,7 +139,9 @@ G_GNUC_NO_INLINE static void give_text(struct source *source, sqlite3_context *c
                                        const struct mp_row_field *field)
 {
     struct mp_text text = field->type == MP_ROW_ZONE_NAME ? mp_scan_zone_name(source->scan, source->row)
-                                                          : mp_scan_zone_text(source->scan, source->row);
+                          : field->type == MP_ROW_ZONE_TEXT
+                              ? mp_scan_zone_text(source->scan, source->row)
+                              : mp_scan_zone_fiber_name(source->scan, source->row);
     if (text.length > 0)
         sqlite3_result_text(context, text.bytes, (int)text.length, SQLITE_STATIC);
 }

@@ -15,6 +15,7 @@ enum mp_row_field_type {
     MP_ROW_NULL_IF_NEVER,
     MP_ROW_ZONE_NAME,
     MP_ROW_ZONE_TEXT,
+    MP_ROW_FIBER_NAME,
 };
 
 struct mp_row_field {

@@ -91,10 +91,14 @@ struct mp_event_batch {
     struct mp_change_batch changes;
 };
 
-enum { MP_ZONE_OPEN = 1, MP_ZONE_HAS_VALUE = 2 };
+enum { MP_ZONE_OPEN = 1, MP_ZONE_HAS_VALUE = 2, MP_ZONE_CUT = 4 };
 
+/*
+ * A row without a node is a *suspension*: a time in which a fiber's or thread's zones did not run. Its parent
+ * is the innermost of them, and its value that zone's node.
+ */
 struct mp_zone_row {
-    uint64_t id, parent_id; /* ids rise with start_ns; parent_id is 0 at the root */
+    uint64_t id, parent_id; /* a zone's id rises with start_ns; parent_id is 0 at the root */
     uint64_t start_ns;
     uint64_t duration_ns; /* of an open zone: up to the end of its thread */
     uint64_t self_ns;
@@ -108,10 +112,12 @@ struct mp_zone_details {
     uint64_t frame; /* at its start */
     uint64_t alloc_count, alloc_bytes;
     uint64_t value;
+    uint64_t suspended_ns;
     uint32_t row;
+    uint32_t fiber_id; /* 0 on a thread's own stack */
     uint32_t flags;
-    uint32_t color;                  /* 0: the zone node's */
-    uint32_t name_bytes, text_bytes; /* this row's share of the batch's text: the name, then the text */
+    uint32_t color;                                    /* 0: the zone node's */
+    uint32_t name_bytes, text_bytes, fiber_name_bytes; /* its shares of the batch's text, in this order */
 };
 
 /* Zones in the order in which they ended. */

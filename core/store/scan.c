@@ -191,6 +191,13 @@ struct mp_scan *mp_scan_allocations(struct mp_events *events, const struct mp_fi
 
 struct mp_scan *mp_scan_zones(struct mp_events *events, const struct mp_filter *filter)
 {
+    struct mp_filter with_node = *filter;
+    mp_filter_narrow(&with_node, MP_ZONE_NODE_ID, 1, UINT64_MAX);
+    return new_scan(events, &mp_zone_source, &with_node);
+}
+
+struct mp_scan *mp_scan_zones_and_suspensions(struct mp_events *events, const struct mp_filter *filter)
+{
     return new_scan(events, &mp_zone_source, filter);
 }
 
@@ -338,6 +345,11 @@ struct mp_text mp_scan_zone_name(struct mp_scan *scan, uint32_t row)
 struct mp_text mp_scan_zone_text(struct mp_scan *scan, uint32_t row)
 {
     return zone_text(scan, MP_ZONE_TEXT_END, row);
+}
+
+struct mp_text mp_scan_zone_fiber_name(struct mp_scan *scan, uint32_t row)
+{
+    return zone_text(scan, MP_ZONE_FIBER_NAME_END, row);
 }
 
 const GError *mp_scan_error(const struct mp_scan *scan)

@@ -71,8 +71,11 @@ enum mp_zone_column {
     MP_ZONE_DEPTH,
     MP_ZONE_FLAGS,
     MP_ZONE_COLOR,
-    MP_ZONE_NAME_END, /* where the row's name and text end in the chunk's text: see mp_scan_zone_name */
+    MP_ZONE_NAME_END, /* this and the next two: where those end in the chunk's text; see mp_scan_zone_text */
     MP_ZONE_TEXT_END,
+    MP_ZONE_FIBER_NAME_END,
+    MP_ZONE_FIBER_ID,
+    MP_ZONE_SUSPENDED_NS,
     MP_ZONE_COLUMNS,
 };
 
@@ -132,6 +135,9 @@ struct mp_scan;
 struct mp_scan *mp_scan_allocations(struct mp_events *events, const struct mp_filter *filter);
 struct mp_scan *mp_scan_zones(struct mp_events *events, const struct mp_filter *filter);
 
+/* Also gives the rows of suspensions, which rows.h describes. */
+struct mp_scan *mp_scan_zones_and_suspensions(struct mp_events *events, const struct mp_filter *filter);
+
 /* The matching rows of one chunk, as rising indexes into its columns. */
 struct mp_selection {
     uint32_t count;
@@ -186,6 +192,9 @@ struct mp_text {
 /* What the program attached to one zone of the current chunk. The length is 0 if it attached nothing. */
 struct mp_text mp_scan_zone_name(struct mp_scan *scan, uint32_t row);
 struct mp_text mp_scan_zone_text(struct mp_scan *scan, uint32_t row);
+
+/* Only where the fiber's row of `fibers` is shared, and so has another name. */
+struct mp_text mp_scan_zone_fiber_name(struct mp_scan *scan, uint32_t row);
 
 /* Why the scan has failed, or NULL. */
 const GError *mp_scan_error(const struct mp_scan *scan);

@@ -4,8 +4,17 @@
 
 #include "core/store/hot.h"
 
-/* The packed columns are numbered as the chunk's. START_NS stays empty: it follows from two others. */
-enum { PACKED_END_REST = MP_ZONE_COLUMNS, PACKED_DURATION_REST, PACKED_SELF_REST, PACKED_COLUMNS };
+/*
+ * The packed columns are numbered as the chunk's, with the rests before those of fibers. START_NS stays
+ * empty: it follows from two others.
+ */
+enum { PACKED_END_REST = MP_ZONE_TEXT_END + 1, PACKED_DURATION_REST, PACKED_SELF_REST };
+enum { RESTS = 3, PACKED_COLUMNS = MP_ZONE_COLUMNS + RESTS };
+
+static int packed(int column)
+{
+    return column > MP_ZONE_TEXT_END ? column + RESTS : column;
+}
 
 static const struct mp_part_layout layout = {
     PACKED_COLUMNS,
@@ -38,15 +47,8 @@ MP_HOT static void put_rows(struct mp_part_builder *restrict part, const struct 
         mp_put(part, MP_ZONE_NODE_ID, i, row.node_id);
         mp_put(part, MP_ZONE_DEPTH, i, row.depth);
 
-        /* Ids rise with the starts. */
-        if (G_UNLIKELY(row.id < summary->id.min)) {
-            summary->id.min = row.id;
-            summary->start_ns.min = row.start_ns;
-        }
-        if (row.id > summary->id.max) {
-            summary->id.max = row.id;
-            summary->start_ns.max = row.start_ns;
-        }
+        mp_range_widen(&summary->id, row.id);
+        mp_range_widen(&summary->start_ns, row.start_ns);
         mp_range_widen(&summary->parent_id, row.parent_id);
         summary->max_duration_ns = MAX(summary->max_duration_ns, row.duration_ns);
     }
@@ -55,11 +57,12 @@ MP_HOT static void put_rows(struct mp_part_builder *restrict part, const struct 
 /* Gives the range of the frames. */
 static struct mp_range put_details(struct mp_part_builder *part, const struct mp_zone_batch *batch)
 {
-    static const int columns[] = {MP_ZONE_START_NS,    MP_ZONE_FRAME,    MP_ZONE_ALLOC_COUNT,
-                                  MP_ZONE_ALLOC_BYTES, MP_ZONE_VALUE,    MP_ZONE_FLAGS,
-                                  MP_ZONE_COLOR,       MP_ZONE_NAME_END, MP_ZONE_TEXT_END};
+    static const int columns[] = {MP_ZONE_START_NS,       MP_ZONE_FRAME,    MP_ZONE_ALLOC_COUNT,
+                                  MP_ZONE_ALLOC_BYTES,    MP_ZONE_VALUE,    MP_ZONE_FLAGS,
+                                  MP_ZONE_COLOR,          MP_ZONE_NAME_END, MP_ZONE_TEXT_END,
+                                  MP_ZONE_FIBER_NAME_END, MP_ZONE_FIBER_ID, MP_ZONE_SUSPENDED_NS};
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-        memset(part->heads[columns[i]], 0, batch->count);
+        memset(part->heads[packed(columns[i])], 0, batch->count);
     uint64_t frame = 0,
              first_frame = batch->details_count && batch->details[0].row == 0 ? batch->details[0].frame : 0;
     struct mp_range frames = {first_frame, first_frame};
@@ -73,6 +76,9 @@ static struct mp_range put_details(struct mp_part_builder *part, const struct mp
         mp_put(part, MP_ZONE_COLOR, details.row, details.color);
         mp_put(part, MP_ZONE_NAME_END, details.row, details.name_bytes);
         mp_put(part, MP_ZONE_TEXT_END, details.row, details.text_bytes);
+        mp_put(part, packed(MP_ZONE_FIBER_NAME_END), details.row, details.fiber_name_bytes);
+        mp_put(part, packed(MP_ZONE_FIBER_ID), details.row, details.fiber_id);
+        mp_put(part, packed(MP_ZONE_SUSPENDED_NS), details.row, details.suspended_ns);
         mp_range_widen(&frames, frame);
     }
     return frames;
@@ -86,6 +92,7 @@ struct mp_zone_summary mp_pack_zones(struct mp_packer *packer, const struct mp_z
     struct mp_zone_summary summary = {
         .id = MP_EMPTY_RANGE,
         .parent_id = MP_EMPTY_RANGE,
+        .start_ns = MP_EMPTY_RANGE,
         .end_ns = {first->start_ns + first->duration_ns, last->start_ns + last->duration_ns},
         .frame = put_details(part, batch),
     };
@@ -118,27 +125,28 @@ static void restore_self_times(struct mp_chunk *chunk, uint64_t *values)
         values[i] = values[i] ? (values[i] - 1) * MP_TIME_GRID_NS : durations[i];
 }
 
-/* Turns the lengths of names or texts into their ends. A row's name comes first, then its text. */
+/* Turns the lengths of one of a row's three texts into their ends. */
 static bool restore_text_ends(struct mp_zone_chunk *chunk, int column, uint64_t *values)
 {
     struct mp_unpacker *unpacker = chunk->chunk.unpacker;
-    bool names = column == MP_ZONE_NAME_END;
-    uint64_t *others = mp_unpacker_borrow(unpacker);
-    bool valid =
-        mp_unpack_column(unpacker, &chunk->part, names ? MP_ZONE_TEXT_END : MP_ZONE_NAME_END, others);
-    uint64_t end = 0;
-    for (uint32_t i = 0; valid && i < chunk->part.rows; i++) {
-        end += values[i] + others[i];
-        values[i] = names ? end - others[i] : end;
+    uint64_t *lengths = mp_unpacker_borrow(unpacker);
+    bool valid = true;
+    memset(values, 0, chunk->part.rows * sizeof *values);
+    for (int text = MP_ZONE_NAME_END; valid && text <= MP_ZONE_FIBER_NAME_END; text++) {
+        valid = mp_unpack_column(unpacker, &chunk->part, packed(text), lengths);
+        for (uint64_t i = 0, sum = 0; valid && i < chunk->part.rows; sum += lengths[i++])
+            values[i] += text <= column ? sum + lengths[i] : sum;
     }
-    mp_unpacker_return(unpacker, others);
+    mp_unpacker_return(unpacker, lengths);
     return valid;
 }
 
 static bool decode(struct mp_chunk *base, int column, uint64_t *values)
 {
     struct mp_zone_chunk *chunk = (struct mp_zone_chunk *)base;
-    if (!mp_unpack_column(base->unpacker, &chunk->part, column, values))
+    if (column >= MP_ZONE_NAME_END && column <= MP_ZONE_FIBER_NAME_END)
+        return restore_text_ends(chunk, column, values);
+    if (!mp_unpack_column(base->unpacker, &chunk->part, packed(column), values))
         return false;
     uint64_t previous = 0;
     switch (column) {
@@ -164,9 +172,6 @@ static bool decode(struct mp_chunk *base, int column, uint64_t *values)
     case MP_ZONE_SELF_NS:
         restore_self_times(base, values);
         return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_SELF_REST, NULL, values);
-    case MP_ZONE_NAME_END:
-    case MP_ZONE_TEXT_END:
-        return restore_text_ends(chunk, column, values);
     default:
         return true;
     }
@@ -178,6 +183,9 @@ bool mp_zone_chunk_open(struct mp_zone_chunk *chunk, struct mp_unpacker *unpacke
     if (!mp_part_parse(&chunk->part, &layout, &input) || !mp_stream_parse(&chunk->packed_text, &input))
         return false;
     chunk->chunk.rows = chunk->part.rows;
+    /* Without suspensions, leaving them out needs no look at the rows. */
+    if (chunk->part.columns[packed(MP_ZONE_SUSPENDED_NS)].heads.size == 0)
+        chunk->chunk.columns[MP_ZONE_NODE_ID].known = (struct mp_range){1, UINT64_MAX};
     return true;
 }
 
@@ -200,11 +208,11 @@ struct mp_text mp_zone_chunk_text(struct mp_zone_chunk *chunk, int column, uint3
             chunk->chunk.damaged = true;
         }
     }
-    const uint64_t *name_ends = mp_chunk_column(&chunk->chunk, MP_ZONE_NAME_END);
-    const uint64_t *text_ends = mp_chunk_column(&chunk->chunk, MP_ZONE_TEXT_END);
-    uint64_t row_start = row > 0 ? text_ends[row - 1] : 0;
-    uint64_t start = column == MP_ZONE_NAME_END ? row_start : name_ends[row];
-    uint64_t end = column == MP_ZONE_NAME_END ? name_ends[row] : text_ends[row];
+    uint64_t end = mp_chunk_column(&chunk->chunk, column)[row], start = 0;
+    if (column != MP_ZONE_NAME_END)
+        start = mp_chunk_column(&chunk->chunk, column - 1)[row];
+    else if (row > 0)
+        start = mp_chunk_column(&chunk->chunk, MP_ZONE_FIBER_NAME_END)[row - 1];
     if (start > end || end > chunk->text_bytes) {
         chunk->chunk.damaged = true;
         return none;

@@ -26,7 +26,7 @@ struct mp_zone_chunk {
 bool mp_zone_chunk_open(struct mp_zone_chunk *chunk, struct mp_unpacker *unpacker, struct mp_input input);
 void mp_zone_chunk_close(struct mp_zone_chunk *chunk);
 
-/* `column` is MP_ZONE_NAME_END or MP_ZONE_TEXT_END. Text that cannot be read marks the chunk damaged. */
+/* `column` is one of the three ends. Text that cannot be read marks the chunk damaged. */
 struct mp_text mp_zone_chunk_text(struct mp_zone_chunk *chunk, int column, uint32_t row);
 
 #endif

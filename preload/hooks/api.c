@@ -8,7 +8,9 @@
 #include "preload/hooks/hook.h"
 #include "preload/hooks/resolve.h"
 #include "preload/recording/exit_state.h"
+#include "preload/recording/fibers.h"
 #include "preload/recording/zone_site.h"
+#include "wire/arch_context.h"
 
 _Static_assert(MEMPROF_TEXT_LIMIT == MP_MAX_TEXT_BYTES, "the header states the limit");
 
@@ -32,7 +34,8 @@ MP_INLINE memprof_zone begin_zone(uint32_t site)
         return 0;
     /* Odd, so never 0. */
     uint32_t token = (thread->zone_token += 2) | 1;
-    mp_thread_write(thread, mp_stamp(mp_settings.clock) | MP_RECORD_ZONE_BEGIN, (uint64_t)token << 32 | site);
+    uint64_t value = (uint64_t)token << 32 | mp_zone_stack_mark(mp_stack_pointer()) << 16 | site;
+    mp_thread_write(thread, mp_stamp(mp_settings.clock) | MP_RECORD_ZONE_BEGIN, value);
     mp_thread_leave(thread);
     return token;
 }
@@ -104,27 +107,6 @@ static void zone_value(memprof_zone zone, uint64_t value)
 static void zone_color(memprof_zone zone, uint32_t color)
 {
     describe_zone(MP_NOTE_ZONE_COLOR, zone, color, NULL, 0);
-}
-
-static uint32_t pool_enter(const char *pool)
-{
-    uint32_t outer = mp_id_base + mp_pool_scope;
-    mp_pool_scope = mp_name_id(pool);
-    return outer;
-}
-
-static void pool_leave(uint32_t outer)
-{
-    mp_pool_scope = mp_id_from_program(outer);
-}
-
-static void fiber_enter(const char *name)
-{
-    (void)name;
-}
-
-static void fiber_leave(void)
-{
 }
 
 static void tag(const void *block, const char *pool)
@@ -246,8 +228,8 @@ const struct memprof_api mp_api = {
     .zone_text = zone_text,
     .zone_value = zone_value,
     .zone_color = zone_color,
-    .pool_enter = pool_enter,
-    .pool_leave = pool_leave,
+    .pool_enter = mp_pool_scopes_enter,
+    .pool_leave = mp_pool_scopes_leave,
     .tag = tag,
     .track_alloc = track_alloc,
     .track_free = track_free,
@@ -268,8 +250,8 @@ const struct memprof_api mp_api = {
     .gpu_drop = mp_api_gpu_drop,
     .snapshot = mp_ask_for_snapshot,
     .tracy = &mp_api_tracy,
-    .fiber_enter = fiber_enter,
-    .fiber_leave = fiber_leave,
+    .fiber_enter = mp_fibers_enter,
+    .fiber_leave = mp_fibers_leave,
 };
 
 MP_EXPORT extern const struct memprof_api memprof_api_1 __attribute__((alias("mp_api")));

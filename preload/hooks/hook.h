@@ -4,14 +4,12 @@
 
 #include "preload/recording/clearing.h"
 #include "preload/recording/note.h"
+#include "preload/recording/pool_scopes.h"
 #include "preload/recording/sampling.h"
 #include "preload/recording/stack.h"
 #include "preload/session/real.h"
 #include "preload/session/startup.h"
 #include "preload/unwinding/step_cache.h"
-
-/* The name id of the thread's pool scope, or 0. */
-extern __thread uint32_t mp_pool_scope;
 
 /* Both are set when recording begins. Under --sample the path is MP_FREE_SAMPLED, with stacks or without. */
 extern MP_HIDDEN bool mp_free_stacks;

@@ -10,7 +10,6 @@
 /* Kept apart, so that a call which sampling passes over saves no register and is one jump. */
 #define RECORDING static __attribute__((noinline))
 
-__thread uint32_t mp_pool_scope;
 bool mp_free_stacks;
 enum mp_free_path mp_free_path;
 

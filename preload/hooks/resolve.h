@@ -16,6 +16,7 @@ void mp_hooks_loader_resolve(void);
 void mp_hooks_mmap_resolve(void);
 void mp_hooks_prctl_resolve(void);
 void mp_hooks_signals_resolve(void);
+void mp_hooks_stack_switching_resolve(void);
 void mp_api_resolve(void);
 void mp_exit_resolve(void);
 

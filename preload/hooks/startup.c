@@ -141,6 +141,7 @@ void mp_resolve_all(void)
     mp_hooks_loader_resolve();
     mp_hooks_prctl_resolve();
     mp_hooks_signals_resolve();
+    mp_hooks_stack_switching_resolve();
     mp_api_resolve();
     mp_hooks_mmap_resolve();
     mp_allocator_stats_resolve();

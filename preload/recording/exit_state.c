@@ -30,7 +30,6 @@ __asm__(".pushsection .text\n.balign 4\nmp_parking_code:\n" MP_PARKING_CODE ".po
 __thread stack_t mp_signal_stack;
 _Atomic bool mp_has_fibers;
 int (*mp_real_sigaltstack)(const stack_t *, stack_t *);
-int (*_Atomic mp_real_swapcontext)(ucontext_t *, const ucontext_t *);
 
 static struct mp_exit_state *const known_at_start = &mp_freeze_guide.state;
 
@@ -116,7 +115,6 @@ void mp_exit_state_resolve(void)
     if (!mp_real.is_libc && !mp_real.is_sanitizer)
         dl_iterate_phdr(find_allocator_tls, NULL);
     mp_real_sigaltstack = mp_real_next("sigaltstack");
-    mp_real_swapcontext = mp_real_next("swapcontext");
     known_at_start->signal_stack_offset = from_thread_pointer(&mp_signal_stack);
     known_at_start->first_thread_pointer =
         mp_attach_state ? mp_attach_state->order.first_thread_pointer : (uintptr_t)__builtin_thread_pointer();

@@ -12,7 +12,6 @@
 extern __thread stack_t mp_signal_stack;
 extern _Atomic bool mp_has_fibers;
 extern int (*mp_real_sigaltstack)(const stack_t *, stack_t *);
-extern int (*_Atomic mp_real_swapcontext)(ucontext_t *, const ucontext_t *);
 
 /* Fills in mp_freeze_guide too. */
 void mp_exit_state_resolve(void);

@@ -1,7 +1,10 @@
 #include "preload/recording/mapping_notes.h"
 
+#include <sys/mman.h>
+
 #include "preload/recording/note.h"
 #include "preload/recording/stack.h"
+#include "preload/session/own_memory.h"
 #include "preload/session/real.h"
 
 void mp_mapping_notes_write(struct mp_thread_state *thread, struct mp_mapping_change change,
@@ -25,4 +28,25 @@ bool mp_mapping_notes_write_pending(struct mp_thread_state *thread)
     if (!caller || mp_real.is_libc || !mp_is_allocator_code(caller))
         mp_mapping_notes_write(thread, change, (struct mp_unwind_frame){.ip = (uintptr_t)caller});
     return true;
+}
+
+void *mp_mapping_notes_map_once(void *_Atomic *pages, size_t size_bytes)
+{
+    if (MP_LIKELY(*pages))
+        return *pages;
+    struct mp_internal_section section = mp_internal_begin();
+    void *none = NULL, *mapped = mp_own_memory_map(size_bytes);
+    bool is_first = mapped && atomic_compare_exchange_strong(pages, &none, mapped);
+    /* Huge pages would make resident the many parts that are never touched. */
+    if (is_first)
+        madvise(mapped, size_bytes, MADV_NOHUGEPAGE);
+    else if (mapped)
+        mp_own_memory_unmap(mapped, size_bytes);
+    mp_internal_end(&section);
+    if (is_first)
+        mp_note(MP_TO_NAME, MP_NOTE_MAP,
+                MP_VALUES((uintptr_t)mapped, size_bytes, mp_order_fenced_stamp(),
+                          (uint64_t)MP_MAPPING_SHIM << MP_SLOT_BITS),
+                NULL, 0);
+    return *pages;
 }

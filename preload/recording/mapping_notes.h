@@ -11,4 +11,7 @@ void mp_mapping_notes_write(struct mp_thread_state *thread, struct mp_mapping_ch
 /* Writes one of the pending changes. False if there is none. */
 bool mp_mapping_notes_write_pending(struct mp_thread_state *thread);
 
+/* What `*pages` has, after mapping private memory for it if that is NULL. The thread is not in a hook. */
+void *mp_mapping_notes_map_once(void *_Atomic *pages, size_t size_bytes);
+
 #endif

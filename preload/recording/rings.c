@@ -6,6 +6,7 @@
 
 #include "preload/session/own_memory.h"
 #include "preload/session/pending_mappings.h"
+#include "wire/hash.h"
 
 enum { MAX_RINGS_A_SEGMENT = 16, RING_BYTES_A_FREQUENT_BYTE = 16, PROBES_A_CLAIM = 16, RETRY_NS = 100000000 };
 
@@ -69,7 +70,6 @@ static bool add_rings(void)
         thread->ring = (struct mp_ring *)(rings + i * stride);
         thread->ring_bytes = segment.ring_bytes;
         thread->cursor = thread->ring->words;
-        thread->zone_token = mp_id_base * 257;
         uint64_t *hashes = (uint64_t *)(tables + i * table_bytes);
         mp_origin_table_init(&thread->origins, hashes, segment.slot_count);
         mp_frequent_stacks_init(&thread->walker.frequent, hashes + segment.slot_count, frequent_bytes);
@@ -108,6 +108,9 @@ struct mp_thread_state *mp_rings_claim(const void *owner)
         thread = mp_rings->threads;
     if (thread) {
         thread->tid = gettid();
+        /* A zone may end on another thread, or in a forked child, so all count from places far apart. */
+        thread->zone_token = (uint32_t)(mp_hash_mix(mp_id_base, (uint64_t)thread->tid) >> 32);
+        thread->fiber_key = 0;
         thread->owner = owner;
         thread->interrupt = NULL;
         thread->gate = 0;

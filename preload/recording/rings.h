@@ -30,6 +30,7 @@ struct mp_thread_state {
     uint64_t sole_writer_stamp; /* when it last became the sole writer */
 
     uint64_t lap, grace_start_ns;
+    uint64_t fiber_key; /* the last that this ring has told of; 0 for the thread's own stack */
     uint32_t ring_bytes;
     bool is_unread; /* a working collector has left its ring full for very long */
     struct mp_home_ring home;

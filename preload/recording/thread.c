@@ -5,8 +5,10 @@
 #include <sys/prctl.h>
 
 #include "preload/recording/allocator_stats.h"
+#include "preload/recording/fibers.h"
 #include "preload/recording/mapping_notes.h"
 #include "preload/recording/note.h"
+#include "preload/recording/pool_scopes.h"
 #include "preload/recording/reserve.h"
 #include "preload/recording/stack.h"
 #include "preload/session/real.h"
@@ -186,6 +188,8 @@ static struct mp_thread_state *enter_ring(uint64_t epoch, bool paused)
     }
     thread->open_gate = paused ? MP_GATE_CLOSED : epoch + MP_GATE_OFFSET;
     mp_stack_refresh(thread);
+    mp_pool_scopes_refresh();
+    mp_fibers_refresh(thread);
     return thread;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "preload/recording/fibers.h"
 #include "preload/recording/note.h"
 
 static char *append_name(char *end, const char *name, size_t length)
@@ -26,7 +27,9 @@ uint32_t mp_zone_site_id(const struct memprof_tracy_location *location)
     char *end = append_name(bytes + sizeof header, location->name, location->name_length);
     end = append_source_name(end, location->function, location->function_length);
     end = append_source_name(end, location->file, location->file_length);
-    return mp_name_id_of_bytes(bytes, (size_t)(end - bytes));
+    uint32_t id = mp_name_id_of_bytes(bytes, (size_t)(end - bytes));
+    mp_fibers_announce_zones();
+    return id;
 }
 
 /* Steps over the string at `*known` if it is that text. */

@@ -137,6 +137,14 @@ static void narrow_rows(mp_block_cursor *blocks, const struct judgements *all_kn
         chosen[i] &= (judgement(blocks->walk, &known, ids[chunk.rows[i]]) & CHOSEN) != 0;
 }
 
+static void narrow_to_calls(mp_block_cursor *blocks, GHashTable *zone_ids)
+{
+    const uint64_t *ids = mp_scan_column(blocks->scan, MP_ALLOCATION_ZONE_ID);
+    for (uint32_t i = 0; i < blocks->chunk.count; i++)
+        blocks->chosen_rows[i] &=
+            g_hash_table_contains(zone_ids, GSIZE_TO_POINTER(ids[blocks->chunk.rows[i]]));
+}
+
 /* If it succeeds, every row of the chunk has an account that is loaded. */
 static bool choose_rows(mp_block_cursor *blocks)
 {
@@ -147,6 +155,8 @@ static bool choose_rows(mp_block_cursor *blocks)
         narrow_rows(blocks, &walk->threads, MP_ALLOCATION_THREAD_ID);
     if (walk->choice.processes)
         narrow_rows(blocks, &walk->processes, walk->process_column);
+    if (walk->choice.scope.zone_call_ids)
+        narrow_to_calls(blocks, walk->choice.scope.zone_call_ids);
     return !*walk->choice.error && !mp_scan_error(blocks->scan);
 }
 

@@ -96,6 +96,7 @@ void mp_frames_divide_by_thread(GArray *frames, struct mp_capture *capture, int6
     mp_filter_narrow(&filter, MP_ZONE_END_NS, (uint64_t)frame_at(frames, 0)->start_ns, MP_NEVER_NS);
     mp_filter_narrow(&filter, MP_ZONE_START_NS, 0, (uint64_t)frame_at(frames, frames->len - 1)->end_ns);
     mp_filter_narrow(&filter, MP_ZONE_DEPTH, 0, DEEPEST);
+    mp_filter_narrow(&filter, MP_ZONE_FIBER_ID, 0, 0);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(capture), &filter);
     for (struct mp_selection found; mp_scan_next(scan, &found);) {
         const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);

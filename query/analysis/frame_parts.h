@@ -22,7 +22,7 @@ struct mp_divided_frame {
  * and its self time, and so on for a few levels.
  */
 
-/* By the CPU zones of one threads.id, as far as they overlap a frame. */
+/* By the CPU zones of one threads.id, but for those of fibers, as far as they overlap a frame. */
 void mp_frames_divide_by_thread(GArray *frames, struct mp_capture *capture, int64_t thread_id,
                                 mp_labels *labels, GError **error);
 

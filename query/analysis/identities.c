@@ -1,5 +1,6 @@
 #include "query/analysis/identities.h"
 
+#include "query/analysis/block_cursor.h"
 #include "query/analysis/ids.h"
 #include "query/analysis/zone_nodes.h"
 #include "query/text/error.h"
@@ -38,6 +39,21 @@ void mp_scope_keep_zone_node(mp_scope *scope, int64_t node_id, bool takes_inner,
     }
     g_free(scope->zone_node_ids);
     scope->zone_node_ids = g_string_free(ids, FALSE);
+}
+
+void mp_scope_keep_track(mp_scope *scope, int64_t fiber_id, GError **error)
+{
+    scope->zone_call_ids = g_hash_table_new(NULL, NULL);
+    struct mp_filter filter = mp_filter_window(scope, MP_ZONE_START_NS);
+    mp_filter_narrow(&filter, MP_ZONE_FIBER_ID, fiber_id, fiber_id);
+    mp_filter_narrow(&filter, MP_ZONE_ALLOC_COUNT, 1, UINT64_MAX);
+    struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
+    for (struct mp_selection found; mp_scan_next(scan, &found);) {
+        const uint64_t *ids = mp_scan_column(scan, MP_ZONE_ID);
+        for (uint32_t i = 0; i < found.count; i++)
+            g_hash_table_add(scope->zone_call_ids, GSIZE_TO_POINTER(ids[found.rows[i]]));
+    }
+    mp_scan_finish(scan, *error ? NULL : error);
 }
 
 void mp_scope_keep_holder(mp_scope *scope, int64_t key)

@@ -13,6 +13,12 @@
  */
 void mp_scope_keep_zone_node(mp_scope *scope, int64_t node_id, bool takes_inner, GError **error);
 
+/*
+ * The zones that start in the window on the track with that fibers.id, or with 0 on no fiber's. Other fibers
+ * run in between on the same threads.
+ */
+void mp_scope_keep_track(mp_scope *scope, int64_t fiber_id, GError **error);
+
 /* All that the holder with this key retains. */
 void mp_scope_keep_holder(mp_scope *scope, int64_t key);
 

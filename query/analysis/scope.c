@@ -57,6 +57,7 @@ void mp_scope_free(mp_scope *scope)
     g_free(scope->process_ids);
     g_free(scope->thread_ids);
     g_free(scope->zone_node_ids);
+    g_clear_pointer(&scope->zone_call_ids, g_hash_table_unref);
     g_free(scope->snapshot);
     g_free(scope->since);
     g_free(scope->holder_condition);

@@ -45,6 +45,7 @@ typedef struct mp_scope {
     char *process_ids;
     char *thread_ids;                 /* threads.id; those of the chosen processes too */
     char *zone_node_ids;              /* zone_places.id, on the chosen threads only */
+    GHashTable *zone_call_ids;        /* NULL, or a set of zones.id; only a block cursor heeds it */
     mp_function_filter *functions;    /* NULL for all stacks */
     enum mp_stack_match wanted_match; /* MP_STACK_MATCHES, except in a copy that asks about the others */
     const char *listed_stack_ids;     /* in a copy: the summary tier may skip the sites with other stacks */

@@ -8,8 +8,8 @@ mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64
         return mp_sql_prepare(
             db, error,
             "SELECT id, parent_id, name, start_ns, end_ns - start_ns AS duration_ns, self_ns, frame, thread,"
-            " thread_name, thread_id, place_id, depth, open, text, value, process_id FROM zones WHERE id = "
-            "%lld",
+            " thread_name, thread_id, place_id, depth, open, text, value, process_id, suspended_ns, fiber,"
+            " fiber_id, cut FROM zones WHERE id = %lld",
             (long long)id);
     return mp_sql_prepare(
         db, error,

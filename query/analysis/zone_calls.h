@@ -8,8 +8,8 @@ enum mp_zone_device { MP_ZONE_ON_CPU, MP_ZONE_ON_GPU };
 
 /*
  * The call with that id, if it has ended: id, parent_id, name, start_ns, duration_ns, self_ns, frame, thread,
- * thread_name, thread_id and depth. On the CPU also place_id, open, text, value and process_id; on the GPU,
- * the other columns of `gpu_zones`.
+ * thread_name, thread_id and depth. On the CPU also place_id, open, text, value, process_id, suspended_ns,
+ * fiber, fiber_id and cut; on the GPU, the other columns of `gpu_zones`.
  */
 mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64_t id, GError **error);
 

@@ -31,7 +31,7 @@ struct reader {
     /* Spares two hash look-ups for each zone. */
     struct route {
         const struct node *node;
-        int64_t depth;
+        int64_t depth, fiber_id;
         struct mp_lane *lane; /* NULL if the thread is not wanted */
     } routes[1024];
 };
@@ -92,17 +92,19 @@ static void read_nodes(mp_zone_index *index, sqlite3 *db, GError **error)
 }
 
 /* NULL for a node that the capture lacks. */
-static const struct route *find_route(struct reader *reader, int64_t node_id, int64_t depth)
+static const struct route *find_route(struct reader *reader, int64_t node_id, int64_t depth, int64_t fiber_id)
 {
-    struct route *route = &reader->routes[(uint64_t)node_id % G_N_ELEMENTS(reader->routes)];
-    if (route->node && route->node->id == node_id && route->depth == depth)
+    struct route *route =
+        &reader->routes[((uint64_t)node_id + 37 * (uint64_t)fiber_id) % G_N_ELEMENTS(reader->routes)];
+    if (route->node && route->node->id == node_id && route->depth == depth && route->fiber_id == fiber_id)
         return route;
     const struct node *node = g_hash_table_lookup(reader->index->nodes, &node_id);
     if (!node)
         return NULL;
-    bool wanted = !reader->owners || g_hash_table_contains(reader->owners, &node->thread_id);
+    int64_t owner = fiber_id ? -fiber_id : node->thread_id;
+    bool wanted = !reader->owners || g_hash_table_contains(reader->owners, &owner);
     *route =
-        (struct route){node, depth, wanted ? mp_lane_set_get(reader->lanes, node->thread_id, depth) : NULL};
+        (struct route){node, depth, fiber_id, wanted ? mp_lane_set_get(reader->lanes, owner, depth) : NULL};
     return route;
 }
 
@@ -126,10 +128,13 @@ static void read_chunk(struct reader *reader, const struct mp_selection *found, 
     const uint64_t *durations = mp_scan_column(reader->scan, MP_ZONE_DURATION_NS);
     const uint64_t *nodes = mp_scan_column(reader->scan, MP_ZONE_NODE_ID);
     const uint64_t *depths = mp_scan_column(reader->scan, MP_ZONE_DEPTH);
+    const uint64_t *fibers = mp_scan_column(reader->scan, MP_ZONE_FIBER_ID);
     const uint64_t *ids = mp_scan_column(reader->scan, MP_ZONE_ID);
     for (uint32_t i = 0; i < found->count; i++) {
         uint32_t row = found->rows[i];
-        const struct route *route = find_route(reader, (int64_t)nodes[row], (int64_t)depths[row]);
+        const struct route *route = find_route(
+            reader, (int64_t)(nodes[row] ? nodes[row] : mp_scan_column(reader->scan, MP_ZONE_VALUE)[row]),
+            nodes[row] ? (int64_t)depths[row] : MP_SUSPENSION_DEPTH, (uint32_t)fibers[row]);
         if (!route || !route->lane)
             continue;
         struct mp_time_span zone = {.start_ns = (int64_t)(ends[row] - durations[row]),
@@ -150,8 +155,9 @@ void mp_zone_index_update(mp_zone_index *index, struct mp_capture *capture, GErr
         return;
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ZONE_END_NS, (uint64_t)index->until_ns + 1, MP_NEVER_NS);
-    struct reader reader = {
-        .index = index, .scan = mp_scan_zones(mp_capture_events(capture), &filter), .lanes = index->summary};
+    struct reader reader = {.index = index,
+                            .scan = mp_scan_zones_and_suspensions(mp_capture_events(capture), &filter),
+                            .lanes = index->summary};
     for (struct mp_selection found; mp_scan_next(reader.scan, &found);) {
         const uint64_t *ends = mp_scan_column(reader.scan, MP_ZONE_END_NS);
         struct slice slice = {index->until_ns, index->until_ns};
@@ -179,7 +185,7 @@ static void read_slice(struct reader *reader, struct mp_capture *capture, const 
     mp_filter_narrow(&filter, MP_ZONE_END_NS, (uint64_t)MAX(slice->after_ns + 1, view->from_ns),
                      (uint64_t)slice->until_ns);
     mp_filter_narrow(&filter, MP_ZONE_START_NS, 0, (uint64_t)view->to_ns);
-    reader->scan = mp_scan_zones(mp_capture_events(capture), &filter);
+    reader->scan = mp_scan_zones_and_suspensions(mp_capture_events(capture), &filter);
     for (struct mp_selection found; mp_scan_next(reader->scan, &found);)
         read_chunk(reader, &found, mp_viewport_resolution_ns(view), INT64_MIN);
     mp_scan_finish(reader->scan, error);

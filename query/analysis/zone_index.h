@@ -19,7 +19,10 @@ void mp_zone_index_free(mp_zone_index *index);
 /* Takes in the zones that ended since the last call. After a failure, the next call goes on from there. */
 void mp_zone_index_update(mp_zone_index *index, struct mp_capture *capture, GError **error);
 
-/* A lane for each depth of the threads whose threads.id is in `owners`. */
+enum { MP_SUSPENSION_DEPTH = -1 };
+
+/* A lane for each depth, and one for suspensions, of the owners: each is a threads.id or minus a fibers.id.
+ */
 mp_lane_set *mp_zone_index_show(mp_zone_index *index, struct mp_capture *capture, GHashTable *owners,
                                 const struct mp_viewport *view, GError **error);
 

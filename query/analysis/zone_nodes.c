@@ -44,7 +44,8 @@ static void read_rows(mp_zone_nodes *nodes, sqlite3 *db, GError **error)
     g_autoptr(mp_statement) row = mp_sql_prepare(
         db, error,
         "SELECT id, parent_id, thread_id, name, function, file, line, path, depth, coalesce(color, -1),"
-        " recursive, calls, open_calls, total_ns, self_ns, min_ns, max_ns FROM zone_places ORDER BY id");
+        " recursive, calls, open_calls, total_ns, self_ns, min_ns, max_ns, suspended_ns"
+        " FROM zone_places ORDER BY id");
     while (mp_sql_next(row, error)) {
         struct mp_zone_identity zone = {.name = intern_column(nodes, row, 3),
                                         .function = intern_column(nodes, row, 4),
@@ -64,7 +65,8 @@ static void read_rows(mp_zone_nodes *nodes, sqlite3 *db, GError **error)
                        .total_ns = sqlite3_column_int64(row, 13),
                        .self_ns = sqlite3_column_int64(row, 14),
                        .min_ns = sqlite3_column_int64(row, 15),
-                       .max_ns = sqlite3_column_int64(row, 16)},
+                       .max_ns = sqlite3_column_int64(row, 16),
+                       .suspended_ns = sqlite3_column_int64(row, 17)},
         };
         g_array_append_val(nodes->rows, node);
     }

@@ -19,6 +19,7 @@ struct mp_zone_identity {
 struct mp_zone_timing {
     int64_t calls, open_calls;
     int64_t total_ns, self_ns, min_ns, max_ns;
+    int64_t suspended_ns; /* a part of total_ns */
 };
 
 struct mp_zone_node_info {

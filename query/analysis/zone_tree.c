@@ -61,6 +61,7 @@ static void add_calls(struct mp_zone_timing *sum, const struct mp_zone_timing *m
     mp_add(&sum->open_calls, more->open_calls);
     mp_add(&sum->total_ns, more->total_ns);
     mp_add(&sum->self_ns, more->self_ns);
+    mp_add(&sum->suspended_ns, more->suspended_ns);
 }
 
 /*
@@ -167,6 +168,7 @@ static void scan_zones(struct builder *builder, GError **error)
         const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         const uint64_t *durations = mp_scan_column(scan, MP_ZONE_DURATION_NS);
         const uint64_t *self_times = mp_scan_column(scan, MP_ZONE_SELF_NS);
+        const uint64_t *suspended_times = mp_scan_column(scan, MP_ZONE_SUSPENDED_NS);
         const uint64_t *flags = mp_scan_column(scan, MP_ZONE_FLAGS);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
@@ -181,7 +183,8 @@ static void scan_zones(struct builder *builder, GError **error)
                                                .total_ns = ns,
                                                .self_ns = (int64_t)self_times[row],
                                                .min_ns = ns,
-                                               .max_ns = ns});
+                                               .max_ns = ns,
+                                               .suspended_ns = (int64_t)suspended_times[row]});
         }
     }
     mp_scan_finish(scan, *error ? NULL : error);

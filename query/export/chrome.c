@@ -1,6 +1,7 @@
 /* Chrome's trace event JSON, for Perfetto and chrome://tracing. */
 #include <math.h>
 
+#include "query/analysis/fibers.h"
 #include "query/analysis/frames.h"
 #include "query/analysis/ids.h"
 #include "query/analysis/intervals.h"
@@ -23,6 +24,8 @@ struct chrome {
     const GArray *processes, *threads; /* the chosen ones */
     const mp_tracked_blocks *left_out;
     int64_t next_tid;
+    const GArray *fibers;
+    struct mp_track *fiber_tracks; /* in the same order; zero until they are used */
 };
 
 static bool can_write(const struct chrome *chrome)
@@ -63,6 +66,7 @@ static void write_names(struct chrome *chrome)
 struct zone_slot {
     struct mp_track track;
     char *quoted_name;
+    int depth;
 };
 
 static void free_slot(void *slot)
@@ -82,7 +86,8 @@ static GHashTable *make_slots(const struct chrome *chrome, GError **error)
         const struct mp_thread_info *thread = mp_thread_with_id(chrome->threads, node->thread_id);
         if (!thread || !mp_id_set_has(chosen, node->id))
             continue;
-        struct zone_slot slot = {{thread->pid, thread->thread}, mp_trace_quote(node->zone->label, -1)};
+        struct zone_slot slot = {
+            {thread->pid, thread->thread}, mp_trace_quote(node->zone->label, -1), node->depth};
         g_hash_table_insert(slots, GSIZE_TO_POINTER(node->id), g_memdup2(&slot, sizeof slot));
     }
     return slots;
@@ -93,18 +98,47 @@ static char *quote_attached(struct mp_text text)
     return text.length > 0 ? mp_trace_quote(text.bytes, text.length) : NULL;
 }
 
+/* Its fiber's, if it has one. */
+static struct mp_track track_of(struct chrome *chrome, struct mp_scan *scan, uint32_t row,
+                                const struct zone_slot *slot)
+{
+    uint64_t fiber_id = mp_scan_column(scan, MP_ZONE_FIBER_ID)[row];
+    const struct mp_fiber_info *fiber = fiber_id ? mp_fiber_with_id(chrome->fibers, (int64_t)fiber_id) : NULL;
+    if (!fiber)
+        return slot->track;
+    struct mp_track *track =
+        &chrome->fiber_tracks[fiber - (const struct mp_fiber_info *)chrome->fibers->data];
+    if (!track->tid) {
+        g_autofree char *title = g_strconcat(fiber->is_shared ? "" : "Fiber: ", fiber->name, NULL);
+        *track = add_track(chrome, fiber->pid, title);
+    }
+    return *track;
+}
+
+/* It can end with all the zones around it, so it is cut shorter than any. */
+static void write_suspension(struct chrome *chrome, struct mp_scan *scan, uint32_t row,
+                             const struct zone_slot *slot)
+{
+    mp_trace_begin_slice(&chrome->trace, track_of(chrome, scan, row, slot), "suspension", "\"(suspended)\"",
+                         mp_scan_column(scan, MP_ZONE_START_NS)[row],
+                         mp_scan_column(scan, MP_ZONE_DURATION_NS)[row], slot->depth + 1);
+    mp_trace_end(&chrome->trace);
+}
+
 static void write_zone(struct chrome *chrome, struct mp_scan *scan, uint32_t row,
                        const struct zone_slot *slot)
 {
     struct mp_trace *trace = &chrome->trace;
     g_autofree char *name = quote_attached(mp_scan_zone_name(scan, row));
     g_autofree char *text = quote_attached(mp_scan_zone_text(scan, row));
+    g_autofree char *fiber = quote_attached(mp_scan_zone_fiber_name(scan, row));
+    uint64_t suspended_ns = mp_scan_column(scan, MP_ZONE_SUSPENDED_NS)[row];
     uint64_t flags = mp_scan_column(scan, MP_ZONE_FLAGS)[row];
     struct mp_amount allocated = mp_zone_call_allocated(scan, row, chrome->left_out);
-    mp_trace_begin_slice(trace, slot->track, "zone", name ? name : slot->quoted_name,
+    mp_trace_begin_slice(trace, track_of(chrome, scan, row, slot), "zone", name ? name : slot->quoted_name,
                          mp_scan_column(scan, MP_ZONE_START_NS)[row],
                          mp_scan_column(scan, MP_ZONE_DURATION_NS)[row],
-                         flags & MP_ZONE_OPEN ? mp_scan_column(scan, MP_ZONE_DEPTH)[row] : 0);
+                         flags & (MP_ZONE_OPEN | MP_ZONE_CUT) ? mp_scan_column(scan, MP_ZONE_DEPTH)[row] : 0);
     if (allocated.count > 0) {
         mp_trace_integer(trace, "alloc_count", allocated.count);
         mp_trace_integer(trace, "alloc_bytes", allocated.bytes);
@@ -115,6 +149,16 @@ static void write_zone(struct chrome *chrome, struct mp_scan *scan, uint32_t row
         mp_trace_integer(trace, "value", mp_scan_column(scan, MP_ZONE_VALUE)[row]);
     if (flags & MP_ZONE_OPEN)
         mp_trace_json(trace, "open", "true");
+    if (flags & MP_ZONE_CUT)
+        mp_trace_json(trace, "cut", "true");
+    if (suspended_ns > 0) {
+        mp_trace_integer(trace, "running_ns", mp_scan_column(scan, MP_ZONE_DURATION_NS)[row] - suspended_ns);
+        mp_trace_integer(trace, "suspended_ns", suspended_ns);
+    }
+    if (mp_scan_column(scan, MP_ZONE_FIBER_ID)[row])
+        mp_trace_integer(trace, "thread", slot->track.tid);
+    if (fiber)
+        mp_trace_json(trace, "fiber", fiber);
     mp_trace_end(trace);
 }
 
@@ -127,14 +171,15 @@ static void write_zones(struct chrome *chrome, GError **error)
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ZONE_START_NS, 0, scope->to_ns - 1);
     mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns + 1, MP_NEVER_NS);
-    struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
+    struct mp_scan *scan = mp_scan_zones_and_suspensions(mp_capture_events(scope->capture), &filter);
     for (struct mp_selection found; can_write(chrome) && mp_scan_next(scan, &found);) {
         const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         for (uint32_t i = 0; i < found.count; i++) {
-            const struct zone_slot *slot =
-                g_hash_table_lookup(slots, GSIZE_TO_POINTER(node_ids[found.rows[i]]));
+            uint32_t row = found.rows[i];
+            uint64_t node_id = node_ids[row] ? node_ids[row] : mp_scan_column(scan, MP_ZONE_VALUE)[row];
+            const struct zone_slot *slot = g_hash_table_lookup(slots, GSIZE_TO_POINTER(node_id));
             if (slot)
-                write_zone(chrome, scan, found.rows[i], slot);
+                (node_ids[row] ? write_zone : write_suspension)(chrome, scan, row, slot);
         }
         mp_progress("Writing zones", -1);
     }
@@ -291,11 +336,15 @@ void mp_export_chrome(const struct mp_export *export, GError **error)
     g_autoptr(GArray) processes = mp_processes_read(scope->db, scope->process_ids, error);
     g_autoptr(GArray) threads = mp_threads_read(scope->db, scope->thread_ids, error);
     g_autoptr(mp_tracked_blocks) left_out = mp_tracked_blocks_left_out(scope, error);
+    g_autoptr(GArray) fibers = mp_fibers_read(scope->db, error);
+    g_autofree struct mp_track *fiber_tracks = g_new0(struct mp_track, fibers->len + 1);
     struct chrome chrome = {.scope = scope,
                             .processes = processes,
                             .threads = threads,
                             .left_out = left_out,
-                            .next_tid = FIRST_EXTRA_TID};
+                            .next_tid = FIRST_EXTRA_TID,
+                            .fibers = fibers,
+                            .fiber_tracks = fiber_tracks};
     mp_trace_open(&chrome.trace, export->out);
     write_names(&chrome);
     write_frames(&chrome, error);

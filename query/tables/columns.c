@@ -83,6 +83,11 @@ static const struct mp_event_column zone_columns[] = {
     OF_ZONE_NODE("thread_id", "INTEGER", MP_NAME_THREAD_ID),
     OF_ZONE_NODE("process_id", "INTEGER", MP_NAME_PROCESS_ID),
     NUMBER("place_id", MP_VALUE_PLAIN, MP_ZONE_NODE_ID, MP_FILTERS_ROWS),
+    NUMBER("suspended_ns", MP_VALUE_PLAIN, MP_ZONE_SUSPENDED_NS, MP_FILTERS_ROWS),
+    NUMBER("running_ns", MP_VALUE_RUNNING_TIME, MP_ZONE_DURATION_NS, MP_FILTERS_NOTHING),
+    TEXT("fiber", MP_VALUE_FIBER_NAME),
+    NUMBER("fiber_id", MP_VALUE_NULL_IF_ZERO, MP_ZONE_FIBER_ID, MP_FILTERS_ROWS),
+    NUMBER("cut", MP_VALUE_IS_CUT, MP_ZONE_FLAGS, MP_FILTERS_NOTHING),
 };
 
 const struct mp_event_kind mp_allocation_kind = {

@@ -15,6 +15,7 @@ enum mp_name_kind {
     MP_FUNCTION_OF_FREE,      /* one field, by callers_id, as is the next */
     MP_CALLSTACK_OF_FREE,
     MP_NAMES_OF_PROCESS,
+    MP_NAME_OF_FIBER, /* one field */
     MP_NAME_KINDS,
 };
 

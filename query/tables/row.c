@@ -108,6 +108,18 @@ void mp_event_row_result(struct mp_event_row *row, const struct mp_event_column 
     case MP_VALUE_IS_OPEN:
         sqlite3_result_int(context, (value & MP_ZONE_OPEN) != 0);
         break;
+    case MP_VALUE_IS_CUT:
+        sqlite3_result_int(context, (value & MP_ZONE_CUT) != 0);
+        break;
+    case MP_VALUE_RUNNING_TIME:
+        give_if(context, !(mp_event_row_source(row, MP_ZONE_FLAGS) & MP_ZONE_OPEN),
+                value - mp_event_row_source(row, MP_ZONE_SUSPENDED_NS));
+        break;
+    case MP_VALUE_FIBER_NAME:
+        if (mp_event_row_source(row, MP_ZONE_FIBER_ID) &&
+            !give_text(row, context, mp_scan_zone_fiber_name(row->scan, row->index)))
+            give_cell(context, names_of(row, MP_ZONE_FIBER_ID, MP_NAME_OF_FIBER));
+        break;
     case MP_VALUE_ZONE_NAME:
         if (!give_text(row, context, mp_scan_zone_name(row->scan, row->index)))
             give_cell(context, owner(row, MP_NAME_NODE_NAME));

@@ -213,7 +213,7 @@ static void end_zone(struct history *history, uint32_t flags)
     row->self_ns = row->duration_ns / (1 + below(history, 3));
     struct mp_zone_details details = {
         .row = batch->count++, .frame = history->open_zone_frames[history->depth], .flags = flags};
-    int64_t name = 0, text = 0;
+    int64_t name = 0, text = 0, fiber = 0;
     uint64_t last_frame = batch->details_count ? batch->details[batch->details_count - 1].frame : 0;
     if (flags || details.frame != last_frame || below(history, 2)) {
         details.alloc_count = awkward(history, 40);
@@ -223,15 +223,18 @@ static void end_zone(struct history *history, uint32_t flags)
         details.value = details.flags & MP_ZONE_HAS_VALUE ? awkward(history, 64) : 0;
         details.name_bytes = maybe_add_text(history, &name);
         details.text_bytes = maybe_add_text(history, &text);
+        details.fiber_id = below(history, 3) ? 0 : 1 + below(history, 300);
+        details.fiber_name_bytes = details.fiber_id ? maybe_add_text(history, &fiber) : 0;
+        details.suspended_ns = below(history, 4) ? 0 : row->duration_ns - row->self_ns;
         batch->details[batch->details_count++] = details;
     }
     MODEL(
         history,
         "INSERT INTO zones VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0),"
-        " nullif(?, 0))",
+        " nullif(?, 0), ?, nullif(?, 0), nullif(?, 0))",
         row->id, row->parent_id, row->start_ns, row->duration_ns, row->self_ns, details.frame,
         details.alloc_count, details.alloc_bytes, details.value, row->node_id, row->depth, details.flags,
-        details.color, name, text);
+        details.color, name, text, details.suspended_ns, details.fiber_id, fiber);
     if (history->zones->count == MP_ZONE_ROWS)
         put_zones(history);
 }
@@ -392,7 +395,8 @@ static void open_model(struct mp_statements *model, const char *path)
         "CREATE TABLE verdict_groups (id INTEGER PRIMARY KEY, number INT);"
         "CREATE TABLE zones (id INTEGER PRIMARY KEY, parent_id INT, start_ns INT, duration_ns INT,"
         " self_ns INT, frame INT, alloc_count INT, alloc_bytes INT, value INT, place_id INT,"
-        " depth INT, flags INT, color INT, name TEXT, text TEXT)");
+        " depth INT, flags INT, color INT, name TEXT, text TEXT, suspended_ns INT, fiber_id INT, fiber "
+        "TEXT)");
 }
 
 int main(int argc, char **argv)

@@ -88,12 +88,19 @@ export class Details {
     /** @param {Row} row */
     const select = (row) => this.#walk(`${kind}:${row.id}`);
     const [from, to] = [zone.start_ns, zone.start_ns + zone.duration_ns];
-    const scope = { from, to, thread: zone.thread };
+    // A fiber moves between threads, and other fibers run while a zone is suspended.
+    const isSwitched = Boolean(zone.fiber_id || zone.suspended_ns);
+    const own = { from, to, thread: zone.fiber_id ? '' : zone.thread };
+    const scope = isSwitched ? { ...own, node: `${zone.place_id}:${zone.name}`, inside: 1 } : own;
+    const only = isSwitched ? { ...own, fiber: String(zone.fiber_id ?? 0) } : null;
+    const ending = zone.open ? ', and never ended' : zone.cut ? ', until a zone around it ended' : '';
     const wait = start - zone.submit_ns;
     return [
       el('h1', {}, zone.name),
       facts([
-        ['Time', `${duration(zone.duration_ns)}${zone.open ? ', and never ended' : ''}`],
+        ['Time', `${duration(zone.duration_ns)}${ending}`],
+        ['Running', isSwitched && duration(zone.duration_ns - zone.suspended_ns)],
+        ['Suspended', isSwitched && duration(zone.suspended_ns)],
         [
           'Self time',
           !zone.open && `${duration(zone.self_ns)} (${percent(zone.self_ns / (zone.duration_ns || 1))})`,
@@ -105,7 +112,8 @@ export class Details {
         ],
         ['Frame', zone.frame !== null && String(zone.frame)],
         ['GPU context', zone.context],
-        ['Thread', `${zone.thread_name ?? ''} ${zone.thread}`],
+        ['Fiber', zone.fiber],
+        [zone.fiber_id ? 'Last thread' : 'Thread', `${zone.thread_name ?? ''} ${zone.thread}`],
         ['Submitted', gpu && `${duration(Math.abs(wait))} ${wait < 0 ? 'after' : 'before'} it ran`],
         ['Submitted in', submitter && button(submitter.name, () => this.#walk(`zone:${submitter.id}`))],
         ['Text', zone.text],
@@ -127,7 +135,7 @@ export class Details {
       !gpu &&
         section(
           'Allocations made inside',
-          load(el('div'), () => this.#inside(scope, signal)),
+          load(el('div'), () => this.#inside(scope, only, signal)),
         ),
     ];
   }
@@ -153,12 +161,13 @@ export class Details {
 
   /**
    * @param {Arguments} scope
+   * @param {Arguments | null} only chooses this call where `scope`, which links take, has other fibers' too
    * @param {AbortSignal} signal
    */
-  async #inside(scope, signal) {
+  async #inside(scope, only, signal) {
     const { sites, notice: gap } = await ask(
       'range',
-      { ...scope, ...this.#tables.arguments(), frees: 0 },
+      { ...(only ?? scope), ...this.#tables.arguments(), frees: 0 },
       signal,
     );
     if (!sites.count) return [notice(gap) || empty('None.')];
@@ -172,6 +181,7 @@ export class Details {
         link('Flame graph', 'flame', { ...scope, metric: 'total' }),
       ),
       el('p', 'dim', 'Left live: allocated in this call and not freed by its end.'),
+      only && el('p', 'dim', 'The links also show this zone’s calls on other fibers in that time.'),
     ];
   }
 

@@ -7,6 +7,7 @@ import { counted, duration, moment } from '../lib/format.js';
 export const ROW_HEIGHT = 19;
 const LEAST_WIDTH = 3;
 const NUMBERS_IN_SPAN = 6;
+const SUSPENDED_FADE = 0.7;
 
 /** @typedef {import('../lib/axis.js').Axis} Axis */
 
@@ -117,6 +118,23 @@ export function drawSpans(context, axis, spans, top, { search = '', whole, selec
     const textLeft = clamp(left, 0, axis.width) + 4;
     fitText(context, label?.(span) ?? span.name, textLeft, top + ROW_HEIGHT / 2, left + width - textLeft - 3);
     if (span.id === selectedId) outline(context, left, top, width, ROW_HEIGHT - 1, theme('text'));
+  }
+  context.globalAlpha = 1;
+}
+
+/**
+ * Fades a track's zones where they did not run. Merged suspensions fade them by their share of the time.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Axis} axis
+ * @param {Span[]} spans
+ * @param {number} height
+ */
+export function drawSuspensions(context, axis, spans, height) {
+  context.fillStyle = theme('page');
+  for (const { start, end, busy } of inView(axis, spans)) {
+    const left = Math.max(axis.x(start), 0);
+    context.globalAlpha = (SUSPENDED_FADE * busy) / (end - start);
+    context.fillRect(left, 0, Math.min(axis.x(end), axis.width) - left, height);
   }
   context.globalAlpha = 1;
 }

@@ -5,19 +5,28 @@ import { drawCurve, MemoryChart, sample } from '../lib/curves.js';
 import { el, facts } from '../lib/dom.js';
 import { bytes, count, duration, moment } from '../lib/format.js';
 import { snapshotTrack } from './snapshot_track.js';
-import { drawSpans, mergedHit, ROW_HEIGHT, spanAt, unpackLanes } from './spans.js';
+import { drawSpans, drawSuspensions, mergedHit, ROW_HEIGHT, spanAt, unpackLanes } from './spans.js';
 
 const MEMORY_HEIGHT = 96;
 const MEMORY_HEIGHT_WITHOUT_ZONES = 320;
 const CURVE_HEIGHT = 44;
 const PLOT_COLOR = '#3fa7a0';
+const SUSPENSION_DEPTH = -1;
 
 /**
  * @typedef {import('./state.js').TimelineState} TimelineState
  * @typedef {import('../lib/curves.js').Point} Point
  * @typedef {import('../lib/curves.js').Memory} Memory
- * @typedef {{threads: Row[], gpu: Row[], plots: Row[], frame_sets: Row[], messages: Row[], snapshots: Row[]}} Layout
+ * @typedef {{threads: Row[], fibers: Row[], fiber_count: number, gpu: Row[], plots: Row[], frame_sets: Row[],
+ *            messages: Row[], snapshots: Row[]}} Layout
  */
+
+/** @param {Span | undefined} span */
+function describeSuspension(span) {
+  if (!span) return false;
+  const share = `${count(span.count)} times, for ${duration(span.busy)} of ${duration(span.end - span.start)}`;
+  return span.count > 1 ? share : `for ${duration(span.busy)}`;
+}
 
 export class Tracks {
   /** @type {Record<'zones' | 'gpu' | 'messages' | 'frames', Lane[]>} */
@@ -84,7 +93,8 @@ export class Tracks {
     const [start, end] = [zone.start_ns, zone.start_ns + zone.duration_ns].map((time) =>
       lane ? this.#drift(lane).toView(time) : time,
     );
-    return { track: lane ? `gpu:${lane.id}` : `thread:${zone.thread_id}`, depth: zone.depth, start, end };
+    const track = zone.fiber_id ? `fiber:${-zone.fiber_id}` : `thread:${zone.thread_id}`;
+    return { track: lane ? `gpu:${lane.id}` : track, depth: zone.depth, start, end };
   }
 
   /**
@@ -105,9 +115,9 @@ export class Tracks {
     const owners = (rows) => rows.map((row) => row.id).join(',');
 
     const loadZones = async () => {
-      const threads = shown('thread', this.layout.threads);
-      if (!threads.length) return;
-      this.lanes.zones = unpackLanes(await inWindow('zones', { owners: owners(threads) }));
+      const tracks = [...shown('thread', this.layout.threads), ...shown('fiber', this.layout.fibers)];
+      if (!tracks.length) return;
+      this.lanes.zones = unpackLanes(await inWindow('zones', { owners: owners(tracks) }));
     };
     const loadGpu = async () => {
       const { from, to } = state.window();
@@ -146,7 +156,7 @@ export class Tracks {
 
   /** @returns {Track[]} */
   all() {
-    const { threads, gpu, plots, messages, snapshots } = this.layout;
+    const { threads, fibers, gpu, plots, messages, snapshots } = this.layout;
     const pools = this.memory.pools.map(({ pool, pool_id: id, points }) =>
       this.#curve({ key: `pool:${id}`, title: pool, note: 'pool' }, points, poolColor(id), bytes),
     );
@@ -161,6 +171,8 @@ export class Tracks {
       ...(messages.length ? [this.#messages()] : []),
       ...gpu.map((lane) => this.#gpu(lane)),
       ...threads.map((thread) => this.#thread(thread)),
+      ...fibers.map((fiber) => this.#fiber(fiber)),
+      ...this.#fibersLeftOut(),
       ...pools,
       ...(this.#rss.length ? [this.#curve(resident, this.#rss, theme('rss'), bytes)] : []),
       ...values,
@@ -248,12 +260,25 @@ export class Tracks {
       title: name || 'Thread',
       note: `thread ${thread} · process ${pid}`,
     };
-    return this.#zones(
-      heading,
-      'zone',
-      this.lanes.zones.filter((lane) => lane.owner === id),
-      depth,
-    );
+    return this.#zones(heading, 'zone', this.#lanesOf(id), depth);
+  }
+
+  /** @param {number} owner */
+  #lanesOf(owner) {
+    return this.lanes.zones.filter((lane) => lane.owner === owner);
+  }
+
+  /** @param {Row} fiber */
+  #fiber({ id, name, shared, pid, depth }) {
+    const note = `${shared ? 'fibers take turns on this track' : 'fiber'} · process ${pid}`;
+    return this.#zones({ key: `fiber:${id}`, title: name, note }, 'zone', this.#lanesOf(id), depth);
+  }
+
+  /** @returns {Track[]} */
+  #fibersLeftOut() {
+    const more = this.layout.fiber_count - this.layout.fibers.length;
+    const heading = { key: 'more-fibers', title: `${count(more)} more fibers`, note: 'are in SQL and the trace export' };
+    return more ? [{ ...heading, height: 0, draw: () => {}, hit: () => null }] : [];
   }
 
   /** @param {Row} lane */
@@ -278,11 +303,16 @@ export class Tracks {
       whole: state.searchIsWhole,
       selectedId: selectedKind === kind ? Number(selectedId) : undefined,
     };
+    const height = (deepest + 1) * ROW_HEIGHT;
+    const suspensions = lanes.find(({ depth }) => depth === SUSPENSION_DEPTH)?.spans ?? [];
+    const owner = kind === 'gpu' ? 'GPU context' : heading.key.startsWith('fiber:') ? 'Fiber' : 'Thread';
     return {
       ...heading,
-      height: (deepest + 1) * ROW_HEIGHT,
+      height,
       draw: (context) => {
-        for (const lane of lanes) drawSpans(context, state.axis, lane.spans, lane.depth * ROW_HEIGHT, style);
+        for (const lane of lanes.filter(({ depth }) => depth !== SUSPENSION_DEPTH))
+          drawSpans(context, state.axis, lane.spans, lane.depth * ROW_HEIGHT, style);
+        drawSuspensions(context, state.axis, suspensions, height);
       },
       hit: (x, y) => {
         const lane = lanes.find(({ depth }) => depth === Math.floor(y / ROW_HEIGHT));
@@ -292,7 +322,8 @@ export class Tracks {
         const details = facts([
           ['Time', duration(span.end - span.start)],
           ['Starts at', moment(span.start, state.axis.perPixel)],
-          [kind === 'gpu' ? 'GPU context' : 'Thread', heading.title],
+          ['Suspended here', describeSuspension(spanAt(state.axis, suspensions, x))],
+          [owner, heading.title],
         ]);
         return {
           tooltip: [el('b', {}, span.name), details],

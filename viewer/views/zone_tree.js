@@ -20,6 +20,17 @@ const NUMBER_COLUMNS = [
   { title: 'Live', key: 'live_bytes', format: bytes, bar: true },
 ];
 
+/** @type {Column} */
+const SUSPENDED = { title: 'Suspended', key: 'suspended_ns', format: duration, bar: true };
+/** @type {Column} */
+const RUNNING = { title: 'Running', key: 'running_ns', format: duration, bar: true };
+
+/** @param {Row[]} rows */
+function numberColumns(rows) {
+  const [calls, total, ...rest] = NUMBER_COLUMNS;
+  return rows.some((row) => row.suspended_ns) ? [calls, total, RUNNING, SUSPENDED, ...rest] : NUMBER_COLUMNS;
+}
+
 /** @type {View} */
 export const zoneTree = {
   name: 'zones',
@@ -48,7 +59,7 @@ export const zoneTree = {
       /** @type {Column[]} */
       const columns = [
         { title: 'Zone', key: 'name', wide: true, cell: name },
-        ...NUMBER_COLUMNS,
+        ...numberColumns(rows),
         ...unfreedColumns(rows),
         { title: '', key: 'path', unsorted: true, cell: (row) => links(page, row) },
       ];

@@ -1,5 +1,6 @@
 #include "core/collector/ledger/apply.h"
 
+#include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
 #include "core/store/hot.h"
 
@@ -71,8 +72,10 @@ MP_INLINE struct mp_account *apply_event(struct mp_heap *heap, struct mp_zones *
     } else if (event->kind >= MP_RECORD_ZONE_BEGIN) {
         if (event->kind == MP_RECORD_ZONE_BEGIN)
             mp_zones_begin(zones, &thread->zones, event);
+        else if (MP_LIKELY(thread->zones.top->token == event->value))
+            mp_zones_close(zones, &thread->zones, event->time_ns);
         else
-            mp_zones_end(zones, &thread->zones, event);
+            mp_threads_end_zone_out_of_turn(zones, thread, event->value, event->time_ns);
         mp_thread_update_context(thread);
     } else if (event->kind == MP_RECORD_RESIZE_BEGIN) {
         mp_heap_begin_resize(event, thread, lookup->home);

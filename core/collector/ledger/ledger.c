@@ -172,6 +172,9 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
             mp_zones_close(parts->zones, &thread->zones, time_ns);
         mp_thread_update_context(thread);
         break;
+    case MP_NOTE_FIBER:
+        mp_threads_switch_fiber(parts->zones, thread, note, time_ns);
+        break;
     case MP_NOTE_FRAME:
         mark_frame(ledger, process,
                    (struct mp_frame_mark){MP_MARKED_BY_PROGRAM,

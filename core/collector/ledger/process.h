@@ -5,7 +5,7 @@
 #include "core/collector/heap/blocks.h"
 #include "core/collector/memory/rss.h"
 #include "core/collector/system/exit_status.h"
-#include "core/collector/timing/zones.h"
+#include "core/collector/timing/fibers.h"
 #include "core/store/event_log.h"
 
 struct mp_thread {
@@ -16,6 +16,7 @@ struct mp_thread {
     uint32_t free_stack;                              /* of the free that is being applied, or 0 */
     struct mp_slot resizing;                          /* the block that it has passed to realloc, if any */
     uint64_t last_id_before_resize, last_hooked_free; /* see hooked_blocks.h */
+    struct mp_runner runner;
     uint32_t ring_count;
     enum mp_mapping_kind moving_kind;
     pid_t tid;

@@ -8,6 +8,7 @@
 #include "core/collector/ledger/verdict_table.h"
 #include "core/collector/timing/frames.h"
 #include "core/collector/timing/gpu.h"
+#include "core/collector/timing/stray_zones.h"
 #include "core/collector/timing/zone_sweep.h"
 #include "core/store/schema/capture.h"
 #include "core/store/schema/leaks.h"
@@ -43,6 +44,7 @@ struct mp_process *mp_process_new(const struct mp_process_identity *identity)
     process->identity = *identity;
     mp_blocks_init(&process->blocks);
     process->zones = (struct mp_process_zones){.nodes = g_ptr_array_new(),
+                                               .tracks.process_id = identity->id,
                                                .began_unseen = identity->forked || identity->attached};
     process->threads = g_hash_table_new_full(NULL, NULL, mp_thread_free, NULL);
     process->threads_by_tid = g_hash_table_new(NULL, NULL);
@@ -124,8 +126,11 @@ void mp_processes_stop(struct mp_processes *processes, struct mp_process *proces
     MP_THREADS_EACH (process, thread) {
         /* Before the end, so that they are held for a moment. The first thread finds them all. */
         mp_tracked_repool(processes->parts.heap, thread, time_ns - 1);
-        mp_zones_abandon(processes->parts.zones, &thread->zones, time_ns);
+        mp_fibers_end_thread(processes->parts.zones, &thread->runner, time_ns);
     }
+    mp_fibers_end(processes->parts.zones, &process->zones, time_ns);
+    mp_stray_zones_abandon(processes->parts.zones, &process->zones, time_ns);
+    mp_fiber_tracks_clear(&process->zones.tracks);
 }
 
 static const char *why_no_scan(enum mp_ending ending)

@@ -1,6 +1,7 @@
 #include "core/collector/ledger/threads.h"
 
 #include "core/collector/system/tasks.h"
+#include "core/collector/timing/stray_zones.h"
 #include "core/store/schema/capture.h"
 
 void mp_thread_free(void *thread)
@@ -18,7 +19,7 @@ static struct mp_thread *with_tid(const struct mp_process *process, pid_t tid)
 static void end_thread(struct mp_threads *threads, struct mp_thread *thread, uint64_t time_ns)
 {
     struct mp_process *process = thread->process;
-    mp_zones_abandon(threads->zones, &thread->zones, time_ns);
+    mp_fibers_end_thread(threads->zones, &thread->runner, time_ns);
     MP_STORE(threads->store, thread_end, .end_ns = time_ns, .id = thread->context.row.thread_id);
     if (with_tid(process, thread->tid) == thread)
         g_hash_table_remove(process->threads_by_tid, GINT_TO_POINTER(thread->tid));
@@ -49,6 +50,7 @@ static struct mp_thread *new_thread(struct mp_threads *threads, struct mp_proces
     *thread = (struct mp_thread){
         .process = process, .context.row.thread_id = id, .tid = tid, .name = find_name(process, tid, name)};
     mp_zone_stack_init(&thread->zones, &process->zones, id);
+    thread->runner.stack = &thread->zones;
     mp_thread_update_context(thread);
     g_hash_table_add(process->threads, thread);
     g_hash_table_insert(process->threads_by_tid, GINT_TO_POINTER(tid), thread);
@@ -89,6 +91,43 @@ void mp_threads_name(struct mp_threads *threads, struct mp_process *process, pid
     g_free(thread->name);
     thread->name = g_strdup(name);
     MP_STORE(threads->store, thread_name, .name = name, .id = thread->context.row.thread_id);
+}
+
+void mp_threads_switch_fiber(struct mp_zones *zones, struct mp_thread *thread, const struct mp_note *note,
+                             uint64_t time_ns)
+{
+    struct mp_runner *robbed = mp_fibers_switch(zones, &thread->runner, note, time_ns);
+    if (robbed)
+        mp_thread_update_context((void *)((char *)robbed - offsetof(struct mp_thread, runner)));
+    mp_thread_update_context(thread);
+}
+
+static bool end_on_other_thread(struct mp_zones *zones, const struct mp_thread *ender, uint64_t token,
+                                uint64_t time_ns)
+{
+    MP_THREADS_EACH (ender->process, thread) {
+        if (thread != ender && mp_stray_zones_end_on(zones, &thread->zones, token, true, time_ns)) {
+            mp_thread_update_context(thread);
+            return true;
+        }
+    }
+    return false;
+}
+
+void mp_threads_end_zone_out_of_turn(struct mp_zones *zones, struct mp_thread *thread, uint64_t token,
+                                     uint64_t time_ns)
+{
+    struct mp_zone_stack *stack = &thread->zones;
+    if (mp_stray_zones_end(zones, stack, token, time_ns) ||
+        mp_stray_zones_end_on(zones, stack, token, false, time_ns))
+        return;
+    if (stack->skipped)
+        stack->skipped--;
+    else if (!end_on_other_thread(zones, thread, token, time_ns) &&
+             !mp_fibers_end_suspended_zone(zones, stack->process, token, time_ns) &&
+             !stack->process->began_unseen)
+        mp_problem_about(zones->problems, "unbalanced_zone", time_ns,
+                         "a zone was ended that was not running");
 }
 
 GHashTable *mp_threads_copy_names(const struct mp_process *process)

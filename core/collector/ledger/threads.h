@@ -20,6 +20,14 @@ struct mp_thread *mp_threads_find(struct mp_threads *threads, struct mp_process 
 
 void mp_threads_name(struct mp_threads *threads, struct mp_process *process, pid_t tid, const char *name);
 
+/* Applies MP_NOTE_FIBER. */
+void mp_threads_switch_fiber(struct mp_zones *zones, struct mp_thread *thread, const struct mp_note *note,
+                             uint64_t time_ns);
+
+/* The thread ends a zone that is not its innermost. It may be any thread's or fiber's, or none. */
+void mp_threads_end_zone_out_of_turn(struct mp_zones *zones, struct mp_thread *thread, uint64_t token,
+                                     uint64_t time_ns);
+
 /* By tid, as far as they are known. */
 GHashTable *mp_threads_copy_names(const struct mp_process *process);
 

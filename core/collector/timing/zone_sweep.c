@@ -27,7 +27,9 @@ void mp_zone_sweep_adopt(struct mp_zone_sweep *sweep, struct mp_process_zones *p
 /* False if its figures may still change. */
 static bool free_accounts(struct mp_zone_sweep *sweep, struct mp_zone_node *node)
 {
-    return !node->memory.changed && mp_account_table_free_zone(sweep->accounts, &node->memory);
+    /* A suspended fiber may have zones in the tree of a thread that has ended. */
+    return !node->active && !node->stray_count && !node->memory.changed &&
+           mp_account_table_free_zone(sweep->accounts, &node->memory);
 }
 
 static void free_node(struct mp_zone_sweep *sweep, struct mp_zone_node *node)

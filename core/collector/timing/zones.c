@@ -6,20 +6,11 @@
 #include "core/store/schema/zones.h"
 
 enum {
-    FIRST_STACK_ZONES = 16,
+    FIRST_STACK_ZONES = 8,
     MAX_NESTING = 1 << 20,
-    MAX_NODE_DEPTH =
-        255, /* zones nested deeper share nodes, or paths would grow with the square of the depth */
     MAX_NODES = 1 << 22, /* at one time; those of ended threads go */
     MAX_END_SEARCH = 1024,
     MAX_ZONE_TEXT_BYTES = 8 * MP_MAX_TEXT_BYTES,
-};
-
-/* What a program has said of a running zone. */
-struct mp_zone_extras {
-    uint32_t flags, color;
-    uint64_t value;
-    char *name, *text;
 };
 
 /* All threads share it, so it knows no children. */
@@ -49,8 +40,8 @@ struct mp_zones *mp_zones_new(struct mp_store *store, struct mp_name_cache *name
 
 void mp_zone_stack_init(struct mp_zone_stack *stack, struct mp_process_zones *process, uint32_t thread_id)
 {
-    struct mp_open_zone *room = g_new0(struct mp_open_zone, FIRST_STACK_ZONES);
-    room->node = &outside_zones;
+    struct mp_open_zone *room = g_new(struct mp_open_zone, FIRST_STACK_ZONES);
+    *room = (struct mp_open_zone){.node = &outside_zones};
     *stack = (struct mp_zone_stack){room, room, room + FIRST_STACK_ZONES, process, .thread_id = thread_id};
 }
 
@@ -93,7 +84,7 @@ static struct mp_zone_node *find_node(struct mp_zones *zones, const struct mp_zo
                                       uint16_t site_id)
 {
     const struct mp_zone_node *parent = stack->top->node;
-    if (MP_UNLIKELY(parent->depth == MAX_NODE_DEPTH))
+    if (MP_UNLIKELY(parent->depth == MP_MAX_NODE_DEPTH))
         parent = parent->parent;
     uint64_t key =
         (parent->memory.id ? parent->memory.id : UINT64_C(1) << 32 | stack->thread_id) << 16 | site_id;
@@ -119,17 +110,22 @@ static bool grow_stack(struct mp_zone_stack *stack)
     return true;
 }
 
+static void report_limit(struct mp_zones *zones, uint64_t time_ns)
+{
+    mp_problem_about(
+        zones->problems, "limit", time_ns,
+        zones->is_out_of_ids
+            ? "the capture has run out of ids, so the zones of new threads were left out"
+            : "zones past four million nodes of the zone tree, or a million deep, were left out");
+}
+
 struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_stack *stack, uint16_t site_id,
                                       uint64_t time_ns)
 {
     struct mp_zone_node *node = find_node(zones, stack, site_id), *outer = stack->top->node;
     if (!node || (stack->top + 1 == stack->end && !grow_stack(stack))) {
         stack->skipped++;
-        mp_problem_about(
-            zones->problems, "limit", time_ns,
-            zones->is_out_of_ids
-                ? "the capture has run out of ids, so the zones of new threads were left out"
-                : "zones past four million nodes of the zone tree, or a million deep, were left out");
+        report_limit(zones, time_ns);
         return NULL;
     }
     if (outer->memory.id)
@@ -137,13 +133,12 @@ struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_sta
     return node;
 }
 
-static uint32_t move_text(struct mp_zone_batch *batch, char *text)
+static uint32_t copy_text(struct mp_zone_batch *batch, const char *text)
 {
     uint32_t length = text ? (uint32_t)strlen(text) : 0;
     if (length)
         memcpy(batch->text + batch->text_bytes, text, length);
     batch->text_bytes += length;
-    g_free(text);
     return length;
 }
 
@@ -169,79 +164,131 @@ void mp_zones_enter_frame(struct mp_zone_node *node, uint64_t frame)
     node->frame = frame;
 }
 
-void mp_zones_add_details(struct mp_zones *zones, const struct mp_open_zone *zone)
-{
-    struct mp_zone_batch *batch = zones->batch;
-    struct mp_zone_details *details = &batch->details[batch->details_count++];
-    *details = (struct mp_zone_details){.row = batch->count - 1,
-                                        .frame = zones->last_frame = zone->frame,
-                                        .alloc_count = zone->allocated.count,
-                                        .alloc_bytes = zone->allocated.bytes};
-    struct mp_zone_extras *extras = zone->extras;
-    if (!extras)
-        return;
-    details->flags = extras->flags;
-    details->color = extras->color;
-    details->value = extras->value;
-    details->name_bytes = move_text(batch, extras->name);
-    details->text_bytes = move_text(batch, extras->text);
-    g_free(extras);
-    if (batch->text_bytes > MP_ZONE_TEXT_BYTES - 2 * MAX_ZONE_TEXT_BYTES)
-        mp_zones_next_batch(zones);
-}
-
-static struct mp_zone_extras *extras_of(struct mp_open_zone *zone)
+struct mp_zone_extras *mp_zone_extras_of(struct mp_open_zone *zone)
 {
     if (!zone->extras)
         zone->extras = g_new0(struct mp_zone_extras, 1);
     return zone->extras;
 }
 
-static struct mp_open_zone *find_zone(const struct mp_zone_stack *stack, uint64_t token)
+/* For the batch's last row. */
+static struct mp_zone_details *begin_details(struct mp_zones *zones, const struct mp_zone_stack *stack,
+                                             uint64_t frame)
 {
-    for (struct mp_open_zone *zone = stack->top; zone != stack->bottom && stack->top - zone < MAX_END_SEARCH;
-         zone--)
-        if (zone->token == token)
-            return zone;
-    return NULL;
+    struct mp_zone_batch *batch = zones->batch;
+    struct mp_zone_details *details = &batch->details[batch->details_count++];
+    *details = (struct mp_zone_details){.row = batch->count - 1, .frame = zones->last_frame = frame};
+    if (stack->track) {
+        uint32_t depth = batch->rows[details->row].depth;
+        if (!stack->track->id || depth > stack->track->depth)
+            mp_fiber_track_write(&stack->process->tracks, stack->track, zones->store, &zones->track_count,
+                                 depth);
+        details->fiber_id = stack->track->id;
+    }
+    return details;
 }
 
-/* Ends the zones inside the one that is ending. False if that one is not running. */
-bool mp_zones_recover_balance(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t token,
-                              uint64_t time_ns)
+/* The zone has just left the stack. */
+static void take_extras(struct mp_zone_batch *batch, struct mp_zone_stack *stack,
+                        const struct mp_open_zone *zone, struct mp_zone_details *details)
 {
-    const struct mp_open_zone *zone = find_zone(stack, token);
-    if (zone) {
-        g_autofree char *detail =
-            g_strdup_printf("zone %s was still running when %s ended, and was ended with it",
-                            stack->top->node->site->name, zone->node->site->name);
-        mp_problem_about(zones->problems, "unbalanced_zone", time_ns, detail);
-        while (stack->top != zone)
-            mp_zones_close(zones, stack, time_ns);
-    } else if (stack->skipped) {
-        stack->skipped--;
-    } else if (!stack->process->began_unseen) {
-        mp_problem_about(zones->problems, "unbalanced_zone", time_ns,
-                         "a zone was ended that was not running on that thread");
+    g_autofree struct mp_zone_extras *extras = zone->extras;
+    g_autofree char *name = extras->name, *text = extras->text;
+    details->flags = extras->flags;
+    details->color = extras->color;
+    details->value = extras->value;
+    details->suspended_ns = extras->suspended_ns;
+    details->name_bytes = copy_text(batch, name);
+    details->text_bytes = copy_text(batch, text);
+    /* As for its total. */
+    if (zone->node->active == 0 || zone->node->depth < MP_MAX_NODE_DEPTH)
+        zone->node->suspended_ns += extras->suspended_ns;
+    if (extras->suspended_ns && stack->top != stack->bottom)
+        mp_zone_extras_of(stack->top)->suspended_ns += extras->suspended_ns;
+}
+
+void mp_zones_add_details(struct mp_zones *zones, struct mp_zone_stack *stack,
+                          const struct mp_open_zone *zone)
+{
+    struct mp_zone_details *details = begin_details(zones, stack, zone->frame);
+    details->alloc_count = zone->allocated.count;
+    details->alloc_bytes = zone->allocated.bytes;
+    if (zone->extras)
+        take_extras(zones->batch, stack, zone, details);
+    details->fiber_name_bytes = copy_text(zones->batch, stack->fiber_name);
+    if (zones->batch->text_bytes > MP_ZONE_TEXT_BYTES - 2 * MAX_ZONE_TEXT_BYTES)
+        mp_zones_next_batch(zones);
+}
+
+void mp_zones_end_suspension(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t start_ns,
+                             uint64_t time_ns)
+{
+    struct mp_open_zone *zone = stack->top;
+    uint64_t duration_ns = time_ns - start_ns;
+    if (duration_ns == 0)
+        return;
+    zone->inner_ns += duration_ns;
+    mp_zone_extras_of(zone)->suspended_ns += duration_ns;
+    struct mp_zone_batch *batch = zones->batch;
+    batch->rows[batch->count++] = (struct mp_zone_row){.id = ++zones->zone_count,
+                                                       .parent_id = zone->id,
+                                                       .start_ns = start_ns,
+                                                       .duration_ns = duration_ns,
+                                                       .self_ns = duration_ns};
+    struct mp_zone_details *details = begin_details(zones, stack, zones->last_frame);
+    details->value = zone->node->memory.id;
+    details->suspended_ns = duration_ns;
+    if (batch->count == MP_ZONE_ROWS)
+        mp_zones_next_batch(zones);
+}
+
+void mp_zones_move_to_thread(struct mp_zones *zones, struct mp_zone_stack *stack, uint32_t thread_id,
+                             uint64_t time_ns)
+{
+    struct mp_open_zone *innermost = stack->top;
+    stack->thread_id = thread_id;
+    for (stack->top = stack->bottom; stack->top != innermost; stack->top++) {
+        struct mp_open_zone *zone = stack->top + 1;
+        struct mp_zone_node *node = find_node(zones, stack, zone->node->site_id);
+        if (!node) {
+            report_limit(zones, time_ns);
+            stack->top = innermost;
+            stack->skipped += (uint32_t)(stack->top - stack->bottom);
+            mp_zones_abandon(zones, stack, time_ns);
+            return;
+        }
+        zone->node->active--;
+        zone->node = node;
+        node->active++;
     }
-    return zone != NULL;
+}
+
+struct mp_open_zone *mp_zones_find(const struct mp_zone_stack *stack, uint64_t token)
+{
+    for (ptrdiff_t i = 0, count = MIN(stack->top - stack->bottom, MAX_END_SEARCH); i < count; i++) {
+        if (stack->top[-i].token == token)
+            return stack->top - i;
+        if (stack->bottom[i + 1].token == token)
+            return stack->bottom + i + 1;
+    }
+    return NULL;
 }
 
 void mp_zones_abandon(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t time_ns)
 {
     while (stack->top != stack->bottom) {
         stack->top->node->open_calls++;
-        extras_of(stack->top)->flags |= MP_ZONE_OPEN;
+        mp_zone_extras_of(stack->top)->flags |= MP_ZONE_OPEN;
         mp_zones_close(zones, stack, time_ns);
     }
 }
 
 void mp_zones_describe(struct mp_zone_stack *stack, const struct mp_note *note)
 {
-    struct mp_open_zone *zone = find_zone(stack, note->values[0]);
+    struct mp_open_zone *zone = mp_zones_find(stack, note->values[0]);
     if (!zone)
         return;
-    struct mp_zone_extras *extras = extras_of(zone);
+    struct mp_zone_extras *extras = mp_zone_extras_of(zone);
     if (note->kind == MP_NOTE_ZONE_NAME) {
         g_free(extras->name);
         extras->name = g_strdup(note->text);
@@ -292,9 +339,10 @@ static void write_node(struct mp_store *store, const struct mp_zone_node *node)
              .depth = node->depth, .recursive = node->site_recurs, .function = site->function,
              .file = site->file, .line = site->line, .color = site->color, .calls = times->calls,
              .open_calls = node->open_calls, .total_ns = times->total_ns, .self_ns = times->self_ns,
-             .min_ns = (int64_t)node->min_ns, .max_ns = times->calls ? (int64_t)node->max_ns : -1,
-             .alloc_count = usage->total.count, .alloc_bytes = usage->total.bytes,
-             .live_bytes = usage->live.bytes, .unfreed_bytes = usage->unfreed.bytes);
+             .suspended_ns = node->suspended_ns, .min_ns = (int64_t)node->min_ns,
+             .max_ns = times->calls ? (int64_t)node->max_ns : -1, .alloc_count = usage->total.count,
+             .alloc_bytes = usage->total.bytes, .live_bytes = usage->live.bytes,
+             .unfreed_bytes = usage->unfreed.bytes);
 }
 
 void mp_zones_write(struct mp_zones *zones)

@@ -1,6 +1,7 @@
 /*
  * CPU zones. Each thread has a stack of the zones that are running, and a tree in which a node stands for all
- * zones that were reached through the same outer ones. The capture calls those nodes places.
+ * zones that were reached through the same outer ones. The capture calls those nodes places. A fiber has a
+ * stack too, which it brings to the thread that runs it, but no tree.
  */
 #ifndef MP_TIMING_ZONES_H
 #define MP_TIMING_ZONES_H
@@ -8,10 +9,12 @@
 #include "core/collector/intake/event.h"
 #include "core/collector/names.h"
 #include "core/collector/problems.h"
+#include "core/collector/timing/fiber_tracks.h"
 #include "core/store/store.h"
 #include "core/totals/accounts.h"
 
-enum { MP_KNOWN_CHILDREN = 8 };
+/* Zones nested deeper share nodes, or paths would grow with the square of the depth. */
+enum { MP_MAX_NODE_DEPTH = 255, MP_KNOWN_CHILDREN = 8 };
 
 struct mp_zone_times {
     uint64_t calls, total_ns, self_ns;
@@ -20,20 +23,28 @@ struct mp_zone_times {
 struct mp_zone_node {
     struct mp_zone_times times;
     uint64_t min_ns, max_ns;
-    uint64_t frame; /* the latest in which one of its zones ended */
-    uint32_t active;
+    uint64_t frame;  /* the latest in which one of its zones ended */
+    uint32_t active; /* its zones that have begun and not ended */
     uint16_t site_id;
     bool site_recurs, name_recurs;                          /* among its ancestors */
     struct mp_zone_node *known_children[MP_KNOWN_CHILDREN]; /* by site id, wrapping round */
     struct mp_zone_usage memory;                            /* with its id; 0 stands for outside every zone */
 
     struct mp_zone_times before_frame, in_previous_frame;
-    uint64_t open_calls;
+    uint64_t open_calls, suspended_ns;
     const struct mp_zone_node *parent; /* valid while its thread runs */
     uint64_t key;
     const struct mp_zone_site *site;
     char *path;
     uint32_t parent_id, path_id, thread_id, depth;
+    uint32_t stray_count; /* see stray_zones.h */
+};
+
+/* What few running zones have. */
+struct mp_zone_extras {
+    uint32_t flags, color;
+    uint64_t value, suspended_ns;
+    char *name, *text;
 };
 
 /* A zone that has begun. */
@@ -41,7 +52,13 @@ struct mp_open_zone {
     struct mp_zone_node *node;
     uint64_t id, start_ns, inner_ns, frame;
     struct mp_amount allocated;
-    uint32_t token;
+    union {
+        uint64_t beginning; /* the value of its event */
+        struct {
+            uint16_t first_site_id, stack_mark;
+            uint32_t token;
+        };
+    };
     struct mp_zone_extras *extras; /* NULL for most */
 };
 
@@ -49,13 +66,18 @@ struct mp_open_zone {
 struct mp_process_zones {
     uint64_t frame; /* of the main frame set */
     GPtrArray *nodes;
-    bool began_unseen; /* so it may end zones that began in its parent, or before an attach */
+    struct mp_fiber_tracks tracks;
+    struct mp_fibers *fibers;      /* NULL until a thread switches */
+    struct mp_stray_zones *strays; /* NULL until a zone ends out of turn */
+    bool began_unseen;             /* so it may end zones that began in its parent, or before an attach */
 };
 
 struct mp_zone_stack {
     struct mp_open_zone *top; /* the innermost; `bottom` stands for none */
     struct mp_open_zone *bottom, *end;
     struct mp_process_zones *process;
+    struct mp_fiber_track *track; /* NULL if its zones lie on the thread's */
+    const char *fiber_name;       /* NULL unless the track has another */
     uint32_t thread_id;
     uint32_t skipped; /* past the deepest nesting */
 };
@@ -70,7 +92,7 @@ struct mp_zones {
     struct mp_problems *problems;
     struct mp_table nodes_by_key, path_ids;
     GPtrArray *changed; /* of struct mp_zone_usage */
-    uint32_t node_count;
+    uint32_t node_count, track_count;
     bool is_out_of_ids; /* for more nodes and their accounts */
 };
 
@@ -83,8 +105,21 @@ void mp_zone_stack_init(struct mp_zone_stack *stack, struct mp_process_zones *pr
 /* Applies a note that gives a running zone a name, text, value or colour. */
 void mp_zones_describe(struct mp_zone_stack *stack, const struct mp_note *note);
 
-/* The thread is gone: its zones are recorded as open. */
+/* The thread or fiber is gone: its zones are recorded as open. */
 void mp_zones_abandon(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t time_ns);
+
+/* NULL unless it is among the innermost or the outermost thousand. */
+struct mp_open_zone *mp_zones_find(const struct mp_zone_stack *stack, uint64_t token);
+
+struct mp_zone_extras *mp_zone_extras_of(struct mp_open_zone *zone);
+
+/* The stack, which has zones, has not run since `start_ns`. */
+void mp_zones_end_suspension(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t start_ns,
+                             uint64_t time_ns);
+
+/* Gives its zones nodes in another thread's tree, where they then count. */
+void mp_zones_move_to_thread(struct mp_zones *zones, struct mp_zone_stack *stack, uint32_t thread_id,
+                             uint64_t time_ns);
 
 /* An array of memprof_zone_times, one for each name in the process, in order of first use. */
 GArray *mp_zones_by_name(const struct mp_process_zones *process);
@@ -95,10 +130,9 @@ void mp_zones_write(struct mp_zones *zones);
 /* Slow paths of what follows. */
 struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_stack *stack, uint16_t site_id,
                                       uint64_t time_ns);
-bool mp_zones_recover_balance(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t token,
-                              uint64_t time_ns);
 void mp_zones_enter_frame(struct mp_zone_node *node, uint64_t frame);
-void mp_zones_add_details(struct mp_zones *zones, const struct mp_open_zone *zone);
+void mp_zones_add_details(struct mp_zones *zones, struct mp_zone_stack *stack,
+                          const struct mp_open_zone *zone);
 void mp_zones_next_batch(struct mp_zones *zones);
 
 MP_INLINE void mp_zones_begin(struct mp_zones *zones, struct mp_zone_stack *stack,
@@ -118,7 +152,7 @@ MP_INLINE void mp_zones_begin(struct mp_zones *zones, struct mp_zone_stack *stac
     zone->inner_ns = 0;
     zone->frame = stack->process->frame;
     zone->allocated = (struct mp_amount){0};
-    zone->token = (uint32_t)(event->value >> 32);
+    zone->beginning = event->value;
     zone->extras = NULL;
 }
 
@@ -134,7 +168,7 @@ MP_INLINE void mp_zones_close(struct mp_zones *zones, struct mp_zone_stack *stac
         mp_zones_enter_frame(node, stack->process->frame);
     node->times.calls++;
     node->times.self_ns += self_ns;
-    if (MP_LIKELY(--node->active == 0))
+    if (MP_LIKELY(--node->active == 0) || node->depth < MP_MAX_NODE_DEPTH)
         node->times.total_ns += duration_ns;
     node->min_ns = MIN(node->min_ns, duration_ns);
     node->max_ns = MAX(node->max_ns, duration_ns);
@@ -150,18 +184,12 @@ MP_INLINE void mp_zones_close(struct mp_zones *zones, struct mp_zone_stack *stac
     _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, node_id) + 4,
                    "one word");
     mp_stream_word(&row->node_id, (uint64_t)(stack->top - stack->bottom) << 32 | node->memory.id);
-    if (zone->allocated.count | (uintptr_t)zone->extras | (zone->frame ^ zones->last_frame))
-        mp_zones_add_details(zones, zone);
+    if (zone->allocated.count | (uintptr_t)zone->extras | (uintptr_t)stack->track |
+        (zone->frame ^ zones->last_frame))
+        mp_zones_add_details(zones, stack, zone);
     if (MP_UNLIKELY(zones->batch->count == MP_ZONE_ROWS))
         mp_zones_next_batch(zones);
     mp_zone_usage_touch(&node->memory);
-}
-
-MP_INLINE void mp_zones_end(struct mp_zones *zones, struct mp_zone_stack *stack, const struct mp_event *event)
-{
-    if (MP_LIKELY(stack->top->token == event->value) ||
-        mp_zones_recover_balance(zones, stack, event->value, event->time_ns))
-        mp_zones_close(zones, stack, event->time_ns);
 }
 
 #endif

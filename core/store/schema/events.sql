@@ -69,7 +69,8 @@ CREATE VIEW live_allocations AS SELECT -- The allocations that were never freed.
 CREATE VIEW zones AS SELECT -- One row for each time that a zone was entered. Packed, like the allocations.
   x AS id, x AS parent_id, x AS name, x AS thread, x AS frame, x AS start_ns, x AS duration_ns, x AS self_ns,
   x AS alloc_count, x AS alloc_bytes, x AS end_ns, x AS open, x AS path, x AS depth, x AS text, x AS value,
-  x AS color, x AS pid, x AS thread_name, x AS thread_id, x AS process_id, x AS place_id
+  x AS color, x AS pid, x AS thread_name, x AS thread_id, x AS process_id, x AS place_id,
+  x AS suspended_ns, x AS running_ns, x AS fiber, x AS fiber_id, x AS cut
 FROM (SELECT id AS x FROM allocations);
 
 CREATE VIEW heap_edges AS SELECT -- One row for each pointer that a snapshot found. Packed, like the allocations.

@@ -21,6 +21,7 @@
     X(INTEGER, open_calls) \
     X(INTEGER, total_ns) \
     X(INTEGER, self_ns) \
+    X(INTEGER, suspended_ns) \
     X(OPTIONAL, min_ns) \
     X(OPTIONAL, max_ns) \
     X(INTEGER, alloc_count) \
@@ -32,5 +33,13 @@ MP_DEFINE_TABLE_RECORD(zone_node, "zone_places", MP_ZONE_NODE_FIELDS)
 #define MP_FINAL_ZONE_NODE_FIELDS(X) X(INTEGER, id)
 MP_DEFINE_STATEMENT(final_zone_node, "UPDATE zone_places SET is_final = 1 WHERE id = ?",
                     MP_FINAL_ZONE_NODE_FIELDS)
+
+#define MP_FIBER_FIELDS(X) \
+    X(INTEGER, id) \
+    X(INTEGER, process_id) \
+    X(TEXT, name) \
+    X(INTEGER, shared) \
+    X(INTEGER, depth)
+MP_DEFINE_TABLE_RECORD(fiber, "fibers", MP_FIBER_FIELDS)
 
 #endif

@@ -21,7 +21,16 @@ CREATE TABLE zone_places (  -- One row for each thread and node of its zone tree
   live_bytes INTEGER,       -- this and the next are of those blocks
   unfreed_bytes INTEGER,
   path_id INTEGER,          -- the first node, on any thread, that the same chain of zones led to
-  is_final INTEGER DEFAULT 0 -- 1: its thread has ended, and neither it nor its accounts will change
+  is_final INTEGER DEFAULT 0, -- 1: its thread has ended, and neither it nor its accounts will change
+  suspended_ns INTEGER DEFAULT 0 -- the part of total_ns in which the zone's fiber or thread ran something else
+);
+
+CREATE TABLE fibers (       -- One row for each track that zones of fibers lie on.
+  id INTEGER PRIMARY KEY,
+  process_id INTEGER,
+  name TEXT,                -- the program's, or `fiber N` if it is shared
+  shared INTEGER,           -- 1: fibers use it one after another
+  depth INTEGER             -- of its deepest zone
 );
 
 CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to each power of two.
@@ -33,18 +42,22 @@ CREATE TABLE zone_buckets ( -- Zone durations for percentiles, 32 buckets to eac
 
 CREATE VIEW zone_stats AS SELECT -- One row for each node of the zone tree, over all threads.
   name, path, sum(calls) AS calls, sum(total_ns) AS total_ns,
-  sum(self_ns) AS self_ns,  -- total_ns less the time in zones inside it
+  sum(self_ns) AS self_ns,  -- running_ns less the time in zones inside it
   sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes, sum(live_bytes) AS live_bytes,
   depth, min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(open_calls) AS open_calls,
   function, file, line,     -- these tell zones of one name apart
   sum(unfreed_bytes) AS unfreed_bytes,
-  path_id                   -- unique, unlike `path`: join with zone_percentiles and zone_places on it
+  path_id,                  -- unique, unlike `path`: join with zone_percentiles and zone_places on it
+  sum(suspended_ns) AS suspended_ns, -- the part of total_ns in which its fiber or thread ran something else
+  sum(total_ns - suspended_ns) AS running_ns
 FROM zone_places GROUP BY path_id ORDER BY path, path_id;
 
 CREATE VIEW zone_totals AS SELECT -- One row for each name, function, file and line. Time under recursion counts once.
   name, sum(calls) AS calls, sum(CASE WHEN recursive THEN 0 ELSE total_ns END) AS total_ns,
   sum(self_ns) AS self_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
-  sum(live_bytes) AS live_bytes, function, file, line, sum(unfreed_bytes) AS unfreed_bytes
+  sum(live_bytes) AS live_bytes, function, file, line, sum(unfreed_bytes) AS unfreed_bytes,
+  sum(CASE WHEN recursive THEN 0 ELSE suspended_ns END) AS suspended_ns,
+  sum(CASE WHEN recursive THEN 0 ELSE total_ns - suspended_ns END) AS running_ns
 FROM zone_places GROUP BY name, function, file, line;
 
 CREATE VIEW zone_percentiles AS SELECT -- Durations at each node of the zone tree, up to 3% low.

@@ -23,10 +23,19 @@ static void write_sum(struct mp_rows *rows, int64_t sum, int64_t frames)
         mp_rows_integer(rows, sum);
 }
 
-static void write_times(struct mp_rows *rows, const struct mp_zone_total *total, int64_t frames)
+static void write_running(struct mp_rows *rows, const struct mp_zone_timing *timing, int64_t frames)
+{
+    write_sum(rows, timing->total_ns - timing->suspended_ns, frames);
+    write_sum(rows, timing->suspended_ns, frames);
+}
+
+static void write_times(struct mp_rows *rows, const struct mp_zone_total *total, int64_t frames,
+                        bool splits_total)
 {
     write_sum(rows, total->timing.calls, frames);
     write_sum(rows, total->timing.total_ns, frames);
+    if (splits_total)
+        write_running(rows, &total->timing, frames);
     write_sum(rows, total->timing.self_ns, frames);
     mp_rows_real(rows, total->parent_share);
     const int64_t of_one_call[] = {total->timing.calls > 0 ? total->timing.total_ns / total->timing.calls : 0,
@@ -53,25 +62,27 @@ static void write_identity(struct mp_rows *rows, const struct mp_zone_identity *
     mp_rows_text(rows, zone->label);
 }
 
-#define TIME_COLUMNS \
-    "calls", "total_ns", "self_ns", "parent_share", "mean_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"
+#define LATER_COLUMNS \
+    "self_ns", "parent_share", "mean_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns", "alloc_count", \
+        "alloc_bytes", "live_bytes"
 
 static void print_rows(const struct mp_invocation *call, const GArray *totals, int64_t frames)
 {
     struct mp_rows *rows =
         mp_rows_begin(stdout, call->format,
-                      MP_COLUMNS("name", "path", "depth", TIME_COLUMNS, "alloc_count", "alloc_bytes",
-                                 "live_bytes", "open_calls", "function", "file", "line", "label",
-                                 "unfreed_bytes", typed.per_thread ? "thread" : NULL, "thread_name"));
+                      MP_COLUMNS("name", "path", "depth", "calls", "total_ns", LATER_COLUMNS, "open_calls",
+                                 "function", "file", "line", "label", "unfreed_bytes", "running_ns",
+                                 "suspended_ns", typed.per_thread ? "thread" : NULL, "thread_name"));
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
         mp_rows_text(rows, total->node->zone->name);
         mp_rows_text(rows, total->node->path);
         mp_rows_integer(rows, total->depth);
-        write_times(rows, total, frames);
+        write_times(rows, total, frames, false);
         mp_rows_integer(rows, total->timing.open_calls);
         write_identity(rows, total->node->zone);
         write_sum(rows, total->unfreed_bytes, frames);
+        write_running(rows, &total->timing, frames);
         if (total->thread) {
             mp_rows_integer(rows, total->thread->thread);
             mp_rows_text(rows, total->thread->name);
@@ -91,11 +102,28 @@ static bool unfreed_differs(const GArray *totals)
     return false;
 }
 
+static bool has_suspensions(const GArray *totals)
+{
+    for (guint i = 0; i < totals->len; i++)
+        if (g_array_index(totals, struct mp_zone_total, i).timing.suspended_ns > 0)
+            return true;
+    return false;
+}
+
+static struct mp_rows *begin_table(bool splits_total, bool shows_unfreed)
+{
+    const char *last = shows_unfreed ? "unfreed_bytes" : NULL;
+    return mp_rows_begin(stdout, MP_FORMAT_TABLE,
+                         splits_total ? MP_COLUMNS("zone", "calls", "total_ns", "running_ns", "suspended_ns",
+                                                   LATER_COLUMNS, last)
+                                      : MP_COLUMNS("zone", "calls", "total_ns", LATER_COLUMNS, last));
+}
+
 static void print_table(const GArray *totals, int64_t frames)
 {
     enum { DEEPEST_INDENT = 24 };
     struct mp_rows *rows = NULL;
-    bool shows_unfreed = unfreed_differs(totals);
+    bool shows_unfreed = unfreed_differs(totals), splits_total = has_suspensions(totals);
     g_autoptr(GString) label = g_string_new(NULL);
     for (guint i = 0; i < totals->len; i++) {
         const struct mp_zone_total *total = &g_array_index(totals, struct mp_zone_total, i);
@@ -107,9 +135,7 @@ static void print_table(const GArray *totals, int64_t frames)
             if (total->thread)
                 mp_say(MP_STYLE_HEADING, "Thread %" G_GINT64_FORMAT " %s", total->thread->thread,
                        total->thread->name ? total->thread->name : "");
-            rows = mp_rows_begin(stdout, MP_FORMAT_TABLE,
-                                 MP_COLUMNS("zone", TIME_COLUMNS, "alloc_count", "alloc_bytes", "live_bytes",
-                                            shows_unfreed ? "unfreed_bytes" : NULL));
+            rows = begin_table(splits_total, shows_unfreed);
         }
         g_string_printf(label, "%*s%s", 2 * MIN(total->depth, DEEPEST_INDENT), "", total->node->zone->label);
         if (total->depth > DEEPEST_INDENT)
@@ -117,7 +143,7 @@ static void print_table(const GArray *totals, int64_t frames)
         if (total->timing.open_calls > 0)
             g_string_append_printf(label, " [%s open]", mp_count(total->timing.open_calls).text);
         mp_rows_text(rows, label->str);
-        write_times(rows, total, frames);
+        write_times(rows, total, frames, splits_total);
         if (shows_unfreed)
             write_sum(rows, total->unfreed_bytes, frames);
     }
@@ -171,6 +197,7 @@ const struct mp_command mp_command_zones = {
     .operands = "FILE",
     .summary = "Show the tree of timed zones, with their allocations",
     .description = "The mean, percentiles and max are of one call. Allocations count in the innermost zone.\n"
+                   "Where fibers switch, the total is split into time running and time suspended.\n"
                    "Zones that share a name are shown as NAME (FILE:LINE), which --zone takes too.",
     .example = "memprof zones app.db --per-thread\nmemprof zones app.db --per-frame --frames 100-",
     .options = options,

@@ -2,6 +2,7 @@
 #include "query/analysis/call_tree.h"
 #include "query/analysis/cut_stacks.h"
 #include "query/analysis/flows.h"
+#include "query/analysis/identities.h"
 #include "query/analysis/leaks.h"
 #include "query/server/routes.h"
 #include "query/server/sites.h"
@@ -184,6 +185,8 @@ static json_t *flows_json(struct mp_http_request *request, const char *name, con
 json_t *mp_api_range(struct mp_http_request *request)
 {
     g_autoptr(mp_scope) scope = mp_request_scope(request);
+    if (scope && mp_request_text(request, "fiber"))
+        mp_scope_keep_track(scope, mp_request_integer(request, "fiber", 0, INT64_MAX), &request->error);
     bool with_frees = mp_request_integer(request, "frees", 1, 1);
     g_autoptr(mp_flows) flows = scope ? mp_flows_find(scope, with_frees, &request->error) : NULL;
     if (!flows)

@@ -1,5 +1,6 @@
 /* What the timeline draws. The size of each answer is bounded by the pixels and tracks that it is for. */
 #include "query/analysis/exact_curves.h"
+#include "query/analysis/fibers.h"
 #include "query/analysis/processes.h"
 #include "query/analysis/tracked.h"
 #include "query/analysis/zone_nodes.h"
@@ -36,7 +37,7 @@ static int by_process_then_thread(const void *left, const void *right)
                                           : MP_COMPARE(a->thread, b->thread);
 }
 
-/* The threads that have zones, each with the depth of its deepest. */
+/* The threads that have zones, each with the depth of its deepest. Those may all be of fibers. */
 static json_t *describe_threads(struct mp_http_request *request, const GArray *threads)
 {
     g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(request->db, &request->error);
@@ -61,6 +62,21 @@ static json_t *describe_threads(struct mp_http_request *request, const GArray *t
     return rows;
 }
 
+/* The first tracks of fibers. Each has the id by which its lanes are asked for. */
+static void describe_fibers(struct mp_http_request *request, json_t *answer)
+{
+    enum { MOST_FIBERS = 2000 };
+    g_autoptr(GArray) fibers = mp_fibers_read(request->db, &request->error);
+    json_t *rows = json_array();
+    for (guint i = 0; i < MIN(fibers->len, MOST_FIBERS); i++) {
+        const struct mp_fiber_info *fiber = &g_array_index(fibers, struct mp_fiber_info, i);
+        json_t *row = json_pack("{s:o, s:b}", "name", mp_json_text(fiber->name), "shared", fiber->is_shared);
+        json_array_append_new(rows, MP_JSON_INTEGERS(row, {"id", -(int64_t)(uint32_t)fiber->id},
+                                                     {"pid", fiber->pid}, {"depth", fiber->depth}));
+    }
+    json_object_set_new(MP_JSON_INTEGERS(answer, {"fiber_count", fibers->len}), "fibers", rows);
+}
+
 json_t *mp_api_tracks(struct mp_http_request *request)
 {
     static const char *const keys[MP_SERIES_KINDS] = {[MP_SERIES_GPU] = "gpu",
@@ -70,6 +86,7 @@ json_t *mp_api_tracks(struct mp_http_request *request)
     g_autoptr(GArray) threads = mp_threads_read(request->db, NULL, &request->error);
     json_t *answer = json_pack("{s:o, s:o}", "threads", describe_threads(request, threads), "snapshots",
                                mp_api_snapshots(request));
+    describe_fibers(request, answer);
     for (int kind = 0; kind < MP_SERIES_KINDS; kind++)
         json_object_set_new(answer, keys[kind], describe_owners(request, kind, threads));
     return answer;

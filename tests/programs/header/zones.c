@@ -95,11 +95,11 @@ static void ended_twice(void)
 
 static void ended_elsewhere(void)
 {
-    memprof_zone outer = MEMPROF_ZONE_BEGIN("outer");
+    MEMPROF_ZONE("outer");
+    memprof_zone inner = MEMPROF_ZONE_BEGIN("inner");
     pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, end_anothers_zone, &outer) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(pthread_create(&thread, NULL, end_anothers_zone, &inner) == 0 && pthread_join(thread, NULL) == 0);
     memprof_zone_end(MEMPROF_ZONE_BEGIN("afterwards"));
-    memprof_zone_end(outer);
 }
 
 static void jumped_over(void)
