@@ -1,12 +1,14 @@
 #include "query/analysis/stacks.h"
 
+#include "core/store/packed_table.h"
+#include "core/store/schema/stacks.h"
 #include "query/analysis/frame_origin.h"
 
 /* Far above 256 frames with their inlined calls. It bounds recursion over the stacks of a damaged capture. */
 enum { MAX_FRAMES = 8192 };
 
 /* Rows that were made together tend to be used together, and the next row costs less than a search. */
-enum { PAGE_ROWS = 128, MOST_STEPS = 8 };
+enum { PAGE_BITS = 7, MOST_STEPS = 8 };
 
 enum { STACKS_PER_ARRAY = 1024 };
 
@@ -24,7 +26,10 @@ struct paged_table {
     GHashTable *pages;
     size_t row_bytes;
     void (*read_row)(mp_stacks *stacks, mp_statement *query, void *row);
-    uint64_t recent_first_id;
+    int page_bits;
+    /* Fills a page with its packed rows, before the query gives the plain ones. May be NULL. */
+    void (*unpack_page)(mp_stacks *stacks, uint64_t number, void *page, GError **error);
+    uint64_t recent_number;
     char *recent_page;
 };
 
@@ -40,6 +45,7 @@ struct mp_stacks {
     mp_statement *site_query, *location_query;
     int64_t current_id; /* of the row on which site_query stands; INT64_MAX for none */
     struct paged_table nodes, addresses, accounts;
+    struct mp_unpacker *unpacker; /* NULL unless nodes are packed */
     GHashTable *locations;        /* id to struct mp_stack_frame */
     GHashTable *function_numbers; /* from 1 */
     GHashTable *site_stacks;      /* stack_id to the struct mp_stack that stands in for a whole one */
@@ -83,35 +89,73 @@ static void read_account(mp_stacks *stacks, mp_statement *query, void *row)
 static struct paged_table open_table(sqlite3 *db, const char *select, size_t row_bytes,
                                      void (*read_row)(mp_stacks *, mp_statement *, void *), GError **error)
 {
-    return (struct paged_table){mp_sql_prepare(db, error, "%s WHERE id BETWEEN ? AND ?", select),
-                                g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                row_bytes,
-                                read_row,
-                                0,
-                                NULL};
+    return (struct paged_table){.query = mp_sql_prepare(db, error, "%s WHERE id BETWEEN ? AND ?", select),
+                                .pages = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                .row_bytes = row_bytes,
+                                .read_row = read_row,
+                                .page_bits = PAGE_BITS};
+}
+
+static void unpack_nodes(mp_stacks *stacks, uint64_t number, void *page, GError **error)
+{
+    enum { PARENT = MP_FIELD_INDEX(stack_node, parent_id), ADDRESS = MP_FIELD_INDEX(stack_node, address_id) };
+    struct mp_statements statements;
+    mp_statements_init(&statements, stacks->db);
+    struct mp_packed_chunk chunk;
+    mp_packed_chunk_read(&chunk, MP_PACKED_STACK_NODES, number, stacks->unpacker, &statements);
+    bool is_sound = mp_packed_chunk_need(&chunk, stacks->unpacker, 0, &statements) &&
+                    mp_packed_chunk_need(&chunk, stacks->unpacker, PARENT, &statements) &&
+                    mp_packed_chunk_need(&chunk, stacks->unpacker, ADDRESS, &statements);
+    for (uint32_t row = 0; is_sound && row < chunk.part.rows; row++) {
+        int64_t parent_id = (int64_t)chunk.columns[PARENT][row];
+        if (chunk.columns[0][row])
+            ((struct node *)page)[row] = (struct node){.is_outermost = parent_id < 0,
+                                                       .parent_id = MAX(parent_id, 0),
+                                                       .address_id = (int64_t)chunk.columns[ADDRESS][row]};
+    }
+    mp_packed_chunk_clear(&chunk);
+    mp_statements_end(&statements, *error ? NULL : error);
+}
+
+/* There can be millions, and SQL would take longer to hand them over than all that is done with them. */
+static void open_nodes(mp_stacks *stacks, GError **error)
+{
+    bool is_packed = mp_sql_integer(stacks->db, error, "SELECT 1 FROM packed_rows WHERE id = %lld",
+                                    (long long)mp_packed_key(MP_PACKED_STACK_NODES, 0));
+    stacks->nodes = open_table(stacks->db,
+                               is_packed ? "SELECT id, parent_id, address_id FROM stack_node_rows"
+                                         : "SELECT id, parent_id, address_id FROM stack_nodes",
+                               sizeof(struct node), read_node, error);
+    if (is_packed) {
+        stacks->unpacker = mp_unpacker_new();
+        stacks->nodes.page_bits = __builtin_ctz(mp_packed_tables[MP_PACKED_STACK_NODES].chunk_ids);
+        stacks->nodes.unpack_page = unpack_nodes;
+    }
 }
 
 /* A row that the table lacks is all zeros. */
 static void *find_row(mp_stacks *stacks, struct paged_table *table, int64_t id, GError **error)
 {
-    uint64_t first_id = (uint64_t)id / PAGE_ROWS * PAGE_ROWS;
-    char *page = table->recent_page && table->recent_first_id == first_id
+    uint64_t number = (uint64_t)id >> table->page_bits, last_index = (1U << table->page_bits) - 1;
+    char *page = table->recent_page && table->recent_number == number
                      ? table->recent_page
-                     : g_hash_table_lookup(table->pages, GSIZE_TO_POINTER(first_id / PAGE_ROWS));
+                     : g_hash_table_lookup(table->pages, GSIZE_TO_POINTER(number));
     if (!page) {
-        page = g_malloc0_n(PAGE_ROWS, table->row_bytes);
-        g_hash_table_insert(table->pages, GSIZE_TO_POINTER(first_id / PAGE_ROWS), page);
-        sqlite3_bind_int64(table->query, 1, (int64_t)first_id);
-        sqlite3_bind_int64(table->query, 2, (int64_t)(first_id + PAGE_ROWS - 1));
+        page = g_malloc0_n(last_index + 1, table->row_bytes);
+        g_hash_table_insert(table->pages, GSIZE_TO_POINTER(number), page);
+        if (table->unpack_page)
+            table->unpack_page(stacks, number, page, error);
+        sqlite3_bind_int64(table->query, 1, (int64_t)((uint64_t)id & ~last_index));
+        sqlite3_bind_int64(table->query, 2, (int64_t)((uint64_t)id | last_index));
         while (mp_sql_next(table->query, error)) {
-            uint64_t index = (uint64_t)sqlite3_column_int64(table->query, 0) % PAGE_ROWS;
+            uint64_t index = (uint64_t)sqlite3_column_int64(table->query, 0) & last_index;
             table->read_row(stacks, table->query, page + index * table->row_bytes);
         }
         sqlite3_reset(table->query);
     }
-    table->recent_first_id = first_id;
+    table->recent_number = number;
     table->recent_page = page;
-    return page + (uint64_t)id % PAGE_ROWS * table->row_bytes;
+    return page + ((uint64_t)id & last_index) * table->row_bytes;
 }
 
 static void number_frame(mp_stacks *stacks, struct mp_stack_frame *frame)
@@ -175,8 +219,7 @@ static mp_stacks *new_stacks(sqlite3 *db, GError **error)
         db, error,
         "SELECT l.module_id, l.address, l.function, l.file, m.path, l.symbol, l.line, l.inlined, l.wrapper,"
         " l.named FROM locations l LEFT JOIN modules m ON m.id = l.module_id WHERE l.id = ?");
-    stacks->nodes = open_table(db, "SELECT id, parent_id, address_id FROM stack_nodes", sizeof(struct node),
-                               read_node, error);
+    open_nodes(stacks, error);
     stacks->addresses = open_table(db, "SELECT id, first_location_id, last_location_id FROM code_addresses",
                                    sizeof(struct address), read_address, error);
     stacks->accounts = open_table(db, "SELECT id, callers_id, entry_point FROM accounts",
@@ -228,6 +271,7 @@ void mp_stacks_free(mp_stacks *stacks)
         sqlite3_finalize(tables[i]->query);
         g_hash_table_unref(tables[i]->pages);
     }
+    g_clear_pointer(&stacks->unpacker, mp_unpacker_free);
     g_hash_table_unref(stacks->locations);
     g_hash_table_unref(stacks->function_numbers);
     g_hash_table_unref(stacks->site_stacks);

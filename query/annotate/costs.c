@@ -153,7 +153,23 @@ struct charging {
     mp_costs *costs;
     GHashTable *addresses; /* of the subject's frames, by location id */
     bool inlined_own_lines;
+    GArray *findings; /* by a stack's number: 0, or 1 more than what has_subject says */
 };
+
+/* Stacks share their outer parts, so each of those is searched once. */
+static bool has_subject(const struct charging *charging, const struct mp_stack *stack)
+{
+    if (!stack)
+        return false;
+    uint8_t finding = MP_SLOT(charging->findings, uint8_t, stack->number);
+    if (!finding) {
+        finding =
+            1 + (g_hash_table_contains(charging->addresses, GSIZE_TO_POINTER(stack->frame->location_id)) ||
+                 has_subject(charging, stack->callers));
+        g_array_index(charging->findings, uint8_t, stack->number) = finding;
+    }
+    return finding > 1;
+}
 
 static void charge_stack(const struct charging *charging, const struct mp_stack *stack,
                          const uint64_t *amounts)
@@ -162,7 +178,7 @@ static void charge_stack(const struct charging *charging, const struct mp_stack 
     mp_costs *costs = charging->costs;
     const struct mp_stack_frame *innermost = NULL; /* of the frames at one address */
     bool own = true;                               /* no real call lies between a frame and the first */
-    for (; stack; stack = stack->callers) {
+    for (; has_subject(charging, stack); stack = stack->callers) {
         const struct mp_stack_frame *frame = stack->frame;
         innermost = innermost ? innermost : frame;
         void *address = NULL;
@@ -226,8 +242,9 @@ mp_costs *mp_costs_read(const mp_subject *subject, const struct mp_annotate_requ
         amounts_of_stack(&stacks, total->callers_id, total->stack_id, error)[MP_WEIGHT] += total->value;
     }
 
-    charge_stacks(&(struct charging){costs, subject->frame_addresses, request->inlined_own_lines}, by_stack,
-                  db, error);
+    g_autoptr(GArray) findings = g_array_new(FALSE, TRUE, sizeof(uint8_t));
+    charge_stacks(&(struct charging){costs, subject->frame_addresses, request->inlined_own_lines, findings},
+                  by_stack, db, error);
     return *error ? NULL : g_steal_pointer(&costs);
 }
 

@@ -98,10 +98,18 @@ static void measure(struct comparison *comparison, enum mp_side side, GError **e
 {
     const mp_scope *scope = comparison->scopes[side];
     comparison->tables[side] = mp_site_table_new();
+    g_autoptr(GArray) totals = NULL;
     for (unsigned slot = 0; slot < comparison->measure_count && !*error; slot++) {
         enum mp_measure measure = comparison->measures[slot];
-        g_autoptr(GArray) totals =
-            (comparison->by_callers ? mp_caller_totals : mp_site_totals)(scope, measure, error);
+        if (slot > 0 && measure == MP_MEASURE_COUNT && comparison->measures[slot - 1] == MP_MEASURE_BYTES) {
+            for (guint i = 0; i < totals->len; i++) {
+                struct mp_stack_total *total = &g_array_index(totals, struct mp_stack_total, i);
+                total->value = total->count;
+            }
+        } else {
+            g_clear_pointer(&totals, g_array_unref);
+            totals = (comparison->by_callers ? mp_caller_totals : mp_site_totals)(scope, measure, error);
+        }
         mp_site_table_add(comparison->tables[side], totals);
         if (totals)
             comparison->sums[slot][side] = mp_totals_headline(scope, measure, totals);
