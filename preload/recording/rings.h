@@ -2,7 +2,6 @@
 #ifndef MP_PRELOAD_RECORDING_RINGS_H
 #define MP_PRELOAD_RECORDING_RINGS_H
 
-#include "preload/recording/origin_table.h"
 #include "preload/session/process.h"
 #include "preload/unwinding/walker.h"
 

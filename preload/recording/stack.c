@@ -91,7 +91,9 @@ static __attribute__((noinline)) uint32_t write_origin(struct mp_thread_state *t
 uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp, uintptr_t fp,
                                uint32_t tags)
 {
-    uint64_t hash = mp_stack_origin_hash(thread, tags, mp_walker_walk(&thread->walker, ip, sp, fp));
+    uint64_t tags_hash = mp_stack_tags_hash(thread, tags);
+    uint64_t hash =
+        mp_origin_hash(tags_hash, mp_walker_walk(&thread->walker, ip, sp, fp, &thread->origins, tags_hash));
     uint32_t slot;
     return mp_origin_table_find(&thread->origins, hash, &slot) ? slot : write_origin(thread, hash, tags);
 }
@@ -101,7 +103,7 @@ uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_
 {
     if (!hash)
         return mp_stack_slot_by_walker(thread, (struct mp_unwind_frame){ip, sp, fp}, tags);
-    mp_walker_walk(&thread->walker, ip, sp, fp);
+    mp_walker_walk(&thread->walker, ip, sp, fp, &thread->origins, 0);
     return write_origin(thread, hash, tags);
 }
 

@@ -27,19 +27,14 @@ MP_INLINE uint64_t mp_stack_tags_hash(const struct mp_thread_state *thread, uint
     return mp_hash_mix(0, thread->seed | tags);
 }
 
-MP_INLINE uint64_t mp_stack_origin_hash(const struct mp_thread_state *thread, uint32_t tags,
-                                        uint64_t stack_hash)
-{
-    return mp_hash_mix(mp_stack_tags_hash(thread, tags), stack_hash);
-}
-
 MP_INLINE uint32_t mp_stack_slot_by_walker(struct mp_thread_state *thread, struct mp_unwind_frame frame,
                                            uint32_t tags)
 {
     uint64_t hash;
     uint32_t slot;
     if (MP_LIKELY(mp_walker_recognise(&thread->walker, frame, &hash) &&
-                  mp_origin_table_find(&thread->origins, mp_stack_origin_hash(thread, tags, hash), &slot)))
+                  mp_origin_table_find(&thread->origins,
+                                       mp_origin_hash(mp_stack_tags_hash(thread, tags), hash), &slot)))
         return slot;
     return mp_stack_slot_by_walk(thread, frame.ip, frame.sp, frame.fp, tags);
 }

@@ -226,7 +226,8 @@ static __attribute__((noinline)) void add_to_frequent(struct mp_walker *walker, 
             first_word(walker, mp_walker_depth(walker)), known->words_end);
 }
 
-uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp)
+uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                        const struct mp_origin_table *origins, uint64_t tags_hash)
 {
     if (MP_UNLIKELY(mp_readable_is_stale(&walker->memory)))
         forget_memory(walker);
@@ -235,13 +236,19 @@ uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, ui
     uint32_t max_long_walk = walker->limit.wrappers + walker->limit.others + MP_WALKER_SPARE_FRAMES;
     walker->last_new = next + ((mp_walker_is_short(walker) ? walker->limit.others : max_long_walk) - 1);
     struct mp_known_frame *known;
+    /* What the new stack frames add to the hash, and do to that of their callers. */
+    uint64_t inner_hash = 0, factor = 1;
     for (;; next++) {
         known = (void *)((char *)walker->frames + *hint_for(walker, frame.sp));
         if (known->ip == frame.ip && known->sp == frame.sp && known <= walker->innermost &&
-            (!known->needs_fp || known->fp == frame.fp) &&
-            completes_walk(walker, known, (size_t)(next - walker->new_frames)))
-            break;
+            (!known->needs_fp || known->fp == frame.fp)) {
+            mp_origin_table_prefetch(origins, mp_origin_hash(tags_hash, known->hash * factor + inner_hash));
+            if (completes_walk(walker, known, (size_t)(next - walker->new_frames)))
+                break;
+        }
         next->frame = frame;
+        inner_hash += frame.ip * factor;
+        factor = extend_hash(factor, 0);
         union mp_unwind_step step;
         if (MP_LIKELY(mp_step_cache_find(frame.ip, &step) && next != walker->last_new &&
                       mp_step_quickly(&walker->memory, &frame, step))) {

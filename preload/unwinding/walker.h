@@ -7,6 +7,7 @@
 #define MP_PRELOAD_UNWINDING_WALKER_H
 
 #include "preload/unwinding/frequent_stacks.h"
+#include "preload/unwinding/origin_table.h"
 #include "preload/unwinding/stepping.h"
 #include "wire/ring.h"
 
@@ -77,9 +78,11 @@ MP_INLINE bool mp_walker_recognise(struct mp_walker *walker, struct mp_unwind_fr
 
 /*
  * Makes the stack from the given stack frame outwards the last stack, and returns its hash. Stacks that
- * differ within the limit, or in whether they go beyond it, have different hashes.
+ * differ within the limit, or in whether they go beyond it, have different hashes. The origin that it
+ * makes with `tags_hash` is fetched from `origins` meanwhile.
  */
-uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp);
+uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp,
+                        const struct mp_origin_table *origins, uint64_t tags_hash);
 
 /* The last stack. Its outermost stack frame has depth 1. */
 uint32_t mp_walker_depth(const struct mp_walker *walker);

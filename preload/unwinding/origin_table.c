@@ -1,6 +1,4 @@
-#include "preload/recording/origin_table.h"
-
-#include "wire/hash.h"
+#include "preload/unwinding/origin_table.h"
 
 /* Every page in use costs a fault here and one in the collector, so the table starts small. */
 enum { FIRST_SLOT_BITS = 11, GROWTH_BITS = 2 };

@@ -1,8 +1,8 @@
 /* The origins that the collector knows for one ring, by their hashes. An origin's place here is its slot. */
-#ifndef MP_PRELOAD_RECORDING_ORIGIN_TABLE_H
-#define MP_PRELOAD_RECORDING_ORIGIN_TABLE_H
+#ifndef MP_PRELOAD_UNWINDING_ORIGIN_TABLE_H
+#define MP_PRELOAD_UNWINDING_ORIGIN_TABLE_H
 
-#include "wire/arch.h"
+#include "wire/hash.h"
 
 enum { MP_ORIGIN_WAYS = 4 };
 
@@ -16,12 +16,22 @@ struct mp_origin_table {
 /* `hashes` is zeroed, and `slot_count` a power of two. */
 void mp_origin_table_init(struct mp_origin_table *table, uint64_t *hashes, uint32_t slot_count);
 
+MP_INLINE uint64_t mp_origin_hash(uint64_t tags_hash, uint64_t stack_hash)
+{
+    return mp_hash_mix(tags_hash, stack_hash);
+}
+
 MP_INLINE uint32_t mp_origin_table_first_way(const struct mp_origin_table *table, uint64_t hash)
 {
     return (uint32_t)(hash >> table->shift) & -MP_ORIGIN_WAYS;
 }
 
-/* Origins with one hash count as one. It does not branch on the way, so a cache miss holds nothing up. */
+MP_INLINE void mp_origin_table_prefetch(const struct mp_origin_table *table, uint64_t hash)
+{
+    __builtin_prefetch(table->hashes + mp_origin_table_first_way(table, hash));
+}
+
+/* Origins with one hash count as one. It does not branch on the way, which cannot be predicted. */
 MP_INLINE bool mp_origin_table_find(const struct mp_origin_table *table, uint64_t hash, uint32_t *slot)
 {
     uint32_t first = mp_origin_table_first_way(table, hash), way = 0;
