@@ -96,6 +96,12 @@ struct mp_ring {
 enum mp_trimming { MP_NOT_TRIMMING, MP_TRIMMING_ASKED, MP_TRIMMING_UNDER_WAY };
 enum { MP_SHORT_TEXT_BYTES = 1024 };
 
+/*
+ * A new page of shared memory costs as much as a hundred events. So once a thread has written this much, it
+ * wakes the collector, which gets the rest of its ring's pages from the system.
+ */
+enum { MP_BUSY_RING_BYTES = 128 << 10 };
+
 #define MP_RING_LAP (UINT64_C(1) << 32)
 
 /*

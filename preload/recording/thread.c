@@ -36,6 +36,15 @@ static bool refuse_trimming(struct mp_ring *ring)
     return state != MP_TRIMMING_UNDER_WAY;
 }
 
+/* The fault of a read maps the pages around it too, if they exist. That of a write maps one. */
+static void map_new_pages(const struct mp_thread_state *thread)
+{
+    enum { FAULT_AROUND_BYTES = 64 << 10 };
+    for (uintptr_t at = ((uintptr_t)thread->cursor | (MP_PAGE_BYTES - 1)) + 1; at < (uintptr_t)thread->limit;
+         at = (at | (FAULT_AROUND_BYTES - 1)) + 1)
+        (void)*(const volatile char *)at;
+}
+
 /* Moves the limit as far as the collector's progress allows. */
 static bool find_room(struct mp_thread_state *thread)
 {
@@ -48,7 +57,9 @@ static bool find_room(struct mp_thread_state *thread)
     bool same_lap = consumed - thread->lap < MP_RING_LAP;
     if (!same_lap)
         backlog_bytes = (uint32_t)(backlog_bytes + thread->ring_bytes);
-    if (backlog_bytes > thread->ring_bytes / 3)
+    bool has_new_pages = !thread->lap && !thread->home.ring && cursor_offset(thread) >= MP_BUSY_RING_BYTES;
+    if (backlog_bytes > thread->ring_bytes / 3 ||
+        (has_new_pages && cursor_offset(thread) < 2 * MP_BUSY_RING_BYTES))
         mp_collector_wake(mp_control);
 
     if (same_lap && cursor_offset(thread) >= thread->ring_bytes) {
@@ -69,6 +80,8 @@ static bool find_room(struct mp_thread_state *thread)
     if (limit <= cursor_offset(thread))
         return false;
     thread->limit = thread->ring->words + limit / 8;
+    if (has_new_pages)
+        map_new_pages(thread);
     mp_order_try_sole_writer(thread);
     return true;
 }

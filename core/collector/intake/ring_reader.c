@@ -250,11 +250,24 @@ bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pas
     return false;
 }
 
+/* See MP_BUSY_RING_BYTES. Before Linux 5.14 it fails, and the thread gets its pages itself. */
+static void provide_pages(struct mp_ring_reader *reader)
+{
+    if (reader->has_all_pages || reader->reserve || reader->written < MP_BUSY_RING_BYTES)
+        return;
+    reader->has_all_pages = true;
+    uintptr_t page_mask = (uintptr_t)getpagesize() - 1, words = (uintptr_t)reader->ring->words;
+    uintptr_t start = (words + reader->written + page_mask) & ~page_mask;
+    if (reader->written < reader->ring_bytes && start < words + reader->ring_bytes)
+        madvise((void *)start, words + reader->ring_bytes - start, MADV_POPULATE_WRITE);
+}
+
 bool mp_ring_reader_look(struct mp_ring_reader *reader, struct mp_ring_pass *pass)
 {
     load_written(reader);
     if (!has_unread(reader))
         return false;
+    provide_pages(reader);
     struct mp_ring_pass no_room = {.timebase = pass->timebase, .origins = pass->origins};
     if (!mp_ring_reader_read(reader, &no_room, 0))
         return false;

@@ -29,6 +29,7 @@ struct mp_ring_reader {
         uint64_t position;
         uint32_t ring_bytes;
     } home;
+    bool has_all_pages;
     bool introduced; /* it has said which thread it belongs to */
     bool corrupt;    /* from then on, its records are thrown away */
     bool corruption_told;
