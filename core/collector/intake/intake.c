@@ -1,9 +1,15 @@
 #include "core/collector/intake/intake.h"
 
+#include "core/collector/intake/plain_records.h"
 #include "core/collector/intake/ring_trimming.h"
+#include "core/collector/intake/tournament.h"
+#include "core/store/hot.h"
 
 /* A batch fits the first-level cache. */
 enum { BATCH_EVENTS = 512, RELEASE_EVERY = 8 };
+
+/* A ring that has had so many events in a row probably has more, and is read up to the next of any other. */
+enum { STREAK_EVENTS = 8 };
 
 /* The rings of that many threads would be most of the collector's size. */
 enum { MANY_RINGS = 100, EVENTS_BETWEEN_UNMAPPINGS = 1 << 19 };
@@ -25,7 +31,8 @@ struct mp_intake {
     mp_other_source *other_source;
     void *other_context;
     GPtrArray *readers;
-    GPtrArray *heap; /* the readers that have events, earliest first */
+    GPtrArray *busy; /* the readers that have events */
+    GArray *keys;    /* of the tournament among those */
     GArray *calls;
     GAsyncQueue *timed_calls;
     void (*find_rings)(void *context);
@@ -47,7 +54,8 @@ struct mp_intake *mp_intake_new(struct mp_timebase *timebase, struct mp_origins 
     intake->sink = sink;
     intake->context = context;
     intake->readers = g_ptr_array_new();
-    intake->heap = g_ptr_array_new();
+    intake->busy = g_ptr_array_new();
+    intake->keys = g_array_new(false, false, sizeof(int64_t));
     intake->calls = g_array_new(false, false, sizeof(struct ordered_call));
     intake->timed_calls = g_async_queue_new();
     return intake;
@@ -65,7 +73,9 @@ void mp_intake_remove(struct mp_intake *intake, struct mp_ring_reader *reader)
 
 static void deliver(struct mp_intake *intake)
 {
-    intake->sink(intake->context, intake->batch, (size_t)(intake->pass.next - intake->batch));
+    size_t count = (size_t)(intake->pass.next - intake->batch);
+    intake->sink(intake->context, intake->batch, count);
+    intake->event_count += count;
     intake->pass.next = intake->batch;
 }
 
@@ -105,23 +115,6 @@ void mp_intake_set_ring_finder(struct mp_intake *intake, void (*find_rings)(void
     intake->finder_context = context;
 }
 
-static bool is_earlier(const struct mp_ring_reader *a, const struct mp_ring_reader *b)
-{
-    return (int64_t)(a->next_stamp - b->next_stamp) < 0;
-}
-
-static void sift_down(struct mp_ring_reader **heap, size_t count, size_t index)
-{
-    struct mp_ring_reader *moving = heap[index];
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
-        if (!is_earlier(heap[child], moving))
-            break;
-        heap[index] = heap[child];
-    }
-    heap[index] = moving;
-}
-
 static void unmap_if_many(struct mp_intake *intake)
 {
     if (intake->readers->len < MANY_RINGS ||
@@ -132,30 +125,52 @@ static void unmap_if_many(struct mp_intake *intake)
         mp_ring_reader_unmap(intake->readers->pdata[i]);
 }
 
-static void merge(struct mp_intake *intake, struct mp_ring_reader **heap, size_t count)
+/* Negative for an event that is not due yet. */
+MP_INLINE int64_t age_of_next(const struct mp_intake *intake, const struct mp_ring_reader *reader)
 {
-    for (size_t index = count / 2; index-- > 0;)
-        sift_down(heap, count, index);
-    while (count && (int64_t)(heap[0]->next_stamp - intake->horizon) <= 0) {
-        struct mp_ring_reader *reader = heap[0];
-        uint64_t last_stamp = intake->horizon;
-        for (size_t child = 1; child <= 2 && child < count; child++)
-            if ((int64_t)(heap[child]->next_stamp - last_stamp) < 0)
-                last_stamp = heap[child]->next_stamp;
+    return (int64_t)(intake->horizon - reader->next_stamp) >> MP_STAMP_SHIFT;
+}
 
-        const struct mp_event *first = intake->pass.next;
-        if (!mp_ring_reader_read(reader, &intake->pass, last_stamp)) {
-            mp_ring_reader_release(reader);
-            heap[0] = heap[--count];
+/* Reads up to the next event of `rival`, which may be NULL. Returns the age of its own next one. */
+static __attribute__((noinline)) int64_t read_streak(struct mp_intake *intake, struct mp_ring_reader *reader,
+                                                     const struct mp_ring_reader *rival)
+{
+    /* The tournament cannot tell events apart that seem to be months old. */
+    if (rival && age_of_next(intake, rival) > age_of_next(intake, reader))
+        rival = reader;
+    if (mp_ring_reader_read(reader, &intake->pass, rival ? rival->next_stamp : intake->horizon))
+        return age_of_next(intake, reader);
+    mp_ring_reader_release(reader);
+    return -1;
+}
+
+static __attribute__((noinline)) void deliver_full_batch(struct mp_intake *intake,
+                                                         struct mp_ring_reader *latest)
+{
+    if (++intake->batch_count % RELEASE_EVERY == 0)
+        mp_ring_reader_release(latest);
+    deliver(intake);
+    unmap_if_many(intake);
+}
+
+MP_HOT static void merge(struct mp_intake *intake, struct mp_ring_reader **readers, size_t count)
+{
+    struct mp_tournament oldest = mp_tournament_begin(intake->keys, count);
+    for (size_t i = 0; i < count; i++)
+        mp_tournament_set(&oldest, i, age_of_next(intake, readers[i]));
+    size_t streak = 0;
+    for (ptrdiff_t winner, last = -1; (winner = mp_tournament_winner(oldest)) >= 0; last = winner) {
+        struct mp_ring_reader *reader = readers[winner];
+        streak = (streak + 1) & -(size_t)(winner == last);
+        if (MP_LIKELY(streak < STREAK_EVENTS && mp_plain_read_one(reader, &intake->pass))) {
+            mp_tournament_set(&oldest, winner, age_of_next(intake, reader));
+        } else {
+            ptrdiff_t rival = mp_tournament_runner_up(oldest, winner);
+            mp_tournament_set(&oldest, winner,
+                              read_streak(intake, reader, rival < 0 ? NULL : readers[rival]));
         }
-        sift_down(heap, count, 0);
-        intake->event_count += (size_t)(intake->pass.next - first);
-        if (intake->pass.next == intake->pass.end) {
-            if (++intake->batch_count % RELEASE_EVERY == 0)
-                mp_ring_reader_release(reader);
-            deliver(intake);
-            unmap_if_many(intake);
-        }
+        if (MP_UNLIKELY(intake->pass.next == intake->pass.end))
+            deliver_full_batch(intake, reader);
     }
 }
 
@@ -163,12 +178,12 @@ static void read_until(struct mp_intake *intake, uint64_t stamp)
 {
     intake->horizon = stamp;
     struct mp_ring_reader **readers = (struct mp_ring_reader **)intake->readers->pdata;
-    g_ptr_array_set_size(intake->heap, 0);
+    g_ptr_array_set_size(intake->busy, 0);
     for (guint i = 0; i < intake->readers->len; i++)
         if (mp_ring_reader_look(readers[i], &intake->pass))
-            g_ptr_array_add(intake->heap, readers[i]);
+            g_ptr_array_add(intake->busy, readers[i]);
 
-    merge(intake, (struct mp_ring_reader **)intake->heap->pdata, intake->heap->len);
+    merge(intake, (struct mp_ring_reader **)intake->busy->pdata, intake->busy->len);
     deliver(intake);
 
     for (guint i = 0; i < intake->readers->len; i++) {

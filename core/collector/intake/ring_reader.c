@@ -4,10 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/collector/intake/plain_records.h"
 #include "core/store/hot.h"
 #include "wire/futex.h"
 
-enum { PREFETCH_WORDS = 128, MAX_STAMP_LEAD_NS = 1000000000 };
+enum { MAX_STAMP_LEAD_NS = 1000000000 };
 
 void mp_ring_reader_init(struct mp_ring_reader *reader, struct mp_process *process, struct mp_ring *ring,
                          uint32_t ring_bytes, uint32_t slot_count)
@@ -21,21 +22,6 @@ void mp_ring_reader_destroy(struct mp_ring_reader *reader)
 {
     g_free(reader->slots);
     g_clear_pointer(&reader->reserve, mp_segment_unref);
-}
-
-MP_INLINE uint64_t word_at(const uint64_t *word)
-{
-    return *(const volatile uint64_t *)word;
-}
-
-/*
- * Rewriting a word takes its cache line away from the program's core. Left with a shared copy, some
- * processors ignore the shim's prefetch on the next lap, and an event then costs the program half as much
- * again.
- */
-MP_INLINE void take_line(const uint64_t *word)
-{
-    *(volatile uint64_t *)word = word_at(word);
 }
 
 static struct mp_note *new_note(const char *text, size_t text_bytes)
@@ -76,7 +62,7 @@ static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *orig
     reader->last_stack[0] = record.end == MP_STACK_WHOLE ? MP_STACK_ROOT : MP_STACK_CUT;
     uint32_t *stack = &reader->last_stack[record.kept_count];
     for (const uint64_t *word = words + length; word != words + sizeof record / 8; stack++) {
-        uint64_t frame = with_known_module(reader, word_at(--word));
+        uint64_t frame = with_known_module(reader, mp_word_at(--word));
         stack[1] = frame == MP_NO_FRAME ? *stack : mp_origins_stack(origins, *stack, &frame, 1);
     }
     reader->slots[record.slot] = mp_origins_find(origins, *stack, record.pool, record.entry);
@@ -105,49 +91,21 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
     return length;
 }
 
-MP_INLINE bool is_plain(uint64_t head)
-{
-    return ((head - MP_RECORD_ALLOC) & MP_RECORD_KIND_MASK) <= MP_RECORD_ZONE_END - MP_RECORD_ALLOC;
-}
-
-MP_INLINE uint64_t stamp_of(uint64_t head)
-{
-    return head & ~(uint64_t)MP_RECORD_KIND_MASK;
-}
-
 /*
- * Reads the records of fixed length for as long as they are good and due, and returns the next. The last may
- * reach past `bound`, into memory that exists. Allocations and frees come in no order that a processor could
- * predict, so it does not branch on which.
+ * Reads plain records for as long as they are good and due, and returns the next. The last may reach past
+ * `bound`, into memory that exists.
  */
 MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct mp_ring_pass *pass,
                                          uint64_t last_stamp, const uint64_t *words, const uint64_t *bound)
 {
     struct mp_timebase timebase = *pass->timebase;
-    struct mp_origin *const *slots = reader->slots;
-    const uint64_t slot_count = reader->introduced ? reader->slot_count : 0;
+    const struct mp_plain_source source = mp_plain_source(reader);
     struct mp_event *event = pass->next;
     /* No record is shorter than two words, so this leaves room for them all. */
     bound = MIN(bound, words + 2 * (pass->end - event));
-    for (; words < bound; event++) {
-        __builtin_prefetch(words + PREFETCH_WORDS);
-        uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK, value = word_at(words + 1);
-        uint64_t has_origin = kind <= MP_RECORD_FREE_WITH_STACK,
-                 size_and_slot = word_at(words + 2) & -has_origin;
-        uint64_t slot = size_and_slot & MP_SLOT_MASK;
-        if (MP_UNLIKELY(!is_plain(head)) || MP_UNLIKELY((int64_t)(stamp_of(head) - last_stamp) > 0) ||
-            MP_UNLIKELY(slot >= slot_count) || MP_UNLIKELY((uintptr_t)slots[slot] < has_origin) ||
-            (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
-            break;
-        *event = (struct mp_event){.time_ns = mp_timebase_next(&timebase, stamp_of(head)),
-                                   .kind = kind,
-                                   .size = size_and_slot >> MP_SLOT_BITS,
-                                   .source = &reader->source,
-                                   .value = value,
-                                   .origin = slots[slot]};
-        take_line(words);
-        words += 2 + has_origin;
-    }
+    for (size_t length;
+         words < bound && (length = mp_plain_decode(source, words, last_stamp, &timebase, event)); event++)
+        words += length;
     pass->timebase->last_ns = timebase.last_ns;
     pass->next = event;
     return words;
@@ -163,20 +121,20 @@ static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass
     if (words >= bound)
         return words == bound ? REACHED_BOUND : BAD_RECORD;
     size_t available = (size_t)(bound - words), length = 0;
-    uint64_t head = word_at(words), kind = head & MP_RECORD_KIND_MASK;
+    uint64_t head = mp_word_at(words), kind = head & MP_RECORD_KIND_MASK;
     if (kind == MP_RECORD_LAP_END || available < 2)
         return head == MP_RECORD_LAP_END ? LAP_ENDED : BAD_RECORD;
     if (kind == MP_RECORD_ORIGIN) {
         length = read_origin(reader, pass->origins, words, available);
-    } else if ((int64_t)(stamp_of(head) - last_stamp) > 0 || pass->next == pass->end) {
-        reader->next_stamp = stamp_of(head);
+    } else if ((int64_t)(mp_head_stamp(head) - last_stamp) > 0 || pass->next == pass->end) {
+        reader->next_stamp = mp_head_stamp(head);
         return EVENTS_REMAIN;
     } else if (kind != MP_RECORD_NOTE) {
         length = (size_t)(read_plain(reader, pass, last_stamp, words, bound) - words);
     } else if ((length = read_note(reader, pass->next, words, available))) {
-        take_line(words);
-        take_line(words + length - 1);
-        pass->next++->time_ns = mp_timebase_next(pass->timebase, stamp_of(head));
+        mp_take_line(words);
+        mp_take_line(words + length - 1);
+        pass->next++->time_ns = mp_timebase_next(pass->timebase, mp_head_stamp(head));
     }
     reader->position += length * 8;
     return length ? GO_ON : BAD_RECORD;
@@ -236,8 +194,7 @@ bool mp_ring_reader_read(struct mp_ring_reader *reader, struct mp_ring_pass *pas
 {
     while (has_unread(reader)) {
         bool last_lap = reader->position >> 32 == reader->written >> 32;
-        uint32_t bound_bytes =
-            last_lap ? (uint32_t)reader->written : reader->ring_bytes + MP_RING_MARGIN_BYTES;
+        uint32_t bound_bytes = mp_ring_reader_bound_bytes(reader);
         enum outcome outcome = GO_ON;
         while (outcome == GO_ON)
             outcome = read_some(reader, pass, last_stamp, reader->ring->words + bound_bytes / 8);
