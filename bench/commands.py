@@ -29,6 +29,7 @@ why SNAPSHOT --function FUNCTION | why SNAPSHOT --allocation 1000
 export -o out.pb.gz | export -o out.folded | export -o out.svg | export -o out.json | export -o out.massif
 export -o out.html
 query FULL_SCAN | query MILLISECOND | query LIVE_AT | query LIVE_ALLOCATIONS
+query 'SELECT * FROM allocations' --format csv SMALL
 push --to SERVER --spool spool | save saved.db | symbolize | expand SMALL
 """
 REQUESTS = ["metrics", "debug/pprof/heap"]

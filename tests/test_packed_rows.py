@@ -90,7 +90,20 @@ def test_regrouping_reads_packed_rows(packed: Capture) -> None:
     assert len(sites) == 16
 
 
+def test_commands_read_the_same_stacks_as_sql(packed: Capture) -> None:
+    def turns(text: str) -> str:
+        return "".join(word[0] for word in re.findall(r"\b(?:left|right)\b", text))
+
+    folded = packed.memprof.command("export", packed.path, "--format=folded", "--function=descend").stdout
+    lines = [line.rsplit(" ", 1) for line in folded.splitlines()]
+    assert {turns(stack)[::-1]: int(value) for stack, value in lines} == {
+        turns(callers): size * count for size, count, callers in packed.tuples(SIZES_AND_CALLERS)}
+
+
 def test_damage_is_an_error(packed: Capture, tmp_path: Path) -> None:
     damaged = copy_of(packed, tmp_path)
     run(["sqlite3", damaged.path, "UPDATE packed_rows SET data = CAST(x'01' || substr(data, 2) AS BLOB)"])
     assert "damaged" in packed.memprof.command("query", damaged.path, SIZES_AND_CALLERS, status=None).stderr
+    shutil.copy(packed.path, damaged.path)
+    run(["sqlite3", damaged.path, "UPDATE packed_rows SET data = substr(data, 2) WHERE id >> 32 = 1"])
+    assert "damaged" in packed.memprof.command("top", damaged.path, "--functions", status=None).stderr

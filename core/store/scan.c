@@ -311,8 +311,10 @@ bool mp_scan_next(struct mp_scan *scan, struct mp_selection *found)
 
 const uint64_t *mp_scan_column(struct mp_scan *scan, int column)
 {
+    bool is_new = !scan->current->chunk.columns[column].values;
     const uint64_t *values = mp_chunk_column(&scan->current->chunk, column);
-    check(scan);
+    if (is_new)
+        check(scan);
     return values;
 }
 

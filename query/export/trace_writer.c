@@ -7,9 +7,15 @@
 
 enum { FLUSH_BYTES = 1 << 16 };
 
-static void append_microseconds(GString *out, const char *prefix, int64_t ns)
+/* The compiler knows the length of most. */
+G_ALWAYS_INLINE static inline GString *append(GString *out, const char *text)
 {
-    g_string_append(out, prefix);
+    return mp_append_bytes(out, text, strlen(text));
+}
+
+static inline void append_microseconds(GString *out, const char *prefix, int64_t ns)
+{
+    append(out, prefix);
     mp_append_digits(out, MAX(ns, 0) / 1000, 1);
     g_string_append_c(out, '.');
     mp_append_digits(out, MAX(ns, 0) % 1000, 3);
@@ -28,12 +34,12 @@ void mp_trace_open(struct mp_trace *trace, FILE *out)
 
 void mp_trace_close(struct mp_trace *trace, const GPtrArray *notices)
 {
-    g_string_append(trace->pending, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"notices\":[");
+    append(trace->pending, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"notices\":[");
     for (guint i = 0; i < notices->len; i++) {
-        g_string_append(trace->pending, i > 0 ? "," : "");
+        append(trace->pending, i > 0 ? "," : "");
         mp_append_json_text(trace->pending, notices->pdata[i], strlen(notices->pdata[i]));
     }
-    g_string_append(trace->pending, "]}}\n");
+    append(trace->pending, "]}}\n");
     flush(trace);
     g_string_free(trace->pending, TRUE);
 }
@@ -49,14 +55,14 @@ static void begin(struct mp_trace *trace, char phase, struct mp_track track, con
                   const char *quoted_name, int64_t time_ns)
 {
     GString *out = trace->pending;
-    g_string_append(out, trace->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
+    append(out, trace->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
     g_string_append_c(out, phase);
-    g_string_append(out, "\",\"cat\":\"");
-    g_string_append(out, category);
-    g_string_append(out, "\",\"name\":");
-    g_string_append(out, quoted_name);
-    mp_append_integer(g_string_append(out, ",\"pid\":"), track.pid);
-    mp_append_integer(g_string_append(out, ",\"tid\":"), track.tid);
+    append(out, "\",\"cat\":\"");
+    append(out, category);
+    append(out, "\",\"name\":");
+    append(out, quoted_name);
+    mp_append_integer(append(out, ",\"pid\":"), track.pid);
+    mp_append_integer(append(out, ",\"tid\":"), track.tid);
     append_microseconds(out, ",\"ts\":", time_ns);
     trace->has_events = true;
     trace->has_arguments = false;
@@ -77,7 +83,7 @@ void mp_trace_begin_instant(struct mp_trace *trace, struct mp_track track, const
 {
     /* The format allows i too, but DevTools shows only I. */
     begin(trace, 'I', track, category, quoted_name, time_ns);
-    g_string_append(trace->pending, track.tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
+    append(trace->pending, track.tid ? ",\"s\":\"t\"" : ",\"s\":\"g\"");
 }
 
 void mp_trace_begin_counter(struct mp_trace *trace, int64_t pid, const char *quoted_name, int64_t time_ns)
@@ -87,9 +93,9 @@ void mp_trace_begin_counter(struct mp_trace *trace, int64_t pid, const char *quo
 
 static GString *begin_argument(struct mp_trace *trace, const char *key)
 {
-    g_string_append(trace->pending, trace->has_arguments ? ",\"" : ",\"args\":{\"");
+    append(trace->pending, trace->has_arguments ? ",\"" : ",\"args\":{\"");
     trace->has_arguments = true;
-    return g_string_append(g_string_append(trace->pending, key), "\":");
+    return append(append(trace->pending, key), "\":");
 }
 
 void mp_trace_integer(struct mp_trace *trace, const char *key, int64_t value)
@@ -99,12 +105,12 @@ void mp_trace_integer(struct mp_trace *trace, const char *key, int64_t value)
 
 void mp_trace_json(struct mp_trace *trace, const char *key, const char *json)
 {
-    g_string_append(begin_argument(trace, key), json);
+    append(begin_argument(trace, key), json);
 }
 
 void mp_trace_end(struct mp_trace *trace)
 {
-    g_string_append(trace->pending, trace->has_arguments ? "}}" : "}");
+    append(trace->pending, trace->has_arguments ? "}}" : "}");
     if (trace->pending->len >= FLUSH_BYTES)
         flush(trace);
 }
