@@ -174,7 +174,9 @@ def test_a_viewers_heap_blocks_move_to_its_pools(memprof: Memprof, build: Builde
 def test_every_opengl_macro(memprof: Memprof, build: Builder) -> None:
     program = build("tracy/opengl.cpp", *ENABLED, *GL_LIBRARIES)
     run([program], SOFTWARE_GL)
-    assert memprof.record([program], SOFTWARE_GL).tuples(GPU_ZONES) == EXPECTED_GPU_ZONES
+    capture = memprof.record([program], SOFTWARE_GL)
+    assert capture.tuples(GPU_ZONES) == EXPECTED_GPU_ZONES
+    assert capture.column("SELECT DISTINCT kind FROM leaks WHERE pool = 'memprof'") == ["reachable"]
 
 
 @pytest.mark.parametrize("flags", [(), ("-DTRACY_VK_USE_SYMBOL_TABLE",)])

@@ -64,6 +64,9 @@ class GpuCtx
   public:
     explicit GpuCtx(const memprof_gl_functions &functions) : gl(memprof_gl_create_with("OpenGL", &functions))
     {
+        /* Tracy has no way to destroy one, so it would be a leak once its thread had ended. */
+        static std::atomic<GpuCtx *> latest{nullptr};
+        earlier = latest.exchange(this);
     }
     /* A template, so that the header also compiles where GL's functions are not declared yet. */
     template <class Name = unsigned> GpuCtx() : GpuCtx(MEMPROF_TRACY_GL_FUNCTIONS_(Name, Name))
@@ -79,6 +82,7 @@ class GpuCtx
     }
 
     memprof_gl *gl;
+    GpuCtx *earlier = nullptr;
 };
 
 /* Programs hand a context from one thread to another through this. */

@@ -3,7 +3,7 @@
 
 #include <tracy/TracyOpenGL.hpp>
 
-int main()
+static void *render(void *)
 {
     start_gl(EGL_OPENGL_API);
     TracyGpuContext;
@@ -30,5 +30,11 @@ int main()
     }
     glFinish();
     TracyGpuCollect;
-    return glGetError() != GL_NO_ERROR;
+    CHECK(glGetError() == GL_NO_ERROR);
+    return nullptr;
+}
+
+int main()
+{
+    run_threads(1, render);
 }
