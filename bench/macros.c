@@ -3,6 +3,7 @@
 #define TRACY_ENABLE
 #include <memprof.h>
 #include <memprof/compat/TracyC.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>

@@ -145,6 +145,13 @@ def test_a_wait_for_a_lock_is_a_zone(memprof: Memprof, build: Builder, kind: str
     assert capture.query("SELECT * FROM problems") == []
 
 
+def test_a_fiber_waits_for_one_on_its_own_thread(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("tracy/locks.cpp", *ENABLED, "-std=c++17", "-pthread"), "fibers"])
+    assert capture.tuples("SELECT name, fiber, open, suspended_ns > 0 FROM zones") == [
+        ("wait for table", "waiter", 0, 1)]
+    assert capture.query("SELECT * FROM problems") == []
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_opengl_es(memprof: Memprof, build: Builder, version: int) -> None:
     program = build("tracy/opengl_es.cpp", *ENABLED, f"-DES_VERSION={version}", *GL_LIBRARIES)

@@ -19,7 +19,7 @@ enum mp_note_kind {
     MP_NOTE_HOOKED_RESIZING,  /* the same, before a call that may free the block */
     MP_NOTE_HOOKED_RESIZED,   /* the same, after one that has */
     MP_NOTE_LINKED_ALLOCATOR, /* enum mp_linked_fact, or'ed; text: its name, or nothing */
-    MP_NOTE_ZONE_NAME,        /* token; text */
+    MP_NOTE_ZONE_NAME,        /* token, whether the call counts under it; text */
     MP_NOTE_ZONE_TEXT,        /* token; text */
     MP_NOTE_ZONE_VALUE,       /* token, value */
     MP_NOTE_ZONE_COLOR,       /* token, colour */

@@ -10,6 +10,7 @@
 struct mp_zone_site {
     const char *name, *function, *file;
     uint32_t line, color;
+    const char *declared_name; /* NULL unless `name` was given to a running zone */
 };
 
 struct mp_name_cache;

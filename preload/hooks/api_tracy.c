@@ -1,6 +1,7 @@
 #include "preload/hooks/api_tracy.h"
 
 #include "preload/hooks/api_gpu.h"
+#include "preload/recording/fibers.h"
 #include "preload/recording/note.h"
 #include "preload/recording/zone_site.h"
 #include "preload/session/internal.h"
@@ -26,6 +27,12 @@ static uint32_t site_find(const struct memprof_tracy_location *given)
         atomic_store_explicit(guess, (uint16_t)id, memory_order_relaxed);
     }
     return mp_id_base + id;
+}
+
+static void zone_rename(memprof_zone zone, const char *name, size_t length)
+{
+    length = mp_checked_length(&name, length, MP_MAX_NAME_BYTES);
+    mp_note(MP_TO_RELEASE, MP_NOTE_ZONE_NAME, MP_VALUES(zone, true), name, length);
 }
 
 static void zone_end_at(uint32_t site)
@@ -61,7 +68,9 @@ static void section_leave(uint32_t section)
 
 const struct memprof_tracy_api mp_api_tracy = {
     .site_find = site_find,
+    .zone_rename = zone_rename,
     .zone_end_at = zone_end_at,
+    .fiber_key = mp_fibers_running_key,
     .unrecorded = unrecorded,
     .section_enter = section_enter,
     .section_leave = section_leave,

@@ -32,13 +32,16 @@ static uint64_t context_key(void)
     return running.context_key ? running.context_key : mp_fibers_own_key();
 }
 
+uint64_t mp_fibers_running_key(void)
+{
+    return running.named_key ? running.named_key : context_key();
+}
+
 static void write_switch(struct mp_thread_state *thread, unsigned facts, const char *name, size_t length)
 {
     thread->fiber_key = running.named_key ? running.named_key : running.context_key;
-    mp_note_write(
-        thread, MP_NOTE_FIBER,
-        MP_VALUES(running.named_key ? running.named_key : context_key(), mp_fibers_own_key(), facts), name,
-        length);
+    mp_note_write(thread, MP_NOTE_FIBER, MP_VALUES(mp_fibers_running_key(), mp_fibers_own_key(), facts), name,
+                  length);
 }
 
 /* Call it before `running` changes, or the slow path would tell of the change first. */

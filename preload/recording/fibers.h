@@ -22,6 +22,9 @@ struct mp_fiber_state mp_fibers_state(void);
 
 uint64_t mp_fibers_own_key(void);
 
+/* Of the named fiber if one is entered, or else of the context. */
+uint64_t mp_fibers_running_key(void);
+
 /* The thread goes on in another context. `facts` are of enum mp_switch_fact. */
 void mp_fibers_switch(struct mp_fiber_state next, unsigned facts);
 

@@ -134,7 +134,7 @@ void mp_select_zones(mp_scope *scope, const char *const *names, GError **error)
     static const struct subject zones = {
         .noun = "zone",
         .rows = "FROM zone_places WHERE 1",
-        .condition = "name GLOB ?2 OR path GLOB ?2",
+        .condition = "name GLOB ?2 OR path GLOB ?2 OR declared_name GLOB ?2 OR declared_path GLOB ?2",
         .names_sql = "SELECT name FROM zone_totals GROUP BY name ORDER BY sum(total_ns) DESC",
         .find_more = mp_zone_nodes_labelled,
         .may_be_missing = true,

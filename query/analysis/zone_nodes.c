@@ -44,7 +44,9 @@ static void read_rows(mp_zone_nodes *nodes, sqlite3 *db, GError **error)
     g_autoptr(mp_statement) row = mp_sql_prepare(
         db, error,
         "SELECT id, parent_id, thread_id, name, function, file, line, path, depth, coalesce(color, -1),"
-        " recursive, calls, open_calls, total_ns, self_ns, min_ns, max_ns, suspended_ns"
+        " recursive, calls, open_calls, total_ns, self_ns, min_ns, max_ns, suspended_ns, declared_name, "
+        "has_renamed_calls"
+        ""
         " FROM zone_places ORDER BY id");
     while (mp_sql_next(row, error)) {
         struct mp_zone_identity zone = {.name = intern_column(nodes, row, 3),
@@ -68,6 +70,10 @@ static void read_rows(mp_zone_nodes *nodes, sqlite3 *db, GError **error)
                        .max_ns = sqlite3_column_int64(row, 16),
                        .suspended_ns = sqlite3_column_int64(row, 17)},
         };
+        if (sqlite3_column_type(row, 18) != SQLITE_NULL)
+            zone.name = intern_column(nodes, row, 18);
+        node.declared = zone.name == node.zone->name ? node.zone : intern_identity(nodes, zone);
+        node.has_renamed_calls = sqlite3_column_int(row, 19);
         g_array_append_val(nodes->rows, node);
     }
 }
@@ -107,15 +113,19 @@ static void label_identities(mp_zone_nodes *nodes)
     }
 }
 
+/* `outer` is NULL at the root. */
+static const char *join_path(mp_zone_nodes *nodes, const char *outer, const char *name)
+{
+    return outer ? intern_and_free(nodes, g_strconcat(outer, "/", name, NULL)) : name;
+}
+
 static void label_paths(mp_zone_nodes *nodes)
 {
     for (guint i = 0; i < nodes->rows->len; i++) {
         struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
         const struct mp_zone_node_info *parent = mp_zone_node_with_id(nodes, node->parent_id);
         node->label_path =
-            parent && parent < node
-                ? intern_and_free(nodes, g_strconcat(parent->label_path, "/", node->zone->label, NULL))
-                : node->zone->label;
+            join_path(nodes, parent && parent < node ? parent->label_path : NULL, node->zone->label);
     }
 }
 
@@ -131,6 +141,32 @@ mp_zone_nodes *mp_zone_nodes_read(sqlite3 *db, GError **error)
     return nodes;
 }
 
+bool mp_zone_nodes_merge_names(mp_zone_nodes *nodes, int most_names)
+{
+    struct mp_zone_node_info *first = (struct mp_zone_node_info *)nodes->rows->data,
+                             *end = first + nodes->rows->len;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    for (const struct mp_zone_node_info *node = first; node != end; node++)
+        if (node->zone != node->declared && g_hash_table_add(seen, (void *)node->zone))
+            g_hash_table_insert(
+                counts, (void *)node->declared,
+                GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(counts, node->declared)) + 1));
+    if (g_hash_table_size(counts) == 0)
+        return false;
+    for (struct mp_zone_node_info *node = first; node != end; node++) {
+        int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, node->declared));
+        if (count > most_names) {
+            node->zone = node->declared;
+            ((struct mp_zone_identity *)node->zone)->merged_names = count;
+        }
+        const struct mp_zone_node_info *parent = mp_zone_node_with_id(nodes, node->parent_id);
+        node->path = join_path(nodes, parent && parent < node ? parent->path : NULL, node->zone->name);
+    }
+    label_paths(nodes);
+    return true;
+}
+
 void mp_zone_nodes_free(mp_zone_nodes *nodes)
 {
     g_array_unref(nodes->rows);
@@ -144,10 +180,8 @@ const struct mp_zone_node_info *mp_zone_node_with_id(const mp_zone_nodes *nodes,
     return mp_row_with_id(nodes->rows, id);
 }
 
-char *mp_zone_nodes_labelled(sqlite3 *db, const char *label, GError **error)
+static void append_labelled(GString *ids, const mp_zone_nodes *nodes, const char *label)
 {
-    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(db, error);
-    GString *ids = g_string_new(NULL);
     for (guint i = 0; i < nodes->rows->len; i++) {
         const struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
         g_autofree char *with_line = make_label(node->zone, WITH_LINE);
@@ -155,5 +189,14 @@ char *mp_zone_nodes_labelled(sqlite3 *db, const char *label, GError **error)
             g_str_equal(label, with_line))
             g_string_append_printf(ids, "%s%" G_GINT64_FORMAT, ids->len ? "," : "", node->id);
     }
+}
+
+char *mp_zone_nodes_labelled(sqlite3 *db, const char *label, GError **error)
+{
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(db, error);
+    GString *ids = g_string_new(NULL);
+    append_labelled(ids, nodes, label);
+    if (mp_zone_nodes_merge_names(nodes, 0))
+        append_labelled(ids, nodes, label);
     return g_string_free(ids, FALSE);
 }

@@ -51,7 +51,9 @@ static void match_nodes(struct search *search, GError **error)
         const struct mp_zone_node_info *node = &g_array_index(nodes->rows, struct mp_zone_node_info, i);
         enum match match = OUT_OF_SCOPE;
         if (mp_id_set_has(chosen, node->id) && mp_id_set_has(threads, node->thread_id))
-            match = has_name(search->query, node->zone->label) || has_name(search->query, node->zone->name)
+            match = has_name(search->query, node->zone->label) || has_name(search->query, node->zone->name) ||
+                            has_name(search->query, node->declared->label) ||
+                            has_name(search->query, node->declared->name)
                         ? MATCHES
                         : DIFFERS;
         g_hash_table_insert(search->node_matches, GSIZE_TO_POINTER(node->id), GUINT_TO_POINTER(match));

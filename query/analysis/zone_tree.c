@@ -3,7 +3,7 @@
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/ids.h"
 
-enum { OCTAVES = 64, STEP_BITS = 5, STEPS = 1 << STEP_BITS };
+enum { OCTAVES = 64, STEP_BITS = 5, STEPS = 1 << STEP_BITS, READABLE_NAMES = 50 };
 
 struct branch {
     struct mp_zone_total total;
@@ -212,13 +212,14 @@ static int by_thread_then_time(const void *left, const void *right)
                : MP_COMPARE(a->total.node->id, b->total.node->id);
 }
 
-/* A zone with nothing in the window stays only to hold those inside it. */
+/* A zone with nothing in the window, or whose calls have all been renamed, stays only to hold those inside
+ * it. */
 static void mark_shown(const struct builder *builder)
 {
     for (guint i = builder->branches->len; i-- > 0;) {
         struct branch *branch = builder->branches->pdata[i];
         branch->is_shown |= branch->total.timing.calls > 0 || branch->total.alloc_count > 0 ||
-                            !mp_scope_has_window(builder->scope);
+                            (!mp_scope_has_window(builder->scope) && !branch->total.node->has_renamed_calls);
         if (branch->parent)
             branch->parent->is_shown |= branch->is_shown;
     }
@@ -273,6 +274,8 @@ mp_zone_tree *mp_zone_tree_build(const mp_scope *scope, unsigned options, GError
 {
     g_autoptr(mp_zone_tree) tree = g_new0(mp_zone_tree, 1);
     tree->nodes = mp_zone_nodes_read(scope->db, error);
+    if (options & (MP_ZONES_MERGE_NAMES | MP_ZONES_MERGE_MANY_NAMES))
+        mp_zone_nodes_merge_names(tree->nodes, options & MP_ZONES_MERGE_NAMES ? 0 : READABLE_NAMES);
     if (options & MP_ZONES_PER_THREAD)
         tree->threads = mp_threads_read(scope->db, scope->thread_ids, error);
     g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(free_branch);

@@ -165,7 +165,8 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
         mp_hooked_blocks_learn(process, values[0], note->text);
         break;
     case MP_NOTE_ZONE_NAME ... MP_NOTE_ZONE_COLOR:
-        mp_zones_describe(&thread->zones, note);
+        mp_zones_describe(parts->zones, &thread->zones, note, time_ns);
+        mp_thread_update_context(thread);
         break;
     case MP_NOTE_ZONE_END_AT:
         if (values[0] && thread->zones.top->node->site_id == values[0])

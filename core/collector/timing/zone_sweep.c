@@ -38,6 +38,7 @@ static void free_node(struct mp_zone_sweep *sweep, struct mp_zone_node *node)
     mp_table_remove(nodes, mp_table_probe(nodes, node->key));
     MP_STORE(sweep->zones->store, final_zone_node, node->memory.id);
     g_free(node->path);
+    g_free(node->declared_path);
     g_free(node);
 }
 

@@ -30,7 +30,7 @@ struct mp_zones *mp_zones_new(struct mp_store *store, struct mp_name_cache *name
     struct mp_zones *zones = g_new(struct mp_zones, 1);
     *zones = (struct mp_zones){.batch = mp_store_take_zones(store),
                                .store = store,
-                               .names = names,
+                               .names = mp_zone_names_new(names),
                                .problems = problems,
                                .changed = g_ptr_array_new()};
     mp_table_init(&zones->nodes_by_key);
@@ -47,7 +47,7 @@ void mp_zone_stack_init(struct mp_zone_stack *stack, struct mp_process_zones *pr
 
 static uint32_t find_path_id(struct mp_zones *zones, const struct mp_zone_node *node)
 {
-    uint64_t key = ((uint64_t)node->parent->path_id + 1) << 16 | node->site_id;
+    uint64_t key = ((uint64_t)node->parent->path_id + 1) << MP_ZONE_SITE_BITS | node->site_id;
     struct mp_slot *slot = mp_table_probe(&zones->path_ids, key);
     if (slot->key)
         return (uint32_t)slot->number;
@@ -55,25 +55,35 @@ static uint32_t find_path_id(struct mp_zones *zones, const struct mp_zone_node *
     return node->memory.id;
 }
 
+static char *join_path(const char *outer, const char *name)
+{
+    return outer ? g_strconcat(outer, "/", name, NULL) : g_strdup(name);
+}
+
 static struct mp_zone_node *add_node(struct mp_zones *zones, const struct mp_zone_stack *stack,
-                                     const struct mp_zone_node *parent, uint16_t site_id)
+                                     const struct mp_zone_node *parent, uint32_t site_id)
 {
     struct mp_zone_node *node = g_new0(struct mp_zone_node, 1);
     node->memory = (struct mp_zone_usage){.id = ++zones->node_count, .changed_zones = zones->changed};
     node->site_id = site_id;
     node->parent = parent;
     node->parent_id = parent->memory.id;
-    node->site = mp_name_zone_site(zones->names, site_id);
+    node->site = mp_zone_names_site(zones->names, site_id);
     node->thread_id = stack->thread_id;
     node->depth = parent->memory.id ? parent->depth + 1 : 0;
-    node->path = parent->memory.id ? g_strconcat(parent->path, "/", node->site->name, NULL)
-                                   : g_strdup(node->site->name);
+    node->path = join_path(parent->path, node->site->name);
+    if (parent->declared_path || node->site->declared_name)
+        node->declared_path =
+            join_path(parent->declared_path ?: parent->path, node->site->declared_name ?: node->site->name);
     node->path_id = find_path_id(zones, node);
     node->min_ns = UINT64_MAX;
     for (const struct mp_zone_node *outer = parent; outer->memory.id; outer = outer->parent) {
         node->site_recurs |= outer->site == node->site;
         node->name_recurs |= outer->site->name == node->site->name;
     }
+    if (node->declared_path && node->path_id == node->memory.id)
+        for (const struct mp_zone_node *outer = node; outer->memory.id; outer = outer->parent)
+            mp_zone_names_count_path(zones->names, outer->site_id);
     g_ptr_array_add(stack->process->nodes, node);
     mp_zone_usage_touch(&node->memory);
     return node;
@@ -81,13 +91,13 @@ static struct mp_zone_node *add_node(struct mp_zones *zones, const struct mp_zon
 
 /* NULL when there are too many. */
 static struct mp_zone_node *find_node(struct mp_zones *zones, const struct mp_zone_stack *stack,
-                                      uint16_t site_id)
+                                      const struct mp_zone_node *parent, uint32_t site_id)
 {
-    const struct mp_zone_node *parent = stack->top->node;
     if (MP_UNLIKELY(parent->depth == MP_MAX_NODE_DEPTH))
         parent = parent->parent;
-    uint64_t key =
-        (parent->memory.id ? parent->memory.id : UINT64_C(1) << 32 | stack->thread_id) << 16 | site_id;
+    uint64_t key = (parent->memory.id ? parent->memory.id : UINT64_C(1) << 32 | stack->thread_id)
+                       << MP_ZONE_SITE_BITS |
+                   site_id;
     struct mp_slot *slot = mp_table_probe(&zones->nodes_by_key, key);
     if (MP_LIKELY(slot->key))
         return slot->pointer;
@@ -122,7 +132,7 @@ static void report_limit(struct mp_zones *zones, uint64_t time_ns)
 struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_stack *stack, uint16_t site_id,
                                       uint64_t time_ns)
 {
-    struct mp_zone_node *node = find_node(zones, stack, site_id), *outer = stack->top->node;
+    struct mp_zone_node *outer = stack->top->node, *node = find_node(zones, stack, outer, site_id);
     if (!node || (stack->top + 1 == stack->end && !grow_stack(stack))) {
         stack->skipped++;
         report_limit(zones, time_ns);
@@ -242,6 +252,13 @@ void mp_zones_end_suspension(struct mp_zones *zones, struct mp_zone_stack *stack
         mp_zones_next_batch(zones);
 }
 
+static void move_zone(struct mp_open_zone *zone, struct mp_zone_node *node)
+{
+    zone->node->active--;
+    zone->node = node;
+    node->active++;
+}
+
 void mp_zones_move_to_thread(struct mp_zones *zones, struct mp_zone_stack *stack, uint32_t thread_id,
                              uint64_t time_ns)
 {
@@ -249,7 +266,7 @@ void mp_zones_move_to_thread(struct mp_zones *zones, struct mp_zone_stack *stack
     stack->thread_id = thread_id;
     for (stack->top = stack->bottom; stack->top != innermost; stack->top++) {
         struct mp_open_zone *zone = stack->top + 1;
-        struct mp_zone_node *node = find_node(zones, stack, zone->node->site_id);
+        struct mp_zone_node *node = find_node(zones, stack, stack->top->node, zone->node->site_id);
         if (!node) {
             report_limit(zones, time_ns);
             stack->top = innermost;
@@ -257,9 +274,7 @@ void mp_zones_move_to_thread(struct mp_zones *zones, struct mp_zone_stack *stack
             mp_zones_abandon(zones, stack, time_ns);
             return;
         }
-        zone->node->active--;
-        zone->node = node;
-        node->active++;
+        move_zone(zone, node);
     }
 }
 
@@ -283,11 +298,46 @@ void mp_zones_abandon(struct mp_zones *zones, struct mp_zone_stack *stack, uint6
     }
 }
 
-void mp_zones_describe(struct mp_zone_stack *stack, const struct mp_note *note)
+/* Moves the zone, and those running inside it, to where it would be had it begun with that name. */
+static bool count_under_name(struct mp_zones *zones, struct mp_zone_stack *stack, struct mp_open_zone *zone,
+                             const char *name, uint64_t time_ns)
+{
+    uint32_t site_id = mp_zone_names_find(zones->names, zone->node->site_id, name);
+    if (!site_id) {
+        const struct mp_zone_site *site = zone->node->site;
+        g_autofree char *detail =
+            g_strdup_printf("zone %s has too many names; calls with further ones count under that one, and "
+                            "have their own only in the table zones",
+                            site->declared_name ?: site->name);
+        mp_problem_about(zones->problems, "limit", time_ns, detail);
+        return false;
+    }
+    for (struct mp_open_zone *moved = zone; moved <= stack->top; moved++) {
+        struct mp_zone_node *old = moved->node;
+        struct mp_zone_node *node =
+            find_node(zones, stack, moved[-1].node, moved == zone ? site_id : old->site_id);
+        if (!node || node == old)
+            break;
+        if (!old->has_renamed_calls)
+            mp_zone_usage_touch(&old->memory);
+        old->has_renamed_calls = true;
+        move_zone(moved, node);
+    }
+    return zone->node->site_id == site_id;
+}
+
+void mp_zones_describe(struct mp_zones *zones, struct mp_zone_stack *stack, const struct mp_note *note,
+                       uint64_t time_ns)
 {
     struct mp_open_zone *zone = mp_zones_find(stack, note->values[0]);
     if (!zone)
         return;
+    if (note->kind == MP_NOTE_ZONE_NAME && note->values[1] &&
+        count_under_name(zones, stack, zone, note->text, time_ns)) {
+        if (zone->extras)
+            g_clear_pointer(&zone->extras->name, g_free);
+        return;
+    }
     struct mp_zone_extras *extras = mp_zone_extras_of(zone);
     if (note->kind == MP_NOTE_ZONE_NAME) {
         g_free(extras->name);
@@ -335,14 +385,15 @@ static void write_node(struct mp_store *store, const struct mp_zone_node *node)
     const struct mp_zone_times *times = &node->times;
     const struct mp_usage *usage = &node->memory.usage;
     MP_STORE(store, zone_node, .id = node->memory.id, .parent_id = node->parent_id,
-             .thread_id = node->thread_id, .name = site->name, .path = node->path, .path_id = node->path_id,
-             .depth = node->depth, .recursive = node->site_recurs, .function = site->function,
-             .file = site->file, .line = site->line, .color = site->color, .calls = times->calls,
-             .open_calls = node->open_calls, .total_ns = times->total_ns, .self_ns = times->self_ns,
-             .suspended_ns = node->suspended_ns, .min_ns = (int64_t)node->min_ns,
-             .max_ns = times->calls ? (int64_t)node->max_ns : -1, .alloc_count = usage->total.count,
-             .alloc_bytes = usage->total.bytes, .live_bytes = usage->live.bytes,
-             .unfreed_bytes = usage->unfreed.bytes);
+             .thread_id = node->thread_id, .name = site->name, .path = node->path,
+             .declared_name = site->declared_name, .declared_path = node->declared_path,
+             .has_renamed_calls = node->has_renamed_calls, .path_id = node->path_id, .depth = node->depth,
+             .recursive = node->site_recurs, .function = site->function, .file = site->file,
+             .line = site->line, .color = site->color, .calls = times->calls, .open_calls = node->open_calls,
+             .total_ns = times->total_ns, .self_ns = times->self_ns, .suspended_ns = node->suspended_ns,
+             .min_ns = (int64_t)node->min_ns, .max_ns = times->calls ? (int64_t)node->max_ns : -1,
+             .alloc_count = usage->total.count, .alloc_bytes = usage->total.bytes,
+             .live_bytes = usage->live.bytes, .unfreed_bytes = usage->unfreed.bytes);
 }
 
 void mp_zones_write(struct mp_zones *zones)

@@ -10,6 +10,7 @@
 #include "core/collector/names.h"
 #include "core/collector/problems.h"
 #include "core/collector/timing/fiber_tracks.h"
+#include "core/collector/timing/zone_names.h"
 #include "core/store/store.h"
 #include "core/totals/accounts.h"
 
@@ -23,10 +24,9 @@ struct mp_zone_times {
 struct mp_zone_node {
     struct mp_zone_times times;
     uint64_t min_ns, max_ns;
-    uint64_t frame;  /* the latest in which one of its zones ended */
-    uint32_t active; /* its zones that have begun and not ended */
-    uint16_t site_id;
-    bool site_recurs, name_recurs;                          /* among its ancestors */
+    uint64_t frame;                                         /* the latest in which one of its zones ended */
+    uint32_t active;                                        /* its zones that have begun and not ended */
+    uint32_t site_id;                                       /* see zone_names.h */
     struct mp_zone_node *known_children[MP_KNOWN_CHILDREN]; /* by site id, wrapping round */
     struct mp_zone_usage memory;                            /* with its id; 0 stands for outside every zone */
 
@@ -35,7 +35,9 @@ struct mp_zone_node {
     const struct mp_zone_node *parent; /* valid while its thread runs */
     uint64_t key;
     const struct mp_zone_site *site;
-    char *path;
+    char *path, *declared_path;    /* the second is NULL where it would be the same */
+    bool site_recurs, name_recurs; /* among its ancestors */
+    bool has_renamed_calls;        /* which began here, and count elsewhere */
     uint32_t parent_id, path_id, thread_id, depth;
     uint32_t stray_count; /* see stray_zones.h */
 };
@@ -88,7 +90,7 @@ struct mp_zones {
     uint64_t last_frame; /* of the batch's last row */
 
     struct mp_store *store;
-    struct mp_name_cache *names;
+    struct mp_zone_names *names;
     struct mp_problems *problems;
     struct mp_table nodes_by_key, path_ids;
     GPtrArray *changed; /* of struct mp_zone_usage */
@@ -103,7 +105,8 @@ struct mp_zones *mp_zones_new(struct mp_store *store, struct mp_name_cache *name
 void mp_zone_stack_init(struct mp_zone_stack *stack, struct mp_process_zones *process, uint32_t thread_id);
 
 /* Applies a note that gives a running zone a name, text, value or colour. */
-void mp_zones_describe(struct mp_zone_stack *stack, const struct mp_note *note);
+void mp_zones_describe(struct mp_zones *zones, struct mp_zone_stack *stack, const struct mp_note *note,
+                       uint64_t time_ns);
 
 /* The thread or fiber is gone: its zones are recorded as open. */
 void mp_zones_abandon(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t time_ns);

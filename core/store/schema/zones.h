@@ -10,6 +10,9 @@
     X(INTEGER, thread_id) \
     X(TEXT, name) \
     X(TEXT, path) \
+    X(TEXT, declared_name) \
+    X(TEXT, declared_path) \
+    X(INTEGER, has_renamed_calls) \
     X(INTEGER, path_id) \
     X(INTEGER, depth) \
     X(INTEGER, recursive) \

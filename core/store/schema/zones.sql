@@ -22,7 +22,10 @@ CREATE TABLE zone_places (  -- One row for each thread and node of its zone tree
   unfreed_bytes INTEGER,
   path_id INTEGER,          -- the first node, on any thread, that the same chain of zones led to
   is_final INTEGER DEFAULT 0, -- 1: its thread has ended, and neither it nor its accounts will change
-  suspended_ns INTEGER DEFAULT 0 -- the part of total_ns in which the zone's fiber or thread ran something else
+  suspended_ns INTEGER DEFAULT 0, -- the part of total_ns in which the zone's fiber or thread ran something else
+  declared_name TEXT,       -- the name in the source; NULL unless ZoneName gave these calls another
+  declared_path TEXT,       -- the path of such names; NULL where it would be `path`
+  has_renamed_calls INTEGER DEFAULT 0 -- 1: calls began here that count under another name
 );
 
 CREATE TABLE fibers (       -- One row for each track that zones of fibers lie on.
@@ -49,16 +52,19 @@ CREATE VIEW zone_stats AS SELECT -- One row for each node of the zone tree, over
   sum(unfreed_bytes) AS unfreed_bytes,
   path_id,                  -- unique, unlike `path`: join with zone_percentiles and zone_places on it
   sum(suspended_ns) AS suspended_ns, -- the part of total_ns in which its fiber or thread ran something else
-  sum(total_ns - suspended_ns) AS running_ns
-FROM zone_places GROUP BY path_id ORDER BY path, path_id;
+  sum(total_ns - suspended_ns) AS running_ns,
+  ifnull(declared_name, name) AS declared_name, -- this and the next are as in the source, before any ZoneName
+  ifnull(declared_path, path) AS declared_path
+FROM zone_places WHERE calls OR alloc_count OR NOT has_renamed_calls GROUP BY path_id ORDER BY path, path_id;
 
 CREATE VIEW zone_totals AS SELECT -- One row for each name, function, file and line. Time under recursion counts once.
   name, sum(calls) AS calls, sum(CASE WHEN recursive THEN 0 ELSE total_ns END) AS total_ns,
   sum(self_ns) AS self_ns, sum(alloc_count) AS alloc_count, sum(alloc_bytes) AS alloc_bytes,
   sum(live_bytes) AS live_bytes, function, file, line, sum(unfreed_bytes) AS unfreed_bytes,
   sum(CASE WHEN recursive THEN 0 ELSE suspended_ns END) AS suspended_ns,
-  sum(CASE WHEN recursive THEN 0 ELSE total_ns - suspended_ns END) AS running_ns
-FROM zone_places GROUP BY name, function, file, line;
+  sum(CASE WHEN recursive THEN 0 ELSE total_ns - suspended_ns END) AS running_ns,
+  ifnull(declared_name, name) AS declared_name
+FROM zone_places WHERE calls OR alloc_count OR NOT has_renamed_calls GROUP BY name, function, file, line;
 
 CREATE VIEW zone_percentiles AS SELECT -- Durations at each node of the zone tree, up to 3% low.
   path, min(CASE WHEN share >= 0.5 THEN min_ns END) AS p50_ns,

@@ -89,7 +89,8 @@ MEMPROF_INLINE_ void memprof_tracy_label_zone_(memprof_zone zone, enum memprof_t
                                                const char *text, size_t length)
 {
     MEMPROF_CALL_IF_(zone && label == MEMPROF_TRACY_TEXT_, zone_text, zone, text, length);
-    MEMPROF_CALL_IF_(zone && label == MEMPROF_TRACY_NAME_, zone_name, zone, text, length);
+    if (zone && label == MEMPROF_TRACY_NAME_)
+        MEMPROF_TRACY_CALL_(zone_rename, zone, text, length);
 }
 
 static inline __attribute__((format(printf, 3, 0))) void

@@ -2,8 +2,6 @@
 #ifndef MEMPROF_TRACY_LOCKS_H
 #define MEMPROF_TRACY_LOCKS_H
 
-#include <pthread.h>
-
 #include "memprof_tracy.h"
 
 /* All zeros but for the first four. The rest serves locks that the program takes itself. */
@@ -13,7 +11,7 @@ struct memprof_tracy_lock_ {
     char custom_name[60];
     uint32_t wait_site;
     uint64_t users; /* the holders and waiters of either kind, and MEMPROF_TRACY_CONTENDED_ */
-    uint64_t owner; /* its thread << 16 | how often it holds the lock */
+    uint64_t owner; /* its thread or fiber << 16 | how often it holds the lock */
 };
 
 /* A kind of user is what one of them adds to `users`. */
@@ -44,16 +42,26 @@ static inline uint32_t memprof_tracy_wait_site_(const struct memprof_tracy_lock_
                                MEMPROF_WHOLE, lock->color);
 }
 
-/* How often this thread holds the lock, which may be a recursive one. */
-MEMPROF_INLINE_ uint64_t memprof_tracy_own_holds_(const struct memprof_tracy_lock_ *lock)
+/* What `owner` is when the caller has no hold on the lock. */
+MEMPROF_INLINE_ uint64_t memprof_tracy_self_(void)
 {
-    const uint64_t difference = __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) ^ pthread_self() << 16;
+    const struct memprof_tracy_api *const shim = memprof_tracy_shim_();
+    return shim ? shim->fiber_key() << 16 : 0;
+}
+
+/* A recursive lock may be held more than once. */
+MEMPROF_INLINE_ uint64_t memprof_tracy_holds_(const struct memprof_tracy_lock_ *lock, uint64_t self)
+{
+    const uint64_t difference = __atomic_load_n(&lock->owner, __ATOMIC_RELAXED) ^ self;
     return difference >> 16 ? 0 : difference;
 }
 
-MEMPROF_INLINE_ void memprof_tracy_set_own_holds_(struct memprof_tracy_lock_ *lock, uint64_t holds)
+MEMPROF_INLINE_ void memprof_tracy_count_hold_(struct memprof_tracy_lock_ *lock, int is_taken)
 {
-    __atomic_store_n(&lock->owner, pthread_self() << 16 | (holds & 0xffff), __ATOMIC_RELAXED);
+    const uint64_t self = memprof_tracy_self_(), holds = memprof_tracy_holds_(lock, self);
+    if (is_taken || holds)
+        __atomic_store_n(&lock->owner, self | ((is_taken ? holds + 1 : holds - 1) & 0xffff),
+                         __ATOMIC_RELAXED);
 }
 
 MEMPROF_INLINE_ void memprof_tracy_before_lock_(struct memprof_tracy_lock_ *lock, uint64_t kind)
@@ -63,7 +71,7 @@ MEMPROF_INLINE_ void memprof_tracy_before_lock_(struct memprof_tracy_lock_ *lock
     const uint64_t users = __atomic_fetch_add(&lock->users, kind, __ATOMIC_RELAXED);
     const uint64_t rivals =
         kind == MEMPROF_TRACY_SHARED_ ? users & MEMPROF_TRACY_USERS_(MEMPROF_TRACY_EXCLUSIVE_) : users;
-    if (!rivals || memprof_tracy_own_holds_(lock))
+    if (!rivals || memprof_tracy_holds_(lock, memprof_tracy_self_()))
         return;
     const uint32_t site = memprof_tracy_wait_site_(lock);
     __atomic_store_n(&lock->wait_site, site, __ATOMIC_RELAXED);
@@ -80,7 +88,7 @@ MEMPROF_INLINE_ void memprof_tracy_after_lock_(struct memprof_tracy_lock_ *lock,
     if (__atomic_load_n(&lock->users, __ATOMIC_RELAXED) & MEMPROF_TRACY_CONTENDED_)
         MEMPROF_TRACY_CALL_(zone_end_at, __atomic_load_n(&lock->wait_site, __ATOMIC_RELAXED));
     if (kind == MEMPROF_TRACY_EXCLUSIVE_)
-        memprof_tracy_set_own_holds_(lock, memprof_tracy_own_holds_(lock) + 1);
+        memprof_tracy_count_hold_(lock, 1);
 }
 
 MEMPROF_INLINE_ void memprof_tracy_after_try_lock_(struct memprof_tracy_lock_ *lock, uint64_t kind,
@@ -98,9 +106,8 @@ MEMPROF_INLINE_ void memprof_tracy_after_unlock_(struct memprof_tracy_lock_ *loc
     uint64_t users = __atomic_load_n(&lock->users, __ATOMIC_RELAXED);
     if (!users)
         return;
-    const uint64_t holds = kind == MEMPROF_TRACY_EXCLUSIVE_ ? memprof_tracy_own_holds_(lock) : 0;
-    if (holds)
-        memprof_tracy_set_own_holds_(lock, holds - 1);
+    if (kind == MEMPROF_TRACY_EXCLUSIVE_)
+        memprof_tracy_count_hold_(lock, 0);
     while (users & MEMPROF_TRACY_USERS_(kind) &&
            !__atomic_compare_exchange_n(&lock->users, &users,
                                         users - kind == MEMPROF_TRACY_CONTENDED_ ? 0 : users - kind, 1,

@@ -14,8 +14,13 @@ struct memprof_tracy_location {
 struct memprof_tracy_api {
     /* The id of a memprof_site at that location, which takes no memory of the program's. */
     uint32_t (*site_find)(const struct memprof_tracy_location *location);
+    /* Unlike memprof_zone_name, it makes the call count under that name. */
+    void (*zone_rename)(memprof_zone zone, const char *name, size_t length);
     /* Ends the innermost zone if it began at that site. */
     void (*zone_end_at)(uint32_t site);
+
+    /* Tells the running fiber, or else thread, from all others. */
+    uint64_t (*fiber_key)(void);
 
     /* Calls `work`, and leaves what that allocates and frees out of the capture. */
     void *(*unrecorded)(void *(*work)(void *), void *argument);

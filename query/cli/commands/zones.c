@@ -3,7 +3,7 @@
 #include "query/cli/command.h"
 
 static struct {
-    gboolean per_thread, per_frame;
+    gboolean per_thread, per_frame, merge_names;
 } typed;
 
 static const GOptionEntry options[] = {
@@ -11,6 +11,8 @@ static const GOptionEntry options[] = {
      NULL},
     {"per-frame", 0, 0, G_OPTION_ARG_NONE, &typed.per_frame,
      "Calls, times and allocations as means over the frames", NULL},
+    {"merge-names", 0, 0, G_OPTION_ARG_NONE, &typed.merge_names,
+     "Count calls under their name in the source, not the one from ZoneName", NULL},
     {0},
 };
 
@@ -140,6 +142,11 @@ static void print_table(const GArray *totals, int64_t frames)
         g_string_printf(label, "%*s%s", 2 * MIN(total->depth, DEEPEST_INDENT), "", total->node->zone->label);
         if (total->depth > DEEPEST_INDENT)
             g_string_append_printf(label, " [depth %d]", total->depth);
+        if (total->node->zone->merged_names > 0)
+            g_string_append_printf(label, " [%s name%s]", mp_count(total->node->zone->merged_names).text,
+                                   mp_plural(total->node->zone->merged_names));
+        else if (total->node->has_renamed_calls && total->timing.calls == 0)
+            g_string_append(label, " [until named]");
         if (total->timing.open_calls > 0)
             g_string_append_printf(label, " [%s open]", mp_count(total->timing.open_calls).text);
         mp_rows_text(rows, label->str);
@@ -170,6 +177,10 @@ static enum mp_status run_zones(const struct mp_invocation *call, GError **error
 {
     int64_t frames = 0;
     unsigned tree_options = typed.per_thread ? MP_ZONES_PER_THREAD : 0;
+    if (typed.merge_names)
+        tree_options |= MP_ZONES_MERGE_NAMES;
+    else if (call->format == MP_FORMAT_TABLE && !call->scope->zone_node_ids)
+        tree_options |= MP_ZONES_MERGE_MANY_NAMES;
     g_autoptr(mp_zone_tree) tree = typed.per_frame ? zones_of_frames(call, tree_options, &frames, error)
                                                    : mp_zone_tree_build(call->scope, tree_options, error);
     if (!tree)
@@ -198,7 +209,9 @@ const struct mp_command mp_command_zones = {
     .summary = "Show the tree of timed zones, with their allocations",
     .description = "The mean, percentiles and max are of one call. Allocations count in the innermost zone.\n"
                    "Where fibers switch, the total is split into time running and time suspended.\n"
-                   "Zones that share a name are shown as NAME (FILE:LINE), which --zone takes too.",
+                   "Zones that share a name are shown as NAME (FILE:LINE), which --zone takes too.\n"
+                   "Calls count under the name that Tracy's ZoneName gives them. Without --zone, the table\n"
+                   "merges a zone that has more than 50 such names.",
     .example = "memprof zones app.db --per-thread\nmemprof zones app.db --per-frame --frames 100-",
     .options = options,
     .traits = MP_OPENS_CAPTURE | MP_TAKES_FORMAT | MP_TAKES_FILTERS,

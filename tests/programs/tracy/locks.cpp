@@ -119,6 +119,27 @@ template <template <class> class Wrapper> static void wrapped()
     use(table, recursive);
 }
 
-SCENARIOS({"lockable", lockable}, {"untried", untried}, {"context", wrapped<WithContext>},
+/* A job waits for a lock that another holds, and gets it on another thread. */
+static void fibers()
+{
+    static constexpr tracy::SourceLocationData at{nullptr, "table", __FILE__, __LINE__, 0};
+    static tracy::LockableCtx context(&at);
+    TracyFiberEnter("holder");
+    context.BeforeLock();
+    context.AfterLock();
+    TracyFiberEnter("waiter");
+    context.BeforeLock();
+    TracyFiberEnter("holder");
+    context.AfterUnlock();
+    TracyFiberLeave;
+    std::thread([] {
+        TracyCFiberEnter("waiter");
+        context.AfterLock();
+        context.AfterUnlock();
+        TracyCFiberLeave;
+    }).join();
+}
+
+SCENARIOS({"fibers", fibers}, {"lockable", lockable}, {"untried", untried}, {"context", wrapped<WithContext>},
           {"c", wrapped<InC>})
 #endif

@@ -16,5 +16,5 @@ SELECT id, parent_id, thread_id, name, path, depth,
       WHERE (a.name, a.function, a.file, a.line) IS (z.name, z.function, z.file, z.line)) AS recursive,
   function, file, line, color, calls, open_calls, total_ns, self_ns, min_ns, max_ns, alloc_count, alloc_bytes,
   live_bytes, live_bytes AS unfreed_bytes, (SELECT path_id FROM paths p WHERE p.id = z.id) AS path_id,
-  0 AS is_final, 0 AS suspended_ns
+  0 AS is_final, 0 AS suspended_ns, NULL AS declared_name, NULL AS declared_path, 0 AS has_renamed_calls
 FROM main.zone_places z;
