@@ -191,18 +191,6 @@ def test_random_graphs(memprof: Memprof, build: Builder, libraries: tuple[str], 
 
 
 @pytest.mark.parametrize("libraries", ALLOCATORS)
-@pytest.mark.parametrize("at_exit", ["0", "1"])
-def test_a_heap_that_several_threads_scan(memprof: Memprof, build: Builder, libraries: tuple[str],
-                                          at_exit: str) -> None:
-    capture = memprof.record([build("leak_forest.c")], libraries=libraries,
-                             env={"MEMPROF_SNAPSHOT_AT_EXIT": at_exit})
-    expected = {kind: int(count) for kind, count in map(str.split, capture.result.stdout.splitlines())}
-    assert named_kinds(capture) == expected
-    snapshot_blocks = capture.value("SELECT sum(blocks) FROM snapshots")
-    assert snapshot_blocks == (capture.value("SELECT sum(blocks) FROM leaks") if at_exit == "1" else None)
-
-
-@pytest.mark.parametrize("libraries", ALLOCATORS)
 def test_a_leak_free_program_loses_nothing(memprof: Memprof, build: Builder, libraries: tuple[str]) -> None:
     capture = memprof.record([build("leak_free.cpp", "-pthread")], libraries=libraries)
     assert capture.column("SELECT DISTINCT kind FROM leaks") == ["reachable"]

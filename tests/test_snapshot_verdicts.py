@@ -7,7 +7,7 @@ import pytest
 from support import Builder, Capture, Memprof
 from support.leaky import FINAL_VERDICTS, check_verdicts, leaky_program
 from support.scripted import collector_pid, waiting
-from test_leak_scan import ALLOCATORS
+from test_leak_scan import ALLOCATORS, named_kinds
 
 LEAKS = "SELECT function, kind, sum(bytes), sum(blocks) FROM {} GROUP BY 1, 2 ORDER BY 1, 2"
 
@@ -101,3 +101,15 @@ def test_a_snapshot_copies_no_page(memprof: Memprof, build: Builder) -> None:
         memprof.command("snapshot", capture.path)
         assert page_faults() - before < 200_000_000 // 4096 // 2
         program.finish()
+
+
+@pytest.mark.parametrize("libraries", ALLOCATORS)
+@pytest.mark.parametrize("at_exit", ["0", "1"])
+def test_a_heap_that_several_threads_scan(memprof: Memprof, build: Builder, libraries: tuple[str],
+                                          at_exit: str) -> None:
+    capture = memprof.record([build("leak_forest.c")], libraries=libraries,
+                             env={"MEMPROF_SNAPSHOT_AT_EXIT": at_exit})
+    expected = {kind: int(count) for kind, count in map(str.split, capture.result.stdout.splitlines())}
+    assert named_kinds(capture) == expected
+    snapshot_blocks = capture.value("SELECT sum(blocks) FROM snapshots")
+    assert snapshot_blocks == (capture.value("SELECT sum(blocks) FROM leaks") if at_exit == "1" else None)

@@ -14,7 +14,8 @@ __thread bool mp_is_internal;
 
 /*
  * The kernel discards an ignored signal only if the thread that it is meant for does not block it. Otherwise
- * it wakes another thread, whose system call may then fail with EINTR.
+ * it wakes another thread, whose system call may then fail with EINTR. The actions cannot be remembered,
+ * since a raw system call changes them unseen.
  */
 static uint64_t signals_to_block(void)
 {
