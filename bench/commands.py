@@ -22,6 +22,7 @@ report | pools | leaks | peak | top | growth | temporary | rss | zones | frames 
 watch --count 1 | check --max-peak 100G --max-lost 100G --heap-only | diff FILE | annotate FUNCTION
 report TENTH | report THREAD | report --zone ZONE | report --function FUNCTION | peak THREAD
 peak --zone ZONE | peak --function FUNCTION | leaks TENTH | growth TENTH | temporary TENTH | zones TENTH
+temporary --reallocs | rounding | rounding TENTH
 temporary --shorter-than 1ms | histogram --by lifetime | top --functions | top --tree callers
 top --depth 8 | top --skip FUNCTION | report --depth 8
 holders SNAPSHOT | holders SNAPSHOT --sites | types SNAPSHOT | types SNAPSHOT TENTH

@@ -12,7 +12,7 @@ from support.scripted import waiting
 # By function: the steps, the bytes copied and the largest size.
 Growth = dict[str, tuple[int, int, int]]
 FUNCTION = re.compile(r"\b(?:grow|fill|replace|churn|push_one|actor)_\w+")
-FIT_EXACTLY, REALLOC = "3", "5"  # habits of random_growth.c
+FIT_EXACTLY, REALLOC = "3", "6"  # habits of random_growth.c
 LIBCXX = ("-stdlib=libc++", "-nostdlib++", "-l:libc++.so.1", "-l:libc++abi.so.1")
 BUILDS = {"gcc": ("g++",), "gcc -O0": ("g++", "-O0"), "gcc -O3 -g0": ("g++", "-O3", "-g0"),
           "clang": ("clang++",), "libc++": ("clang++", *LIBCXX), "libc++ -O0": ("clang++", "-O0", *LIBCXX)}
@@ -81,7 +81,7 @@ def test_the_size_to_reserve(containers: Capture) -> None:
         (1, 4 << 17, 1 << 17, 17), (1, 16 * 512, 512, 9), (800, 1024, 256, 6400), (1, 3200, None, 4)]
     assert rows["grow_table"]["reserve_elements"] * 8 == rows["grow_table"]["reserve_bytes"]
     table = containers.memprof.command("temporary", containers.path).stdout
-    assert re.search(r"17 +512 KiB +1 +512 KiB +131,072 +heap +grow_vector", table)
+    assert re.search(r"17 +512 KiB +1 +512 KiB +131,072 +512 KiB +heap +grow_vector", table)
 
 
 def test_filters_divide_the_steps_and_change_no_verdict(containers: Capture) -> None:
@@ -136,7 +136,7 @@ def test_random_habits(memprof: Memprof, build: Builder, seed: int) -> None:
 
 
 def test_reallocs_outlast_their_events(memprof: Memprof, build: Builder) -> None:
-    argv: list[Argument] = [build("waste/random_growth.c", "-pthread"), 10]
+    argv: list[Argument] = [build("waste/random_growth.c", "-pthread"), 6]
     capture = memprof.new_capture()
     with waiting(capture, [*argv, "wait"], {"MEMPROF_KEEP": "1ms"}) as program:
         wait_until(lambda: capture.value("SELECT count(free_ns) FROM allocations") == 0)

@@ -4,15 +4,19 @@
 
 /*
  * A group proves that it grows blocks by growing the same one again. Two such steps are enough if they keep
- * to a rule, as in 8, 16, 32, 64.
+ * to a rule, as in 8, 16, 32, 64. Where containers grow only once, it takes many that double exactly.
  */
 enum { ENOUGH_PROOF = 6, PROOF_OF_REGULAR_STEP = 3, REMEMBERED_STEPS = 3, ENOUGH_MISSES = 2 };
+
+/* After this many, a stack that churns is given up. */
+enum { HOPELESS_MISSES = 10000 };
 
 struct tally {
     int64_t count, smallest_size, smallest_count; /* of its blocks */
     int64_t steps;                                /* they succeeded a smaller block */
     int64_t own_steps;                            /* as steps, and that was one of the group's */
     int64_t misses;                               /* they succeeded one of the group's that was no smaller */
+    int64_t late_misses;                          /* as misses, and they are above their first size */
     int64_t ends;                                 /* a chain of steps ended with them */
     int64_t restarts; /* as ends, but another chain went on from there, so it is one buffer after all */
     int64_t proof;
@@ -29,6 +33,9 @@ struct chain {
 /* The steps that led to one source's blocks, whatever they came from. */
 struct history {
     int64_t steps, geometric_steps;
+    int64_t repeated_steps;                /* it had just grown the same block */
+    bool has_successors;                   /* larger ones */
+    bool takes_turns;                      /* with other callers of one function, which grows by no rule */
     int64_t smallest_size, smallest_steps; /* the smallest block that a step led to, and how often */
     unsigned proved;                       /* the kinship of the group that proves it, or MP_KINSHIPS */
 };
@@ -80,13 +87,17 @@ static void count_step(mp_regrowth_evidence *evidence, const struct mp_successio
         tally->own_steps += step->kinships >> kinship & 1;
         if (has_passed_through(chain, step->new, kinship))
             tally->proof += keeps_rule ? PROOF_OF_REGULAR_STEP : 1;
+        else if (kinship >= MP_SAME_4_FRAMES && step->is_adjacent)
+            tally->proof += step->new_size - step->old_size == step->old_size;
     }
+    history_of(evidence, step->old)->has_successors = true;
     struct history *history = history_of(evidence, step->new);
     if (history->steps++ == 0 || step->new_size < history->smallest_size) {
         history->smallest_size = step->new_size;
         history->smallest_steps = 0;
     }
     history->smallest_steps += step->new_size == history->smallest_size;
+    history->repeated_steps += has_passed_through(chain, step->new, MP_SAME_STACK);
     history->geometric_steps += mp_succession_is_geometric(step);
     memmove(chain->makers + 1, chain->makers, sizeof chain->makers - sizeof chain->makers[0]);
     chain->makers[0] = step->new;
@@ -104,6 +115,10 @@ static void *count_miss(mp_regrowth_evidence *evidence, const struct mp_successi
 {
     for (unsigned kinship = 0; kinship < MP_KINSHIPS; kinship++)
         tally_of(evidence, step->new, kinship)->misses += step->kinships >> kinship & 1;
+    struct tally *own = tally_of(evidence, step->new, MP_SAME_STACK);
+    own->late_misses += step->new_size > step->new->smallest_size && step->kinships >> MP_SAME_STACK;
+    if (own->late_misses >= MAX(HOPELESS_MISSES, own->own_steps / 2) && !step->new->grower.container)
+        step->new->is_passed_over = step->new->is_dead_end = true;
     struct chain next = {.replaced = chain ? chain->makers[0] : NULL, .kinships = step->kinships};
     end(evidence, chain);
     return next.replaced ? g_memdup2(&next, sizeof next) : NULL;
@@ -178,6 +193,14 @@ static unsigned find_proof(const mp_regrowth_evidence *evidence, const struct mp
     return MP_KINSHIPS;
 }
 
+static bool takes_turns(const mp_regrowth_evidence *evidence, const struct mp_source *source)
+{
+    const struct history *history = history_of(evidence, source);
+    return history->repeated_steps >= ENOUGH_PROOF && 2 * history->repeated_steps >= source->count &&
+           2 * tally_of(evidence, source, MP_SAME_STACK)->own_steps < history->steps &&
+           looks_like_growth(tally_of(evidence, source, MP_SAME_CODE));
+}
+
 mp_regrowth_evidence *mp_regrowth_evidence_gather(mp_successions *successions)
 {
     mp_regrowth_evidence *evidence = g_new(mp_regrowth_evidence, 1);
@@ -191,8 +214,11 @@ mp_regrowth_evidence *mp_regrowth_evidence_gather(mp_successions *successions)
         struct mp_source *source = sources->pdata[i];
         struct history *history = history_of(evidence, source);
         history->proved = find_proof(evidence, source);
-        source->is_passed_over = history->steps == 0 || (history->proved == MP_KINSHIPS &&
-                                                         source->grower.container == MP_OTHER_CONTAINER);
+        history->takes_turns = takes_turns(evidence, source);
+        source->is_passed_over |=
+            history->steps == 0 || (history->proved == MP_KINSHIPS && !history->takes_turns &&
+                                    source->grower.container == MP_OTHER_CONTAINER);
+        source->is_dead_end |= source->is_passed_over && !history->has_successors;
     }
     return evidence;
 }
@@ -236,12 +262,13 @@ bool mp_regrowth_is_evident(const mp_regrowth_evidence *evidence, const struct m
 {
     if (is_first_block(evidence, step))
         return false;
-    if (is_known_step(step))
+    const struct history *history = history_of(evidence, step->new);
+    if (is_known_step(step) || (history->takes_turns && step->is_adjacent && step->kinships))
         return true;
-    unsigned proved = history_of(evidence, step->new)->proved;
-    if (proved == MP_KINSHIPS)
+    if (history->proved == MP_KINSHIPS)
         return false;
     if (step->kinships >> MP_SAME_4_FRAMES)
-        return proved >= MP_SAME_4_FRAMES || mp_succession_is_geometric(step);
-    return mp_succession_is_geometric(step) && !is_refuted(tally_of(evidence, step->old, MP_SAME_STACK));
+        return history->proved >= MP_SAME_4_FRAMES || mp_succession_is_geometric(step);
+    return mp_succession_is_geometric(step) && 2 * history->geometric_steps >= history->steps &&
+           !is_refuted(tally_of(evidence, step->old, MP_SAME_STACK));
 }

@@ -7,16 +7,16 @@
 
 enum { FEWEST_TO_PRUNE = 1 << 16 };
 
-/* The id is 0 where there is none. */
+/* Ids count from 1 in each walk. The id is 0 where there is no block. */
 struct block {
     int64_t id, size, free_ns;
-    const struct mp_source *source;
+    struct mp_source *source;
     uint32_t thread_id; /* while it waits for its free, the thread that frees it */
     bool is_chosen;
 };
 
 struct thread {
-    int64_t last_id;
+    int64_t last_id;        /* of a block that can be a successor */
     struct block latest[2]; /* of the heap, and tracked; until the thread's next free */
     struct block resized;   /* what it has passed to realloc */
 };
@@ -30,10 +30,13 @@ struct mp_successions {
     GArray *sources_by_account;
     int64_t whole_from_ns; /* before it, blocks are missing */
     guint walk_count;
+    /* A bit for each id: its thread freed it straight after an allocation. Later walks skip many frees. */
+    GArray *prompt_frees;
 
     /* The rest is for one walk. */
     const struct mp_succession_handler *handler;
     void *data;
+    int64_t last_id;
     struct mp_table threads;
     struct thread *thread; /* the one that was last asked for */
     uint32_t thread_id;
@@ -57,6 +60,7 @@ mp_successions *mp_successions_new(const mp_scope *scope, GError **error)
     all->growers = mp_growers_new();
     all->sources = g_ptr_array_new_with_free_func(g_free);
     all->sources_by_account = g_array_new(FALSE, TRUE, sizeof(struct mp_source *));
+    all->prompt_frees = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     all->whole_from_ns = mp_capture_facts_read(scope->db, error).dropped_before_ns;
     return all;
 }
@@ -67,6 +71,7 @@ void mp_successions_free(mp_successions *all)
     mp_growers_free(all->growers);
     g_ptr_array_unref(all->sources);
     g_array_unref(all->sources_by_account);
+    g_array_unref(all->prompt_frees);
     g_free(all);
 }
 
@@ -155,6 +160,8 @@ static void prune_candidates(mp_successions *all, int64_t now_ns)
 
 static inline void *take_chain(mp_successions *all, int64_t id)
 {
+    if (all->chains.count == 0)
+        return NULL;
     struct mp_slot *slot = mp_table_probe(&all->chains, mp_table_spread((uint64_t)id));
     if (!slot->key)
         return NULL;
@@ -267,9 +274,15 @@ static inline void release(mp_successions *all, const struct block *old, int64_t
 {
     struct thread *thread = find_thread(all, old->thread_id);
     struct block *latest = &thread->latest[old->source->account.tracked];
+    uint64_t *prompt = &MP_SLOT(all->prompt_frees, uint64_t, (guint)(old->id / 64)), bit = UINT64_C(1)
+                                                                                           << old->id % 64;
+    if (all->walk_count == 0)
+        *prompt |= latest->id ? bit : 0;
+    else if (!(*prompt & bit))
+        latest->id = 0;
     if (old->free_ns == now_ns)
         thread->resized = *old;
-    else if (old->id < thread->last_id)
+    else if (old->id < thread->last_id && !old->source->is_dead_end)
         find_successor(all, old, latest);
     else
         end_chain(all, old->id);
@@ -321,7 +334,7 @@ static inline void allocate(mp_successions *all)
     int64_t now_ns = mp_block_get(blocks, MP_ALLOCATION_ALLOC_NS);
     release_due(all, now_ns);
     struct mp_source *source = current_source(all);
-    struct block block = {.id = MAX(mp_block_get(blocks, MP_ALLOCATION_ID), 1),
+    struct block block = {.id = ++all->last_id,
                           .size = mp_block_get(blocks, MP_ALLOCATION_SIZE),
                           .free_ns = mp_block_get(blocks, MP_ALLOCATION_FREE_NS),
                           .source = source,
@@ -333,7 +346,7 @@ static inline void allocate(mp_successions *all)
     latest->id = 0;
     if (thread->resized.id && mp_block_is_last_of_its_time(blocks)) {
         struct mp_succession step = describe(&thread->resized, &block);
-        step.is_realloc = true;
+        step.is_realloc = step.old->meets_realloc = step.new->meets_realloc = true;
         follow(all, &step, thread->resized.id, block.id);
         thread->resized.id = 0;
     } else if (now_ns >= all->whole_from_ns) {
@@ -341,9 +354,10 @@ static inline void allocate(mp_successions *all)
             count_block(source, block.size);
         nominate(all, &block, now_ns);
         *latest = block;
-        thread->last_id = block.id;
+        thread->last_id = source->is_passed_over ? thread->last_id : block.id;
     }
-    if (block.free_ns != INT64_MAX) {
+    bool may_matter = all->walk_count == 0 || !source->is_dead_end || source->meets_realloc;
+    if (block.free_ns != INT64_MAX && may_matter) {
         all->newest = block;
         all->newest.thread_id = (uint32_t)mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID);
     }
@@ -358,6 +372,7 @@ static void begin_walk(mp_successions *all)
         mp_block_cursor_restart(all->blocks, &filter);
     else
         all->blocks = mp_block_cursor_begin(all->scope, &filter, all->error);
+    all->last_id = 0;
     all->thread = NULL;
     all->prune_at = FEWEST_TO_PRUNE;
     all->candidates = g_array_new(FALSE, TRUE, sizeof(struct block));
@@ -383,6 +398,13 @@ static void end_walk(mp_successions *all)
 
 void mp_successions_walk(mp_successions *all, const struct mp_succession_handler *handler, void *data)
 {
+    bool may_find = all->walk_count == 0;
+    for (guint i = 0; i < all->sources->len; i++) {
+        const struct mp_source *source = all->sources->pdata[i];
+        may_find |= !source->is_passed_over || source->meets_realloc;
+    }
+    if (!may_find)
+        return;
     all->handler = handler;
     all->data = data;
     begin_walk(all);

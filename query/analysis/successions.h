@@ -12,7 +12,10 @@
 /* An account, as far as this needs it. */
 struct mp_source {
     struct mp_grower grower;
-    bool is_passed_over; /* the caller's to set: its blocks succeed others only by realloc */
+    /* These two are for the handler to set, and save time. */
+    bool is_passed_over; /* its blocks succeed others only by realloc */
+    bool is_dead_end;    /* others succeed its blocks only by realloc */
+    bool meets_realloc;  /* some of its blocks went into one, or came out */
     uint32_t number;     /* from 0, to index arrays */
     int64_t callers_id;
     struct mp_stored_account account;
@@ -21,7 +24,7 @@ struct mp_source {
 };
 
 struct mp_succession {
-    const struct mp_source *old, *new;
+    struct mp_source *old, *new;
     int64_t old_size, new_size;
     unsigned kinships; /* a bit for each group that they share */
     bool is_realloc;

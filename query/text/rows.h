@@ -3,7 +3,7 @@
  * a spreadsheet would run as a formula gets an apostrophe. In a table a column's name gives its unit:
  *   ending in bytes or size     1.50 MiB
  *   ending in ns                16.7 ms
- *   ending in count, blocks, calls or samples    1,234
+ *   ending in count, blocks, calls, samples, steps, containers or elements    1,234
  *   ending in share             12.5% (the value is 0.125)
  * A name may also begin with bytes_ or count_.
  */

@@ -30,9 +30,10 @@ static enum unit unit_of(const char *name)
     static const struct {
         const char *word;
         enum unit unit;
-    } endings[] = {{"bytes", UNIT_BYTES}, {"size", UNIT_BYTES},   {"ns", UNIT_NS},
-                   {"count", UNIT_COUNT}, {"blocks", UNIT_COUNT}, {"calls", UNIT_COUNT},
-                   {"share", UNIT_SHARE}, {"samples", UNIT_COUNT}};
+    } endings[] = {{"bytes", UNIT_BYTES},      {"size", UNIT_BYTES},    {"ns", UNIT_NS},
+                   {"count", UNIT_COUNT},      {"blocks", UNIT_COUNT},  {"calls", UNIT_COUNT},
+                   {"share", UNIT_SHARE},      {"samples", UNIT_COUNT}, {"steps", UNIT_COUNT},
+                   {"containers", UNIT_COUNT}, {"elements", UNIT_COUNT}};
     const char *underscore = strrchr(name, '_');
     const char *last_word = underscore ? underscore + 1 : name;
     for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {

@@ -97,7 +97,7 @@ static void print_sites(const struct mp_invocation *call, const mp_rounding *rou
     g_autoptr(mp_site_callers) callers = mp_site_callers_new(rounding->by_callers);
     mp_site_list *list = mp_site_list_begin_with_callers(
         call,
-        is_table ? MP_COLUMNS("rounding_bytes", "share", "blocks", "size", "usable_size")
+        is_table ? MP_COLUMNS("rounding_bytes", "share", "blocks", "asked", "usable")
                  : MP_COLUMNS("rounding_bytes", "peak_rounding_bytes", "live_rounding_bytes", "share",
                               "blocks", "size", "usable_size", "unknown_blocks"),
         error);

@@ -76,7 +76,7 @@ static void list_regrowth(const struct mp_invocation *call, const mp_regrowth *r
     mp_site_list *list = mp_site_list_begin_with_callers(
         call,
         is_table
-            ? MP_COLUMNS("step_count", "copied_bytes", "container_count", "reserve_bytes", "element_count")
+            ? MP_COLUMNS("steps", "copied_bytes", "containers", "reserve_bytes", "elements", "largest_bytes")
             : MP_COLUMNS("realloc_count", "realloc_bytes", "container_count", "reserve_bytes",
                          "reserve_elements", "largest_bytes", "copy_count"),
         error);
@@ -87,10 +87,9 @@ static void list_regrowth(const struct mp_invocation *call, const mp_regrowth *r
         write_if_known(list, site->container_count);
         write_if_known(list, site->reserve_bytes);
         write_if_known(list, site->reserve_elements);
-        if (!is_table) {
-            write_if_known(list, site->largest_bytes);
+        write_if_known(list, site->largest_bytes);
+        if (!is_table)
             mp_rows_integer(list->rows, site->copy_count);
-        }
         mp_site_list_add_via(list, site->pool_id, site->stack_id, callers);
     }
     mp_site_list_end(list);

@@ -71,6 +71,25 @@ struct Mesh {
     }
 };
 
+// An engine's string that never has room to spare.
+struct Text {
+    char *data = nullptr;
+    size_t size = 0;
+    OPAQUE void append(size_t length)
+    {
+        char *larger = static_cast<char *>(keep(calloc(size + length, 1)));
+        std::copy(data, data + size, larger);
+        free(data);
+        data = larger;
+        size += length;
+    }
+};
+
+size_t block_bytes(const Text &text)
+{
+    return text.size;
+}
+
 OPAQUE void *engine_allocate(size_t size)
 {
     return keep(malloc(size));
@@ -187,6 +206,17 @@ SITE void grow_string()
         WATCH(text, text += "word ");
 }
 
+SITE void grow_own_string()
+{
+    Steps steps{__func__};
+    Text text;
+    for (int i = 0; i < 100; i++) {
+        WATCH(text, text.append(1 + next_random(&seed) % 30));
+        WATCH(text, text.append(2));
+    }
+    free(text.data);
+}
+
 SITE void grow_table()
 {
     Steps steps{__func__};
@@ -256,10 +286,10 @@ SITE void push_one_beside_temporary()
 
 int main()
 {
-    for (auto *work :
-         {grow_vector, grow_once, grow_after_reserve, grow_on_three_lines, grow_by_resize, grow_meshes,
-          grow_names, grow_in_turn, grow_with_own_allocator, grow_string, grow_table, fill_reserved,
-          fill_reserved, replace_vector, replace_in_cycle, churn_strings, push_one_beside_temporary})
+    for (auto *work : {grow_vector, grow_once, grow_after_reserve, grow_on_three_lines, grow_by_resize,
+                       grow_meshes, grow_names, grow_in_turn, grow_with_own_allocator, grow_string,
+                       grow_own_string, grow_table, fill_reserved, fill_reserved, replace_vector,
+                       replace_in_cycle, churn_strings, push_one_beside_temporary})
         work();
     run_threads(4, grow_on_threads);
 }

@@ -17,6 +17,7 @@ enum habit {
     ADD_CONSTANT,
     FIT_EXACTLY,
     COPY_ELEMENTS,
+    DOUBLE_ONCE,
     REALLOC,
     /* These do not. */
     KEEP_SIZE,
@@ -87,7 +88,7 @@ static size_t next_size(struct actor *actor, size_t size)
 
 INLINE void grow(struct actor *actor, struct array *array)
 {
-    if (array->size > MOST_BYTES || below(actor, 40) == 0) {
+    if (array->size > (actor->habit == DOUBLE_ONCE ? 24 : MOST_BYTES) || below(actor, 40) == 0) {
         free(array->block);
         array->block = NULL;
         array->size = 0;
