@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, Argument, Builder, Capture, Memprof, run, wait_until
-from support.scripted import collector_pid, unshared
+from support.scripted import collector_pid, unshared, waiting
 from support.serving import lost_blocks, serving
 
 
@@ -162,3 +162,13 @@ def test_go_is_snapshot_and_then_terminated(memprof: Memprof, go_service: Path) 
     check_verdicts(program.capture, "keep_one")
     later = "SELECT DISTINCT lost_bytes FROM snapshots WHERE id > 9 AND skipped IS NULL"
     assert program.capture.column(later) == [7 * 333]
+
+
+def test_a_stop_is_no_exit(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    with waiting(capture, [scripted, "hold=3", "wait"]) as program:
+        memprof.command("snapshot", capture.path, "--name", "early")
+        memprof.command("stop", capture.path)
+        program.finish()
+    assert "Still reachable when the recording stopped" in memprof.command("leaks", capture.path).stdout
+    assert "before the recording stopped" in memprof.command("types", capture.path, "--snapshot=early").stdout

@@ -86,6 +86,15 @@ def test_rows_agree_with_sql(server: ClickHouse, push: Push, capture: Capture, t
     assert spooled(tmp_path) == []
 
 
+@pytest.mark.parametrize("steps, options, lost_bytes", [
+    (["hold=3"], [], 0), (["hold=3"], ["--no-leak-scan"], None), (["churn=3"], ["--no-leak-scan"], None),
+    (["leak=3"], ["--no-leak-scan", "--sample=1G"], None)])
+def test_nothing_lost_takes_a_scan(memprof: Memprof, scripted: Path, server: ClickHouse, push: Push,
+                                   steps: list[str], options: list[str], lost_bytes: int | None) -> None:
+    push(memprof.run([scripted, *steps], *options).path, server.url)
+    assert server.column("SELECT lost_bytes FROM memprof.captures") == [lost_bytes]
+
+
 def test_twice_counts_once(server: ClickHouse, push: Push, capture: Capture, tmp_path: Path) -> None:
     push(capture.path, server.url)
     once = everything(server)

@@ -92,6 +92,13 @@ char *mp_process_describe_ending(const struct mp_process_info *process)
                                   : g_strdup_printf("exited with status %d", process->exit_code);
 }
 
+bool mp_scanned_at_stop(sqlite3 *db, const char *ids, GError **error)
+{
+    return mp_sql_integer(
+        db, error, "SELECT 1 FROM processes WHERE leak_scan = 'done' AND ending IS NULL AND id IN (%s)",
+        ids ? ids : "id");
+}
+
 bool mp_unfreed_exceeds_live(sqlite3 *db, GError **error)
 {
     return mp_sql_integer(db, error,

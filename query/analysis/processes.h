@@ -38,6 +38,9 @@ int64_t mp_processes_count(sqlite3 *db, GError **error);
 /* "exited with status 1", "was killed by signal 9", "ended" or "was still running". The caller frees it. */
 char *mp_process_describe_ending(const struct mp_process_info *process);
 
+/* Whether the recording was stopped while a scanned process ran on. `ids` is a scope's process_ids. */
+bool mp_scanned_at_stop(sqlite3 *db, const char *ids, GError **error);
+
 /* Whether processes that have ended left blocks that no longer count as live. */
 bool mp_unfreed_exceeds_live(sqlite3 *db, GError **error);
 

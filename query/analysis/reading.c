@@ -182,8 +182,11 @@ static void add_verdicts(const struct reader *reader, json_t *capture, const mp_
     g_autofree char *unscanned = mp_leaks_unknown_reason(reader->scope, reader->error);
     int64_t lost_bytes = mp_leaks_lost_bytes(leaks), unknown_bytes = leaks->younger.bytes;
     mp_add(&unknown_bytes, leaks->kinds[MP_LEAK_UNKNOWN].bytes);
-    /* Without a scan, 0 would claim that nothing was lost. */
-    bool is_known = !unscanned || lost_bytes > 0 || (leaks->snapshots && leaks->snapshots->pairs->len > 0);
+    /* 0 would claim that nothing was lost, which takes a scan that left no doubt. */
+    bool has_scan = mp_sql_integer(reader->scope->db, reader->error,
+                                   "SELECT EXISTS (SELECT 1 FROM processes WHERE leak_scan = 'done')"
+                                   " OR EXISTS (SELECT 1 FROM snapshots WHERE skipped IS NULL)");
+    bool is_known = lost_bytes > 0 || (has_scan && !unscanned);
     json_object_set_new(capture, "lost_bytes", is_known ? json_integer(lost_bytes) : json_null());
     json_object_set_new(capture, "unknown_bytes", json_integer(unknown_bytes));
 }

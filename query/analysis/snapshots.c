@@ -32,7 +32,7 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
         " last_allocation_id, bytes, blocks, lost_bytes, lost_blocks, cause IN ('signal', 'exit', 'stop'), "
         "is_final,"
         " start_ns, leak_scan IS NULL, end_ns IS NULL AND state = 'running', unknown_bytes,"
-        " blocks = 0 OR EXISTS (SELECT 1 FROM holder_nodes WHERE snapshot_id = s.id)"
+        " blocks = 0 OR EXISTS (SELECT 1 FROM holder_nodes WHERE snapshot_id = s.id), ending NOT NULL"
         " FROM capture CROSS JOIN snapshots s LEFT JOIN processes p ON p.id = process_id WHERE 1%s"
         " ORDER BY time_ns, s.id",
         chosen->str);
@@ -59,6 +59,7 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
             .process_start_ns = sqlite3_column_int64(row, 18),
             .process_is_open = sqlite3_column_int(row, 19),
             .process_is_alive = sqlite3_column_int(row, 20),
+            .process_has_ended = sqlite3_column_int(row, 23),
         };
         g_array_append_val(snapshots, snapshot);
     }
@@ -222,14 +223,30 @@ char *mp_snapshot_advice(const mp_scope *scope, GError **error)
                                : "");
 }
 
+/* The most that any process has of the name before a #. */
+static guint64 count_uses(const GArray *snapshots, const char *text, const char *sign)
+{
+    struct wanted_name wanted = {text, (size_t)(sign - text), G_MAXUINT64};
+    g_autoptr(GPtrArray) processes = split_by_process(snapshots);
+    guint64 most = 0;
+    for (guint i = 0; i < processes->len; i++)
+        most = MAX(most, match_name(processes->pdata[i], wanted, NULL).uses);
+    return most;
+}
+
 static void fail_without(const mp_scope *scope, const mp_snapshot_choice *choice, const char *name,
                          const char *which, GError **error)
 {
     g_autofree char *names = list_names(choice->all);
     g_autofree char *advice = mp_snapshot_advice(scope, error);
     const char *whose = scope->process_ids ? " of that process" : "";
+    const char *sign = name ? strrchr(name, '#') : NULL;
+    guint64 uses = sign ? count_uses(choice->all, name, sign) : 0;
     if (choice->notes->len > 0)
         mp_fail(error, "%s", (const char *)choice->notes->pdata[0]);
+    else if (uses > 0)
+        mp_fail(error, "no %ssnapshot%s matches '%s'; the capture has '%.*s' #1 to #%" G_GUINT64_FORMAT,
+                which, whose, name, (int)(sign - name), name, uses);
     else if (names)
         mp_fail(error, "no %ssnapshot%s matches '%s'; the capture has %s", which, whose, name, names);
     else
@@ -357,9 +374,9 @@ static void append_age(GString *text, const struct mp_snapshot_info *snapshot)
                         g_str_equal(snapshot->cause, "stop") ? "as the recording stopped" : "as it ended");
     else
         g_string_append_printf(text, "%s %s", mp_duration(snapshot->age_ns).text,
-                               snapshot->process_is_alive  ? "ago"
-                               : snapshot->process_is_open ? "before the recording stopped"
-                                                           : "before it ended");
+                               snapshot->process_is_alive    ? "ago"
+                               : snapshot->process_has_ended ? "before it ended"
+                                                             : "before the recording stopped");
 }
 
 char *mp_snapshot_describe(const struct mp_snapshot_info *snapshot)

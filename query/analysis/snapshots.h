@@ -20,8 +20,9 @@ struct mp_snapshot_info {
     bool is_ending;   /* taken as its process ended */
     bool is_final;    /* its process has ended, and its blocks have kept these verdicts */
     int64_t process_start_ns;
-    bool process_is_open;  /* the capture has no end for it, so its blocks have no verdicts of their own */
-    bool process_is_alive; /* and it is still being recorded */
+    bool process_is_open;   /* the capture has no end for it, so its blocks have no verdicts of their own */
+    bool process_has_ended; /* within the recording */
+    bool process_is_alive;  /* and it is still being recorded */
 };
 
 /* A GArray of struct mp_snapshot_info in order of time, with the skipped; never NULL. NULL ids choose all. */

@@ -69,54 +69,84 @@ static int64_t frame_edge(const mp_scope *scope, const char *text, enum edge edg
     return 0;
 }
 
-/* The first one after the window's start, so that one text used twice spans from one use to the next. */
+/*
+ * "FROM ..." for the moments of that name, with time_ns and kind: marks and messages, or failing those the
+ * snapshots of the first chosen process that has any. The caller frees it.
+ */
+static char *moments_named(const mp_scope *scope, const char *name, GError **error)
+{
+    GString *sql = g_string_new(NULL);
+    if (mp_sql_integer(scope->db, error, "SELECT 1 FROM messages WHERE text = %Q", name)) {
+        mp_sql_append(sql, "FROM messages WHERE text = %Q", name);
+        return g_string_free(sql, FALSE);
+    }
+    mp_sql_append(
+        sql,
+        "FROM (SELECT time_ns, 'snapshot' AS kind FROM snapshots WHERE snapshot = %Q AND process_id ="
+        " (SELECT min(process_id) FROM snapshots WHERE snapshot = %Q",
+        name, name);
+    mp_where_in(sql, "process_id", scope->process_ids);
+    return g_string_free(g_string_append(sql, ")) WHERE 1"), FALSE);
+}
+
+/* The first one after `from_ns`, so that one text used twice spans from one use to the next. 0 for none. */
+static int64_t find_mark_after(const mp_scope *scope, const char *text, int64_t from_ns, GError **error)
+{
+    g_autofree char *moments = moments_named(scope, text, error);
+    return mp_sql_integer(scope->db, error, "SELECT min(time_ns) %s AND time_ns > %lld", moments,
+                          (long long)from_ns);
+}
+
 static int64_t find_mark(const mp_scope *scope, const char *text, GError **error)
 {
-    return mp_sql_integer(scope->db, error,
-                          "SELECT min(time_ns) FROM messages WHERE text = %Q AND time_ns > %lld", text,
-                          (long long)scope->from_ns);
+    return find_mark_after(scope, text, scope->from_ns, error);
 }
 
 /* For TEXT#N, counted from the capture's start. 0 if it has another form, or no mark has that text. */
 static int64_t find_nth_mark(const mp_scope *scope, const char *numbered, GError **error)
 {
     const char *sign = strrchr(numbered, '#');
-    gint64 number;
-    if (!sign || !g_ascii_string_to_signed(sign + 1, 10, 0, G_MAXINT64, &number, NULL))
+    if (!sign)
         return 0;
     g_autofree char *text = g_strndup(numbered, sign - numbered);
+    g_autofree char *moments = moments_named(scope, text, error);
     g_autoptr(mp_statement) all = mp_sql_prepare(
         scope->db, error,
-        "SELECT count(*), max(kind = 'message') AND (SELECT dropped_before_ns FROM capture_info)"
-        " FROM messages WHERE text = %Q",
-        text);
+        "SELECT count(*), max(kind = 'message') AND (SELECT dropped_before_ns FROM capture_info) %s",
+        moments);
     long long count = mp_sql_next(all, error) ? sqlite3_column_int64(all, 0) : 0;
     if (count == 0)
         return 0;
+    gint64 number = 0;
     if (sqlite3_column_int(all, 1))
         mp_fail(error, "old messages were dropped, so '%s' cannot be counted; those of `memprof mark` stay",
                 numbered);
-    else if (number < 1 || number > count)
-        mp_fail(error, "there is no '%s': the marks with that text are #1 to #%lld", numbered, count);
-    return mp_sql_integer(scope->db, error,
-                          "SELECT time_ns FROM messages WHERE text = %Q ORDER BY 1 LIMIT 1 OFFSET %lld", text,
+    else if (!g_ascii_string_to_signed(sign + 1, 10, 1, count, &number, NULL))
+        mp_fail(error, "there is no '%s': the capture has only '%s' #1 to #%lld", numbered, text, count);
+    return mp_sql_integer(scope->db, error, "SELECT time_ns %s ORDER BY 1 LIMIT 1 OFFSET %lld", moments,
                           (long long)number - 1);
 }
 
 static int64_t require_mark(const mp_scope *scope, const char *text, GError **error)
 {
     int64_t time_ns = find_mark(scope, text, error);
+    if (time_ns == 0 && find_mark_after(scope, text, 0, error) > 0)
+        mp_fail(error, "no '%s' comes after the window's start at %s", text,
+                mp_duration(scope->from_ns).text);
     if (time_ns == 0)
         time_ns = find_nth_mark(scope, text, error);
     if (time_ns > 0)
         return time_ns;
     g_autofree char *known = mp_sql_string(
         scope->db, error,
-        "SELECT group_concat(quote(text), ', ') FROM (SELECT substr(text, 1, 60) AS text FROM messages"
-        " WHERE text <> '' GROUP BY 1 ORDER BY min(kind), min(time_ns) LIMIT 20)");
-    mp_fail(error,
-            "'%s' is not a time (2.5s, -5m, 14:05), a frame (frame:120) or a mark%s; the capture has %s",
-            text, scope->from_ns > 0 ? " after the window's start" : "", known ? known : "no marks");
+        "SELECT group_concat(quote(text) || iif(uses > 1, ' (#1 to #' || uses || ')', ''), ', ') FROM"
+        " (SELECT substr(text, 1, 60) AS text, count(*) AS uses, min(kind) AS kind, min(time_ns) AS time_ns"
+        "  FROM messages WHERE text <> '' GROUP BY messages.text"
+        "  UNION ALL SELECT substr(snapshot, 1, 60), max(uses), 'snapshot', min(time_ns) FROM"
+        "  (SELECT snapshot, count(*) AS uses, min(time_ns) AS time_ns FROM snapshots GROUP BY 1, process_id)"
+        "  GROUP BY snapshot ORDER BY kind, time_ns LIMIT 20)");
+    mp_fail(error, "'%s' is not a time (2.5s, -5m, 14:05), a frame (frame:120) or a mark; the capture has %s",
+            text, known ? known : "no marks");
     return 0;
 }
 

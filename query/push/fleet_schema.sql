@@ -9,7 +9,7 @@ CREATE TABLE IF NOT EXISTS memprof.captures (
   capture String, state String, running UInt8, started DateTime, processes Int64,
   command String,                    -- empty without --command-lines
   live_bytes Int64, live_count Int64, peak_bytes Int64, total_bytes Int64, total_count Int64, growth_per_s_bytes Int64,
-  lost_bytes Nullable(Int64),        -- NULL until there is a scan
+  lost_bytes Nullable(Int64),        -- NULL while it is not known whether anything is lost
   unknown_bytes Int64, snapshot_time Nullable(DateTime),
   lost_events Int64, problems Int64, sample_bytes Int64, paused_ns Int64, collector_bytes Nullable(Int64)
 ) ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMMDD(time) ORDER BY (run, time);

@@ -1,5 +1,4 @@
 """Snapshots in the viewer."""
-from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,12 +14,6 @@ SNAPSHOTS_Y = 379  # below the memory track
 @pytest.fixture(scope="module")
 def capture(memprof: Memprof, build: Builder) -> Capture:
     return memprof.record([build("holders/audit_server.cpp")])
-
-
-@pytest.fixture(scope="module")
-def viewer(memprof: Memprof, capture: Capture) -> Iterator[Viewer]:
-    with viewing(memprof, capture.path) as served:
-        yield served
 
 
 def audit_amounts(capture: Capture) -> list[list[int]]:

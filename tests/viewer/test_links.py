@@ -1,5 +1,4 @@
 """A click leads to the number that was clicked, and a table's first rows are those of the whole."""
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -13,17 +12,6 @@ from support.viewer import Viewer, viewing
 @pytest.fixture(scope="module")
 def program(build: Builder) -> Path:
     return build("viewer/lookalikes.cpp", "-pthread")
-
-
-@pytest.fixture(scope="module")
-def capture(memprof: Memprof, program: Path) -> Capture:
-    return memprof.record([program])
-
-
-@pytest.fixture(scope="module")
-def viewer(memprof: Memprof, capture: Capture) -> Iterator[Viewer]:
-    with viewing(memprof, capture.path) as served:
-        yield served
 
 
 def zone_row(path: str) -> str:

@@ -1,6 +1,5 @@
 """Following calls and jumps in the source view."""
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -15,12 +14,6 @@ SOURCE = "viewer/namesakes.c"
 @pytest.fixture(scope="module")
 def program(build: Builder) -> Path:
     return build(SOURCE, build(SOURCE, "-c", "-DOTHER", name="other.o"), build.library(SOURCE, "-DLIBRARY"))
-
-
-@pytest.fixture(scope="module")
-def viewer(memprof: Memprof, program: Path) -> Iterator[Viewer]:
-    with viewing(memprof, memprof.record([program]).path) as served:
-        yield served
 
 
 @pytest.mark.parametrize(("caller", "callee", "amount"), [

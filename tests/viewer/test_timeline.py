@@ -1,5 +1,4 @@
 """Gestures on the timeline, and what it keeps as the program runs on."""
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -18,17 +17,6 @@ UPDATE_Y = FIRST_GPU_Y + 2 * TRACK + 19
 @pytest.fixture(scope="module")
 def program(build: Builder) -> Path:
     return build("viewer/frames.c", "-pthread")
-
-
-@pytest.fixture(scope="module")
-def capture(memprof: Memprof, program: Path) -> Capture:
-    return memprof.record([program])
-
-
-@pytest.fixture(scope="module")
-def viewer(memprof: Memprof, capture: Capture) -> Iterator[Viewer]:
-    with viewing(memprof, capture.path) as served:
-        yield served
 
 
 def update(capture: Capture, frame: int) -> tuple[int, ...]:

@@ -1,3 +1,4 @@
+#include "query/analysis/processes.h"
 #include "query/cli/leak_section.h"
 #include "query/cli/resident_section.h"
 #include "query/cli/snapshot_section.h"
@@ -58,7 +59,10 @@ static void print_other_kinds(const struct mp_invocation *call, const mp_leaks *
 {
     const char *const headings[MP_LEAK_ROW_KINDS] = {
         [MP_LEAK_CONTAINED] = "Tracked blocks inside the lost ones",
-        [MP_LEAK_REACHABLE] = leaks->snapshots->pairs->len > 0 ? "Reachable" : "Still reachable at exit",
+        [MP_LEAK_REACHABLE] = leaks->snapshots->pairs->len > 0 ? "Reachable"
+                              : mp_scanned_at_stop(call->db, call->scope->process_ids, error)
+                                  ? "Still reachable when the recording stopped"
+                                  : "Still reachable at exit",
         [MP_LEAK_FREED_LATER] = "Held at the end of the window, and freed later",
     };
     for (int kind = MP_LEAK_CONTAINED; kind < MP_LEAK_ROW_KINDS; kind++) {
