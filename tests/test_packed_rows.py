@@ -1,4 +1,4 @@
-"""Accounts, stack nodes and code addresses of programs with many stacks, which are packed."""
+"""Accounts, stack nodes, code addresses and symbols of programs with many stacks, which are packed."""
 import random
 import re
 import shutil
@@ -8,7 +8,7 @@ import pytest
 
 from support import Builder, Capture, Memprof, run
 
-TABLES = ["accounts", "stack_nodes", "code_addresses"]
+TABLES = ["accounts", "stack_nodes", "code_addresses", "symbols"]
 STACKS = 1 << 13
 SIZES_AND_CALLERS = """SELECT total_bytes / total_count AS size, total_count, callers
     FROM site_callers JOIN callers USING (callers_id) WHERE callers GLOB 'descend*'"""
@@ -39,7 +39,7 @@ def test_rows_come_back_as_they_were_written(memprof: Memprof, tmp_path: Path, s
             questions += f"""SELECT id FROM {table} WHERE {' AND '.join(conditions)}
                              ORDER BY id {chance.choice(['ASC', 'DESC'])} LIMIT 3;"""
     expected = ask(model, questions)
-    assert ask(capture.path, "SELECT DISTINCT id >> 32 FROM packed_rows") == ["0", "1", "2"]
+    assert ask(capture.path, "SELECT DISTINCT id >> 32 FROM packed_rows") == ["0", "1", "2", "3"]
     assert ask(capture.path, questions, "-cmd", f".load {memprof.extension}") == expected
 
     peaks = ",".join(ask(capture.path, "SELECT account_id FROM peak_moments"))

@@ -5,13 +5,20 @@
 #include <string.h>
 
 #include "core/base/worker.h"
-#include "core/store/schema/stacks.h"
+
+/* The rows of `names`, or of `symbols`. */
+struct name_list {
+    GHashTable *ids; /* this and the next are the resolver's thread's */
+    uint32_t last_id;
+    uint32_t last_written_id;
+};
 
 struct mp_resolver {
     struct mp_resolver_options options;
     GPtrArray *addresses; /* by id */
-    uint32_t written_count, last_written_name_id;
+    uint32_t written_count;
     GHashTable *written_modules;
+    struct name_list names, symbols;
 
     GAsyncQueue *unnamed;
     _Atomic uint32_t named_count;
@@ -21,8 +28,7 @@ struct mp_resolver {
     /* The resolver's thread has these to itself. */
     GArray *frames;
     GHashTable *lines; /* the first location that reads each way */
-    GHashTable *name_ids;
-    uint32_t location_count, name_count;
+    uint32_t location_count;
     GStringChunk *texts;
 
     /* Of a provisional one, whose `addresses` are in no order. */
@@ -55,6 +61,11 @@ static const struct mp_module_file *awaited_map(const struct mp_location *locati
     return module && module->is_generated && !location->role.named ? module : NULL;
 }
 
+static uint64_t function_start(const struct mp_location *location)
+{
+    return location->source.function_start ? location->source.function_start : location->code->address;
+}
+
 /* A compiler may copy one call to several addresses. Without line information there is no telling. */
 static gboolean same_line(const void *left, const void *right)
 {
@@ -62,6 +73,7 @@ static gboolean same_line(const void *left, const void *right)
     return a->source.line == b->source.line && a->source.inlined == b->source.inlined &&
            (a->source.file || a->code->address == b->code->address) && awaited_map(a) == awaited_map(b) &&
            a->name_ids[MP_FUNCTION_NAME] == b->name_ids[MP_FUNCTION_NAME] &&
+           (a->role.named || function_start(a) == function_start(b)) &&
            a->name_ids[MP_SOURCE_PATH] == b->name_ids[MP_SOURCE_PATH] &&
            g_strcmp0(path_of(a->code->module), path_of(b->code->module)) == 0;
 }
@@ -82,12 +94,7 @@ static enum mp_wrapper_kind wrapper_kind_of(const struct mp_wrappers *wrappers,
     return mp_wrappers_covers_callees(wrappers, source) ? MP_COVERING_WRAPPER : MP_PLAIN_WRAPPER;
 }
 
-static uint64_t function_start(const struct mp_location *location)
-{
-    return location->source.function_start ? location->source.function_start : location->code->address;
-}
-
-/* Code without a symbol is called by where its function begins. */
+/* Code without a symbol is called by where its function begins, as in the view `locations`. */
 static const char *make_up_name(struct mp_resolver *resolver, const struct mp_location *location)
 {
     const struct mp_module_file *module = location->code->module;
@@ -100,8 +107,10 @@ static const char *make_up_name(struct mp_resolver *resolver, const struct mp_lo
 static const char *name_of(const struct mp_location *location, int kind)
 {
     const struct mp_source_frame *source = &location->source;
-    if (kind == MP_FUNCTION_NAME || kind == MP_SYMBOL_NAME)
-        return kind == MP_FUNCTION_NAME ? source->function : source->symbol;
+    if (kind == MP_FUNCTION_NAME)
+        return location->role.named ? source->function : NULL;
+    if (kind == MP_SYMBOL_NAME)
+        return source->symbol;
     const char *slash = kind == MP_SOURCE_NAME && source->file ? strrchr(source->file, '/') : NULL;
     return slash ? slash + 1 : source->file;
 }
@@ -110,10 +119,11 @@ static void number_names(struct mp_resolver *resolver, struct mp_location *locat
 {
     for (int kind = 0; kind < MP_LOCATION_NAMES; kind++) {
         const char *name = name_of(location, kind);
-        uint32_t id = name ? GPOINTER_TO_UINT(g_hash_table_lookup(resolver->name_ids, name)) : 0;
+        struct name_list *list = kind == MP_SYMBOL_NAME ? &resolver->symbols : &resolver->names;
+        uint32_t id = name ? GPOINTER_TO_UINT(g_hash_table_lookup(list->ids, name)) : 0;
         if (name && !id) {
-            id = ++resolver->name_count;
-            g_hash_table_insert(resolver->name_ids, (char *)name, GUINT_TO_POINTER(id));
+            id = ++list->last_id;
+            g_hash_table_insert(list->ids, (char *)name, GUINT_TO_POINTER(id));
         }
         location->name_ids[kind] = id;
     }
@@ -189,7 +199,8 @@ static struct mp_resolver *new_resolver(const struct mp_resolver_options *option
                                      .unnamed = g_async_queue_new(),
                                      .frames = g_array_new(false, true, sizeof(struct mp_source_frame)),
                                      .lines = g_hash_table_new(hash_line, same_line),
-                                     .name_ids = g_hash_table_new(g_str_hash, g_str_equal),
+                                     .names.ids = g_hash_table_new(g_str_hash, g_str_equal),
+                                     .symbols.ids = g_hash_table_new(g_str_hash, g_str_equal),
                                      .texts = g_string_chunk_new(4096),
                                      .by_id = g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(resolver->addresses, NULL);
@@ -208,7 +219,8 @@ void mp_resolver_free(struct mp_resolver *resolver)
     g_async_queue_unref(resolver->unnamed);
     g_array_unref(resolver->frames);
     g_hash_table_unref(resolver->lines);
-    g_hash_table_unref(resolver->name_ids);
+    g_hash_table_unref(resolver->names.ids);
+    g_hash_table_unref(resolver->symbols.ids);
     g_string_chunk_free(resolver->texts);
     g_hash_table_unref(resolver->by_id);
     g_free(resolver);
@@ -285,12 +297,19 @@ static void write_address(struct mp_resolver *resolver, struct mp_store *store,
 static void write_new_names(struct mp_resolver *resolver, struct mp_store *store,
                             const struct mp_code_address *code)
 {
-    for (const struct mp_location *location = code->locations;
-         location != code->locations + code->location_count; location++)
-        for (int kind = 0; kind < MP_LOCATION_NAMES; kind++)
-            if (location->name_ids[kind] > resolver->last_written_name_id)
-                MP_STORE(store, name, .id = resolver->last_written_name_id = location->name_ids[kind],
-                         .name = name_of(location, kind));
+    for (uint32_t i = 0; i < code->location_count; i++) {
+        for (int kind = 0; kind < MP_LOCATION_NAMES; kind++) {
+            struct name_list *list = kind == MP_SYMBOL_NAME ? &resolver->symbols : &resolver->names;
+            uint32_t id = code->locations[i].name_ids[kind];
+            if (id <= list->last_written_id)
+                continue;
+            list->last_written_id = id;
+            if (kind == MP_SYMBOL_NAME)
+                MP_STORE(store, symbol, id, name_of(&code->locations[i], kind));
+            else
+                MP_STORE(store, name, id, name_of(&code->locations[i], kind));
+        }
+    }
 }
 
 static void write_locations(struct mp_store *store, const struct mp_code_address *code)
@@ -298,12 +317,11 @@ static void write_locations(struct mp_store *store, const struct mp_code_address
     for (uint32_t i = 0; i < code->location_count; i++) {
         const struct mp_location *location = &code->locations[i];
         const uint32_t *names = location->name_ids;
-        bool has_offset = !location->role.named && !location->source.file;
         MP_STORE(store, location, .id = location->id, .module_id = module_id_of(code),
                  .address = code->address, .function_id = names[MP_FUNCTION_NAME],
                  .symbol_id = names[MP_SYMBOL_NAME], .file_id = names[MP_SOURCE_PATH],
                  .file_name_id = names[MP_SOURCE_NAME], .line = location->source.line,
-                 .offset = has_offset ? code->address - function_start(location) : 0,
+                 .offset = location->role.named ? 0 : code->address - function_start(location),
                  .inlined = location->source.inlined, .wrapper = location->role.wrapper,
                  .named = location->role.named);
     }
@@ -356,7 +374,8 @@ struct mp_resolver *mp_resolver_new_provisional(const struct mp_resolver *real)
     struct mp_resolver *provisional = new_resolver(&real->options);
     provisional->options.source = name_from_symbols;
     provisional->options.context = provisional->texts;
-    provisional->location_count = provisional->name_count = MP_FIRST_PROVISIONAL_ID;
+    provisional->location_count = provisional->names.last_id = provisional->symbols.last_id =
+        MP_FIRST_PROVISIONAL_ID;
     provisional->real = real;
     return provisional;
 }

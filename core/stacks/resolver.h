@@ -7,7 +7,7 @@
 
 #include <glib.h>
 
-#include "core/store/schema/record.h"
+#include "core/store/schema/stacks.h"
 #include "core/store/site_start.h"
 #include "core/symbols/module_file.h"
 #include "core/symbols/pool_rules.h"
@@ -20,7 +20,7 @@ struct mp_location {
     const struct mp_code_address *code;
     const char *rule_pool;                /* the pool that a rule gives it, or NULL */
     uint32_t id, line_id;                 /* locations that read the same share a line_id */
-    uint32_t name_ids[MP_LOCATION_NAMES]; /* rows of `names`; 0 for one that it lacks */
+    uint32_t name_ids[MP_LOCATION_NAMES]; /* rows of `names` or `symbols`; 0 for one that it lacks */
     struct mp_location_role role;
 };
 
@@ -72,9 +72,6 @@ void mp_resolver_retry_generated(struct mp_resolver *resolver, struct mp_store *
 
 /* Writes the addresses that have been named since the last call, with their modules. */
 void mp_resolver_write(struct mp_resolver *resolver, struct mp_store *store);
-
-/* The ids of rows that stand in until debug information has been read. See core/totals/provisional.h. */
-enum { MP_FIRST_PROVISIONAL_ID = 1 << 30 };
 
 /*
  * A resolver without a thread, for mp_resolver_named alone. Where `real` has written no names yet,

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "core/store/schema/stacks.h"
 #include "core/store/site_start.h"
 
 /* A run of locations, innermost first. */

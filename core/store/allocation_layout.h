@@ -5,9 +5,9 @@
 #include "core/store/allocation_codec.h"
 
 enum {
-    MP_PACKED_ACCOUNT,
+    MP_PACKED_ACCOUNT, /* the step from the row before; in format 2, the id */
     MP_PACKED_SIZE,
-    MP_PACKED_ADDRESS, /* in words */
+    MP_PACKED_ADDRESS, /* in steps of MP_ADDRESS_GRID_BYTES */
     MP_PACKED_ADDRESS_REST,
     MP_PACKED_ALLOC, /* in ticks, which are steps of MP_TIME_GRID_NS */
     MP_PACKED_ALLOC_REST,
@@ -38,49 +38,56 @@ enum { MP_ACCOUNT_SLOTS = 1024 };
 /* A free within this many ticks of its allocation says nothing about when the next row is freed. */
 enum { MP_BRIEF_LIFETIME_TICKS = 64 };
 
-/*
- * An allocator hands out the neighbour of the last block of that size, or an address that it gave out a
- * moment ago. So an address's code is a short step, or else one of the recent addresses, or else a long step.
- */
-enum { MP_WORD_BYTES = 8, MP_SIZE_CLASSES = 1024, MP_SHORT_STEPS = 64, MP_RECENT_ADDRESSES = 64 };
-
-struct mp_address_memory {
-    uint64_t last_by_size[MP_SIZE_CLASSES], recent[MP_RECENT_ADDRESSES];
-};
-
-static inline uint64_t *mp_last_of_size(struct mp_address_memory *memory, uint64_t size)
-{
-    return &memory->last_by_size[MIN((size + MP_WORD_BYTES - 1) / MP_WORD_BYTES, MP_SIZE_CLASSES - 1)];
-}
-
-static inline uint64_t *mp_recent_slot(struct mp_address_memory *memory, uint64_t words)
-{
-    return &memory->recent[(uint32_t)words * 0x9e3779b1U / (UINT32_MAX / MP_RECENT_ADDRESSES + 1)];
-}
-
 /* Without a branch, since no processor could predict it. */
 static inline uint64_t mp_choose(bool condition, uint64_t if_true, uint64_t if_false)
 {
     return if_false ^ ((if_true ^ if_false) & -(uint64_t)condition);
 }
 
-static inline uint64_t mp_address_code(struct mp_address_memory *memory, uint64_t size, uint64_t words)
+/*
+ * An allocator hands out an address that it gave for that size a moment ago, or else one near the last. So an
+ * address's code says how many blocks of its class ago that was, or else it is a step from the last.
+ */
+enum { MP_ADDRESS_GRID_BYTES = 16, MP_SIZE_CLASSES = 128, MP_RECENT_ADDRESSES = 64 };
+
+struct mp_address_memory {
+    uint8_t latest[MP_SIZE_CLASSES]; /* its place in the ring of `recent` */
+    uint64_t recent[MP_SIZE_CLASSES][MP_RECENT_ADDRESSES];
+};
+
+/* They are glibc's. The upper half is shared among all larger sizes. */
+static inline unsigned mp_class_of_size(uint64_t size)
 {
-    uint64_t step = mp_delta(mp_last_of_size(memory, size), words), *recent = mp_recent_slot(memory, words);
-    uint64_t code =
-        mp_choose(*recent == words, (uint64_t)(recent - memory->recent), step) + MP_RECENT_ADDRESSES;
-    *recent = words;
-    return mp_choose(step < MP_SHORT_STEPS, step, code);
+    uint64_t steps = (size + 7) / MP_ADDRESS_GRID_BYTES;
+    return (steps | (steps >= MP_SIZE_CLASSES ? MP_SIZE_CLASSES / 2 : 0)) % MP_SIZE_CLASSES;
+}
+
+enum { MP_ADDRESS_HASH_BITS = 12 };
+
+/* `places` says, for each hash, where an address may be in its ring. */
+static inline uint64_t mp_address_code(struct mp_address_memory *memory, uint8_t *places, uint64_t size,
+                                       uint64_t address)
+{
+    unsigned class = mp_class_of_size(size), latest = memory->latest[class];
+    uint8_t *place = &places[(uint32_t)address * 0x9e3779b1U >> (32 - MP_ADDRESS_HASH_BITS)];
+    uint64_t *recent = memory->recent[class];
+    uint64_t code = mp_choose(recent[*place] == address, (latest - *place) % MP_RECENT_ADDRESSES,
+                              mp_zigzag(address - recent[latest]) + MP_RECENT_ADDRESSES);
+    latest = (latest + 1) % MP_RECENT_ADDRESSES;
+    *place = memory->latest[class] = latest;
+    recent[latest] = address;
+    return code;
 }
 
 static inline uint64_t mp_address_of_code(struct mp_address_memory *memory, uint64_t size, uint64_t code)
 {
-    _Static_assert(MP_SHORT_STEPS == MP_RECENT_ADDRESSES, "one offset serves both kinds of code");
-    uint64_t *last = mp_last_of_size(memory, size), rest = code - MP_RECENT_ADDRESSES;
-    uint64_t stepped = *last + mp_unzigzag(MIN(code, rest));
-    uint64_t words =
-        mp_choose(rest < MP_RECENT_ADDRESSES, memory->recent[rest % MP_RECENT_ADDRESSES], stepped);
-    return *last = *mp_recent_slot(memory, words) = words;
+    unsigned class = mp_class_of_size(size), latest = memory->latest[class];
+    uint64_t *recent = memory->recent[class], is_step = -(uint64_t)(code >= MP_RECENT_ADDRESSES);
+    uint64_t address = recent[(latest - (code & ~is_step)) % MP_RECENT_ADDRESSES] +
+                       (mp_unzigzag(code - MP_RECENT_ADDRESSES) & is_step);
+    latest = (latest + 1) % MP_RECENT_ADDRESSES;
+    memory->latest[class] = latest;
+    return recent[latest] = address;
 }
 
 #endif

@@ -5,10 +5,11 @@
 struct history {
     struct mp_part_builder *part;
     size_t rows;
-    uint64_t context, alloc_ticks, free_ticks, free_context, next_id_offset;
+    uint64_t account_id, context, alloc_ticks, free_ticks, free_context, next_id_offset;
     const struct mp_context_row *contexts;
     struct mp_range sizes, zone_ids, frames;
     uint64_t last_sizes[MP_ACCOUNT_SLOTS];
+    uint8_t address_places[1 << MP_ADDRESS_HASH_BITS];
     struct mp_address_memory addresses;
 };
 
@@ -35,15 +36,16 @@ static void widen_by_context(struct history *history, uint32_t index)
 static uint64_t put_shared(struct history *restrict history, struct mp_part_builder *restrict part,
                            size_t index, struct mp_allocation_row row)
 {
-    mp_put(part, MP_PACKED_ACCOUNT, index, row.account_id);
+    mp_put_any(part, MP_PACKED_ACCOUNT, index, mp_delta(&history->account_id, row.account_id));
     uint64_t *last_size = &history->last_sizes[row.account_id % MP_ACCOUNT_SLOTS];
     if (row.size != *last_size || G_UNLIKELY(!row.size)) {
         mp_put_any(part, MP_PACKED_SIZE, index, mp_swap_with_zero(row.size, *last_size));
         *last_size = row.size;
         mp_range_widen(&history->sizes, row.size);
     }
-    uint64_t words = mp_put_rest(part, MP_PACKED_ADDRESS_REST, index, row.address, MP_WORD_BYTES);
-    mp_put_any(part, MP_PACKED_ADDRESS, index, mp_address_code(&history->addresses, row.size, words));
+    uint64_t steps = mp_put_rest(part, MP_PACKED_ADDRESS_REST, index, row.address, MP_ADDRESS_GRID_BYTES);
+    mp_put_any(part, MP_PACKED_ADDRESS, index,
+               mp_address_code(&history->addresses, history->address_places, row.size, steps));
     uint64_t ticks = mp_put_rest(part, MP_PACKED_ALLOC_REST, index, row.alloc_ns, MP_TIME_GRID_NS);
     mp_put(part, MP_PACKED_ALLOC, index, ticks - history->alloc_ticks);
     if (G_UNLIKELY(row.context != history->context)) {

@@ -42,7 +42,25 @@ static void restore_addresses(struct mp_chunk *chunk, struct source source, uint
     struct mp_address_memory memory = {0};
     for (uint32_t i = 0; i < source.count; i++) {
         uint32_t row = source.positions[i];
-        values[row] = mp_address_of_code(&memory, sizes[row], source.codes[i]) * MP_WORD_BYTES;
+        values[row] = mp_address_of_code(&memory, sizes[row], source.codes[i]) * MP_ADDRESS_GRID_BYTES;
+    }
+}
+
+/* A code is a short step from the last address of its size, or a recent address by its hash, or a long step.
+ */
+static void restore_format_2_addresses(struct mp_chunk *chunk, struct source source,
+                                       uint64_t *restrict values)
+{
+    enum { WORD_BYTES = 8, SIZES = 1024, RECENT = 64 };
+    const uint64_t *sizes = mp_chunk_column(chunk, MP_ALLOCATION_SIZE);
+    uint64_t last_by_size[SIZES] = {0}, recent[RECENT] = {0};
+    for (uint32_t i = 0; i < source.count; i++) {
+        uint32_t row = source.positions[i];
+        uint64_t *last = &last_by_size[MIN((sizes[row] + WORD_BYTES - 1) / WORD_BYTES, SIZES - 1)];
+        uint64_t code = source.codes[i], rest = code - RECENT;
+        *last = mp_choose(rest < RECENT, recent[rest % RECENT], *last + mp_unzigzag(MIN(code, rest)));
+        recent[(uint32_t)*last * 0x9e3779b1U / (UINT32_MAX / RECENT + 1)] = *last;
+        values[row] = *last * WORD_BYTES;
     }
 }
 
@@ -56,12 +74,12 @@ static void restore_alloc_times(struct mp_chunk *chunk G_GNUC_UNUSED, struct sou
     }
 }
 
-static void restore_contexts(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
-                             uint64_t *restrict values)
+static void restore_steps(struct mp_chunk *chunk G_GNUC_UNUSED, struct source source,
+                          uint64_t *restrict values)
 {
-    uint64_t context = 0;
+    uint64_t previous = 0;
     for (uint32_t i = 0; i < source.count; i++)
-        values[source.positions[i]] = mp_undelta(&context, source.codes[i]);
+        values[source.positions[i]] = mp_undelta(&previous, source.codes[i]);
 }
 
 static void restore_free_times(struct mp_chunk *chunk, struct source source, uint64_t *restrict values)
@@ -264,7 +282,8 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
     case MP_ALLOCATION_ID:
         return restore_ids(chunk, values);
     case MP_ALLOCATION_ADDRESS:
-        return restore_both(chunk, MP_PACKED_ADDRESS, restore_addresses, values) &&
+        return restore_both(chunk, MP_PACKED_ADDRESS,
+                            chunk->is_format_2 ? restore_format_2_addresses : restore_addresses, values) &&
                add_rests(chunk, MP_SURVIVORS, MP_PACKED_ADDRESS_REST, values);
     case MP_ALLOCATION_SIZE:
         return restore_both(chunk, MP_PACKED_SIZE, restore_sizes, values);
@@ -272,9 +291,10 @@ bool mp_allocation_chunk_decode(struct mp_chunk *base, int column, uint64_t *val
         return restore_both(chunk, MP_PACKED_ALLOC, restore_alloc_times, values) &&
                add_rests(chunk, MP_SURVIVORS, MP_PACKED_ALLOC_REST, values);
     case MP_ALLOCATION_PACKED_ACCOUNT_ID:
-        return restore_both(chunk, MP_PACKED_ACCOUNT, restore_as_packed, values);
+        return restore_both(chunk, MP_PACKED_ACCOUNT, chunk->is_format_2 ? restore_as_packed : restore_steps,
+                            values);
     case MP_ALLOCATION_CONTEXT:
-        return restore_both(chunk, MP_PACKED_CONTEXT, restore_contexts, values);
+        return restore_both(chunk, MP_PACKED_CONTEXT, restore_steps, values);
     case MP_ALLOCATION_FREE_NS:
         return restore_freed(chunk, MP_PACKED_FREE, restore_free_times, MP_NEVER_NS, values) &&
                add_rests(chunk, MP_FREED, MP_PACKED_FREE_REST, values);

@@ -1,7 +1,7 @@
 -- For the sqlite3 shell: makes the file that every capture starts as. format.h names these numbers.
 .output /dev/null
 PRAGMA synchronous = OFF;
-PRAGMA page_size = 8192;
+PRAGMA page_size = 4096;
 PRAGMA application_id = 0x6d707266;
 PRAGMA user_version = 3;
 .read schema/capture.sql

@@ -8,7 +8,7 @@
 #define MP_APPLICATION_ID 0x6d707266 /* "mprf" */
 #define MP_FORMAT_VERSION 3
 #define MP_OLDEST_FORMAT_VERSION 2
-#define MP_PAGE_BYTES 8192
+#define MP_PAGE_BYTES 4096
 
 /* Of accounts, zone nodes, threads and processes. Readers keep arrays by id, which folding leaves sparse. */
 #define MP_MAX_ROW_ID (1 << 28)

@@ -9,6 +9,7 @@
 static const struct mp_field account_fields[] = {MP_ACCOUNT_FIELDS(MP_FIELD_AS_DESCRIPTION)};
 static const struct mp_field node_fields[] = {MP_STACK_NODE_FIELDS(MP_FIELD_AS_DESCRIPTION)};
 static const struct mp_field address_fields[] = {MP_CODE_ADDRESS_FIELDS(MP_FIELD_AS_DESCRIPTION)};
+static const struct mp_field symbol_fields[] = {MP_NAME_FIELDS(MP_FIELD_AS_DESCRIPTION)};
 
 _Static_assert(G_N_ELEMENTS(account_fields) <= MP_PART_COLUMNS, "a part holds them all");
 
@@ -43,7 +44,7 @@ const struct mp_packed_table
                                                [NODE(address_id)] = {MP_EXPECT_SEQUEL},
                                            }},
             [MP_PACKED_ADDRESSES] = {"code_addresses", "code_address_rows", address_fields, .chunk_ids = 8192,
-                                     .plain_ids = 2048, .layout = {G_N_ELEMENTS(address_fields)},
+                                     .plain_ids = 1024, .layout = {G_N_ELEMENTS(address_fields)},
                                      .predictions =
                                          {
                                              [ADDRESS(address)] = {MP_EXPECT_ROW_BEFORE},
@@ -51,6 +52,9 @@ const struct mp_packed_table
                                              [ADDRESS(last_location_id)] = {MP_EXPECT_COLUMN,
                                                                             ADDRESS(first_location_id)},
                                          }},
+            [MP_PACKED_SYMBOLS] = {"symbols", "symbol_rows", symbol_fields, .chunk_ids = 2048,
+                                   .plain_ids = 128, .layout = {G_N_ELEMENTS(symbol_fields)},
+                                   .predictions = {[MP_FIELD_INDEX(symbol, name)] = {MP_EXPECT_ROW_BEFORE}}},
 };
 
 /* A value's sequel is the one that came after it the last time. Values share this many memories of that. */
@@ -182,7 +186,7 @@ static void pack_texts(const GPtrArray *texts, struct mp_packer *packer, GByteAr
     g_autoptr(GByteArray) joined = g_byte_array_new();
     for (guint i = 1; i < texts->len; i++)
         g_byte_array_append(joined, texts->pdata[i], strlen(texts->pdata[i]) + 1);
-    mp_packer_append_bytes(packer, joined->data, joined->len, out);
+    mp_packer_append_bytes(packer, MP_COLUMN_NAMES, joined->data, joined->len, out);
 }
 
 static void put_column(struct mp_part_builder *part, int column, const uint64_t *restrict codes, size_t rows)

@@ -9,7 +9,13 @@
 #include "core/store/schema/record.h"
 #include "core/store/statements.h"
 
-enum mp_packed_source { MP_PACKED_ACCOUNTS, MP_PACKED_STACK_NODES, MP_PACKED_ADDRESSES, MP_PACKED_SOURCES };
+enum mp_packed_source {
+    MP_PACKED_ACCOUNTS,
+    MP_PACKED_STACK_NODES,
+    MP_PACKED_ADDRESSES,
+    MP_PACKED_SYMBOLS,
+    MP_PACKED_SOURCES
+};
 
 /* What a column's value is expected to be. Only the difference is packed. */
 struct mp_prediction {

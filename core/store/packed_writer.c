@@ -3,6 +3,7 @@
 #include "core/base/table.h"
 #include "core/store/insertion.h"
 #include "core/store/schema/heap.h"
+#include "core/store/schema/stacks.h"
 
 /*
  * Writing a chunk costs as much as a few hundred plain rows. Once it has been written this often, its rows
@@ -142,7 +143,7 @@ bool mp_packed_writer_take(struct mp_packed_writer *writer, enum mp_packed_sourc
     const struct mp_packed_table *table = &mp_packed_tables[source];
     struct open_chunk *open = &writer->open[source];
     uint32_t id = (uint32_t)row->integer, number = id / table->chunk_ids, index = id % table->chunk_ids;
-    if (id < table->plain_ids || *write_count(open, number) >= MOST_WRITES ||
+    if (id < table->plain_ids || id >= MP_FIRST_PROVISIONAL_ID || *write_count(open, number) >= MOST_WRITES ||
         (source == MP_PACKED_ACCOUNTS && needs_plain_account(writer, row)) ||
         !turn_to(writer, source, number))
         return false;

@@ -21,8 +21,8 @@ struct style_trials {
 };
 
 struct mp_packer {
-    GHashTable *trials;        /* by layout */
-    ZSTD_CCtx *compressors[2]; /* by enum mp_column_style */
+    GHashTable *trials; /* by layout */
+    ZSTD_CCtx *compressors[MP_COLUMN_STYLES];
     struct mp_part_builder *builders[2];
     uint8_t compressed[ZSTD_COMPRESSBOUND(MP_ZONE_TEXT_BYTES)];
 };
@@ -49,6 +49,7 @@ struct mp_packer *mp_packer_new(void)
     /* The fastest level hardly looks for matches, which leaves Huffman coding. */
     packer->compressors[MP_COLUMN_NOISE] = new_compressor(ZSTD_minCLevel());
     packer->compressors[MP_COLUMN_PATTERNS] = new_compressor(PATTERNS_LEVEL);
+    packer->compressors[MP_COLUMN_NAMES] = ZSTD_createCCtx();
     return packer;
 }
 
@@ -155,7 +156,8 @@ void mp_packer_append_part(struct mp_packer *packer, const struct mp_part_builde
     }
 }
 
-void mp_packer_append_bytes(struct mp_packer *packer, const void *bytes, size_t size, GByteArray *out)
+void mp_packer_append_bytes(struct mp_packer *packer, enum mp_column_style style, const void *bytes,
+                            size_t size, GByteArray *out)
 {
-    append_stream(packer, packer->compressors[MP_COLUMN_PATTERNS], bytes, size, out);
+    append_stream(packer, packer->compressors[style], bytes, size, out);
 }

@@ -49,6 +49,7 @@ void mp_packer_append_part(struct mp_packer *packer, const struct mp_part_builde
                            const struct mp_part_layout *layout, size_t rows, GByteArray *out);
 
 /* For bytes that are no column. */
-void mp_packer_append_bytes(struct mp_packer *packer, const void *bytes, size_t size, GByteArray *out);
+void mp_packer_append_bytes(struct mp_packer *packer, enum mp_column_style style, const void *bytes,
+                            size_t size, GByteArray *out);
 
 #endif

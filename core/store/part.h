@@ -19,6 +19,8 @@ enum { MP_PART_ROWS = MP_PARTITION_IDS, MP_PART_COLUMNS = 40 };
 enum mp_column_style {
     MP_COLUMN_PATTERNS, /* sequences repeat */
     MP_COLUMN_NOISE,    /* some magnitudes are commoner than others, and that is all: times */
+    MP_COLUMN_NAMES,    /* short pieces repeat, and there are few enough to search for those */
+    MP_COLUMN_STYLES,
 };
 
 struct mp_part_layout {

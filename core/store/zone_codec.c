@@ -98,7 +98,7 @@ struct mp_zone_summary mp_pack_zones(struct mp_packer *packer, const struct mp_z
     };
     put_rows(part, batch->rows, batch->count, &summary);
     mp_packer_append_part(packer, part, &layout, batch->count, out);
-    mp_packer_append_bytes(packer, batch->text, batch->text_bytes, out);
+    mp_packer_append_bytes(packer, MP_COLUMN_PATTERNS, batch->text, batch->text_bytes, out);
     return summary;
 }
 

@@ -94,6 +94,7 @@ bool mp_symbolize_commit(const struct mp_symbolizing *work, sqlite3 *db, GError 
     mp_statements_script(&statements, "BEGIN IMMEDIATE");
     mp_expand_packed_table(&statements, MP_PACKED_ACCOUNTS);
     mp_expand_packed_table(&statements, MP_PACKED_ADDRESSES);
+    mp_expand_packed_table(&statements, MP_PACKED_SYMBOLS);
     if (!work->is_replayed)
         mp_statements_script(&statements, mp_keep_levels_sql);
     mp_statements_script(&statements, mp_take_names_sql);

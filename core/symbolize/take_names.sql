@@ -26,6 +26,8 @@ DELETE FROM main.code_address_rows;
 INSERT INTO main.code_address_rows SELECT * FROM named.code_address_rows;
 DELETE FROM main.names;
 INSERT INTO main.names SELECT * FROM named.names;
+DELETE FROM main.symbol_rows;
+INSERT INTO main.symbol_rows SELECT * FROM named.symbol_rows;
 DELETE FROM main.location_rows;
 INSERT INTO main.location_rows SELECT * FROM named.location_rows;
 DELETE FROM main.stack_rows;

@@ -194,6 +194,7 @@ static void take_back_rows(const struct mp_provisional *provisional)
     MP_STORE(provisional->store, no_stacks_from, MP_FIRST_PROVISIONAL_ID);
     MP_STORE(provisional->store, no_locations_from, MP_FIRST_PROVISIONAL_ID);
     MP_STORE(provisional->store, no_names_from, MP_FIRST_PROVISIONAL_ID);
+    MP_STORE(provisional->store, no_symbols_from, MP_FIRST_PROVISIONAL_ID);
     MP_STORE(provisional->store, no_problems_from, MP_FIRST_PROVISIONAL_ID);
     MP_TABLE_EACH (&provisional->sites, slot) {
         const struct site_copy *copy = slot->pointer;

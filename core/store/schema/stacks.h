@@ -4,6 +4,9 @@
 
 #include "core/store/schema/record.h"
 
+/* The ids of rows that stand in until debug information has been read. See core/totals/provisional.h. */
+enum { MP_FIRST_PROVISIONAL_ID = 1 << 30 };
+
 #define MP_MODULE_FIELDS(X) \
     X(INTEGER, id) \
     X(TEXT, path) \
@@ -36,12 +39,13 @@ MP_DEFINE_TABLE_RECORD(stack_node, "stack_node_rows", MP_STACK_NODE_FIELDS)
     X(INTEGER, id) \
     X(TEXT, name)
 MP_DEFINE_TABLE_RECORD(name, "names", MP_NAME_FIELDS)
+MP_DEFINE_TABLE_RECORD(symbol, "symbol_rows", MP_NAME_FIELDS)
 
 #define MP_LOCATION_FIELDS(X) \
     X(INTEGER, id) \
     X(NONZERO, module_id) \
     X(INTEGER, address) \
-    X(INTEGER, function_id) \
+    X(NONZERO, function_id) \
     X(NONZERO, symbol_id) \
     X(NONZERO, file_id) \
     X(NONZERO, file_name_id) \
@@ -58,6 +62,7 @@ MP_DEFINE_TABLE_RECORD(location, "location_rows", MP_LOCATION_FIELDS)
 MP_DEFINE_TABLE_RECORD(stack, "stack_rows", MP_STACK_FIELDS)
 
 MP_DEFINE_STATEMENT(no_names_from, "DELETE FROM names WHERE id >= ?", MP_ID_FIELD)
+MP_DEFINE_STATEMENT(no_symbols_from, "DELETE FROM symbol_rows WHERE id >= ?", MP_ID_FIELD)
 MP_DEFINE_STATEMENT(no_locations_from, "DELETE FROM location_rows WHERE id >= ?", MP_ID_FIELD)
 MP_DEFINE_STATEMENT(no_stacks_from, "DELETE FROM stack_rows WHERE id >= ?", MP_ID_FIELD)
 

@@ -13,8 +13,8 @@ CREATE TABLE symbol_files ( -- Where `memprof symbolize` found a module's symbol
   PRIMARY KEY (module_id, path)
 ) WITHOUT ROWID;
 
-CREATE TABLE packed_rows (  -- Most of accounts, stack_nodes and code_addresses, if there are many.
-  id INTEGER PRIMARY KEY,   -- above 32 bits, the source: 0, 1 or 2 for those three
+CREATE TABLE packed_rows (  -- Most of accounts, stack_nodes, code_addresses and symbols, if there are many.
+  id INTEGER PRIMARY KEY,   -- above 32 bits, the source: from 0, in that order
   data BLOB
 );
 
@@ -39,7 +39,12 @@ CREATE TABLE stack_node_rows ( -- Read it through the view `stack_nodes`.
   address_id INTEGER
 );
 
-CREATE TABLE names (        -- Of functions, symbols and source files.
+CREATE TABLE names (        -- Of functions and source files.
+  id INTEGER PRIMARY KEY,
+  name TEXT
+);
+
+CREATE TABLE symbol_rows (  -- Read it through the view `symbols`.
   id INTEGER PRIMARY KEY,
   name TEXT
 );
@@ -48,12 +53,12 @@ CREATE TABLE location_rows ( -- Read it through the view `locations`.
   id INTEGER PRIMARY KEY,
   module_id INTEGER,
   address INTEGER,
-  function_id INTEGER,      -- this and the next three are rows of `names`
   symbol_id INTEGER,
+  function_id INTEGER,      -- this and the next two are rows of `names`
   file_id INTEGER,
   file_name_id INTEGER,     -- without the folders
   line INTEGER,
-  offset INTEGER,           -- from the start of a function that has neither a name nor a file
+  offset INTEGER,           -- from the start of a function that has no name
   inlined INTEGER,
   wrapper INTEGER,
   named INTEGER
@@ -76,23 +81,27 @@ CREATE VIEW code_addresses AS SELECT -- The addresses that stacks are made of. E
 CREATE VIEW stack_nodes AS SELECT -- Whole stacks as they were walked, wrappers included, as a tree.
   * FROM stack_node_rows WHERE NOT EXISTS (SELECT 1 FROM packed_refusal WHERE source = 1);
 
+CREATE VIEW symbols AS SELECT -- The linker's names for functions.
+  * FROM symbol_rows WHERE NOT EXISTS (SELECT 1 FROM packed_refusal WHERE source = 3);
+
 CREATE VIEW locations AS SELECT -- A function at an address. Inlining gives one address several rows, innermost first.
   id,
   module_id,                -- this and `address` are as in code_addresses
   address,
-  -- Without a symbol, module+0xoffset of the function's start.
-  (SELECT name FROM names WHERE id = function_id) AS function,
+  function,                 -- without a symbol, module+0xoffset of the function's start
   (SELECT name FROM names WHERE id = file_id) AS file, line,
   inlined,                  -- 1: inlined into the next frame
   -- As a callstack shows it.
-  (SELECT name FROM names WHERE id = function_id) || CASE
+  function || CASE
     WHEN file_id THEN ' (' || (SELECT name FROM names WHERE id = file_name_id) || ':' || ifnull(line, 0) || ')'
     WHEN offset THEN printf(' (+0x%x)', offset) ELSE '' END AS text,
   wrapper,                  -- 1: it only passes an allocation on, so a site begins at its caller;
                             -- 2: so does the unnamed code that it calls in its module
   named,                    -- 0: no symbol was found
-  (SELECT name FROM names WHERE id = symbol_id) AS symbol -- the linker's name, where that differs from `function`
-FROM location_rows;
+  (SELECT name FROM symbols WHERE id = symbol_id) AS symbol -- the linker's name, where that differs from `function`
+FROM (SELECT *, iif(function_id, (SELECT name FROM names WHERE id = function_id),
+                    printf('%s0x%x', (SELECT name || '+' FROM modules WHERE id = module_id),
+                           address - ifnull(offset, 0))) AS function FROM location_rows);
 
 CREATE VIEW stacks AS SELECT -- The frames of sites and of CPU samples. Of those that differ only in addresses, sites name the first.
   id,
