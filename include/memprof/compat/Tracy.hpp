@@ -110,11 +110,11 @@ enum { TracyParamTypeInt, TracyParamTypeBool, TracyParamTypeTrigger };
 #define TracyIsStarted MEMPROF_TRACY_ASK_(false, true)
 
 #ifdef TRACY_ENABLE
-#define LockableBase(type) tracy::Lockable<type>
-#define SharedLockableBase(type) tracy::SharedLockable<type>
+#define LockableBase(...) tracy::Lockable<__VA_ARGS__>
+#define SharedLockableBase(...) tracy::SharedLockable<__VA_ARGS__>
 #else
-#define LockableBase(type) type
-#define SharedLockableBase(type) type
+#define LockableBase(...) __VA_ARGS__
+#define SharedLockableBase(...) __VA_ARGS__
 #endif
 #define MEMPROF_TRACY_LOCK_AT_(description) \
     MEMPROF_TRACY_DECLARE_({[]() -> const tracy::SourceLocationData * { \
@@ -126,8 +126,9 @@ enum { TracyParamTypeInt, TracyParamTypeBool, TracyParamTypeTrigger };
     LockableBase(type) variable MEMPROF_TRACY_LOCK_AT_(description)
 #define TracySharedLockableN(type, variable, description) \
     SharedLockableBase(type) variable MEMPROF_TRACY_LOCK_AT_(description)
-#define TracyLockable(type, variable) TracyLockableN(type, variable, #variable)
-#define TracySharedLockable(type, variable) TracySharedLockableN(type, variable, #variable)
+#define TracyLockable(type, variable) LockableBase(type) variable MEMPROF_TRACY_LOCK_AT_(#variable)
+#define TracySharedLockable(type, variable) \
+    SharedLockableBase(type) variable MEMPROF_TRACY_LOCK_AT_(#variable)
 #define LockableName(variable, name, length) MEMPROF_TRACY_DO_((variable).CustomName(name, length))
 #define LockMark(variable) ((void)(variable))
 

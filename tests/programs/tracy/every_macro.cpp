@@ -148,7 +148,11 @@ static void messages_plots_and_frames()
     TracySectionLeave(menu);
 }
 
+template <class, class Mutex> using Second = Mutex;
+#define TYPE_WITH_COMMA Second<int, std::mutex>
+
 struct Locks {
+    TracyLockable(TYPE_WITH_COMMA, templated);
     TracyLockable(std::mutex, plain);
     TracyLockableN(std::mutex, with_name, "description");
     TracySharedLockable(std::shared_mutex, shared);
