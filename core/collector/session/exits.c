@@ -4,7 +4,7 @@
 #include "core/collector/scan/threads.h"
 #include "core/collector/system/access.h"
 
-enum { MANY_ALLOCATIONS = 100000 };
+enum { MANY_ALLOCATIONS = 100000, MANY_BLOCKS = 200000, MANY_ACCOUNTS = 8000 };
 
 struct mp_exits {
     struct mp_recording *recording;
@@ -55,6 +55,14 @@ static bool awaits_snapshot(struct exit_job *job, struct mp_process *process, ui
     return job->has_snapshot && mp_ledger_awaits_verdicts(process);
 }
 
+/* The store's thread then writes during the scan, but must write each account that gets a verdict again. */
+static bool is_commit_worthwhile(const struct mp_recording *recording, const struct mp_process *process)
+{
+    bool has_few_accounts = mp_ledger_levels(recording->ledger)->accounts->by_id.count < MANY_ACCOUNTS;
+    return process->blocks.count > MANY_BLOCKS ||
+           (process->total.count > MANY_ALLOCATIONS && has_few_accounts);
+}
+
 static void begin_examination(struct exit_job *job, const struct mp_image *image, uint64_t time_ns)
 {
     struct mp_recording *recording = job->exits->recording;
@@ -65,8 +73,7 @@ static void begin_examination(struct exit_job *job, const struct mp_image *image
         examine(job);
         return;
     }
-    /* The store's thread then writes during the scan. */
-    if (image->process->total.count > MANY_ALLOCATIONS)
+    if (is_commit_worthwhile(recording, image->process))
         mp_recording_commit(recording, time_ns, true);
     /* Nobody else needs this thread, so it does every step itself. */
     mp_relay_to_main(recording->scans, examine, job);
