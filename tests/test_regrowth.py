@@ -135,6 +135,11 @@ def test_random_habits(memprof: Memprof, build: Builder, seed: int) -> None:
     assert actual == expected, capture.result.stdout
 
 
+def test_a_realloc_after_long_churn(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("waste/late_realloc.c")])
+    assert found(capture) == found(capture, "--from", "1ns") == {"grow_slots": (64, 6400, 5000)}
+
+
 def test_reallocs_outlast_their_events(memprof: Memprof, build: Builder) -> None:
     argv: list[Argument] = [build("waste/random_growth.c", "-pthread"), 6]
     capture = memprof.new_capture()

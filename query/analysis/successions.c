@@ -30,6 +30,7 @@ struct mp_successions {
     GArray *sources_by_account;
     int64_t whole_from_ns; /* before it, blocks are missing */
     guint walk_count;
+    int64_t unseen_reallocs; /* that grew a block: the summary tier's, less those of the first walk */
     /* A bit for each id: its thread freed it straight after an allocation. Later walks skip many frees. */
     GArray *prompt_frees;
 
@@ -61,6 +62,7 @@ mp_successions *mp_successions_new(const mp_scope *scope, GError **error)
     all->sources = g_ptr_array_new_with_free_func(g_free);
     all->sources_by_account = g_array_new(FALSE, TRUE, sizeof(struct mp_source *));
     all->prompt_frees = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    all->unseen_reallocs = mp_sql_integer(scope->db, error, "SELECT total(realloc_count) FROM site_totals");
     all->whole_from_ns = mp_capture_facts_read(scope->db, error).dropped_before_ns;
     return all;
 }
@@ -347,6 +349,7 @@ static inline void allocate(mp_successions *all)
     if (thread->resized.id && mp_block_is_last_of_its_time(blocks)) {
         struct mp_succession step = describe(&thread->resized, &block);
         step.is_realloc = step.old->meets_realloc = step.new->meets_realloc = true;
+        mp_add(&all->unseen_reallocs, -(all->walk_count == 0 && step.new_size > step.old_size));
         follow(all, &step, thread->resized.id, block.id);
         thread->resized.id = 0;
     } else if (now_ns >= all->whole_from_ns) {
@@ -356,7 +359,7 @@ static inline void allocate(mp_successions *all)
         *latest = block;
         thread->last_id = source->is_passed_over ? thread->last_id : block.id;
     }
-    bool may_matter = all->walk_count == 0 || !source->is_dead_end || source->meets_realloc;
+    bool may_matter = !source->is_dead_end || source->meets_realloc;
     if (block.free_ns != INT64_MAX && may_matter) {
         all->newest = block;
         all->newest.thread_id = (uint32_t)mp_block_get(blocks, MP_ALLOCATION_FREE_THREAD_ID);
@@ -400,7 +403,9 @@ void mp_successions_walk(mp_successions *all, const struct mp_succession_handler
 {
     bool may_find = all->walk_count == 0;
     for (guint i = 0; i < all->sources->len; i++) {
-        const struct mp_source *source = all->sources->pdata[i];
+        struct mp_source *source = all->sources->pdata[i];
+        /* The first walk does not follow a dead end's blocks, and so may have missed their reallocs. */
+        source->meets_realloc |= all->unseen_reallocs != 0;
         may_find |= !source->is_passed_over || source->meets_realloc;
     }
     if (!may_find)

@@ -98,6 +98,7 @@ static void list_regrowth(const struct mp_invocation *call, const mp_regrowth *r
 
 static void print_regrowth(const struct mp_invocation *call, GError **error)
 {
+    fflush(stdout); /* this reads every event */
     g_autoptr(mp_regrowth) regrowth = *error ? NULL : mp_regrowth_find(call->scope, error);
     if (!regrowth)
         return;
