@@ -21,8 +21,10 @@ def row(bench: Bench, workload: Workload, rounds: int) -> dict[str, str]:
     times_ms = [(milliseconds(bench.run(workload).wall_s),
                  milliseconds(bench.record(workload, bench.scratch / "exits.db").wall_s))
                 for _ in range(rounds)]
-    alone, recorded = map(statistics.median, zip(*times_ms))
-    return {"Alone, ms": f"{alone:.2f}", "Recorded, ms": f"{recorded:.2f}", "Added, ms": f"{recorded - alone:.2f}"}
+    alone = statistics.median(times[0] for times in times_ms)
+    recorded = statistics.median(times[1] for times in times_ms)
+    return {"Alone, ms": f"{alone:.2f}", "Recorded, ms": f"{recorded:.2f}",
+            "Added, ms": f"{recorded - alone:.2f}"}
 
 
 def measure(bench: Bench, case: str) -> list[dict[str, str]]:
@@ -31,7 +33,8 @@ def measure(bench: Bench, case: str) -> list[dict[str, str]]:
         return [{"Program": argv[0], **row(bench, Workload(argv), 51)} for argv in PROGRAMS]
     if case == "tree":
         return [{"Program": argv[0], **row(bench, Workload([exits, case, *argv]), 3)} for argv in PROGRAMS]
-    return [{"Blocks": f"{blocks:,}", **row(bench, Workload([exits, case, str(blocks)]), 1)} for blocks in BLOCKS]
+    return [{"Blocks": f"{blocks:,}", **row(bench, Workload([exits, case, str(blocks)]), 1)}
+            for blocks in BLOCKS]
 
 
 def main() -> None:

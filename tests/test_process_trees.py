@@ -35,7 +35,8 @@ def test_each_image_of_a_shell_script_has_a_row(memprof: Memprof, scripted: Path
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_programs_that_take_turns_at_one_path(memprof: Memprof, build: Builder, tmp_path: Path, replace: str,
                                               build_id: str) -> None:
-    programs = [build("named_leak.c", f"-DNAME=leak_{letter}", f"-Wl,--build-id={build_id}") for letter in "ab"]
+    programs = [build("named_leak.c", f"-DNAME=leak_{letter}", f"-Wl,--build-id={build_id}")
+                for letter in "ab"]
     path = tmp_path / "program"
     turns = [f"{replace} {programs[number]} {path}; {path}; {path}" for number in (0, 1, 0)]
     capture = memprof.record(["sh", "-ec", "; ".join(turns)])

@@ -128,7 +128,9 @@ bool mp_dynamic_needs(const struct link_map *module, const char *name)
 
 struct mp_own_exports mp_dynamic_own_exports(void)
 {
-    const struct link_map *shim = mp_dynamic_object_at(candidates).dlfo_link_map;
+    struct dl_find_object object;
+    _dl_find_object(candidates, &object);
+    const struct link_map *shim = object.dlfo_link_map;
     const ElfW(Sym) *symbols = mp_dynamic_table(shim, DT_SYMTAB);
     /* The shim is linked with this table, whose second word is the number of symbols. */
     const uint32_t *table = mp_dynamic_table(shim, DT_HASH);
