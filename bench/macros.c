@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <ucontext.h>
 
 #include "wire/arch.h"
 
@@ -92,6 +93,36 @@ static void measure_pools(void)
     free(block);
 }
 
+static ucontext_t scheduler, fiber;
+
+static void yield_in_zone(void)
+{
+    MEMPROF_ZONE("job");
+    MEMPROF_POOL("image");
+    for (;;)
+        swapcontext(&fiber, &scheduler);
+}
+
+/* Each switches to a fiber that waits in a zone and a pool scope, and back. */
+static void measure_fibers(void)
+{
+    static char stack[64 << 10];
+    memprof_fiber_enter("job 7");
+    const memprof_zone zone = MEMPROF_ZONE_BEGIN("job");
+    const uint32_t outer = memprof_pool_enter("image");
+    memprof_fiber_leave();
+    MEASURE("memprof_fiber_enter, _leave", MANY, memprof_fiber_enter("job 7"); memprof_fiber_leave());
+    memprof_fiber_enter("job 7");
+    memprof_pool_leave(outer);
+    memprof_zone_end(zone);
+    memprof_fiber_leave();
+
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&fiber, yield_in_zone, 0);
+    MEASURE("swapcontext, there and back", FEW, swapcontext(&scheduler, &fiber));
+}
+
 static void measure_the_rest(void)
 {
     memprof_zone_times zones[16];
@@ -113,6 +144,7 @@ int main(void)
     measure_zones();
     measure_tracy();
     measure_pools();
+    measure_fibers();
     measure_the_rest();
     return 0;
 }

@@ -4,6 +4,7 @@
  */
 #include "include/memprof.h"
 #include "tests/programs/common.h"
+#include "wire/arch.h"
 
 enum { SLOTS = 4096, EVENTS_PER_FRAME = 2000, EVENTS_PER_THREAD = 20000 };
 enum { LONG_LIVED_SLOTS = 1 << 17, LEAKED_EVERY = 500 };
@@ -125,6 +126,42 @@ static void *work(void *unused)
     return unused;
 }
 
+/* What a zone cannot do without. */
+static void read_counter(long count)
+{
+    for (long i = 0; i < count; i++) {
+        mp_counter();
+        mp_counter();
+    }
+}
+
+/* Each job is a fiber with a name of its own, and waits once while 100 others start. */
+static void run_fibers(long count)
+{
+    enum { AT_ONCE = 100 };
+    static struct {
+        char name[32];
+        memprof_zone zone;
+        uint32_t outer_pool;
+    } jobs[AT_ONCE], *job;
+    for (long i = 0; i < count + AT_ONCE; i++) {
+        job = &jobs[i % AT_ONCE];
+        if (i >= AT_ONCE) {
+            memprof_fiber_enter(job->name);
+            free(keep(malloc(100)));
+            memprof_pool_leave(job->outer_pool);
+            memprof_zone_end(job->zone);
+        }
+        if (i < count) {
+            snprintf(job->name, sizeof job->name, "job %ld", i);
+            memprof_fiber_enter(job->name);
+            job->zone = MEMPROF_ZONE_BEGIN("job");
+            job->outer_pool = memprof_pool_enter("jobs");
+        }
+        memprof_fiber_leave();
+    }
+}
+
 static void start_threads(long count)
 {
     CHECK(pthread_barrier_init(&all_alive, NULL, count) == 0);
@@ -137,9 +174,10 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long count);
     } dimensions[] = {
-        {"events", churn},     {"frames", run_frames},   {"long-lived", leak_throughout},
-        {"live", hold_blocks}, {"stacks", visit_stacks}, {"threads", start_threads},
-        {"zones", run_zones},  {"kept", keep_blocks},
+        {"events", churn},         {"frames", run_frames},   {"long-lived", leak_throughout},
+        {"live", hold_blocks},     {"stacks", visit_stacks}, {"threads", start_threads},
+        {"zones", run_zones},      {"kept", keep_blocks},    {"fibers", run_fibers},
+        {"counter", read_counter},
     };
     CHECK(argc == 3);
     for (size_t i = 0; i < sizeof dimensions / sizeof *dimensions; i++) {
