@@ -43,6 +43,11 @@ enum {
     MP_MODULE_SHIFT = 48,
 };
 
+static inline bool mp_is_zone_record(uint64_t kind)
+{
+    return kind - MP_RECORD_ZONE_BEGIN <= MP_RECORD_ZONE_END - MP_RECORD_ZONE_BEGIN;
+}
+
 /* Roughly where on its stack a zone begins, to tell zones of different stacks apart. */
 static inline uint32_t mp_zone_stack_mark(uintptr_t sp)
 {

@@ -1,6 +1,6 @@
 /*
- * usage: scale events|frames|kept|long-lived|live|stacks|threads|zones COUNT. Grows in one dimension at a
- * time. Its last act is to write the time of CLOCK_MONOTONIC to stderr.
+ * usage: scale events|frames|kept|long-lived|live|stacks|threads|zones|fibers|counter COUNT. Grows in one
+ * dimension at a time. Its last act is to write the time of CLOCK_MONOTONIC to stderr.
  */
 #include "include/memprof.h"
 #include "tests/programs/common.h"

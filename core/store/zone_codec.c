@@ -5,9 +5,10 @@
 #include "core/store/hot.h"
 
 /*
- * The packed columns are numbered as the chunk's, with the rests before those of fibers. START_NS stays
- * empty: it follows from two others.
+ * The packed columns are numbered as the chunk's, with the rests before those of fibers. START_NS follows
+ * from two others, so its column only says, by not being empty, that the rows are dense.
  */
+enum { PACKED_IS_DENSE = MP_ZONE_START_NS };
 enum { PACKED_END_REST = MP_ZONE_TEXT_END + 1, PACKED_DURATION_REST, PACKED_SELF_REST };
 enum { RESTS = 3, PACKED_COLUMNS = MP_ZONE_COLUMNS + RESTS };
 
@@ -27,31 +28,86 @@ static const struct mp_part_layout layout = {
 /* A zone mostly has the same parent as the last zone at its depth. Depths share this many memories of it. */
 enum { DEPTH_SLOTS = 64 };
 
-MP_HOT static void put_rows(struct mp_part_builder *restrict part, const struct mp_zone_row *restrict rows,
-                            size_t count, struct mp_zone_summary *restrict summary)
+/*
+ * Where zones follow each other more closely than this, many events share a step of the grid, and the rests
+ * would cost as much again as the times. Those are then packed as whole nanoseconds.
+ */
+enum { DENSE_NS = 4 * MP_TIME_GRID_NS };
+
+/* What is carried from row to row. */
+struct packing_state {
+    uint64_t id, end_steps, parent_ids[DEPTH_SLOTS];
+    struct mp_zone_summary summary;
+};
+
+static inline void put_tree(struct mp_part_builder *part, const struct mp_zone_row *rows, size_t first,
+                            size_t end, struct packing_state *state)
 {
-    uint64_t id = 0, last_end_ticks = 0, parent_ids[DEPTH_SLOTS] = {0};
-    for (size_t i = 0; i < count; i++) {
+    uint64_t id = state->id;
+    struct mp_range ids = state->summary.id, parent_ids = state->summary.parent_id;
+    for (size_t i = first; i < end; i++) {
         const struct mp_zone_row row = rows[i];
         mp_prefetch_ahead(&rows[i]);
-        uint64_t end_ticks =
-            mp_put_rest(part, PACKED_END_REST, i, row.start_ns + row.duration_ns, MP_TIME_GRID_NS);
         mp_put(part, MP_ZONE_ID, i, mp_delta(&id, row.id));
-        mp_put(part, MP_ZONE_PARENT_ID, i, mp_delta(&parent_ids[row.depth % DEPTH_SLOTS], row.parent_id));
-        mp_put(part, MP_ZONE_END_NS, i, end_ticks - last_end_ticks);
-        last_end_ticks = end_ticks;
-        mp_put(part, MP_ZONE_DURATION_NS, i,
-               mp_put_rest(part, PACKED_DURATION_REST, i, row.duration_ns, MP_TIME_GRID_NS));
-        uint64_t self_code = row.self_ns == row.duration_ns ? 0 : row.self_ns + MP_TIME_GRID_NS;
-        mp_put(part, MP_ZONE_SELF_NS, i, mp_put_rest(part, PACKED_SELF_REST, i, self_code, MP_TIME_GRID_NS));
+        mp_put(part, MP_ZONE_PARENT_ID, i,
+               mp_delta(&state->parent_ids[row.depth % DEPTH_SLOTS], row.parent_id));
         mp_put(part, MP_ZONE_NODE_ID, i, row.node_id);
         mp_put(part, MP_ZONE_DEPTH, i, row.depth);
-
-        mp_range_widen(&summary->id, row.id);
-        mp_range_widen(&summary->start_ns, row.start_ns);
-        mp_range_widen(&summary->parent_id, row.parent_id);
-        summary->max_duration_ns = MAX(summary->max_duration_ns, row.duration_ns);
+        mp_range_widen(&ids, row.id);
+        mp_range_widen(&parent_ids, row.parent_id);
     }
+    state->id = id;
+    state->summary.id = ids;
+    state->summary.parent_id = parent_ids;
+}
+
+static inline uint64_t put_steps(struct mp_part_builder *part, int rest_column, size_t row, uint64_t ns,
+                                 unsigned step_ns)
+{
+    return step_ns == 1 ? ns : mp_put_rest(part, rest_column, row, ns, step_ns);
+}
+
+static inline void put_times(struct mp_part_builder *part, const struct mp_zone_row *rows, size_t first,
+                             size_t end, struct packing_state *state, unsigned step_ns)
+{
+    uint64_t last_end_steps = state->end_steps, max_duration_ns = state->summary.max_duration_ns;
+    struct mp_range starts = state->summary.start_ns;
+    for (size_t i = first; i < end; i++) {
+        const struct mp_zone_row row = rows[i];
+        uint64_t end_steps = put_steps(part, PACKED_END_REST, i, row.start_ns + row.duration_ns, step_ns);
+        uint64_t self_code = row.self_ns == row.duration_ns ? 0 : row.self_ns + step_ns;
+        mp_put(part, MP_ZONE_END_NS, i, end_steps - last_end_steps);
+        mp_put(part, MP_ZONE_DURATION_NS, i,
+               put_steps(part, PACKED_DURATION_REST, i, row.duration_ns, step_ns));
+        mp_put(part, MP_ZONE_SELF_NS, i, put_steps(part, PACKED_SELF_REST, i, self_code, step_ns));
+        last_end_steps = end_steps;
+        mp_range_widen(&starts, row.start_ns);
+        max_duration_ns = MAX(max_duration_ns, row.duration_ns);
+    }
+    state->end_steps = last_end_steps;
+    state->summary.start_ns = starts;
+    state->summary.max_duration_ns = max_duration_ns;
+}
+
+/* Two loops over a few rows each fit the registers, which one loop does not. */
+MP_HOT static void put_rows(struct mp_part_builder *part, const struct mp_zone_row *rows, size_t count,
+                            struct mp_zone_summary *summary)
+{
+    enum { GROUP_ROWS = 64 };
+    struct packing_state state = {.summary = *summary};
+    bool is_dense = count >= GROUP_ROWS && summary->end_ns.max - summary->end_ns.min < DENSE_NS * count;
+    part->heads[PACKED_IS_DENSE][0] = is_dense;
+    for (int column = PACKED_END_REST; is_dense && column <= PACKED_SELF_REST; column++)
+        memset(part->heads[column], 0, count);
+    for (size_t first = 0; first < count; first += GROUP_ROWS) {
+        size_t end = MIN(first + GROUP_ROWS, count);
+        put_tree(part, rows, first, end, &state);
+        if (is_dense)
+            put_times(part, rows, first, end, &state, 1);
+        else
+            put_times(part, rows, first, end, &state, MP_TIME_GRID_NS);
+    }
+    *summary = state.summary;
 }
 
 /* Gives the range of the frames. */
@@ -118,11 +174,11 @@ static void restore_starts(struct mp_chunk *chunk, uint64_t *values)
         values[i] = ends[i] - durations[i];
 }
 
-static void restore_self_times(struct mp_chunk *chunk, uint64_t *values)
+static void restore_self_times(struct mp_chunk *chunk, uint64_t step_ns, uint64_t *values)
 {
     const uint64_t *durations = mp_chunk_column(chunk, MP_ZONE_DURATION_NS);
     for (uint32_t i = 0; i < chunk->rows; i++)
-        values[i] = values[i] ? (values[i] - 1) * MP_TIME_GRID_NS : durations[i];
+        values[i] = values[i] ? (values[i] - 1) * step_ns : durations[i];
 }
 
 /* Turns the lengths of one of a row's three texts into their ends. */
@@ -148,7 +204,7 @@ static bool decode(struct mp_chunk *base, int column, uint64_t *values)
         return restore_text_ends(chunk, column, values);
     if (!mp_unpack_column(base->unpacker, &chunk->part, packed(column), values))
         return false;
-    uint64_t previous = 0;
+    uint64_t previous = 0, step_ns = chunk->part.columns[PACKED_IS_DENSE].heads.size ? 1 : MP_TIME_GRID_NS;
     switch (column) {
     case MP_ZONE_ID:
     case MP_ZONE_FRAME:
@@ -157,11 +213,11 @@ static bool decode(struct mp_chunk *base, int column, uint64_t *values)
         return true;
     case MP_ZONE_END_NS:
         for (uint32_t i = 0; i < base->rows; i++)
-            values[i] = (previous += values[i]) * MP_TIME_GRID_NS;
+            values[i] = (previous += values[i]) * step_ns;
         return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_END_REST, NULL, values);
     case MP_ZONE_DURATION_NS:
         for (uint32_t i = 0; i < base->rows; i++)
-            values[i] *= MP_TIME_GRID_NS;
+            values[i] *= step_ns;
         return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_DURATION_REST, NULL, values);
     case MP_ZONE_PARENT_ID:
         restore_parents(base, values);
@@ -170,7 +226,7 @@ static bool decode(struct mp_chunk *base, int column, uint64_t *values)
         restore_starts(base, values);
         return true;
     case MP_ZONE_SELF_NS:
-        restore_self_times(base, values);
+        restore_self_times(base, step_ns, values);
         return mp_unpack_rests(base->unpacker, &chunk->part, PACKED_SELF_REST, NULL, values);
     default:
         return true;

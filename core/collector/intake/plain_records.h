@@ -51,14 +51,14 @@ MP_INLINE struct mp_plain_source mp_plain_source(struct mp_ring_reader *reader)
  * on which.
  */
 MP_INLINE size_t mp_plain_decode(struct mp_plain_source from, const uint64_t *words, uint64_t last_stamp,
-                                 struct mp_timebase *timebase, struct mp_event *event)
+                                 struct mp_timebase *timebase, struct mp_event *event, bool only_zones)
 {
     __builtin_prefetch(words + MP_PLAIN_PREFETCH_WORDS);
     uint64_t head = mp_word_at(words), kind = head & MP_RECORD_KIND_MASK, value = mp_word_at(words + 1);
-    uint64_t has_origin = kind <= MP_RECORD_FREE_WITH_STACK,
+    uint64_t has_origin = !only_zones && kind <= MP_RECORD_FREE_WITH_STACK,
              size_and_slot = mp_word_at(words + 2) & -has_origin;
     uint64_t slot = size_and_slot & MP_SLOT_MASK;
-    if (MP_UNLIKELY(!mp_head_is_plain(head)) ||
+    if (MP_UNLIKELY(only_zones ? !mp_is_zone_record(kind) : !mp_head_is_plain(head)) ||
         MP_UNLIKELY((int64_t)(mp_head_stamp(head) - last_stamp) > 0) ||
         MP_UNLIKELY(slot >= from.slot_count) || MP_UNLIKELY((uintptr_t)from.slots[slot] < has_origin) ||
         (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
@@ -90,8 +90,8 @@ MP_INLINE bool mp_plain_read_one(struct mp_ring_reader *reader, struct mp_ring_p
     if (MP_UNLIKELY(offset + 8 * MP_PLAIN_MOST_WORDS >= mp_ring_reader_bound_bytes(reader)))
         return false;
     const uint64_t *words = reader->ring->words + offset / 8;
-    size_t length =
-        mp_plain_decode(mp_plain_source(reader), words, reader->next_stamp, pass->timebase, pass->next);
+    size_t length = mp_plain_decode(mp_plain_source(reader), words, reader->next_stamp, pass->timebase,
+                                    pass->next, false);
     uint64_t next_head = mp_word_at(words + length);
     if (MP_UNLIKELY(!length))
         return false;

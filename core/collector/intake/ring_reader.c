@@ -103,8 +103,12 @@ MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct m
     struct mp_event *event = pass->next;
     /* No record is shorter than two words, so this leaves room for them all. */
     bound = MIN(bound, words + 2 * (pass->end - event));
+    /* In a run of zones, finding the next record need not wait for this one's kind. */
+    for (; words < bound && mp_plain_decode(source, words, last_stamp, &timebase, event, true); event++)
+        words += 2;
     for (size_t length;
-         words < bound && (length = mp_plain_decode(source, words, last_stamp, &timebase, event)); event++)
+         words < bound && (length = mp_plain_decode(source, words, last_stamp, &timebase, event, false));
+         event++)
         words += length;
     pass->timebase->last_ns = timebase.last_ns;
     pass->next = event;

@@ -60,6 +60,32 @@ static __attribute__((noinline)) void free_with_stack(struct mp_heap *heap, cons
     lookup->thread->free_stack = 0;
 }
 
+MP_INLINE void apply_zone_event(struct mp_zones *zones, struct mp_thread *thread,
+                                const struct mp_event *event)
+{
+    if (event->kind == MP_RECORD_ZONE_BEGIN)
+        mp_zones_begin(zones, &thread->zones, event);
+    else if (MP_LIKELY(thread->zones.top->token == event->value))
+        mp_zones_close(zones, &thread->zones, event->time_ns);
+    else
+        mp_threads_end_zone_out_of_turn(zones, thread, event->value, event->time_ns);
+}
+
+/* One thread's zones with nothing between them need no lookups. Returns the next event. */
+MP_INLINE const struct mp_event *apply_run_of_zones(struct mp_zones *zones, const struct mp_event *event,
+                                                    const struct mp_event *end)
+{
+    if (event == end || !mp_is_zone_record(event->kind) || event->source->process->ended)
+        return event;
+    const struct mp_event_source *source = event->source;
+    struct mp_thread *thread = source->thread;
+    do
+        apply_zone_event(zones, thread, event++);
+    while (event != end && mp_is_zone_record(event->kind) && event->source == source);
+    mp_thread_update_context(thread);
+    return event;
+}
+
 /* Applies an event but for the new block that it may bring. Returns that block's account, or NULL. */
 MP_INLINE struct mp_account *apply_event(struct mp_heap *heap, struct mp_zones *zones,
                                          const struct mp_event *event, const struct lookup *lookup)
@@ -70,12 +96,7 @@ MP_INLINE struct mp_account *apply_event(struct mp_heap *heap, struct mp_zones *
     } else if (MP_LIKELY(event->kind == MP_RECORD_ALLOC)) {
         return mp_heap_account(heap, thread, event->origin);
     } else if (event->kind >= MP_RECORD_ZONE_BEGIN) {
-        if (event->kind == MP_RECORD_ZONE_BEGIN)
-            mp_zones_begin(zones, &thread->zones, event);
-        else if (MP_LIKELY(thread->zones.top->token == event->value))
-            mp_zones_close(zones, &thread->zones, event->time_ns);
-        else
-            mp_threads_end_zone_out_of_turn(zones, thread, event->value, event->time_ns);
+        apply_zone_event(zones, thread, event);
         mp_thread_update_context(thread);
     } else if (event->kind == MP_RECORD_RESIZE_BEGIN) {
         mp_heap_begin_resize(event, thread, lookup->home);
@@ -116,6 +137,7 @@ MP_HOT const struct mp_event *mp_apply_common_events(struct mp_heap *heap, struc
 {
     struct lookup lookups[GROUP_EVENTS];
     for (;;) {
+        event = apply_run_of_zones(zones, event, end);
         const struct mp_event *group_end = look_ahead(event, event + MIN(end - event, GROUP_EVENTS), lookups);
         if (group_end == event)
             return event;

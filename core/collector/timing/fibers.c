@@ -15,7 +15,7 @@ struct mp_fiber {
     char *name;
 };
 
-struct mp_fibers {
+struct mp_fiber_table {
     struct mp_table by_key;
     GQueue suspended; /* the longest first */
 };
@@ -225,7 +225,7 @@ struct mp_runner *mp_fibers_switch(struct mp_zones *zones, struct mp_runner *run
     if (!is_possible_key(key) || !is_possible_key(note->values[1]))
         return NULL;
     if (!process->fibers) {
-        process->fibers = g_new0(struct mp_fibers, 1);
+        process->fibers = g_new0(struct mp_fiber_table, 1);
         mp_table_init(&process->fibers->by_key);
     }
     runner->own_key = note->values[1];
@@ -276,7 +276,7 @@ void mp_fibers_end_thread(struct mp_zones *zones, struct mp_runner *runner, uint
 
 void mp_fibers_end(struct mp_zones *zones, struct mp_process_zones *process, uint64_t time_ns)
 {
-    struct mp_fibers *fibers = process->fibers;
+    struct mp_fiber_table *fibers = process->fibers;
     if (!fibers)
         return;
     while (fibers->suspended.head)

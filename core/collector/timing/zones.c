@@ -132,15 +132,13 @@ static void report_limit(struct mp_zones *zones, uint64_t time_ns)
 struct mp_zone_node *mp_zones_prepare(struct mp_zones *zones, struct mp_zone_stack *stack, uint16_t site_id,
                                       uint64_t time_ns)
 {
-    struct mp_zone_node *outer = stack->top->node, *node = find_node(zones, stack, outer, site_id);
+    struct mp_zone_node *node = find_node(zones, stack, stack->top->node, site_id);
     if (!node || (stack->top + 1 == stack->end && !grow_stack(stack))) {
         stack->skipped++;
         report_limit(zones, time_ns);
         return NULL;
     }
-    if (outer->memory.id)
-        outer->known_children[site_id % MP_KNOWN_CHILDREN] = node;
-    return node;
+    return *mp_zones_known_node(stack, site_id) = node;
 }
 
 static uint32_t copy_text(struct mp_zone_batch *batch, const char *text)
@@ -183,13 +181,12 @@ struct mp_zone_extras *mp_zone_extras_of(struct mp_open_zone *zone)
 
 /* For the batch's last row. */
 static struct mp_zone_details *begin_details(struct mp_zones *zones, const struct mp_zone_stack *stack,
-                                             uint64_t frame)
+                                             uint32_t depth, uint64_t frame)
 {
     struct mp_zone_batch *batch = zones->batch;
     struct mp_zone_details *details = &batch->details[batch->details_count++];
     *details = (struct mp_zone_details){.row = batch->count - 1, .frame = zones->last_frame = frame};
     if (stack->track) {
-        uint32_t depth = batch->rows[details->row].depth;
         if (!stack->track->id || depth > stack->track->depth)
             mp_fiber_track_write(&stack->process->tracks, stack->track, zones->store, &zones->track_count,
                                  depth);
@@ -220,7 +217,8 @@ static void take_extras(struct mp_zone_batch *batch, struct mp_zone_stack *stack
 void mp_zones_add_details(struct mp_zones *zones, struct mp_zone_stack *stack,
                           const struct mp_open_zone *zone)
 {
-    struct mp_zone_details *details = begin_details(zones, stack, zone->frame);
+    struct mp_zone_details *details =
+        begin_details(zones, stack, (uint32_t)(stack->top - stack->bottom), zone->frame);
     details->alloc_count = zone->allocated.count;
     details->alloc_bytes = zone->allocated.bytes;
     if (zone->extras)
@@ -240,12 +238,12 @@ void mp_zones_end_suspension(struct mp_zones *zones, struct mp_zone_stack *stack
     zone->inner_ns += duration_ns;
     mp_zone_extras_of(zone)->suspended_ns += duration_ns;
     struct mp_zone_batch *batch = zones->batch;
-    batch->rows[batch->count++] = (struct mp_zone_row){.id = ++zones->zone_count,
-                                                       .parent_id = zone->id,
-                                                       .start_ns = start_ns,
-                                                       .duration_ns = duration_ns,
-                                                       .self_ns = duration_ns};
-    struct mp_zone_details *details = begin_details(zones, stack, zones->last_frame);
+    mp_zones_add_row(batch, (struct mp_zone_row){.id = ++zones->zone_count,
+                                                 .parent_id = zone->id,
+                                                 .start_ns = start_ns,
+                                                 .duration_ns = duration_ns,
+                                                 .self_ns = duration_ns});
+    struct mp_zone_details *details = begin_details(zones, stack, 0, zones->last_frame);
     details->value = zone->node->memory.id;
     details->suspended_ns = duration_ns;
     if (batch->count == MP_ZONE_ROWS)
@@ -264,6 +262,7 @@ void mp_zones_move_to_thread(struct mp_zones *zones, struct mp_zone_stack *stack
 {
     struct mp_open_zone *innermost = stack->top;
     stack->thread_id = thread_id;
+    memset(stack->known_roots, 0, sizeof stack->known_roots);
     for (stack->top = stack->bottom; stack->top != innermost; stack->top++) {
         struct mp_open_zone *zone = stack->top + 1;
         struct mp_zone_node *node = find_node(zones, stack, stack->top->node, zone->node->site_id);

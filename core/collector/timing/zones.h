@@ -69,7 +69,7 @@ struct mp_process_zones {
     uint64_t frame; /* of the main frame set */
     GPtrArray *nodes;
     struct mp_fiber_tracks tracks;
-    struct mp_fibers *fibers;      /* NULL until a thread switches */
+    struct mp_fiber_table *fibers; /* NULL until a thread switches */
     struct mp_stray_zones *strays; /* NULL until a zone ends out of turn */
     bool began_unseen;             /* so it may end zones that began in its parent, or before an attach */
 };
@@ -82,6 +82,7 @@ struct mp_zone_stack {
     const char *fiber_name;       /* NULL unless the track has another */
     uint32_t thread_id;
     uint32_t skipped; /* past the deepest nesting */
+    struct mp_zone_node *known_roots[MP_KNOWN_CHILDREN];
 };
 
 struct mp_zones {
@@ -138,11 +139,18 @@ void mp_zones_add_details(struct mp_zones *zones, struct mp_zone_stack *stack,
                           const struct mp_open_zone *zone);
 void mp_zones_next_batch(struct mp_zones *zones);
 
+/* Where the node for a zone that begins now may be. */
+MP_INLINE struct mp_zone_node **mp_zones_known_node(struct mp_zone_stack *stack, uint16_t site_id)
+{
+    return (stack->top == stack->bottom ? stack->known_roots : stack->top->node->known_children) +
+           site_id % MP_KNOWN_CHILDREN;
+}
+
 MP_INLINE void mp_zones_begin(struct mp_zones *zones, struct mp_zone_stack *stack,
                               const struct mp_event *event)
 {
     uint16_t site_id = (uint16_t)event->value;
-    struct mp_zone_node *node = stack->top->node->known_children[site_id % MP_KNOWN_CHILDREN];
+    struct mp_zone_node *node = *mp_zones_known_node(stack, site_id);
     if (MP_UNLIKELY(!node || node->site_id != site_id || stack->top + 1 == stack->end) &&
         !(node = mp_zones_prepare(zones, stack, site_id, event->time_ns)))
         return;
@@ -157,6 +165,20 @@ MP_INLINE void mp_zones_begin(struct mp_zones *zones, struct mp_zone_stack *stac
     zone->allocated = (struct mp_amount){0};
     zone->beginning = event->value;
     zone->extras = NULL;
+}
+
+/* Waiting for lines that the store's thread has read would take a third of the collector's time. */
+MP_INLINE void mp_zones_add_row(struct mp_zone_batch *batch, struct mp_zone_row row)
+{
+    struct mp_zone_row *stored = &batch->rows[batch->count++];
+    mp_stream_word(&stored->id, row.id);
+    mp_stream_word(&stored->parent_id, row.parent_id);
+    mp_stream_word(&stored->start_ns, row.start_ns);
+    mp_stream_word(&stored->duration_ns, row.duration_ns);
+    mp_stream_word(&stored->self_ns, row.self_ns);
+    _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, node_id) + 4,
+                   "one word");
+    mp_stream_word(&stored->node_id, (uint64_t)row.depth << 32 | row.node_id);
 }
 
 /* Ends the innermost zone. */
@@ -176,17 +198,9 @@ MP_INLINE void mp_zones_close(struct mp_zones *zones, struct mp_zone_stack *stac
     node->min_ns = MIN(node->min_ns, duration_ns);
     node->max_ns = MAX(node->max_ns, duration_ns);
 
-    struct mp_zone_batch *batch = zones->batch;
-    struct mp_zone_row *row = &batch->rows[batch->count++];
-    /* Waiting for lines that the store's thread has read would take a third of the collector's time. */
-    mp_stream_word(&row->id, zone->id);
-    mp_stream_word(&row->parent_id, stack->top->id);
-    mp_stream_word(&row->start_ns, zone->start_ns);
-    mp_stream_word(&row->duration_ns, duration_ns);
-    mp_stream_word(&row->self_ns, self_ns);
-    _Static_assert(offsetof(struct mp_zone_row, depth) == offsetof(struct mp_zone_row, node_id) + 4,
-                   "one word");
-    mp_stream_word(&row->node_id, (uint64_t)(stack->top - stack->bottom) << 32 | node->memory.id);
+    mp_zones_add_row(zones->batch,
+                     (struct mp_zone_row){zone->id, stack->top->id, zone->start_ns, duration_ns, self_ns,
+                                          node->memory.id, (uint32_t)(stack->top - stack->bottom)});
     if (zone->allocated.count | (uintptr_t)zone->extras | (uintptr_t)stack->track |
         (zone->frame ^ zones->last_frame))
         mp_zones_add_details(zones, stack, zone);

@@ -6,16 +6,15 @@
 
 static ucontext_t scheduler, fiber;
 static char stack[1 << 18];
-static const char *const name = "fiber one";
 
 static void job()
 {
-    TracyFiberEnter(name);
+    TracyFiberEnter("fiber one");
     {
         ZoneScopedN("job");
         TracyFiberLeave;
         swapcontext(&fiber, &scheduler);
-        TracyFiberEnter(name);
+        TracyFiberEnter("fiber one");
         free(keep(malloc(1002)));
         usleep(100000);
     }
