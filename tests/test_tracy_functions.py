@@ -84,6 +84,12 @@ def test_locations_take_no_memory(memprof: Memprof, program: Path) -> None:
     assert capture.tuples(PROBLEMS) == []
 
 
+def test_locks_take_none_of_the_programs_memory(memprof: Memprof, program: Path) -> None:
+    capture = memprof.record([program, "many_locks"])
+    assert capture.value("SELECT total(total_count) FROM pools") == 0
+    assert capture.tuples(PROBLEMS) == []
+
+
 def test_gpu_times_in_any_order(memprof: Memprof, program: Path) -> None:
     capture = memprof.record([program, "random_gpu_zones"])
     expected = sorted(tuple(map(int, line.split())) for line in capture.result.stdout.splitlines())

@@ -42,9 +42,13 @@ static void zone_end_at(uint32_t site)
 
 static void *unrecorded(void *(*work)(void *), void *argument)
 {
+    /* Only a hook that finds the thread's gate shut looks whether it is in an internal section. */
+    struct mp_thread_state *thread = mp_thread_enter(MP_TO_RELEASE);
     struct mp_internal_section section = mp_internal_begin();
     void *result = work(argument);
     mp_internal_end(&section);
+    if (thread)
+        mp_thread_leave(thread);
     return result;
 }
 

@@ -49,6 +49,19 @@ static void many_locations(void)
     }
 }
 
+/* The zones in between leave the hooks on their fast path, or now and then not. */
+static void many_locks(void)
+{
+    static TracyCLockCtx locks[20000];
+    for (int i = 0; i < 40000; i++) {
+        ___tracy_emit_zone_end(___tracy_emit_zone_begin(&at, 1));
+        if (i < 20000)
+            locks[i] = ___tracy_announce_lockable_ctx(&at);
+        else if (i % 100)
+            ___tracy_terminate_lockable_ctx(locks[i - 20000]);
+    }
+}
+
 static void create(uint8_t context, int64_t ticks, float period)
 {
     ___tracy_emit_gpu_new_context((struct ___tracy_gpu_new_context_data){ticks, period, context, 0, 2});
@@ -167,7 +180,7 @@ static void gpu_pause(void)
         report(0, query, query == 1 ? 100 : 10 + query);
 }
 
-SCENARIOS({"forms", forms}, {"many_locations", many_locations}, {"random_gpu_zones", random_gpu_zones},
-          {"gpu_misuse", gpu_misuse}, {"gpu_zones_told_afterwards", gpu_zones_told_afterwards},
-          {"gpu_pause", gpu_pause})
+SCENARIOS({"forms", forms}, {"many_locations", many_locations}, {"many_locks", many_locks},
+          {"random_gpu_zones", random_gpu_zones}, {"gpu_misuse", gpu_misuse},
+          {"gpu_zones_told_afterwards", gpu_zones_told_afterwards}, {"gpu_pause", gpu_pause})
 #endif
