@@ -112,16 +112,16 @@ static struct page *last_page(struct mp_disk_queue *queue)
     return last;
 }
 
-static void append(struct mp_disk_queue *queue, struct page *last, const void *bytes, size_t size)
+static void *extend(struct mp_disk_queue *queue, struct page *last, size_t size)
 {
-    memcpy(last->items + last->used_bytes, bytes, size);
     last->used_bytes += size;
     queue->sizes.bytes += size;
+    return last->items + last->used_bytes - size;
 }
 
-void mp_disk_queue_push(struct mp_disk_queue *queue, const void *item)
+void *mp_disk_queue_push(struct mp_disk_queue *queue)
 {
-    append(queue, last_page(queue), item, queue->item_bytes);
+    return extend(queue, last_page(queue), queue->item_bytes);
 }
 
 void mp_disk_queue_write(struct mp_disk_queue *queue, const void *bytes, size_t size)
@@ -129,7 +129,7 @@ void mp_disk_queue_write(struct mp_disk_queue *queue, const void *bytes, size_t 
     for (size_t done = 0, step; done < size; done += step) {
         struct page *last = last_page(queue);
         step = MIN(size - done, PAGE_BYTES - last->used_bytes);
-        append(queue, last, (const char *)bytes + done, step);
+        memcpy(extend(queue, last, step), (const char *)bytes + done, step);
     }
 }
 

@@ -22,7 +22,8 @@ struct mp_disk_queue_sizes {
 
 struct mp_disk_queue_sizes mp_disk_queue_sizes(const struct mp_disk_queue *queue);
 
-void mp_disk_queue_push(struct mp_disk_queue *queue, const void *item);
+/* Gives the room of a new item, to be filled before any other call. */
+void *mp_disk_queue_push(struct mp_disk_queue *queue);
 
 /* The oldest item, which lasts until the next call of any function. NULL if there is none. */
 const void *mp_disk_queue_peek(struct mp_disk_queue *queue);

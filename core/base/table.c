@@ -1,6 +1,7 @@
 #include "core/base/table.h"
 
 #include <glib.h>
+#include <string.h>
 
 enum { FIRST_CAPACITY = 4 };
 
@@ -22,7 +23,8 @@ static struct fullness fullness_for(uint32_t count)
 static void resize(struct mp_table *table, uint32_t capacity)
 {
     struct mp_table old = *table;
-    table->slots = g_new0(struct mp_slot, capacity);
+    /* Fresh pages from calloc would fault twice: when a probe reads them, and when it is filled. */
+    table->slots = memset(g_new(struct mp_slot, capacity), 0, capacity * sizeof *table->slots);
     table->capacity = capacity;
     table->max_count = (uint32_t)(capacity * fullness_for(table->count).most / 100);
     if (old.count)

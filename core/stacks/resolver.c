@@ -13,6 +13,9 @@ struct name_list {
     uint32_t last_written_id;
 };
 
+/* New addresses come in a trickle, and waking a thread for each would cost more than naming it. */
+enum { ADDRESSES_BEFORE_NAPS = 256, NAP_US = 300 };
+
 struct mp_resolver {
     struct mp_resolver_options options;
     GPtrArray *addresses; /* by id */
@@ -23,7 +26,8 @@ struct mp_resolver {
     GAsyncQueue *unnamed;
     _Atomic uint32_t named_count;
     GMutex mutex;
-    GCond caught_up;
+    GCond caught_up, awaited;
+    bool is_awaited;
 
     /* The resolver's thread has these to itself. */
     GArray *frames;
@@ -171,6 +175,14 @@ static void name_address(struct mp_resolver *resolver, struct mp_code_address *c
     }
 }
 
+static void nap(struct mp_resolver *resolver)
+{
+    g_mutex_lock(&resolver->mutex);
+    if (!resolver->is_awaited)
+        g_cond_wait_until(&resolver->awaited, &resolver->mutex, g_get_monotonic_time() + NAP_US);
+    g_mutex_unlock(&resolver->mutex);
+}
+
 static void *name_addresses(void *data)
 {
     struct mp_resolver *resolver = data;
@@ -186,6 +198,8 @@ static void *name_addresses(void *data)
         g_mutex_unlock(&resolver->mutex);
         if (resolver->options.caught_up)
             resolver->options.caught_up(resolver->options.context);
+        if (resolver->named_count > ADDRESSES_BEFORE_NAPS)
+            nap(resolver);
     }
     return NULL;
 }
@@ -273,9 +287,13 @@ bool mp_resolver_wait(struct mp_resolver *resolver, int64_t limit_us)
 {
     int64_t deadline_us = limit_us < 0 ? G_MAXINT64 : g_get_monotonic_time() + limit_us;
     g_mutex_lock(&resolver->mutex);
+    resolver->is_awaited = resolver->named_count < mp_resolver_count(resolver);
+    if (resolver->is_awaited)
+        g_cond_signal(&resolver->awaited);
     while (resolver->named_count < mp_resolver_count(resolver) &&
            g_cond_wait_until(&resolver->caught_up, &resolver->mutex, deadline_us)) {
     }
+    resolver->is_awaited = false;
     g_mutex_unlock(&resolver->mutex);
     return resolver->named_count == mp_resolver_count(resolver);
 }

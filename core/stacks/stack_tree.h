@@ -7,7 +7,6 @@
 
 #include <stdbool.h>
 
-#include "core/base/table.h"
 #include "core/store/schema/record.h"
 
 /* What stands as the caller of the outermost recorded frame. MP_STACK_CUT is also the stack of no frames. */
@@ -17,12 +16,15 @@
 struct mp_stack_node {
     uint32_t parent, address_id;
     uint32_t first_child; /* most nodes have only one, which is then found without hashing */
+    uint32_t next_in_bucket;
 };
 
 struct mp_stack_tree {
     struct mp_stack_node *nodes; /* by id, from 1 */
     uint32_t count, capacity, written_count;
-    struct mp_table later_children;
+    /* A chained hash table of the later children. It is small enough for the cache. */
+    uint32_t *buckets;
+    uint32_t bucket_count, hashed_count;
 };
 
 struct mp_stack_tree *mp_stack_tree_new(void);

@@ -18,43 +18,41 @@ _Static_assert(G_N_ELEMENTS(account_fields) <= MP_PART_COLUMNS, "a part holds th
 #define ADDRESS(field) MP_FIELD_INDEX(code_address, field)
 
 /* A blob should take several of SQLite's pages, since it can waste half of one. */
-const struct mp_packed_table
-    mp_packed_tables[MP_PACKED_SOURCES] =
-        {
-            [MP_PACKED_ACCOUNTS] =
-                {"accounts", "account_rows", account_fields, .chunk_ids = 4096, .plain_ids = 1024,
-                 .layout = {G_N_ELEMENTS(account_fields)},
-                 .predictions =
-                     {
-                         [ACCOUNT(exact_stack_id)] = {MP_EXPECT_COLUMN, ACCOUNT(site_id)},
-                         [ACCOUNT(callers_id)] = {MP_EXPECT_ROW_BEFORE},
-                         [ACCOUNT(rule_callers_id)] = {MP_EXPECT_ROW_BEFORE},
-                         [ACCOUNT(live_bytes)] = {MP_EXPECT_COLUMN, ACCOUNT(unfreed_bytes)},
-                         [ACCOUNT(live_count)] = {MP_EXPECT_COLUMN, ACCOUNT(unfreed_count)},
-                         [ACCOUNT(reachable_bytes)] = {MP_EXPECT_COLUMN, ACCOUNT(unfreed_bytes)},
-                         [ACCOUNT(reachable_count)] = {MP_EXPECT_COLUMN, ACCOUNT(unfreed_count)},
-                         [ACCOUNT(changed_ns)] = {MP_EXPECT_ROW_BEFORE},
-                         [ACCOUNT(saved_at_pool_peak)] = {MP_EXPECT_COLUMN, ACCOUNT(saved_at_peak)},
-                     }},
-            [MP_PACKED_STACK_NODES] = {"stack_nodes", "stack_node_rows", node_fields, .chunk_ids = 16384,
-                                       .plain_ids = 4096, .layout = {G_N_ELEMENTS(node_fields)},
-                                       .predictions =
-                                           {
-                                               [NODE(parent_id)] = {MP_EXPECT_ID_BEFORE},
-                                               [NODE(address_id)] = {MP_EXPECT_SEQUEL},
-                                           }},
-            [MP_PACKED_ADDRESSES] = {"code_addresses", "code_address_rows", address_fields, .chunk_ids = 8192,
-                                     .plain_ids = 1024, .layout = {G_N_ELEMENTS(address_fields)},
-                                     .predictions =
-                                         {
-                                             [ADDRESS(address)] = {MP_EXPECT_ROW_BEFORE},
-                                             [ADDRESS(first_location_id)] = {MP_EXPECT_ROW_BEFORE},
-                                             [ADDRESS(last_location_id)] = {MP_EXPECT_COLUMN,
-                                                                            ADDRESS(first_location_id)},
-                                         }},
-            [MP_PACKED_SYMBOLS] = {"symbols", "symbol_rows", symbol_fields, .chunk_ids = 2048,
-                                   .plain_ids = 128, .layout = {G_N_ELEMENTS(symbol_fields)},
-                                   .predictions = {[MP_FIELD_INDEX(symbol, name)] = {MP_EXPECT_ROW_BEFORE}}},
+const struct mp_packed_table mp_packed_tables[MP_PACKED_SOURCES] = {
+    [MP_PACKED_ACCOUNTS] =
+        {"accounts", "account_rows", account_fields, .chunk_ids = 4096, .plain_ids = 1024,
+         .layout.column_count = G_N_ELEMENTS(account_fields),
+         .predictions =
+             {
+                 [ACCOUNT(exact_stack_id)] = {.kind = MP_EXPECT_COLUMN, .column = ACCOUNT(site_id)},
+                 [ACCOUNT(callers_id)] = {.kind = MP_EXPECT_ROW_BEFORE},
+                 [ACCOUNT(rule_callers_id)] = {.kind = MP_EXPECT_ROW_BEFORE},
+                 [ACCOUNT(live_bytes)] = {.kind = MP_EXPECT_COLUMN, .column = ACCOUNT(unfreed_bytes)},
+                 [ACCOUNT(live_count)] = {.kind = MP_EXPECT_COLUMN, .column = ACCOUNT(unfreed_count)},
+                 [ACCOUNT(reachable_bytes)] = {.kind = MP_EXPECT_COLUMN, .column = ACCOUNT(unfreed_bytes)},
+                 [ACCOUNT(reachable_count)] = {.kind = MP_EXPECT_COLUMN, .column = ACCOUNT(unfreed_count)},
+                 [ACCOUNT(changed_ns)] = {.kind = MP_EXPECT_ROW_BEFORE},
+                 [ACCOUNT(saved_at_pool_peak)] = {.kind = MP_EXPECT_COLUMN, .column = ACCOUNT(saved_at_peak)},
+             }},
+    [MP_PACKED_STACK_NODES] = {"stack_nodes", "stack_node_rows", node_fields, .chunk_ids = 16384,
+                               .plain_ids = 4096, .layout.column_count = G_N_ELEMENTS(node_fields),
+                               .predictions =
+                                   {
+                                       [NODE(parent_id)] = {.kind = MP_EXPECT_ID_BEFORE},
+                                       [NODE(address_id)] = {.kind = MP_EXPECT_SEQUEL},
+                                   }},
+    [MP_PACKED_ADDRESSES] = {"code_addresses", "code_address_rows", address_fields, .chunk_ids = 8192,
+                             .plain_ids = 1024, .layout.column_count = G_N_ELEMENTS(address_fields),
+                             .predictions =
+                                 {
+                                     [ADDRESS(address)] = {.kind = MP_EXPECT_ROW_BEFORE},
+                                     [ADDRESS(first_location_id)] = {.kind = MP_EXPECT_ROW_BEFORE},
+                                     [ADDRESS(last_location_id)] = {.kind = MP_EXPECT_COLUMN,
+                                                                    .column = ADDRESS(first_location_id)},
+                                 }},
+    [MP_PACKED_SYMBOLS] = {"symbols", "symbol_rows", symbol_fields, .chunk_ids = 2048, .plain_ids = 128,
+                           .layout.column_count = G_N_ELEMENTS(symbol_fields),
+                           .predictions = {[MP_FIELD_INDEX(symbol, name)] = {.kind = MP_EXPECT_ROW_BEFORE}}},
 };
 
 /* A value's sequel is the one that came after it the last time. Values share this many memories of that. */
@@ -126,8 +124,7 @@ bool mp_packed_chunk_open(struct mp_packed_chunk *chunk, enum mp_packed_source s
 
 void mp_packed_chunk_clear(struct mp_packed_chunk *chunk)
 {
-    for (int column = 0; column < MP_PART_COLUMNS; column++)
-        g_free(chunk->columns[column]);
+    g_free(chunk->room);
     g_clear_pointer(&chunk->texts, g_ptr_array_unref);
     g_free(chunk->blob);
     *chunk = (struct mp_packed_chunk){0};
@@ -141,16 +138,21 @@ bool mp_packed_chunk_unpack(struct mp_packed_chunk *chunk, struct mp_unpacker *u
     struct mp_prediction prediction = table->predictions[column];
     if (prediction.kind == MP_EXPECT_COLUMN && !mp_packed_chunk_unpack(chunk, unpacker, prediction.column))
         return false;
-    g_autofree uint64_t *values = g_new0(uint64_t, table->chunk_ids);
+    /* The extra cache line keeps the values of one row from competing for a place in the cache. */
+    size_t stride = table->chunk_ids + 8;
+    if (!chunk->room)
+        chunk->room = g_new(uint64_t, stride * table->layout.column_count);
+    uint64_t *values = chunk->room + stride * column;
     uint32_t rows = chunk->part.rows;
-    if (chunk->part.columns[column].heads.size && !mp_unpack_column(unpacker, &chunk->part, column, values))
+    memset(values + rows, 0, (table->chunk_ids - rows) * sizeof *values);
+    if (!mp_unpack_column(unpacker, &chunk->part, column, values))
         return false;
     if (prediction.kind != MP_EXPECT_ZERO)
         translate(chunk, column, false, rows, values, values);
     for (uint32_t row = 0; table->fields[column].type == MP_FIELD_TEXT && row < rows; row++)
         if (values[row] >= chunk->texts->len)
             return false;
-    chunk->columns[column] = g_steal_pointer(&values);
+    chunk->columns[column] = values;
     return true;
 }
 

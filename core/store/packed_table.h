@@ -49,6 +49,7 @@ struct mp_packed_chunk {
     uint64_t first_id;
     GPtrArray *texts; /* the first is NULL */
     uint64_t *columns[MP_PART_COLUMNS];
+    uint64_t *room; /* for all columns */
     void *blob;
     struct mp_part part;
 };

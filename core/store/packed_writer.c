@@ -117,9 +117,11 @@ static bool turn_to(struct mp_packed_writer *writer, enum mp_packed_source sourc
     return !writer->statements->error;
 }
 
-/* False if the chunk has no room for it. */
+/* `index` is that of the row's old text. False if the chunk has no room for the new one. */
 static bool find_text(struct open_chunk *open, const char *text, uint64_t *index)
 {
+    if (g_strcmp0(text, open->chunk.texts->pdata[*index]) == 0)
+        return true;
     *index = text ? GPOINTER_TO_UINT(g_hash_table_lookup(open->text_indexes, text)) : 0;
     if (*index || !text)
         return true;

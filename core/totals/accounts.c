@@ -1,6 +1,5 @@
 #include "core/totals/accounts.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/store/schema/heap.h"
@@ -9,11 +8,15 @@
 /* Rewriting an account and its site takes 3 microseconds. This keeps that to an eighth of a core. */
 enum { NS_BETWEEN_REWRITES = 24000, ACCOUNTS_A_RUN = 128, MAX_SAVED_NS = 1000000000 };
 
+/* A round of more than a few packs most chunks again, however many it has. */
+enum { FEW_ACCOUNTS = 1000, NS_BETWEEN_ROUNDS = 350000000 };
+
 struct mp_account_table *mp_account_table_new(struct mp_pool_table *pools, struct mp_sites *sites,
                                               struct mp_site_stacks *stacks)
 {
     struct mp_account_table *table = g_new(struct mp_account_table, 1);
     *table = (struct mp_account_table){.changed = g_ptr_array_new(),
+                                       .first_ids = g_array_new(false, true, sizeof(uint32_t)),
                                        .pools = pools,
                                        .sites = sites,
                                        .stacks = stacks,
@@ -56,6 +59,15 @@ static struct mp_slot *probe(const struct mp_account_table *table, const struct 
 struct mp_account *mp_account_table_find(struct mp_account_table *table, const struct mp_account_key *key,
                                          struct mp_zone_usage *zone)
 {
+    if (!key->zone_id && mp_stack_has_frames(key->stack)) {
+        if (key->stack >= table->first_ids->len)
+            g_array_set_size(table->first_ids, key->stack + 1);
+        uint32_t *first_id = &g_array_index(table->first_ids, uint32_t, key->stack);
+        if (!*first_id)
+            *first_id = mp_account_table_add(table, key)->id;
+        if (memcmp(&table->by_id.accounts[*first_id]->key, key, sizeof *key) == 0)
+            return table->by_id.accounts[*first_id];
+    }
     uint64_t hash;
     struct mp_slot *slot = probe(table, key, &hash);
     if (MP_LIKELY(slot->key))
@@ -219,6 +231,9 @@ static void write_accounts(struct mp_account_table *table, struct mp_store *stor
     for (struct mp_account **run = accounts, **end; run != accounts + count; run = end) {
         end = run + MIN(accounts + count - run, ACCOUNTS_A_RUN);
         for (struct mp_account **account = run; account != end; account++)
+            for (size_t offset = 0; offset < sizeof **account; offset += 64)
+                __builtin_prefetch((char *)*account + offset);
+        for (struct mp_account **account = run; account != end; account++)
             if (mp_account_table_join_site(table, *account))
                 write_account(table, store, *account);
         for (struct mp_account **account = run; account != end; account++) {
@@ -232,24 +247,38 @@ static void write_accounts(struct mp_account_table *table, struct mp_store *stor
     }
 }
 
-static int compare_ids(const void *left, const void *right)
+/* By marks, since a sort would miss the cache at every comparison. */
+static void order_by_id(const struct mp_account_table *table, struct mp_account **accounts, size_t count)
 {
-    uint32_t a = (*(struct mp_account *const *)left)->id, b = (*(struct mp_account *const *)right)->id;
-    return (a > b) - (a < b);
+    size_t word_count = table->by_id.count / 64 + 1;
+    g_autofree uint64_t *marks = g_new0(uint64_t, word_count);
+    for (size_t i = 0; i < count; i++)
+        marks[accounts[i]->id / 64] |= UINT64_C(1) << accounts[i]->id % 64;
+    for (size_t word = 0; word < word_count; word++)
+        for (uint64_t rest = marks[word]; rest; rest &= rest - 1)
+            *accounts++ = table->by_id.accounts[64 * word + __builtin_ctzll(rest)];
+}
+
+/* How many of the stalest rows a commit that is not thorough has time for. */
+static guint take_time_to_rewrite(struct mp_account_table *table, uint64_t time_ns)
+{
+    uint64_t saved_ns = MIN(time_ns - table->rewritten_ns, MAX_SAVED_NS);
+    guint count = MIN(table->unwritten->len, saved_ns / NS_BETWEEN_REWRITES);
+    if (count > FEW_ACCOUNTS && time_ns < table->next_round_ns)
+        return 0;
+    if (count > FEW_ACCOUNTS)
+        table->next_round_ns = time_ns + NS_BETWEEN_ROUNDS;
+    table->rewritten_ns = time_ns - saved_ns + (uint64_t)count * NS_BETWEEN_REWRITES;
+    return count;
 }
 
 void mp_account_table_write(struct mp_account_table *table, struct mp_store *store, uint64_t time_ns,
                             bool thorough)
 {
     mp_account_table_gather(table);
-    uint64_t saved_ns = MIN(time_ns - table->rewritten_ns, MAX_SAVED_NS);
-    guint count = table->unwritten->len;
-    if (!thorough) {
-        count = MIN(count, saved_ns / NS_BETWEEN_REWRITES);
-        table->rewritten_ns = time_ns - saved_ns + (uint64_t)count * NS_BETWEEN_REWRITES;
-    }
+    guint count = thorough ? table->unwritten->len : take_time_to_rewrite(table, time_ns);
     if (count) {
-        qsort(table->unwritten->pdata, count, sizeof(void *), compare_ids);
+        order_by_id(table, (struct mp_account **)table->unwritten->pdata, count);
         write_accounts(table, store, (struct mp_account **)table->unwritten->pdata, count);
         g_ptr_array_remove_range(table->unwritten, 0, count);
     }

@@ -61,14 +61,17 @@ struct mp_account_table {
     struct mp_account_index by_id;
     struct mp_account *forgotten; /* with the id 0 and no stack; stands for those that were freed long ago */
     GPtrArray *changed;
-    struct mp_table by_key;
+    GArray *first_ids; /* uint32_t, by stack: its first account outside zones, which is then found without
+                          hashing */
+    struct mp_table by_key; /* the others */
     struct mp_pool_table *pools;
     struct mp_sites *sites;
     struct mp_site_stacks *stacks;
 
-    guint written_count;   /* the accounts from this id on have no row yet */
-    GPtrArray *unwritten;  /* those whose row is out of date, the stalest first */
-    uint64_t rewritten_ns; /* the time that rewriting them has used up */
+    guint written_count;    /* the accounts from this id on have no row yet */
+    GPtrArray *unwritten;   /* those whose row is out of date, the stalest first */
+    uint64_t rewritten_ns;  /* the time that rewriting them has used up */
+    uint64_t next_round_ns; /* until then only a few are rewritten */
 };
 
 struct mp_account_table *mp_account_table_new(struct mp_pool_table *pools, struct mp_sites *sites,

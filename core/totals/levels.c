@@ -70,10 +70,16 @@ bool mp_levels_apply(struct mp_levels *levels, const struct mp_level_step *chang
     return true;
 }
 
-static void submit(struct mp_levels *levels, const struct mp_level_step *change)
+/* So that a change that waits goes from registers straight to the backlog. */
+static bool apply_copy(struct mp_levels *levels, struct mp_level_step change)
 {
-    if (levels->backlog_count || levels->is_held || !mp_levels_apply(levels, change)) {
-        mp_disk_queue_push(levels->backlog, change);
+    return mp_levels_apply(levels, &change);
+}
+
+MP_INLINE void submit(struct mp_levels *levels, struct mp_level_step change)
+{
+    if (levels->backlog_count || levels->is_held || !apply_copy(levels, change)) {
+        *(struct mp_level_step *)mp_disk_queue_push(levels->backlog) = change;
         levels->backlog_count++;
     }
     levels->direct_until_ns = levels->backlog_count ? 0 : mp_timeline_end_ns(levels->timeline);
@@ -81,19 +87,19 @@ static void submit(struct mp_levels *levels, const struct mp_level_step *change)
 
 void mp_levels_raise_slowly(struct mp_levels *levels, struct mp_rise rise)
 {
-    submit(levels, &(struct mp_level_step){rise, MP_LEVEL_RISE, 0});
+    submit(levels, (struct mp_level_step){rise, MP_LEVEL_RISE, 0});
 }
 
 void mp_levels_lower_slowly(struct mp_levels *levels, const struct mp_account *account, uint64_t bytes,
                             uint64_t time_ns)
 {
-    submit(levels, &(struct mp_level_step){
+    submit(levels, (struct mp_level_step){
                        {.time_ns = time_ns, .size = bytes, .account_id = account->id}, MP_LEVEL_FALL, 0});
 }
 
 void mp_levels_move(struct mp_levels *levels, struct mp_account *from, struct mp_rise move, bool is_prompt)
 {
-    submit(levels, &(struct mp_level_step){move, is_prompt ? MP_LEVEL_PROMPT_MOVE : MP_LEVEL_MOVE, from->id});
+    submit(levels, (struct mp_level_step){move, is_prompt ? MP_LEVEL_PROMPT_MOVE : MP_LEVEL_MOVE, from->id});
 }
 
 bool mp_levels_catch_up(struct mp_levels *levels, size_t count)

@@ -126,7 +126,7 @@ static bool take_step(struct mp_provisional *provisional, struct mp_level_step *
         return false;
     *step = *oldest;
     mp_disk_queue_pop(provisional->real->backlog);
-    mp_disk_queue_push(provisional->levels.backlog, step);
+    *(struct mp_level_step *)mp_disk_queue_push(provisional->levels.backlog) = *step;
     return true;
 }
 

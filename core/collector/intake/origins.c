@@ -1,5 +1,6 @@
 #include "core/collector/intake/origins.h"
 
+#include "core/base/table.h"
 #include "wire/ring.h"
 
 struct mp_origins {
