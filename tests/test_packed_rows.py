@@ -38,6 +38,9 @@ def test_rows_come_back_as_they_were_written(memprof: Memprof, tmp_path: Path, s
                           for _ in range(chance.randint(1, 3))]
             questions += f"""SELECT id FROM {table} WHERE {' AND '.join(conditions)}
                              ORDER BY id {chance.choice(['ASC', 'DESC'])} LIMIT 3;"""
+    for column in "site_id", "place_id", "saved_at_pool_peak", "entry_point":
+        for floor in -5, 0, 127, 126.5, "'1'", "NULL":
+            questions += f"SELECT count(*), sum(id) FROM accounts WHERE {column} > {floor};"
     expected = ask(model, questions)
     assert ask(capture.path, "SELECT DISTINCT id >> 32 FROM packed_rows") == ["0", "1", "2", "3"]
     assert ask(capture.path, questions, "-cmd", f".load {memprof.extension}") == expected

@@ -4,8 +4,8 @@
 #include "core/store/format.h"
 #include "core/store/packed_table.h"
 
-/* A plan's text has one of these for each argument. */
-enum { EQUAL = '=', LEAST = '>', MOST = '<' };
+/* A plan's text has one of these for each argument: a bound of the id, or ABOVE plus another column. */
+enum { EQUAL = '=', LEAST = '>', MOST = '<', ABOVE = '@' };
 
 struct read_chunk {
     struct mp_packed_chunk packed;
@@ -28,6 +28,8 @@ struct packed_reader {
 struct packed_cursor {
     sqlite3_vtab_cursor base;
     int64_t id, first_id, last_id, step;
+    int tested_column; /* its value has to be above `floor`; without a test both are 0 */
+    int64_t floor;
     struct read_chunk *chunk; /* the last that was used */
 };
 
@@ -80,16 +82,28 @@ static char bound_of(const struct sqlite3_index_constraint *constraint)
 }
 
 /* SQLite still tests every condition. The estimates are those that it has for a plain table. */
-static int choose_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *info)
+static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
-    char bounds[4] = "";
+    const struct mp_field *fields = ((struct packed_reader *)base)->table->fields;
+    char bounds[5] = "";
+    int count = 0;
     info->estimatedRows = 1 << 20;
-    for (int i = 0, count = 0; i < info->nConstraint; i++) {
+    for (int i = 0; i < info->nConstraint; i++) {
         char bound = bound_of(&info->aConstraint[i]);
         if (bound && !strchr(bounds, bound)) {
             bounds[count++] = bound;
             info->aConstraintUsage[i].argvIndex = count;
             info->estimatedRows = bound == EQUAL ? 1 : (info->estimatedRows + 7) / 8;
+        }
+    }
+    /* Few accounts have blocks left, or temporary ones, and passing over the others here is quicker. */
+    for (int i = 0; i < info->nConstraint; i++) {
+        const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
+        if (constraint->usable && constraint->op == SQLITE_INDEX_CONSTRAINT_GT && constraint->iColumn > 0 &&
+            fields[constraint->iColumn].type != MP_FIELD_TEXT) {
+            bounds[count++] = (char)(ABOVE + constraint->iColumn);
+            info->aConstraintUsage[i].argvIndex = count;
+            break;
         }
     }
     info->estimatedCost = 20 + 3 * (double)info->estimatedRows;
@@ -152,7 +166,7 @@ static uint64_t plain_value(struct mp_packed_chunk *chunk, int column, sqlite3_s
         return (uint64_t)sqlite3_column_int64(row, 1);
     const char *text = (const char *)sqlite3_column_text(row, 1);
     if (g_strcmp0(text, chunk->texts->pdata[chunk->texts->len - 1]) != 0)
-        g_ptr_array_add(chunk->texts, g_strdup(text));
+        mp_packed_chunk_add_text(chunk, text);
     return chunk->texts->len - 1;
 }
 
@@ -216,6 +230,20 @@ static int has_ended(sqlite3_vtab_cursor *base)
     return cursor->id < cursor->first_id || cursor->id > cursor->last_id;
 }
 
+static bool has_column(struct packed_cursor *cursor, int column)
+{
+    return cursor->chunk->ready_columns >> column & 1 ||
+           prepare_column((struct packed_reader *)cursor->base.pVtab, cursor->chunk, column);
+}
+
+/* Fresh memory for each chunk would cost a scan of the whole table more than unpacking them. */
+static void leave_chunk(struct packed_reader *reader, struct packed_cursor *cursor)
+{
+    if (cursor->chunk && reader->open_cursors == 1 && cursor->first_id == 1 && cursor->last_id == UINT32_MAX)
+        g_hash_table_remove(reader->chunks, GSIZE_TO_POINTER(cursor->chunk->packed.number));
+    cursor->chunk = NULL;
+}
+
 /* Stays on its id if that has a row. */
 static int find_row(struct packed_cursor *cursor)
 {
@@ -223,12 +251,16 @@ static int find_row(struct packed_cursor *cursor)
     uint32_t ids = reader->table->chunk_ids;
     for (; !has_ended(&cursor->base); cursor->id += cursor->step) {
         if (!cursor->chunk || (uint64_t)cursor->id - cursor->chunk->packed.first_id >= ids) {
+            leave_chunk(reader, cursor);
             if (cursor->last_id - cursor->first_id >= ids)
                 skip_gap(reader, cursor);
             if (has_ended(&cursor->base) || !(cursor->chunk = find_chunk(reader, (uint64_t)cursor->id / ids)))
                 break;
         }
-        if (cursor->chunk->packed.columns[0][cursor->id - cursor->chunk->packed.first_id])
+        uint64_t *const *columns = cursor->chunk->packed.columns,
+                        row = cursor->id - cursor->chunk->packed.first_id;
+        if (!has_column(cursor, cursor->tested_column) ||
+            (columns[0][row] && (int64_t)columns[cursor->tested_column][row] > cursor->floor))
             break;
     }
     return status_of(reader);
@@ -238,6 +270,7 @@ static int start_scan(sqlite3_vtab_cursor *base, int step, const char *bounds, i
                       sqlite3_value **arguments)
 {
     struct packed_cursor *cursor = (struct packed_cursor *)base;
+    cursor->floor = cursor->tested_column = 0;
     cursor->first_id = 1;
     cursor->last_id = UINT32_MAX;
     for (int i = 0; i < argument_count; i++) {
@@ -245,9 +278,13 @@ static int start_scan(sqlite3_vtab_cursor *base, int step, const char *bounds, i
         int type = sqlite3_value_numeric_type(arguments[i]);
         int64_t id =
             type == SQLITE_INTEGER || type == SQLITE_FLOAT ? sqlite3_value_int64(arguments[i]) : INT64_MAX;
-        if (bounds[i] != MOST)
+        if (bounds[i] > ABOVE && type == SQLITE_INTEGER) {
+            cursor->tested_column = bounds[i] - ABOVE;
+            cursor->floor = id;
+        }
+        if (bounds[i] == EQUAL || bounds[i] == LEAST)
             cursor->first_id = MAX(cursor->first_id, id);
-        if (bounds[i] != LEAST)
+        if (bounds[i] == EQUAL || bounds[i] == MOST)
             cursor->last_id = MIN(cursor->last_id, id);
     }
     cursor->step = step;
@@ -265,9 +302,9 @@ static int next_row(sqlite3_vtab_cursor *base)
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
     struct packed_reader *reader = (struct packed_reader *)base->pVtab;
-    const struct packed_cursor *cursor = (struct packed_cursor *)base;
-    struct read_chunk *chunk = cursor->chunk;
-    if (!(chunk->ready_columns >> column & 1) && !prepare_column(reader, chunk, column))
+    struct packed_cursor *cursor = (struct packed_cursor *)base;
+    const struct read_chunk *chunk = cursor->chunk;
+    if (!has_column(cursor, column))
         return status_of(reader);
     enum mp_field_type type = reader->table->fields[column].type;
     union mp_field_value value = mp_packed_value(&chunk->packed, column, cursor->id - chunk->packed.first_id);

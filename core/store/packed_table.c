@@ -101,7 +101,7 @@ static bool read_texts(struct mp_packed_chunk *chunk, struct mp_unpacker *unpack
     if (!mp_unpack_stream(unpacker, &stream, texts, size, &size) || (size && texts[size - 1]))
         return false;
     for (size_t at = 0; at < size; at += strlen(texts + at) + 1)
-        g_ptr_array_add(chunk->texts, g_strdup(texts + at));
+        mp_packed_chunk_add_text(chunk, texts + at);
     return true;
 }
 
@@ -109,8 +109,8 @@ bool mp_packed_chunk_open(struct mp_packed_chunk *chunk, enum mp_packed_source s
                           struct mp_unpacker *unpacker, struct mp_blob blob)
 {
     const struct mp_packed_table *table = &mp_packed_tables[source];
-    *chunk = (struct mp_packed_chunk){table, number * table->chunk_ids,
-                                      .texts = g_ptr_array_new_with_free_func(g_free)};
+    *chunk = (struct mp_packed_chunk){table, number, number * table->chunk_ids, .texts = g_ptr_array_new(),
+                                      .text_room = g_string_chunk_new(4096)};
     g_ptr_array_add(chunk->texts, NULL);
     uint32_t checksum;
     if (blob.size < sizeof checksum)
@@ -126,6 +126,7 @@ void mp_packed_chunk_clear(struct mp_packed_chunk *chunk)
 {
     g_free(chunk->room);
     g_clear_pointer(&chunk->texts, g_ptr_array_unref);
+    g_clear_pointer(&chunk->text_room, g_string_chunk_free);
     g_free(chunk->blob);
     *chunk = (struct mp_packed_chunk){0};
 }
@@ -221,7 +222,7 @@ void mp_packed_chunk_pack(const struct mp_packed_chunk *chunk, struct mp_packer 
     guint start = out->len;
     pack_texts(chunk->texts, packer, out);
     mp_packer_append_part(packer, part, &table->layout, rows, out);
-    uint32_t checksum = mp_packed_checksum(table - mp_packed_tables, chunk->first_id / table->chunk_ids,
-                                           out->data + start, out->len - start);
+    uint32_t checksum =
+        mp_packed_checksum(table - mp_packed_tables, chunk->number, out->data + start, out->len - start);
     g_byte_array_append(out, (const uint8_t *)&checksum, sizeof checksum);
 }

@@ -46,9 +46,10 @@ extern const struct mp_packed_table mp_packed_tables[MP_PACKED_SOURCES];
  */
 struct mp_packed_chunk {
     const struct mp_packed_table *table;
-    uint64_t first_id;
+    uint64_t number, first_id;
     GPtrArray *texts; /* the first is NULL */
     uint64_t *columns[MP_PART_COLUMNS];
+    GStringChunk *text_room;
     uint64_t *room; /* for all columns */
     void *blob;
     struct mp_part part;
@@ -70,6 +71,11 @@ void mp_packed_chunk_read(struct mp_packed_chunk *chunk, enum mp_packed_source s
                           struct mp_unpacker *unpacker, struct mp_statements *statements);
 bool mp_packed_chunk_need(struct mp_packed_chunk *chunk, struct mp_unpacker *unpacker, int column,
                           struct mp_statements *statements);
+
+static inline void mp_packed_chunk_add_text(struct mp_packed_chunk *chunk, const char *text)
+{
+    g_ptr_array_add(chunk->texts, g_string_chunk_insert(chunk->text_room, text));
+}
 
 /* A chunk's id in `packed_rows`. */
 static inline int64_t mp_packed_key(enum mp_packed_source source, uint64_t number)

@@ -72,7 +72,7 @@ static void write_chunk(struct mp_packed_writer *writer, enum mp_packed_source s
     if (!open->has_changed)
         return;
     open->has_changed = false;
-    uint64_t number = open->chunk.first_id / open->chunk.table->chunk_ids;
+    uint64_t number = open->chunk.number;
     g_autoptr(GByteArray) blob = g_byte_array_new();
     mp_packed_chunk_pack(&open->chunk, writer->packer, blob);
     sqlite3_stmt *insert =
@@ -110,7 +110,7 @@ static void read_chunk(struct mp_packed_writer *writer, enum mp_packed_source so
 static bool turn_to(struct mp_packed_writer *writer, enum mp_packed_source source, uint64_t number)
 {
     const struct mp_packed_chunk *chunk = &writer->open[source].chunk;
-    if (!chunk->table || chunk->first_id != number * chunk->table->chunk_ids) {
+    if (!chunk->table || chunk->number != number) {
         write_chunk(writer, source);
         read_chunk(writer, source, number);
     }
@@ -128,7 +128,7 @@ static bool find_text(struct open_chunk *open, const char *text, uint64_t *index
     if (open->text_bytes + strlen(text) >= MP_ZONE_TEXT_BYTES)
         return false;
     *index = open->chunk.texts->len;
-    g_ptr_array_add(open->chunk.texts, g_strdup(text));
+    mp_packed_chunk_add_text(&open->chunk, text);
     index_text(open, *index);
     return true;
 }
