@@ -1,6 +1,7 @@
 #include "preload/recording/thread.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -45,6 +46,16 @@ static void map_new_pages(const struct mp_thread_state *thread)
         (void)*(const volatile char *)at;
 }
 
+/* The collector then keeps off it. On some systems, asking is a system call. */
+static void tell_processor(const struct mp_thread_state *thread)
+{
+    if (!mp_order_is_sole_writer(thread) || mp_process_is_sandboxed)
+        return;
+    int saved_errno = errno;
+    atomic_store_explicit(&mp_control->busy_processor, sched_getcpu() + 1, memory_order_relaxed);
+    errno = saved_errno;
+}
+
 /* Moves the limit as far as the collector's progress allows. */
 static bool find_room(struct mp_thread_state *thread)
 {
@@ -83,6 +94,7 @@ static bool find_room(struct mp_thread_state *thread)
     if (has_new_pages)
         map_new_pages(thread);
     mp_order_try_sole_writer(thread);
+    tell_processor(thread);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "core/collector/session/brief_commits.h"
 #include "core/collector/session/mailboxes.h"
 #include "core/collector/session/survey.h"
+#include "core/collector/system/processors.h"
 #include "wire/futex.h"
 
 enum {
@@ -85,8 +86,13 @@ void mp_collector_run(struct mp_recording *recording, struct mp_listener *listen
         sleep_us = CLAMP(event_count < QUIET_PASS_EVENTS ? 2 * sleep_us : sleep_us / 2, SHORT_SLEEP_US,
                          LONG_SLEEP_US);
         /* The doorbell stays rung while we are busy, so that ringing it costs the program no system call. */
-        if (event_count < BUSY_PASS_EVENTS && !recording->finished && !atomic_exchange(&control->doorbell, 0))
+        if (event_count < BUSY_PASS_EVENTS && !recording->finished &&
+            !atomic_exchange(&control->doorbell, 0)) {
             mp_futex_wait(&control->doorbell, 0, MIN(sleep_us, most_sleep_us));
+            /* The kernel often wakes us where the program runs, time after time, while other processors idle.
+             */
+            mp_leave_processor(atomic_exchange(&control->busy_processor, 0) - 1);
+        }
     }
     mp_stopping_end(&stopping);
 }
