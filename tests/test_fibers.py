@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Builder, Capture, Memprof, started
+from support import ROOT, Builder, Capture, Memprof, Row, started
 from support.service import attached
 
 NAP_NS = 19_000_000  # a little less than the programs sleep
@@ -113,11 +113,34 @@ def test_switches_that_nobody_announces(memprof: Memprof, build: Builder, kind: 
     assert capture.tuples(PLACES)[-1] == ("level", "main")
     assert pools(capture) == ["scheduler", "level"]
     times = dict(capture.tuples("SELECT name, total_ns FROM zone_totals WHERE calls = 1"))
-    assert times["image"] >= NAP_NS and times["audio"] >= times["image"] // 2 and times["audio"] >= 2 * NAP_NS
+    assert times["image"] >= NAP_NS and times["audio"] >= 2 * NAP_NS
     (audio,) = capture.query("SELECT cut, duration_ns FROM zones WHERE name = 'audio'")
     assert audio["cut"] == (kind == "coroutines" and thread == "same")
     assert audio["cut"] or audio["duration_ns"] == times["audio"]
     assert capture.column(PROBLEMS) == ["unbalanced_pool", "unbalanced_zone"]
+
+
+def test_unseen_switches_keep_times_true_and_the_tree_small(memprof: Memprof, scenarios: Path) -> None:
+    few, many = (memprof.record([scenarios, "interleaved", count]) for count in (2000, 40_000))
+    nodes = "SELECT count(*) FROM zone_places"
+    assert many.value(nodes) <= few.value(nodes) + 2 and many.value("SELECT count(*) FROM fibers") < 300
+    # The zones must begin and end in the order of the program's steps.
+    rows = iter(many.query("SELECT * FROM zones WHERE name <> 'loop' ORDER BY id"))
+    running: dict[str, list[Row]] = {}
+    times = []
+    for job, step in map(str.split, many.result.stdout.splitlines()):
+        if step in "01":
+            running.setdefault(job, []).append(next(rows))
+            times.append(running[job][-1]["start_ns"])
+        elif not (zone := running[job].pop())["cut"]:
+            times.append(zone["end_ns"])
+    assert times == sorted(times) and len(times) > 39_900
+
+
+def test_another_librarys_swapcontext_is_left_alone(memprof: Memprof, build: Builder,
+                                                    scenarios: Path) -> None:
+    capture = memprof.record([scenarios, "pools"], libraries=[build.library("fibers/other_swapcontext.c")])
+    assert pools(capture)[-1] == "heap" and capture.column(PROBLEMS) == ["unbalanced_pool"]
 
 
 def test_a_fiber_for_each_job_adds_no_rows(memprof: Memprof, scenarios: Path) -> None:

@@ -96,6 +96,9 @@ def test_deep_recursion(memprof: Memprof, build: Builder) -> None:
     capture = zones(memprof, build, "deep")
     assert capture.tuples("SELECT name, calls, total_ns = self_ns FROM zone_totals ORDER BY 1") == [
         ("afterwards", 1, 1), ("plunge", 5000, 1)]
+    # They mostly end so close together that their times are packed as whole nanoseconds.
+    assert capture.value("SELECT sum(self_ns) FROM zones") == capture.value(
+        "SELECT sum(duration_ns) FROM zones WHERE depth = 0")
     assert capture.tuples(PROBLEMS) == []
 
 

@@ -3,10 +3,12 @@
  * carries three words there in registers that the C library restores. No stack frame of ours stays under it,
  * so it can be copied, resumed twice, or resumed by the C library itself when a fiber returns.
  *
- * The code calls these, and goes on at the address that each returns:
- *   mp_context_before_swap(saved, next, cargo), where `cargo` has the return address. A key of 0 carries
- * none. mp_context_resumed(cargo, result) mp_context_before_get(), which is then followed by
- * mp_context_after_get(saved, return address, sp).
+ * The code calls these:
+ * - mp_context_before_swap(saved, next, cargo), whose `cargo` has the return address. It returns the real
+ *   function, and leaves the key 0 if the context is to carry nothing.
+ * - mp_context_resumed(cargo, result), which returns where to go on.
+ * - mp_context_before_get(saved), which returns a struct mp_context_getter.
+ * - mp_context_after_get(saved, return address, sp), if that context is to carry cargo.
  */
 #ifndef MP_WIRE_ARCH_CONTEXT_H
 #define MP_WIRE_ARCH_CONTEXT_H
@@ -17,6 +19,11 @@
 
 struct mp_context_cargo {
     uintptr_t key, scopes, return_address;
+};
+
+struct mp_context_getter {
+    void *function;
+    bool carries_cargo;
 };
 
 extern const char mp_context_resumption[] MP_HIDDEN;
@@ -52,16 +59,17 @@ extern const char mp_context_resumption[] MP_HIDDEN;
     "endbr64\n" \
     "push %rdi\n .cfi_def_cfa_offset 16\n" \
     "call mp_context_before_get\n" \
-    "mov (%rsp), %rdi\n" \
-    "call *%rax\n" \
+    "mov (%rsp), %rdi\n test %dl, %dl\n jnz 1f\n" \
+    ".cfi_remember_state\n pop %rdi\n .cfi_def_cfa_offset 8\n jmp *%rax\n .cfi_restore_state\n" \
+    "1: call *%rax\n" \
     "mov (%rsp), %rdi\n mov %rax, (%rsp)\n mov 8(%rsp), %rsi\n lea 16(%rsp), %rdx\n" \
     "call mp_context_after_get\n" \
     "pop %rax\n .cfi_def_cfa_offset 8\n" \
     "ret\n"
 
-static inline uintptr_t mp_context_ip(const ucontext_t *context)
+static inline bool mp_context_has_cargo(const ucontext_t *context)
 {
-    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+    return context->uc_mcontext.gregs[REG_RIP] == (greg_t)mp_context_resumption;
 }
 
 static inline void mp_context_resume_at(ucontext_t *context, uintptr_t ip, uintptr_t sp)
@@ -75,6 +83,14 @@ static inline void mp_context_load(ucontext_t *context, const struct mp_context_
     context->uc_mcontext.gregs[REG_R8] = (greg_t)cargo->key;
     context->uc_mcontext.gregs[REG_R9] = (greg_t)cargo->scopes;
     context->uc_mcontext.gregs[REG_RDX] = (greg_t)cargo->return_address;
+}
+
+/* Without one, the instruction does nothing. */
+static inline bool mp_has_shadow_stack(void)
+{
+    uintptr_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer));
+    return pointer != 0;
 }
 
 /* It is xor'ed with a secret of the process. */
@@ -118,16 +134,18 @@ MP_INLINE uintptr_t mp_stack_pointer(void)
     "hint 34\n" \
     "stp x0, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n .cfi_offset x30, -8\n" \
     "bl mp_context_before_get\n" \
-    "mov x16, x0\n ldr x0, [sp]\n" \
-    "blr x16\n" \
+    "mov x16, x0\n ldp x0, x30, [sp]\n tbnz w1, 0, 1f\n" \
+    ".cfi_remember_state\n add sp, sp, 16\n .cfi_def_cfa_offset 0\n .cfi_restore x30\n br x16\n" \
+    ".cfi_restore_state\n 1: blr x16\n" \
     "mov x3, x0\n ldp x0, x1, [sp]\n str x3, [sp]\n add x2, sp, 16\n" \
     "bl mp_context_after_get\n" \
     "ldp x0, x30, [sp], 16\n .cfi_def_cfa_offset 0\n .cfi_restore x30\n" \
     "ret\n"
 
-static inline uintptr_t mp_context_ip(const ucontext_t *context)
+/* The saved pc is inside swapcontext, which then returns. */
+static inline bool mp_context_has_cargo(const ucontext_t *context)
 {
-    return context->uc_mcontext.pc;
+    return context->uc_mcontext.regs[30] == (uintptr_t)mp_context_resumption;
 }
 
 static inline void mp_context_resume_at(ucontext_t *context, uintptr_t ip, uintptr_t sp)
@@ -141,6 +159,14 @@ static inline void mp_context_load(ucontext_t *context, const struct mp_context_
     context->uc_mcontext.regs[2] = cargo->key;
     context->uc_mcontext.regs[3] = cargo->scopes;
     context->uc_mcontext.regs[4] = cargo->return_address;
+}
+
+/* CHKFEAT clears the bit if there is a guarded control stack, and is a hint to older processors. */
+static inline bool mp_has_shadow_stack(void)
+{
+    register uintptr_t features __asm__("x16") = 1;
+    __asm__ volatile("hint 40" : "+r"(features));
+    return features == 0;
 }
 
 static inline uintptr_t mp_jump_masked_sp(const struct __jmp_buf_tag *target)

@@ -1,6 +1,5 @@
 #include "preload/hooks/module_search.h"
 
-#include <gnu/libc-version.h>
 #include <stdlib.h>
 
 #include "preload/hooks/found_functions.h"
@@ -252,11 +251,6 @@ static bool imports_like_allocator(const struct link_map *module)
             mp_dynamic_needs(module, "getrusage") || mp_dynamic_needs(module, "sched_getcpu"));
 }
 
-static const struct link_map *c_library(void)
-{
-    return mp_dynamic_object_at(gnu_get_libc_version()).dlfo_link_map;
-}
-
 static bool is_before_shim(const struct link_map *module)
 {
     while (module && !mp_is_shim_code(module->l_ld))
@@ -273,7 +267,8 @@ static void search_if_worthwhile(const struct link_map *module)
                         exports_any(module, (const char *const[]){"memprof_api_1", "_rtld_global", NULL}))))
         return;
     /* The loader binds calls of these two to the shim, under their standard names. */
-    bool is_interposed = module == c_library() || (is_library && mp_is_allocator_code(module->l_ld));
+    bool is_interposed =
+        module == mp_dynamic_c_library() || (is_library && mp_is_allocator_code(module->l_ld));
     bool may_have_allocator =
         !is_library || exports_prefixed_allocator(module) ||
         (!is_interposed && (mp_dynamic_find(module, "malloc", NULL) || imports_like_allocator(module) ||
@@ -367,9 +362,9 @@ bool mp_module_search_hook_c_library(void)
                                     : !mp_real.is_libc && (exports_prefixed_allocator(allocator) ||
                                                            mp_dynamic_find(allocator, "mallocx", NULL));
     /* Its own name for malloc is never pointed elsewhere. */
-    if (is_idle && !is_hooked(c_library(), "__libc_malloc"))
-        search_module(c_library(), MP_SEARCH_ALL);
-    return is_hooked(c_library(), "__libc_malloc");
+    if (is_idle && !is_hooked(mp_dynamic_c_library(), "__libc_malloc"))
+        search_module(mp_dynamic_c_library(), MP_SEARCH_ALL);
+    return is_hooked(mp_dynamic_c_library(), "__libc_malloc");
 }
 
 /* The loader calls this when it has mapped or unmapped modules, and before it runs any of their code. */

@@ -1,7 +1,6 @@
 #include "preload/hooks/rebinding.h"
 
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 
 #include "preload/hooks/module_search.h"
@@ -15,11 +14,6 @@
     X(malloc) X(calloc) X(realloc) X(free) X(memalign) X(aligned_alloc) X(posix_memalign) X(valloc) X(pvalloc)
 
 typedef uintptr_t heap_function(uintptr_t, uintptr_t, uintptr_t);
-
-static const struct link_map *c_library(void)
-{
-    return mp_dynamic_object_at(gnu_get_libc_version()).dlfo_link_map;
-}
 
 static bool is_c_library_hooked;
 
@@ -84,7 +78,7 @@ static const struct link_map *next_definer(const struct link_map *shim, const st
 
 static bool redirect_hook(const struct link_map *shim, const char *name, uintptr_t hook)
 {
-    const struct link_map *libc = c_library(),
+    const struct link_map *libc = mp_dynamic_c_library(),
                           *allocator = mp_dynamic_object_at(mp_real.malloc).dlfo_link_map;
     const struct link_map *next = next_definer(shim, libc, name);
     const struct heap_reporter *reporter = find_reporter(name);
@@ -130,7 +124,7 @@ const char *mp_rebinding_find_other_allocator(void)
 {
     const struct link_map *module = mp_dynamic_object_at(reporters).dlfo_link_map;
     while ((module = mp_dynamic_first_definer(module->l_next, "malloc")))
-        if (module != c_library() && !mp_is_allocator_code(module->l_ld) &&
+        if (module != mp_dynamic_c_library() && !mp_is_allocator_code(module->l_ld) &&
             !mp_module_search_hooks(module, "malloc"))
             return module->l_name;
     return NULL;

@@ -10,6 +10,7 @@
 #include "preload/recording/fibers.h"
 #include "preload/recording/pool_scopes.h"
 #include "preload/session/detours.h"
+#include "preload/session/dynamic.h"
 #include "preload/session/real.h"
 #include "wire/arch_context.h"
 #include "wire/hash.h"
@@ -41,7 +42,24 @@ static __thread struct {
     uintptr_t inverted_stack, stack_bytes; /* of that fiber; the leak scan must not see the address */
 } switching;
 
-void mp_hooks_stack_switching_resolve(void){REAL_FUNCTIONS(RESOLVE)}
+/* Another library's functions may not restore the registers that cargo is in, and a shadow stack allows one
+ * return. */
+static bool can_carry_cargo;
+
+static bool is_c_librarys(const char *name, const void *real)
+{
+    const struct link_map *definer =
+        mp_attach_state ? mp_detours_find(name).module : mp_dynamic_object_at(real).dlfo_link_map;
+    return definer == mp_dynamic_c_library();
+}
+
+void mp_hooks_stack_switching_resolve(void)
+{
+    REAL_FUNCTIONS(RESOLVE);
+    can_carry_cargo = is_c_librarys("swapcontext", functions.real_swapcontext) &&
+                      is_c_librarys("getcontext", functions.real_getcontext) &&
+                      is_c_librarys("setcontext", functions.real_setcontext) && !mp_has_shadow_stack();
+}
 
 /* Only the kernel knows a thread's signal stack, and it tells no other thread. */
 MP_EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
@@ -54,9 +72,9 @@ MP_EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
 }
 
 /* The shim's unwinder switches stacks too. */
-static bool is_followed(const ucontext_t *next)
+static bool is_followed(const ucontext_t *context)
 {
-    return mp_control && !mp_is_internal && next;
+    return can_carry_cargo && mp_control && !mp_is_internal && context;
 }
 
 /* Only makecontext needs uc_stack, so that of any other context is unlikely to hold its stack pointer. */
@@ -75,7 +93,7 @@ static uint64_t key_of_context(const ucontext_t *context)
 static void prepare_switch(const ucontext_t *next)
 {
     switching.launcher.key = 0;
-    switching.is_under_way = mp_context_ip(next) == (uintptr_t)mp_context_resumption;
+    switching.is_under_way = mp_context_has_cargo(next);
     if (switching.is_under_way)
         return;
     uintptr_t sp = mp_context_register(next, MP_REGISTER_SP);
@@ -131,21 +149,19 @@ uintptr_t mp_context_resumed(const struct mp_context_cargo *cargo, int result)
     return cargo->return_address;
 }
 
-CALLED_BY_CODE void *mp_context_before_get(void);
-void *mp_context_before_get(void)
+/* Most callers want only their registers, so those stay as they are unless there is something to follow. */
+CALLED_BY_CODE struct mp_context_getter mp_context_before_get(const ucontext_t *saved);
+struct mp_context_getter mp_context_before_get(const ucontext_t *saved)
 {
-    return REAL(getcontext);
+    bool matters = mp_has_fibers || mp_fibers_have_zones() || mp_pool_scopes_are_used();
+    return (struct mp_context_getter){REAL(getcontext), matters && is_followed(saved)};
 }
 
-/* Most callers want only their registers, so it stays as it would be unless there is something to follow. */
 CALLED_BY_CODE void mp_context_after_get(ucontext_t *saved, uintptr_t return_address, uintptr_t sp);
 void mp_context_after_get(ucontext_t *saved, uintptr_t return_address, uintptr_t sp)
 {
-    bool carries =
-        is_followed(saved) && (mp_has_fibers || mp_fibers_have_zones() || mp_pool_scopes_are_used());
-    mp_context_resume_at(saved, carries ? (uintptr_t)mp_context_resumption : return_address, sp);
-    if (carries)
-        load_cargo(saved, &(struct mp_context_cargo){.return_address = return_address});
+    mp_context_resume_at(saved, (uintptr_t)mp_context_resumption, sp);
+    load_cargo(saved, &(struct mp_context_cargo){.return_address = return_address});
 }
 
 MP_EXPORT int setcontext(const ucontext_t *next)

@@ -1,5 +1,6 @@
 #include "preload/session/dynamic.h"
 
+#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -203,4 +204,9 @@ bool mp_dynamic_overwrite(const struct link_map *module, const uintptr_t *const 
     if (is_protected)
         mprotect((void *)start, end - start, protection);
     return true;
+}
+
+const struct link_map *mp_dynamic_c_library(void)
+{
+    return mp_dynamic_object_at(gnu_get_libc_version()).dlfo_link_map;
 }

@@ -14,6 +14,8 @@
 /* The module that has this address. All is NULL if there is none. */
 struct dl_find_object mp_dynamic_object_at(const void *address);
 
+const struct link_map *mp_dynamic_c_library(void);
+
 /* The value of an entry such as DT_RELASZ, or 0. */
 size_t mp_dynamic_value(const struct link_map *module, ElfW(Sxword) tag);
 

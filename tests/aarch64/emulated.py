@@ -32,11 +32,11 @@ def emulated(tmp_path_factory: pytest.TempPathFactory) -> Memprof:
     return Memprof(prefix, tmp_path_factory.mktemp("captures"))
 
 
-def record(memprof: Memprof, program: Path, **options: str) -> Capture:
+def record(memprof: Memprof, program: Path, *arguments: str, **options: str) -> Capture:
     capture = memprof.new_capture()
     variables = [word for name, value in memprof.preload(capture.path).items()
                  for word in ("-E", f"{name}={value}")]
-    capture.result = run([*EMULATOR, *variables, program], options)
+    capture.result = run([*EMULATOR, *variables, program, *arguments], options)
     assert capture.finished().tuples("SELECT state, lost_events FROM capture") == [("complete", 0)]
     return capture
 
@@ -93,3 +93,19 @@ def test_an_engines_allocators_are_tracked(emulated: Memprof, build: Builder, fl
     assert capture.result.stdout == run([*EMULATOR, program]).stdout
     assert (problems(capture), tracked_sites(capture)) == ([], ENGINE_SITES)
     assert capture.value("SELECT max(frame) FROM allocations") == 5
+
+
+@pytest.mark.parametrize("scenario, pools", [("pools", "image audio heap image audio heap"),
+                                             ("resumed_twice", "image image image"),
+                                             ("started_then_jumps", "heap image")])
+def test_pool_scopes_follow_fibers(emulated: Memprof, build: Builder, scenario: str, pools: str) -> None:
+    program = build("fibers/scenarios.c", "-pthread", "-mbranch-protection=standard", compiler=COMPILER)
+    capture = record(emulated, program, scenario)
+    assert capture.column("SELECT pool FROM allocations WHERE size BETWEEN 1001 AND 1009"
+                          " ORDER BY size") == pools.split()
+
+
+def test_zones_follow_fibers(emulated: Memprof, build: Builder) -> None:
+    capture = record(emulated, build("fibers/scenarios.c", "-pthread", compiler=COMPILER), "loading")
+    assert capture.tuples("SELECT path, open, suspended_ns > 0 FROM zones ORDER BY id") == [
+        ("schedule", 0, 1), ("load", 0, 1), ("load/read", 0, 1), ("load/decode", 0, 0)]

@@ -2,6 +2,7 @@
 
 #include "core/collector/ledger/threads.h"
 #include "core/collector/ledger/tracked.h"
+#include "core/collector/timing/stray_zones.h"
 #include "core/store/hot.h"
 
 enum { GROUP_EVENTS = 32, CACHED_ACCOUNTS = 4000 };
@@ -63,12 +64,15 @@ static __attribute__((noinline)) void free_with_stack(struct mp_heap *heap, cons
 MP_INLINE void apply_zone_event(struct mp_zones *zones, struct mp_thread *thread,
                                 const struct mp_event *event)
 {
-    if (event->kind == MP_RECORD_ZONE_BEGIN)
+    if (event->kind == MP_RECORD_ZONE_BEGIN) {
+        if (MP_UNLIKELY(thread->zones.process->switches_unseen))
+            mp_stray_zones_before_begin(zones, &thread->zones, event);
         mp_zones_begin(zones, &thread->zones, event);
-    else if (MP_LIKELY(thread->zones.top->token == event->value))
+    } else if (MP_LIKELY(thread->zones.top->token == event->value)) {
         mp_zones_close(zones, &thread->zones, event->time_ns);
-    else
+    } else {
         mp_threads_end_zone_out_of_turn(zones, thread, event->value, event->time_ns);
+    }
 }
 
 /* One thread's zones with nothing between them need no lookups. Returns the next event. */

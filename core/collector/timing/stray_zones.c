@@ -2,6 +2,7 @@
 
 /* A zone further than this below the one around it, or above it, is taken to be on another stack. */
 enum { MAX_PAGES_APART = 7, MAX_WAITING = 1 << 16, MAX_CUT = 1 << 12 };
+enum { MANY_LATE_ENDS = 32, MAX_SEARCH = 64 };
 
 struct stray {
     struct mp_open_zone zone;
@@ -11,7 +12,8 @@ struct stray {
 
 struct mp_stray_zones {
     GHashTable *by_token;
-    GQueue waiting, cut;   /* the oldest first */
+    GQueue waiting, cut; /* the oldest first */
+    uint32_t late_end_count;
     bool has_quiet_fibers; /* a zone has ended that was out of turn for no other reason */
 };
 
@@ -94,14 +96,34 @@ static void add_stray(struct mp_zones *zones, struct mp_zone_stack *stack, bool 
         settle(zones, process, queue->head->data, 0, time_ns);
 }
 
+/* The zones of one function may begin from a little higher up, through helpers of different sizes. */
+static bool may_have_called(const struct mp_open_zone *outer, const struct mp_open_zone *inner)
+{
+    return (uint16_t)(outer->stack_mark + 1 - inner->stack_mark) <= MAX_PAGES_APART + 1;
+}
+
 /* The first zone after `zone` that cannot have been called from the one before it, or one past the top. */
 static const struct mp_open_zone *first_of_other_stack(const struct mp_zone_stack *stack,
                                                        const struct mp_open_zone *zone)
 {
-    /* The zones of one function may begin from a little higher up, through helpers of different sizes. */
-    while (zone != stack->top && (uint16_t)(zone->stack_mark + 1 - zone[1].stack_mark) <= MAX_PAGES_APART + 1)
+    while (zone != stack->top && may_have_called(zone, zone + 1))
         zone++;
     return zone + 1;
+}
+
+void mp_stray_zones_before_begin(struct mp_zones *zones, struct mp_zone_stack *stack,
+                                 const struct mp_event *event)
+{
+    const struct mp_open_zone next = {.beginning = event->value}, *kept = stack->top;
+    /* The outermost zone is most likely the scheduler's. */
+    while (kept > stack->bottom + 1 && !may_have_called(kept, &next))
+        kept--;
+    for (const struct mp_open_zone *zone = kept; zone != stack->bottom && stack->top - zone < MAX_SEARCH;
+         zone--)
+        if (zone->first_site_id == next.first_site_id)
+            kept = zone - 1;
+    while (stack->top != kept)
+        add_stray(zones, stack, true, event->time_ns);
 }
 
 bool mp_stray_zones_end_on(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t token,
@@ -157,6 +179,7 @@ bool mp_stray_zones_end(struct mp_zones *zones, const struct mp_zone_stack *ende
     if (!stray)
         return false;
     strays->has_quiet_fibers = true;
+    ender->process->switches_unseen |= ++strays->late_end_count == MANY_LATE_ENDS;
     if (stray->cut_ns)
         lengthen(zones, stray, time_ns);
     settle(zones, ender->process, stray, ender->thread_id, time_ns);
@@ -170,6 +193,7 @@ void mp_stray_zones_abandon(struct mp_zones *zones, struct mp_process_zones *pro
         return;
     while (strays->waiting.head || strays->cut.head)
         settle(zones, process, (strays->waiting.head ? strays->waiting : strays->cut).head->data, 0, time_ns);
+    process->switches_unseen = false;
     g_hash_table_destroy(strays->by_token);
     g_clear_pointer(&process->strays, g_free);
 }

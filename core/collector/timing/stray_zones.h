@@ -13,6 +13,13 @@
 bool mp_stray_zones_end_on(struct mp_zones *zones, struct mp_zone_stack *stack, uint64_t token,
                            bool is_foreign, uint64_t time_ns);
 
+/*
+ * For a process that switches unseen. Zones on another stack than the one that begins, or at the same site,
+ * are taken for another fiber's. Left to nest, fibers would make a new path of almost every zone.
+ */
+void mp_stray_zones_before_begin(struct mp_zones *zones, struct mp_zone_stack *stack,
+                                 const struct mp_event *event);
+
 /* False unless that is a stray. It counts on the thread of `ender`. */
 bool mp_stray_zones_end(struct mp_zones *zones, const struct mp_zone_stack *ender, uint64_t token,
                         uint64_t time_ns);

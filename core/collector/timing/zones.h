@@ -71,6 +71,7 @@ struct mp_process_zones {
     struct mp_fiber_tracks tracks;
     struct mp_fiber_table *fibers; /* NULL until a thread switches */
     struct mp_stray_zones *strays; /* NULL until a zone ends out of turn */
+    bool switches_unseen;          /* so many strays have ended late */
     bool began_unseen;             /* so it may end zones that began in its parent, or before an attach */
 };
 

@@ -301,6 +301,29 @@ static void many_abandoned(void)
     allocate(1003);
 }
 
+/* Jobs take random steps in turn on one stack, unseen, as coroutines do. */
+static void interleaved(void)
+{
+    enum { JOBS = 50 };
+    static struct {
+        memprof_zone outer, inner;
+        int step;
+    } jobs[JOBS], *job;
+    uint64_t state = 1;
+    MEMPROF_ZONE("loop");
+    for (long i = 0; i < count; i++) {
+        job = &jobs[next_random(&state) % JOBS];
+        int step = job->step++ % 4;
+        if (step == 0)
+            job->outer = MEMPROF_ZONE_BEGIN("request");
+        else if (step == 1)
+            job->inner = MEMPROF_ZONE_BEGIN("read");
+        else
+            memprof_zone_end(step == 2 ? job->inner : job->outer);
+        printf("%d %d\n", (int)(job - jobs), step);
+    }
+}
+
 static void serving_job(void)
 {
     for (;;) {
@@ -337,7 +360,7 @@ int main(int argc, char **argv)
     } scenarios[] = {SCENARIO(pools),          SCENARIO(loading),        SCENARIO(named),
                      SCENARIO(resumed_twice),  SCENARIO(forked),         SCENARIO(started_then_jumps),
                      SCENARIO(jumped_out),     SCENARIO(left_elsewhere), SCENARIO(many_jobs),
-                     SCENARIO(many_abandoned), SCENARIO(served)};
+                     SCENARIO(many_abandoned), SCENARIO(served),         SCENARIO(interleaved)};
     CHECK(argc >= 2);
     count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
