@@ -2,11 +2,14 @@
 import random
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support import Builder, Capture, Memprof, run
+from support import Builder, Capture, Memprof, run, wait_until
+from support.scripted import waiting
 
 TABLES = ["accounts", "stack_nodes", "code_addresses", "symbols"]
 STACKS = 1 << 13
@@ -101,6 +104,34 @@ def test_commands_read_the_same_stacks_as_sql(packed: Capture) -> None:
     lines = [line.rsplit(" ", 1) for line in folded.splitlines()]
     assert {turns(stack)[::-1]: int(value) for stack, value in lines} == {
         turns(callers): size * count for size, count, callers in packed.tuples(SIZES_AND_CALLERS)}
+
+
+def test_one_connection_follows_a_running_capture(memprof: Memprof, build: Builder) -> None:
+    capture, rounds = memprof.new_capture(), 40
+    counts = """SELECT total_count, count(*) FROM accounts
+                WHERE site_id IN (SELECT site_id FROM sites WHERE function = 'descend') GROUP BY 1"""
+    with waiting(capture, [build("many_stacks.c", "-O0"), rounds, "wait"]) as program:
+        with closing(sqlite3.connect(f"file:{capture.path}?mode=ro", uri=True)) as database:
+            database.enable_load_extension(True)
+            database.load_extension(str(memprof.extension))
+            for done in range(1, rounds):
+                # A command has the collector commit.
+                wait_until(lambda: capture.tuples(counts) == [(done, STACKS)])
+                assert database.execute(counts).fetchall() == [(done, STACKS)]
+                program.advance()
+        program.finish()
+    assert capture.finished().tuples(counts) == [(rounds, STACKS)]
+
+
+def test_symbolize_names_packed_stacks(packed: Capture, build: Builder, tmp_path: Path) -> None:
+    program, shipped = build("many_stacks.c", "-O0"), tmp_path / "shipped"
+    run(["strip", "-o", shipped, program])
+    capture = packed.memprof.run([shipped, 25])
+    assert not capture.tuples(SIZES_AND_CALLERS)
+    packed.memprof.command("symbolize", capture.path, "--debug-dir", program.parent)
+    by_site = "SELECT callstack, sum(bytes) FROM snapshot_leaks WHERE function = 'descend' GROUP BY 1"
+    for sql in SIZES_AND_CALLERS, by_site:
+        assert sorted(capture.tuples(sql)) == sorted(packed.tuples(sql))
 
 
 def test_damage_is_an_error(packed: Capture, tmp_path: Path) -> None:

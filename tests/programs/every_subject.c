@@ -80,6 +80,17 @@ static void run_child(void)
     waitpid(child, NULL, 0);
 }
 
+/* So many stacks that they are packed. */
+static void branch_out(int depth)
+{
+    if (depth == 0) {
+        free(latest = malloc(8));
+        return;
+    }
+    branch_out(depth - 1);
+    branch_out(depth - 1);
+}
+
 int main(int argc, char **argv)
 {
     int blocks = argc > 1 ? atoi(argv[1]) : 1;
@@ -92,6 +103,8 @@ int main(int argc, char **argv)
            MAPPED_BYTES);
     run_child();
     lose_list();
+    if (blocks > 10000)
+        branch_out(12);
     for (int frame = 0; frame < FRAMES; frame++) {
         update(frame, blocks);
         draw();
