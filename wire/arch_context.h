@@ -142,10 +142,12 @@ MP_INLINE uintptr_t mp_stack_pointer(void)
     "ldp x0, x30, [sp], 16\n .cfi_def_cfa_offset 0\n .cfi_restore x30\n" \
     "ret\n"
 
-/* The saved pc is inside swapcontext, which then returns. */
+/* swapcontext resumes inside itself, with x30 equal to the pc, and then returns to x1. */
 static inline bool mp_context_has_cargo(const ucontext_t *context)
 {
-    return context->uc_mcontext.regs[30] == (uintptr_t)mp_context_resumption;
+    const mcontext_t *saved = &context->uc_mcontext;
+    uintptr_t resumption = (uintptr_t)mp_context_resumption;
+    return saved->regs[30] == resumption || (saved->regs[30] == saved->pc && saved->regs[1] == resumption);
 }
 
 static inline void mp_context_resume_at(ucontext_t *context, uintptr_t ip, uintptr_t sp)

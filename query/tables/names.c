@@ -21,8 +21,8 @@ static const char *const queries[MP_NAME_KINDS] = {
     [MP_NAMES_OF_STACK] = "SELECT function, file, line FROM stacks WHERE id = ?",
     [MP_CALLSTACK_OF_STACK] = "SELECT callstack FROM stacks WHERE id = ?",
     [MP_CALLERS_ID_OF_ACCOUNT] = "SELECT callers_id FROM accounts WHERE id = ?",
-    [MP_FUNCTION_OF_FREE] = "SELECT k.function" FREE_STACK,
-    [MP_CALLSTACK_OF_FREE] = "SELECT k.callstack" FREE_STACK,
+    [MP_FUNCTION_OF_FREE] = ("SELECT k.function" FREE_STACK),
+    [MP_CALLSTACK_OF_FREE] = ("SELECT k.callstack" FREE_STACK),
     [MP_NAME_OF_FIBER] = "SELECT name FROM fibers WHERE id = ?",
     [MP_NAMES_OF_PROCESS] = "SELECT pid, leak_scan IS 'done' FROM processes WHERE id = ?",
 };

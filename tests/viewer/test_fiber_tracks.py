@@ -45,16 +45,17 @@ def test_a_suspended_zone_is_faded(browser: Browser, viewer: Viewer, capture: Ca
     assert brightness[0] != brightness[1]
 
 
-@pytest.mark.parametrize("y, name, blocks", [(FIBER_Y, "load", 2), (THREAD_Y, "schedule", 2)])
-def test_a_call_has_only_its_own_blocks(browser: Browser, viewer: Viewer, capture: Capture, y: int, name: str,
-                                        blocks: int) -> None:
+@pytest.mark.parametrize("y, name", [(FIBER_Y, "load"), (THREAD_Y, "schedule")])
+def test_a_call_has_only_its_own_blocks(browser: Browser, viewer: Viewer, capture: Capture, y: int,
+                                        name: str) -> None:
     browser.point(".tracks", look_at(browser, viewer, capture, 1002), y).click().perform()
     browser.find(".details h1", name)
     browser.settle()
     assert "Running" in browser.find(".details").text and "Suspended" in browser.find(".details").text
     (zone,) = capture.query(f"SELECT * FROM zones WHERE name = '{name}'")
-    sites = viewer.ask("range", from_=zone["start_ns"], to=zone["end_ns"], fiber=zone["fiber_id"] or 0, frees=0)
-    assert sum(row["allocated_count"] for row in sites["sites"]["rows"]) == blocks
+    sites = viewer.ask("range", from_=zone["start_ns"], to=zone["end_ns"], fiber=zone["fiber_id"] or 0,
+                       frees=0)
+    assert sum(row["allocated_count"] for row in sites["sites"]["rows"]) == 2
     assert ("1004 B" in browser.find(".details").text) == (name == "schedule")
 
 

@@ -277,7 +277,11 @@ export class Tracks {
   /** @returns {Track[]} */
   #fibersLeftOut() {
     const more = this.layout.fiber_count - this.layout.fibers.length;
-    const heading = { key: 'more-fibers', title: `${count(more)} more fibers`, note: 'are in SQL and the trace export' };
+    const heading = {
+      key: 'more-fibers',
+      title: `${count(more)} more fibers`,
+      note: 'are in SQL and the trace export',
+    };
     return more ? [{ ...heading, height: 0, draw: () => {}, hit: () => null }] : [];
   }
 

@@ -45,6 +45,17 @@ static coroutine coroutine_job(const char *name)
 }
 #endif
 
+using boost::context::fiber;
+
+static fiber boost_job(const char *name, fiber caller)
+{
+    MEMPROF_ZONE(name);
+    MEMPROF_POOL(name);
+    caller = std::move(caller).resume();
+    usleep(NAP_US);
+    return caller;
+}
+
 // Returns what finishes it.
 static std::function<void()> start(bool uses_boost, const char *name)
 {
@@ -53,14 +64,8 @@ static std::function<void()> start(bool uses_boost, const char *name)
         return coroutine_job(name).handle;
 #endif
     CHECK(uses_boost);
-    using boost::context::fiber;
-    auto job = std::make_shared<fiber>(fiber([name](fiber &&caller) {
-                                           MEMPROF_ZONE(name);
-                                           MEMPROF_POOL(name);
-                                           caller = std::move(caller).resume();
-                                           usleep(NAP_US);
-                                           return std::move(caller);
-                                       }).resume());
+    const auto work = [name](fiber &&caller) { return boost_job(name, std::move(caller)); };
+    auto job = std::make_shared<fiber>(fiber(work).resume());
     return [job] { std::move(*job).resume(); };
 }
 
