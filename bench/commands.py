@@ -16,7 +16,7 @@ from measure import Bench, Workload, milliseconds, print_table
 
 FULL_SCAN = "SELECT count(*), sum(size) FROM allocations WHERE size > 100"
 
-# The capture is the first operand. A line is left out where one of its CAPITALS has no value.
+# The capture is the first operand. `meanings` has the words in capitals; None leaves a command out.
 COMMANDS = """
 report | pools | leaks | peak | top | growth | temporary | rss | zones | frames | histogram | snapshots
 watch --count 1 | check --max-peak 100G --max-lost 100G --heap-only | diff FILE | annotate FUNCTION
@@ -30,7 +30,7 @@ why SNAPSHOT --function FUNCTION | why SNAPSHOT --allocation 1000
 export -o out.pb.gz | export -o out.folded | export -o out.svg | export -o out.json | export -o out.massif
 export -o out.html
 query FULL_SCAN | query MILLISECOND | query LIVE_AT | query LIVE_ALLOCATIONS
-query 'SELECT * FROM allocations' --format csv SMALL
+query 'SELECT * FROM allocations LIMIT 100000' --format csv
 push --to SERVER --spool spool | save saved.db | symbolize | expand SMALL
 """
 REQUESTS = ["metrics", "debug/pprof/heap"]
