@@ -247,16 +247,19 @@ static void write_accounts(struct mp_account_table *table, struct mp_store *stor
     }
 }
 
-/* By marks, since a sort would miss the cache at every comparison. */
+/* A counting sort by the high bits of the ids, which is all that the store's chunks need. */
 static void order_by_id(const struct mp_account_table *table, struct mp_account **accounts, size_t count)
 {
-    size_t word_count = table->by_id.count / 64 + 1;
-    g_autofree uint64_t *marks = g_new0(uint64_t, word_count);
+    enum { SHIFT = 10 };
+    size_t bin_count = (table->by_id.count >> SHIFT) + 1;
+    g_autofree uint32_t *starts = g_new0(uint32_t, bin_count + 1);
+    g_autofree struct mp_account **given = g_memdup2(accounts, count * sizeof *accounts);
     for (size_t i = 0; i < count; i++)
-        marks[accounts[i]->id / 64] |= UINT64_C(1) << accounts[i]->id % 64;
-    for (size_t word = 0; word < word_count; word++)
-        for (uint64_t rest = marks[word]; rest; rest &= rest - 1)
-            *accounts++ = table->by_id.accounts[64 * word + __builtin_ctzll(rest)];
+        starts[(given[i]->id >> SHIFT) + 1]++;
+    for (size_t bin = 1; bin < bin_count; bin++)
+        starts[bin] += starts[bin - 1];
+    for (size_t i = 0; i < count; i++)
+        accounts[starts[given[i]->id >> SHIFT]++] = given[i];
 }
 
 /* How many of the stalest rows a commit that is not thorough has time for. */
