@@ -82,7 +82,7 @@ def test_commands_read_it(memprof: Memprof, served: Capture, command: str) -> No
 
 
 def test_a_few_ended_threads_keep_their_rows(memprof: Memprof, build: Builder) -> None:
-    capture = memprof.run([build("scripted.c", "-pthread"), "threads=8", "threads=8", "churn=1000000"],
+    capture = memprof.run([build("scripted.c", "-pthread"), "threads=8", "threads=8", "churn=5000000"],
                           "--max-size", "1M")
     assert capture.value("SELECT dropped_before_ns FROM capture")
     threads = "SELECT count(DISTINCT thread_id) FROM live_allocations WHERE function = 'leak_here'"
