@@ -144,7 +144,7 @@ MP_INLINE struct mp_resize mp_hook_begin_resize(void *old)
     struct mp_thread_state *thread = mp_hook_enter_to_release(old, true);
     if (MP_UNLIKELY(!thread))
         return (struct mp_resize){.old = old};
-    mp_thread_write(thread, mp_order_timeless_stamp(thread) | MP_RECORD_RESIZE_BEGIN, (uintptr_t)old);
+    mp_thread_write(thread, mp_order_stamp(thread) | MP_RECORD_RESIZE_BEGIN, (uintptr_t)old);
     mp_order_published(thread);
     return (struct mp_resize){.thread = thread, .old = old};
 }

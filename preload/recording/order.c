@@ -20,7 +20,6 @@ void mp_order_try_sole_writer(struct mp_thread_state *thread)
         mp_sole_writer.holder = in_grace_period;
         thread->grace_start_ns = mp_monotonic_ns();
     } else if (mp_monotonic_ns() - thread->grace_start_ns > GRACE_PERIOD_NS) {
-        thread->sole_writer_stamp = mp_order_fenced_stamp();
         atomic_compare_exchange_strong(&mp_sole_writer.holder, &in_grace_period, (uintptr_t)thread);
     }
 }

@@ -33,16 +33,10 @@ MP_INLINE uint64_t mp_order_fenced_stamp(void)
                                                             : mp_stamp(MP_CLOCK_FENCED);
 }
 
-/* A record with either of these stamps needs mp_order_published. */
+/* A record with this stamp needs mp_order_published. */
 MP_INLINE uint64_t mp_order_stamp(const struct mp_thread_state *thread)
 {
     return MP_LIKELY(mp_order_is_sole_writer(thread)) ? mp_stamp(0) : mp_order_fenced_stamp();
-}
-
-/* For a record whose time nobody reads. A sole writer's needs only to be no older than its privilege. */
-MP_INLINE uint64_t mp_order_timeless_stamp(const struct mp_thread_state *thread)
-{
-    return MP_LIKELY(mp_order_is_sole_writer(thread)) ? thread->sole_writer_stamp : mp_order_fenced_stamp();
 }
 
 MP_INLINE void mp_order_published(const struct mp_thread_state *thread)

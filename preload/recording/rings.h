@@ -25,8 +25,7 @@ struct mp_thread_state {
     uint32_t zone_token;
     uint64_t seed; /* for hashes: it changes when addresses change their meaning */
     enum { MP_WALKS_WHOLE, MP_WALKS_SHORT, MP_WALKS_CHECKED } walks;
-    uint32_t last_excess;       /* how many outer stack frames the last origin record left out */
-    uint64_t sole_writer_stamp; /* when it last became the sole writer */
+    uint32_t last_excess; /* how many outer stack frames the last origin record left out */
 
     uint64_t lap, grace_start_ns;
     uint64_t fiber_key; /* the last that this ring has told of; 0 for the thread's own stack */
