@@ -55,7 +55,7 @@ def test_the_example_has_its_pools_and_its_leak(emulated: Memprof) -> None:
 ])
 def test_stacks_are_whole(emulated: Memprof, build: Builder, flags: str) -> None:
     program = build("stacks/signed_returns.c", "-pthread", *flags.split(), compiler=COMPILER)
-    capture = record(emulated, program)
+    capture = record(emulated, program, MEMPROF_CHECK_STACKS="1")
     assert "omit" in flags or ("signed" in capture.result.stdout) == ("none" not in flags)
     stacks = functions_by_size(capture)
     known = {name for callers in CALLERS.values() for name in callers}
