@@ -215,7 +215,7 @@ CHECKED = {
 
 
 def checked_count(capture: Capture) -> int:
-    """The shim aborts at the first stack that differs, and tells now and then how many have not."""
+    """The shim traps at the first stack that differs, and tells now and then how many have not."""
     return max(map(int, re.findall(r"(\d+) stacks equal the plain walk", capture.result.stderr)))
 
 

@@ -1,7 +1,5 @@
 #include "preload/recording/stack_check.h"
 
-#include <stdlib.h>
-
 #include "preload/recording/stack.h"
 #include "preload/unwinding/unwinder.h"
 #include "wire/text.h"
@@ -42,6 +40,7 @@ static bool is_same(const struct sent_stack *stack, const struct mp_plain_walk *
     return stack->end == MP_STACK_WHOLE || !walk->is_whole;
 }
 
+/* Signals are blocked, so a trap runs no handler of the program's. One that abort runs may deadlock. */
 static _Noreturn void fail(const struct sent_stack *stack, const struct mp_plain_walk *walk)
 {
     char message[128];
@@ -49,7 +48,7 @@ static _Noreturn void fail(const struct sent_stack *stack, const struct mp_plain
     MP_JOIN(message, "a stack of ", mp_decimal(&depth, stack->depth),
             " frames differs from the plain walk, which has ");
     mp_process_say(message, mp_decimal(&count, walk->count));
-    abort();
+    __builtin_trap();
 }
 
 /* At each power of two, since there is no moment at which every process could give its total. */
@@ -72,7 +71,7 @@ void mp_stack_check(struct mp_thread_state *thread, const uint64_t *written, str
     struct mp_sent_stacks *sent = thread->sent_stacks;
     if (!sent) {
         mp_process_say("out of memory for checking stacks", "");
-        abort();
+        __builtin_trap();
     }
     if (written != thread->cursor)
         learn(sent, (const struct mp_origin_record *)written);

@@ -6,7 +6,7 @@
 
 /*
  * For the slot that was just found for `frame` and `tags`. `written` is where the thread's cursor was before.
- * It aborts the program if the collector would take the slot for another stack than libunwind finds.
+ * It kills the program if the collector would take the slot for another stack than libunwind finds.
  */
 void mp_stack_check(struct mp_thread_state *thread, const uint64_t *written, struct mp_unwind_frame frame,
                     uint32_t tags, uint32_t slot);

@@ -378,6 +378,9 @@ static void walk_plainly(void *argument)
         unw_get_reg(&cursor, UNW_REG_IP, &ip);
         ip = mp_plain_return_address(ip);
         walk->ips[walk->count++] = is_interrupted ? (ip + 1) | MP_IP_INTERRUPTED : ip;
+        struct dl_find_object object;
+        if (_dl_find_object((void *)ip, &object) != 0)
+            return;
         int stepped = unw_step(&cursor);
         if (stepped <= 0 || target.has_no_information) {
             walk->is_whole = stepped == 0 && !target.has_no_information;
