@@ -144,19 +144,19 @@ def test_a_client_from_the_very_start(memprof: Memprof, scripted: Path, script: 
 
 def test_an_open_reader_does_not_grow_the_log_past_the_cap(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
-    steps = ["leak=3", *["wait", "churn=400000"] * 25, "wait"]
+    steps = ["leak=3", *["wait", "churn=600000"] * 25, "wait"]
     with waiting(capture, [scripted, *steps], {"MEMPROF_MAX_SIZE": CAP_BYTES}) as program:
         collector = collector_pid(capture)
         assert capture.value(CHURNED) == 0
         with client(capture, READER) as reader:
             for step in range(1, 26):
                 program.advance()
-                assert capture.value(CHURNED) == step * 400_000
+                assert capture.value(CHURNED) == step * 600_000
                 assert disk_bytes(capture, collector) <= CAP_BYTES
             assert reader.execute(CHURNED).fetchall() == [(0,)]
             assert reader.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         program.finish()
-    assert_whole(capture, 10_000_000)
+    assert_whole(capture, 15_000_000)
     assert capture.value("SELECT dropped_before_ns FROM capture") and blocks(capture, "leak_here") == (3, 3)
 
 
