@@ -9,8 +9,6 @@ target_compile_definitions(memprof_shim PRIVATE MEMPROF_DISABLE)
 # compiler would turn one allocation function into a call of another.
 target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-malloc -fno-builtin-calloc
                        -fno-builtin-realloc -fno-builtin-free -fno-plt -ftls-model=initial-exec -U_FORTIFY_SOURCE)
-# The walk copies words that it has just stored one by one, and loading two of them at once stalls the processor.
-set_source_files_properties(unwinding/walker.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 # Lazy binding would use the program's stack and the loader's lock at a bad moment.
 target_link_options(memprof_shim PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
 # The shim counts its own symbols with the older hash table, and writes to the pages that hold them.
