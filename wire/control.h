@@ -67,8 +67,7 @@ struct mp_control {
     alignas(64) struct mp_signs_of_life signs;
 
     alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 when the collector should not sleep */
-    _Atomic int32_t
-        busy_processor; /* 0, or 1 more than that of a thread that is its process's only busy one */
+    _Atomic uint16_t busy_processor;       /* 0, or 1 + that of a process's only busy thread */
     _Atomic bool has_module_request;       /* which need not wait for the end of a pass */
     _Atomic uint32_t open_pipes;           /* from popen, whose children cannot be announced */
     _Atomic uint32_t unanswered_processes; /* that went on before the collector gave them an id */

@@ -1,5 +1,6 @@
 #include "core/base/pipeline.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -8,10 +9,14 @@
 /* With more, they would only wait for the thread that finishes. */
 enum { MAX_HELPERS = 3 };
 
+/* All pipelines share that number, since our threads count against the program's `ulimit -u`. */
+static _Atomic unsigned all_helper_count;
+
 struct mp_pipeline {
     mp_pipeline_step *prepare, *finish;
     void *context;
-    size_t cost_left; /* until helpers are started */
+    size_t worthwhile_cost;
+    size_t unhelped_cost; /* since it last tried to start helpers */
     GThread *helpers[MAX_HELPERS];
     unsigned helper_count;
     uint64_t finished;
@@ -27,7 +32,7 @@ struct mp_pipeline {
 struct mp_pipeline *mp_pipeline_new(mp_pipeline_step *prepare, mp_pipeline_step *finish, void *context,
                                     size_t worthwhile_cost)
 {
-    struct mp_pipeline pipeline = {prepare, finish, context, .cost_left = MAX(worthwhile_cost, 1)};
+    struct mp_pipeline pipeline = {prepare, finish, context, .worthwhile_cost = worthwhile_cost};
     return g_memdup2(&pipeline, sizeof pipeline);
 }
 
@@ -63,10 +68,12 @@ static void *help(void *data)
 
 static void start_helpers(struct mp_pipeline *pipeline)
 {
-    unsigned wanted = MIN(g_get_num_processors() - 1, MAX_HELPERS);
-    while (pipeline->helper_count < wanted && (pipeline->helpers[pipeline->helper_count] =
-                                                   mp_start_thread("memprof-help", help, pipeline, NULL)))
-        pipeline->helper_count++;
+    unsigned most = MIN(g_get_num_processors() - 1, MAX_HELPERS);
+    for (GThread *helper;
+         all_helper_count++ < most && (helper = mp_start_thread("memprof-help", help, pipeline, NULL));)
+        pipeline->helpers[pipeline->helper_count++] = helper;
+    all_helper_count--;
+    pipeline->unhelped_cost = 0;
 }
 
 static void finish_oldest(struct mp_pipeline *pipeline)
@@ -95,7 +102,7 @@ void mp_pipeline_add(struct mp_pipeline *pipeline, size_t cost)
     if (!pipeline->helper_count) {
         pipeline->prepare(pipeline->context, 0);
         pipeline->finish(pipeline->context, 0);
-        if (pipeline->cost_left && !(pipeline->cost_left -= MIN(cost, pipeline->cost_left)))
+        if ((pipeline->unhelped_cost += cost) >= pipeline->worthwhile_cost)
             start_helpers(pipeline);
         return;
     }
@@ -125,5 +132,6 @@ void mp_pipeline_free(struct mp_pipeline *pipeline)
         g_cond_broadcast(&pipeline->has_work);
     for (unsigned i = 0; i < pipeline->helper_count; i++)
         g_thread_join(pipeline->helpers[i]);
+    all_helper_count -= pipeline->helper_count;
     g_free(pipeline);
 }

@@ -12,7 +12,10 @@ enum { MP_PIPELINE_SLOTS = 8 };
 
 typedef void mp_pipeline_step(void *context, unsigned slot);
 
-/* Threads are started once the pieces' costs add up to `worthwhile_cost`. It works without them too. */
+/*
+ * Threads are started once the pieces' costs add up to `worthwhile_cost`, unless other pipelines have them
+ * all. It works without them too.
+ */
 struct mp_pipeline *mp_pipeline_new(mp_pipeline_step *prepare, mp_pipeline_step *finish, void *context,
                                     size_t worthwhile_cost);
 

@@ -33,7 +33,7 @@ class Memprof:
         return self.prefix / "lib" / "memprof_sqlite.so"
 
     def test_program(self, name: str) -> Path:
-        """One of those in tests/store/."""
+        """One of those that the build makes from tests/."""
         program = self.prefix / "tests" / name
         if not program.exists():
             pytest.skip("needs a build tree")

@@ -1,0 +1,3 @@
+add_executable(run_pipelines run_pipelines.c)
+target_link_libraries(run_pipelines PRIVATE mp_base)
+set_target_properties(run_pipelines PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
