@@ -24,7 +24,7 @@ enum { BATCH_KINDS = JOB_ZONES + 1 };
 enum {
     QUEUED_BATCHES = 2, /* of each kind; then the collector waits */
     QUEUED_ROW_JOBS = 32,
-    ROW_JOB_BYTES = 60 << 10,
+    ROW_JOB_BYTES = 60 << 10, /* so that the last record does not double its array */
     CLIENT_POLL_US = 10000,
     /* After so many commits with no batch beyond the ones that they bring, a burst is over. */
     QUIET_COMMITS = 4,
@@ -257,13 +257,11 @@ static void push_rows(struct mp_store *store)
 {
     if (store->rows.bytes->len == 0)
         return;
-    /* A full one is likely to be followed by more, and growing step by step would copy it. GLib rounds up. */
-    guint room_bytes = store->rows.bytes->len >= ROW_JOB_BYTES ? ROW_JOB_BYTES : 0;
     if (store->writer)
         push_job(store, JOB_ROWS, store->rows.bytes);
     else
         g_queue_push_tail(&store->draft_rows, store->rows.bytes);
-    store->rows.bytes = g_byte_array_sized_new(room_bytes);
+    store->rows.bytes = g_byte_array_new();
 }
 
 static void put(struct mp_store *store, enum job_kind kind, void *payload)

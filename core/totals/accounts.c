@@ -231,9 +231,6 @@ static void write_accounts(struct mp_account_table *table, struct mp_store *stor
     for (struct mp_account **run = accounts, **end; run != accounts + count; run = end) {
         end = run + MIN(accounts + count - run, ACCOUNTS_A_RUN);
         for (struct mp_account **account = run; account != end; account++)
-            for (size_t offset = 0; offset < sizeof **account; offset += 64)
-                __builtin_prefetch((char *)*account + offset);
-        for (struct mp_account **account = run; account != end; account++)
             if (mp_account_table_join_site(table, *account))
                 write_account(table, store, *account);
         for (struct mp_account **account = run; account != end; account++) {
