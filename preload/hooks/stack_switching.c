@@ -71,10 +71,11 @@ MP_EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
     return result;
 }
 
-/* The shim's unwinder switches stacks too. */
+/* The shim's unwinder switches stacks too. After a stop, an attach may hook the real functions, which spoils
+ * cargo. */
 static bool is_followed(const ucontext_t *context)
 {
-    return can_carry_cargo && mp_control && !mp_is_internal && context;
+    return can_carry_cargo && !mp_is_internal && context && mp_process_is_recording();
 }
 
 /* Only makecontext needs uc_stack, so that of any other context is unlikely to hold its stack pointer. */
