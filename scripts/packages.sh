@@ -45,6 +45,7 @@ testing=(
     golang-go
     groff-base
     libboost-context-dev
+    libc++1
     libc6-dbg
     libegl-dev
     libepoxy-dev
@@ -139,13 +140,29 @@ find_missing() {
             missing+=("$package")
     done
 }
-find_missing
-((${#missing[@]})) || exit 0
 
 as_root=(env DEBIAN_FRONTEND=noninteractive)
 ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
-"${as_root[@]}" apt-get update -qq
+
+# The package of libc++'s headers conflicts with libunwind-dev, so it is only unpacked.
+libcxx=/usr/local/share/memprof-tests/libc++
+unpack_libcxx() (
+    scratch=$(mktemp -d) && trap 'rm -rf "$scratch"' EXIT && chmod 777 "$scratch" && cd "$scratch" &&
+        apt-get download -qq "$(apt-cache depends libc++-dev | grep -om1 'libc++-[0-9]\+-dev')" &&
+        dpkg-deb --extract ./*.deb . &&
+        "${as_root[@]}" mkdir -p "${libcxx%/*}" &&
+        "${as_root[@]}" cp -rL usr/lib/llvm-*/include/c++/v1 "$libcxx"
+)
+lacks_libcxx=0
+[[ $1 != test && $1 != lint || -d $libcxx ]] || lacks_libcxx=1
+
 find_missing
+((${#missing[@]} || lacks_libcxx)) || exit 0
+
+"${as_root[@]}" apt-get update -qq
+((!lacks_libcxx)) || unpack_libcxx || echo "Without libc++'s headers, its tests are skipped." >&2
+find_missing
+((${#missing[@]})) || exit 0
 echo "Installing ${missing[*]}" >&2
 "${as_root[@]}" apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
 for service in "${services[@]}"; do
