@@ -13,7 +13,8 @@ from support.scripted import waiting
 Growth = dict[str, tuple[int, int, int]]
 FUNCTION = re.compile(r"\b(?:grow|fill|replace|churn|push_one|actor)_\w+")
 FIT_EXACTLY, REALLOC = "3", "6"  # habits of random_growth.c
-LIBCXX = ("-stdlib=libc++", "-nostdlib++", "-l:libc++.so.1", "-l:libc++abi.so.1")
+LIBCXX_HEADERS = Path("/usr/local/share/memprof-tests/libc++")  # from scripts/packages.sh
+LIBCXX = ("-nostdinc++", f"-isystem{LIBCXX_HEADERS}", "-nostdlib++", "-l:libc++.so.1", "-l:libc++abi.so.1")
 BUILDS = {"gcc": ("g++",), "gcc -O0": ("g++", "-O0"), "gcc -O3 -g0": ("g++", "-O3", "-g0"),
           "clang": ("clang++",), "libc++": ("clang++", *LIBCXX), "libc++ -O0": ("clang++", "-O0", *LIBCXX)}
 
@@ -54,9 +55,8 @@ def containers(memprof: Memprof, build: Builder) -> Capture:
 @pytest.mark.parametrize("name", BUILDS)
 def test_the_standard_containers(memprof: Memprof, build: Builder, name: str) -> None:
     compiler, *flags = BUILDS[name]
-    probe = ["clang++", "-stdlib=libc++", "-fsyntax-only", "-xc++", "-"]
-    if "libc++" in name and run(probe, input="#include <vector>", status=None).returncode:
-        pytest.skip("no libc++ headers: Debian's package conflicts with libunwind-dev")
+    if "libc++" in name and not LIBCXX_HEADERS.exists():
+        pytest.skip("libc++'s headers are missing")
     capture = memprof.record([build("waste/containers.cpp", "-pthread", *flags, compiler=compiler)])
     actual, expected = found(capture), told(capture.result.stdout)
     # Without types, the step from a block that other code reserved cannot be told from chance.
@@ -81,7 +81,16 @@ def test_the_size_to_reserve(containers: Capture) -> None:
         (1, 4 << 17, 1 << 17, 17), (1, 16 * 512, 512, 9), (800, 1024, 256, 6400), (1, 3200, None, 4)]
     assert rows["grow_table"]["reserve_elements"] * 8 == rows["grow_table"]["reserve_bytes"]
     table = containers.memprof.command("temporary", containers.path).stdout
-    assert re.search(r"17 +512 KiB +1 +512 KiB +131,072 +512 KiB +heap +grow_vector", table)
+    assert re.search(r"17 +512 KiB +1 +512 KiB +131,072 +512 KiB +vector +heap +grow_vector", table)
+
+
+def test_each_container_of_a_line_has_its_own_reserve(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("waste/one_line.cpp")])
+    buckets = int(capture.result.stdout)
+    rows = [(row["kind"], row["container_count"], row["reserve_bytes"], row["reserve_elements"])
+            for row in regrowth(capture)]
+    assert sorted(rows) == [("hash table", 1, 8 * buckets, buckets), ("vector", 1, 8 * 8192, 8192),
+                            ("vector", 500, 4 * 16, 16)]
 
 
 def test_filters_divide_the_steps_and_change_no_verdict(containers: Capture) -> None:

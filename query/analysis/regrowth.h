@@ -2,31 +2,29 @@
 #ifndef MP_ANALYSIS_REGROWTH_H
 #define MP_ANALYSIS_REGROWTH_H
 
+#include "query/analysis/growers.h"
 #include "query/analysis/scope.h"
 
-/* A *container* is a chain of such steps. It counts at each site where it grew, with the size that it
- * reached. */
+/*
+ * A *container* is a chain of such steps. It counts at each site where it grew, with the size that it
+ * reached. A line such as `table[key].push_back(item)` has one of these for each kind and element type.
+ */
 struct mp_regrowth_site {
     int64_t pool_id, stack_id;
+    enum mp_container kind;
     struct mp_amount steps;   /* with the sum of the old sizes */
     int64_t copy_count;       /* the steps that were no realloc */
-    int64_t container_count;  /* 0, like the rest, if the single events are gone */
+    int64_t container_count;  /* 0, like the next three, if the single events are gone */
     int64_t reserve_bytes;    /* enough for nine in ten of the containers */
     int64_t reserve_elements; /* the same in elements or buckets; 0 if their size is not known */
     int64_t largest_bytes;
+    GArray *by_callers; /* struct mp_stack_total of the steps */
 };
 
-typedef struct mp_regrowth {
-    GArray *sites;      /* struct mp_regrowth_site, most bytes first */
-    GArray *by_callers; /* struct mp_stack_total of the steps */
-} mp_regrowth;
-
 /*
- * A step counts if the scope chooses its new block. What is growth, and how far a container grew, does not
- * depend on the scope. Not for sampled captures. NULL after an error.
+ * A GArray of those, most bytes first; NULL after an error. A step counts if the scope chooses its new block.
+ * What is growth, and how far a container grew, does not depend on the scope. Not for sampled captures.
  */
-mp_regrowth *mp_regrowth_find(const mp_scope *scope, GError **error);
-void mp_regrowth_free(mp_regrowth *regrowth);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_regrowth, mp_regrowth_free)
+GArray *mp_regrowth_sites(const mp_scope *scope, GError **error);
 
 #endif

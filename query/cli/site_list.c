@@ -74,7 +74,13 @@ mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *
 void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure)
 {
     list->measure = measure;
-    list->layout.has_shares = true;
+    list->layout.has_shares = list->keeps_scope = true;
+}
+
+void mp_site_list_keep_scope(mp_site_list *list)
+{
+    list->measure = MP_MEASURE_COUNT;
+    list->keeps_scope = true;
 }
 
 void mp_site_list_expect(mp_site_list *list, const GArray *totals, int64_t count)
@@ -97,11 +103,10 @@ static bool needs_callers(const mp_site_list *list, const GPtrArray *frames)
     return may_fold || list->layout.style == MP_STACK_FULL;
 }
 
-/* Without a measure there are no shares to show, so the summary tier will do for any scope. */
 static const mp_site_callers *read_callers(const mp_site_list *list, struct mp_site_source *source)
 {
     if (!source->callers) {
-        mp_scope scope = list->layout.has_shares ? *source->scope : mp_scope_of_summary(source->scope);
+        mp_scope scope = list->keeps_scope ? *source->scope : mp_scope_of_summary(source->scope);
         scope.listed_stack_ids = list->stack_ids ? list->stack_ids->str : NULL;
         g_autoptr(GArray) totals = mp_caller_totals(&scope, list->measure, list->error);
         g_autoptr(GHashTable) listed = mp_id_set_new(scope.listed_stack_ids);

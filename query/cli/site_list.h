@@ -26,6 +26,7 @@ typedef struct mp_site_list {
     enum mp_format format;
     struct mp_stack_layout layout;
     enum mp_measure measure;
+    bool keeps_scope;             /* for the callers; otherwise the summary tier will do */
     GString *stack_ids;           /* of the rows to come, or NULL if they are not known */
     struct mp_site_source source; /* the invocation's */
     GError **error;
@@ -52,6 +53,9 @@ mp_site_list *mp_stack_list_begin(const struct mp_invocation *call, const char *
  * shares.
  */
 void mp_site_list_weigh(mp_site_list *list, enum mp_measure measure);
+
+/* Before the first row: the rows are of blocks allocated in the scope, so only their callers are shown. */
+void mp_site_list_keep_scope(mp_site_list *list);
 
 /* Before the first row: all rows are among the first `count` totals, so only their callers are read. */
 void mp_site_list_expect(mp_site_list *list, const GArray *totals, int64_t count);

@@ -36,6 +36,7 @@ static void print_temporaries(const struct mp_invocation *call, int64_t lifetime
     }
     mp_site_list *list =
         mp_site_list_begin(call, MP_COLUMNS("temporary_count", "total_count", "share", "total_bytes"), error);
+    mp_site_list_keep_scope(list);
     for (guint i = 0; i < MIN(sites->len, call->limit); i++) {
         const struct mp_temporary *site = &g_array_index(sites, struct mp_temporary, i);
         mp_rows_integer(list->rows, site->count);
@@ -56,11 +57,11 @@ static void write_if_known(const mp_site_list *list, int64_t value)
         mp_rows_null(list->rows);
 }
 
-static void say_regrowth(const mp_regrowth *regrowth, bool is_partial)
+static void say_regrowth(const GArray *sites, bool is_partial)
 {
     struct mp_amount steps = {0};
-    for (guint i = 0; i < regrowth->sites->len; i++)
-        mp_amount_add(&steps, g_array_index(regrowth->sites, struct mp_regrowth_site, i).steps);
+    for (guint i = 0; i < sites->len; i++)
+        mp_amount_add(&steps, g_array_index(sites, struct mp_regrowth_site, i).steps);
     if (steps.count == 0)
         mp_say(MP_STYLE_HEADING, "No block %s by realloc or by copying",
                is_partial ? "is known to have grown" : "grew");
@@ -69,47 +70,50 @@ static void say_regrowth(const mp_regrowth *regrowth, bool is_partial)
                mp_count(steps.count).text, mp_plural(steps.count), mp_bytes(steps.bytes).text);
 }
 
-static void list_regrowth(const struct mp_invocation *call, const mp_regrowth *regrowth, GError **error)
+static void list_regrowth(const struct mp_invocation *call, const GArray *sites, GError **error)
 {
+    static const char *const kinds[] = {
+        [MP_VECTOR] = "vector", [MP_STRING] = "string", [MP_HASH_TABLE] = "hash table"};
     bool is_table = call->format == MP_FORMAT_TABLE;
-    g_autoptr(mp_site_callers) callers = mp_site_callers_new(regrowth->by_callers);
     mp_site_list *list = mp_site_list_begin_with_callers(
         call,
-        is_table
-            ? MP_COLUMNS("steps", "copied_bytes", "containers", "reserve_bytes", "elements", "largest_bytes")
-            : MP_COLUMNS("realloc_count", "realloc_bytes", "container_count", "reserve_bytes",
-                         "reserve_elements", "largest_bytes", "copy_count"),
+        is_table ? MP_COLUMNS("steps", "copied_bytes", "containers", "reserve_bytes", "elements",
+                              "largest_bytes", "kind")
+                 : MP_COLUMNS("realloc_count", "realloc_bytes", "container_count", "reserve_bytes",
+                              "reserve_elements", "largest_bytes", "kind", "copy_count"),
         error);
-    for (guint i = 0; i < MIN(regrowth->sites->len, call->limit); i++) {
-        const struct mp_regrowth_site *site = &g_array_index(regrowth->sites, struct mp_regrowth_site, i);
+    for (guint i = 0; i < MIN(sites->len, call->limit); i++) {
+        const struct mp_regrowth_site *site = &g_array_index(sites, struct mp_regrowth_site, i);
         mp_rows_integer(list->rows, site->steps.count);
         mp_rows_integer(list->rows, site->steps.bytes);
         write_if_known(list, site->container_count);
         write_if_known(list, site->reserve_bytes);
         write_if_known(list, site->reserve_elements);
         write_if_known(list, site->largest_bytes);
+        mp_rows_text(list->rows, kinds[site->kind]);
         if (!is_table)
             mp_rows_integer(list->rows, site->copy_count);
+        g_autoptr(mp_site_callers) callers = mp_site_callers_new(site->by_callers);
         mp_site_list_add_via(list, site->pool_id, site->stack_id, callers);
     }
     mp_site_list_end(list);
-    mp_say_omitted(call, regrowth->sites->len, "site");
+    mp_say_omitted(call, sites->len, "site");
 }
 
 static void print_regrowth(const struct mp_invocation *call, GError **error)
 {
     fflush(stdout); /* this reads every event */
-    g_autoptr(mp_regrowth) regrowth = *error ? NULL : mp_regrowth_find(call->scope, error);
-    if (!regrowth)
+    g_autoptr(GArray) sites = *error ? NULL : mp_regrowth_sites(call->scope, error);
+    if (!sites)
         return;
     int64_t dropped_before_ns = mp_capture_facts_read(call->db, error).dropped_before_ns;
     bool is_partial = call->scope->from_ns < dropped_before_ns;
     if (call->format == MP_FORMAT_TABLE) {
         fputs(typed.reallocs ? "" : "\n", stdout);
-        say_regrowth(regrowth, is_partial);
+        say_regrowth(sites, is_partial);
     }
-    if (call->format != MP_FORMAT_TABLE || regrowth->sites->len > 0)
-        list_regrowth(call, regrowth, error);
+    if (call->format != MP_FORMAT_TABLE || sites->len > 0)
+        list_regrowth(call, sites, error);
     if (is_partial)
         mp_notice("growth by copying, and the sizes to reserve, are unknown before %s",
                   mp_duration(dropped_before_ns).text);
