@@ -57,6 +57,29 @@ def test_budgets_are_exact(scene: Capture, option: str, name: str, actual: int, 
     assert {row["function"]: row["amount"] for row in rows} == culprits
 
 
+@pytest.mark.parametrize("command", [
+    "check --max-frame-allocs 1 --warmup 1", "check --max-frame-bytes 1 --warmup 1", "check --max-lost 0",
+    "check --max-peak 1", "check --max-retained 0", "temporary --frames 1"])
+def test_only_the_callers_of_the_culprits_are_named(memprof: Memprof, build: Builder, command: str) -> None:
+    capture = memprof.run([build("two_callers.c")], "--snapshot-at-exit")
+    name, *options = command.split()
+    output = memprof.command(name, capture.path, *options, "--full", status=int(name == "check")).stdout
+    assert "in_play" in output and "at_start" not in output
+
+
+@pytest.mark.parametrize("option, zone, actual, culprits", [
+    ("--max-zone-allocs", "job", 13, {"churn_here": 12, "leak_here": 1}),
+    ("--max-zone-allocs", "step", 4, {"churn_here": 4}),
+    ("--max-zone-bytes", "job", 5000, {"run_round": 5000}),
+])
+def test_a_zones_budget_follows_its_fiber(memprof: Memprof, build: Builder, option: str, zone: str, actual: int,
+                                          culprits: dict[str, int]) -> None:
+    capture = memprof.record([build("fibers/jobs.c", "-pthread")])
+    check(capture, option, f"{zone}={actual}", status=0)
+    rows = verdicts(capture, option, f"{zone}={actual - 1}", status=1)
+    assert {row["function"]: row["amount"] for row in rows} == culprits
+
+
 def test_whole_peak(scene: Capture) -> None:
     peak = scene.value("SELECT peak_bytes FROM capture")
     check(scene, "--max-peak", str(peak), status=0)

@@ -11,6 +11,7 @@ static void clear_result(void *data)
     g_free(result->detail);
     g_free(result->doubt);
     g_clear_pointer(&result->culprits, g_array_unref);
+    g_clear_pointer(&result->callers, g_array_unref);
 }
 
 GArray *mp_budget_results_new(void)

@@ -52,7 +52,10 @@ static void judge_lost(const struct mp_budget *budget, GError **error)
     result->actual = mp_totals_sum(totals);
     add_snapshots(scope, leaks->snapshots, result, error);
     if (result->actual > result->limit) {
+        const GArray *indirect = leaks->by_callers[MP_LEAK_INDIRECT];
         result->culprits = g_steal_pointer(&totals);
+        result->callers =
+            g_array_append_vals(g_array_copy(leaks->by_callers[MP_LEAK_LOST]), indirect->data, indirect->len);
         add_detail(result, g_steal_pointer(&unknown));
         add_detail(result, mp_leaks_describe_undecided(scope, leaks, error));
     }
@@ -93,8 +96,10 @@ static void judge_held(const struct mp_budget *budget, enum named_filter filter,
     g_autoptr(GArray) now = mp_snapshot_caller_totals(scope, choice, false, error);
     g_autoptr(GArray) earlier = mp_snapshot_caller_totals(scope, choice, true, error);
     result->actual = (int64_t)((uint64_t)mp_totals_sum(now) - (uint64_t)mp_totals_sum(earlier));
-    if (result->actual > result->limit)
+    if (result->actual > result->limit) {
         result->culprits = mp_site_gains(now, earlier);
+        result->callers = mp_caller_gains(now, earlier);
+    }
     add_snapshots(scope, choice, result, error);
     mp_budget_doubt_figure(budget, scope, result, error);
 }
@@ -123,6 +128,7 @@ static void judge_peak(const struct mp_budget *budget, GError **error)
     if (result->actual > result->limit) {
         result->detail = g_strdup_printf("at %s", mp_duration(peak.time_ns).text);
         result->culprits = mp_peak_totals(scope, &peak, error);
+        result->callers = mp_peak_caller_totals(scope, &peak, error);
     }
     mp_budget_doubt_figure(budget, scope, result, error);
 }
@@ -167,8 +173,11 @@ static void judge_tracked_unfreed(const struct mp_budget *budget, GError **error
     g_autoptr(GArray) totals = mp_site_totals(scope, mp_budget_unfreed_measure(scope), error);
     g_autoptr(GArray) tracked = mp_totals_if_tracked(totals, true);
     result->actual = mp_totals_sum(tracked);
-    if (result->actual > result->limit)
+    if (result->actual > result->limit) {
         result->culprits = g_steal_pointer(&tracked);
+        g_autoptr(GArray) callers = mp_caller_totals(scope, mp_budget_unfreed_measure(scope), error);
+        result->callers = mp_totals_if_tracked(callers, true);
+    }
     mp_budget_add_doubt(result, mp_doubt_claim(scope, MP_CLAIM_PROCESSES, error));
     mp_budget_doubt_cut_stacks(budget, scope, result, error);
 }
@@ -198,7 +207,8 @@ static void judge_busiest(const struct mp_budget *budget, GError **error)
                                           : g_strdup_printf("frame %" G_GINT64_FORMAT, busiest.frame);
     result->detail = g_strdup_printf("%s of %s %s%s over; the worst is %s", mp_count(busiest.over).text,
                                      mp_count(busiest.count).text, unit, mp_plural(busiest.count), worst);
-    result->culprits = mp_busiest_totals(scope, budget->measure, &busiest, error);
+    result->callers = mp_busiest_callers(scope, budget->measure, &busiest, error);
+    result->culprits = mp_totals_by_site(result->callers);
 }
 
 enum naming { NAME_NONE, NAME_OPTIONAL, NAME_NEEDED };

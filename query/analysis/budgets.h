@@ -34,6 +34,7 @@ struct mp_budget_result {
     bool is_bytes;
     int64_t limit, actual;
     GArray *culprits; /* struct mp_stack_total, largest first; NULL if the budget was kept */
+    GArray *callers;  /* the same by whole stack, in any order; NULL for growth, which compares sites */
 };
 
 /* An empty GArray of struct mp_budget_result that owns what they point to. */

@@ -1,7 +1,9 @@
 #include "query/analysis/busiest.h"
 
+#include "core/base/table.h"
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/frames.h"
+#include "query/analysis/identities.h"
 #include "query/analysis/window.h"
 #include "query/analysis/zone_calls.h"
 #include "query/text/error.h"
@@ -86,35 +88,49 @@ bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t fi
     return !*error;
 }
 
-struct chosen_node {
-    int64_t thread_id;
-    bool outermost; /* of the chosen ones */
-    int64_t *sum;   /* of its thread, since the last outermost call ended */
-};
-
-/* By id. `sums` owns what they point to. */
-static GHashTable *read_chosen_nodes(const mp_scope *scope, GPtrArray *sums, GError **error)
+/* The thread of each chosen node that lies in no other, by id. */
+static GHashTable *read_outermost_nodes(const mp_scope *scope, GError **error)
 {
-    GHashTable *nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(mp_statement) rows = mp_sql_prepare(scope->db, error,
-                                                  "SELECT id, thread_id, coalesce(parent_id, 0) NOT IN (%s) "
-                                                  "FROM zone_places WHERE id IN (%s) ORDER BY 2",
-                                                  scope->zone_node_ids, scope->zone_node_ids);
-    struct chosen_node node = {0};
-    while (mp_sql_next(rows, error)) {
-        if (!node.sum || node.thread_id != sqlite3_column_int64(rows, 1))
-            g_ptr_array_add(sums, node.sum = g_new0(int64_t, 1));
-        node.thread_id = sqlite3_column_int64(rows, 1);
-        node.outermost = sqlite3_column_int(rows, 2);
+    GHashTable *nodes = g_hash_table_new(NULL, NULL);
+    g_autoptr(mp_statement) rows = mp_sql_prepare(
+        scope->db, error,
+        "SELECT id, thread_id FROM zone_places WHERE id IN (%s) AND coalesce(parent_id, 0) NOT IN (%s)",
+        scope->zone_node_ids, scope->zone_node_ids);
+    while (mp_sql_next(rows, error))
         g_hash_table_insert(nodes, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
-                            g_memdup2(&node, sizeof node));
-    }
+                            GSIZE_TO_POINTER(sqlite3_column_int64(rows, 1)));
     return nodes;
 }
 
 static int64_t zone_field(struct mp_scan *scan, enum mp_zone_column column, uint32_t row)
 {
     return (int64_t)(mp_scan_column(scan, column)[row] & INT64_MAX);
+}
+
+/*
+ * Adds what the calls inside one have allocated to its own `value`, and hands the sum to its parent. Calls
+ * come as they end, and those of a thread's fibers are interleaved, so `inner_sums` goes by the id of a call.
+ */
+static int64_t sum_call(struct mp_table *inner_sums, struct mp_scan *scan, uint32_t row, int64_t value)
+{
+    if (inner_sums->count > 0) {
+        struct mp_slot *inner =
+            mp_table_probe(inner_sums, mp_table_spread(zone_field(scan, MP_ZONE_ID, row)));
+        if (inner->key) {
+            mp_add(&value, (int64_t)inner->number);
+            mp_table_remove(inner_sums, inner);
+        }
+    }
+    int64_t parent_id = value ? zone_field(scan, MP_ZONE_PARENT_ID, row) : 0;
+    if (!parent_id)
+        return value;
+    uint64_t key = mp_table_spread(parent_id);
+    struct mp_slot *outer = mp_table_probe(inner_sums, key);
+    if (outer->key)
+        outer->number += (uint64_t)value;
+    else
+        mp_table_fill(inner_sums, outer, (struct mp_slot){.key = key, .number = (uint64_t)value});
+    return value;
 }
 
 bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
@@ -124,8 +140,9 @@ bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t fir
         return mp_fail(error,
                        "a zone's budget counts all its allocations, so --pool and --function do not apply");
     g_autoptr(mp_tracked_blocks) left_out = mp_tracked_blocks_left_out(scope, error);
-    g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) nodes = read_chosen_nodes(scope, sums, error);
+    g_autoptr(GHashTable) nodes = read_outermost_nodes(scope, error);
+    struct mp_table inner_sums;
+    mp_table_init(&inner_sums);
     struct mp_filter filter = mp_filter_all();
     mp_filter_narrow(&filter, MP_ZONE_END_NS, scope->from_ns, MP_NEVER_NS);
     struct mp_scan *scan = mp_scan_zones(mp_capture_events(scope->capture), &filter);
@@ -133,38 +150,47 @@ bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t fir
         const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
-            const struct chosen_node *node = g_hash_table_lookup(nodes, GSIZE_TO_POINTER(node_ids[row]));
-            if (!node)
-                continue;
-            mp_add(node->sum, measured(mp_zone_call_allocated(scan, row, left_out), measure));
-            if (!node->outermost)
+            int64_t sum = sum_call(&inner_sums, scan, row,
+                                   measured(mp_zone_call_allocated(scan, row, left_out), measure));
+            int64_t thread_id = GPOINTER_TO_SIZE(g_hash_table_lookup(nodes, GSIZE_TO_POINTER(node_ids[row])));
+            if (!thread_id)
                 continue;
             int64_t start_ns = zone_field(scan, MP_ZONE_START_NS, row),
                     frame = zone_field(scan, MP_ZONE_FRAME, row);
             if (start_ns >= scope->from_ns && start_ns < scope->to_ns && frame >= first_frame &&
-                consider(busiest, *node->sum)) {
+                consider(busiest, sum)) {
                 busiest->frame = frame;
                 busiest->start_ns = start_ns;
                 busiest->end_ns = zone_field(scan, MP_ZONE_END_NS, row);
-                busiest->thread_id = node->thread_id;
+                busiest->thread_id = thread_id;
+                busiest->fiber_id = zone_field(scan, MP_ZONE_FIBER_ID, row);
             }
-            *node->sum = 0;
         }
     }
+    mp_table_destroy(&inner_sums);
     if (mp_scan_finish(scan, *error ? NULL : error) && busiest->count == 0)
         mp_fail(error, "the warm-up and the filters leave no call of the zone");
     return !*error;
 }
 
-GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_busiest *busiest,
-                          GError **error)
+GArray *mp_busiest_callers(const mp_scope *scope, enum mp_measure measure, const struct mp_busiest *busiest,
+                           GError **error)
 {
     mp_scope own = *scope;
     g_autofree char *thread_ids = busiest->thread_id
                                       ? g_strdup_printf("%" G_GINT64_FORMAT, busiest->thread_id)
                                       : mp_scope_threads_of(scope, busiest->process_id, error);
-    own.thread_ids = thread_ids;
+    own.thread_ids = busiest->fiber_id ? NULL : thread_ids;
     own.from_ns = busiest->start_ns;
     own.to_ns = busiest->end_ns;
-    return mp_site_totals(&own, measure, error);
+    if (!busiest->thread_id)
+        return mp_caller_totals(&own, measure, error);
+    /* Whatever its track did meanwhile is inside the call, also before that got its name. */
+    own.zone_node_ids = NULL;
+    own.zone_call_ids = NULL;
+    if (mp_sql_integer(scope->db, error, "SELECT EXISTS (SELECT 1 FROM fibers)"))
+        mp_scope_keep_track(&own, busiest->fiber_id, error);
+    GArray *totals = mp_caller_totals(&own, measure, error);
+    g_clear_pointer(&own.zone_call_ids, g_hash_table_unref);
+    return totals;
 }

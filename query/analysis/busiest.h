@@ -8,8 +8,8 @@ struct mp_busiest {
     int64_t limit;       /* set by the caller; the rest starts at 0 */
     int64_t count, over; /* how many there were, and how many went over the limit */
     int64_t value, frame, start_ns, end_ns;
-    int64_t process_id; /* of a frame */
-    int64_t thread_id;  /* of a zone */
+    int64_t process_id;          /* of a frame */
+    int64_t thread_id, fiber_id; /* of a zone; the second is 0 on a thread's own track */
 };
 
 /* Among the finished frames from `first_frame` on that start in the window. Having none is an error. */
@@ -20,8 +20,8 @@ bool mp_busiest_frame(const mp_scope *scope, enum mp_measure measure, int64_t fi
 bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
                      struct mp_busiest *busiest, GError **error);
 
-/* What it allocated, as mp_site_totals gives it. */
-GArray *mp_busiest_totals(const mp_scope *scope, enum mp_measure measure, const struct mp_busiest *busiest,
-                          GError **error);
+/* What it allocated, as mp_caller_totals gives it. */
+GArray *mp_busiest_callers(const mp_scope *scope, enum mp_measure measure, const struct mp_busiest *busiest,
+                           GError **error);
 
 #endif

@@ -134,11 +134,12 @@ static void print_table(const struct mp_invocation *call, const struct mp_budget
     if (!result->culprits || result->culprits->len == 0)
         return;
     putchar('\n');
+    g_autoptr(mp_site_callers) callers = result->callers ? mp_site_callers_new(result->callers) : NULL;
     mp_site_list *list = mp_site_list_begin(call, MP_COLUMNS(result->is_bytes ? "bytes" : "count"), error);
     for (guint i = 0; i < MIN(result->culprits->len, call->limit); i++) {
         const struct mp_stack_total *culprit = &g_array_index(result->culprits, struct mp_stack_total, i);
         mp_rows_integer(list->rows, culprit->value);
-        mp_site_list_add(list, culprit->pool_id, culprit->stack_id);
+        mp_site_list_add_via(list, culprit->pool_id, culprit->stack_id, callers);
     }
     mp_site_list_end(list);
     mp_say_omitted(call, result->culprits->len, "stack");
