@@ -72,8 +72,8 @@ def test_only_the_callers_of_the_culprits_are_named(memprof: Memprof, build: Bui
     ("--max-zone-allocs", "step", 4, {"churn_here": 4}),
     ("--max-zone-bytes", "job", 5000, {"run_round": 5000}),
 ])
-def test_a_zones_budget_follows_its_fiber(memprof: Memprof, build: Builder, option: str, zone: str, actual: int,
-                                          culprits: dict[str, int]) -> None:
+def test_a_zones_budget_follows_its_fiber(memprof: Memprof, build: Builder, option: str, zone: str,
+                                          actual: int, culprits: dict[str, int]) -> None:
     capture = memprof.record([build("fibers/jobs.c", "-pthread")])
     check(capture, option, f"{zone}={actual}", status=0)
     rows = verdicts(capture, option, f"{zone}={actual - 1}", status=1)

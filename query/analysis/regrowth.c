@@ -43,9 +43,10 @@ static gboolean same_site(const void *left, const void *right)
 static struct counter add_total(struct search *search, struct mp_stack_total total,
                                 const struct mp_grower *grower)
 {
-    struct site key = {
-        .figures = {total.pool_id, total.stack_id, grower ? grower->container : MP_OTHER_CONTAINER},
-        .type_group = grower && grower->is_typed ? grower->groups[MP_SAME_CODE] : 0};
+    struct site key = {.figures = {.pool_id = total.pool_id,
+                                   .stack_id = total.stack_id,
+                                   .kind = grower ? grower->container : MP_OTHER_CONTAINER},
+                       .type_group = grower && grower->is_typed ? grower->groups[MP_SAME_CODE] : 0};
     struct site *site = g_hash_table_lookup(search->sites, &key);
     if (!site) {
         key.final_sizes = mp_size_counts_new();
