@@ -130,6 +130,14 @@ def test_tight_limits(memprof: Memprof, scripted: Path, limit: str) -> None:
         check_whole_or_flagged(capture.finished(), 57)
 
 
+@pytest.mark.unsanitized
+def test_many_scans_at_once_under_a_limit_on_addresses(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    variables = [f"{name}={value}" for name, value in memprof.preload(capture.path).items()]
+    assert not run(["prlimit", "--as=400000000", "env", *variables, scripted, "children=30"]).stderr
+    assert capture.finished().tuples("SELECT DISTINCT leak_scan FROM processes") == [("done",)]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_overwritten_rings(memprof: Memprof, scripted: Path, seed: int) -> None:
     capture = memprof.new_capture()

@@ -81,7 +81,8 @@ static void add_segment(struct mp_members *members, struct mp_segment *segment)
         g_hash_table_insert(processes, GUINT_TO_POINTER(segment->id), member);
         g_ptr_array_add(members->new_members, member);
     } else if (!member) {
-        members->failure = MP_OVERWRITTEN;
+        /* An earlier failure may have cut the list of segments short. */
+        members->failure = members->failure ? members->failure : MP_OVERWRITTEN;
     } else if (segment->header.kind == MP_SEGMENT_RESERVE) {
         g_hash_table_insert(member->reserves, GUINT_TO_POINTER(segment->id), segment);
     } else {

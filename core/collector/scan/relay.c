@@ -1,9 +1,13 @@
 #include "core/collector/scan/relay.h"
 
 #include <stdbool.h>
+#include <sys/resource.h>
 
 /* Our threads count against the program's `ulimit -u`. */
 enum { MAX_THREADS = 16, IDLE_US = 20000 };
+
+/* Under `ulimit -v`, scans wait their turn rather than use up the collector's addresses. */
+enum { LIMIT_BYTES_A_THREAD = 256 << 20 };
 
 struct due_step {
     mp_step *step;
@@ -14,6 +18,7 @@ struct mp_relay {
     struct mp_worker *spare;
     void (*wake)(void *context);
     void *context;
+    unsigned most_threads;
 
     GMutex mutex;
     GCond has_changed, has_work;
@@ -25,8 +30,12 @@ struct mp_relay {
 
 struct mp_relay *mp_relay_new(struct mp_worker *spare, void (*wake)(void *context), void *context)
 {
-    return g_memdup2(&(struct mp_relay){.spare = spare, .wake = wake, .context = context},
-                     sizeof(struct mp_relay));
+    struct rlimit addresses;
+    getrlimit(RLIMIT_AS, &addresses);
+    struct mp_relay relay = {spare, wake, context,
+                             .most_threads =
+                                 CLAMP(addresses.rlim_cur / LIMIT_BYTES_A_THREAD, 1, MAX_THREADS)};
+    return g_memdup2(&relay, sizeof relay);
 }
 
 /* The mutex is held before and after. */
@@ -100,7 +109,7 @@ void mp_relay_to_main(struct mp_relay *relay, mp_step *step, void *data)
 void mp_relay_to_worker(struct mp_relay *relay, mp_step *step, void *data)
 {
     g_mutex_lock(&relay->mutex);
-    bool needs_thread = !relay->is_draining && relay->thread_count < MAX_THREADS;
+    bool needs_thread = !relay->is_draining && relay->thread_count < relay->most_threads;
     push(&relay->long_steps, step, data);
     relay->thread_count += needs_thread;
     bool calls_idle_thread = needs_thread && relay->has_idle_thread && !relay->is_called;
