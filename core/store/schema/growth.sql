@@ -25,7 +25,8 @@ CREATE VIEW growth AS SELECT -- Sites whose live or mapped bytes keep rising, th
   g.kind,                   -- heap, tracked, or a kind of the view `mappings`
   g.until_ns, g.mapping_id
 FROM (SELECT p.pool, trend, growth_per_s_bytes, grown_bytes, since_ns, s.live_bytes, s.live_count, s.stack_id,
-             site_id, s.pool_id, iif(s.tracked, 'tracked', 'heap') AS kind, until_ns, NULL AS mapping_id
+             site_id, s.pool_id, CASE WHEN s.tracked THEN 'tracked' ELSE 'heap' END AS kind, until_ns,
+             NULL AS mapping_id
         FROM site_growth JOIN site_totals s ON s.id = site_id JOIN pool_totals p ON p.id = s.pool_id
       UNION ALL SELECT NULL, trend, growth_per_s_bytes, grown_bytes, since_ns, l.live_bytes, NULL, stack_id,
              NULL, NULL, kind, until_ns, mapping_id

@@ -107,7 +107,8 @@ CREATE VIEW pools AS SELECT -- One row for each pool.
   pool,
   live_bytes,               -- held by running processes; in the end, left by the last process of each executable
   live_count,
-  iif(p.pool_id IS NULL, 0, p.peak_bytes) AS peak_bytes, -- the most held at one time; NULL if it is not known
+  -- The most held at one time; NULL if it is not known.
+  CASE WHEN p.pool_id IS NULL THEN 0 ELSE p.peak_bytes END AS peak_bytes,
   total_bytes, total_count, p.peak_ns, id AS pool_id,
   unfreed_bytes,            -- never freed, by any process
   unfreed_count

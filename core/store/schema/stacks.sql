@@ -99,9 +99,9 @@ CREATE VIEW locations AS SELECT -- A function at an address. Inlining gives one 
                             -- 2: so does the unnamed code that it calls in its module
   named,                    -- 0: no symbol was found
   (SELECT name FROM symbols WHERE id = symbol_id) AS symbol -- the linker's name, where that differs from `function`
-FROM (SELECT *, iif(function_id, (SELECT name FROM names WHERE id = function_id),
-                    printf('%s0x%x', (SELECT name || '+' FROM modules WHERE id = module_id),
-                           address - ifnull(offset, 0))) AS function FROM location_rows);
+FROM (SELECT *, CASE WHEN function_id THEN (SELECT name FROM names WHERE id = function_id)
+                ELSE printf('%s0x%x', (SELECT name || '+' FROM modules WHERE id = module_id),
+                            address - ifnull(offset, 0)) END AS function FROM location_rows);
 
 CREATE VIEW stacks AS SELECT -- The frames of sites and of CPU samples. Of those that differ only in addresses, sites name the first.
   id,
@@ -134,7 +134,7 @@ CREATE VIEW callers AS SELECT -- Whole stacks as text. Each is put together when
    -- Outwards, for as long as the start of the site can change. A row has the best start so far, if there is one.
    search(id, parent_id, node_id, first_id, unnamed_module_id, goes_on) AS (
      SELECT s.id + 1, s.id, NULL, NULL, NULL, 1
-     UNION ALL SELECT n.id, n.parent_id, iif(search.first_id IS NULL, n.id, search.node_id),
+     UNION ALL SELECT n.id, n.parent_id, CASE WHEN search.first_id IS NULL THEN n.id ELSE search.node_id END,
        CASE WHEN l.wrapper = 2 AND l.module_id = search.unnamed_module_id THEN NULL
          ELSE coalesce(search.first_id, (SELECT min(id) FROM locations WHERE NOT wrapper
                                          AND id BETWEEN a.first_location_id AND l.id)) END,
@@ -144,7 +144,8 @@ CREATE VIEW callers AS SELECT -- Whole stacks as text. Each is put together when
      FROM search CROSS JOIN stack_nodes n ON n.id = search.parent_id AND n.id < search.id
      CROSS JOIN code_addresses a ON a.id = n.address_id CROSS JOIN locations l ON l.id = a.last_location_id
      WHERE search.goes_on AND (search.first_id IS NULL OR search.unnamed_module_id NOT NULL)),
-   start AS (SELECT iif(first_id IS NULL, s.id, node_id) AS node_id, first_id FROM search ORDER BY id LIMIT 1),
+   start AS (SELECT CASE WHEN first_id IS NULL THEN s.id ELSE node_id END AS node_id, first_id
+             FROM search ORDER BY id LIMIT 1),
    path(id, parent_id, first_id, last_id) AS (
      SELECT n.id, n.parent_id, coalesce(start.first_id, a.first_location_id), a.last_location_id
      FROM start CROSS JOIN stack_nodes n ON n.id = start.node_id CROSS JOIN code_addresses a ON a.id = n.address_id
