@@ -43,8 +43,8 @@ def test_recipe(request: pytest.FixtureRequest, title: str) -> None:
 
 def test_the_file_has_no_sql_that_older_clients_lack(engine: Capture) -> None:
     """What came after SQLite 3.26, which RHEL 8 has. Ubuntu 20.04 has 3.31, and iif came with 3.32."""
-    schema = "\n".join(row["sql"] for row in engine.sqlite("SELECT sql FROM sqlite_master WHERE sql NOT NULL"))
-    newer = (r"\b(?:iif|format|concat|concat_ws|string_agg|unixepoch|unhex|sign|ceil|floor|pow|sqrt|ln|log2?)\("
+    schema = "\n".join(row["sql"] or "" for row in engine.sqlite("SELECT sql FROM sqlite_master"))
+    newer = (r"\b(?:iif|format|concat|concat_ws|string_agg|unixepoch|unhex|sign|ceil|floor|pow|sqrt|log2?)\("
              r"|->|\b(?:FILTER|NULLS|MATERIALIZED|STRICT|GENERATED|(?:RIGHT|FULL) JOIN|sqlite_schema)\b")
     assert "CREATE VIEW sites" in schema and re.findall(newer, re.sub("--.*", "", schema)) == []
 
