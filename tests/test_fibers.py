@@ -71,6 +71,19 @@ def test_commands_tell_it_too(memprof: Memprof, scenarios: Path) -> None:
                   for event in slices if "suspended_ns" in event.get("args", {})) == expected[1:]
 
 
+def test_a_job_counts_in_the_frame_in_which_it_ran(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("fibers/hitch.c")])
+    unit_ns = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+    ran_ns = {}
+    for row in memprof.rows("frames", capture.path, "--show", "slowest"):
+        if row["zones_by_self_time"]:
+            _, number, unit = row["zones_by_self_time"].split()
+            ran_ns[row["frame"]] = float(number) * unit_ns[unit]
+            assert ran_ns[row["frame"]] <= 1.01 * row["duration_ns"]
+    assert ran_ns[1] >= 19e6 and 2 not in ran_ns
+    assert sum(ran_ns.values()) == pytest.approx(capture.value("SELECT self_ns FROM zones"), rel=0.01)
+
+
 def test_a_named_fiber_outlives_its_thread(memprof: Memprof, scenarios: Path) -> None:
     capture = memprof.record([scenarios, "named", 300])
     assert capture.tuples(PLACES) == [("image", "load"), ("heap", None), ("image", "load"), ("heap", None)]

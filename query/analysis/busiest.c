@@ -1,6 +1,5 @@
 #include "query/analysis/busiest.h"
 
-#include "core/base/table.h"
 #include "query/analysis/block_cursor.h"
 #include "query/analysis/frames.h"
 #include "query/analysis/identities.h"
@@ -107,32 +106,6 @@ static int64_t zone_field(struct mp_scan *scan, enum mp_zone_column column, uint
     return (int64_t)(mp_scan_column(scan, column)[row] & INT64_MAX);
 }
 
-/*
- * Adds what the calls inside one have allocated to its own `value`, and hands the sum to its parent. Calls
- * come as they end, and those of a thread's fibers are interleaved, so `inner_sums` goes by the id of a call.
- */
-static int64_t sum_call(struct mp_table *inner_sums, struct mp_scan *scan, uint32_t row, int64_t value)
-{
-    if (inner_sums->count > 0) {
-        struct mp_slot *inner =
-            mp_table_probe(inner_sums, mp_table_spread(zone_field(scan, MP_ZONE_ID, row)));
-        if (inner->key) {
-            mp_add(&value, (int64_t)inner->number);
-            mp_table_remove(inner_sums, inner);
-        }
-    }
-    int64_t parent_id = value ? zone_field(scan, MP_ZONE_PARENT_ID, row) : 0;
-    if (!parent_id)
-        return value;
-    uint64_t key = mp_table_spread(parent_id);
-    struct mp_slot *outer = mp_table_probe(inner_sums, key);
-    if (outer->key)
-        outer->number += (uint64_t)value;
-    else
-        mp_table_fill(inner_sums, outer, (struct mp_slot){.key = key, .number = (uint64_t)value});
-    return value;
-}
-
 bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t first_frame,
                      struct mp_busiest *busiest, GError **error)
 {
@@ -150,8 +123,9 @@ bool mp_busiest_zone(const mp_scope *scope, enum mp_measure measure, int64_t fir
         const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
         for (uint32_t i = 0; i < found.count; i++) {
             uint32_t row = found.rows[i];
-            int64_t sum = sum_call(&inner_sums, scan, row,
-                                   measured(mp_zone_call_allocated(scan, row, left_out), measure));
+            int64_t sum = mp_zone_call_take_inner(&inner_sums, scan, row);
+            mp_add(&sum, measured(mp_zone_call_allocated(scan, row, left_out), measure));
+            mp_zone_call_add_to_parent(&inner_sums, scan, row, sum);
             int64_t thread_id = GPOINTER_TO_SIZE(g_hash_table_lookup(nodes, GSIZE_TO_POINTER(node_ids[row])));
             if (!thread_id)
                 continue;

@@ -1,5 +1,6 @@
 #include "query/analysis/zone_calls.h"
 
+#include "query/analysis/ids.h"
 #include "query/analysis/spans.h"
 
 mp_statement *mp_zone_call_select(sqlite3 *db, enum mp_zone_device device, int64_t id, GError **error)
@@ -42,6 +43,83 @@ struct mp_amount mp_zone_call_allocated(struct mp_scan *scan, uint32_t row, cons
                                (int64_t)mp_scan_column(scan, MP_ZONE_ALLOC_COUNT)[row]};
     return left_out ? mp_zone_call_without(left_out, stored, (int64_t)mp_scan_column(scan, MP_ZONE_ID)[row])
                     : stored;
+}
+
+void mp_zone_call_add_to_parent(struct mp_table *sums, struct mp_scan *scan, uint32_t row, int64_t value)
+{
+    uint64_t key = value ? mp_table_spread(mp_scan_column(scan, MP_ZONE_PARENT_ID)[row]) : 0;
+    if (!key)
+        return;
+    struct mp_slot *slot = mp_table_probe(sums, key);
+    if (slot->key)
+        slot->number += (uint64_t)value;
+    else
+        mp_table_fill(sums, slot, (struct mp_slot){.key = key, .number = (uint64_t)value});
+}
+
+int64_t mp_zone_call_take_inner(struct mp_table *sums, struct mp_scan *scan, uint32_t row)
+{
+    if (sums->count == 0)
+        return 0;
+    struct mp_slot *slot = mp_table_probe(sums, mp_table_spread(mp_scan_column(scan, MP_ZONE_ID)[row]));
+    if (!slot->key)
+        return 0;
+    int64_t sum = (int64_t)slot->number;
+    mp_table_remove(sums, slot);
+    return sum;
+}
+
+static int most_self_time_first(const void *left, const void *right)
+{
+    const struct mp_zone_self_time *a = left, *b = right;
+    return MP_COMPARE(b->self_ns, a->self_ns);
+}
+
+/* `numbers` says where each zone is in `times`, from 1. */
+static void add_self_time(GArray *times, GHashTable *numbers, struct mp_zone_self_time time)
+{
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(numbers, time.zone));
+    if (number)
+        mp_add(&g_array_index(times, struct mp_zone_self_time, number - 1).self_ns, time.self_ns);
+    else
+        g_hash_table_insert(numbers, (void *)time.zone,
+                            GUINT_TO_POINTER(g_array_append_val(times, time)->len));
+}
+
+GArray *mp_zone_self_times(const mp_scope *scope, const mp_zone_nodes *nodes, GError **error)
+{
+    GArray *times = g_array_new(FALSE, FALSE, sizeof(struct mp_zone_self_time));
+    g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) chosen_nodes = mp_id_set_new(scope->zone_node_ids);
+    g_autoptr(GHashTable) chosen_threads = mp_id_set_new(scope->thread_ids);
+    struct mp_table inner_times;
+    mp_table_init(&inner_times);
+    uint64_t from_ns = scope->from_ns, to_ns = scope->to_ns;
+    struct mp_filter filter = mp_filter_all();
+    mp_filter_narrow(&filter, MP_ZONE_END_NS, from_ns, MP_NEVER_NS);
+    mp_filter_narrow(&filter, MP_ZONE_START_NS, 0, to_ns - 1);
+    struct mp_scan *scan = mp_scan_zones_and_suspensions(mp_capture_events(scope->capture), &filter);
+    for (struct mp_selection found; mp_scan_next(scan, &found);) {
+        const uint64_t *node_ids = mp_scan_column(scan, MP_ZONE_NODE_ID);
+        const uint64_t *starts = mp_scan_column(scan, MP_ZONE_START_NS);
+        const uint64_t *ends = mp_scan_column(scan, MP_ZONE_END_NS);
+        const uint64_t *fiber_ids = mp_scan_column(scan, MP_ZONE_FIBER_ID);
+        for (uint32_t i = 0; i < found.count; i++) {
+            uint32_t row = found.rows[i];
+            uint64_t within_ns = MIN(ends[row], to_ns) - MAX(starts[row], from_ns);
+            int64_t self_ns =
+                (int64_t)(within_ns - (uint64_t)mp_zone_call_take_inner(&inner_times, scan, row));
+            mp_zone_call_add_to_parent(&inner_times, scan, row, (int64_t)within_ns);
+            const struct mp_zone_node_info *node = mp_zone_node_with_id(nodes, (int64_t)node_ids[row]);
+            if (node && self_ns > 0 && (starts[row] >= from_ns || fiber_ids[row]) &&
+                mp_id_set_has(chosen_nodes, node->id) && mp_id_set_has(chosen_threads, node->thread_id))
+                add_self_time(times, numbers, (struct mp_zone_self_time){node->zone, self_ns});
+        }
+    }
+    mp_scan_finish(scan, *error ? NULL : error);
+    mp_table_destroy(&inner_times);
+    g_array_sort(times, most_self_time_first);
+    return times;
 }
 
 mp_statement *mp_gpu_calls_begin(const mp_scope *scope, GError **error)

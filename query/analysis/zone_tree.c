@@ -286,8 +286,7 @@ mp_zone_tree *mp_zone_tree_build(const mp_scope *scope, unsigned options, GError
         read_summaries(&builder, error);
     } else if (branches->len > 0) {
         scan_zones(&builder, error);
-        if (!(options & MP_ZONES_TIMES_ONLY))
-            scan_allocations(&builder, error);
+        scan_allocations(&builder, error);
     }
     mark_shown(&builder);
     tree->rows = flatten(&builder);

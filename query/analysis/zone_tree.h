@@ -27,10 +27,8 @@ typedef struct mp_zone_tree {
 
 enum mp_zone_tree_option {
     MP_ZONES_PER_THREAD = 1 << 0,
-    MP_ZONES_TIMES_ONLY =
-        1 << 1, /* the caller reads no allocation column, which makes a window much cheaper */
-    MP_ZONES_MERGE_NAMES = 1 << 2,      /* calls count under their declared name */
-    MP_ZONES_MERGE_MANY_NAMES = 1 << 3, /* the same, for zones that have too many names to read */
+    MP_ZONES_MERGE_NAMES = 1 << 1,      /* calls count under their declared name */
+    MP_ZONES_MERGE_MANY_NAMES = 1 << 2, /* the same, for zones that have too many names to read */
 };
 
 /*

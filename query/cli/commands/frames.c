@@ -2,7 +2,7 @@
 #include "query/analysis/capture_facts.h"
 #include "query/analysis/site_names.h"
 #include "query/analysis/window.h"
-#include "query/analysis/zone_tree.h"
+#include "query/analysis/zone_calls.h"
 #include "query/cli/chart.h"
 #include "query/cli/sections.h"
 #include "query/cli/site_list.h"
@@ -79,23 +79,15 @@ static void print_distribution(const struct answer *answer, GError **error G_GNU
     mp_rows_end(rows);
 }
 
-static int most_self_time_first(const void *left, const void *right)
+static void write_busiest_zones(struct mp_rows *rows, const mp_scope *scope, const mp_zone_nodes *nodes,
+                                GError **error)
 {
-    return MP_COMPARE(((const struct mp_zone_total *)right)->timing.self_ns,
-                      ((const struct mp_zone_total *)left)->timing.self_ns);
-}
-
-static void write_busiest_zones(struct mp_rows *rows, const mp_scope *scope, GError **error)
-{
-    g_autoptr(mp_zone_tree) tree = mp_zone_tree_build(scope, MP_ZONES_TIMES_ONLY, error);
+    g_autoptr(GArray) times = mp_zone_self_times(scope, nodes, error);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (tree)
-        g_array_sort(tree->rows, most_self_time_first);
-    for (guint i = 0; tree && i < MIN(tree->rows->len, ZONES_OF_A_FRAME); i++) {
-        const struct mp_zone_total *total = &g_array_index(tree->rows, struct mp_zone_total, i);
-        if (total->timing.calls > 0)
-            g_string_append_printf(text, "%s%s %s", i > 0 ? ", " : "", total->node->zone->label,
-                                   mp_duration(total->timing.self_ns).text);
+    for (guint i = 0; i < MIN(times->len, ZONES_OF_A_FRAME); i++) {
+        const struct mp_zone_self_time *time = &g_array_index(times, struct mp_zone_self_time, i);
+        g_string_append_printf(text, "%s%s %s", i > 0 ? ", " : "", time->zone->label,
+                               mp_duration(time->self_ns).text);
     }
     mp_rows_text(rows, text->str);
 }
@@ -120,6 +112,7 @@ static void print_slowest(const struct answer *answer, GError **error)
 {
     const GArray *sorted = answer->by_duration;
     g_autoptr(mp_site_names) names = mp_site_names_open(answer->call->db, error);
+    g_autoptr(mp_zone_nodes) nodes = mp_zone_nodes_read(answer->call->db, error);
     struct mp_rows *rows = mp_rows_begin(stdout, answer->call->format,
                                          MP_COLUMNS(FRAME_COLUMNS, "largest_site", "zones_by_self_time"));
     for (guint i = 0; i < MIN(sorted->len, answer->call->limit) && !*error; i++) {
@@ -127,7 +120,7 @@ static void print_slowest(const struct answer *answer, GError **error)
         mp_scope scope = mp_frame_scope(answer->frames, frame);
         write_frame(rows, frame);
         write_largest_site(rows, &scope, names, answer->call->stack_style, error);
-        write_busiest_zones(rows, &scope, error);
+        write_busiest_zones(rows, &scope, nodes, error);
     }
     mp_rows_end(rows);
 }

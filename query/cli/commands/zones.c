@@ -167,9 +167,7 @@ static mp_zone_tree *zones_of_frames(const struct mp_invocation *call, unsigned 
         return NULL;
     }
     *count = frames->rows->len;
-    const struct mp_frame *first = &g_array_index(frames->rows, struct mp_frame, 0);
-    mp_scope scope = mp_frame_scope(frames, first + *count - 1);
-    scope.from_ns = first->start_ns;
+    mp_scope scope = mp_frames_scope_from(frames, 0);
     return mp_zone_tree_build(&scope, tree_options, error);
 }
 
