@@ -53,7 +53,7 @@ def record(bench: Bench, shape: str, size: int, path: Path) -> None:
 def add_capture_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fraction", type=float, default=1, help="multiplies every size")
     parser.add_argument("--shape", action="append", choices=SHAPES, help="only these captures")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="record into this folder, or use what it has")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="record there, or use what is there")
 
 
 def each_capture(bench: Bench, arguments: argparse.Namespace) -> Iterator[Capture]:

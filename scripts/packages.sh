@@ -51,11 +51,11 @@ testing=(
     libepoxy-dev
     libgl-dev
     libgl1-mesa-dri
-    libglfw3-dev
     libgles-dev
+    libglfw3-dev
     libgoogle-perftools-dev
-    liblua5.4-dev
     libjpeg-dev
+    liblua5.4-dev
     libmimalloc-dev
     libpng-dev
     libsdl2-2.0-0

@@ -10,6 +10,7 @@ PIECES = 1000
 
 @pytest.mark.parametrize("pipelines", [1, 16])
 def test_all_pipelines_share_three_helpers(memprof: Memprof, pipelines: int) -> None:
-    ordered, helpers = map(int, run([memprof.test_program("run_pipelines"), pipelines, PIECES]).stdout.split())
+    program = memprof.test_program("run_pipelines")
+    ordered, helpers = map(int, run([program, pipelines, PIECES]).stdout.split())
     assert ordered == pipelines * PIECES
     assert min(len(os.sched_getaffinity(0)) - 1, 1) <= helpers <= 3
