@@ -201,3 +201,7 @@ def test_attaching_to_a_thread_that_is_on_a_fiber(memprof: Memprof, scenarios: P
             assert capture.column(PROBLEMS) == []
         process.stdin.close()
         assert process.wait() == 0
+
+
+def test_a_context_that_is_restored_by_hand(memprof: Memprof, build: Builder) -> None:
+    assert memprof.record([build("fibers/restored_by_hand.c")]).tuples(PLACES) == [("heap", "main")]

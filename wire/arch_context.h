@@ -7,7 +7,7 @@
  * - mp_context_before_swap(saved, next, cargo), whose `cargo` has the return address. It returns the real
  *   function, and leaves the key 0 if the context is to carry nothing.
  * - mp_context_resumed(cargo, result), which returns where to go on.
- * - mp_context_before_get(saved), which returns a struct mp_context_getter.
+ * - mp_context_before_get(saved, return address), which returns a struct mp_context_getter.
  * - mp_context_after_get(saved, return address, sp), if that context is to carry cargo.
  */
 #ifndef MP_WIRE_ARCH_CONTEXT_H
@@ -58,7 +58,7 @@ extern const char mp_context_resumption[] MP_HIDDEN;
 #define MP_GETCONTEXT_CODE \
     "endbr64\n" \
     "push %rdi\n .cfi_def_cfa_offset 16\n" \
-    "call mp_context_before_get\n" \
+    "mov 8(%rsp), %rsi\n call mp_context_before_get\n" \
     "mov (%rsp), %rdi\n test %dl, %dl\n jnz 1f\n" \
     ".cfi_remember_state\n pop %rdi\n .cfi_def_cfa_offset 8\n jmp *%rax\n .cfi_restore_state\n" \
     "1: call *%rax\n" \
@@ -133,7 +133,7 @@ MP_INLINE uintptr_t mp_stack_pointer(void)
 #define MP_GETCONTEXT_CODE \
     "hint 34\n" \
     "stp x0, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n .cfi_offset x30, -8\n" \
-    "bl mp_context_before_get\n" \
+    "mov x1, x30\n bl mp_context_before_get\n" \
     "mov x16, x0\n ldp x0, x30, [sp]\n tbnz w1, 0, 1f\n" \
     ".cfi_remember_state\n add sp, sp, 16\n .cfi_def_cfa_offset 0\n .cfi_restore x30\n br x16\n" \
     ".cfi_restore_state\n 1: blr x16\n" \

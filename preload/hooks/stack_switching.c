@@ -150,12 +150,27 @@ uintptr_t mp_context_resumed(const struct mp_context_cargo *cargo, int result)
     return cargo->return_address;
 }
 
+/* Other code reads a context, or restores it by hand and without the registers that cargo is in. */
+static bool resumes_through_c_library(uintptr_t caller)
+{
+    static _Atomic uintptr_t last; /* twice the caller, plus the answer */
+    uintptr_t known = last;
+    if (known / 2 != caller) {
+        const struct link_map *module = mp_dynamic_object_at((void *)caller).dlfo_link_map;
+        bool resumes =
+            module && (mp_dynamic_needs(module, "setcontext") || mp_dynamic_needs(module, "swapcontext"));
+        last = known = 2 * caller + resumes;
+    }
+    return known % 2;
+}
+
 /* Most callers want only their registers, so those stay as they are unless there is something to follow. */
-CALLED_BY_CODE struct mp_context_getter mp_context_before_get(const ucontext_t *saved);
-struct mp_context_getter mp_context_before_get(const ucontext_t *saved)
+CALLED_BY_CODE struct mp_context_getter mp_context_before_get(const ucontext_t *saved, uintptr_t caller);
+struct mp_context_getter mp_context_before_get(const ucontext_t *saved, uintptr_t caller)
 {
     bool matters = mp_has_fibers || mp_fibers_have_zones() || mp_pool_scopes_are_used();
-    return (struct mp_context_getter){REAL(getcontext), matters && is_followed(saved)};
+    return (struct mp_context_getter){REAL(getcontext),
+                                      matters && is_followed(saved) && resumes_through_c_library(caller)};
 }
 
 CALLED_BY_CODE void mp_context_after_get(ucontext_t *saved, uintptr_t return_address, uintptr_t sp);

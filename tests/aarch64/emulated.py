@@ -109,3 +109,8 @@ def test_zones_follow_fibers(emulated: Memprof, build: Builder) -> None:
     capture = record(emulated, build("fibers/scenarios.c", "-pthread", compiler=COMPILER), "loading")
     assert capture.tuples("SELECT path, open, suspended_ns > 0 FROM zones ORDER BY id") == [
         ("schedule", 0, 1), ("load", 0, 1), ("load/read", 0, 1), ("load/decode", 0, 0)]
+
+
+def test_a_context_that_is_restored_by_hand(emulated: Memprof, build: Builder) -> None:
+    capture = record(emulated, build("fibers/restored_by_hand.c", compiler=COMPILER))
+    assert capture.column("SELECT zone FROM allocations WHERE size = 1001") == ["main"]
