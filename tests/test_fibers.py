@@ -1,6 +1,7 @@
 """Zones and pool scopes follow fibers, and stay sound where a switch is not seen."""
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -205,3 +206,16 @@ def test_attaching_to_a_thread_that_is_on_a_fiber(memprof: Memprof, scenarios: P
 
 def test_a_context_that_is_restored_by_hand(memprof: Memprof, build: Builder) -> None:
     assert memprof.record([build("fibers/restored_by_hand.c")]).tuples(PLACES) == [("heap", "main")]
+
+
+def test_contexts_stay_as_they_are_without_instrumentation(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("fibers/uninstrumented.c", f"-I{ROOT}")])
+    assert capture.tuples(PLACES) == [("heap", None)]
+
+
+def test_fibers_of_a_library_that_is_loaded_later(memprof: Memprof, build: Builder) -> None:
+    library = build("fibers/scenarios.c", "-shared", "-fPIC")
+    script = f"import ctypes; ctypes.CDLL('{library}').main(2, (ctypes.c_char_p * 2)(b'', b'loading'))"
+    capture = memprof.record([sys.executable, "-c", script])
+    assert capture.tuples("SELECT path, open, suspended_ns > 0 FROM zones ORDER BY id") == [
+        ("schedule", 0, 1), ("load", 0, 1), ("load/read", 0, 1), ("load/decode", 0, 0)]

@@ -5,6 +5,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "preload/hooks/instrumented.h"
 #include "preload/hooks/resolve.h"
 #include "preload/recording/exit_state.h"
 #include "preload/recording/fibers.h"
@@ -45,6 +46,7 @@ static __thread struct {
 /* Another library's functions may not restore the registers that cargo is in, and a shadow stack allows one
  * return. */
 static bool can_carry_cargo;
+static bool began_instrumented;
 
 static bool is_c_librarys(const char *name, const void *real)
 {
@@ -56,6 +58,7 @@ static bool is_c_librarys(const char *name, const void *real)
 void mp_hooks_stack_switching_resolve(void)
 {
     REAL_FUNCTIONS(RESOLVE);
+    began_instrumented = mp_instrumented_is_loaded();
     can_carry_cargo = is_c_librarys("swapcontext", functions.real_swapcontext) &&
                       is_c_librarys("getcontext", functions.real_getcontext) &&
                       is_c_librarys("setcontext", functions.real_setcontext) && !mp_has_shadow_stack();
@@ -71,11 +74,18 @@ MP_EXPORT int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
     return result;
 }
 
+static bool has_zones_or_scopes(void)
+{
+    return mp_fibers_have_zones() || mp_pool_scopes_are_used();
+}
+
 /* The shim's unwinder switches stacks too. After a stop, an attach may hook the real functions, which spoils
  * cargo. */
 static bool is_followed(const ucontext_t *context)
 {
-    return can_carry_cargo && !mp_is_internal && context && mp_process_is_recording();
+    /* A program without zones or pool scopes keeps its contexts exactly as they are. */
+    return (began_instrumented || has_zones_or_scopes()) && can_carry_cargo && !mp_is_internal && context &&
+           mp_process_is_recording();
 }
 
 /* Only makecontext needs uc_stack, so that of any other context is unlikely to hold its stack pointer. */
@@ -125,7 +135,7 @@ void *mp_context_before_swap(ucontext_t *saved, const ucontext_t *next, struct m
     if (MP_UNLIKELY(!mp_has_fibers) && !mp_is_internal)
         mp_has_fibers = true;
     if (is_followed(next) && next != saved) {
-        if (mp_attach_state && mp_fibers_state().key == mp_fibers_own_key() &&
+        if ((mp_attach_state || !began_instrumented) && mp_fibers_state().key == mp_fibers_own_key() &&
             is_on_made_stack(saved, (uintptr_t)cargo))
             mp_fibers_recognize(key_of_context(saved));
         load_cargo(saved, cargo);
@@ -168,7 +178,7 @@ static bool resumes_through_c_library(uintptr_t caller)
 CALLED_BY_CODE struct mp_context_getter mp_context_before_get(const ucontext_t *saved, uintptr_t caller);
 struct mp_context_getter mp_context_before_get(const ucontext_t *saved, uintptr_t caller)
 {
-    bool matters = mp_has_fibers || mp_fibers_have_zones() || mp_pool_scopes_are_used();
+    bool matters = mp_has_fibers || has_zones_or_scopes();
     return (struct mp_context_getter){REAL(getcontext),
                                       matters && is_followed(saved) && resumes_through_c_library(caller)};
 }
