@@ -68,7 +68,7 @@ struct mp_control {
 
     alignas(64) _Atomic uint32_t doorbell; /* a futex: 1 when the collector should not sleep */
     _Atomic uint16_t busy_processor;       /* 0, or 1 + that of a process's only busy thread */
-    _Atomic bool has_module_request;       /* which need not wait for the end of a pass */
+    _Atomic uint8_t has_module_request;    /* which need not wait for the end of a pass */
     _Atomic uint32_t open_pipes;           /* from popen, whose children cannot be announced */
     _Atomic uint32_t unanswered_processes; /* that went on before the collector gave them an id */
     _Atomic int32_t unread_reserves;       /* see wire/ring.h */

@@ -143,6 +143,8 @@ mp_zone_nodes *mp_zone_nodes_read(sqlite3 *db, GError **error)
 
 bool mp_zone_nodes_merge_names(mp_zone_nodes *nodes, int most_names)
 {
+    if (!nodes->rows->len)
+        return false;
     struct mp_zone_node_info *first = (struct mp_zone_node_info *)nodes->rows->data,
                              *end = first + nodes->rows->len;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
