@@ -7,7 +7,10 @@
 
 #include "wire/control.h"
 
-/* Each file of hooks looks up its real functions. */
+/*
+ * Each file of hooks looks up its real functions, and does no more: the caller may be a sanitizer that is
+ * starting, whose versions of the C library's functions do not work yet.
+ */
 void mp_hooks_malloc_resolve(void);
 void mp_hooks_new_resolve(void);
 void mp_hooks_jemalloc_resolve(void);
@@ -41,6 +44,7 @@ void mp_attach_stand_by(void);
 
 bool mp_hooks_new_is_standard_library(const struct link_map *module);
 void mp_hooks_malloc_begin_recording(void);
+void mp_hooks_stack_switching_begin_recording(void);
 void mp_exit_install(void);
 void mp_hooks_go_exit_begin(void);
 

@@ -58,10 +58,14 @@ static bool is_c_librarys(const char *name, const void *real)
 void mp_hooks_stack_switching_resolve(void)
 {
     REAL_FUNCTIONS(RESOLVE);
-    began_instrumented = mp_instrumented_is_loaded();
     can_carry_cargo = is_c_librarys("swapcontext", functions.real_swapcontext) &&
                       is_c_librarys("getcontext", functions.real_getcontext) &&
                       is_c_librarys("setcontext", functions.real_setcontext) && !mp_has_shadow_stack();
+}
+
+void mp_hooks_stack_switching_begin_recording(void)
+{
+    began_instrumented = mp_instrumented_is_loaded();
 }
 
 /* Only the kernel knows a thread's signal stack, and it tells no other thread. */

@@ -77,6 +77,7 @@ struct mp_control *mp_begin_recording(int connection, const char *name, uint64_t
     }
     mp_process_begin(control);
     mp_hooks_malloc_begin_recording();
+    mp_hooks_stack_switching_begin_recording();
     return control;
 }
 
