@@ -24,10 +24,11 @@ def builds(bench: Bench, name: str) -> tuple[list[str], list[str]]:
             "tracked": ([library], [*renamed("pool_"), source])}[name]
 
 
-def added_ns(bench: Bench, workload: Workload) -> float:
-    """In the program's own processor time, for each allocation and its free."""
-    recorded = bench.record(workload, bench.scratch / "allocators.db")
-    return (recorded.program_cpu_s - bench.run(workload).program_cpu_s) * 1e9 / ALLOCATIONS
+def added_ns(bench: Bench, workload: Workload) -> tuple[float, float]:
+    """In wall time and in the program's own processor time, for each allocation and its free."""
+    recorded, alone = bench.record(workload, bench.scratch / "allocators.db"), bench.run(workload)
+    return ((recorded.wall_s - alone.wall_s) * 1e9 / ALLOCATIONS,
+            (recorded.program_cpu_s - alone.program_cpu_s) * 1e9 / ALLOCATIONS)
 
 
 def measure(bench: Bench, name: str) -> dict[str, str]:
@@ -36,9 +37,12 @@ def measure(bench: Bench, name: str) -> dict[str, str]:
     workloads = [Workload([bench.compile("churn.c", *flags), "1", str(ALLOCATIONS)], env)
                  for flags, env in zip(builds(bench, name), envs)]
     rounds = [[added_ns(bench, workload) for workload in workloads] for _ in range(ROUNDS)]
-    shared, linked = (statistics.median(row[i] for row in rounds) for i in range(2))
-    return {"Allocator": name, "Shared, ns": f"{shared:.1f}", "Detours, ns": f"{linked:.1f}",
-            "Ratio": f"{linked / shared:.2f}"}
+    row = {"Allocator": name}
+    for clock, title in enumerate(["Wall time", "The program's CPU"]):
+        shared, linked = (statistics.median(costs[i][clock] for costs in rounds) for i in range(2))
+        row[f"{title}: shared and with detours, ns"] = f"{shared:.1f}, {linked:.1f}"
+        row[f"{title}: ratio"] = f"{linked / shared:.2f}"
+    return row
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ target_compile_definitions(memprof_shim PRIVATE MEMPROF_DISABLE)
 # compiler would turn one allocation function into a call of another.
 target_compile_options(memprof_shim PRIVATE -O2 -fno-sanitize=all -fno-builtin-malloc -fno-builtin-calloc
                        -fno-builtin-realloc -fno-builtin-free -fno-plt -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+set_source_files_properties(hooks/wrapped_calls.c PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 # Lazy binding would use the program's stack and the loader's lock at a bad moment.
 target_link_options(memprof_shim PRIVATE -fno-sanitize=all LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
 # The shim counts its own symbols with the older hash table, and writes to the pages that hold them.

@@ -34,6 +34,22 @@ def test_every_register_is_kept(memprof: Memprof, build: Builder) -> None:
 
 
 @only_x86
+def test_no_path_of_a_hook_touches_a_vector_register(memprof: Memprof) -> None:
+    """Except through the twins in preload/hooks/vector_keeping.h, which save them."""
+    listing = run(["objdump", "-d", "--no-show-raw-insn", memprof.shim]).stdout
+    bodies = dict(re.findall(r"<([^>]+)>:\n(.*?)\n\n", listing, re.DOTALL))
+    reached = ["mp_wrap_before", "mp_wrap_after"]
+    for function in reached:
+        assert not re.search(r"%([xyz]mm|k)\d", bodies[function]), function
+        for operand in re.findall(r"\t(?:addr32 |notrack )?(?:call|j[a-z]+) +(.*)", bodies[function]):
+            target = re.search(r"<([\w.]+)", operand)
+            assert target, f"{function} goes through a pointer: {operand}"
+            is_safe = target[1].endswith(("_keeping_vectors", "__errno_location", "__stack_chk_fail"))
+            if not is_safe and target[1] not in reached:
+                reached.append(target[1])
+
+
+@only_x86
 def test_after_an_attach(memprof: Memprof, build: Builder) -> None:
     capture = record_attached(memprof, [build(ENGINE)], *OPTIONS)
     assert tracked_sites(capture) == ENGINE_SITES
@@ -61,14 +77,16 @@ for size in 333, 77777:
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_blocks_end_as_in_a_model(memprof: Memprof, build: Builder, seed: int, tmp_path: Path) -> None:
+@pytest.mark.parametrize("arena_bits, size_bits", [(20, 14), (13, 7)])
+def test_blocks_end_as_in_a_model(memprof: Memprof, build: Builder, seed: int, arena_bits: int, size_bits: int,
+                                  tmp_path: Path) -> None:
     """Blocks of every size are handed out anywhere in one arena, and some are freed."""
     chance = random.Random(seed)
     live: dict[int, int] = {}
     lines = []
     for _ in range(3000):
-        start = chance.randrange(1 << 20)
-        size = int(2 ** chance.uniform(0, 14))
+        start = chance.randrange(1 << arena_bits)
+        size = int(2 ** chance.uniform(0, size_bits))
         if live and chance.random() < 0.2:
             start, size = chance.choice(list(live)), 0
         live = {at: length for at, length in live.items()

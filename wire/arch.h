@@ -82,11 +82,13 @@ MP_INLINE void mp_finish_streaming(void)
 /* Packs the result of a comparison into MP_BITS_A_LANE bits for each lane. */
 enum { MP_BITS_A_LANE = 2 };
 
+#ifdef __SSE2__ /* not in code that must leave the vector registers alone */
 MP_INLINE uint64_t mp_lane_bits(mp_lanes truths)
 {
     typedef char bytes __attribute__((vector_size(16)));
     return (uint32_t)__builtin_ia32_pmovmskb128((bytes)truths);
 }
+#endif
 
 /* Where a walk of the stack starts: the caller of the function that this is inlined into. */
 MP_INLINE struct mp_unwind_frame mp_first_frame(void)
@@ -185,11 +187,13 @@ MP_INLINE void mp_finish_streaming(void)
 
 enum { MP_BITS_A_LANE = 8 };
 
+#ifdef __ARM_NEON
 MP_INLINE uint64_t mp_lane_bits(mp_lanes truths)
 {
     typedef int8_t bytes __attribute__((vector_size(8)));
     return (uint64_t) __builtin_convertvector(truths, bytes);
 }
+#endif
 
 /* The frame record does not give the caller's stack pointer here, so a walk starts in this function. */
 MP_INLINE struct mp_unwind_frame mp_first_frame(void)

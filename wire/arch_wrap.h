@@ -4,6 +4,10 @@
  *
  * It calls `bool mp_wrap_before(struct mp_wrapped_call *)`, which sets `original`. If that returns false, it
  * jumps there. Otherwise it calls there with `stack_arguments`, and then calls mp_wrap_after.
+ *
+ * Saving the vector registers would double a hook's time, so those two use none, and make their calls through
+ * MP_KEEP_VECTORS_CODE. MP_JUMP_KEEPING_VECTORS leads there, for a function whose arguments and result are in
+ * general registers.
  */
 #ifndef MP_WIRE_ARCH_WRAP_H
 #define MP_WIRE_ARCH_WRAP_H
@@ -56,18 +60,13 @@ static inline uint8_t mp_wrap_wide_mode(void)
     return a & TELLS_WHAT_IS_IN_USE ? MP_WIDE_ASK : MP_WIDE_ALWAYS;
 }
 
+#define MP_JUMP_KEEPING_VECTORS(function) "lea " function "(%rip), %r11\n jmp mp_keep_vectors\n"
+
 /*
- * Below the call's struct lie 16 vectors, a word for what xsave has saved, and the room that it needs. The
- * registers of AVX-512 go into parts of that room which it then leaves alone.
+ * Its stack frame has the room that xsave needs, a word for what that has saved, two arguments, and 16
+ * vectors. The registers of AVX-512 go into parts of that room which xsave then leaves alone.
  */
-#define MP_WRAP_CODE \
-    ".macro mp_move_registers in\n" \
-    ".set mp_at, 256\n" \
-    ".irp name, rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11\n" \
-    ".if \\in\n mov mp_at(%rsp), %\\name\n .else\n mov %\\name, mp_at(%rsp)\n .endif\n" \
-    ".set mp_at, mp_at + 8\n" \
-    ".endr\n" \
-    ".endm\n" \
+#define MP_KEEP_VECTORS_CODE \
     ".macro mp_move_avx512 in\n" \
     ".irp n, 0,1,2,3,4,5,6,7\n" \
     ".if \\in\n kmovq 448+8*\\n(%rsp), %k\\n\n .else\n kmovq %k\\n, 448+8*\\n(%rsp)\n .endif\n" \
@@ -77,10 +76,10 @@ static inline uint8_t mp_wrap_wide_mode(void)
     ".else\n vmovdqa64 %zmm\\n, 640+64*\\n(%rsp)\n .endif\n" \
     ".endr\n" \
     ".endm\n" \
-    ".macro mp_call_keeping function\n" \
-    "mp_move_registers 0\n" \
-    "mov %rsp, %rdi\n" \
-    "sub $3008, %rsp\n" \
+    "push %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %rbp, -16\n" \
+    "mov %rsp, %rbp\n .cfi_def_cfa_register %rbp\n" \
+    "sub $3008, %rsp\n and $-64, %rsp\n" \
+    "mov %rcx, 2696(%rsp)\n mov %rdx, 2704(%rsp)\n" \
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movaps %xmm\\n, 2752+16*\\n(%rsp)\n .endr\n" \
     "movzbl mp_wrap_wide(%rip), %eax\n" \
     "cmp $3, %eax\n jne 5f\n" \
@@ -100,16 +99,32 @@ static inline uint8_t mp_wrap_wide_mode(void)
     ".irp n, 0,1,2,3,4,5,6,7\n mov %rdx, 512+8*\\n(%rsp)\n .endr\n" \
     "xsave (%rsp)\n" \
     "2: mov %eax, 2688(%rsp)\n" \
-    "call \\function\n" \
-    "mov %eax, %esi\n" \
+    "mov 2696(%rsp), %rcx\n mov 2704(%rsp), %rdx\n" \
+    "call *%r11\n" \
+    "mov %rax, %rsi\n" \
     "mov 2688(%rsp), %eax\n test %eax, %eax\n jz 3f\n" \
     "xor %edx, %edx\n xrstor (%rsp)\n" \
     "3: cmpb $3, mp_wrap_wide(%rip)\n jne 6f\n" \
     "mp_move_avx512 1\n" \
     "6:\n" \
     ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movaps 2752+16*\\n(%rsp), %xmm\\n\n .endr\n" \
-    "add $3008, %rsp\n" \
-    "test %sil, %sil\n" \
+    "mov %rsi, %rax\n" \
+    "leave\n .cfi_def_cfa %rsp, 8\n .cfi_restore %rbp\n" \
+    "ret\n"
+
+#define MP_WRAP_CODE \
+    ".macro mp_move_registers in\n" \
+    ".set mp_at, 256\n" \
+    ".irp name, rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11\n" \
+    ".if \\in\n mov mp_at(%rsp), %\\name\n .else\n mov %\\name, mp_at(%rsp)\n .endif\n" \
+    ".set mp_at, mp_at + 8\n" \
+    ".endr\n" \
+    ".endm\n" \
+    ".macro mp_call_keeping function\n" \
+    "mp_move_registers 0\n" \
+    "mov %rsp, %rdi\n" \
+    "call \\function\n" \
+    "test %al, %al\n" \
     "mp_move_registers 1\n" \
     ".endm\n" \
     ".cfi_startproc\n" \
@@ -161,22 +176,33 @@ static inline uint8_t mp_wrap_wide_mode(void)
     return 0;
 }
 
+#define MP_JUMP_KEEPING_VECTORS(function) \
+    "adrp x9, " function "\n add x9, x9, :lo12:" function "\n b mp_keep_vectors\n"
+
+#define MP_KEEP_VECTORS_CODE \
+    ".macro mp_move_vectors op\n" \
+    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
+    "\\op q\\n, [sp, 16*\\n]\n" \
+    ".endr\n" \
+    ".endm\n" \
+    "stp x29, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n .cfi_offset x29, -16\n .cfi_offset x30, -8\n" \
+    "mov x29, sp\n .cfi_def_cfa_register x29\n" \
+    "sub sp, sp, 512\n mp_move_vectors str\n" \
+    "blr x9\n" \
+    "mp_move_vectors ldr\n" \
+    "mov sp, x29\n ldp x29, x30, [sp], 16\n .cfi_def_cfa sp, 0\n .cfi_restore x29\n .cfi_restore x30\n" \
+    "ret\n"
+
 #define MP_WRAP_CODE \
     ".macro mp_move_registers op\n" \
     "\\op x0, x1, [sp, 256]\n \\op x2, x3, [sp, 272]\n \\op x4, x5, [sp, 288]\n \\op x6, x7, [sp, 304]\n" \
     "\\op x8, x9, [sp, 320]\n \\op x10, x11, [sp, 336]\n \\op x12, x13, [sp, 352]\n" \
     "\\op x14, x15, [sp, 368]\n \\op x18, x17, [sp, 384]\n" \
     ".endm\n" \
-    ".macro mp_move_vectors op\n" \
-    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
-    "\\op q\\n, [sp, 16*\\n]\n" \
-    ".endr\n" \
-    ".endm\n" \
     ".macro mp_call_keeping function\n" \
     "mrs x17, fpsr\n mp_move_registers stp\n" \
-    "mov x0, sp\n sub sp, sp, 512\n mp_move_vectors str\n" \
+    "mov x0, sp\n" \
     "bl \\function\n" \
-    "mp_move_vectors ldr\n add sp, sp, 512\n" \
     "tst w0, 255\n" \
     "mp_move_registers ldp\n msr fpsr, x17\n" \
     ".endm\n" \

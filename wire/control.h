@@ -13,7 +13,7 @@
 #include "wire/patience.h"
 #include "wire/requests.h"
 
-#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6605)
+#define MP_WIRE_VERSION UINT64_C(0x6d656d70726f6606)
 
 /* The variable through which every process of a tree finds its collector. It holds the session's name. */
 #define MP_SESSION_VARIABLE "MEMPROF_SESSION"

@@ -27,6 +27,8 @@ enum mp_record_kind {
     MP_RECORD_RESIZE_BEGIN,    /* the old address */
     MP_RECORD_ZONE_BEGIN,      /* token << 32 | mp_zone_stack_mark << 16 | the site's name id */
     MP_RECORD_ZONE_END,        /* token */
+    MP_RECORD_TRACK_FREE,      /* pool << MP_POOL_SHIFT | address: the short form of the note of that name */
+    MP_RECORD_HOOKED_FREE,     /* likewise */
     MP_RECORD_ORIGIN,          /* struct mp_origin_record; it has no stamp */
     MP_RECORD_NOTE,            /* struct mp_note_record */
     MP_RECORD_LAP_END,         /* one word, with no stamp: the next record is at the ring's start */
@@ -41,7 +43,10 @@ enum {
     MP_MAX_FRAMES = MP_MAX_DEPTH + MP_MAX_WRAPPER_FRAMES,
     MP_RING_MARGIN_BYTES = MP_MAX_TEXT_BYTES + 3968, /* the most that a thread writes at once */
     MP_MODULE_SHIFT = 48,
+    MP_POOL_SHIFT = 48,
 };
+
+#define MP_ADDRESS_MASK ((UINT64_C(1) << MP_POOL_SHIFT) - 1)
 
 static inline bool mp_is_zone_record(uint64_t kind)
 {

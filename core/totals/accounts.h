@@ -24,7 +24,8 @@ struct mp_account_key {
     uint32_t stack;
     uint32_t rule_stack; /* the stack on which pool rules decide, or 0 if they have no say */
     uint32_t zone_id;    /* of a zone node, or 0 */
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t is_own;        /* from the program's own malloc or operator new */
     uint16_t pool_id;       /* unless a rule gives another */
     uint16_t scope_name_id; /* of the pool scope that the blocks were allocated in, or 0 */
     uint32_t entry;         /* an enum mp_entry */

@@ -130,13 +130,12 @@ static void track_alloc(const char *pool, const void *block, size_t size)
 }
 
 /* Inlined, so that the stack begins at the program's call. */
-MP_INLINE void note_release(enum mp_note_kind kind, uint64_t first, uint64_t second)
+MP_INLINE void note_release(enum mp_note_kind kind, uint64_t first, uint32_t second)
 {
     struct mp_thread_state *thread = mp_thread_enter(MP_TO_RELEASE);
     if (!thread)
         return;
-    uint32_t slot = mp_free_stacks ? mp_hook_plain_slot(thread) : 0;
-    mp_note_write(thread, kind, MP_VALUES(first, second, mp_free_stacks, slot), NULL, 0);
+    mp_hook_write_release(thread, kind, first, second, mp_first_frame());
     mp_thread_leave(thread);
 }
 

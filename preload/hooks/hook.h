@@ -131,6 +131,22 @@ MP_INLINE void mp_hook_after_free(struct mp_thread_state *thread)
         mp_thread_leave(thread);
 }
 
+/* For the notes from MP_NOTE_TRACK_FREE to MP_NOTE_HOOKED_RESIZED, with their first two values. */
+MP_INLINE void mp_hook_write_release(struct mp_thread_state *thread, enum mp_note_kind kind, uint64_t block,
+                                     uint32_t pool, struct mp_unwind_frame caller)
+{
+    bool is_free = kind == MP_NOTE_TRACK_FREE || kind == MP_NOTE_HOOKED_FREE;
+    if (MP_LIKELY(is_free && !mp_free_stacks && !(block >> MP_POOL_SHIFT))) {
+        enum mp_record_kind record =
+            kind == MP_NOTE_TRACK_FREE ? MP_RECORD_TRACK_FREE : MP_RECORD_HOOKED_FREE;
+        mp_thread_write(thread, mp_order_stamp(thread) | record, (uint64_t)pool << MP_POOL_SHIFT | block);
+        mp_order_published(thread);
+        return;
+    }
+    uint32_t slot = mp_free_stacks ? mp_stack_slot(thread, caller, mp_tags(0, MP_ENTRY_NONE)) : 0;
+    mp_note_write(thread, kind, MP_VALUES(block, pool, mp_free_stacks, slot), NULL, 0);
+}
+
 /* A resize is recorded in two halves, since the old address may be reused before the real call returns. */
 struct mp_resize {
     struct mp_thread_state *thread; /* NULL: the old block's release is not recorded */

@@ -1,3 +1,8 @@
+/* This file is compiled to use no vector register. */
+#include "preload/hooks/vector_keeping.h"
+
+MP_CALLS_KEEPING_VECTORS(MP_USE_TWIN)
+
 #include "preload/hooks/wrapped_calls.h"
 
 #include <errno.h>
@@ -13,7 +18,9 @@ __asm__(".pushsection mp_wrap, \"ax\", %progbits\n"
         ".balign 16\n.globl mp_wrap_code\n.hidden mp_wrap_code\n.type mp_wrap_code, %function\n"
         "mp_wrap_code:\n" MP_WRAP_CODE ".size mp_wrap_code, . - mp_wrap_code\n.popsection");
 
-__attribute__((used)) MP_HIDDEN uint8_t mp_wrap_wide;
+/* The linker's name for the start of the shim. */
+extern MP_HIDDEN const char __ehdr_start[];
+
 static const struct mp_discoveries *listener;
 
 /* The thread's last blocks, of the heap and tracked. Their addresses are inverted, for the leak scan. */
@@ -38,7 +45,7 @@ _Static_assert(sizeof(struct pending) <= sizeof((struct mp_wrapped_call){0}.scra
 void mp_wrapped_calls_prepare(const struct mp_discoveries *discoveries)
 {
     if (!listener)
-        mp_wrap_wide = mp_wrap_wide_mode();
+        mp_vector_keeping_prepare();
     listener = discoveries;
 }
 
@@ -77,10 +84,9 @@ MP_INLINE void copy_stack_arguments(struct mp_wrapped_call *call)
             call->stack_arguments[i] = words[i];
         return;
     }
-    typedef mp_lanes __attribute__((aligned(8), may_alias)) piece;
-#pragma GCC unroll 16
-    for (size_t i = 0; i < MP_STACK_ARGUMENT_WORDS * sizeof *words / sizeof(piece); i++)
-        ((piece *)call->stack_arguments)[i] = ((const volatile piece *)words)[i];
+#pragma GCC unroll 32
+    for (size_t i = 0; i < MP_STACK_ARGUMENT_WORDS; i++)
+        call->stack_arguments[i] = words[i];
 }
 
 MP_INLINE uint32_t pool_of(struct mp_linked_allocator *allocator)
@@ -90,7 +96,7 @@ MP_INLINE uint32_t pool_of(struct mp_linked_allocator *allocator)
     return allocator->pool_id;
 }
 
-static void note_release(const struct mp_wrapped_call *call, enum mp_note_kind kind, uintptr_t block)
+MP_INLINE void note_release(const struct mp_wrapped_call *call, enum mp_note_kind kind, uintptr_t block)
 {
     struct mp_linked_allocator *allocator =
         ((const struct mp_function_hook *)call->record->context)->allocator;
@@ -99,9 +105,7 @@ static void note_release(const struct mp_wrapped_call *call, enum mp_note_kind k
         block && (pool || allocator->has_own_blocks) ? mp_thread_enter(MP_TO_RELEASE) : NULL;
     if (!thread)
         return;
-    uint32_t slot =
-        mp_free_stacks ? mp_stack_slot(thread, mp_wrap_caller(call->record), mp_tags(0, MP_ENTRY_NONE)) : 0;
-    mp_note_write(thread, kind, MP_VALUES(block, pool, mp_free_stacks, slot), NULL, 0);
+    mp_hook_write_release(thread, kind, block, pool, mp_wrap_caller(call->record));
     mp_thread_leave(thread);
 }
 
@@ -113,14 +117,14 @@ bool mp_wrap_before(struct mp_wrapped_call *call)
     const char *caller = (const char *)mp_wrap_caller(call->record).ip;
     call->original = hook->original;
     if (signature->role == MP_FUNCTION_TELLS_OF_LOADS) {
-        listener->on_load();
+        mp_call(listener->on_load);
         return false;
     }
     /* The user may have named a function that the shim calls. It also passes calls on to the program's free.
      */
     bool is_own = hook->allocator && hook->allocator->kind == MP_ALLOCATOR_OWN;
     if (mp_is_internal ||
-        (caller < mp_wrap_code && mp_is_shim_code(caller) && (!is_own || mp_self->gate == MP_GATE_BUSY)))
+        (caller >= __ehdr_start && caller < mp_wrap_code && (!is_own || mp_self->gate == MP_GATE_BUSY)))
         return false;
     if (!hook->allocator) {
         if (signature->role != MP_FUNCTION_ENDS_FRAME) {
@@ -146,8 +150,10 @@ bool mp_wrap_before(struct mp_wrapped_call *call)
         is_tracked ? size_argument(call, signature->size) * size_argument(call, signature->count)
                    : argument(call, signature->size) * argument(call, signature->count),
         last_blocks[is_tracked].count};
-    copy_stack_arguments(call);
-    if (!is_tracked)
+    /* The standard functions take their arguments in registers. */
+    if (is_tracked)
+        copy_stack_arguments(call);
+    else
         mp_linked_state = MP_LINKED_MAY_LEAVE;
     return true;
 }

@@ -10,6 +10,7 @@ enum { PAGE_BYTES = 4096, WORD_BITS = 64 };
 struct page {
     uint64_t used_words; /* a bit for each word that is not 0 */
     uint64_t words[PAGE_BYTES / WORD_BITS];
+    uint16_t reaches[PAGE_BYTES / WORD_BITS]; /* no block of that word ends beyond this offset */
 };
 
 struct mp_address_index {
@@ -44,7 +45,7 @@ static uint64_t key_of(uint64_t page_number)
     return (page_number + 1) << 4;
 }
 
-static struct mp_slot *probe(const struct mp_address_index *index, uint64_t page_number)
+MP_INLINE struct mp_slot *probe(const struct mp_address_index *index, uint64_t page_number)
 {
     return mp_table_probe(&index->pages, key_of(page_number));
 }
@@ -59,8 +60,10 @@ void mp_address_index_add(struct mp_address_index *index, uint64_t address, uint
     struct page *page = slot->key ? slot->pointer : g_new0(struct page, 1);
     if (!slot->key)
         mp_table_fill(&index->pages, slot, (struct mp_slot){key_of(address / PAGE_BYTES), .pointer = page});
-    page->words[address % PAGE_BYTES / WORD_BITS] |= UINT64_C(1) << address % WORD_BITS;
-    page->used_words |= UINT64_C(1) << address % PAGE_BYTES / WORD_BITS;
+    unsigned word = address % PAGE_BYTES / WORD_BITS;
+    page->words[word] |= UINT64_C(1) << address % WORD_BITS;
+    page->used_words |= UINT64_C(1) << word;
+    page->reaches[word] = MAX(page->reaches[word], address % PAGE_BYTES + size_bytes);
 }
 
 static void remove_small(struct mp_address_index *index, uint64_t address)
@@ -71,6 +74,8 @@ static void remove_small(struct mp_address_index *index, uint64_t address)
     struct page *page = slot->pointer;
     unsigned word = address % PAGE_BYTES / WORD_BITS;
     page->words[word] &= ~(UINT64_C(1) << address % WORD_BITS);
+    if (!(page->words[word] >> address % WORD_BITS))
+        page->reaches[word] = address % PAGE_BYTES;
     if (!page->words[word])
         page->used_words &= ~(UINT64_C(1) << word);
     if (!page->used_words) {
@@ -93,7 +98,7 @@ static unsigned highest_bit(uint64_t bits)
 }
 
 /* The last small block that begins at `address` or before it in its page, or 0. */
-static uint64_t last_in_page(const struct mp_address_index *index, uint64_t address)
+MP_INLINE uint64_t last_in_page(const struct mp_address_index *index, uint64_t address)
 {
     const struct mp_slot *slot = probe(index, address / PAGE_BYTES);
     if (!slot->key)
@@ -109,24 +114,36 @@ static uint64_t last_in_page(const struct mp_address_index *index, uint64_t addr
     return address - address % PAGE_BYTES + (uint64_t)word * WORD_BITS + highest_bit(bits);
 }
 
+MP_INLINE bool may_reach_beyond(const struct mp_address_index *index, uint64_t block, uint64_t address)
+{
+    const struct page *page = probe(index, block / PAGE_BYTES)->pointer;
+    return block - block % PAGE_BYTES + page->reaches[block % PAGE_BYTES / WORD_BITS] > address;
+}
+
 struct taking {
     uint64_t start, end;
     mp_address_taker *take;
     void *data;
 };
 
-static void take_from_page(struct mp_address_index *index, uint64_t page_number, const struct taking *taking)
+/* Goes downwards. Returns the block that comes next there, before the range, or 0. */
+MP_INLINE uint64_t take_from_page(struct mp_address_index *index, uint64_t page_number,
+                                  const struct taking *taking)
 {
-    uint64_t first = MAX(taking->start, page_number * PAGE_BYTES);
     uint64_t address = MIN(taking->end - 1, page_number * PAGE_BYTES + (PAGE_BYTES - 1));
-    for (; address >= first && (address = last_in_page(index, address)) && address >= first; address--)
+    while ((address = last_in_page(index, address)) && address >= taking->start) {
         if (taking->take(taking->data, address))
             remove_small(index, address);
+        if (address-- % PAGE_BYTES == 0)
+            return 0;
+    }
+    return address;
 }
 
-static void take_small(struct mp_address_index *index, const struct taking *taking)
+/* For those after the range's first page. */
+static void take_from_later_pages(struct mp_address_index *index, const struct taking *taking)
 {
-    uint64_t first = taking->start / PAGE_BYTES, last = (taking->end - 1) / PAGE_BYTES;
+    uint64_t first = taking->start / PAGE_BYTES + 1, last = (taking->end - 1) / PAGE_BYTES;
     if (last - first < index->pages.capacity) {
         for (uint64_t number = first; number <= last; number++)
             take_from_page(index, number, taking);
@@ -161,12 +178,13 @@ void mp_address_index_take(struct mp_address_index *index, uint64_t start, uint6
     if (end <= start)
         return;
     const struct taking taking = {start, end, take, data};
-    take_small(index, &taking);
+    uint64_t earlier = take_from_page(index, start / PAGE_BYTES, &taking);
+    if ((end - 1) / PAGE_BYTES != start / PAGE_BYTES)
+        take_from_later_pages(index, &taking);
     if (g_tree_nnodes(index->large))
         take_large(index, &taking, with_earlier);
-    uint64_t earlier = with_earlier ? last_in_page(index, start) : 0;
     if (with_earlier && !earlier && start >= PAGE_BYTES)
         earlier = last_in_page(index, start - start % PAGE_BYTES - 1);
-    if (earlier && earlier < start && take(data, earlier))
+    if (with_earlier && earlier && may_reach_beyond(index, earlier, start) && take(data, earlier))
         remove_small(index, earlier);
 }

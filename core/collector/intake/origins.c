@@ -46,7 +46,7 @@ uint32_t mp_origins_stack(struct mp_origins *origins, uint32_t outer, const uint
 static struct mp_origin *new_origin(uint32_t stack, uint16_t pool, uint16_t entry)
 {
     struct mp_origin *origin = g_new(struct mp_origin, 1);
-    *origin = (struct mp_origin){.zone_id = UINT32_MAX, .stack = stack, .pool = pool, .entry = entry};
+    *origin = (struct mp_origin){.account_is_for = UINT64_MAX, .stack = stack, .pool = pool, .entry = entry};
     return origin;
 }
 

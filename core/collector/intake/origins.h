@@ -7,9 +7,9 @@
 #include "core/stacks/stack_tree.h"
 
 struct mp_origin {
-    /* The ledger's: the account of its latest allocation, and the zone node that this was in. */
+    /* The ledger's: the account of its latest allocation, and for which zone node and allocator that is. */
     struct mp_account *account;
-    uint32_t zone_id;
+    uint64_t account_is_for;
     bool has_freed; /* likewise */
 
     uint32_t stack;

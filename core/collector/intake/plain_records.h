@@ -24,7 +24,7 @@ MP_INLINE void mp_take_line(const uint64_t *word)
 /* A record's head is its first word. */
 MP_INLINE bool mp_head_is_plain(uint64_t head)
 {
-    return ((head - MP_RECORD_ALLOC) & MP_RECORD_KIND_MASK) <= MP_RECORD_ZONE_END - MP_RECORD_ALLOC;
+    return ((head - MP_RECORD_ALLOC) & MP_RECORD_KIND_MASK) <= MP_RECORD_HOOKED_FREE - MP_RECORD_ALLOC;
 }
 
 MP_INLINE uint64_t mp_head_stamp(uint64_t head)

@@ -16,17 +16,11 @@ struct lookup {
     struct mp_home home;
 };
 
-/* Any other kind can change threads, processes and tables in ways that would spoil a lookup. */
-MP_INLINE bool is_common(const struct mp_event *event)
-{
-    return event->kind <= MP_RECORD_ZONE_END && event->kind != MP_RECORD_TRACK_ALLOC;
-}
-
 /* Returns the end of the group. */
 MP_INLINE const struct mp_event *look_ahead(const struct mp_event *event, const struct mp_event *end,
                                             struct lookup *lookup)
 {
-    for (; event != end && MP_LIKELY(is_common(event)); event++, lookup++) {
+    for (; event != end && MP_LIKELY(mp_event_is_common(event)); event++, lookup++) {
         const struct mp_process *process = event->source->process;
         if (MP_UNLIKELY(process->ended))
             break;

@@ -31,14 +31,6 @@ void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks, bool is_
     mp_event_log_flush(&heap->log);
 }
 
-uint16_t mp_heap_named_pool(struct mp_heap *heap, uint64_t name_id)
-{
-    uint16_t *id = &heap->pool_ids[name_id < MP_NAME_IDS ? name_id : 0];
-    if (!*id)
-        *id = mp_pool_table_find(heap->accounts->pools, mp_name_text(heap->names, name_id))->id;
-    return *id;
-}
-
 /* The pool of a block that no scope or rule claims. */
 static uint16_t default_pool(struct mp_heap *heap, uint32_t entry)
 {
@@ -69,6 +61,20 @@ struct mp_account *mp_heap_account_here(struct mp_heap *heap, const struct mp_th
     struct mp_zone_usage *zone = &thread->zones.top->node->memory;
     key.zone_id = zone->id;
     return mp_account_table_find(heap->accounts, &key, zone->id ? zone : NULL);
+}
+
+struct mp_account *mp_heap_find_account(struct mp_heap *heap, const struct mp_thread *thread,
+                                        const struct mp_origin *origin, enum mp_allocated_by by)
+{
+    struct mp_account_key key =
+        by == MP_BY_TRACKED_ALLOCATOR
+            ? (struct mp_account_key){.stack = origin->stack,
+                                      .kind = MP_ACCOUNT_TRACKED,
+                                      .pool_id = mp_heap_named_pool(heap, origin->pool),
+                                      .entry = origin->entry}
+            : mp_heap_key(heap, origin->stack, origin->pool, origin->entry);
+    key.is_own = by == MP_BY_OWN_MALLOC;
+    return mp_heap_account_here(heap, thread, key);
 }
 
 const struct mp_account *mp_heap_recently_freed(const struct mp_heap *heap, const struct mp_process *process,

@@ -37,7 +37,13 @@ struct mp_heap *mp_heap_new(struct mp_store *store, struct mp_levels *levels, st
 /* Every stack must have its names. What has provisional ones is written again. */
 void mp_heap_write(struct mp_heap *heap, struct mp_site_stacks *stacks, bool is_provisional);
 
-uint16_t mp_heap_named_pool(struct mp_heap *heap, uint64_t name_id);
+MP_INLINE uint16_t mp_heap_named_pool(struct mp_heap *heap, uint64_t name_id)
+{
+    uint16_t *id = &heap->pool_ids[name_id < MP_NAME_IDS ? name_id : 0];
+    if (MP_UNLIKELY(!*id))
+        *id = mp_pool_table_find(heap->accounts->pools, mp_name_text(heap->names, name_id))->id;
+    return *id;
+}
 
 /* For what comes from that stack, pool scope and entry point, outside zones, if nothing moves it. */
 struct mp_account_key mp_heap_key(struct mp_heap *heap, uint32_t stack, uint16_t scope_name_id,
@@ -70,7 +76,12 @@ void mp_heap_end_blocks_within(struct mp_heap *heap, struct mp_thread *thread, u
 /* False unless the process had a block there from an ancestor. */
 bool mp_heap_release_inherited(struct mp_heap *heap, const struct mp_process *process, uint64_t address);
 
+/* One origin can reach several of these, if it calls through a pointer. */
+enum mp_allocated_by { MP_BY_MALLOC, MP_BY_OWN_MALLOC, MP_BY_TRACKED_ALLOCATOR };
+
 /* Slow paths of what follows. */
+struct mp_account *mp_heap_find_account(struct mp_heap *heap, const struct mp_thread *thread,
+                                        const struct mp_origin *origin, enum mp_allocated_by by);
 struct mp_bucket_entry *mp_heap_insert_slowly(struct mp_heap *heap, const struct mp_event *event);
 void mp_heap_free_unknown(struct mp_heap *heap, const struct mp_thread *thread, uint64_t address,
                           uint64_t time_ns);
@@ -165,16 +176,21 @@ MP_INLINE void mp_heap_release(struct mp_heap *heap, struct mp_thread *thread, u
         thread->process->unpooled_bytes -= mp_block_size(&block);
 }
 
+MP_INLINE struct mp_account *mp_heap_account_as(struct mp_heap *heap, const struct mp_thread *thread,
+                                                struct mp_origin *origin, enum mp_allocated_by by)
+{
+    uint64_t account_is_for = (uint64_t)by << 32 | thread->context.row.zone_node_id;
+    if (MP_UNLIKELY(origin->account_is_for != account_is_for)) {
+        origin->account = mp_heap_find_account(heap, thread, origin, by);
+        origin->account_is_for = account_is_for;
+    }
+    return origin->account;
+}
+
 MP_INLINE struct mp_account *mp_heap_account(struct mp_heap *heap, const struct mp_thread *thread,
                                              struct mp_origin *origin)
 {
-    uint32_t zone_id = thread->context.row.zone_node_id;
-    if (MP_UNLIKELY(origin->zone_id != zone_id)) {
-        origin->account =
-            mp_heap_account_here(heap, thread, mp_heap_key(heap, origin->stack, origin->pool, origin->entry));
-        origin->zone_id = zone_id;
-    }
-    return origin->account;
+    return mp_heap_account_as(heap, thread, origin, MP_BY_MALLOC);
 }
 
 /* The events of the heap take their thread, and the home of their address. */

@@ -11,7 +11,6 @@ struct hooked_pool {
 
 struct mp_hooked_blocks {
     GArray *pools;
-    struct mp_table own_ids; /* by address: the ids of the heap blocks, and some stale ones */
     bool has_looked, is_built_on_heap;
 };
 
@@ -20,7 +19,6 @@ static struct mp_hooked_blocks *hooked_of(struct mp_process *process)
     if (!process->hooked) {
         process->hooked = g_new0(struct mp_hooked_blocks, 1);
         process->hooked->pools = g_array_new(false, false, sizeof(struct hooked_pool));
-        mp_table_init(&process->hooked->own_ids);
     }
     return process->hooked;
 }
@@ -35,11 +33,10 @@ void mp_hooked_blocks_free(struct mp_hooked_blocks *hooked)
     for (guint i = 0; i < hooked->pools->len; i++)
         mp_address_index_free(pool_at(hooked, i)->index);
     g_array_unref(hooked->pools);
-    mp_table_destroy(&hooked->own_ids);
     g_free(hooked);
 }
 
-static struct hooked_pool *find_pool(struct mp_hooked_blocks *hooked, uint16_t id)
+MP_INLINE struct hooked_pool *find_pool(struct mp_hooked_blocks *hooked, uint16_t id)
 {
     for (guint i = 0; i < hooked->pools->len; i++)
         if (pool_at(hooked, i)->id == id)
@@ -80,13 +77,13 @@ static void allocate_tracked(struct mp_heap *heap, const struct mp_event *event)
     struct mp_thread *thread = event->source->thread;
     const struct hooked_pool *pool =
         find_pool(hooked_of(thread->process), mp_heap_named_pool(heap, event->origin->pool));
+    struct ending ending = {heap, thread, pool->id, event->value, event->time_ns};
     mp_address_index_take(pool->index, event->value, event->value + MAX(event->size, 1U), true,
-                          end_if_overlapping,
-                          &(struct ending){heap, thread, pool->id, event->value, event->time_ns});
+                          end_if_overlapping, &ending);
     /* A block that was taken over from a parent is in no index. */
-    end_if_overlapping(&(struct ending){heap, thread, pool->id, event->value, event->time_ns}, event->value);
-    mp_tracked_allocate(heap, event);
-    if (mp_tracked_find(thread->process, pool->id, event->value).account_id)
+    if (thread->process->inheritance->has_taken_over)
+        end_if_overlapping(&ending, event->value);
+    if (mp_tracked_allocate(heap, event))
         mp_address_index_add(pool->index, event->value, event->size);
 }
 
@@ -130,23 +127,17 @@ static bool is_inside_heap_block(struct mp_process *process, uint64_t address)
 }
 
 /* False if the heap has another's block there. One whose id is above `last_id` is newer than the call. */
-static bool release_own(struct mp_heap *heap, struct mp_thread *thread, uint64_t address, uint64_t last_id,
-                        uint64_t time_ns)
+MP_INLINE bool release_own(struct mp_heap *heap, struct mp_thread *thread, uint64_t address, uint64_t last_id,
+                           uint64_t time_ns)
 {
-    struct mp_process *process = thread->process;
-    struct mp_table *ids = &hooked_of(process)->own_ids;
-    struct mp_slot *slot = mp_table_probe(ids, address);
-    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(&process->blocks, address), address);
-    struct mp_block block =
-        spot.entry ? mp_blocks_read(&process->blocks, address, spot.entry) : (struct mp_block){0};
-    bool is_own = spot.entry && ((slot->key && slot->number == mp_block_id(&block)) ||
-                                 mp_inheritance_covers(process->inheritance, &block));
-    if (spot.entry && (!is_own || mp_block_id(&block) > last_id))
+    struct mp_blocks *blocks = &thread->process->blocks;
+    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(blocks, address), address);
+    if (!spot.entry)
+        return true;
+    struct mp_block block = mp_blocks_read(blocks, address, spot.entry);
+    if (!mp_heap_account_of(heap, &block)->key.is_own || mp_block_id(&block) > last_id)
         return false;
-    if (slot->key)
-        mp_table_remove(ids, slot);
-    if (is_own)
-        mp_heap_release(heap, thread, address, spot, time_ns);
+    mp_heap_release(heap, thread, address, spot, time_ns);
     return true;
 }
 
@@ -163,9 +154,7 @@ static void allocate_own(struct mp_heap *heap, const struct mp_event *event)
     if (!process->has_own_blocks)
         note_first_own_block(heap, process, event->time_ns);
     mp_heap_allocate(heap, event, thread, mp_blocks_home(&process->blocks, event->value),
-                     mp_heap_account(heap, thread, event->origin));
-    mp_table_fill(&hooked->own_ids, mp_table_probe(&hooked->own_ids, event->value),
-                  (struct mp_slot){.key = event->value, .number = heap->last_id});
+                     mp_heap_account_as(heap, thread, event->origin, MP_BY_OWN_MALLOC));
 }
 
 void mp_hooked_blocks_allocate(struct mp_heap *heap, const struct mp_event *event)
@@ -174,16 +163,15 @@ void mp_hooked_blocks_allocate(struct mp_heap *heap, const struct mp_event *even
         (event->origin->entry == MP_ENTRY_TRACK_HOOK ? allocate_tracked : allocate_own)(heap, event);
 }
 
-static bool release_from_pool(struct mp_heap *heap, struct mp_thread *thread, const struct hooked_pool *pool,
-                              uint64_t address, uint64_t last_id, uint64_t time_ns)
+MP_INLINE bool release_from_pool(struct mp_heap *heap, struct mp_thread *thread,
+                                 const struct hooked_pool *pool, uint64_t address, uint64_t last_id,
+                                 uint64_t time_ns)
 {
-    struct mp_block block = mp_tracked_find(thread->process, pool->id, address);
+    struct mp_block block = mp_tracked_release(heap, thread, pool->id, address, last_id, time_ns);
     if (!block.account_id)
         return mp_tracked_release_other(heap, thread, pool->id, address, last_id, time_ns);
-    if (mp_block_id(&block) <= last_id) {
+    if (mp_block_id(&block) <= last_id)
         mp_address_index_remove(pool->index, address, mp_block_size(&block));
-        mp_tracked_free(heap, thread, pool->id, address, time_ns);
-    }
     return true;
 }
 

@@ -15,6 +15,8 @@
 #include "core/collector/timing/gpu.h"
 #include "core/store/schema/capture.h"
 
+enum { EVENTS_AHEAD = 8 };
+
 struct pauses {
     bool is_paused;
     uint64_t total_ns, since_ns, resumed_ns;
@@ -136,6 +138,13 @@ static void free_tracked(struct mp_heap *heap, struct mp_thread *thread, const s
     thread->free_stack = 0;
 }
 
+static void apply_short_free(struct mp_heap *heap, const struct mp_event *event)
+{
+    enum mp_note_kind kind = event->kind == MP_RECORD_TRACK_FREE ? MP_NOTE_TRACK_FREE : MP_NOTE_HOOKED_FREE;
+    struct mp_note note = {kind, .values = {event->value & MP_ADDRESS_MASK, event->value >> MP_POOL_SHIFT}};
+    free_tracked(heap, event->source->thread, &note, event->time_ns);
+}
+
 static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source, const struct mp_note *note,
                        uint64_t time_ns)
 {
@@ -233,7 +242,7 @@ static void apply_note(struct mp_ledger *ledger, struct mp_event_source *source,
 static void apply_rare(struct mp_ledger *ledger, const struct mp_event *event)
 {
     const struct mp_process *process = event->source->process;
-    g_autofree struct mp_note *note = event->kind == MP_RECORD_NOTE ? event->note : NULL;
+    struct mp_note *note = event->kind == MP_RECORD_NOTE ? event->note : NULL;
     if (event->kind == MP_EVENT_CORRUPT) {
         mp_ledger_lose_events(ledger, 1);
         mp_problem_at(ledger->parts.problems, "corrupt_ring", 0, event->time_ns,
@@ -243,18 +252,33 @@ static void apply_rare(struct mp_ledger *ledger, const struct mp_event *event)
         /* Another thread slipped it in while its process was exiting. */
     } else if (note) {
         apply_note(ledger, event->source, note, event->time_ns);
+    } else if (event->kind != MP_RECORD_TRACK_ALLOC) {
+        apply_short_free(ledger->parts.heap, event);
     } else if (event->origin->entry == MP_ENTRY_TRACK_ALLOC) {
         mp_tracked_allocate(ledger->parts.heap, event);
     } else {
         mp_hooked_blocks_allocate(ledger->parts.heap, event);
     }
+    if (note)
+        g_free(note);
+}
+
+/* For a program whose events mostly come from its own allocators. */
+static void prefetch_block(const struct mp_event *event)
+{
+    if (event->kind <= MP_RECORD_HOOKED_FREE && !event->source->process->ended)
+        mp_tracked_prefetch(event->source->process, event->value & MP_ADDRESS_MASK);
 }
 
 void mp_ledger_apply(struct mp_ledger *ledger, const struct mp_event *events, size_t count)
 {
     const struct mp_event *end = events + count;
     while ((events = mp_apply_common_events(ledger->parts.heap, ledger->parts.zones, events, end)) != end)
-        apply_rare(ledger, events++);
+        do {
+            if (end - events > EVENTS_AHEAD)
+                prefetch_block(events + EVENTS_AHEAD);
+            apply_rare(ledger, events++);
+        } while (events != end && !mp_event_is_common(events));
 }
 
 void mp_ledger_lose_events(struct mp_ledger *ledger, uint64_t count)

@@ -222,6 +222,8 @@ void mp_processes_write(struct mp_processes *processes, uint64_t time_ns)
             sweep_zones(processes->sweep, process);
         if (process->gpu)
             mp_gpu_write(process->gpu, time_ns);
+        if (!process->ended)
+            mp_tracked_trim(process->tracked);
         if (process->total.count != process->total_written.count ||
             process->held.count != process->held_written.count) {
             write_process(processes->parts.store, process, true);

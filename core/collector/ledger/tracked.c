@@ -15,7 +15,7 @@ enum {
 struct tracked_pool {
     uint16_t pool_id;
     bool was_discarded;
-    struct mp_table blocks;
+    struct mp_blocks blocks;
     GHashTable *adopted; /* the addresses of the heap blocks that were reported to it, and some stale ones */
     guint fresh_count;   /* of those, when the stale ones last went */
 };
@@ -31,7 +31,7 @@ struct mp_tracked {
 static void free_pool(void *data)
 {
     struct tracked_pool *pool = data;
-    mp_table_destroy(&pool->blocks);
+    mp_blocks_destroy(&pool->blocks);
     g_hash_table_unref(pool->adopted);
     g_free(pool);
 }
@@ -51,19 +51,23 @@ void mp_tracked_destroy(struct mp_tracked *tracked)
     g_free(tracked);
 }
 
-static struct tracked_pool *find_pool(struct mp_tracked *tracked, uint16_t pool_id)
+static struct tracked_pool *find_other_pool(struct mp_tracked *tracked, uint16_t pool_id)
 {
-    if (tracked->latest && tracked->latest->pool_id == pool_id)
-        return tracked->latest;
     struct tracked_pool *pool = g_hash_table_lookup(tracked->pools, GUINT_TO_POINTER(pool_id));
     if (!pool) {
         pool = g_new0(struct tracked_pool, 1);
         pool->pool_id = pool_id;
-        mp_table_init(&pool->blocks);
+        mp_blocks_init(&pool->blocks);
         pool->adopted = g_hash_table_new(NULL, NULL);
         g_hash_table_insert(tracked->pools, GUINT_TO_POINTER(pool_id), pool);
     }
     return tracked->latest = pool;
+}
+
+MP_INLINE struct tracked_pool *find_pool(struct mp_tracked *tracked, uint16_t pool_id)
+{
+    struct tracked_pool *latest = tracked->latest;
+    return MP_LIKELY(latest && latest->pool_id == pool_id) ? latest : find_other_pool(tracked, pool_id);
 }
 
 static const char *pool_name(const struct mp_heap *heap, uint16_t pool_id)
@@ -109,9 +113,10 @@ void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t 
         struct mp_block block = mp_blocks_find(&thread->process->blocks, (uintptr_t)address);
         if (!block.account_id || mp_block_id(&block))
             continue;
-        const struct mp_account_key *key = &mp_heap_account_of(heap, &block)->key;
-        repool(heap, thread, (uintptr_t)address, &block,
-               mp_heap_key(heap, key->stack, key->scope_name_id, key->entry), time_ns);
+        const struct mp_account_key *before = &mp_heap_account_of(heap, &block)->key;
+        struct mp_account_key key = mp_heap_key(heap, before->stack, before->scope_name_id, before->entry);
+        key.is_own = before->is_own;
+        repool(heap, thread, (uintptr_t)address, &block, key, time_ns);
     }
     g_hash_table_remove_all(thread->process->tracked->unpooled);
 }
@@ -203,11 +208,22 @@ static bool is_whole_block(const struct mp_block *block, uint64_t size)
     return block_size - size < MAX_ALIGNMENT_PADDING && size > block_size / 2;
 }
 
-void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event)
+static void displace(struct mp_heap *heap, const struct mp_event *event, uint16_t pool_id)
+{
+    struct mp_block block =
+        mp_tracked_release(heap, event->source->thread, pool_id, event->value, UINT64_MAX, event->time_ns);
+    if (block.account_id)
+        mp_problem_at(heap->problems, "double_alloc", mp_heap_account_of(heap, &block)->key.stack,
+                      event->time_ns,
+                      "the block at 0x%" PRIx64
+                      " that this stack allocated was tracked in %s again without being freed",
+                      event->value, pool_name(heap, pool_id));
+}
+
+bool mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event)
 {
     struct mp_thread *thread = event->source->thread;
-    const struct mp_origin *origin = event->origin;
-    uint16_t pool_id = mp_heap_named_pool(heap, origin->pool);
+    uint16_t pool_id = mp_heap_named_pool(heap, event->origin->pool);
     struct mp_block heap_block = mp_blocks_find(&thread->process->blocks, event->value);
     /*
      * Under sampling most heap blocks are unknown, and treating the known ones differently would be a bias.
@@ -215,26 +231,20 @@ void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event)
     if (heap_block.account_id && is_whole_block(&heap_block, event->size) && !heap->levels->sample_bytes) {
         adopt(heap, thread->process, pool_id, event->value);
         move_to_pool(heap, thread, event->value, &heap_block, pool_id, MP_ACCOUNT_ADOPTED, event->time_ns);
-        return;
+        return false;
     }
 
-    struct mp_table *blocks = &find_pool(thread->process->tracked, pool_id)->blocks;
-    struct mp_slot *slot = mp_table_probe(blocks, event->value);
-    if (slot->key) {
-        mp_problem_at(heap->problems, "double_alloc", mp_heap_account_of(heap, &slot->block)->key.stack,
-                      event->time_ns,
-                      "the block at 0x%" PRIx64
-                      " that this stack allocated was tracked in %s again without being freed",
-                      event->value, pool_name(heap, pool_id));
-        mp_heap_end_block(heap, thread, slot->key, &slot->block, event->time_ns);
-        mp_table_remove(blocks, slot);
-        slot = mp_table_probe(blocks, event->value);
+    struct mp_blocks *blocks = &find_pool(thread->process->tracked, pool_id)->blocks;
+    struct mp_bucket_entry *entry =
+        mp_blocks_insert_at_home(blocks, mp_blocks_home(blocks, event->value), event->value);
+    if (MP_UNLIKELY(!entry)) {
+        displace(heap, event, pool_id);
+        entry = mp_blocks_insert(blocks, event->value);
     }
-    struct mp_account_key key = {
-        .stack = origin->stack, .kind = MP_ACCOUNT_TRACKED, .pool_id = pool_id, .entry = origin->entry};
-    struct mp_block block = mp_heap_begin_block(heap, thread, mp_heap_account_here(heap, thread, key),
-                                                event->value, event->size, event->time_ns);
-    mp_table_fill(blocks, slot, (struct mp_slot){.key = event->value, .block = block});
+    struct mp_account *account = mp_heap_account_as(heap, thread, event->origin, MP_BY_TRACKED_ALLOCATOR);
+    mp_blocks_fill(blocks, event->value, entry,
+                   mp_heap_begin_block(heap, thread, account, event->value, event->size, event->time_ns));
+    return true;
 }
 
 static const struct mp_account *account_in_any_pool(const struct mp_heap *heap,
@@ -243,9 +253,9 @@ static const struct mp_account *account_in_any_pool(const struct mp_heap *heap,
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, process->tracked->pools);
     for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);) {
-        const struct mp_slot *slot = mp_table_probe(&((struct tracked_pool *)pool)->blocks, address);
-        if (slot->key)
-            return mp_heap_account_of(heap, &slot->block);
+        struct mp_block block = mp_blocks_find(&((struct tracked_pool *)pool)->blocks, address);
+        if (block.account_id)
+            return mp_heap_account_of(heap, &block);
     }
     return adopting_account(heap, mp_blocks_find(&process->blocks, address));
 }
@@ -253,15 +263,14 @@ static const struct mp_account *account_in_any_pool(const struct mp_heap *heap,
 static bool is_tracked_by_ancestor(const struct mp_process *process, uint16_t pool_id, uint64_t address)
 {
     while ((process = process->inheritance->parent))
-        if (mp_table_probe(&find_pool(process->tracked, pool_id)->blocks, address)->key)
+        if (mp_tracked_find(process, pool_id, address).account_id)
             return true;
     return false;
 }
 
 struct mp_block mp_tracked_find(const struct mp_process *process, uint16_t pool_id, uint64_t address)
 {
-    const struct mp_slot *slot = mp_table_probe(&find_pool(process->tracked, pool_id)->blocks, address);
-    return slot->key ? slot->block : (struct mp_block){0};
+    return mp_blocks_find(&find_pool(process->tracked, pool_id)->blocks, address);
 }
 
 bool mp_tracked_release_other(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id,
@@ -280,18 +289,33 @@ bool mp_tracked_release_other(struct mp_heap *heap, struct mp_thread *thread, ui
     return true;
 }
 
+void mp_tracked_prefetch(const struct mp_process *process, uint64_t address)
+{
+    const struct tracked_pool *pool = process->tracked->latest;
+    mp_bucket_prefetch(mp_blocks_home(pool ? &pool->blocks : &process->blocks, address).bucket);
+}
+
+struct mp_block mp_tracked_release(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id,
+                                   uint64_t address, uint64_t last_id, uint64_t time_ns)
+{
+    struct mp_blocks *blocks = &find_pool(thread->process->tracked, pool_id)->blocks;
+    struct mp_spot spot = mp_blocks_locate(mp_blocks_home(blocks, address), address);
+    if (!spot.entry)
+        return (struct mp_block){0};
+    struct mp_block block = mp_blocks_read(blocks, address, spot.entry);
+    if (mp_block_id(&block) <= last_id) {
+        mp_blocks_remove(blocks, address, spot);
+        mp_heap_end_block(heap, thread, address, &block, time_ns);
+    }
+    return block;
+}
+
 void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t address,
                      uint64_t time_ns)
 {
     struct mp_process *process = thread->process;
-    struct mp_table *blocks = &find_pool(process->tracked, pool_id)->blocks;
-    struct mp_slot *slot = mp_table_probe(blocks, address);
-    if (slot->key) {
-        mp_heap_end_block(heap, thread, address, &slot->block, time_ns);
-        mp_table_remove(blocks, slot);
-        return;
-    }
-    if (mp_tracked_release_other(heap, thread, pool_id, address, UINT64_MAX, time_ns))
+    if (mp_tracked_release(heap, thread, pool_id, address, UINT64_MAX, time_ns).account_id ||
+        mp_tracked_release_other(heap, thread, pool_id, address, UINT64_MAX, time_ns))
         return;
     struct mp_block block = mp_blocks_find(&process->blocks, address);
     /* A block that operator new reported, and its owner again, is freed from both pools. */
@@ -315,16 +339,15 @@ void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t po
 void mp_tracked_discard(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id, uint64_t time_ns)
 {
     struct tracked_pool *pool = find_pool(thread->process->tracked, pool_id);
-    size_t count = pool->blocks.count;
+    size_t room = pool->blocks.most + pool->blocks.regions.capacity, count = pool->blocks.count;
     pool->was_discarded = true;
-    MP_TABLE_EACH (&pool->blocks, slot) {
-        mp_heap_end_block(heap, thread, slot->key, &slot->block, time_ns);
-        slot->key = 0;
-    }
+    MP_BLOCKS_EACH (&pool->blocks, walk)
+        mp_tracked_release(heap, thread, pool_id, walk.address, UINT64_MAX, time_ns);
     /* An arena that was once large must not make every later reset slow. */
-    pool->blocks.count = 0;
-    if (pool->blocks.capacity > 1024 + 64 * count)
-        mp_table_shrink(&pool->blocks);
+    if (room > 256 + 16 * count) {
+        mp_blocks_destroy(&pool->blocks);
+        mp_blocks_init(&pool->blocks);
+    }
 
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, pool->adopted);
@@ -342,20 +365,30 @@ GArray *mp_tracked_list(const struct mp_tracked *tracked)
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, tracked->pools);
     for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);)
-        MP_TABLE_EACH (&((struct tracked_pool *)pool)->blocks, slot)
-            g_array_append_vals(slots, slot, 1);
+        MP_BLOCKS_EACH (&((struct tracked_pool *)pool)->blocks, walk)
+            g_array_append_val(slots, ((struct mp_slot){.key = walk.address, .block = walk.block}));
     return slots;
+}
+
+void mp_tracked_trim(struct mp_tracked *tracked)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, tracked->pools);
+    for (void *pool; g_hash_table_iter_next(&iterator, NULL, &pool);) {
+        struct mp_blocks *blocks = &((struct tracked_pool *)pool)->blocks;
+        mp_blocks_trim(blocks);
+        g_array_set_size(blocks->vacated, 0);
+    }
 }
 
 bool mp_tracked_has_replaced(struct mp_tracked *tracked, const struct mp_account *account, uint64_t address)
 {
     const struct tracked_pool *pool = find_pool(tracked, account->key.pool_id);
-    return pool->was_discarded || mp_table_probe(&pool->blocks, address)->key;
+    return pool->was_discarded || mp_blocks_find(&pool->blocks, address).account_id;
 }
 
 void mp_tracked_insert(struct mp_tracked *tracked, const struct mp_account *account,
                        const struct mp_slot *slot)
 {
-    struct mp_table *blocks = &find_pool(tracked, account->key.pool_id)->blocks;
-    mp_table_fill(blocks, mp_table_probe(blocks, slot->key), *slot);
+    mp_blocks_put(&find_pool(tracked, account->key.pool_id)->blocks, slot->key, slot->block);
 }

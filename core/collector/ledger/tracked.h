@@ -14,7 +14,8 @@
 struct mp_tracked *mp_tracked_new(void);
 void mp_tracked_destroy(struct mp_tracked *tracked);
 
-void mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event);
+/* False if it is a heap block, which has moved to the pool. */
+bool mp_tracked_allocate(struct mp_heap *heap, const struct mp_event *event);
 
 /* Says that the account's pool is about to hold a heap block at `address`, which a discard must find. */
 void mp_tracked_adopt(struct mp_heap *heap, struct mp_process *process, const struct mp_account *account,
@@ -25,6 +26,13 @@ void mp_tracked_free(struct mp_heap *heap, struct mp_thread *thread, uint16_t po
 
 /* Its account is 0 if the pool has no block of its own there. */
 struct mp_block mp_tracked_find(const struct mp_process *process, uint16_t pool_id, uint64_t address);
+
+/* Guesses that the block is in the same pool as the last, or else one of the program's own malloc. */
+void mp_tracked_prefetch(const struct mp_process *process, uint64_t address);
+
+/* As mp_tracked_find, and it ends that block unless its id is above `last_id`. */
+struct mp_block mp_tracked_release(struct mp_heap *heap, struct mp_thread *thread, uint16_t pool_id,
+                                   uint64_t address, uint64_t last_id, uint64_t time_ns);
 
 /*
  * As mp_tracked_free for a heap block in the pool, unless its id is above `last_id`, or for an ancestor's
@@ -48,6 +56,9 @@ void mp_tracked_repool(struct mp_heap *heap, struct mp_thread *thread, uint64_t 
  * The blocks of the process's own allocators, as struct mp_slot. Their order is the same until one changes.
  */
 GArray *mp_tracked_list(const struct mp_tracked *tracked);
+
+/* As mp_blocks_trim. It changes that order. */
+void mp_tracked_trim(struct mp_tracked *tracked);
 
 /* Whether a forked child has discarded the pool of a block that it inherited, or has another block there. */
 bool mp_tracked_has_replaced(struct mp_tracked *tracked, const struct mp_account *account, uint64_t address);

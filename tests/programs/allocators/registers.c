@@ -33,18 +33,23 @@ static OPAQUE void call_with(int vector_bytes)
         MOVE_ALL(LOW_VECTORS, "movdqa", "xmm");
 }
 
+static void check_call_with(int vector_bytes)
+{
+    memset(after, 0, sizeof after);
+    call_with(vector_bytes);
+    for (size_t i = 0; i < (vector_bytes == 64 ? 32U : 16U); i++)
+        CHECK(memcmp(&before[8 * i], &after[8 * i], vector_bytes) == 0);
+    CHECK(memcmp(&before[256], &after[256], 7 * sizeof *before) == 0);
+}
+
 int main(void)
 {
     int vector_bytes = __builtin_cpu_supports("avx512f") ? 64 : __builtin_cpu_supports("avx") ? 32 : 16;
     uint64_t state = 1;
     for (size_t i = 0; i < sizeof before / sizeof *before; i++)
         before[i] = next_random(&state);
-    /* The first call of each takes the slow paths. */
-    for (; vector_bytes >= 16; vector_bytes /= 2) {
-        memset(after, 0, sizeof after);
-        call_with(vector_bytes);
-        for (size_t i = 0; i < (vector_bytes == 64 ? 32U : 16U); i++)
-            CHECK(memcmp(&before[8 * i], &after[8 * i], vector_bytes) == 0);
-        CHECK(memcmp(&before[256], &after[256], 7 * sizeof *before) == 0);
-    }
+    /* The first call of each takes the slow paths, and so does one at each lap of the ring. */
+    for (; vector_bytes >= 16; vector_bytes /= 2)
+        for (int call = 0; call < 100000; call++)
+            check_call_with(vector_bytes);
 }
