@@ -95,7 +95,10 @@ uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uin
     uint64_t hash =
         mp_origin_hash(tags_hash, mp_walker_walk(&thread->walker, ip, sp, fp, &thread->origins, tags_hash));
     uint32_t slot;
-    return mp_origin_table_find(&thread->origins, hash, &slot) ? slot : write_origin(thread, hash, tags);
+    if (!mp_origin_table_find(&thread->origins, hash, &slot))
+        slot = write_origin(thread, hash, tags);
+    mp_origin_table_expect_next(&thread->origins, hash, slot);
+    return slot;
 }
 
 uint32_t mp_stack_slot_after_short_walk(struct mp_thread_state *thread, uintptr_t ip, uintptr_t sp,

@@ -6,11 +6,16 @@
 
 enum { MP_ORIGIN_WAYS = 4 };
 
+/*
+ * A slot's place tells the high bits of its hash. In their stead it holds those of the origin that came after
+ * it the last time.
+ */
 struct mp_origin_table {
-    uint64_t *hashes; /* made odd; 0 in a free slot */
-    uint8_t shift;    /* from a hash to a slot: only so many are in use as have been needed */
+    uint64_t *hashes;  /* made odd; even in a free slot */
+    uint64_t low_bits; /* those of a hash that its slot holds */
+    uint8_t shift;     /* from a hash to a slot: only so many are in use as have been needed */
     uint8_t least_shift;
-    uint32_t added_count;
+    uint32_t added_count, last_slot;
 };
 
 /* `hashes` is zeroed, and `slot_count` a power of two. */
@@ -38,9 +43,21 @@ MP_INLINE bool mp_origin_table_find(const struct mp_origin_table *table, uint64_
     const uint64_t *ways = table->hashes + first;
 #pragma GCC unroll 4
     for (uint32_t i = 1; i < MP_ORIGIN_WAYS; i++)
-        way += i * (ways[i] == (hash | 1));
+        way |= i * ((uint32_t)ways[i] == (uint32_t)(hash | 1));
     *slot = first + way;
-    return ways[way] == (hash | 1);
+    return !((ways[way] ^ (hash | 1)) & table->low_bits);
+}
+
+/*
+ * A large table misses the cache, but origins often come in the same order again. So this notes that `hash`,
+ * at `slot`, has come after the last one, and fetches the one that is likely to come next.
+ */
+MP_INLINE void mp_origin_table_expect_next(struct mp_origin_table *table, uint64_t hash, uint32_t slot)
+{
+    uint64_t *last = &table->hashes[table->last_slot];
+    *last = (*last & table->low_bits) | (hash & ~table->low_bits);
+    table->last_slot = slot;
+    mp_origin_table_prefetch(table, table->hashes[slot]);
 }
 
 /* Gives a slot to a hash that has none. Other origins may lose theirs. */
