@@ -70,6 +70,11 @@ def clang(bench: Bench) -> Workload:
     return Workload(["clang++", "-std=c++17", "-O2", "-S", INPUTS / "containers.cpp", "-o", "containers.s"])
 
 
+def large_clang(bench: Bench) -> Workload:
+    """Has about 200,000 distinct stacks."""
+    return Workload(["clang++", "-std=c++17", "-O2", "-g", "-S", INPUTS / "search.cpp", "-o", "search.s"])
+
+
 def z3(bench: Bench) -> Workload:
     """Runs its whole chain of tactics on each problem."""
     (bench.scratch / "problems.smt2").write_text(formulas.problems(150, "(check-sat-using default)"))
@@ -119,7 +124,7 @@ def scale(bench: Bench, dimension: str, count: int) -> Workload:
 
 WORKLOADS: dict[str, Callable[[Bench], Workload]] = {
     "python": python, "sqlite": sqlite, "git": git, "g++": compiler, "clang++": clang,
-    "z3": z3, "redis": redis, "lua": lua, "jq": jq, "std::map": word_index,
+    "clang++large": large_clang, "z3": z3, "redis": redis, "lua": lua, "jq": jq, "std::map": word_index,
     **{f"churn{threads}": functools.partial(churn, threads) for threads in (1, 2, 8, 64)},
     # Never tune on these two: they show whether gains carry over to other programs.
     "cvc5": cvc5, "yosys": yosys,
