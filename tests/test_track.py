@@ -78,8 +78,8 @@ for size in 333, 77777:
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("arena_bits, size_bits", [(20, 14), (13, 7)])
-def test_blocks_end_as_in_a_model(memprof: Memprof, build: Builder, seed: int, arena_bits: int, size_bits: int,
-                                  tmp_path: Path) -> None:
+def test_blocks_end_as_in_a_model(memprof: Memprof, build: Builder, seed: int, arena_bits: int,
+                                  size_bits: int, tmp_path: Path) -> None:
     """Blocks of every size are handed out anywhere in one arena, and some are freed."""
     chance = random.Random(seed)
     live: dict[int, int] = {}

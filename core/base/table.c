@@ -55,6 +55,17 @@ void mp_table_grow(struct mp_table *table)
     resize(table, roomy_capacity(table));
 }
 
+void mp_table_filter(struct mp_table *table, mp_slot_test *keeps, void *data)
+{
+    MP_TABLE_EACH (table, slot) {
+        if (!keeps(slot, data)) {
+            slot->key = 0;
+            table->count--;
+        }
+    }
+    resize(table, roomy_capacity(table));
+}
+
 void mp_table_shrink(struct mp_table *table)
 {
     if (roomy_capacity(table) < table->capacity - table->capacity / 4)

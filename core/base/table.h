@@ -38,6 +38,13 @@ void mp_table_grow(struct mp_table *table);
 /* Gives back room that its entries do not need. */
 void mp_table_shrink(struct mp_table *table);
 
+/*
+ * Drops the entries that fail a test, which must not use the table. Filling a new one in their order would
+ * take quadratic time: they all hash to its start while it is small.
+ */
+typedef bool mp_slot_test(struct mp_slot *slot, void *data);
+void mp_table_filter(struct mp_table *table, mp_slot_test *keeps, void *data);
+
 MP_INLINE struct mp_slot *mp_table_home(const struct mp_table *table, uint64_t key)
 {
     /* Addresses step by 16. Without that factor, the golden ratio spreads a run of them evenly. */

@@ -144,19 +144,19 @@ static inline struct block *find_candidate(mp_successions *all, uint32_t group, 
                : find_or_add(&all->of_others, (uint64_t)group << 32 | thread_id, sizeof(struct block));
 }
 
+static bool keep_candidate(struct mp_slot *slot, void *now_ns)
+{
+    const struct block *candidate = slot->pointer;
+    bool is_live = candidate->id && candidate->free_ns > *(const int64_t *)now_ns;
+    if (!is_live)
+        g_free(slot->pointer);
+    return is_live;
+}
+
 /* A server may have a thread for each request. */
 static void prune_candidates(mp_successions *all, int64_t now_ns)
 {
-    struct mp_table old = all->of_others;
-    mp_table_init(&all->of_others);
-    MP_TABLE_EACH (&old, slot) {
-        const struct block *candidate = slot->pointer;
-        if (candidate->id && candidate->free_ns > now_ns)
-            mp_table_fill(&all->of_others, mp_table_probe(&all->of_others, slot->key), *slot);
-        else
-            g_free(slot->pointer);
-    }
-    mp_table_destroy(&old);
+    mp_table_filter(&all->of_others, keep_candidate, &now_ns);
     all->prune_at = MAX(2 * all->of_others.count, FEWEST_TO_PRUNE);
 }
 

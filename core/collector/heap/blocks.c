@@ -134,20 +134,25 @@ static bool may_reach(const struct mp_blocks *blocks, const struct mp_slot *slot
            mp_address_set_bytes_in(set, (struct mp_span){start, next + (1 << MP_REGION_SHIFT)});
 }
 
+static bool has_buckets(struct mp_slot *slot, void *unused G_GNUC_UNUSED)
+{
+    return slot->region.buckets != NULL;
+}
+
+/* Its entry stays until has_buckets filters it out. */
+static void drop_region(struct mp_blocks *blocks, struct mp_region *region)
+{
+    blocks->count -= region->count;
+    release_region(region);
+    region->buckets = NULL;
+}
+
 void mp_blocks_keep_within(struct mp_blocks *blocks, const GArray *set)
 {
-    struct mp_table kept;
-    mp_table_init(&kept);
-    MP_TABLE_EACH (&blocks->regions, slot) {
-        if (may_reach(blocks, slot, set)) {
-            mp_table_fill(&kept, mp_table_probe(&kept, slot->key), *slot);
-        } else {
-            blocks->count -= slot->region.count;
-            release_region(&slot->region);
-        }
-    }
-    mp_table_destroy(&blocks->regions);
-    blocks->regions = kept;
+    MP_TABLE_EACH (&blocks->regions, slot)
+        if (!may_reach(blocks, slot, set))
+            drop_region(blocks, &slot->region);
+    mp_table_filter(&blocks->regions, has_buckets, NULL);
 }
 
 static void add_vacated(struct mp_blocks *blocks, uint64_t address, uint64_t size)
@@ -258,29 +263,27 @@ void mp_blocks_put(struct mp_blocks *blocks, uint64_t address, struct mp_block b
 
 void mp_blocks_trim(struct mp_blocks *blocks)
 {
+    /* An empty region costs more than its buckets, and any other needs at least one. */
     size_t bucket_count = 0;
     MP_TABLE_EACH (&blocks->regions, slot)
-        bucket_count += slot->region.bucket_count + 1;
+        bucket_count += slot->region.count ? slot->region.bucket_count - 1 : slot->region.bucket_count + 1;
     if (bucket_count < SPARE_BUCKETS + blocks->count / 4)
         return;
 
     mp_table_shrink(&blocks->sizes);
-    struct mp_table old = blocks->regions;
-    mp_table_init(&blocks->regions);
-    MP_TABLE_EACH (&old, slot) {
+    MP_TABLE_EACH (&blocks->regions, slot) {
         struct mp_region *region = &slot->region;
         if (!region->count) {
             add_vacated(blocks, mp_blocks_address(slot->key, 0),
                         (1 << MP_REGION_SHIFT) + MP_LARGE_BLOCK_BYTES);
-            release_region(region);
+            drop_region(blocks, region);
             continue;
         }
         uint32_t needed = buckets_for(region->count, tight.least);
         if (!region->is_shared && needed < region->bucket_count - region->bucket_count / 4)
             resize(blocks, region, needed);
-        mp_table_fill(&blocks->regions, mp_table_probe(&blocks->regions, slot->key), *slot);
     }
-    mp_table_destroy(&old);
+    mp_table_filter(&blocks->regions, has_buckets, NULL);
 }
 
 void mp_blocks_tighten(struct mp_blocks *blocks)
