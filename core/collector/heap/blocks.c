@@ -418,6 +418,20 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks)
     return blocks->sorted;
 }
 
+static bool are_coprime(size_t a, size_t b)
+{
+    return b ? are_coprime(b, a % b) : a == 1;
+}
+
+/* In the table's own order, a walk that fills another would take quadratic time: see mp_table_filter. */
+static size_t scattering_stride(size_t capacity)
+{
+    size_t stride = capacity * (MP_GOLDEN_RATIO >> 32) >> 32;
+    while (!are_coprime(capacity, stride))
+        stride++;
+    return stride;
+}
+
 bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
 {
     if (blocks->sorted) {
@@ -427,8 +441,11 @@ bool mp_blocks_next(const struct mp_blocks *blocks, struct mp_blocks_walk *walk)
         walk->block = blocks->sorted[walk->slot++].block;
         return true;
     }
-    for (; walk->slot < blocks->regions.capacity; walk->slot++, walk->position = 0) {
-        const struct mp_slot *slot = &blocks->regions.slots[walk->slot];
+    size_t capacity = blocks->regions.capacity;
+    if (!walk->stride)
+        walk->stride = scattering_stride(capacity);
+    for (; walk->slot < capacity; walk->slot++, walk->position = 0) {
+        const struct mp_slot *slot = &blocks->regions.slots[walk->slot * walk->stride % capacity];
         if (!slot->key || !slot->region.count)
             continue;
         while (walk->position < slot->region.bucket_count * (size_t)MP_BUCKET_BLOCKS) {

@@ -95,7 +95,7 @@ const struct mp_slot *mp_blocks_sort(struct mp_blocks *blocks);
 struct mp_blocks_walk {
     uint64_t address;
     struct mp_block block;
-    size_t slot, position;
+    size_t slot, position, stride;
 };
 
 /* Steps a walk that began zeroed. False at the end. */
