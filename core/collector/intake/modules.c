@@ -224,7 +224,7 @@ struct mp_module_file *mp_modules_marked(struct mp_modules *modules, pid_t pid,
 {
     if (mark->address == 0)
         return generated_module(modules, pid);
-    g_autoptr(GArray) maps = mp_maps_read(pid);
+    g_autoptr(GArray) maps = mp_maps_read_up_to(pid, mark->address);
     const struct mp_mapping *mapping = mp_maps_find(maps, mark->address);
     g_autofree char *build_id = build_id_of(mark);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->opening);

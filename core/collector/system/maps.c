@@ -15,9 +15,16 @@ static void clear_mapping(void *mapping)
     g_free(((struct mp_mapping *)mapping)->path);
 }
 
-static void read_thread(pid_t pid, pid_t tid, GArray *maps)
+/* The last line may be cut short, which can only make its address smaller. */
+static bool goes_beyond(const GString *text, uint64_t address)
 {
-    g_autofree char *text = mp_tasks_read(pid, tid, "maps");
+    const char *before_last = memrchr(text->str, '\n', text->len - 1);
+    return before_last && strtoull(before_last + 1, NULL, 16) > address;
+}
+
+static void read_thread(pid_t pid, pid_t tid, uint64_t last_address, GArray *maps)
+{
+    g_autofree char *text = mp_tasks_read_start(pid, tid, "maps", goes_beyond, last_address);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
         /* Every exit waits for this, and sscanf would double its cost. */
         struct mp_mapping mapping;
@@ -42,18 +49,23 @@ static void read_thread(pid_t pid, pid_t tid, GArray *maps)
     }
 }
 
-GArray *mp_maps_read(pid_t pid)
+GArray *mp_maps_read_up_to(pid_t pid, uint64_t address)
 {
     GArray *maps = g_array_new(false, false, sizeof(struct mp_mapping));
     g_array_set_clear_func(maps, clear_mapping);
     if (mp_access_why_no_proc())
         return maps;
-    read_thread(pid, pid, maps);
+    read_thread(pid, pid, address, maps);
     /* A thread that has ended shows none, and the first thread may have. */
     g_autoptr(GArray) tids = maps->len ? NULL : mp_tasks_list(pid);
     for (guint i = 0; !maps->len && i < tids->len; i++)
-        read_thread(pid, g_array_index(tids, pid_t, i), maps);
+        read_thread(pid, g_array_index(tids, pid_t, i), address, maps);
     return maps;
+}
+
+GArray *mp_maps_read(pid_t pid)
+{
+    return mp_maps_read_up_to(pid, UINT64_MAX);
 }
 
 bool mp_mapping_is_anonymous(const struct mp_mapping *mapping)

@@ -16,6 +16,12 @@ struct mp_mapping {
 /* An array of struct mp_mapping in order of address; empty if they may not be read. */
 GArray *mp_maps_read(pid_t pid);
 
+/*
+ * The same, but any beyond that address may be missing or cut short. New libraries lie lowest, so finding one
+ * takes little time however many there are.
+ */
+GArray *mp_maps_read_up_to(pid_t pid, uint64_t address);
+
 /* Not the stack, nor the memory below the program break. */
 bool mp_mapping_is_anonymous(const struct mp_mapping *mapping);
 

@@ -30,7 +30,7 @@ GArray *mp_tasks_list_processes(void)
     return list_ids("/proc", 0);
 }
 
-char *mp_tasks_read(pid_t pid, pid_t tid, const char *name)
+char *mp_tasks_read_start(pid_t pid, pid_t tid, const char *name, mp_text_test *is_enough, uint64_t goal)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, tid, name);
     /* Every process waits for several of these, and g_file_get_contents makes twice the system calls. */
@@ -40,10 +40,18 @@ char *mp_tasks_read(pid_t pid, pid_t tid, const char *name)
     GString *text = g_string_new(NULL);
     char part[4096];
     ssize_t count;
-    while ((count = read(fd, part, sizeof part)) > 0)
+    while ((count = read(fd, part, sizeof part)) > 0) {
         g_string_append_len(text, part, count);
+        if (is_enough && is_enough(text, goal))
+            break;
+    }
     close(fd);
     return g_string_free(text, count < 0);
+}
+
+char *mp_tasks_read(pid_t pid, pid_t tid, const char *name)
+{
+    return mp_tasks_read_start(pid, tid, name, NULL, 0);
 }
 
 char *mp_tasks_read_state(pid_t pid, pid_t tid)

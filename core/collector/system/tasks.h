@@ -16,6 +16,10 @@ GArray *mp_tasks_list_processes(void);
 /* The contents of one of a thread's files, or NULL. */
 char *mp_tasks_read(pid_t pid, pid_t tid, const char *name);
 
+/* The same, but it stops once the text so far passes a test. */
+typedef bool mp_text_test(const GString *text, uint64_t goal);
+char *mp_tasks_read_start(pid_t pid, pid_t tid, const char *name, mp_text_test *is_enough, uint64_t goal);
+
 /* Its `stat`, from the letter of its state on, or NULL. */
 char *mp_tasks_read_state(pid_t pid, pid_t tid);
 
