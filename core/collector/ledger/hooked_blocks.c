@@ -80,9 +80,6 @@ static void allocate_tracked(struct mp_heap *heap, const struct mp_event *event)
     struct ending ending = {heap, thread, pool->id, event->value, event->time_ns};
     mp_address_index_take(pool->index, event->value, event->value + MAX(event->size, 1U), true,
                           end_if_overlapping, &ending);
-    /* A block that was taken over from a parent is in no index. */
-    if (thread->process->inheritance->has_taken_over)
-        end_if_overlapping(&ending, event->value);
     if (mp_tracked_allocate(heap, event))
         mp_address_index_add(pool->index, event->value, event->size);
 }

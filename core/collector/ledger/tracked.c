@@ -212,7 +212,8 @@ static void displace(struct mp_heap *heap, const struct mp_event *event, uint16_
 {
     struct mp_block block =
         mp_tracked_release(heap, event->source->thread, pool_id, event->value, UINT64_MAX, event->time_ns);
-    if (block.account_id)
+    /* Nobody promises that the frees of a hooked allocator are seen. */
+    if (block.account_id && event->origin->entry == MP_ENTRY_TRACK_ALLOC)
         mp_problem_at(heap->problems, "double_alloc", mp_heap_account_of(heap, &block)->key.stack,
                       event->time_ns,
                       "the block at 0x%" PRIx64
