@@ -8,7 +8,7 @@
 struct mp_sent_stacks {
     uint64_t last[MP_MAX_FRAMES]; /* outermost first */
     struct sent_stack {
-        uint64_t hash;
+        uint64_t hash, inner_hash; /* the second leaves out the outermost stack frame */
         uint32_t tags;
         uint16_t depth, end;
     } by_slot[MP_SLOT_MASK + 1];
@@ -22,8 +22,10 @@ static void learn(struct mp_sent_stacks *sent, const struct mp_origin_record *re
                                .end = record->end};
     for (uint32_t i = 0; i < record->frame_count; i++)
         sent->last[stack.depth - 1 - i] = record->frames[i];
-    for (uint32_t i = stack.depth; i-- > 0;)
+    for (uint32_t i = stack.depth; i-- > 0;) {
+        stack.inner_hash = stack.hash;
         stack.hash = mp_hash_mix(stack.hash, sent->last[i]);
+    }
     sent->by_slot[record->slot] = stack;
 }
 
@@ -32,6 +34,8 @@ static bool is_same(const struct sent_stack *stack, const struct mp_plain_walk *
     uint64_t hash = 0;
     for (uint32_t i = 0; i < stack->depth && i < walk->count; i++)
         hash = mp_hash_mix(hash, mp_stack_frame_for_record(walk->ips[i]));
+    if (MP_PLAIN_WALK_MAY_END_EARLY && walk->count + 1 == stack->depth)
+        return hash == stack->inner_hash && stack->end != MP_STACK_WALK_FAILED;
     if (hash != stack->hash)
         return false;
     /* The tables of the code that starts a fiber may lead on, into whatever lies above its stack. */
@@ -78,7 +82,9 @@ void mp_stack_check(struct mp_thread_state *thread, const uint64_t *written, str
     const struct sent_stack *stack = &sent->by_slot[slot];
     mp_unwinder_walk(frame, stack->depth + 1u, &sent->walk);
     /* Beyond the unwind tables the shim follows frame pointers, and the plain walk cannot tell. */
-    if (sent->walk.is_whole || sent->walk.count >= stack->depth) {
+    bool has_found_end =
+        sent->walk.is_whole && (!MP_PLAIN_WALK_MAY_END_EARLY || sent->walk.count + 1 == stack->depth);
+    if (has_found_end || sent->walk.count >= stack->depth) {
         if (stack->tags != tags ||
             !is_same(stack, &sent->walk, mp_readable_is_own_stack(&thread->walker.memory, frame.sp)))
             fail(stack, &sent->walk);
