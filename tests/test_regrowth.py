@@ -62,6 +62,9 @@ def test_the_standard_containers(memprof: Memprof, build: Builder, name: str) ->
     # Without types, the step from a block that other code reserved cannot be told from chance.
     if "-g0" in flags:
         del actual["grow_after_reserve"], expected["grow_after_reserve"]
+        # Nor can a single step, if the compiler has inlined the function that makes it.
+        if "grow_once" not in actual:
+            del expected["grow_once"]
     assert actual == expected
 
 

@@ -129,6 +129,12 @@ def test_a_function_that_is_missing_is_reported(memprof: Memprof, build: Builder
     assert kind == "unhooked_function" and "no_such_alloc" in detail
 
 
+def test_the_start_of_the_program_is_refused(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.run([build(ENGINE)], "--track", "any=_start:1")
+    ((kind, detail),) = problems(capture)
+    assert kind == "unhooked_function" and "it has no caller" in detail
+
+
 def test_an_unsafe_entry_refuses_its_whole_pool(memprof: Memprof, build: Builder) -> None:
     capture = memprof.run([build("allocators/unsafe_entry.c", "-DNAME(name)=my_##name")], "--track",
                           "mine=my_malloc:1,my_free:1")

@@ -68,6 +68,12 @@ int mp_module_machine(const struct mp_module *module)
     return gelf_getehdr(module->binary->elf, &header) ? header.e_machine : EM_NONE;
 }
 
+uint64_t mp_module_start_address(const struct mp_module *module)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(module->binary->elf, &header) ? header.e_entry : 0;
+}
+
 static void add_imports(GHashTable *imports, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
 {
     Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);

@@ -17,6 +17,9 @@ GArray *mp_module_functions(struct mp_module *module, const char *part);
 /* EM_X86_64, EM_AARCH64 and so on. */
 int mp_module_machine(const struct mp_module *module);
 
+/* Where a program begins, or 0. */
+uint64_t mp_module_start_address(const struct mp_module *module);
+
 /* False if there is only a debug file. */
 bool mp_module_has_code(const struct mp_module *module);
 

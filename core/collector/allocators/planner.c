@@ -30,13 +30,16 @@ const char *mp_planner_plan(struct mp_detour *detour, const uint8_t *code, uint8
     return plug_in.plan ? plug_in.plan(detour, code, slot) : plug_in.failure;
 }
 
-const char *mp_planner_plan_in_file(struct mp_detour *detour, const struct mp_module *module, uint64_t bias,
+const char *mp_planner_plan_in_file(struct mp_detour *detour, struct mp_module *module, uint64_t bias,
                                     uint8_t slot[MP_DETOUR_SLOT_BYTES])
 {
     uint64_t start = detour->function - bias, size_bytes = detour->size_bytes;
     const uint8_t *code = size_bytes <= UINT32_MAX ? mp_module_code(module, start, start + size_bytes) : NULL;
     if (!code)
         return "its code is not in the file";
+    /* Old linkers gave a library the address of its first function there. */
+    if (start == mp_module_start_address(module) && mp_module_find_function(module, "_start") == start)
+        return "the program begins there, so it has no caller";
     g_autofree uint8_t *padded = g_malloc0(size_bytes + MP_DETOUR_PADDING_BYTES);
     size_t padding_bytes = MP_DETOUR_PADDING_BYTES;
     while (padding_bytes && !mp_module_code(module, start, start + size_bytes + padding_bytes))

@@ -10,7 +10,7 @@ const char *mp_planner_plan(struct mp_detour *detour, const uint8_t *code,
                             uint8_t slot[MP_DETOUR_SLOT_BYTES]);
 
 /* The same with the code in a module's file, which is loaded `bias` bytes above its addresses. */
-const char *mp_planner_plan_in_file(struct mp_detour *detour, const struct mp_module *module, uint64_t bias,
+const char *mp_planner_plan_in_file(struct mp_detour *detour, struct mp_module *module, uint64_t bias,
                                     uint8_t slot[MP_DETOUR_SLOT_BYTES]);
 
 #endif

@@ -19,7 +19,7 @@ static void answer_with_functions(struct mp_request *request, struct mp_module *
                             asked->text_bytes);
 }
 
-static void answer_with_slot(struct mp_request *request, const struct mp_module *module)
+static void answer_with_slot(struct mp_request *request, struct mp_module *module)
 {
     struct mp_function_request *asked = &request->body.functions;
     uint8_t slot[MP_DETOUR_SLOT_BYTES];
