@@ -57,13 +57,14 @@ def test_the_standard_containers(memprof: Memprof, build: Builder, name: str) ->
     compiler, *flags = BUILDS[name]
     if "libc++" in name and not LIBCXX_HEADERS.exists():
         pytest.skip("libc++'s headers are missing")
-    capture = memprof.record([build("waste/containers.cpp", "-pthread", *flags, compiler=compiler)])
+    program = build("waste/containers.cpp", "-pthread", *flags, compiler=compiler)
+    capture = memprof.record([program])
     actual, expected = found(capture), told(capture.result.stdout)
     # Without types, the step from a block that other code reserved cannot be told from chance.
     if "-g0" in flags:
         del actual["grow_after_reserve"], expected["grow_after_reserve"]
         # Nor can a single step, if the compiler has inlined the function that makes it.
-        if "grow_once" not in actual:
+        if not re.search(r"vector<double.*_M_realloc_", run(["nm", "-C", program]).stdout):
             del expected["grow_once"]
     assert actual == expected
 
