@@ -97,7 +97,7 @@ uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uin
     uint32_t slot;
     if (!mp_origin_table_find(&thread->origins, hash, &slot))
         slot = write_origin(thread, hash, tags);
-    mp_origin_table_expect_next(&thread->origins, hash, slot);
+    mp_origin_table_look_ahead(&thread->origins, hash, slot);
     return slot;
 }
 

@@ -7,15 +7,15 @@
 enum { MP_ORIGIN_WAYS = 4 };
 
 /*
- * A slot's place tells the high bits of its hash. In their stead it holds those of the origin that came after
- * it the last time.
+ * A slot's place tells the high bits of its hash. In their stead it holds those of the origin that came two
+ * after it the last time.
  */
 struct mp_origin_table {
     uint64_t *hashes;  /* made odd; even in a free slot */
     uint64_t low_bits; /* those of a hash that its slot holds */
     uint8_t shift;     /* from a hash to a slot: only so many are in use as have been needed */
     uint8_t least_shift;
-    uint32_t added_count, last_slot;
+    uint32_t added_count, last_slots[2];
 };
 
 /* `hashes` is zeroed, and `slot_count` a power of two. */
@@ -50,13 +50,15 @@ MP_INLINE bool mp_origin_table_find(const struct mp_origin_table *table, uint64_
 
 /*
  * A large table misses the cache, but origins often come in the same order again. So this notes that `hash`,
- * at `slot`, has come after the last one, and fetches the one that is likely to come next.
+ * at `slot`, has come now, and fetches the origin that is likely to come after the next. The next itself
+ * often comes sooner than memory can answer.
  */
-MP_INLINE void mp_origin_table_expect_next(struct mp_origin_table *table, uint64_t hash, uint32_t slot)
+MP_INLINE void mp_origin_table_look_ahead(struct mp_origin_table *table, uint64_t hash, uint32_t slot)
 {
-    uint64_t *last = &table->hashes[table->last_slot];
-    *last = (*last & table->low_bits) | (hash & ~table->low_bits);
-    table->last_slot = slot;
+    uint64_t *earlier = &table->hashes[table->last_slots[1]];
+    *earlier = (*earlier & table->low_bits) | (hash & ~table->low_bits);
+    table->last_slots[1] = table->last_slots[0];
+    table->last_slots[0] = slot;
     mp_origin_table_prefetch(table, table->hashes[slot]);
 }
 

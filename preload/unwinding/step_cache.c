@@ -10,7 +10,7 @@
 #include "preload/unwinding/usual_steps.h"
 
 /* A small table is faster, so only a program that fills it gets a larger one. */
-enum { FIRST_TABLE_BYTES = 1 << 20, MAX_TABLE_BYTES = 16 << 20, GROWTH_FACTOR = 4 };
+enum { FIRST_TABLE_BYTES = 2 << 20, MAX_TABLE_BYTES = 32 << 20, GROWTH_FACTOR = 4 };
 
 enum { LOWEST_CODE_ADDRESS = 64 << 10 };
 
@@ -112,6 +112,21 @@ static bool find_usual_step(struct step_lookup *lookup)
            mp_usual_step_read(&entry, mp_code_address(lookup->ip), &lookup->step);
 }
 
+/* A sequel that comes too soon is not there in time. Races and old tables only waste a prefetch. */
+static void count_as_sequel(struct mp_step_entry *entry)
+{
+    enum { SPACING = 2, RECENT = SPACING * MP_STEP_SEQUELS };
+    static struct mp_step_entry *_Atomic recent[RECENT];
+    size_t number = step_count++;
+    for (size_t i = 0; i < MP_STEP_SEQUELS; i++) {
+        struct mp_step_entry *earlier = recent[(number - (i + 1) * SPACING) % RECENT];
+        if (earlier)
+            atomic_store_explicit(&earlier->sequels[i], (int32_t)((uintptr_t)entry - (uintptr_t)earlier),
+                                  memory_order_relaxed);
+    }
+    atomic_store_explicit(&recent[number % RECENT], entry, memory_order_relaxed);
+}
+
 /* It needs no lock. A thread that loses a race for the entry finds the step again next time. */
 static void keep_step(struct step_lookup *lookup)
 {
@@ -126,7 +141,7 @@ static void keep_step(struct step_lookup *lookup)
         !atomic_compare_exchange_strong(&entry->check, &(uint64_t){0}, lookup->step.bits ^ lookup->ip))
         return;
     entry->step = lookup->step.bits;
-    step_count++;
+    count_as_sequel(entry);
     /* The module may have been unloaded meanwhile. */
     if (wipe_count != lookup->wipe_count)
         entry->check = UINT64_MAX;

@@ -2,14 +2,24 @@
 #ifndef MP_PRELOAD_UNWINDING_STEP_CACHE_H
 #define MP_PRELOAD_UNWINDING_STEP_CACHE_H
 
+#include <stdalign.h>
 #include <stdatomic.h>
 
 #include "preload/session/real.h"
 #include "preload/unwinding/step.h"
 
-/* `check` is the address xor the step, so an entry that is read while it changes matches nothing. */
+enum { MP_STEP_SEQUELS = 2 };
+
+/*
+ * `check` is the address xor the step, so an entry that is read while it changes matches nothing.
+ *
+ * A large program's steps miss the cache, one after the other. But code tends to run in the order in which it
+ * first ran, so an entry knows a few that were added soon after it, and a walk fetches those ahead.
+ */
 struct mp_step_entry {
-    _Atomic uint64_t check, step;
+    alignas(32) _Atomic uint64_t check;
+    _Atomic uint64_t step;
+    _Atomic int32_t sequels[MP_STEP_SEQUELS]; /* how many bytes away they are */
 };
 
 extern MP_HIDDEN struct mp_step_table {
@@ -44,7 +54,11 @@ MP_INLINE struct mp_step_entry *mp_step_cache_probe(uintptr_t ip, union mp_unwin
 MP_INLINE bool mp_step_cache_find(uintptr_t ip, union mp_unwind_step *step)
 {
     bool found;
-    mp_step_cache_probe(ip, step, &found);
+    const struct mp_step_entry *entry = mp_step_cache_probe(ip, step, &found);
+#pragma GCC unroll 2
+    for (int i = 0; i < MP_STEP_SEQUELS; i++)
+        __builtin_prefetch((const char *)entry +
+                           atomic_load_explicit(&entry->sequels[i], memory_order_relaxed));
     return found;
 }
 
