@@ -31,7 +31,8 @@ struct mp_event {
     uint64_t value; /* the record's second word: an address or a token */
     union {
         struct mp_origin *origin;
-        struct mp_note *note; /* the ledger frees it */
+        struct mp_origin *const *origin_slot; /* only while it is being read */
+        struct mp_note *note;                 /* the ledger frees it */
     };
 };
 

@@ -46,9 +46,9 @@ MP_INLINE struct mp_plain_source mp_plain_source(struct mp_ring_reader *reader)
 }
 
 /*
- * Fills in the event and returns the record's words, or 0 unless it is plain, good and stamped by
- * `last_stamp`. Allocations and frees come in no order that a processor could predict, so it does not branch
- * on which.
+ * Fills in the event, but for mp_plain_find_origin, and returns the record's words, or 0 unless it is plain,
+ * good and stamped by `last_stamp`. Allocations and frees come in no order that a processor could predict, so
+ * it does not branch on which.
  */
 MP_INLINE size_t mp_plain_decode(struct mp_plain_source from, const uint64_t *words, uint64_t last_stamp,
                                  struct mp_timebase *timebase, struct mp_event *event, bool only_zones)
@@ -60,17 +60,23 @@ MP_INLINE size_t mp_plain_decode(struct mp_plain_source from, const uint64_t *wo
     uint64_t slot = size_and_slot & MP_SLOT_MASK;
     if (MP_UNLIKELY(only_zones ? !mp_is_zone_record(kind) : !mp_head_is_plain(head)) ||
         MP_UNLIKELY((int64_t)(mp_head_stamp(head) - last_stamp) > 0) ||
-        MP_UNLIKELY(slot >= from.slot_count) || MP_UNLIKELY((uintptr_t)from.slots[slot] < has_origin) ||
-        (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
+        MP_UNLIKELY(slot >= from.slot_count) || (MP_UNLIKELY(!value) && kind != MP_RECORD_RESIZE_END))
         return 0;
     *event = (struct mp_event){.time_ns = mp_timebase_next(timebase, mp_head_stamp(head)),
                                .kind = kind,
                                .size = size_and_slot >> MP_SLOT_BITS,
                                .source = from.source,
                                .value = value,
-                               .origin = from.slots[slot]};
+                               .origin_slot = from.slots + slot};
     mp_take_line(words);
     return 2 + has_origin;
+}
+
+/* False if the event needs an origin, and the ring has not sent one for that slot. */
+MP_INLINE bool mp_plain_find_origin(struct mp_event *event)
+{
+    event->origin = *event->origin_slot;
+    return MP_LIKELY((uintptr_t)event->origin >= (event->kind <= MP_RECORD_FREE_WITH_STACK));
 }
 
 /* Where the records of the reader's lap end, at the latest. */
@@ -93,7 +99,7 @@ MP_INLINE bool mp_plain_read_one(struct mp_ring_reader *reader, struct mp_ring_p
     size_t length = mp_plain_decode(mp_plain_source(reader), words, reader->next_stamp, pass->timebase,
                                     pass->next, false);
     uint64_t next_head = mp_word_at(words + length);
-    if (MP_UNLIKELY(!length))
+    if (MP_UNLIKELY(!length) || !mp_plain_find_origin(pass->next))
         return false;
     pass->next++;
     reader->position += length * 8;

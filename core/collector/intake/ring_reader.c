@@ -8,7 +8,7 @@
 #include "core/store/hot.h"
 #include "wire/futex.h"
 
-enum { MAX_STAMP_LEAD_NS = 1000000000 };
+enum { MAX_STAMP_LEAD_NS = 1000000000, CACHED_ORIGINS = 20000 };
 
 void mp_ring_reader_init(struct mp_ring_reader *reader, struct mp_process *process, struct mp_ring *ring,
                          uint32_t ring_bytes, uint32_t slot_count)
@@ -65,6 +65,7 @@ static size_t read_origin(struct mp_ring_reader *reader, struct mp_origins *orig
         uint64_t frame = with_known_module(reader, mp_word_at(--word));
         stack[1] = frame == MP_NO_FRAME ? *stack : mp_origins_stack(origins, *stack, &frame, 1);
     }
+    reader->origin_count++;
     reader->slots[record.slot] = mp_origins_find(origins, *stack, record.pool, record.entry);
     return length;
 }
@@ -92,27 +93,35 @@ static size_t read_note(struct mp_ring_reader *reader, struct mp_event *event, c
 }
 
 /*
- * Reads plain records for as long as they are good and due, and returns the next. The last may reach past
- * `bound`, into memory that exists.
+ * Reads plain records for as long as they are good and due, and returns their words, or 0 if it met a bad
+ * one. The last may reach past `bound`, into memory that exists.
  */
-MP_HOT static const uint64_t *read_plain(struct mp_ring_reader *reader, struct mp_ring_pass *pass,
-                                         uint64_t last_stamp, const uint64_t *words, const uint64_t *bound)
+MP_HOT static size_t read_plain(struct mp_ring_reader *reader, struct mp_ring_pass *pass, uint64_t last_stamp,
+                                const uint64_t *words, const uint64_t *bound)
 {
     struct mp_timebase timebase = *pass->timebase;
     const struct mp_plain_source source = mp_plain_source(reader);
     struct mp_event *event = pass->next;
+    const uint64_t *start = words;
     /* No record is shorter than two words, so this leaves room for them all. */
     bound = MIN(bound, words + 2 * (pass->end - event));
     /* In a run of zones, finding the next record need not wait for this one's kind. */
     for (; words < bound && mp_plain_decode(source, words, last_stamp, &timebase, event, true); event++)
         words += 2;
+    /* With very many origins the slots miss the cache. Those misses overlap only in a short loop. */
+    struct mp_event *first = event;
+    bool finds_later = reader->origin_count > CACHED_ORIGINS;
     for (size_t length;
-         words < bound && (length = mp_plain_decode(source, words, last_stamp, &timebase, event, false));
+         words < bound && (length = mp_plain_decode(source, words, last_stamp, &timebase, event, false)) &&
+         (finds_later || mp_plain_find_origin(event));
          event++)
         words += length;
     pass->timebase->last_ns = timebase.last_ns;
-    pass->next = event;
-    return words;
+    struct mp_event *found = finds_later ? first : event;
+    while (found != event && mp_plain_find_origin(found))
+        found++;
+    pass->next = found;
+    return found == event ? (size_t)(words - start) : 0;
 }
 
 enum outcome { GO_ON, REACHED_BOUND, LAP_ENDED, EVENTS_REMAIN, BAD_RECORD };
@@ -134,7 +143,7 @@ static enum outcome read_some(struct mp_ring_reader *reader, struct mp_ring_pass
         reader->next_stamp = mp_head_stamp(head);
         return EVENTS_REMAIN;
     } else if (kind != MP_RECORD_NOTE) {
-        length = (size_t)(read_plain(reader, pass, last_stamp, words, bound) - words);
+        length = read_plain(reader, pass, last_stamp, words, bound);
     } else if ((length = read_note(reader, pass->next, words, available))) {
         mp_take_line(words);
         mp_take_line(words + length - 1);

@@ -21,6 +21,7 @@ struct mp_ring_reader {
     uint64_t position, written;
     uint64_t next_stamp; /* of the first unread event, after a call that returned true */
     struct mp_origin **slots;
+    uint64_t origin_count; /* of those that it has sent */
     uint64_t position_at_unmapping, position_at_trimming, position_at_idle_check;
     struct mp_ring_owner *owner; /* may be NULL */
     struct mp_segment *reserve;  /* NULL unless `ring` is one */

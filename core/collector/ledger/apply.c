@@ -5,7 +5,7 @@
 #include "core/collector/timing/stray_zones.h"
 #include "core/store/hot.h"
 
-enum { GROUP_EVENTS = 32, CACHED_ACCOUNTS = 4000 };
+enum { GROUP_EVENTS = 32, LARGE_GROUP_EVENTS = 128, CACHED_ACCOUNTS = 4000 };
 
 /*
  * Finding an event's thread and bucket is a long chain of loads, which may miss the cache. A short loop does
@@ -33,18 +33,35 @@ MP_INLINE const struct mp_event *look_ahead(const struct mp_event *event, const 
     return event;
 }
 
-/* With very many stacks, the step from an origin to its account misses the cache too. */
-static __attribute__((noinline)) void prefetch_accounts(const struct mp_event *event,
-                                                        const struct mp_event *end)
+/*
+ * With very many stacks, each step from an event to its account and on to the site misses the cache too. So
+ * the whole group takes one step at a time.
+ */
+static __attribute__((noinline)) void prefetch_accounts(const struct mp_account_table *table,
+                                                        const struct mp_event *event,
+                                                        const struct mp_event *end,
+                                                        const struct lookup *lookup)
 {
-    const struct mp_origin *origins[GROUP_EVENTS + 1];
+    struct mp_account *const *pointers[LARGE_GROUP_EVENTS];
     size_t count = 0;
-    for (; event != end; event++) {
-        origins[count] = event->origin;
-        count += event->kind <= MP_RECORD_RESIZE_END;
+    for (; event != end; event++, lookup++) {
+        if (event->kind <= MP_RECORD_RESIZE_END) {
+            pointers[count] = &event->origin->account;
+        } else {
+            const struct mp_bucket_entry *entry = event->kind < MP_RECORD_ZONE_BEGIN
+                                                      ? mp_blocks_locate(lookup->home, event->value).entry
+                                                      : NULL;
+            if (!entry)
+                continue;
+            pointers[count] = &table->by_id.accounts[entry->account_id];
+        }
+        __builtin_prefetch(pointers[count++]);
     }
     for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(origins[i]->account, 1);
+        __builtin_prefetch(*pointers[i], 1);
+    for (size_t i = 0; i < count; i++)
+        if (*pointers[i])
+            __builtin_prefetch((*pointers[i])->site, 1);
 }
 
 static __attribute__((noinline)) void free_with_stack(struct mp_heap *heap, const struct mp_event *event,
@@ -133,14 +150,16 @@ MP_INLINE const struct mp_event *apply_group(struct mp_heap *heap, struct mp_zon
 MP_HOT const struct mp_event *mp_apply_common_events(struct mp_heap *heap, struct mp_zones *zones,
                                                      const struct mp_event *event, const struct mp_event *end)
 {
-    struct lookup lookups[GROUP_EVENTS];
+    struct lookup lookups[LARGE_GROUP_EVENTS];
+    bool has_many_accounts = heap->accounts->changed->len > CACHED_ACCOUNTS;
+    ptrdiff_t group_events = has_many_accounts ? LARGE_GROUP_EVENTS : GROUP_EVENTS;
     for (;;) {
         event = apply_run_of_zones(zones, event, end);
-        const struct mp_event *group_end = look_ahead(event, event + MIN(end - event, GROUP_EVENTS), lookups);
+        const struct mp_event *group_end = look_ahead(event, event + MIN(end - event, group_events), lookups);
         if (group_end == event)
             return event;
-        if (heap->accounts->by_id.count > CACHED_ACCOUNTS)
-            prefetch_accounts(event, group_end);
+        if (has_many_accounts)
+            prefetch_accounts(heap->accounts, event, group_end, lookups);
         event = apply_group(heap, zones, event, group_end, lookups);
     }
 }
