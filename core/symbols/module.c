@@ -213,9 +213,13 @@ uint64_t mp_module_find_function(struct mp_module *module, const char *name)
 
 void mp_module_each_function(struct mp_module *module, mp_function_visitor *visit, void *data)
 {
+    enum { NAMES_AHEAD = 32 };
     const struct mp_symbol_table *table = local_symbols(module);
     for (guint i = 0; table && i < table->symbol_count; i++) {
         const Elf64_Sym *symbol = &table->symbols[i];
+        /* The names lie in another order, and the program waits for this. */
+        Elf64_Word later_name = table->symbols[MIN(i + NAMES_AHEAD, table->symbol_count - 1)].st_name;
+        __builtin_prefetch(table->names + MIN(later_name, table->names_bytes));
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
             symbol->st_name < table->names_bytes)
             visit(data, table->names + symbol->st_name, symbol->st_value, symbol->st_size,
