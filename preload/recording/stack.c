@@ -98,6 +98,8 @@ uint32_t mp_stack_slot_by_walk(struct mp_thread_state *thread, uintptr_t ip, uin
     if (!mp_origin_table_find(&thread->origins, hash, &slot))
         slot = write_origin(thread, hash, tags);
     mp_origin_table_look_ahead(&thread->origins, hash, slot);
+    if (MP_UNLIKELY(mp_frequent_stacks_admit(&thread->walker.frequent)))
+        mp_walker_add_to_frequent(&thread->walker, tags, hash, slot);
     return slot;
 }
 

@@ -30,11 +30,8 @@ MP_INLINE uint64_t mp_stack_tags_hash(const struct mp_thread_state *thread, uint
 MP_INLINE uint32_t mp_stack_slot_by_walker(struct mp_thread_state *thread, struct mp_unwind_frame frame,
                                            uint32_t tags)
 {
-    uint64_t hash;
     uint32_t slot;
-    if (MP_LIKELY(mp_walker_recognise(&thread->walker, frame, &hash) &&
-                  mp_origin_table_find(&thread->origins,
-                                       mp_origin_hash(mp_stack_tags_hash(thread, tags), hash), &slot)))
+    if (MP_LIKELY(mp_walker_recognise(&thread->walker, frame, tags, &thread->origins, &slot)))
         return slot;
     return mp_stack_slot_by_walk(thread, frame.ip, frame.sp, frame.fp, tags);
 }

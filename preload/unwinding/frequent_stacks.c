@@ -3,7 +3,8 @@
 void mp_frequent_stacks_init(struct mp_frequent_stacks *stacks, void *room, size_t room_bytes)
 {
     stacks->words = room;
-    stacks->max_words = (uint32_t)(room_bytes / sizeof *stacks->words);
+    size_t room_words = room_bytes / sizeof *stacks->words;
+    stacks->max_words = room_words < UINT16_MAX ? (uint32_t)room_words : UINT16_MAX;
 }
 
 void mp_frequent_stacks_clear(struct mp_frequent_stacks *stacks)
@@ -22,7 +23,7 @@ static struct mp_frequent_stack *choose_way(struct mp_frequent_stacks *stacks, u
     return &set[(stacks->random >> 32) % MP_FREQUENT_WAYS];
 }
 
-void mp_frequent_stacks_add(struct mp_frequent_stacks *stacks, struct mp_unwind_frame frame, uint64_t hash,
+void mp_frequent_stacks_add(struct mp_frequent_stacks *stacks, struct mp_frequent_stack stack,
                             const struct mp_stack_word *first, const struct mp_stack_word *end)
 {
     uint32_t count = (uint32_t)(end - first + MP_WORDS_AT_ONCE - 1) / MP_WORDS_AT_ONCE * MP_WORDS_AT_ONCE;
@@ -31,8 +32,8 @@ void mp_frequent_stacks_add(struct mp_frequent_stacks *stacks, struct mp_unwind_
     if (stacks->word_count + count > stacks->max_words)
         mp_frequent_stacks_clear(stacks);
     memcpy(stacks->words + stacks->word_count, end - count, count * sizeof *end);
-    uint64_t start = mp_frequent_stacks_start(frame);
-    *choose_way(stacks, start) =
-        (struct mp_frequent_stack){start, frame.fp, hash, stacks->word_count, stacks->word_count + count};
+    stack.first_word = (uint16_t)stacks->word_count;
     stacks->word_count += count;
+    stack.end_word = (uint16_t)stacks->word_count;
+    *choose_way(stacks, stack.start) = stack;
 }

@@ -36,6 +36,12 @@ MP_INLINE void mp_origin_table_prefetch(const struct mp_origin_table *table, uin
     __builtin_prefetch(table->hashes + mp_origin_table_first_way(table, hash));
 }
 
+/* Whether a slot that may be that of `hash` is so. */
+MP_INLINE bool mp_origin_table_holds(const struct mp_origin_table *table, uint32_t slot, uint64_t hash)
+{
+    return !((table->hashes[slot] ^ (hash | 1)) & table->low_bits);
+}
+
 /* Origins with one hash count as one. It does not branch on the way, which cannot be predicted. */
 MP_INLINE bool mp_origin_table_find(const struct mp_origin_table *table, uint64_t hash, uint32_t *slot)
 {
@@ -45,7 +51,7 @@ MP_INLINE bool mp_origin_table_find(const struct mp_origin_table *table, uint64_
     for (uint32_t i = 1; i < MP_ORIGIN_WAYS; i++)
         way |= i * ((uint32_t)ways[i] == (uint32_t)(hash | 1));
     *slot = first + way;
-    return !((ways[way] ^ (hash | 1)) & table->low_bits);
+    return mp_origin_table_holds(table, *slot, hash);
 }
 
 /*

@@ -216,14 +216,18 @@ MP_INLINE void extend_last_stack(struct mp_walker *walker, struct mp_known_frame
     walker->innermost = known;
 }
 
-static __attribute__((noinline)) void add_to_frequent(struct mp_walker *walker, uint64_t hash)
+void mp_walker_add_to_frequent(struct mp_walker *walker, uint32_t tags, uint64_t origin_hash, uint32_t slot)
 {
     const struct mp_known_frame *known = walker->innermost;
-    if (!(known->ip & NEVER_MATCHES) && (known->fp || !known->needs_fp))
-        mp_frequent_stacks_add(
-            &walker->frequent,
-            (struct mp_unwind_frame){known->ip, known->sp, known->needs_fp ? known->fp : 0}, hash,
-            first_word(walker, mp_walker_depth(walker)), known->words_end);
+    if (known->ip & NEVER_MATCHES || (known->needs_fp && !known->fp))
+        return;
+    struct mp_unwind_frame frame = {known->ip, known->sp, known->needs_fp ? known->fp : 0};
+    struct mp_frequent_stack stack = {.start = mp_frequent_stacks_start(frame, tags),
+                                      .fp = frame.fp,
+                                      .origin_hash = origin_hash,
+                                      .slot = slot};
+    mp_frequent_stacks_add(&walker->frequent, stack, first_word(walker, mp_walker_depth(walker)),
+                           known->words_end);
 }
 
 uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, uintptr_t fp,
@@ -268,7 +272,5 @@ uint64_t mp_walker_walk(struct mp_walker *walker, uintptr_t ip, uintptr_t sp, ui
     uint64_t hash = walker->innermost->hash;
     if (MP_UNLIKELY(walker->innermost >= walker->frames + walker->hashed_frames))
         hash -= (walker->innermost - walker->hashed_frames)->hash * walker->outer_factor;
-    if (MP_UNLIKELY(mp_frequent_stacks_admit(&walker->frequent)))
-        add_to_frequent(walker, hash);
     return hash;
 }

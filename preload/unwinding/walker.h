@@ -7,7 +7,6 @@
 #define MP_PRELOAD_UNWINDING_WALKER_H
 
 #include "preload/unwinding/frequent_stacks.h"
-#include "preload/unwinding/origin_table.h"
 #include "preload/unwinding/stepping.h"
 #include "wire/ring.h"
 
@@ -69,12 +68,16 @@ void mp_walker_forget_stacks(struct mp_walker *walker);
 /* As mp_readable_forget_others. */
 void mp_walker_forget_other_memory(struct mp_walker *walker);
 
-/* Sets `hash` as mp_walker_walk would, if that takes no step. It leaves the last stack as it is. */
-MP_INLINE bool mp_walker_recognise(struct mp_walker *walker, struct mp_unwind_frame frame, uint64_t *hash)
+/* As mp_frequent_stacks_find. It leaves the last stack as it is. */
+MP_INLINE bool mp_walker_recognise(struct mp_walker *walker, struct mp_unwind_frame frame, uint32_t tags,
+                                   const struct mp_origin_table *origins, uint32_t *slot)
 {
     return MP_LIKELY(!mp_readable_is_stale(&walker->memory)) &&
-           mp_frequent_stacks_find(&walker->frequent, frame, hash);
+           mp_frequent_stacks_find(&walker->frequent, frame, tags, origins, slot);
 }
+
+/* Makes the last stack a frequent one, if it can be recognised. */
+void mp_walker_add_to_frequent(struct mp_walker *walker, uint32_t tags, uint64_t origin_hash, uint32_t slot);
 
 /*
  * Makes the stack from the given stack frame outwards the last stack, and returns its hash. Stacks that
