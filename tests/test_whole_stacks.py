@@ -127,11 +127,15 @@ def test_many_deep_stacks_share_their_nodes(memprof: Memprof, build: Builder, tm
     assert len(stacks) < len(accounts) * MAX_FRAMES / 2
 
 
-def test_stacks_stay_apart_as_their_slots_grow_and_run_out(memprof: Memprof, build: Builder) -> None:
-    capture = memprof.record([build("stacks/many.c", "-O0")], {"MEMPROF_LEAK_SCAN": 0})
+@pytest.mark.parametrize("repeats", [0, 8], ids=["alone", "with a frequent one"])
+def test_stacks_stay_apart_as_their_slots_grow_and_run_out(memprof: Memprof, build: Builder,
+                                                           repeats: int) -> None:
+    capture = memprof.record([build("stacks/many.c", "-O0"), repeats], {"MEMPROF_LEAK_SCAN": 0})
     count = 2 ** 17
     assert capture.tuples("""SELECT count(*), count(DISTINCT total_bytes), sum(total_bytes) FROM accounts
                              WHERE total_count = 2""") == [(count, count, count * (count + 1))]
+    assert capture.tuples("SELECT total_count FROM accounts WHERE entry_point = 'calloc'") == (
+        [(2 * count * repeats,)] if repeats else [])
 
 
 def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], bool]]]:

@@ -57,8 +57,8 @@ MP_INLINE uint64_t mp_counter(void)
 /* Whether a thread that is the only busy one may read the counter without the fence. */
 enum { MP_MAY_DROP_FENCE = true };
 
-/* Whether libunwind may take a stack for whole that is not. */
-enum { MP_PLAIN_WALK_MAY_END_EARLY = false };
+/* Whether libunwind 1.8 and later may take a stack for whole that is not. */
+enum { MP_NEW_LIBUNWIND_ENDS_EARLY = false };
 
 /* Keeps a later mp_counter from running ahead of earlier loads. */
 MP_INLINE void mp_counter_fence(void)
@@ -169,8 +169,8 @@ MP_INLINE uint64_t mp_counter(void)
 /* That has not been tried on hardware. */
 enum { MP_MAY_DROP_FENCE = false };
 
-/* Version 1.8 stops short of _start, and sooner in code without frame pointers. */
-enum { MP_PLAIN_WALK_MAY_END_EARLY = true };
+/* They stop short of _start, and sooner in code without frame pointers. */
+enum { MP_NEW_LIBUNWIND_ENDS_EARLY = true };
 
 MP_INLINE void mp_counter_fence(void)
 {

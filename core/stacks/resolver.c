@@ -40,17 +40,18 @@ struct mp_resolver {
     GHashTable *by_id;
 };
 
+static const char *path_of(const struct mp_module_file *module)
+{
+    return module && !module->is_generated ? module->path : NULL;
+}
+
 static guint hash_line(const void *key)
 {
     const struct mp_location *location = key;
     const struct mp_source_frame *source = &location->source;
-    return location->name_ids[MP_FUNCTION_NAME] * 2654435761U +
+    const char *path = path_of(location->code->module);
+    return location->name_ids[MP_FUNCTION_NAME] * 2654435761U + (path ? g_str_hash(path) : 0) +
            (source->file ? (guint)source->line : (guint)location->code->address);
-}
-
-static const char *path_of(const struct mp_module_file *module)
-{
-    return module && !module->is_generated ? module->path : NULL;
 }
 
 static uint32_t module_id_of(const struct mp_code_address *code)

@@ -101,9 +101,9 @@ MP_INLINE struct mp_thread_state *mp_hook_enter_to_release(const void *block, bo
 }
 
 /* For a free, which belongs to no pool. */
-MP_INLINE uint32_t mp_hook_plain_slot(struct mp_thread_state *thread)
+MP_INLINE uint32_t mp_hook_plain_slot(struct mp_thread_state *thread, struct mp_unwind_frame caller)
 {
-    return mp_stack_slot(thread, mp_first_frame(), mp_tags(0, MP_ENTRY_NONE));
+    return mp_stack_slot(thread, caller, mp_tags(0, MP_ENTRY_NONE));
 }
 
 /*
@@ -116,8 +116,9 @@ MP_INLINE struct mp_thread_state *mp_hook_before_free(const void *block, bool ma
     if (MP_UNLIKELY(!thread))
         return NULL;
     if (may_be_special && MP_UNLIKELY(mp_free_stacks)) {
-        mp_hook_write((struct mp_acquisition){.thread = thread, .slot = mp_hook_plain_slot(thread)},
-                      MP_RECORD_FREE_WITH_STACK, block, 0);
+        uint32_t slot = mp_hook_plain_slot(thread, mp_first_frame());
+        mp_hook_write((struct mp_acquisition){.thread = thread, .slot = slot}, MP_RECORD_FREE_WITH_STACK,
+                      block, 0);
     } else {
         mp_thread_write(thread, mp_order_stamp(thread) | MP_RECORD_FREE, (uintptr_t)block);
         mp_order_published(thread);
@@ -143,7 +144,7 @@ MP_INLINE void mp_hook_write_release(struct mp_thread_state *thread, enum mp_not
         mp_order_published(thread);
         return;
     }
-    uint32_t slot = mp_free_stacks ? mp_stack_slot(thread, caller, mp_tags(0, MP_ENTRY_NONE)) : 0;
+    uint32_t slot = mp_free_stacks ? mp_hook_plain_slot(thread, caller) : 0;
     mp_note_write(thread, kind, MP_VALUES(block, pool, mp_free_stacks, slot), NULL, 0);
 }
 

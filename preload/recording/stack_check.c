@@ -34,7 +34,7 @@ static bool is_same(const struct sent_stack *stack, const struct mp_plain_walk *
     uint64_t hash = 0;
     for (uint32_t i = 0; i < stack->depth && i < walk->count; i++)
         hash = mp_hash_mix(hash, mp_stack_frame_for_record(walk->ips[i]));
-    if (MP_PLAIN_WALK_MAY_END_EARLY && walk->count + 1 == stack->depth)
+    if (walk->may_end_early && walk->count + 1 == stack->depth)
         return hash == stack->inner_hash && stack->end != MP_STACK_WALK_FAILED;
     if (hash != stack->hash)
         return false;
@@ -83,7 +83,7 @@ void mp_stack_check(struct mp_thread_state *thread, const uint64_t *written, str
     mp_unwinder_walk(frame, stack->depth + 1u, &sent->walk);
     /* Beyond the unwind tables the shim follows frame pointers, and the plain walk cannot tell. */
     bool has_found_end =
-        sent->walk.is_whole && (!MP_PLAIN_WALK_MAY_END_EARLY || sent->walk.count + 1 == stack->depth);
+        sent->walk.is_whole && (!sent->walk.may_end_early || sent->walk.count + 1 == stack->depth);
     if (has_found_end || sent->walk.count >= stack->depth) {
         if (stack->tags != tags ||
             !is_same(stack, &sent->walk, mp_readable_is_own_stack(&thread->walker.memory, frame.sp)))

@@ -394,6 +394,7 @@ void mp_unwinder_walk(struct mp_unwind_frame frame, uint32_t max_count, struct m
 {
     walk->count = 0;
     walk->is_whole = false;
+    walk->may_end_early = MP_NEW_LIBUNWIND_ENDS_EARLY && UNW_VERSION >= UNW_VERSION_CODE(1, 8);
     mp_unwinder_run(walk_plainly, &(struct walk_job){frame, max_count, walk});
 }
 

@@ -31,7 +31,8 @@ bool mp_unwinder_step(struct mp_unwind_frame *frame, struct mp_step_inputs *inpu
 struct mp_plain_walk {
     uintptr_t ips[MP_MAX_FRAMES + 1]; /* innermost first */
     uint32_t count;
-    bool is_whole; /* the unwind tables say that the last has no caller */
+    bool is_whole;      /* the unwind tables say that the last has no caller */
+    bool may_end_early; /* this libunwind can be wrong about that */
 };
 
 /* From `frame`, one of the calling thread's, by libunwind alone, for as long as there are unwind tables. */

@@ -1,3 +1,5 @@
-add_executable(run_pipelines run_pipelines.c)
-target_link_libraries(run_pipelines PRIVATE mp_base)
-set_target_properties(run_pipelines PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+foreach(name check_table run_pipelines)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE mp_base)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()

@@ -91,6 +91,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct mp_ring *ring = fill_ring(data, data + size);
     struct mp_ring_reader reader;
     mp_ring_reader_init(&reader, process, ring, RING_BYTES, SLOT_COUNT);
+    /* A ring that has sent many origins is read in another way. */
+    reader.origin_count = size % 2 * UINT32_MAX;
 
     mp_intake_add(recording->intake, &reader);
     mp_intake_after_events(recording->intake, end_process, process);
