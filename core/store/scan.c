@@ -151,8 +151,8 @@ static bool can_match_dropped(const struct mp_events *events, const struct mp_ch
                               struct mp_filter filter)
 {
     /* Such a block ended with its process, and has no free. */
-    if (events->has_dropped_unfreed && source->table == MP_ALLOCATION_CHUNKS &&
-        filter.ranges[MP_ALLOCATION_FREE_NS].max >= MP_NEVER_NS)
+    if (events->has_dropped_unfreed && !filter.is_for_running_processes &&
+        source->table == MP_ALLOCATION_CHUNKS && filter.ranges[MP_ALLOCATION_FREE_NS].max >= MP_NEVER_NS)
         filter.ranges[MP_ALLOCATION_FREE_NS].min = 0;
     return source->earliest_end_ns(&filter) < events->dropped_before_ns;
 }

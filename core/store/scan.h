@@ -100,7 +100,8 @@ struct mp_filter {
     uint64_t as_of_ns; /* accounts and holders are those at this time; at first MP_NEVER_NS, for the last */
 
     /* Hints. */
-    struct mp_range changing_ns; /* allocations to which nothing happens in this time may be left out */
+    struct mp_range changing_ns;   /* allocations to which nothing happens in this time may be left out */
+    bool is_for_running_processes; /* what others left may have been dropped, and is not missed */
     bool is_read_once; /* keeps the chunks out of the cache, so that they reuse each other's memory */
 };
 

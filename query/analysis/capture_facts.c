@@ -6,6 +6,13 @@ static const char *const state_names[] = {[MP_CAPTURE_INTERRUPTED] = "interrupte
                                           [MP_CAPTURE_RUNNING] = "running",
                                           [MP_CAPTURE_COMPLETE] = "complete"};
 
+bool mp_capture_lacks_blocks(sqlite3 *db, GError **error)
+{
+    return mp_sql_integer(db, error,
+                          "SELECT sample_bytes > 0 OR paused_ns > 0 OR lost_events > 0 OR attached_bytes NOT "
+                          "NULL FROM capture_info");
+}
+
 const char *mp_capture_state_name(enum mp_capture_state state)
 {
     return state_names[state];

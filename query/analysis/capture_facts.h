@@ -20,6 +20,9 @@ struct mp_capture_facts {
 /* All zero after an error. */
 struct mp_capture_facts mp_capture_facts_read(sqlite3 *db, GError **error);
 
+/* Whether some allocations were passed over: by sampling, in a pause or a gap, or before an attach. */
+bool mp_capture_lacks_blocks(sqlite3 *db, GError **error);
+
 /* As the column `state` spells it. */
 const char *mp_capture_state_name(enum mp_capture_state state);
 

@@ -88,7 +88,8 @@ static mp_leaks *find(const mp_scope *scope, uint64_t held_at_ns, GError **error
         .undecided_bytes = MAX(now.undecided_bytes, earlier.undecided_bytes) - earlier.undecided_bytes,
         .unused_suppressions = suppressed ? mp_suppressed_blocks_unused(suppressed) : 0,
         .snapshots = g_steal_pointer(&verdicts->snapshots),
-        .younger = verdicts->younger};
+        .younger = verdicts->younger,
+        .of_ended = verdicts->of_ended};
     for (int kind = 0; kind < MP_LEAK_ROW_KINDS; kind++)
         for (int is_hidden = 0; is_hidden < 2; is_hidden++)
             add_rows(leaks, now.of[kind][is_hidden], earlier.of[kind][is_hidden], kind, is_hidden);
@@ -194,7 +195,9 @@ char *mp_leaks_unknown_reason(const mp_scope *scope, GError **error)
         scope->db, error,
         "SELECT group_concat(reason || CASE WHEN (SELECT count(*) FROM processes) = 1 THEN ''"
         "  WHEN n = 1 THEN ' (pid ' || pid || ')' ELSE ' (' || n || ' processes)' END, '; ')"
-        " FROM (SELECT coalesce(leak_scan, CASE"
+        " FROM (SELECT coalesce(leak_scan || coalesce((SELECT ', and its last snapshot was skipped: ' || "
+        "skipped"
+        "   FROM snapshots WHERE process_id = p.id AND cause = 'stop' AND s.id IS NULL), ''), CASE"
         "   WHEN s.time_ns < %lld THEN 'the last snapshot came before the end of the window'"
         "   WHEN s.id NOT NULL THEN unknown_reason"
         "   WHEN (SELECT state FROM capture) = 'running' THEN 'the program is still running'"

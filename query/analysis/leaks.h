@@ -32,7 +32,7 @@ typedef struct mp_leaks {
 
     /* As in mp_verdicts. */
     mp_snapshot_choice *snapshots;
-    struct mp_amount younger;
+    struct mp_amount younger, of_ended;
 } mp_leaks;
 
 /*

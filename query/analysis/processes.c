@@ -95,8 +95,8 @@ char *mp_process_describe_ending(const struct mp_process_info *process)
 bool mp_scanned_at_stop(sqlite3 *db, const char *ids, GError **error)
 {
     return mp_sql_integer(
-        db, error, "SELECT 1 FROM processes WHERE leak_scan = 'done' AND ending IS NULL AND id IN (%s)",
-        ids ? ids : "id");
+        db, error, "SELECT 1 FROM snapshots WHERE cause = 'stop' AND skipped IS NULL AND process_id IN (%s)",
+        ids ? ids : "process_id");
 }
 
 bool mp_unfreed_exceeds_live(sqlite3 *db, GError **error)

@@ -5,6 +5,9 @@
 #include "query/analysis/numbers.h"
 #include "query/analysis/sql.h"
 
+/* SQL for the first word of `command`. A server may have rewritten that to a title, as in "nginx: worker". */
+#define MP_PROGRAM_SQL "rtrim(substr(command, 1, instr(command || ' ', ' ') - 1), ':')"
+
 /* A row of `processes`: a fork or an exec starts a new one. */
 struct mp_process_info {
     int64_t id, pid, parent_pid;

@@ -3,13 +3,12 @@
 #include <string.h>
 
 #include "query/analysis/cut_stacks.h"
+#include "query/analysis/processes.h"
 #include "query/analysis/zone_nodes.h"
 #include "query/text/error.h"
 #include "query/text/names.h"
 
 enum { LISTED_NAMES = 20 };
-
-#define PROGRAM "substr(command, 1, instr(command || ' ', ' ') - 1)"
 
 /* What a filter chooses among. */
 struct subject {
@@ -96,14 +95,16 @@ void mp_select_pools(mp_scope *scope, const char *const *names, GError **error)
         drop_if_all(scope->db, &scope->pool_ids, "pool_totals", error);
 }
 
+#define IS_NAMED(path) path " GLOB ?2 OR " path " GLOB '*/' || ?2"
+
 void mp_select_processes(mp_scope *scope, const char *const *names, GError **error)
 {
     static const struct subject processes = {
         .noun = "process",
         .rows = "FROM processes WHERE 1",
-        .condition =
-            "CAST(pid AS TEXT) = ?1 OR command GLOB ?2 OR " PROGRAM " GLOB ?2 OR " PROGRAM " GLOB '*/' || ?2",
-        .names_sql = "SELECT pid || coalesce(' (' || " PROGRAM " || ')', '') FROM processes",
+        .condition = "CAST(pid AS TEXT) = ?1 OR command GLOB ?2 OR " IS_NAMED(MP_PROGRAM_SQL) " OR " IS_NAMED(
+            "executable"),
+        .names_sql = "SELECT pid || coalesce(' (' || " MP_PROGRAM_SQL " || ')', '') FROM processes",
     };
     scope->process_ids = find_ids(scope, &processes, names, error);
     drop_if_all(scope->db, &scope->process_ids, "processes", error);

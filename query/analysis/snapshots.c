@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/processes.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
 
@@ -26,14 +27,16 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
     mp_where_in(chosen, "process_id", process_ids);
     g_autoptr(mp_statement) row = mp_sql_prepare(
         db, error,
-        "SELECT s.id, process_id, s.pid, snapshot, cause, substr(p.command, 1, instr(p.command || ' ', ' ') "
-        "- 1),"
+        "SELECT s.id, process_id, s.pid, snapshot, cause, " MP_PROGRAM_SQL ","
         " skipped, unknown_reason, time_ns, pause_ns, max(coalesce(end_ns, duration_ns) - time_ns, 0),"
         " last_allocation_id, bytes, blocks, lost_bytes, lost_blocks, cause IN ('signal', 'exit', 'stop'), "
         "is_final,"
         " start_ns, leak_scan IS NULL, end_ns IS NULL AND state = 'running', unknown_bytes,"
-        " blocks = 0 OR EXISTS (SELECT 1 FROM holder_nodes WHERE snapshot_id = s.id), ending NOT NULL"
-        " FROM capture CROSS JOIN snapshots s LEFT JOIN processes p ON p.id = process_id WHERE 1%s"
+        " blocks = 0 OR EXISTS (SELECT 1 FROM holder_nodes WHERE snapshot_id = s.id), ending NOT NULL,"
+        " ending IN ('exit', 'exec') AND cause != 'exit' AND end_ns < (SELECT max(time_ns) FROM snapshots"
+        "  WHERE skipped IS NULL AND cause NOT IN ('signal', 'exit'))"
+        " FROM (SELECT state, duration_ns FROM capture) CROSS JOIN snapshots s LEFT JOIN processes p ON p.id "
+        "= process_id WHERE 1%s"
         " ORDER BY time_ns, s.id",
         chosen->str);
     while (mp_sql_next(row, error)) {
@@ -60,6 +63,7 @@ GArray *mp_snapshots_read(sqlite3 *db, const char *process_ids, GError **error)
             .process_is_open = sqlite3_column_int(row, 19),
             .process_is_alive = sqlite3_column_int(row, 20),
             .process_has_ended = sqlite3_column_int(row, 23),
+            .is_outdated = sqlite3_column_int(row, 24),
         };
         g_array_append_val(snapshots, snapshot);
     }
@@ -155,9 +159,11 @@ static void shorten_notes(GPtrArray *notes)
     g_ptr_array_add(notes, g_strdup_printf("and %u more like that (SELECT * FROM snapshots)", more));
 }
 
-static int largest_heap_first(const void *left, const void *right)
+static int most_telling_first(const void *left, const void *right)
 {
     const struct mp_snapshot_pair *a = left, *b = right;
+    if (a->now->is_outdated != b->now->is_outdated)
+        return a->now->is_outdated - b->now->is_outdated;
     return MP_COMPARE(b->now->heap.bytes, a->now->heap.bytes);
 }
 
@@ -191,7 +197,7 @@ static mp_snapshot_choice *choose(const mp_scope *scope, const char *name, bool 
         struct mp_snapshot_pair pair = {settle(choice, match, wanted), NULL};
         g_array_append_vals(choice->pairs, &pair, pair.now != NULL);
     }
-    g_array_sort(choice->pairs, largest_heap_first);
+    g_array_sort(choice->pairs, most_telling_first);
     return choice;
 }
 
@@ -403,12 +409,18 @@ char *mp_snapshot_choice_describe(const mp_snapshot_choice *choice)
     if (choice->pairs->len <= 1)
         return oldest ? mp_snapshot_describe(oldest) : NULL;
     bool has_one_name = true;
-    for (guint i = 0; i < choice->pairs->len; i++)
+    guint outdated_count = 0;
+    for (guint i = 0; i < choice->pairs->len; i++) {
         has_one_name &= g_str_equal(mp_snapshot_pair_at(choice, i)->now->name, oldest->name);
+        outdated_count += mp_snapshot_pair_at(choice, i)->now->is_outdated;
+    }
     GString *text = g_string_new("snapshots");
     if (has_one_name)
         g_string_printf(text, "snapshot '%s'", oldest->name);
-    g_string_append_printf(text, " of %u processes, the oldest ", choice->pairs->len);
+    g_string_append_printf(text, " of %u processes", choice->pairs->len);
+    if (outdated_count > 0 && !has_one_name)
+        g_string_append_printf(text, " (%u had exited by the latest)", outdated_count);
+    g_string_append(text, ", the oldest ");
     append_age(text, oldest);
     return g_string_free(text, FALSE);
 }

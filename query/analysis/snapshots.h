@@ -19,6 +19,7 @@ struct mp_snapshot_info {
     bool has_holders; /* and types */
     bool is_ending;   /* taken as its process ended */
     bool is_final;    /* its process has ended, and its blocks have kept these verdicts */
+    bool is_outdated; /* its process had exited by the time of a later one, as a server's old workers have */
     int64_t process_start_ns;
     bool process_is_open;   /* the capture has no end for it, so its blocks have no verdicts of their own */
     bool process_has_ended; /* within the recording */
@@ -34,7 +35,7 @@ struct mp_snapshot_pair {
 };
 
 typedef struct mp_snapshot_choice {
-    GArray *pairs;    /* struct mp_snapshot_pair: one for each process, the largest heap first */
+    GArray *pairs; /* struct mp_snapshot_pair for each process: the largest heap first, the outdated last */
     GPtrArray *notes; /* sentences on what was skipped or left out */
     GArray *all;      /* private */
 } mp_snapshot_choice;

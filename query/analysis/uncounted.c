@@ -164,7 +164,7 @@ char *mp_describe_uncounted(const mp_scope *scope, GError **error)
     if (found.bytes == 0 || *error)
         return NULL;
     const struct mp_resident_process *process = found.process;
-    g_autofree char *program = g_strndup(process->command, strcspn(process->command, " "));
+    g_autofree char *program = g_strndup(process->command, strcspn(process->command, " :"));
     g_autofree char *name = g_path_get_basename(program);
     g_autofree char *whose = processes->len == 1 ? g_strdup("")
                              : found.is_sum

@@ -76,7 +76,7 @@ static struct mp_block_verdict judge(const struct verdict_search *search, struct
 }
 
 /* The blocks of open processes count only in a window. */
-static void add_from_blocks(const struct verdict_search *search, uint64_t held_at_ns)
+static void add_from_blocks(const struct verdict_search *search, uint64_t held_at_ns, bool only_unknown)
 {
     const mp_scope *scope = search->scope;
     struct mp_filter filter = mp_filter_window(scope, MP_ALLOCATION_ALLOC_NS);
@@ -90,7 +90,8 @@ static void add_from_blocks(const struct verdict_search *search, uint64_t held_a
             mp_part_sums_add_block(sums, scope, blocks, MP_LEAK_FREED_LATER, 0, search->error);
         } else if (has_window || !open) {
             struct mp_block_verdict verdict = judge(search, open, blocks);
-            mp_part_sums_add_block(sums, scope, blocks, verdict.kind, verdict.group_id, search->error);
+            if (!only_unknown || verdict.kind == MP_LEAK_UNKNOWN)
+                mp_part_sums_add_block(sums, scope, blocks, verdict.kind, verdict.group_id, search->error);
         }
     }
     mp_part_sums_end(sums, search->verdicts->parts);
@@ -106,6 +107,7 @@ static void add_snapshot(const struct verdict_search *search, const struct mp_sn
 static void sum_younger_blocks(const struct verdict_search *search, int64_t first_id)
 {
     struct mp_filter filter = mp_filter_all();
+    filter.is_for_running_processes = true;
     mp_filter_narrow(&filter, MP_ALLOCATION_ID, first_id, UINT64_MAX);
     mp_filter_narrow(&filter, MP_ALLOCATION_FREE_NS, MP_NEVER_NS, MP_NEVER_NS);
     g_autoptr(mp_block_cursor) blocks = mp_block_cursor_begin(search->scope, &filter, search->error);
@@ -134,11 +136,24 @@ static void add_other_processes(const struct verdict_search *search, uint64_t he
         has_any = true;
         has_unscanned |= !sqlite3_column_int(row, 1);
     }
-    /* The summary tier does not say whose its unknown blocks are, so all must be the open processes'. */
-    if (mp_scope_fits_summary(scope) && !has_unscanned)
+    /* The summary tier keeps the verdicts of dropped blocks, but does not say whose its unknown ones are. */
+    bool fits_summary = mp_scope_fits_summary(scope);
+    if (fits_summary)
         add_from_summary(search, false);
-    else if (has_any)
-        add_from_blocks(search, held_at_ns);
+    if (fits_summary ? has_unscanned : has_any)
+        add_from_blocks(search, held_at_ns, fits_summary);
+}
+
+/* Of the parts from `first` on. */
+static struct mp_amount sum_judged_heap(const GArray *parts, guint first)
+{
+    struct mp_amount sum = {0};
+    for (guint i = first; i < parts->len; i++) {
+        const struct mp_block_part *part = &g_array_index(parts, struct mp_block_part, i);
+        if (part->kind != MP_LEAK_UNKNOWN && !part->total.tracked)
+            mp_amount_add(&sum, mp_part_amount(part));
+    }
+    return sum;
 }
 
 static void add_latest(const struct verdict_search *search, uint64_t held_at_ns)
@@ -158,11 +173,13 @@ static void add_latest(const struct verdict_search *search, uint64_t held_at_ns)
     }
     if (g_hash_table_size(search->open_processes) > 0 && !has_window) {
         sum_younger_blocks(search, last_judged_id);
+        guint first_other = search->verdicts->parts->len;
         add_other_processes(search, held_at_ns);
+        search->verdicts->of_ended = sum_judged_heap(search->verdicts->parts, first_other);
     } else if (mp_scope_fits_summary(search->scope)) {
         add_from_summary(search, true);
     } else {
-        add_from_blocks(search, held_at_ns);
+        add_from_blocks(search, held_at_ns, false);
     }
 }
 

@@ -17,7 +17,8 @@ enum { MP_ANY_GROUP = -1 };
 typedef struct mp_verdicts {
     GArray *parts, *earlier_parts; /* struct mp_block_part; the second is for --since */
     mp_snapshot_choice *snapshots; /* those that gave any of the verdicts */
-    struct mp_amount younger; /* in no part: what open processes hold, and allocated after their snapshots */
+    struct mp_amount younger;  /* in no part: what open processes hold, and allocated after their snapshots */
+    struct mp_amount of_ended; /* beside open processes' snapshots: what scans found as others ended */
 } mp_verdicts;
 
 /* Of the blocks that were allocated in the scope, and not freed before `held_at_ns`. NULL after an error. */

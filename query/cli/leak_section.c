@@ -26,6 +26,16 @@ void mp_leak_section_list(const struct mp_invocation *call, const mp_leaks *leak
         g_clear_pointer(&callers[kind], mp_site_callers_free);
 }
 
+void mp_leak_section_say_source(const struct mp_invocation *call, const mp_leaks *leaks)
+{
+    mp_say_snapshots(call, leaks->snapshots);
+    g_autofree char *amount = mp_describe_amount(leaks->of_ended);
+    if (leaks->of_ended.count > 0 && call->format == MP_FORMAT_TABLE)
+        mp_say(MP_STYLE_HEADING, "And in processes that have ended, which left %s", amount);
+    else if (leaks->of_ended.count > 0)
+        mp_notice("and in processes that have ended, which left %s", amount);
+}
+
 void mp_leak_section_say_lost(const mp_leaks *leaks, bool has_blind_spot)
 {
     struct mp_leak_sum lost = leaks->kinds[MP_LEAK_LOST], indirect = leaks->kinds[MP_LEAK_INDIRECT];

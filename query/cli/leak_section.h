@@ -11,6 +11,9 @@ enum { MP_LOST_KINDS = 1 << MP_LEAK_LOST | 1 << MP_LEAK_INDIRECT };
 void mp_leak_section_list(const struct mp_invocation *call, const mp_leaks *leaks, unsigned kinds,
                           GError **error);
 
+/* The snapshots that the verdicts come from, and what else beside them. Nothing if there are none. */
+void mp_leak_section_say_source(const struct mp_invocation *call, const mp_leaks *leaks);
+
 /* What is lost, or that nothing is. `has_blind_spot` is from mp_say_blind_spot. */
 void mp_leak_section_say_lost(const mp_leaks *leaks, bool has_blind_spot);
 

@@ -258,8 +258,11 @@ struct mp_session *mp_capture_session(struct mp_capture *capture, GError **error
         capture->is_collector_stopped
             ? "is being recorded, but its collector is stopped"
             : "is being recorded in a container, or on a machine, that cannot be reached from here";
-    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "%s %s", capture->path,
-                capture->running ? cause : "is not being recorded: the program is no longer running");
+    g_set_error(
+        error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "%s %s", capture->path,
+        capture->running
+            ? cause
+            : "is not being recorded: the program is no longer running, or the recording was stopped");
     return NULL;
 }
 

@@ -215,9 +215,11 @@ function leakSection(tables, { leaks, blind_spot: blindSpot }) {
   const { sites, kinds, suppressed, unknown_reason: reason } = leaks;
   const ofSeen = blindSpot ? ' in the part of the heap that was seen' : '';
   const younger = { bytes: leaks.younger_bytes, blocks: leaks.younger_blocks };
+  const ended = { bytes: leaks.ended_bytes, blocks: leaks.ended_blocks };
   const isAnyLeft = leaks.reachable.count > 0 || suppressed || leaks.snapshots;
   const remarks = [
     leaks.snapshots && `From ${leaks.snapshots}.`,
+    ended.blocks > 0 && `Also from processes that have ended, which left ${amount(ended)}.`,
     younger.blocks > 0 && `${amount(younger)} came later, and no scan has judged them.`,
     suppressed,
     !sites.count &&

@@ -104,7 +104,7 @@ static char *make_copy(struct freeze *freeze, struct mp_tracee *tracee)
     if (!mp_tracer_run_errand(&freeze->pause.tracer, tracee, &freeze->errand, &freeze->frozen.copy_pid))
         freeze->errand.child = 0;
     if (freeze->errand.child < 0)
-        return mp_obstacle_of_clone(-freeze->errand.child);
+        return mp_obstacle_of_clone(order->target.pid, -freeze->errand.child);
     return freeze->frozen.copy_pid ? NULL : g_strdup("it ended, or its copy was killed");
 }
 

@@ -1,9 +1,9 @@
 #include "core/collector/freeze/obstacles.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "core/base/seccomp.h"
-#include "core/base/worker.h"
 #include "core/collector/freeze/tracer.h"
 #include "core/collector/system/access.h"
 #include "core/collector/system/tasks.h"
@@ -101,11 +101,19 @@ char *mp_obstacle_in_memory(const char *status, struct mp_headroom headroom, uin
                : explain_shortage("a copy and its scan", needed_bytes + promised, mp_headroom_read_commit());
 }
 
-char *mp_obstacle_of_clone(int cause)
+char *mp_obstacle_of_clone(pid_t pid, int cause)
 {
-    g_autoptr(GError) error = NULL;
-    mp_explain_failed_start("copy of it", cause, &error);
-    return g_strdup(error->message);
+    if (cause != EAGAIN)
+        return g_strconcat("cannot start a copy of it: ", g_strerror(cause), NULL);
+    /* A server may have lowered its own. */
+    g_autofree char *limits = mp_tasks_read(pid, pid, "limits");
+    const char *line = limits ? strstr(limits, "Max processes") : NULL;
+    char limit[24] = "unknown";
+    if (line)
+        sscanf(line, "Max processes %23s", limit);
+    return g_strdup_printf("cannot start a copy of it: a limit is reached; raise its own ulimit -u (now %s) "
+                           "or its cgroup's pids.max",
+                           limit);
 }
 
 bool mp_has_system_init(pid_t pid)

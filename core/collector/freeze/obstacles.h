@@ -26,7 +26,7 @@ uint64_t mp_copy_cost_bytes(const char *status, bool is_dying);
 char *mp_obstacle_in_memory(const char *status, struct mp_headroom headroom, uint64_t needed_bytes);
 
 /* `cause` is the errno of the clone. */
-char *mp_obstacle_of_clone(int cause);
+char *mp_obstacle_of_clone(pid_t pid, int cause);
 
 /* Whether the process is outside any container, where the system's own init reaps an orphan. */
 bool mp_has_system_init(pid_t pid);

@@ -118,18 +118,17 @@ static void split(struct mp_rss_reading *reading, const mp_layout *layout, struc
     uint64_t shims_shared_bytes = 0, programs_shared_bytes = 0;
     for (guint i = 0; i < reading->ranges->len; i++) {
         struct mp_mapped_range *range = &g_array_index(reading->ranges, struct mp_mapped_range, i);
-        uint64_t backed_bytes = mp_address_set_bytes_in(pages.backed, range->span);
-        range->resident_bytes = mp_address_set_bytes_in(pages.anonymous, range->span) + backed_bytes;
-        bool is_shims = range->kind >= MP_MAPPING_SHIM;
-        mp_address_set_add(is_shims ? shims : programs, range->span);
-        if (!is_shims && range->kind != MP_MAPPING_FILE)
-            programs_shared_bytes += backed_bytes;
+        range->resident_bytes = mp_address_set_bytes_in(pages.anonymous, range->span) +
+                                mp_address_set_bytes_in(pages.backed, range->span);
+        mp_address_set_add(range->kind >= MP_MAPPING_SHIM ? shims : programs, range->span);
     }
     for (guint i = 0; i < layout->maps->len; i++) {
         const struct mp_mapping *mapping = &g_array_index(layout->maps, struct mp_mapping, i);
+        struct mp_span span = {mapping->start, mapping->end};
         if (mp_mapping_is_memprofs(mapping))
-            shims_shared_bytes +=
-                mp_address_set_bytes_in(pages.backed, (struct mp_span){mapping->start, mapping->end});
+            shims_shared_bytes += mp_address_set_bytes_in(pages.backed, span);
+        else if (mp_mapping_is_shared_anonymous(mapping))
+            programs_shared_bytes += mp_address_set_bytes_in(pages.backed, span);
     }
     g_autoptr(GArray) other_stacks = find_areas(reading, layout->maps, thread_stacks);
 

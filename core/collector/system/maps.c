@@ -78,6 +78,13 @@ bool mp_mapping_is_memprofs(const struct mp_mapping *mapping)
     return mapping->shared && strcmp(mapping->path, "/memfd:memprof") == 0;
 }
 
+bool mp_mapping_is_shared_anonymous(const struct mp_mapping *mapping)
+{
+    const char *path = mapping->path;
+    return mapping->shared && (strcmp(path, "/dev/zero") == 0 || g_str_has_prefix(path, "/SYSV") ||
+                               g_str_has_prefix(path, "[anon_shmem:"));
+}
+
 bool mp_mapping_may_hold_pointers(const struct mp_mapping *mapping)
 {
     const char *path = mapping->path;

@@ -28,7 +28,10 @@ bool mp_mapping_is_anonymous(const struct mp_mapping *mapping);
 /* The memory that the process shares with the collector. */
 bool mp_mapping_is_memprofs(const struct mp_mapping *mapping);
 
-/* False for that, for read-only files and for devices. */
+/* From MAP_SHARED with MAP_ANONYMOUS, or from shmat. */
+bool mp_mapping_is_shared_anonymous(const struct mp_mapping *mapping);
+
+/* False for memprof's, for read-only files and for devices. */
 bool mp_mapping_may_hold_pointers(const struct mp_mapping *mapping);
 
 /* NULL if nothing is mapped there. */

@@ -40,6 +40,34 @@ static char *find_program(pid_t pid)
     return program ? program : g_strdup("unknown");
 }
 
+/* Those of all its threads, each followed by a space. */
+static char *list_children(pid_t pid)
+{
+    GString *children = g_string_new(NULL);
+    g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(folder, 0, NULL);
+    for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
+        g_autofree char *path = g_build_filename(folder, tid, "children", NULL), *pids = NULL;
+        if (g_file_get_contents(path, &pids, NULL, NULL))
+            g_string_append(children, pids);
+    }
+    return g_string_free(children, FALSE);
+}
+
+/* The master of a server allocates next to nothing, which would look like a clean result. */
+static void notice_children(const char *children)
+{
+    enum { LISTED = 8 };
+    g_auto(GStrv) pids = g_strsplit(children, " ", -1);
+    guint count = MAX(g_strv_length(pids), 1) - 1;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < MIN(count, LISTED); i++)
+        g_string_append_printf(list, "%s%s", i ? ", " : "", pids[i]);
+    if (count > 0)
+        mp_notice("the children that it had already are not recorded; attach to each of %s%s", list->str,
+                  count > LISTED ? " and more" : "");
+}
+
 static void do_nothing(int number G_GNUC_UNUSED)
 {
 }
@@ -64,6 +92,7 @@ static sigset_t hold_signals(void)
 static void record(struct mp_session *session, pid_t pid, int64_t duration_ns, const sigset_t *mask,
                    GError **error)
 {
+    g_autofree char *children = list_children(pid);
     char text[MP_REQUEST_TEXT_BYTES] = "the collector ended before the attach was complete";
     if (!mp_session_ask(session, &(struct mp_request_body){.kind = MP_REQUEST_ATTACH}, NULL, text)) {
         mp_fail(error, "%s", mp_session_failure(session) ? mp_session_failure(session) : text);
@@ -71,8 +100,10 @@ static void record(struct mp_session *session, pid_t pid, int64_t duration_ns, c
         unlink(mp_session_output(session));
         return;
     }
-    if (!mp_recording_options_are_quiet())
+    if (!mp_recording_options_are_quiet()) {
         mp_notice("recording process %d into %s; Ctrl-C detaches", pid, mp_session_output(session));
+        notice_children(children);
+    }
     struct timespec duration = {duration_ns / 1000000000, duration_ns % 1000000000};
     ppoll(&(struct pollfd){.fd = mp_session_descriptor(session), .events = POLLIN}, 1,
           typed_duration ? &duration : NULL, mask);
@@ -92,6 +123,12 @@ static enum mp_status run_attach(const struct mp_invocation *call, GError **erro
     int64_t duration_ns = 0;
     if (typed_duration && !mp_parse_duration(typed_duration, &duration_ns, error)) {
         g_prefix_error(error, "--for: ");
+        return MP_STATUS_ERROR;
+    }
+    if (call->operands[1]) {
+        mp_fail(error,
+                "attach takes one process, but got %u: choose one, or attach to each with a file of its own",
+                g_strv_length(call->operands));
         return MP_STATUS_ERROR;
     }
     pid_t pid = find_process(call->operands[0], error);
@@ -124,6 +161,6 @@ const struct mp_command mp_command_attach = {
     .options = options,
     .traits = MP_RECORDS,
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = G_MAXUINT, /* pidof gives several, which deserves its own message */
     .run = run_attach,
 };

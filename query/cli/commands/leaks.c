@@ -1,7 +1,6 @@
 #include "query/analysis/processes.h"
 #include "query/cli/leak_section.h"
 #include "query/cli/resident_section.h"
-#include "query/cli/snapshot_section.h"
 
 #define KIND_NAMES "lost, indirect, unknown, contained, reachable or freed-later"
 
@@ -82,7 +81,7 @@ static void print_report(const struct mp_invocation *call, const mp_leaks *leaks
         mp_say(MP_STYLE_PLAIN, "No allocation was recorded.");
         return;
     }
-    mp_say_snapshots(call, leaks->snapshots);
+    mp_leak_section_say_source(call, leaks);
     mp_leak_section_say_lost(leaks, has_blind_spot);
     list(call, leaks, kinds & MP_LOST_KINDS, error);
     mp_leak_section_say_unknown(call->scope, leaks, error);
@@ -111,7 +110,7 @@ static enum mp_status run_leaks(const struct mp_invocation *call, GError **error
     } else {
         mp_leak_section_list(call, leaks, kinds, error);
         mp_say_blind_spot(call, error);
-        mp_say_snapshots(call, leaks->snapshots);
+        mp_leak_section_say_source(call, leaks);
         mp_notice_unscanned(call->scope, error);
         mp_leak_section_say_suppressed(call, leaks, error);
     }

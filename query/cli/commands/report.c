@@ -64,7 +64,7 @@ static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks,
     struct mp_invocation sites = mp_briefly(call, SITE_ROWS);
     bool has_lost = leaks->kinds[MP_LEAK_LOST].blocks > 0 || leaks->kinds[MP_LEAK_INDIRECT].blocks > 0;
     bool has_unknown = leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0;
-    mp_say_snapshots(call, leaks->snapshots);
+    mp_leak_section_say_source(call, leaks);
     mp_leak_section_say_lost(leaks, has_blind_spot);
     if (has_lost)
         mp_leak_section_list(&sites, leaks, MP_LOST_KINDS, error);
@@ -217,7 +217,7 @@ static void print_row(const struct mp_invocation *call, const mp_heap_totals *to
     }
     mp_rows_end(rows);
     mp_say_blind_spot(call, error);
-    mp_say_snapshots(call, leaks->snapshots);
+    mp_leak_section_say_source(call, leaks);
     mp_leak_section_say_suppressed(call, leaks, error);
 }
 

@@ -1,3 +1,4 @@
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/mapping_list.h"
 #include "query/cli/resident_section.h"
 #include "query/cli/sections.h"
@@ -26,7 +27,8 @@ static int64_t part_of(const struct mp_resident_point *point, int part)
     return point->is_split ? point->part_bytes[part] : -1;
 }
 
-static void print_parts(const struct mp_resident_point *highest, const struct mp_resident_point *latest)
+static void print_parts(const struct mp_resident_point *highest, const struct mp_resident_point *latest,
+                        bool lacks_blocks)
 {
     struct mp_rows *rows = mp_rows_begin(stdout, MP_FORMAT_TABLE,
                                          MP_COLUMNS("part", "highest_bytes", "share", "latest_bytes", ""));
@@ -35,7 +37,9 @@ static void print_parts(const struct mp_resident_point *highest, const struct mp
         mp_rows_integer(rows, highest->part_bytes[part]);
         mp_rows_real(rows, mp_share(highest->part_bytes[part], highest->rss_bytes));
         write_amount(rows, part_of(latest, part));
-        mp_rows_text(rows, mp_resident_part_names[part].meaning);
+        mp_rows_text(rows, part == MP_RESIDENT_SLACK && lacks_blocks
+                               ? "blocks that were not recorded, free blocks and bookkeeping"
+                               : mp_resident_part_names[part].meaning);
     }
     mp_rows_end(rows);
 }
@@ -140,7 +144,7 @@ static void print_report(const struct mp_invocation *call, GError **error)
                mp_count(processes->len).text);
     putchar('\n');
     if (highest->is_split)
-        print_parts(highest, latest);
+        print_parts(highest, latest, mp_capture_lacks_blocks(call->db, error));
     else
         mp_say(MP_STYLE_PLAIN, "It cannot be split: the system does not let memprof read its page tables.");
     putchar('\n');

@@ -114,7 +114,8 @@ static json_t *leaks_json(struct mp_http_request *request, const mp_scope *scope
                   "sites", leak_table(request, leaks, false), "reachable", leak_table(request, leaks, true),
                   "unknown_reason", mp_json_text(reason), "snapshots", mp_json_text(snapshots));
     return MP_JSON_INTEGERS(answer, {"younger_bytes", leaks->younger.bytes},
-                            {"younger_blocks", leaks->younger.count});
+                            {"younger_blocks", leaks->younger.count}, {"ended_bytes", leaks->of_ended.bytes},
+                            {"ended_blocks", leaks->of_ended.count});
 }
 
 static void finish_problem(struct mp_http_request *request, json_t *row, const void *data G_GNUC_UNUSED)
