@@ -155,6 +155,14 @@ def test_stripped_code_is_grouped_by_function(memprof: Memprof, build: Builder, 
         assert ask(1) == ask(1 << 40) == ask("find main") == "0x0"
 
 
+@pytest.mark.parametrize("flag, advice",
+                         [(WITH_ID, "memprof symbolize"), ("-Wl,--build-id=none", "--build-id")])
+def test_the_advice_on_missing_symbols_can_work(memprof: Memprof, build: Builder, flag: str,
+                                                advice: str) -> None:
+    capture = memprof.record([build(WRAPPED, flag, "-s")])
+    assert advice in memprof.command("top", capture.path).stderr
+
+
 def test_a_detached_file_may_be_overwritten(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     original = build(WRAPPED)
     user, copy = functions_of(original)["user"], Path(shutil.copy(original, tmp_path))

@@ -6,7 +6,9 @@
 #include "wire/hash.h"
 
 /* Code without a frame pointer leaves anything in fp, so one that points further is not believed. */
-enum { MAX_GUESSED_FRAME_BYTES = 16 << 10 };
+enum { MAX_GUESSED_FRAME_BYTES = 16 << 10, MAX_START_FRAME_BYTES = 128 };
+
+extern void *__libc_stack_end;
 
 /*
  * A step that may be wrong is a *guess*. It can lead past the top of a stack, into memory that the C library
@@ -205,6 +207,29 @@ static enum mp_step_outcome guess(struct word_reader *reader, struct mp_unwind_f
     return is_own_stack && !is_in_doubt ? MP_STEP_TAKEN : MP_STEP_TAKEN_IN_DOUBT;
 }
 
+/* A thread's own stack begins in the C library, which has unwind tables, or else in _start. */
+static bool may_be_outermost(const struct mp_readable_memory *memory, uintptr_t sp)
+{
+    return !mp_readable_is_own_stack(memory, sp) || (uintptr_t)__libc_stack_end - sp <= MAX_START_FRAME_BYTES;
+}
+
+/*
+ * Compiled code may keep the address of any local variable in fp. Generated code is believed, since the test
+ * would take a system call for each of its stack frames.
+ */
+static bool has_found_caller(const struct mp_readable_memory *memory, struct mp_unwind_frame caller,
+                             union mp_unwind_step step)
+{
+    if (step.kind != MP_STEP_FRAME_POINTER || step.module == MP_MODULE_GENERATED_CODE)
+        return true;
+    union mp_unwind_step next = mp_step_cache_get(caller.ip);
+    if (next.module >= MP_FIRST_FILE_MODULE &&
+        !mp_module_table_is_code(next.module, mp_code_address(caller.ip)))
+        return false;
+    return mp_step_cache_is_return_address(caller.ip) &&
+           (next.kind != MP_STEP_OUTERMOST || may_be_outermost(memory, caller.sp));
+}
+
 enum mp_step_outcome mp_step_carefully(struct mp_readable_memory *memory, struct mp_unwind_frame *frame,
                                        union mp_unwind_step step, bool is_in_doubt,
                                        struct mp_step_inputs *inputs)
@@ -216,13 +241,14 @@ enum mp_step_outcome mp_step_carefully(struct mp_readable_memory *memory, struct
     if (step.kind == MP_STEP_OUTERMOST || (has_no_tables && !frame->fp)) {
         /* Above the top of a fiber's stack, a 0 may be there by chance. */
         memory->has_strayed |= !frame->ip || step.kind == MP_STEP_FRAME_POINTER;
-        return MP_STEP_AT_END;
+        return step.kind != MP_STEP_FRAME_POINTER || may_be_outermost(memory, frame->sp) ? MP_STEP_AT_END
+                                                                                         : MP_STEP_FAILED;
     }
     struct word_reader reader = {.memory = memory, .inputs = inputs};
     struct mp_unwind_frame callee = *frame;
     if (is_guess(memory, callee, step, is_in_doubt))
         return guess(&reader, frame, step, is_in_doubt);
-    if (take_step(&reader, frame, step))
+    if (take_step(&reader, frame, step) && has_found_caller(memory, *frame, step))
         return MP_STEP_TAKEN;
     if (step.kind == MP_STEP_SIMPLE && !mp_readable_is_own_stack(memory, callee.sp))
         mp_step_cache_judge(callee.ip, MP_STEP_DOUBTFUL);

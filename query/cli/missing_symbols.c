@@ -7,6 +7,7 @@ enum { LISTED_MODULES = 4 };
 
 static GPtrArray *modules; /* as they are printed, in the order of the rows */
 static char *capture_path;
+static bool has_build_ids;
 
 void mp_missing_symbols_note(const mp_scope *scope, const struct mp_stack_frame *frame, GError **error)
 {
@@ -19,6 +20,7 @@ void mp_missing_symbols_note(const mp_scope *scope, const struct mp_stack_frame 
     }
     g_autofree char *name = g_path_get_basename(frame->module_path);
     g_autofree char *build_id = mp_module_list_build_id(scope->db, frame->module_id, error);
+    has_build_ids |= build_id != NULL;
     g_autofree char *module = build_id ? g_strdup_printf("%s (build id %s)", name, build_id)
                                        : g_strdup_printf("%s (no build id)", name);
     if (!g_ptr_array_find_with_equal_func(modules, module, g_str_equal, NULL))
@@ -34,10 +36,16 @@ void mp_missing_symbols_print(void)
         g_string_append_printf(list, "%s%s", i > 0 ? ", " : "", (const char *)modules->pdata[i]);
     if (modules->len > LISTED_MODULES)
         g_string_append_printf(list, " and %u more", modules->len - LISTED_MODULES);
-    mp_notice(
-        "symbols are missing for %s; with the debug files, run `memprof symbolize %s --debug-dir DIR`, or "
-        "fetch them with --debuginfod",
-        list->str, capture_path);
+    if (!has_build_ids)
+        mp_notice("symbols are missing for %s; record an unstripped build, or one that names its debug file "
+                  "by --build-id or .gnu_debuglink",
+                  list->str);
+    else
+        mp_notice("symbols are missing for %s; with the debug files, run `memprof symbolize %s --debug-dir "
+                  "DIR`, or "
+                  "fetch them with --debuginfod",
+                  list->str, capture_path);
+    has_build_ids = false;
     g_clear_pointer(&modules, g_ptr_array_unref);
     g_clear_pointer(&capture_path, g_free);
 }

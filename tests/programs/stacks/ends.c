@@ -106,6 +106,13 @@ int main(void)
 
     size = 7008, with_frame_pointer();
     size = 7009, without_tables(16), without_tables(0x5a5a5a5a5a5a5a58);
+    /* Local variables that look like a saved frame pointer and a return address. */
+    uintptr_t text[] = {0, (uintptr_t)getenv("PATH")}, callback[] = {0, (uintptr_t)handler}, empty[] = {0, 0};
+    without_tables((uintptr_t)text), without_tables((uintptr_t)callback), without_tables((uintptr_t)empty);
+    without_tables(0);
+    static unsigned char like_a_call[32] = {[11] = 0xe8};
+    uintptr_t global[] = {0, (uintptr_t)&like_a_call[16]};
+    without_tables((uintptr_t)global);
     size = 7010, with_wrong_tables(42), with_wrong_tables((uintptr_t)&size);
     size = 7011, recurse(240);
     size = 7012, recurse(300), recurse(5000), recurse(301);
