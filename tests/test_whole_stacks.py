@@ -138,6 +138,14 @@ def test_stacks_stay_apart_as_their_slots_grow_and_run_out(memprof: Memprof, bui
         [(2 * count * repeats,)] if repeats else [])
 
 
+def test_stacks_stay_whole_as_the_table_of_steps_grows(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("stacks/many_calls.c", "-O0")], {"MEMPROF_CHECK_STACKS": 1})
+    count = 40_000
+    assert capture.tuples("""SELECT count(*), count(DISTINCT total_bytes), sum(total_bytes) FROM accounts
+                             WHERE total_count = 2""") == [(count, count, count * (count + 1))]
+    assert "65536 stacks equal the plain walk" in capture.result.stderr
+
+
 def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], bool]]]:
     """The stacks of the accounts whose blocks have one size: their functions, and whether they were cut."""
     stacks = read_stacks(capture, dict(capture.tuples(

@@ -10,12 +10,12 @@
 #include "preload/unwinding/usual_steps.h"
 
 /* A small table is faster, so only a program that fills it gets a larger one. */
-enum { FIRST_TABLE_BYTES = 2 << 20, MAX_TABLE_BYTES = 32 << 20, GROWTH_FACTOR = 4 };
+enum { FIRST_TABLE_BYTES = 64 << 10, LARGE_TABLE_BYTES = 1 << 20, MAX_TABLE_BYTES = 32 << 20 };
 
 enum { LOWEST_CODE_ADDRESS = 64 << 10 };
 
 struct mp_step_table mp_step_table;
-static _Atomic size_t table_bytes, step_count;
+static _Atomic size_t step_count;
 static _Atomic uint32_t wipe_count;
 
 /* The old table stays mapped, since other threads may be reading it. */
@@ -24,7 +24,6 @@ static bool begin_table(size_t size_bytes)
     struct mp_step_entry *entries = mp_private_pages(size_bytes);
     if (!entries)
         return false;
-    table_bytes = size_bytes;
     mp_step_table.entries = entries;
     /* Seen by the acquire in mp_step_cache_probe: the table first, then its size. */
     mp_step_table.offset_mask = size_bytes - sizeof *entries;
@@ -36,28 +35,74 @@ bool mp_step_cache_init(void)
     return begin_table(FIRST_TABLE_BYTES);
 }
 
+static size_t entry_count(void)
+{
+    return mp_step_table.offset_mask / sizeof(struct mp_step_entry) + 1;
+}
+
 static void forget_all(void)
 {
     wipe_count++;
     /* It fails on locked memory. */
-    if (madvise(mp_step_table.entries, table_bytes, MADV_DONTNEED) != 0)
-        for (size_t i = 0; i < table_bytes / sizeof(struct mp_step_entry); i++)
+    if (madvise(mp_step_table.entries, entry_count() * sizeof(struct mp_step_entry), MADV_DONTNEED) != 0)
+        for (size_t i = 0; i < entry_count(); i++)
             mp_step_table.entries[i].check = mp_step_table.entries[i].step = 0;
     step_count = 0;
 }
 
 static bool has_room(void)
 {
-    return step_count < table_bytes / sizeof(struct mp_step_entry) / 2;
+    return step_count < entry_count() / 2;
+}
+
+/* It needs no lock. NULL if the table has that address, or another thread wins the race for the entry. */
+static struct mp_step_entry *insert(uintptr_t ip, uint64_t step_bits)
+{
+    union mp_unwind_step known;
+    bool found;
+    struct mp_step_entry *entry = mp_step_cache_probe(ip, &known, &found);
+    if (found || !atomic_compare_exchange_strong(&entry->check, &(uint64_t){0}, step_bits ^ ip))
+        return NULL;
+    entry->step = step_bits;
+    entry->ip = ip;
+    return entry;
+}
+
+static void set_sequel(struct mp_step_entry *entry, size_t which, const struct mp_step_entry *sequel)
+{
+    atomic_store_explicit(&entry->sequels[which], (int32_t)((uintptr_t)sequel - (uintptr_t)entry),
+                          memory_order_relaxed);
+}
+
+/* Into the new table. One that is changing is left behind, and found again. */
+static void copy_entry(const struct mp_step_entry *old, const struct mp_step_entry *old_table,
+                       size_t old_bytes)
+{
+    uint64_t ip = old->ip, step_bits = old->step;
+    struct mp_step_entry *entry = ip && (old->check ^ step_bits) == ip ? insert(ip, step_bits) : NULL;
+    for (size_t i = 0; entry && i < MP_STEP_SEQUELS; i++) {
+        size_t offset =
+            ((size_t)((const char *)old - (const char *)old_table) + (size_t)old->sequels[i]) % old_bytes;
+        union mp_unwind_step step;
+        bool found;
+        set_sequel(entry, i, mp_step_cache_probe(old_table[offset / sizeof *old].ip, &step, &found));
+    }
 }
 
 static void make_room(void)
 {
     if (has_room())
         return;
-    forget_all();
-    if (table_bytes < MAX_TABLE_BYTES)
-        begin_table(table_bytes * GROWTH_FACTOR);
+    struct mp_step_entry *old = mp_step_table.entries;
+    size_t old_bytes = entry_count() * sizeof *old;
+    if (old_bytes == MAX_TABLE_BYTES || !begin_table(old_bytes * (old_bytes < LARGE_TABLE_BYTES ? 4 : 2))) {
+        forget_all();
+        return;
+    }
+    for (size_t i = 0; i < old_bytes / sizeof *old; i++)
+        copy_entry(&old[i], old, old_bytes);
+    if (!mp_process_is_sandboxed)
+        madvise(old, old_bytes, MADV_DONTNEED);
 }
 
 static union mp_unwind_step by_frame_pointer(enum mp_step_kind kind)
@@ -113,16 +158,14 @@ static bool find_usual_step(struct step_lookup *lookup)
 }
 
 /* A sequel that comes too soon is not there in time. Races and old tables only waste a prefetch. */
-static void count_as_sequel(struct mp_step_entry *entry)
+static void count_as_sequel(struct mp_step_entry *entry, size_t number)
 {
     enum { SPACING = 2, RECENT = SPACING * MP_STEP_SEQUELS };
     static struct mp_step_entry *_Atomic recent[RECENT];
-    size_t number = step_count++;
     for (size_t i = 0; i < MP_STEP_SEQUELS; i++) {
         struct mp_step_entry *earlier = recent[(number - (i + 1) * SPACING) % RECENT];
         if (earlier)
-            atomic_store_explicit(&earlier->sequels[i], (int32_t)((uintptr_t)entry - (uintptr_t)earlier),
-                                  memory_order_relaxed);
+            set_sequel(earlier, i, entry);
     }
     atomic_store_explicit(&recent[number % RECENT], entry, memory_order_relaxed);
 }
@@ -134,14 +177,13 @@ static void keep_step(struct step_lookup *lookup)
     if (lookup->module == MP_MODULE_NONE ||
         mp_module_table_is_wrapper(lookup->module, mp_code_address(lookup->ip)))
         lookup->step.flags |= MP_STEP_WRAPPER;
-    union mp_unwind_step known;
-    bool found;
-    struct mp_step_entry *entry = mp_step_cache_probe(lookup->ip, &known, &found);
-    if (found ||
-        !atomic_compare_exchange_strong(&entry->check, &(uint64_t){0}, lookup->step.bits ^ lookup->ip))
+    /* Many threads may have seen room at once, and a probe ends only if some entry stays empty. */
+    size_t number = step_count++;
+    struct mp_step_entry *entry =
+        number < entry_count() / 4 * 3 ? insert(lookup->ip, lookup->step.bits) : NULL;
+    if (!entry)
         return;
-    entry->step = lookup->step.bits;
-    count_as_sequel(entry);
+    count_as_sequel(entry, number);
     /* The module may have been unloaded meanwhile. */
     if (wipe_count != lookup->wipe_count)
         entry->check = UINT64_MAX;

@@ -18,7 +18,7 @@ enum { MP_STEP_SEQUELS = 2 };
  */
 struct mp_step_entry {
     alignas(32) _Atomic uint64_t check;
-    _Atomic uint64_t step;
+    _Atomic uint64_t step, ip;
     _Atomic int32_t sequels[MP_STEP_SEQUELS]; /* how many bytes away they are */
 };
 
@@ -32,8 +32,9 @@ bool mp_step_cache_init(void);
 /* The entry that has `ip`, or the empty one where it belongs. */
 MP_INLINE struct mp_step_entry *mp_step_cache_probe(uintptr_t ip, union mp_unwind_step *step, bool *found)
 {
-    /* Nearby code shares pages of the table, so a small program touches few of them. */
-    for (uintptr_t offset = ip * 4;; offset += sizeof(struct mp_step_entry)) {
+    /* Nearby code gets nearby entries. There is one for every four bytes, or dense calls would pile up. */
+    enum { ENTRY_BYTES = sizeof(struct mp_step_entry) };
+    for (uintptr_t offset = ip * (ENTRY_BYTES / 4);; offset += ENTRY_BYTES) {
         offset &= atomic_load_explicit(&mp_step_table.offset_mask, memory_order_acquire);
         char *entries = (char *)atomic_load_explicit(&mp_step_table.entries, memory_order_relaxed);
         struct mp_step_entry *entry = (void *)(entries + offset);
