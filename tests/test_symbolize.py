@@ -167,6 +167,29 @@ def test_a_recording_without_callers(memprof: Memprof, build: Builder, tmp_path:
     assert "image" in capture.column("SELECT pool FROM pools")
 
 
+@pytest.mark.parametrize("is_expanded", [False, True])
+def test_holders_get_their_variables_names(memprof: Memprof, build: Builder, tmp_path: Path,
+                                           is_expanded: bool) -> None:
+    program = build("holders/audit_server.cpp")
+    shipped = tmp_path / "my server"
+    run(["strip", "-o", shipped, program])
+    capture = memprof.run([shipped])
+    shape = "SELECT id, parent_id, key, bytes, retained_bytes FROM holders ORDER BY id"
+    before = capture.tuples(shape)
+    if is_expanded:
+        memprof.command("expand", capture.path)
+    memprof.command("symbolize", capture.path, "--debug-dir", program.parent)
+    assert capture.tuples(shape) == before
+    paths = capture.column("SELECT path FROM holders")
+    assert not [path for path in paths if "server+0x" in path]
+    assert "g_server.cache" in paths and any(path.endswith("->{Texture::Texture}") for path in paths)
+    assert any(path.startswith("(shared by g_server.audit, ") for path in paths)
+    assert "g_server.audit" in capture.column("SELECT root FROM heap_edges")
+    roots = {row["root"] for row in memprof.rows("why", capture.path, "--function", "Texture::Texture")}
+    assert "g_server.audit" in roots
+    memprof.command("check", capture.path, "--max-retained", "g_server.audit=100", status=1)
+
+
 def test_another_build_is_never_used(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     capture = record_stripped(memprof, build("symbols/shipped.cpp"), tmp_path, rounds=2)
     before = capture.path.read_bytes()

@@ -8,7 +8,7 @@ set(reader_sources
 
 add_library(mp_store STATIC ${reader_sources}
   allocation_pack.c backlog.c change_buffer.c chunk_writer.c claim.c database.c
-  durations.c event_log.c expand.c expiry.c format.c folding.c insertion.c packed_writer.c
+  durations.c event_log.c expand.c expiry.c format.c folding.c graph_writer.c insertion.c packed_writer.c
   placement.c packing.c record_queue.c row_table.c size_cap.c store.c thinning.c writer.c)
 target_link_libraries(mp_store PUBLIC PkgConfig::GLIB PkgConfig::SQLITE PRIVATE mp_base PkgConfig::PACKING m)
 

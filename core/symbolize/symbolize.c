@@ -7,6 +7,7 @@
 #include "core/store/schema/capture.h"
 #include "core/store/schema/stacks.h"
 #include "core/store/store.h"
+#include "core/symbolize/holder_names.h"
 #include "core/symbolize/recount.h"
 #include "core/symbols/wrappers.h"
 
@@ -51,6 +52,7 @@ static void write_named(struct mp_symbolizing *work, struct mp_statements *captu
     mp_recount(capture, work->is_replayed ? events : NULL, resolver, store);
     write_unused_rules(store, pool_rules);
     write_symbol_files(store, work->modules);
+    mp_holder_names_write_graphs(capture, work->modules, store);
     mp_store_finish(store, true);
     if (mp_store_failure(store))
         mp_statements_fail(capture, SQLITE_IOERR, mp_store_failure(store));
@@ -98,6 +100,7 @@ bool mp_symbolize_commit(const struct mp_symbolizing *work, sqlite3 *db, GError 
     if (!work->is_replayed)
         mp_statements_script(&statements, mp_keep_levels_sql);
     mp_statements_script(&statements, mp_take_names_sql);
+    mp_holder_names_update(&statements, work->modules);
     mp_statements_script(&statements, "COMMIT");
     return mp_statements_end(&statements, error);
 }

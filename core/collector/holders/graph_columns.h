@@ -2,10 +2,10 @@
 #ifndef MP_HOLDERS_GRAPH_COLUMNS_H
 #define MP_HOLDERS_GRAPH_COLUMNS_H
 
-#include "core/collector/holders/graph_writer.h"
 #include "core/collector/holders/pointer_graph.h"
 #include "core/collector/holders/shapes.h"
 #include "core/collector/scan/heap_graph.h"
+#include "core/store/graph_writer.h"
 
 void mp_graph_columns_of_blocks(struct mp_graph_writer *writer, const struct mp_heap_graph *graph);
 void mp_graph_columns_of_edges(struct mp_graph_writer *writer, const struct mp_heap_graph *graph);

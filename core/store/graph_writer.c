@@ -1,4 +1,4 @@
-#include "core/collector/holders/graph_writer.h"
+#include "core/store/graph_writer.h"
 
 #include "core/store/packer.h"
 #include "core/store/schema/holders.h"

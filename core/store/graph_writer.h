@@ -1,6 +1,6 @@
 /* Stores a snapshot's blocks and pointers, one column after another, for stored_graph.h to read. */
-#ifndef MP_HOLDERS_GRAPH_WRITER_H
-#define MP_HOLDERS_GRAPH_WRITER_H
+#ifndef MP_STORE_GRAPH_WRITER_H
+#define MP_STORE_GRAPH_WRITER_H
 
 #include "core/store/graph_layout.h"
 #include "core/store/schema/record.h"
