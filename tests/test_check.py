@@ -180,6 +180,21 @@ def test_the_recorded_stretch_of_a_paused_capture(memprof: Memprof, build: Build
     assert "paused" in check(capture, *GENEROUS, "--from", "start", status=2)
 
 
+def test_a_peak_before_a_pause(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.new_capture()
+    with waiting(capture, [build("scripted.c"), "leak=5", "wait", "leak=1"]) as program:
+        memprof.command("mark", capture.path, "early")
+        memprof.command("pause", capture.path)
+        program.finish()
+    assert "before the first pause" in check(capture.finished(), *GENEROUS, status=2)
+    check(capture, *GENEROUS, "--to", "early", status=0)
+    check(capture, "--max-peak", "1", "--to", "early", status=1)
+
+
+def test_a_window_after_the_end_never_passes(scene: Capture) -> None:
+    assert "after the capture" in check(scene, "--max-lost", "0", "--from", "10m", status=2)
+
+
 def test_dropped_events_never_pass(memprof: Memprof, scene: Capture, tmp_path: Path) -> None:
     capped = Capture(memprof, Path(shutil.copy(scene.path, tmp_path)))
     run(["sqlite3", capped.path, "UPDATE capture_info SET dropped_before_ns ="

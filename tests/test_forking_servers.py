@@ -1,6 +1,7 @@
 """What the commands say of a server with a master, workers that come and go, and shared memory."""
 import contextlib
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,6 +41,16 @@ def test_workers_are_chosen_by_their_executable_or_their_title(memprof: Memprof,
     for name in prefork.name, "front":
         assert "500 B" in text(capture, "check", "--max-lost", 0, "--process", name, status=1)
     assert "(front)" in text(capture, "pools", "--process", "back", status=2)
+
+
+def test_a_space_in_a_programs_path(memprof: Memprof, prefork: Path, tmp_path: Path) -> None:
+    copy = tmp_path / "my servers" / "the server"
+    copy.parent.mkdir()
+    shutil.copy(prefork, copy)
+    with serving(memprof, [copy]) as server:
+        server.snapshot()
+        assert "(the server)" in text(server.capture, "holders")
+        server.finish()
 
 
 def test_leaks_says_what_ended_processes_add(memprof: Memprof, prefork: Path) -> None:

@@ -102,7 +102,7 @@ def test_a_running_program_is_judged_by_its_last_snapshot(server: tuple[Capture,
     assert capture.value("SELECT sum(bytes) FROM snapshot_leaks WHERE kind = 'lost'") == expected
     assert sum(row["bytes"] for row in rows(capture, "top", "--by", "lost")) == expected
     (report,) = rows(capture, "report")
-    assert (report["lost_bytes"], report["unknown_bytes"]) == (expected, 0)
+    assert report["lost_bytes"] == expected and report["unknown_bytes"] > 0  # the round came after it
     assert report["snapshot_age_ns"] >= 200_000_000  # the round has slept that long
     assert actual(capture, "--max-lost", expected, status=0) == expected
     assert actual(capture, "--max-lost", expected - 1, status=1) == expected

@@ -1,6 +1,5 @@
 #include "query/analysis/budget_parts.h"
 
-#include "query/analysis/capture_facts.h"
 #include "query/analysis/cut_stacks.h"
 #include "query/text/error.h"
 
@@ -94,14 +93,6 @@ GArray *mp_budget_lost_totals(const mp_scope *scope, const mp_leaks *leaks, char
         g_array_append_vals(totals, &total, !leak->suppressed && leak->kind <= MP_LEAK_INDIRECT);
     }
     return mp_totals_by_site(totals);
-}
-
-bool mp_budget_require_whole_heap(const mp_scope *scope, GError **error)
-{
-    if (mp_capture_facts_read(scope->db, error).paused_ns > 0)
-        mp_fail(error, "the peak of %s lacks what was allocated while recording was paused",
-                mp_capture_path(scope->capture));
-    return !*error;
 }
 
 enum mp_measure mp_budget_unfreed_measure(const mp_scope *scope)

@@ -36,9 +36,6 @@ bool mp_budget_parse_limit(const struct mp_budget *budget, int64_t *limit, GErro
 /* What was lost and is not suppressed, by site. `*unknown` is set to why there may be more. */
 GArray *mp_budget_lost_totals(const mp_scope *scope, const mp_leaks *leaks, char **unknown, GError **error);
 
-/* A window can leave a pause out, but not the blocks from it that are still held. */
-bool mp_budget_require_whole_heap(const mp_scope *scope, GError **error);
-
 /* As in `leaks`, a window asks for what it left behind at its end. */
 enum mp_measure mp_budget_unfreed_measure(const mp_scope *scope);
 

@@ -122,7 +122,7 @@ static void judge_peak(const struct mp_budget *budget, GError **error)
     g_autoptr(mp_scope) scope =
         mp_budget_parse_limit(budget, &result->limit, error) ? named_scope(budget, FILTER_POOL, error) : NULL;
     struct mp_peak peak;
-    if (!scope || !mp_budget_require_whole_heap(scope, error) || !mp_peak_find(scope, &peak, error))
+    if (!scope || !mp_peak_find(scope, &peak, error))
         return;
     result->actual = peak.bytes;
     if (result->actual > result->limit) {
@@ -261,6 +261,7 @@ static bool require_fit(const mp_scope *scope, enum mp_budget_kind kind, GError 
         needs_run = choice && choice->pairs->len == 0;
     }
     return (!needs_run || mp_require_whole_run(scope, error)) &&
+           (kind != MP_BUDGET_PEAK || mp_require_whole_heap(scope, error)) &&
            (kind == MP_BUDGET_RSS || mp_require_every_allocation(scope, error));
 }
 

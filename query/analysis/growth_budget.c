@@ -24,7 +24,7 @@ static GArray *measure_side(const struct mp_budget *budget, const mp_scope *scop
                             GError **error)
 {
     if (budget->measure == MP_MEASURE_PEAK)
-        mp_budget_require_whole_heap(scope, error);
+        mp_require_whole_heap(scope, error);
     if (budget->measure != MP_MEASURE_LOST)
         return mp_site_totals(scope, budget->measure, error);
     g_autoptr(mp_leaks) leaks = mp_leaks_find(scope, error);

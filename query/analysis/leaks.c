@@ -117,6 +117,13 @@ void mp_leaks_free(mp_leaks *leaks)
     g_free(leaks);
 }
 
+int64_t mp_leaks_unjudged_bytes(const mp_leaks *leaks)
+{
+    int64_t bytes = leaks->younger.bytes;
+    mp_add(&bytes, leaks->kinds[MP_LEAK_UNKNOWN].bytes);
+    return bytes;
+}
+
 int64_t mp_leaks_lost_bytes(const mp_leaks *leaks)
 {
     int64_t bytes = leaks->kinds[MP_LEAK_LOST].bytes;

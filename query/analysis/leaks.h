@@ -51,6 +51,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_leaks, mp_leaks_free)
 /* The bytes that are lost, directly or indirectly, and not suppressed. */
 int64_t mp_leaks_lost_bytes(const mp_leaks *leaks);
 
+/* Those of unknown kind, and those allocated since the snapshot that judged the rest. */
+int64_t mp_leaks_unjudged_bytes(const mp_leaks *leaks);
+
 bool mp_capture_has_allocations(sqlite3 *db, GError **error);
 
 /* Each of the following gives text to free with g_free. */

@@ -6,7 +6,14 @@
 #include "query/analysis/sql.h"
 
 /* SQL for the first word of `command`. A server may have rewritten that to a title, as in "nginx: worker". */
-#define MP_PROGRAM_SQL "rtrim(substr(command, 1, instr(command || ' ', ' ') - 1), ':')"
+#define MP_FIRST_WORD_SQL "rtrim(substr(command, 1, instr(command || ' ', ' ') - 1), ':')"
+
+#define MP_FILE_NAME_SQL "substr(executable, length(rtrim(executable, replace(executable, '/', ''))) + 1)"
+
+/* SQL for a process's name. Only the executable tells whether a space in `command` is part of its path. */
+#define MP_PROGRAM_SQL \
+    "iif(instr('/' || command || ' ', '/' || " MP_FILE_NAME_SQL " || ' '), " MP_FILE_NAME_SQL \
+    ", " MP_FIRST_WORD_SQL ")"
 
 /* A row of `processes`: a fork or an exec starts a new one. */
 struct mp_process_info {

@@ -180,8 +180,7 @@ static json_t *read_holders(const struct reader *reader)
 static void add_verdicts(const struct reader *reader, json_t *capture, const mp_leaks *leaks)
 {
     g_autofree char *unscanned = mp_leaks_unknown_reason(reader->scope, reader->error);
-    int64_t lost_bytes = mp_leaks_lost_bytes(leaks), unknown_bytes = leaks->younger.bytes;
-    mp_add(&unknown_bytes, leaks->kinds[MP_LEAK_UNKNOWN].bytes);
+    int64_t lost_bytes = mp_leaks_lost_bytes(leaks), unknown_bytes = mp_leaks_unjudged_bytes(leaks);
     /* 0 would claim that nothing was lost, which takes a scan that left no doubt. */
     bool has_scan = mp_sql_integer(reader->scope->db, reader->error,
                                    "SELECT EXISTS (SELECT 1 FROM processes WHERE leak_scan = 'done')"

@@ -102,8 +102,8 @@ void mp_select_processes(mp_scope *scope, const char *const *names, GError **err
     static const struct subject processes = {
         .noun = "process",
         .rows = "FROM processes WHERE 1",
-        .condition = "CAST(pid AS TEXT) = ?1 OR command GLOB ?2 OR " IS_NAMED(MP_PROGRAM_SQL) " OR " IS_NAMED(
-            "executable"),
+        .condition = "CAST(pid AS TEXT) = ?1 OR command GLOB ?2 OR " IS_NAMED(
+            MP_FIRST_WORD_SQL) " OR " IS_NAMED("executable"),
         .names_sql = "SELECT pid || coalesce(' (' || " MP_PROGRAM_SQL " || ')', '') FROM processes",
     };
     scope->process_ids = find_ids(scope, &processes, names, error);
@@ -219,7 +219,8 @@ static char *condition_on(mp_scope *scope, const struct subject *subject, const 
         if (!mp_sql_integer(scope->db, error, "SELECT 1 %s AND (0%s) ORDER BY snapshot_id DESC LIMIT 1",
                             subject->rows, any->str + start) &&
             mp_sql_integer(scope->db, error, "SELECT 1 FROM snapshots WHERE skipped IS NULL LIMIT 1"))
-            report_miss(scope, subject, *names, NULL, error);
+            report_miss(scope, subject, *names,
+                        "only a snapshot that is taken while it holds blocks has its name", error);
     }
     return g_string_free(any, FALSE);
 }

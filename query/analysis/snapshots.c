@@ -88,8 +88,16 @@ static bool is_wanted(const struct mp_snapshot_info *snapshot, struct wanted_nam
                             memcmp(snapshot->name, wanted.name, wanted.length) == 0);
 }
 
+void mp_snapshots_require_countable(sqlite3 *db, const char *numbered, GError **error)
+{
+    if (mp_sql_integer(db, error, "SELECT 1 FROM problem_counts WHERE kind = 'dropped_snapshots'"))
+        mp_fail(error, "old snapshots were dropped, so '%s' cannot be counted; give each a name of its own",
+                numbered);
+}
+
 /* A name that the capture has is taken as it is, even if it looks like one of the special forms. */
-static struct wanted_name parse_name(const GArray *snapshots, const char *text, const char *word_for_any)
+static struct wanted_name parse_name(sqlite3 *db, const GArray *snapshots, const char *text,
+                                     const char *word_for_any, GError **error)
 {
     struct wanted_name wanted = {text, text ? strlen(text) : 0, 0};
     for (guint i = 0; i < snapshots->len; i++)
@@ -98,8 +106,10 @@ static struct wanted_name parse_name(const GArray *snapshots, const char *text, 
     if (!text || g_str_equal(text, word_for_any))
         return (struct wanted_name){0};
     const char *sign = strrchr(text, '#');
-    if (sign && g_ascii_string_to_unsigned(sign + 1, 10, 1, G_MAXUINT, &wanted.use, NULL))
+    if (sign && g_ascii_string_to_unsigned(sign + 1, 10, 1, G_MAXUINT, &wanted.use, NULL)) {
         wanted.length = (size_t)(sign - text);
+        mp_snapshots_require_countable(db, text, error);
+    }
     return wanted;
 }
 
@@ -187,7 +197,7 @@ static mp_snapshot_choice *choose(const mp_scope *scope, const char *name, bool 
     *choice = (mp_snapshot_choice){.pairs = g_array_new(FALSE, FALSE, sizeof(struct mp_snapshot_pair)),
                                    .notes = g_ptr_array_new_with_free_func(g_free),
                                    .all = mp_snapshots_read(scope->db, scope->process_ids, error)};
-    struct wanted_name wanted = parse_name(choice->all, name, "latest");
+    struct wanted_name wanted = parse_name(scope->db, choice->all, name, "latest", error);
     g_autoptr(GPtrArray) processes = split_by_process(choice->all);
     for (guint i = 0; i < processes->len; i++) {
         const GPtrArray *of_process = processes->pdata[i];
@@ -262,7 +272,7 @@ static void fail_without(const mp_scope *scope, const mp_snapshot_choice *choice
 /* A process that was there at the earlier moment, and has no snapshot of it, cannot be compared. */
 static void add_earlier(const mp_scope *scope, mp_snapshot_choice *choice, GError **error)
 {
-    struct wanted_name wanted = parse_name(choice->all, scope->since, "previous");
+    struct wanted_name wanted = parse_name(scope->db, choice->all, scope->since, "previous", error);
     g_autoptr(GPtrArray) processes = split_by_process(choice->all);
     g_autoptr(GHashTable) lists = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < processes->len; i++) {

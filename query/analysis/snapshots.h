@@ -68,6 +68,9 @@ int64_t mp_snapshot_of_block(sqlite3 *db, int64_t allocation_id, GError **error)
 /* Without the skipped. */
 int64_t mp_snapshots_count(sqlite3 *db, GError **error);
 
+/* Fails if `numbered`, as in "loaded#2", might mean a snapshot other than the one that was counted. */
+void mp_snapshots_require_countable(sqlite3 *db, const char *numbered, GError **error);
+
 void mp_snapshot_choice_free(mp_snapshot_choice *choice);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(mp_snapshot_choice, mp_snapshot_choice_free)
 

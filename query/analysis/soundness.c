@@ -30,10 +30,10 @@ char *mp_describe_early_end(const mp_scope *scope, GError **error)
                                  g_strsignal(signal_number));
 }
 
-static void require_no_pause(const mp_scope *scope, GError **error)
+static bool was_paused(const mp_scope *scope, int64_t from_ns, GError **error)
 {
     /* Where the first switch is a resume, the recording began paused. */
-    bool paused = mp_sql_integer(
+    return mp_sql_integer(
         scope->db, error,
         "WITH switches AS (SELECT time_ns, kind FROM messages WHERE kind IN ('pause', 'resume'))"
         " SELECT paused_ns > 0 AND (EXISTS"
@@ -41,9 +41,17 @@ static void require_no_pause(const mp_scope *scope, GError **error)
         "  OR coalesce("
         "   (SELECT kind = 'pause' FROM switches WHERE time_ns <= %lld ORDER BY time_ns DESC LIMIT 1),"
         "   (SELECT kind = 'resume' FROM switches ORDER BY time_ns LIMIT 1), 1)) FROM capture",
-        (long long)scope->from_ns, (long long)scope->to_ns, (long long)scope->from_ns);
-    if (paused)
-        mp_fail(error, "recording was paused: choose a stretch that was recorded with --from and --to");
+        (long long)from_ns, (long long)scope->to_ns, (long long)from_ns);
+}
+
+bool mp_require_whole_heap(const mp_scope *scope, GError **error)
+{
+    if (was_paused(scope, 0, error))
+        mp_fail(error,
+                "the peak of %s lacks what was allocated while recording was paused; only a window that ends"
+                " before the first pause has all of it",
+                mp_capture_path(scope->capture));
+    return !*error;
 }
 
 bool mp_require_whole_run(const mp_scope *scope, GError **error)
@@ -76,7 +84,8 @@ bool mp_require_every_allocation(const mp_scope *scope, GError **error)
     g_autofree char *loss = find_problem(scope->db, "'lost_events', 'corrupt_ring', 'limit'", error);
     if (loss)
         mp_fail(error, "%s", loss);
-    require_no_pause(scope, error);
+    if (was_paused(scope, scope->from_ns, error))
+        mp_fail(error, "recording was paused: choose a stretch that was recorded with --from and --to");
     g_prefix_error(error, CANNOT_CHECK, mp_capture_path(scope->capture));
     return !*error;
 }

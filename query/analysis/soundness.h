@@ -13,6 +13,9 @@ bool mp_require_whole_run(const mp_scope *scope, GError **error);
 /* Fails unless every allocation that memprof saw in the scope's window was recorded. */
 bool mp_require_every_allocation(const mp_scope *scope, GError **error);
 
+/* For a peak. A window can begin after a pause, but not leave out the blocks from it that are still held. */
+bool mp_require_whole_heap(const mp_scope *scope, GError **error);
+
 /* What a kept budget vouches for. Each takes in the one before. */
 enum mp_claim {
     MP_CLAIM_PROCESSES,   /* every process was seen */

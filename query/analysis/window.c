@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "query/analysis/capture_facts.h"
+#include "query/analysis/snapshots.h"
 #include "query/analysis/time_of_day.h"
 #include "query/text/error.h"
 #include "query/text/units.h"
@@ -65,7 +66,8 @@ static int64_t frame_edge(const mp_scope *scope, const char *text, enum edge edg
             return edge == EDGE_START ? sqlite3_column_int64(found, 2) : INT64_MAX;
         mp_fail(error, "there is no frame %s; the last finished one is %" G_GINT64_FORMAT, digits, last);
     }
-    mp_fail(error, "there is no frame %s", digits);
+    mp_fail(error, "there is no frame %s%s", digits,
+            mp_capture_facts_read(scope->db, error).dropped_before_ns > 0 ? "; old ones were dropped" : "");
     return 0;
 }
 
@@ -112,7 +114,8 @@ static int64_t find_nth_mark(const mp_scope *scope, const char *numbered, GError
     g_autofree char *moments = moments_named(scope, text, error);
     g_autoptr(mp_statement) all = mp_sql_prepare(
         scope->db, error,
-        "SELECT count(*), max(kind = 'message') AND (SELECT dropped_before_ns FROM capture_info) %s",
+        "SELECT count(*), max(kind = 'message') AND (SELECT dropped_before_ns FROM capture_info),"
+        " max(kind = 'snapshot') %s",
         moments);
     long long count = mp_sql_next(all, error) ? sqlite3_column_int64(all, 0) : 0;
     if (count == 0)
@@ -121,7 +124,9 @@ static int64_t find_nth_mark(const mp_scope *scope, const char *numbered, GError
     if (sqlite3_column_int(all, 1))
         mp_fail(error, "old messages were dropped, so '%s' cannot be counted; those of `memprof mark` stay",
                 numbered);
-    else if (!g_ascii_string_to_signed(sign + 1, 10, 1, count, &number, NULL))
+    if (sqlite3_column_int(all, 2))
+        mp_snapshots_require_countable(scope->db, numbered, error);
+    if (!g_ascii_string_to_signed(sign + 1, 10, 1, count, &number, NULL))
         mp_fail(error, "there is no '%s': the capture has only '%s' #1 to #%lld", numbered, text, count);
     return mp_sql_integer(scope->db, error, "SELECT time_ns %s ORDER BY 1 LIMIT 1 OFFSET %lld", moments,
                           (long long)number - 1);
@@ -145,8 +150,11 @@ static int64_t require_mark(const mp_scope *scope, const char *text, GError **er
         "  UNION ALL SELECT substr(snapshot, 1, 60), max(uses), 'snapshot', min(time_ns) FROM"
         "  (SELECT snapshot, count(*) AS uses, min(time_ns) AS time_ns FROM snapshots GROUP BY 1, process_id)"
         "  GROUP BY snapshot ORDER BY kind, time_ns LIMIT 20)");
-    mp_fail(error, "'%s' is not a time (2.5s, -5m, 14:05), a frame (frame:120) or a mark; the capture has %s",
-            text, known ? known : "no marks");
+    mp_fail(error,
+            "'%s' is not a time (2.5s, -5m, 14:05), a frame (frame:120) or a mark; the capture has %s%s",
+            text, known ? known : "no marks",
+            mp_capture_facts_read(scope->db, error).dropped_before_ns > 0 ? ", and old messages were dropped"
+                                                                          : "");
     return 0;
 }
 
@@ -182,6 +190,9 @@ static int64_t resolve_moment(const mp_scope *scope, const char *text, enum edge
         return find_relative(scope, text, edge, &time_ns, error) ? time_ns : require_mark(scope, text, error);
     if (strspn(text, "0123456789") == strlen(text) && find_mark(scope, text, error) > 0)
         mp_fail(error, "'%s' could be a time or a mark: write %ss or mark:%s", text, text, text);
+    int64_t end_ns = mp_capture_facts_read(scope->db, error).duration_ns;
+    if (edge == EDGE_START && time_ns > MAX(end_ns, 0))
+        mp_fail(error, "'%s' is after the capture, which lasts %s", text, mp_duration(end_ns).text);
     return time_ns;
 }
 

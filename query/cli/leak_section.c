@@ -1,5 +1,6 @@
 #include "query/cli/leak_section.h"
 
+#include "query/analysis/capture_facts.h"
 #include "query/cli/site_list.h"
 #include "query/cli/snapshot_section.h"
 
@@ -36,7 +37,8 @@ void mp_leak_section_say_source(const struct mp_invocation *call, const mp_leaks
         mp_notice("and in processes that have ended, which left %s", amount);
 }
 
-void mp_leak_section_say_lost(const mp_leaks *leaks, bool has_blind_spot)
+void mp_leak_section_say_lost(const mp_scope *scope, const mp_leaks *leaks, bool has_blind_spot,
+                              GError **error)
 {
     struct mp_leak_sum lost = leaks->kinds[MP_LEAK_LOST], indirect = leaks->kinds[MP_LEAK_INDIRECT];
     g_autofree char *directly = mp_leak_sum_describe(lost), *indirectly = mp_leak_sum_describe(indirect);
@@ -46,9 +48,11 @@ void mp_leak_section_say_lost(const mp_leaks *leaks, bool has_blind_spot)
         mp_say(MP_STYLE_BAD, "Held only by lost blocks: %s", indirectly);
     if (lost.blocks > 0 || indirect.blocks > 0)
         return;
+    struct mp_capture_facts facts = mp_capture_facts_read(scope->db, error);
+    bool saw_all = !has_blind_spot && facts.sample_bytes == 0 && facts.paused_ns == 0;
     if (leaks->kinds[MP_LEAK_UNKNOWN].blocks == 0)
-        mp_say(has_blind_spot ? MP_STYLE_PLAIN : MP_STYLE_GOOD, "%s is lost%s.",
-               has_blind_spot ? "Of the blocks that were seen, none" : "Nothing",
+        mp_say(saw_all ? MP_STYLE_GOOD : MP_STYLE_PLAIN, "%s is lost%s.",
+               saw_all ? "Nothing" : "Of the blocks that were seen, none",
                leaks->suppressed.blocks > 0 ? " but what is suppressed" : "");
     else if (leaks->kinds[MP_LEAK_REACHABLE].blocks > 0)
         mp_say(MP_STYLE_PLAIN, "No block is known to be lost.");
@@ -61,7 +65,7 @@ void mp_leak_section_say_unknown(const mp_scope *scope, const mp_leaks *leaks, G
     g_autofree char *amount = mp_leak_sum_describe(leaks->kinds[MP_LEAK_UNKNOWN]);
     g_autofree char *reason = mp_leaks_unknown_reason(scope, error);
     mp_say(MP_STYLE_HEADING, "Not freed, of unknown kind: %s", amount);
-    mp_say(MP_STYLE_PLAIN, "No scan told lost from reachable: %s",
+    mp_say(MP_STYLE_PLAIN, "They could not be judged: %s",
            reason ? reason : "they come from the program's own allocator");
     g_autofree char *advice = mp_snapshot_advice(scope, error);
     if (reason && mp_capture_is_running(scope->capture) && leaks->snapshots->pairs->len == 0)
@@ -79,7 +83,7 @@ void mp_notice_unscanned(const mp_scope *scope, GError **error)
 {
     g_autofree char *reason = mp_leaks_unknown_reason(scope, error);
     if (reason)
-        mp_notice("blocks of unknown kind may be lost too, since no scan ran: %s", reason);
+        mp_notice("blocks of unknown kind may be lost too: %s", reason);
 }
 
 void mp_leak_section_say_suppressed(const struct mp_invocation *call, const mp_leaks *leaks, GError **error)

@@ -15,7 +15,8 @@ void mp_leak_section_list(const struct mp_invocation *call, const mp_leaks *leak
 void mp_leak_section_say_source(const struct mp_invocation *call, const mp_leaks *leaks);
 
 /* What is lost, or that nothing is. `has_blind_spot` is from mp_say_blind_spot. */
-void mp_leak_section_say_lost(const mp_leaks *leaks, bool has_blind_spot);
+void mp_leak_section_say_lost(const mp_scope *scope, const mp_leaks *leaks, bool has_blind_spot,
+                              GError **error);
 
 /* How much is of unknown kind, and why. Nothing if there is none. */
 void mp_leak_section_say_unknown(const mp_scope *scope, const mp_leaks *leaks, GError **error);

@@ -82,7 +82,7 @@ static void print_report(const struct mp_invocation *call, const mp_leaks *leaks
         return;
     }
     mp_leak_section_say_source(call, leaks);
-    mp_leak_section_say_lost(leaks, has_blind_spot);
+    mp_leak_section_say_lost(call->scope, leaks, has_blind_spot, error);
     list(call, leaks, kinds & MP_LOST_KINDS, error);
     mp_leak_section_say_unknown(call->scope, leaks, error);
     list(call, leaks, kinds & 1U << MP_LEAK_UNKNOWN, error);

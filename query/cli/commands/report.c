@@ -65,7 +65,7 @@ static void print_leaks(const struct mp_invocation *call, const mp_leaks *leaks,
     bool has_lost = leaks->kinds[MP_LEAK_LOST].blocks > 0 || leaks->kinds[MP_LEAK_INDIRECT].blocks > 0;
     bool has_unknown = leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0;
     mp_leak_section_say_source(call, leaks);
-    mp_leak_section_say_lost(leaks, has_blind_spot);
+    mp_leak_section_say_lost(call->scope, leaks, has_blind_spot, error);
     if (has_lost)
         mp_leak_section_list(&sites, leaks, MP_LOST_KINDS, error);
     g_autofree char *contained = mp_leak_sum_describe(leaks->kinds[MP_LEAK_CONTAINED]);
@@ -186,7 +186,7 @@ static void print_row(const struct mp_invocation *call, const mp_heap_totals *to
         {"lost_bytes", leaks->kinds[MP_LEAK_LOST].bytes, false},
         {"indirect_bytes", leaks->kinds[MP_LEAK_INDIRECT].bytes, false},
         {"reachable_bytes", leaks->kinds[MP_LEAK_REACHABLE].bytes, false},
-        {"unknown_bytes", leaks->kinds[MP_LEAK_UNKNOWN].bytes, false},
+        {"unknown_bytes", mp_leaks_unjudged_bytes(leaks), false},
         {"contained_bytes", leaks->kinds[MP_LEAK_CONTAINED].bytes, false},
         {"suppressed_bytes", leaks->suppressed.bytes, false},
         {"live_bytes", totals->heap.live.bytes, false},
