@@ -144,6 +144,7 @@ def test_stacks_stay_whole_as_the_table_of_steps_grows(memprof: Memprof, build: 
     assert capture.tuples("""SELECT count(*), count(DISTINCT total_bytes), sum(total_bytes) FROM accounts
                              WHERE total_count = 2""") == [(count, count, count * (count + 1))]
     assert "65536 stacks equal the plain walk" in capture.result.stderr
+    assert capture.value("SELECT max(mapped_bytes) FROM rss") < 1 << 20  # the table is not the program's
 
 
 def functions_by_size(capture: Capture) -> dict[int, set[tuple[tuple[str, ...], bool]]]:

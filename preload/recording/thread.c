@@ -215,6 +215,9 @@ static struct mp_thread_state *enter_ring(uint64_t epoch, bool paused)
     mp_stack_refresh(thread);
     mp_pool_scopes_refresh();
     mp_fibers_refresh(thread);
+    while (mp_mapping_notes_write_pending(thread))
+        if (!occupy(thread))
+            return NULL;
     return thread;
 }
 

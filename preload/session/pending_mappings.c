@@ -10,7 +10,7 @@ static struct pending_change {
     struct mp_mapping_change change;
     const void *caller; /* NULL for the shim's own memory */
 } pending[MAX_PENDING];
-static _Atomic size_t pending_end;
+static _Atomic size_t pending_end, filled_count;
 
 bool mp_pending_mappings_missed;
 
@@ -26,6 +26,7 @@ void mp_pending_mappings_add(struct mp_mapping_change change, const void *caller
         for (size_t end = pending_end; end <= i;)
             if (atomic_compare_exchange_weak(&pending_end, &end, i + 1))
                 break;
+        filled_count++;
         entry->state = FILLED;
         return;
     }
@@ -40,13 +41,14 @@ void mp_pending_mappings_add_own(const void *address, size_t size_bytes, enum mp
 
 bool mp_pending_mappings_take(struct mp_mapping_change *change, const void **caller)
 {
-    for (struct pending_change *entry = pending; entry < pending + pending_end; entry++) {
+    for (struct pending_change *entry = pending; filled_count && entry < pending + pending_end; entry++) {
         int expected = FILLED;
         if (!atomic_compare_exchange_strong(&entry->state, &expected, IN_USE))
             continue;
         *change = entry->change;
         *caller = entry->caller;
         entry->state = EMPTY;
+        filled_count--;
         return true;
     }
     return false;

@@ -101,6 +101,8 @@ static void make_room(void)
     }
     for (size_t i = 0; i < old_bytes / sizeof *old; i++)
         copy_entry(&old[i], old, old_bytes);
+    /* On its slow path, a thread tells the collector that this memory is not the program's. */
+    mp_control->epoch++;
     if (!mp_process_is_sandboxed)
         madvise(old, old_bytes, MADV_DONTNEED);
 }
