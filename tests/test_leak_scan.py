@@ -48,6 +48,19 @@ def test_exit_after_the_first_thread_has_ended(memprof: Memprof, build: Builder)
         "lost", "reachable", "lost")
 
 
+def test_a_first_thread_that_nobody_joins_hides_no_global(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("first_thread_gone.cpp", "-pthread")])
+    assert sorted(row for row in capture.tuples(KINDS) if row[1] != "reachable") == [
+        ("lose_object", "lost", 1), ("make_part", "indirect", 1)]
+
+
+def test_quick_exit_is_scanned_after_its_handlers(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.record([build("leak_kinds.c", "-pthread"), "quick_exit"])
+    assert capture.result.stdout == "the handler ran\n"
+    assert named_kinds(capture)["lost_plain"] == 1
+    assert capture.tuples("SELECT leak_scan, exit_code FROM processes") == [("done", 0)]
+
+
 @pytest.mark.parametrize("libraries", ALLOCATORS)
 @pytest.mark.parametrize("hazard", ["child", "grandchild", "outlived", "linking", "traced", "carved",
                                     "guarded", "library", "early"])

@@ -16,7 +16,10 @@
 
 void __cxa_finalize(void *library);
 
+typedef void quick_handler(void *argument, int code);
+
 static int (*real_on_exit)(void (*)(int, void *), void *);
+static int (*real_at_quick_exit)(quick_handler *, void *);
 
 static _Noreturn void end_process(int code)
 {
@@ -41,21 +44,36 @@ static void last_exit_handler(int code, void *unused)
     end_process(code);
 }
 
+/* quick_exit ends in an _exit that passes no hook. */
+static void last_quick_exit_handler(void *unused, int code)
+{
+    (void)unused;
+    _exit(code);
+}
+
 void mp_exit_resolve(void)
 {
+    real_at_quick_exit = mp_real_next("__cxa_at_quick_exit");
     real_on_exit = mp_real_next("on_exit");
 }
 
 void mp_exit_install(void)
 {
     real_on_exit(last_exit_handler, NULL);
+    real_at_quick_exit(last_quick_exit_handler, NULL);
 }
 
-/* Makes sure that ours is registered before any of the program's. */
+/* These two make sure that ours is registered before any of the program's. */
 MP_EXPORT int on_exit(void (*handler)(int, void *), void *argument)
 {
     mp_startup();
     return real_on_exit(handler, argument);
+}
+
+MP_EXPORT int __cxa_at_quick_exit(quick_handler *handler, void *library)
+{
+    mp_startup();
+    return real_at_quick_exit(handler, library);
 }
 
 MP_EXPORT void _exit(int code)

@@ -32,8 +32,8 @@ static const char *const of_allocator[] = {"malloc",
                                            NULL};
 
 /* These only call other hooked functions, or matter only to a shim that the loader binds to. */
-static const char *const needless[] = {"reallocarray", "on_exit", "__gmon_start__", "__asan_default_options",
-                                       NULL};
+static const char *const needless[] = {
+    "reallocarray", "on_exit", "__cxa_at_quick_exit", "__gmon_start__", "__asan_default_options", NULL};
 
 static struct {
     pid_t (*fork)(void);

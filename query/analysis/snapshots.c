@@ -232,11 +232,12 @@ char *mp_snapshot_advice(const mp_scope *scope, GError **error)
 {
     if (mp_capture_facts_read(scope->db, error).state == MP_CAPTURE_RUNNING)
         return g_strdup_printf("take one with `memprof snapshot %s`", mp_capture_path(scope->capture));
-    return g_strdup_printf("%srecord again with --snapshot-at-exit or --snapshot-every TIME, or run"
+    return g_strdup_printf("%srecord again with %s--snapshot-every TIME, or run"
                            " `memprof snapshot FILE` while the program runs",
                            mp_sql_integer(scope->db, error, "PRAGMA user_version") == 2
                                ? "its format, 2, is older than snapshots; "
-                               : "");
+                               : "",
+                           mp_command_signal(scope->db, error) ? "" : "--snapshot-at-exit or ");
 }
 
 /* The most that any process has of the name before a #. */

@@ -196,6 +196,15 @@ static void *end_from_thread(void *main_thread)
     exit(0);
 }
 
+static void *last_block;
+
+static void free_at_the_last(void)
+{
+    free(last_block);
+    puts("the handler ran");
+    fflush(stdout);
+}
+
 int main(int argc, char **argv)
 {
     const char *ending = argc > 1 ? argv[1] : "return";
@@ -207,6 +216,11 @@ int main(int argc, char **argv)
     wipe_stack();
     if (strcmp(ending, "exit") == 0 || strcmp(ending, "_exit") == 0)
         end_while_holding(ending[0] == '_' ? _exit : exit);
+    if (strcmp(ending, "quick_exit") == 0) {
+        CHECK(at_quick_exit(free_at_the_last) == 0);
+        last_block = lost_plain();
+        quick_exit(0);
+    }
     if (strcmp(ending, "kill") == 0)
         raise(SIGKILL);
     if (strcmp(ending, "main_gone") == 0) {

@@ -7,13 +7,17 @@
 
 enum { MAX_THREADS = 1 << 20, MAX_DESCRIPTOR_BYTES = 8192 };
 
-/* Debuggers are not told where the stack's start and size are. They are the last such pair to enclose it. */
-static struct mp_span find_stack(const uint64_t *words, size_t first, size_t count, uint64_t descriptor)
+/*
+ * Debuggers are not told where the stack's start and size are. They are the last such pair to enclose it. The
+ * first thread has none, but after pthread_exit it has two addresses, whose sum lies outside any mapping.
+ */
+static struct mp_span find_stack(const GArray *maps, const uint64_t *words, size_t first, size_t count,
+                                 uint64_t descriptor)
 {
     for (size_t i = count - 1; i > first; i--) {
         struct mp_span stack = {words[i - 1], words[i - 1] + words[i]};
         if (stack.start && mp_span_has(stack, descriptor) && stack.end - descriptor < words[i] &&
-            words[i] < stack.start)
+            words[i] < stack.start && mp_maps_find(maps, stack.end - 1))
             return stack;
     }
     return (struct mp_span){0};
@@ -34,7 +38,8 @@ static void read_list(const struct mp_scan_job *job, uint64_t head, bool is_cach
         struct mp_thread_descriptor thread = {
             .address = address,
             .thread_pointer = mp_thread_pointer_of(address, layout->size_bytes),
-            .stack = find_stack(words, layout->last_known_offset / 8, layout->size_bytes / 8, address),
+            .stack = find_stack(job->layout->maps, words, layout->last_known_offset / 8,
+                                layout->size_bytes / 8, address),
             .result = words[layout->result_offset / 8],
             .is_cached = is_cached,
         };

@@ -120,14 +120,22 @@ MP_INLINE void pass_group_on(const struct judgement *judgement, uint32_t block, 
     }
 }
 
-/* As a holder, every block of a lost cycle is lost, since valgrind may pick any of them. */
+MP_INLINE uint64_t id_of(const struct judgement *judgement, uint32_t block)
+{
+    return mp_block_id(&judgement->graph->index->blocks[block].block);
+}
+
+/*
+ * Of a lost cycle, the oldest block is the lost one: it has usually made the others. As a holder every block
+ * is lost, since valgrind may pick any of them.
+ */
 MP_INLINE void judge_component(struct judgement *judgement, const uint32_t *members, uint32_t count)
 {
-    uint32_t group = 0, lowest = members[0];
+    uint32_t group = 0, oldest = members[0];
     for (uint32_t i = 0; i < count; i++) {
         uint32_t held_by = judgement->verdicts[members[i]].group;
         group = group && held_by ? mp_groups_unite(judgement->groups, group, held_by) : group | held_by;
-        lowest = MIN(lowest, members[i]);
+        oldest = id_of(judgement, members[i]) < id_of(judgement, oldest) ? members[i] : oldest;
     }
     enum mp_leak_kind kind = judgement->in_doubt ? MP_LEAK_UNKNOWN : group ? MP_LEAK_INDIRECT : MP_LEAK_LOST;
     for (uint32_t i = 0; i < count; i++)
@@ -137,7 +145,7 @@ MP_INLINE void judge_component(struct judgement *judgement, const uint32_t *memb
     for (uint32_t i = 0; i < count; i++)
         set_verdict(judgement, members[i], kind == MP_LEAK_LOST ? MP_LEAK_INDIRECT : kind, group);
     if (kind == MP_LEAK_LOST)
-        set_verdict(judgement, lowest, MP_LEAK_LOST, count > 1 ? group : 0);
+        set_verdict(judgement, oldest, MP_LEAK_LOST, count > 1 ? group : 0);
 }
 
 static void judge_inner_blocks(struct judgement *judgement)
