@@ -77,6 +77,16 @@ def test_after_an_attach(memprof: Memprof, build: Builder, name: str, rjem: list
     assert problems(capture) == []
 
 
+@only_x86
+@pytest.mark.parametrize("flags", [["-ljemalloc"], JEMALLOC, ["-l:libtcmalloc_minimal.a"], []])
+def test_glibcs_reallocarray_gives_another_allocators_blocks(memprof: Memprof, build: Builder,
+                                                             flags: list[str]) -> None:
+    capture = record_attached(memprof, [build("allocators/arrays.cpp", "-Wl,--no-as-needed", *flags)])
+    assert capture.tuples("SELECT count(*), sum(size) FROM allocations WHERE function = 'fill'") == [
+        (96, 96 * 32)]
+    assert problems(capture) == []
+
+
 def test_a_prefixed_jemalloc_gives_its_statistics(memprof: Memprof, build: Builder, rjem: list[Any],
                                                   expected: dict[bool, list[Any]]) -> None:
     capture = memprof.record([build(WORKLOAD, *rjem, "-Wl,--gc-sections,-u,_rjem_mallctl")])

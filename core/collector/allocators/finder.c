@@ -7,6 +7,7 @@
 #include "core/symbols/code.h"
 #include "core/symbols/inlining.h"
 #include "core/symbols/names.h"
+#include "wire/entry_points.h"
 
 /* libstdc++'s operator new is a short loop around malloc. */
 enum { MAX_STANDARD_NEW_BYTES = 160 };
@@ -289,6 +290,18 @@ static void add_own(struct finder *finder, const struct mp_known_function *funct
     end_group(finder);
 }
 
+/* Its reallocarray calls whichever realloc the process uses, so that block may be another allocator's. */
+static void add_glibc(struct finder *finder)
+{
+    begin_group(finder, MP_ALLOCATOR_KNOWN, "glibc");
+    for (const struct mp_known_function *function = mp_c_functions; function->name; function++) {
+        const struct symbol *symbol = find(finder, "", function->name);
+        if (symbol && function->signature.entry != MP_ENTRY_REALLOCARRAY)
+            add(finder, symbol, function->signature);
+    }
+    end_group(finder);
+}
+
 static void add_allocators(struct finder *finder, bool is_interposed)
 {
     struct claims claims = {is_interposed, is_interposed};
@@ -296,13 +309,10 @@ static void add_allocators(struct finder *finder, bool is_interposed)
     for (const struct mp_family *family = mp_families; family->name; family++)
         add_family(finder, family, &claims);
     bool has_malloc = !claims.has_malloc && find(finder, "", "malloc") && find(finder, "", "free");
-    if (has_malloc && find(finder, "", "gnu_get_libc_version")) {
-        begin_group(finder, MP_ALLOCATOR_KNOWN, "glibc");
-        add_all(finder, "", mp_c_functions);
-        end_group(finder);
-    } else if (has_malloc) {
+    if (has_malloc && find(finder, "", "gnu_get_libc_version"))
+        add_glibc(finder);
+    else if (has_malloc)
         add_own(finder, mp_c_functions, "malloc");
-    }
     if (!claims.has_operators && find(finder, "", "_Znwm") && !has_standard_new(finder))
         add_own(finder, mp_operators, "operator new");
 }
