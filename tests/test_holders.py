@@ -85,6 +85,7 @@ def test_roots_and_containers(memprof: Memprof, build: Builder, compiler: str, l
         "fill_plain_data()::registry": ("std::vector<int>", 3024),
         "[anonymous mapping]->{fill_plain_data}": (None, 5000),
         "[thread worker] t_scratch": ("std::vector<char>", 8000),
+        "[thread kinds] t_scratch": ("std::vector<char>", 700),
         "[thread worker] work::job.bytes": ("std::vector<char>", 9000),
         "[thread kinds] main::mesh": ("Mesh", 1008),
     }

@@ -94,6 +94,16 @@ def test_unusual_roots(memprof: Memprof, build: Builder, libraries: tuple[str], 
         assert blocks["lost_block"] == lost
 
 
+@pytest.mark.parametrize("libraries", ALLOCATORS)
+@pytest.mark.parametrize("case", ["returned_fiber", "suspended_fiber", "pool_of_stacks", "signal_stack",
+                                  "used_signal_stack", "fork_on_thread", "read_only", "large_pipe"])
+def test_memory_that_only_looks_unused(memprof: Memprof, build: Builder, libraries: tuple[str],
+                                       case: str) -> None:
+    capture = memprof.record([build("leak_reuse.c", "-pthread"), case], libraries=libraries)
+    assert named_kinds(capture)["reachable_block"] >= 3
+    assert lost_and_indirect(capture) == [(0, 0), (0, 0)]
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other stack frames count whole")
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @pytest.mark.parametrize("place", ["heap", "mapped", "static", "local"])

@@ -357,8 +357,8 @@ static char *freeze_if_harmless(struct freeze *freeze)
 char *mp_freeze(const struct mp_freeze_order *order)
 {
     struct freeze freeze = {.order = order, .tid = living_thread(order->target.pid)};
-    freeze.frozen =
-        (struct mp_frozen_process){.pid = order->target.pid, .release = release, .context = &freeze};
+    freeze.frozen = (struct mp_frozen_process){
+        .pid = order->target.pid, .own_pid = order->own_pid, .release = release, .context = &freeze};
     freeze.status = mp_tasks_read(order->target.pid, freeze.tid, "status");
     freeze.cgroups = mp_headroom_find_cgroups(freeze.tid);
     sem_init(&freeze.released, false, 0);

@@ -107,6 +107,15 @@ uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t addres
     return address >= slot->key && address < mp_block_end(slot) ? block : MP_NO_BLOCK;
 }
 
+bool mp_block_index_is_undivided(const struct mp_block_index *index, struct mp_span span)
+{
+    uint32_t block = mp_block_index_find(index, span.start);
+    if (block != MP_NO_BLOCK)
+        return mp_block_end(&index->blocks[block]) >= span.end;
+    uint32_t next = mp_block_index_after(index, 0, index->count, span.start);
+    return !index->job->gap && (next == index->count || index->blocks[next].key >= span.end);
+}
+
 bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t block)
 {
     static const uint8_t zeros[MAX_COOKIE_BYTES];

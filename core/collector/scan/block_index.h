@@ -67,6 +67,9 @@ MP_INLINE uint32_t mp_block_index_after(const struct mp_block_index *index, uint
 /* The block that holds `address`, or MP_NO_BLOCK. */
 uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t address);
 
+/* Whether it lies in one block, or surely in none. A stack that does not has been freed and used again. */
+bool mp_block_index_is_undivided(const struct mp_block_index *index, struct mp_span span);
+
 MP_INLINE unsigned mp_block_index_may_point(const struct mp_block_index *index, uint64_t word)
 {
     return index->occupied[(word >> MP_MEGABYTE_SHIFT) % MP_MEGABYTES];

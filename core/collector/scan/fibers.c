@@ -7,16 +7,18 @@
 
 struct mp_fibers {
     const struct mp_scan_job *job;
+    const struct mp_block_index *index;
     GArray *stacks;         /* spans, of fibers that have not returned */
     GArray *returned;       /* spans, of those that have */
     GArray *stack_pointers; /* saved ones */
     GArray *dead;           /* spans */
 };
 
-struct mp_fibers *mp_fibers_new(const struct mp_scan_job *job)
+struct mp_fibers *mp_fibers_new(const struct mp_block_index *index)
 {
-    struct mp_fibers fibers = {job, mp_spans_new(), mp_spans_new(),
-                               g_array_new(false, false, sizeof(uint64_t)), mp_spans_new()};
+    struct mp_fibers fibers = {
+        index->job,    index, mp_spans_new(), mp_spans_new(), g_array_new(false, false, sizeof(uint64_t)),
+        mp_spans_new()};
     return g_memdup2(&fibers, sizeof fibers);
 }
 
@@ -104,6 +106,14 @@ static void trim(const struct mp_fibers *fibers, const GArray *stacks, const GAr
         mp_spans_add(dead, mp_spans_at(stacks, i).start, running[i] ? running[i] : saved[i]);
 }
 
+/* A pool of stacks often keeps its links, or a fiber's own data, at the far end. */
+static void add_unused(const struct mp_fibers *fibers, struct mp_span span, GArray *dead)
+{
+    enum { MAX_HEADER_BYTES = 4096 };
+    if (mp_block_index_is_undivided(fibers->index, span))
+        mp_spans_add(dead, span.start + MIN((span.end - span.start) / 8, MAX_HEADER_BYTES), span.end);
+}
+
 void mp_fibers_finish(struct mp_fibers *fibers, struct mp_thread_roots *threads)
 {
     mp_spans_merge(fibers->stacks);
@@ -117,7 +127,7 @@ void mp_fibers_finish(struct mp_fibers *fibers, struct mp_thread_roots *threads)
     trim(fibers, fibers->stacks, NULL, threads, unused);
     for (guint i = 0; i < unused->len; i++)
         if (!mp_spans_have(threads->stacks, mp_spans_at(unused, i).start))
-            g_array_append_val(threads->dead, g_array_index(unused, struct mp_span, i));
+            add_unused(fibers, mp_spans_at(unused, i), threads->dead);
     g_array_append_vals(threads->dead, fibers->dead->data, fibers->dead->len);
     mp_spans_merge(threads->dead);
     g_array_unref(fibers->stacks);

@@ -8,7 +8,7 @@
 
 #include "core/collector/scan/thread_roots.h"
 
-struct mp_fibers *mp_fibers_new(const struct mp_scan_job *job);
+struct mp_fibers *mp_fibers_new(const struct mp_block_index *index);
 
 /* An mp_memory_observer that notes the contexts. */
 void mp_fibers_search(void *fibers, uint64_t address, const uint64_t *words, size_t count);

@@ -11,6 +11,7 @@
 struct mp_frozen_process {
     pid_t pid;      /* in the collector's pid namespace, as is the next */
     pid_t copy_pid; /* of a copy of its memory, or 0 if the process itself stands still */
+    pid_t own_pid;  /* in its own pid namespace */
 
     /* If `state.tid` is not 0, that thread waits in the shim, and `state.caller` stands for its registers. */
     struct mp_exit_state state;

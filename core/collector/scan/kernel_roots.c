@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIPE_WORDS = 8192 };
-
 /* Adds the hexadecimal number after each `label` in a file. */
 static void add_values(const char *path, const char *label, GArray *words)
 {
@@ -29,10 +27,12 @@ static void add_pipe(const char *path, GArray *words)
     int source = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), copy[2];
     if (source < 0)
         return;
-    if (pipe2(copy, O_NONBLOCK | O_CLOEXEC) == 0) {
-        g_autofree uint64_t *contents = g_new(uint64_t, PIPE_WORDS);
-        tee(source, copy[1], PIPE_WORDS * sizeof *contents, SPLICE_F_NONBLOCK);
-        ssize_t size_bytes = read(copy[0], contents, PIPE_WORDS * sizeof *contents);
+    int capacity_bytes = fcntl(source, F_GETPIPE_SZ);
+    if (capacity_bytes > 0 && pipe2(copy, O_NONBLOCK | O_CLOEXEC) == 0) {
+        fcntl(copy[1], F_SETPIPE_SZ, capacity_bytes);
+        g_autofree uint64_t *contents = g_malloc((size_t)capacity_bytes);
+        tee(source, copy[1], (size_t)capacity_bytes, SPLICE_F_NONBLOCK);
+        ssize_t size_bytes = read(copy[0], contents, (size_t)capacity_bytes);
         g_array_append_vals(words, contents, (guint)(MAX(size_bytes, 0) / sizeof *contents));
         close(copy[0]);
         close(copy[1]);

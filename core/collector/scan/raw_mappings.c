@@ -8,7 +8,7 @@ enum { GLIBC_ARENA_BYTES = 64 << 20, GLIBC_HEADER_BYTES = 16, JEMALLOC_BASE_BYTE
 static bool is_anonymous_data(const struct mp_mapping *mapping)
 {
     const char *path = mapping->path;
-    return mapping->readable && mapping->writable &&
+    return mapping->readable &&
            (!path[0] || g_str_has_prefix(path, "[anon:") || strcmp(path, "/dev/zero") == 0 ||
             strcmp(path, "anon_inode:[io_uring]") == 0);
 }
@@ -126,7 +126,9 @@ GArray *mp_raw_mappings_and_heaps(const struct mp_scan_job *job, const struct mp
     GArray *spans = mp_spans_new();
     for (guint i = 0; i < maps->len; i++) {
         const struct mp_mapping *mapping = &g_array_index(maps, struct mp_mapping, i);
-        if (mapping->readable && mapping->writable && mp_mapping_may_hold_pointers(mapping) &&
+        bool is_data =
+            mapping->writable || is_anonymous_data(mapping) || strcmp(mapping->path, "[heap]") == 0;
+        if (mapping->readable && is_data && mp_mapping_may_hold_pointers(mapping) &&
             strcmp(mapping->path, "[stack]") != 0)
             mp_spans_add(spans, mapping->start, mapping->end);
         if (without_bookkeeping && is_anonymous_data(mapping) && strstr(job->allocator, "jemalloc"))

@@ -35,7 +35,7 @@ static const char *why_unreadable(const struct mp_scan_job *job)
 static void trim_fiber_stacks(const struct mp_scan_job *job, const struct mp_block_index *index,
                               struct mp_thread_roots *threads)
 {
-    struct mp_fibers *fibers = mp_fibers_new(job);
+    struct mp_fibers *fibers = mp_fibers_new(index);
     struct mp_graph graph;
     mp_graph_init(&graph, job, index, threads->dead, NULL);
     graph.observer = mp_fibers_search;

@@ -5,8 +5,10 @@
 #include "core/collector/scan/live_frames.h"
 #include "core/collector/scan/spans.h"
 #include "core/collector/scan/thread_list.h"
+#include "wire/arch_threads.h"
 
 enum { MAX_TLS_VECTOR_BYTES = 1 << 20, MAX_SHIM_STACK_BYTES = 128 << 10, MAX_FRAMES = 256 };
+enum { MAX_SIGNAL_FRAME_BYTES = 16 << 10 };
 
 struct thread_search {
     struct mp_thread_roots *roots;
@@ -71,14 +73,23 @@ static struct mp_span own_stack(const struct thread_search *search, const struct
     return (struct mp_span){mapping ? mapping->start : top, top};
 }
 
+/* The kernel's frame, at the top, names the stack. Without one, no handler has left anything there. */
+static bool has_signal_frame(const struct thread_search *search, struct mp_span span)
+{
+    uint64_t words[MAX_SIGNAL_FRAME_BYTES / 8], size_bytes = span.end - span.start;
+    size_t count = MIN(size_bytes / 8, G_N_ELEMENTS(words));
+    mp_remote_read(&search->job->layout->remote, (span.end & -(uint64_t)8) - count * 8, words, count * 8);
+    for (size_t i = 1; i + 2 < count; i++)
+        if (!words[i - 1] && words[i] == span.start && words[i + 2] == size_bytes)
+            return true;
+    return false;
+}
+
 /* A program may leave a signal stack installed after it has found another use for the memory. */
 static bool is_only_signal_stack(const struct thread_search *search, struct mp_span span, struct mp_span own)
 {
-    uint32_t block = mp_block_index_find(search->index, span.start);
-    if (block == MP_NO_BLOCK)
-        return !mp_span_has(own, span.start);
-    const struct mp_slot *slot = &search->index->blocks[block];
-    return slot->key == span.start && mp_block_end(slot) == span.end;
+    return !mp_span_has(own, span.start) && mp_block_index_is_undivided(search->index, span) &&
+           has_signal_frame(search, span);
 }
 
 /* Returns it. `sp` is where the thread runs, or 0 if that is not known. */
@@ -92,7 +103,8 @@ static struct mp_span add_signal_stack(const struct thread_search *search, uint6
     struct mp_span span = {(uintptr_t)installed.ss_sp, (uintptr_t)installed.ss_sp + installed.ss_size};
     add_word(search, span.start);
     if (mp_span_has(span, sp)) {
-        mp_spans_add(search->roots->dead, span.start, sp);
+        if (mp_block_index_is_undivided(search->index, span))
+            mp_spans_add(search->roots->dead, span.start, sp);
         add_memory(search, MP_ROOT_STACK, sp, span.end);
     } else if (sp && !installed.ss_flags && is_only_signal_stack(search, span, own)) {
         mp_spans_add(search->roots->dead, span.start, span.end);
@@ -246,6 +258,33 @@ static bool has_thread_at(const struct mp_thread_roots *roots, uint64_t thread_p
     return false;
 }
 
+/* Then the first thread has vanished in the midst of its functions, whose variables the child may still use.
+ */
+static bool was_forked_by_other_thread(const struct mp_thread_roots *roots, const struct mp_scan_job *job)
+{
+    for (guint i = 0; i < roots->threads->len; i++) {
+        const struct mp_scanned_thread *thread = &g_array_index(roots->threads, struct mp_scanned_thread, i);
+        if (thread->tid == job->frozen->own_pid)
+            return thread->thread_pointer && thread->thread_pointer != job->state->first_thread_pointer;
+    }
+    return false;
+}
+
+/* Its storage and its table of dynamic storage lie in a mapping of the loader's, which is not the program's.
+ */
+static void reserve_first_storage(const struct thread_search *search)
+{
+    enum { ENTRY_BYTES = 16 };
+    const struct mp_exit_state *state = search->job->state;
+    struct mp_remote *remote = &search->job->layout->remote;
+    uint64_t pointer = state->first_thread_pointer, vector, length;
+    mp_spans_add(search->roots->reserved, pointer - state->tls_bytes_below, pointer + state->tls_bytes_above);
+    mp_remote_read(remote, pointer + MP_TLS_VECTOR_OFFSET, &vector, sizeof vector);
+    mp_remote_read(remote, vector - ENTRY_BYTES, &length, sizeof length);
+    if (length < MAX_TLS_VECTOR_BYTES / ENTRY_BYTES)
+        mp_spans_add(search->roots->reserved, vector, vector + (length + 1) * ENTRY_BYTES);
+}
+
 void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_job *job,
                           const struct mp_block_index *index)
 {
@@ -264,14 +303,17 @@ void mp_thread_roots_init(struct mp_thread_roots *roots, const struct mp_scan_jo
     mp_frame_reader_free(search.frames);
 
     const struct mp_exit_state *state = job->state;
+    const struct mp_mapping *first_stack = mp_maps_find(job->layout->maps, state->arguments);
     if (!has_thread_at(roots, state->first_thread_pointer)) {
         begin_thread(&search, 0);
         add_storage(&search, state->first_thread_pointer);
+        if (first_stack && was_forked_by_other_thread(roots, job))
+            add_memory(&search, MP_ROOT_STACK, first_stack->start, state->arguments);
     }
-    const struct mp_mapping *first_stack = mp_maps_find(job->layout->maps, state->arguments);
     if (first_stack)
         add_memory(&search, MP_ROOT_ENVIRONMENT, state->arguments, first_stack->end);
     latest(&search)->words_end = roots->words->len;
+    reserve_first_storage(&search);
     mp_spans_merge(roots->dead);
     mp_spans_merge(roots->reserved);
 }

@@ -31,6 +31,7 @@ struct mp_exits *mp_exits_new(struct mp_recording *recording, struct mp_process_
 static struct mp_frozen_process describe(const struct exit_job *job, const struct mp_process *process)
 {
     return (struct mp_frozen_process){.pid = process->identity.proc_pid,
+                                      .own_pid = process->identity.pid,
                                       .state = job->request->body.exit.state,
                                       .threads = job->threads ? g_array_ref(job->threads) : NULL};
 }

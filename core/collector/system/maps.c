@@ -90,7 +90,9 @@ bool mp_mapping_may_hold_pointers(const struct mp_mapping *mapping)
     const char *path = mapping->path;
     bool is_device = g_str_has_prefix(path, "/dev/") && strcmp(path, "/dev/zero") != 0 &&
                      !g_str_has_prefix(path, "/dev/shm/");
-    return (mapping->writable || !mapping->inode) && !is_device && !mp_mapping_is_memprofs(mapping);
+    bool is_file =
+        mapping->inode && !mp_mapping_is_shared_anonymous(mapping) && strcmp(path, "/dev/zero") != 0;
+    return (mapping->writable || !is_file) && !is_device && !mp_mapping_is_memprofs(mapping);
 }
 
 static int compare_address(const void *key, const void *element)

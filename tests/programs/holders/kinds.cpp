@@ -175,6 +175,7 @@ int main()
     fill_containers();
     fill_plain_data();
     g_tree = grow_tree(nullptr, 6);
+    t_scratch.resize(700);
     auto *mesh = new Mesh;
     __asm__ volatile("" : "+r"(mesh) : : "memory");
     pthread_barrier_wait(&barrier);
