@@ -1,11 +1,13 @@
 """GPU zones: the neutral core on made-up clocks, and the OpenGL and Vulkan headers on Mesa."""
 import json
+import platform
 from pathlib import Path
 
 import pytest
 
 from support import Builder, Capture, Memprof, run, started
 from support.graphics import GL_LIBRARIES, SOFTWARE_GL, lavapipe
+from support.service import attached
 
 PROBLEMS = "SELECT kind, sum(count) FROM problems GROUP BY kind"
 BADLY_PLACED = """
@@ -84,6 +86,20 @@ def test_a_context_made_while_paused_works_after_a_resume(memprof: Memprof, buil
         ("during", "queue", 500)]
     assert capture.value("SELECT calibrations FROM gpu_contexts") == 1
     assert capture.tuples(PROBLEMS) == []
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="attaching needs x86-64")
+def test_a_context_from_before_an_attach_is_no_misuse(memprof: Memprof, build: Builder) -> None:
+    first = memprof.new_capture()
+    with started([build("gpu/made_up_clock.c"), "on_demand"], memprof.preload(first.path)) as process:
+        assert process.stdin and process.stdout and process.stdout.readline()
+        memprof.command("stop", first.path)
+        with attached(memprof, process.pid) as capture:
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+        process.communicate("\n")
+    assert capture.tuples("SELECT kind, detail FROM problems") == [
+        ("gpu_zone_lost", "a GPU context is older than the attach, so its zones are not recorded")]
 
 
 def check_twenty_frames(capture: Capture) -> None:

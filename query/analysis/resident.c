@@ -14,6 +14,13 @@ const struct mp_resident_part_name mp_resident_part_names[MP_RESIDENT_PARTS] = {
     {"memprof", "memprof_bytes", "not there in an unrecorded run"},
 };
 
+const char *mp_resident_part_meaning(int part, bool lacks_blocks)
+{
+    return part == MP_RESIDENT_SLACK && lacks_blocks
+               ? "blocks that were not recorded, free blocks and bookkeeping"
+               : mp_resident_part_names[part].meaning;
+}
+
 bool mp_resident_allows(const struct mp_criteria *criteria, GError **error)
 {
     return !(criteria->pools || criteria->threads || criteria->zones || criteria->functions) ||

@@ -20,6 +20,9 @@ struct mp_resident_part_name {
 
 extern const struct mp_resident_part_name mp_resident_part_names[MP_RESIDENT_PARTS];
 
+/* `lacks_blocks` is what mp_capture_lacks_blocks says. */
+const char *mp_resident_part_meaning(int part, bool lacks_blocks);
+
 /* A row of the view `rss`. */
 struct mp_resident_point {
     int64_t time_ns, rss_bytes;

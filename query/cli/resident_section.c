@@ -1,5 +1,6 @@
 #include "query/cli/resident_section.h"
 
+#include "query/analysis/capture_facts.h"
 enum { NOTABLE_SHARE = 50 };
 
 bool mp_say_blind_spot(const struct mp_invocation *call, GError **error)
@@ -30,7 +31,7 @@ static int largest_first(const void *left, const void *right)
     return MP_COMPARE(**(const int64_t *const *)right, **(const int64_t *const *)left);
 }
 
-static void say_parts(const struct mp_resident_point *point)
+static void say_parts(const struct mp_resident_point *point, bool lacks_blocks)
 {
     const int64_t *parts[MP_RESIDENT_PARTS];
     for (int part = 0; part < MP_RESIDENT_PARTS; part++)
@@ -40,7 +41,9 @@ static void say_parts(const struct mp_resident_point *point)
     for (int i = 0; i < MP_RESIDENT_PARTS; i++) {
         ptrdiff_t part = parts[i] - point->part_bytes;
         if (part == MP_RESIDENT_HEAP || *parts[i] > point->rss_bytes / NOTABLE_SHARE)
-            g_string_append_printf(line, "%s%s %s", line->len ? ", " : "", mp_resident_part_names[part].name,
+            g_string_append_printf(line, "%s%s%s %s", line->len ? ", " : "",
+                                   mp_resident_part_names[part].name,
+                                   part == MP_RESIDENT_SLACK && lacks_blocks ? " and unrecorded blocks" : "",
                                    mp_bytes(*parts[i]).text);
     }
     mp_say(MP_STYLE_PLAIN, "%s", line->str);
@@ -56,7 +59,7 @@ void mp_print_resident_briefly(const mp_scope *scope, GError **error)
     putchar('\n');
     mp_say_resident(process, processes);
     if (highest->is_split)
-        say_parts(highest);
+        say_parts(highest, mp_capture_lacks_blocks(scope->db, error));
     if (process->peak_rss_bytes - highest->rss_bytes > highest->rss_bytes / 4)
         mp_say(MP_STYLE_PLAIN, "Between two measurements it reached %s",
                mp_bytes(process->peak_rss_bytes).text);

@@ -47,6 +47,7 @@ export const zoneTree = {
         'span',
         { title: row.path },
         search.value ? row.path : row.name,
+        row.open_calls > 0 && el('span', 'dim', ` [${count(row.open_calls)} open]`),
         thread && el('span', 'dim', ` ${thread}`),
       );
     };

@@ -290,6 +290,8 @@ static void take_ticks(struct mp_gpu *gpu, struct zone *zone, uint64_t start_tic
 static void apply_to_zone(struct mp_gpu *gpu, const struct mp_note *note, uint64_t time_ns)
 {
     struct zone *zone = g_hash_table_lookup(gpu->unreported, GUINT_TO_POINTER((uint32_t)note->values[0]));
+    if (!zone && gpu->log->attaches)
+        return;
     if (!zone || (zone->submit_end_ns && note->kind == MP_NOTE_GPU_END)) {
         report_misuse(gpu, "a GPU zone was ended or given its timestamps twice", time_ns);
         return;
@@ -374,7 +376,10 @@ static void apply_to_context(struct mp_gpu *gpu, const struct mp_context_row *is
     uint64_t handle = note->values[note->kind == MP_NOTE_GPU_BEGIN];
     struct context *context = g_hash_table_lookup(gpu->contexts, GSIZE_TO_POINTER(handle));
     bool is_by_query = note->kind >= MP_NOTE_GPU_QUERY_BEGIN;
-    if (!context || (context->queries ? note->kind == MP_NOTE_GPU_BEGIN : is_by_query)) {
+    if (!context && gpu->log->attaches) {
+        mp_problem_about(gpu->log->problems, "gpu_zone_lost", time_ns,
+                         "a GPU context is older than the attach, so its zones are not recorded");
+    } else if (!context || (context->queries ? note->kind == MP_NOTE_GPU_BEGIN : is_by_query)) {
         report_misuse(gpu, "a GPU context was used that this process did not create", time_ns);
     } else if (is_by_query) {
         apply_to_query(gpu, issuer, context, note, time_ns);

@@ -13,6 +13,7 @@ struct mp_gpu_log {
     struct mp_name_cache *names;
     struct mp_problems *problems;
     uint64_t zero_monotonic_ns; /* CLOCK_MONOTONIC at time 0 */
+    bool attaches;              /* so contexts and zones may be older than the recording */
     uint32_t context_count;
     uint64_t zone_count;
 };

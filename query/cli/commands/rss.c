@@ -37,9 +37,7 @@ static void print_parts(const struct mp_resident_point *highest, const struct mp
         mp_rows_integer(rows, highest->part_bytes[part]);
         mp_rows_real(rows, mp_share(highest->part_bytes[part], highest->rss_bytes));
         write_amount(rows, part_of(latest, part));
-        mp_rows_text(rows, part == MP_RESIDENT_SLACK && lacks_blocks
-                               ? "blocks that were not recorded, free blocks and bookkeeping"
-                               : mp_resident_part_names[part].meaning);
+        mp_rows_text(rows, mp_resident_part_meaning(part, lacks_blocks));
     }
     mp_rows_end(rows);
 }

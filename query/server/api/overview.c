@@ -1,4 +1,5 @@
 /* The capture as a whole, with the figures that `memprof report` gives. */
+#include "query/analysis/capture_facts.h"
 #include "query/analysis/heap_totals.h"
 #include "query/analysis/leaks.h"
 #include "query/analysis/problems.h"
@@ -188,11 +189,12 @@ static json_t *resident_json(struct mp_http_request *request, const mp_scope *sc
     if (!process)
         return json_null();
     const struct mp_resident_point *highest = mp_resident_point(process, process->highest);
+    bool lacks_blocks = mp_capture_lacks_blocks(scope->db, &request->error);
     json_t *parts = json_array();
     for (int part = 0; highest->is_split && part < MP_RESIDENT_PARTS; part++)
         json_array_append_new(parts, json_pack("{s:s, s:s, s:I}", "part", mp_resident_part_names[part].name,
-                                               "meaning", mp_resident_part_names[part].meaning, "bytes",
-                                               (json_int_t)highest->part_bytes[part]));
+                                               "meaning", mp_resident_part_meaning(part, lacks_blocks),
+                                               "bytes", (json_int_t)highest->part_bytes[part]));
     json_t *row = json_pack("{s:o, s:o}", "command", mp_json_text(process->command), "parts", parts);
     return MP_JSON_INTEGERS(row, {"pid", process->pid}, {"time_ns", highest->time_ns},
                             {"rss_bytes", highest->rss_bytes}, {"peak_rss_bytes", process->peak_rss_bytes});

@@ -132,13 +132,14 @@ static json_t *total_json(const struct mp_zone_total *total)
                             mp_json_text(total->node->label_path), "thread_name",
                             mp_json_text(thread ? thread->name : NULL), "parent_share",
                             mp_json_number(total->parent_share));
-    MP_JSON_INTEGERS(
-        row, {"node", total->node->id}, {"depth", total->depth}, {"thread", thread ? thread->thread : 0},
-        {"calls", timing->calls}, {"total_ns", timing->total_ns}, {"self_ns", timing->self_ns},
-        {"suspended_ns", timing->suspended_ns}, {"running_ns", timing->total_ns - timing->suspended_ns},
-        {"max_ns", timing->max_ns}, {"p50_ns", total->p50_ns}, {"p99_ns", total->p99_ns},
-        {"alloc_count", total->alloc_count}, {"alloc_bytes", total->alloc_bytes},
-        {"live_bytes", total->live_bytes}, {"unfreed_bytes", total->unfreed_bytes});
+    MP_JSON_INTEGERS(row, {"node", total->node->id}, {"depth", total->depth},
+                     {"thread", thread ? thread->thread : 0}, {"calls", timing->calls},
+                     {"open_calls", timing->open_calls}, {"total_ns", timing->total_ns},
+                     {"self_ns", timing->self_ns}, {"suspended_ns", timing->suspended_ns},
+                     {"running_ns", timing->total_ns - timing->suspended_ns}, {"max_ns", timing->max_ns},
+                     {"p50_ns", total->p50_ns}, {"p99_ns", total->p99_ns},
+                     {"alloc_count", total->alloc_count}, {"alloc_bytes", total->alloc_bytes},
+                     {"live_bytes", total->live_bytes}, {"unfreed_bytes", total->unfreed_bytes});
     return with_source(row, total->node->zone);
 }
 
