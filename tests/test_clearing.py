@@ -12,7 +12,7 @@ on_glibc_and_jemalloc = pytest.mark.parametrize("libraries", [[], JEMALLOC], ids
 @pytest.fixture
 def recycled(build: Builder) -> Path:
     """It ends with status 1 if its check fails, which fails the recording."""
-    return build("hooks/recycled.c", "-fno-builtin")
+    return build("hooks/recycled.c", "-fno-builtin", "-Wl,--no-as-needed", "-lstdc++")
 
 
 @on_glibc_and_jemalloc

@@ -87,6 +87,36 @@ def test_glibcs_reallocarray_gives_another_allocators_blocks(memprof: Memprof, b
     assert problems(capture) == []
 
 
+def test_a_plug_in_of_a_c_program_keeps_its_operators(memprof: Memprof, build: Builder) -> None:
+    memprof.record([build("allocators/host.c"), build.library("allocators/paired_operators.cpp"), "local", 1])
+
+
+REPLACED = "SELECT count(*), count(free_ns) FROM allocations WHERE function = 'replace_all'"
+
+
+def checked_program(build: Builder, allocator: str) -> list[Any]:
+    """Its allocator ends it for a block that is not freed as it was made."""
+    if allocator == "glibc":
+        return ["env", "LD_PRELOAD=libc_malloc_debug.so.0", "MALLOC_CHECK_=3", build("allocators/replacing.cpp")]
+    return [build("allocators/replacing.cpp", build.library("allocators/paired_operators.cpp", "-DMALLOC"))]
+
+
+@pytest.mark.parametrize("allocator", ["own", "glibc"])
+def test_an_allocator_that_checks_its_blocks(memprof: Memprof, build: Builder, allocator: str) -> None:
+    capture = memprof.run(checked_program(build, allocator))
+    assert (capture.tuples(REPLACED), problems(capture)) == ([(36, 33)], [])
+    used = capture.column("SELECT allocator FROM processes ORDER BY id")[-1]
+    assert ("malloc_debug" if allocator == "glibc" else "paired_operators") in used
+
+
+@only_x86
+@pytest.mark.parametrize("allocator", ["own", "glibc"])
+def test_attaching_to_an_allocator_that_checks_its_blocks(memprof: Memprof, build: Builder,
+                                                          allocator: str) -> None:
+    capture = record_attached(memprof, checked_program(build, allocator))
+    assert (capture.tuples(REPLACED), problems(capture)) == ([(30, 27)], [])
+
+
 def test_a_prefixed_jemalloc_gives_its_statistics(memprof: Memprof, build: Builder, rjem: list[Any],
                                                   expected: dict[bool, list[Any]]) -> None:
     capture = memprof.record([build(WORKLOAD, *rjem, "-Wl,--gc-sections,-u,_rjem_mallctl")])

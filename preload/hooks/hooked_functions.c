@@ -136,14 +136,14 @@ static bool is_operator(const char *name)
     return strncmp(name, "_Z", 2) == 0;
 }
 
-/* The program's own operators call malloc, or else the standard ones, which must go on calling them. */
-static bool are_operators_standard(const struct link_map *allocator)
+/* Beside a program's or an allocator's own operators, the standard ones must go on calling those. */
+static bool are_operators_standard(void)
 {
     const void *hook;
     struct mp_own_exports exports = mp_dynamic_own_exports();
     for (const char *name; (name = mp_own_exports_next(&exports, &hook));) {
         const struct link_map *module = is_operator(name) ? mp_detours_find(name).module : NULL;
-        if (module && !(module->l_prev && (module == allocator || mp_hooks_new_is_standard_library(module))))
+        if (module && !mp_hooks_new_is_standard_library(module))
             return false;
     }
     return true;
@@ -155,7 +155,7 @@ bool mp_hooked_functions_list(void)
     const struct mp_span own_calls = allocator_code(), none = {0};
     const struct mp_span libc = module_around(mp_detours_find("gnu_get_libc_version").address);
     struct mp_own_exports exports = mp_dynamic_own_exports();
-    bool is_listed = true, hooks_operators = are_operators_standard(allocator);
+    bool is_listed = true, hooks_operators = are_operators_standard();
     for (const char *const *name = of_allocator; *name; name++)
         if (mp_detours_find(*name).module == allocator)
             is_listed &= add(

@@ -70,6 +70,9 @@ MP_INLINE uintptr_t finish(const struct mp_function_hook *hook, struct mp_acquis
         mp_hook_write(acquisition, MP_RECORD_ALLOC, block, size);
     }
     mp_thread_leave(acquisition.thread);
+    /* tcmalloc's debug build overstates the usable size of an aligned block. */
+    if (MP_UNLIKELY(block && !acquisition.is_plain && mp_clearing_is_wanted))
+        return (uintptr_t)mp_clear_unless_filled(block, kept_bytes, size, acquisition.slot);
     return block ? clear(hook->allocator, acquisition, block, size, kept_bytes) : 0;
 }
 

@@ -14,11 +14,13 @@ bool mp_free_stacks;
 enum mp_free_path mp_free_path;
 
 static int (*real_mallopt)(int, int);
+static void *(*real_valloc)(size_t); /* NULL if memalign serves */
 static bool realloc_is_replaced;
 
 void mp_hooks_malloc_resolve(void)
 {
     real_mallopt = mp_real_next("mallopt");
+    real_valloc = mp_is_allocator_function(mp_real.memalign) ? NULL : mp_real_next("valloc");
     realloc_is_replaced = mp_real_is_shadowed("realloc");
 }
 
@@ -140,9 +142,14 @@ MP_EXPORT void *memalign(size_t alignment, size_t size)
     return MP_ALLOCATE(size, MP_ENTRY_MEMALIGN, mp_real.memalign(alignment, size));
 }
 
+MP_INLINE void *allocate_pages(size_t size)
+{
+    return real_valloc ? real_valloc(size) : mp_real.memalign((size_t)getpagesize(), size);
+}
+
 MP_EXPORT void *valloc(size_t size)
 {
-    return MP_ALLOCATE(size, MP_ENTRY_VALLOC, mp_real.memalign((size_t)getpagesize(), size));
+    return MP_ALLOCATE(size, MP_ENTRY_VALLOC, allocate_pages(size));
 }
 
 /* jemalloc has no pvalloc, and its free crashes on a block from glibc's. */
@@ -153,7 +160,7 @@ MP_EXPORT void *pvalloc(size_t size)
         errno = ENOMEM;
         return NULL;
     }
-    return MP_ALLOCATE(size, MP_ENTRY_PVALLOC, mp_real.memalign(page, (size + page - 1) & -page));
+    return MP_ALLOCATE(size, MP_ENTRY_PVALLOC, allocate_pages((size + page - 1) & -page));
 }
 
 /* C23's, which newer allocators export. */

@@ -2,6 +2,8 @@
  * All twenty forms of operator new and delete. Where the next definition would only call the allocator, the
  * shim calls it instead, because some allocators' operators bypass malloc. Where the program has replaced any
  * operator, the standard ones must go on calling the replacement, so the shim passes the call on untouched.
+ * After an attach an allocator's own operators are always called, since it may check that each block is freed
+ * as it was made.
  */
 #include <dlfcn.h>
 #include <link.h>
@@ -41,7 +43,7 @@
 #define AS_TEXT(symbol, entry) #symbol,
 
 enum form { NEW_FORMS(AS_INDEX) DELETE_FORMS(AS_INDEX) FORM_COUNT };
-static const char *const symbols[] = {NEW_FORMS(AS_TEXT) DELETE_FORMS(AS_TEXT)};
+const char *const mp_hooks_new_symbols[] = {NEW_FORMS(AS_TEXT) DELETE_FORMS(AS_TEXT)};
 
 /* Every form has at most three arguments, all in registers, so one type serves to pass them on. */
 typedef void *new_function(size_t, uintptr_t, uintptr_t);
@@ -66,13 +68,18 @@ void mp_hooks_new_resolve(void)
 {
     bool replaced = mp_real.replaced;
     for (int form = 0; form < FORM_COUNT; form++) {
-        next[form] = mp_real_next(symbols[form]);
-        replaced |= mp_real_is_shadowed(symbols[form]) ||
+        next[form] = mp_real_next(mp_hooks_new_symbols[form]);
+        replaced |= mp_real_is_shadowed(mp_hooks_new_symbols[form]) ||
                     (next[form] && !mp_is_allocator_function(next[form]) && !is_standard_library(next[form]));
     }
-    for (int form = 0; form < FORM_COUNT; form++)
+    bool can_align = mp_is_allocator_function(mp_real.posix_memalign);
+    for (int form = 0; form < FORM_COUNT; form++) {
+        bool is_aligned_new = form >= FORM_ZnwmSt11align_val_t && form < FORM_ZdlPv;
+        bool is_replaceable =
+            next[form] && mp_is_allocator_function(next[form]) ? !mp_attach_state : !replaced;
         direct[form] =
-            !next[form] || (!mp_real.is_sanitizer && (mp_is_allocator_function(next[form]) || !replaced));
+            !next[form] || (!mp_real.is_sanitizer && is_replaceable && (can_align || !is_aligned_new));
+    }
 }
 
 /* A C program may have loaded the C++ library since, and privately. */
@@ -82,14 +89,14 @@ static new_function *next_new(enum form form)
     for (size_t i = 0; !next[form] && i < sizeof libraries / sizeof *libraries; i++) {
         void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
         if (library)
-            next[form] = dlsym(library, symbols[form]);
+            next[form] = dlsym(library, mp_hooks_new_symbols[form]);
     }
     return next[form];
 }
 
-/* Lets the real operator call the new-handler and throw. If it then succeeds, it may have bypassed malloc. */
-static __attribute__((noinline)) void *retry_new(size_t size, uintptr_t second, uintptr_t third,
-                                                 enum form form, uint32_t entry)
+/* The real operator may call the new-handler and throw. If it succeeds, it may have bypassed malloc. */
+static __attribute__((noinline)) void *call_real_new(size_t size, uintptr_t second, uintptr_t third,
+                                                     enum form form, uint32_t entry)
 {
     new_function *real_new = next_new(form);
     void *block = real_new ? real_new(size, second, third) : NULL;
@@ -120,9 +127,10 @@ static __attribute__((noinline)) void *any_new(size_t size, uintptr_t second, ui
 {
     mp_startup();
     if (!direct[form])
-        return ((new_function *)next[form])(size, second, third);
+        return mp_attach_state ? call_real_new(size, second, third, form, entry)
+                               : ((new_function *)next[form])(size, second, third);
     void *block = MP_ALLOCATE(size, entry, allocate(size, second, mp_entry_point(entry).is_aligned));
-    return block ? block : retry_new(size, second, third, form, entry);
+    return block ? block : call_real_new(size, second, third, form, entry);
 }
 
 /* These two are the usual cases of any_new, for the forms that have one argument. */
@@ -135,13 +143,13 @@ static __attribute__((noinline)) void *recorded_new(size_t size, enum form form,
     if (MP_LIKELY(block))
         return mp_hook_after_allocation(acquisition, block, size, 0, false);
     mp_hook_after_allocation(acquisition, NULL, size, 0, false);
-    return retry_new(size, 0, 0, form, entry);
+    return call_real_new(size, 0, 0, form, entry);
 }
 
 static __attribute__((noinline)) void *skipped_new(size_t size, enum form form, uint32_t entry)
 {
     void *block = allocate(size, 0, false);
-    return MP_LIKELY(block) ? block : retry_new(size, 0, 0, form, entry);
+    return MP_LIKELY(block) ? block : call_real_new(size, 0, 0, form, entry);
 }
 
 MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum form form, uint32_t entry)
@@ -155,10 +163,20 @@ MP_INLINE void *hook_new(size_t size, uintptr_t second, uintptr_t third, enum fo
     return any_new(size, second, third, form, entry);
 }
 
+static __attribute__((noinline)) void call_real_delete(void *block, uintptr_t second, uintptr_t third,
+                                                       enum form form)
+{
+    struct mp_thread_state *thread = block ? mp_hook_before_free(block, true) : NULL;
+    ((delete_function *)next[form])(block, second, third);
+    mp_hook_after_free(thread);
+}
+
 MP_INLINE void hook_delete(void *block, uintptr_t second, uintptr_t third, enum form form)
 {
     if (MP_LIKELY(direct[form]) || !next[form])
         mp_hook_free(block);
+    else if (mp_attach_state)
+        call_real_delete(block, second, third, form);
     else
         ((delete_function *)next[form])(block, second, third);
 }

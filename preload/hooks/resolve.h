@@ -43,6 +43,9 @@ bool mp_attach_is_loader(void);
 void mp_attach_stand_by(void);
 
 bool mp_hooks_new_is_standard_library(const struct link_map *module);
+
+enum { MP_OPERATOR_FORMS = 20 };
+extern const char *const mp_hooks_new_symbols[MP_OPERATOR_FORMS];
 void mp_hooks_malloc_begin_recording(void);
 void mp_hooks_stack_switching_begin_recording(void);
 void mp_exit_install(void);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "preload/hooks/resolve.h"
 #include "preload/session/dynamic.h"
 #include "preload/session/real.h"
 
@@ -11,7 +12,10 @@ static const char *const of_jemalloc[] = {"mallocx", "rallocx", "xallocx", "dall
 static const char *const of_newer_libc[] = {"pidfd_spawn", "pidfd_spawnp", NULL};
 static const char *const shortcuts[] = {"strdup", "strndup", "wcsdup", "reallocf", "reallocarr", NULL};
 
-enum { MAX_HIDDEN = (sizeof of_jemalloc + sizeof of_newer_libc + sizeof shortcuts) / sizeof(char *) };
+enum {
+    MAX_HIDDEN =
+        (sizeof of_jemalloc + sizeof of_newer_libc + sizeof shortcuts) / sizeof(char *) + MP_OPERATOR_FORMS
+};
 
 /* Symbols of one module that are to be hidden. */
 struct hiding {
@@ -81,6 +85,11 @@ void mp_withdrawal_of_hooks(void)
         if (!allocator || mp_dynamic_first_definer(shim->l_next, *name) != allocator)
             add(&hiding, *name);
     for (const char *const *name = of_newer_libc; *name; name++)
+        if (!mp_dynamic_first_definer(shim->l_next, *name))
+            add(&hiding, *name);
+    /* In a C program, a plug-in's own operators come first only if ours are gone. */
+    for (const char *const *name = mp_hooks_new_symbols; name < mp_hooks_new_symbols + MP_OPERATOR_FORMS;
+         name++)
         if (!mp_dynamic_first_definer(shim->l_next, *name))
             add(&hiding, *name);
     if (hide(&hiding))

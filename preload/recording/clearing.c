@@ -307,9 +307,9 @@ void *mp_clear_unless_filled(void *block, size_t start, size_t end, uint32_t slo
         memcpy(&last, (char *)block + end - sizeof last, sizeof last);
     else if (end > start)
         memcpy(&last, (char *)block + start, end - start < sizeof last ? 1 : sizeof last);
-    /* jemalloc's, mimalloc's, and the one that most engines use. */
+    /* jemalloc's, mimalloc's, tcmalloc's, and the one that most engines use. */
     bool is_filled = last == UINT64_C(0xa5a5a5a5a5a5a5a5) || last == UINT64_C(0xd0d0d0d0d0d0d0d0) ||
-                     last == UINT64_C(0xcdcdcdcdcdcdcdcd);
+                     last == UINT64_C(0xabababababababab) || last == UINT64_C(0xcdcdcdcdcdcdcdcd);
     return is_filled ? mp_clear_dead_stack(block) : clear_between(block, start, end, slot);
 }
 

@@ -35,7 +35,8 @@ struct mp_detour *mp_detours_at(uint32_t index)
 
 static const ElfW(Sym) * default_version(const struct link_map *module, const char *name)
 {
-    const ElfW(Half) *versions = mp_dynamic_table(module, DT_VERSYM);
+    const ElfW(Half) *versions =
+        mp_dynamic_is_malloc_debug(module) ? NULL : mp_dynamic_table(module, DT_VERSYM);
     const ElfW(Sym) *first = mp_dynamic_table(module, DT_SYMTAB), *symbol = NULL;
     while ((symbol = mp_dynamic_find(module, name, symbol)) && versions &&
            versions[symbol - first] & HIDDEN_VERSION) {

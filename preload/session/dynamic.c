@@ -112,6 +112,11 @@ bool mp_dynamic_imports_any(const struct link_map *module, bool (*matches)(const
     return false;
 }
 
+bool mp_dynamic_is_malloc_debug(const struct link_map *module)
+{
+    return strstr(module->l_name, "libc_malloc_debug.so") != NULL;
+}
+
 bool mp_dynamic_needs(const struct link_map *module, const char *name)
 {
     const ElfW(Sym) *symbols = mp_dynamic_table(module, DT_SYMTAB);

@@ -32,6 +32,9 @@ const ElfW(Sym) *
 /* The first module from `module` on that exports `name`, or NULL. Nothing may be unloaded meanwhile. */
 const struct link_map *mp_dynamic_first_definer(const struct link_map *module, const char *name);
 
+/* This library of glibc's has only hidden versions, which programs bind to and dlsym passes over. */
+bool mp_dynamic_is_malloc_debug(const struct link_map *module);
+
 /* Whether the module takes that name from another. It is quicker than looking at the relocations. */
 bool mp_dynamic_needs(const struct link_map *module, const char *name);
 

@@ -43,7 +43,10 @@ void *mp_real_next(const char *name)
 {
     if (mp_attach_state)
         return mp_detours_original(mp_detours_find(name).address);
-    return mp_dynamic_first_definer(shim_object.dlfo_link_map->l_next, name) ? dlsym(RTLD_NEXT, name) : NULL;
+    const struct link_map *definer = mp_dynamic_first_definer(shim_object.dlfo_link_map->l_next, name);
+    if (definer && mp_dynamic_is_malloc_debug(definer))
+        return (char *)definer->l_addr + mp_dynamic_find(definer, name, NULL)->st_value;
+    return definer ? dlsym(RTLD_NEXT, name) : NULL;
 }
 
 bool mp_real_is_shadowed(const char *name)
