@@ -190,6 +190,26 @@ def test_holders_get_their_variables_names(memprof: Memprof, build: Builder, tmp
     memprof.command("check", capture.path, "--max-retained", "g_server.audit=100", status=1)
 
 
+def test_no_holder_gets_a_neighbours_name(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("holders/neighbours.c", "-rdynamic")
+    run(["strip", "-o", tmp_path / program.name, program])
+    capture = memprof.run([tmp_path / program.name])
+    memprof.command("symbolize", capture.path, "--debug-dir", program.parent)
+    roots = dict(capture.tuples("SELECT path, retained_bytes FROM holders WHERE kind = 'global'"))
+    assert roots == {"tables.first[] to tables.second[]": 16 * 132, "neighbours:neighbours+0x4000": 5000}
+
+
+def test_growth_outlasts_new_names(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
+    program = build("symbols/shipped.cpp")
+    capture = record_stripped(memprof, program, tmp_path, "--max-size", "1M", rounds=30002)
+    run(["sqlite3", capture.path, "DELETE FROM site_growth;"
+         " INSERT INTO site_growth SELECT id, 'steady', 1000000, 2000000, id, 99 FROM site_totals"])
+    sums = "SELECT sum(growth_per_s_bytes), sum(grown_bytes) FROM growth WHERE site_id"
+    (before,) = capture.tuples(sums)
+    memprof.command("symbolize", capture.path, "--debug-dir", program.parent)
+    assert capture.tuples(sums)[0] == pytest.approx(before, rel=1e-5)
+
+
 def test_another_build_is_never_used(memprof: Memprof, build: Builder, tmp_path: Path) -> None:
     capture = record_stripped(memprof, build("symbols/shipped.cpp"), tmp_path, rounds=2)
     before = capture.path.read_bytes()

@@ -28,6 +28,7 @@ DELETE FROM snapshots WHERE id IN old_snapshots;
 DELETE FROM snapshot_totals WHERE snapshot_id IN old_snapshots;
 DELETE FROM holder_nodes WHERE snapshot_id IN old_snapshots;
 DELETE FROM holder_accounts WHERE snapshot_id IN old_snapshots;
+DELETE FROM holder_files WHERE snapshot_id IN old_snapshots;
 DELETE FROM type_totals WHERE snapshot_id IN old_snapshots;
 DELETE FROM graph_chunks WHERE snapshot_id IN old_snapshots;
 

@@ -8,12 +8,16 @@
 #include "core/store/store.h"
 #include "core/symbolize/new_names.h"
 
-/* `modules` are struct mp_module_outcome. Each stored graph's new names go to `store`. */
-void mp_holder_names_write_graphs(struct mp_statements *capture, const GPtrArray *modules,
+/* `modules` are the struct mp_module_outcome that are open already. Errors are left in `capture`. */
+struct mp_holder_names *mp_holder_names_find(struct mp_statements *capture, const GPtrArray *modules,
+                                             const struct mp_symbol_search *search);
+void mp_holder_names_free(struct mp_holder_names *names);
+
+/* What changes in each stored graph goes to `store`. */
+void mp_holder_names_write_graphs(const struct mp_holder_names *names, struct mp_statements *capture,
                                   struct mp_store *store);
 
-/* Renames holders and expanded roots, and takes those graphs from the attached `named`.
- * The capture's sites must have their new names. */
-void mp_holder_names_update(struct mp_statements *capture, const GPtrArray *modules);
+/* Renames holders and expanded roots, once sites have their new names. That store is attached as `named`. */
+void mp_holder_names_update(struct mp_holder_names *names, struct mp_statements *capture);
 
 #endif

@@ -39,9 +39,19 @@ UPDATE named.site_totals
 SET peak_bytes = o.peak_bytes, streak_first_frame = o.streak_first_frame, streak_last_frame = o.streak_last_frame
 FROM same_sites JOIN main.site_totals o ON o.id = old_id WHERE new_id = site_totals.id;
 
-CREATE TEMP TABLE kept_growth AS SELECT * FROM main.site_growth WHERE site_id IN (SELECT old_id FROM same_sites);
-UPDATE kept_growth SET site_id = new_id FROM same_sites WHERE old_id = site_id;
-INSERT INTO named.site_growth SELECT * FROM kept_growth;
+-- A site's growth goes to its new sites by what each holds, or else has allocated. The fastest part gives the trend.
+INSERT INTO named.site_growth
+SELECT new_id, trend, rate, grown, since_ns, until_ns FROM (
+  SELECT new_id, trend, CAST(round(sum(growth_per_s_bytes * share) OVER site) AS INTEGER) AS rate,
+    CAST(round(sum(grown_bytes * share) OVER site) AS INTEGER) AS grown, min(since_ns) OVER site AS since_ns,
+    max(until_ns) OVER site AS until_ns, row_number() OVER (site ORDER BY growth_per_s_bytes * share DESC) AS place
+  FROM (SELECT o.site_id, n.site_id AS new_id,
+          coalesce(total(o.unfreed_bytes) / sum(total(o.unfreed_bytes)) OVER (PARTITION BY o.site_id),
+                   total(o.total_bytes) / sum(total(o.total_bytes)) OVER (PARTITION BY o.site_id)) AS share
+        FROM main.account_rows o JOIN named.account_rows n USING (id)
+        WHERE o.site_id IN (SELECT site_id FROM main.site_growth) GROUP BY 1, 2)
+  JOIN main.site_growth USING (site_id) WHERE share > 0 WINDOW site AS (PARTITION BY new_id))
+WHERE place = 1 AND grown > 0;
 
 DELETE FROM named.pool_intervals;
 INSERT INTO named.pool_intervals SELECT * FROM main.pool_intervals WHERE pool_id NOT IN changed_pools;
@@ -51,7 +61,7 @@ INSERT INTO named.peak_moments (pool_id) SELECT id FROM changed_pools;
 
 INSERT INTO main.problem_counts (kind, count, detail, time_ns)
 SELECT 'unknown_peaks', 1, 'memprof symbolize regrouped blocks whose events had been dropped, so the'
-  || ' peak, growth, timeline and sizes of some sites or pools are unknown', duration_ns
+  || ' peak, timeline and sizes of some sites or pools are unknown, and their growth is an estimate', duration_ns
 FROM main.capture_info
 WHERE ((SELECT count(*) FROM same_sites) < (SELECT count(*) FROM site_pairs) OR EXISTS (SELECT 1 FROM changed_pools))
   AND NOT EXISTS (SELECT 1 FROM main.problem_counts WHERE kind = 'unknown_peaks');

@@ -109,7 +109,6 @@ static void name_again(void *context, const struct mp_code_address *code, GArray
         return;
     module->address_count++;
     module->improved_count += is_better;
-    module->was_stripped |= is_better && quality_of(old_frames) == UNNAMED;
     module->named_count += quality >= NAMED;
     module->line_count += quality == WITH_LINE;
 }

@@ -16,7 +16,6 @@ struct mp_module_outcome {
     int64_t address_count;
     int64_t named_count, line_count; /* of those that now have a function, and a line too */
     int64_t improved_count;
-    bool was_stripped; /* an address has got its first name */
 };
 
 struct mp_new_names {

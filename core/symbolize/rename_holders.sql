@@ -1,4 +1,4 @@
-UPDATE main.holder_nodes SET name = with_names(name, parent_id) WHERE name GLOB '*+0x*';
+UPDATE main.holder_nodes SET name = with_names(name, snapshot_id, parent_id) WHERE name GLOB '*+0x*';
 
 -- A parent's id is below its children's, so this ends even in a damaged capture.
 CREATE TEMP TABLE holder_steps AS SELECT snapshot_id, id, parent_id, iif(kind = 'member', '', ' ') || name AS step

@@ -52,7 +52,7 @@ static void write_named(struct mp_symbolizing *work, struct mp_statements *captu
     mp_recount(capture, work->is_replayed ? events : NULL, resolver, store);
     write_unused_rules(store, pool_rules);
     write_symbol_files(store, work->modules);
-    mp_holder_names_write_graphs(capture, work->modules, store);
+    mp_holder_names_write_graphs(work->holder_names, capture, store);
     mp_store_finish(store, true);
     if (mp_store_failure(store))
         mp_statements_fail(capture, SQLITE_IOERR, mp_store_failure(store));
@@ -79,8 +79,10 @@ bool mp_symbolize_prepare(struct mp_symbolizing *work, sqlite3 *db, struct mp_ev
         work->modules = names.modules;
         for (guint i = 0; i < names.modules->len; i++)
             work->has_improved |= ((struct mp_module_outcome *)names.modules->pdata[i])->improved_count > 0;
-        if (work->has_improved && !capture.error)
+        if (work->has_improved && !capture.error) {
+            work->holder_names = mp_holder_names_find(&capture, names.modules, search);
             write_named(work, &capture, events, names.resolver, rules);
+        }
     }
     return mp_statements_end(&capture, error);
 }
@@ -100,7 +102,7 @@ bool mp_symbolize_commit(const struct mp_symbolizing *work, sqlite3 *db, GError 
     if (!work->is_replayed)
         mp_statements_script(&statements, mp_keep_levels_sql);
     mp_statements_script(&statements, mp_take_names_sql);
-    mp_holder_names_update(&statements, work->modules);
+    mp_holder_names_update(work->holder_names, &statements);
     mp_statements_script(&statements, "COMMIT");
     return mp_statements_end(&statements, error);
 }
@@ -111,6 +113,7 @@ void mp_symbolize_clear(struct mp_symbolizing *work)
         g_remove(work->named_path);
         g_rmdir(work->folder);
     }
+    g_clear_pointer(&work->holder_names, mp_holder_names_free);
     g_free(work->named_path);
     g_free(work->folder);
 }

@@ -7,9 +7,10 @@
 
 struct mp_symbolizing {
     GPtrArray *modules; /* struct mp_module_outcome */
-    bool has_improved;  /* otherwise there is nothing to write */
-    bool is_replayed;   /* otherwise events were dropped, and peaks that the names change become unknown */
-    bool has_callers;   /* otherwise wrappers that had no name have used up frames */
+    struct mp_holder_names *holder_names;
+    bool has_improved; /* otherwise there is nothing to write */
+    bool is_replayed;  /* otherwise events were dropped, and peaks that the names change become unknown */
+    bool has_callers;  /* otherwise wrappers that had no name have used up frames */
     char *folder, *named_path;
 };
 

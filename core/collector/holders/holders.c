@@ -119,6 +119,7 @@ void mp_holders_analyse(struct mp_holders *holders, struct mp_heap_graph *heap, 
     mp_holder_rows_write(draft, snapshot_id, &table, &holders->shapes, of_blocks, graph.block_count);
     mp_holder_table_destroy(&table);
     mp_graph_columns_finish(writer, of_blocks, graph.block_count, &holders->steps, &holders->roots);
+    mp_loaded_files_write(&holders->files, draft, snapshot_id);
     mp_type_rows_write(draft, snapshot_id, &tree, &holders->shapes, graph.block_count);
     mp_dominators_destroy(&tree);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/collector/scan/heap_graph.h"
+#include "core/store/schema/holders.h"
 #include "core/symbols/variables.h"
 #include "wire/arch_threads.h"
 
@@ -68,8 +69,21 @@ struct mp_loaded_file *mp_loaded_files_open(const struct mp_loaded_files *files,
     if (fd >= 0)
         close(fd);
     file->symbols = module ? module->symbols : NULL;
+    file->module = module;
     file->is_open = true;
     return file;
+}
+
+void mp_loaded_files_write(const struct mp_loaded_files *files, struct mp_store *store, int64_t snapshot_id)
+{
+    for (guint i = 0; i < files->list->len; i++) {
+        const struct mp_loaded_file *file = file_at(files, i);
+        g_autofree char *name = file->has_nameless_roots ? g_utf8_make_valid(file->name, -1) : NULL;
+        if (name)
+            MP_STORE(store, holder_file, .snapshot_id = snapshot_id, .name = name,
+                     .path = file->module ? file->module->path : NULL,
+                     .build_id = file->module ? file->module->build_id : NULL);
+    }
 }
 
 static uint64_t read_word(const struct mp_loaded_files *files, uint64_t address)

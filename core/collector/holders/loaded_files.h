@@ -5,13 +5,16 @@
 
 #include "core/collector/intake/modules.h"
 #include "core/collector/memory/layout.h"
+#include "core/store/store.h"
 
 struct mp_loaded_file {
     struct mp_span span;
     uint64_t bias;
-    const char *name;          /* without its folder */
-    struct mp_module *symbols; /* after mp_loaded_files_open; may be NULL */
+    const char *name;                    /* without its folder */
+    struct mp_module *symbols;           /* after mp_loaded_files_open; may be NULL */
+    const struct mp_module_file *module; /* likewise */
     bool is_open;
+    bool has_nameless_roots; /* a path has an address in it */
 };
 
 enum { MP_FILE_FILTER_SHIFT = 20, MP_FILE_FILTER_SIZE = 1 << 14 };
@@ -37,6 +40,9 @@ static inline bool mp_loaded_files_may_have(const struct mp_loaded_files *files,
 /* Both are NULL if none is there. A file that has been deleted can be opened only while the process lives. */
 struct mp_loaded_file *mp_loaded_files_at(const struct mp_loaded_files *files, uint64_t address);
 struct mp_loaded_file *mp_loaded_files_open(const struct mp_loaded_files *files, uint64_t address);
+
+/* Notes the builds of those that have nameless roots, for `memprof symbolize`. */
+void mp_loaded_files_write(const struct mp_loaded_files *files, struct mp_store *store, int64_t snapshot_id);
 
 /* Where one thread has one file's thread-local variables. */
 struct mp_thread_storage {

@@ -50,6 +50,7 @@ struct static_search {
     const struct mp_root_naming *naming;
     const GArray *storage;
     GHashTable *files_by_variable; /* the first that has a global of that name */
+    GHashTable *file_names;
 };
 
 /* Up to the first pointer that has a symbol again. */
@@ -69,7 +70,7 @@ static void name_global(const struct static_search *search, struct mp_root_run *
 {
     const struct mp_root_naming *naming = search->naming;
     uint64_t address = run->next->address;
-    const struct mp_loaded_file *file = mp_loaded_files_at(naming->files, address);
+    struct mp_loaded_file *file = mp_loaded_files_at(naming->files, address);
     struct mp_variable variable;
     if (!file) {
         mp_root_naming_place(naming, run, 1, "[data of a file]", "global", MP_CLAIM_UNTYPED);
@@ -77,9 +78,12 @@ static void name_global(const struct static_search *search, struct mp_root_run *
                                    &variable)) {
         if (!g_hash_table_contains(search->files_by_variable, variable.name))
             g_hash_table_insert(search->files_by_variable, (void *)variable.name, (void *)file);
-        g_autofree char *name = g_hash_table_lookup(search->files_by_variable, variable.name) == file
-                                    ? g_strdup(variable.name)
-                                    : g_strconcat(file->name, ":", variable.name, NULL);
+        /* Without a type, "server+0x38" could be taken for an address in the program of that name. */
+        bool is_clear = variable.type || !g_hash_table_contains(search->file_names, variable.name);
+        g_autofree char *name =
+            is_clear && g_hash_table_lookup(search->files_by_variable, variable.name) == file
+                ? g_strdup(variable.name)
+                : g_strconcat(file->name, ":", variable.name, NULL);
         uint64_t start = file->bias + variable.start;
         mp_root_naming_variable(naming, run,
                                 (struct mp_placed_variable){{start, start + variable.size_bytes},
@@ -89,6 +93,7 @@ static void name_global(const struct static_search *search, struct mp_root_run *
                                                             start - variable.offset,
                                                             .is_symbol = true});
     } else {
+        file->has_nameless_roots = true;
         mp_root_naming_variable(naming, run,
                                 (struct mp_placed_variable){{address, end_of_nameless(search, file, *run)},
                                                             NULL,
@@ -218,7 +223,10 @@ GArray *mp_root_names_give(struct mp_heap_graph *graph, const struct mp_loaded_f
     g_clear_pointer(&graph->blocks, g_free);
 
     g_autoptr(GHashTable) files_by_variable = g_hash_table_new(NULL, NULL);
-    struct static_search search = {&naming, storage, files_by_variable};
+    g_autoptr(GHashTable) file_names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < files->list->len; i++)
+        g_hash_table_add(file_names, (void *)g_array_index(files->list, struct mp_loaded_file, i).name);
+    struct static_search search = {&naming, storage, files_by_variable, file_names};
     for (struct mp_root_run run = run_of(graph->roots); run.next != run.end;) {
         if (run.next->kind == MP_ROOT_GLOBAL)
             name_global(&search, &run);

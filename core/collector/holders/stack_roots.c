@@ -30,13 +30,14 @@ static bool is_runtime_function(const char *name)
     return mp_name_is_of_library(name) || g_str_has_prefix(name, "memprof_");
 }
 
-static char *name_function(const struct mp_loaded_file *file, uint64_t address)
+static char *name_function(struct mp_loaded_file *file, uint64_t address)
 {
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct mp_source_frame));
     mp_module_resolve(file->symbols, address, sources);
     /* A thread's own function is often inlined into the library's. */
     for (guint i = sources->len; i-- > 0;) {
         const struct mp_source_frame *source = &g_array_index(sources, struct mp_source_frame, i);
+        file->has_nameless_roots |= !source->function;
         if (!source->function)
             return g_strdup_printf("%s+0x%" PRIx64, file->name,
                                    source->function_start ? source->function_start : address);
@@ -50,7 +51,7 @@ static struct named_frame name_frame(const struct named_stack *stack, const stru
 {
     struct named_frame named = {{frame->sp, frame[1].sp},
                                 .variables = g_array_new(false, false, sizeof(struct mp_variable))};
-    const struct mp_loaded_file *file = mp_loaded_files_at(stack->naming->files, frame->pc);
+    struct mp_loaded_file *file = mp_loaded_files_at(stack->naming->files, frame->pc);
     if (!file || !file->symbols || is_runtime_file(file->name))
         return named;
     g_autofree char *function = name_function(file, frame->pc - file->bias);

@@ -40,6 +40,9 @@ MP_DEFINE_TABLE_RECORD(type_total, "type_totals", MP_TYPE_TOTAL_FIELDS)
     X(INTEGER, bytes)
 MP_DEFINE_TABLE_RECORD(holder_account, "holder_accounts", MP_HOLDER_ACCOUNT_FIELDS)
 
+#define MP_HOLDER_FILE_FIELDS(X) X(INTEGER, snapshot_id) X(TEXT, name) X(TEXT, path) X(TEXT, build_id)
+MP_DEFINE_TABLE_RECORD(holder_file, "holder_files", MP_HOLDER_FILE_FIELDS)
+
 #define MP_GRAPH_CHUNK_FIELDS(X) \
     X(INTEGER, snapshot_id) \
     X(INTEGER, field) \

@@ -37,6 +37,13 @@ CREATE TABLE holder_accounts ( -- Each holder's own blocks, by type and account.
   PRIMARY KEY (snapshot_id, holder_id, type_id, account_id)
 ) WITHOUT ROWID;
 
+CREATE TABLE holder_files ( -- The builds that addresses in a snapshot's paths, such as app+0x40c0, are in.
+  snapshot_id INTEGER,
+  name TEXT,
+  path TEXT,
+  build_id TEXT
+);
+
 CREATE TABLE graph_chunks ( -- A snapshot's packed blocks and pointers. Read them through `heap_edges`.
   snapshot_id INTEGER,
   field INTEGER,            -- one column of the graph
