@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import MIMALLOC, PROGRAMS, Builder, Capture, Memprof, run
-from support.scripted import blocks
+from support.scripted import blocks, waiting
 from test_known_answers import check_answer
 
 ALLOCATORS = ["libjemalloc.so.2", MIMALLOC, "libtcmalloc_minimal.so.4"]
@@ -82,6 +82,14 @@ def test_a_static_descendant_is_reported(memprof: Memprof, build: Builder, scrip
     capture = memprof.record(["sh", "-c", script.format(build("scripted.c", "-static"))])
     assert problems(capture) == ["unprofiled"]
     assert "scripted" in capture.value("SELECT detail FROM problems")
+
+
+def test_a_static_descendant_is_reported_at_a_stop(memprof: Memprof, build: Builder) -> None:
+    capture = memprof.new_capture()
+    with waiting(capture, ["sh", "-c", f"exec {build('scripted.c', '-static')} sleep=400 wait"]) as program:
+        memprof.command("stop", capture.path)
+        program.finish()
+    assert problems(capture) == ["unprofiled"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")

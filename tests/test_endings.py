@@ -128,6 +128,27 @@ def test_no_signal_is_handled_for_pid_1_or_without_the_leak_scan(memprof: Mempro
     assert not caught_signals(memprof.run([*unshared("--pid", "--fork"), *show]).result.stdout)
 
 
+def test_run_as_pid_1_finishes_the_capture_although_a_worker_lives(memprof: Memprof, scripted: Path) -> None:
+    capture = memprof.new_capture()
+    script = f"{scripted} leak=3 sleep=60000 & exec {scripted} leak=5 sleep=300 raise=11"
+    run([*unshared("--pid", "--fork", "--mount-proc"), memprof.cli, "run", "-o", capture.path, "sh", "-c", script],
+        status=128 + signal.SIGSEGV)
+    assert capture.value("SELECT state FROM capture") == "complete"
+    assert capture.column("SELECT signal FROM processes WHERE ending = 'signal'") == [signal.SIGSEGV]
+    assert capture.tuples("SELECT kind, blocks FROM leaks WHERE function = 'leak_here'") == [("lost", 8)]
+
+
+def test_an_exec_keeps_the_verdicts_of_the_last_snapshot(memprof: Memprof) -> None:
+    script = ("import ctypes, os; libc = ctypes.CDLL(None); [libc.malloc(77777) and 0 for _ in range(20)]; "
+              "print('waiting', flush=True); input(); os.execv('/bin/true', ['true'])")
+    capture = memprof.new_capture()
+    with waiting(capture, ["/usr/bin/python3", "-c", script]) as program:
+        memprof.command("snapshot", capture.path)
+        print(file=program.process.stdin, flush=True)
+        program.finish()
+    assert capture.finished().value("SELECT count(*) FROM allocations WHERE size = 77777 AND kind = 'lost'") > 15
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_program_is_shown_the_actions_that_it_set(memprof: Memprof, build: Builder, seed: int) -> None:
     command = [build("freeze/actions.c"), seed]

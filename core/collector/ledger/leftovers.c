@@ -253,8 +253,7 @@ static void set_aside(const struct settlement *end)
 
 static const struct mp_last_snapshot *find_final_snapshot(const struct mp_process *process)
 {
-    bool is_needed = !process->verdicts && process->status.ending != MP_ENDING_EXEC;
-    return is_needed && process->last_snapshot->id ? process->last_snapshot : NULL;
+    return !process->verdicts && process->last_snapshot->id ? process->last_snapshot : NULL;
 }
 
 void mp_leftovers_settle(struct mp_leftovers *leftovers, struct mp_process *process, bool ends_capture,

@@ -107,13 +107,28 @@ uint32_t mp_block_index_find(const struct mp_block_index *index, uint64_t addres
     return address >= slot->key && address < mp_block_end(slot) ? block : MP_NO_BLOCK;
 }
 
+static int compare_with_range(const void *address, const void *range)
+{
+    struct mp_span span = ((const struct mp_mapped_range *)range)->span;
+    return *(const uint64_t *)address < span.start ? -1 : *(const uint64_t *)address >= span.end;
+}
+
+/* The program's own mappings are not the allocator's, so no block there has gone unrecorded. */
+static bool may_have_unrecorded_block(const struct mp_scan_job *job, uint64_t address)
+{
+    const GArray *ranges = job->ranges;
+    return job->gap && !(ranges->len && bsearch(&address, ranges->data, ranges->len,
+                                                sizeof(struct mp_mapped_range), compare_with_range));
+}
+
 bool mp_block_index_is_undivided(const struct mp_block_index *index, struct mp_span span)
 {
     uint32_t block = mp_block_index_find(index, span.start);
     if (block != MP_NO_BLOCK)
         return mp_block_end(&index->blocks[block]) >= span.end;
     uint32_t next = mp_block_index_after(index, 0, index->count, span.start);
-    return !index->job->gap && (next == index->count || index->blocks[next].key >= span.end);
+    return !may_have_unrecorded_block(index->job, span.start) &&
+           (next == index->count || index->blocks[next].key >= span.end);
 }
 
 bool mp_block_index_is_empty_array(const struct mp_block_index *index, uint32_t block)

@@ -109,7 +109,7 @@ static void trim(const struct mp_fibers *fibers, const GArray *stacks, const GAr
 /* A pool of stacks often keeps its links, or a fiber's own data, at the far end. */
 static void add_unused(const struct mp_fibers *fibers, struct mp_span span, GArray *dead)
 {
-    enum { MAX_HEADER_BYTES = 4096 };
+    enum { MAX_HEADER_BYTES = 2048 };
     if (mp_block_index_is_undivided(fibers->index, span))
         mp_spans_add(dead, span.start + MIN((span.end - span.start) / 8, MAX_HEADER_BYTES), span.end);
 }

@@ -1,6 +1,7 @@
 #include "core/collector/session/attachment.h"
 
 #include "core/collector/attach/attach.h"
+#include "core/collector/system/exit_status.h"
 #include "core/collector/system/tasks.h"
 #include "core/store/schema/capture.h"
 #include "wire/handshake.h"
@@ -17,7 +18,9 @@ struct mp_attachment {
 
 static void refuse(GError **error, pid_t pid, const char *reason)
 {
-    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot attach to process %d: %s", pid, reason);
+    /* One that ends meanwhile seems to lack whatever was being read. */
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot attach to process %d: %s", pid,
+                mp_has_exited(pid) ? "it has ended" : reason);
 }
 
 struct mp_attachment *mp_attachment_new(pid_t pid, const GPtrArray *named_functions, GError **error)

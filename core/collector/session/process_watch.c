@@ -11,6 +11,7 @@ enum {
     SPAWN_REPORT_NS = 2000000000, /* the longest that a spawn is reported after its child has turned up */
     POPEN_GRACE_NS = 300000000,
     LOADING_NS = 1000000000,
+    USUAL_LOADING_NS = 300000000,
 };
 
 /* A pid. It lasts through execs, also into programs that the shim cannot enter. */
@@ -118,6 +119,16 @@ static bool has_more_than(struct mp_process_watch *watch, uint32_t known)
     }
     /* Such as a forked child that has yet to show itself. */
     return mp_members_any_present(watch->recording->members);
+}
+
+bool mp_process_watch_is_settling(const struct mp_process_watch *watch)
+{
+    uint32_t alive = 0;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, watch->images);
+    for (void *image; g_hash_table_iter_next(&iterator, NULL, &image);)
+        alive += !((const struct mp_image *)image)->over;
+    return watch->open_images > alive;
 }
 
 bool mp_process_watch_is_alone(const struct mp_image *image)
@@ -265,14 +276,31 @@ static void lose_image(struct mp_image *image, struct mp_exit_status status)
     mp_intake_after_events(image->watch->recording->intake, end_image_in_order, image);
 }
 
-static void report_unseen_in_order(void *data, uint64_t time_ns)
+static void report_unseen(const struct mp_process_watch *watch, const char *program, uint64_t time_ns)
 {
-    const struct mp_image *image = data;
     g_autofree char *detail =
         g_strdup_printf("%s was not recorded: it is static, setuid or built with a sanitizer, or it could "
                         "not load the shim or reach the collector",
-                        image->process->identity.command);
-    mp_problem_about(image->watch->recording->problems, "unprofiled", time_ns, detail);
+                        program);
+    mp_problem_about(watch->recording->problems, "unprofiled", time_ns, detail);
+}
+
+static void report_unseen_in_order(void *data, uint64_t time_ns)
+{
+    const struct mp_image *image = data;
+    report_unseen(image->watch, image->process->identity.command, time_ns);
+}
+
+void mp_process_watch_report_awaited(const struct mp_process_watch *watch, uint64_t time_ns)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, watch->pids);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const struct watched_pid *watched = value;
+        g_autofree char *program = watched->expected ? g_utf8_make_valid(watched->expected, -1) : NULL;
+        if (program && mp_monotonic_ns() - watched->expected_ns > USUAL_LOADING_NS)
+            report_unseen(watch, program, time_ns);
+    }
 }
 
 /* The program that a pid ran without the shim turning up in it still gets its row. */

@@ -50,4 +50,10 @@ void mp_process_watch_check_images(struct mp_process_watch *watch);
 
 bool mp_process_watch_is_over(struct mp_process_watch *watch);
 
+/* Whether a process has died whose end is not in the capture yet. */
+bool mp_process_watch_is_settling(const struct mp_process_watch *watch);
+
+/* For a recording that is stopped: programs that were started and have not turned up are problems. */
+void mp_process_watch_report_awaited(const struct mp_process_watch *watch, uint64_t time_ns);
+
 #endif

@@ -12,16 +12,22 @@ void mp_stopping_take(struct mp_stopping *stopping, struct mp_request *request)
 
 static void finish_in_order(void *data, uint64_t time_ns)
 {
-    struct mp_recording *recording = data;
-    mp_recording_take_no_more(recording);
-    mp_recording_finish(recording, NULL, time_ns);
+    const struct mp_stopping *stopping = data;
+    if (!stopping->recording->finished && mp_process_watch_is_settling(stopping->watch)) {
+        mp_intake_after_events(stopping->recording->intake, finish_in_order, data);
+        return;
+    }
+    if (!stopping->recording->finished)
+        mp_process_watch_report_awaited(stopping->watch, time_ns);
+    mp_recording_take_no_more(stopping->recording);
+    mp_recording_finish(stopping->recording, NULL, time_ns);
 }
 
 static void finish(void *data, const struct mp_request_body *body G_GNUC_UNUSED,
                    const void *text G_GNUC_UNUSED, size_t text_bytes G_GNUC_UNUSED)
 {
-    struct mp_recording *recording = data;
-    mp_intake_after_events(recording->intake, finish_in_order, recording);
+    struct mp_stopping *stopping = data;
+    mp_intake_after_events(stopping->recording->intake, finish_in_order, stopping);
 }
 
 static void add_if_small(struct mp_image *image, void *ids)
@@ -47,7 +53,7 @@ void mp_stopping_poll(struct mp_stopping *stopping)
         mp_process_watch_each_image(stopping->watch, add_if_small, text);
     struct mp_mailbox_request message = {.body = {.kind = MP_REQUEST_SNAPSHOT, .snapshot.is_for_stop = true}};
     g_strlcpy(message.text, text->str, sizeof message.text);
-    mp_snapshots_take(stopping->snapshots, mp_request_new(&message, 0, 0, finish, recording));
+    mp_snapshots_take(stopping->snapshots, mp_request_new(&message, 0, 0, finish, stopping));
 }
 
 static void announce_end(struct mp_control *control)

@@ -111,7 +111,8 @@ static enum mp_status run_leaks(const struct mp_invocation *call, GError **error
         mp_leak_section_list(call, leaks, kinds, error);
         mp_say_blind_spot(call, error);
         mp_leak_section_say_source(call, leaks);
-        mp_notice_unscanned(call->scope, error);
+        if (leaks->kinds[MP_LEAK_UNKNOWN].blocks > 0 || leaks->younger.count > 0)
+            mp_notice_unscanned(call->scope, error);
         mp_leak_section_say_suppressed(call, leaks, error);
     }
     enum mp_measure unfreed = has_window ? MP_MEASURE_RETAINED : MP_MEASURE_UNFREED;

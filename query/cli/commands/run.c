@@ -60,6 +60,9 @@ static int record(char **argv, const mp_preload *preload, bool *still_recording,
     int exec_error = mp_child_release(&child, session);
     mp_child_wait(&child);
     mp_session_sync(session);
+    /* Our end kills all the rest, the collector too. */
+    if (getpid() == 1)
+        mp_session_stop(session, message);
     int status = mp_child_reap(&child);
 
     g_autofree char *path = g_strdup(mp_session_output(session));
