@@ -131,8 +131,8 @@ def test_no_signal_is_handled_for_pid_1_or_without_the_leak_scan(memprof: Mempro
 def test_run_as_pid_1_finishes_the_capture_although_a_worker_lives(memprof: Memprof, scripted: Path) -> None:
     capture = memprof.new_capture()
     script = f"{scripted} leak=3 sleep=60000 & exec {scripted} leak=5 sleep=300 raise=11"
-    run([*unshared("--pid", "--fork", "--mount-proc"), memprof.cli, "run", "-o", capture.path, "sh", "-c", script],
-        status=128 + signal.SIGSEGV)
+    container = unshared("--pid", "--fork", "--mount-proc")
+    run([*container, memprof.cli, "run", "-o", capture.path, "sh", "-c", script], status=128 + signal.SIGSEGV)
     assert capture.value("SELECT state FROM capture") == "complete"
     assert capture.column("SELECT signal FROM processes WHERE ending = 'signal'") == [signal.SIGSEGV]
     assert capture.tuples("SELECT kind, blocks FROM leaks WHERE function = 'leak_here'") == [("lost", 8)]
@@ -146,7 +146,8 @@ def test_an_exec_keeps_the_verdicts_of_the_last_snapshot(memprof: Memprof) -> No
         memprof.command("snapshot", capture.path)
         print(file=program.process.stdin, flush=True)
         program.finish()
-    assert capture.finished().value("SELECT count(*) FROM allocations WHERE size = 77777 AND kind = 'lost'") > 15
+    capture.finished()
+    assert capture.value("SELECT count(*) FROM allocations WHERE size = 77777 AND kind = 'lost'") > 15
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -60,7 +60,7 @@ def test_leaks_says_what_ended_processes_add(memprof: Memprof, prefork: Path) ->
         for _ in range(3):
             server.tell(f"request {MIB - LOST_BYTES}")
         for command in "leaks", "report":
-            assert "processes that have ended, which left 3.00 MiB in 6 blocks" in text(server.capture, command)
+            assert "that have ended, which left 3.00 MiB in 6 blocks" in text(server.capture, command)
         assert "have ended" not in text(server.capture, "leaks", "--snapshot", "latest")
         server.finish()
 

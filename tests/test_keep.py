@@ -107,7 +107,8 @@ def test_a_series_of_snapshots_stays(memprof: Memprof, scripted: Path) -> None:
         program.finish()
     memprof.command("holders", capture.finished().path, "--since", "before")
     for option in "--snapshot", "--since", "--from":
-        assert "cannot be counted" in memprof.command("leaks", capture.path, option, "before#1", status=2).stderr
+        refusal = memprof.command("leaks", capture.path, option, "before#1", status=2)
+        assert "cannot be counted" in refusal.stderr
 
 
 def test_it_works_with_a_cap(memprof: Memprof, program: Path) -> None:

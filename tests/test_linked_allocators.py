@@ -97,7 +97,8 @@ REPLACED = "SELECT count(*), count(free_ns) FROM allocations WHERE function = 'r
 def checked_program(build: Builder, allocator: str) -> list[Any]:
     """Its allocator ends it for a block that is not freed as it was made."""
     if allocator == "glibc":
-        return ["env", "LD_PRELOAD=libc_malloc_debug.so.0", "MALLOC_CHECK_=3", build("allocators/replacing.cpp")]
+        return ["env", "LD_PRELOAD=libc_malloc_debug.so.0", "MALLOC_CHECK_=3",
+                build("allocators/replacing.cpp")]
     return [build("allocators/replacing.cpp", build.library("allocators/paired_operators.cpp", "-DMALLOC"))]
 
 

@@ -60,8 +60,8 @@ static const struct mp_code_address *named_frame(const struct mp_scan_accounts *
 }
 
 /*
- * A program's own operator new calls malloc. Only the usual size of an empty array is worth a wait for its
- * name.
+ * A program's own operator new calls malloc, as does any in a C program's plug-in. Only the usual sizes of an
+ * empty array are worth a wait for its name.
  */
 bool mp_scan_accounts_may_be_array(const struct mp_scan_accounts *accounts, const struct mp_block *block)
 {
@@ -70,7 +70,7 @@ bool mp_scan_accounts_may_be_array(const struct mp_scan_accounts *accounts, cons
     if (symbol && g_str_has_prefix(symbol, "_Zn"))
         return g_str_has_prefix(symbol, "_Zna");
     const struct mp_code_address *code =
-        mp_block_size(block) == sizeof(size_t) ? named_frame(accounts, account, 0) : NULL;
+        mp_block_size(block) <= 2 * sizeof(size_t) ? named_frame(accounts, account, 0) : NULL;
     return code && strstr(code->locations->source.function, "operator new");
 }
 
